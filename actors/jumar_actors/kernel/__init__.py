@@ -1,0 +1,1 @@
+"""Mailboxes, supervision, durable writes and child processes, on anyio. It knows nothing of workflows."""

@@ -1,0 +1,88 @@
+"""The time of day, and an event loop on which idle time is skipped."""
+
+import asyncio
+import functools
+import math
+import selectors
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+POLL_INTERVAL = 0.05
+
+
+class VirtualTime(selectors.DefaultSelector):
+    """Jumps to the next timer whenever the loop would sleep and no thread or process is being waited for."""
+
+    def __init__(self, poll_interval: float = math.inf) -> None:
+        super().__init__()
+        self.poll_interval = poll_interval
+        self.skipped = 0.0
+        self._outside = 0
+
+    def __enter__(self) -> "VirtualTime":
+        self._outside += 1
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._outside -= 1
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        if self._outside or not timeout:
+            return super().select(timeout)
+        if not (ready := super().select(0)):
+            self.skipped += timeout
+        return ready
+
+    def monotonic(self) -> float:
+        return time.monotonic() + self.skipped
+
+    def now(self) -> float:
+        return time.time() + self.skipped
+
+    def run(self, main: Callable[[], Awaitable[T]]) -> T:
+        class Loop(asyncio.SelectorEventLoop):
+            time = staticmethod(self.monotonic)
+
+        async def start() -> T:
+            _virtual.set(self)
+            return await main()
+
+        with asyncio.Runner(loop_factory=lambda: Loop(self)) as runner:
+            return runner.run(start())
+
+
+_virtual: ContextVar[VirtualTime | None] = ContextVar("virtual time", default=None)
+_REAL = nullcontext()
+
+
+def now() -> float:
+    virtual = _virtual.get()
+    return virtual.now() if virtual else time.time()
+
+
+def outside() -> AbstractContextManager[object]:
+    """Marks a wait for a thread or a process, during which virtual time must not jump."""
+    return _virtual.get() or _REAL
+
+
+def poll_interval() -> float:
+    """How often to look for what other processes wrote."""
+    virtual = _virtual.get()
+    return virtual.poll_interval if virtual else POLL_INTERVAL
+
+
+@functools.cache
+def boot() -> str:
+    """Names this boot of the machine."""
+    try:
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        import psutil
+
+        return str(round(psutil.boot_time()))

@@ -1,0 +1,53 @@
+"""What child processes inherit, and what they must not."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+# From `git rev-parse --local-env-vars`, and the namespace. Under a git hook they point into the user's repository.
+GIT_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("ALTERNATE_OBJECT_DIRECTORIES", "CONFIG", "CONFIG_PARAMETERS", "CONFIG_COUNT", "OBJECT_DIRECTORY", "DIR"),
+        *("WORK_TREE", "IMPLICIT_WORK_TREE", "GRAFT_FILE", "INDEX_FILE", "NO_REPLACE_OBJECTS", "REPLACE_REF_BASE"),
+        *("PREFIX", "INTERNAL_SUPER_PREFIX", "SHALLOW_FILE", "COMMON_DIR", "NAMESPACE"),
+    )
+)
+SHORTEST_SECRET = 8
+"""A shorter value is a placeholder for a server that needs no key, and hiding it would mangle ordinary words."""
+
+
+class Environment:
+    """The caller's environment, with the variables that hold Provider credentials set apart."""
+
+    def __init__(self, credentials: Iterable[str]) -> None:
+        self._credentials = frozenset(credentials)
+
+    def also_hiding(self, credentials: Iterable[str]) -> "Environment":
+        return Environment(self._credentials.union(credentials))
+
+    def for_child(self) -> dict[str, str]:
+        hidden = self._credentials | GIT_VARIABLES
+        return {name: value for name, value in os.environ.items() if name not in hidden}
+
+    def secrets(self) -> list[str]:
+        values = (os.environ.get(name, "").strip() for name in self._credentials)
+        return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+
+    def redact(self, value: T) -> T:
+        """A text or JSON value with every credential blanked."""
+        secrets = self.secrets()
+        return _redact(value, secrets) if secrets else value
+
+
+def _redact(value: Any, secrets: list[str]) -> Any:
+    if isinstance(value, str):
+        for secret in secrets:
+            value = value.replace(secret, "[credential]")
+    elif isinstance(value, list):
+        return [_redact(item, secrets) for item in value]
+    elif isinstance(value, dict):
+        return {_redact(key, secrets): _redact(item, secrets) for key, item in value.items()}
+    return value

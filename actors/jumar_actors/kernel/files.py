@@ -1,0 +1,104 @@
+"""File locks, and file operations that are awkward to get right."""
+
+import fcntl
+import os
+import secrets
+import shutil
+import stat
+import zlib
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+
+LOCK_STRIPES = 64
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def remove_tree(path: Path) -> None:
+    """Remove whatever is there, read-only folders too, without following a link."""
+    if not path.is_dir() or path.is_symlink():
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in folders):
+                if not folder.is_symlink():
+                    folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path)
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@asynccontextmanager
+async def file_lock(folder: Path, name: str) -> AsyncIterator[None]:
+    """Exclusion across processes. Names share a fixed set of files, so never hold two from one folder."""
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder / f"{zlib.crc32(name.encode()) % LOCK_STRIPES}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    try:
+        while not _try_lock(descriptor, fcntl.LOCK_EX):
+            await anyio.sleep(0.01)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+class Life:
+    """Proof that one Runner instance lives: a lock that the system drops when the process dies.
+
+    A name is never used twice, so nobody waits for another's lock, and looking at one disturbs nothing.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._descriptor: int | None = None
+        self.name = f"{os.getpid()}-{secrets.token_hex(8)}"
+
+    def begin(self) -> None:
+        """Called before the name is written anywhere. An instance that only reads never needs it."""
+        if self._descriptor is not None:
+            return
+        self._folder.mkdir(exist_ok=True)
+        for other in self._folder.glob("*.lock"):
+            if not self.is_alive(other.stem):
+                other.unlink(missing_ok=True)
+        # Locked before it gets its name, so that the sweep above never sees it free.
+        unnamed = self._folder / f"{self.name}.new"
+        descriptor = os.open(unnamed, os.O_RDWR | os.O_CREAT, 0o600)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        unnamed.rename(unnamed.with_suffix(".lock"))
+        self._descriptor = descriptor
+
+    def end(self) -> None:
+        if self._descriptor is not None:
+            with suppress(OSError):
+                (self._folder / f"{self.name}.lock").unlink()
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def is_alive(self, name: str) -> bool:
+        try:
+            descriptor = os.open(self._folder / f"{name}.lock", os.O_RDONLY)
+        except FileNotFoundError:
+            return False
+        try:
+            return not _try_lock(descriptor, fcntl.LOCK_SH)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,102 @@
+"""A private, bounded mailbox, and the channels that lead into it."""
+
+from collections import deque
+from typing import Any
+
+import anyio
+
+from jumar_schemas.base import Message
+from jumar_schemas.errors import Refused
+
+LANE_CAPACITY = 1024
+
+
+class ActorDied(Exception):
+    """The actor crashed before it replied."""
+
+
+class Call:
+    """One message, the channel it came by, and room for one reply."""
+
+    __slots__ = ("accepts", "done", "error", "message", "value")
+
+    def __init__(self, message: Message[Any], accepts: type) -> None:
+        self.message = message
+        self.accepts = accepts
+        self.done = anyio.Event()
+        self.value: Any = None
+        self.error: Exception | None = None
+
+    def finish(self, value: Any = None, error: Exception | None = None) -> None:
+        self.value, self.error = value, error
+        self.done.set()
+
+
+class _Lane:
+    def __init__(self, capacity: int) -> None:
+        self.calls: deque[Call] = deque()
+        self.room = anyio.Semaphore(capacity, fast_acquire=True)
+
+    def take(self) -> Call:
+        self.room.release()
+        return self.calls.popleft()
+
+
+class Mailbox:
+    """Outlives each run of its actor, so that channels stay good across a restart."""
+
+    def __init__(self, capacity: int = LANE_CAPACITY) -> None:
+        self.urgent = _Lane(capacity)
+        self.work = _Lane(capacity)
+        self._stirred: anyio.Event | None = None
+        self._closed: Refused | None = None
+
+    def channel(self, accepts: type) -> "Channel":
+        return Channel(self, accepts)
+
+    async def post(self, call: Call) -> None:
+        """Waits while the lane is full."""
+        lane = self.urgent if getattr(call.message, "urgent", False) else self.work
+        await lane.room.acquire()
+        if self._closed:
+            lane.room.release()
+            raise Refused(self._closed.code, self._closed.message)
+        lane.calls.append(call)
+        self.stir()
+
+    def stir(self) -> None:
+        if self._stirred:
+            self._stirred.set()
+            self._stirred = None
+
+    async def stirred(self) -> None:
+        self._stirred = anyio.Event()
+        await self._stirred.wait()
+
+    def fail_queued(self) -> None:
+        for lane in (self.urgent, self.work):
+            while lane.calls:
+                lane.take().finish(error=ActorDied())
+
+    def close(self, why: Refused) -> None:
+        self._closed = self._closed or why
+        self.fail_queued()
+
+
+class Channel:
+    """The send end of one channel: the capability to make its calls, and no others."""
+
+    def __init__(self, mailbox: Mailbox, accepts: type) -> None:
+        self._mailbox = mailbox
+        self._accepts = accepts
+
+    async def call(self, message: Message[Any]) -> Any:
+        """Send and wait for the reply; send again if the actor dies first. Giving up does not stop the work."""
+        while True:
+            call = Call(message, self._accepts)
+            await self._mailbox.post(call)
+            await call.done.wait()
+            if call.error is None:
+                return call.value
+            if not isinstance(call.error, ActorDied):
+                raise call.error

@@ -1,0 +1,224 @@
+"""One owner's SQLite store, behind a writer that commits in groups.
+
+All that is queued goes into one transaction, and is acknowledged only after it is on disk. Reads are short look-ups on
+a connection of their own; under WAL they never wait for a writer, so they are plain calls.
+"""
+
+import functools
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
+
+import aiosqlite
+import anyio
+
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.files import sync_folder
+from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.tasks import task_group, wait_to_the_end
+from jumar_schemas.errors import Refused
+
+T = TypeVar("T")
+Statement: TypeAlias = tuple[str, Sequence[Any]]
+Transaction: TypeAlias = Callable[[sqlite3.Connection], Any]
+
+FORMAT = 1
+BUSY_TIMEOUT = 60.0
+
+
+class _Connection(aiosqlite.Connection):
+    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """A whole batch in one trip to the connection's thread; the public methods make one for each statement."""
+        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
+        return result
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.writes: list[Transaction] = []
+        self.results: list[Any] = []
+        self.done = anyio.Event()
+
+
+class Store:
+    def __init__(self, path: Path, reader: sqlite3.Connection) -> None:
+        self.path = path
+        self._reader = reader
+        self._batch = _Batch()
+        self._queued = anyio.Event()
+        self._closing = False
+
+    def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        try:
+            return self._reader.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            raise _refusal(self.path, error) from error
+
+    def row(self, sql: str, *parameters: Any) -> Any:
+        rows = self.rows(sql, *parameters)
+        return rows[0] if rows else None
+
+    async def write(self, *statements: Statement) -> int:
+        """Commit all or none, and give the number of rows that the last one changed."""
+
+        def execute(db: sqlite3.Connection) -> int:
+            changed = 0
+            for sql, parameters in statements:
+                changed = db.execute(sql, parameters).rowcount
+            return changed
+
+        return await self.transact(execute)
+
+    async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Commit what `work` does. It runs on another thread, maybe twice, so it must touch only the database.
+
+        A cancellation waits for the commit, so no write lands after its caller has gone.
+        """
+        if self._closing:
+            raise Refused("runner_closed", "The Runner is closed. Open another to go on.")
+        batch = self._batch
+        place = len(batch.writes)
+        batch.writes.append(work)
+        self._queued.set()
+        await wait_to_the_end(batch.done)
+        result: T = batch.results[place]
+        if isinstance(result, sqlite3.Error):
+            raise _refusal(self.path, result) from result
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def _write_batches(self, connection: _Connection, guest: Guest) -> None:
+        with anyio.CancelScope(shield=True):
+            while self._batch.writes or not self._closing:
+                await self._queued.wait()
+                batch, self._batch, self._queued = self._batch, _Batch(), anyio.Event()
+                if batch.writes:
+                    batch.results = await _run(guest, connection, functools.partial(commit_batch, batch.writes))
+                batch.done.set()
+
+
+@asynccontextmanager
+async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[Store]:
+    """`tables` are the statements that make a new store."""
+    connection = _Connection(lambda: _connect(path), iter_chunk_size=64)
+
+    async def connect(_: object) -> None:
+        await connection
+
+    try:
+        with _reporting(path), anyio.CancelScope(shield=True), clock.outside():
+            await guest.run(connect)
+            await _run(guest, connection, lambda db: _prepare(db, path, tables))
+            reader = _connect(path)
+        store = Store(path, reader)
+        try:
+            async with task_group() as tasks:
+                tasks.start_soon(store._write_batches, connection, guest)
+                try:
+                    yield store
+                finally:
+                    store._closing = True
+                    store._queued.set()
+        finally:
+            reader.close()
+    finally:
+        with anyio.CancelScope(shield=True), clock.outside():
+            await guest.run(lambda _: connection.close())
+
+
+def commit_batch(writes: list[Transaction], db: sqlite3.Connection) -> list[Any]:
+    """Each write's result or exception. If one fails, each is tried again alone, so that it takes no other with it."""
+    try:
+        db.execute("BEGIN IMMEDIATE")
+        results = [write(db) for write in writes]
+        db.execute("COMMIT")
+    except Exception as error:  # noqa: BLE001 - raised again in the task that asked for the write
+        if db.in_transaction:
+            db.rollback()
+        if len(writes) == 1 or _primary_code(error) == sqlite3.SQLITE_BUSY:
+            return [error] * len(writes)
+        return [commit_batch([write], db)[0] for write in writes]
+    return results
+
+
+async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Connection], T]) -> T:
+    with clock.outside():
+        return await guest.run(lambda _: connection.run(work))
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None)
+
+
+def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
+    # A store that was deleted or emptied looks new, and starting it afresh would repeat finished work.
+    witness = path.with_suffix(".made")
+    was_made = witness.exists()
+    found = db.execute("PRAGMA user_version").fetchone()[0]
+    if found > FORMAT:
+        raise Refused(
+            "store_too_new",
+            f"{path} has format {found}, and this Jumar reads up to {FORMAT}. It was not changed. Upgrade Jumar.",
+        )
+    if not found and was_made:
+        raise damaged(path, "it was deleted or emptied")
+    db.execute("PRAGMA synchronous=FULL")
+    db.execute("PRAGMA fullfsync=ON")
+    if not found:
+        _enter_wal(db)
+        db.execute("BEGIN IMMEDIATE")
+        if not db.execute("PRAGMA user_version").fetchone()[0]:
+            for table in tables:
+                db.execute(table)
+            db.execute(f"PRAGMA user_version={FORMAT}")
+        db.execute("COMMIT")
+    if not was_made:
+        sync_folder(path.parent)
+        witness.touch()
+
+
+def _enter_wal(db: sqlite3.Connection) -> None:
+    """SQLite does not wait for this change as it does for other locks, and two processes may make a home at once."""
+    deadline = time.monotonic() + BUSY_TIMEOUT
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode=WAL")
+        except sqlite3.OperationalError as error:
+            if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+        else:
+            return
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise _refusal(path, error) from error
+
+
+def _primary_code(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _refusal(path: Path, error: sqlite3.Error) -> Refused:
+    if _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(path, str(error))
+    return Refused(
+        "storage_error",
+        f"Cannot use {path}: {error}. Check that its disk has room and that you may write there, then try again.",
+    )
+
+
+def damaged(path: Path, why: str) -> Refused:
+    return Refused(
+        "store_corrupt",
+        f"{path} is damaged: {why}. Put it back from a backup, or set JUMAR_HOME to a new folder. "
+        "Work that was committed is still in its repository: git for-each-ref refs/jumar",
+    )

@@ -1,0 +1,1 @@
+"""The pure parts of the workflow language: texts, types, globs and durations."""

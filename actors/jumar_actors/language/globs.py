@@ -1,0 +1,57 @@
+"""Globs from a root. `*` stays within one name, `**` crosses folders, and a folder takes in all that is below it.
+
+The last glob that matches decides, and one that starts with `!` excludes.
+"""
+
+import functools
+import re
+from collections.abc import Callable
+
+from jumar_schemas.workspace import Scope
+
+MAX_WILDCARDS = 8
+"""Matching backtracks, so its cost grows as a power of this."""
+
+
+def problem(glob: str) -> str | None:
+    """Why this is no usable glob."""
+    body = glob.removeprefix("!").removeprefix("./")
+    if not body.strip():
+        return "a glob must not be empty"
+    if body.startswith(("/", "~/")) or ".." in body.split("/"):
+        return f"{glob!r} leaves the root. Write it from there, such as src/**"
+    if "\0" in body or "\n" in body:
+        return f"{glob!r} must be one line of text"
+    if re.search(r"\\[\w*]", body):
+        return f"{glob!r} has a backslash. Separate folders with /"
+    if re.search(r"\{[^{}]*,[^{}]*\}", body):
+        return f"{glob!r} has braces, which are not expanded. Write one glob for each choice"
+    if len(re.findall(r"\*+", body)) > MAX_WILDCARDS:
+        return f"{glob!r} has more than {MAX_WILDCARDS} wildcards"
+    try:
+        matcher((glob,))
+    except (ValueError, re.error, FutureWarning):
+        return f"{glob!r} is not a valid glob"
+    return None
+
+
+@functools.lru_cache(maxsize=512)
+def matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    import pathspec
+
+    spec = pathspec.PathSpec.from_lines("gitignore", map(_anchored, globs), backend="simple")
+    # A line break is legal in a file's name, and would end the match early.
+    return lambda path: spec.match_file(path.replace("\n", "\0"), separators=())
+
+
+def allows(scope: Scope, path: str) -> bool:
+    return bool(scope) and all(matcher(globs)(path) for globs in scope)
+
+
+def describe(scope: Scope) -> str:
+    return " and also ".join(", ".join(globs) for globs in scope) if scope else "nothing: it is read-only"
+
+
+def _anchored(glob: str) -> str:
+    body = glob.removeprefix("!").removeprefix("./")
+    return ("!/" if glob.startswith("!") else "/") + ("**" if body == "." else body)

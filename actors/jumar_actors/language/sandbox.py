@@ -1,0 +1,219 @@
+"""The Jinja environment: it reads JSON values, changes nothing, and meters its work.
+
+Every loop turn, call and produced value draws on one allowance for the render, so a runaway template fails quickly.
+"""
+
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextvars import ContextVar
+from typing import Any
+
+from jinja2 import ChainableUndefined, Undefined, nodes, pass_context
+from jinja2.exceptions import SecurityError
+from jinja2.runtime import Context
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2.visitor import NodeTransformer
+
+MAX_TURNS = 200_000
+MAX_TEXT = 32 * 1024 * 1024
+MAX_PRODUCED = 8 * MAX_TEXT
+MAX_BITS = 4096
+_ITEM_COST = 32
+_WIDTH_TAKERS = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "round", "slice", "tojson", "zfill"}
+
+
+class Meter:
+    """The allowance of one render, and how it prints values."""
+
+    def __init__(self, mark: Callable[[str], str] | None = None) -> None:
+        self.mark = mark
+        self._turns = 0
+        self._produced = 0
+
+    def turn(self) -> None:
+        self._turns += 1
+        if self._turns > MAX_TURNS:
+            raise SecurityError(f"it takes more than the limit of {MAX_TURNS:,} loop turns and calls")
+
+    def produce(self, size: int) -> None:
+        self._produced += size
+        self.limit(size)
+
+    def limit(self, size: int) -> None:
+        if size > MAX_TEXT or self._produced > MAX_PRODUCED:
+            raise SecurityError(f"it makes more text than the limit of {MAX_TEXT >> 20} MiB")
+
+
+meter: ContextVar[Meter] = ContextVar("meter")
+
+
+class Empty(ChainableUndefined):
+    """What has not run yet, or was left out: it prints as nothing, and no comparison with it holds."""
+
+    __slots__ = ()
+
+    def _never(self, other: object) -> bool:
+        return False
+
+    __lt__ = __le__ = __gt__ = __ge__ = _never  # type: ignore[assignment]
+
+
+def plain(value: Any) -> Any:
+    """A template's value as a JSON value."""
+    meter.get().produce(len(value) if isinstance(value, str) else _ITEM_COST * 8)
+    if isinstance(value, Undefined):
+        return None
+    if isinstance(value, str):
+        return str(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, Iterable):
+        return [plain(item) for item in value]
+    if value is None or isinstance(value, int | float):
+        return value
+    raise SecurityError(f"a {type(value).__name__} is not a value")
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, Undefined):
+        return ""
+    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+
+
+@pass_context
+def _print(_: Context, value: Any) -> str:
+    text = as_text(value)
+    allowance = meter.get()
+    allowance.produce(len(text))
+    return allowance.mark(text) if allowance.mark else text
+
+
+def _size(value: Any) -> int:
+    if isinstance(value, str):
+        return len(value)
+    return len(value) * _ITEM_COST if isinstance(value, Sized) and not isinstance(value, Undefined) else 0
+
+
+def _weigh(value: Any) -> Any:
+    meter.get().produce(_size(value))
+    return value
+
+
+def _turns(items: Iterable[Any]) -> Iterator[Any]:
+    allowance = meter.get()
+    for item in items:
+        allowance.turn()
+        yield item
+
+
+def _foresee(name: str, arguments: list[Any]) -> None:
+    """Refuse an operation that would build something huge in one go."""
+    allowance = meter.get()
+    allowance.turn()
+    subject, rest = (arguments[0], arguments[1:]) if arguments else (None, [])
+    if name in _WIDTH_TAKERS:
+        lines = subject.count("\n") + subject.count("\t") + 1 if isinstance(subject, str) else 1
+        widths = (abs(width) if isinstance(width, int) else _size(width) for width in rest)
+        allowance.produce(max(widths, default=0) * lines * (1024 if name == "round" else _ITEM_COST))
+    elif name == "replace" and len(rest) > 1 and isinstance(rest[0], str):
+        allowance.produce(as_text(subject).count(rest[0]) * _size(rest[1]))
+    elif name == "format" and isinstance(subject, str) and re.search(r"%[^a-z%]*(\*|[0-9]{5})", subject):
+        raise SecurityError("a format asks for too wide a field")
+
+
+def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    passed = 1 if hasattr(function, "jinja_pass_arg") else 0
+
+    def call(*arguments: Any, **named: Any) -> Any:
+        _foresee(name, [*arguments[passed:], *named.values()])
+        return _weigh(function(*arguments, **named))
+
+    call.__dict__.update(function.__dict__ if passed else {})
+    return call
+
+
+def _join(items: Iterable[Any], separator: Any = "", attribute: str | None = None) -> str:
+    texts = [as_text(environment.getitem(item, attribute) if attribute else item) for item in items]
+    glue = as_text(separator)
+    meter.get().produce(sum(map(len, texts)) + len(glue) * len(texts))
+    return glue.join(texts)
+
+
+class _Sandbox(ImmutableSandboxedEnvironment):
+    intercepted_binops = frozenset(("*", "**", "%", "+"))
+
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        # Keys win over methods, even absent ones: `steps.plan.items` is a field until it is called.
+        if isinstance(obj, Mapping):
+            return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)
+        return super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        if isinstance(obj, Mapping) and isinstance(argument, str):
+            return self.getattr(obj, argument)
+        return super().getitem(obj, argument)
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        unmetered = isinstance(obj, int | float) or (isinstance(obj, str) and attr in ("encode", "translate"))
+        return not unmetered and super().is_safe_attribute(obj, attr, value)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., str] | None:
+        if super().wrap_str_format(value):
+            raise SecurityError("a text's own format method is not available. Use the format filter")
+        return None
+
+    def call(__self, __context: Context, __obj: Any, *args: Any, **kwargs: Any) -> Any:
+        if isinstance(__obj, Undefined) and __obj._undefined_name in ("items", "keys", "values", "get"):
+            owner = __obj._undefined_obj
+            __obj = getattr(owner if isinstance(owner, Mapping) else {}, __obj._undefined_name)
+        name, owner = getattr(__obj, "__name__", ""), getattr(__obj, "__self__", None)
+        _foresee(name if isinstance(name, str) else "", [owner, *args, *kwargs.values()])
+        if name == "join" and isinstance(owner, str) and len(args) == 1:
+            return _join(args[0], owner)
+        return _weigh(super().call(__context, __obj, *args, **kwargs))
+
+    def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%":
+            _foresee("format", [left])
+        elif isinstance(left, int) and isinstance(right, int):
+            bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
+            if bits > MAX_BITS:
+                raise SecurityError("a number is too large")
+        elif operator == "*":
+            for items, times in itertools.permutations((left, right)):
+                if isinstance(times, int):
+                    meter.get().produce(len(as_text(items)) * max(times, 0))
+        return _weigh(super().call_binop(context, operator, left, right))
+
+
+class Metering(NodeTransformer):
+    """Puts a parsed template's loops and concatenations on the meter."""
+
+    def visit_For(self, node: nodes.For) -> nodes.Node:
+        self.generic_visit(node)
+        node.iter = _filtered(node.iter, "_turns")
+        return node
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Node:
+        self.generic_visit(node)
+        return _filtered(nodes.List(node.nodes, lineno=node.lineno), "join")
+
+
+def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
+    return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
+
+
+environment = _Sandbox(undefined=Empty, finalize=_print, keep_trailing_newline=True, optimized=False)
+# Gone: what is random, and what has no use outside HTML or can build a huge text unseen.
+del environment.globals["lipsum"]
+for _name in ("random", "pprint", "urlize", "xmlattr"):
+    del environment.filters[_name]
+environment.filters.update(
+    join=_join,
+    string=as_text,
+    tojson=lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
+)
+environment.filters.update({name: _metered(name, function) for name, function in environment.filters.items()})
+environment.filters["_turns"] = _turns

@@ -1,0 +1,73 @@
+"""What admission freezes for one Delivery."""
+
+from typing import Literal, TypeAlias
+
+from jumar_schemas.base import Frozen, JsonText
+from jumar_schemas.snapshot import Definition
+
+EngineKey: TypeAlias = Literal["langgraph", "native"]
+
+
+class Agent(Frozen, frozen=True):
+    """A Provider and model, with the Provider's settings as they stood at admission. It holds no credential."""
+
+    provider: str
+    model: str
+    settings: JsonText = "{}"
+    resource: str | None = None
+    """The digest of what the Provider froze at admission, such as a script."""
+
+
+class Binding(Frozen, frozen=True):
+    role: str
+    route: str
+    agent: Agent
+
+
+class Workspace(Frozen, frozen=True, kw_only=True):
+    repo: str
+    """The top of the user's worktree."""
+    common_dir: str
+    worktree: str
+    """Where steps run; `repo` itself when `in_place`."""
+    base: str
+    in_place: bool
+    publish: str
+    """The full name of the branch that a success goes to."""
+    publish_from: str | None
+    """Where that branch stood at admission; None if it did not exist."""
+    copy: tuple[str, ...] = ()
+    scratch: tuple[str, ...] = ()
+    """Patterns in gitignore's syntax."""
+
+
+class Manifest(Frozen, frozen=True, kw_only=True):
+    delivery: str
+    nonce: str
+    """Tells this Delivery from one with the same id in another home."""
+    admitted_ms: int
+    snapshot: str
+    engine: EngineKey
+    configuration: str
+    """The digest of the engine and the Provider settings that this Delivery uses."""
+    inputs: JsonText
+    bindings: tuple[Binding, ...]
+    workspace: Workspace | None
+    stand_ins: tuple[tuple[str, Agent], ...] = ()
+    """Command steps that a script answers, so that they are not run."""
+    repo_instructions: str | None = None
+
+
+class Activation(Frozen, frozen=True):
+    """An admitted Delivery: all that a Runner needs to execute it, signed by the home that admitted it."""
+
+    manifest: Manifest
+    definition: Definition
+    signature: str
+
+    @property
+    def delivery(self) -> str:
+        return self.manifest.delivery
+
+    def __repr__(self) -> str:
+        return f"<Activation {self.delivery}>"

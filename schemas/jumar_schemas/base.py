@@ -1,0 +1,31 @@
+"""What every stored value and every message is built on."""
+
+from collections.abc import Hashable
+from typing import ClassVar, Generic, TypeAlias, TypeVar
+
+import msgspec
+
+R = TypeVar("R")
+
+JsonText: TypeAlias = str
+"""A JSON value kept as its text, so that the struct that holds it is immutable all the way down."""
+
+Pairs: TypeAlias = tuple[tuple[str, str], ...]
+"""An ordered, immutable map."""
+
+
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A default is never encoded, so a field that is added later changes no stored digest."""
+
+
+class Message(Frozen, Generic[R], frozen=True):
+    """A call whose reply is an `R`. Each is safe to send again: a caller does so when the actor was restarted."""
+
+    urgent: ClassVar[bool] = False
+    """Urgent messages have a lane of their own and never queue behind work."""
+
+    delivery: str
+
+    def job(self) -> Hashable | None:
+        """Calls that name the same job share one run of it while it lasts."""
+        return None

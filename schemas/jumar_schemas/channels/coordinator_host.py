@@ -1,0 +1,69 @@
+"""Coordinator -> Host."""
+
+from typing import Any, ClassVar, Literal, Protocol
+
+from jumar_schemas.base import Frozen, Message, R
+from jumar_schemas.ending import Progress, Proposal, Retired
+from jumar_schemas.plan import Plan
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import Pending
+
+
+class CoordinatorToHost(Message[R], frozen=True):
+    pass
+
+
+class Threads(Protocol):
+    async def call(self, message: CoordinatorToHost[R]) -> R: ...
+
+
+class Suspension(Frozen, frozen=True, tag=True):
+    """Nothing more can run until one of these is answered. No process is held."""
+
+    pending: tuple[Pending, ...]
+
+
+class Start(CoordinatorToHost[Proposal | Suspension], frozen=True):
+    """Run from the last checkpoint. When `cancelled`, only declared clean-up runs."""
+
+    plan: Plan
+    cancelled: bool
+
+    def job(self) -> str:
+        return "run"
+
+
+class ResumeAction(CoordinatorToHost[None], frozen=True):
+    """Record the answer to an agent's question."""
+
+    request: str
+    answer: Answer
+
+
+class ResumeWait(CoordinatorToHost[None], frozen=True):
+    """Record the answer to a Workflow Wait."""
+
+    request: str
+    answer: Answer
+
+
+class Recover(CoordinatorToHost[None], frozen=True):
+    """Record a person's ruling on an Intervention."""
+
+    request: str
+    recover: Literal["continue", "restart", "done"]
+    result: Any = None
+
+
+class Stop(CoordinatorToHost[None], frozen=True):
+    """Stop the run, and reply once every command that it ever started is dead. Raises `Uncertain` if one lives."""
+
+    urgent: ClassVar[bool] = True
+
+
+class InspectThread(CoordinatorToHost[Progress], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class RetireThread(CoordinatorToHost[Retired], frozen=True):
+    authorization: str

@@ -1,0 +1,102 @@
+"""Host -> Custody.
+
+The Host's checkpoint says which savepoint is current, so each message names the one it builds on. A savepoint that
+Custody did not make is refused. Only `Grant` is sent for a Delivery with no workspace.
+"""
+
+from typing import Literal, Protocol
+
+from jumar_schemas.activation import Manifest
+from jumar_schemas.base import Frozen, Message, R
+from jumar_schemas.workspace import Capability, Savepoint, Scope
+
+
+class HostToCustody(Message[R], frozen=True):
+    manifest: Manifest
+
+
+class Workspaces(Protocol):
+    async def call(self, message: HostToCustody[R]) -> R: ...
+
+
+class Observed(Frozen, frozen=True):
+    files: str | None
+    """The tree of the files on disk, comparable with `Savepoint.files`; None if the worktree is gone."""
+    changed: tuple[str, ...] = ()
+    """Printable paths that differ from the savepoint."""
+    violation: str | None = None
+    """Why a save would be rejected, in words for the agent."""
+
+
+class Saved(Frozen, frozen=True, tag=True):
+    savepoint: Savepoint
+    changed: tuple[str, ...] = ()
+
+
+class Violation(Frozen, frozen=True, tag=True):
+    why: str
+
+
+class Restored(Frozen, frozen=True):
+    kept: str | None = None
+    """The ref that holds what was rolled back, if anything was."""
+    rebuilt: bool = False
+    """The worktree was gone and is new, so it lacks what `setup` made."""
+
+
+class Baseline(HostToCustody[Savepoint], frozen=True):
+    """The first savepoint. Replays its first reply. In place, it commits the uncommitted changes, off any branch."""
+
+
+class Grant(HostToCustody[Capability], frozen=True):
+    """Authority for one attempt. Attempts that only read may overlap."""
+
+    attempt: str
+    savepoint: Savepoint | None
+    scope: Scope
+
+
+class Diff(HostToCustody[Observed], frozen=True):
+    """Compare the worktree with a savepoint, and the changes with a scope. Saves nothing."""
+
+    savepoint: Savepoint
+    scope: Scope = ()
+
+
+class Patch(HostToCustody[str], frozen=True):
+    """The changes from one savepoint to another, as a unified diff."""
+
+    old: Savepoint
+    new: Savepoint
+
+
+class Save(HostToCustody[Saved | Violation], frozen=True):
+    """Check the worktree against the capability, and make the next savepoint durable.
+
+    A `Saved` is keyed by the capability's attempt, and replayed. A `Violation` changes nothing: the Host restores.
+    """
+
+    capability: Capability
+    message: str | None
+    """None saves the files and leaves them for the next commit."""
+    expect: str | None = None
+    """The `Observed.files` from before the Gates ran; anything else is a violation."""
+    kind: Literal["step", "setup", "edits"] = "step"
+    """`setup` may also fill submodules. `edits` are a person's, adopted on their order whatever the scope."""
+
+
+class FindSave(HostToCustody[Saved | None], frozen=True):
+    """The save of an attempt, if there was one. Does not look at the worktree."""
+
+    attempt: str
+
+
+class Restore(HostToCustody[Restored], frozen=True):
+    """Keep the worktree's files under a ref, then put the savepoint back. A fresh worktree that is gone is made anew.
+
+    Once it has succeeded for a key, that key replays the reply and touches nothing. Raises `Uncertain` otherwise.
+    """
+
+    key: str
+    savepoint: Savepoint
+    why: str

@@ -1,0 +1,39 @@
+"""Operator -> an owner. It reads, and cannot advance a Delivery."""
+
+from typing import ClassVar, Protocol
+
+from jumar_schemas.base import Message, R
+from jumar_schemas.facts import Commit, Version
+from jumar_schemas.reports import Pending, Status
+
+
+class OperatorToCoordinator(Message[R], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class CoordinatorRecords(Protocol):
+    async def call(self, message: OperatorToCoordinator[R]) -> R: ...
+
+
+class OperatorToHost(Message[R], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class HostRecords(Protocol):
+    async def call(self, message: OperatorToHost[R]) -> R: ...
+
+
+class ReadStatuses(OperatorToCoordinator[list[Status]], frozen=True):
+    deliveries: tuple[str, ...]
+
+
+class ReadRequests(OperatorToCoordinator[tuple[Pending, ...]], frozen=True):
+    """The open requests, with those whose answers wait in the inbox."""
+
+
+class ReadCommits(OperatorToHost[list[Commit]], frozen=True):
+    """Every transition that was taken, in sub-workflows too."""
+
+
+class ReadArtifacts(OperatorToHost[dict[str, Version]], frozen=True):
+    """The latest version of each Artifact of the outermost workflow."""

@@ -1,0 +1,130 @@
+"""The Host's log. A Delivery's state is these facts, folded in order.
+
+Keys are paths. A run of a workflow is a frame ("" for the outermost); a visit is FRAME/N.STEP; an attempt is VISIT/N;
+Gates, questions, branches and inner frames go on from there. A step that runs again after a crash computes the same
+keys, finds its facts, and repeats no effect.
+"""
+
+from typing import Any, Literal, TypeAlias
+
+from jumar_schemas.base import Frozen, Pairs
+from jumar_schemas.ending import Ending
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import Error, Pending, Usage
+from jumar_schemas.snapshot import StepEvent
+from jumar_schemas.workspace import Savepoint
+
+
+class Version(Frozen, frozen=True):
+    """One immutable version of an Artifact."""
+
+    number: int
+    state: str
+    text: str
+    digest: str
+    sources: Pairs = ()
+    """The name and digest of each Artifact that it was derived from."""
+
+
+class Routing(Frozen, frozen=True):
+    """Which route a step took, and on what ground."""
+
+    step: str
+    role: str
+    route: str
+    ground: str
+    session: str
+
+
+class BaseFact(Frozen, frozen=True, tag=True):
+    key: str
+
+
+class Commit(BaseFact, frozen=True, kw_only=True):
+    """The checkpoint: all that one visit changed. With an `event`, the step itself committed nothing."""
+
+    frame: str
+    workflow: int
+    step: str
+    target: str
+    event: StepEvent | None = None
+    error: Error | None = None
+    entered: bool = True
+    """False when `max_visits` turned the visit away."""
+    result: Any = None
+    branches: dict[str, Any] | None = None
+    """Each declared branch's result; None for one that was not selected or failed."""
+    state: dict[str, Any] | None = None
+    artifacts: dict[str, Version] | None = None
+    routings: tuple[Routing, ...] = ()
+    savepoint: Savepoint | None = None
+    ending: Ending | None = None
+    spent: Usage | None = None
+
+
+class Halted(BaseFact, frozen=True):
+    """A frame ended outside any step, because its setup did."""
+
+    ending: Ending
+
+
+class Based(BaseFact, frozen=True):
+    """A savepoint that no step made: the baseline, a finished setup, a rollback, or edits kept on an order."""
+
+    savepoint: Savepoint | None
+    kept: str | None = None
+    rebuilt: bool = False
+
+
+class Began(BaseFact, frozen=True):
+    """An attempt or a compound step is under way."""
+
+    savepoint: Savepoint | None
+    worked: float
+    writes: bool = False
+
+
+class Intent(BaseFact, frozen=True):
+    """A command or Gate is about to start."""
+
+
+class Ran(BaseFact, frozen=True):
+    exit_code: int
+    output: str
+    boot: str
+    stdout: str | None = None
+    """Kept only where a result is read from it."""
+    timed_out: bool = False
+
+
+class Seen(BaseFact, frozen=True):
+    """The files of an open attempt, before its Gates run or while it waits for an answer. None: they move again."""
+
+    files: str | None
+
+
+class Rejected(BaseFact, frozen=True):
+    """An attempt will not commit. Written before the rollback."""
+
+    error: Error
+    then: StepEvent | Literal["retry", "restart"]
+    """`restart` is a retry that does not count against `attempts`."""
+    retry_at: float = 0
+    spent: Usage | None = None
+
+
+class Requested(BaseFact, frozen=True):
+    pending: Pending
+
+
+class Answered(BaseFact, frozen=True):
+    """Keyed by the request's id."""
+
+    answer: Answer
+
+
+class Paused(BaseFact, frozen=True):
+    """Notes the working time when a run stops."""
+
+
+Fact: TypeAlias = Commit | Halted | Based | Began | Intent | Ran | Seen | Rejected | Requested | Answered | Paused

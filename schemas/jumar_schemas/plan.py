@@ -1,0 +1,23 @@
+"""The Interpreter's output: an activation whose closure was checked, indexed for execution."""
+
+from collections.abc import Mapping
+
+from jumar_schemas.activation import Agent, Manifest
+from jumar_schemas.base import Frozen
+from jumar_schemas.snapshot import Role, Step, Workflow
+
+
+class Graph(Frozen, frozen=True):
+    index: int
+    workflow: Workflow
+    steps: Mapping[str, Step]
+    roles: Mapping[str, Role]
+    edges: Mapping[str, frozenset[str]]
+    """Every target that each step, branches aside, may go to."""
+
+
+class Plan(Frozen, frozen=True):
+    manifest: Manifest
+    graphs: tuple[Graph, ...]
+    agents: Mapping[tuple[str, str], Agent]
+    """By Role and route."""

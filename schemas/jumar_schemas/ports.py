@@ -1,0 +1,49 @@
+"""What lies outside the Runner and is handed to it."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, Protocol, TypeAlias
+
+from jumar_schemas.activation import Activation
+from jumar_schemas.base import Frozen
+from jumar_schemas.reports import Pending, Request
+
+Bridge: TypeAlias = Callable[[Request], Awaitable[Any]]
+
+
+class Resolver(Protocol):
+    """Reads what admission froze."""
+
+    def activation(self, delivery: str) -> Activation:
+        """Raises `Refused` (`unknown_delivery`)."""
+
+    def resource(self, digest: str) -> bytes:
+        """Raises `Refused` (`resource_mismatch`) unless the bytes have this digest."""
+
+
+class Answer(Frozen, frozen=True):
+    value: Any = None
+    expired: bool = False
+
+
+class Mail(Frozen, frozen=True):
+    """All that the inbox holds for one Delivery."""
+
+    cancelled: bool
+    answers: Mapping[str, Answer]
+    """By request, oldest first."""
+
+
+class Inbox(Protocol):
+    """Insert-only. The first entry for a request stands, so an answer and an expiry cannot both win."""
+
+    def read(self, delivery: str) -> Mail: ...
+
+    def news(self, after: int | None) -> tuple[int, set[str]]:
+        """The latest position, and the Deliveries that got mail after the given one."""
+
+    async def answer(self, delivery: str, pending: Pending, value: Any) -> None:
+        """Raises `Refused` if the value has the wrong type, comes too late or differs from an earlier one."""
+
+    async def expire(self, delivery: str, request: str) -> None: ...
+
+    async def cancel(self, delivery: str) -> None: ...

@@ -1,0 +1,236 @@
+"""A workflow package after loading: closed, immutable, with every default of the language written out.
+
+A field has a default here only where that default means "absent". Texts are Jinja sources, read from their files.
+Types are JSON Schemas. Durations are seconds.
+"""
+
+from typing import Literal, TypeAlias, get_args
+
+import msgspec
+
+from jumar_schemas.base import Frozen, JsonText, Pairs
+
+Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
+StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
+Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
+Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
+
+TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
+DEFAULT_ROUTE = "default"
+"""The one route of a Role that declares none."""
+
+
+class Command(Frozen, frozen=True):
+    """Either `argv`, whose items are templates, or `shell`, which goes to `sh -c` as written."""
+
+    argv: tuple[str, ...] = ()
+    shell: str | None = None
+
+
+class File(Frozen, frozen=True):
+    """A file that is laid out under `$JUMAR_PACKAGE`; its bytes are in the resource store."""
+
+    path: str
+    digest: str
+    executable: bool = False
+
+
+class Resource(Frozen, frozen=True):
+    """One entry of the closure. `path` is relative to the outermost package."""
+
+    path: str
+    digest: str
+    shared: bool = False
+
+
+class Skill(Frozen, frozen=True):
+    folder: str
+    """Where its files lie under `$JUMAR_PACKAGE`."""
+    text: str
+    """SKILL.md; not a template."""
+
+
+class Route(Frozen, frozen=True):
+    """A variant of a Role. `tools` and `skills` are complete; `prompt` follows the Role's own."""
+
+    name: str
+    prompt: str
+    tools: tuple[Tool, ...]
+    skills: tuple[Skill, ...]
+
+
+class Role(Frozen, frozen=True):
+    name: str
+    prompt: str
+    write: tuple[str, ...]
+    repo_instructions: bool
+    routes: tuple[Route, ...]
+
+
+class Choice(Frozen, frozen=True):
+    """`expression` picks a target. A boolean one has the values "true" and "false"."""
+
+    expression: str
+    boolean: bool
+    targets: Pairs
+
+
+class Successors(Frozen, frozen=True):
+    failure: str
+    exhausted: str
+    expired: str
+    cancelled: str
+
+
+class Visits(Frozen, frozen=True):
+    limit: int
+    per: str | None = None
+
+
+class Asking(Frozen, frozen=True):
+    max: int
+    timeout: float | None = None
+
+
+class Join(Frozen, frozen=True):
+    kind: Literal["all", "any", "collect"]
+    wanted: JsonText
+    """`{FIELD: VALUE}`."""
+
+
+class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
+    id: str
+    next: str | Choice | None
+    """None on a branch. On an `end` step, its terminal."""
+    on: Successors
+    required: bool
+    max_visits: Visits | None = None
+    timeout: float | None = None
+    gates: tuple[Command, ...] = ()
+    set: Pairs = ()
+    """State name to text. A value that was written as no string stands as a lone `{{ literal }}`."""
+    produces: Pairs = ()
+
+
+class ActionStep(BaseStep, frozen=True, kw_only=True):
+    """A step that is tried in attempts, and may change files."""
+
+    attempts: int
+    recovery: Recovery
+    commit: str | None
+    """None for `commit: false`. A text that renders empty asks for a message made from the result."""
+    write: tuple[str, ...] | None
+    """None when not given: an agent then has its Role's scope, and a command has none."""
+
+
+class AgentStep(ActionStep, frozen=True, kw_only=True, tag="agent"):
+    role: str
+    prompt: str
+    result: JsonText
+    session: Literal["fresh", "keep"]
+    routes: tuple[str, ...]
+    route: str | None = None
+    """"escalate", or an expression."""
+    ask: Asking | None = None
+
+
+class CommandStep(ActionStep, frozen=True, kw_only=True, tag="command"):
+    command: Command
+    may_fail: bool
+    """It is a branch or routes on its own exit, so a non-zero exit is a result."""
+    result: JsonText | None = None
+    """The fields that stdout adds."""
+    env: Pairs = ()
+    stdin: str | None = None
+
+
+class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
+    prompt: str
+    result: JsonText
+
+
+class ParallelStep(BaseStep, frozen=True, kw_only=True, tag="parallel"):
+    branches: tuple[str, ...]
+    join: Join
+    select: str | None = None
+    max_concurrency: int | None = None
+
+
+class WorkflowStep(BaseStep, frozen=True, kw_only=True, tag="workflow"):
+    workflow: int
+    """An index into `Definition.workflows`."""
+    inputs: Pairs
+    max_concurrency: int
+    each: str | None = None
+
+
+class EndStep(BaseStep, frozen=True, kw_only=True, tag="end"):
+    reason: str | None = None
+
+
+Step: TypeAlias = AgentStep | CommandStep | WaitStep | ParallelStep | WorkflowStep | EndStep
+
+
+class Variable(Frozen, frozen=True):
+    name: str
+    type: JsonText
+    initial: JsonText
+
+
+class Artifact(Frozen, frozen=True):
+    name: str
+    states: tuple[str, ...]
+    sources: tuple[str, ...] = ()
+    path: str | None = None
+    template: str | None = None
+    """Given to the agent as written; not a Jinja source."""
+
+
+class Budget(Frozen, frozen=True):
+    tokens: int | None = None
+    cost: float | None = None
+    time: float | None = None
+
+
+class Workflow(Frozen, frozen=True, kw_only=True):
+    name: str
+    inputs: JsonText
+    """The schema of an object with one property for each input. One of type `artifact` has `"title": "artifact"`."""
+    defaults: JsonText
+    steps: tuple[Step, ...]
+    roles: tuple[Role, ...] = ()
+    description: str | None = None
+    version: str | None = None
+    owner: str | None = None
+    outputs: Pairs = ()
+    state: tuple[Variable, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    budget: Budget = Budget()
+    setup: tuple[Command, ...] = ()
+    files: tuple[File, ...] = ()
+    """Those that `files` names, and those of its Skills."""
+    scratch: tuple[str, ...] = ()
+
+
+class Definition(Frozen, frozen=True):
+    """What a Snapshot's digest is taken over. The outermost workflow is first."""
+
+    format: int
+    workflows: tuple[Workflow, ...]
+    resources: tuple[Resource, ...]
+
+
+class Snapshot(msgspec.Struct, frozen=True):
+    """A loaded package. It needs none of its files again."""
+
+    digest: str
+    definition: Definition
+    contents: tuple[tuple[str, bytes], ...]
+    """The bytes of each `File`, by digest."""
+
+    @property
+    def name(self) -> str:
+        return self.definition.workflows[0].name
+
+    def __repr__(self) -> str:
+        return f"<Snapshot {self.name} {self.digest[:12]}>"

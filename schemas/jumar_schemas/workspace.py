@@ -1,0 +1,39 @@
+"""Custody's values: a known state of the files, and the authority to work on them."""
+
+from typing import Literal, TypeAlias
+
+from jumar_schemas.base import Frozen
+
+Access: TypeAlias = Literal["write", "read", "none"]
+
+Scope: TypeAlias = tuple[tuple[str, ...], ...]
+"""Lists of globs, all of which a changed path must match. With no list, nothing may change."""
+
+ARTIFACT_FOLDER = ".jumar"
+"""Holds Artifacts that have no path. It lies in the worktree, where sandboxed agents can write, outside custody."""
+
+
+class Savepoint(Frozen, frozen=True):
+    id: str
+    head: str
+    """The Delivery's latest commit."""
+    tree: str
+    """The files as git would commit them; ahead of `head` after `commit: false`."""
+    files: str
+    """The tree of the files as they lie on disk, with no filter applied."""
+
+
+class Authority(Frozen, frozen=True):
+    delivery: str
+    attempt: str
+    savepoint: Savepoint | None
+    """None, with the access "none", for a Delivery with no workspace."""
+    root: str
+    """The working folder. With no workspace it is a scratch folder, which whoever needs it first makes."""
+    access: Access
+    scope: Scope
+
+
+class Capability(Frozen, frozen=True):
+    authority: Authority
+    signature: str
