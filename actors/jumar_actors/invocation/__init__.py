@@ -1,0 +1,1 @@
+"""Managed Agent Invocation: the journal of attempts, native sessions, credentials and structured completion."""

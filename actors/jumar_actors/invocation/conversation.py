@@ -1,0 +1,199 @@
+"""One turn of a real agent, whichever its Provider: the session, the messages, and what counts as its end."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from jumar_actors.invocation import results
+from jumar_actors.invocation.homes import Homes, clean_environment, scrub
+from jumar_actors.invocation.journal import NativeSession
+from jumar_actors.invocation.providers.base import AgentError, Launch, OwnTool, Session
+from jumar_actors.invocation.providers.registry import Realm
+from jumar_actors.invocation.turn import UNSUMMED, Turn
+from jumar_actors.kernel.processes import Child, Processes
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import types
+from jumar_schemas.channels.host_invocation import Outcome, Unknown
+
+MAX_REPAIRS = 2
+SUBMIT = "submit_result"
+ASK = "ask_question"
+
+HOW_TO_END = (
+    f"When the work is done, call the tool {SUBMIT} once with your result, then end your turn. "
+    "The work counts only if you do. Nobody reads your other messages while you work."
+)
+HOW_TO_ASK = f"If you need something that only a person can tell you, call the tool {ASK}."
+REPAIR = f"{{why}} Call the tool {SUBMIT} with a result that fits its schema. Do not redo work that is done."
+INTERRUPTED = (
+    "You were interrupted, and your last tool calls may or may not have taken effect. Check the files before you go "
+    "on, and submit your result even if you did before. The last message to you follows, in case it never arrived.\n\n"
+)
+_ASK_TOOL = OwnTool(
+    ASK,
+    "Ask a person one question. The call ends your turn, and the answer comes as the next message.",
+    {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
+    reply=None,
+)
+
+
+class _Ended(Exception):
+    """Ends the turn without waiting for the agent to."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+def answer_message(question: str, answer: str) -> str:
+    return f"You asked: {question}\n\nThe answer: {answer}\n\nGo on with the work."
+
+
+class Conversation:
+    """Also the adapter's `Listener`."""
+
+    def __init__(self, turn: Turn, realm: Realm, processes: Processes, homes: Homes) -> None:
+        self._turn = turn
+        self._realm = realm
+        self._processes = processes
+        self._home = homes.of_session(turn.delivery, turn.dispatch.session)
+        self._cache = homes.cache(turn.dispatch.agent.provider)
+        self._may_ask = turn.progress.questions < turn.dispatch.questions
+        self._native = turn.session()
+        self._proposal: Any = None
+        self._final_text = ""
+
+    async def run(self, message: str, *, interrupted: bool) -> Outcome:
+        """Returns, or is cancelled, only after the program and all that it started are dead."""
+        turn = self._turn
+        try:
+            with anyio.move_on_after(turn.time_left()):
+                async with self._realm.provider.open(self._launch(), self) as session:
+                    resumed = await self._enter(session)
+                    return await self._talk(session, INTERRUPTED + message if interrupted and resumed else message)
+            return turn.timed_out()
+        except _Ended as ended:
+            return ended.outcome
+        except AgentError as error:
+            return turn.failed("agent_failed", str(error), retryable=error.retryable, retry_after=error.retry_after)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await in_thread(scrub, self._home, turn.environment.secrets())
+                await turn.save()
+
+    def identified(self, *, program_version: str | None = None, model: str | None = None) -> None:
+        progress, clip = self._turn.progress, self._turn.clip
+        progress.program_version = clip(program_version) if program_version else progress.program_version
+        progress.reported_model = clip(model) if model else progress.reported_model
+
+    async def said(self, text: str) -> None:
+        self._final_text = text
+        self._turn.note(text)
+        await self._heard()
+
+    async def called(self, tool: str, arguments: Any) -> None:
+        turn = self._turn
+        self._final_text = ""
+        turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}")
+        await self._heard()
+        # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
+        if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
+            raise _Ended(stopped)
+        if tool == SUBMIT:
+            self._proposal = arguments
+        elif tool == ASK and self._may_ask:
+            raise _Ended(turn.asked(_question(arguments)))
+
+    async def spent(self, tokens: int | None, cost: float | None) -> None:
+        self._turn.spend(tokens, cost)
+        await self._heard()
+
+    async def _heard(self) -> None:
+        if self._native and not self._native.began:
+            self._native = NativeSession(self._native.id, began=True)
+            self._turn.set_session(self._native)
+        await self._turn.save()
+
+    async def _enter(self, session: Session) -> bool:
+        """Whether it goes on in a session that was there."""
+        turn, known = self._turn, self._native
+        if known and await session.resume(known.id):
+            return True
+        if known and known.began:
+            turn.set_session(None)
+            if turn.progress.turn > 1:
+                raise _Ended(Unknown(turn=turn.progress.turn, resumable=False, spent=UNSUMMED))
+            raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
+        self._native = NativeSession(await session.create(), began=False)
+        turn.set_session(self._native)
+        return False
+
+    async def _talk(self, session: Session, message: str) -> Outcome:
+        turn = self._turn
+        if not self._realm.provider.reports_cost:
+            turn.spend(0, None)
+        while True:
+            await turn.save()
+            self._proposal, self._final_text = None, ""
+            await session.prompt(message)
+            try:
+                return turn.completed(self._result())
+            except results.Invalid as invalid:
+                why = turn.clip(str(invalid))
+            if stopped := turn.over_budget():
+                return stopped
+            if turn.progress.repairs == MAX_REPAIRS:
+                return turn.failed("invalid_result", why, retryable=True)
+            turn.note(f"{why} Asking for a repair.")
+            turn.progress.repairs += 1
+            turn.progress.message = message = REPAIR.format(why=why)
+
+    def _result(self) -> Any:
+        proposal = results.lone_object(self._final_text) if self._proposal is None else self._proposal
+        if proposal is None:
+            raise results.Invalid("The agent ended its turn with no result.")
+        schema = self._turn.dispatch.schema
+        return results.checked(schema, results.from_arguments(schema, proposal), self._turn.environment)
+
+    def _launch(self) -> Launch:
+        dispatch, authority = self._turn.dispatch, self._turn.dispatch.capability.authority
+        self._home.mkdir(parents=True, exist_ok=True)
+        if authority.access == "none":
+            Path(authority.root).mkdir(parents=True, exist_ok=True)
+        submit = OwnTool(
+            SUBMIT,
+            "Submit the result of your work. Call it last.",
+            results.tool_schema(dispatch.schema),
+            reply="Received. End your turn now; you will be told if it is not valid.",
+        )
+        return Launch(
+            program=self._realm.program,
+            model=dispatch.agent.model,
+            settings=self._realm.settings,
+            key=self._realm.key,
+            instructions="\n\n".join((dispatch.instructions, HOW_TO_END, *[HOW_TO_ASK] * self._may_ask)),
+            tools=dispatch.tools,
+            own_tools=(submit, _ASK_TOOL) if self._may_ask else (submit,),
+            writes=dispatch.session_writes,
+            root=Path(authority.root),
+            home=self._home,
+            cache=self._cache,
+            spawn=self._spawn,
+        )
+
+    def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:
+        turn = self._turn
+        variables = {**clean_environment(turn.environment, self._home), **added}
+        return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, variables)
+
+
+def _question(arguments: Any) -> str:
+    """Whatever shape it came in, a person can read it."""
+    try:
+        given = types.parse(arguments) if isinstance(arguments, str) else arguments
+    except ValueError:
+        return str(arguments)
+    question = given.get("question") if isinstance(given, dict) else None
+    return question if isinstance(question, str) and question.strip() else types.to_text(given)

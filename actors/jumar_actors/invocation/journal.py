@@ -1,0 +1,173 @@
+"""What Invocation knows of each attempt. Every look-up goes by a key, so none slows down as a Delivery grows."""
+
+import sqlite3
+from typing import Any
+
+import msgspec
+
+from jumar_actors.kernel import values
+from jumar_actors.kernel.store import Statement, Store
+from jumar_schemas.activation import Agent
+from jumar_schemas.base import Frozen
+from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Outcome
+from jumar_schemas.reports import Usage
+
+# In `attempts` and `spending`, `tokens` and `cost` are NULL once a part is unknown, and sums keep them so.
+_USAGE = "tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, counted_tokens INTEGER DEFAULT 0, counted_cost REAL DEFAULT 0"
+_ADD_USAGE = (
+    "tokens = tokens + ?1, cost = cost + ?2, "
+    "counted_tokens = counted_tokens + ifnull(?1, 0), counted_cost = counted_cost + ifnull(?2, 0)"
+)
+TABLES = (
+    f"""CREATE TABLE attempts (
+        delivery TEXT, attempt TEXT, step TEXT NOT NULL, position INTEGER NOT NULL, brief BLOB NOT NULL,
+        progress BLOB NOT NULL, open INTEGER NOT NULL, {_USAGE}, PRIMARY KEY (delivery, attempt)
+    )""",
+    "CREATE INDEX positions ON attempts (delivery, step, position)",
+    f"CREATE TABLE spending (delivery TEXT PRIMARY KEY, {_USAGE}) WITHOUT ROWID",
+    "CREATE TABLE activity (delivery TEXT NOT NULL, attempt TEXT NOT NULL, text TEXT NOT NULL)",
+    "CREATE INDEX logs ON activity (delivery, attempt)",
+    """CREATE TABLE sessions (
+        delivery TEXT, name TEXT, native TEXT NOT NULL, began INTEGER NOT NULL, PRIMARY KEY (delivery, name)
+    ) WITHOUT ROWID""",
+)
+MAX_LOG_LINES = 2000
+"""An attempt keeps its latest."""
+
+
+class Brief(Frozen, frozen=True):
+    """What an attempt was given. `agent` is its declared identity."""
+
+    agent: Agent
+    session: str
+    instructions: str
+    prompt: str
+
+
+class Progress(msgspec.Struct, omit_defaults=True):
+    """Where an attempt stands. With no outcome, this is the intent to run `turn`."""
+
+    turn: int = 1
+    outcome: Outcome | None = None
+    message: str | None = None
+    """The last one for the agent, if that is no longer the prompt."""
+    questions: int = 0
+    repairs: int = 0
+    worked: float = 0
+    program_version: str | None = None
+    reported_model: str | None = None
+
+    @property
+    def open(self) -> bool:
+        return not isinstance(self.outcome, Completed | Failed)
+
+    def end(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+        self.questions += isinstance(outcome, Asked)
+
+
+class NativeSession(Frozen, frozen=True):
+    id: str
+    began: bool
+    """The model has replied in it. Until then, nothing is lost with it."""
+
+
+_BRIEF = msgspec.json.Decoder(Brief)
+_PROGRESS = msgspec.json.Decoder(Progress)
+
+
+class Journal:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def find(self, delivery: str, attempt: str) -> tuple[int, Progress] | None:
+        """How many attempts its step had before it, and where it stands."""
+        row = self.store.row(
+            "SELECT position, progress FROM attempts WHERE delivery = ? AND attempt = ?", delivery, attempt
+        )
+        return row and (row[0], values.unpack(self.store, delivery, row[1], _PROGRESS))
+
+    def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, Progress]]:
+        # "0" follows "/", so the range holds every name that goes on from `within`.
+        rows = self.store.rows(
+            "SELECT attempt, brief, progress FROM attempts "
+            "WHERE delivery = ? AND attempt >= ? AND attempt < ? AND open",
+            *(delivery, within, f"{within}0" if within else "\U0010ffff"),
+        )
+
+        def unpack(data: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
+            return values.unpack(self.store, delivery, data, decoder)
+
+        return [
+            (attempt, unpack(brief, _BRIEF), unpack(progress, _PROGRESS))
+            for attempt, brief, progress in rows
+            if is_within(attempt, within)
+        ]
+
+    def spent(self, delivery: str) -> Usage:
+        row = self.store.row(
+            "SELECT tokens, cost, counted_tokens, counted_cost FROM spending WHERE delivery = ?", delivery
+        )
+        return Usage(*row or ())
+
+    def session(self, delivery: str, name: str) -> NativeSession | None:
+        row = self.store.row("SELECT native, began FROM sessions WHERE delivery = ? AND name = ?", delivery, name)
+        return row and NativeSession(row[0], bool(row[1]))
+
+    async def begin(self, delivery: str, attempt: str, step: str, brief: Brief) -> int:
+        """Record the intent of the first turn, and give the attempt's position."""
+        packed, texts = values.pack(delivery, brief)
+
+        def insert(db: sqlite3.Connection) -> int:
+            for sql, parameters in texts:
+                db.execute(sql, parameters)
+            position: int = db.execute(
+                "SELECT ifnull(max(position) + 1, 0) FROM attempts WHERE delivery = ? AND step = ?", (delivery, step)
+            ).fetchone()[0]
+            db.execute(
+                "INSERT INTO attempts (delivery, attempt, step, position, brief, progress, open) "
+                "VALUES (?, ?, ?, ?, ?, ?, 1)",
+                (delivery, attempt, step, position, packed, b"{}"),
+            )
+            return position
+
+        return await self.store.transact(insert)
+
+
+def is_within(attempt: str, within: str) -> bool:
+    return not within or attempt == within or attempt.startswith(f"{within}/")
+
+
+def set_progress(delivery: str, attempt: str, progress: Progress) -> list[Statement]:
+    packed, texts = values.pack(delivery, progress)
+    update = "UPDATE attempts SET progress = ?, open = ? WHERE delivery = ? AND attempt = ?"
+    return [*texts, (update, (packed, progress.open, delivery, attempt))]
+
+
+def add_usage(delivery: str, attempt: str, tokens: int | None, cost: float | None) -> list[Statement]:
+    return [
+        ("INSERT OR IGNORE INTO spending (delivery) VALUES (?)", (delivery,)),
+        (f"UPDATE spending SET {_ADD_USAGE} WHERE delivery = ?3", (tokens, cost, delivery)),
+        (f"UPDATE attempts SET {_ADD_USAGE} WHERE delivery = ?3 AND attempt = ?4", (tokens, cost, delivery, attempt)),
+    ]
+
+
+def add_activity(delivery: str, attempt: str, text: str) -> list[Statement]:
+    trim = (
+        "DELETE FROM activity WHERE rowid = "
+        "(SELECT rowid FROM activity WHERE delivery = ? AND attempt = ? ORDER BY rowid DESC LIMIT 1 OFFSET ?)"
+    )
+    return [
+        ("INSERT INTO activity VALUES (?, ?, ?)", (delivery, attempt, text)),
+        (trim, (delivery, attempt, MAX_LOG_LINES)),
+    ]
+
+
+def set_session(delivery: str, name: str, session: NativeSession | None) -> list[Statement]:
+    if session is None:
+        return [("DELETE FROM sessions WHERE delivery = ? AND name = ?", (delivery, name))]
+    return [("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)", (delivery, name, session.id, session.began))]
+
+
+def forget_sessions(delivery: str) -> list[Statement]:
+    return [("DELETE FROM sessions WHERE delivery = ?", (delivery,))]

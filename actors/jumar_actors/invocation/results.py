@@ -1,0 +1,85 @@
+"""From what an agent proposed to a result that has the step's type."""
+
+import json
+import re
+from typing import Any
+
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.language import types
+from jumar_schemas.base import JsonText
+
+_WRAPPER = "result"
+_OBJECT_START = re.compile(r'\{\s*["}]')
+
+
+class Invalid(Exception):
+    """Its text is for the agent as well as for people."""
+
+
+def checked(schema: JsonText, value: Any, environment: Environment) -> Any:
+    """The value without credentials. That is what gets stored, so that is what must have the type."""
+    why = types.json_problem(value)
+    if not why:
+        value = environment.redact(value)
+        why = types.problem(schema, value)
+    if why:
+        raise Invalid(f"The result is not valid: {why}.")
+    return value
+
+
+def tool_schema(schema: JsonText) -> dict[str, Any]:
+    """A tool's arguments are always an object, so any other type goes into one."""
+    inner = types.from_text(schema)
+    if _is_object(inner):
+        return dict(inner)
+    return {
+        "type": "object",
+        "properties": {_WRAPPER: _moved(inner)},
+        "required": [_WRAPPER],
+        "additionalProperties": False,
+    }
+
+
+def from_arguments(schema: JsonText, arguments: Any) -> Any:
+    """The reverse of `tool_schema`. Arguments may still be JSON text."""
+    if isinstance(arguments, str):
+        try:
+            arguments = types.parse(arguments)
+        except ValueError as error:
+            raise Invalid(f"The result is not JSON: {error}.") from None
+    if _is_object(types.from_text(schema)):
+        return arguments
+    if not isinstance(arguments, dict) or _WRAPPER not in arguments:
+        raise Invalid(f'The result must be given as {{"{_WRAPPER}": ...}}.')
+    return arguments[_WRAPPER]
+
+
+def lone_object(text: str) -> dict[str, Any] | None:
+    """The one JSON object in a text. With several, or a broken one, it is not known which was meant."""
+    found: list[dict[str, Any]] = []
+    end = 0
+    while start := _OBJECT_START.search(text, end):
+        try:
+            value, end = json.JSONDecoder().raw_decode(text, start.start())
+        except (ValueError, RecursionError):
+            return None
+        if found:
+            return None
+        found.append(value)
+    return found[0] if found else None
+
+
+def _is_object(schema: Any) -> bool:
+    return isinstance(schema, dict) and schema.get("type") == "object"
+
+
+def _moved(schema: Any) -> Any:
+    """Keeps local references pointing where they did."""
+    if isinstance(schema, list):
+        return [_moved(item) for item in schema]
+    if not isinstance(schema, dict) or "$id" in schema:
+        return schema
+    moved = {key: _moved(item) for key, item in schema.items()}
+    if isinstance(target := moved.get("$ref"), str) and (target == "#" or target.startswith("#/")):
+        moved["$ref"] = f"#/properties/{_WRAPPER}{target[1:]}"
+    return moved

@@ -1,0 +1,98 @@
+"""One turn of an attempt while it runs: its clock, its log and its spending."""
+
+import math
+
+import anyio
+
+from jumar_actors.invocation import journal
+from jumar_actors.invocation.journal import Journal, NativeSession, Progress
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.store import Statement
+from jumar_actors.language import durations
+from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome
+from jumar_schemas.events import Emit, Event
+from jumar_schemas.reports import Usage
+
+MAX_NOTE = 2000
+UNSUMMED = Usage()
+"""Stands for an outcome's `spent`, which the actor fills in each time that it replies."""
+
+
+class Turn:
+    """Changes gather here until `save`, so that they commit together."""
+
+    def __init__(
+        self, book: Journal, dispatch: Dispatch, position: int, progress: Progress, secrets: Environment, emit: Emit
+    ) -> None:
+        self.dispatch = dispatch
+        self.delivery = dispatch.capability.authority.delivery
+        self.position = position
+        self.progress = progress
+        self.environment = secrets
+        self._journal = book
+        self._emit = emit
+        self._unsaved: list[Statement] = []
+        self._since = anyio.current_time()
+
+    def time_left(self) -> float:
+        timeout = self.dispatch.timeout
+        return math.inf if timeout is None else timeout - self.progress.worked
+
+    def clip(self, text: str) -> str:
+        """Redacts first, since a credential that was cut in two would no longer be found."""
+        text = self.environment.redact(text)
+        return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2]} ... {text[-MAX_NOTE // 2 :]}"
+
+    def note(self, text: str) -> None:
+        text = self.clip(text)
+        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, text)
+        self._emit(Event("activity", self.delivery, self.dispatch.step, text))
+
+    def spend(self, tokens: int | None, cost: float | None) -> None:
+        if tokens != 0 or cost != 0:
+            self._unsaved += journal.add_usage(self.delivery, self.dispatch.attempt, tokens, cost)
+
+    def over_budget(self) -> Failed | None:
+        """Counts what is saved, by parallel attempts too."""
+        budget, spent = self.dispatch.budget, self._journal.spent(self.delivery)
+        for what, limit, used in (
+            ("tokens", budget.tokens, spent.counted_tokens),
+            ("cost", budget.cost, spent.counted_cost),
+        ):
+            if limit is not None and used > limit:
+                why = f"The agent was stopped: the budget for {what} is {limit}, and {round(used, 6)} is spent."
+                return self.failed("budget_exhausted", why, retryable=False)
+        return None
+
+    def session(self) -> NativeSession | None:
+        return self._journal.session(self.delivery, self.dispatch.session)
+
+    def set_session(self, session: NativeSession | None) -> None:
+        self._unsaved += journal.set_session(self.delivery, self.dispatch.session, session)
+
+    async def save(self) -> None:
+        now = anyio.current_time()
+        self.progress.worked += now - self._since
+        self._since = now
+        changes, self._unsaved = self._unsaved, []
+        await self._journal.store.write(
+            *changes, *journal.set_progress(self.delivery, self.dispatch.attempt, self.progress)
+        )
+
+    async def end(self, outcome: Outcome) -> None:
+        self.progress.end(outcome)
+        await self.save()
+
+    def completed(self, result: object) -> Completed:
+        return Completed(result=result, boot=clock.boot(), spent=UNSUMMED)
+
+    def asked(self, question: str) -> Asked:
+        return Asked(turn=self.progress.turn, question=self.environment.redact(question), spent=UNSUMMED)
+
+    def failed(self, code: str, why: str, *, retryable: bool, retry_after: float = 0) -> Failed:
+        return Failed(code=code, why=self.clip(why), retryable=retryable, retry_after=retry_after, spent=UNSUMMED)
+
+    def timed_out(self) -> Failed:
+        why = f"The agent did not finish within the step's timeout of {durations.show(self.dispatch.timeout or 0)}."
+        return self.failed("timeout", why, retryable=True)
