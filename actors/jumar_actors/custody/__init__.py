@@ -1,0 +1,1 @@
+"""Custody: savepoints, scope, restore, the preserved result and its publication."""

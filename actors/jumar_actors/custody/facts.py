@@ -1,0 +1,60 @@
+"""What Custody stores. A fact is written only after the objects and refs that it names are on disk."""
+
+from typing import Any, Literal, TypeAlias, TypeVar
+
+import msgspec
+
+from jumar_actors.kernel.store import Statement, Store, damaged
+from jumar_schemas.base import Frozen
+from jumar_schemas.workspace import Savepoint
+
+T = TypeVar("T")
+
+TABLE = """CREATE TABLE facts (
+    delivery TEXT, kind TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (delivery, kind, key)
+) WITHOUT ROWID"""
+
+Kind: TypeAlias = Literal[
+    "terms", "exempt", "savepoint", "granted", "found", "saved", "restored", "ending", "preserved", "swap", "published"
+]
+
+
+class Terms(Frozen, frozen=True):
+    """What the baseline fixed for the whole Delivery."""
+
+    baseline: Savepoint
+    excludes: bytes
+    """The ignore patterns from outside the tree, frozen so that a step cannot hide a file by adding one."""
+    submodules: tuple[bytes, ...]
+
+
+class Ending(Frozen, frozen=True):
+    """What was to be preserved."""
+
+    savepoint: Savepoint | None
+
+
+class Facts:
+    """Those of one Delivery."""
+
+    def __init__(self, store: Store, delivery: str) -> None:
+        self._store = store
+        self._delivery = delivery
+
+    def get(self, kind: Kind, shape: type[T], key: str = "") -> T | None:
+        sql = "SELECT value FROM facts WHERE delivery = ? AND kind = ? AND key = ?"
+        row = self._store.row(sql, self._delivery, kind, key)
+        try:
+            return msgspec.json.decode(row[0], type=shape) if row else None
+        except msgspec.DecodeError as error:
+            raise damaged(self._store.path, f"a record of {self._delivery} cannot be read ({error})") from error
+
+    def put(self, kind: Kind, value: Any, key: str = "") -> Statement:
+        row = (self._delivery, kind, key, msgspec.json.encode(value))
+        return "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", row
+
+    def drop(self, kind: Kind) -> Statement:
+        return "DELETE FROM facts WHERE delivery = ? AND kind = ?", (self._delivery, kind)
+
+    def drop_all_but_the_outcome(self) -> Statement:
+        return "DELETE FROM facts WHERE delivery = ? AND kind NOT IN ('preserved', 'published')", (self._delivery,)

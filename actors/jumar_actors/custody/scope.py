@@ -1,0 +1,51 @@
+"""Which changes a step may make, and what it is told about the others."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+
+from jumar_actors.language import globs
+from jumar_schemas.workspace import Scope
+
+MAX_NAMED = 20
+MAX_NAME = 300
+GONE = "The working folder was deleted."
+
+
+def printable(paths: Iterable[bytes]) -> tuple[str, ...]:
+    texts = (path.decode(errors="backslashreplace") for path in paths)
+    return tuple(text if text.isprintable() else repr(text)[1:-1] for text in texts)
+
+
+def listing(paths: Sequence[bytes]) -> str:
+    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
+    return ", ".join(name[:MAX_NAME] for name in printable(paths[:MAX_NAMED])) + more
+
+
+def is_within(path: bytes, names: Collection[bytes]) -> bool:
+    """Whether the path is one of these, or lies in one. A folder's name ends in a slash."""
+    if path in names or path + b"/" in names:
+        return True
+    while path := path.rpartition(b"/")[0]:
+        if path + b"/" in names:
+            return True
+    return False
+
+
+def violation(changed: Sequence[bytes], scope: Scope, submodules: Collection[bytes]) -> str | None:
+    inside = [path for path in changed if is_within(path, submodules)]
+    outside = [
+        path for path in changed if not is_within(path, submodules) and not globs.allows(scope, os.fsdecode(path))
+    ]
+    reasons = []
+    if outside:
+        reasons.append(
+            f"These files were changed outside the write scope: {listing(outside)}. "
+            f"This step may change {globs.describe(scope)}."
+        )
+    if inside:
+        reasons.append(f"These files were changed in a submodule, which no step may change: {listing(inside)}.")
+    return " ".join(reasons) or None
+
+
+def changed_since_check(changed: Sequence[bytes]) -> str:
+    return f"These files changed while the Gates ran, and a Gate must change nothing: {listing(changed)}."

@@ -1,0 +1,129 @@
+"""Where one Delivery's files and refs are, and the making and removing of its worktree. Blocking.
+
+Admission makes the worktree through this too, so that one which Custody has to make anew is the same.
+"""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from jumar_actors.git import disk
+from jumar_actors.git.hold import Hold, Holder
+from jumar_actors.git.repository import Repository, git_dir_of
+from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.files import remove_tree
+from jumar_actors.language import globs
+from jumar_schemas.activation import Manifest
+from jumar_schemas.errors import Refused
+
+
+class Site:
+    def __init__(self, home: Path, manifest: Manifest, environment: Environment) -> None:
+        assert manifest.workspace
+        self.workspace = workspace = manifest.workspace
+        self.delivery = manifest.delivery
+        self.home = home.resolve()
+        self.root = Path(workspace.worktree)
+        self._tag = hashlib.sha256(f"{manifest.delivery} {manifest.nonce}".encode()).hexdigest()[:12]
+        self._name = f"{manifest.delivery}-{self._tag}"
+        self.private = self.home / "custody" / self._name
+        self.mark = f"JUMAR_GIT_{self._tag}"
+        self.refs = f"refs/jumar/{manifest.delivery}"
+        self.savepoints_ref = f"{self.refs}/savepoints-{self._tag}"
+
+        common_dir = Path(workspace.common_dir)
+        self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
+        configured = self._users_git_dir if self._users_git_dir.is_dir() else None
+        self.repository = Repository(common_dir, {**environment.for_child(), self.mark: "1"}, configured)
+        self.hold = Hold(common_dir, self.root)
+        self.holder = Holder(manifest.delivery, bytes(self.home), bytes(self.private))
+        self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}", self.root)
+        self._unfinished = self.root.with_name(f".{self.root.name}.unfinished")
+        self.git_dir = self._users_git_dir if workspace.in_place else self._linked.git_dir
+
+    def kept_ref(self, key: str) -> str:
+        """Named by its cause, so that work which is repeated after a crash finds what it had kept."""
+        return f"{self.refs}/kept/{hashlib.sha256(f'{self._tag} {key}'.encode()).hexdigest()[:12]}"
+
+    def has_worktree(self) -> bool:
+        return self.root.is_dir() and not self.root.is_symlink()
+
+    def require_repository(self) -> None:
+        if not self.repository.exists():
+            raise Refused(
+                "repository_missing",
+                f"The repository of {self.delivery} is gone from {self.workspace.common_dir}. "
+                f"Put it back and resume, or give up with: jumar cancel {self.delivery}",
+            )
+
+    def reap(self) -> None:
+        """Git runs in a session of its own, so it outlives an owner that was killed."""
+        from jumar_actors.kernel import reaper
+
+        reaper.reap([reaper.Trace(self.mark)])
+
+    def make_private_folder(self) -> None:
+        self.private.mkdir(parents=True, exist_ok=True)
+        disk.sync([self.private.parent, self.home])
+
+    def make_worktree(self, commit: str) -> None:
+        """It gets its name last, so a worktree that is there is whole."""
+        if self._unfinished.exists():
+            self.reap()
+        self.remove_worktree()
+        try:
+            self._register(commit)
+            self._linked.check_out(commit, self._unfinished)
+            if self.workspace.copy:
+                self._copy_ignored()
+            self._unfinished.rename(self.root)
+            disk.sync([self.root.parent])
+        except BaseException:
+            self.remove_worktree()
+            raise
+
+    def remove_worktree(self) -> None:
+        """It loses its name first, for the same reason."""
+        remove_tree(self._unfinished)
+        if os.path.lexists(self.root):
+            self.root.rename(self._unfinished)
+            remove_tree(self._unfinished)
+        self._linked.unregister()
+
+    def mend_link(self, commit: str) -> Path | None:
+        """Tie the worktree to its repository again. Gives the place of a repository that had taken the link's name."""
+        if not self.workspace.in_place:
+            self._register(commit)
+        link, moved = self.root / ".git", None
+        wanted = b"gitdir: " + bytes(self.git_dir) + b"\n"
+        if self.workspace.in_place and (os.path.lexists(link) or self.git_dir == link):
+            return None
+        if link.is_symlink() or disk.read(link) != wanted:
+            if link.is_dir() and not link.is_symlink():
+                moved = self.move_aside(b".git")
+            link.unlink(missing_ok=True)
+            link.write_bytes(wanted)
+        return moved
+
+    def move_aside(self, path: bytes) -> Path:
+        """Into the home, where it outlives retirement."""
+        shelf = self.home / "kept" / self._name
+        shelf.mkdir(parents=True, exist_ok=True)
+        target = Path(tempfile.mkdtemp(prefix="", dir=shelf), os.fsdecode(path))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(self.root / os.fsdecode(path), target)
+        return target
+
+    def _register(self, commit: str) -> None:
+        self._linked.register(commit, f"In use by Jumar. Free it with: jumar cancel {self.delivery}")
+
+    def _copy_ignored(self) -> None:
+        source, matches = Path(self.workspace.repo), globs.matcher(self.workspace.copy)
+        copy_ignored(
+            self.repository.git.at(self._users_git_dir, source),
+            self._unfinished,
+            lambda name: matches(name) and not (source / name).is_relative_to(self.home),
+        )

@@ -1,0 +1,164 @@
+"""One Delivery that has a workspace: facts are read, git does its work in a thread, and then facts are written."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from jumar_actors.custody import outcome
+from jumar_actors.custody.facts import Ending, Facts, Terms
+from jumar_actors.custody.heads import Found
+from jumar_actors.custody.keeper import Keeper
+from jumar_actors.custody.site import Site
+from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.store import Statement, Store
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.channels.coordinator_custody import Preserved, Published
+from jumar_schemas.channels.host_custody import Diff, Observed, Patch, Restore, Restored, Save, Saved, Violation
+from jumar_schemas.errors import Refused, Uncertain, io_refusal
+from jumar_schemas.events import Emit, Event
+from jumar_schemas.reports import Publication
+from jumar_schemas.workspace import Savepoint
+
+T = TypeVar("T")
+
+
+class Work:
+    """The caller holds the Delivery's lock. No fact is kept in memory, since another process may have had a turn."""
+
+    def __init__(self, site: Site, store: Store, emit: Emit) -> None:
+        self._site = site
+        self._store = store
+        self._emit = emit
+        self._facts = Facts(store, site.delivery)
+        self._keeper = Keeper(site)
+
+    async def baseline(self) -> Savepoint:
+        terms = self._facts.get("terms", Terms)
+        if terms is None:
+            terms, noted = await self._git(self._keeper.baseline)
+            await self._store.write(*noted, self._facts.put("terms", terms), self._made(terms.baseline))
+        return terms.baseline
+
+    async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
+        self._known(savepoint)
+        if self._site.workspace.in_place and not self._facts.get("granted", bool, attempt):
+            _, noted = await self._git(lambda: self._keeper.note_heads(attempt))
+            await self._store.write(*noted, self._facts.put("granted", True, attempt))
+
+    async def diff(self, order: Diff) -> Observed:
+        savepoint = self._known(order.savepoint)
+        observed, noted = await self._git(lambda: self._keeper.diff(savepoint, order.scope))
+        if noted:
+            await self._store.write(*noted)
+        return observed
+
+    async def patch(self, order: Patch) -> str:
+        old, new = self._known(order.old), self._known(order.new)
+        if old.tree == new.tree:
+            return ""
+        self._site.require_repository()
+        return await in_thread(outcome.patch, self._site, old, new)
+
+    async def save(self, order: Save) -> Saved | Violation:
+        authority = order.capability.authority
+        savepoint = self._known(authority.savepoint)
+        if saved := self._facts.get("saved", Saved, authority.attempt):
+            return saved
+        reply, noted = await self._git(lambda: self._keeper.save(order, savepoint))
+        if isinstance(reply, Saved):
+            if reply.savepoint != savepoint:
+                noted.append(self._made(reply.savepoint))
+            await self._store.write(*noted, self._facts.put("saved", reply, authority.attempt))
+        return reply
+
+    async def restore(self, order: Restore) -> Restored:
+        self._known(order.savepoint)
+        if restored := self._facts.get("restored", Restored, order.key):
+            return restored
+        try:
+            restored, noted = await self._git(lambda: self._keeper.restore(order))
+            await self._store.write(*noted, self._facts.put("restored", restored, order.key))
+        except Refused as error:
+            why = f"The files in {self._site.root} may be only partly rolled back. {error}"
+            raise Uncertain("restore_uncertain", why) from error
+        return restored
+
+    async def preserve(self, savepoint: Savepoint | None) -> Preserved:
+        if savepoint:
+            self._known(savepoint)
+        ending = self._facts.put("ending", Ending(savepoint))
+        if not self._site.repository.exists():
+            await self._store.write(ending)  # so that it can still be preserved if the repository comes back
+            return Preserved(None, None)
+        preserved, _ = await self._git(lambda: outcome.preserve(self._keeper, savepoint))
+        await self._store.write(ending, self._facts.put("preserved", preserved))
+        return preserved
+
+    async def publish(self, success: bool) -> Published:
+        ending = self._facts.get("ending", Ending)
+        if ending is None:
+            raise Refused(
+                "not_preserved", f"The result of {self._site.delivery} must be preserved before it is published."
+            )
+        result = self._facts.get("preserved", Preserved) or await self.preserve(ending.savepoint)
+        terms = self._facts.get("terms", Terms)
+        if success and result.commit in (self._site.workspace.base, terms.baseline.head if terms else ""):
+            return Published(Publication("unchanged", result.ref, result.commit))
+        try:
+            return await (self._swap(result) if success else self._withhold(result))
+        except Refused as error:
+            why = f"It is not known whether {self._site.workspace.publish} holds the result. {error}"
+            raise Uncertain("publication_unknown", why) from error
+
+    async def retire(self) -> None:
+        ending = self._facts.get("ending", Ending) or Ending(None)
+        await self._git(lambda: outcome.retire(self._keeper, ending.savepoint), needs_repository=False)
+        await in_thread(remove_tree, self._site.private)
+
+    async def _swap(self, result: Preserved) -> Published:
+        self._site.require_repository()
+        again = bool(self._facts.get("swap", bool))
+        await self._store.write(self._facts.put("swap", True))
+        return (await self._git(lambda: outcome.publish(self._site, result, again=again)))[0]
+
+    async def _withhold(self, result: Preserved) -> Published:
+        """A swap that went through before the Delivery was given up is a fact, and is reported as one."""
+        if (commit := result.commit) and self._facts.get("swap", bool) and self._site.repository.exists():
+            landed, _ = await self._git(lambda: outcome.has_landed(self._site, commit))
+            if landed:
+                return Published(Publication("published", self._site.workspace.publish, commit))
+        return Published(Publication("withheld", result.ref, result.commit))
+
+    async def _git(self, work: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
+        """The result, and the statements that store what the keeper noted on the way."""
+        keeper, facts = self._keeper, self._facts
+        keeper.terms = facts.get("terms", Terms)
+        keeper.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
+        keeper.found = found = facts.get("found", Found)
+
+        def run() -> T:
+            if needs_repository:
+                self._site.require_repository()
+            with keeper.working():
+                return work()
+
+        try:
+            result = await in_thread(run)
+        except OSError as error:
+            raise io_refusal(error) from error
+        finally:
+            while keeper.notices:
+                self._emit(Event("notice", self._site.delivery, text=keeper.notices.pop(0)))
+        noted = []
+        if keeper.exempt != exempt:
+            noted.append(facts.put("exempt", keeper.exempt))
+        if keeper.found != found:
+            noted.append(facts.put("found", keeper.found) if keeper.found else facts.drop("found"))
+        return result, noted
+
+    def _made(self, savepoint: Savepoint) -> Statement:
+        return self._facts.put("savepoint", savepoint, savepoint.id)
+
+    def _known(self, savepoint: Savepoint | None) -> Savepoint:
+        if savepoint is None or self._facts.get("savepoint", Savepoint, savepoint.id) != savepoint:
+            raise Refused("unknown_savepoint", f"Custody did not make this savepoint for {self._site.delivery}.")
+        return savepoint

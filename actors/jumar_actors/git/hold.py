@@ -1,0 +1,54 @@
+"""The claim on a person's worktree. It lies in the repository, so that it binds every home."""
+
+import fcntl
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from jumar_actors.git import disk
+from jumar_schemas.base import Frozen
+
+
+class Holder(Frozen, frozen=True):
+    name: str
+    home: bytes
+    witness: bytes
+    """A path in the home. The claim lapses when it is gone."""
+
+
+class Hold:
+    def __init__(self, common_dir: Path, worktree: Path) -> None:
+        self._file = common_dir / f"jumar-hold-{hashlib.sha256(bytes(worktree)).hexdigest()[:12]}"
+
+    def holder(self) -> Holder | None:
+        try:
+            holder = msgspec.json.decode(disk.read(self._file) or b"", type=Holder)
+        except msgspec.DecodeError:
+            return None
+        return holder if os.path.exists(holder.witness) else None
+
+    def take(self, claimant: Holder) -> Holder:
+        """Gives whoever holds it afterwards."""
+        with self._alone():
+            if holder := self.holder():
+                return holder
+            disk.write(self._file, msgspec.json.encode(claimant))
+            return claimant
+
+    def release(self, claimant: Holder) -> None:
+        with self._alone():
+            if self.holder() in (claimant, None):
+                self._file.unlink(missing_ok=True)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        descriptor = os.open(self._file.parent, os.O_RDONLY)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,191 @@
+"""A worktree's files exactly as they lie on disk.
+
+They are scanned and restored through a git folder of our own. It shares the repository's objects and nothing else, so
+no filter, setting or index flag, whether a person's or a step's, changes what is seen. A repository within the
+worktree, a submodule too, counts as a plain folder.
+"""
+
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from jumar_actors.git import disk
+from jumar_actors.git.objects import Change, Entry, index_info
+from jumar_actors.git.program import Git, joined, records
+from jumar_actors.git.repository import Repository
+from jumar_schemas.errors import Refused
+
+_NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
+_FILE_SYSTEM_TRAITS = r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|sharedrepository)$"
+_STATUS = ("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
+
+
+class Scan(NamedTuple):
+    tree: str
+    changes: list[Change]
+    """From the tree that the scan started at."""
+    ignored: set[bytes]
+    """A folder's name ends in a slash."""
+    left: set[bytes]
+    """New paths that git does not ignore, but that the caller said to leave."""
+    repositories: set[bytes]
+    """Each `.git` below the top, but for those in folders that are ignored or left."""
+
+
+class RawFiles:
+    def __init__(self, repository: Repository, worktree: Path, git_dir: Path, excludes: bytes, mark: str) -> None:
+        """Only one may use `git_dir` at a time. Of what an earlier one left, only the index's timestamps count."""
+        self._objects = repository.objects
+        self._root = bytes(worktree.resolve()) + b"/"
+        self._git_dir = git_dir
+        self._base = self._indexed = ""
+        self._folders: set[bytes] | None = None
+        for folder in ("refs", "info"):
+            (git_dir / folder).mkdir(parents=True, exist_ok=True)
+        (git_dir / "index.lock").unlink(missing_ok=True)
+        (git_dir / "config").write_text(
+            f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self._objects.format}\n"
+        )
+        (git_dir / "info/attributes").write_text(_NO_CONVERSION)
+        (git_dir / "info/exclude").write_bytes(excludes)
+        env = {
+            "PATH": repository.git.env.get("PATH", os.defpath),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_OBJECT_DIRECTORY": str(self._objects.folder),
+            mark: "1",
+        }
+        self._git = Git(worktree, env).at(git_dir, worktree).with_settings(*_traits(repository))
+
+    def start_at(self, commit: str) -> None:
+        """Have scans compare with this commit's tree."""
+        tree = self._objects.tree_of(commit)
+        (self._git_dir / "HEAD").write_text(f"{commit}\n")
+        if tree != self._base:
+            self._base, self._folders = tree, None
+            self._reset_index()
+
+    def track(self, entries: Mapping[bytes, Entry]) -> None:
+        """Have the next scan take exactly these as the files that git tracks."""
+        (self._git_dir / "index").unlink(missing_ok=True)
+        self._git.run("update-index", "-z", "--index-info", stdin=index_info(entries.items()))
+        self._indexed = ""
+
+    def scan(self, leave: Callable[[bytes], bool], *, first: bool = False) -> Scan:
+        """Store what changed. A new path is left out if it is ignored, or if `leave` says so.
+
+        After the `first` scan, a new `.gitignore` in a tracked folder counts even if it hides itself.
+        """
+        differing, new, ignored, opened = self._status(leave)
+        left = set(filter(leave, new))
+        touched = differing | (new - left)
+        if not first:
+            hidden = {path for path in ignored if _is_ignore_file(path) and not leave(path)}
+            hidden = {path for path in hidden if os.path.dirname(path) in self._tracked_folders()}
+            touched, ignored = touched | hidden, ignored - hidden
+            if self._indexed != self._base and any(map(_is_ignore_file, touched)):
+                # What an earlier scan took in may be ignored by now.
+                self._reset_index(force=True)
+                return self.scan(leave)
+        if touched or not self._indexed:
+            self._stage(touched)
+        changes = self._objects.changes(self._base, self._indexed)
+        folders = opened.union(self._tracked_folders(), *(_folders_of(c.path) for c in changes if not c.old))
+        repositories = {folder + b"/.git" for folder in folders if folder and self._has_repository(folder)}
+        return Scan(self._indexed, changes, ignored, left, repositories)
+
+    def roll_back(self, scan: Scan) -> None:
+        """Undo what the latest scan found."""
+        self._git.run("read-tree", "--reset", "-u", self._base)
+        self._indexed = self._base
+        self.sync(scan)
+
+    def sync(self, scan: Scan) -> None:
+        top = self._git.folder
+        disk.sync(disk.with_folders((top / os.fsdecode(change.path) for change in scan.changes), top))
+
+    def _status(self, leave: Callable[[bytes], bool]) -> tuple[set[bytes], set[bytes], set[bytes], set[bytes]]:
+        opened: set[bytes] = set()
+        while True:
+            differing: set[bytes] = set()
+            new: set[bytes] = set()
+            ignored: set[bytes] = set()
+            for record in records(self._git.run(*_STATUS)):
+                if (state := record[1:2]) != b" ":
+                    {b"?": new, b"!": ignored}.get(state, differing).add(record[3:])
+            closed = {path[:-1] for path in new if path.endswith(b"/") and not leave(path)}
+            closed = closed.union(filter(self._has_repository, differing)) - opened
+            if not closed:
+                return differing, new, ignored, opened
+            # Git looks into another repository only if the index has a path there. This one is then found deleted.
+            stand_in = Entry(0o100644, self._base)
+            paths = ((folder + b"/.jumar-stand-in", stand_in) for folder in closed)
+            self._git.run("update-index", "-z", "--index-info", stdin=index_info(paths))
+            opened |= closed
+
+    def _stage(self, paths: set[bytes]) -> None:
+        present = set(filter(self._is_file, paths))
+        if gone := paths - present:
+            self._git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(sorted(gone)))
+        if present:
+            self._git.run(
+                "update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(sorted(present))
+            )
+        self._indexed = self._git.line("write-tree")
+
+    def _reset_index(self, *, force: bool = False) -> None:
+        if force or self._indexed != self._base:
+            try:
+                self._git.run("read-tree", "--reset", self._base)
+            except Refused:  # a loss of power can leave the index torn
+                (self._git_dir / "index").unlink(missing_ok=True)
+                self._git.run("read-tree", self._base)
+            self._indexed = self._base
+
+    def _tracked_folders(self) -> set[bytes]:
+        if self._folders is None:
+            self._folders = {b"", *records(self._git.run("ls-tree", "-r", "-d", "-z", "--name-only", self._base))}
+        return self._folders
+
+    def _is_file(self, path: bytes) -> bool:
+        try:
+            mode = os.lstat(self._root + path).st_mode
+        except OSError:
+            return False
+        return (stat.S_ISREG(mode) or stat.S_ISLNK(mode)) and self._is_direct(os.path.dirname(path))
+
+    def _has_repository(self, folder: bytes) -> bool:
+        return os.access(self._root + folder + b"/.git", os.F_OK) and self._is_direct(folder)
+
+    def _is_direct(self, folder: bytes) -> bool:
+        """Whether no link lies on the way to it."""
+        return not any(os.path.islink(self._root + step) for step in _folders_of(folder + b"/"))
+
+
+def _folders_of(path: bytes) -> Iterable[bytes]:
+    while path := path.rpartition(b"/")[0]:
+        yield path
+
+
+def _is_ignore_file(path: bytes) -> bool:
+    return os.path.basename(path) == b".gitignore"
+
+
+def _traits(repository: Repository) -> list[str]:
+    found = repository.git.maybe("config", "--get-regexp", _FILE_SYSTEM_TRAITS) or ""
+    traits = dict(line.partition(" ")[::2] for line in found.splitlines())
+    if traits.get("core.filemode", "true") != "true":
+        # People also turn this off by choice, and a restore must not lose a mode for that.
+        with tempfile.NamedTemporaryFile(dir=repository.common_dir, prefix="jumar-") as probe:
+            traits["core.filemode"] = str(not os.stat(probe.name).st_mode & stat.S_IXUSR and _keeps_modes(probe.name))
+    return ["core.protectNTFS=false", *(f"{name}={value or 'true'}" for name, value in traits.items())]
+
+
+def _keeps_modes(file: str) -> bool:
+    try:
+        os.chmod(file, stat.S_IRWXU)
+    except OSError:
+        return False
+    return bool(os.stat(file).st_mode & stat.S_IXUSR)

@@ -1,0 +1,84 @@
+"""Refs, written with dulwich: `git update-ref` can lose an update while `pack-refs` runs."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from dulwich.file import FileLocked
+from dulwich.objects import ObjectID
+from dulwich.refs import DiskRefsContainer, Ref
+
+from jumar_actors.git import disk
+from jumar_actors.git.objects import Objects
+from jumar_actors.git.program import Git, failure
+
+
+class Refs:
+    def __init__(self, common_dir: Path, objects: Objects, git: Git) -> None:
+        self._common_dir = common_dir
+        self._objects = objects
+        self._git = git
+        self._disk = DiskRefsContainer(common_dir)
+
+    def read(self, name: str) -> str | None:
+        try:
+            return self._disk[_ref(name)].decode()
+        except KeyError:
+            return None
+
+    def swap(self, name: str, old: str | None, new: str, *, again: bool = False) -> bool:
+        """Set the ref if it is at `old` (None: if there is none). Its objects reach the disk first, then the ref.
+
+        `again` says that an earlier try may have died holding the ref's lock.
+        """
+        self._objects.sync()
+        lock = self._common_dir / f"{name}.lock"
+        for _ in disk.patiently():
+            with suppress(FileLocked, FileNotFoundError):  # `pack-refs` takes locks, and removes empty folders
+                return self._swap(name, old, new)
+        if again and disk.read(lock) in (b"", f"{new}\n".encode()):
+            lock.unlink()
+            return self.swap(name, old, new)
+        raise disk.locked(lock)
+
+    def pin(self, name: str, commit: str) -> None:
+        """Set a ref that nobody else writes."""
+        if not self.swap(name, self.read(name), commit):
+            raise failure(f"Something else moved {name} in {self._common_dir}. Try again.")
+
+    def delete(self, name: str) -> None:
+        if self.read(name):
+            self._git.run("update-ref", "--no-deref", "-d", name)
+
+    def sync(self, name: str) -> None:
+        disk.sync(disk.with_folders([self._common_dir / name], self._common_dir / "refs"))
+
+    def unlock_below(self, prefix: str) -> None:
+        """Remove the locks that a dead writer left among refs that nobody else writes."""
+        for folder, _, names in os.walk(self._common_dir / prefix):
+            for name in names:
+                if name.endswith(".lock"):
+                    Path(folder, name).unlink(missing_ok=True)
+
+    def clash(self, name: str) -> str | None:
+        """A ref that rules this name out, since one would be a folder of the other."""
+        above = (str(parent) for parent in Path(name).parents[:-2])
+        below = self._git.line("for-each-ref", "--count=1", "--format=%(refname)", f"{name}/")
+        return below or next((parent for parent in above if self.read(parent)), None)
+
+    def _swap(self, name: str, old: str | None, new: str) -> bool:
+        path = self._common_dir / name
+        if path.is_dir():
+            for folder, _, _ in os.walk(path, topdown=False):  # empty ones, left by refs that were deleted
+                os.rmdir(folder)
+        if old is None:
+            done = self._disk.add_if_new(_ref(name), ObjectID(new.encode()))
+        else:
+            done = self._disk.set_if_equals(_ref(name), ObjectID(old.encode()), ObjectID(new.encode()))
+        if done:
+            self.sync(name)
+        return done
+
+
+def _ref(name: str) -> Ref:
+    return Ref(os.fsencode(name))

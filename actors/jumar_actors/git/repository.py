@@ -1,0 +1,70 @@
+"""What the worktrees of one repository share."""
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from jumar_actors.git import disk
+from jumar_actors.git.objects import Objects
+from jumar_actors.git.program import Git
+from jumar_actors.git.refs import Refs
+
+_BRANCHES_IN_USE = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", "rebase-merge/update-refs")
+
+
+class Repository:
+    def __init__(self, common_dir: Path, env: Mapping[str, str], git_dir: Path | None = None) -> None:
+        """`git_dir` is that of the worktree whose configuration counts."""
+        self.common_dir = common_dir
+        self.git = Git(common_dir, {**env, "GIT_DIR": str(git_dir or common_dir)})
+
+    def exists(self) -> bool:
+        return (self.common_dir / "objects").is_dir() and (self.common_dir / "HEAD").exists()
+
+    @cached_property
+    def objects(self) -> Objects:
+        return Objects(self.common_dir / "objects", self.git.line("rev-parse", "--show-object-format"), self.git)
+
+    @cached_property
+    def refs(self) -> Refs:
+        return Refs(self.common_dir, self.objects, self.git)
+
+    def close(self) -> None:
+        if "objects" in vars(self):
+            self.objects.close()
+
+    def contains(self, tip: str, commit: str) -> bool:
+        return tip == commit or self.git.holds("merge-base", "--is-ancestor", commit, tip)
+
+    def user_of(self, branch: str) -> Path | None:
+        """The worktree in which a branch is checked out, or is being rebased or bisected."""
+        name = os.fsencode(branch)
+        git_dirs = list(self.common_dir.glob("worktrees/*"))
+        if self.git.maybe("config", "--type=bool", "core.bare") != "true":
+            git_dirs.insert(0, self.common_dir)
+        for git_dir in git_dirs:
+            words = [word for file in _BRANCHES_IN_USE for word in (disk.read(git_dir / file) or b"").split()]
+            if name in words or disk.read(git_dir / "BISECT_START") == name.removeprefix(b"refs/heads/") + b"\n":
+                link = disk.read(git_dir / "gitdir")
+                return (git_dir / os.fsdecode(link.removesuffix(b"\n")) if link else git_dir).parent
+        return None
+
+    def excludes(self, worktree: Path) -> bytes:
+        """The ignore patterns that lie outside the tree, the strongest last."""
+        env = self.git.env
+        settings = env.get("XDG_CONFIG_HOME") or os.path.join(env.get("HOME", "/"), ".config")
+        named = self.git.maybe("config", "--type=path", "core.excludesFile")
+        files = (worktree / named if named else Path(settings, "git/ignore"), self.common_dir / "info/exclude")
+        return b"".join((disk.read(file) or b"").removeprefix(b"\xef\xbb\xbf") + b"\n" for file in files)
+
+
+def git_dir_of(worktree: Path, common_dir: Path) -> Path:
+    """Found from the repository's side if the worktree's `.git` file is gone."""
+    link = disk.read(worktree / ".git")
+    if link and link.startswith(b"gitdir: "):
+        return (worktree / os.fsdecode(link.removeprefix(b"gitdir: ").rstrip(b"\r\n"))).resolve()
+    for git_dir in common_dir.glob("worktrees/*"):
+        if disk.read(git_dir / "gitdir") == bytes(worktree / ".git") + b"\n":
+            return git_dir
+    return common_dir

@@ -1,0 +1,241 @@
+"""Decides where a Delivery will work and publish, and makes that place. Blocking.
+
+Whatever needs dulwich is imported on first use, so that a command which only reads starts fast.
+"""
+
+import os
+import posixpath
+import shlex
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jumar_actors.git.hold import Hold, Holder
+from jumar_actors.git.program import Git, printable, records
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.files import remove_tree
+from jumar_actors.language import globs
+from jumar_schemas.activation import Manifest, Workspace
+from jumar_schemas.errors import Refused, io_refusal
+
+if TYPE_CHECKING:
+    from jumar_actors.git.repository import Repository
+
+MAX_NAMED = 5
+MAX_LINKS = 8
+INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+
+
+def find_root(folder: Path) -> Path:
+    """The top of the worktree that the folder is in."""
+    if not os.path.isdir(folder):
+        raise Refused("not_a_repository", f"{folder} is not a folder. Name a git repository with --repo.")
+    git = _git(folder)
+    try:
+        inside = git.line("rev-parse", "--is-inside-work-tree")
+    except Refused as error:
+        if error.code == "git_missing":
+            raise
+        if "not a git repository" in error.message:
+            why = f"{folder} is not in a git repository. Name one with --repo, or make one with: git init"
+            raise Refused("not_a_repository", why) from None
+        raise Refused("unsupported_repository", f"git cannot use the repository. {error}") from None
+    if inside != "true":
+        why = f"{folder} is a bare repository or a .git folder. Name a folder of checked-out files with --repo."
+        raise Refused("unsupported_repository", why)
+    if git.maybe("config", "--local", "extensions.refStorage") not in (None, "files"):
+        why = f"{folder} keeps its refs in a reftable, which Jumar cannot write. Convert it with: "
+        raise Refused("unsupported_repository", why + "git refs migrate --ref-format=files")
+    return Path(git.line("rev-parse", "--show-toplevel")).resolve()
+
+
+def plan_workspace(
+    root: Path,
+    *,
+    delivery: str,
+    folder: Path,
+    base: str | None,
+    publish: str | None,
+    in_place: bool,
+    copy: tuple[str, ...],
+    scratch: tuple[str, ...],
+) -> tuple[Workspace, list[str]]:
+    """The Workspace, and notices for the user. Makes nothing, but for a first commit that no ref names."""
+    from jumar_actors.git.repository import Repository, git_dir_of
+
+    git = _git(root)
+    common_dir = (root / git.line("rev-parse", "--git-common-dir")).resolve()
+    worktree = root if in_place else folder.resolve()
+    for path in (root, common_dir, worktree):
+        if not str(path).isprintable():
+            why = f"The path {printable(bytes(path))!r} has a character that cannot be stored. Rename that folder."
+            raise Refused("unsupported_repository", why)
+    for glob in copy:
+        if problem := globs.problem(glob):
+            raise Refused("bad_copy", f"--copy: {problem}.")
+    branch = _branch(git, delivery, publish)
+    head = _commit(git, "HEAD")
+    start = head if base is None else _commit(git, base)
+    if start is None and base not in (None, "HEAD"):
+        raise Refused("bad_base", f"--base {base!r} names no commit in {root}. Give a branch, tag or commit.")
+    if in_place:
+        _check_in_place(git, Hold(common_dir, root), start == head)
+
+    with closing(Repository(common_dir, git.env, git_dir_of(root, common_dir))) as repository:
+        if start is None:
+            objects = repository.objects
+            start = objects.commit(objects.empty_tree(), [], "Empty start")
+            objects.sync()
+        tip = repository.refs.read(branch) if publish is not None else None
+        if tip and not repository.contains(start, tip):
+            name = branch.removeprefix("refs/heads/")
+            why = f"The branch {name} has commits that the base lacks, so the result could not advance it. "
+            raise Refused("publish_diverged", why + f"Start from it with: --base {shlex.quote(name)}")
+        notices = _conflicts_ahead(repository, branch, tip)
+    if not in_place:
+        notices += _left_out(git, folder) + _unmatched(git, copy)
+    workspace = Workspace(
+        repo=str(root),
+        common_dir=str(common_dir),
+        worktree=str(worktree),
+        base=start,
+        in_place=in_place,
+        publish=branch,
+        publish_from=tip,
+        copy=copy,
+        scratch=scratch,
+    )
+    return workspace, notices
+
+
+def prepare_workspace(home: Path, manifest: Manifest, environment: Environment | None = None) -> None:
+    """Make the worktree, or take the hold on the user's. May be called again, until the Delivery is retired.
+
+    `environment` names the credentials to keep from git, and so from a repository's filters.
+    """
+    if manifest.workspace is None:
+        return
+    from jumar_actors.custody.site import Site
+
+    site = Site(home, manifest, environment or Environment(()))
+    site.require_repository()
+    try:
+        if not manifest.workspace.in_place:
+            if not site.has_worktree():
+                site.make_worktree(manifest.workspace.base)
+            return
+        if site.home == site.root:
+            raise Refused("bad_home", f"JUMAR_HOME is the worktree {site.root} itself. Set it to another folder.")
+        site.make_private_folder()
+        if (holder := site.hold.take(site.holder)) != site.holder:
+            remove_tree(site.private)
+            raise _busy(site.root, holder)
+    except OSError as error:
+        raise io_refusal(error) from error
+
+
+def repo_instructions(workspace: Workspace) -> str | None:
+    """As of the base commit. One of these files is often a link to the other."""
+    git = _git(Path(workspace.repo))
+    for name in INSTRUCTION_FILES:
+        for _ in range(MAX_LINKS):
+            entry = (git.maybe("--literal-pathspecs", "ls-tree", workspace.base, "--", name) or "").split()
+            if entry[1:2] != ["blob"]:
+                break
+            data = git.run("cat-file", "blob", entry[2])
+            if entry[0] != "120000":
+                return data.decode("utf-8-sig", errors="replace")
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(name), os.fsdecode(data)))
+    return None
+
+
+def _git(folder: Path) -> Git:
+    # Git's words are read here, and looking must not rewrite the user's index.
+    return Git(folder, {**Environment(()).for_child(), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"})
+
+
+def _commit(git: Git, name: str) -> str | None:
+    if not name.isprintable() or name.startswith(("-", "^")):
+        return None
+    # In two steps, since a suffix would become part of a name such as ":/text".
+    found = git.maybe("rev-parse", "--verify", "-q", name)
+    return found and git.maybe("rev-parse", "--verify", "-q", f"{found}^{{commit}}")
+
+
+def _branch(git: Git, delivery: str, publish: str | None) -> str:
+    def is_valid(name: str) -> bool:
+        usable = name.isprintable() and name not in ("HEAD", "@") and not name.startswith("-")
+        return usable and len(name.encode()) < 240 and git.holds("check-ref-format", f"refs/heads/{name}")
+
+    if not is_valid(f"jumar/{delivery}"):
+        raise Refused("bad_id", f"The id {delivery!r} cannot be part of a branch name. Choose another with --id.")
+    if publish is None:
+        return f"refs/heads/jumar/{delivery}"
+    name = publish.removeprefix("refs/heads/")
+    if not is_valid(name) or name.startswith("refs/"):
+        raise Refused(
+            "bad_branch", f"--publish {publish!r} is not a valid branch name. Give one such as feature/login."
+        )
+    return f"refs/heads/{name}"
+
+
+def _check_in_place(git: Git, hold: Hold, at_head: bool) -> None:
+    if not at_head:
+        raise Refused(
+            "bad_base", "--in-place works on what is checked out. Drop --base, or check that commit out first."
+        )
+    if holder := hold.holder():
+        raise _busy(git.folder, holder)
+    if Git(git.folder, git.env, settings=()).maybe("config", "--type=bool", "core.sparseCheckout") == "true":
+        why = f"{git.folder} is a sparse checkout. Drop --in-place, or first run: git sparse-checkout disable"
+        raise Refused("sparse_checkout", why)
+    if unmerged := [record.partition(b"\t")[2] for record in records(git.run("ls-files", "--unmerged", "-z"))]:
+        why = f"{git.folder} has unmerged files: {_some(sorted(set(unmerged)))}. Resolve them, or drop --in-place."
+        raise Refused("unmerged_paths", why)
+
+
+def _busy(root: Path, holder: Holder) -> Refused:
+    return Refused(
+        "worktree_busy",
+        f"The Delivery {holder.name} (in the home {printable(holder.home)}) is using {root} in place. "
+        f"Let it finish, drop --in-place, or end it with: jumar cancel {holder.name}",
+    )
+
+
+def _conflicts_ahead(repository: "Repository", branch: str, expected: str | None) -> list[str]:
+    name = branch.removeprefix("refs/heads/")
+    if worktree := repository.user_of(branch):
+        cause = f"The branch {name} is checked out in {worktree}"
+    elif repository.refs.read(branch) != expected:
+        cause = f"The branch {name} already exists"
+    elif other := repository.refs.clash(branch):
+        cause = f"The branch {name} cannot be made while {other} exists"
+    else:
+        return []
+    return [f"{cause}. Unless that changes, the result will be kept under a ref and not published."]
+
+
+def _left_out(git: Git, folder: Path) -> list[str]:
+    output = b""
+    with suppress(Refused):  # a notice is not worth a refusal
+        # With the user's own settings, or what a sparse checkout lacks would look deleted.
+        plain = Git(git.folder, git.env, settings=("core.fsmonitor=false",))
+        output = plain.run("status", "--porcelain", "-z", "-unormal", "--no-renames")
+    paths = [record[3:] for record in records(output)]
+    paths = [path for path in paths if not folder.resolve().is_relative_to(git.folder / os.fsdecode(path))]
+    if not paths:
+        return []
+    return [f"Uncommitted changes are not part of this run: {_some(paths)}. Commit them first, or use --in-place."]
+
+
+def _unmatched(git: Git, copy: tuple[str, ...]) -> list[str]:
+    from jumar_actors.git.worktrees import ignored_files
+
+    ignored = ignored_files(git) if copy else []
+    unmatched = [glob for glob in copy if not glob.startswith("!") and not any(map(globs.matcher((glob,)), ignored))]
+    return [f"--copy {glob} matches no git-ignored file in {git.folder}." for glob in unmatched]
+
+
+def _some(paths: list[bytes]) -> str:
+    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
+    return ", ".join(map(printable, paths[:MAX_NAMED])) + more
