@@ -3,9 +3,10 @@
 The last glob that matches decides, and one that starts with `!` excludes.
 """
 
+import fnmatch
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from jumar_schemas.workspace import Scope
 
@@ -50,6 +51,39 @@ def allows(scope: Scope, path: str) -> bool:
 
 def describe(scope: Scope) -> str:
     return " and also ".join(", ".join(globs) for globs in scope) if scope else "nothing: it is read-only"
+
+
+def including(globs: Iterable[str]) -> tuple[str, ...]:
+    return tuple(glob for glob in globs if not glob.startswith("!"))
+
+
+def overlap(one: str, other: str) -> bool:
+    """False only if no path can match both."""
+    for left, right in zip(*(_anchored(glob).strip("/").split("/") for glob in (one, other)), strict=False):
+        if "**" in (left, right):
+            break
+        wild = [bool(re.search(r"[*?\[\\]", name)) for name in (left, right)]
+        if left != right and not all(wild) and not fnmatch.fnmatchcase(*((right, left) if wild[0] else (left, right))):
+            return False
+    return True
+
+
+def widens(glob: str, scope: tuple[str, ...]) -> bool:
+    """Whether the glob plainly reaches beyond the scope. One that only cuts across it, as `**/*.py` does, does not."""
+    if glob.startswith("!") or "[" in glob or matcher(scope)(_example(glob)):
+        return False
+    wider = including(scope)
+    excluded = matcher(wider)(_example(glob))
+    return (
+        excluded
+        or any(matcher((glob,))(_example(one)) for one in wider)
+        or not any(overlap(glob, one) for one in wider)
+    )
+
+
+def _example(glob: str) -> str:
+    """A path that the glob matches, and few others do."""
+    return re.sub(r"[*?]", "\x01", _anchored(glob).strip("/").replace("**", "*/*"))
 
 
 def _anchored(glob: str) -> str:

@@ -1,6 +1,8 @@
 """Texts and expressions. A value is printed once, and never read again as a template."""
 
 import functools
+import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
@@ -11,6 +13,9 @@ from jinja2 import meta, nodes
 from jumar_actors.language.sandbox import Meter, Metering, environment, meter, plain
 
 Context: TypeAlias = Mapping[str, Any]
+
+ELEMENT = "[]"
+"""In a reference's path, any item of an array: `tasks[0]`, or the variable of a loop over `tasks`."""
 
 
 class TemplateError(Exception):
@@ -52,6 +57,22 @@ def as_template(expression: str) -> str:
     return "{{ " + expression + " }}"
 
 
+def literal(value: Any) -> str:
+    """The text that `evaluate` turns into this JSON value."""
+    # Jinja reads JSON, but for the spelling of null.
+    tokens = re.split(r'("(?:[^"\\]|\\.)*")', json.dumps(value, ensure_ascii=False))
+    return as_template("".join(part if part.startswith('"') else part.replace("null", "none") for part in tokens))
+
+
+def is_constant(source: str) -> bool:
+    return not re.search(r"\{[{%#]", source)
+
+
+def is_condition(source: str) -> bool:
+    """Whether the text is a lone expression that always gives a boolean."""
+    return _is_boolean(_lone_expression(_parse(source)))
+
+
 def is_lone(source: str) -> bool:
     return _lone_expression(_parse(source)) is not None
 
@@ -71,26 +92,61 @@ def references(source: str) -> tuple[Reference, ...]:
     tree = _parse(source)
     with _explaining():
         free = meta.find_undeclared_variables(tree)
-    return tuple(reference for reference in _references(tree) if reference.path[0] in free)
+    # Jinja counts a name as free if only some paths assign it.
+    for condition in tree.find_all(nodes.If):
+        for assignment in condition.find_all((nodes.Assign, nodes.AssignBlock)):
+            free -= _assigned(assignment)
+    return tuple(_references(tree, {name: (name,) for name in free}))
 
 
-def _references(node: nodes.Node) -> Iterator[Reference]:
-    if path := _path(node):
-        yield Reference(path, node.lineno)
-        return
-    for child in node.iter_child_nodes():
-        is_method = isinstance(node, nodes.Call) and child is node.node
-        yield from _references(child.node if is_method and isinstance(child, nodes.Getattr) else child)
+def _references(node: nodes.Node, known: dict[str, tuple[str, ...]]) -> Iterator[Reference]:
+    """`known` has the path that each name stands for."""
+    if path := _path(node, indexed=True):
+        if path[0] in known:
+            yield Reference((*known[path[0]], *path[1:]), node.lineno)
+    elif isinstance(node, nodes.For):
+        inner = _in_loop(node, known)
+        for child in (node.iter, *node.else_):
+            yield from _references(child, known)
+        for child in (*node.body, *([node.test] if node.test else [])):
+            yield from _references(child, inner)
+    else:
+        for child in node.iter_child_nodes():
+            is_method = isinstance(node, nodes.Call) and child is node.node
+            yield from _references(child.node if is_method and isinstance(child, nodes.Getattr) else child, known)
 
 
-def _path(node: nodes.Node) -> tuple[str, ...] | None:
+def _in_loop(loop: nodes.For, known: dict[str, tuple[str, ...]]) -> dict[str, tuple[str, ...]]:
+    inner = {name: path for name, path in known.items() if name not in _assigned(loop.target)}
+    over = _path(loop.iter, indexed=True)
+    reassigned = {name for child in loop.body for name in _assigned(child)}
+    if isinstance(loop.target, nodes.Name) and loop.target.name not in reassigned and over and over[0] in known:
+        inner[loop.target.name] = (*known[over[0]], *over[1:], ELEMENT)
+    return inner
+
+
+def _assigned(node: nodes.Node) -> set[str]:
+    names = (node, *node.find_all(nodes.Name))
+    return {name.name for name in names if isinstance(name, nodes.Name) and name.ctx != "load"}
+
+
+def _path(node: nodes.Node, indexed: bool = False) -> tuple[str, ...] | None:
     match node:
         case nodes.Name(ctx="load"):
             return (node.name,)
         case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=str(key))):
-            start = _path(node.node)
+            start = _path(node.node, indexed)
             return (*start, key) if start else None
+        case nodes.Getitem(arg=nodes.Const(value=int()) | nodes.Neg(node=nodes.Const())) if indexed:
+            start = _path(node.node, indexed)
+            return (*start, ELEMENT) if start else None
     return None
+
+
+def _is_boolean(node: nodes.Node | None) -> bool:
+    if isinstance(node, nodes.And | nodes.Or):
+        return _is_boolean(node.left) and _is_boolean(node.right)
+    return isinstance(node, nodes.Compare | nodes.Not | nodes.Test)
 
 
 def _parse(source: str) -> nodes.Template:

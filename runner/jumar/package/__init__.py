@@ -1,0 +1,1 @@
+"""Reads what users write: workflow packages, scripts of replies, and cases."""

@@ -1,0 +1,87 @@
+"""A package, with all its sub-workflows, to one Snapshot."""
+
+import os
+import posixpath
+from pathlib import Path
+
+from jumar.package.document import parse, read_document
+from jumar.package.locate import locate, workflow_file
+from jumar.package.nodes import Node
+from jumar.package.outline import Included
+from jumar.package.problems import gathering
+from jumar.package.resources import MAX_TEXT_BYTES, Closure, Folder, Named
+from jumar.package.workflow import FORMAT, read_workflow
+from jumar_actors.kernel import signing
+from jumar_actors.language import types
+from jumar_schemas.snapshot import Definition, Snapshot, Workflow
+
+MAX_WORKFLOWS = 100
+MAX_NESTING = 16
+
+
+def load_workflow(package: str | os.PathLike[str]) -> Snapshot:
+    """Load a file, a folder or a shipped workflow. Raises `Refused`, which lists every problem that was found."""
+    file = locate(package)
+    closure, family = Closure(file.parent), _Family(file)
+    with gathering("invalid_package") as problems:
+        node = read_document(file, problems, MAX_TEXT_BYTES)
+        loaded = read_workflow(node, Folder(closure), family.include, has_item=False) if node else None
+    assert loaded is not None
+    workflows = (loaded.workflow, *family.workflows)
+    # The outermost file is no resource: its meaning is all here, and its name and comments do not count.
+    resources = tuple(resource for _, resource in sorted(closure.resources.items()))
+    definition = Definition(FORMAT, workflows, resources)
+    digests = sorted({file.digest for workflow in workflows for file in workflow.files})
+    contents = tuple((digest, closure.contents[digest]) for digest in digests)
+    return Snapshot(signing.digest(signing.canonical(definition)), definition, contents)
+
+
+class _Family:
+    """The sub-workflows. Each is kept once, however many steps run it."""
+
+    def __init__(self, outermost: Path) -> None:
+        self.workflows: list[Workflow] = []
+        self._loaded: dict[tuple[str, str | None, bool], Included | None] = {}
+        self._open = {os.path.realpath(outermost): outermost.name}
+        self._heights = [0]
+        self._height_of: dict[str, int] = {}
+
+    def include(self, node: Node, folder: Folder, has_item: bool) -> Included | None:
+        if (named := folder.name(node)) is None or not folder.permits(named):
+            return None
+        try:
+            file = workflow_file(folder.closure.root / named.path)
+        except ValueError as error:
+            node.complain(f"{named.path}: {error}")
+            return None
+        if os.path.isdir(folder.closure.root / named.path):
+            name = file.name if file else "workflow.yaml"
+            named = named._replace(path=posixpath.normpath(posixpath.join(named.path, name)))
+        real = os.path.realpath(folder.closure.root / named.path)
+        if real in self._open:
+            chain = [*list(self._open.values())[list(self._open).index(real) :], self._open[real]]
+            node.complain(f"a workflow cannot include itself: {' -> '.join(chain)}")
+            return None
+        if len(self._open) + self._height_of.get(real, 0) > MAX_NESTING:
+            node.place.refuse(f"sub-workflows are nested deeper than the limit of {MAX_NESTING}")
+        if (key := (named.path, named.pin, has_item)) not in self._loaded:
+            if len(self._height_of) >= MAX_WORKFLOWS and real not in self._height_of:
+                node.place.refuse(f"the package has more than the limit of {MAX_WORKFLOWS} sub-workflows")
+            self._open[real] = named.path
+            self._heights.append(0)
+            self._loaded[key] = self._load(named, folder, has_item)
+            self._height_of[real] = self._heights.pop()
+            del self._open[real]
+        self._heights[-1] = max(self._heights[-1], self._height_of[real] + 1)
+        return self._loaded[key]
+
+    def _load(self, named: Named, parent: Folder, has_item: bool) -> Included | None:
+        if (read := parent.text(named)) is None or (node := parse(*read)) is None:
+            return None
+        folder = Folder(parent.closure, posixpath.dirname(named.path) or ".", pinned=named.pin is not None)
+        if (loaded := read_workflow(node, folder, self.include, has_item)) is None:
+            return None
+        if loaded.workflow not in self.workflows:
+            self.workflows.append(loaded.workflow)
+        position = 1 + self.workflows.index(loaded.workflow)
+        return Included(position, types.from_text(loaded.workflow.inputs), loaded.outputs, loaded.writer)

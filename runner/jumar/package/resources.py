@@ -1,0 +1,195 @@
+"""The files that a package names: each is inside it, or pinned by its digest."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from jumar.package.nodes import Node
+from jumar.package.problems import Place
+from jumar.package.text import decode, read_bytes
+from jumar_actors.kernel.signing import digest
+from jumar_actors.language import globs, spelling
+from jumar_schemas.snapshot import File, Resource
+
+MAX_PACKAGE_BYTES = 64 * 1024 * 1024
+MAX_FILES = 10_000
+MAX_SEARCHED = 100_000
+MAX_TEXT_BYTES = 2 * 1024 * 1024
+
+_SKIPPED = (".git", "__pycache__")
+_HOW_TO_PIN = "{file: PATH, sha256: HEX}"
+
+
+class Closure:
+    """All that was read for the outermost package."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.resources: dict[str, Resource] = {}
+        self.contents: dict[str, bytes] = {}
+        self._real_root = os.path.realpath(root)
+        self._size = 0
+
+    def holds(self, path: str) -> bool:
+        return Path(os.path.realpath(self.root / path)).is_relative_to(self._real_root)
+
+    def count(self, size: int, place: Place) -> None:
+        """A file counts each time it is named, as its text is in the Snapshot that often."""
+        self._size += size
+        if self._size > MAX_PACKAGE_BYTES:
+            place.refuse(f"the package is larger than the limit of {MAX_PACKAGE_BYTES >> 20} MiB")
+        if len(self.resources) >= MAX_FILES:
+            place.refuse(f"the package has more than the limit of {MAX_FILES:,} files")
+
+
+class Named(NamedTuple):
+    """A path from the outermost package, and where it was written."""
+
+    path: str
+    node: Node
+    pin: str | None = None
+
+
+def is_file_reference(node: Node) -> bool:
+    return isinstance(node.content, dict) and "file" in node.content and set(node.content) <= {"file", "sha256"}
+
+
+@dataclass(frozen=True)
+class Folder:
+    """The folder of one workflow, from which its paths start."""
+
+    closure: Closure
+    path: str = "."
+    pinned: bool = False
+
+    def name(self, node: Node) -> Named | None:
+        """Reads `PATH`, `{file: PATH}` or `{file: PATH, sha256: HEX}`."""
+        fields = node.fields(("file", "sha256"), ("file",)) if isinstance(node.content, dict) else {"file": node}
+        if "file" not in fields or (written := fields["file"].text()) is None:
+            return None
+        pin = None
+        if "sha256" in fields:
+            pin = (fields["sha256"].text() or "").lower()
+        return Named(posixpath.normpath(posixpath.join(self.path, written)), fields["file"], pin)
+
+    def text(self, named: Named) -> tuple[str, Place] | None:
+        """A file's text, and the place for complaints about it."""
+        if (data := self._read(named, MAX_TEXT_BYTES)) is None:
+            return None
+        try:
+            text = decode(data)
+        except ValueError as error:
+            named.node.complain(f"{named.path}: {error}")
+            return None
+        self.closure.resources.setdefault(named.path, self._resource(named, text.encode()))
+        return text, Place(named.node.place.problems, str(self.closure.root / named.path))
+
+    def file(self, named: Named, laid_at: str) -> File | None:
+        if (data := self._read(named, MAX_PACKAGE_BYTES)) is None:
+            return None
+        self.closure.resources[named.path] = self._resource(named, data)
+        executable = bool((self.closure.root / named.path).stat().st_mode & 0o100)
+        return self.keep(laid_at, data, executable)
+
+    def keep(self, laid_at: str, data: bytes, executable: bool = False) -> File:
+        file = File(laid_at, digest(data), executable)
+        self.closure.contents[file.digest] = data
+        return file
+
+    def relative(self, path: str) -> str | None:
+        """The path from this folder, if it lies below."""
+        whole = PurePosixPath(path)
+        if not whole.is_relative_to(self.path):
+            return None
+        rest = whole.relative_to(self.path)
+        return None if rest.is_absolute() or ".." in rest.parts else str(rest)
+
+    def below(self, path: str) -> "Folder":
+        return replace(self, path=path or ".")
+
+    def search(self, patterns: tuple[str, ...], node: Node) -> Iterator[tuple[str, Named]]:
+        """The files that match, each with its path from this folder."""
+        matches = globs.matcher(patterns)
+        not_excluded = globs.matcher(("**", *(glob for glob in patterns if glob.startswith("!"))))
+        searched = 0
+        pending: list[tuple[str, tuple[str, ...]]] = [("", ())]
+        while pending:
+            folder, above = pending.pop()
+            real = os.path.realpath(self.closure.root / self.path / folder)
+            if real in above:
+                continue
+            try:
+                names = sorted(os.listdir(real))
+            except OSError as error:
+                node.complain(f"{posixpath.join(self.path, folder)}: it cannot be read ({error.strerror})")
+                continue
+            if (searched := searched + len(names)) > MAX_SEARCHED:
+                node.place.refuse(f"this searches more than the limit of {MAX_SEARCHED:,} files. Name fewer folders")
+            for name in names:
+                path = posixpath.join(folder, name)
+                named = Named(posixpath.normpath(posixpath.join(self.path, path)), node)
+                if name in _SKIPPED:
+                    continue
+                if not os.path.isdir(os.path.join(real, name)):
+                    if matches(path):
+                        yield path, named
+                elif not any(globs.overlap(glob, path) for glob in globs.including(patterns)):
+                    continue
+                elif self.closure.holds(named.path):
+                    pending.append((path, (*above, real)))
+                elif not_excluded(f"{path}/"):
+                    self.permits(named)
+
+    def permits(self, named: Named) -> bool:
+        if named.pin is not None:
+            return True
+        if self.pinned:
+            named.node.complain(f"this workflow is pinned, so all that it names must be too: {_HOW_TO_PIN}")
+        elif posixpath.isabs(named.path) or named.path.split("/")[0] == ".." or not self.closure.holds(named.path):
+            named.node.complain(f"{named.path} leads outside the package. Move it inside, or pin it: {_HOW_TO_PIN}")
+        else:
+            return True
+        return False
+
+    def _read(self, named: Named, limit: int) -> bytes | None:
+        if not self.permits(named):
+            return None
+        path = self.closure.root / named.path
+        try:
+            if re.search("[\ud800-\udfff]", named.path):
+                named.node.complain(f"the name {named.path!a} is not UTF-8. Rename the file")
+                return None
+            if not os.path.exists(path):
+                raise ValueError(f"there is no such file. {_hint(path, named.path)}".strip())
+            if not path.is_file() and not path.is_dir():
+                raise ValueError("it is not a regular file")
+            data = read_bytes(path, limit)
+        except ValueError as error:
+            named.node.complain(f"{named.path}: {error}")
+            return None
+        self.closure.count(len(data), named.node.place)
+        if named.pin is not None and named.pin != digest(data):
+            named.node.complain(
+                f"{named.path} does not match its pin: its sha256 is {digest(data)}. Check what changed, then pin that"
+            )
+            return None
+        return data
+
+    def _resource(self, named: Named, data: bytes) -> Resource:
+        if self.closure.holds(named.path):
+            return Resource(named.path, digest(data))
+        return Resource(named.path, named.pin or "", shared=True)
+
+
+def _hint(path: Path, written: str) -> str:
+    if "\\" in written:
+        return "Separate folders with /"
+    try:
+        match = spelling.nearest(path.name, os.listdir(path.parent))
+    except OSError:
+        return ""
+    return f"Did you mean {match!r}?" if match else ""

@@ -1,0 +1,44 @@
+"""Scripted replies: what stands in for an agent in a dry run or a case."""
+
+from pathlib import Path
+from typing import Literal
+
+from jumar.package.document import read_document
+from jumar.package.nodes import Node, entries_of, items_of
+from jumar.package.problems import gathering
+from jumar_actors.language import types
+from jumar_schemas.script import Reply, Script
+
+_ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
+
+
+def load_script(path: Path) -> Script:
+    """Raises `Refused`, which lists every problem."""
+    with gathering("invalid_script") as problems:
+        return read_script(read_document(path, problems))
+
+
+def read_script(node: Node | None) -> Script:
+    script = {}
+    for step, entry in entries_of(node).items():
+        if not entry.items():
+            entry.complain(f"{step!r} needs at least one reply, such as {{result: {{summary: done}}}}")
+        script[step] = tuple(map(_reply, entry.items()))
+    return script
+
+
+def _reply(node: Node) -> Reply:
+    fields = node.fields(("write", "delete", "sleep", "ask", "result", "error", "usage"))
+    usage = fields["usage"].fields(("tokens", "cost")) if "usage" in fields else {}
+    if "result" in fields and "error" in fields:
+        node.complain("a reply ends in a 'result' or an 'error', not both. Make it two replies")
+    return Reply(
+        write=tuple((path, entry.text() or "") for path, entry in entries_of(fields.get("write")).items()),
+        delete=tuple(item.text() or "" for item in items_of(fields.get("delete"))),
+        sleep=fields["sleep"].duration() if "sleep" in fields else 0,
+        ask=fields["ask"].text() if "ask" in fields else None,
+        tokens=usage["tokens"].count(least=0) if "tokens" in usage else 0,
+        cost=usage["cost"].amount() if "cost" in usage else 0,
+        result=types.to_text(fields["result"].value()) if "result" in fields else None,
+        error=fields["error"].choice(_ERRORS, "error") if "error" in fields else None,
+    )

@@ -1,0 +1,241 @@
+"""Builds each kind of step, with every default written out."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from jumar.package import branches, shapes
+from jumar.package.nodes import Node, entries_of
+from jumar.package.outline import Outline
+from jumar.package.shapes import Schema, Shape
+from jumar.package.successors import Edges, routes_on_exit
+from jumar.package.texts import Texts, Viewer
+from jumar_actors.language import globs, spelling, templates, types
+from jumar_schemas.base import Pairs
+from jumar_schemas.snapshot import (
+    AgentStep,
+    Artifact,
+    Asking,
+    Choice,
+    CommandStep,
+    EndStep,
+    ParallelStep,
+    Recovery,
+    Role,
+    Step,
+    Visits,
+    WaitStep,
+    WorkflowStep,
+)
+
+DEFAULT_QUESTIONS = 10
+
+_SESSIONS: tuple[Literal["fresh", "keep"], ...] = ("fresh", "keep")
+
+
+@dataclass(frozen=True)
+class StepReader:
+    outlines: dict[str, Outline]
+    roles: dict[str, Role]
+    state: dict[str, Schema]
+    artifacts: dict[str, Artifact]
+    edges: Edges
+    texts: Texts
+
+    def read(self, step: Outline) -> Step:
+        texts = self.texts.seen_by(Viewer("step", step.id))
+        fields = step.fields
+        common = self._common(step, texts)
+        match step.kind:
+            case "role":
+                return self._agent(step, texts, common)
+            case "run":
+                return self._command(step, texts, common)
+            case "wait":
+                return WaitStep(**common, prompt=texts.prompt(fields["wait"]), result=types.to_text(step.result))
+            case "parallel":
+                return ParallelStep(
+                    **common,
+                    branches=step.branches,
+                    join=branches.read_join(step, self.outlines),
+                    select=_array(fields["select"], texts, "string")[0] if "select" in fields else None,
+                    max_concurrency=fields["max_concurrency"].count() if "max_concurrency" in fields else None,
+                )
+            case "workflow":
+                return self._workflow(step, texts, common)
+        return EndStep(**common, reason=texts.template(fields["reason"]) if "reason" in fields else None)
+
+    def _common(self, step: Outline, texts: Texts) -> dict[str, Any]:
+        fields = step.fields
+        ruling = texts.at("ruling").plus(result=step.result)
+        successor: str | Choice | None = None
+        if step.parent:
+            branches.remove_forbidden_keys(step)
+        elif step.kind == "end":
+            successor = self.edges.read_end(step)
+        else:
+            successor = self.edges.read_next(step, ruling.at("leaving"))
+        if "required" in fields and not step.parent and "each" not in fields:
+            fields["required"].complain("'required' is only for a branch or a step with 'each'. Use on: {failure: ...}")
+        states = {name: shapes.enum(list(artifact.states)) for name, artifact in self.artifacts.items()}
+        return {
+            "id": step.id,
+            "next": successor,
+            "on": self.edges.read_on(step),
+            "required": "required" not in fields or fields["required"].flag(),
+            "max_visits": self._visits(step, fields["max_visits"]) if "max_visits" in fields else None,
+            "timeout": fields["timeout"].duration() if "timeout" in fields else None,
+            "gates": texts.at("ruling").commands(fields.get("gates")),
+            "set": _assignments(fields.get("set"), self.state, ruling, "state"),
+            "produces": _assignments(fields.get("produces"), states, ruling, "Artifact"),
+        }
+
+    def _visits(self, step: Outline, node: Node) -> Visits:
+        if not isinstance(node.content, dict):
+            return Visits(node.count())
+        fields = node.fields(("limit", "per"), ("limit",))
+        per = fields["per"].choice(self.outlines, "step") if "per" in fields else None
+        if per == step.id:
+            fields["per"].complain("'per' must name another step: this one would reset its own count at each visit")
+            per = None
+        return Visits(fields["limit"].count() if "limit" in fields else 1, per)
+
+    def _agent(self, step: Outline, texts: Texts, common: dict[str, Any]) -> AgentStep:
+        fields = step.fields
+        role = self.roles.get(fields["role"].choice(self.roles, "Role") or "")
+        routes = tuple(route.name for route in role.routes) if role else ()
+        if role and "routes" in fields:
+            routes = fields["routes"].choices(routes, "route")
+            if not fields["routes"].items():
+                fields["routes"].complain("'routes' needs at least one route")
+        write = texts.scope(fields["write"], narrows=True) if "write" in fields else None
+        if role and write:
+            _check_narrows(fields["write"], role)
+        return AgentStep(
+            **common,
+            **_action(step, texts, attempts=3, recovery="continue"),
+            write=() if step.parent else write,
+            role=role.name if role else "",
+            prompt=texts.prompt(fields.get("prompt")),
+            result=types.to_text(step.result),
+            session=("session" in fields and fields["session"].choice(_SESSIONS, "session")) or "fresh",
+            routes=routes,
+            route=_route(fields["route"], texts, routes) if "route" in fields else None,
+            ask=_asking(fields["ask"]) if "ask" in fields else None,
+        )
+
+    def _command(self, step: Outline, texts: Texts, common: dict[str, Any]) -> CommandStep:
+        fields = step.fields
+        environment = entries_of(fields.get("env"))
+        for name, entry in environment.items():
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+                entry.complain_of_key(f"{name!r} is not a valid variable name. Use letters, digits and _")
+        return CommandStep(
+            **common,
+            **_action(step, texts, attempts=1, recovery="intervene"),
+            write=texts.scope(fields["write"]) if "write" in fields else None,
+            command=texts.command(fields["run"]),
+            may_fail=step.parent is not None or routes_on_exit(step.id, common["next"]),
+            result=None if step.declared is None else types.to_text(step.declared),
+            env=tuple((name, texts.template(entry)) for name, entry in environment.items()),
+            stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
+        )
+
+    def _workflow(self, step: Outline, texts: Texts, common: dict[str, Any]) -> WorkflowStep:
+        fields, included = step.fields, step.included
+        each = None
+        if "each" in fields:
+            each, item = _array(fields["each"], texts)
+            texts = texts.plus(item=item.schema)
+        concurrency = fields["max_concurrency"].count() if "max_concurrency" in fields else 1
+        if "max_concurrency" in fields and each is None:
+            fields["max_concurrency"].complain("'max_concurrency' overlaps the runs of 'each', which this step lacks")
+        given = entries_of(fields.get("inputs"))
+        wanted = included.inputs["properties"] if included else {name: {} for name in given}
+        if included:
+            meant = {spelling.nearest(name, wanted) for name in given if name not in wanted}
+            if missing := [name for name in included.inputs["required"] if name not in given and name not in meant]:
+                fields.get("inputs", step.node).complain(f"the sub-workflow needs the inputs: {', '.join(missing)}")
+            if included.writer and (step.parent or concurrency > 1):
+                why = "a branch is read-only" if step.parent else "runs that overlap must be read-only"
+                fields["workflow"].complain(f"{why}, but the step {included.writer} can write")
+        return WorkflowStep(
+            **common,
+            workflow=included.position if included else 0,
+            inputs=_assignments(fields.get("inputs"), wanted, texts, "input"),
+            max_concurrency=concurrency,
+            each=each,
+        )
+
+
+def _action(step: Outline, texts: Texts, attempts: int, recovery: Recovery) -> dict[str, Any]:
+    fields = step.fields
+    commit: str | None = ""
+    if node := fields.get("commit"):
+        if isinstance(node.scalar, bool):
+            commit = "" if node.scalar else None
+        elif node.content in ("no", "off") and node.style == "plain":
+            node.complain(f"{node.content!r} would be the commit's message. Write false, or put it in quotes")
+        else:
+            commit = texts.at("ruling").plus(result=step.result).template(node)
+    return {
+        "attempts": fields["attempts"].count() if "attempts" in fields else attempts,
+        "recovery": ("recovery" in fields and fields["recovery"].choice(get_args(Recovery), "recovery")) or recovery,
+        "commit": commit,
+    }
+
+
+def _assignments(node: Node | None, declared: dict[str, Schema], texts: Texts, what: str) -> Pairs:
+    pairs = []
+    for name, entry in entries_of(node).items():
+        if name not in declared:
+            entry.complain_of_key(f"unknown {what} {name!r}. {spelling.hint(name, declared)}")
+        subject = f"the state of {name!r}" if what == "Artifact" else f"the {what} {name!r}"
+        pairs.append((name, texts.value(entry, declared.get(name, {}), subject)[0]))
+    return tuple(pairs)
+
+
+def _array(node: Node, texts: Texts, of: str | None = None) -> tuple[str, Shape]:
+    """An expression that gives an array, and the shape of its items."""
+    expression, shape = texts.expression(node)
+    if shape and not (shape.may_be("array") and (of is None or shape.element.may_be(of))):
+        node.complain(f"{node.name} needs an array{f' of {of}s' if of else ''}, but {expression} is {shape}")
+    return expression, shape.element if shape else Shape()
+
+
+def _route(node: Node, texts: Texts, routes: tuple[str, ...]) -> str:
+    if node.content == "escalate":
+        return "escalate"
+    if isinstance(node.content, str) and node.content.isidentifier() and node.content != "item":
+        hint = f"For one fixed route, write routes: [{node.content}]" if node.content in routes else ""
+        node.complain(f"'route' is escalate, or a reference such as steps.ID.FIELD. {hint}".strip())
+        return ""
+    expression, shape = texts.expression(node)
+    if shape and not shape.may_be("string"):
+        node.complain(f"'route' needs the name of a route, but {expression} is {shape}")
+    elif shape and routes and (extra := [choice for choice in shape.choices or () if choice not in routes]):
+        node.complain(f"{expression} can be {extra[0]!r}, which is not among this step's routes: {', '.join(routes)}")
+    return expression
+
+
+def _asking(node: Node) -> Asking | None:
+    if not isinstance(node.content, dict):
+        return Asking(DEFAULT_QUESTIONS) if node.flag() else None
+    fields = node.fields(("max", "timeout"))
+    return Asking(
+        fields["max"].count() if "max" in fields else DEFAULT_QUESTIONS,
+        fields["timeout"].duration() if "timeout" in fields else None,
+    )
+
+
+def _check_narrows(node: Node, role: Role) -> None:
+    if not role.write:
+        node.complain(f"the Role {role.name!r} is read-only, and a step can only narrow that. Give the Role 'write'")
+    elif all(glob and templates.is_constant(glob) for glob in role.write):
+        for item in node.items():
+            glob = item.content if isinstance(item.content, str) else ""
+            if templates.is_constant(glob) and not globs.problem(glob) and globs.widens(glob, role.write):
+                item.complain(
+                    f"{glob!r} goes beyond the Role {role.name!r}, which may write {', '.join(role.write)}. "
+                    "A step can only narrow that"
+                )

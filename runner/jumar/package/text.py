@@ -1,0 +1,44 @@
+"""The one way that users' files are read."""
+
+import json
+from pathlib import Path
+
+from jumar_schemas.errors import Refused
+
+MAX_FILE_BYTES = 16 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or UTF-32, with no BOM and with \\n for every line ending. Raises `Refused`."""
+    try:
+        return decode(read_bytes(path))
+    except ValueError as error:
+        raise Refused("unreadable_file", f"{path}: {error}") from None
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    """Raises `ValueError` with the cause."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except FileNotFoundError:
+        raise ValueError("there is no such file") from None
+    except IsADirectoryError:
+        raise ValueError("it is a folder, not a file") from None
+    except OSError as error:
+        raise ValueError(f"it cannot be read ({error.strerror})") from None
+    if len(data) > limit:
+        raise ValueError(f"it is larger than the limit of {limit >> 20} MiB")
+    return data
+
+
+def decode(data: bytes) -> str:
+    """Raises `ValueError` with the cause."""
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise ValueError(f"line {line} is not valid {error.encoding.upper()} text. Save the file as UTF-8") from None
+    if "\0" in text:
+        raise ValueError("it holds a NUL character, so it is not text. Save the file as UTF-8 text")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,125 @@
+"""Reads one workflow: first what gives names their types, then everything that has texts, then the proofs."""
+
+import re
+from typing import NamedTuple
+
+from jumar.package import branches, declarations, graph, shapes
+from jumar.package.files import Layout, read_glob
+from jumar.package.nodes import Node, items_of
+from jumar.package.outline import Include, Outline, outline_steps
+from jumar.package.resources import Folder
+from jumar.package.roles import read_role
+from jumar.package.shapes import Schema
+from jumar.package.steps import StepReader
+from jumar.package.successors import Edges
+from jumar.package.texts import Texts, Viewer
+from jumar_actors.language import types
+from jumar_schemas.snapshot import AgentStep, CommandStep, Role, Step, Workflow
+
+FORMAT = 1
+MAX_DECLARED = 1_000
+
+_KEYS = (
+    *("format", "name", "description", "version", "owner", "inputs", "defaults", "outputs", "state", "artifacts"),
+    *("budget", "setup", "files", "scratch", "roles", "steps"),
+)
+_AMBIENT = {
+    "previous": shapes.record(dict.fromkeys(("step", "event", "error"), shapes.STRING)),
+    "delivery": shapes.record(dict.fromkeys(("id", "repo", "base", "head", "diff"), shapes.STRING)),
+}
+
+
+class Loaded(NamedTuple):
+    workflow: Workflow
+    outputs: Schema
+    writer: str | None
+
+
+def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) -> Loaded | None:
+    if (fields := _top_level(node)) is None:
+        return None
+    inputs, defaults = declarations.read_inputs(fields, folder)
+    variables = [declarations.read_variable(name, entry, folder) for name, entry in _named(fields, "state").items()]
+    state = {variable.name: types.from_text(variable.type) for variable in variables}
+    texts = Texts(folder, {"inputs": inputs}, Viewer("outputs"))
+    artifacts = declarations.read_artifacts(_named(fields, "artifacts"), texts)
+    outlines = outline_steps(fields["steps"], folder, include) if "steps" in fields else {}
+    texts = texts.plus(
+        state=shapes.record(state),
+        steps=shapes.record({name: outline.result for name, outline in outlines.items()}),
+        artifacts=shapes.record({name: declarations.artifact_schema(one) for name, one in artifacts.items()}),
+        **_AMBIENT,
+        **({"item": {}} if has_item else {}),
+    )
+
+    layout = Layout(folder)
+    layout.add_files(fields.get("files"))
+    roles = {name: read_role(name, entry, texts, layout) for name, entry in _named(fields, "roles").items()}
+    edges = Edges(outlines)
+    reader = StepReader(outlines, roles, state, artifacts, edges, texts)
+    steps = {name: reader.read(outline) for name, outline in outlines.items() if outline.kind}
+    outputs = {
+        name: texts.value(entry, {}, f"the output {name!r}") for name, entry in _named(fields, "outputs").items()
+    }
+
+    for outline in outlines.values():
+        branches.check_independent(outline, outlines, artifacts)
+    if outlines:
+        graph.prove(outlines, steps, edges, texts.sightings)
+
+    workflow = Workflow(
+        name=_name(fields["name"]) if "name" in fields else "",
+        inputs=types.to_text({**inputs, "required": [name for name in inputs["required"] if name not in defaults]}),
+        defaults=types.to_text(defaults),
+        steps=tuple(steps.values()),
+        roles=tuple(roles.values()),
+        description=texts.verbatim(fields["description"]) if "description" in fields else None,
+        version=fields["version"].text() if "version" in fields else None,
+        owner=fields["owner"].text() if "owner" in fields else None,
+        outputs=tuple((name, source) for name, (source, _) in outputs.items()),
+        state=tuple(variables),
+        artifacts=tuple(artifacts.values()),
+        budget=declarations.read_budget(fields.get("budget")),
+        setup=texts.only("inputs", "delivery").commands(fields.get("setup")),
+        files=layout.files,
+        scratch=tuple(read_glob(item) or "" for item in items_of(fields.get("scratch"))),
+    )
+    optional = {name for name, (_, shape) in outputs.items() if shape.optional}
+    schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
+    writers = (_writer(workflow.name, step, outlines[name], roles) for name, step in steps.items())
+    return Loaded(workflow, schema, next(filter(None, writers), None))
+
+
+def _top_level(node: Node) -> dict[str, Node] | None:
+    if not isinstance(node.content, dict):
+        node.expected("a map with the keys format, name and steps")
+        return None
+    if (version := node.content.get("format")) and not types.same(version.scalar, FORMAT):
+        version.expected(f"{FORMAT}, the only format that this version of Jumar reads")
+        if type(version.scalar) is int and version.scalar > FORMAT:
+            return None
+    return node.fields(_KEYS, ("format", "name", "steps"))
+
+
+def _named(fields: dict[str, Node], key: str) -> dict[str, Node]:
+    entries = fields[key].named(key.removesuffix("s")) if key in fields else {}
+    if len(entries) > MAX_DECLARED:
+        fields[key].place.refuse(f"{key!r} has more than the limit of {MAX_DECLARED:,} entries")
+    return entries
+
+
+def _name(node: Node) -> str:
+    if (name := node.text()) is not None and not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name):
+        node.complain(f"{name!r} is not a valid name. Use up to 64 of a-z, 0-9, _ and -, and start with a letter")
+    return name or ""
+
+
+def _writer(workflow: str, step: Step, outline: Outline, roles: dict[str, Role]) -> str | None:
+    """The step at or below this one that can change files."""
+    if outline.included:
+        return outline.included.writer
+    if isinstance(step, AgentStep):
+        writes = step.write != () and step.role in roles and bool(roles[step.role].write)
+    else:
+        writes = isinstance(step, CommandStep) and bool(step.write)
+    return f"{step.id!r} of {workflow!r}" if writes else None
