@@ -78,5 +78,5 @@ class Rig:
             return db.execute(sql).fetchall()
 
     def files_holding(self, text):
-        files = (path for path in self.home.rglob("*") if path.is_file() and "cache" not in path.parts[-9:-1])
+        files = (path for path in self.home.rglob("*") if path.is_file())
         return [path for path in files if text.encode() in path.read_bytes()]

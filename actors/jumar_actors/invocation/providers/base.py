@@ -4,7 +4,9 @@ An adapter only translates. It says how to start its program, speaks that progra
 to a `Listener`. The journal, the process, repair, questions, time, budgets and credentials are not its business.
 """
 
+import os
 import shutil
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -12,12 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
+import anyio
+import msgspec
+
 from jumar_actors.kernel.processes import Child
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Tool
 
 MAX_RETRY_AFTER = 3600.0
+VERSION_TIMEOUT = 10.0
 
 
 class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
@@ -59,6 +65,12 @@ class Launch:
     spawn: Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAsyncContextManager[Child]]
     """Starts an argv in a folder, with these variables added to a clean environment."""
 
+    def tool_server(self) -> tuple[str, ...]:
+        """The argv of an MCP server on stdio that offers `own_tools`."""
+        listing = self.home / "jumar-tools.json"
+        listing.write_bytes(msgspec.json.encode(self.own_tools))
+        return (sys.executable, "-I", "-S", str(Path(__file__).with_name("tool_server.py")), str(listing))
+
 
 class Listener(Protocol):
     """Any of these may raise to end the turn; an adapter lets that pass."""
@@ -98,6 +110,9 @@ class Provider(ABC):
     keeps_sessions: ClassVar[bool] = True
     reports_cost: ClassVar[bool] = False
 
+    def __init__(self) -> None:
+        self._versions: dict[object, str] = {}
+
     def bundled(self) -> Path | None:
         """The program that the Provider's extra installed."""
         return None
@@ -109,6 +124,20 @@ class Provider(ABC):
             return (str(Path(found).absolute()), *arguments)
         remedy = "Mend `command` in jumar.toml." if settings.command else f"Install it: {self.install}"
         raise Refused("provider_unavailable", f"The agent program {name!r} was not found. {remedy}")
+
+    async def version(self, launch: Launch, variables: Mapping[str, str]) -> str | None:
+        """What `--version` prints. It is asked again only when the program's file has changed."""
+        try:
+            build = (launch.program, os.stat(launch.program[0]).st_mtime_ns)
+        except OSError:
+            return None
+        if build not in self._versions:
+            async with launch.spawn((*launch.program, "--version"), launch.home, variables) as child:
+                with anyio.move_on_after(VERSION_TIMEOUT):
+                    await child.stdin.aclose()
+                    printed = await anext(aiter(child.stdout), b"")
+                    self._versions[build] = printed.decode(errors="replace").strip().partition("\n")[0]
+        return self._versions.get(build)
 
     @abstractmethod
     def open(self, launch: Launch, listener: Listener) -> AbstractAsyncContextManager[Session]:

@@ -1,0 +1,246 @@
+"""DeepSeek Harness, through the JSON-RPC server of its `sdk` profile."""
+
+import json
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jumar_actors.invocation.providers import rpc
+from jumar_actors.invocation.providers.base import (
+    AgentError,
+    Launch,
+    Listener,
+    Provider,
+    Session,
+    model_error,
+    token_limit,
+)
+
+_SERVER = "jumar"
+_DISABLED = (
+    # They read the machine's or the repository's own instructions.
+    *("agent-instructions", "skill-filesystem", "tool-skill"),
+    # They send data home, the last two even with telemetry off.
+    *("session-telemetry-otel", "session-log-deepseek", "plugin-package-inventory-deepseek"),
+    # Retries, planning and delegation are the workflow's to decide.
+    *("llm-retry", "plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
+    *("tool-subagent", "tool-subagent-fork", "tool-subagent-control", "tool-subagent-list-agents"),
+)
+_TRANSIENT = (
+    *("TRANSPORT", "TIMEOUT", "MESSAGES_IDLE", "STREAM_CLOSED", "SERVER", "RATE_LIMIT"),
+    *("EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE"),
+)
+# `personaPrefix` would take each `{{...}}` in the instructions for a variable of its own.
+_INSTRUCTIONS_PLUGIN = """\
+export const inject = ["systemPrompt"];
+export function apply(ctx, { text }) {
+  ctx.systemPrompt.section({ name: "jumar", order: 0, text, interpolate: false });
+}
+"""
+
+
+class Dsh(Provider):
+    program = "dsh"
+    install = "pip install deepseek-harness-runtime-bin==0.2.1rc2"
+    tools = frozenset(("read", "edit", "shell", "web"))
+
+    def bundled(self) -> Path | None:
+        try:
+            from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import-untyped]
+
+            return Path(bundled_runtime_path())
+        except (ImportError, OSError, ValueError):
+            return None
+
+    @asynccontextmanager
+    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        variables = {
+            "DSH_HOME": str(launch.home),
+            "DSH_TELEMETRY_DISABLED": "1",
+            "DSH_MAX_TOKENS_AS_SUCCESS": "false",
+            "DSH_PERMISSION_MODE": "workspace-write" if launch.writes else "read-only",
+            # It unpacks each file by an atomic rename, so programs that start at once can share the folder.
+            "PKG_NATIVE_CACHE_PATH": str(launch.cache),
+        }
+        listener.identified(program_version=await self.version(launch, variables))
+        variables["DEEPSEEK_API_KEY"] = launch.key
+        if launch.settings.base_url:
+            variables["DEEPSEEK_BASE_URL"] = launch.settings.base_url
+        argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
+        events = _Events(listener)
+        # Not started in the worktree, since it loads the `.env` of the folder that it starts in.
+        async with (
+            launch.spawn(argv, launch.home, variables) as child,
+            rpc.connect(child, events.handle) as peer,
+        ):
+            route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
+            await peer.request("initialize", route)
+            try:
+                yield _Session(peer, events)
+            finally:
+                await peer.part("shutdown")
+
+
+def _write_patch(launch: Launch) -> Path:
+    def off(*rows: str) -> list[dict[str, Any]]:
+        return [{"id": row, "disabled": True} for row in rows]
+
+    plugin = launch.home / "jumar-instructions.mjs"
+    plugin.write_text(_INSTRUCTIONS_PLUGIN)
+    command, *arguments = launch.tool_server()
+    server = {"serverName": _SERVER, "transport": "stdio", "command": command, "args": arguments}
+    edits = "edit" in launch.tools and launch.writes
+    reads = "read" in launch.tools or edits  # It refuses to change a file that it has not read.
+    rows = [
+        *off(*_DISABLED),
+        *off(*() if "shell" in launch.tools else ("tool-bash", "tool-jobs")),
+        *off(*() if "read" in launch.tools else ("tool-fs-search",)),
+        {"id": "tool-fs", "config": {"read": reads, "readImage": reads, "write": edits, "edit": edits}},
+        # Search always goes to DeepSeek's own service, which must not get a key that is meant for another.
+        {"id": "tool-web", "disabled": "web" not in launch.tools, "config": {"search": not launch.settings.base_url}},
+        {"id": "system-prompt", "config": {"personaPrefix": ""}},
+        # Plain and inside the home, so that a credential that the agent printed can be scrubbed.
+        {"id": "session-persistence-jsonl", "config": {"root": str(launch.home / "sessions"), "compression": "none"}},
+        {"id": "spill-local", "config": {"root": str(launch.home / "spill")}},
+        {
+            "insert": [
+                {"id": "jumar-instructions", "name": plugin.as_uri(), "config": {"text": launch.instructions}},
+                {
+                    "id": "jumar-tools",
+                    "name": "@deepseek-ai/dsh-mcp-client",
+                    "config": {**server, "failOnStartupError": True},
+                },
+            ]
+        },
+    ]
+    patch = launch.home / "jumar-patch.json"
+    patch.write_text(json.dumps(rows))  # ASCII, because it is read as YAML, which forbids some raw characters.
+    return patch
+
+
+class _Wire(msgspec.Struct, rename="camel"):
+    pass
+
+
+class _Event(_Wire):
+    type: str
+    data: Any = None
+
+
+class _Notice(_Wire):
+    event: _Event
+
+
+class _Block(_Wire):
+    type: str
+    text: str = ""
+
+
+class _Source(_Wire):
+    model: str | None = None
+
+
+class _Message(_Wire):
+    content: list[_Block]
+    source: _Source
+
+
+class _Usage(_Wire):
+    total_tokens: int | None = None
+
+
+class _Reply(_Wire):
+    message: _Message | None = None
+    usage: _Usage = msgspec.field(default_factory=_Usage)
+
+
+class _Call(_Wire):
+    name: str
+    arguments: str
+
+
+class _Failure(_Wire):
+    code: str
+    message: str
+    status: int | None = None
+    provider_retry_after_ms: float = 0
+
+
+class _Reason(_Wire):
+    kind: str
+    error: _Failure | None = None
+
+
+class _End(_Wire):
+    reason: _Reason
+
+
+class _Events:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.ending: _Reason | None = None
+
+    async def handle(self, method: str, params: Any) -> None:
+        if method != "session.event":
+            return
+        event = msgspec.convert(params, _Notice).event
+        match event.type:
+            case "assistant/message" | "compaction/summary":
+                reply = msgspec.convert(event.data, _Reply)
+                # It reports zero where the server reported nothing.
+                await self._listener.spent(reply.usage.total_tokens or None, None)
+                if reply.message:
+                    self._listener.identified(model=reply.message.source.model)
+                    if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():
+                        await self._listener.said(text)
+            case "tool/call":
+                call = msgspec.convert(event.data, _Call)
+                await self._listener.called(call.name.removeprefix(f"mcp__{_SERVER}__"), call.arguments)
+            case "turn/end":
+                self.ending = msgspec.convert(event.data, _End).reason
+
+
+class _Session:
+    def __init__(self, peer: rpc.Peer, events: _Events) -> None:
+        self._peer = peer
+        self._events = events
+        self._id = str(uuid.uuid4())
+
+    async def create(self) -> str:
+        return self._id  # The first prompt makes it.
+
+    async def resume(self, session: str) -> bool:
+        try:
+            await self._peer.request("session/resume", {"sessionId": session})
+        except rpc.RpcError:
+            return False
+        self._id = session
+        return True
+
+    async def prompt(self, text: str) -> None:
+        self._events.ending = None
+        content = [{"type": "text", "text": text}]
+        await self._peer.request("session/prompt", {"sessionId": self._id, "contentBlocks": content})
+        await self._peer.request("session/wait", {"sessionId": self._id})
+        if error := _error_of(self._events.ending):
+            raise error
+
+
+def _error_of(ending: _Reason | None) -> AgentError | None:
+    match ending:
+        case _Reason("completed"):
+            return None
+        case _Reason("max-tokens"):
+            return token_limit("its reply was cut off.")
+        case _Reason(error=_Failure("CONTEXT_WINDOW_EXCEEDED", message)):
+            return token_limit(message)
+        case _Reason(error=_Failure(code, message, status, wait)):
+            if code in _TRANSIENT or (status and code != "QUOTA"):
+                return model_error(message, status, wait / 1000)
+            return AgentError(f"The agent failed ({code}): {message}", retryable=False)
+    cause = ending.kind if ending else "no cause given"
+    return AgentError(f"The agent's turn was cut short ({cause}).", retryable=True)

@@ -1,0 +1,44 @@
+"""An MCP server on stdio that offers Jumar's own tools to an agent. Its argument is a JSON file that lists them.
+
+It only acknowledges a call: the adapter learns the arguments from the agent's events. It runs as a script, on the
+standard library alone.
+"""
+
+import json
+import sys
+from typing import Any
+
+PROTOCOL_VERSION = "2025-06-18"
+
+
+def respond(tools: dict[str, Any], method: str, params: Any) -> dict[str, Any] | None:
+    """None leaves the request unanswered."""
+    match method:
+        case "initialize":
+            about = {"name": "jumar", "version": "1"}
+            return {"result": {"protocolVersion": PROTOCOL_VERSION, "capabilities": {"tools": {}}, "serverInfo": about}}
+        case "ping":
+            return {"result": {}}
+        case "tools/list":
+            listed = [
+                {"name": name, "description": tool["description"], "inputSchema": tool["schema"]}
+                for name, tool in tools.items()
+            ]
+            return {"result": {"tools": listed}}
+        case "tools/call" if params["name"] in tools:
+            reply = tools[params["name"]]["reply"]
+            return None if reply is None else {"result": {"content": [{"type": "text", "text": reply}]}}
+    return {"error": {"code": -32601, "message": "Method not found"}}
+
+
+def serve(listing: str) -> None:
+    with open(listing, "rb") as file:
+        tools = {tool["name"]: tool for tool in json.load(file)}
+    for line in sys.stdin.buffer:
+        message = json.loads(line)
+        if "id" in message and (response := respond(tools, message.get("method"), message.get("params"))):
+            print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **response}), flush=True)
+
+
+if __name__ == "__main__":
+    serve(sys.argv[1])

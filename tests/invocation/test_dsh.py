@@ -1,0 +1,268 @@
+"""The real DeepSeek Harness program in a linked worktree. Only the model's replies are scripted.
+
+A start costs two seconds, so each test shows several things, and runs on one backend.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import anyio
+import msgspec
+import psutil
+import pytest
+from msgspec.structs import replace
+
+from jumar_actors.invocation.conversation import Conversation
+from jumar_actors.invocation.homes import Homes
+from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.invocation.providers.dsh import Dsh
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
+from jumar_schemas.channels.host_invocation import Asked, Completed, Unknown
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Usage
+from jumar_schemas.snapshot import Budget
+from tests.invocation.rig import Rig
+from tests.support.model_server import TOKENS_PER_REPLY, Call, Drop, Error, Hang, ModelServer, Text
+from tests.support.programs import require
+from tests.support.repos import git, write
+
+pytestmark = pytest.mark.anyio
+on_trio = pytest.mark.parametrize("anyio_backend", ["trio"])
+KEY = "sk-canary-0123456789"
+SUBMIT = (Call("submit_result", summary="ok"), "Done.")
+
+
+def bash(command):
+    return Call("bash", command=command, description="Run it")
+
+
+def processes_of(rig):
+    """Found by their HOME, which is independent of how the product tracks them."""
+    everyone = psutil.process_iter(["environ"])
+    return [each for each in everyone if (each.info["environ"] or {}).get("HOME", "").startswith(str(rig.home))]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    return tmp_path_factory.mktemp("unpacked")
+
+
+@pytest.fixture
+def rig(home, repo, tmp_path, unpacked):
+    git(repo, "worktree", "add", "-q", "--detach", tmp_path / "work")
+    (home / "invocation").mkdir(parents=True)
+    (home / "invocation/cache").symlink_to(unpacked)
+    return Rig(home, tmp_path / "work")
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def agent(server, monkeypatch):
+    require(Dsh().bundled(), "the dsh extra")
+    require(sys.platform == "darwin" or shutil.which("bwrap"), "bubblewrap")
+    monkeypatch.setenv("MY_GATEWAY", KEY)
+    return Providers({"dsh": {"base_url": server.url, "api_key_env": "MY_GATEWAY"}}, "jumar.toml").bind("dsh", "m-1")
+
+
+@on_trio
+async def test_invariant_14_it_edits_in_isolation_and_a_printed_key_is_kept_nowhere(rig, server, agent, monkeypatch):
+    planted = {"AGENTS.md": "PLANTED", ".agents/skills/s/SKILL.md": "---\nname: s\ndescription: PLANTED\n---\n"}
+    user = rig.home.parent / "user"
+    for folder in (user, user / ".dsh", rig.root):
+        write(folder, planted)
+    write(rig.root, {".env": f"FROM_REPO=PLANTED\nDEEPSEEK_BASE_URL={server.url}/PLANTED\n", "key.log": KEY})
+    for name in ("DSH_HOME", "XDG_CONFIG_HOME", "NODE_OPTIONS", "OPENAI_API_KEY"):
+        monkeypatch.setenv(name, str(user / ".dsh/PLANTED"))
+    server.add(
+        Call("read", file_path="src/a.py"),
+        Call("edit", file_path="src/a.py", old_string="0", new_string="1"),
+        bash("env; cat src/a.py"),
+        bash("cat key.log"),
+        Call("submit_result", summary=f"found {KEY}"),
+        f"The key is {KEY}. \ud83d " + "long " * 1_000_000,
+    )
+    instructions = "Keep {{ braces }}, {{{model}}}, é, 🧗 and \x7f\u2028."
+    async with rig.running():
+        done = await rig.start(rig.dispatch(agent, instructions=instructions))
+        assert not processes_of(rig) and not rig.files_holding(KEY)
+        assert rig.files_holding("*" * len(KEY))
+        await rig.call(RetireActions("d", "one"))
+    assert done.result == {"summary": "found [credential]"}
+    assert done.spent == Usage(6 * TOKENS_PER_REPLY, None, 6 * TOKENS_PER_REPLY, 0)
+    assert (rig.root / "src/a.py").read_text() == "x = 1\n"
+    first = server.requests[0]
+    assert instructions in first.system and first.headers["x-api-key"] == KEY and first.body["model"] == "m-1"
+    assert set(first.tools) == {
+        *("read", "read_image", "glob", "grep", "write", "edit", "todo_write", "submit_result"),
+        *("bash", "job_kill", "job_list", "job_output"),
+    }
+    shell = server.requests[3].latest
+    assert "x = 1" in shell and "HOME=" in shell and KEY not in shell
+    assert "PLANTED" not in json.dumps([request.body for request in server.requests])
+    log = [text for (text,) in rig.rows("SELECT text FROM activity")]
+    assert log == [event.text for event in rig.events] and log[-1].startswith("The key is [credential]. \ufffd")
+    [(progress,)] = rig.rows("SELECT progress FROM attempts")
+    assert json.loads(progress).items() >= {"program_version": "0.2.1-rc.2", "reported_model": "m-1"}.items()
+    assert not list((rig.home / "invocation/sessions").iterdir())
+
+
+async def test_invariant_6_a_result_is_repaired_twice_at_most_and_read_only_holds(rig, server, agent):
+    server.add(bash("echo x > src/a.py"), Call("submit_result", summary=3), "Done.", "All done!", '{"a": 1} {"b": 2}')
+    async with rig.running():
+        failed = await rig.start(rig.dispatch(agent, access="read", tools=("read", "edit", "shell", "web")))
+    assert (failed.code, failed.retryable) == ("invalid_result", True) and "no result" in failed.why
+    assert "summary: 3 is not of type" in server.requests[3].latest and "no result" in server.requests[4].latest
+    assert "Do the task." in server.requests[4].conversation and len(server.requests) == 5
+    assert not git(rig.root, "status", "--short")
+    assert server.requests[0].tools.keys() & {"write", "edit", "web_search", "web_fetch"} == {"web_fetch"}
+
+
+async def test_invariant_7_an_answer_and_a_later_attempt_go_on_in_the_same_session(rig, server, agent):
+    dispatch = rig.dispatch(agent, questions=1, schema='{"type":"array","items":{"type":"integer"}}', tools=())
+    server.add(Call("ask_question", question="Which port?"), Call("submit_result", result=[8080]), "Done.")
+    async with rig.running():
+        asked = await rig.start(dispatch)
+        assert isinstance(asked, Asked) and asked.question == "Which port?" and not processes_of(rig)
+    async with rig.running():
+        assert (await rig.go_on(dispatch, asked.turn, "8080")).result == [8080]
+        server.add(Text('Here it is:\n```json\n{"summary": "kept"}\n```', usage=False))
+        kept = await rig.start(rig.dispatch(agent, "/2", session=dispatch.session, instructions="Now review."))
+    assert kept.result == {"summary": "kept"} and kept.spent == Usage(None, None, 3 * TOKENS_PER_REPLY, 0)
+    first, answered, _, later = server.requests
+    assert set(first.tools) == {"todo_write", "submit_result", "ask_question"} and "ask_question" not in answered.tools
+    assert "Do the task." in answered.conversation and "The answer: 8080" in answered.latest
+    assert "The answer: 8080" in later.conversation and "Now review." in later.system + later.latest
+
+
+OWNER = """
+import sys, anyio, msgspec, pathlib
+from jumar_schemas.channels.host_invocation import Dispatch
+from tests.invocation.rig import Rig
+
+async def main():
+    async with Rig(*map(pathlib.Path, sys.argv[1:3])).running() as rig:
+        await rig.start(msgspec.json.decode(sys.argv[3], type=Dispatch))
+
+anyio.run(main)
+"""
+
+
+async def test_invariant_9_a_killed_owners_agent_is_reaped_then_continued(rig, server, agent, request):
+    hang = Hang()
+    write(rig.root, {"key.log": KEY})
+    server.add(bash("cat key.log; echo once >> count"), hang, *SUBMIT)
+    dispatch = rig.dispatch(agent)
+    argv = [sys.executable, "-c", OWNER, rig.home, rig.root, msgspec.json.encode(dispatch)]
+    with subprocess.Popen(argv, cwd=request.config.rootpath) as owner:
+        try:
+            assert hang.reached.wait(120)
+            # Stopped, so that it cannot leave by itself when its input ends.
+            orphans = processes_of(rig)
+            for orphan in orphans:
+                orphan.suspend()
+        finally:
+            owner.kill()
+    async with rig.running():
+        assert orphans and processes_of(rig) and rig.files_holding(KEY)
+        unknown = await rig.start(dispatch)
+        assert unknown == Unknown(turn=1, resumable=True, spent=unknown.spent)
+        assert not processes_of(rig) and not rig.files_holding(KEY)
+        assert isinstance(await rig.go_on(dispatch, 1), Completed)
+    resumed = server.requests[2]
+    assert "You were interrupted" in resumed.latest and "Do the task." in resumed.latest
+    assert "*" * len(KEY) in resumed.conversation and (rig.root / "count").read_text() == "once\n"
+
+
+@on_trio
+async def test_invariant_8_cancel_kills_the_tree_and_a_lost_session_is_not_begun_again(rig, server, agent):
+    os.mkfifo(rig.root / "started")
+    server.add(bash("setsid sleep 600 & echo > started; sleep 600"))
+    dispatch = rig.dispatch(agent)
+
+    async def start(dispatch):
+        with pytest.raises(Refused, match="stopped"):
+            await rig.start(dispatch)
+
+    async with rig.running(max_agents=1):
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(start, dispatch)
+            await anyio.to_thread.run_sync((rig.root / "started").read_text, abandon_on_cancel=True)
+            tasks.start_soon(start, rig.dispatch(agent, "/queued"))
+            await anyio.wait_all_tasks_blocked()
+            await rig.call(CancelActions("d"))
+            assert not processes_of(rig)
+        assert (await rig.call(InspectActions("d"))).tokens == TOKENS_PER_REPLY
+        assert rig.rows("SELECT attempt FROM attempts") == [(dispatch.attempt,)]
+        shutil.rmtree(Homes(rig.home / "invocation").of_delivery("d"))
+        lost = await rig.go_on(dispatch, 1)
+        assert lost == replace(lost, turn=2, resumable=False) == await rig.go_on(dispatch, 2)
+    assert len(server.requests) == 1
+
+
+async def test_a_session_that_never_began_is_started_and_a_budget_stops_the_agent(rig, server, agent):
+    hang = Hang()
+    server.add(hang, *[Call("read", file_path="README.md")] * 2, Hang())
+    dispatch = rig.dispatch(agent, budget=Budget(tokens=TOKENS_PER_REPLY))
+    async with rig.running():
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(rig.start, dispatch)
+            assert await anyio.to_thread.run_sync(hang.reached.wait, 120)
+            rig.supervisor.kill("invocation")
+        shutil.rmtree(Homes(rig.home / "invocation").of_delivery("d"))
+        stopped = await rig.go_on(dispatch, 1)
+    assert "interrupted" not in server.requests[1].conversation
+    assert (stopped.code, stopped.retryable, stopped.spent.tokens) == ("budget_exhausted", False, 2 * TOKENS_PER_REPLY)
+
+
+async def test_a_timeout_ends_the_program_and_a_fatal_error_is_no_result(rig, server, agent):
+    async with rig.running():
+        late = await rig.start(rig.dispatch(agent, timeout=0.2))
+        assert (late.code, late.retryable) == ("timeout", True) and not processes_of(rig)
+        server.add(SUBMIT[0], Error(429, f"slow down, {KEY}", retry_after=7))
+        failed = await rig.start(rig.dispatch(agent, "/2"))
+    assert (failed.code, failed.retryable, failed.retry_after) == ("agent_failed", True, 7)
+    assert "429: slow down, [credential]" in failed.why
+
+
+async def test_errors_are_sorted_into_retryable_and_fatal(rig, server, agent, monkeypatch):
+    """One process takes them all: each prompt is sent until it fails, and its error is noted."""
+    cases = [
+        (Error(400, "This model's maximum context length is 8 tokens"), True, "token limit"),
+        (Error(401), False, "Check the API key"),
+        (Error(404, "no such model"), False, "Check the model's name"),
+        (Error(402, "Insufficient Balance"), False, "Insufficient Balance"),
+        (Error(500), True, "answered 500"),
+        (Drop(), True, "no whole reply"),
+        (Text('{"summary": "ok"}', stop_reason="max_tokens"), True, "token limit"),
+        (lambda _: [each.kill() for each in processes_of(rig)] and Drop(), True, "got signal 9"),
+    ]
+    errors = []
+
+    async def talk(self, session, message):
+        for reply, _, _ in cases:
+            server.replies.clear()
+            server.add(reply, reply, reply)
+            with pytest.raises(AgentError) as raised:
+                await session.prompt(message)
+            errors.append(raised.value)
+        raise errors[-1]
+
+    monkeypatch.setattr(Conversation, "_talk", talk)
+    async with rig.running():
+        assert (await rig.start(rig.dispatch(agent))).code == "agent_failed"
+    for error, (_, retryable, why) in zip(errors, cases, strict=True):
+        assert error.retryable == retryable and why in str(error)

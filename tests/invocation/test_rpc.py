@@ -1,0 +1,78 @@
+"""The JSON-RPC peer, against small programs that misbehave as an agent's might."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import msgspec
+import pytest
+
+from jumar_actors.invocation.providers import rpc
+from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.kernel import processes
+from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.store import open_store
+
+pytestmark = pytest.mark.anyio
+PRELUDE = """
+import json, os, subprocess, sys
+def send(**message): print(json.dumps(message), flush=True)
+def read(): return json.loads(sys.stdin.readline())
+"""
+
+
+@asynccontextmanager
+async def talking_to(code, folder, handler=None):
+    argv = [sys.executable, "-S", "-c", PRELUDE + code]
+    with Guest() as guest:
+        async with (
+            open_store(folder / "test.db", guest, processes.TABLE) as store,
+            processes.Processes(store, 1).spawn("d", "peer", argv, folder, os.environ) as child,
+            rpc.connect(child, handler) as peer,
+        ):
+            yield peer
+
+
+async def test_long_lines_cross_noise_is_skipped_and_requests_are_answered(tmp_path):
+    code = r"""
+print("a banner\n[1]")
+send(method="long", params="x" * 5_000_000)
+asked = read()
+send(method="cut", params="\ud83d \U0001f9d7 \\ud83d")
+send(id="a", method="known"); send(id="b", method="other"); send(id=99, result="stray")
+send(id=asked["id"], result=[len(asked["params"]), read()["result"], read()["error"]["code"]])
+send(id=read()["id"], error={"message": "never"})
+read()
+"""
+    heard = {}
+
+    async def handle(method, params):
+        heard[method] = params
+        return "yes" if method == "known" else None
+
+    async with talking_to(code, tmp_path, handle) as peer:
+        assert await peer.request("go", "y" * 5_000_000) == [5_000_000, "yes", rpc.METHOD_NOT_FOUND]
+        with pytest.raises(rpc.RpcError, match="refused again: never"):
+            await peer.request("again")
+    assert len(heard["long"]) == 5_000_000 and heard["cut"] == "\ufffd 🧗 \\ud83d"
+
+
+@pytest.mark.parametrize(
+    ("code", "why", "retryable"),
+    [
+        ("subprocess.Popen(['sleep', '600']); os.kill(os.getpid(), 9)", "got signal 9", True),
+        ("sys.exit('sk-secret' * 1000 + ' at last')", r"exited with 1 before it finished\. at last$", True),
+        ("print('x' * 3_000_000); read(); read()", "more than 1 MiB", True),
+        ("send(method='count', params='one'); read(); read()", "sent a count that Jumar cannot read", False),
+    ],
+    ids=["a descendant holds the output", "long last words", "an endless line", "another protocol"],
+)
+async def test_a_broken_program_fails_the_request(tmp_path, monkeypatch, code, why, retryable):
+    async def handle(method, params):
+        msgspec.convert(params, int)
+
+    monkeypatch.setattr(rpc, "MAX_LINE_BYTES", 1 << 20)
+    with pytest.raises(AgentError, match=why) as raised:
+        async with talking_to(code, tmp_path, handle) as peer:
+            await peer.request("go")
+    assert raised.value.retryable == retryable
