@@ -48,6 +48,7 @@ def admit(home, repo, delivery="d1", **options):
 
 class Caller:
     def __init__(self, mailbox, manifest, events):
+        self._mailbox = mailbox
         self.host = mailbox.channel(HostToCustody)
         self.coordinator = mailbox.channel(CoordinatorToCustody)
         self.manifest = manifest
@@ -60,9 +61,15 @@ class Caller:
     def notices(self):
         return "\n".join(event.text for event in self.events)
 
-    async def call(self, kind, *fields, **named):
+    async def call(self, kind, /, *fields, **named):
         channel = self.host if issubclass(kind, HostToCustody) else self.coordinator
         return await channel.call(kind(self.manifest.delivery, self.manifest, *fields, **named))
+
+    def for_another(self, manifest):
+        return Caller(self._mailbox, manifest, self.events)
+
+    async def start(self):
+        self.savepoint = await self.call(Baseline)
 
     async def grant(self, scope=ANYTHING, attempt=None):
         self.capability = await self.call(Grant, attempt or f"attempt-{next(_numbers)}", self.savepoint, scope)
@@ -100,7 +107,7 @@ async def custody(home, manifest, *, baseline=True, environment=None):
         async with supervisor.running():
             caller = Caller(mailbox, manifest, events)
             if baseline and manifest.workspace:
-                caller.savepoint = await caller.call(Baseline)
+                await caller.start()
             yield caller
 
 

@@ -1,26 +1,35 @@
 """Undoes what an agent did to HEAD, a branch or the index. Blocking.
 
-A fresh worktree is ours, and follows the savepoint. A person's goes back to how the attempt found it, and so does each
-of their submodules.
+A fresh worktree is ours, and follows the savepoint. A person's goes back to how the attempt found it, and so does
+each submodule in either.
 """
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from jumar_actors.custody.site import Site
+from jumar_actors.git import disk
 from jumar_actors.git.head import Head, Position
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
 
 
+class Submodule(Frozen, frozen=True):
+    folder: bytes
+    link: bytes | None
+    """The text of its `.git` file; None if that is a folder."""
+    position: Position
+
+
 class Found(Frozen, frozen=True):
     tag: str
     """Names the copies of the indexes."""
-    positions: tuple[tuple[bytes, Position], ...]
-    """By folder; the worktree's own is first."""
+    own: Position | None
+    """None in a fresh worktree."""
+    submodules: tuple[Submodule, ...]
 
 
 class Heads:
@@ -32,11 +41,14 @@ class Heads:
     def note(self, attempt: str, submodules: Sequence[bytes]) -> Found:
         self._copies.mkdir(exist_ok=True)
         tag = hashlib.sha256(attempt.encode()).hexdigest()[:12]
-        positions = [(b"", self.own.note(self._copy(tag, 0)))]
+        own = self.own.note(self._copy(tag)) if self._site.workspace.in_place else None
+        filled: list[Submodule] = []
         for folder in submodules:
-            if repository := self._submodule(folder):
-                positions.append((folder, self._head(repository, folder).note(self._copy(tag, len(positions)))))
-        return Found(tag, tuple(positions))
+            root = self._site.root / os.fsdecode(folder)
+            if repository := self._repository_in(root):
+                position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
+                filled.append(Submodule(folder, disk.read(root / ".git"), position))
+        return Found(tag, own, tuple(filled))
 
     def displaced(self, savepoint: Savepoint, found: Found | None) -> list[str]:
         """Commits of all that `put_back` would leave without a name."""
@@ -48,10 +60,10 @@ class Heads:
             ):
                 return []
             return [commit] if commit and not repository.contains(savepoint.id, commit) else []
-        if found is None:
+        if found is None or found.own is None:
             return []
-        commits = self.own.commits_since(found.positions[0][1])
-        if self.own.is_restaged(self._copy(found.tag, 0)):
+        commits = self.own.commits_since(found.own)
+        if self.own.is_restaged(self._copy(found.tag)):
             tree = self.own.staged_tree(site.private / "index")
             if tree and tree != savepoint.tree and tree not in map(repository.objects.tree_of, commits):
                 repository.objects.will_need(savepoint.tree, tree)
@@ -61,32 +73,30 @@ class Heads:
     def put_back(self, savepoint: Savepoint, found: Found | None, kept_ref: str) -> None:
         if not self._site.workspace.in_place:
             self.own.detach(savepoint.head, savepoint.tree)
-        elif found:
-            for head, position, copy in self._noted(found, kept_ref):
-                head.put_back(position, copy, restaged=head.is_restaged(copy))
+        elif found and found.own:
+            self.own.put_back(found.own, self._copy(found.tag))
+        if found:
+            for number, submodule in enumerate(found.submodules):
+                self._put_submodule_back(submodule, self._copy(found.tag, number), kept_ref)
 
     def forget_all_but(self, found: Found | None) -> None:
         for copy in self._copies.glob("*"):
             if not found or copy.stem != found.tag:
                 copy.unlink()
 
-    def _noted(self, found: Found, kept_ref: str) -> Iterator[tuple[Head, Position, Path]]:
-        for number, (folder, position) in enumerate(found.positions):
-            if not folder:
-                yield self.own, position, self._copy(found.tag, number)
-            elif repository := self._submodule(folder):
-                head = self._head(repository, folder)
-                for commit in head.commits_since(position):
-                    repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)
-                yield head, position, self._copy(found.tag, number)
+    def _put_submodule_back(self, submodule: Submodule, index_copy: Path, kept_ref: str) -> None:
+        root = self._site.root / os.fsdecode(submodule.folder)
+        if submodule.link and root.resolve() == root and not os.path.lexists(root / ".git"):
+            disk.write(root / ".git", submodule.link)
+        if repository := self._repository_in(root):
+            head = Head(repository, repository.common_dir, root)
+            for commit in head.commits_since(submodule.position):
+                repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)
+            head.put_back(submodule.position, index_copy)
 
-    def _submodule(self, folder: bytes) -> Repository | None:
-        root = self._site.root / os.fsdecode(folder)
+    def _repository_in(self, root: Path) -> Repository | None:
         repository = Repository(git_dir_of(root, root / ".git"), self._site.repository.git.env)
         return repository if root.resolve() == root and repository.exists() else None
 
-    def _head(self, repository: Repository, folder: bytes) -> Head:
-        return Head(repository, repository.common_dir, self._site.root / os.fsdecode(folder))
-
-    def _copy(self, tag: str, number: int) -> Path:
-        return self._copies / f"{tag}.{number}"
+    def _copy(self, tag: str, submodule: int | None = None) -> Path:
+        return self._copies / f"{tag}.{'own' if submodule is None else submodule}"

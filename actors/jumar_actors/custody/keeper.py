@@ -16,6 +16,7 @@ import pathspec
 from jumar_actors.custody import scope
 from jumar_actors.custody.facts import Terms
 from jumar_actors.custody.heads import Found, Heads
+from jumar_actors.custody.kept import Kept
 from jumar_actors.custody.site import Site
 from jumar_actors.git import disk
 from jumar_actors.git.filters import as_committed
@@ -23,6 +24,7 @@ from jumar_actors.git.objects import GITLINK, Change, Entry, staged
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.kernel.files import remove_tree
+from jumar_actors.language import globs
 from jumar_schemas.channels.host_custody import Observed, Restore, Restored, Save, Saved, Violation
 from jumar_schemas.workspace import ARTIFACT_FOLDER, Savepoint, Scope
 
@@ -90,16 +92,14 @@ class Keeper:
                 tree = uncommitted
                 head = objects.commit(tree, [base], f"Uncommitted changes at the start of {site.delivery}")
         else:
-            scan = raw.scan(lambda path: True, first=True)  # what `copy` brought may not be ignored at the base
-            if scan.changes and not self._heads.own.git.holds("diff-files", "--quiet", "--ignore-submodules"):
-                scan = self._check_out_again(raw, scan)
+            scan = self._scan_new_worktree(raw)
         self.exempt = frozenset(scan.ignored | scan.left | scan.repositories)
         objects.will_need(objects.tree_of(base), scan.tree)
         return Terms(self._pin(head, tree, scan.tree), excludes, submodules)
 
     def note_heads(self, attempt: str) -> None:
         self._heads.forget_all_but(self.found)
-        self.found = self._heads.note(attempt, self._submodules)
+        self.found = self._heads.note(attempt, [path for path in self._submodules if path + b".git" in self.exempt])
 
     def diff(self, savepoint: Savepoint, allowed: Scope) -> Observed:
         if not self.site.has_worktree():
@@ -130,17 +130,20 @@ class Keeper:
             self.exempt |= scan.repositories
         self._tell_of_exempt(scan)
         self._exempt_ignored(scan)
-        found = None if order.kind == "edits" else self.found
-        why = f"Commits or staged files that the attempt {authority.attempt} made with git itself"
-        if kept := self._put_heads_back(f"save {authority.attempt}", why, saved, found):
-            self.notices.append(f"Git commands moved HEAD or the index, and that was undone. Their work is at {kept}")
+        kept = Kept(self.site, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
+        self._put_heads_back(kept, saved, self.found if order.kind == "step" else None)
+        if kept.ref:
+            self.notices.append(
+                f"Git commands moved HEAD or the index, and that was undone. Their work is at {kept.ref}"
+            )
         return Saved(saved, scope.printable(changed))
 
     def restore(self, order: Restore) -> Restored:
         site, savepoint, key = self.site, order.savepoint, f"restore {order.key}"
+        kept = Kept(site, key, order.why, savepoint.head)
         # Noted on disk, since a second try finds the worktree there and must still say that it is new.
         note = site.private / "rebuilt"
-        if not site.has_worktree():
+        if was_gone := not site.has_worktree():
             disk.write(note, key.encode())
             self._rebuild(savepoint.head)
         rebuilt = disk.read(note) == key.encode()
@@ -149,31 +152,34 @@ class Keeper:
             self._move_repositories_aside(scan)
             if not scan.changes:
                 break
-            if not rebuilt:
-                self._keep_files(key, order.why, savepoint, scan)
+            if not was_gone:
+                kept.add_files(scan)
             self._files().roll_back(scan)
         else:
             raise failure(f"These files keep changing: {scope.listing([change.path for change in scan.changes])}")
         if rebuilt:
             for submodule in self._submodules:  # `setup` cannot clone into a folder that has files
                 remove_tree(site.root / os.fsdecode(submodule))
-        self._put_heads_back(key, order.why, savepoint, self.found)
-        return Restored(self._kept(key), rebuilt)
+        self._put_heads_back(kept, savepoint, None if rebuilt else self.found)
+        return Restored(kept.ref, rebuilt)
 
     def keep_leftovers(self, savepoint: Savepoint | None) -> str | None:
-        """Keep whatever the worktree has beyond the savepoint, and change nothing in it."""
-        site, key, why = self.site, "end", f"Left in the worktree at the end of {self.site.delivery}"
-        if site.has_worktree() and (self.terms or not site.workspace.in_place):
-            if self.terms is None:
-                self.terms = self.baseline()
-            savepoint = savepoint or self.terms.baseline
+        """Keep whatever the worktree has beyond the savepoint, and roll nothing back."""
+        site = self.site
+        if site.has_worktree() and not self.terms and not site.workspace.in_place:
+            self.terms = self.baseline()
+        if self.terms is None:
+            return None
+        savepoint = savepoint or self.terms.baseline
+        kept = Kept(site, "end", f"Left in the worktree at the end of {site.delivery}", savepoint.head)
+        if site.has_worktree():
             scan = self._scan(savepoint)
             if scan.changes:
-                self._keep_files(key, why, savepoint, scan)
+                kept.add_files(scan)
             if not site.workspace.in_place:
                 self._move_repositories_aside(scan)
-                self._keep_commits(key, why, savepoint, self._heads.displaced(savepoint, None))
-        return self._kept(key)
+                kept.add_commits(self._heads.displaced(savepoint, None))
+        return kept.ref
 
     @property
     def _submodules(self) -> tuple[bytes, ...]:
@@ -238,47 +244,39 @@ class Keeper:
         refs.pin(ref, commit)
         return Savepoint(commit, head, tree, files)
 
-    def _kept(self, key: str) -> str | None:
-        ref = self.site.kept_ref(key)
-        return ref if self._repository.refs.read(ref) else None
-
-    def _keep_files(self, key: str, why: str, savepoint: Savepoint, scan: Scan) -> None:
-        """A later round, or a second try, adds to what was kept under the same key."""
-        objects, refs, ref = self._repository.objects, self._repository.refs, self.site.kept_ref(key)
-        tree = scan.tree
-        if earlier := refs.read(ref):
-            tree = objects.overlay(objects.tree_of(earlier), {change.path: change.new for change in scan.changes})
-        if not earlier or tree != objects.tree_of(earlier):
-            objects.will_need(objects.tree_of(savepoint.head), tree)
-            refs.pin(ref, objects.commit(tree, [earlier or savepoint.head], why))
-
-    def _keep_commits(self, key: str, why: str, savepoint: Savepoint, commits: Sequence[str]) -> None:
-        objects, refs, ref = self._repository.objects, self._repository.refs, self.site.kept_ref(key)
-        earlier = refs.read(ref)
-        if commits := [commit for commit in commits if not (earlier and self._repository.contains(earlier, commit))]:
-            first = earlier or savepoint.head
-            refs.pin(ref, objects.commit(objects.tree_of(earlier or commits[0]), [first, *commits], why))
-
-    def _put_heads_back(self, key: str, why: str, savepoint: Savepoint, found: Found | None) -> str | None:
-        self._keep_commits(key, why, savepoint, self._heads.displaced(savepoint, found))
+    def _put_heads_back(self, kept: Kept, savepoint: Savepoint, found: Found | None) -> None:
+        kept.add_commits(self._heads.displaced(savepoint, found))
         for submodule in self._submodules:
             folder = self.site.root / os.fsdecode(submodule)
-            if not os.path.lexists(folder) and folder.resolve().is_relative_to(self.site.root.resolve()):
+            if not os.path.lexists(folder) and folder.resolve() == folder:
                 folder.mkdir(parents=True)  # git takes a missing one for deleted
-        self._heads.put_back(savepoint, found, self.site.kept_ref(key))
+        self._heads.put_back(savepoint, found, kept.name)
         self.found = None
-        return self._kept(key)
 
-    def _check_out_again(self, raw: RawFiles, scan: Scan) -> Scan:
-        """The worktree was edited before its baseline, or a loss of power tore its files."""
-        base, key = self.site.workspace.base, "baseline"
-        self._keep_files(key, "Found in the worktree before the first step", Savepoint("", base, "", ""), scan)
-        self._heads.own.git.run("read-tree", "--reset", "-u", base)
-        again = raw.scan(lambda path: True, first=True)
-        if again.tree == scan.tree:  # git calls a file changed for ever if it was committed against its attributes
-            self._repository.refs.delete(self.site.kept_ref(key))
+    def _scan_new_worktree(self, raw: RawFiles) -> Scan:
+        """It differs from the base only by git's filters, unless it was edited or a loss of power tore its files."""
+        workspace, git = self.site.workspace, self._heads.own.git
+        is_copy = globs.matcher(workspace.copy)  # the base may not ignore what was copied
+
+        def scan() -> Scan:
+            return raw.scan(lambda path: self._is_scratch(path) or is_copy(os.fsdecode(path)), first=True)
+
+        found = scan()
+        if all(change.old for change in found.changes) and (
+            not found.changes or git.holds("diff-files", "--quiet", "--ignore-submodules")
+        ):
+            return found
+        kept = Kept(self.site, "baseline", "Found in the worktree before the first step", workspace.base)
+        is_first_try = kept.ref is None
+        kept.add_files(found)
+        raw.roll_back(found)
+        git.run("read-tree", "--reset", "-u", workspace.base)
+        again = scan()
+        if is_first_try and again.tree == found.tree:
+            # Git calls a file changed for ever if it was committed against its attributes.
+            self._repository.refs.delete(kept.name)
         else:
-            self.notices.append(f"The worktree had changed before the first step. It is kept at {self._kept(key)}")
+            self.notices.append(f"The worktree had changed before the first step. Its files are kept at {kept.name}")
         return again
 
     def _rebuild(self, commit: str) -> None:

@@ -36,8 +36,7 @@ class Site:
 
         common_dir = Path(workspace.common_dir)
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
-        configured = self._users_git_dir if self._users_git_dir.is_dir() else None
-        self.repository = Repository(common_dir, {**environment.for_child(), self.mark: "1"}, configured)
+        self.repository = Repository(common_dir, {**environment.for_child(), self.mark: "1"})
         self.hold = Hold(common_dir, self.root)
         self.holder = Holder(manifest.delivery, bytes(self.home), bytes(self.private))
         self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}", self.root)

@@ -40,7 +40,9 @@ class Work:
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
-        if self._site.workspace.in_place and not self._facts.get("granted", bool, attempt):
+        terms = self._facts.get("terms", Terms)
+        has_heads = self._site.workspace.in_place or (terms and terms.submodules)
+        if has_heads and not self._facts.get("granted", bool, attempt):
             _, noted = await self._git(lambda: self._keeper.note_heads(attempt))
             await self._store.write(*noted, self._facts.put("granted", True, attempt))
 

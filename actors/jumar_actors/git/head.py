@@ -87,8 +87,8 @@ class Head:
         scratch.write_bytes(disk.read(self._index) or b"")
         return self.git.with_index(scratch).maybe("write-tree")
 
-    def put_back(self, position: Position, index_copy: Path, *, restaged: bool) -> None:
-        refs = self._repository.refs
+    def put_back(self, position: Position, index_copy: Path) -> None:
+        refs, restaged = self._repository.refs, self.is_restaged(index_copy)
         if (branch := _branch(position.head)) and (tip := refs.read(branch)) != position.commit:
             if position.commit:
                 refs.swap(branch, tip, position.commit, again=True)

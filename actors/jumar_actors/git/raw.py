@@ -43,6 +43,7 @@ class RawFiles:
         self._git_dir = git_dir
         self._base = self._indexed = ""
         self._folders: set[bytes] | None = None
+        self._deleted: list[bytes] = []
         for folder in ("refs", "info"):
             (git_dir / folder).mkdir(parents=True, exist_ok=True)
         (git_dir / "index.lock").unlink(missing_ok=True)
@@ -64,7 +65,7 @@ class RawFiles:
         tree = self._objects.tree_of(commit)
         (self._git_dir / "HEAD").write_text(f"{commit}\n")
         if tree != self._base:
-            self._base, self._folders = tree, None
+            self._base, self._folders, self._deleted = tree, None, []
             self._reset_index()
 
     def track(self, entries: Mapping[bytes, Entry]) -> None:
@@ -80,18 +81,20 @@ class RawFiles:
         """
         differing, new, ignored, opened = self._status(leave)
         left = set(filter(leave, new))
-        touched = differing | (new - left)
+        # A tracked file that an earlier scan found deleted is tracked again when it is back, even if it is ignored.
+        touched = differing.union(new - left, filter(self._is_file, self._deleted))
         if not first:
             hidden = {path for path in ignored if _is_ignore_file(path) and not leave(path)}
             hidden = {path for path in hidden if os.path.dirname(path) in self._tracked_folders()}
             touched, ignored = touched | hidden, ignored - hidden
             if self._indexed != self._base and any(map(_is_ignore_file, touched)):
                 # What an earlier scan took in may be ignored by now.
-                self._reset_index(force=True)
+                self._reset_index()
                 return self.scan(leave)
         if touched or not self._indexed:
             self._stage(touched)
         changes = self._objects.changes(self._base, self._indexed)
+        self._deleted = [change.path for change in changes if not change.new]
         folders = opened.union(self._tracked_folders(), *(_folders_of(c.path) for c in changes if not c.old))
         repositories = {folder + b"/.git" for folder in folders if folder and self._has_repository(folder)}
         return Scan(self._indexed, changes, ignored, left, repositories)
@@ -99,7 +102,7 @@ class RawFiles:
     def roll_back(self, scan: Scan) -> None:
         """Undo what the latest scan found."""
         self._git.run("read-tree", "--reset", "-u", self._base)
-        self._indexed = self._base
+        self._indexed, self._deleted = self._base, []
         self.sync(scan)
 
     def sync(self, scan: Scan) -> None:
@@ -135,8 +138,8 @@ class RawFiles:
             )
         self._indexed = self._git.line("write-tree")
 
-    def _reset_index(self, *, force: bool = False) -> None:
-        if force or self._indexed != self._base:
+    def _reset_index(self) -> None:
+        if self._indexed != self._base:
             try:
                 self._git.run("read-tree", "--reset", self._base)
             except Refused:  # a loss of power can leave the index torn

@@ -14,10 +14,9 @@ _BRANCHES_IN_USE = ("HEAD", "rebase-merge/head-name", "rebase-apply/head-name", 
 
 
 class Repository:
-    def __init__(self, common_dir: Path, env: Mapping[str, str], git_dir: Path | None = None) -> None:
-        """`git_dir` is that of the worktree whose configuration counts."""
+    def __init__(self, common_dir: Path, env: Mapping[str, str]) -> None:
         self.common_dir = common_dir
-        self.git = Git(common_dir, {**env, "GIT_DIR": str(git_dir or common_dir)})
+        self.git = Git(common_dir, {**env, "GIT_DIR": str(common_dir)})
 
     def exists(self) -> bool:
         return (self.common_dir / "objects").is_dir() and (self.common_dir / "HEAD").exists()

@@ -23,7 +23,7 @@ class LinkedWorktree:
         self._folder = folder
         self._draft = repository.common_dir / f"{name}.draft"
         self.git_dir = repository.common_dir / "worktrees" / name
-        self.link = b"gitdir: " + bytes(self.git_dir) + b"\n"
+        self._link = b"gitdir: " + bytes(self.git_dir) + b"\n"
 
     def register(self, commit: str, reason: str) -> None:
         """Make the entry, unless it is there."""
@@ -46,7 +46,7 @@ class LinkedWorktree:
     def check_out(self, commit: str, into: Path) -> None:
         """Fill a new folder, which the caller renames to the worktree's."""
         into.mkdir(parents=True)
-        (into / ".git").write_bytes(self.link)
+        (into / ".git").write_bytes(self._link)
         self._repository.git.at(self.git_dir, into).run("read-tree", "--reset", "-u", commit)
 
     def unregister(self) -> None:

@@ -61,7 +61,7 @@ def plan_workspace(
     scratch: tuple[str, ...],
 ) -> tuple[Workspace, list[str]]:
     """The Workspace, and notices for the user. Makes nothing, but for a first commit that no ref names."""
-    from jumar_actors.git.repository import Repository, git_dir_of
+    from jumar_actors.git.repository import Repository
 
     git = _git(root)
     common_dir = (root / git.line("rev-parse", "--git-common-dir")).resolve()
@@ -81,7 +81,7 @@ def plan_workspace(
     if in_place:
         _check_in_place(git, Hold(common_dir, root), start == head)
 
-    with closing(Repository(common_dir, git.env, git_dir_of(root, common_dir))) as repository:
+    with closing(Repository(common_dir, git.env)) as repository:
         if start is None:
             objects = repository.objects
             start = objects.commit(objects.empty_tree(), [], "Empty start")
