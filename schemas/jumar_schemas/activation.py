@@ -55,6 +55,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     workspace: Workspace | None
     stand_ins: tuple[tuple[str, Agent], ...] = ()
     """Command steps that a script answers, so that they are not run."""
+    credentials: tuple[str, ...] = ()
+    """The names of the variables from which its agents get their keys, so that commands never do."""
     repo_instructions: str | None = None
 
 

@@ -30,6 +30,10 @@ class Uncertain(Refused):
     """An effect may or may not have happened. It becomes an Intervention, never a failure; trying again is safe."""
 
 
+class Unready(Refused):
+    """Something that the Delivery needs is missing here. Nothing ran."""
+
+
 def io_refusal(error: OSError) -> Refused:
     where = f" ({error.filename})" if error.filename else ""
     return Refused("storage_error", f"{error.strerror or error}{where}. Mend the cause, then try again.")

@@ -62,10 +62,14 @@ class Commit(BaseFact, frozen=True, kw_only=True):
     spent: Usage | None = None
 
 
-class Halted(BaseFact, frozen=True):
-    """A frame ended outside any step, because its setup did."""
+class Opened(BaseFact, frozen=True):
+    """A run of a sub-workflow has begun; the key is its frame's."""
 
-    ending: Ending
+    parent: str
+    workflow: int
+    inputs: dict[str, Any]
+    item: Any
+    shared: bool
 
 
 class Based(BaseFact, frozen=True):
@@ -77,7 +81,7 @@ class Based(BaseFact, frozen=True):
 
 
 class Began(BaseFact, frozen=True):
-    """An attempt or a compound step is under way."""
+    """An attempt is under way. `worked` is the Delivery's running time, on which its deadline is reckoned."""
 
     savepoint: Savepoint | None
     worked: float
@@ -85,7 +89,7 @@ class Began(BaseFact, frozen=True):
 
 
 class Intent(BaseFact, frozen=True):
-    """A command or Gate is about to start."""
+    """A command or Gate is about to start, or an order is about to be carried out."""
 
 
 class Ran(BaseFact, frozen=True):
@@ -103,12 +107,19 @@ class Seen(BaseFact, frozen=True):
     files: str | None
 
 
+class Produced(BaseFact, frozen=True):
+    """The texts that an attempt left for its Artifacts."""
+
+    texts: dict[str, str]
+
+
 class Rejected(BaseFact, frozen=True):
     """An attempt will not commit. Written before the rollback."""
 
     error: Error
     then: StepEvent | Literal["retry", "restart"]
     """`restart` is a retry that does not count against `attempts`."""
+    rolls_back: bool
     retry_at: float = 0
     spent: Usage | None = None
 
@@ -127,4 +138,6 @@ class Paused(BaseFact, frozen=True):
     """Notes the working time when a run stops."""
 
 
-Fact: TypeAlias = Commit | Halted | Based | Began | Intent | Ran | Seen | Rejected | Requested | Answered | Paused
+Fact: TypeAlias = (
+    Commit | Opened | Based | Began | Intent | Ran | Seen | Produced | Rejected | Requested | Answered | Paused
+)

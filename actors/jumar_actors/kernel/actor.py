@@ -85,6 +85,8 @@ class Actor:
             raise
 
     def _dispatch(self, call: Call, handlers: Handlers, tasks: TaskGroup, mailbox: Mailbox) -> None:
+        if call.abandoned:
+            return
         message = call.message
         handler = handlers.get(type(message))
         if handler is None or not isinstance(message, call.accepts):

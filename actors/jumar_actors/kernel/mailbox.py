@@ -18,11 +18,12 @@ class ActorDied(Exception):
 class Call:
     """One message, the channel it came by, and room for one reply."""
 
-    __slots__ = ("accepts", "done", "error", "message", "value")
+    __slots__ = ("abandoned", "accepts", "done", "error", "message", "value")
 
     def __init__(self, message: Message[Any], accepts: type) -> None:
         self.message = message
         self.accepts = accepts
+        self.abandoned = False
         self.done = anyio.Event()
         self.value: Any = None
         self.error: Exception | None = None
@@ -91,11 +92,15 @@ class Channel:
         self._accepts = accepts
 
     async def call(self, message: Message[Any]) -> Any:
-        """Send and wait for the reply; send again if the actor dies first. Giving up does not stop the work."""
+        """Send and wait for the reply; send again if the actor dies first. Giving up stops no work that has begun."""
         while True:
             call = Call(message, self._accepts)
             await self._mailbox.post(call)
-            await call.done.wait()
+            try:
+                await call.done.wait()
+            finally:
+                # Or the urgent message that is meant to stop it could overtake it in the mailbox.
+                call.abandoned = True
             if call.error is None:
                 return call.value
             if not isinstance(call.error, ActorDied):

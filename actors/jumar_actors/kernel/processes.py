@@ -18,7 +18,7 @@ TABLE = """CREATE TABLE children (
 ) WITHOUT ROWID"""
 
 # The shell waits for one line, then becomes the program. If we die first it reads the end of input, and runs nothing.
-_HELD = ("/bin/sh", "-c", 'read -r _ && exec "$@"', "jumar")
+_HELD = 'read -r _ && exec "$@"'
 
 
 class Child:
@@ -52,18 +52,24 @@ class Processes:
 
     @asynccontextmanager
     async def spawn(
-        self, delivery: str, name: str, argv: Sequence[str], folder: Path, env: Mapping[str, str]
+        self,
+        delivery: str,
+        name: str,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        *,
+        merged: bool = False,
     ) -> AsyncIterator[Child]:
         """Leaving the block kills what is left, and raises `Uncertain` if something survives.
 
-        A program that cannot be found exits with 127, as it does in a shell.
+        A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
         """
         mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
+        held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
         with clock.outside():
             with anyio.CancelScope(shield=True):
-                process = await anyio.open_process(
-                    [*_HELD, *argv], cwd=folder, env={**env, mark: "1"}, start_new_session=True
-                )
+                process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
             child = None
             try:
                 child = Child(process, mark, folder)

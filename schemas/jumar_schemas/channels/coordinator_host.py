@@ -28,6 +28,8 @@ class Start(CoordinatorToHost[Proposal | Suspension], frozen=True):
 
     plan: Plan
     cancelled: bool
+    supervised: bool = False
+    """A person has given a recovery order in advance, so every unknown end is an Intervention."""
 
     def job(self) -> str:
         return "run"

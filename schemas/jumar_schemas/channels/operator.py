@@ -2,7 +2,7 @@
 
 from typing import ClassVar, Protocol
 
-from jumar_schemas.base import Message, R
+from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.facts import Commit, Version
 from jumar_schemas.reports import Pending, Status
 
@@ -27,8 +27,16 @@ class ReadStatuses(OperatorToCoordinator[list[Status]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class ReadRequests(OperatorToCoordinator[tuple[Pending, ...]], frozen=True):
-    """The open requests, with those whose answers wait in the inbox."""
+class Requests(Frozen, frozen=True):
+    status: Status
+    open: tuple[Pending, ...]
+    """With those whose answers wait in the inbox."""
+    in_advance: Pending | None
+    """While it is interrupted: takes a recovery order for whatever the next run finds unknown."""
+
+
+class ReadRequests(OperatorToCoordinator[Requests], frozen=True):
+    pass
 
 
 class ReadCommits(OperatorToHost[list[Commit]], frozen=True):

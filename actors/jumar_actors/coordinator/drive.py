@@ -1,0 +1,156 @@
+"""One owner's turn at a Delivery: consume the inbox, run the Host, wait on the bridges, and end it when it proposes."""
+
+import secrets
+from contextlib import suppress
+
+import anyio
+import msgspec
+
+from jumar_actors.coordinator import status
+from jumar_actors.coordinator.bridges import Bridges
+from jumar_actors.coordinator.ending import settle
+from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.coordinator.peers import Peers
+from jumar_actors.kernel.tasks import task_group
+from jumar_schemas.channels.coordinator_host import Recover, ResumeAction, ResumeWait, Start, Stop, Suspension
+from jumar_schemas.channels.coordinator_invocation import CancelActions
+from jumar_schemas.ending import Ending, Proposal
+from jumar_schemas.errors import Uncertain
+from jumar_schemas.events import Event
+from jumar_schemas.plan import Plan
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import Pending, Report
+
+_RETRY = "retry."
+"""Starts the id of an Intervention that is the Coordinator's own. No step's id has a dot."""
+
+
+async def quiesce(peers: Peers, delivery: str) -> None:
+    """Return once nothing of this Delivery runs, whoever started it. The Host goes first, so it starts nothing new."""
+    try:
+        await peers.host.call(Stop(delivery))
+    finally:
+        await peers.invocation.call(CancelActions(delivery))
+
+
+class Drive:
+    def __init__(self, peers: Peers, ledger: Ledger, plan: Plan, found: Record) -> None:
+        self._peers = peers
+        self._ledger = ledger
+        self._plan = plan
+        self._delivery = plan.manifest.delivery
+        self._found = found
+        self._pending = found.pending
+        self._is_noted_running = found.claims == 0
+        # After a crash of the Coordinator alone, the Host is still at work for us: it is joined, not stopped.
+        self._may_have_orphans = found.claims > 0 and not (ledger.is_mine(found) and found.status == "running")
+        self._cancelling = False
+        self._stretch: anyio.CancelScope | None = None
+        self._doubts: set[str] = set()
+        self.bridges = Bridges(peers, self._delivery)
+
+    def notice_mail(self) -> None:
+        if self._stretch and not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
+            self._stretch.cancel()
+        self.bridges.stir()
+
+    async def run(self) -> Report | None:
+        """The report if it settled; None if it needs a person."""
+        order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
+        async with task_group() as tasks:
+            while isinstance(outcome := await self._advance(supervised=order is not None), Suspension):
+                self._pending, self._is_noted_running = outcome.pending, False
+                await self._ledger.note(self._delivery, status.suspended_as(self._pending), self._pending)
+                if order:
+                    await self._apply(order)
+                    order = None
+                for request in self._pending:
+                    self._peers.emit(Event("suspended", self._delivery, request.step, request.kind))
+                if not await self.bridges.wait(self._pending, tasks, self._cancelling):
+                    break
+            tasks.cancel_scope.cancel()
+        return outcome if isinstance(outcome, Report) else None
+
+    async def _apply(self, order: Answer) -> None:
+        interventions = [request for request in self._pending if request.kind == "intervention"]
+        # One result cannot speak for two attempts.
+        if len(interventions) == 1 or order.value["recover"] != "done":
+            for request in interventions:
+                await self.bridges.offer(request, order.value)
+
+    async def _advance(self, supervised: bool) -> Report | Suspension:
+        try:
+            await self._hand_over_answers()
+            if (proposal := self._ledger.proposal(self._delivery)) is None:
+                outcome = await self._run_host(supervised)
+                if isinstance(outcome, Suspension):
+                    return outcome
+                await self._ledger.propose(self._delivery, proposal := outcome)
+            # It is short, and ownership must not pass while Custody is in the middle of it.
+            with anyio.CancelScope(shield=True):
+                return await settle(self._peers, self._ledger, self._plan.manifest, proposal)
+            raise AssertionError
+        except Uncertain as doubt:
+            self._may_have_orphans = True
+            await self._stop_what_can_be_stopped()
+            return Suspension((self._intervention(doubt),))
+
+    async def _stop_what_can_be_stopped(self) -> None:
+        """A sibling branch's agent may still be at work, and a Delivery that waits holds no process."""
+        with suppress(Uncertain):
+            await quiesce(self._peers, self._delivery)
+
+    async def _hand_over_answers(self) -> None:
+        delivery, host = self._delivery, self._peers.host
+        await self.bridges.expire(self._pending)
+        mail = self._peers.inbox.read(delivery)
+        own = {request.request for request in self._pending if request.request.startswith(_RETRY)}
+        for request in self._pending:
+            if (answer := mail.answers.get(request.request)) is None or request.request in own:
+                continue
+            if request.kind == "question":
+                await host.call(ResumeAction(delivery, request.request, answer))
+            elif request.kind == "wait":
+                await host.call(ResumeWait(delivery, request.request, answer))
+            else:
+                await host.call(Recover(delivery, request.request, answer.value["recover"], answer.value.get("result")))
+        if not self._is_noted_running:
+            self._pending = tuple(each for each in status.unanswered(self._pending, mail) if each.request not in own)
+            await self._ledger.note(delivery, "running", self._pending)
+            self._is_noted_running = True
+
+    async def _run_host(self, supervised: bool) -> Proposal | Suspension:
+        while True:
+            if not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
+                self._cancelling = self._may_have_orphans = True
+            if self._may_have_orphans:
+                await quiesce(self._peers, self._delivery)
+                self._may_have_orphans = False
+                continue
+            with anyio.CancelScope() as self._stretch:
+                outcome = await self._peers.host.call(Start(self._delivery, self._plan, self._cancelling, supervised))
+            if self._stretch.cancelled_caught:
+                continue
+            # The Host's last word came late if a cancellation was recorded before it.
+            is_cancelled = self._peers.inbox.read(self._delivery).cancelled
+            if isinstance(outcome, Proposal) and is_cancelled and outcome.ending.status != "cancelled":
+                return msgspec.structs.replace(outcome, ending=Ending("cancelled", "It was cancelled at its end."))
+            return outcome
+
+    def _intervention(self, doubt: Uncertain) -> Pending:
+        request = f"{_RETRY}{secrets.token_hex(4)}"
+        # A bridge that always says "continue" must not spin on a cause that nobody mends.
+        if doubt.code in self._doubts:
+            self.bridges.leave_out(request)
+        self._doubts.add(doubt.code)
+        prompt = (
+            f"Known: every step that committed is safe, and nothing more was started.\nNot known: {doubt.message}\n"
+            f"Mend the cause, then try again:\n  jumar resume {self._delivery} --recover continue"
+        )
+        schema = {
+            "type": "object",
+            "properties": {"recover": {"enum": ["continue"]}},
+            "required": ["recover"],
+            "additionalProperties": False,
+        }
+        return Pending(request, "intervention", None, prompt, schema, None)

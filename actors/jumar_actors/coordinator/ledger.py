@@ -1,0 +1,140 @@
+"""The Coordinator's durable facts: one record for each Delivery that has been executed."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from jumar_actors.kernel import retirement, values
+from jumar_actors.kernel.files import Life
+from jumar_actors.kernel.store import Store
+from jumar_schemas.ending import Proposal, Retired, Settlement
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Error, Pending, Status
+from jumar_schemas.snapshot import TERMINALS
+
+T = TypeVar("T")
+
+TABLES = (
+    """CREATE TABLE deliveries (
+        delivery TEXT PRIMARY KEY, owner TEXT, claims INTEGER NOT NULL, status TEXT NOT NULL, pending BLOB, error BLOB,
+        proposal BLOB, authorization TEXT, settlement BLOB
+    ) WITHOUT ROWID""",
+    """CREATE TRIGGER settled_for_good BEFORE UPDATE ON deliveries WHEN old.settlement IS NOT NULL
+    BEGIN SELECT RAISE(ABORT, 'a settlement never changes'); END""",
+    values.TABLE,
+    retirement.TABLE,
+)
+
+_PENDING = msgspec.json.Decoder(tuple[Pending, ...])
+_ERROR = msgspec.json.Decoder(Error)
+_PROPOSAL = msgspec.json.Decoder(Proposal)
+_SETTLEMENT = msgspec.json.Decoder(Settlement)
+
+
+class Record(NamedTuple):
+    owner: str | None = None
+    claims: int = 0
+    status: Status = "ready"
+    """As its owner last wrote it: `running` stays when the owner dies."""
+    pending: tuple[Pending, ...] = ()
+    error: Error | None = None
+    authorization: str | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self.status in TERMINALS
+
+
+class Ledger:
+    def __init__(self, store: Store, life: Life) -> None:
+        self._store = store
+        self._life = life
+        self.unreleased: set[str] = set()
+        """Deliveries that this instance has stopped driving, though it could not write so."""
+
+    def read(self, delivery: str) -> Record:
+        query = "SELECT owner, claims, status, pending, error, authorization FROM deliveries WHERE delivery = ?"
+        if (row := self._store.row(query, delivery)) is None:
+            return Record()
+        owner, claims, status, pending, error, authorization = row
+        pending, error = self._unpack(delivery, pending, _PENDING), self._unpack(delivery, error, _ERROR)
+        return Record(owner, claims, status, pending or (), error, authorization)
+
+    def proposal(self, delivery: str) -> Proposal | None:
+        row = self._store.row("SELECT proposal FROM deliveries WHERE delivery = ?", delivery)
+        return self._unpack(delivery, row and row[0], _PROPOSAL)
+
+    def settlement(self, delivery: str) -> Settlement | None:
+        row = self._store.row("SELECT settlement FROM deliveries WHERE delivery = ?", delivery)
+        return self._unpack(delivery, row and row[0], _SETTLEMENT)
+
+    def is_mine(self, record: Record) -> bool:
+        return record.owner == self._life.name
+
+    def is_driven(self, delivery: str, record: Record) -> bool:
+        if self.is_mine(record):
+            return delivery not in self.unreleased
+        return record.owner is not None and self._life.is_alive(record.owner)
+
+    async def claim(self, delivery: str) -> Record:
+        """Become the owner, unless it has settled, and give the record as it was found. Raises `Refused` (`busy`)."""
+        self._life.begin()
+        self.unreleased.discard(delivery)
+        while not (record := self.read(delivery)).is_settled:
+            if not self.is_mine(record) and self.is_driven(delivery, record):
+                raise Refused(
+                    "busy",
+                    f"Process {str(record.owner).partition('-')[0]} is driving {delivery}. "
+                    f"See how far it is with: jumar status {delivery}",
+                )
+            swap = """INSERT INTO deliveries (delivery, owner, claims, status) VALUES (?1, ?2, 1, 'running')
+                ON CONFLICT DO UPDATE SET owner = ?2, claims = claims + 1, error = NULL
+                WHERE claims = ?3 AND owner IS ?4 AND settlement IS NULL"""
+            if await self._store.write((swap, (delivery, self._life.name, record.claims, record.owner))):
+                # The last owner may have moved it on between the read and its death.
+                return (
+                    self.read(delivery)._replace(owner=record.owner, claims=record.claims) if record.claims else record
+                )
+        return record
+
+    async def note(self, delivery: str, status: Status, pending: tuple[Pending, ...]) -> None:
+        await self._update(delivery, {"status": status}, {"pending": pending})
+
+    async def release(self, delivery: str, error: Error | None = None) -> None:
+        try:
+            await self._update(delivery, {"owner": None}, {"error": error}, must_own=False)
+        except Refused:
+            self.unreleased.add(delivery)
+        else:
+            self.unreleased.discard(delivery)
+
+    async def propose(self, delivery: str, proposal: Proposal) -> None:
+        await self._update(delivery, {}, {"proposal": proposal, "pending": ()})
+
+    async def authorize(self, delivery: str, authorization: str) -> None:
+        await self._update(delivery, {"authorization": authorization}, {})
+
+    async def retire(self, delivery: str, authorization: str) -> Retired:
+        forget = ("UPDATE deliveries SET pending = NULL, error = NULL WHERE delivery = ?", (delivery,))
+        return await retirement.retire(self._store, "coordinator", delivery, authorization, [forget])
+
+    async def settle(self, delivery: str, settlement: Settlement) -> None:
+        plain = {"owner": None, "proposal": None, "status": settlement.report.status}
+        await self._update(delivery, plain, {"settlement": settlement, "pending": ()})
+
+    async def _update(
+        self, delivery: str, plain: dict[str, Any], packed: dict[str, Any], must_own: bool = True
+    ) -> None:
+        columns, statements = dict(plain), []
+        for column, value in packed.items():
+            columns[column], texts = values.pack(delivery, value) if value else (None, [])
+            statements += texts
+        sql = (
+            f"UPDATE deliveries SET {', '.join(f'{column} = ?' for column in columns)} WHERE delivery = ? AND owner = ?"
+        )
+        changed = await self._store.write(*statements, (sql, (*columns.values(), delivery, self._life.name)))
+        if must_own and not changed:
+            raise Refused("busy", f"Another process has taken over {delivery}.")
+
+    def _unpack(self, delivery: str, data: bytes | None, decoder: msgspec.json.Decoder[T]) -> T | None:
+        return values.unpack(self._store, delivery, data, decoder) if data else None

@@ -1,0 +1,26 @@
+"""What the Coordinator was handed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from jumar_schemas.activation import EngineKey
+from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
+from jumar_schemas.channels.coordinator_host import Threads
+from jumar_schemas.channels.coordinator_interpreter import Compiler
+from jumar_schemas.channels.coordinator_invocation import InvocationControl
+from jumar_schemas.events import Emit
+from jumar_schemas.ports import Bridge, Inbox, Resolver
+from jumar_schemas.reports import RequestKind
+
+
+@dataclass(frozen=True)
+class Peers:
+    interpreter: Compiler
+    host: Threads
+    invocation: InvocationControl
+    custody: CustodyLifecycle
+    resolver: Resolver
+    inbox: Inbox
+    bridges: Mapping[RequestKind, Bridge]
+    engine: EngineKey
+    emit: Emit

@@ -1,0 +1,40 @@
+"""What a record, its owner's life and the inbox add up to. Pure."""
+
+from typing import Any
+
+from jumar_actors.coordinator.ledger import Record
+from jumar_schemas.ports import Mail
+from jumar_schemas.reports import Pending, Status, Usage
+
+
+def unanswered(pending: tuple[Pending, ...], mail: Mail) -> tuple[Pending, ...]:
+    return tuple(request for request in pending if request.request not in mail.answers)
+
+
+def suspended_as(pending: tuple[Pending, ...]) -> Status:
+    return "intervention" if any(request.kind == "intervention" for request in pending) else "waiting"
+
+
+def status_of(record: Record, is_driven: bool, mail: Mail) -> Status:
+    if record.is_settled:
+        return record.status
+    if record.status == "running":
+        return "running" if is_driven else "interrupted"
+    if still_open := unanswered(record.pending, mail):
+        return suspended_as(still_open)
+    return "running" if is_driven else "ready"
+
+
+def order_in_advance(record: Record) -> Pending:
+    """Its id holds the number of claims so far, so the order binds the next run and no later one."""
+    schema = {
+        "type": "object",
+        "properties": {"recover": {"enum": ["continue", "restart", "done"]}, "result": {}},
+        "required": ["recover"],
+        "additionalProperties": False,
+    }
+    return Pending(f"recover-{record.claims}", "intervention", None, "", schema, None)
+
+
+def shown(usage: Usage) -> dict[str, Any]:
+    return {"tokens": usage.tokens, "cost": usage.cost}

@@ -1,0 +1,81 @@
+"""The state of one run of one workflow: its commits, folded."""
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+from jumar_actors.language import types
+from jumar_schemas.ending import Ending
+from jumar_schemas.facts import Commit, Version
+from jumar_schemas.plan import Graph
+from jumar_schemas.snapshot import ParallelStep, Step
+
+
+class Frame:
+    def __init__(self, key: str, graph: Graph, inputs: dict[str, Any], item: Any = None, shared: bool = False) -> None:
+        self.key = key
+        self.graph = graph
+        self.inputs = inputs
+        self.item = item
+        self.shared = shared
+        """It overlaps others in the worktree, so it only reads, and the check is left to their barrier."""
+        self.position = graph.workflow.steps[0].id
+        self.ending: Ending | None = None
+        self.results: dict[str, Any] = {}
+        self.state = {variable.name: types.from_text(variable.initial) for variable in graph.workflow.state}
+        self.artifacts: dict[str, Version] = {}
+        self.previous: dict[str, Any] = {}
+        self.visits: Counter[str] = Counter()
+        self.sessions: dict[tuple[str, str], str] = {}
+        self.outdated: set[str] = set()
+        """Steps whose latest visit committed nothing."""
+        self.cancelled = False
+        self.over_budget = False
+        self._sequence = 1
+
+    @property
+    def step(self) -> Step:
+        return self.graph.steps[self.position]
+
+    @property
+    def visit(self) -> str:
+        return f"{self.key}/{self._sequence}.{self.position}"
+
+    @property
+    def short_name(self) -> str:
+        return hashlib.sha256(self.key.encode()).hexdigest()[:8]
+
+    def apply(self, commit: Commit) -> None:
+        step = self.graph.steps[commit.step]
+        if commit.entered:
+            self._count(step.id)
+        if commit.event:
+            self.outdated.update((step.id, *(step.branches if isinstance(step, ParallelStep) else ())))
+        else:
+            results = {step.id: commit.result, **(commit.branches or {})}
+            self.outdated.difference_update(results)
+            self.results.update(results)
+            for branch, result in (commit.branches or {}).items():
+                if branch in commit.result["selected"]:
+                    self._count(branch)
+                if result is None:
+                    del self.results[branch]
+        self.state.update(commit.state or {})
+        self.artifacts.update(commit.artifacts or {})
+        self.sessions.update({(routing.role, routing.route): routing.session for routing in commit.routings})
+        self.previous = {
+            "step": step.id,
+            "event": commit.event or "",
+            "error": commit.error.message if commit.error else "",
+        }
+        self.cancelled |= commit.event == "cancelled"
+        self.over_budget |= commit.error is not None and commit.error.code == "budget_exhausted"
+        self.position, self.ending = commit.target, commit.ending
+        self._sequence += 1
+
+    def _count(self, entered: str) -> None:
+        self.visits[entered] += 1
+        for counted in self.visits:
+            limit = self.graph.steps[counted].max_visits
+            if limit and limit.per == entered:
+                self.visits[counted] = 0

@@ -1,0 +1,41 @@
+"""What an Intervention says, and the orders that it takes."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from jumar_actors.language import types
+from jumar_schemas.base import JsonText
+
+MAX_LISTED = 10
+
+
+def explain(delivery: str, known: str, unknown: str, options: Mapping[str, str], result: JsonText | None) -> str:
+    lines = [f"Known: {known}", f"Not known: {unknown}", "Choose one:"]
+    for recover, effect in options.items():
+        needs_result = recover == "done" and result is not None and types.problem(result, {})
+        lines += [f"  jumar resume {delivery} --recover {recover}" + (" --result JSON" if needs_result else "")]
+        lines += [f"      {effect}"]
+        if needs_result and result:
+            lines += [f"      JSON is {types.describe(types.from_text(result))}"]
+    return "\n".join(lines)
+
+
+def order_schema(options: Mapping[str, str], result: JsonText | None) -> dict[str, Any]:
+    schema: dict[str, Any] = {
+        "type": "object",
+        "properties": {"recover": {"enum": list(options)}},
+        "required": ["recover"],
+        "additionalProperties": False,
+    }
+    if result is not None:
+        kind = types.from_text(result)
+        # Under an id of its own, its local references still point into it.
+        schema["properties"]["result"] = {"$id": "urn:jumar:result"} | kind if '"$ref"' in result else kind
+        if types.problem(result, {}):
+            schema |= {"if": {"properties": {"recover": {"const": "done"}}}, "then": {"required": ["result"]}}
+    return schema
+
+
+def listed(paths: tuple[str, ...]) -> str:
+    more = f" and {len(paths) - MAX_LISTED} more" if len(paths) > MAX_LISTED else ""
+    return ", ".join(paths[:MAX_LISTED]) + more

@@ -1,0 +1,149 @@
+"""The Host's durable facts about one Delivery, and what follows from them."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+import anyio
+import msgspec
+
+from jumar_actors.kernel import values
+from jumar_actors.kernel.store import Statement, Store
+from jumar_schemas.ending import Progress
+from jumar_schemas.facts import Based, Began, Commit, Fact, Rejected, Seen
+from jumar_schemas.reports import Usage
+from jumar_schemas.workspace import Savepoint
+
+F = TypeVar("F", bound=Fact)
+
+TABLES = (
+    """CREATE TABLE facts (
+        delivery TEXT, sequence INTEGER, kind TEXT NOT NULL, key TEXT NOT NULL, worked REAL NOT NULL,
+        fact BLOB NOT NULL, PRIMARY KEY (delivery, sequence)
+    ) WITHOUT ROWID""",
+    """CREATE TABLE threads (
+        delivery TEXT, frame TEXT, checkpoint BLOB NOT NULL, PRIMARY KEY (delivery, frame)
+    ) WITHOUT ROWID""",
+)
+LASTING = "setup"
+"""Keys that start so belong to no visit, and are needed after it."""
+
+_INSERT = """INSERT INTO facts VALUES (
+    ?1, coalesce((SELECT max(sequence) FROM facts WHERE delivery = ?1), 0) + 1, ?2, ?3, ?4, ?5)"""
+_DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
+
+
+class Log:
+    def __init__(self, store: Store, delivery: str) -> None:
+        self._store = store
+        self._delivery = delivery
+        self._facts: dict[tuple[type, str], Fact] = {}
+        self.commits: dict[str, list[Commit]] = defaultdict(list)
+        """By frame."""
+        self.baseline: Savepoint | None = None
+        self.savepoint: Savepoint | None = None
+        self.files: str | None = None
+        """What the worktree should hold; None while an attempt is free to change it."""
+        self.writer: str | None = None
+        """The open attempt that may write."""
+        self.touched = False
+        """Some attempt has begun since the savepoint was last known to be in place."""
+        self.rebuilds = 0
+        self.spent = Usage()
+        self.is_empty = True
+        worked = 0.0
+        for noted, data in store.rows("SELECT worked, fact FROM facts WHERE delivery = ? ORDER BY sequence", delivery):
+            self._fold(values.unpack(store, delivery, data, _DECODER))
+            worked = max(worked, noted)
+        self._origin = anyio.current_time() - worked
+
+    @property
+    def worked(self) -> float:
+        """Seconds for which the Delivery has run, in any process."""
+        return anyio.current_time() - self._origin
+
+    def find(self, kind: type[F], key: str) -> F | None:
+        fact = self._facts.get((kind, key))
+        return fact if isinstance(fact, kind) else None
+
+    def each(self, kind: type[F]) -> list[F]:
+        return [fact for fact in self._facts.values() if isinstance(fact, kind)]
+
+    async def add(self, fact: F, *also: Statement) -> F:
+        await append(self._store, self._delivery, fact, self.worked, *also)
+        self._fold(fact)
+        return fact
+
+    async def once(self, fact: F) -> F:
+        return self.find(type(fact), fact.key) or await self.add(fact)
+
+    def thread(self, frame: str) -> bytes | None:
+        row = self._store.row("SELECT checkpoint FROM threads WHERE delivery = ? AND frame = ?", self._delivery, frame)
+        return row[0] if row else None
+
+    async def commit(self, commit: Commit, thread: bytes | None = None) -> None:
+        """`thread` is an engine's own checkpoint. It replaces the last one, in the same transaction."""
+        also = [("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", (self._delivery, commit.frame, thread))]
+        await self.add(commit, *(also if thread else ()))
+
+    def _fold(self, fact: Fact) -> None:
+        self._facts[type(fact), fact.key] = fact
+        self.is_empty = False
+        if isinstance(fact, Commit | Based) and fact.savepoint:
+            self.baseline = self.baseline or fact.savepoint
+            self.savepoint, self.files, self.writer, self.touched = fact.savepoint, fact.savepoint.files, None, False
+        if isinstance(fact, Commit | Rejected) and fact.spent:
+            self.note_spent(fact.spent)
+        match fact:
+            case Commit(frame=""):
+                self._facts = {key: kept for key, kept in self._facts.items() if key[1].startswith(LASTING)}
+                self.commits = defaultdict(list, {"": self.commits[""]})
+                self.commits[""].append(fact)
+            case Commit():
+                self.commits[fact.frame].append(fact)
+            case Based():
+                self.rebuilds += fact.rebuilt
+            case Began():
+                self.touched = True
+                if fact.writes:
+                    self.files, self.writer = None, fact.key
+            case Seen():
+                self.files = fact.files
+            case Rejected(rolls_back=True):
+                self.files = None
+
+    def note_spent(self, spent: Usage) -> None:
+        """Totals from branches arrive in any order, and a replayed one may be old."""
+        self.spent = max(spent, self.spent, key=lambda usage: (usage.counted_tokens, usage.counted_cost))
+
+
+async def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> None:
+    data, texts = values.pack(delivery, fact)
+    await store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, worked, data)), *also)
+
+
+def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:
+    query = "SELECT fact FROM facts WHERE delivery = ? AND kind = ? ORDER BY sequence"
+    for (data,) in store.rows(query, delivery, kind.__name__):
+        if isinstance(fact := values.unpack(store, delivery, data, _DECODER), kind):
+            yield fact
+
+
+def progress(commits: Iterable[Commit]) -> Progress:
+    path, results = [], {}
+    for commit in commits:
+        if not commit.frame and not commit.event:
+            path.append(commit.step)
+            results[commit.step] = commit.result
+            for branch, result in (commit.branches or {}).items():
+                results[branch] = {} if result is None else result
+    return Progress(path, results)
+
+
+def retirement(delivery: str) -> list[Statement]:
+    """What stays is the history: each transition, rejection, output, request and answer."""
+    working = "('Intent', 'Seen', 'Produced', 'Paused', 'Opened')"
+    return [
+        ("DELETE FROM threads WHERE delivery = ?", (delivery,)),
+        (f"DELETE FROM facts WHERE delivery = ? AND kind IN {working}", (delivery,)),
+    ]

@@ -1,0 +1,53 @@
+"""Requests to people. Each has an id of its own, so an answer can reach only what asked for it."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from jumar_actors.host.core import rulings
+from jumar_actors.host.core.signals import Suspended
+from jumar_actors.host.log import Log
+from jumar_actors.kernel import clock
+from jumar_schemas.activation import Manifest
+from jumar_schemas.base import JsonText
+from jumar_schemas.facts import Answered, Requested
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import Pending, RequestKind
+
+
+class People:
+    def __init__(self, manifest: Manifest, log: Log, supervised: bool) -> None:
+        self._manifest = manifest
+        self._log = log
+        self._supervised = supervised
+
+    def will_rule(self, key: str) -> bool:
+        """A person has taken this recovery into their own hands, so the step's `recovery` does not decide it."""
+        return self._supervised or self._log.find(Requested, key) is not None
+
+    async def ask(
+        self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
+    ) -> Answer:
+        """The answer, or `Suspended`. The deadline is fixed when the request is first made."""
+        request = f"{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
+        if answered := self._log.find(Answered, request):
+            return answered.answer
+        expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
+        requested = await self._log.once(Requested(key, Pending(request, kind, step, prompt, schema, expires_at)))
+        raise Suspended(requested.pending)
+
+    async def order(
+        self,
+        key: str,
+        step: str,
+        *,
+        known: str,
+        unknown: str,
+        options: Mapping[str, str],
+        result: JsonText | None = None,
+    ) -> tuple[str, Any]:
+        """A person's ruling on an Intervention, and the result that came with it."""
+        prompt = rulings.explain(self._manifest.delivery, known, unknown, options, result)
+        answer = await self.ask(key, "intervention", step, prompt, rulings.order_schema(options, result))
+        return answer.value["recover"], answer.value["result"]

@@ -1,0 +1,81 @@
+"""One stretch of a Delivery in this Host: from its last checkpoint to its next stable point."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import anyio
+
+from jumar_actors.host import folders
+from jumar_actors.host.core.context import Draft, context_of
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.engines import Thread
+from jumar_actors.host.log import Log
+from jumar_actors.host.people import People
+from jumar_actors.host.services import Services
+from jumar_actors.host.worktree import Worktree
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import types
+from jumar_schemas.ending import Ending
+from jumar_schemas.errors import Refused
+from jumar_schemas.events import Event, EventKind
+from jumar_schemas.facts import Commit
+from jumar_schemas.plan import Plan
+
+Visitor: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Commit]]
+
+
+class Run:
+    def __init__(self, services: Services, plan: Plan, log: Log, visit: Visitor, supervised: bool) -> None:
+        self.services = services
+        self.plan = plan
+        self.delivery = plan.manifest.delivery
+        self.log = log
+        self.budget = plan.graphs[0].workflow.budget
+        self.environment = services.environment.also_hiding(plan.manifest.credentials)
+        self.people = People(plan.manifest, log, supervised)
+        self.worktree = Worktree(services, plan.manifest, log, self.people)
+        self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
+        self.setting_up = anyio.Lock(fast_acquire=True)
+        self._laying_out = anyio.Lock(fast_acquire=True)
+        self._visit = visit
+
+    def tell(self, kind: EventKind, step: str | None, text: str = "") -> None:
+        self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text)))
+
+    async def finish(self, frame: Frame, cancelled: bool = False) -> Ending:
+        """Bring a new frame up to its last commit, and drive it to its end. Raises `Suspended`."""
+        for past in self.log.commits[frame.key]:
+            frame.apply(past)
+
+        async def commit(commit: Commit, checkpoint: bytes | None) -> None:
+            if commit.target not in frame.graph.edges[commit.step]:
+                raise Refused("undeclared_target", f"Step {commit.step} may not go to {commit.target!r}.")
+            await self.log.commit(commit, checkpoint)
+            frame.apply(commit)
+            if commit.event and commit.error:
+                self.tell("raised", commit.step, f"{commit.event} -> {commit.target}: {commit.error.message}")
+            else:
+                self.tell("committed", commit.step, f"-> {commit.target}")
+
+        if frame.ending is None:
+            thread = Thread(
+                snapshot=self.plan.manifest.snapshot,
+                frame=frame,
+                visit=lambda: self._visit(self, frame, cancelled),
+                commit=commit,
+                checkpoint=lambda: self.log.thread(frame.key),
+            )
+            await self.services.engine.drive(thread)
+        assert frame.ending
+        return frame.ending
+
+    async def context(self, frame: Frame, texts: Iterable[str], draft: Draft | None = None) -> dict[str, Any]:
+        return context_of(frame, await self.worktree.view(texts), draft)
+
+    async def package(self, frame: Frame) -> Path:
+        """The frame's `$JUMAR_PACKAGE`, as it was frozen."""
+        folder = self.services.packages / self.delivery / str(frame.graph.index)
+        async with self._laying_out:
+            await in_thread(folders.lay_out_package, folder, frame.graph.workflow.files, self.services.resolver)
+        return folder

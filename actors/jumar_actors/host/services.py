@@ -1,0 +1,25 @@
+"""What the Host was handed, for its steps to use."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar_actors.host.engines import Engine
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.processes import Processes
+from jumar_schemas.channels.host_custody import Workspaces
+from jumar_schemas.channels.host_invocation import Actions
+from jumar_schemas.events import Emit
+from jumar_schemas.ports import Resolver
+
+
+@dataclass(frozen=True)
+class Services:
+    engine: Engine
+    actions: Actions
+    workspaces: Workspaces
+    resolver: Resolver
+    environment: Environment
+    packages: Path
+    """Holds each running Delivery's `$JUMAR_PACKAGE`."""
+    emit: Emit
+    processes: Processes

@@ -1,0 +1,110 @@
+"""A result is a proposal. It commits only if the Gates, the preview and Custody all accept it."""
+
+import msgspec
+
+from jumar_actors.host import folders
+from jumar_actors.host.core import artifacts, commands, decide
+from jumar_actors.host.core.context import Draft, closing_texts
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps import programs
+from jumar_actors.host.steps.site import Attempt
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import types
+from jumar_schemas.channels.host_custody import Violation
+from jumar_schemas.facts import Commit, Produced, Seen
+from jumar_schemas.snapshot import ActionStep, WaitStep
+
+
+async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
+    """`checked` is whether Custody rules on this attempt."""
+    run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
+    if attempt.boot and attempt.boot != clock.boot():
+        await _doubt_files(attempt, checked)
+    if checked and attempt.capability.authority.savepoint != run.log.savepoint:
+        attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
+    texts = await _produced(attempt) if step.produces else {}
+    files = await _pass_gates(attempt, draft, checked) if step.gates else None
+    delivery = await run.worktree.view(closing_texts(frame, step))
+    commit = decide.preview(frame, step, draft, texts, delivery)
+    if not checked:
+        return commit
+    saved = await run.worktree.save(
+        attempt.capability, decide.commit_message(frame, step, draft, delivery), expect=files
+    )
+    if isinstance(saved, Violation):
+        raise Setback("retry", "out_of_scope", saved.why)
+    if saved.savepoint.tree != run.worktree.savepoint.tree:
+        # `next` and `outputs` see the step's own commit in `delivery`.
+        delivery = await run.worktree.view(closing_texts(frame, step), saved.savepoint)
+        commit = decide.preview(frame, step, draft, texts, delivery)
+    return msgspec.structs.replace(commit, savepoint=saved.savepoint)
+
+
+async def _produced(attempt: Attempt) -> dict[str, str]:
+    run, frame = attempt.site.run, attempt.site.frame
+    if not (produced := run.log.find(Produced, attempt.key)):
+        paths = {
+            name: artifacts.path_of(frame, artifacts.declared(frame, name)) for name, _ in attempt.site.step.produces
+        }
+        texts = await in_thread(folders.read_artifacts, attempt.root, paths)
+        produced = await run.log.add(Produced(attempt.key, run.environment.redact(texts)))
+    return produced.texts
+
+
+async def _pass_gates(attempt: Attempt, draft: Draft, checked: bool) -> str | None:
+    """Gives the files that the Gates ruled on, which they must leave as they are."""
+    run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
+    seen = run.log.find(Seen, attempt.key)
+    if checked and not seen:
+        observed = await run.worktree.look(attempt.capability.authority.scope)
+        if observed.violation:
+            raise Setback("retry", "out_of_scope", observed.violation)
+        seen = await run.log.add(Seen(attempt.key, observed.files))
+    timeout = None if isinstance(step, WaitStep) else step.timeout
+    for number, gate in enumerate(step.gates, 1):
+        program = programs.Program.of(gate, await run.context(frame, gate.argv, draft), types.to_text(draft.result))
+        key = f"{attempt.key}/gate{number}"
+        while (ran := await programs.run_once(attempt, key, program, timeout, announce="gate")) is None:
+            await _doubt_gate(attempt, key, program)
+            key += "+"
+        if ran.exit_code:
+            why = commands.failure(f"the Gate `{program.title}`", ran, timeout)
+            raise Setback("retry" if isinstance(step, ActionStep) else "failure", "gate_failed", why)
+    return seen.files if seen else None
+
+
+async def _doubt_gate(attempt: Attempt, key: str, program: programs.Program) -> None:
+    """A Gate is declared to change nothing, so it simply runs again, unless its step asks for a person."""
+    step = attempt.site.step
+    if isinstance(step, ActionStep) and step.recovery == "intervene":
+        recover, _ = await attempt.site.run.people.order(
+            key,
+            step.id,
+            known=f"step {step.id} has its result, and its Gate `{program.title}` was started.",
+            unknown="how the Gate ended: the run stopped first.",
+            options={"continue": "run the Gate again", "restart": f"roll {step.id} back and run all of it again"},
+        )
+        if recover == "restart":
+            raise programs.restart()
+
+
+async def _doubt_files(attempt: Attempt, checked: bool) -> None:
+    """The result was synced to disk and the files were not, so a power cut may have kept only the result."""
+    run, step = attempt.site.run, attempt.site.step
+    assert isinstance(step, ActionStep)
+    lost_artifacts = step.produces and not run.log.find(Produced, attempt.key)
+    unverified = checked and run.log.writer == attempt.key and run.log.files is None
+    if not lost_artifacts and (not unverified or await run.worktree.holds_save_of(attempt.key)):
+        return
+    if step.recovery == "restart":
+        raise programs.restart()
+    recover, _ = await run.people.order(
+        f"{attempt.key}/boot",
+        step.id,
+        known=f"step {step.id} finished, and the machine went down before its files were saved.",
+        unknown=f"whether all that it wrote in {attempt.root} reached the disk.",
+        options={"continue": "take the files as they are", "restart": f"roll {step.id} back and run it again"},
+    )
+    if recover == "restart":
+        raise programs.restart()

@@ -1,0 +1,130 @@
+"""The attempt loop that every kind of step runs in: try, and either commit whole or roll back."""
+
+import itertools
+import math
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+import anyio
+
+from jumar_actors.host import folders
+from jumar_actors.host.core import artifacts, decide, selection
+from jumar_actors.host.core.context import Draft
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps.acceptance import accept
+from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import durations
+from jumar_schemas.channels.host_invocation import AbortActions
+from jumar_schemas.facts import Began, Commit, Rejected
+from jumar_schemas.reports import Error
+from jumar_schemas.snapshot import ActionStep, Budget, ParallelStep, WorkflowStep
+
+Work: TypeAlias = Callable[[Attempt], Awaitable[Draft]]
+
+FIRST_BACKOFF = 1.0
+LONGEST_BACKOFF = 60.0
+
+
+async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool = True) -> Commit:
+    """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
+    run, failures, rejection = site.run, 0, site.rejection
+    checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
+    for number in itertools.count(1):
+        key = f"{site.key}/{number}"
+        if not (rejected := run.log.find(Rejected, key)):
+            try:
+                return await _try(site, key, number, work, rejection, checked)
+            except Setback as setback:
+                rejected = await _reject(site, key, setback, failures, checked)
+        kept = await _undo(site, rejected)
+        rejection = rejected.error.message
+        failures += rejected.then != "restart"
+        if rejected.then not in ("retry", "restart") or failures >= tries:
+            event = "failure" if rejected.then in ("retry", "restart") else rejected.then
+            after = f" (after {failures} attempts)" if failures > 1 else ""
+            where = f"\nWhat it had changed is kept at {kept}" if kept else ""
+            raise Setback(event, rejected.error.code, rejection + after + where)
+        if (pause := rejected.retry_at - clock.now()) > 0:
+            await anyio.sleep(pause)
+    raise AssertionError
+
+
+async def _try(site: Site, key: str, number: int, work: Work, rejection: str | None, checked: bool) -> Commit:
+    run, step = site.run, site.step
+    scope = () if site.shared or step.next is None else selection.scope(site.frame, step)
+    began = run.log.find(Began, key)
+    if not began and site.is_budgeted:
+        decide.check_budget(run.budget, run.log.spent, run.log.worked)
+    attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection)
+    if not began:
+        await _lay_out_artifacts(attempt)
+        began = Began(key, run.log.savepoint, run.log.worked, writes=checked and bool(scope))
+        if not _is_bare(site):
+            await run.log.add(began)
+        run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "")
+    limit, late = _time_limit(site, began)
+    if late is None:
+        return await accept(attempt, await work(attempt), checked)
+    with anyio.move_on_after(limit):
+        return await accept(attempt, await work(attempt), checked)
+    raise late
+
+
+def _is_bare(site: Site) -> bool:
+    """Nothing will ask when or whether the attempt began, which spares the fastest path a write."""
+    run, step = site.run, site.step
+    is_plain = isinstance(step, ActionStep) and not step.produces and step.on.cancelled == "cancelled"
+    return is_plain and not run.worktree.exists and run.budget == Budget()
+
+
+def _time_limit(site: Site, began: Began) -> tuple[float, Setback | None]:
+    """Agents and commands keep their own timeouts, which leave out the wait for a free slot."""
+    run, step = site.run, site.step
+    limit, late = math.inf, None
+    if step.timeout and isinstance(step, ParallelStep | WorkflowStep):
+        limit = began.worked + step.timeout - run.log.worked
+        late = Setback("failure", "timeout", f"it timed out after {durations.show(step.timeout)}")
+    if run.budget.time and site.key == run.root.visit and site.is_budgeted and run.budget.time - run.log.worked < limit:
+        limit, late = run.budget.time - run.log.worked, decide.out_of_time(run.budget.time)
+    return limit, late
+
+
+async def _lay_out_artifacts(attempt: Attempt) -> None:
+    frame, step = attempt.site.frame, attempt.site.step
+    # A branch leaves alone what its siblings may be writing.
+    own = dict(step.produces) if step.next is None else None
+    texts = {
+        artifacts.path_of(frame, artifact): version.text if (version := frame.artifacts.get(artifact.name)) else None
+        for artifact in frame.graph.workflow.artifacts
+        if artifact.path is None and (own is None or artifact.name in own)
+    }
+    if texts:
+        await in_thread(folders.lay_out_artifacts, attempt.root, texts)
+
+
+async def _reject(site: Site, key: str, setback: Setback, failures: int, checked: bool) -> Rejected:
+    run = site.run
+    pause = 0.0
+    if setback.retry_after is not None:
+        pause = max(setback.retry_after, min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF))
+    began = run.log.find(Began, key)
+    rolls_back = began is not None and (checked or (began.savepoint != run.log.savepoint and not site.shared))
+    error = Error(setback.error.code, run.environment.redact(setback.error.message))
+    rejected = Rejected(key, error, setback.then, rolls_back, clock.now() + pause if pause else 0, run.log.spent)
+    await run.log.add(rejected)
+    if isinstance(site.step, ActionStep) or setback.then == "retry":
+        run.tell("rejected", site.step.id, error.message)
+    return rejected
+
+
+async def _undo(site: Site, rejected: Rejected) -> str | None:
+    run = site.run
+    run.log.note_spent(await run.services.actions.call(AbortActions(run.delivery, rejected.key)))
+    if not rejected.rolls_back:
+        return None
+    # A sub-workflow's own steps have moved the savepoint, and go with it.
+    began = run.log.find(Began, rejected.key) if isinstance(site.step, WorkflowStep) else None
+    to = began.savepoint if began else None
+    return await run.worktree.restore(rejected.key, site.step.id, rejected.error.message, to)

@@ -1,0 +1,80 @@
+"""A Host operation: a command, or a script's reply that stands in for it."""
+
+from typing import Any
+
+from jumar_actors.host.core import commands
+from jumar_actors.host.core.context import Draft
+from jumar_actors.host.core.signals import Setback, rendering
+from jumar_actors.host.steps import programs
+from jumar_actors.host.steps.agent import artifact_paths, converse
+from jumar_actors.host.steps.attempts import run_attempts
+from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.language import templates
+from jumar_schemas.activation import Agent
+from jumar_schemas.channels.host_invocation import Dispatch
+from jumar_schemas.facts import Commit
+from jumar_schemas.snapshot import CommandStep
+
+
+async def run_command(site: Site, step: CommandStep) -> Commit:
+    stand_in = dict(site.run.plan.manifest.stand_ins).get(step.id)
+
+    async def work(attempt: Attempt) -> Draft:
+        texts = [*step.command.argv, *(text for _, text in step.env), step.stdin or ""]
+        context = await site.run.context(site.frame, texts)
+        with rendering("The text for stdin"):
+            program = programs.Program.of(step.command, context, templates.render(step.stdin or "", context), step.env)
+        if stand_in:
+            return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
+        program = program.keeping_stdout() if step.result else program
+        if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
+            attempt.boot = ran.boot
+            return Draft(commands.result_of(step, ran))
+        return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
+
+    return await run_attempts(site, work, tries=step.attempts)
+
+
+async def _recover(attempt: Attempt, step: CommandStep, program: programs.Program) -> Any:
+    """A command has no session to go on in, so unless it is declared safe to repeat, a person must rule."""
+    people, key = attempt.site.run.people, f"{attempt.key}/unknown"
+    if step.recovery == "restart" and not people.will_rule(key):
+        raise programs.restart()
+    recover, result = await people.order(
+        key,
+        step.id,
+        known=f"step {step.id} started `{program.title}` in {attempt.root}, and none of its processes is left.",
+        unknown="whether it finished, and what it did outside the worktree: the run stopped first.",
+        options={
+            "restart": f"roll {step.id} back and run it again",
+            "done": """it did its work: take the files as they are. If it failed, add --result '{"passed": false}'""",
+        },
+        result=commands.stated_schema(step),
+    )
+    if recover == "restart":
+        raise programs.restart()
+    return result or {}
+
+
+async def _reply(attempt: Attempt, step: CommandStep, program: programs.Program, script: Agent) -> Any:
+    dispatch = Dispatch(
+        attempt=attempt.key,
+        step=step.id,
+        agent=script,
+        capability=attempt.capability,
+        savepoint=attempt.site.run.log.savepoint,
+        instructions="",
+        prompt=program.title,
+        schema=commands.stated_schema(step),
+        tools=(),
+        session=attempt.key,
+        session_writes=True,
+        artifacts=artifact_paths(attempt.site.frame),
+        timeout=step.timeout,
+    )
+    try:
+        return await converse(attempt, step, dispatch)
+    except Setback as setback:
+        if setback.error.code == "timeout" and step.may_fail:
+            return {"passed": False, "exit_code": commands.TIMED_OUT}
+        raise

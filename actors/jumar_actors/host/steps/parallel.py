@@ -1,0 +1,50 @@
+"""A parallel step: read-only branches that see none of each other's results, and commit together."""
+
+import functools
+from collections.abc import Awaitable, Callable
+
+from jumar_actors.host.core import selection
+from jumar_actors.host.core.context import Draft
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps.attempts import run_attempts
+from jumar_actors.host.steps.barrier import overlap
+from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.language import templates
+from jumar_schemas.facts import Commit
+from jumar_schemas.snapshot import ActionStep, ParallelStep, Step
+
+
+async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], Awaitable[Commit]]) -> Commit:
+    run, frame = site.run, site.frame
+    context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
+    selected = selection.branches(frame, step, context)
+    branches = [frame.graph.steps[branch] for branch in selected]
+
+    async def run_branch(attempt: Attempt, branch: Step) -> Commit | None:
+        try:
+            commit = await enter(Site(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection))
+        except Setback as setback:
+            if branch.required or setback.error.code == "budget_exhausted":
+                raise Setback(
+                    setback.then, setback.error.code, f"branch {branch.id}: {setback.error.message}"
+                ) from None
+            run.tell("raised", branch.id, f"{setback.then}, but not required: {setback.error.message}")
+            return None
+        run.tell("committed", branch.id, "at the barrier")
+        return commit
+
+    async def work(attempt: Attempt) -> Draft:
+        pieces = [functools.partial(run_branch, attempt, branch) for branch in branches]
+        commits = [commit for commit in await overlap(pieces, step.max_concurrency) if commit]
+        passed = selection.joined(step.join, [commit.result for commit in commits])
+        draft = Draft({"passed": passed, "selected": selected}, branches=dict.fromkeys(step.branches))
+        for commit in commits:
+            draft.branches[commit.step] = commit.result
+            draft.routings += commit.routings
+            draft.state |= commit.state or {}
+            draft.artifacts |= commit.artifacts or {}
+        return draft
+
+    # Nobody can say which branch wrote, so all go round again, as long as each may be tried again.
+    tries = min(branch.attempts if isinstance(branch, ActionStep) else 1 for branch in branches)
+    return await run_attempts(site, work, tries=tries)

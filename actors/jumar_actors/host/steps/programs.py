@@ -1,0 +1,117 @@
+"""Runs a command, Gate or setup command at most once for its key. Values reach it as argv, environment or stdin."""
+
+import shlex
+import textwrap
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import anyio
+from anyio.abc import ByteReceiveStream
+
+from jumar_actors.host.core.commands import TIMED_OUT
+from jumar_actors.host.core.signals import Setback, rendering
+from jumar_actors.host.steps.site import Attempt
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.processes import Child
+from jumar_actors.kernel.tasks import task_group
+from jumar_actors.language import templates, types
+from jumar_schemas.base import Pairs
+from jumar_schemas.events import EventKind
+from jumar_schemas.facts import Intent, Ran
+from jumar_schemas.snapshot import Command
+
+OUTPUT_TAIL = 64 * 1024
+MAX_ARGUMENT = 128 * 1024 - 1
+"""Linux's limit on one argument or variable."""
+DRAIN_TIMEOUT = 5.0
+_REDACTION_MARGIN = 4096
+
+
+@dataclass(frozen=True)
+class Program:
+    argv: list[str]
+    title: str
+    stdin: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    keeps_stdout: bool = False
+
+    @classmethod
+    def of(cls, command: Command, context: templates.Context, stdin: str = "", env: Pairs = ()) -> Self:
+        with rendering("A command"):
+            argv = [templates.render(item, context) for item in command.argv] or ["/bin/sh", "-c", command.shell or ""]
+            variables = {name: templates.render(text, context) for name, text in env}
+        for text in (*argv, *(f"{name}={value}" for name, value in variables.items())):
+            if "\0" in text or len(text.encode()) > MAX_ARGUMENT:
+                why = "an argument or variable holds a NUL or is over 128 KiB. Pass that value through stdin"
+                raise Setback("failure", "invalid_argument", why)
+        title = textwrap.shorten((command.shell or shlex.join(argv))[:400], 120, placeholder=" ...")
+        return cls(argv, title, stdin, variables)
+
+    def keeping_stdout(self) -> Self:
+        return replace(self, keeps_stdout=True)
+
+
+def restart() -> Setback:
+    return Setback("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
+
+
+async def run_once(
+    attempt: Attempt, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
+) -> Ran | None:
+    """Its end, as just seen or as journalled. None if it was started earlier and its end is unknown."""
+    run, step = attempt.site.run, attempt.label or attempt.site.step.id
+    if run.log.find(Intent, key):
+        return run.log.find(Ran, key)
+    processes = run.services.processes
+    async with processes.slot:
+        package = await run.package(attempt.site.frame)
+        if not run.worktree.exists:
+            attempt.root.mkdir(parents=True, exist_ok=True)
+        env = run.environment.for_child() | program.env | {"PWD": str(attempt.root)}
+        env |= {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(package)}
+        await run.log.add(Intent(key))
+        run.tell(announce, step, f"$ {program.title}")
+        tail, stdout = bytearray(), bytearray()
+        merged = not program.keeps_stdout
+        async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
+            code = await _converse(child, program, timeout, tail, stdout)
+            # Journalled even if a stop has just come, since an end that is known must not become unknown.
+            with anyio.CancelScope(shield=True):
+                output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]
+                fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
+                printed = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
+                exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
+                ran = Ran(key, exit_code, output.decode(errors="ignore"), clock.boot(), printed, code is None)
+                await run.log.add(ran)
+    return ran
+
+
+async def _converse(
+    child: Child, program: Program, timeout: float | None, tail: bytearray, stdout: bytearray
+) -> int | None:
+    """The exit status, or None after a timeout."""
+
+    async def feed() -> None:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, ConnectionError):
+            await child.stdin.send(program.stdin.encode())
+            await child.stdin.aclose()
+
+    async def collect(stream: ByteReceiveStream, whole: bytearray | None) -> None:
+        async for chunk in stream:
+            tail.extend(chunk)
+            del tail[: -(OUTPUT_TAIL + _REDACTION_MARGIN)]
+            if whole is not None and len(whole) <= types.MAX_VALUE_BYTES:
+                whole.extend(chunk)
+
+    code = None
+    async with task_group() as tasks:
+        tasks.start_soon(feed)
+        tasks.start_soon(collect, child.stdout, stdout if program.keeps_stdout else None)
+        tasks.start_soon(collect, child.stderr, None)
+        with anyio.move_on_after(timeout):
+            code = await child.process.wait()
+        await child.kill()
+        # The pipes may have been handed to a service that is not ours to kill.
+        tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_TIMEOUT
+    return code

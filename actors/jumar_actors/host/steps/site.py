@@ -1,0 +1,44 @@
+"""Where a step runs, and one try at it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar_actors.host.core import decide
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.run import Run
+from jumar_schemas.snapshot import Step
+from jumar_schemas.workspace import Capability
+
+
+@dataclass(slots=True)
+class Site:
+    run: Run
+    frame: Frame
+    step: Step
+    key: str
+    shared: bool
+    """Others are in the worktree too, so this neither saves nor restores: their barrier does."""
+    rejection: str | None = None
+    """Why the barrier sent its branches round again."""
+
+    @property
+    def is_budgeted(self) -> bool:
+        frames = (self.frame, self.run.root)
+        return decide.is_budgeted(self.step, any(frame.over_budget or frame.cancelled for frame in frames))
+
+
+@dataclass(slots=True)
+class Attempt:
+    site: Site
+    key: str
+    capability: Capability
+    rejection: str | None
+    """Why the one before it did not commit."""
+    boot: str | None = None
+    """The boot in which its work ended, if a program did it."""
+    label: str | None = None
+    """What it is shown as, when it is not its step's own."""
+
+    @property
+    def root(self) -> Path:
+        return Path(self.capability.authority.root)

@@ -1,0 +1,82 @@
+"""A sub-workflow, once or for each item; and the unwinding of those that a cancellation finds open."""
+
+import functools
+from typing import Any
+
+from jumar_actors.host.core import selection
+from jumar_actors.host.core.context import Draft
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.run import Run
+from jumar_actors.host.steps.attempts import run_attempts
+from jumar_actors.host.steps.barrier import overlap
+from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.language import templates
+from jumar_schemas.ending import Ending
+from jumar_schemas.facts import Began, Commit, Intent, Opened, Seen
+from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
+
+_EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhausted", "cancelled": "cancelled"}
+
+
+async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
+    run, frame = site.run, site.frame
+    workflow = run.plan.graphs[step.workflow].workflow
+    overlaps = step.each is not None and step.max_concurrency > 1
+    texts = [text for _, text in step.inputs]
+
+    async def run_one(key: str, item: Any, name: str) -> Any:
+        if not (opened := run.log.find(Opened, key)):
+            inputs = selection.inputs_for(step, workflow, await run.context(frame, texts) | {"item": item})
+            opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, site.shared or overlaps))
+        ending = await _finish(run, opened)
+        if ending.status == "success":
+            return ending.outputs
+        code = ending.error.code if ending.error else "workflow_failed"
+        raise Setback(_EVENTS[ending.status], code, f"{name} ended in {ending.status}. {ending.reason or ''}".strip())
+
+    async def run_item(attempt: Attempt, number: int, item: Any) -> Any:
+        key = f"{attempt.key}/item{number}"
+        began = await run.log.once(Began(key, run.log.savepoint, run.log.worked)) if not step.required else None
+        try:
+            return await run_one(key, item, f"{workflow.name}, for item {number},")
+        except Setback as setback:
+            if began is None or setback.then == "cancelled" or setback.error.code == "budget_exhausted":
+                raise
+            if run.worktree.exists and not (site.shared or overlaps):
+                await run.log.once(Seen(key, None))
+                await run.worktree.restore(key, step.id, setback.error.message, began.savepoint)
+            return None
+
+    async def work(attempt: Attempt) -> Draft:
+        if step.each is None:
+            return Draft(await run_one(f"{attempt.key}/run", frame.item, workflow.name))
+        items = selection.items(frame, step.each, await run.context(frame, [templates.as_template(step.each)]))
+        pieces = [functools.partial(run_item, attempt, number, item) for number, item in enumerate(items, 1)]
+        outputs = await overlap(pieces, step.max_concurrency) if overlaps else [await piece() for piece in pieces]
+        return Draft({"items": outputs})
+
+    return await run_attempts(site, work, checked=overlaps)
+
+
+async def unwind(site: Site) -> None:
+    """Undo what a cancelled visit has done so far, and let its open sub-workflows clean up first."""
+    run, log, step = site.run, site.run.log, site.step
+    # A worktree that is gone need not be made anew just to be dropped.
+    restores = log.savepoint is not None and not site.shared and (await run.worktree.look()).files is not None
+    # Only the first time round, before any clean-up has begun. With nothing begun, what differs is a person's.
+    if not site.frame.key and not log.find(Intent, key := f"{site.key}/cancel"):
+        if restores and log.touched:
+            await run.worktree.restore(key, step.id, "it was cancelled")
+        await log.add(Intent(key))
+    for opened in log.each(Opened):
+        if opened.parent == site.frame.key and opened.key.startswith(f"{site.key}/"):
+            await _finish(run, opened, cancelled=True)
+    began = log.find(Began, f"{site.key}/1")
+    if restores and began and isinstance(step, WorkflowStep) and began.savepoint != log.savepoint:
+        await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)
+
+
+async def _finish(run: Run, opened: Opened, cancelled: bool = False) -> Ending:
+    frame = Frame(opened.key, run.plan.graphs[opened.workflow], opened.inputs, opened.item, opened.shared)
+    return await run.finish(frame, cancelled)

@@ -1,0 +1,57 @@
+"""One visit: from a frame's position to the commit that moves it on."""
+
+from typing import assert_never
+
+import msgspec
+
+from jumar_actors.host.core import decide
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.run import Run
+from jumar_actors.host.steps.agent import run_agent
+from jumar_actors.host.steps.command import run_command
+from jumar_actors.host.steps.parallel import run_parallel
+from jumar_actors.host.steps.setup import set_up
+from jumar_actors.host.steps.site import Site
+from jumar_actors.host.steps.subworkflow import run_subworkflow, unwind
+from jumar_actors.host.steps.wait import run_end, run_wait
+from jumar_schemas.facts import Commit
+from jumar_schemas.snapshot import AgentStep, CommandStep, EndStep, ParallelStep, WaitStep, WorkflowStep
+
+
+async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
+    site = Site(run, frame, frame.step, frame.visit, frame.shared)
+    try:
+        if cancelled and not frame.cancelled:
+            await unwind(site)
+            raise Setback("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
+        if not frame.shared:
+            await run.worktree.confirm(site.key, frame.position)
+        await set_up(site)
+        commit = await enter(site)
+    except Setback as setback:
+        assert setback.then != "retry" and setback.then != "restart"
+        delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
+        commit = decide.divert(frame, setback.then, setback.error, delivery)
+    savepoint = None if frame.shared else commit.savepoint or run.log.savepoint
+    return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
+
+
+async def enter(site: Site) -> Commit:
+    """Run a step or a branch. Raises `Setback` with an event."""
+    decide.check_visits(site.frame, site.step)
+    match site.step:
+        case AgentStep():
+            return await run_agent(site, site.step)
+        case CommandStep():
+            return await run_command(site, site.step)
+        case WaitStep():
+            return await run_wait(site, site.step)
+        case ParallelStep():
+            return await run_parallel(site, site.step, enter)
+        case WorkflowStep():
+            return await run_subworkflow(site, site.step)
+        case EndStep():
+            return await run_end(site)
+        case _:
+            assert_never(site.step)

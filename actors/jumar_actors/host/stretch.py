@@ -1,0 +1,40 @@
+"""Runs a Delivery from its last checkpoint until it proposes an end or needs a person."""
+
+from contextlib import suppress
+
+import anyio
+
+from jumar_actors.host.core.signals import Suspended
+from jumar_actors.host.log import Log, progress
+from jumar_actors.host.run import Run
+from jumar_actors.host.services import Services
+from jumar_actors.host.steps.visit import visit
+from jumar_schemas.channels.coordinator_host import Start, Suspension
+from jumar_schemas.channels.host_invocation import OpenRealms
+from jumar_schemas.ending import Ending, Proposal
+from jumar_schemas.errors import Refused, Unready
+from jumar_schemas.facts import Paused
+
+
+async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | Suspension:
+    plan, cancelled = start.plan, start.cancelled
+    if cancelled and log.is_empty:
+        return Proposal(Ending("cancelled", "It was cancelled before it began."), progress([]), None)
+    run = Run(services, plan, log, visit, start.supervised)
+    # Cancelling must not need a key, so a clean-up that has an agent finds out only when it gets there.
+    if not cancelled:
+        agents = {*plan.agents.values(), *(script for _, script in plan.manifest.stand_ins)}
+        try:
+            await services.actions.call(OpenRealms(run.delivery, tuple(agents)))
+        except Refused as refusal:
+            raise Unready(refusal.code, refusal.message) from None
+    try:
+        ending = await run.finish(run.root, cancelled)
+    except Suspended as suspended:
+        await log.add(Paused(""))
+        return Suspension(suspended.pending)
+    except anyio.get_cancelled_exc_class():
+        with anyio.CancelScope(shield=True), suppress(Refused):
+            await log.add(Paused(""))
+        raise
+    return Proposal(ending, progress(log.commits[""]), log.savepoint)

@@ -1,0 +1,134 @@
+"""The Host's side of its dealings with Custody."""
+
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+import anyio
+
+from jumar_actors.host.core import rulings
+from jumar_actors.host.core.context import reads_diff
+from jumar_actors.host.log import Log
+from jumar_actors.host.people import People
+from jumar_actors.host.services import Services
+from jumar_schemas.activation import Manifest
+from jumar_schemas.base import R
+from jumar_schemas.channels import host_custody as custody
+from jumar_schemas.events import Event
+from jumar_schemas.facts import Based, Intent, Rejected, Seen
+from jumar_schemas.reports import Error
+from jumar_schemas.workspace import Capability, Savepoint, Scope
+
+
+class Worktree:
+    def __init__(self, services: Services, manifest: Manifest, log: Log, people: People) -> None:
+        self._services = services
+        self._manifest = manifest
+        self._address = (manifest.delivery, manifest)
+        self._log = log
+        self._people = people
+        self.exists = manifest.workspace is not None
+        self._confirmed = not self.exists
+        self._patch: tuple[Savepoint, str] | None = None
+
+    @property
+    def savepoint(self) -> Savepoint:
+        assert self._log.savepoint
+        return self._log.savepoint
+
+    async def grant(self, attempt: str, scope: Scope) -> Capability:
+        return await self._call(custody.Grant(*self._address, attempt, self._log.savepoint, scope))
+
+    async def look(self, scope: Scope = ()) -> custody.Observed:
+        return await self._call(custody.Diff(*self._address, self.savepoint, scope))
+
+    async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
+        return await self._call(custody.Save(*self._address, capability, message, **how))
+
+    async def holds_save_of(self, attempt: str) -> bool:
+        saved = await self._call(custody.FindSave(*self._address, attempt))
+        return saved is not None and saved.savepoint.files == (await self.look()).files
+
+    async def restore(self, key: str, step: str, why: str, to: Savepoint | None = None) -> str | None:
+        """Roll back, once for this key, and give the ref that keeps what was undone."""
+        if not (based := self._log.find(Based, key)):
+            to = to or self.savepoint
+            restored = await self._call(custody.Restore(*self._address, key, to, why))
+            based = await self._log.add(Based(key, to, restored.kept, restored.rebuilt))
+            if restored.kept:
+                text = f"rolled back; the files are kept at {restored.kept}"
+                self._services.emit(Event("restored", self._manifest.delivery, step, text))
+        return based.kept
+
+    async def view(self, texts: Iterable[str], at: Savepoint | None = None) -> dict[str, Any]:
+        """What `delivery` holds for these texts."""
+        workspace, base, at = self._manifest.workspace, self._log.baseline, at or self._log.savepoint
+        view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": ""}
+        if workspace and base and at:
+            view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
+            if reads_diff(texts):
+                if not self._patch or self._patch[0] != at:
+                    self._patch = (at, await self._call(custody.Patch(*self._address, base, at)))
+                view["diff"] = self._patch[1]
+        return view
+
+    async def confirm(self, visit: str, step: str) -> None:
+        """Before going on from where another run stopped, see that the files are as it left them."""
+        if not self._confirmed and self._log.savepoint is None:
+            await self._log.add(Based("baseline", await self._call(custody.Baseline(*self._address))))
+        while not self._confirmed:
+            observed = await self.look()
+            if observed.files is not None and self._log.files is None:
+                return  # an open attempt answers for them; look again when it has ended
+            self._confirmed = observed.files is not None and observed.files == self._log.files
+            if not self._confirmed:
+                await self._settle_edits(visit, step, observed)
+
+    async def _settle_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
+        log = self._log
+        keys = (f"{visit}/edits/{observed.files}/{number}" for number in itertools.count(1))
+        key = next(key for key in keys if not log.find(Intent, key))
+        recover, _ = await self._people.order(key, step, **self._describe(step, observed))
+        # Used up before it is carried out, so that it never covers later edits.
+        await log.add(Intent(key))
+        if recover == "restart":
+            error = Error("restarted", "it was restarted on a person's order")
+            if log.writer:
+                await log.once(Rejected(log.writer, error, "restart", rolls_back=True))
+            await self.restore(log.writer or key, step, error.message)
+        elif log.writer:
+            await log.add(Seen(key, None))
+        else:
+            saved = await self.save(await self.grant(key, ()), "Edits made by hand", kind="edits")
+            if isinstance(saved, custody.Saved):
+                await log.add(Based(key, saved.savepoint))
+
+    def _describe(self, step: str, observed: custody.Observed) -> dict[str, Any]:
+        assert self._manifest.workspace
+        folder = self._manifest.workspace.worktree
+        again = f", and run {step} again" if self._log.writer else ""
+        if observed.files is None:
+            return {
+                "known": f"the worktree {folder} is gone. Every step that committed is safe in the repository.",
+                "unknown": "what else was in it. If you moved it, move it back and resume.",
+                "options": {"restart": f"make it anew from the last savepoint{again}"},
+            }
+        differing = (
+            f" These differ from the last savepoint: {rulings.listed(observed.changed)}." if observed.changed else ""
+        )
+        return {
+            "known": f"files in {folder} changed while the Delivery was not running.{differing}",
+            "unknown": "who changed them, and whether the changes belong to this work.",
+            "options": {
+                "continue": f"keep them as part of {step}"
+                if self._log.writer
+                else "keep them, as a commit of their own",
+                "restart": f"set them aside under a ref, go back to the last savepoint{again}",
+            },
+        }
+
+    async def _call(self, message: custody.HostToCustody[R]) -> R:
+        # Never abandoned, so that git is at rest by the time a stop is acknowledged.
+        with anyio.CancelScope(shield=True):
+            return await self._services.workspaces.call(message)
+        raise AssertionError

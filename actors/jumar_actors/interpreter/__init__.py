@@ -1,0 +1,1 @@
+"""Turns an admitted activation into a plan. It has no state and no effects."""
