@@ -1,1 +1,60 @@
-"""Jumar."""
+"""Run workflows of coding agents, commands and approvals on a git repository, one whole step at a time.
+
+Only the names here are public. They are imported on first use, so that the command line starts quickly.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jumar.config import Config
+    from jumar.factory import open
+    from jumar.package.loader import load_workflow
+    from jumar.runner import Runner
+    from jumar.system import System
+    from jumar_schemas.activation import Activation
+    from jumar_schemas.errors import Refused
+    from jumar_schemas.events import Event
+    from jumar_schemas.reports import Report, Request, Summary
+    from jumar_schemas.snapshot import Snapshot
+
+__all__ = [
+    "Activation",
+    "Config",
+    "Event",
+    "Refused",
+    "Report",
+    "Request",
+    "Runner",
+    "Snapshot",
+    "Summary",
+    "System",
+    "load_workflow",
+    "open",
+]
+
+_MODULES = {
+    "Activation": "jumar_schemas.activation",
+    "Config": "jumar.config",
+    "Event": "jumar_schemas.events",
+    "Refused": "jumar_schemas.errors",
+    "Report": "jumar_schemas.reports",
+    "Request": "jumar_schemas.reports",
+    "Runner": "jumar.runner",
+    "Snapshot": "jumar_schemas.snapshot",
+    "Summary": "jumar_schemas.reports",
+    "System": "jumar.system",
+    "load_workflow": "jumar.package.loader",
+    "open": "jumar.factory",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'jumar' has no attribute {name!r}")
+        return getattr(importlib.import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

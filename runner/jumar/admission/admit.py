@@ -1,0 +1,92 @@
+"""The way in: every check first, then the Manifest, then the worktree."""
+
+import importlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import anyio
+
+from jumar.admission.records import Records
+from jumar.settings import Settings
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.files import file_lock
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.activation import Activation, EngineKey
+from jumar_schemas.channels.operator import HostRecords, ReadArtifacts
+from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.events import Emit, Event
+from jumar_schemas.facts import Version
+from jumar_schemas.script import Script
+from jumar_schemas.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Order:
+    workflow: Snapshot
+    inputs: Mapping[str, Any]
+    repo: str | os.PathLike[str] | None
+    agents: Mapping[str, str | Script]
+    id: str | None = None
+    base: str | None = None
+    publish: str | None = None
+    in_place: bool = False
+    copy: tuple[str, ...] = ()
+
+
+@dataclass
+class Admission:
+    home: Path
+    engine: EngineKey
+    records: Records
+    settings: Settings
+    providers: Providers
+    environment: Environment
+    history: HostRecords
+    emit: Emit
+    _imported: bool = False
+
+    async def admit(self, order: Order) -> Activation:
+        if not self._imported:
+            # It needs the loader and git, which are slow to import and of no use to a Runner that only inspects.
+            await in_thread(importlib.import_module, "jumar.admission.freeze")
+            self._imported = True
+        from jumar.admission.freeze import freeze
+
+        try:
+            frozen = await freeze(self, order)
+            if frozen.is_replay:
+                return await self.prepared(frozen.activation)
+            delivery = frozen.activation.delivery
+            # Not to be left half done by a cancellation. After a crash, `prepared` finishes it.
+            with anyio.CancelScope(shield=True):
+                if not await self.records.add(frozen.activation, frozen.resources):
+                    return await self.admit(order)
+                try:
+                    await self.prepared(frozen.activation)
+                except (Refused, OSError):
+                    await self.records.withdraw(delivery)
+                    raise
+        except OSError as error:
+            raise io_refusal(error) from error
+        for notice in frozen.notices:
+            self.emit(Event("notice", delivery, text=notice))
+        return frozen.activation
+
+    async def prepared(self, activation: Activation) -> Activation:
+        """The activation, once its worktree is there."""
+        delivery = activation.delivery
+        if activation.manifest.workspace and not self.records.is_prepared(delivery):
+            from jumar.admission.workspace import prepare_workspace
+
+            async with file_lock(self.home / "locks" / "admission", delivery):
+                if not self.records.is_prepared(self.records.activation(delivery).delivery):
+                    await in_thread(prepare_workspace, self.home, activation.manifest)
+                    await self.records.note_prepared(delivery)
+        return activation
+
+    async def artifacts(self, delivery: str) -> Mapping[str, Version]:
+        return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))

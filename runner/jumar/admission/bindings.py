@@ -1,0 +1,153 @@
+"""Binds every route to an agent: from the request, else from `jumar.toml`; within each, the most specific wins."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from jumar.package.script import load_script
+from jumar.settings import Settings
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.kernel import signing
+from jumar_actors.language.spelling import hint, nearest
+from jumar_schemas.activation import Agent, Binding
+from jumar_schemas.errors import Refused
+from jumar_schemas.script import Script
+from jumar_schemas.snapshot import AgentStep, CommandStep, Definition, Route
+
+
+class Wish(NamedTuple):
+    """`PROVIDER:MODEL`, and the folder from which a script's path is read."""
+
+    spec: str | Script
+    folder: Path = Path()
+
+
+class Choices:
+    """Which agent each route is to have. Nothing is yet asked of a Provider, so a replay needs no key."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        requested: Mapping[str, str | Script],
+        files: list[Settings],
+        providers: Providers,
+        refusals: list[Refused],
+    ) -> None:
+        self._definition = definition
+        self._providers = providers
+        self._refusals = refusals
+        self._scripts: dict[str, Script] = {}
+        self.resources: dict[str, bytes] = {}
+        self.agents: dict[tuple[str, str], Agent] = {}
+        self._check_selectors(requested)
+        layers = [
+            {selector: Wish(spec) for selector, spec in requested.items()},
+            {selector: Wish(spec, each.path.parent) for each in files for selector, spec in each.agents.items()},
+        ]
+        # Even one that no route uses: a mistake in it should not pass unseen, and a script may stand in for commands.
+        agents = {id(wish): self._agent(wish) for wish in layers[0].values()}
+        for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
+            wishes = (layer.get(selector) for layer in layers for selector in (f"{role}.{route}", role, "*"))
+            if (wish := next(filter(None, wishes), None)) is None:
+                refusals.append(_unbound(role, route, definition))
+                continue
+            if id(wish) not in agents:
+                agents[id(wish)] = self._agent(wish)
+            if agent := agents[id(wish)]:
+                self.agents[role, route] = agent
+        self.stand_ins = self._stand_ins([agent for agent in agents.values() if agent and agent.resource])
+
+    def bind(self) -> tuple[Binding, ...]:
+        """Has each Provider check that it can run here and do what its routes need, and freezes its settings."""
+        bound: dict[Agent, Agent] = {}
+        has_cost_budget = self._definition.workflows[0].budget.cost is not None
+        for step, route in _uses(self._definition):
+            if (chosen := self.agents.get((step.role, route.name))) is None:
+                continue
+            try:
+                if chosen not in bound:
+                    bound[chosen] = chosen if chosen.resource else self._providers.bind(chosen.provider, chosen.model)
+                keeps = step.session == "keep"
+                self._providers.check_needs(bound[chosen], route.tools, step.ask is not None, keeps, has_cost_budget)
+            except Refused as refusal:
+                self._refusals.append(refusal)
+        return tuple(Binding(*key, bound.get(agent, agent)) for key, agent in self.agents.items())
+
+    def _agent(self, wish: Wish) -> Agent | None:
+        try:
+            if isinstance(wish.spec, dict):
+                return self._scripted("", wish.spec)
+            provider, _, model = str(wish.spec).partition(":")
+            if provider not in self._providers.keys:
+                raise Refused(
+                    "unknown_provider", f"There is no Provider {provider!r}. {hint(provider, self._providers.keys)}"
+                )
+            if not model.strip() or not model.isprintable():
+                what = "FILE" if provider == "script" else "MODEL"
+                raise Refused("invalid_binding", f"{wish.spec!r} names no {what.lower()}. Write {provider}:{what}")
+            if provider == "script":
+                return self._scripted(model, load_script(wish.folder / os.path.expanduser(model)))
+            return Agent(provider, model)
+        except Refused as refusal:
+            self._refusals.append(refusal)
+            return None
+
+    def _scripted(self, name: str, script: Script) -> Agent:
+        steps = {step.id for workflow in self._definition.workflows for step in workflow.steps}
+        # One script may serve several workflows, so only a name that looks like a slip is refused.
+        for step in script.keys() - steps:
+            if meant := nearest(step, steps - script.keys()):
+                raise Refused(
+                    "invalid_script", f"{name or 'replies'}: there is no step {step!r}. Did you mean {meant!r}?"
+                )
+        content = msgspec.json.encode(script, order="deterministic")
+        digest = signing.digest(content)
+        self.resources[digest], self._scripts[digest] = content, script
+        return Agent("script", name, resource=digest)
+
+    def _stand_ins(self, scripted: list[Agent]) -> tuple[tuple[str, Agent], ...]:
+        commands = {
+            step.id: agent
+            for workflow in self._definition.workflows
+            for step in workflow.steps
+            for agent in scripted
+            if isinstance(step, CommandStep) and step.id in self._scripts[agent.resource or ""]
+        }
+        return tuple(commands.items())
+
+    def _check_selectors(self, requested: Mapping[str, object]) -> None:
+        roles = [role for workflow in self._definition.workflows for role in workflow.roles]
+        known = {
+            "*",
+            *(role.name for role in roles),
+            *(f"{role.name}.{each.name}" for role in roles for each in role.routes),
+        }
+        for selector in requested.keys() - known:
+            why = f"The workflow has no Role or route {selector!r}. {hint(str(selector), sorted(known - {'*'}))}"
+            self._refusals.append(Refused("unknown_role", why))
+
+
+def identity(agent: Agent) -> tuple[str, str]:
+    """What a replay must match: a script's replies, wherever it lies; a model's name, whatever the settings."""
+    return agent.provider, agent.resource or agent.model
+
+
+def _uses(definition: Definition) -> Iterator[tuple[AgentStep, Route]]:
+    for workflow in definition.workflows:
+        routes = {(role.name, route.name): route for role in workflow.roles for route in role.routes}
+        for step in workflow.steps:
+            if isinstance(step, AgentStep):
+                yield from ((step, routes[step.role, name]) for name in step.routes)
+
+
+def _unbound(role: str, route: str, definition: Definition) -> Refused:
+    has_routes = any(len(each.routes) > 1 for flow in definition.workflows for each in flow.roles if each.name == role)
+    name = f"{role}.{route}" if has_routes else role
+    return Refused(
+        "unbound_role",
+        f"No agent is bound to {name}. Use --agent PROVIDER:MODEL for every Role, --agent {name}=PROVIDER:MODEL for "
+        "this one, or [agents] in jumar.toml.",
+    )

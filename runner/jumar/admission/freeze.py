@@ -1,0 +1,180 @@
+"""Turns a request into a signed activation, or into one refusal that lists all that is wrong. It makes nothing."""
+
+import re
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from jumar.admission import workspace as workspaces
+from jumar.admission.admit import Admission, Order
+from jumar.admission.bindings import Choices, identity
+from jumar.admission.inputs import resolve_inputs
+from jumar.settings import read_settings
+from jumar_actors.host.core import artifacts, selection
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.interpreter.compiler import compile_definition
+from jumar_actors.invocation.providers.registry import credentials_of
+from jumar_actors.kernel import clock, signing
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import types
+from jumar_schemas.activation import Activation, Manifest, Workspace
+from jumar_schemas.errors import Refused
+from jumar_schemas.snapshot import Snapshot
+
+# It becomes part of a branch's name and of a folder's.
+_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
+
+
+class Frozen(NamedTuple):
+    activation: Activation
+    is_replay: bool
+    resources: Mapping[str, bytes] = {}
+    notices: tuple[str, ...] = ()
+
+
+async def freeze(admission: Admission, order: Order) -> Frozen:
+    _check_shape(order)
+    snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
+    definition, root, files = snapshot.definition, None, [admission.settings]
+    inputs = await resolve_inputs(definition.workflows[0], order.inputs, admission.artifacts, refusals)
+    if not refusals:
+        with _collecting(refusals):
+            _check_paths(snapshot, inputs)
+    if order.repo is not None:
+        with _collecting(refusals):
+            root = await in_thread(workspaces.find_root, Path(order.repo))
+            files.append(own := read_settings(root))
+            if own.providers and root != admission.home:
+                notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
+    choices = Choices(definition, order.agents, files, admission.providers, refusals)
+    if order.id and (known := admission.records.find(order.id)):
+        _raise_all(refusals)
+        _check_replay(known.manifest, order, inputs, choices, root)
+        return Frozen(known, is_replay=True)
+
+    bindings = choices.bind()
+    credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
+    if admission.environment.also_hiding(credentials).redact(inputs) != inputs:
+        refusals.append(
+            Refused("invalid_input", "An input holds a Provider's key, and inputs are stored. Take it out.")
+        )
+    nonce = secrets.token_hex(8)
+    delivery = order.id or f"{re.sub('[^a-z0-9]+', '-', snapshot.name.lower()).strip('-')[:24] or 'run'}-{nonce[-8:]}"
+    workspace = instructions = None
+    if root:
+        with _collecting(refusals):
+            folder = admission.home / "worktrees" / f"{delivery}-{nonce[:6]}"
+            workspace, instructions, found = await in_thread(_plan_workspace, order, root, delivery, folder)
+            notices += found
+    _raise_all(refusals)
+
+    settings = sorted({(binding.agent.provider, binding.agent.settings) for binding in bindings})
+    manifest = Manifest(
+        delivery=delivery,
+        nonce=nonce,
+        admitted_ms=round(clock.now() * 1000),
+        snapshot=snapshot.digest,
+        engine=admission.engine,
+        configuration=signing.digest(msgspec.json.encode((admission.engine, settings))),
+        inputs=types.to_text(inputs),
+        bindings=bindings,
+        workspace=workspace,
+        stand_ins=choices.stand_ins,
+        credentials=credentials,
+        repo_instructions=admission.environment.redact(instructions),
+    )
+    resources = {
+        digest: data for digest, data in choices.resources.items() if not admission.records.has_resource(digest)
+    }
+    if not admission.records.has_resource(snapshot.digest):
+        resources |= _resources(snapshot)
+    activation = Activation(manifest, definition, admission.records.signer().sign(manifest))
+    return Frozen(activation, False, resources, tuple(notices))
+
+
+def _check_shape(order: Order) -> None:
+    if not isinstance(order.workflow, Snapshot):
+        raise Refused("invalid_argument", "admit takes the Snapshot that jumar.load_workflow gives.")
+    if compile_definition(order.workflow.definition).digest != order.workflow.digest:
+        raise Refused("snapshot_mismatch", "This Snapshot was altered. Load the package again.")
+    if not isinstance(order.inputs, Mapping) or not isinstance(order.agents, Mapping):
+        raise Refused("invalid_argument", "inputs must be a mapping, and agent a text or a mapping.")
+    if order.id is not None and not (isinstance(order.id, str) and _ID.fullmatch(order.id)):
+        raise Refused(
+            "invalid_id",
+            f"{order.id!r} cannot be an id, which is part of a branch's name. Use up to 80 letters, digits, - and _.",
+        )
+    if order.repo is None and (order.base or order.publish or order.in_place or order.copy):
+        raise Refused("invalid_argument", "base, publish, in_place and copy need a repo.")
+
+
+def _check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
+    """Globs and Artifact paths may use inputs. A sub-workflow's are known only when it is entered."""
+    frame = Frame("", compile_definition(snapshot.definition).graphs[0], inputs)
+    try:
+        artifacts.view(frame, {})
+        for step in frame.graph.workflow.steps:
+            selection.scope(frame, step)
+    except Setback as setback:
+        raise Refused("invalid_input", setback.error.message) from None
+
+
+def _plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tuple[Workspace, str | None, list[str]]:
+    workflows = order.workflow.definition.workflows
+    workspace, notices = workspaces.plan_workspace(
+        root,
+        delivery=delivery,
+        folder=folder,
+        base=order.base,
+        publish=order.publish,
+        in_place=order.in_place,
+        copy=order.copy,
+        scratch=tuple(dict.fromkeys(glob for workflow in workflows for glob in workflow.scratch)),
+    )
+    is_wanted = any(role.repo_instructions for workflow in workflows for role in workflow.roles)
+    return workspace, workspaces.repo_instructions(workspace) if is_wanted else None, notices
+
+
+def _resources(snapshot: Snapshot) -> dict[str, bytes]:
+    contents = dict(snapshot.contents)
+    for file in (file for workflow in snapshot.definition.workflows for file in workflow.files):
+        if signing.digest(contents.get(file.digest, b"")) != file.digest:
+            raise Refused("resource_mismatch", f"{file.path} in this Snapshot was altered. Load the package again.")
+    return contents | {snapshot.digest: signing.canonical(snapshot.definition)}
+
+
+def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices: Choices, root: Path | None) -> None:
+    workspace = known.workspace
+    was = {(binding.role, binding.route): identity(binding.agent) for binding in known.bindings}
+    same = {
+        "package": known.snapshot == order.workflow.digest,
+        "inputs": types.same(types.from_text(known.inputs), inputs),
+        "bindings": was == {key: identity(agent) for key, agent in choices.agents.items()},
+        "repository": (workspace and workspace.repo) == (root and str(root)),
+        "in_place": not workspace or workspace.in_place or not order.in_place,
+        "publish": not workspace or not order.publish or workspace.publish.endswith(order.publish),
+    }
+    if differing := [name for name, is_same in same.items() if not is_same]:
+        raise Refused(
+            "id_conflict",
+            f"{known.delivery} exists, and differs in: {', '.join(differing)}. "
+            f"Choose another id, or go on with that one: jumar resume {known.delivery}",
+        )
+
+
+@contextmanager
+def _collecting(refusals: list[Refused]) -> Iterator[None]:
+    try:
+        yield
+    except Refused as refusal:
+        refusals.append(refusal)
+
+
+def _raise_all(refusals: list[Refused]) -> None:
+    if refusals:
+        raise Refused(refusals[0].code, "\n".join(dict.fromkeys(refusal.message for refusal in refusals)))

@@ -1,0 +1,107 @@
+"""Admission's store: the signing key, the Manifests, and the resources of their Snapshots. All are written once."""
+
+import functools
+from collections.abc import Iterator, Mapping
+
+import msgspec
+
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.store import Statement, Store, damaged
+from jumar_actors.language.spelling import nearest
+from jumar_schemas.activation import Activation, Manifest
+from jumar_schemas.errors import Refused
+from jumar_schemas.snapshot import Definition
+
+PAGE = 200
+TABLES = (
+    "CREATE TABLE signing_key (key BLOB NOT NULL)",
+    "INSERT INTO signing_key VALUES (randomblob(32))",
+    "CREATE TABLE resources (digest TEXT PRIMARY KEY, content BLOB NOT NULL)",
+    """CREATE TABLE manifests (
+        position INTEGER PRIMARY KEY, delivery TEXT NOT NULL UNIQUE, workflow TEXT NOT NULL, repo TEXT,
+        admitted_ms INTEGER NOT NULL, is_prepared INTEGER NOT NULL, signature TEXT NOT NULL, manifest BLOB NOT NULL
+    )""",
+)
+
+
+class Records:
+    """Also the Runner's resolver."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
+
+    def signer(self) -> signing.Signer:
+        if (row := self._store.row("SELECT key FROM signing_key")) is None:
+            raise damaged(self._store.path, "its signing key is gone")
+        return signing.Signer(row[0])
+
+    def find(self, delivery: str) -> Activation | None:
+        row = self._store.row("SELECT manifest, signature FROM manifests WHERE delivery = ?", delivery)
+        if row is None:
+            return None
+        try:
+            manifest = msgspec.json.decode(row[0], type=Manifest)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise damaged(self._store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
+        return Activation(manifest, self._definition(manifest.snapshot), row[1])
+
+    def activation(self, delivery: str) -> Activation:
+        if isinstance(delivery, str) and delivery.isascii() and (activation := self.find(delivery)):
+            return activation
+        recent = nearest(str(delivery), (row[0] for row in next(self.pages(), [])))
+        advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
+        raise Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
+
+    def has_resource(self, digest: str) -> bool:
+        return self._store.row("SELECT 1 FROM resources WHERE digest = ?", digest) is not None
+
+    def resource(self, digest: str) -> bytes:
+        row = self._store.row("SELECT CAST(content AS BLOB) FROM resources WHERE digest = ?", digest)
+        if row is None or signing.digest(row[0]) != digest:
+            raise Refused(
+                "resource_mismatch",
+                f"The frozen resource {digest[:12]} in {self._store.path} is missing or was altered. "
+                "Put that file back from a backup, or start a new Delivery in a new home.",
+            )
+        return bytes(row[0])
+
+    def is_prepared(self, delivery: str) -> bool:
+        return self._store.row("SELECT 1 FROM manifests WHERE delivery = ? AND is_prepared", delivery) is not None
+
+    def pages(self) -> Iterator[list[tuple[str, str, str | None, int]]]:
+        """Id, workflow, repository and time of admission, newest first."""
+        query = """SELECT position, delivery, workflow, repo, admitted_ms FROM manifests
+            WHERE position < ? ORDER BY position DESC LIMIT ?"""
+        before = 2**63 - 1
+        while rows := self._store.rows(query, before, PAGE):
+            before = rows[-1][0]
+            yield [row[1:] for row in rows]
+
+    async def add(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:
+        """False if the id was taken meanwhile."""
+        manifest, workspace = activation.manifest, activation.manifest.workspace
+        statements: list[Statement] = [
+            ("INSERT OR IGNORE INTO resources VALUES (?, ?)", each) for each in resources.items()
+        ]
+        row = (
+            manifest.delivery,
+            activation.definition.workflows[0].name,
+            workspace.repo if workspace else None,
+            manifest.admitted_ms,
+            workspace is None,
+            activation.signature,
+            msgspec.json.encode(manifest),
+        )
+        insert = "INSERT OR IGNORE INTO manifests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
+        return await self._store.write(*statements, (insert, row)) == 1
+
+    async def note_prepared(self, delivery: str) -> None:
+        await self._store.write(("UPDATE manifests SET is_prepared = 1 WHERE delivery = ?", (delivery,)))
+
+    async def withdraw(self, delivery: str) -> None:
+        """For an admission that failed part-way, and so was never given to anyone."""
+        await self._store.write(("DELETE FROM manifests WHERE delivery = ? AND NOT is_prepared", (delivery,)))
+
+    def _read_definition(self, digest: str) -> Definition:
+        return msgspec.json.decode(self.resource(digest), type=Definition)

@@ -1,0 +1,1 @@
+"""The `jumar` command. It is a client of the Python API."""

@@ -1,0 +1,57 @@
+"""Parses the command line, runs the verb, and turns whatever goes wrong into a message and an exit code."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from jumar.cli.arguments import UsageError, build_parser
+
+REFUSED = 2
+INTERRUPTED = 130
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def run(argv: Sequence[str]) -> int:
+    try:
+        return _dispatch(argv)
+    except KeyboardInterrupt:
+        _complain("interrupted", "Interrupted before anything was started.", "--json" in argv)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except UsageError as error:
+        _complain("invalid_argument", str(error), "--json" in argv)
+    except Exception as error:  # noqa: BLE001 - users get a message, never a traceback
+        from jumar_actors.kernel.actor import as_refusal
+
+        refusal = as_refusal(error)
+        _complain(refusal.code, refusal.message, "--json" in argv)
+    return REFUSED
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    for argument in argv:
+        if argument != argument.encode(errors="replace").decode():
+            raise UsageError(f"The argument {argument!a} is not UTF-8 text.")
+    parser = build_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.verb is None:
+        parser.print_help()
+        return 0
+    code: int = importlib.import_module(f"jumar.cli.verbs.{arguments.verb}").main(arguments)
+    return code
+
+
+def _complain(code: str, message: str, as_json: bool) -> None:
+    from jumar.cli import output
+
+    message = message.encode(errors="backslashreplace").decode()
+    if as_json:
+        output.print_json({"error": {"code": code, "message": message}})
+    output.note(f"{output.paint('error:', 'red', sys.stderr)} {output.inert(message)}")

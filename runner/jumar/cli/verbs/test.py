@@ -1,0 +1,35 @@
+import sys
+from argparse import Namespace
+
+from jumar.cli.output import inert, paint, print_json, show
+from jumar.conformance import Verdict, run_case, untaken
+from jumar.package.cases import load_cases
+from jumar.package.loader import load_workflow
+from jumar_schemas.errors import Refused
+
+
+def main(arguments: Namespace) -> int:
+    workflow = load_workflow(arguments.package)
+    if not (cases := load_cases(arguments.package)):
+        raise Refused(
+            "no_cases", f"{arguments.package} has no cases. Put them in tests/*.yaml beside its workflow file."
+        )
+    verdicts: list[Verdict] = []
+    for case in cases:
+        verdicts.append(verdict := run_case(workflow, case))
+        if not arguments.json:
+            mark = paint("FAIL", "red", sys.stdout) if verdict.problems else paint("ok  ", "green", sys.stdout)
+            show("\n      ".join([f"{mark}  {inert(case.name)}", *inert("\n".join(verdict.problems)).splitlines()]))
+    failed = sum(bool(verdict.problems) for verdict in verdicts)
+    missed = untaken(workflow, verdicts)
+    if arguments.json:
+        results = [{"name": each.name, "passed": not each.problems, "problems": each.problems} for each in verdicts]
+        print_json({"passed": len(cases) - failed, "failed": failed, "cases": results, "untaken": missed})
+    else:
+        if missed:
+            show("\nNo case took these transitions:")
+        for each in missed:
+            inside = "" if each.workflow == workflow.name else f"{each.workflow}: "
+            show(f"  {inert(inside)}{each.step} -> {each.target}{f' (on {each.event})' if each.event else ''}")
+        show(f"\n{len(cases) - failed} passed, {failed} failed")
+    return 1 if failed else 0

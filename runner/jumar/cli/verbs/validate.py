@@ -1,0 +1,63 @@
+import sys
+from argparse import Namespace
+from typing import Any
+
+from jumar.cli.output import inert, paint, print_json, show
+from jumar.package.loader import load_workflow
+from jumar_actors.language import types
+from jumar_schemas.snapshot import DEFAULT_ROUTE, Snapshot
+
+
+def main(arguments: Namespace) -> int:
+    facts = _describe(load_workflow(arguments.package))
+    if arguments.json:
+        print_json(facts)
+        return 0
+    show(f"{paint('valid', 'green', sys.stdout)}  {inert(facts['name'])}")
+    rows = {
+        **{name: [facts[name].strip()] for name in ("description", "version", "owner") if facts[name]},
+        "snapshot": [facts["digest"]],
+        "inputs": [_input(name, kind, facts) for name, kind in facts["inputs"].get("properties", {}).items()],
+        "roles": [", ".join(facts["roles"])],
+        "steps": [", ".join(facts["steps"])],
+        "includes": [", ".join(facts["workflows"])],
+        "resources": [
+            f"{each['sha256'][:12]}  {each['path']}{'  (shared, pinned)' if each['shared'] else ''}"
+            for each in facts["resources"]
+        ],
+    }
+    for name, texts in rows.items():
+        for number, line in enumerate(inert("\n".join(texts)).splitlines()):
+            show(f"  {'' if number else name:12} {line}")
+    return 0
+
+
+def _describe(snapshot: Snapshot) -> dict[str, Any]:
+    outermost, *included = snapshot.definition.workflows
+    routes = (
+        role.name if route.name == DEFAULT_ROUTE else f"{role.name}.{route.name}"
+        for workflow in snapshot.definition.workflows
+        for role in workflow.roles
+        for route in role.routes
+    )
+    return {
+        "name": outermost.name,
+        "description": outermost.description,
+        "version": outermost.version,
+        "owner": outermost.owner,
+        "digest": snapshot.digest,
+        "inputs": types.from_text(outermost.inputs),
+        "defaults": types.from_text(outermost.defaults),
+        "roles": list(dict.fromkeys(routes)),
+        "steps": [step.id for step in outermost.steps],
+        "workflows": [workflow.name for workflow in included],
+        "resources": [
+            {"path": each.path, "sha256": each.digest, "shared": each.shared} for each in snapshot.definition.resources
+        ],
+    }
+
+
+def _input(name: str, kind: Any, facts: dict[str, Any]) -> str:
+    if name in facts["defaults"]:
+        return f"{name}: {types.describe(kind)} = {types.to_text(facts['defaults'][name])}"
+    return f"{name}: {types.describe(kind)}{'' if name in facts['inputs'].get('required', ()) else ' (optional)'}"

@@ -1,0 +1,53 @@
+"""What a Runner is made from."""
+
+import os
+import stat
+from pathlib import Path
+from typing import get_args
+
+import msgspec
+
+from jumar_actors.language.spelling import hint
+from jumar_schemas.activation import EngineKey
+from jumar_schemas.errors import Refused
+
+
+class Config(msgspec.Struct, frozen=True, kw_only=True):
+    home: str | os.PathLike[str] | None = None
+    """Where all state lives. By default `$JUMAR_HOME`, else the platform's folder for user state."""
+    engine: EngineKey = "langgraph"
+    max_agents: int = 8
+    """How many agent programs may run at once; more wait their turn."""
+    max_commands: int = 8
+
+    def __post_init__(self) -> None:
+        engines = get_args(EngineKey)
+        if self.engine not in engines:
+            raise Refused("unknown_engine", f"There is no engine {self.engine!r}. {hint(str(self.engine), engines)}")
+        for name in ("max_agents", "max_commands"):
+            if type(limit := getattr(self, name)) is not int or limit < 1:
+                raise Refused("invalid_config", f"{name} must be a whole number of at least 1, not {limit!r}.")
+        if not isinstance(self.home, str | os.PathLike | None):
+            raise Refused("invalid_config", f"home must be a path, not {self.home!r}.")
+
+
+def make_home(config: Config) -> Path:
+    """The home's real path. It is made if need be, and closed to other users."""
+    if not (given := config.home or os.environ.get("JUMAR_HOME")):
+        import platformdirs
+
+        given = platformdirs.user_state_dir("jumar")
+    home = Path(os.path.realpath(os.path.expanduser(given)))
+    try:
+        str(home).encode()
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (mode := home.stat().st_mode) & (stat.S_IRWXG | stat.S_IRWXO):
+            if mode & stat.S_ISVTX:
+                raise PermissionError(0, "it is shared between users")
+            home.chmod(mode & stat.S_IRWXU)
+    except (OSError, UnicodeError) as error:
+        why = "its name is not UTF-8" if isinstance(error, UnicodeError) else error.strerror
+        raise Refused(
+            "storage_error", f"Cannot use {home} as Jumar's home: {why}. Set JUMAR_HOME to a folder of your own."
+        ) from None
+    return home

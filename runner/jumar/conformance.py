@@ -1,0 +1,142 @@
+"""Runs a package's cases: each is a real Delivery in a scratch repository and home, on virtual time."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+import msgspec
+
+from jumar.admission.admit import Order
+from jumar.admission.inputs import Given
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar.package.cases import Case
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.clock import VirtualTime
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.language import types
+from jumar_schemas.channels.operator import ReadCommits
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Report, Request
+from jumar_schemas.snapshot import AgentStep, Choice, Snapshot, Step, WaitStep
+
+
+class Transition(msgspec.Struct, frozen=True):
+    workflow: str
+    step: str
+    event: str | None
+    target: str
+
+
+class Verdict(NamedTuple):
+    name: str
+    problems: list[str]
+    taken: frozenset[Transition] = frozenset()
+
+
+def run_case(workflow: Snapshot, case: Case) -> Verdict:
+    with tempfile.TemporaryDirectory(prefix="jumar-case-") as scratch:
+        try:
+            _make_repository(Path(scratch, "repo"), case.files)
+            return VirtualTime().run(lambda: _run(workflow, case, Path(scratch)))
+        except Refused as refusal:
+            return Verdict(case.name, [refusal.message])
+
+
+def untaken(workflow: Snapshot, verdicts: list[Verdict]) -> list[Transition]:
+    taken = frozenset[Transition]().union(*(verdict.taken for verdict in verdicts))
+    declared = (
+        Transition(each.name, step.id, event, target)
+        for each in workflow.definition.workflows
+        for step in each.steps
+        for event, target in _declared(step)
+    )
+    return [transition for transition in dict.fromkeys(declared) if transition not in taken]
+
+
+def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
+    """`next`, and the events that the author has planned for. A case cannot cancel, so clean-up is left out."""
+    if step.next is None:
+        return
+    yield from (
+        ((None, target) for _, target in step.next.targets) if isinstance(step.next, Choice) else [(None, step.next)]
+    )
+    if step.on.failure != "failure":
+        yield "failure", step.on.failure
+    if step.max_visits or step.on.exhausted != "incomplete":
+        yield "exhausted", step.on.exhausted
+    if (isinstance(step, WaitStep) and step.timeout) or (isinstance(step, AgentStep) and step.ask and step.ask.timeout):
+        yield "expired", step.on.expired
+
+
+async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
+    answers = {step: list(values) for step, values in case.answers.items()}
+
+    async def answer(request: Request) -> Any:
+        if left := answers.get(request.step or ""):
+            return left.pop(0)
+        if request.expires_at and case.status != "waiting":
+            await anyio.sleep_forever()
+        return None
+
+    config = Config(home=scratch / "home", engine="native")
+    async with assemble(config, {"question": answer, "wait": answer}) as assembly:
+        order = Order(workflow, _inputs(workflow, case), scratch / "repo", {"*": case.replies}, id="case")
+        report = await assembly.system.runner.execute(await assembly.admission.admit(order))
+        commits = await assembly.history.call(ReadCommits("case"))
+    names = [each.name for each in workflow.definition.workflows]
+    taken = frozenset(Transition(names[each.workflow], each.step, each.event, each.target) for each in commits)
+    problems = list(_compare(case, report))
+    problems += (f"answers.{step}: {len(left)} never asked for" for step, left in answers.items() if left)
+    if problems and (why := report.error.message if report.error else report.reason):
+        problems.append(f"the Delivery says: {why}")
+    return Verdict(case.name, problems, taken)
+
+
+def _inputs(workflow: Snapshot, case: Case) -> dict[str, Any]:
+    """A case has no earlier Delivery, so it gives an Artifact as its text, or as its fields."""
+    kinds = types.from_text(workflow.definition.workflows[0].inputs).get("properties", {})
+    inputs = dict(case.inputs)
+    for name, value in case.inputs.items():
+        if kinds.get(name) == types.ARTIFACT and isinstance(value, str | dict):
+            fields = {"text": value} if isinstance(value, str) else value
+            digest = signing.digest(str(fields.get("text")).encode())
+            inputs[name] = Given({"digest": digest, "version": 1, "state": "working", "stale": False} | fields)
+    return inputs
+
+
+def _compare(case: Case, report: Report) -> Iterator[str]:
+    if case.status is not None and report.status != case.status:
+        yield f"status: expected {case.status}, got {report.status}"
+    if case.path is not None and report.path != list(case.path):
+        yield f"path: expected [{', '.join(case.path)}], got [{', '.join(report.path)}]"
+    for step, expected in (case.results or {}).items():
+        found = report.results.get(step)
+        # Only the fields that the case names, so that it need not spell out a command's whole output.
+        if isinstance(expected, dict) and isinstance(found, dict) and expected:
+            found = {name: found[name] for name in expected if name in found}
+        if not types.same(expected, found):
+            yield f"results.{step}: expected {types.to_text(expected)}, got {types.to_text(found)[:500]}"
+
+
+def _make_repository(folder: Path, files: dict[str, str]) -> None:
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    env = Environment(()).for_child() | {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
+    identity = ("-c", "user.name=Jumar", "-c", "user.email=jumar@localhost")
+    for command in (
+        ("init", "-b", "main", "--template="),
+        ("add", "-A"),
+        (*identity, "commit", "--allow-empty", "-m", "Start"),
+    ):
+        try:
+            subprocess.run(("git", *command), cwd=folder, env=env, check=True, capture_output=True, text=True)
+        except FileNotFoundError:
+            raise Refused("git_missing", "git is not installed. Install it, then try again.") from None
+        except subprocess.CalledProcessError as error:
+            raise Refused("git_failed", f"The case's repository could not be made: {error.stderr.strip()}") from None

@@ -1,0 +1,150 @@
+"""Builds a Runner: it picks each part by exact key, wires the channels, and publishes it only if all have started."""
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from jumar import inbox
+from jumar.admission import records
+from jumar.admission.admit import Admission
+from jumar.config import Config, make_home
+from jumar.runner import Runner
+from jumar.settings import read_settings
+from jumar.system import System
+from jumar_actors.coordinator.actor import Coordinator
+from jumar_actors.coordinator.peers import Peers
+from jumar_actors.custody.actor import Custody
+from jumar_actors.host.actor import Host
+from jumar_actors.interpreter.actor import Interpreter
+from jumar_actors.invocation.actor import Invocation
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.files import Life
+from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.sink import Sink
+from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.supervisor import Supervisor
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost
+from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpreter
+from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation
+from jumar_schemas.channels.host_custody import HostToCustody
+from jumar_schemas.channels.host_invocation import HostToInvocation
+from jumar_schemas.channels.operator import HostRecords, OperatorToCoordinator, OperatorToHost
+from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
+from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.events import Event
+from jumar_schemas.ports import Bridge
+from jumar_schemas.reports import RequestKind
+
+logging.getLogger("jumar").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A System, with the handles that only Jumar's own tools need."""
+
+    system: System
+    admission: Admission
+    history: HostRecords
+    supervisor: Supervisor
+    sink: Sink
+
+
+@asynccontextmanager
+async def open(
+    config: Config | None = None,
+    *,
+    on_question: Bridge | None = None,
+    on_wait: Bridge | None = None,
+    on_intervention: Bridge | None = None,
+    on_event: Callable[[Event], object] | None = None,
+) -> AsyncIterator[System]:
+    """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
+
+    A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
+    open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
+    """
+    offered: dict[RequestKind, Bridge | None] = {
+        "question": on_question,
+        "wait": on_wait,
+        "intervention": on_intervention,
+    }
+    bridges = {kind: bridge for kind, bridge in offered.items() if bridge is not None}
+    async with assemble(Config() if config is None else config, bridges, on_event) as assembly:
+        yield assembly.system
+
+
+@asynccontextmanager
+async def assemble(
+    config: Config, bridges: dict[RequestKind, Bridge], on_event: Callable[[Event], object] | None = None
+) -> AsyncIterator[Assembly]:
+    if not isinstance(config, Config):
+        raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
+    async with AsyncExitStack() as stack:
+        try:
+            assembly = await _start(stack, config, make_home(config), bridges, Sink(on_event))
+        except OSError as error:
+            raise io_refusal(error) from error
+        yield assembly
+
+
+async def _start(
+    stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink
+) -> Assembly:
+    stack.push_async_callback(_drain, sink)
+    emit = sink.emit
+    settings = read_settings(home)
+    providers = Providers(settings.providers, str(settings.path))
+    environment = Environment(providers.credentials)
+    guest = stack.enter_context(Guest())
+    resolver = records.Records(
+        await stack.enter_async_context(open_store(home / "admission.db", guest, *records.TABLES))
+    )
+    mail = inbox.StoredInbox(
+        await stack.enter_async_context(open_store(home / "inbox.db", guest, *inbox.TABLES)), environment
+    )
+    signer = resolver.signer()
+    life = Life(home / "owners")
+
+    supervisor = Supervisor(emit, on_stopped=life.end)
+    interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
+    custody = supervisor.add("custody", lambda: Custody(home, guest, signer, emit))
+    invocation = supervisor.add(
+        "invocation", lambda: Invocation(home, guest, signer, resolver, environment, config.max_agents, emit)
+    )
+    actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
+    host = supervisor.add(
+        "host",
+        lambda: Host(home, guest, config.engine, actions, workspaces, resolver, environment, config.max_commands, emit),
+    )
+    peers = Peers(
+        interpreter=interpreter.channel(CoordinatorToInterpreter),
+        host=host.channel(CoordinatorToHost),
+        invocation=invocation.channel(CoordinatorToInvocation),
+        custody=custody.channel(CoordinatorToCustody),
+        resolver=resolver,
+        inbox=mail,
+        bridges=bridges,
+        engine=config.engine,
+        emit=emit,
+    )
+    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, guest, life, peers))
+    await stack.enter_async_context(supervisor.running())
+
+    history = host.channel(OperatorToHost)
+    admission = Admission(home, config.engine, resolver, settings, providers, environment, history, emit)
+    runner = Runner(coordinator.channel(RunnerToCoordinator), resolver)
+    system = System(runner, admission, resolver, mail, coordinator.channel(OperatorToCoordinator))
+    return Assembly(system, admission, history, supervisor, sink)
+
+
+async def _drain(sink: Sink) -> None:
+    with anyio.CancelScope(shield=True):
+        await in_thread(sink.flush)
+    sink.close()

@@ -1,0 +1,88 @@
+"""The Runner: three operations, and nothing else."""
+
+from collections import Counter
+from contextlib import suppress
+
+import anyio
+
+from jumar_actors.kernel.actor import Stopped
+from jumar_actors.kernel.clock import POLL_INTERVAL
+from jumar_schemas.activation import Activation
+from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
+from jumar_schemas.errors import Refused
+from jumar_schemas.ports import Resolver
+from jumar_schemas.reports import Report
+from jumar_schemas.snapshot import TERMINALS
+
+
+class Runner:
+    def __init__(self, coordinator: Lifecycle, resolver: Resolver) -> None:
+        self._coordinator = coordinator
+        self._resolver = resolver
+        self._callers: Counter[str] = Counter()
+
+    async def execute(self, activation: Activation) -> Report:
+        """Drive a Delivery to its next stable point: its end, a request to a person, or an error that can be mended.
+
+        Call it again to resume or recover; once the Delivery has settled, that gives the same report. Cancelling the
+        calling task stops the Delivery's processes and leaves it `interrupted`. Raises `Refused`, with the code `busy`
+        if another Runner is driving it.
+        """
+        if not _is_frozen(activation):
+            raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
+        return await self._drive(Execute(activation.delivery, activation))
+
+    async def inspect(self, delivery: str) -> Report:
+        """Where a Delivery stands, whichever process drives it. Changes nothing."""
+        return await self._coordinator.call(Inspect(self._resolver.activation(delivery).delivery))
+
+    async def cancel(self, delivery: str) -> Report:
+        """End a Delivery for good, and return once it has stopped and cleaned up. A settled one stays as it is."""
+        activation = self._resolver.activation(delivery)
+        await self._coordinator.call(Cancel(delivery))
+        joined = False
+        while True:
+            try:
+                report = await self._drive(ExecuteCancelled(delivery, activation))
+            except Refused as refusal:
+                if refusal.code != "busy":
+                    raise
+                if (report := await self.inspect(delivery)).status in TERMINALS:
+                    return report
+                await anyio.sleep(POLL_INTERVAL)
+                continue
+            # The first call may have joined a run that was already on its way out, and saw no cancellation.
+            if report.status in TERMINALS or joined:
+                return report
+            joined = True
+
+    async def _drive(self, message: Execute) -> Report:
+        delivery = message.delivery
+        self._callers[delivery] += 1
+        try:
+            while True:
+                # It may join a run that an earlier caller is just interrupting; then it starts its own.
+                with suppress(Stopped):
+                    report = await self._coordinator.call(message)
+                    break
+        except BaseException as error:
+            if self._leave(delivery) and not isinstance(error, Refused):
+                with anyio.CancelScope(shield=True), suppress(Refused):
+                    await self._coordinator.call(Interrupt(delivery))
+            raise
+        self._leave(delivery)
+        return report
+
+    def _leave(self, delivery: str) -> bool:
+        """Whether that was its last caller."""
+        self._callers[delivery] -= 1
+        return not self._callers[delivery] and self._callers.pop(delivery) == 0
+
+
+def _is_frozen(activation: object) -> bool:
+    """Only what is immutable all the way down can be hashed."""
+    try:
+        hash(activation)
+    except TypeError:
+        return False
+    return isinstance(activation, Activation)
