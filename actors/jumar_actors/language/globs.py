@@ -70,7 +70,7 @@ def overlap(one: str, other: str) -> bool:
 
 def widens(glob: str, scope: tuple[str, ...]) -> bool:
     """Whether the glob plainly reaches beyond the scope. One that only cuts across it, as `**/*.py` does, does not."""
-    if glob.startswith("!") or "[" in glob or matcher(scope)(_example(glob)):
+    if glob.startswith("!") or "[" in glob or any(map(matcher(scope), (_example(glob), _example(f"{glob}/*")))):
         return False
     wider = including(scope)
     excluded = matcher(wider)(_example(glob))

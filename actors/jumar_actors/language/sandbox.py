@@ -145,6 +145,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "%", "+"))
 
     def getattr(self, obj: Any, attribute: str) -> Any:
+        obj = {} if isinstance(obj, Undefined) else obj
         # Keys win over methods, even absent ones: `steps.plan.items` is a field until it is called.
         if isinstance(obj, Mapping):
             return obj[attribute] if attribute in obj else self.undefined(obj=obj, name=attribute)

@@ -14,6 +14,8 @@ from jumar_actors.language.sandbox import Meter, Metering, environment, meter, p
 
 Context: TypeAlias = Mapping[str, Any]
 
+MAX_TAGS = 5_000
+
 ELEMENT = "[]"
 """In a reference's path, any item of an array: `tasks[0]`, or the variable of a loop over `tasks`."""
 
@@ -150,6 +152,8 @@ def _is_boolean(node: nodes.Node | None) -> bool:
 
 
 def _parse(source: str) -> nodes.Template:
+    if source.count("{{") + source.count("{%") > MAX_TAGS:
+        raise TemplateError(f"it has more than the limit of {MAX_TAGS:,} tags")
     with _explaining():
         tree = environment.parse(source)
         for node in tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):

@@ -49,7 +49,7 @@ def read_artifacts(entries: dict[str, Node], texts: Texts) -> dict[str, Artifact
             states=_states(fields["states"]) if "states" in fields else ("working",),
             sources=fields["from"].choices(entries, "Artifact") if "from" in fields else (),
             path=_path(fields["path"], texts) if "path" in fields else None,
-            template=texts.verbatim(fields["template"]) if "template" in fields else None,
+            template=texts.verbatim(texts.not_a_path(fields["template"])) if "template" in fields else None,
         )
         if artifact.path and (other := paths.setdefault(PurePosixPath(artifact.path), name)) != name:
             fields["path"].complain(f"the Artifact {other!r} has this path too. Give each its own file")
@@ -97,4 +97,4 @@ def _path(node: Node, texts: Texts) -> str:
 def _states(node: Node) -> tuple[str, ...]:
     if not node.items():
         node.complain("'states' needs at least one state")
-    return node.choices([item.text() or "" for item in node.items()], "state") or ("working",)
+    return node.choices({item.text() or "" for item in node.items()}, "state") or ("working",)

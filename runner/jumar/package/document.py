@@ -64,7 +64,11 @@ def parse(text: str, file: Place) -> Node | None:
 
 
 def _explain(error: Any, lines: list[str], file: Place) -> None:
-    numbers = [min(mark.line, len(lines) - 1) for mark in (error.problem_mark, error.context_mark) if mark]
+    # A quote or bracket that was left open is the fault; the start of a block says nothing.
+    opened = None if "block" in (error.context or "") else error.context_mark
+    numbers = [min(mark.line, len(lines) - 1) for mark in (error.problem_mark, opened) if mark]
+    if any(file.problems.has(file.file, number + 1) for number in numbers):
+        return
     message = f"this is not valid YAML: {error.problem}"
     for number in numbers:
         for pattern, hint in _HINTS:
@@ -72,8 +76,8 @@ def _explain(error: Any, lines: list[str], file: Place) -> None:
                 replace(file, line=number + 1).complain(f"{message}. {hint}")
                 return
     if error.context and len(set(numbers)) > 1:
-        message += f", {error.context} that starts on line {numbers[1] + 1}"
-    replace(file, line=numbers[0] + 1).complain(f"{message}. Check the indentation, quotes and brackets")
+        message += f" on line {numbers[0] + 1}, {error.context} that starts here"
+    replace(file, line=numbers[-1] + 1).complain(f"{message}. Check the indentation, quotes and brackets")
 
 
 class _Anchored(NamedTuple):

@@ -1,6 +1,5 @@
 """What is laid out under `$JUMAR_PACKAGE`: the matches of `files`, and Skills."""
 
-import os
 import posixpath
 
 from jumar.package.nodes import Node, items_of
@@ -33,7 +32,8 @@ class Layout:
 
     def add_files(self, node: Node | None) -> None:
         singles = [item for item in items_of(node) if isinstance(item.content, dict)]
-        patterns = [(glob, item) for item in items_of(node) if item not in singles and (glob := read_glob(item))]
+        others = (item for item in items_of(node) if not isinstance(item.content, dict))
+        patterns = [(glob, item) for item in others if (glob := read_glob(item))]
         if node and patterns and self._folder.permits(Named(self._folder.path, patterns[0][1])):
             found = dict(self._folder.search(tuple(glob for glob, _ in patterns), node))
             for path, named in found.items():
@@ -60,7 +60,7 @@ class Layout:
         text, source = read[0], self._folder.below(posixpath.dirname(named.path))
         laid_at = self._folder.relative(source.path)
         if laid_at is None:
-            laid_at = f".skills/{digest(source.path.encode())[:12]}/{os.path.basename(source.path).strip('.')}"
+            laid_at = f".skills/{digest(source.path.encode())[:12]}/{posixpath.basename(source.path).strip('.')}"
         laid_at = posixpath.normpath(laid_at)
         main = posixpath.normpath(f"{laid_at}/{SKILL_FILE}")
         self._files[main] = self._folder.keep(main, text.encode())

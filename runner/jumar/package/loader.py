@@ -43,8 +43,6 @@ class _Family:
         self.workflows: list[Workflow] = []
         self._loaded: dict[tuple[str, str | None, bool], Included | None] = {}
         self._open = {os.path.realpath(outermost): outermost.name}
-        self._heights = [0]
-        self._height_of: dict[str, int] = {}
 
     def include(self, node: Node, folder: Folder, has_item: bool) -> Included | None:
         if (named := folder.name(node)) is None or not folder.permits(named):
@@ -62,17 +60,15 @@ class _Family:
             chain = [*list(self._open.values())[list(self._open).index(real) :], self._open[real]]
             node.complain(f"a workflow cannot include itself: {' -> '.join(chain)}")
             return None
-        if len(self._open) + self._height_of.get(real, 0) > MAX_NESTING:
+        known = self._loaded.get(key := (named.path, named.pin, has_item))
+        if len(self._open) + (known.nesting if known else 0) > MAX_NESTING:
             node.place.refuse(f"sub-workflows are nested deeper than the limit of {MAX_NESTING}")
-        if (key := (named.path, named.pin, has_item)) not in self._loaded:
-            if len(self._height_of) >= MAX_WORKFLOWS and real not in self._height_of:
+        if key not in self._loaded:
+            if len({named.path, *(path for path, _, _ in self._loaded)}) > MAX_WORKFLOWS:
                 node.place.refuse(f"the package has more than the limit of {MAX_WORKFLOWS} sub-workflows")
             self._open[real] = named.path
-            self._heights.append(0)
             self._loaded[key] = self._load(named, folder, has_item)
-            self._height_of[real] = self._heights.pop()
             del self._open[real]
-        self._heights[-1] = max(self._heights[-1], self._height_of[real] + 1)
         return self._loaded[key]
 
     def _load(self, named: Named, parent: Folder, has_item: bool) -> Included | None:
@@ -84,4 +80,5 @@ class _Family:
         if loaded.workflow not in self.workflows:
             self.workflows.append(loaded.workflow)
         position = 1 + self.workflows.index(loaded.workflow)
-        return Included(position, types.from_text(loaded.workflow.inputs), loaded.outputs, loaded.writer)
+        inputs = types.from_text(loaded.workflow.inputs)
+        return Included(position, inputs, loaded.outputs, loaded.writer, loaded.nesting)

@@ -7,7 +7,7 @@ import math
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 from jumar.package.problems import Place
 from jumar_actors.language import durations, spelling
@@ -88,8 +88,9 @@ class Node:
                 return other
 
     def text(self) -> str | None:
-        """A scalar as it was written, so `1.10` and `true` are texts too."""
-        if isinstance(self.content, str) and self.style != "broken" and (self.content or self.style != "plain"):
+        """A scalar as it was written, so `1.10` and `true` are texts too. So is `null`, but only in a list."""
+        absent = self.is_null and (self.key is not None or not self.content)
+        if isinstance(self.content, str) and self.style != "broken" and not absent:
             return self.content
         self.expected("a text")
         if isinstance(self.content, dict) and len(self.content) == 1 and "file" not in self.content:
@@ -126,19 +127,18 @@ class Node:
     def choice(self, choices: Collection[T], what: str) -> T | None:
         if (text := self.text()) is None:
             return None
-        for choice in choices:
-            if choice == text:
-                return choice
+        if text in choices:
+            return cast(T, text)
         self.complain(f"unknown {what} {text!r}. {spelling.hint(text, choices)}")
         return None
 
     def choices(self, choices: Collection[T], what: str) -> tuple[T, ...]:
-        chosen: list[T] = []
+        chosen: dict[T, None] = {}
         for item in self.items():
             if (choice := item.choice(choices, what)) in chosen:
                 item.complain(f"{choice!r} is listed twice")
             elif choice:
-                chosen.append(choice)
+                chosen[choice] = None
         return tuple(chosen)
 
     def items(self) -> "list[Node]":

@@ -40,10 +40,12 @@ class Included(NamedTuple):
     outputs: Schema
     writer: str | None
     """A step in it, at any depth, that can change files."""
+    nesting: int
+    """How many levels of sub-workflows lie below it."""
 
 
 Include: TypeAlias = Callable[[Node, Folder, bool], Included | None]
-"""Loads the workflow that a node names; the flag says that `each` runs it."""
+"""Loads the workflow that a node names; the flag says that it has an `item`."""
 
 
 @dataclass
@@ -62,20 +64,20 @@ class Outline:
     """The parallel step whose branch this is."""
 
 
-def outline_steps(node: Node, folder: Folder, include: Include) -> dict[str, Outline]:
+def outline_steps(node: Node, folder: Folder, include: Include, has_item: bool) -> dict[str, Outline]:
     entries = node.named("step")
     if len(entries) > MAX_STEPS:
         node.place.refuse(f"this workflow has more than the limit of {MAX_STEPS:,} steps. Use sub-workflows")
     if not entries and (node.is_null or isinstance(node.content, dict)):
         node.complain("a workflow needs at least one step")
-    outlines = {name: _outline(name, entry, folder, include) for name, entry in entries.items()}
+    outlines = {name: _outline(name, entry, folder, include, has_item) for name, entry in entries.items()}
     for outline in outlines.values():
         if outline.kind == "parallel":
             _adopt_branches(outline, outlines)
     return outlines
 
 
-def _outline(name: str, node: Node, folder: Folder, include: Include) -> Outline:
+def _outline(name: str, node: Node, folder: Folder, include: Include, has_item: bool) -> Outline:
     if name in TERMINALS:
         node.complain_of_key(f"{name!r} is a terminal, so it cannot be a step's id. Rename the step")
     if (kind := _kind(name, node)) is None:
@@ -91,7 +93,7 @@ def _outline(name: str, node: Node, folder: Folder, include: Include) -> Outline
     if kind == "run":
         _outline_command(outline, folder)
     elif kind == "workflow":
-        outline.included = include(fields["workflow"], folder, "each" in fields)
+        outline.included = include(fields["workflow"], folder, has_item or "each" in fields)
         outputs = outline.included.outputs if outline.included else {}
         outline.result = shapes.record({"items": shapes.array(outputs)}) if "each" in fields else outputs
     elif kind == "end":

@@ -20,6 +20,9 @@ class Problems:
     def any(self) -> bool:
         return bool(self._found)
 
+    def has(self, file: str, line: int) -> bool:
+        return any((problem.file, problem.line) == (file, line) for problem in self._found)
+
     def add(self, file: str, line: int | None, message: str) -> None:
         if len(message) > MAX_MESSAGE:
             message = f"{message[: MAX_MESSAGE // 2]} ... {message[-MAX_MESSAGE // 2 :]}"

@@ -18,7 +18,7 @@ def read_role(name: str, node: Node, texts: Texts, layout: Layout) -> Role:
     routes = []
     for route, entry in (fields["routes"].named("route") if "routes" in fields else {}).items():
         own = entry.fields(("prompt", "tools", "skills"))
-        prompt = texts.template(own["prompt"]) if "prompt" in own else ""
+        prompt = texts.template(texts.not_a_path(own["prompt"])) if "prompt" in own else ""
         routes.append(Route(route, prompt, _tools(own, tools), _skills(own, layout, skills)))
     return Role(
         name=name,

@@ -58,7 +58,7 @@ class StepReader:
                     **common,
                     branches=step.branches,
                     join=branches.read_join(step, self.outlines),
-                    select=_array(fields["select"], texts, "string")[0] if "select" in fields else None,
+                    select=_selection(fields["select"], texts) if "select" in fields else None,
                     max_concurrency=fields["max_concurrency"].count() if "max_concurrency" in fields else None,
                 )
             case "workflow":
@@ -145,7 +145,7 @@ class StepReader:
         fields, included = step.fields, step.included
         each = None
         if "each" in fields:
-            each, item = _array(fields["each"], texts)
+            each, item = _each(fields["each"], texts)
             texts = texts.plus(item=item.schema)
         concurrency = fields["max_concurrency"].count() if "max_concurrency" in fields else 1
         if "max_concurrency" in fields and each is None:
@@ -156,7 +156,7 @@ class StepReader:
             meant = {spelling.nearest(name, wanted) for name in given if name not in wanted}
             if missing := [name for name in included.inputs["required"] if name not in given and name not in meant]:
                 fields.get("inputs", step.node).complain(f"the sub-workflow needs the inputs: {', '.join(missing)}")
-            if included.writer and (step.parent or concurrency > 1):
+            if included.writer and (step.parent or (each and concurrency > 1)):
                 why = "a branch is read-only" if step.parent else "runs that overlap must be read-only"
                 fields["workflow"].complain(f"{why}, but the step {included.writer} can write")
         return WorkflowStep(
@@ -195,12 +195,19 @@ def _assignments(node: Node | None, declared: dict[str, Schema], texts: Texts, w
     return tuple(pairs)
 
 
-def _array(node: Node, texts: Texts, of: str | None = None) -> tuple[str, Shape]:
-    """An expression that gives an array, and the shape of its items."""
+def _each(node: Node, texts: Texts) -> tuple[str, Shape]:
+    """The expression, and the shape of its items."""
     expression, shape = texts.expression(node)
-    if shape and not (shape.may_be("array") and (of is None or shape.element.may_be(of))):
-        node.complain(f"{node.name} needs an array{f' of {of}s' if of else ''}, but {expression} is {shape}")
+    if shape and not shape.may_be("array"):
+        node.complain(f"'each' needs an array, but {expression} is {shape}")
     return expression, shape.element if shape else Shape()
+
+
+def _selection(node: Node, texts: Texts) -> str:
+    expression, shape = texts.expression(node)
+    if shape and not (shape.element if shape.may_be("array") else shape).may_be("string"):
+        node.complain(f"'select' needs the ids of branches, but {expression} is {shape}")
+    return expression
 
 
 def _route(node: Node, texts: Texts, routes: tuple[str, ...]) -> str:

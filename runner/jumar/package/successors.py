@@ -67,7 +67,7 @@ class Edges:
         values = _values(expression, shape, node) if shape else None
         boolean = values is not None and all(isinstance(value, bool) for value in values)
         targets: dict[str, str] = {}
-        labels = None if values is None else [_label(value) for value in values]
+        labels = None if values is None else dict.fromkeys(map(_label, values))
         meant = set()
         for label, entry in node.entries().items():
             if boolean and entry.key and isinstance(entry.key.scalar, bool):

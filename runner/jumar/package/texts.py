@@ -1,5 +1,6 @@
 """Reads texts and expressions, and checks each reference in them against the types."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -80,7 +81,13 @@ class Texts:
     def prompt(self, node: Node | None) -> str:
         if node and isinstance(node.scalar, str) and not node.scalar.strip():
             node.complain(f"{node.name} must not be empty")
-        return self.template(node) if node else ""
+        return self.template(self.not_a_path(node)) if node else ""
+
+    def not_a_path(self, node: Node) -> Node:
+        """An agent that was given a file's name in place of its text would not say so."""
+        if isinstance(node.content, str) and re.fullmatch(r"[\w./-]+\.(md|txt|j2|jinja2?)", node.content):
+            node.complain(f"{node.name} would be the name itself. For the file's text, write {{file: {node.content}}}")
+        return node
 
     def expression(self, node: Node, text: str | None = None) -> tuple[str, Shape | None]:
         """An expression without its braces, and its shape; None if it is wrong."""

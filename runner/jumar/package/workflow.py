@@ -17,7 +17,7 @@ from jumar_actors.language import types
 from jumar_schemas.snapshot import AgentStep, CommandStep, Role, Step, Workflow
 
 FORMAT = 1
-MAX_DECLARED = 1_000
+MAX_DECLARED = 256
 
 _KEYS = (
     *("format", "name", "description", "version", "owner", "inputs", "defaults", "outputs", "state", "artifacts"),
@@ -33,6 +33,7 @@ class Loaded(NamedTuple):
     workflow: Workflow
     outputs: Schema
     writer: str | None
+    nesting: int
 
 
 def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) -> Loaded | None:
@@ -43,7 +44,7 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
     state = {variable.name: types.from_text(variable.type) for variable in variables}
     texts = Texts(folder, {"inputs": inputs}, Viewer("outputs"))
     artifacts = declarations.read_artifacts(_named(fields, "artifacts"), texts)
-    outlines = outline_steps(fields["steps"], folder, include) if "steps" in fields else {}
+    outlines = outline_steps(fields["steps"], folder, include, has_item) if "steps" in fields else {}
     texts = texts.plus(
         state=shapes.record(state),
         steps=shapes.record({name: outline.result for name, outline in outlines.items()}),
@@ -87,7 +88,8 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
     optional = {name for name, (_, shape) in outputs.items() if shape.optional}
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
     writers = (_writer(workflow.name, step, outlines[name], roles) for name, step in steps.items())
-    return Loaded(workflow, schema, next(filter(None, writers), None))
+    nesting = max((1 + outline.included.nesting for outline in outlines.values() if outline.included), default=0)
+    return Loaded(workflow, schema, next(filter(None, writers), None), nesting)
 
 
 def _top_level(node: Node) -> dict[str, Node] | None:
