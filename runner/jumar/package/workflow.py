@@ -1,6 +1,7 @@
 """Reads one workflow: first what gives names their types, then everything that has texts, then the proofs."""
 
 import re
+from dataclasses import replace
 from typing import NamedTuple
 
 from jumar.package import branches, declarations, graph, shapes
@@ -83,7 +84,7 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         budget=declarations.read_budget(fields.get("budget")),
         setup=texts.only("inputs", "delivery").commands(fields.get("setup")),
         files=layout.files,
-        scratch=tuple(read_glob(item) or "" for item in items_of(fields.get("scratch"))),
+        scratch=tuple(map(_ignore_pattern, items_of(fields.get("scratch")))),
     )
     optional = {name for name, (_, shape) in outputs.items() if shape.optional}
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
@@ -114,6 +115,13 @@ def _name(node: Node) -> str:
     if (name := node.text()) is not None and not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name):
         node.complain(f"{name!r} is not a valid name. Use up to 64 of a-z, 0-9, _ and -, and start with a letter")
     return name or ""
+
+
+def _ignore_pattern(node: Node) -> str:
+    """As in a .gitignore, a bare name matches at any depth, and a leading / ties it to the root."""
+    if isinstance(node.content, str):
+        node = replace(node, content=re.sub(r"^(!?)/", r"\1./", node.content))
+    return re.sub(r"^(!?)\./", r"\1/", read_glob(node) or "")
 
 
 def _writer(workflow: str, step: Step, outline: Outline, roles: dict[str, Role]) -> str | None:

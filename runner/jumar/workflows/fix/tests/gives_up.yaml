@@ -1,0 +1,6 @@
+inputs: {task: Do what cannot be done., test: "false"}
+replies:
+  implement: {result: {summary: Try again}}
+expect:
+  status: incomplete
+  path: [implement, test, implement, test, implement, test, implement, test, implement, test]

@@ -1,0 +1,66 @@
+format: 1
+name: fix
+description: Make one change, pass the project's tests, and have a second agent review it.
+version: "1"
+owner: Jumar
+
+inputs:
+  task: string
+  test?: string
+  install?: string
+  scope: string
+defaults: {scope: "**"}
+outputs:
+  summary: "{{ steps.implement.summary }}"
+
+files: [project.sh]
+setup:
+  - [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, prepare,
+     "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}", "{{ inputs.install }}"]
+# What installs and test runs leave behind. A file that git tracks stays under custody.
+scratch: [
+  node_modules/, .venv/, "*.egg-info/", .pytest_cache/, .mypy_cache/, .ruff_cache/, .hypothesis/, .tox/, .nox/,
+  .coverage, .coverage.*, /htmlcov/, /coverage/, .nyc_output/, "*.tsbuildinfo", /target/, /Cargo.lock, .gradle/,
+  /_build/, /.build/, .phpunit.cache/, .phpunit.result.cache,
+]
+
+roles:
+  engineer:
+    prompt: {file: prompts/engineer.md}
+    repo_instructions: true
+    # CI configuration runs with the project's secrets, and jumar.toml chooses the agents of later runs.
+    write: [
+      "{{ inputs.scope }}", "!.github", "!.gitlab-ci.yml", "!.circleci", "!.buildkite", "!.travis.yml",
+      "!Jenkinsfile", "!azure-pipelines.yml", "!bitbucket-pipelines.yml", "!jumar.toml",
+    ]
+  reviewer:
+    prompt: {file: prompts/reviewer.md}
+    repo_instructions: true
+    tools: [read, shell]
+
+steps:
+  implement:
+    role: engineer
+    prompt: {file: prompts/implement.md}
+    result: {summary: string}
+    max_visits: 5
+    timeout: 1h
+    next: test
+
+  test:
+    run: [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, test,
+          "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}"]
+    timeout: 30m
+    recovery: restart
+    # With --in-place there is no setup. This keeps "no test command" from passing for a failed test.
+    gates:
+      - [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, check,
+         "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}"]
+    next: {passed: {true: review, false: implement}}
+
+  review:
+    role: reviewer
+    prompt: {file: prompts/review.md}
+    result: {verdict: [approve, revise], notes: string}
+    timeout: 30m
+    next: {verdict: {approve: success, revise: implement}}
