@@ -1,14 +1,26 @@
 # Finds, prepares and runs a project's tests.
 #
-#   project.sh prepare|check|test BASE REPO [TEST [INSTALL]]
+#   project.sh prepare|test BASE REPO [TEST [INSTALL]]
+#   project.sh ran < RESULT        a Gate: fails if `test` had nothing to run
 #
 # What to run is read from the commit BASE, so that a file that an agent adds cannot pick another test runner.
 # REPO is the user's own checkout. It is only read, for its Python environment.
 set -u
-verb=$1 base=$2 repo=$3 tests=${4:-} install=${5:-}
+NOTHING_TO_RUN=78
+stop() { printf '%s\n' "$@" >&2; exit $NOTHING_TO_RUN; }
 
-stop() { printf '%s\n' "$@" >&2; exit 1; }
-has() { git cat-file -e "$base:$1" 2>/dev/null; }
+if [ "$1" = ran ]; then
+    if grep -q "\"exit_code\":$NOTHING_TO_RUN,\"output\":\"No test command"; then
+        stop 'No test command was found, or its program is not installed.' "Give one with --input test='COMMAND'."
+    fi
+    exit 0
+fi
+
+unset base repo tests
+verb=$1 base=$2 repo=$3 tests=${4:-} install=${5:-}
+top=/$(git ls-tree --name-only "$base" | tr '\n' /)
+
+has() { case $1 in */*) git cat-file -e "$base:$1" 2>/dev/null ;; *) [ "${top#*/"$1"/}" != "$top" ] ;; esac; }
 mentions() { pattern=$1; shift; git grep -qE "$pattern" "$base" -- "$@"; }
 installed() { command -v "$1" >/dev/null 2>&1; }
 tracked() { git -c core.quotePath=false ls-tree -r --name-only "$base"; }
@@ -73,7 +85,7 @@ find_tests() {
     elif has Package.swift; then echo 'swift test'
     elif has deno.json || has deno.jsonc; then echo 'deno test'
     elif has phpunit.xml || has phpunit.xml.dist; then echo 'vendor/bin/phpunit'
-    elif tracked | grep -qE '^[^/]*\.(sln|slnx|csproj)$'; then echo 'dotnet test'
+    elif printf %s "$top" | grep -qE '\.(sln|slnx|csproj)/'; then echo 'dotnet test'
     elif mentions '^check[[:space:]]*:([^=]|$)' Makefile makefile GNUmakefile; then echo 'make check'
     else python_tests
     fi
@@ -99,7 +111,7 @@ check() {
     program=${tests%%[[:space:]]*}
     case $program in
         '' | *[!A-Za-z0-9_.-]*) ;;
-        *) installed "$program" || stop "The tests run with \`$tests\`, but $program is not installed." \
+        *) installed "$program" || stop "No test command can run: $program is not installed, and \`$tests\` needs it." \
             "Install it, or give another command with --input test='COMMAND'." ;;
     esac
 }
@@ -119,6 +131,5 @@ tests=${tests:-$(find_tests)}
 
 case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
-    check) check ;;
     test) check; printf '$ %s\n' "$tests"; exec sh -c "$tests" ;;
 esac

@@ -15,7 +15,7 @@ outputs:
 
 files: [project.sh]
 setup:
-  - [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, prepare,
+  - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
      "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}", "{{ inputs.install }}"]
 # What installs and test runs leave behind. A file that git tracks stays under custody.
 scratch: [
@@ -48,14 +48,12 @@ steps:
     next: test
 
   test:
-    run: [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, test,
-          "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}"]
+    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests"
+    env: {base: "{{ delivery.base }}", repo: "{{ delivery.repo }}", tests: "{{ inputs.test }}"}
     timeout: 30m
     recovery: restart
     # With --in-place there is no setup. This keeps "no test command" from passing for a failed test.
-    gates:
-      - [sh, -c, '. "$JUMAR_PACKAGE/project.sh"', project.sh, check,
-         "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}"]
+    gates: [sh "$JUMAR_PACKAGE/project.sh" ran]
     next: {passed: {true: review, false: implement}}
 
   review:

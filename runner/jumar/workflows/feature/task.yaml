@@ -1,0 +1,72 @@
+format: 1
+name: task
+description: One task, test-first. The tester writes only tests, and the engineer everything but tests.
+
+inputs: {title: string, detail: string, requirements: string, design: string, test: string, test_files: string}
+outputs:
+  summary: "{{ steps.implement.summary }}"
+
+files:
+  - {file: ../fix/project.sh, sha256: 6a6e7590fcd4fd1abf53988a6a165452546fe84a93f386acb7d01b4b333faa52}
+
+roles:
+  tester:
+    prompt: {file: prompts/tester.md}
+    repo_instructions: true
+    write: [
+      "{{ inputs.test_files }}", "**/test/**", "**/tests/**", "**/spec/**", "**/__tests__/**", "**/testdata/**",
+      "**/Tests/**", "**/*.Tests/**", "**/test_*.*", "**/*_test.*", "**/*.test.*", "**/*.spec.*", "**/tests.py",
+      "**/conftest.py", "!.github",
+    ]
+  engineer:
+    prompt: {file: prompts/engineer.md}
+    repo_instructions: true
+    write: [
+      "**",
+      "!{{ inputs.test_files }}", "!**/test/**", "!**/tests/**", "!**/spec/**", "!**/__tests__/**", "!**/testdata/**",
+      "!**/Tests/**", "!**/*.Tests/**", "!**/test_*.*", "!**/*_test.*", "!**/*.test.*", "!**/*.spec.*", "!**/tests.py",
+      "!**/conftest.py",
+      "!.github", "!.gitlab-ci.yml", "!.circleci", "!.buildkite", "!.travis.yml",
+      "!Jenkinsfile", "!azure-pipelines.yml", "!bitbucket-pipelines.yml", "!jumar.toml",
+    ]
+    routes:
+      standard: {}
+      deep: {prompt: {file: prompts/deep.md}}
+
+steps:
+  write_tests:
+    role: tester
+    prompt: {file: prompts/write_tests.md}
+    result: {summary: string, should_fail: boolean}
+    max_visits: {limit: 3, per: stuck}
+    timeout: 1h
+    on: {exhausted: stuck, failure: stuck}
+    next: {should_fail: {true: red, false: implement}}
+
+  red: &tests
+    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests"
+    env: {base: "{{ delivery.base }}", repo: "{{ delivery.repo }}", tests: "{{ inputs.test }}"}
+    timeout: 30m
+    recovery: restart
+    gates: [sh "$JUMAR_PACKAGE/project.sh" ran]
+    next: {passed: {true: write_tests, false: implement}}
+
+  implement:
+    role: engineer
+    prompt: {file: prompts/implement.md}
+    result: {summary: string, outcome: [done, tests_wrong]}
+    route: escalate
+    max_visits: {limit: 4, per: stuck}
+    timeout: 1h
+    on: {exhausted: stuck, failure: stuck}
+    next: {outcome: {done: green, tests_wrong: write_tests}}
+
+  green:
+    <<: *tests
+    next: {passed: {true: success, false: implement}}
+
+  stuck:
+    wait: {file: prompts/stuck.md}
+    result: {decision: [implement, write_tests, stop], notes?: string}
+    max_visits: 3
+    next: {decision: {implement: implement, write_tests: write_tests, stop: incomplete}}
