@@ -6,9 +6,10 @@ a connection of their own; under WAL they never wait for a writer, so they are p
 
 import functools
 import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,7 +17,7 @@ import aiosqlite
 import anyio
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.files import sync_folder
+from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.tasks import task_group, wait_to_the_end
 from jumar_schemas.errors import Refused
@@ -47,13 +48,16 @@ class Store:
     def __init__(self, path: Path, reader: sqlite3.Connection) -> None:
         self.path = path
         self._reader = reader
+        # A statement that another thread has open would hold this one to an old snapshot.
+        self._reading = threading.Lock()
         self._batch = _Batch()
         self._queued = anyio.Event()
         self._closing = False
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         try:
-            return self._reader.execute(sql, parameters).fetchall()
+            with self._reading:
+                return self._reader.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
             raise _refusal(self.path, error) from error
 
@@ -151,7 +155,7 @@ async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Co
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None)
+    return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
 
 
 def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
@@ -177,7 +181,10 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
             db.execute(f"PRAGMA user_version={FORMAT}")
         db.execute("COMMIT")
     if not was_made:
-        sync_folder(path.parent)
+        sync_path(path.parent)
+        for above in path.parents[1:]:  # the home may be as new as the store
+            with suppress(OSError):
+                sync_path(above)
         witness.touch()
 
 
