@@ -2,7 +2,26 @@ import os
 
 import pytest
 
+from tests.support.lab import Lab
 from tests.support.repos import make_repo
+
+SPARE_PAIRS = [("asyncio", "native"), ("trio", "langgraph")]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all-pairs", action="store_true", help="run each engine on each backend")
+
+
+def pytest_collection_modifyitems(config, items):
+    """By default a test that varies both runs twice, which still takes in each engine and each backend."""
+    if not config.getoption("--all-pairs"):
+        items[:] = [item for item in items if not _is_spare(item)]
+
+
+def _is_spare(item):
+    given = item.callspec.params if hasattr(item, "callspec") else {}
+    is_chosen = any(mark.args[0] in ("engine", "anyio_backend") for mark in item.iter_markers("parametrize"))
+    return not is_chosen and (given.get("anyio_backend"), given.get("engine")) in SPARE_PAIRS
 
 
 @pytest.fixture(params=["asyncio", "trio"])
@@ -31,3 +50,15 @@ def home(tmp_path):
 @pytest.fixture
 def repo(tmp_path):
     return make_repo(tmp_path / "repo")
+
+
+@pytest.fixture(params=["langgraph", "native"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def lab(tmp_path, home, repo, engine):
+    lab = Lab(tmp_path, home, repo, engine)
+    yield lab
+    lab.close()

@@ -1,0 +1,128 @@
+"""The command line, called in this process where a test needs nothing of a real one."""
+
+import json
+
+import pytest
+
+from jumar.cli.main import run
+from tests.support.lab import once
+from tests.support.repos import git, write
+
+pytestmark = once
+REPORT = [
+    "delivery",
+    "status",
+    "path",
+    "results",
+    "pending",
+    "outputs",
+    "reason",
+    "worktree",
+    "publication",
+    "usage",
+    "error",
+]
+
+
+@pytest.fixture
+def jumar(lab, capfd, monkeypatch):
+    monkeypatch.chdir(lab.repo)
+
+    def call(*arguments, expect=0):
+        code, printed = run([str(argument) for argument in arguments]), capfd.readouterr()
+        assert code == expect, printed
+        return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
+
+    return call
+
+
+@pytest.mark.parametrize(("end", "code"), [("success", 0), ("failure", 1), ("incomplete", 5), ("cancelled", 6)])
+def test_each_end_has_its_exit_code_and_the_report_stays_whole(lab, jumar, end, code):
+    lab.given(f"steps: {{a: {{run: 'echo hi', next: done}}, done: {{end: {end}, reason: Because.}}}}")
+    report = jumar(*lab.run_arguments(), "--json", expect=code)
+    assert (list(report), report["status"], report["reason"]) == (REPORT, end, "Because.")
+    assert list(report["publication"]) == ["state", "ref", "commit"]
+    assert jumar("status", "d", "--json") == jumar(*lab.run_arguments(), "--json", expect=code) == report
+    assert "Because." in jumar("resume", "d", expect=code)
+
+
+def test_a_waiting_run_says_what_to_type_and_a_conflict_exits_with_7(lab, jumar):
+    lab.given(
+        "steps: {work: {role: engineer, prompt: p, next: ok}, ok: {wait: Ship, timeout: 1d, next: success}}",
+        "work: [{write: {src/b: b}, usage: {tokens: 1200, cost: 0.5}, result: {summary: s}}]",
+    )
+    assert "No Deliveries" in jumar("list")
+    shown = jumar(*lab.run_arguments(), expect=3)
+    for part in ("work         done -> ok", """jumar answer d '{"approved":true}'""", "1,200 tokens, $0.50", "expires"):
+        assert part in shown
+    (pending,) = jumar("status", "d", "--json")["pending"]
+    assert list(pending) == ["request", "kind", "step", "prompt", "schema", "expires_at"]
+    assert jumar("resume", "d", "--recover", "done", "--json", expect=2)["error"]["code"] == "nothing_pending"
+    assert jumar("answer", "d", "yes", "--json", expect=2)["error"]["code"] == "invalid_answer"
+    assert "jumar resume d" in jumar("answer", "d", '{"approved": true}')
+    assert jumar("list").splitlines()[1].split()[:3] == ["d", "ready", "workflow"]
+    assert jumar("list", "--json")["deliveries"][0]["repo"] == str(lab.repo)
+    git(lab.repo, "branch", "jumar/d")
+    assert "refs/jumar/d/result" in jumar("resume", "d", expect=7)
+
+
+def test_inputs_take_their_declared_types_or_a_files_text(lab, jumar):
+    lab.given(
+        """
+        inputs: {n: integer, digits: string, names: {array: string}, file: string, at: string, mode: [a, b]}
+        outputs: {all: "{{ inputs }}"}
+        steps: {a: {end: success}}
+        """
+    )
+    write(lab.folder, {"task.md": "héllo\n".encode("utf-16"), "mode": "b\n"})
+    given = ["n=3", "digits=3", 'names=["x"]', f"file=@{lab.folder}/task.md", "at=@@me=you", f"mode=@{lab.folder}/mode"]
+    report = jumar(*lab.run_arguments(), *(f"--input={each}" for each in given), "--json")
+    assert report["outputs"]["all"] == {
+        "n": 3,
+        "digits": "3",
+        "names": ["x"],
+        "file": "héllo\n",
+        "at": "@me=you",
+        "mode": "b",
+    }
+
+
+def test_cancel_and_resume_open_the_engine_that_the_manifest_names(lab, jumar):
+    lab.given("steps: {ok: {wait: Ship, next: success}}")
+    jumar(*lab.run_arguments(), expect=3)
+    jumar("resume", "d", expect=3)
+    assert jumar("cancel", "d").startswith("cancelled  d")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["staus", "d"], "Did you mean 'status'"),
+        (["run"], "PACKAGE"),
+        (["run", "fix", "--engine", "fast"], "langgraph"),
+        (["run", "fix", "--input", "task"], "NAME=VALUE"),
+        (["run", "fix", "--input", "task=a", "--input", "task=b"], "twice"),
+        (["run", "fix", "--input", "task=@nowhere"], "nowhere"),
+        (["run", "fix", "--input", "task=\udcff"], "UTF-8"),
+        (["run", "fix", "--agent", "dsh:a", "--agent", "dsh:b"], "twice"),
+        (["run", "fxi"], "fix"),
+        (["status", "nobody"], "jumar list"),
+        (["resume", "d", "--result", "{}"], "--recover done"),
+        (["resume", "d", "--recover", "done", "--result", "{"], "not JSON"),
+    ],
+)
+def test_a_mistake_is_one_error_object_that_says_what_to_do(jumar, arguments, said):
+    (error,) = jumar(*arguments, "--json", expect=2).values()
+    assert (list(error), said in error["message"]) == (["code", "message"], True), error
+
+
+def test_a_bad_package_is_refused_with_all_its_lines_before_a_home_is_made(lab, jumar):
+    lab.given("steps:\n  a: {run: 'true', next: sucess}\n  b: {rn: 'true', next: a}")
+    shown = jumar(*lab.run_arguments(), expect=2)
+    assert ("workflow.yaml:4" in shown, "workflow.yaml:5" in shown, "Did you mean 'success'" in shown) == (True,) * 3
+    assert not lab.home.exists()
+
+
+def test_help_and_version(lab, jumar):
+    assert "exit codes" in jumar()
+    assert lab.cli("--version", expect=0).stdout.startswith("jumar 0.")

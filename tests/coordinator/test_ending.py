@@ -1,0 +1,161 @@
+import sqlite3
+
+import anyio
+import pytest
+
+from jumar_actors.coordinator.ledger import Ledger
+from jumar_actors.kernel.mailbox import Channel
+from jumar_schemas.errors import Refused
+from tests.support.lab import refusal
+from tests.support.repos import git, write
+
+pytestmark = pytest.mark.anyio
+STAGES = [
+    "propose",
+    "Preserve",
+    "Publish",
+    "authorize",
+    "RetireThread",
+    "RetireActions",
+    "RetireCustody",
+    "retire",
+    "settle",
+]
+WORK = "work: [{write: {src/b: agent}, result: {summary: s}}]"
+PLAIN = "steps: {work: {role: engineer, prompt: p, next: success}}"
+PAUSED = "steps: {work: {role: engineer, prompt: p, next: ok}, ok: {wait: Ship, next: success}}"
+
+
+def watch(monkeypatch, after_stage):
+    def watched(method, name_of):
+        async def call(self, *arguments):
+            value = await method(self, *arguments)
+            if (name := name_of(arguments[0])) in STAGES:
+                after_stage(name)
+            return value
+
+        return call
+
+    monkeypatch.setattr(Channel, "call", watched(Channel.call, lambda message: type(message).__name__))
+    for name in filter(str.islower, STAGES):
+        monkeypatch.setattr(Ledger, name, watched(getattr(Ledger, name), lambda _, name=name: name))
+
+
+async def test_invariant_11_the_end_runs_in_order_and_the_settlement_never_changes(lab, monkeypatch):
+    watch(monkeypatch, (seen := []).append)
+    report = await lab.given(PLAIN, WORK).run()
+    assert (seen, lab.events[-1].kind) == (STAGES, "settled")
+    facts = [
+        lab.rows(owner, "SELECT authorization, done FROM retirements")
+        for owner in ("coordinator", "host", "invocation", "custody")
+    ]
+    assert facts == [[(facts[0][0][0], 1)]] * 4
+    assert len(git(lab.repo, "worktree", "list").splitlines()) == 1
+    assert (await lab.resume(), seen) == (report, STAGES)
+    with pytest.raises(sqlite3.IntegrityError):
+        lab.rows("coordinator", "UPDATE deliveries SET status = 'failure'")
+
+
+async def test_invariant_11_the_end_survives_a_stop_after_each_of_its_stages(lab, monkeypatch):
+    stops = STAGES[:-1]
+
+    def stop_once(stage):
+        if stage in stops:
+            stops.remove(stage)
+            raise Refused("storage_error", "The disk is full.")
+
+    watch(monkeypatch, stop_once)
+    statuses = [(await lab.given(PLAIN, WORK).run()).status]
+    while statuses[-1] == "interrupted":
+        statuses.append((report := await lab.resume()).status)
+    assert statuses == ["interrupted"] * 8 + ["success"]
+    assert (report.publication.state, report.path, lab.subjects(), len(lab.prompts("work"))) == (
+        "published",
+        ["work"],
+        ["work: s"],
+        1,
+    )
+
+
+async def test_invariant_12_a_branch_that_moved_is_a_conflict_that_settles_and_keeps_the_result(lab):
+    git(lab.repo, "branch", "release")
+    await lab.given(PAUSED, WORK).run(publish="release")
+    git(lab.repo, "commit", "-q", "--allow-empty", "-m", "Meanwhile")
+    git(lab.repo, "branch", "-f", "release")
+    report = await lab.resume({"approved": True})
+    assert (report.status, report.publication.state, report.error.code) == (
+        "success",
+        "conflict",
+        "publication_conflict",
+    )
+    assert report.publication.ref in report.error.message
+    assert (lab.file("src/b", report.publication.ref), git(lab.repo, "rev-parse", "release")) == (
+        "agent",
+        git(lab.repo, "rev-parse", "main"),
+    )
+
+
+async def test_invariant_11_an_unknown_publication_does_not_settle(lab):
+    await lab.given(PAUSED, WORK).run()
+    lock = write(lab.repo, {".git/refs/heads/jumar/d.lock": "someone else's"}) / ".git/refs/heads/jumar/d.lock"
+
+    async def always_continue(request):
+        return {"recover": "continue"}
+
+    report = await lab.resume({"approved": True}, on_intervention=always_continue)
+    assert (report.status, report.publication, lab.rows("host", "SELECT * FROM retirements")) == (
+        "intervention",
+        None,
+        [],
+    )
+    lock.unlink()
+    assert (await lab.resume()).publication.state == "published"
+
+
+async def test_in_place_the_changes_stay_uncommitted_beside_the_users_own(lab):
+    write(lab.repo, {"notes.txt": "mine"})
+    await lab.given(PAUSED, WORK).run(in_place=True)
+    assert "d" in (await refusal(lab.run(in_place=True, id="second"))).message
+    assert (await lab.resume({"approved": True})).status == "success"
+    assert git(lab.repo, "status", "--porcelain").splitlines() == ["?? notes.txt", "?? src/b"]
+    assert (await lab.run(in_place=True, id="second")).status == "waiting"
+
+
+@pytest.mark.parametrize("actor", ["interpreter", "coordinator", "host", "invocation", "custody"])
+async def test_a_crashed_actor_is_restarted_and_its_deliveries_go_on(lab, actor):
+    latch = lab.latch()
+    lab.given(
+        f"""
+        steps:
+          work: {{role: engineer, prompt: p, next: hold}}
+          hold: {{run: '{latch.hold_once}', recovery: restart, next: success}}
+        """,
+        WORK,
+    )
+
+    async def crash():
+        await latch.reached()
+        assembly.supervisor.kill(actor)
+        if actor != "host":
+            await anyio.to_thread.run_sync(latch.release)
+
+    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
+        tasks.start_soon(crash)
+        report = await assembly.system.runner.execute(await lab.admit(assembly.system))
+    assert (report.status, report.path, len(lab.prompts("work"))) == ("success", ["work", "hold"], 1)
+    assert [event.text.split()[1] for event in lab.events if event.kind == "restarted"] == [actor]
+
+
+async def test_past_the_restart_limit_the_runner_fails_and_all_stays_resumable(lab, monkeypatch):
+    monkeypatch.setattr("jumar_actors.kernel.supervisor.MAX_RESTARTS", 0)
+    latch = lab.latch()
+    lab.given(f"steps: {{hold: {{run: '{latch.hold_once}', recovery: restart, next: success}}}}")
+
+    async def crash():
+        await latch.reached()
+        assembly.supervisor.kill("custody")
+
+    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
+        tasks.start_soon(crash)
+        assert (await refusal(assembly.system.runner.execute(await lab.admit(assembly.system)))).code == "runner_failed"
+    assert (await lab.resume()).status == "success"

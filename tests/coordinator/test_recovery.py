@@ -1,0 +1,184 @@
+"""What happens to work whose end is unknown, and to a worktree that changed while nothing ran."""
+
+import shutil
+from pathlib import Path
+
+import anyio
+import pytest
+
+from jumar_actors.kernel import reaper
+from tests.support.lab import is_alive, refusal
+from tests.support.repos import git, write
+
+pytestmark = pytest.mark.anyio
+
+
+def deploying(lab, more=""):
+    latch = lab.latch()
+    lab.given(
+        f"""
+        steps:
+          build: {{run: '{lab.effect}', next: deploy}}
+          deploy:
+            run: '{lab.effect}; echo line >> src/half; {latch.hold_once}; echo ''{{"url": "ran"}}'''
+            write: ["src/**"]
+            result: {{url: string}}
+            next: success
+            {more}
+        """
+    )
+    return latch
+
+
+async def test_invariant_8_a_command_whose_end_is_unknown_is_never_repeated_blindly(lab):
+    pid = await lab.interrupt_at(deploying(lab))
+    async with lab.open() as system:
+        assert ((await system.runner.inspect("d")).status, is_alive(pid)) == ("interrupted", False)
+    report = await lab.resume()
+    assert await lab.resume() == report
+    (pending,) = report.pending
+    assert (report.status, pending.kind, lab.effects()) == ("intervention", "intervention", ["build", "deploy"])
+    for said in ("Known:", "Not known:", "jumar resume d --recover restart", "jumar resume d --recover done"):
+        assert said in pending.prompt
+    assert (await refusal(lab.resume({"recover": "continue"}))).code == "invalid_answer"
+    assert (await lab.resume({"recover": "restart"})).status == "success"
+    assert (lab.effects(), lab.file("src/half")) == (["build", "deploy", "deploy"], "line")
+
+
+async def test_invariant_8_a_persons_done_is_checked_as_any_other_result(lab):
+    await lab.interrupt_at(deploying(lab, "gates: [[grep, -q, by hand]]"))
+    await lab.resume()
+    for wrong in ({"recover": "done"}, {"recover": "done", "result": {"url": 3}}):
+        assert (await refusal(lab.resume(wrong))).code == "invalid_answer"
+
+    async def rule(request):
+        return {"recover": "done", "result": {"url": "by hand"}}
+
+    report = await lab.resume(on_intervention=rule)
+    assert (report.status, report.results["deploy"]["url"]) == ("success", "by hand")
+    assert (lab.effects(), lab.file("src/half")) == (["build", "deploy"], "line")
+
+
+async def test_invariant_8_a_declared_restart_begins_at_the_savepoint_and_costs_no_attempt(lab):
+    await lab.interrupt_at(deploying(lab, "recovery: restart"))
+    assert (await lab.resume()).path == ["build", "deploy"]
+    assert (lab.effects(), lab.file("src/half")) == (["build", "deploy", "deploy"], "line")
+
+
+async def test_an_order_given_in_advance_overrules_a_declared_restart(lab):
+    await lab.interrupt_at(deploying(lab, "recovery: restart"))
+    report = await lab.resume({"recover": "done", "result": {"url": "u"}})
+    assert (report.status, lab.effects()) == ("success", ["build", "deploy"])
+
+
+@pytest.mark.parametrize(
+    ("recovery", "order", "runs"), [("restart", None, 1), ("intervene", "continue", 1), ("intervene", "restart", 2)]
+)
+async def test_invariant_8_a_journalled_result_is_not_earned_again_when_its_gate_is_cut_short(
+    lab, recovery, order, runs
+):
+    latch = lab.latch()
+    lab.given(
+        f"steps: {{a: {{run: '{lab.effect}', recovery: {recovery}, gates: ['{latch.hold_once}'], next: success}}}}"
+    )
+    await lab.interrupt_at(latch)
+    report = await lab.resume()
+    if order:
+        assert "Gate" in report.pending[0].prompt
+        report = await lab.resume({"recover": order})
+    assert (report.status, len(lab.effects())) == ("success", runs)
+
+
+@pytest.mark.parametrize(
+    ("recovery", "order", "summary", "files"),
+    [
+        ("continue", None, "first", ["src/1"]),
+        ("restart", None, "second", ["src/2"]),
+        ("intervene", {"recover": "continue"}, "first", ["src/1"]),
+        ("intervene", {"recover": "done", "result": {"summary": "mine"}}, "mine", ["src/1"]),
+    ],
+)
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+def test_invariant_8_an_agent_recovers_as_declared(lab, anyio_backend, recovery, order, summary, files):
+    lab.given(
+        f"steps: {{a: {{role: engineer, prompt: p, recovery: {recovery}, next: success}}}}",
+        "a: [{write: {src/1: a}, sleep: 1h, result: {summary: first}}, {write: {src/2: a}, result: {summary: second}}]",
+    )
+
+    async def main():
+        with anyio.move_on_after(60):
+            await lab.run()
+        report = await lab.resume()
+        return await lab.resume(order) if order else report
+
+    assert (lab.virtually(main).results["a"]["summary"], lab.changed()) == (summary, files)
+
+
+@pytest.mark.parametrize(("order", "runs"), [("restart", 2), ("done", 1)])
+async def test_a_setup_that_was_cut_short_needs_a_ruling(lab, order, runs):
+    latch = lab.latch()
+    lab.given(f"setup: ['{lab.effect}; {latch.hold_once}']\nsteps: {{a: {{end: success}}}}")
+    await lab.interrupt_at(latch)
+    assert (await lab.resume()).status == "intervention"
+    assert ((await lab.resume({"recover": order})).status, len(lab.effects())) == ("success", runs)
+
+
+PAUSED = """
+setup: ['%s']
+steps:
+  work: {role: engineer, prompt: p, next: ok}
+  ok: {wait: Ship, next: check}
+  check: {run: [cat, src/b], next: success}
+"""
+WORK = "work: [{write: {src/b: agent}, result: {summary: s}}]"
+
+
+@pytest.mark.parametrize(("order", "published"), [("continue", "person"), ("restart", "agent")])
+async def test_invariant_12_edits_found_after_a_wait_are_an_intervention_and_are_never_lost(lab, order, published):
+    waiting = await lab.given(PAUSED % "true", WORK).run()
+    write(Path(waiting.worktree), {"src/b": "person"})
+    report = await lab.resume({"approved": True})
+    assert (report.status, "src/b" in report.pending[0].prompt) == ("intervention", True)
+    assert (await lab.resume({"recover": order})).status == "success"
+    assert lab.file("src/b") == published
+    assert [lab.file("src/b", ref) for ref in lab.kept()] == ["person"] * (order == "restart")
+
+
+@pytest.mark.parametrize(("order", "files"), [("continue", ["src/1", "src/mine"]), ("restart", ["src/2"])])
+async def test_invariant_12_edits_found_after_a_question_are_an_intervention(lab, order, files):
+    lab.given(
+        "steps: {a: {role: engineer, prompt: p, ask: true, next: success}}",
+        "a: [{write: {src/1: a}, ask: Which, result: {summary: s}}, {write: {src/2: a}, result: {summary: s}}]",
+    )
+    write(Path((await lab.run()).worktree), {"src/mine": "m"})
+    assert (await lab.resume("this")).status == "intervention"
+    assert ((await lab.resume({"recover": order})).status, lab.changed()) == ("success", files)
+
+
+async def test_a_deleted_worktree_is_an_intervention_and_is_made_anew_with_its_setup(lab):
+    shutil.rmtree((await lab.given(PAUSED % lab.effect, WORK).run()).worktree)
+    assert "is gone" in (await lab.resume({"approved": True})).pending[0].prompt
+    report = await lab.resume({"recover": "restart"})
+    assert (report.results["check"]["output"], lab.effects()) == ("agent", ["setup", "setup"])
+
+
+async def test_invariant_9_a_process_whose_death_cannot_be_proven_is_an_intervention(lab, monkeypatch):
+    lab.given("steps: {a: {run: 'sleep 600 & echo $!', next: success}}")
+    with monkeypatch.context() as patched:
+        patched.setattr(reaper, "_signal", lambda *_: None)
+        patched.setattr(reaper, "DEATH_TIMEOUT", 0.1)
+        report = await lab.run()
+        assert (report.status, report.path) == ("intervention", [])
+        pid = int(report.pending[0].prompt.partition("kill -9 ")[2].split()[0])
+        assert (await lab.cancel()).status == "intervention"
+    assert ((await lab.cancel()).status, is_alive(pid)) == ("cancelled", False)
+
+
+async def test_invariant_8_an_uncertain_restore_is_an_intervention_and_no_failure(lab):
+    lock = lab.repo / ".git/index.lock"
+    lab.given(f"steps: {{a: {{run: 'touch stray; git add stray; touch {lock}', next: success}}}}")
+    report = await lab.run(in_place=True)
+    assert (report.status, "--recover continue" in report.pending[0].prompt) == ("intervention", True)
+    lock.unlink()
+    assert (await lab.resume({"recover": "continue"})).error.code == "out_of_scope"
+    assert git(lab.repo, "status", "--porcelain") == ""

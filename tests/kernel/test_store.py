@@ -1,0 +1,69 @@
+import sqlite3
+from contextlib import asynccontextmanager, closing
+
+import anyio
+import msgspec
+import pytest
+
+from jumar_actors.kernel import store as stores
+from jumar_actors.kernel import values
+from jumar_actors.kernel.guest import Guest
+from tests.support.lab import refusal
+
+pytestmark = pytest.mark.anyio
+
+
+@asynccontextmanager
+async def opened(folder):
+    with Guest() as guest:
+        async with stores.open_store(folder / "s.db", guest, "CREATE TABLE t (n UNIQUE)", values.TABLE) as store:
+            yield store
+
+
+async def test_writes_that_queue_together_share_a_synced_commit_and_a_bad_one_fails_alone(tmp_path, monkeypatch):
+    sizes, refused, commit = [], [], stores.commit_batch
+    monkeypatch.setattr(stores, "commit_batch", lambda writes, db: sizes.append(len(writes)) or commit(writes, db))
+
+    async def insert(number):
+        try:
+            await store.write(
+                ("INSERT INTO t VALUES (?)", (-number - 1,)), ("INSERT INTO t VALUES (?)", (number or 1,))
+            )
+        except stores.Refused:
+            refused.append(number)
+        else:
+            with closing(sqlite3.connect(store.path)) as other:
+                assert other.execute("SELECT 1 FROM t WHERE n = ?", (-number - 1,)).fetchone()
+
+    async with opened(tmp_path) as store:
+        async with anyio.create_task_group() as tasks:
+            for number in range(50):
+                tasks.start_soon(insert, number)
+        assert (max(sizes) > 10, len(refused), store.row("SELECT count(*) FROM t")) == (True, 1, (98,))
+        pragmas = await store.transact(
+            lambda db: [db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("synchronous", "journal_mode")]
+        )
+        assert pragmas == [2, "wal"]
+
+
+async def test_a_cancelled_write_has_landed_before_its_caller_goes_on(tmp_path):
+    async with opened(tmp_path) as store:
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await store.write(("INSERT INTO t VALUES (1)", ()))
+        assert store.rows("SELECT n FROM t") == [(1,)]
+    assert (await refusal(store.write(("INSERT INTO t VALUES (2)", ())))).code == "runner_closed"
+
+
+async def test_a_large_text_is_stored_once_and_checked_when_read(tmp_path):
+    large = "x" * 100_000
+    value, decoder = {"a": [large, large], "b": "\0text:lookalike"}, msgspec.json.Decoder()
+    async with opened(tmp_path) as store:
+        data, statements = values.pack("d", value)
+        await store.write(*statements, *values.pack("d", [large])[1])
+        assert (len(data) < 500, store.row("SELECT count(*) FROM texts")) == (True, (2,))
+        assert values.unpack(store, "d", data, decoder) == value
+        await store.write(("UPDATE texts SET text = x'00'", ()))
+        for damaged in (data, b"{"):
+            with pytest.raises(stores.Refused, match="damaged"):
+                values.unpack(store, "d", damaged, decoder)
