@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest -n auto --dist worksteal
+
+# Tests start many Python processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test contract torture lint build lock
+
+demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL uses a real agent
+	@$(BIN)/python scripts/demo.py $(AGENT)
+
+test: .venv/.ready  ## the quick suite
+	$(PYTEST) --ignore tests/contract $(ARGS)
+
+contract: .venv/.ready  ## every Provider on its real program; installs those programs
+	scripts/install-agents $(BIN)/python
+	$(PYTEST) tests/contract $(ARGS)
+
+torture: .venv/.ready  ## the whole crash campaign
+	$(BIN)/python -m tests.torture $(ARGS)
+
+lint: .venv/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+build: .venv/.ready
+	$(BIN)/python -m build
+
+lock: .venv/.ready  ## pin today's versions in constraints.txt
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate -o constraints.txt
+
+.venv/.ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Jumar needs Python 3.11 or later. Try: make PYTHON=python3.11")'
+	@echo "Installing into .venv; this takes a minute the first time."
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install -q --disable-pip-version-check "pip>=25.1"
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh]" --group dev
+	@touch $@
