@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -12,9 +13,11 @@ from jumar import inbox
 from jumar.admission import records
 from jumar.admission.admit import Admission
 from jumar.config import Config, make_home
+from jumar.observation.switch import wants_export
 from jumar.runner import Runner
 from jumar.settings import read_settings
 from jumar.system import System
+from jumar.work_providers import work_core
 from jumar_actors.coordinator.actor import Coordinator
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.custody.actor import Custody
@@ -22,6 +25,7 @@ from jumar_actors.host.actor import Host
 from jumar_actors.interpreter.actor import Interpreter
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.guest import Guest
@@ -42,6 +46,12 @@ from jumar_schemas.events import Event
 from jumar_schemas.ports import Bridge
 from jumar_schemas.reports import RequestKind
 
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+
+    from jumar.observation.observer import Observer
+
 logging.getLogger("jumar").addHandler(logging.NullHandler())
 
 
@@ -53,7 +63,7 @@ class Assembly:
     admission: Admission
     history: HostRecords
     supervisor: Supervisor
-    sink: Sink
+    sink: Sink[Event]
 
 
 @asynccontextmanager
@@ -64,11 +74,14 @@ async def open(
     on_wait: Bridge | None = None,
     on_intervention: Bridge | None = None,
     on_event: Callable[[Event], object] | None = None,
+    tracer_provider: "TracerProvider | None" = None,
+    meter_provider: "MeterProvider | None" = None,
 ) -> AsyncIterator[System]:
     """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
 
     A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
     open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
+    The two providers are the host's own OpenTelemetry set-up; without them, the `OTEL_*` variables decide.
     """
     offered: dict[RequestKind, Bridge | None] = {
         "question": on_question,
@@ -76,28 +89,42 @@ async def open(
         "intervention": on_intervention,
     }
     bridges = {kind: bridge for kind, bridge in offered.items() if bridge is not None}
-    async with assemble(Config() if config is None else config, bridges, on_event) as assembly:
+    config = Config() if config is None else config
+    async with assemble(config, bridges, on_event, tracer_provider, meter_provider) as assembly:
         yield assembly.system
 
 
 @asynccontextmanager
 async def assemble(
-    config: Config, bridges: dict[RequestKind, Bridge], on_event: Callable[[Event], object] | None = None
+    config: Config,
+    bridges: dict[RequestKind, Bridge],
+    on_event: Callable[[Event], object] | None = None,
+    tracers: "TracerProvider | None" = None,
+    meters: "MeterProvider | None" = None,
 ) -> AsyncIterator[Assembly]:
     if not isinstance(config, Config):
         raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
     async with AsyncExitStack() as stack:
+        sink = Sink(on_event)
+        stack.callback(sink.close)
+        stack.push_async_callback(_to_the_end, sink.flush)
+        observer = None
+        if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
+            observer = await in_thread(_observe, tracers, meters, sink)
+            stack.push_async_callback(_to_the_end, observer.close)
         try:
-            assembly = await _start(stack, config, make_home(config), bridges, Sink(on_event))
+            with telemetry.reporting_to(observer and observer.sink.emit):
+                assembly = await _start(stack, config, make_home(config), bridges, sink)
         except OSError as error:
             raise io_refusal(error) from error
+        if observer:
+            observer.depths = assembly.supervisor.depths
         yield assembly
 
 
 async def _start(
-    stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink
+    stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink[Event]
 ) -> Assembly:
-    stack.push_async_callback(_drain, sink)
     emit = sink.emit
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
@@ -140,11 +167,17 @@ async def _start(
     history = host.channel(OperatorToHost)
     admission = Admission(home, config.engine, resolver, settings, providers, environment, history, emit)
     runner = Runner(coordinator.channel(RunnerToCoordinator), resolver)
-    system = System(runner, admission, resolver, mail, coordinator.channel(OperatorToCoordinator))
+    work = await stack.enter_async_context(work_core(home, guest, providers, environment))
+    system = System(runner, admission, resolver, mail, coordinator.channel(OperatorToCoordinator), work)
     return Assembly(system, admission, history, supervisor, sink)
 
 
-async def _drain(sink: Sink) -> None:
+def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", events: Sink[Event]) -> "Observer":
+    from jumar.observation.observer import Observer
+
+    return Observer(tracers, meters, events)
+
+
+async def _to_the_end(work: Callable[[], None]) -> None:
     with anyio.CancelScope(shield=True):
-        await in_thread(sink.flush)
-    sink.close()
+        await in_thread(work)

@@ -1,10 +1,11 @@
 """What `jumar.open` gives: the Runner, and the operations that lie outside it."""
 
 import builtins
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 from jumar import answers
 from jumar.admission.admit import Admission, Order
@@ -18,6 +19,9 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Status, Summary
 from jumar_schemas.snapshot import Snapshot
 
+if TYPE_CHECKING:
+    from jumar.work import WorkCore
+
 _STATUSES = tuple(status for group in get_args(Status) for status in get_args(group))
 
 
@@ -29,12 +33,19 @@ class System:
         records: Records,
         inbox: StoredInbox,
         coordinator: CoordinatorRecords,
+        make_work: Callable[["System"], "WorkCore"],
     ) -> None:
         self.runner = runner
         self._admission = admission
         self._records = records
         self._inbox = inbox
         self._coordinator = coordinator
+        self._make_work = make_work
+
+    @functools.cached_property
+    def work(self) -> "WorkCore":
+        """The Work Core: goals, and the Deliveries and other runs that advance them."""
+        return self._make_work(self)
 
     async def admit(
         self,

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any, NoReturn
 
+from jumar.cli import work_arguments
+
 
 class UsageError(Exception):
     pass
@@ -72,6 +74,7 @@ def build_parser() -> argparse.ArgumentParser:
     run.add_argument("--copy", action="append", default=[], metavar="GLOB", help="ignored files to bring, such as .env")
     run.add_argument("--in-place", action="store_true", help="work in your own worktree, uncommitted changes included")
     run.add_argument("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
+    run.add_argument("--work", metavar="ID", help="record the Delivery as an Execution of this Work")
 
     resume = verb("resume", "carry on after an answer, an interruption or a crash", "ID --recover restart")
     resume.add_argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown")
@@ -86,5 +89,6 @@ def build_parser() -> argparse.ArgumentParser:
     verb("list", "list the Deliveries, newest first", "--json", None)
     verb("validate", "check a package, and list all that it freezes", "./my-workflow", "package")
     verb("test", "run a package's cases on scripted replies", "./my-workflow", "package")
+    work_arguments.add_actions(verb("work", work_arguments.SUMMARY, "show ID", None))
     verb("doctor", "check git and each Provider, and say how to mend what is missing", "--json", None)
     return parser

@@ -1,15 +1,18 @@
 from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 
 from jumar.admission.inputs import Written
 from jumar.cli.arguments import UsageError
-from jumar.cli.driving import drive
+from jumar.cli.driving import drive, opened
 from jumar.package.loader import load_workflow
 from jumar.package.text import read_text
 from jumar.system import System
 from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
 
 
 def main(arguments: Namespace) -> int:
@@ -29,7 +32,29 @@ def main(arguments: Namespace) -> int:
             copy=arguments.copy,
         )
 
-    return anyio.run(drive, arguments.id, arguments.engine, arguments.json, admit)
+    if arguments.work is None:
+        return anyio.run(drive, arguments.id, arguments.engine, arguments.json, admit)
+    return anyio.run(_drive_for_work, arguments, admit)
+
+
+async def _drive_for_work(arguments: Namespace, admit: Callable[[System], Awaitable[Activation]]) -> int:
+    from jumar.work.records import check_open
+
+    execution = ""
+
+    async def admit_and_attach(system: System) -> Activation:
+        nonlocal execution
+        check_open(await system.work.get(arguments.work))
+        activation = await admit(system)
+        execution = (await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})).id
+        return activation
+
+    code = await drive(arguments.id, arguments.engine, arguments.json, admit_and_attach)
+    # The report is out, and the exit code is the Delivery's. What cannot be recorded now, the next look records.
+    with suppress(Refused):
+        async with opened(None) as assembly:
+            await assembly.system.work.observe(execution)
+    return code
 
 
 def _inputs(given: list[str]) -> dict[str, Written]:

@@ -1,0 +1,65 @@
+"""Records one call of a provider's `start` or `resume`, as the provider tells it."""
+
+import logging
+from collections.abc import Callable, Sequence
+
+import anyio
+
+from jumar.work.changes import Change
+from jumar.work.model import is_abandoned
+from jumar.work.provider import Observation
+from jumar.work.records import Draft, Records
+from jumar.work.refs import Ref
+from jumar.work.registry import Registry
+from jumar_schemas.errors import Refused
+
+log = logging.getLogger(__name__)
+
+
+class Recorder:
+    """`subject` is a draft for `start`, and an Execution's id for `resume`."""
+
+    def __init__(
+        self, records: Records, registry: Registry, subject: Draft | str, on_output: Callable[[str], object] | None
+    ) -> None:
+        self._records = records
+        self._registry = registry
+        self._draft = subject if isinstance(subject, Draft) else None
+        self._on_output = on_output
+        self._has_begun = False
+        self.execution = subject if isinstance(subject, str) else None
+
+    async def begin(self, native: Ref | None = None, *, inputs: Sequence[Ref] = ()) -> None:
+        named, given = self._registry.checked([] if native is None else [native]), self._registry.checked(inputs)
+        is_first = not self._has_begun
+
+        def edit(change: Change) -> None:
+            change.link("native", named)
+            change.link("input", given)
+            if is_first:
+                if is_abandoned(change.execution.projection):
+                    raise Refused("not_resumable", f"{change.execution.id} was abandoned. Start another Execution.")
+                change.state("execution_dispatched", note="start" if self._draft else "resume")
+
+        # So that it is recorded exactly when this returns.
+        with anyio.CancelScope(shield=True):
+            if self.execution:
+                await self._records.edit(self.execution, edit, needs_open=is_first)
+            else:
+                assert self._draft
+                self.execution = (await self._records.enter(self._draft, next(iter(named), None), edit)).id
+        self._has_begun = True
+
+    async def running(self) -> None:
+        if not self._has_begun:
+            await self.begin()
+        assert self.execution
+        await self._records.edit(self.execution, lambda change: change.see(Observation("active")))
+
+    def say(self, text: str) -> None:
+        try:
+            if self._on_output:
+                self._on_output(text)
+        except Exception:
+            log.exception("on_output raised, and gets no more")
+            self._on_output = None

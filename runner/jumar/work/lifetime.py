@@ -1,0 +1,73 @@
+"""Opens the store when it is first used, and keeps it open until the last call has left."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup, TaskStatus
+
+from jumar.work.records import TABLES, Records
+from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.store import open_store
+from jumar_schemas.errors import Refused, io_refusal
+
+
+class Lifetime:
+    def __init__(self, path: Path, guest: Guest, tasks: TaskGroup) -> None:
+        self._path = path
+        self._guest = guest
+        self._tasks = tasks
+        self._records: Records | None = None
+        self._opening = anyio.Lock()
+        self._calls: dict[anyio.CancelScope, anyio.Event] = {}
+        self._is_closing = False
+        self._closed = anyio.Event()
+
+    @asynccontextmanager
+    async def call(self) -> AsyncIterator[Records]:
+        if self._is_closing:
+            raise closed()
+        scope = anyio.CancelScope()
+        self._calls[scope] = anyio.Event()
+        try:
+            with scope:
+                yield self._records or await self._open()
+        except OSError as error:
+            raise io_refusal(error) from error
+        finally:
+            self._calls.pop(scope).set()
+        if scope.cancelled_caught:
+            raise closed()
+
+    async def close(self) -> None:
+        """Interrupts the calls that are under way, and lets them record where they stopped."""
+        self._is_closing = True
+        try:
+            for scope in self._calls:
+                scope.cancel()
+            with anyio.CancelScope(shield=True):
+                for left in list(self._calls.values()):
+                    await left.wait()
+        finally:
+            self._closed.set()
+
+    async def _open(self) -> Records:
+        async with self._opening:
+            if self._records is None:
+                with anyio.CancelScope(shield=True):
+                    await self._tasks.start(self._hold)
+        assert self._records
+        return self._records
+
+    async def _hold(self, task_status: TaskStatus[None]) -> None:
+        """A store must be left by the task that entered it, and the first caller's task may end at any time."""
+        with anyio.CancelScope(shield=True):
+            async with open_store(self._path, self._guest, *TABLES) as store:
+                self._records = Records(store)
+                task_status.started()
+                await self._closed.wait()
+
+
+def closed() -> Refused:
+    return Refused("runner_closed", "The home was closed. Open it again to go on.")

@@ -1,0 +1,69 @@
+"""Asks a provider where an Execution stands, and records the answer unless a newer one came first."""
+
+import logging
+from collections.abc import Callable
+
+import anyio
+
+from jumar.work.changes import Change, as_remembered
+from jumar.work.model import Execution, is_abandoned
+from jumar.work.provider import Observation
+from jumar.work.records import Records
+from jumar.work.refs import one_line
+from jumar.work.registry import Registry
+from jumar_actors.kernel.actor import sole
+from jumar_schemas.errors import Refused
+
+log = logging.getLogger(__name__)
+
+MAX_DETAIL = 300
+MAX_ASKS = 3
+
+
+class Observer:
+    def __init__(self, registry: Registry, redact: Callable[[str], str]) -> None:
+        self._registry = registry
+        self._redact = redact
+
+    async def observe(self, records: Records, id: str) -> Execution:
+        for _ in range(MAX_ASKS):
+            execution, revision = records.execution(id)
+            # A process that lacks the provider has asked nobody, so it has nothing to record.
+            if is_abandoned(execution.projection) or not self._registry.has(execution.provider):
+                break
+            if recorded := await records.edit(id, await self._ask(execution), revision=revision):
+                return recorded
+        return as_remembered(records.execution(id)[0])
+
+    def describe(self, raised: Exception) -> str:
+        error = sole(raised)
+        text = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
+        return one_line(self._redact(text), MAX_DETAIL)
+
+    async def _ask(self, execution: Execution) -> Callable[[Change], None]:
+        try:
+            seen = await self._answer(execution)
+        except Exception as error:
+            log.debug("could not observe %s", execution.id, exc_info=True)
+            seen = Observation("unknown", freshness="unreachable", detail=self.describe(error))
+        return lambda change: change.see(seen)
+
+    async def _answer(self, execution: Execution) -> Observation:
+        if not execution.native_refs:
+            return Observation("unknown", freshness="unreachable", detail="its provider has not said what it started")
+        provider = self._registry.provider(execution.provider)
+        with anyio.move_on_after(provider.observe_timeout):
+            seen = await provider.observe(execution)
+            if not isinstance(seen, Observation):
+                raise TypeError(f"observe must give a jumar.work.Observation, and gave a {type(seen).__name__}")
+            return Observation(
+                seen.phase,
+                seen.outcome,
+                seen.resumable_now and bool(provider.supports_resume),
+                seen.freshness,
+                detail=one_line(self._redact(seen.detail), MAX_DETAIL),
+                native_refs=self._registry.checked(seen.native_refs),
+                inputs=self._registry.checked(seen.inputs),
+                outputs=self._registry.checked(seen.outputs),
+            )
+        raise TimeoutError(f"no answer in {provider.observe_timeout:g} s")

@@ -1,0 +1,213 @@
+"""The Work Core's store. Each change is read, decided and written with its facts in one transaction.
+
+Rows hold the present, and are never rebuilt from the ledger.
+"""
+
+import sqlite3
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from jumar.work.changes import NOT_SEEN, Change
+from jumar.work.model import Execution, Fact, Kind, State, Work
+from jumar.work.refs import Ref, identity
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.store import Store, damaged
+from jumar_actors.language.spelling import nearest
+from jumar_schemas.errors import Refused
+
+T = TypeVar("T")
+
+TABLES = (
+    """CREATE TABLE works (
+        position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, state TEXT NOT NULL, work BLOB NOT NULL
+    )""",
+    """CREATE TABLE executions (
+        position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, work TEXT NOT NULL, provider TEXT NOT NULL, native TEXT,
+        revision INTEGER NOT NULL, execution BLOB NOT NULL, UNIQUE (provider, native)
+    )""",
+    "CREATE INDEX executions_of_work ON executions (work)",
+    "CREATE TABLE facts (position INTEGER PRIMARY KEY, work TEXT NOT NULL, fact BLOB NOT NULL)",
+    "CREATE INDEX facts_of_work ON facts (work)",
+    "CREATE TRIGGER insert_only BEFORE UPDATE ON facts BEGIN SELECT RAISE(ABORT, 'the ledger is insert-only'); END",
+)
+RECENT = 200
+_STATE_FACTS: dict[State, Kind] = {
+    "open": "work_reopened",
+    "completed": "work_completed",
+    "abandoned": "work_abandoned",
+}
+
+
+class Draft(NamedTuple):
+    """What is known of an Execution before it is recorded."""
+
+    work: str
+    provider: str
+    origin: Literal["started", "attached"]
+    parent: str | None
+    inputs: tuple[Ref, ...]
+
+
+class Records:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def work(self, id: str) -> Work:
+        if row := self._by_id("SELECT work FROM works WHERE id = ?", id):
+            return self._decode(row[0], Work)
+        raise self._unknown("Work", "works", id, "See them all with: jumar work list")
+
+    def works(self, state: State | None, limit: int | None) -> list[Work]:
+        query = "SELECT work FROM works WHERE ?1 IS NULL OR state = ?1 ORDER BY position DESC LIMIT ?2"
+        return [self._decode(data, Work) for (data,) in self._store.rows(query, state, -1 if limit is None else limit)]
+
+    def execution(self, id: str) -> tuple[Execution, int]:
+        """With its revision, which counts its facts."""
+        if row := self._by_id("SELECT execution, revision FROM executions WHERE id = ?", id):
+            return self._decode(row[0], Execution), row[1]
+        raise self._unknown("Execution", "executions", id, "Its id is WORK.NUMBER, as in: jumar work show WORK")
+
+    def executions(self, work: str) -> list[Execution]:
+        rows = self._store.rows("SELECT execution FROM executions WHERE work = ? ORDER BY position", self.work(work).id)
+        return [self._decode(data, Execution) for (data,) in rows]
+
+    def facts(self, work: str, after: int) -> list[Fact]:
+        query = "SELECT position, fact FROM facts WHERE work = ? AND position > ? ORDER BY position"
+        rows = self._store.rows(query, self.work(work).id, after)
+        return [replace(self._decode(data, Fact), position=position) for position, data in rows]
+
+    async def create(self, id: str, objective: str) -> Work:
+        work = Work(id, objective, "open", _now())
+
+        def create(db: sqlite3.Connection) -> Work:
+            row = (id, work.state, msgspec.json.encode(work))
+            if db.execute("INSERT OR IGNORE INTO works VALUES (NULL, ?, ?, ?)", row).rowcount:
+                _append(db, [Fact("work_created", work.created_at, id)])
+            return self._work_in(db, id)
+
+        return await self._store.transact(create)
+
+    async def set_state(self, id: str, state: State, reason: str | None) -> Work:
+        at = _now()
+
+        def set_state(db: sqlite3.Connection) -> Work:
+            work = self._work_in(db, id)
+            if work.state == state:
+                return work
+            if state != "open":
+                check_open(work)
+            work = replace(work, state=state, reason=reason, closed_at=None if state == "open" else at)
+            _put_work(db, work)
+            _append(db, [Fact(_STATE_FACTS[state], at, id, note=reason)])
+            return work
+
+        return await self._store.transact(set_state)
+
+    async def enter(self, draft: Draft, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
+        """Edit the one Execution of this native instance, making it if there is none."""
+        at = _now()
+
+        def enter(db: sqlite3.Connection) -> Execution:
+            work = self._work_in(db, draft.work)
+            known = self._holder(db, draft.provider, native) if native else None
+            if known and known.work != work.id:
+                raise _taken(known)
+            if not known or draft.origin == "started":
+                check_open(work)
+            if known:
+                change = Change(known, at)
+            else:
+                id = f"{work.id}.{len(work.executions) + 1}"
+                change = Change(Execution(id, work.id, draft.provider, draft.origin, draft.parent, at, NOT_SEEN), at)
+                change.state("execution_created", note=draft.origin)
+                change.link("native", [native] if native else [])
+                db.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, NULL, 0, '')", (id, work.id, draft.provider))
+                _put_work(db, replace(work, executions=(*work.executions, id)))
+            change.link("input", draft.inputs)
+            edit(change)
+            return self._commit(db, change)
+
+        return await self._store.transact(enter)
+
+    async def edit(
+        self, id: str, edit: Callable[[Change], None], *, revision: int | None = None, needs_open: bool = False
+    ) -> Execution | None:
+        """None, and no change, if it has moved on from `revision`."""
+        at = _now()
+
+        def change_it(db: sqlite3.Connection) -> Execution | None:
+            data, found = db.execute("SELECT execution, revision FROM executions WHERE id = ?", (id,)).fetchone()
+            if revision not in (None, found):
+                return None
+            change = Change(self._decode(data, Execution), at)
+            if needs_open:
+                check_open(self._work_in(db, change.execution.work))
+            edit(change)
+            return self._commit(db, change)
+
+        return await self._store.transact(change_it)
+
+    def _commit(self, db: sqlite3.Connection, change: Change) -> Execution:
+        execution, native = change.execution, None
+        if execution.native_refs:
+            native = identity(execution.native)
+            if (holder := self._holder(db, execution.provider, execution.native)) and holder.id != execution.id:
+                raise _taken(holder)
+        db.execute(
+            "UPDATE executions SET native = ?, revision = revision + ?, execution = ? WHERE id = ?",
+            (native, len(change.facts), msgspec.json.encode(execution), execution.id),
+        )
+        _append(db, change.facts)
+        return execution
+
+    def _holder(self, db: sqlite3.Connection, provider: str, native: Ref) -> Execution | None:
+        query = "SELECT execution FROM executions WHERE provider = ? AND native = ?"
+        row = db.execute(query, (provider, identity(native))).fetchone()
+        return self._decode(row[0], Execution) if row else None
+
+    def _work_in(self, db: sqlite3.Connection, id: str) -> Work:
+        return self._decode(db.execute("SELECT work FROM works WHERE id = ?", (id,)).fetchone()[0], Work)
+
+    def _by_id(self, query: str, id: str) -> tuple[bytes, int] | None:
+        return self._store.row(query, id) if isinstance(id, str) and id.isascii() else None
+
+    def _unknown(self, what: str, table: str, id: str, advice: str) -> Refused:
+        recent = self._store.rows(f"SELECT id FROM {table} ORDER BY position DESC LIMIT ?", RECENT)
+        if near := nearest(str(id), (row[0] for row in recent)):
+            advice = f"Did you mean {near}?"
+        return Refused(f"unknown_{what.lower()}", f"{self._store.path.parent} has no {what} {id!r:.100}. {advice}")
+
+    def _decode(self, data: bytes, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(data, type=kind)
+        except (msgspec.DecodeError, UnicodeError, Refused) as error:
+            raise damaged(self._store.path, f"one {kind.__name__} cannot be read ({error})") from None
+
+
+def check_open(work: Work) -> None:
+    if work.state != "open":
+        raise Refused("work_closed", f"{work.id} is {work.state}. Reopen it first: jumar work reopen {work.id}")
+
+
+def _taken(holder: Execution) -> Refused:
+    return Refused(
+        "already_attached",
+        f"{holder.provider} {holder.native.native_id} is already the Execution {holder.id}, and can be only one. "
+        f"See: jumar work show {holder.work}",
+    )
+
+
+def _put_work(db: sqlite3.Connection, work: Work) -> None:
+    db.execute("UPDATE works SET state = ?, work = ? WHERE id = ?", (work.state, msgspec.json.encode(work), work.id))
+
+
+def _append(db: sqlite3.Connection, facts: list[Fact]) -> None:
+    db.executemany("INSERT INTO facts VALUES (NULL, ?, ?)", [(fact.work, msgspec.json.encode(fact)) for fact in facts])
+
+
+def _now() -> datetime:
+    return datetime.fromtimestamp(clock.now(), UTC)
