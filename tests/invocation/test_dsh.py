@@ -1,39 +1,34 @@
 """The real DeepSeek Harness program in a linked worktree. Only the model's replies are scripted.
 
-A start costs two seconds, so each test shows several things, and runs on one backend.
+A start costs two seconds, so each test shows several things, and runs on one backend. tests/contract has the rest.
 """
 
 import json
 import os
 import shutil
-import subprocess
 import sys
 
 import anyio
-import msgspec
 import psutil
 import pytest
 from msgspec.structs import replace
 
-from jumar_actors.invocation.conversation import Conversation
 from jumar_actors.invocation.homes import Homes
-from jumar_actors.invocation.providers.base import AgentError
 from jumar_actors.invocation.providers.dsh import Dsh
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
-from jumar_schemas.channels.host_invocation import Asked, Completed, Unknown
+from jumar_schemas.channels.host_invocation import Asked
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Usage
 from jumar_schemas.snapshot import Budget
 from tests.invocation.rig import Rig
-from tests.support.model_server import TOKENS_PER_REPLY, Call, Drop, Error, Hang, ModelServer, Text
+from tests.support.model_server import TOKENS_PER_REPLY, Call, Hang, ModelServer, Text
 from tests.support.programs import require
 from tests.support.repos import git, write
 
 pytestmark = pytest.mark.anyio
 on_trio = pytest.mark.parametrize("anyio_backend", ["trio"])
 KEY = "sk-canary-0123456789"
-SUBMIT = (Call("submit_result", summary="ok"), "Done.")
 
 
 def bash(command):
@@ -120,17 +115,6 @@ async def test_invariant_14_it_edits_in_isolation_and_a_printed_key_is_kept_nowh
     assert not list((rig.home / "invocation/sessions").iterdir())
 
 
-async def test_invariant_6_a_result_is_repaired_twice_at_most_and_read_only_holds(rig, server, agent):
-    server.add(bash("echo x > src/a.py"), Call("submit_result", summary=3), "Done.", "All done!", '{"a": 1} {"b": 2}')
-    async with rig.running():
-        failed = await rig.start(rig.dispatch(agent, access="read", tools=("read", "edit", "shell", "web")))
-    assert (failed.code, failed.retryable) == ("invalid_result", True) and "no result" in failed.why
-    assert "summary: 3 is not of type" in server.requests[3].latest and "no result" in server.requests[4].latest
-    assert "Do the task." in server.requests[4].conversation and len(server.requests) == 5
-    assert not git(rig.root, "status", "--short")
-    assert server.requests[0].tools.keys() & {"write", "edit", "web_search", "web_fetch"} == {"web_fetch"}
-
-
 async def test_invariant_7_an_answer_and_a_later_attempt_go_on_in_the_same_session(rig, server, agent):
     dispatch = rig.dispatch(agent, questions=1, schema='{"type":"array","items":{"type":"integer"}}', tools=())
     server.add(Call("ask_question", question="Which port?"), Call("submit_result", result=[8080]), "Done.")
@@ -146,45 +130,6 @@ async def test_invariant_7_an_answer_and_a_later_attempt_go_on_in_the_same_sessi
     assert set(first.tools) == {"todo_write", "submit_result", "ask_question"} and "ask_question" not in answered.tools
     assert "Do the task." in answered.conversation and "The answer: 8080" in answered.latest
     assert "The answer: 8080" in later.conversation and "Now review." in later.system + later.latest
-
-
-OWNER = """
-import sys, anyio, msgspec, pathlib
-from jumar_schemas.channels.host_invocation import Dispatch
-from tests.invocation.rig import Rig
-
-async def main():
-    async with Rig(*map(pathlib.Path, sys.argv[1:3])).running() as rig:
-        await rig.start(msgspec.json.decode(sys.argv[3], type=Dispatch))
-
-anyio.run(main)
-"""
-
-
-async def test_invariant_9_a_killed_owners_agent_is_reaped_then_continued(rig, server, agent, request):
-    hang = Hang()
-    write(rig.root, {"key.log": KEY})
-    server.add(bash("cat key.log; echo once >> count"), hang, *SUBMIT)
-    dispatch = rig.dispatch(agent)
-    argv = [sys.executable, "-c", OWNER, rig.home, rig.root, msgspec.json.encode(dispatch)]
-    with subprocess.Popen(argv, cwd=request.config.rootpath) as owner:
-        try:
-            assert hang.reached.wait(120)
-            # Stopped, so that it cannot leave by itself when its input ends.
-            orphans = processes_of(rig)
-            for orphan in orphans:
-                orphan.suspend()
-        finally:
-            owner.kill()
-    async with rig.running():
-        assert orphans and processes_of(rig) and rig.files_holding(KEY)
-        unknown = await rig.start(dispatch)
-        assert unknown == Unknown(turn=1, resumable=True, spent=unknown.spent)
-        assert not processes_of(rig) and not rig.files_holding(KEY)
-        assert isinstance(await rig.go_on(dispatch, 1), Completed)
-    resumed = server.requests[2]
-    assert "You were interrupted" in resumed.latest and "Do the task." in resumed.latest
-    assert "*" * len(KEY) in resumed.conversation and (rig.root / "count").read_text() == "once\n"
 
 
 @on_trio
@@ -226,43 +171,3 @@ async def test_a_session_that_never_began_is_started_and_a_budget_stops_the_agen
         stopped = await rig.go_on(dispatch, 1)
     assert "interrupted" not in server.requests[1].conversation
     assert (stopped.code, stopped.retryable, stopped.spent.tokens) == ("budget_exhausted", False, 2 * TOKENS_PER_REPLY)
-
-
-async def test_a_timeout_ends_the_program_and_a_fatal_error_is_no_result(rig, server, agent):
-    async with rig.running():
-        late = await rig.start(rig.dispatch(agent, timeout=0.2))
-        assert (late.code, late.retryable) == ("timeout", True) and not processes_of(rig)
-        server.add(SUBMIT[0], Error(429, f"slow down, {KEY}", retry_after=7))
-        failed = await rig.start(rig.dispatch(agent, "/2"))
-    assert (failed.code, failed.retryable, failed.retry_after) == ("agent_failed", True, 7)
-    assert "429: slow down, [credential]" in failed.why
-
-
-async def test_errors_are_sorted_into_retryable_and_fatal(rig, server, agent, monkeypatch):
-    """One process takes them all: each prompt is sent until it fails, and its error is noted."""
-    cases = [
-        (Error(400, "This model's maximum context length is 8 tokens"), True, "token limit"),
-        (Error(401), False, "Check the API key"),
-        (Error(404, "no such model"), False, "Check the model's name"),
-        (Error(402, "Insufficient Balance"), False, "Insufficient Balance"),
-        (Error(500), True, "answered 500"),
-        (Drop(), True, "no whole reply"),
-        (Text('{"summary": "ok"}', stop_reason="max_tokens"), True, "token limit"),
-        (lambda _: [each.kill() for each in processes_of(rig)] and Drop(), True, "got signal 9"),
-    ]
-    errors = []
-
-    async def talk(self, session, message):
-        for reply, _, _ in cases:
-            server.replies.clear()
-            server.add(reply, reply, reply)
-            with pytest.raises(AgentError) as raised:
-                await session.prompt(message)
-            errors.append(raised.value)
-        raise errors[-1]
-
-    monkeypatch.setattr(Conversation, "_talk", talk)
-    async with rig.running():
-        assert (await rig.start(rig.dispatch(agent))).code == "agent_failed"
-    for error, (_, retryable, why) in zip(errors, cases, strict=True):
-        assert error.retryable == retryable and why in str(error)

@@ -64,8 +64,8 @@ def test_needs_that_a_provider_cannot_meet_are_refused(monkeypatch):
     check, agent = Providers({}, SOURCE).check_needs, Agent("dsh", "m")
     check(agent, ("read", "edit", "shell", "web"), True, True, False)
     check(Agent("script", "replies.yaml"), ("web",), True, True, True)
-    assert re.match("provider_unsupported: .*never reports cost", refusal(check, agent, (), False, False, True))
-    for name, value in {"tools": frozenset(), "asks": False, "keeps_sessions": False}.items():
+    assert re.match("provider_unsupported: .*does not report cost", refusal(check, agent, (), False, False, True))
+    for name, value in {"tools": frozenset(), "resumes": lambda *_: False}.items():
         monkeypatch.setattr(Dsh, name, value)
     assert re.search("no tool 'web'.*cannot ask.*session: keep", refusal(check, agent, ("web",), True, True, False))
 

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import msgspec
 import pytest
 
-from jumar_actors.invocation.providers import rpc
+from jumar_actors.invocation.providers import link, rpc
 from jumar_actors.invocation.providers.base import AgentError
 from jumar_actors.kernel import processes
 from jumar_actors.kernel.guest import Guest
@@ -22,13 +22,13 @@ def read(): return json.loads(sys.stdin.readline())
 
 
 @asynccontextmanager
-async def talking_to(code, folder, handler=None):
+async def talking_to(code, folder, handler=None, framed=False):
     argv = [sys.executable, "-S", "-c", PRELUDE + code]
     with Guest() as guest:
         async with (
             open_store(folder / "test.db", guest, processes.TABLE) as store,
             processes.Processes(store, 1).spawn("d", "peer", argv, folder, os.environ) as child,
-            rpc.connect(child, handler) as peer,
+            rpc.connect(child, handler, framed=framed) as peer,
         ):
             yield peer
 
@@ -63,7 +63,7 @@ read()
         ("subprocess.Popen(['sleep', '600']); os.kill(os.getpid(), 9)", "got signal 9", True),
         ("sys.exit('sk-secret' * 1000 + ' at last')", r"exited with 1 before it finished\. at last$", True),
         ("print('x' * 3_000_000); read(); read()", "more than 1 MiB", True),
-        ("send(method='count', params='one'); read(); read()", "sent a count that Jumar cannot read", False),
+        ("send(method='count', params='one'); read(); read()", "sent a message that Jumar cannot read", False),
     ],
     ids=["a descendant holds the output", "long last words", "an endless line", "another protocol"],
 )
@@ -71,8 +71,23 @@ async def test_a_broken_program_fails_the_request(tmp_path, monkeypatch, code, w
     async def handle(method, params):
         msgspec.convert(params, int)
 
-    monkeypatch.setattr(rpc, "MAX_LINE_BYTES", 1 << 20)
+    monkeypatch.setattr(link, "MAX_MESSAGE_BYTES", 1 << 20)
     with pytest.raises(AgentError, match=why) as raised:
         async with talking_to(code, tmp_path, handle) as peer:
             await peer.request("go")
     assert raised.value.retryable == retryable
+
+
+async def test_framed_messages_are_measured_in_bytes_and_have_a_ceiling(tmp_path):
+    code = r"""
+size = int(sys.stdin.buffer.readline().split()[1])
+asked = json.loads(sys.stdin.buffer.read(size + 2))
+data = json.dumps({"id": asked["id"], "result": asked["params"]}, ensure_ascii=False, indent=1).encode()
+sys.stdout.buffer.write(b"a banner\ncontent-length: %d\r\nContent-Type: json\r\n\r\n%b" % (len(data), data))
+print("Content-Length: 999999999999\r\n\r", flush=True)
+sys.stdin.read()
+"""
+    async with talking_to(code, tmp_path, framed=True) as peer:
+        assert await peer.request("echo", "é\r\n\r\n🧗") == "é\r\n\r\n🧗"
+        with pytest.raises(AgentError, match="more than 256 MiB"):
+            await peer.request("again")

@@ -1,21 +1,25 @@
-"""A model's server on loopback that plays scripted replies, on the Anthropic Messages wire, and records each request.
+"""A model's server on loopback that plays scripted replies and records each request.
 
     with ModelServer(Call("read", file_path="a.py"), Call("submit_result", summary="ok"), "Done.") as server:
         ...  # base_url = server.url; any key will do
 
 Each request takes the next reply. A string is the model's text and ends its turn, so one follows each `submit_result`.
 A function gets the request and gives a reply. Past the last reply the server answers 400, which ends an agent at once.
+The request's path picks the wire: Anthropic Messages, OpenAI Responses or chat completions.
 """
 
 import json
+import re
 import threading
+import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-INPUT_TOKENS, OUTPUT_TOKENS = 10, 5
-TOKENS_PER_REPLY = INPUT_TOKENS + OUTPUT_TOKENS
+from tests.support import model_wires
+
+TOKENS_PER_REPLY = model_wires.TOKENS_PER_REPLY
 
 
 class Call:
@@ -37,6 +41,7 @@ class Error:
     status: int
     message: str = "scripted error"
     retry_after: int | None = None
+    code: str | None = None
 
 
 class Drop:
@@ -54,26 +59,36 @@ class Hang:
 class Request:
     headers: dict
     body: dict
+    wire: object
+    at: float = field(default_factory=time.monotonic)
+
+    @property
+    def key(self):
+        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
 
     @property
     def tools(self):
-        return {tool["name"].rpartition("__")[2]: tool for tool in self.body.get("tools", ())}
+        return {re.sub(r".*__|^jumar-", "", tool["name"]): tool for tool in self.wire.tools(self.body)}
 
     @property
     def system(self):
-        return "\n".join(_texts(self.body.get("system")))
+        return "\n".join(_texts(self.wire.system(self.body)))
 
     @property
     def conversation(self):
         """Every text of every message, tool results included."""
-        return "\n".join(_texts(self.body["messages"]))
+        return "\n".join(_texts(self.wire.messages(self.body)))
 
     @property
     def latest(self):
         """What came after the model's last reply."""
-        messages = self.body["messages"]
-        replied = max((place for place, each in enumerate(messages) if each["role"] == "assistant"), default=-1)
+        messages = self.wire.messages(self.body)
+        replied = max((place for place, each in enumerate(messages) if _is_reply(each)), default=-1)
         return "\n".join(_texts(messages[replied + 1 :]))
+
+
+def _is_reply(message):
+    return message.get("role") == "assistant" or message.get("type", "").endswith("_call")
 
 
 def _texts(value):
@@ -83,7 +98,7 @@ def _texts(value):
         for item in value:
             yield from _texts(item)
     elif isinstance(value, dict):
-        yield from _texts([value.get("text"), value.get("content")])
+        yield from _texts([value.get("text"), value.get("content"), value.get("output")])
 
 
 class ModelServer(ThreadingHTTPServer):
@@ -94,6 +109,8 @@ class ModelServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies = deque(replies)
         self.requests = []
+        self.strays = []
+        """Requests that are not for a model. As an agent's proxy, it gets those that are for other hosts."""
         self.closing = threading.Event()
 
     def add(self, *replies):
@@ -113,9 +130,20 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        self.server.strays.append(f"{self.command} {self.path}")
+        with suppress(ConnectionError):
+            self.send_error(404)
+
+    do_HEAD = do_CONNECT = do_GET
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        request = Request({name.lower(): value for name, value in self.headers.items()}, body)
+        length = int(self.headers["content-length"])
+        if len(data := self.rfile.read(length)) < length:
+            return None  # The agent was killed while it sent this.
+        if not (wire := model_wires.wire_of(self.path)):
+            return self.do_GET()
+        request = Request({name.lower(): value for name, value in self.headers.items()}, json.loads(data), wire)
         self.server.requests.append(request)
         reply = self.server.replies.popleft() if self.server.replies else Error(400, "the script has no more replies")
         if callable(reply):
@@ -125,40 +153,31 @@ class _Handler(BaseHTTPRequestHandler):
                 reply.reached.set()
                 self.server.closing.wait()
             elif isinstance(reply, Error):
-                self._refuse(reply)
+                self._refuse(reply, wire)
             else:
                 self._stream(Text(reply) if isinstance(reply, str) else reply, request)
+        return None
 
-    def _refuse(self, error):
+    def _refuse(self, error, wire):
         self.send_response(error.status)
         self.send_header("content-type", "application/json")
         if error.retry_after is not None:
             self.send_header("retry-after", str(error.retry_after))
         self.end_headers()
-        self.wfile.write(json.dumps({"type": "error", "error": {"type": "error", "message": error.message}}).encode())
+        self.wfile.write(json.dumps(wire.error(error)).encode())
 
     def _stream(self, reply, request):
-        def send(kind, **data):
-            self.wfile.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n".encode())
-
+        if isinstance(reply, Call):
+            content = {"tool": request.tools.get(reply.tool, {"name": reply.tool}), "arguments": reply.arguments}
+        elif isinstance(reply, Text):
+            content = {"text": reply.text, "cut": reply.stop_reason == "max_tokens", "counted": reply.usage}
+        else:
+            content = {}
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        number, counted = len(self.server.requests), getattr(reply, "usage", True)
-        message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": request.body["model"]}
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 0} if counted else {}
-        send("message_start", message={**message, "content": [], "usage": usage})
-        if isinstance(reply, Drop):
-            return
-        if isinstance(reply, Call):
-            name = request.tools.get(reply.tool, {"name": reply.tool})["name"]
-            block = {"type": "tool_use", "id": f"toolu_{number}", "name": name, "input": {}}
-            delta, stop = {"type": "input_json_delta", "partial_json": json.dumps(reply.arguments)}, "tool_use"
-        else:
-            block = {"type": "text", "text": ""}
-            delta, stop = {"type": "text_delta", "text": reply.text}, reply.stop_reason
-        send("content_block_start", index=0, content_block=block)
-        send("content_block_delta", index=0, delta=delta)
-        send("content_block_stop", index=0)
-        send("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": OUTPUT_TOKENS} if counted else {})
-        send("message_stop")
+        for name, data in request.wire.stream(len(self.server.requests), request.body["model"], **content):
+            head = f"event: {name}\n" if name else ""
+            self.wfile.write(f"{head}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode())
+            if isinstance(reply, Drop):
+                return

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from jumar_actors.invocation import journal
 from jumar_actors.invocation.conversation import Conversation, answer_message
-from jumar_actors.invocation.homes import Homes, scrub
+from jumar_actors.invocation.homes import Homes, WithLogins, scrub
 from jumar_actors.invocation.journal import Brief, Journal, Progress
-from jumar_actors.invocation.providers.registry import SCRIPT, credentials_of, open_realm
+from jumar_actors.invocation.providers.registry import SCRIPT, credentials_of, logins_of, open_realm
 from jumar_actors.invocation.providers.script import Player
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import processes, retirement, values
@@ -188,15 +188,15 @@ class Invocation(Actor):
     ) -> Outcome:
         if dispatch.agent.provider == SCRIPT:
             self._player.script(dispatch.agent)
-            turn = await self._intend(delivery, dispatch, position, progress)
-            outcome = await self._player.play(turn)
+            with await self._intend(delivery, dispatch, position, progress) as turn:
+                await turn.end(outcome := await self._player.play(turn))
         else:
             realm = open_realm(dispatch.agent)
             async with self._processes.slot:
-                turn = await self._intend(delivery, dispatch, position, progress)
-                conversation = Conversation(turn, realm, self._processes, self._homes)
-                outcome = await conversation.run(progress.message or dispatch.prompt, interrupted=interrupted)
-        await turn.end(outcome)
+                with await self._intend(delivery, dispatch, position, progress) as turn:
+                    conversation = Conversation(turn, realm, self._processes, self._homes)
+                    outcome = await conversation.run(progress.message or dispatch.prompt, interrupted=interrupted)
+                    await turn.end(outcome)
         return replace(outcome, spent=self._journal.spent(delivery))
 
     async def _intend(self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress) -> Turn:
@@ -211,5 +211,6 @@ class Invocation(Actor):
         return Turn(self._journal, dispatch, position, progress, environment, self._emit)
 
     def _hiding(self, agent: Agent) -> Environment:
-        frozen = credentials_of(agent)
-        return self._environment.also_hiding(frozen) if frozen else self._environment
+        frozen, logins = credentials_of(agent), logins_of(agent)
+        environment = self._environment.also_hiding(frozen) if frozen else self._environment
+        return WithLogins(environment, logins) if logins else environment

@@ -1,5 +1,6 @@
 """One turn of a real agent, whichever its Provider: the session, the messages, and what counts as its end."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -10,7 +11,7 @@ import anyio
 from jumar_actors.invocation import results
 from jumar_actors.invocation.homes import Homes, clean_environment, scrub
 from jumar_actors.invocation.journal import NativeSession
-from jumar_actors.invocation.providers.base import AgentError, Launch, OwnTool, Session
+from jumar_actors.invocation.providers.base import MAX_RETRY_AFTER, AgentError, Launch, OwnTool, Session
 from jumar_actors.invocation.providers.registry import Realm
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel.processes import Child, Processes
@@ -19,6 +20,11 @@ from jumar_actors.language import types
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 
 MAX_REPAIRS = 2
+MAX_RESENDS = 4
+"""How often in a row a program may send a failed request again, which keeps the attempt's work."""
+LONGEST_PAUSE = 60.0
+"""A longer wait for the model's server is spent between attempts, with no process."""
+START_TIMEOUT = 180.0
 SUBMIT = "submit_result"
 ASK = "ask_question"
 
@@ -26,6 +32,7 @@ HOW_TO_END = (
     f"When the work is done, call the tool {SUBMIT} once with your result, then end your turn. "
     "The work counts only if you do. Nobody reads your other messages while you work."
 )
+WITHOUT_TOOLS = "If you have no such tool, end your turn with one JSON object that fits this schema: {schema}"
 HOW_TO_ASK = f"If you need something that only a person can tell you, call the tool {ASK}."
 REPAIR = f"{{why}} Call the tool {SUBMIT} with a result that fits its schema. Do not redo work that is done."
 INTERRUPTED = (
@@ -64,15 +71,21 @@ class Conversation:
         self._native = turn.session()
         self._proposal: Any = None
         self._final_text = ""
+        self._stumbles: list[float] = []
 
     async def run(self, message: str, *, interrupted: bool) -> Outcome:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
         turn = self._turn
         try:
             with anyio.move_on_after(turn.time_left()):
-                async with self._realm.provider.open(self._launch(), self) as session:
-                    resumed = await self._enter(session)
-                    return await self._talk(session, INTERRUPTED + message if interrupted and resumed else message)
+                with anyio.move_on_after(START_TIMEOUT) as starting:
+                    async with self._realm.provider.open(self._launch(), self) as session:
+                        resumed = await self._enter(session)
+                        starting.deadline = math.inf
+                        message = INTERRUPTED + message if interrupted and resumed else message
+                        return await self._talk(session, message, resumed)
+                why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
+                raise AgentError(why, retryable=True)
             return turn.timed_out()
         except _Ended as ended:
             return ended.outcome
@@ -86,17 +99,20 @@ class Conversation:
     def identified(self, *, program_version: str | None = None, model: str | None = None) -> None:
         progress, clip = self._turn.progress, self._turn.clip
         progress.program_version = clip(program_version) if program_version else progress.program_version
-        progress.reported_model = clip(model) if model else progress.reported_model
+        if model and clip(model) != progress.reported_model:
+            progress.reported_model = clip(model)
+            version = progress.program_version or "of unknown version"
+            self._turn.note(f"{self._turn.dispatch.agent.provider} {version}, model {model}")
 
     async def said(self, text: str) -> None:
         self._final_text = text
-        self._turn.note(text)
+        self._turn.note(text, "said")
         await self._heard()
 
     async def called(self, tool: str, arguments: Any) -> None:
         turn = self._turn
         self._final_text = ""
-        turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}")
+        turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
         await self._heard()
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
@@ -108,9 +124,24 @@ class Conversation:
 
     async def spent(self, tokens: int | None, cost: float | None) -> None:
         self._turn.spend(tokens, cost)
-        await self._heard()
+        await self._turn.save()
+
+    async def stumbled(self, error: AgentError) -> None:
+        self._stumbles.append(anyio.current_time())
+        # A login's token may only have run out, and the program renews it.
+        is_hopeless = not error.retryable and not self._realm.logins
+        if is_hopeless or error.retry_after > LONGEST_PAUSE:
+            raise error
+        if len(self._stumbles) > MAX_RESENDS:
+            if error.status in (429, 503) and not error.retry_after:
+                # The program waited as long as the server asked, and does not say how long that was.
+                error.retry_after = min(self._stumbles[-1] - self._stumbles[-2], MAX_RETRY_AFTER)
+            raise error
+        self._turn.note(f"{error} Sending the request again.")
+        await self._turn.save()
 
     async def _heard(self) -> None:
+        self._stumbles.clear()
         if self._native and not self._native.began:
             self._native = NativeSession(self._native.id, began=True)
             self._turn.set_session(self._native)
@@ -130,11 +161,16 @@ class Conversation:
         turn.set_session(self._native)
         return False
 
-    async def _talk(self, session: Session, message: str) -> Outcome:
-        turn = self._turn
-        if not self._realm.provider.reports_cost:
+    async def _talk(self, session: Session, message: str, resumed: bool) -> Outcome:
+        turn, provider = self._turn, self._realm.provider
+        if not provider.reports_cost(self._realm.settings):
             turn.spend(0, None)
+        instructions: str | None = self._instructions()
+        if provider.takes_instructions == "never" or (provider.takes_instructions == "at_creation" and resumed):
+            message, instructions = f"{instructions}\n\n{message}", None
         while True:
+            turn.send(message, instructions)
+            instructions = None
             await turn.save()
             self._proposal, self._final_text = None, ""
             await session.prompt(message)
@@ -157,6 +193,13 @@ class Conversation:
         schema = self._turn.dispatch.schema
         return results.checked(schema, results.from_arguments(schema, proposal), self._turn.environment)
 
+    def _instructions(self) -> str:
+        dispatch = self._turn.dispatch
+        parts = [dispatch.instructions, HOW_TO_END]
+        if self._realm.provider.may_drop_own_tools:
+            parts.append(WITHOUT_TOOLS.format(schema=types.to_text(results.tool_schema(dispatch.schema))))
+        return "\n\n".join([*parts, HOW_TO_ASK] if self._may_ask else parts)
+
     def _launch(self) -> Launch:
         dispatch, authority = self._turn.dispatch, self._turn.dispatch.capability.authority
         self._home.mkdir(parents=True, exist_ok=True)
@@ -173,7 +216,7 @@ class Conversation:
             model=dispatch.agent.model,
             settings=self._realm.settings,
             key=self._realm.key,
-            instructions="\n\n".join((dispatch.instructions, HOW_TO_END, *[HOW_TO_ASK] * self._may_ask)),
+            instructions=self._instructions(),
             tools=dispatch.tools,
             own_tools=(submit, _ASK_TOOL) if self._may_ask else (submit,),
             writes=dispatch.session_writes,
@@ -181,6 +224,7 @@ class Conversation:
             home=self._home,
             cache=self._cache,
             spawn=self._spawn,
+            logins=self._realm.logins,
         )
 
     def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:

@@ -1,18 +1,22 @@
 """The scratch home and the environment that an agent's program runs in, so that nothing of the user's reaches it."""
 
+import json
 import mmap
 import os
+import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.environment import SHORTEST_SECRET, Environment
 from jumar_actors.kernel.signing import digest
 
 # These lead a program back to the user's own set-up, to another endpoint, or to code to load.
 _DROPPED_PREFIXES = ("XDG_", "DSH_", "DEEPSEEK_", "OPENAI_", "CODEX_", "COPILOT_", "ANTHROPIC_", "CLAUDE", "OTEL_")
 _DROPPED = ("NODE_OPTIONS", "NODE_PATH", "BASH_ENV", "ENV", "ZDOTDIR")
+_SECRET_NAME = re.compile("token|key|secret", re.IGNORECASE)
 
 
 class Homes:
@@ -29,6 +33,36 @@ class Homes:
 
     def cache(self, provider: str) -> Path:
         return self._folder / "cache" / provider
+
+
+class WithLogins(Environment):
+    """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
+
+    def __init__(self, inner: Environment, files: Sequence[Path]) -> None:
+        super().__init__(inner._credentials)
+        self._files = files
+        self._seen: set[str] = set()
+
+    def secrets(self) -> list[str]:
+        for file in self._files:
+            self._seen.update(token for token in _tokens(read_login(file)) if len(token) >= SHORTEST_SECRET)
+        return sorted({*super().secrets(), *self._seen}, key=len, reverse=True)
+
+
+def read_login(file: Path) -> dict[str, Any]:
+    """Empty unless it holds a JSON object, which may have lines of comment."""
+    with suppress(OSError, ValueError, RecursionError):
+        if isinstance(content := json.loads(re.sub(r"(?m)^\s*//.*", "", file.read_text())), dict):
+            return content
+    return {}
+
+
+def _tokens(value: Any, is_secret: bool = False) -> Iterator[str]:
+    if isinstance(value, str) and is_secret:
+        yield value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _tokens(item, is_secret or bool(_SECRET_NAME.search(name)))
 
 
 def clean_environment(environment: Environment, home: Path) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """What Invocation knows of each attempt. Every look-up goes by a key, so none slows down as a Delivery grows."""
 
 import sqlite3
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from jumar_actors.kernel import values
+from jumar_actors.kernel import clock, values
 from jumar_actors.kernel.store import Statement, Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
@@ -25,7 +25,13 @@ TABLES = (
     )""",
     "CREATE INDEX positions ON attempts (delivery, step, position)",
     f"CREATE TABLE spending (delivery TEXT PRIMARY KEY, {_USAGE}) WITHOUT ROWID",
-    "CREATE TABLE activity (delivery TEXT NOT NULL, attempt TEXT NOT NULL, text TEXT NOT NULL)",
+    """CREATE TABLE sent (
+        delivery TEXT NOT NULL, attempt TEXT NOT NULL, at REAL NOT NULL, message BLOB NOT NULL
+    )""",
+    "CREATE INDEX prompts ON sent (delivery, attempt)",
+    """CREATE TABLE activity (
+        delivery TEXT NOT NULL, attempt TEXT NOT NULL, at REAL NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL
+    )""",
     "CREATE INDEX logs ON activity (delivery, attempt)",
     """CREATE TABLE sessions (
         delivery TEXT, name TEXT, native TEXT NOT NULL, began INTEGER NOT NULL, PRIMARY KEY (delivery, name)
@@ -33,6 +39,9 @@ TABLES = (
 )
 MAX_LOG_LINES = 2000
 """An attempt keeps its latest."""
+
+Kind: TypeAlias = Literal["said", "called", "note"]
+"""Of a log entry: the agent's text, its tool call, or Jumar's remark."""
 
 
 class Brief(Frozen, frozen=True):
@@ -42,6 +51,14 @@ class Brief(Frozen, frozen=True):
     session: str
     instructions: str
     prompt: str
+
+
+class Sent(Frozen, frozen=True):
+    """One message to a real agent, whole and as it was sent, but for credentials."""
+
+    text: str
+    instructions: str | None = None
+    """The system prompt, with the first message to each process that takes one."""
 
 
 class Progress(msgspec.Struct, omit_defaults=True):
@@ -152,13 +169,18 @@ def add_usage(delivery: str, attempt: str, tokens: int | None, cost: float | Non
     ]
 
 
-def add_activity(delivery: str, attempt: str, text: str) -> list[Statement]:
+def add_sent(delivery: str, attempt: str, message: Sent) -> list[Statement]:
+    packed, texts = values.pack(delivery, message)
+    return [*texts, ("INSERT INTO sent VALUES (?, ?, ?, ?)", (delivery, attempt, clock.now(), packed))]
+
+
+def add_activity(delivery: str, attempt: str, kind: Kind, text: str) -> list[Statement]:
     trim = (
         "DELETE FROM activity WHERE rowid = "
         "(SELECT rowid FROM activity WHERE delivery = ? AND attempt = ? ORDER BY rowid DESC LIMIT 1 OFFSET ?)"
     )
     return [
-        ("INSERT INTO activity VALUES (?, ?, ?)", (delivery, attempt, text)),
+        ("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", (delivery, attempt, clock.now(), kind, text)),
         (trim, (delivery, attempt, MAX_LOG_LINES)),
     ]
 

@@ -1,12 +1,14 @@
 """One turn of an attempt while it runs: its clock, its log and its spending."""
 
 import math
+from typing import Self
 
 import anyio
 
 from jumar_actors.invocation import journal
-from jumar_actors.invocation.journal import Journal, NativeSession, Progress
-from jumar_actors.kernel import clock
+from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
+from jumar_actors.invocation.spans import TurnSpans
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Statement
 from jumar_actors.language import durations
@@ -34,6 +36,15 @@ class Turn:
         self._emit = emit
         self._unsaved: list[Statement] = []
         self._since = anyio.current_time()
+        tell, parent = telemetry.port(), dispatch.traceparent
+        self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._spans:
+            self._spans.end(self.progress.outcome, self.progress.message, self.environment)
 
     def time_left(self) -> float:
         timeout = self.dispatch.timeout
@@ -44,12 +55,22 @@ class Turn:
         text = self.environment.redact(text)
         return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2]} ... {text[-MAX_NOTE // 2 :]}"
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, kind: Kind = "note") -> None:
         text = self.clip(text)
-        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, text)
+        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, kind, text)
         self._emit(Event("activity", self.delivery, self.dispatch.step, text))
+        if self._spans and kind != "note":
+            self._spans.heard(text if kind == "called" else None)
 
-    def spend(self, tokens: int | None, cost: float | None) -> None:
+    def send(self, text: str, instructions: str | None) -> None:
+        redact = self.environment.redact
+        self._unsaved += journal.add_sent(
+            self.delivery, self.dispatch.attempt, Sent(redact(text), redact(instructions))
+        )
+
+    def spend(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
+        if self._spans:
+            self._spans.spent(tokens, output_tokens)
         if tokens != 0 or cost != 0:
             self._unsaved += journal.add_usage(self.delivery, self.dispatch.attempt, tokens, cost)
 

@@ -5,6 +5,7 @@ to a `Listener`. The journal, the process, repair, questions, time, budgets and 
 """
 
 import os
+import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
@@ -12,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 
 import anyio
 import msgspec
@@ -23,7 +24,15 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Tool
 
 MAX_RETRY_AFTER = 3600.0
-VERSION_TIMEOUT = 10.0
+VERSION_TIMEOUT = 60.0
+TOOL_SERVER = "jumar"
+"""The name by which an agent knows the MCP server of Jumar's own tools."""
+
+Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAsyncContextManager[Child]]
+"""Starts an argv in a folder, with these variables added to a clean environment."""
+
+_VERSION = re.compile(r"\d+\.\d+(?:[-.+]\w+)*")
+_OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|max_prompt_tokens|prompt token count", re.I)
 
 
 class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
@@ -32,6 +41,21 @@ class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
     base_url: str | None = None
     api_key_env: str | None = None
     command: str | tuple[str, ...] | None = None
+    login: bool | None = None
+    """Whether to use the user's login and not a key. Admission settles it."""
+
+
+class Login(NamedTuple):
+    """Where a program keeps the user's login."""
+
+    command: str
+    folder_variable: str
+    default_folder: str
+    file: str
+
+    def path(self) -> Path:
+        folder = os.environ.get(self.folder_variable) or os.path.expanduser(self.default_folder)
+        return Path(folder, self.file).absolute()
 
 
 @dataclass(frozen=True)
@@ -53,6 +77,7 @@ class Launch:
     model: str
     settings: Settings
     key: str
+    """Empty if there is none."""
     instructions: str
     tools: tuple[Tool, ...]
     own_tools: tuple[OwnTool, ...]
@@ -62,14 +87,23 @@ class Launch:
     """The session's own HOME. It starts empty, and stays until the Delivery retires."""
     cache: Path
     """Shared by all sessions of this Provider, for what the program unpacks."""
-    spawn: Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAsyncContextManager[Child]]
-    """Starts an argv in a folder, with these variables added to a clean environment."""
+    spawn: Spawn
+    logins: tuple[Path, ...] = ()
+    """The user's credential files."""
 
-    def tool_server(self) -> tuple[str, ...]:
-        """The argv of an MCP server on stdio that offers `own_tools`."""
+    def tool_server(self, *calls: Path) -> tuple[str, ...]:
+        """The argv of an MCP server on stdio that offers `own_tools`. It adds each call to a file, if one is given."""
         listing = self.home / "jumar-tools.json"
         listing.write_bytes(msgspec.json.encode(self.own_tools))
-        return (sys.executable, "-I", "-S", str(Path(__file__).with_name("tool_server.py")), str(listing))
+        script = Path(__file__).with_name("tool_server.py")
+        return (sys.executable, "-I", "-S", *map(str, (script, listing, *calls)))
+
+    def expose(self, file: Path, name: str | Path) -> None:
+        """By a link and not a copy, so that a token which the program renews is renewed for the user too."""
+        link = self.home / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.unlink(missing_ok=True)
+        link.symlink_to(file)
 
 
 class Listener(Protocol):
@@ -83,7 +117,10 @@ class Listener(Protocol):
         """An `OwnTool` goes by its bare name. The arguments are a JSON value or its text."""
 
     async def spent(self, tokens: int | None, cost: float | None) -> None:
-        """Since the last report. None is unknown."""
+        """Since the last report. None is unknown. It never ends the turn."""
+
+    async def stumbled(self, error: "AgentError") -> None:
+        """A request to the model failed, and the program means to send it again."""
 
 
 class Session(Protocol):
@@ -105,13 +142,35 @@ class Provider(ABC):
     """Its name on PATH."""
     install: ClassVar[str]
     """The command that installs it."""
-    tools: ClassVar[frozenset[Tool]]
-    asks: ClassVar[bool] = True
-    keeps_sessions: ClassVar[bool] = True
-    reports_cost: ClassVar[bool] = False
+    tools: ClassVar[frozenset[Tool]] = frozenset(("read", "edit", "shell", "web"))
+    login: ClassVar[Login | None] = None
+    takes_instructions: ClassVar[Literal["always", "at_creation", "never"]] = "always"
+    """When it can be given a system prompt. Otherwise the instructions go in front of the message."""
+    may_drop_own_tools: ClassVar[bool] = False
 
     def __init__(self) -> None:
         self._versions: dict[object, str] = {}
+
+    def objection(self, settings: Settings) -> str | None:
+        """What is wrong with settings that have the right types."""
+        return "it cannot use a login. Remove `login`." if settings.login and not self.login else None
+
+    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
+        """Which variable holds the key if `api_key_env` does not say. None: it needs no key."""
+        return known[0]
+
+    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+        return (self.login.path(),) if self.login and settings.login else ()
+
+    def resumes(self, settings: Settings) -> bool:
+        return True
+
+    def reports_cost(self, settings: Settings) -> bool:
+        return False
+
+    def variables(self, home: Path, cache: Path) -> dict[str, str]:
+        """Those that keep the program in its home, with telemetry and updates off."""
+        return {}
 
     def bundled(self) -> Path | None:
         """The program that the Provider's extra installed."""
@@ -125,18 +184,19 @@ class Provider(ABC):
         remedy = "Mend `command` in jumar.toml." if settings.command else f"Install it: {self.install}"
         raise Refused("provider_unavailable", f"The agent program {name!r} was not found. {remedy}")
 
-    async def version(self, launch: Launch, variables: Mapping[str, str]) -> str | None:
-        """What `--version` prints. It is asked again only when the program's file has changed."""
+    async def version(self, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path) -> str | None:
+        """The number that `--version` prints. It is asked again only when the program's file has changed."""
         try:
-            build = (launch.program, os.stat(launch.program[0]).st_mtime_ns)
+            build = (program, os.stat(program[0]).st_mtime_ns)
         except OSError:
             return None
         if build not in self._versions:
-            async with launch.spawn((*launch.program, "--version"), launch.home, variables) as child:
+            async with spawn((*program, "--version"), home, self.variables(home, cache)) as child:
                 with anyio.move_on_after(VERSION_TIMEOUT):
                     await child.stdin.aclose()
                     printed = await anext(aiter(child.stdout), b"")
-                    self._versions[build] = printed.decode(errors="replace").strip().partition("\n")[0]
+                    if number := version_in(printed.decode(errors="replace")):
+                        self._versions[build] = number
         return self._versions.get(build)
 
     @abstractmethod
@@ -145,18 +205,26 @@ class Provider(ABC):
 
 
 class AgentError(Exception):
-    def __init__(self, why: str, *, retryable: bool, retry_after: float = 0) -> None:
+    def __init__(self, why: str, *, retryable: bool, retry_after: float = 0, status: int | None = None) -> None:
         super().__init__(why)
+        self.status = status
         self.retryable = retryable
         self.retry_after = min(max(0, retry_after), MAX_RETRY_AFTER)
+
+
+def version_in(text: str) -> str | None:
+    found = _VERSION.search(text)
+    return found[0] if found else None
 
 
 def model_error(message: str, status: int | None, retry_after: float = 0) -> AgentError:
     """A failed request to the model. With no status it was the connection that failed."""
     if status is None:
         return AgentError(f"The model's server gave no whole reply: {message}", retryable=True)
+    if status in (400, 413) and _OVERFLOW.search(message):
+        return token_limit(message)
     advice = {
-        401: " Check the API key.",
+        401: " Check the API key or the login.",
         403: " Check that the API key may use this model.",
         404: " Check the model's name, and `base_url` if it is set.",
     }.get(status, "")
@@ -164,6 +232,7 @@ def model_error(message: str, status: int | None, retry_after: float = 0) -> Age
         f"The model's server answered {status}: {message.rstrip('.')}.{advice}",
         retryable=status in (408, 409, 429) or status >= 500,
         retry_after=retry_after,
+        status=status,
     )
 
 

@@ -11,6 +11,7 @@ import msgspec
 
 from jumar_actors.invocation.providers import rpc
 from jumar_actors.invocation.providers.base import (
+    TOOL_SERVER,
     AgentError,
     Launch,
     Listener,
@@ -19,15 +20,15 @@ from jumar_actors.invocation.providers.base import (
     model_error,
     token_limit,
 )
+from jumar_actors.invocation.providers.link import Wire, parting
 
-_SERVER = "jumar"
 _DISABLED = (
     # They read the machine's or the repository's own instructions.
     *("agent-instructions", "skill-filesystem", "tool-skill"),
     # They send data home, the last two even with telemetry off.
     *("session-telemetry-otel", "session-log-deepseek", "plugin-package-inventory-deepseek"),
-    # Retries, planning and delegation are the workflow's to decide.
-    *("llm-retry", "plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
+    # Planning and delegation are the workflow's to decide.
+    *("plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
     *("tool-subagent", "tool-subagent-fork", "tool-subagent-control", "tool-subagent-list-agents"),
 )
 _TRANSIENT = (
@@ -46,7 +47,10 @@ export function apply(ctx, { text }) {
 class Dsh(Provider):
     program = "dsh"
     install = "pip install deepseek-harness-runtime-bin==0.2.1rc2"
-    tools = frozenset(("read", "edit", "shell", "web"))
+
+    def variables(self, home: Path, cache: Path) -> dict[str, str]:
+        # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
+        return {"DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1", "PKG_NATIVE_CACHE_PATH": str(cache)}
 
     def bundled(self) -> Path | None:
         try:
@@ -58,16 +62,13 @@ class Dsh(Provider):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        listener.identified(program_version=await self.version(launch.program, launch.spawn, launch.home, launch.cache))
         variables = {
-            "DSH_HOME": str(launch.home),
-            "DSH_TELEMETRY_DISABLED": "1",
+            **self.variables(launch.home, launch.cache),
             "DSH_MAX_TOKENS_AS_SUCCESS": "false",
             "DSH_PERMISSION_MODE": "workspace-write" if launch.writes else "read-only",
-            # It unpacks each file by an atomic rename, so programs that start at once can share the folder.
-            "PKG_NATIVE_CACHE_PATH": str(launch.cache),
+            "DEEPSEEK_API_KEY": launch.key,
         }
-        listener.identified(program_version=await self.version(launch, variables))
-        variables["DEEPSEEK_API_KEY"] = launch.key
         if launch.settings.base_url:
             variables["DEEPSEEK_BASE_URL"] = launch.settings.base_url
         argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
@@ -82,7 +83,9 @@ class Dsh(Provider):
             try:
                 yield _Session(peer, events)
             finally:
-                await peer.part("shutdown")
+                peer.handler = rpc.ignore
+                async with parting():
+                    await peer.request("shutdown")
 
 
 def _write_patch(launch: Launch) -> Path:
@@ -92,7 +95,7 @@ def _write_patch(launch: Launch) -> Path:
     plugin = launch.home / "jumar-instructions.mjs"
     plugin.write_text(_INSTRUCTIONS_PLUGIN)
     command, *arguments = launch.tool_server()
-    server = {"serverName": _SERVER, "transport": "stdio", "command": command, "args": arguments}
+    server = {"serverName": TOOL_SERVER, "transport": "stdio", "command": command, "args": arguments}
     edits = "edit" in launch.tools and launch.writes
     reads = "read" in launch.tools or edits  # It refuses to change a file that it has not read.
     rows = [
@@ -122,60 +125,60 @@ def _write_patch(launch: Launch) -> Path:
     return patch
 
 
-class _Wire(msgspec.Struct, rename="camel"):
-    pass
-
-
-class _Event(_Wire):
+class _Event(Wire):
     type: str
     data: Any = None
 
 
-class _Notice(_Wire):
+class _Notice(Wire):
     event: _Event
 
 
-class _Block(_Wire):
+class _Block(Wire):
     type: str
     text: str = ""
 
 
-class _Source(_Wire):
+class _Source(Wire):
     model: str | None = None
 
 
-class _Message(_Wire):
+class _Message(Wire):
     content: list[_Block]
     source: _Source
 
 
-class _Usage(_Wire):
+class _Usage(Wire):
     total_tokens: int | None = None
 
 
-class _Reply(_Wire):
+class _Reply(Wire):
     message: _Message | None = None
     usage: _Usage = msgspec.field(default_factory=_Usage)
 
 
-class _Call(_Wire):
+class _Call(Wire):
     name: str
     arguments: str
 
 
-class _Failure(_Wire):
+class _Failure(Wire):
     code: str
     message: str
     status: int | None = None
     provider_retry_after_ms: float = 0
 
 
-class _Reason(_Wire):
+class _Retry(Wire):
+    failure: _Failure
+
+
+class _Reason(Wire):
     kind: str
     error: _Failure | None = None
 
 
-class _End(_Wire):
+class _End(Wire):
     reason: _Reason
 
 
@@ -199,7 +202,9 @@ class _Events:
                         await self._listener.said(text)
             case "tool/call":
                 call = msgspec.convert(event.data, _Call)
-                await self._listener.called(call.name.removeprefix(f"mcp__{_SERVER}__"), call.arguments)
+                await self._listener.called(call.name.removeprefix(f"mcp__{TOOL_SERVER}__"), call.arguments)
+            case "llm/retry":
+                await self._listener.stumbled(_sorted(msgspec.convert(event.data, _Retry).failure))
             case "turn/end":
                 self.ending = msgspec.convert(event.data, _End).reason
 
@@ -236,11 +241,15 @@ def _error_of(ending: _Reason | None) -> AgentError | None:
             return None
         case _Reason("max-tokens"):
             return token_limit("its reply was cut off.")
-        case _Reason(error=_Failure("CONTEXT_WINDOW_EXCEEDED", message)):
-            return token_limit(message)
-        case _Reason(error=_Failure(code, message, status, wait)):
-            if code in _TRANSIENT or (status and code != "QUOTA"):
-                return model_error(message, status, wait / 1000)
-            return AgentError(f"The agent failed ({code}): {message}", retryable=False)
+        case _Reason(error=_Failure() as failure):
+            return _sorted(failure)
     cause = ending.kind if ending else "no cause given"
     return AgentError(f"The agent's turn was cut short ({cause}).", retryable=True)
+
+
+def _sorted(failure: _Failure) -> AgentError:
+    if failure.code == "CONTEXT_WINDOW_EXCEEDED":
+        return token_limit(failure.message)
+    if failure.code in _TRANSIENT or (failure.status and failure.code != "QUOTA"):
+        return model_error(failure.message, failure.status, failure.provider_retry_after_ms / 1000)
+    return AgentError(f"The agent failed ({failure.code}): {failure.message}", retryable=False)

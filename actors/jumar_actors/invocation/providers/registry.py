@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -22,11 +23,14 @@ SCRIPT = "script"
 class Entry(NamedTuple):
     key: str
     adapter: str
-    credential: str
-    """The variable that holds its key unless `api_key_env` names another."""
+    credentials: tuple[str, ...]
+    """The variables in which its program looks for a key. No command and no other agent gets them."""
 
 
-ENTRIES = (Entry("dsh", "dsh:Dsh", "DEEPSEEK_API_KEY"),)
+ENTRIES = (
+    Entry("dsh", "dsh:Dsh", ("DEEPSEEK_API_KEY",)),
+    Entry("codex", "codex:Codex", ("OPENAI_API_KEY", "CODEX_API_KEY")),
+)
 
 
 class Realm(NamedTuple):
@@ -36,6 +40,8 @@ class Realm(NamedTuple):
     settings: Settings
     program: tuple[str, ...]
     key: str
+    """Empty if there is none."""
+    logins: tuple[Path, ...]
 
     def __repr__(self) -> str:
         return f"<Realm {self.program[0]}>"
@@ -53,55 +59,91 @@ class Providers:
             raise Refused("invalid_config", f"{source}: `providers` must be a table, such as [providers.dsh].")
         self._settings = {key: _parse(key, table, source) for key, table in settings.items()}
         named = (given.api_key_env for given in self._settings.values() if given.api_key_env)
-        self.credentials = tuple(dict.fromkeys((*(entry.credential for entry in ENTRIES), *named)))
+        self.credentials = tuple(dict.fromkeys((*(name for entry in ENTRIES for name in entry.credentials), *named)))
+
+    def chosen(self, key: str) -> tuple[Provider, Settings]:
+        """A real Provider, and its settings with the choice between a key and the login made."""
+        entry = _entry(key)
+        provider = _adapter(entry)
+        settings = self._settings.get(key) or provider.settings_type()
+        if settings.login or settings.api_key_env:
+            return provider, settings
+        variable = provider.key_variable(settings, entry.credentials)
+        # Unasked, a login goes to its own vendor only.
+        may_log_in = settings.login is None and not settings.base_url and not _key_in(variable)
+        if may_log_in and provider.login and os.path.isfile(provider.login.path()):
+            return provider, msgspec.structs.replace(settings, login=True)
+        return provider, msgspec.structs.replace(settings, api_key_env=variable)
 
     def bind(self, provider: str, model: str) -> Agent:
         if provider == SCRIPT:
             return Agent(SCRIPT, model)
-        entry = _entry(provider)
-        settings = self._settings.get(provider) or _adapter(entry).settings_type()
-        settings = msgspec.structs.replace(settings, api_key_env=settings.api_key_env or entry.credential)
-        agent = Agent(provider, model, types.to_text(settings))
+        agent = Agent(provider, model, types.to_text(self.chosen(provider)[1]))
         open_realm(agent)
         return agent
 
     def check_needs(self, agent: Agent, tools: tuple[Tool, ...], ask: bool, keep: bool, cost: bool) -> None:
         if agent.provider == SCRIPT:
             return
-        provider = _adapter(_entry(agent.provider))
+        provider, settings = _thaw(agent)
         lacks = [f"has no tool {tool!r} (take it out of `tools`)" for tool in tools if tool not in provider.tools]
-        if ask and not provider.asks:
+        if ask and not provider.resumes(settings):
             lacks.append("cannot ask questions (remove `ask`)")
-        if keep and not provider.keeps_sessions:
+        if keep and not provider.resumes(settings):
             lacks.append("cannot go on in a session (remove `session: keep`)")
-        if cost and not provider.reports_cost:
-            lacks.append("never reports cost (give the budget in `tokens`, not `cost`)")
+        if cost and not provider.reports_cost(settings):
+            lacks.append("does not report cost (give the budget in `tokens`, not `cost`)")
         if lacks:
             why = f"The Provider {agent.provider} {', and '.join(lacks)}. Or bind another agent."
             raise Refused("provider_unsupported", why)
 
 
 def open_realm(agent: Agent) -> Realm:
-    """Find a real agent's program and key, by its frozen settings alone."""
-    entry = _entry(agent.provider)
-    provider = _adapter(entry)
-    settings = msgspec.json.decode(agent.settings, type=provider.settings_type)
+    """Find a real agent's program and credential, by its frozen settings alone."""
+    provider, settings = _thaw(agent)
     program = provider.locate(settings)
-    variable = settings.api_key_env or entry.credential
-    if not (key := os.environ.get(variable, "").strip()):
-        raise Refused(
-            "credential_missing",
-            f"The Provider {agent.provider} needs an API key, and {variable} is not set. Set it: export {variable}=...",
-        )
-    return Realm(provider, settings, program, key)
+    if lack := missing_credential(provider, settings):
+        raise Refused("credential_missing", f"The Provider {agent.provider} {lack.why}. Mend it: {lack.mend}")
+    return Realm(provider, settings, program, _key_in(settings.api_key_env), provider.login_files(settings))
+
+
+class Lack(NamedTuple):
+    why: str
+    mend: str
+
+
+def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
+    if (variable := settings.api_key_env) and not _key_in(variable):
+        return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...")
+    for file in provider.login_files(settings):
+        if not os.path.isfile(file):
+            mend = provider.login.command if provider.login else "log in with the agent's own program"
+            return Lack(f"is to use your login, and there is none at {file}", mend)
+    return None
 
 
 @functools.lru_cache(maxsize=256)
 def credentials_of(agent: Agent) -> tuple[str, ...]:
     """The variables that hold this agent's credential, whatever jumar.toml says by now."""
-    defaults = [entry.credential for entry in ENTRIES if entry.key == agent.provider]
+    defaults = [name for entry in ENTRIES if entry.key == agent.provider for name in entry.credentials]
     named = types.from_text(agent.settings).get("api_key_env")
     return tuple(dict.fromkeys([*defaults, named] if named else defaults))
+
+
+def logins_of(agent: Agent) -> tuple[Path, ...]:
+    if agent.provider == SCRIPT:
+        return ()
+    provider, settings = _thaw(agent)
+    return provider.login_files(settings)
+
+
+def _thaw(agent: Agent) -> tuple[Provider, Settings]:
+    provider = _adapter(_entry(agent.provider))
+    return provider, msgspec.json.decode(agent.settings, type=provider.settings_type)
+
+
+def _key_in(variable: str | None) -> str:
+    return os.environ.get(variable, "").strip() if variable else ""
 
 
 def _keys() -> tuple[str, ...]:
@@ -127,7 +169,8 @@ def _parse(key: str, table: Any, source: str) -> Settings:
 
     if key == SCRIPT:
         raise bad("this Provider has no settings. Remove the table.")
-    kind = _adapter(_entry(key, f"{source}: ")).settings_type
+    provider = _adapter(_entry(key, f"{source}: "))
+    kind = provider.settings_type
     for name in table if isinstance(table, Mapping) else ():
         if name not in kind.__struct_fields__:
             raise bad(f"there is no setting {name!r}. {spelling.hint(name, kind.__struct_fields__)}")
@@ -140,6 +183,10 @@ def _parse(key: str, table: Any, source: str) -> Settings:
         raise bad("`api_key_env` must be the name of an environment variable, not the key itself.")
     if settings.base_url is not None and not _is_plain_url(settings.base_url):
         raise bad("`base_url` must look like http://127.0.0.1:8080 or https://HOST/PATH, with no password or query.")
+    if settings.login and settings.api_key_env:
+        raise bad("`login` and `api_key_env` are two ways in. Keep one.")
+    if objection := provider.objection(settings):
+        raise bad(objection)
     if settings.command is not None:
         words = (settings.command,) if isinstance(settings.command, str) else settings.command
         if not words or not words[0] or any("\0" in word for word in words):

@@ -1,7 +1,7 @@
-"""An MCP server on stdio that offers Jumar's own tools to an agent. Its argument is a JSON file that lists them.
+"""An MCP server on stdio that offers Jumar's own tools to an agent. Its first argument is a JSON file that lists them.
 
-It only acknowledges a call: the adapter learns the arguments from the agent's events. It runs as a script, on the
-standard library alone.
+It only acknowledges a call: an adapter learns the arguments from the agent's events or, where those do not tell, from
+the file that a second argument names. It runs as a script, on the standard library alone.
 """
 
 import json
@@ -31,14 +31,17 @@ def respond(tools: dict[str, Any], method: str, params: Any) -> dict[str, Any] |
     return {"error": {"code": -32601, "message": "Method not found"}}
 
 
-def serve(listing: str) -> None:
+def serve(listing: str, calls: str | None = None) -> None:
     with open(listing, "rb") as file:
         tools = {tool["name"]: tool for tool in json.load(file)}
     for line in sys.stdin.buffer:
         message = json.loads(line)
+        if calls and message.get("method") == "tools/call":
+            with open(calls, "ab") as file:
+                file.write(line)
         if "id" in message and (response := respond(tools, message.get("method"), message.get("params"))):
             print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **response}), flush=True)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    serve(*sys.argv[1:])

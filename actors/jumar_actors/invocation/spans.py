@@ -1,0 +1,87 @@
+"""One turn of an agent in the GenAI semantic conventions: `invoke_agent`, with an `execute_tool` for each call."""
+
+from typing import Any
+
+from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.language import types
+from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome
+from jumar_schemas.telemetry import Measure, Span
+
+_VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
+
+
+class TurnSpans:
+    def __init__(self, tell: telemetry.Port, dispatch: Dispatch, parent: str, turn: int) -> None:
+        self._tell = tell
+        self._dispatch = dispatch
+        self._parent = parent
+        self._context = telemetry.below(parent, f"turn{turn}")
+        self._started = clock.now()
+        self._tokens: dict[str, int] | None = {}
+        self._call: tuple[str, float] | None = None
+        self._calls = 0
+
+    def heard(self, call: str | None = None) -> None:
+        """Not every agent says when a tool is done, so a call lasts until the agent is next heard from."""
+        if self._call:
+            text, started = self._call
+            tool, _, arguments = text.partition(" ")
+            self._calls += 1
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
+            context, content = (
+                telemetry.below(self._context, str(self._calls)),
+                {"gen_ai.tool.call.arguments": arguments},
+            )
+            self._tell(
+                Span(f"execute_tool {tool}", context, self._context, started, clock.now(), attributes, None, content)
+            )
+        self._call = (call, clock.now()) if call else None
+
+    def spent(self, tokens: int | None, output_tokens: int | None) -> None:
+        """One unknown part makes the turn's usage unknown."""
+        if tokens is None or (tokens and output_tokens is None):
+            self._tokens = None
+        elif self._tokens is not None and tokens and output_tokens is not None:
+            for kind, count in (("input", tokens - output_tokens), ("output", output_tokens)):
+                self._tokens[kind] = self._tokens.get(kind, 0) + count
+
+    def end(self, outcome: Outcome | None, message: str | None, secrets: Environment) -> None:
+        self.heard()
+        dispatch, agent = self._dispatch, self._dispatch.agent
+        model = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.provider.name": _VENDORS.get(agent.provider, agent.provider),
+            "gen_ai.request.model": agent.model,
+        }
+        attributes: dict[str, Any] = model | {"gen_ai.agent.name": dispatch.role, "jumar.provider": agent.provider}
+        for kind, count in (self._tokens or {}).items():
+            attributes[f"gen_ai.usage.{kind}_tokens"] = count
+            self._tell(Measure("gen_ai.client.token.usage", count, model | {"gen_ai.token.type": kind}))
+        content: dict[str, Any] = {
+            "gen_ai.system_instructions": _parts(dispatch.instructions),
+            "gen_ai.input.messages": [{"role": "user", "parts": _parts(message or dispatch.prompt)}],
+        }
+        error = None
+        if isinstance(outcome, Completed | Asked):
+            said = outcome.question if isinstance(outcome, Asked) else types.to_text(outcome.result)
+            content["gen_ai.output.messages"] = [{"role": "assistant", "parts": _parts(said), "finish_reason": "stop"}]
+        else:
+            error = outcome.code if isinstance(outcome, Failed) else "interrupted"
+        name = f"invoke_agent {dispatch.role}"
+        self._tell(
+            Span(
+                name,
+                self._context,
+                self._parent,
+                self._started,
+                clock.now(),
+                attributes,
+                error,
+                secrets.redact(content),
+            )
+        )
+
+
+def _parts(text: str) -> list[dict[str, str]]:
+    return [{"type": "text", "content": text}]
