@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,10 +18,11 @@ from jumar_actors.kernel import signing
 from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
+from jumar_actors.language.spelling import hint
 from jumar_schemas.channels.operator import ReadCommits
-from jumar_schemas.errors import Refused
+from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.reports import Report, Request
-from jumar_schemas.snapshot import AgentStep, Choice, Snapshot, Step, WaitStep
+from jumar_schemas.snapshot import ActionStep, AgentStep, Choice, Snapshot, Step, WaitStep
 
 
 class Transition(msgspec.Struct, frozen=True):
@@ -38,12 +39,16 @@ class Verdict(NamedTuple):
 
 
 def run_case(workflow: Snapshot, case: Case) -> Verdict:
+    if slips := list(_slips(workflow, case)):
+        return Verdict(case.name, slips)
     with tempfile.TemporaryDirectory(prefix="jumar-case-") as scratch:
         try:
             _make_repository(Path(scratch, "repo"), case.files)
             return VirtualTime().run(lambda: _run(workflow, case, Path(scratch)))
         except Refused as refusal:
-            return Verdict(case.name, [refusal.message])
+            return Verdict(case.name, refusal.message.splitlines())
+        except OSError as error:
+            return Verdict(case.name, [io_refusal(error).message])
 
 
 def untaken(workflow: Snapshot, verdicts: list[Verdict]) -> list[Transition]:
@@ -55,6 +60,26 @@ def untaken(workflow: Snapshot, verdicts: list[Verdict]) -> list[Transition]:
         for event, target in _declared(step)
     )
     return [transition for transition in dict.fromkeys(declared) if transition not in taken]
+
+
+def _slips(workflow: Snapshot, case: Case) -> Iterator[str]:
+    """A misspelt stand-in would run the real command, and a misspelt answer would let its wait expire."""
+    outermost = workflow.definition.workflows[0].steps
+    every = [step for each in workflow.definition.workflows for step in each.steps]
+    fitting: dict[str, tuple[str, Sequence[Step]]] = {
+        "replies": ("agent or command step", [step for step in every if isinstance(step, ActionStep)]),
+        "answers": ("step that waits or asks", [step for step in every if _asks(step)]),
+        "results": ("step of the outermost workflow", outermost),
+        "path": ("step of the outermost workflow that is no branch", [step for step in outermost if step.next]),
+    }
+    for key, name, line in case.mentions:
+        what, steps = fitting[key]
+        if name not in (known := [step.id for step in steps]):
+            yield f"{case.file}:{line}: {key} names {name!r}, which is no {what}. {hint(name, known)}"
+
+
+def _asks(step: Step) -> bool:
+    return isinstance(step, WaitStep) or (isinstance(step, AgentStep) and step.ask is not None)
 
 
 def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
@@ -77,7 +102,8 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
 
     async def answer(request: Request) -> Any:
         if left := answers.get(request.step or ""):
-            return left.pop(0)
+            value = left.pop(0)
+            return types.to_text(value) if request.kind == "question" and not isinstance(value, str) else value
         if request.expires_at and case.status != "waiting":
             await anyio.sleep_forever()
         return None
@@ -87,10 +113,20 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
         order = Order(workflow, _inputs(workflow, case), scratch / "repo", {"*": case.replies}, id="case")
         report = await assembly.system.runner.execute(await assembly.admission.admit(order))
         commits = await assembly.history.call(ReadCommits("case"))
-    names = [each.name for each in workflow.definition.workflows]
-    taken = frozenset(Transition(names[each.workflow], each.step, each.event, each.target) for each in commits)
+    workflows = workflow.definition.workflows
+    taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)
     problems = list(_compare(case, report))
     problems += (f"answers.{step}: {len(left)} never asked for" for step, left in answers.items() if left)
+    # Or a case that expects a failure would pass on the wrong one.
+    failed = {(each.workflow, each.step) for each in commits if each.error and each.error.code == "agent_failed"}
+    problems += (
+        f"replies.{step.id}: the step ran, and has no reply"
+        for index, each in enumerate(workflows)
+        for step in each.steps
+        if (index, step.id) in failed and isinstance(step, AgentStep) and step.id not in case.replies
+    )
+    if problems and report.pending and not report.error:
+        problems += (f"{each.step} has no answer to its {each.kind}: {each.prompt[:200]}" for each in report.pending)
     if problems and (why := report.error.message if report.error else report.reason):
         problems.append(f"the Delivery says: {why}")
     return Verdict(case.name, problems, taken)
@@ -111,15 +147,24 @@ def _inputs(workflow: Snapshot, case: Case) -> dict[str, Any]:
 def _compare(case: Case, report: Report) -> Iterator[str]:
     if case.status is not None and report.status != case.status:
         yield f"status: expected {case.status}, got {report.status}"
+    elif report.status == "interrupted":
+        yield "the Delivery was interrupted"
     if case.path is not None and report.path != list(case.path):
         yield f"path: expected [{', '.join(case.path)}], got [{', '.join(report.path)}]"
-    for step, expected in (case.results or {}).items():
-        found = report.results.get(step)
+    if case.reason is not None and case.reason not in (report.reason or ""):
+        yield f"reason: expected it to hold {case.reason!r}"
+    yield from _compare_values("results", case.results or {}, report.results)
+    yield from _compare_values("outputs", case.outputs or {}, report.outputs or {})
+
+
+def _compare_values(key: str, wanted: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+    for name, expected in wanted.items():
+        found = values.get(name)
         # Only the fields that the case names, so that it need not spell out a command's whole output.
         if isinstance(expected, dict) and isinstance(found, dict) and expected:
-            found = {name: found[name] for name in expected if name in found}
+            found = {field: found[field] for field in expected} if expected.keys() <= found.keys() else found
         if not types.same(expected, found):
-            yield f"results.{step}: expected {types.to_text(expected)}, got {types.to_text(found)[:500]}"
+            yield f"{key}.{name}: expected {types.to_text(expected)}, got {types.to_text(found)[:500]}"
 
 
 def _make_repository(folder: Path, files: dict[str, str]) -> None:

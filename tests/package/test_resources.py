@@ -58,7 +58,7 @@ def test_an_unreadable_file_names_its_cause(package):
 
 
 def test_files_keep_their_bytes_and_mode(package):
-    package.write("tools/prüf.sh", b"#!/bin/sh\r\n").chmod(0o755)
+    package.write("tools/prüf.bat", b"@echo off\r\n").chmod(0o755)
     for path in ("tools/deep/a.py", "tools/__pycache__/a.pyc", "tools/.git/HEAD", "tools/skip/a.py", "other/a.py"):
         package.write(path, path)
     (package.root / "tools/deep/loop").symlink_to("..")
@@ -68,7 +68,7 @@ def test_files_keep_their_bytes_and_mode(package):
     assert [(file.path, contents[file.digest], file.executable) for file in snapshot.definition.workflows[0].files] == [
         ("tools/deep/a.py", b"tools/deep/a.py", False),
         ("tools/link.py", b"other/a.py", False),
-        ("tools/prüf.sh", b"#!/bin/sh\r\n", True),
+        ("tools/prüf.bat", b"@echo off\r\n", True),
     ]
 
 

@@ -64,9 +64,11 @@ def test_cases(package):
         "expect: {status: success, results: {a: {}}}",
     )
     answers = {"ask": [{"approved": True}, "no"]}
+    given = {"n": 1}, {"a/b": "1.10"}, {"a": (Reply(),)}, answers
+    mentions = ("replies", "a", 3), ("answers", "ask", 4), ("results", "a", 5)
     assert load_cases(package.root) == [
-        Case("a", first, {"n": 1}, {"a/b": "1.10"}, {"a": (Reply(),)}, answers, "success", None, {"a": {}}),
-        Case("b", second, {}, {}, {}, {}, None, [], None),
+        Case("a", first, *given, "success", None, {"a": {}}, None, None, mentions),
+        Case("b", second, {}, {}, {}, {}, None, [], None, None, None, ()),
     ]
 
 

@@ -1,13 +1,14 @@
 """Help with names that were mistyped."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable
 
 MAX_LISTED = 20
 
 
 def nearest(name: str, known: Iterable[str]) -> str | None:
-    matches = difflib.get_close_matches(name[:100].lower(), list(known), n=1)
+    matches = difflib.get_close_matches(unicodedata.normalize("NFKC", name[:100]).lower(), list(known), n=1)
     return matches[0] if matches else None
 
 

@@ -1,6 +1,7 @@
 """Texts and expressions. A value is printed once, and never read again as a template."""
 
 import functools
+import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -10,11 +11,13 @@ from typing import Any, NamedTuple, TypeAlias
 import jinja2
 from jinja2 import meta, nodes
 
+from jumar_actors.language import spelling
 from jumar_actors.language.sandbox import Meter, Metering, environment, meter, plain
 
 Context: TypeAlias = Mapping[str, Any]
 
 MAX_TAGS = 5_000
+MAX_TOKENS = 30_000
 
 ELEMENT = "[]"
 """In a reference's path, any item of an array: `tasks[0]`, or the variable of a loop over `tasks`."""
@@ -155,6 +158,9 @@ def _parse(source: str) -> nodes.Template:
     if source.count("{{") + source.count("{%") > MAX_TAGS:
         raise TemplateError(f"it has more than the limit of {MAX_TAGS:,} tags")
     with _explaining():
+        tokens = (line for line, kind, _ in environment.lex(source) if kind != "whitespace")
+        if len(source) > MAX_TOKENS and (line := next(itertools.islice(tokens, MAX_TOKENS, None), None)):
+            raise TemplateError(f"its tags hold more than the limit of {MAX_TOKENS:,} names, values and signs", line)
         tree = environment.parse(source)
         for node in tree.find_all((nodes.Include, nodes.Import, nodes.FromImport, nodes.Extends)):
             raise TemplateError("a text cannot include another. Use {file: PATH} for the whole text", node.lineno)
@@ -190,7 +196,8 @@ def _compile(tree: nodes.Template) -> jinja2.Template:
                 ("filter", environment.filters) if isinstance(node, nodes.Filter) else ("test", environment.tests)
             )
             if node.name not in known:
-                raise TemplateError(f"there is no {kind} named {node.name!r}", node.lineno)
+                hint = spelling.hint(node.name, (name for name in known if name[0].isalpha()))
+                raise TemplateError(f"there is no {kind} named {node.name!r}. {hint}", node.lineno)
         Metering().visit(tree)
         tree.set_environment(environment)
         return environment.from_string(tree)

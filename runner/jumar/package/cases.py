@@ -1,25 +1,35 @@
 """A package's own tests: the files `tests/*.yaml`."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from jumar.package.declarations import file_path_problem
 from jumar.package.document import read_document
 from jumar.package.locate import locate
-from jumar.package.nodes import Node, entries_of
+from jumar.package.nodes import Node, entries_of, items_of
 from jumar.package.problems import gathering
 from jumar.package.script import read_script
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import TERMINALS
 
 _STATUSES = (*TERMINALS, "waiting", "intervention")
+_EXPECTED = ("status", "path", "results", "outputs", "reason")
+
+
+class Mention(NamedTuple):
+    """A step's id, and the key of the case under which it stands."""
+
+    key: str
+    step: str
+    line: int | None
 
 
 @dataclass(frozen=True)
 class Case:
-    """`status`, `path` and `results` are what it expects; None where it expects nothing."""
+    """From `status` to `reason` is what it expects; None where it expects nothing."""
 
     name: str
     file: Path
@@ -30,6 +40,9 @@ class Case:
     status: str | None
     path: list[str] | None
     results: dict[str, Any] | None
+    outputs: dict[str, Any] | None
+    reason: str | None
+    mentions: tuple[Mention, ...]
 
 
 def load_cases(package: str | os.PathLike[str]) -> list[Case]:
@@ -42,9 +55,9 @@ def load_cases(package: str | os.PathLike[str]) -> list[Case]:
 
 def _case(file: Path, node: Node) -> Case:
     fields = node.fields(("inputs", "files", "replies", "answers", "expect"), ("expect",))
-    expect = fields["expect"].fields(("status", "path", "results")) if "expect" in fields else {}
-    results = _values(expect.get("results")) or None
-    if "expect" in fields and not results and fields["expect"].entries().keys() <= {"results"}:
+    expect = fields["expect"].fields(_EXPECTED) if "expect" in fields else {}
+    results, outputs = _values(expect.get("results")) or None, _values(expect.get("outputs")) or None
+    if "expect" in fields and not (results or outputs) and fields["expect"].entries().keys() <= {"results", "outputs"}:
         fields["expect"].complain("this case expects nothing, so it cannot fail. Give it a status, path or results")
     answers = entries_of(fields.get("answers"))
     return Case(
@@ -57,7 +70,18 @@ def _case(file: Path, node: Node) -> Case:
         status=expect["status"].choice(_STATUSES, "status") if "status" in expect else None,
         path=[item.text() or "" for item in expect["path"].items()] if "path" in expect else None,
         results=results,
+        outputs=outputs,
+        reason=expect["reason"].text() if "reason" in expect else None,
+        mentions=tuple(_mentions(fields | expect)),
     )
+
+
+def _mentions(fields: dict[str, Node]) -> Iterator[Mention]:
+    for key in ("replies", "answers", "results"):
+        for step, entry in entries_of(fields.get(key)).items():
+            yield Mention(key, step, (entry.key or entry).place.line)
+    for item in items_of(fields.get("path")):
+        yield Mention("path", item.text() or "", item.place.line)
 
 
 def _values(node: Node | None) -> dict[str, Any]:

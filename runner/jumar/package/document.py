@@ -24,6 +24,7 @@ _QUOTE_GLOB = 'A text that starts with * or ! needs quotes: "*.py", "!tests/**"'
 _HINTS = (
     (r"^ *\t|[:-] *\t|\t$", "There is a tab here. Use spaces"),
     (r"^ *\u00a0|[:-]\u00a0", "There is a no-break space here. Use plain spaces"),
+    (r"^ *(- )?\w+:[^\s/]", "Put a space after the colon"),
     (r"^(<{7}|={7}|>{7})", "This is the mark of a merge conflict. Resolve it"),
     (r"^```", "This is a Markdown fence. Remove it"),
     (r"^[^\"']*\{[{%]", _QUOTE_TEMPLATE),
@@ -70,7 +71,9 @@ def _explain(error: Any, lines: list[str], file: Place) -> None:
     if any(file.problems.has(file.file, number + 1) for number in numbers):
         return
     message = f"this is not valid YAML: {error.problem}"
-    for number in numbers:
+    # A line whose key was not seen as one runs on into the next, where the parser stops.
+    before = [numbers[0] - 1] if "mapping values" in error.problem and numbers[0] else []
+    for number in (*numbers, *before):
         for pattern, hint in _HINTS:
             if re.search(pattern, lines[number][:500]):
                 replace(file, line=number + 1).complain(f"{message}. {hint}")

@@ -1,8 +1,10 @@
 """The files that a package names: each is inside it, or pinned by its digest."""
 
+import codecs
 import os
 import posixpath
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
@@ -91,6 +93,8 @@ class Folder:
     def file(self, named: Named, laid_at: str) -> File | None:
         if (data := self._read(named, MAX_PACKAGE_BYTES)) is None:
             return None
+        if _is_mangled_script(named.path, data):
+            named.node.complain(f"{named.path} cannot run as it was saved. Save it as UTF-8 with LF line ends, no BOM")
         self.closure.resources[named.path] = self._resource(named, data)
         executable = bool((self.closure.root / named.path).stat().st_mode & 0o100)
         return self.keep(laid_at, data, executable)
@@ -173,9 +177,10 @@ class Folder:
             return None
         self.closure.count(len(data), named.node.place)
         if named.pin is not None and named.pin != digest(data):
-            named.node.complain(
-                f"{named.path} does not match its pin: its sha256 is {digest(data)}. Check what changed, then pin that"
-            )
+            advice = "Check what changed, then pin that"
+            if named.pin == digest(data.replace(b"\r\n", b"\n")):
+                advice = "Its line ends were changed to CRLF. Save it with LF"
+            named.node.complain(f"{named.path} does not match its pin: its sha256 is {digest(data)}. {advice}")
             return None
         return data
 
@@ -185,6 +190,13 @@ class Folder:
         return Resource(named.path, named.pin or "", shared=True)
 
 
+def _is_mangled_script(path: str, data: bytes) -> bool:
+    """Files keep their bytes, and a shell takes a BOM or a CR for part of a command."""
+    if not path.endswith((".sh", ".bash")):
+        return False
+    return data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or b"\r\n" in data[:1024]
+
+
 def _hint(path: Path, written: str) -> str:
     if "\\" in written:
         return "Separate folders with /"
@@ -192,4 +204,6 @@ def _hint(path: Path, written: str) -> str:
         match = spelling.nearest(path.name, os.listdir(path.parent))
     except OSError:
         return ""
+    if match and unicodedata.normalize("NFC", match) == unicodedata.normalize("NFC", path.name):
+        return f"The file's name has its accents in another Unicode form, {match!a}. Rename it to {path.name!a}"
     return f"Did you mean {match!r}?" if match else ""

@@ -8,10 +8,10 @@ from jumar_schemas.errors import Refused
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """UTF-8, UTF-16 or UTF-32, with no BOM and with \\n for every line ending. Raises `Refused`."""
     try:
-        return decode(read_bytes(path))
+        return decode(read_bytes(path, limit))
     except ValueError as error:
         raise Refused("unreadable_file", f"{path}: {error}") from None
 

@@ -79,9 +79,12 @@ class Texts:
         return source.text
 
     def prompt(self, node: Node | None) -> str:
-        if node and isinstance(node.scalar, str) and not node.scalar.strip():
+        if node is None or (source := self._source(self.not_a_path(node))) is None:
+            return ""
+        if not source.text.strip():
             node.complain(f"{node.name} must not be empty")
-        return self.template(self.not_a_path(node)) if node else ""
+        self._check(source)
+        return source.text
 
     def not_a_path(self, node: Node) -> Node:
         """An agent that was given a file's name in place of its text would not say so."""
@@ -110,7 +113,8 @@ class Texts:
         in_file = is_file_reference(node) and target.may_be("string")
         if not in_file and not isinstance(node.scalar, str):
             value = read_value(node, wanted, what)
-            return templates.literal(value), Shape(shapes.of_value(value))
+            self._check(_Source(literal := templates.literal(value), node.place))
+            return literal, Shape(shapes.of_value(value))
         if (source := self._source(node)) is None or not self._check(source):
             return "", Shape()
         if not in_file and templates.is_constant(source.text):

@@ -4,6 +4,7 @@ from typing import Any
 
 from jumar.cli.output import inert, paint, print_json, show
 from jumar.package.loader import load_workflow
+from jumar.package.warnings import warnings
 from jumar_actors.language import types
 from jumar_schemas.snapshot import DEFAULT_ROUTE, Snapshot
 
@@ -25,6 +26,7 @@ def main(arguments: Namespace) -> int:
             f"{each['sha256'][:12]}  {each['path']}{'  (shared, pinned)' if each['shared'] else ''}"
             for each in facts["resources"]
         ],
+        "warnings": facts["warnings"],
     }
     for name, texts in rows.items():
         for number, line in enumerate(inert("\n".join(texts)).splitlines()):
@@ -54,6 +56,7 @@ def _describe(snapshot: Snapshot) -> dict[str, Any]:
         "resources": [
             {"path": each.path, "sha256": each.digest, "shared": each.shared} for each in snapshot.definition.resources
         ],
+        "warnings": list(warnings(snapshot.definition)),
     }
 
 
