@@ -3,4 +3,4 @@ inputs: {task: Fix a typo.}
 files: {README.md: Helo}
 replies:
   implement: {result: {summary: Fix the typo}}
-expect: {status: failure, path: []}
+expect: {status: failure, path: [], reason: No test command was found}

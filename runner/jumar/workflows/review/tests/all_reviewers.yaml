@@ -18,4 +18,4 @@ expect:
   status: success
   results:
     reviews: {selected: [correctness, security, tests, performance, design]}
-    rule: {verdict: revise}
+  outputs: {verdict: revise, findings: *found}

@@ -1,1 +1,1 @@
-expect: {status: failure, path: []}
+expect: {status: failure, path: [], reason: There is nothing to review}

@@ -4,4 +4,4 @@ replies:
   plan: {result: {reviewers: [correctness, security], reason: It checks passwords.}}
   correctness: {result: {findings: []}}
   security: {error: fatal}
-expect: {status: failure, path: [changes, plan]}
+expect: {status: failure, path: [changes, plan], reason: branch security}
