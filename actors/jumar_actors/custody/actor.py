@@ -10,7 +10,7 @@ from jumar_actors.custody.facts import Facts
 from jumar_actors.kernel import retirement
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.store import open_store
@@ -165,7 +165,7 @@ class Custody(Actor):
             if manifest.workspace:
                 await self._work(manifest).retire()
             else:
-                await in_thread(remove_tree, self._scratch(manifest))
+                await in_thread(remove_for_good, self._scratch(manifest))
 
         async with self._locks.hold(delivery):
             has_files = manifest.workspace or self._scratch(manifest).exists()

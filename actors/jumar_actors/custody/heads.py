@@ -40,6 +40,7 @@ class Heads:
 
     def note(self, attempt: str, submodules: Sequence[bytes]) -> Found:
         self._copies.mkdir(exist_ok=True)
+        disk.sync([self._copies.parent])
         tag = hashlib.sha256(attempt.encode()).hexdigest()[:12]
         own = self.own.note(self._copy(tag)) if self._site.workspace.in_place else None
         filled: list[Submodule] = []
@@ -91,6 +92,7 @@ class Heads:
         if repository := self._repository_in(root):
             head = Head(repository, repository.common_dir, root)
             for commit in head.commits_since(submodule.position):
+                repository.objects.will_need_history([commit], submodule.position.commit)
                 repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)
             head.put_back(submodule.position, index_copy)
 

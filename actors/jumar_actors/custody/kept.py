@@ -34,5 +34,6 @@ class Kept:
         objects, refs = self._repository.objects, self._repository.refs
         earlier = refs.read(self.name)
         if new := [commit for commit in commits if not (earlier and self._repository.contains(earlier, commit))]:
+            objects.will_need_history(new, self._head)
             tree = objects.tree_of(earlier or new[0])
             refs.pin(self.name, objects.commit(tree, [earlier or self._head, *new], self._why))

@@ -36,7 +36,8 @@ class Site:
 
         common_dir = Path(workspace.common_dir)
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
-        self.repository = Repository(common_dir, {**environment.for_child(), self.mark: "1"})
+        inherited = environment.also_hiding(manifest.credentials).for_child()
+        self.repository = Repository(common_dir, {**inherited, self.mark: "1"})
         self.hold = Hold(common_dir, self.root)
         self.holder = Holder(manifest.delivery, bytes(self.home), bytes(self.private))
         self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}", self.root)
@@ -79,7 +80,7 @@ class Site:
             if self.workspace.copy:
                 self._copy_ignored()
             self._unfinished.rename(self.root)
-            disk.sync([self.root.parent])
+            disk.sync([self.root.parent, self.home])
         except BaseException:
             self.remove_worktree()
             raise
@@ -90,6 +91,7 @@ class Site:
         if os.path.lexists(self.root):
             self.root.rename(self._unfinished)
             remove_tree(self._unfinished)
+        disk.sync([self.root.parent])
         self._linked.unregister()
 
     def mend_link(self, commit: str) -> Path | None:

@@ -8,7 +8,7 @@ from jumar_actors.custody.facts import Ending, Facts, Terms
 from jumar_actors.custody.heads import Found
 from jumar_actors.custody.keeper import Keeper
 from jumar_actors.custody.site import Site
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.store import Statement, Store
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
@@ -114,7 +114,7 @@ class Work:
     async def retire(self) -> None:
         ending = self._facts.get("ending", Ending) or Ending(None)
         await self._git(lambda: outcome.retire(self._keeper, ending.savepoint), needs_repository=False)
-        await in_thread(remove_tree, self._site.private)
+        await in_thread(remove_for_good, self._site.private)
 
     async def _swap(self, result: Preserved) -> Published:
         self._site.require_repository()

@@ -43,6 +43,7 @@ class Hold:
         with self._alone():
             if self.holder() in (claimant, None):
                 self._file.unlink(missing_ok=True)
+                disk.sync([self._file.parent])
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """Trees and commits, through dulwich's object store alone, which no unknown repository extension upsets."""
 
+import os
+import secrets
 import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,7 +12,6 @@ from typing import NamedTuple
 
 from dulwich.diff_tree import tree_changes
 from dulwich.errors import NotTreeError
-from dulwich.file import FileLocked
 from dulwich.object_format import get_object_format
 from dulwich.object_store import DiskObjectStore, tree_lookup_path
 from dulwich.objects import Commit, ObjectID, ShaFile, SubmoduleEncountered, Tree, TreeEntry
@@ -39,7 +40,7 @@ class Objects:
         self.format = object_format
         self._git = git
         self._format = get_object_format(object_format)
-        self._store = DiskObjectStore(folder, fsync_object_files=True, object_format=self._format)
+        self._store = DiskObjectStore(folder, object_format=self._format)
         self._unsynced: set[str] = set()
 
     def close(self) -> None:
@@ -91,6 +92,13 @@ class Objects:
         """Have the next `sync` cover what `new` adds to `old`. Whoever wrote those objects may not have synced them."""
         self._unsynced.update(after.id for _, _, after in self._differences(old, new) if after)
 
+    def will_need_history(self, commits: Sequence[str], known: str | None) -> None:
+        """The same for all that these commits add to a known one. By default, `git commit` syncs nothing."""
+        listed = self._git.maybe(
+            "rev-list", "--objects", "--no-object-names", *commits, *([f"^{known}"] if known else [])
+        )
+        self._unsynced.update((listed or "").split())
+
     def sync(self) -> None:
         files = [self.folder / name[:2] / name[2:] for name in self._unsynced]
         disk.sync(disk.with_folders((file if file.exists() else self.folder / "pack" for file in files), self.folder))
@@ -135,12 +143,15 @@ class Objects:
         return tree
 
     def _add(self, new: ShaFile) -> str:
-        try:
-            self._store.add_object(new)
-        except (FileLocked, FileNotFoundError):
-            # Another writer has the same object in hand, or died with it, or gc took the folder. Git needs no lock.
-            self._git.run("hash-object", "-w", "-t", new.type_name.decode(), "--stdin", stdin=new.as_raw_string())
         name = new.get_id(self._format).decode()  # `new.id` is SHA-1 in any repository
+        path = self.folder / name[:2] / name[2:]
+        try:
+            os.utime(path)  # so that gc does not take one that is old and not yet named
+        except OSError:
+            try:
+                _write_loose(path, new.as_legacy_object())
+            except (FileNotFoundError, PermissionError):  # gc took the folder, or it is another user's
+                self._git.run("hash-object", "-w", "-t", new.type_name.decode(), "--stdin", stdin=new.as_raw_string())
         self._unsynced.add(name)
         return name
 
@@ -155,6 +166,17 @@ class Objects:
             yield
         except KeyError as error:
             raise failure(f"The object {error} is missing from {self.folder}. Check it with: git fsck") from error
+
+
+def _write_loose(path: Path, data: bytes) -> None:
+    """Drafted under git's own name, which fsck passes over and gc clears away. Dulwich's lock would stay for good."""
+    path.parent.mkdir(exist_ok=True)
+    draft = path.with_name(f"tmp_obj_{secrets.token_hex(6)}")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def index_info(entries: Iterable[tuple[bytes, Entry]]) -> bytes:

@@ -49,6 +49,8 @@ class Refs:
     def delete(self, name: str) -> None:
         if self.read(name):
             self._git.run("update-ref", "--no-deref", "-d", name)
+        self.sync(name)
+        disk.sync([self._common_dir])  # for packed-refs
 
     def sync(self, name: str) -> None:
         disk.sync(disk.with_folders([self._common_dir / name], self._common_dir / "refs"))

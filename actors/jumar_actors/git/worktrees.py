@@ -55,6 +55,7 @@ class LinkedWorktree:
         with suppress(FileNotFoundError):
             self.git_dir.rename(self._draft)
             shutil.rmtree(self._draft)
+        disk.sync([self.git_dir.parent, self._repository.common_dir])
 
 
 def ignored_files(git: Git) -> list[str]:

@@ -15,8 +15,8 @@ import anyio
 LOCK_STRIPES = 64
 
 
-def sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
+def sync_path(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:
@@ -37,6 +37,13 @@ def remove_tree(path: Path) -> None:
                 if not folder.is_symlink():
                     folder.chmod(stat.S_IRWXU)
         shutil.rmtree(path)
+
+
+def remove_for_good(path: Path) -> None:
+    """So that a loss of power cannot bring it back once its removal has been recorded."""
+    remove_tree(path)
+    with suppress(FileNotFoundError):
+        sync_path(path.parent)
 
 
 def _try_lock(descriptor: int, mode: int) -> bool:
