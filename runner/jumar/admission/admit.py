@@ -68,7 +68,10 @@ class Admission:
                 try:
                     await self.prepared(frozen.activation)
                 except (Refused, OSError):
-                    await self.records.withdraw(delivery)
+                    if await self.records.withdraw(delivery):
+                        from jumar.admission.workspace import discard_workspace
+
+                        await in_thread(discard_workspace, self.home, frozen.activation.manifest)
                     raise
         except OSError as error:
             raise io_refusal(error) from error
@@ -84,7 +87,7 @@ class Admission:
 
             async with file_lock(self.home / "locks" / "admission", delivery):
                 if not self.records.is_prepared(self.records.activation(delivery).delivery):
-                    await in_thread(prepare_workspace, self.home, activation.manifest)
+                    await in_thread(prepare_workspace, self.home, activation.manifest, self.environment)
                     await self.records.note_prepared(delivery)
         return activation
 

@@ -99,9 +99,11 @@ class Records:
     async def note_prepared(self, delivery: str) -> None:
         await self._store.write(("UPDATE manifests SET is_prepared = 1 WHERE delivery = ?", (delivery,)))
 
-    async def withdraw(self, delivery: str) -> None:
-        """For an admission that failed part-way, and so was never given to anyone."""
-        await self._store.write(("DELETE FROM manifests WHERE delivery = ? AND NOT is_prepared", (delivery,)))
+    async def withdraw(self, delivery: str) -> bool:
+        """For an admission that failed part-way, and so was never given to anyone. False if it had got through."""
+        return (
+            await self._store.write(("DELETE FROM manifests WHERE delivery = ? AND NOT is_prepared", (delivery,))) > 0
+        )
 
     def _read_definition(self, digest: str) -> Definition:
         return msgspec.json.decode(self.resource(digest), type=Definition)

@@ -134,6 +134,19 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
         raise io_refusal(error) from error
 
 
+def discard_workspace(home: Path, manifest: Manifest) -> None:
+    """Undo `prepare_workspace`, as far as the cause of its failure allows."""
+    from jumar_actors.custody.site import Site
+
+    site = Site(home, manifest, Environment(()))
+    with suppress(OSError):
+        if site.workspace.in_place:
+            remove_tree(site.private)
+            site.hold.release(site.holder)
+        else:
+            site.remove_worktree()
+
+
 def repo_instructions(workspace: Workspace) -> str | None:
     """As of the base commit. One of these files is often a link to the other."""
     git = _git(Path(workspace.repo))
