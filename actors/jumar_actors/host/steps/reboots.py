@@ -1,0 +1,52 @@
+"""An attempt that the machine went down under. Its facts were synced and its files were not, so those may be torn."""
+
+from jumar_actors.host.steps import programs
+from jumar_actors.host.steps.site import Attempt
+from jumar_actors.kernel import clock
+from jumar_schemas.facts import Began, Intent, Produced, Requested
+from jumar_schemas.snapshot import ActionStep
+
+
+def has_rebooted(attempt: Attempt) -> bool:
+    """Since the attempt began, and since its files were last trusted."""
+    log = attempt.site.run.log
+    began = log.find(Began, attempt.key)
+    return began is not None and began.boot != clock.boot() and not log.find(Intent, _key(attempt))
+
+
+async def vet_files(attempt: Attempt) -> None:
+    """After a reboot, return only if the attempt's files are known to be whole, or a person takes them as they are."""
+    run, step = attempt.site.run, attempt.site.step
+    action = step if isinstance(step, ActionStep) and attempt.label is None else None
+    is_writing = run.log.writer == attempt.key and run.log.files is None
+    if (is_writing and not await run.worktree.has_saved(attempt.key)) or (action and _is_producing(attempt)):
+        if action and action.recovery == "restart" and not run.people.will_rule(_key(attempt)):
+            raise programs.restart()
+        name = attempt.label or step.id
+        recover, _ = await run.people.order(
+            _key(attempt),
+            name,
+            known=f"{name} had begun, and the machine went down before its files were saved.",
+            unknown=f"whether all that it wrote in {attempt.root} reached the disk.",
+            options={
+                "continue": f"take the files as they are, and go on from where {name} had got to",
+                "restart": f"roll {name} back and run it again, even if it had finished",
+            },
+        )
+        if recover == "restart":
+            raise programs.restart()
+    await run.log.add(Intent(_key(attempt)))
+
+
+def _is_producing(attempt: Attempt) -> bool:
+    """While an agent waits for an answer, its Artifacts are on disk."""
+    log = attempt.site.run.log
+    is_waiting = any(
+        asked.key.startswith(f"{attempt.key}/question") and not log.find(Intent, f"{asked.key}/answered")
+        for asked in log.each(Requested)
+    )
+    return bool(attempt.site.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
+
+
+def _key(attempt: Attempt) -> str:
+    return f"{attempt.key}/boot/{clock.boot()}"

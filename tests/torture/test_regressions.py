@@ -1,0 +1,133 @@
+"""Faults that the campaign found, each at the point that showed it."""
+
+import sqlite3
+
+import anyio
+import pytest
+
+import jumar
+from jumar.factory import assemble
+from jumar_actors.kernel import store
+from tests.torture.power import seed_for
+from tests.torture.sweep import following
+from tests.torture.trial import Trial, judge
+
+POWER_CUTS = {
+    "a new home outlasts its admission": ("conflict", "after commit admission.db", None, 1, {"home": "lost"}),
+    "no step runs on a torn checkout": ("artifacts", "after commit host.db", None, 1, {"files": "torn"}),
+    "an agent does not go on in torn files": (
+        "artifacts",
+        "after commit invocation.db",
+        "end plan",
+        0,
+        {"files": "torn"},
+    ),
+    "a wait does not approve a torn artifact": (
+        "artifacts",
+        "after commit host.db",
+        "answered approve",
+        1,
+        {"files": "torn"},
+    ),
+    "a saved step rolls forward": ("conflict", "after commit custody.db", "end edit", 0, {"files": "torn"}),
+    "the copy of a person's index is there": ("in_place", "after commit host.db", "end stray", 0, {"home": "lost"}),
+    "a step's own commit is kept whole": ("in_place", "after commit custody.db", "end commit", 0, {"git": "lost"}),
+    "a hold stays released": ("in_place", "after commit coordinator.db", None, -1, {"git": "lost"}),
+    "a worktree stays removed": (
+        "conflict",
+        "after commit coordinator.db",
+        None,
+        -1,
+        {"git": "lost", "files": "lost", "home": "lost"},
+    ),
+    "a cancelled sub-workflow is undone though its worktree is gone": (
+        "cancel",
+        "after commit inbox.db",
+        None,
+        0,
+        {"files": "lost"},
+    ),
+}
+
+
+def assert_harmless(scenario, fault, seed=0):
+    trial = Trial(scenario, faults=(fault,), seed=seed)
+    verdict = judge(trial)
+    assert not verdict.findings, trial
+    assert verdict.struck[fault.how] == 1
+
+
+@pytest.mark.parametrize("promise", POWER_CUTS)
+def test_after_a_power_cut(promise):
+    scenario, label, mark, skip, fates = POWER_CUTS[promise]
+    assert_harmless(scenario, following(scenario, "power", label, mark, skip), seed_for(**fates))
+
+
+def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
+    assert_harmless("conflict", following("conflict", "kill", "before os.rename", "end edit"))
+
+
+def test_an_admission_that_fails_at_its_last_write_leaves_no_worktree():
+    assert_harmless("conflict", following("conflict", "error", "before commit admission.db", skip=-1))
+
+
+@pytest.fixture
+def failing(monkeypatch):
+    """Maps a piece of SQL to whether a write that has it lands, before it is reported to have failed."""
+    commit_batch, pieces = store.commit_batch, {}
+
+    def commit(writes, db):
+        statements = []
+        db.set_trace_callback(statements.append)
+        db.execute("BEGIN IMMEDIATE")
+        for write in writes:
+            write(db)
+        db.rollback()
+        found = [lands for piece, lands in dict(pieces).items() if piece in "".join(statements)]
+        results = commit_batch(writes, db) if all(found) else None
+        return [sqlite3.OperationalError("disk I/O error")] * len(writes) if found else results
+
+    monkeypatch.setattr(store, "commit_batch", commit)
+    return pieces
+
+
+@pytest.fixture
+async def assembly(tmp_path, home):
+    async with assemble(jumar.Config(home=home, engine="native"), {}) as assembly:
+        (tmp_path / "w.yaml").write_text("format: 1\nname: w\nsteps: {ask: {wait: Well, next: success}}\n")
+        await assembly.system.admit(jumar.load_workflow(tmp_path / "w.yaml"), repo=None, id="d")
+        yield assembly
+
+
+async def execute(system):
+    return await system.runner.execute(await system.activation("d"))
+
+
+@pytest.mark.anyio
+async def test_a_claim_that_landed_though_it_failed_is_given_up(assembly, failing):
+    failing["INSERT INTO deliveries"] = True
+    with pytest.raises(jumar.Refused, match="I/O error"):
+        await execute(assembly.system)
+    assert (await assembly.system.runner.inspect("d")).status == "interrupted"
+
+
+@pytest.mark.anyio
+async def test_a_release_that_failed_is_made_good_after_a_crash(assembly, failing, home):
+    failing["SET owner = NULL"] = False
+    await execute(assembly.system)
+    await assembly.system.answer("d", {"approved": True})
+    assembly.supervisor.kill("coordinator")
+    assert (await assembly.system.runner.inspect("d")).status == "ready"
+    failing.clear()
+    async with jumar.open(jumar.Config(home=home, engine="native")) as other:
+        with anyio.fail_after(60):
+            assert (await other.runner.cancel("d")).status == "cancelled"
+
+
+@pytest.mark.anyio
+async def test_a_settlement_that_landed_though_it_failed_has_no_error(assembly, failing):
+    await execute(assembly.system)
+    await assembly.system.answer("d", {"approved": True})
+    failing["settlement = "] = True
+    report = await execute(assembly.system)
+    assert (report.status, report.error) == ("success", None)

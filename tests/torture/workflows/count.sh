@@ -1,0 +1,1 @@
+[ "$(wc -l < src/built)" -ge 2 ]

@@ -1,0 +1,5 @@
+format: 1
+name: edits
+steps:
+  adopt: {wait: Good?, next: discard}
+  discard: {wait: Still good?, next: success}
