@@ -1,9 +1,12 @@
 """What the Work Core's tests share."""
 
 import json
+import re
+import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import anyio
 import pytest
@@ -12,6 +15,8 @@ import jumar
 from jumar.cli.main import run
 from jumar.work import Observation, Provider, Ref
 
+once = pytest.mark.parametrize("anyio_backend", ["trio"])
+"""For a test in which the backend plays no part."""
 JUMAR = (sys.executable, "-m", "jumar")
 GRAPH = """\
 import asyncio
@@ -164,3 +169,16 @@ class Terminal:
         stdout, self.stderr = self._capfd.readouterr()
         assert exited == code, self.stderr
         return json.loads(stdout) if "--json" in argv else stdout
+
+
+def documented(language):
+    """The blocks of docs/work.md."""
+    page = (Path(__file__).parents[2] / "docs" / "work.md").read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+
+
+def documented_commands(folder):
+    """Writes the files that they need."""
+    (folder / "ship.yaml").write_text(documented("yaml")[0])
+    (folder / "review.py").write_text(documented("python")[0])
+    return [shlex.split(line)[1:] for block in documented("sh") for line in block.splitlines()]

@@ -10,7 +10,7 @@ import pytest
 import jumar
 import jumar.work
 from jumar.work import Observation, Provider, Ref
-from tests.work.rig import Tickets, brief, kinds, refused
+from tests.work.rig import Tickets, brief, kinds, once, refused
 
 pytestmark = pytest.mark.anyio
 UNREACHABLE = ("unknown", None, False, "unreachable")
@@ -22,6 +22,7 @@ def tickets(core):
     return tickets
 
 
+@once
 async def test_a_work_is_closed_and_reopened_only_when_told(core, tickets):
     for number, outcome in enumerate(("succeeded", "failed", "cancelled", "abandoned")):
         tickets.answer = Observation("terminal", outcome)
@@ -39,6 +40,7 @@ async def test_a_work_is_closed_and_reopened_only_when_told(core, tickets):
     assert told == ["work_created", "work_completed", "work_reopened", "work_abandoned"]
 
 
+@once
 async def test_a_closed_work_takes_nothing_new_and_its_executions_go_on(core, tickets):
     tickets.answer = Observation("active", resumable_now=True)
     await core.start("login", "tickets", {"id": "1"})
@@ -54,6 +56,7 @@ async def test_a_closed_work_takes_nothing_new_and_its_executions_go_on(core, ti
     assert (await core.get("login")).state == "completed"
 
 
+@once
 async def test_works_are_made_once_and_listed_newest_first(core, monkeypatch):
     assert await core.create("Make login work", id="login") == await core.get("login")
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-very-secret")
@@ -66,6 +69,7 @@ async def test_works_are_made_once_and_listed_newest_first(core, monkeypatch):
     assert [work.id for work in await core.list(limit=1)] == [other.id]
 
 
+@once
 async def test_bad_calls_are_refused_and_change_nothing(core, tickets):
     ticket = {"id": "1"}
     for code, match, call in [
@@ -91,6 +95,7 @@ async def test_bad_calls_are_refused_and_change_nothing(core, tickets):
     assert await kinds(core) == ["work_created"]
 
 
+@once
 async def test_the_ledger_holds_material_facts_and_polling_adds_none(core, tickets):
     report = Ref("ArtifactRef", "files", "report")
     await core.start("login", "tickets", {"id": "1"}, inputs=[Ref("WorkspaceRef", "git", "app")])
@@ -148,6 +153,7 @@ async def test_what_was_not_asked_is_stale_unless_it_has_ended_for_good(core, ti
     assert (await core.observe(ended.id)).ended_at == ended.ended_at
 
 
+@once
 async def test_a_process_without_the_provider_records_nothing(core, tickets):
     await core.start("login", "tickets", {"id": "1"})
     before = await core.facts("login")
@@ -158,6 +164,7 @@ async def test_a_process_without_the_provider_records_nothing(core, tickets):
     assert await core.facts("login") == before
 
 
+@once
 async def test_supports_resume_is_not_resumable_now(core, tickets):
     await core.start("login", "tickets", {"id": "1"})
     with refused("not_resumable", "it is active"):
@@ -183,6 +190,7 @@ async def test_a_slow_old_answer_does_not_overwrite_a_newer_one(core, tickets):
     assert (await kinds(core))[-2:] == ["execution_started", "execution_terminal"]
 
 
+@once
 async def test_one_native_instance_is_one_execution_of_one_work(core, tickets):
     first = await core.attach("login", "tickets", {"id": "1"})
     assert (await core.attach("login", "tickets", {"id": "1"})).id == first.id
@@ -193,6 +201,7 @@ async def test_one_native_instance_is_one_execution_of_one_work(core, tickets):
     assert (first.origin, (await core.get("other")).executions) == ("attached", ())
 
 
+@once
 async def test_abandoning_is_final_and_overwrites_no_outcome(core, tickets):
     await core.start("login", "tickets", {"id": "1"})
     given_up = await core.abandon("login.1", reason="nobody took it")
@@ -206,6 +215,7 @@ async def test_abandoning_is_final_and_overwrites_no_outcome(core, tickets):
         await core.abandon("login.2")
 
 
+@once
 async def test_a_host_adds_a_provider_and_a_ref_type(core):
     class Scanner(Provider):
         async def observe(self, execution):
@@ -235,6 +245,7 @@ async def test_a_host_adds_a_provider_and_a_ref_type(core):
         await core.link("login.1", inputs=[finding])
 
 
+@once
 async def test_a_dispatch_is_on_disk_before_its_effect(core):
     class Builds(Tickets):
         async def start(self, request, dispatch):

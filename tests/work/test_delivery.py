@@ -3,7 +3,7 @@ import pytest
 
 import jumar
 from tests.support.repos import git
-from tests.work.rig import brief, kinds, refused, until, write_workflow
+from tests.work.rig import brief, kinds, once, refused, until, write_workflow
 
 pytestmark = pytest.mark.anyio
 CAN_GO_ON = ("active", None, True, "observed")
@@ -30,6 +30,7 @@ async def test_a_delivery_that_waits_is_active_and_stays_one_execution(system, c
     assert (await core.get("login")).state == "open"
 
 
+@once
 async def test_each_end_has_its_outcome(system, core, tmp_path):
     for end, outcome, detail in [("failure", "failed", "why"), ("incomplete", "failed", "incomplete: why")]:
         activation = await system.admit(load(tmp_path, f"{{only: {{end: {end}, reason: why}}}}"), repo=None)

@@ -11,10 +11,9 @@ import anyio
 import pytest
 
 from jumar.work_providers.requests import path_of
-from tests.work.rig import GRAPH, JUMAR, brief, kinds, refused, until, write_graph
+from tests.work.rig import GRAPH, JUMAR, brief, kinds, once, refused, until, write_graph
 
 pytestmark = pytest.mark.anyio
-once = pytest.mark.parametrize("anyio_backend", ["trio"])
 PAUSED = ("active", None, True, "observed")
 SUCCEEDED = ("terminal", "succeeded", False, "observed")
 
@@ -53,6 +52,7 @@ async def test_identity_a_thread_resumed_from_its_checkpoint_in_another_process_
     assert not any(text in stored for text in (b"a private topic", b"finalized", b"Go on?", before.encode()))
 
 
+@once
 async def test_identity_a_retried_node_is_the_same_and_the_core_does_not_see_it(core, graph, tmp_path):
     await core.create("No retry", id="calm")
     await core.start("calm", "langgraph", graph)
@@ -62,6 +62,7 @@ async def test_identity_a_retried_node_is_the_same_and_the_core_does_not_see_it(
     assert await kinds(core) == await kinds(core, "calm")
 
 
+@once
 async def test_identity_a_new_thread_after_an_abandoned_one_is_new_in_the_same_work(core, graph):
     old = await core.abandon((await core.start("login", "langgraph", graph)).id)
     new = await core.start("login", "langgraph", graph, parent=old.id)
@@ -71,6 +72,7 @@ async def test_identity_a_new_thread_after_an_abandoned_one_is_new_in_the_same_w
     assert [each.projection.outcome for each in await core.executions("login", observe=True)] == ["abandoned", None]
 
 
+@once
 async def test_identity_a_new_thread_of_the_same_graph_is_new_in_the_same_work(core, graph, tmp_path):
     first = await core.start("login", "langgraph", {**graph, "thread": "a"})
     second = await core.start("login", "langgraph", {**graph, "thread": "b"})
@@ -82,6 +84,7 @@ async def test_identity_a_new_thread_of_the_same_graph_is_new_in_the_same_work(c
         await core.start("login", "langgraph", {**graph, "thread": "a"})
 
 
+@once
 async def test_identity_a_fork_is_the_providers_own_until_it_is_attached(core, graph, tmp_path):
     from langgraph.checkpoint.sqlite import SqliteSaver
 

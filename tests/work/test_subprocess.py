@@ -9,7 +9,7 @@ import pytest
 
 import jumar
 from jumar.work_providers.requests import path_of
-from tests.work.rig import brief, first_execution, kinds, refused, until
+from tests.work.rig import brief, first_execution, kinds, once, refused, until
 
 pytestmark = pytest.mark.anyio
 
@@ -77,6 +77,7 @@ async def test_nothing_is_alive_once_it_is_cancelled(core, how):
     assert (await kinds(core)).count("execution_terminal") == 1
 
 
+@once
 async def test_a_kill_is_a_failure_and_a_lost_exit_status_is_unknown(core):
     request = {"argv": ["sleep", "600"], "detach": True}
     killed, lost = [await core.start("login", "subprocess", request) for _ in range(2)]
@@ -87,6 +88,7 @@ async def test_a_kill_is_a_failure_and_a_lost_exit_status_is_unknown(core):
     assert (await core.cancel(lost.id)).projection.phase == "unknown"
 
 
+@once
 async def test_a_reused_pid_is_not_taken_for_the_program(core, home):
     """No test can make the system reuse a pid, so the record is given that of a younger process."""
     from jumar.work_providers.process import _is_running
@@ -106,6 +108,7 @@ async def test_a_reused_pid_is_not_taken_for_the_program(core, home):
         assert stranger.poll() is None
 
 
+@once
 async def test_an_attached_process_is_watched_and_never_killed(core):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         await core.attach("login", "subprocess", {"pid": process.pid})
@@ -117,6 +120,7 @@ async def test_an_attached_process_is_watched_and_never_killed(core):
         await core.attach("login", "subprocess", {"pid": process.pid})
 
 
+@once
 async def test_a_request_that_cannot_run_records_nothing(core):
     for request, match in [
         ({}, "argv"),

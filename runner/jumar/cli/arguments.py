@@ -1,6 +1,7 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is immediate."""
 
 import argparse
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from jumar.cli import work_arguments
@@ -11,8 +12,16 @@ class UsageError(Exception):
 
 
 class _Parser(argparse.ArgumentParser):
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, grow: Callable[[argparse.ArgumentParser], None] | None = None, **options: Any) -> None:
+        """`grow` adds a large grammar when it is needed, so that the other verbs do not pay for it."""
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
+        self._grow = grow
+
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        if grow := self._grow:
+            self._grow = None
+            grow(self)
+        return super().parse_known_args(*arguments, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See: {self.prog} --help")
@@ -49,9 +58,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
     verbs = parser.add_subparsers(dest="verb", metavar="COMMAND")
 
-    def verb(name: str, summary: str, example: str, subject: str | None = "id") -> argparse.ArgumentParser:
+    def verb(name: str, summary: str, example: str, subject: str | None = "id", **more: Any) -> argparse.ArgumentParser:
         command = verbs.add_parser(
-            name, help=summary, description=summary, epilog=f"example:\n  jumar {name} {example}"
+            name, help=summary, description=summary, epilog=f"example:\n  jumar {name} {example}", **more
         )
         if subject:
             command.add_argument(subject, metavar=subject.upper(), help="the Delivery" if subject == "id" else _PACKAGE)
@@ -89,6 +98,6 @@ def build_parser() -> argparse.ArgumentParser:
     verb("list", "list the Deliveries, newest first", "--json", None)
     verb("validate", "check a package, and list all that it freezes", "./my-workflow", "package")
     verb("test", "run a package's cases on scripted replies", "./my-workflow", "package")
-    work_arguments.add_actions(verb("work", work_arguments.SUMMARY, "show ID", None))
+    verb("work", "track one goal across Deliveries and other runs", "show ID", None, grow=work_arguments.add_actions)
     verb("doctor", "check git and each Provider, and say how to mend what is missing", "--json", None)
     return parser

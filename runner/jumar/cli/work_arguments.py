@@ -3,7 +3,6 @@
 import argparse
 from typing import Any
 
-SUMMARY = "track one goal across Deliveries, Codex threads, commands and LangGraph graphs"
 _SUBJECTS = {"work": "the Work", "execution": "the Execution, as WORK.NUMBER"}
 _GRAPH = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
 _CHECKPOINTS = "the SQLite file of its checkpointer (default: one in Jumar's home)"

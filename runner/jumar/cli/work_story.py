@@ -75,7 +75,7 @@ def _execution(execution: Execution, facts: list[Fact], widths: tuple[int, int])
     name = _name(execution.native) if execution.native_refs else ""
     first = f"{execution.id:{widths[0]}}  {word}  {execution.provider:{widths[1]}}  {name}"
     notes = [execution.detail, *_history(execution, facts)]
-    rest = ["; ".join(inert(note) for note in notes if note)]
+    rest = ["; ".join(one_line(note, 300) for note in notes if note)]
     rest += (f"{_dim('made')} {_name(ref)}" for ref in execution.outputs)
     if projection.resumable_now and projection.outcome != "succeeded":
         rest.append(f"{_dim('next')} jumar work resume {execution.id}")

@@ -1,4 +1,4 @@
-"""A Codex thread as an Execution. Each prompt is a turn in the same thread, and Codex itself says how the last ended."""
+"""A Codex thread as an Execution. Each prompt is a turn in the same thread, and Codex says how the last ended."""
 
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
