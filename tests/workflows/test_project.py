@@ -92,6 +92,14 @@ def test_npm_installs_and_leaves_no_lock_file(tmp_path, monkeypatch):
     assert git(repo, "status", "--short") == "?? node_modules/"
 
 
+def test_a_run_takes_away_what_it_built_but_never_in_the_users_checkout(tmp_path, repo):
+    git(repo, "worktree", "add", "--detach", tmp_path / "worktree")
+    for folder, left in ((tmp_path / "worktree", {"earlier"}), (repo, {"earlier", "*", "out/a b"})):
+        write(folder, {"earlier": ""})
+        assert project("test", folder, "mkdir out; touch '*' 'out/a b' kept.log; exit 3", repo=repo)[0] == 3
+        assert set(git(folder, "ls-files", "--others").splitlines()) == {"kept.log", *left}
+
+
 def test_a_file_that_was_added_later_picks_no_runner(tmp_path):
     repo = write(make_repo(tmp_path / "repo", {"test_a.py": UNITTEST}), {"Makefile": "test:\n\ttrue\n"})
     assert "it ran" in project("test", repo)[1]

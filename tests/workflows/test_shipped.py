@@ -74,7 +74,7 @@ async def test_fix_tells_each_round_what_went_wrong_and_publishes_no_junk(lab):
           - {write: {src/a.py: x = 2, src/target/b.py: kept}, result: {summary: Two}}
         review: [{result: {verdict: revise, notes: Name it better.}}, {result: {verdict: approve, notes: Fine.}}]
     """
-    test = "mkdir -p .pytest_cache target; touch .pytest_cache/a target/a; grep 2 src/a.py || ! echo wanted two"
+    test = "mkdir -p .pytest_cache target; touch .pytest_cache/a target/a a.out; grep 2 src/a.py || ! echo wanted two"
     report = await deliver(lab, "fix", replies, inputs={"task": "Make it two.", "test": test, "scope": "src/**"})
     assert report.status == "success"
     assert lab.changed() == ["src/a.py", "src/target/b.py"]

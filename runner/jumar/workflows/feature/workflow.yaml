@@ -19,7 +19,7 @@ artifacts:
   design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
 
 files:
-  - {file: ../fix/project.sh, sha256: 6a6e7590fcd4fd1abf53988a6a165452546fe84a93f386acb7d01b4b333faa52}
+  - {file: ../fix/project.sh, sha256: 99b05bab82b147bed5aa3e57ece48513ab581a72d7d572c12b0e9b9a964156d0}
 setup:
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
      "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}", "{{ inputs.install }}"]

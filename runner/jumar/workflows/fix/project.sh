@@ -123,6 +123,21 @@ prepare() {
     if [ -x .venv/bin/python ]; then PATH=$PWD/.venv/bin:$PATH; fi
 }
 
+untracked() { git -c core.quotePath=false ls-files --others --exclude-standard --directory; }
+
+# What a test run builds is no part of the change. In the user's own checkout a new file may be theirs, so it stays.
+run_tests() {
+    printf '$ %s\n' "$tests"
+    if [ "$(pwd -P)" = "$(cd "$repo" && pwd -P)" ]; then exec sh -c "$tests"; fi
+    before=$(untracked)
+    sh -c "$tests"
+    status=$?
+    untracked | while IFS= read -r path; do
+        printf '%s\n' "$before" | grep -qxF -e "$path" || git clean -fdq -- ":(literal)$path"
+    done
+    exit $status
+}
+
 # CI keeps test runners out of watch mode. Python would take an edit of equal size and second for its cached self.
 export CI=true NO_COLOR=1 PYTHONDONTWRITEBYTECODE=1
 if has package.json; then PATH=$PWD/node_modules/.bin:$PATH; fi
@@ -131,5 +146,5 @@ tests=${tests:-$(find_tests)}
 
 case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
-    test) check; printf '$ %s\n' "$tests"; exec sh -c "$tests" ;;
+    test) check; run_tests ;;
 esac
