@@ -13,8 +13,9 @@ demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL use
 test: .venv/.ready  ## the quick suite
 	$(PYTEST) --ignore tests/contract $(ARGS)
 
-contract: .venv/.ready  ## every Provider on its real program; installs those programs
+contract: .venv/.ready  ## the real agent programs and a real collector; installs them
 	scripts/install-agents $(BIN)/python
+	scripts/install-collector $(BIN)/python
 	$(PYTEST) tests/contract $(ARGS)
 
 torture: .venv/.ready  ## the whole crash campaign
@@ -38,5 +39,5 @@ lock: .venv/.ready  ## pin today's versions in constraints.txt
 	@echo "Installing into .venv; this takes a minute the first time."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install -q --disable-pip-version-check "pip>=25.1"
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh]" --group dev
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh,otlp]" --group dev
 	@touch $@

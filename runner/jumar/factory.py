@@ -113,7 +113,7 @@ async def assemble(
             observer = await in_thread(_observe, tracers, meters, sink)
             stack.push_async_callback(_to_the_end, observer.close)
         try:
-            with telemetry.reporting_to(observer and observer.sink.emit):
+            with telemetry.reporting_to(observer.sink.emit if observer else None):
                 assembly = await _start(stack, config, make_home(config), bridges, sink)
         except OSError as error:
             raise io_refusal(error) from error
@@ -141,7 +141,7 @@ async def _start(
 
     supervisor = Supervisor(emit, on_stopped=life.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
-    custody = supervisor.add("custody", lambda: Custody(home, guest, signer, emit))
+    custody = supervisor.add("custody", lambda: Custody(home, guest, signer, emit, environment))
     invocation = supervisor.add(
         "invocation", lambda: Invocation(home, guest, signer, resolver, environment, config.max_agents, emit)
     )

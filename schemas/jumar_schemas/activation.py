@@ -58,6 +58,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     credentials: tuple[str, ...] = ()
     """The names of the variables from which its agents get their keys, so that commands never do."""
     repo_instructions: str | None = None
+    traceparent: str | None = None
+    """The span that was current at admission."""
 
 
 class Activation(Frozen, frozen=True):

@@ -86,6 +86,8 @@ class Began(BaseFact, frozen=True):
     savepoint: Savepoint | None
     worked: float
     writes: bool = False
+    boot: str = ""
+    """In any other boot, what it wrote and did not save may be torn."""
 
 
 class Intent(BaseFact, frozen=True):
@@ -95,7 +97,6 @@ class Intent(BaseFact, frozen=True):
 class Ran(BaseFact, frozen=True):
     exit_code: int
     output: str
-    boot: str
     stdout: str | None = None
     """Kept only where a result is read from it."""
     timed_out: bool = False
@@ -134,10 +135,26 @@ class Answered(BaseFact, frozen=True):
     answer: Answer
 
 
+class Finished(BaseFact, frozen=True):
+    """A branch or a sub-workflow has ended, though its step has not. It will be replayed, and is not told again."""
+
+
 class Paused(BaseFact, frozen=True):
     """Notes the working time when a run stops."""
 
 
 Fact: TypeAlias = (
-    Commit | Opened | Based | Began | Intent | Ran | Seen | Produced | Rejected | Requested | Answered | Paused
+    Commit
+    | Opened
+    | Based
+    | Began
+    | Intent
+    | Ran
+    | Seen
+    | Produced
+    | Rejected
+    | Requested
+    | Answered
+    | Finished
+    | Paused
 )

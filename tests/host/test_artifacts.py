@@ -73,6 +73,22 @@ async def test_an_artifact_is_handed_over_by_digest_and_a_consumer_can_only_ask_
         assert caught.value.code == code
 
 
+@pytest.mark.parametrize(("change", "text"), [("echo new >", "new\n"), ("rm", "")])
+async def test_a_change_on_the_side_does_not_inherit_an_approval(lab, change, text):
+    lab.given(
+        f"""
+        artifacts: {{spec: {{path: src/a.py, states: [working, approved]}}}}
+        outputs: {{spec: "{{{{ artifacts.spec }}}}"}}
+        steps:
+          approve: {{run: "true", produces: {{spec: approved}}, next: change}}
+          change: {{run: "{change} src/a.py", write: ["src/**"], next: more}}
+          more: {{run: "true", next: success}}
+        """
+    )
+    spec = (await lab.run()).outputs["spec"]
+    assert (spec["version"], spec["state"], spec["text"]) == (2, "working", text)
+
+
 async def test_a_version_cannot_be_altered_by_a_step_that_does_not_produce_it(lab):
     lab.given(
         """

@@ -10,7 +10,7 @@ import msgspec
 from jumar_actors.coordinator import ledger, status
 from jumar_actors.coordinator.drive import Drive, quiesce
 from jumar_actors.coordinator.peers import Peers
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.actor import Actor, Handlers, as_refusal
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.guest import Guest
@@ -24,8 +24,10 @@ from jumar_schemas.channels.coordinator_invocation import InspectActions
 from jumar_schemas.channels.operator import ReadRequests, ReadStatuses, Requests
 from jumar_schemas.errors import Refused, Unready
 from jumar_schemas.events import Event
+from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Mail
 from jumar_schemas.reports import Error, Report, Status
+from jumar_schemas.snapshot import TERMINALS
 
 _NO_MAIL = Mail(False, {})
 
@@ -43,7 +45,7 @@ class Coordinator(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "coordinator.db", self._guest, *ledger.TABLES) as store:
-            self._ledger = ledger.Ledger(store, self._life)
+            self._ledger = ledger.Ledger(store, self._life, self._peers.unreleased)
             self._mail_position, _ = self._peers.inbox.news(None)
             yield
 
@@ -66,9 +68,9 @@ class Coordinator(Actor):
                 await self._busy.wait()
             await anyio.sleep(clock.poll_interval())
             self._mail_position, deliveries = self._peers.inbox.news(self._mail_position)
-            for delivery in deliveries & self._drives.keys():
+            for delivery in sorted(deliveries & self._drives.keys()):
                 self._drives[delivery].notice_mail()
-            for delivery in list(self._ledger.unreleased):
+            for delivery in sorted(self._ledger.unreleased):
                 if delivery in self._ledger.unreleased:
                     await self._ledger.release(delivery)
 
@@ -84,7 +86,7 @@ class Coordinator(Actor):
                 self._busy.set()
                 self._peers.emit(Event("started", delivery, text=plan.graphs[0].workflow.name))
                 if report := await drive.run():
-                    return report
+                    return _counted(plan, report)
                 await self._ledger.release(delivery, error := drive.bridges.error)
         except Unready:
             with anyio.CancelScope(shield=True):
@@ -99,13 +101,15 @@ class Coordinator(Actor):
         except Exception as raised:
             refusal = as_refusal(raised)
             if drive is None:
+                await self._let_go(delivery)  # a claim that was reported to have failed may have landed
                 raise
             error = Error(refusal.code, f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}")
             await self._let_go(delivery, error)
         finally:
             self._drives.pop(delivery, None)
         report = await self._report(delivery)
-        return msgspec.structs.replace(report, error=error) if error else report
+        report = _counted(plan, report) if drive else report
+        return msgspec.structs.replace(report, error=error) if error and report.status not in TERMINALS else report
 
     async def _interrupt(self, message: channel.Interrupt) -> None:
         await self.stop_jobs(message.delivery)
@@ -174,3 +178,9 @@ class Coordinator(Actor):
     async def _read_requests(self, message: ReadRequests) -> Requests:
         record, state, _ = self._standing(message.delivery)
         return Requests(state, record.pending, status.order_in_advance(record) if state == "interrupted" else None)
+
+
+def _counted(plan: Plan, report: Report) -> Report:
+    labels = {"gen_ai.workflow.name": plan.graphs[0].workflow.name, "jumar.status": report.status}
+    telemetry.measure("jumar.deliveries", 1, labels)
+    return report

@@ -88,7 +88,7 @@ class Drive:
                 await self._ledger.propose(self._delivery, proposal := outcome)
             # It is short, and ownership must not pass while Custody is in the middle of it.
             with anyio.CancelScope(shield=True):
-                return await settle(self._peers, self._ledger, self._plan.manifest, proposal)
+                return await settle(self._peers, self._ledger, self._plan, proposal)
             raise AssertionError
         except Uncertain as doubt:
             self._may_have_orphans = True

@@ -5,19 +5,22 @@ import secrets
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.status import shown
-from jumar_schemas.activation import Manifest
+from jumar_actors.kernel import clock, telemetry
 from jumar_schemas.channels.coordinator_custody import Preserve, Publish, RetireCustody
 from jumar_schemas.channels.coordinator_host import RetireThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, RetireActions
 from jumar_schemas.ending import Proposal, Settlement
 from jumar_schemas.events import Event
+from jumar_schemas.plan import Plan
 from jumar_schemas.reports import Error, Report
+from jumar_schemas.telemetry import Span
 
 
-async def settle(peers: Peers, ledger: Ledger, manifest: Manifest, proposal: Proposal) -> Report:
-    delivery, ending = manifest.delivery, proposal.ending
+async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal) -> Report:
+    manifest, delivery, ending, started = plan.manifest, plan.manifest.delivery, proposal.ending, clock.now()
     preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint))
     published = await peers.custody.call(Publish(delivery, manifest, ending.status == "success"))
+    publishing = (started, clock.now())
     if (authorization := ledger.read(delivery).authorization) is None:
         await ledger.authorize(delivery, authorization := secrets.token_hex(16))
     facts = (
@@ -41,4 +44,19 @@ async def settle(peers: Peers, ledger: Ledger, manifest: Manifest, proposal: Pro
     )
     await ledger.settle(delivery, Settlement(report, facts))
     peers.emit(Event("settled", delivery, text=report.status))
+    if tell := telemetry.port():
+        _tell_spans(tell, plan, report, publishing)
     return report
+
+
+def _tell_spans(tell: telemetry.Port, plan: Plan, report: Report, publishing: tuple[float, float]) -> None:
+    manifest, name = plan.manifest, plan.graphs[0].workflow.name
+    root, delivery = telemetry.root_of(manifest), {"jumar.delivery": report.delivery}
+    if publication := report.publication:
+        attributes = delivery | {"jumar.publication": publication.state, "vcs.ref.head.revision": publication.commit}
+        conflict = "publication_conflict" if publication.state == "conflict" else None
+        tell(Span("publish", telemetry.below(root, "publish"), root, *publishing, attributes, conflict))
+    workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name, "jumar.status": report.status}
+    error = report.error.code if report.error else None if report.status in ("success", "cancelled") else report.status
+    lasted = (manifest.admitted_ms / 1000, clock.now())
+    tell(Span(f"invoke_workflow {name}", root, manifest.traceparent, *lasted, delivery | workflow, error))

@@ -46,11 +46,10 @@ class Record(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store, life: Life) -> None:
+    def __init__(self, store: Store, life: Life, unreleased: set[str]) -> None:
         self._store = store
         self._life = life
-        self.unreleased: set[str] = set()
-        """Deliveries that this instance has stopped driving, though it could not write so."""
+        self.unreleased = unreleased
 
     def read(self, delivery: str) -> Record:
         query = "SELECT owner, claims, status, pending, error, authorization FROM deliveries WHERE delivery = ?"

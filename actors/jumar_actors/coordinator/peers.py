@@ -1,7 +1,7 @@
 """What the Coordinator was handed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
@@ -24,3 +24,5 @@ class Peers:
     bridges: Mapping[RequestKind, Bridge]
     engine: EngineKey
     emit: Emit
+    unreleased: set[str] = field(default_factory=set)
+    """Deliveries that this Runner has stopped driving, though it could not write so. It outlives a crash."""

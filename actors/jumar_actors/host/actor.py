@@ -12,7 +12,7 @@ from jumar_actors.host.services import Services
 from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store
 from jumar_actors.kernel.tasks import in_thread
@@ -114,6 +114,6 @@ class Host(Actor):
 
     async def _retire(self, message: channel.RetireThread) -> Retired:
         folder = self._services.packages / message.delivery
-        remove = (lambda: in_thread(remove_tree, folder)) if folder.exists() else None
+        remove = (lambda: in_thread(remove_for_good, folder)) if folder.exists() else None
         deletions = log.retirement(message.delivery)
         return await retirement.retire(self._store, "host", message.delivery, message.authorization, deletions, remove)

@@ -2,11 +2,12 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.host.core.signals import Setback
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.files import remove_tree, sync_path
 from jumar_actors.language import types
 from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import File
@@ -51,8 +52,15 @@ def lay_out_artifacts(root: Path, texts: Mapping[str, str | None]) -> None:
         remove_tree(path)
         if text is not None:
             path.write_bytes(text.encode())
-    if not os.path.lexists(ignore := root / ARTIFACT_FOLDER / ".gitignore"):
+    if not os.path.lexists(ignore := root / ARTIFACT_FOLDER / ".gitignore") or not ignore.lstat().st_size:
         ignore.write_text("*\n")
+
+
+def sync_artifacts(root: Path, paths: Iterable[str]) -> None:
+    for relative in paths:
+        if (root / relative).is_file():
+            for path in (Path(relative), *Path(relative).parents):
+                sync_path(root / path)
 
 
 def read_artifacts(root: Path, paths: Mapping[str, str]) -> dict[str, str]:
@@ -67,6 +75,15 @@ def read_artifacts(root: Path, paths: Mapping[str, str]) -> dict[str, str]:
             texts[name] = path.read_bytes().decode()
         except UnicodeDecodeError:
             raise _unusable(name, relative, "is not UTF-8 text") from None
+    return texts
+
+
+def read_leniently(root: Path, paths: Mapping[str, str]) -> dict[str, str]:
+    """A file that is gone, or is no longer text, reads as empty."""
+    texts = dict.fromkeys(paths, "")
+    for name, path in paths.items():
+        with suppress(Setback):
+            texts |= read_artifacts(root, {name: path})
     return texts
 
 

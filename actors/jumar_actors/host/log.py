@@ -7,7 +7,7 @@ from typing import TypeVar
 import anyio
 import msgspec
 
-from jumar_actors.kernel import values
+from jumar_actors.kernel import clock, values
 from jumar_actors.kernel.store import Statement, Store
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Based, Began, Commit, Fact, Rejected, Seen
@@ -18,8 +18,8 @@ F = TypeVar("F", bound=Fact)
 
 TABLES = (
     """CREATE TABLE facts (
-        delivery TEXT, sequence INTEGER, kind TEXT NOT NULL, key TEXT NOT NULL, worked REAL NOT NULL,
-        fact BLOB NOT NULL, PRIMARY KEY (delivery, sequence)
+        delivery TEXT, sequence INTEGER, kind TEXT NOT NULL, key TEXT NOT NULL, at REAL NOT NULL,
+        worked REAL NOT NULL, fact BLOB NOT NULL, PRIMARY KEY (delivery, sequence)
     ) WITHOUT ROWID""",
     """CREATE TABLE threads (
         delivery TEXT, frame TEXT, checkpoint BLOB NOT NULL, PRIMARY KEY (delivery, frame)
@@ -29,7 +29,7 @@ LASTING = "setup"
 """Keys that start so belong to no visit, and are needed after it."""
 
 _INSERT = """INSERT INTO facts VALUES (
-    ?1, coalesce((SELECT max(sequence) FROM facts WHERE delivery = ?1), 0) + 1, ?2, ?3, ?4, ?5)"""
+    ?1, coalesce((SELECT max(sequence) FROM facts WHERE delivery = ?1), 0) + 1, ?2, ?3, ?4, ?5, ?6)"""
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
 
@@ -52,8 +52,14 @@ class Log:
         self.spent = Usage()
         self.is_empty = True
         worked = 0.0
-        for noted, data in store.rows("SELECT worked, fact FROM facts WHERE delivery = ? ORDER BY sequence", delivery):
-            self._fold(values.unpack(store, delivery, data, _DECODER))
+        self._earlier: dict[str, float] = {}
+        query = "SELECT at, worked, fact FROM facts WHERE delivery = ? ORDER BY sequence"
+        for at, noted, data in store.rows(query, delivery):
+            self._fold(fact := values.unpack(store, delivery, data, _DECODER))
+            if isinstance(fact, Commit) and not fact.frame:
+                self._earlier.clear()
+            else:
+                self._earlier.setdefault(fact.key, at)
             worked = max(worked, noted)
         self._origin = anyio.current_time() - worked
 
@@ -65,6 +71,10 @@ class Log:
     def find(self, kind: type[F], key: str) -> F | None:
         fact = self._facts.get((kind, key))
         return fact if isinstance(fact, kind) else None
+
+    def first_noted(self, key: str, otherwise: float) -> float:
+        """When an earlier run first recorded something under this key."""
+        return next((at for noted, at in self._earlier.items() if f"{noted}/".startswith(f"{key}/")), otherwise)
 
     def each(self, kind: type[F]) -> list[F]:
         return [fact for fact in self._facts.values() if isinstance(fact, kind)]
@@ -119,7 +129,7 @@ class Log:
 
 async def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> None:
     data, texts = values.pack(delivery, fact)
-    await store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, worked, data)), *also)
+    await store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, clock.now(), worked, data)), *also)
 
 
 def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:

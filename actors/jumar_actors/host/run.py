@@ -13,7 +13,9 @@ from jumar_actors.host.engines import Thread
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
+from jumar_actors.host.spans import Spans
 from jumar_actors.host.worktree import Worktree
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_schemas.ending import Ending
@@ -21,6 +23,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event, EventKind
 from jumar_schemas.facts import Commit
 from jumar_schemas.plan import Plan
+from jumar_schemas.snapshot import Choice, Step
 
 Visitor: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Commit]]
 
@@ -36,6 +39,7 @@ class Run:
         self.people = People(plan.manifest, log, supervised)
         self.worktree = Worktree(services, plan.manifest, log, self.people)
         self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
+        self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
         self.setting_up = anyio.Lock(fast_acquire=True)
         self._laying_out = anyio.Lock(fast_acquire=True)
         self._visit = visit
@@ -48,15 +52,22 @@ class Run:
         for past in self.log.commits[frame.key]:
             frame.apply(past)
 
+        entered = clock.now()
+
         async def commit(commit: Commit, checkpoint: bytes | None) -> None:
+            nonlocal entered
             if commit.target not in frame.graph.edges[commit.step]:
                 raise Refused("undeclared_target", f"Step {commit.step} may not go to {commit.target!r}.")
             await self.log.commit(commit, checkpoint)
+            step = frame.step
             frame.apply(commit)
+            if self.spans:
+                self.spans.step(frame, step, commit.key, entered, commit.error, commit.target)
+                entered = clock.now()
             if commit.event and commit.error:
                 self.tell("raised", commit.step, f"{commit.event} -> {commit.target}: {commit.error.message}")
             else:
-                self.tell("committed", commit.step, f"-> {commit.target}")
+                self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}")
 
         if frame.ending is None:
             thread = Thread(
@@ -79,3 +90,12 @@ class Run:
         async with self._laying_out:
             await in_thread(folders.lay_out_package, folder, frame.graph.workflow.files, self.services.resolver)
         return folder
+
+
+def _ground(step: Step, commit: Commit) -> str:
+    """The field of the result that chose the way, if one did."""
+    field = step.next.expression.removeprefix("result.") if isinstance(step.next, Choice) else None
+    if field is None or not isinstance(commit.result, dict) or field not in commit.result:
+        return ""
+    value = commit.result[field]
+    return f"({field}: {value if isinstance(value, str) else types.to_text(value)}) "

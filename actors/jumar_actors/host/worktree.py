@@ -45,9 +45,8 @@ class Worktree:
     async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
         return await self._call(custody.Save(*self._address, capability, message, **how))
 
-    async def holds_save_of(self, attempt: str) -> bool:
-        saved = await self._call(custody.FindSave(*self._address, attempt))
-        return saved is not None and saved.savepoint.files == (await self.look()).files
+    async def has_saved(self, attempt: str) -> bool:
+        return await self._call(custody.FindSave(*self._address, attempt)) is not None
 
     async def restore(self, key: str, step: str, why: str, to: Savepoint | None = None) -> str | None:
         """Roll back, once for this key, and give the ref that keeps what was undone."""

@@ -51,6 +51,7 @@ class Mailbox:
         self.work = _Lane(capacity)
         self._stirred: anyio.Event | None = None
         self._closed: Refused | None = None
+        self.deepest = 0
 
     def channel(self, accepts: type) -> "Channel":
         return Channel(self, accepts)
@@ -63,6 +64,7 @@ class Mailbox:
             lane.room.release()
             raise Refused(self._closed.code, self._closed.message)
         lane.calls.append(call)
+        self.deepest = max(self.deepest, len(lane.calls))
         self.stir()
 
     def stir(self) -> None:

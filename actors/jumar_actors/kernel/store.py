@@ -16,7 +16,7 @@ from typing import Any, TypeAlias, TypeVar
 import aiosqlite
 import anyio
 
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.tasks import task_group, wait_to_the_end
@@ -101,6 +101,7 @@ class Store:
                 await self._queued.wait()
                 batch, self._batch, self._queued = self._batch, _Batch(), anyio.Event()
                 if batch.writes:
+                    telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
                     batch.results = await _run(guest, connection, functools.partial(commit_batch, batch.writes))
                 batch.done.set()
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 from anyio.abc import TaskGroup
 
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.actor import Actor, as_refusal, log
 from jumar_actors.kernel.mailbox import Mailbox
 from jumar_actors.kernel.tasks import task_group
@@ -41,6 +42,13 @@ class Supervisor:
         """Actors start in the order they were added, so add each after those that it calls."""
         self._slots[name] = slot = _Slot(name, make)
         return slot.mailbox
+
+    def depths(self) -> dict[str, int]:
+        """The most that each mailbox has held since the last look."""
+        depths = {}
+        for name, slot in self._slots.items():
+            depths[name], slot.mailbox.deepest = slot.mailbox.deepest, 0
+        return depths
 
     def kill(self, name: str) -> None:
         """End an actor as a crash would."""
@@ -115,6 +123,7 @@ class Supervisor:
         self._restarts.append(now)
         while self._restarts[0] < now - RESTART_WINDOW:
             self._restarts.popleft()
+        telemetry.measure("jumar.actor.restarts", 1, {"jumar.actor": slot.name})
         log.warning("the %s crashed: %s", slot.name, cause)
         self._emit(Event("restarted", None, text=f"the {slot.name} crashed: {cause}"))
         return len(self._restarts) <= MAX_RESTARTS

@@ -79,7 +79,7 @@ class Choices:
     def _agent(self, wish: Wish) -> Agent | None:
         try:
             if isinstance(wish.spec, dict):
-                return self._scripted("", wish.spec)
+                return self._scripted("replies", wish.spec)
             provider, _, model = str(wish.spec).partition(":")
             if provider not in self._providers.keys:
                 raise Refused(
@@ -100,9 +100,7 @@ class Choices:
         # One script may serve several workflows, so only a name that looks like a slip is refused.
         for step in script.keys() - steps:
             if meant := nearest(step, steps - script.keys()):
-                raise Refused(
-                    "invalid_script", f"{name or 'replies'}: there is no step {step!r}. Did you mean {meant!r}?"
-                )
+                raise Refused("invalid_script", f"{name}: there is no step {step!r}. Did you mean {meant!r}?")
         content = msgspec.json.encode(script, order="deterministic")
         digest = signing.digest(content)
         self.resources[digest], self._scripts[digest] = content, script

@@ -13,6 +13,7 @@ from jumar.admission import workspace as workspaces
 from jumar.admission.admit import Admission, Order
 from jumar.admission.bindings import Choices, identity
 from jumar.admission.inputs import resolve_inputs
+from jumar.observation.switch import current_traceparent
 from jumar.settings import read_settings
 from jumar_actors.host.core import artifacts, selection
 from jumar_actors.host.core.frame import Frame
@@ -86,6 +87,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
         workspace=workspace,
         stand_ins=choices.stand_ins,
         credentials=credentials,
+        traceparent=current_traceparent(),
         repo_instructions=admission.environment.redact(instructions),
     )
     resources = {

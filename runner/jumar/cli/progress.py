@@ -1,5 +1,6 @@
 """Live progress on stderr: a line for each event."""
 
+import logging
 import shutil
 import sys
 import time
@@ -18,6 +19,20 @@ _LINES: dict[EventKind, tuple[str, str]] = {
     "restarted": ("", "yellow"),
 }
 _STEP_WIDTH = 12
+
+
+class _ExportTrouble(logging.Handler):
+    """OpenTelemetry would print each failed try, some with a traceback."""
+
+    is_told = False
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.is_told:
+            self.is_told = True
+            note(f"{paint('note:', 'yellow', sys.stderr)} OpenTelemetry: {one_line(record.getMessage(), 300)}")
+
+
+logging.getLogger("opentelemetry").addHandler(_ExportTrouble(logging.WARNING))
 
 
 class Progress:

@@ -45,6 +45,9 @@ class Dispatch(Frozen, frozen=True, kw_only=True):
     """For the time that the agent works, over all turns; waiting for a person or a free slot does not count."""
     budget: Budget = Budget()
     """For the whole Delivery. An agent that passes its tokens or cost before it has a result is stopped."""
+    role: str = ""
+    traceparent: str | None = None
+    """The attempt's span, if anyone is tracing."""
 
 
 class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):

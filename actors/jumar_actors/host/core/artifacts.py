@@ -9,7 +9,7 @@ from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.language import templates
 from jumar_schemas.facts import Version
-from jumar_schemas.snapshot import Artifact
+from jumar_schemas.snapshot import Artifact, Step
 from jumar_schemas.workspace import ARTIFACT_FOLDER
 
 
@@ -66,6 +66,24 @@ def next_versions(
         sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
         produced[name] = Version(number, state, texts[name], digests[name], sources)
     return produced
+
+
+def exposed(frame: Frame, step: Step) -> dict[str, str]:
+    """The paths of the Artifacts that this step could change without producing them."""
+    others = frame.artifacts.keys() - dict(step.produces).keys()
+    return {
+        each.name: path_of(frame, each) for each in frame.graph.workflow.artifacts if each.path and each.name in others
+    }
+
+
+def reopened(frame: Frame, texts: Mapping[str, str]) -> dict[str, Version]:
+    """A text that was changed on the side is a new version in the first state, so no approval passes over to it."""
+    versions = {}
+    for name, text in texts.items():
+        if text != (last := frame.artifacts[name]).text:
+            digest = hashlib.sha256(text.encode()).hexdigest()
+            versions[name] = Version(last.number + 1, declared(frame, name).states[0], text, digest, last.sources)
+    return versions
 
 
 def _digest(name: str, versions: Mapping[str, Version]) -> str:

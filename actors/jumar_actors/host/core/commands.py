@@ -35,7 +35,7 @@ def stated_result(step: CommandStep, stated: dict[str, Any]) -> dict[str, Any]:
     passed = stated.get("passed", stated.get("exit_code", 0) == 0)
     exit_code = 0 if passed else stated.get("exit_code") or 1
     fields = {name: value for name, value in stated.items() if name not in types.COMMAND_FIELDS}
-    return result_of(step, Ran("", exit_code, stated.get("output", ""), "", types.to_text(fields)))
+    return result_of(step, Ran("", exit_code, stated.get("output", ""), types.to_text(fields)))
 
 
 def stated_schema(step: CommandStep | None) -> JsonText:

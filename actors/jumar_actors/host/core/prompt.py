@@ -56,7 +56,9 @@ def action(
     parts.append(f"You may change only: {globs.describe(scope)}" if scope else "Change no file of the repository.")
     for name, _ in step.produces:
         artifact = artifacts.declared(frame, name)
-        parts += [f"## Artifact: {name}", f"Write it to `{artifacts.path_of(frame, artifact)}`."]
+        path = artifacts.path_of(frame, artifact)
+        duty = f"It is in `{path}`." if artifact.path and not scope else f"Write it to `{path}`."
+        parts += [f"## Artifact: {name}", duty]
         if artifact.template:
             parts += ["It must cover what this template does:", artifact.template]
     for skill in route.skills:

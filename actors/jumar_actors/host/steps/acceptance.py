@@ -12,26 +12,30 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Commit, Produced, Seen
+from jumar_schemas.facts import Commit, Produced, Seen, Version
 from jumar_schemas.snapshot import ActionStep, WaitStep
 
 
 async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
     """`checked` is whether Custody rules on this attempt."""
     run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
-    if attempt.boot and attempt.boot != clock.boot():
-        await _doubt_files(attempt, checked)
     if checked and attempt.capability.authority.savepoint != run.log.savepoint:
         attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
     texts = await _produced(attempt) if step.produces else {}
+    if frame.artifacts and not attempt.site.shared:
+        draft.artifacts |= await _reopened(attempt)
     files = await _pass_gates(attempt, draft, checked) if step.gates else None
     delivery = await run.worktree.view(closing_texts(frame, step))
     commit = decide.preview(frame, step, draft, texts, delivery)
     if not checked:
         return commit
+    started = clock.now()
     saved = await run.worktree.save(
         attempt.capability, decide.commit_message(frame, step, draft, delivery), expect=files
     )
+    if run.spans:
+        error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
+        run.spans.part(f"save {step.id}", f"{attempt.key}/save", started, error, {"jumar.files_changed": files_changed})
     if isinstance(saved, Violation):
         raise Setback("retry", "out_of_scope", saved.why)
     if saved.savepoint.tree != run.worktree.savepoint.tree:
@@ -50,6 +54,13 @@ async def _produced(attempt: Attempt) -> dict[str, str]:
         texts = await in_thread(folders.read_artifacts, attempt.root, paths)
         produced = await run.log.add(Produced(attempt.key, run.environment.redact(texts)))
     return produced.texts
+
+
+async def _reopened(attempt: Attempt) -> dict[str, Version]:
+    run, frame = attempt.site.run, attempt.site.frame
+    paths = artifacts.exposed(frame, attempt.site.step)
+    texts = await in_thread(folders.read_leniently, attempt.root, paths) if paths else {}
+    return artifacts.reopened(frame, run.environment.redact(texts))
 
 
 async def _pass_gates(attempt: Attempt, draft: Draft, checked: bool) -> str | None:
@@ -87,24 +98,3 @@ async def _doubt_gate(attempt: Attempt, key: str, program: programs.Program) -> 
         )
         if recover == "restart":
             raise programs.restart()
-
-
-async def _doubt_files(attempt: Attempt, checked: bool) -> None:
-    """The result was synced to disk and the files were not, so a power cut may have kept only the result."""
-    run, step = attempt.site.run, attempt.site.step
-    assert isinstance(step, ActionStep)
-    lost_artifacts = step.produces and not run.log.find(Produced, attempt.key)
-    unverified = checked and run.log.writer == attempt.key and run.log.files is None
-    if not lost_artifacts and (not unverified or await run.worktree.holds_save_of(attempt.key)):
-        return
-    if step.recovery == "restart":
-        raise programs.restart()
-    recover, _ = await run.people.order(
-        f"{attempt.key}/boot",
-        step.id,
-        known=f"step {step.id} finished, and the machine went down before its files were saved.",
-        unknown=f"whether all that it wrote in {attempt.root} reached the disk.",
-        options={"continue": "take the files as they are", "restart": f"roll {step.id} back and run it again"},
-    )
-    if recover == "restart":
-        raise programs.restart()

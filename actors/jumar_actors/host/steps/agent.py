@@ -2,6 +2,7 @@
 
 from typing import Any, assert_never
 
+from jumar_actors.host import folders
 from jumar_actors.host.core import artifacts, prompt, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.frame import Frame
@@ -9,6 +10,7 @@ from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import templates, types
 from jumar_schemas.channels.host_invocation import (
     Asked,
@@ -19,7 +21,7 @@ from jumar_schemas.channels.host_invocation import (
     StartAction,
     Unknown,
 )
-from jumar_schemas.facts import Commit, Requested, Seen
+from jumar_schemas.facts import Commit, Intent, Requested, Seen
 from jumar_schemas.snapshot import ActionStep, AgentStep
 
 
@@ -62,6 +64,8 @@ async def run_agent(site: Site, step: AgentStep) -> Commit:
             questions=step.ask.max if step.ask else 0,
             timeout=step.timeout,
             budget=run.budget,
+            role=step.role,
+            traceparent=run.spans.context(attempt.key) if run.spans else None,
         )
         result = await converse(attempt, step, dispatch)
         if why := types.problem(step.result, result):
@@ -83,7 +87,6 @@ async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> An
         run.log.note_spent(outcome.spent)
         match outcome:
             case Completed():
-                attempt.boot = outcome.boot
                 return outcome.result
             case Failed(code="budget_exhausted"):
                 raise Setback("exhausted", outcome.code, outcome.why)
@@ -110,12 +113,17 @@ async def _answer(attempt: Attempt, step: ActionStep, asked: Asked) -> str:
     watches_files = run.worktree.exists and not attempt.site.shared
     if watches_files and not run.log.find(Requested, key):
         await run.log.once(Seen(key, (await run.worktree.look()).files))
+    if step.produces and not run.log.find(Requested, key):
+        paths = dict(artifact_paths(attempt.site.frame))
+        await in_thread(folders.sync_artifacts, attempt.root, [paths[name] for name, _ in step.produces])
     timeout = step.ask.timeout if isinstance(step, AgentStep) and step.ask else None
     answer = await run.people.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
     if answer.expired:
         raise Setback("expired", "expired", "its question was not answered in time")
     if watches_files:
         await run.log.once(Seen(f"{key}/answered", None))
+    if step.produces:
+        await run.log.once(Intent(f"{key}/answered"))
     return str(answer.value)
 
 

@@ -11,13 +11,14 @@ from jumar_actors.host import folders
 from jumar_actors.host.core import artifacts, decide, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps import reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import durations
 from jumar_schemas.channels.host_invocation import AbortActions
-from jumar_schemas.facts import Began, Commit, Rejected
+from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import ActionStep, Budget, ParallelStep, WorkflowStep
 
@@ -34,10 +35,15 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
     for number in itertools.count(1):
         key = f"{site.key}/{number}"
         if not (rejected := run.log.find(Rejected, key)):
+            started = clock.now()
             try:
-                return await _try(site, key, number, work, rejection, checked)
+                commit = await _try(site, key, number, work, rejection, checked)
             except Setback as setback:
                 rejected = await _reject(site, key, setback, failures, checked)
+            if run.spans and not run.log.find(Finished, site.key):
+                run.spans.attempt(site.step.id, key, started, rejected.error.code if rejected else None)
+            if not rejected:
+                return commit
         kept = await _undo(site, rejected)
         rejection = rejected.error.message
         failures += rejected.then != "restart"
@@ -60,10 +66,13 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
     attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection)
     if not began:
         await _lay_out_artifacts(attempt)
-        began = Began(key, run.log.savepoint, run.log.worked, writes=checked and bool(scope))
+        began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
         if not _is_bare(site):
             await run.log.add(began)
         run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "")
+    elif reboots.has_rebooted(attempt):
+        await _lay_out_artifacts(attempt, again=True)
+        await reboots.vet_files(attempt)
     limit, late = _time_limit(site, began)
     if late is None:
         return await accept(attempt, await work(attempt), checked)
@@ -91,14 +100,17 @@ def _time_limit(site: Site, began: Began) -> tuple[float, Setback | None]:
     return limit, late
 
 
-async def _lay_out_artifacts(attempt: Attempt) -> None:
+async def _lay_out_artifacts(attempt: Attempt, again: bool = False) -> None:
+    """`again` spares those that an agent or a command may have written since."""
     frame, step = attempt.site.frame, attempt.site.step
     # A branch leaves alone what its siblings may be writing.
     own = dict(step.produces) if step.next is None else None
+    writers = [frame.graph.steps[branch] for branch in step.branches] if isinstance(step, ParallelStep) else [step]
+    spared = {name for each in writers if again and isinstance(each, ActionStep) for name, _ in each.produces}
     texts = {
         artifacts.path_of(frame, artifact): version.text if (version := frame.artifacts.get(artifact.name)) else None
         for artifact in frame.graph.workflow.artifacts
-        if artifact.path is None and (own is None or artifact.name in own)
+        if artifact.path is None and (own is None or artifact.name in own) and artifact.name not in spared
     }
     if texts:
         await in_thread(folders.lay_out_artifacts, attempt.root, texts)

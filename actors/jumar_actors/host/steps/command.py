@@ -28,7 +28,6 @@ async def run_command(site: Site, step: CommandStep) -> Commit:
             return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
         program = program.keeping_stdout() if step.result else program
         if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
-            attempt.boot = ran.boot
             return Draft(commands.result_of(step, ran))
         return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
 

@@ -9,8 +9,9 @@ from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel import clock
 from jumar_actors.language import templates
-from jumar_schemas.facts import Commit
+from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import ActionStep, ParallelStep, Step
 
 
@@ -21,16 +22,17 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
     branches = [frame.graph.steps[branch] for branch in selected]
 
     async def run_branch(attempt: Attempt, branch: Step) -> Commit | None:
+        place = Site(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection)
+        started = clock.now()
         try:
-            commit = await enter(Site(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection))
+            commit = await enter(place)
         except Setback as setback:
+            await _tell_once(place, started, setback)
             if branch.required or setback.error.code == "budget_exhausted":
-                raise Setback(
-                    setback.then, setback.error.code, f"branch {branch.id}: {setback.error.message}"
-                ) from None
-            run.tell("raised", branch.id, f"{setback.then}, but not required: {setback.error.message}")
+                why = f"branch {branch.id}: {setback.error.message}"
+                raise Setback(setback.then, setback.error.code, why) from None
             return None
-        run.tell("committed", branch.id, "at the barrier")
+        await _tell_once(place, started, None)
         return commit
 
     async def work(attempt: Attempt) -> Draft:
@@ -48,3 +50,16 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
     # Nobody can say which branch wrote, so all go round again, as long as each may be tried again.
     tries = min(branch.attempts if isinstance(branch, ActionStep) else 1 for branch in branches)
     return await run_attempts(site, work, tries=tries)
+
+
+async def _tell_once(branch: Site, started: float, setback: Setback | None) -> None:
+    run = branch.run
+    if run.log.find(Finished, branch.key):
+        return
+    await run.log.add(Finished(branch.key))
+    if run.spans:
+        run.spans.step(branch.frame, branch.step, branch.key, started, setback.error if setback else None)
+    if setback is None:
+        run.tell("committed", branch.step.id, "at the barrier")
+    elif not branch.step.required:
+        run.tell("raised", branch.step.id, f"{setback.then}, but not required: {setback.error.message}")

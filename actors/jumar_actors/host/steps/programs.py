@@ -70,6 +70,9 @@ async def run_once(
             attempt.root.mkdir(parents=True, exist_ok=True)
         env = run.environment.for_child() | program.env | {"PWD": str(attempt.root)}
         env |= {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(package)}
+        # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
+        spans, started = run.spans, clock.now()
+        env |= {"TRACEPARENT": spans.context(key)} if spans else {}
         await run.log.add(Intent(key))
         run.tell(announce, step, f"$ {program.title}")
         tail, stdout = bytearray(), bytearray()
@@ -82,8 +85,12 @@ async def run_once(
                 fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
                 printed = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
                 exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
-                ran = Ran(key, exit_code, output.decode(errors="ignore"), clock.boot(), printed, code is None)
+                ran = Ran(key, exit_code, output.decode(errors="ignore"), printed, code is None)
                 await run.log.add(ran)
+    if spans and key != attempt.key:
+        error = "timeout" if ran.timed_out else "command_failed" if ran.exit_code else None
+        name, parent = (attempt.label, "") if attempt.label else (f"gate {step}", attempt.key)
+        spans.part(name, key, started, error, {"jumar.step": step, "process.exit.code": ran.exit_code}, parent)
     return ran
 
 

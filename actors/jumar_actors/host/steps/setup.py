@@ -5,8 +5,9 @@ import itertools
 from jumar_actors.host.core import commands
 from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.log import LASTING
-from jumar_actors.host.steps import programs
+from jumar_actors.host.steps import programs, reboots
 from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel import clock
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Based, Began, Rejected
 from jumar_schemas.reports import Error
@@ -39,7 +40,9 @@ async def set_up(site: Site) -> None:
 async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None:
     run = site.run
     attempt = Attempt(site, key, await run.worktree.grant(key, ()), None, label="setup")
-    await run.log.once(Began(key, run.log.savepoint, run.log.worked, writes=checked))
+    await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
+    if reboots.has_rebooted(attempt):
+        await reboots.vet_files(attempt)
     for number, command in enumerate(site.frame.graph.workflow.setup, 1):
         program = programs.Program.of(command, await run.context(site.frame, command.argv))
         ran = await programs.run_once(attempt, f"{key}/{number}", program, None)

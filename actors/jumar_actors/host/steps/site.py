@@ -34,8 +34,6 @@ class Attempt:
     capability: Capability
     rejection: str | None
     """Why the one before it did not commit."""
-    boot: str | None = None
-    """The boot in which its work ended, if a program did it."""
     label: str | None = None
     """What it is shown as, when it is not its step's own."""
 

@@ -11,9 +11,10 @@ from jumar_actors.host.run import Run
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_schemas.ending import Ending
-from jumar_schemas.facts import Began, Commit, Intent, Opened, Seen
+from jumar_schemas.facts import Based, Began, Commit, Finished, Intent, Opened, Rejected, Seen
 from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
 
 _EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhausted", "cancelled": "cancelled"}
@@ -62,21 +63,37 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
 async def unwind(site: Site) -> None:
     """Undo what a cancelled visit has done so far, and let its open sub-workflows clean up first."""
     run, log, step = site.run, site.run.log, site.step
-    # A worktree that is gone need not be made anew just to be dropped.
-    restores = log.savepoint is not None and not site.shared and (await run.worktree.look()).files is not None
+    moves = log.savepoint is not None and not site.shared
+
+    async def is_there() -> bool:
+        """A worktree that is gone need not be made anew just to be dropped."""
+        return (await run.worktree.look()).files is not None
+
     # Only the first time round, before any clean-up has begun. With nothing begun, what differs is a person's.
     if not site.frame.key and not log.find(Intent, key := f"{site.key}/cancel"):
-        if restores and log.touched:
+        if moves and log.touched and await is_there():
             await run.worktree.restore(key, step.id, "it was cancelled")
         await log.add(Intent(key))
+        for cut in log.each(Began):
+            if run.spans and cut.key.rpartition("/")[0] == site.key and not log.find(Rejected, cut.key):
+                run.spans.attempt(step.id, cut.key, clock.now(), "cancelled")
     for opened in log.each(Opened):
         if opened.parent == site.frame.key and opened.key.startswith(f"{site.key}/"):
             await _finish(run, opened, cancelled=True)
     began = log.find(Began, f"{site.key}/1")
-    if restores and began and isinstance(step, WorkflowStep) and began.savepoint != log.savepoint:
-        await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)
+    if moves and began and isinstance(step, WorkflowStep) and began.savepoint != log.savepoint:
+        if await is_there():
+            await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)
+        else:
+            await log.add(Based(f"{site.key}/cancelled", began.savepoint))
 
 
 async def _finish(run: Run, opened: Opened, cancelled: bool = False) -> Ending:
     frame = Frame(opened.key, run.plan.graphs[opened.workflow], opened.inputs, opened.item, opened.shared)
-    return await run.finish(frame, cancelled)
+    started = clock.now()
+    ending = await run.finish(frame, cancelled)
+    if not run.log.find(Finished, frame.key):
+        await run.log.add(Finished(frame.key))
+        if run.spans:
+            run.spans.subworkflow(frame, started, ending)
+    return ending

@@ -1,0 +1,54 @@
+"""The Host's part of a Delivery's trace. A span that began in an earlier run starts at the first fact under its key."""
+
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.log import Log
+from jumar_actors.kernel import clock, telemetry
+from jumar_schemas.activation import Manifest
+from jumar_schemas.ending import Ending
+from jumar_schemas.reports import Error
+from jumar_schemas.snapshot import Step
+from jumar_schemas.telemetry import Attributes, Measure, Span
+
+
+class Spans:
+    def __init__(self, tell: telemetry.Port, manifest: Manifest, log: Log) -> None:
+        self._tell = tell
+        self._delivery = manifest.delivery
+        self._root = telemetry.root_of(manifest)
+        self._log = log
+
+    def context(self, key: str) -> str:
+        return telemetry.below(self._root, key) if key else self._root
+
+    def step(self, frame: Frame, step: Step, key: str, started: float, error: Error | None, target: str = "") -> None:
+        kind = step.__struct_config__.tag
+        names = {"gen_ai.workflow.name": frame.graph.workflow.name, "jumar.step": step.id, "jumar.step.kind": kind}
+        code = error.code if error else None
+        span = self.part(f"step {step.id}", key, started, code, names | {"jumar.next": target or None})
+        self._tell(Measure("jumar.step.duration", span.ended - span.started, names | {"error.type": span.error}))
+
+    def attempt(self, step: str, key: str, started: float, error: str | None) -> None:
+        number = int(key.rpartition("/")[2])
+        self.part(f"attempt {step}", key, started, error, {"jumar.step": step, "jumar.attempt": number})
+
+    def subworkflow(self, frame: Frame, started: float, ending: Ending) -> None:
+        name = frame.graph.workflow.name
+        attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name}
+        error = None if ending.status == "success" else ending.error.code if ending.error else ending.status
+        self.part(f"invoke_workflow {name}", frame.key, started, error, attributes | {"jumar.status": ending.status})
+
+    def part(
+        self, name: str, key: str, started: float, error: str | None, attributes: Attributes, parent: str | None = None
+    ) -> Span:
+        """Its parent is the key before its own last "/", unless another is given."""
+        span = Span(
+            name,
+            self.context(key),
+            self.context(key.rpartition("/")[0] if parent is None else parent),
+            self._log.first_noted(key, started),
+            clock.now(),
+            {"jumar.delivery": self._delivery, **attributes},
+            error,
+        )
+        self._tell(span)
+        return span
