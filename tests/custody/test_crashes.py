@@ -1,6 +1,7 @@
 """The owner is killed, and a new one carries on."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -69,3 +70,15 @@ async def test_invariant_9_a_new_owner_ends_the_old_ones_git_and_trusts_none_of_
                 assert (await second.save()).changed == ("src/a.py",)
             assert orphan.poll() is not None
         assert (await first.diff()).changed == ("src/a.py",)
+
+
+@pytest.mark.anyio
+async def test_invariant_9_an_orphan_in_a_new_session_dies_and_a_persons_shell_in_the_worktree_lives(home, repo):
+    manifest = admit(home, repo)
+    marked = Site(home, manifest, Environment(())).repository.git.env
+    async with custody(home, manifest) as first:
+        options = {"cwd": first.root, "stdin": subprocess.PIPE, "start_new_session": True}
+        with subprocess.Popen(["cat"], env=marked, **options) as orphan, subprocess.Popen(["sh"], **options) as shell:
+            async with custody(home, manifest) as second:
+                await second.diff()
+            assert (orphan.poll(), shell.poll()) == (-signal.SIGKILL, None)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
 from jumar.admission.workspace import prepare_workspace
 from jumar_actors.kernel.environment import Environment
 from tests.support.custody import Caller, admit, custody, delivery, manifest_of, plan
-from tests.support.repos import git, make_repo, write
+from tests.support.repos import FILES, git, make_repo, write
 
 pytestmark = pytest.mark.anyio
 
@@ -54,6 +55,23 @@ async def test_invariant_14_a_filter_gets_no_credential(home, repo, monkeypatch)
         write(run.root, {".gitattributes": "seen filter=env\n", "seen": "text"})
         await run.save()
     assert git(repo, "show", f"{run.savepoint.head}:seen") == "plain:"
+
+
+async def test_invariant_14_nor_one_that_only_the_manifest_names(home, repo, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", "secret")
+    git(repo, "config", "filter.env.clean", 'cat >/dev/null; echo "key:$MODEL_KEY"')
+    async with custody(home, replace(admit(home, repo), credentials=("MODEL_KEY",))) as run:
+        write(run.root, {".gitattributes": "seen filter=env\n", "seen": "text"})
+        await run.save()
+    assert git(repo, "show", f"{run.savepoint.head}:seen") == "key:"
+
+
+async def test_a_sha256_repository_gets_refs_that_git_can_read(home, tmp_path):
+    repo = make_repo(tmp_path / "repo", FILES, "--object-format=sha256")
+    async with delivery(home, repo) as run:
+        await edit_reject_and_publish(run)
+    assert git(repo, "show", "jumar/d1:src/a.py") == "x = 1"
+    git(repo, "fsck", "--strict")
 
 
 @pytest.mark.parametrize("in_place", [False, True])
