@@ -55,6 +55,8 @@ async def research(state):
 def approve(state):
     if (HERE / "broken").exists():
         raise ValueError("broken")
+    if (HERE / "quits").exists():
+        raise SystemExit(4)
     return {"verdict": interrupt("Go on?")}
 
 

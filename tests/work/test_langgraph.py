@@ -119,6 +119,15 @@ async def test_a_node_that_raises_has_failed_and_can_go_on(core, graph, tmp_path
     assert brief(await core.resume(failed.id, {"value": {}})) == SUCCEEDED
 
 
+async def test_a_node_that_exits_does_not_end_the_host(core, graph, tmp_path):
+    said = []
+    (tmp_path / "quits").touch()
+    stopped = await core.start("login", "langgraph", graph, on_output=said.append)
+    assert (stopped.projection.resumable_now, said) == (True, ["SystemExit: 4\n"])
+    (tmp_path / "quits").unlink()
+    assert brief(await core.resume(stopped.id)) == PAUSED
+
+
 async def test_a_thread_has_one_driver_and_an_interrupted_one_can_go_on(core, graph, tmp_path):
     (tmp_path / "stuck").touch()
     async with anyio.create_task_group() as tasks:

@@ -12,7 +12,7 @@ import msgspec
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work_providers import Site, requests
 from jumar.work_providers.claims import Claims
-from jumar.work_providers.graph import sources
+from jumar.work_providers.graph import loop, sources
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.errors import Refused
 
@@ -44,7 +44,6 @@ class GraphThreads(Provider):
 
     def __init__(self, site: Site) -> None:
         self._folder = site.folder
-        self._guest = site.guest
         self._claims = Claims(site.folder)
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
@@ -71,7 +70,7 @@ class GraphThreads(Provider):
         value = requests.parse(KEY, request, _Resume).value
         thread = await self._thread(execution.native)
         async with self._claims.hold(execution.native):
-            given = None if value is msgspec.UNSET else await self._guest.run(lambda _: thread.answer(value))
+            given = None if value is msgspec.UNSET else await loop.run(lambda: thread.answer(value))
             await dispatch.begin()
             await self._advance(thread, given, dispatch)
 
@@ -79,14 +78,14 @@ class GraphThreads(Provider):
         if self._claims.is_held(execution.native):
             return Observation("active", detail="running")
         thread = await self._thread(execution.native)
-        return await self._guest.run(lambda _: thread.observe())
+        return await loop.run(thread.observe)
 
     async def _advance(self, thread: "Thread", given: Any, dispatch: Dispatch) -> None:
         await dispatch.running()
-        dispatch.say(await self._guest.run(lambda _: thread.invoke(given)) + "\n")
+        dispatch.say(await loop.run(lambda: thread.invoke(given)) + "\n")
 
     async def _exists(self, thread: "Thread") -> bool:
-        return thread.checkpoints.exists() and await self._guest.run(lambda _: thread.exists())
+        return thread.checkpoints.exists() and await loop.run(thread.exists)
 
     async def _thread(self, native: Ref) -> "Thread":
         # LangGraph takes a second to import, and the graph's own module may take longer.

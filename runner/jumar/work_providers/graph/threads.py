@@ -68,7 +68,7 @@ class Thread:
         async with self._opened() as (graph, _):
             try:
                 result = await graph.ainvoke(given, self._config, durability="sync")
-            except Exception as error:  # noqa: BLE001 - the graph's own failure, which its checkpoint records
+            except (Exception, SystemExit, KeyboardInterrupt) as error:  # noqa: BLE001 - the graph's own failure
                 return f"{type(error).__name__}: {error}"
             asked = _unanswered(await graph.aget_state(self._config))
         return "\n".join(f"interrupt {each.id}: {_text(each.value)}" for each in asked) or _text(result)
