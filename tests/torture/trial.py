@@ -1,10 +1,11 @@
 """One trial: a Delivery meets its faults, is resumed to its end, and is compared with a clean run."""
 
 import functools
-import multiprocessing
+import multiprocessing.connection
 import signal
+import threading
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 
 import psutil
@@ -17,6 +18,7 @@ from tests.torture.victim import Fault, Life, live
 
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(["pytest", "tests.torture.victim"])
+_POLLING = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,7 @@ def run(trial, census=False):
                 life = Life(
                     folder, trial.scenario, trial.engine, trial.seed, number, fault, boot, pids, census, trial.sabotage
                 )
-                process = FORKS.Process(target=live, args=(life,))
-                process.start()
-                process.join()
-                code = process.exitcode
-                process.close()
+                code = _exit_code(life)
                 if code != -signal.SIGKILL or fault is None:
                     break
                 with (folder / "log").open("a") as log:
@@ -108,6 +106,17 @@ def run(trial, census=False):
             verdict.findings += [f"a process outlived the Delivery: {name}" for name in left]
             verdict.outcome = oracle.outcome(folder, lines, SCENARIOS[trial.scenario])
     return verdict
+
+
+def _exit_code(life):
+    """Starting one process polls all the others, and of two threads that poll one, the second reads 255."""
+    with _POLLING:
+        process = FORKS.Process(target=live, args=(life,))
+        process.start()
+    multiprocessing.connection.wait([process.sentinel])
+    with _POLLING, closing(process):
+        process.join()
+        return process.exitcode
 
 
 def make_disk(folder):
