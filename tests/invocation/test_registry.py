@@ -33,6 +33,13 @@ def refusal(work, *arguments):
         ({"dsh": {"api_key_env": "sk-secret"}}, "invalid_config: .*not the key itself"),
         ({"dsh": {"command": []}}, "invalid_config: .*must name a program"),
         ({"dsh": "yes"}, "invalid_config: .*Expected `object`"),
+        ({"dsh": {"login": True}}, "invalid_config: .*cannot use a login"),
+        ({"codex": {"login": True, "api_key_env": "K"}}, "invalid_config: .*Keep one"),
+        ({"copilot": {"login": True, "base_url": "http://127.0.0.1"}}, "invalid_config: .*for GitHub"),
+        ({"acp": {"base_url": "http://127.0.0.1"}}, "invalid_config: .*Use `env`"),
+        ({"acp": {"env": {"A=B": ""}}}, "invalid_config: .*names of variables"),
+        ({"acp": {"env": {"MY_API_KEY": "sk-secret"}}}, "invalid_config: .*Use `api_key_env`"),
+        ({"acp": {"login_files": ["../auth.json"]}}, "invalid_config: .*inside your home"),
         ({"script": {}}, "invalid_config: .*no settings"),
         ("dsh", "invalid_config: .*must be a table"),
     ],
@@ -65,7 +72,7 @@ def test_needs_that_a_provider_cannot_meet_are_refused(monkeypatch):
     check(agent, ("read", "edit", "shell", "web"), True, True, False)
     check(Agent("script", "replies.yaml"), ("web",), True, True, True)
     assert re.match("provider_unsupported: .*does not report cost", refusal(check, agent, (), False, False, True))
-    for name, value in {"tools": frozenset(), "resumes": lambda *_: False}.items():
+    for name, value in {"tools": lambda *_: (), "resumes": lambda *_: False}.items():
         monkeypatch.setattr(Dsh, name, value)
     assert re.search("no tool 'web'.*cannot ask.*session: keep", refusal(check, agent, ("web",), True, True, False))
 
@@ -91,8 +98,16 @@ async def test_invariant_1_an_agent_runs_by_its_frozen_settings(rig, monkeypatch
 
 def test_the_settings_in_the_docs_are_valid(request):
     page = (request.config.rootpath / "docs/providers.md").read_text()
-    [example] = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
-    assert "GATEWAY_KEY" in Providers(tomllib.loads(example)["providers"], SOURCE).credentials
+    tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))["providers"]
+    assert {"GATEWAY_KEY", "AGENT_API_KEY"} <= set(Providers(tables, SOURCE).credentials)
+
+
+def test_each_install_command_names_the_version_that_is_tested(request):
+    pins = "".join(
+        (request.config.rootpath / name).read_text() for name in ("pyproject.toml", "scripts/install-agents")
+    )
+    for key in ("dsh", "codex", "copilot", "claude"):
+        assert Providers({}, SOURCE).chosen(key)[0].install.split()[-1] in pins
 
 
 def test_importing_the_actor_loads_no_adapter_or_heavy_library():

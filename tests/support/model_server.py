@@ -175,6 +175,8 @@ class _Handler(BaseHTTPRequestHandler):
             content = {}
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
+        if isinstance(reply, Drop):
+            self.send_header("content-length", "1000000")
         self.end_headers()
         for name, data in request.wire.stream(len(self.server.requests), request.body["model"], **content):
             head = f"event: {name}\n" if name else ""

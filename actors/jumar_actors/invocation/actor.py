@@ -21,7 +21,7 @@ from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.store import open_store
@@ -145,7 +145,7 @@ class Invocation(Actor):
 
         async def remove_sessions() -> None:
             await self._processes.reap(delivery)
-            await in_thread(remove_tree, folder)
+            await in_thread(remove_for_good, folder)
 
         return await retirement.retire(
             self._store,

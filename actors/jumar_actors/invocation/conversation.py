@@ -122,8 +122,8 @@ class Conversation:
         elif tool == ASK and self._may_ask:
             raise _Ended(turn.asked(_question(arguments)))
 
-    async def spent(self, tokens: int | None, cost: float | None) -> None:
-        self._turn.spend(tokens, cost)
+    async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
+        self._turn.spend(tokens, cost, output_tokens)
         await self._turn.save()
 
     async def stumbled(self, error: AgentError) -> None:
@@ -163,8 +163,6 @@ class Conversation:
 
     async def _talk(self, session: Session, message: str, resumed: bool) -> Outcome:
         turn, provider = self._turn, self._realm.provider
-        if not provider.reports_cost(self._realm.settings):
-            turn.spend(0, None)
         instructions: str | None = self._instructions()
         if provider.takes_instructions == "never" or (provider.takes_instructions == "at_creation" and resumed):
             message, instructions = f"{instructions}\n\n{message}", None

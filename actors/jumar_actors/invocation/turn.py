@@ -8,7 +8,7 @@ import anyio
 from jumar_actors.invocation import journal
 from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
 from jumar_actors.invocation.spans import TurnSpans
-from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Statement
 from jumar_actors.language import durations
@@ -106,7 +106,7 @@ class Turn:
         await self.save()
 
     def completed(self, result: object) -> Completed:
-        return Completed(result=result, boot=clock.boot(), spent=UNSUMMED)
+        return Completed(result=result, spent=UNSUMMED)
 
     def asked(self, question: str) -> Asked:
         return Asked(turn=self.progress.turn, question=self.environment.redact(question), spent=UNSUMMED)

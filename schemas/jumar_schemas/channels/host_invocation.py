@@ -57,8 +57,6 @@ class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):
 
 class Completed(BaseOutcome, frozen=True, kw_only=True):
     result: Any
-    boot: str
-    """Which boot of the machine it ended in. Files that were not yet saved may not have survived into another."""
 
 
 class Asked(BaseOutcome, frozen=True, kw_only=True):

@@ -32,7 +32,7 @@ Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAs
 """Starts an argv in a folder, with these variables added to a clean environment."""
 
 _VERSION = re.compile(r"\d+\.\d+(?:[-.+]\w+)*")
-_OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|max_prompt_tokens|prompt token count", re.I)
+OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|max_prompt_tokens|prompt token count", re.I)
 
 
 class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
@@ -116,8 +116,8 @@ class Listener(Protocol):
     async def called(self, tool: str, arguments: Any) -> None:
         """An `OwnTool` goes by its bare name. The arguments are a JSON value or its text."""
 
-    async def spent(self, tokens: int | None, cost: float | None) -> None:
-        """Since the last report. None is unknown. It never ends the turn."""
+    async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
+        """Since the last report. None is unknown, and the output is a part of `tokens`. It never ends the turn."""
 
     async def stumbled(self, error: "AgentError") -> None:
         """A request to the model failed, and the program means to send it again."""
@@ -142,7 +142,6 @@ class Provider(ABC):
     """Its name on PATH."""
     install: ClassVar[str]
     """The command that installs it."""
-    tools: ClassVar[frozenset[Tool]] = frozenset(("read", "edit", "shell", "web"))
     login: ClassVar[Login | None] = None
     takes_instructions: ClassVar[Literal["always", "at_creation", "never"]] = "always"
     """When it can be given a system prompt. Otherwise the instructions go in front of the message."""
@@ -161,6 +160,12 @@ class Provider(ABC):
 
     def login_files(self, settings: Settings) -> tuple[Path, ...]:
         return (self.login.path(),) if self.login and settings.login else ()
+
+    def holds_login(self, file: Path) -> bool:
+        return os.path.isfile(file)
+
+    def tools(self, settings: Settings) -> frozenset[Tool]:
+        return frozenset(("read", "edit", "shell", "web"))
 
     def resumes(self, settings: Settings) -> bool:
         return True
@@ -184,7 +189,9 @@ class Provider(ABC):
         remedy = "Mend `command` in jumar.toml." if settings.command else f"Install it: {self.install}"
         raise Refused("provider_unavailable", f"The agent program {name!r} was not found. {remedy}")
 
-    async def version(self, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path) -> str | None:
+    async def version(
+        self, settings: Settings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
+    ) -> str | None:
         """The number that `--version` prints. It is asked again only when the program's file has changed."""
         try:
             build = (program, os.stat(program[0]).st_mtime_ns)
@@ -221,7 +228,7 @@ def model_error(message: str, status: int | None, retry_after: float = 0) -> Age
     """A failed request to the model. With no status it was the connection that failed."""
     if status is None:
         return AgentError(f"The model's server gave no whole reply: {message}", retryable=True)
-    if status in (400, 413) and _OVERFLOW.search(message):
+    if status in (400, 413) and OVERFLOW.search(message):
         return token_limit(message)
     advice = {
         401: " Check the API key or the login.",

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
+import anyio
 import msgspec
 
 from jumar_actors.invocation.providers import rpc
@@ -91,8 +92,7 @@ class Codex(Provider):
             try:
                 yield session
             finally:
-                async with parting():
-                    await session.part()
+                await session.part()
 
 
 def _config(launch: Launch) -> dict[str, Any]:
@@ -193,7 +193,7 @@ class _Session:
 
     async def resume(self, session: str) -> bool:
         try:
-            await self._enter("thread/resume", {"threadId": session})
+            await self._enter("thread/resume", {"threadId": session, "excludeTurns": True})
         except rpc.RpcError:
             return False
         return True
@@ -210,10 +210,15 @@ class _Session:
     async def part(self) -> None:
         """It tells a reply's usage only when that reply's tool calls have ended."""
         self._is_parting = True
-        if self._turn and not self._has_ended():
-            await self._peer.request("turn/interrupt", {"threadId": self._thread, "turnId": self._turn.id})
-            await self._ending()
-        await self._peer.link.close()
+        try:
+            async with parting():
+                if self._turn and not self._has_ended():
+                    await self._peer.request("turn/interrupt", {"threadId": self._thread, "turnId": self._turn.id})
+                    await self._ending()
+                await self._peer.link.close()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._count(self._total)
 
     async def _ending(self) -> _Turn:
         await self._peer.until(self._has_ended)

@@ -62,7 +62,8 @@ class Dsh(Provider):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        listener.identified(program_version=await self.version(launch.program, launch.spawn, launch.home, launch.cache))
+        version = await self.version(launch.settings, launch.program, launch.spawn, launch.home, launch.cache)
+        listener.identified(program_version=version)
         variables = {
             **self.variables(launch.home, launch.cache),
             "DSH_MAX_TOKENS_AS_SUCCESS": "false",
@@ -150,6 +151,7 @@ class _Message(Wire):
 
 class _Usage(Wire):
     total_tokens: int | None = None
+    output_tokens: int | None = None
 
 
 class _Reply(Wire):
@@ -195,7 +197,7 @@ class _Events:
             case "assistant/message" | "compaction/summary":
                 reply = msgspec.convert(event.data, _Reply)
                 # It reports zero where the server reported nothing.
-                await self._listener.spent(reply.usage.total_tokens or None, None)
+                await self._listener.spent(reply.usage.total_tokens or None, None, reply.usage.output_tokens or None)
                 if reply.message:
                     self._listener.identified(model=reply.message.source.model)
                     if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():

@@ -53,7 +53,7 @@ class Link:
                 raise _too_long() from None
             except (anyio.IncompleteRead, anyio.BrokenResourceError):
                 raise await self._death() from None
-            if isinstance(message := _decode(data), dict):
+            if isinstance(message := decode(data), dict):
                 return message
 
     async def close(self) -> None:
@@ -121,7 +121,7 @@ def _too_long() -> AgentError:
     return AgentError(f"The agent's program sent a message of more than {MAX_MESSAGE_BYTES >> 20} MiB.", retryable=True)
 
 
-def _decode(data: bytes) -> Any:
+def decode(data: bytes) -> Any:
     """None for what is no JSON, such as a banner."""
     with suppress(ValueError, RecursionError):
         return msgspec.json.decode(data)

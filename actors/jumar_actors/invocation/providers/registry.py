@@ -30,6 +30,9 @@ class Entry(NamedTuple):
 ENTRIES = (
     Entry("dsh", "dsh:Dsh", ("DEEPSEEK_API_KEY",)),
     Entry("codex", "codex:Codex", ("OPENAI_API_KEY", "CODEX_API_KEY")),
+    Entry("copilot", "copilot:Copilot", ("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY")),
+    Entry("claude", "claude:Claude", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")),
+    Entry("acp", "acp:Acp", ()),
 )
 
 
@@ -66,12 +69,13 @@ class Providers:
         entry = _entry(key)
         provider = _adapter(entry)
         settings = self._settings.get(key) or provider.settings_type()
-        if settings.login or settings.api_key_env:
+        if settings.login:
             return provider, settings
+        if settings.api_key_env:
+            return provider, msgspec.structs.replace(settings, login=False)
         variable = provider.key_variable(settings, entry.credentials)
-        # Unasked, a login goes to its own vendor only.
-        may_log_in = settings.login is None and not settings.base_url and not _key_in(variable)
-        if may_log_in and provider.login and os.path.isfile(provider.login.path()):
+        login = provider.login if _may_log_in(settings) and not _key_in(variable) else None
+        if login and provider.holds_login(login.path()):
             return provider, msgspec.structs.replace(settings, login=True)
         return provider, msgspec.structs.replace(settings, api_key_env=variable)
 
@@ -86,7 +90,8 @@ class Providers:
         if agent.provider == SCRIPT:
             return
         provider, settings = _thaw(agent)
-        lacks = [f"has no tool {tool!r} (take it out of `tools`)" for tool in tools if tool not in provider.tools]
+        offered = provider.tools(settings)
+        lacks = [f"has no tool {tool!r} (take it out of `tools`)" for tool in tools if tool not in offered]
         if ask and not provider.resumes(settings):
             lacks.append("cannot ask questions (remove `ask`)")
         if keep and not provider.resumes(settings):
@@ -114,9 +119,10 @@ class Lack(NamedTuple):
 
 def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
     if (variable := settings.api_key_env) and not _key_in(variable):
-        return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...")
+        other = f"  # or: {provider.login.command}" if provider.login and _may_log_in(settings) else ""
+        return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
     for file in provider.login_files(settings):
-        if not os.path.isfile(file):
+        if not provider.holds_login(file):
             mend = provider.login.command if provider.login else "log in with the agent's own program"
             return Lack(f"is to use your login, and there is none at {file}", mend)
     return None
@@ -135,6 +141,11 @@ def logins_of(agent: Agent) -> tuple[Path, ...]:
         return ()
     provider, settings = _thaw(agent)
     return provider.login_files(settings)
+
+
+def _may_log_in(settings: Settings) -> bool:
+    """Unasked, a login goes only to its own vendor."""
+    return settings.login is None and not settings.base_url
 
 
 def _thaw(agent: Agent) -> tuple[Provider, Settings]:

@@ -1,0 +1,131 @@
+"""The parts of ACP that the real agent of the contract suite does not use, against a small one that plays a script."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from jumar_actors.invocation import conversation
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_schemas.reports import Usage
+from tests.support.repos import write
+
+pytestmark = pytest.mark.anyio
+AGENT = """
+import json, os, subprocess, sys
+def send(**message): print(json.dumps(message), flush=True)
+script, log = json.loads(sys.argv[1]), open(sys.argv[2], "a", buffering=1)
+print(json.dumps({"argv": sys.argv[3:], "home": os.listdir()}), file=log)
+for line in sys.stdin:
+    log.write(line)
+    asked = json.loads(line)
+    server = (asked["params"].get("mcpServers") or [globals().get("server")])[0]
+    for step in script.get(asked["method"], [{"result": {}}]) if "id" in asked else ():
+        if "tool" in step:
+            call = json.dumps({"id": 1, "method": "tools/call", "params": step["tool"]}) + "\\n"
+            subprocess.run([server["command"], *server["args"]], input=call.encode(), capture_output=True)
+        elif "update" in step:
+            send(method="session/update", params=step)
+        elif "toolCall" in step:
+            send(id="p", method="session/request_permission", params=step)
+            log.write(sys.stdin.readline())
+        else:
+            send(id=asked["id"], **step)
+"""
+HELLO = {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
+
+
+@pytest.fixture
+def anyio_backend():
+    return "trio"
+
+
+def says(text):
+    return {"update": {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}}
+
+
+def ends(reason="end_turn", **more):
+    return {"result": {"stopReason": reason, **more}}
+
+
+def scripted(rig, *prompt, model="default", hello=HELLO, more=(), settings=(), **methods):
+    script = {"initialize": [{"result": hello}], "session/new": [{"result": {"sessionId": "s"}}]}
+    script |= {f"session/{name}": steps for name, steps in {"prompt": prompt, **methods}.items()}
+    command = [sys.executable, "-S", "-c", AGENT, json.dumps(script), str(rig.root / "log"), *more]
+    return Providers({"acp": {"command": command, **dict(settings)}}, "jumar.toml").bind("acp", model)
+
+
+def heard(rig):
+    return [json.loads(line) for line in (rig.root / "log").read_text().splitlines()]
+
+
+async def test_an_agent_with_no_tools_gives_its_result_as_text_with_usage_and_its_own_login(rig):
+    write(Path.home(), {".auth.json": '{"token": "login-canary-0123"}', ".instructions": "PLANTED"})
+    cost = {"update": {"sessionUpdate": "usage_update", "cost": {"amount": 0.5, "currency": "USD"}}}
+    replies = says('{"summary":'), says(' "login-canary-0123"}'), cost, ends(usage={"totalTokens": 7})
+    agent = scripted(rig, *replies, model="m-1", more=["-m={model}"], settings={"login_files": [".auth.json"]})
+    async with rig.running():
+        done = await rig.start(rig.dispatch(agent))
+    assert (done.result, done.spent) == ({"summary": "[credential]"}, Usage(7, 0.5, 7, 0.5))
+    started, *_, prompt = heard(rig)
+    assert started["argv"] == ["-m=m-1"] and ".auth.json" in started["home"] and ".instructions" not in started["home"]
+    text = prompt["params"]["prompt"][0]["text"]
+    assert text.startswith("You are the engineer.") and '"required":["summary"]' in text.replace(" ", "")
+
+
+async def test_permission_follows_the_roles_tools_and_scope(rig):
+    options = [{"optionId": kind, "kind": kind} for kind in ("allow_always", "allow_once", "reject_once")]
+    wishes = [
+        {"toolCall": {"kind": kind}, "options": options} for kind in ("read", "edit", "fetch", "execute", "other")
+    ]
+    wishes.append({"toolCall": {"kind": "edit"}, "options": options[:2]})
+    submit = {"tool": {"name": "submit_result", "arguments": {"summary": "ok"}}}
+    async with rig.running():
+        done = await rig.start(rig.dispatch(scripted(rig, *wishes, submit, ends()), access="read"))
+    rulings = [each["result"]["outcome"].get("optionId") for each in heard(rig) if each.get("id") == "p"]
+    assert rulings == ["allow_once", "reject_once", "reject_once", "allow_once", "allow_once", None]
+    assert (done.result, done.spent.tokens, done.spent.cost) == ({"summary": "ok"}, None, None)
+
+
+async def test_history_that_a_loaded_session_plays_back_is_no_result(rig):
+    ask = {"tool": {"name": "ask_question", "arguments": {"question": "Which?"}}}
+    async with rig.running():
+        asked = await rig.start(rig.dispatch(scripted(rig, ask, says("Waiting.")), questions=1))
+        agent = scripted(rig, ends(), load=[says('{"summary": "old"}'), {"result": None}])
+        failed = await rig.go_on(rig.dispatch(agent, questions=1), asked.turn, "This")
+    assert (asked.question, failed.code) == ("Which?", "invalid_result")
+    assert {"session/cancel", "session/load"} <= {each.get("method") for each in heard(rig)}
+
+
+def refusal(message, code=-32603):
+    return {"error": {"code": code, "message": message}}
+
+
+@pytest.mark.parametrize(
+    ("ending", "options", "retryable", "why"),
+    [
+        (refusal("Log in", -32000), {}, False, "Check the API key"),
+        (refusal("HTTP 403: no"), {}, False, "answered 403"),
+        (refusal("status 529 for your API key"), {}, True, "answered 529"),
+        (refusal("no route to 127.0.0.1:401"), {}, True, "no route"),
+        (refusal("The context window is full"), {}, True, "token limit"),
+        (ends("refusal"), {}, False, "refusal"),
+        (ends("max_turn_requests"), {}, True, "cut short"),
+        (ends(), {"model": "m-1"}, False, "offers no model 'm-1'. Bind one of: default"),
+        (ends(), {"hello": {"protocolVersion": 2}}, False, "version 2 of ACP"),
+        (ends(), {"hello": {"protocolVersion": 1}}, False, "resumes = false"),
+        (ends(), {"hello": []}, False, "cannot read"),
+    ],
+)
+async def test_failures_are_sorted(rig, ending, options, retryable, why):
+    async with rig.running():
+        failed = await rig.start(rig.dispatch(scripted(rig, says('{"summary": "ok"}'), ending, **options), questions=1))
+    assert failed.retryable == retryable and why in failed.why
+
+
+async def test_a_program_that_never_answers_fails_the_attempt(rig, monkeypatch):
+    monkeypatch.setattr(conversation, "START_TIMEOUT", 0.1)
+    agent = Providers({"acp": {"command": ["sleep", "600"]}}, "jumar.toml").bind("acp", "default")
+    async with rig.running():
+        assert "did not start within" in (await rig.start(rig.dispatch(agent))).why
