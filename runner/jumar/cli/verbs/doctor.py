@@ -1,0 +1,30 @@
+import sys
+from argparse import Namespace
+
+import anyio
+
+from jumar.cli.output import inert, paint, print_json, show
+from jumar.config import Config, make_home
+from jumar.doctor import Check, examine
+
+
+def main(arguments: Namespace) -> int:
+    checks = anyio.run(examine, make_home(Config()))
+    if arguments.json:
+        print_json({"checks": checks})
+        return 0
+    show("\n".join(line for check in checks for line in _lines(check)))
+    if agents := [check.name for check in checks if check.ready and check.name != "git"]:
+        show(f"\nOne Provider is enough. Use it with: --agent {agents[0]}:MODEL")
+    else:
+        show("\nNo Provider is ready. Mend any one of them, or try a workflow with: --agent script:FILE")
+    return 0
+
+
+def _lines(check: Check) -> list[str]:
+    state = paint(f"{'ready' if check.ready else 'not ready':9}", "green" if check.ready else "yellow", sys.stdout)
+    facts = [check.version, check.program, check.credential and f"credential: {check.credential}"]
+    lines = [f"{check.name:8} {state}  {inert('  '.join(filter(None, facts)))}".rstrip()]
+    for problem in check.problems:
+        lines += [f"{'':8} It {inert(problem.why)}.", f"{'':8}   {inert(problem.mend)}"]
+    return lines
