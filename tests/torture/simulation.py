@@ -177,7 +177,8 @@ class World:
             return {"word": word} if pending.kind == "wait" else word, word
         recover = self.chance.choice(pending.schema["properties"]["recover"]["enum"])
         model.orders[pending.step, recover] += 1
-        return {"recover": recover} | ({"result": {"summary": "done"}} if recover == "done" else {}), word
+        result = {"parts": ["a"]} if pending.step == "divide" else {"summary": "done"}
+        return {"recover": recover} | ({"result": result} if recover == "done" else {}), word
 
     async def _order(self, model, runner):
         """An order in advance, as `resume --recover` gives one."""
