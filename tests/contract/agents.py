@@ -80,7 +80,7 @@ CODEX = Agent(
     version="0.167.0",
     model="gpt-5.5",
     shell=lambda command: Call("exec_command", cmd=command, yield_time_ms=30_000),
-    read=lambda path: Call("exec_command", cmd=f"cat {path}", yield_time_ms=30_000),
+    read=lambda path: Call("exec_command", cmd=f"cat '{path}'", yield_time_ms=30_000),
     create=_patch,
     edit_tools=frozenset(),
 )

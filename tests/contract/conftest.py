@@ -22,6 +22,13 @@ def anyio_backend():
     return "trio"
 
 
+@pytest.fixture
+def home(isolated, tmp_path, monkeypatch):
+    """With a space in its name, as the default on macOS has."""
+    monkeypatch.setenv("JUMAR_HOME", str(home := tmp_path / "my hôme"))
+    return home
+
+
 @pytest.fixture(scope="session")
 def unpacked(tmp_path_factory):
     return tmp_path_factory.mktemp("unpacked")

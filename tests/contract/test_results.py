@@ -44,6 +44,20 @@ async def test_it_edits_and_the_journal_keeps_what_was_sent_done_and_spent(stage
     assert not list((stage.home / "invocation/sessions").iterdir())
 
 
+async def test_a_read_only_role_writes_an_artifact_that_stays_out_of_git(stage, server):
+    text = one_step("produces: {notes: done}", role="reviewer")
+    stage.given(
+        "artifacts: {notes: {states: [working, done]}}\noutputs: {notes: '{{ artifacts.notes.text }}'}\n" + text
+    )
+
+    def write_it(request):
+        return stage.create(re.search("Write it to `(.*?)`", request.conversation)[1], "Fine.")(request)
+
+    server.add(write_it, *SUBMIT)
+    report = await stage.run()
+    assert (report.outputs, report.publication.state) == ({"notes": "Fine.\n"}, "unchanged"), report
+
+
 async def test_invariant_6_a_result_is_repaired_in_the_same_session_twice_at_most(stage, server):
     stage.given(one_step(attempts=2))
     server.add(Call("submit_result", summary=3), "Done.", "All done!", '{"a": 1} {"b": 2}')

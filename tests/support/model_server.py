@@ -178,8 +178,12 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Drop):
             self.send_header("content-length", "1000000")
         self.end_headers()
-        for name, data in request.wire.stream(len(self.server.requests), request.body["model"], **content):
-            head = f"event: {name}\n" if name else ""
-            self.wfile.write(f"{head}data: {data if isinstance(data, str) else json.dumps(data)}\n\n".encode())
-            if isinstance(reply, Drop):
-                return
+        events = request.wire.stream(len(self.server.requests), request.body["model"], **content)
+        # In one write, so that an agent never acts on a reply before it has that reply's usage.
+        self.wfile.write("".join(map(_event, [next(events)] if isinstance(reply, Drop) else events)).encode())
+
+
+def _event(event):
+    name, data = event
+    head = f"event: {name}\n" if name else ""
+    return f"{head}data: {data if isinstance(data, str) else json.dumps(data)}\n\n"

@@ -16,6 +16,7 @@ from jumar_actors.kernel.tasks import task_group
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 STDERR_TAIL_BYTES = 4096
 EXIT_GRACE = 3.0
+PARTING_GRACE = 10.0
 
 _LENGTH = re.compile(rb"content-length: *(\d{1,18})", re.IGNORECASE)
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -113,7 +114,7 @@ async def open_link(child: Child, *, framed: bool = False) -> AsyncIterator[Link
 @asynccontextmanager
 async def parting() -> AsyncIterator[None]:
     """A moment for the program to store its session. How that goes changes no outcome."""
-    with anyio.move_on_after(EXIT_GRACE), suppress(AgentError, msgspec.ValidationError):
+    with anyio.move_on_after(PARTING_GRACE), suppress(AgentError, msgspec.ValidationError):
         yield
 
 
