@@ -43,7 +43,14 @@ class Model:
     def order_in_advance(self, recovery):
         """It binds whatever is cut short just now."""
         cut = (visit for visit, states in self._visits.items() if "cut" in states)
-        self.orders.update((re.search(r"\w+$", visit)[0], recovery) for visit in cut)
+        self.orders.update((_step_of(visit), recovery) for visit in cut)
+
+    def offered(self, step, word):
+        """Once a question has its answer, the next turn may be journalled and cut short before it is seen to begin."""
+        self.offers.setdefault(step, []).append(word)
+        for visit, states in self._visits.items():
+            if "Asked" in states and _step_of(visit) == step:
+                states.add("cut")
 
     def acknowledged(self, pending, word):
         self.require(pending.kind == "intervention" or pending.request not in self.answered, "it took two answers")
@@ -116,3 +123,7 @@ class Model:
         for step in {"approve", "hurry"} & set(steps):
             word = report.results[step]["word"]
             self.require(word in self.offers.get(step, ()) and word == self.answers.get(step, word), "a wrong answer")
+
+
+def _step_of(visit):
+    return re.search(r"\w+$", visit)[0]

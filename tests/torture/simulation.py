@@ -172,7 +172,7 @@ class World:
     def _think(self, model, pending):
         """An answer, and the word in it that no other has."""
         word = f"<{self.chance.getrandbits(32)}>"
-        model.offers.setdefault(pending.step, []).append(word)
+        model.offered(pending.step, word)
         if pending.kind != "intervention":
             return {"word": word} if pending.kind == "wait" else word, word
         recover = self.chance.choice(pending.schema["properties"]["recover"]["enum"])

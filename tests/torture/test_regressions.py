@@ -14,6 +14,14 @@ from tests.torture.trial import Trial, judge
 
 POWER_CUTS = {
     "a new home outlasts its admission": ("conflict", "after commit admission.db", None, 1, {"home": "lost"}),
+    "a new worktree's torn index is made anew": ("conflict", "after commit coordinator.db", None, 0, {"git": "torn"}),
+    "files are looked at after a replayed rollback": (
+        "agents",
+        "after commit custody.db",
+        "end draft.gate",
+        0,
+        {"files": "torn"},
+    ),
     "no step runs on a torn checkout": ("artifacts", "after commit host.db", None, 1, {"files": "torn"}),
     "an agent does not go on in torn files": (
         "artifacts",
@@ -65,6 +73,10 @@ def test_after_a_power_cut(promise):
 
 def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
     assert_harmless("conflict", following("conflict", "kill", "before os.rename", "end edit"))
+
+
+def test_a_kill_while_a_persons_index_is_put_back_leaves_no_draft():
+    assert_harmless("in_place", following("in_place", "kill", "before os.remove", "point before os.link"))
 
 
 def test_an_admission_that_fails_at_its_last_write_leaves_no_worktree():

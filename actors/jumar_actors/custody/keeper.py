@@ -26,6 +26,7 @@ from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import globs
 from jumar_schemas.channels.host_custody import Observed, Restore, Restored, Save, Saved, Violation
+from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import ARTIFACT_FOLDER, Savepoint, Scope
 
 MAX_RESTORE_ROUNDS = 20
@@ -77,7 +78,13 @@ class Keeper:
         excludes = self._repository.excludes(site.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
         raw = self._raw = RawFiles(self._repository, site.root, site.private / "git", excludes, site.mark)
         raw.start_at(base)
-        tracked = staged(self._heads.own.git)
+        try:
+            tracked = staged(self._heads.own.git)
+        except Refused:
+            if site.workspace.in_place:
+                raise
+            self._heads.own.detach(base, objects.tree_of(base))  # a loss of power tore the new worktree's index
+            tracked = staged(self._heads.own.git)
         links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
         submodules = tuple(path + b"/" for path in links)
         raw.track({path: entry for path, entry in tracked.items() if path not in links})

@@ -65,13 +65,19 @@ def locked(lock: Path) -> Refused:
     return failure(f"{lock} is in the way. If no git command is running there, delete that file, then try again.")
 
 
-def replace_under_lock(path: Path, data: bytes, modified_ns: int | None = None) -> None:
-    """Replace a file as git does. The lock is a second name for our draft, by which we know one that we left."""
+def clear_draft(path: Path) -> tuple[Path, Path]:
+    """Remove what a `replace_under_lock` that was cut short left. Gives the places of the draft and the lock."""
     draft, lock = path.with_name(f"{path.name}.jumar"), path.with_name(f"{path.name}.lock")
     with suppress(FileNotFoundError):
         if lock.samefile(draft):
             lock.unlink()
     draft.unlink(missing_ok=True)
+    return draft, lock
+
+
+def replace_under_lock(path: Path, data: bytes, modified_ns: int | None = None) -> None:
+    """Replace a file as git does. The lock is a second name for our draft, by which we know one that we left."""
+    draft, lock = clear_draft(path)
     draft.write_bytes(data)
     if modified_ns is not None:
         os.utime(draft, ns=(modified_ns, modified_ns))

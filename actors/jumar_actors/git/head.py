@@ -88,6 +88,8 @@ class Head:
         return self.git.with_index(scratch).maybe("write-tree")
 
     def put_back(self, position: Position, index_copy: Path) -> None:
+        for file in (self._file, self._index):
+            disk.clear_draft(file)
         refs, restaged = self._repository.refs, self.is_restaged(index_copy)
         if (branch := _branch(position.head)) and (tip := refs.read(branch)) != position.commit:
             if position.commit:

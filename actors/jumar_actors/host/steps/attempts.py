@@ -61,6 +61,9 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
     run, step = site.run, site.step
     scope = () if site.shared or step.next is None else selection.scope(site.frame, step)
     began = run.log.find(Began, key)
+    if not began and not site.shared:
+        # A rollback that was replayed touched nothing, so nobody has yet looked at the files that it left.
+        await run.worktree.confirm(site.key, step.id)
     if not began and site.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
     attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection)

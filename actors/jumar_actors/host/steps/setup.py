@@ -35,6 +35,8 @@ async def set_up(site: Site) -> None:
                 await run.worktree.restore(attempt, "setup", rejected.error.message)
             if rejected.then != "restart":
                 raise Setback("failure", rejected.error.code, rejected.error.message)
+            if rolls_back:
+                await run.worktree.confirm(site.key, site.step.id)
 
 
 async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None:
