@@ -5,7 +5,7 @@ PYTEST := $(BIN)/pytest -n auto --dist worksteal
 # Tests start many Python processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test contract torture lint build lock
+.PHONY: demo test contract torture bench lint build lock
 
 demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL uses a real agent
 	@$(BIN)/python scripts/demo.py $(AGENT)
@@ -21,6 +21,10 @@ contract: .venv/.ready  ## the real agent programs and a real collector; install
 torture: .venv/.ready  ## the whole crash campaign
 	$(BIN)/python -m tests.torture $(ARGS)
 
+bench: .venv/.ready  ## Jumar beside its peers; Temporal's needs the `temporal` program on PATH
+	$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt --group bench
+	$(BIN)/python -m bench $(ARGS)
+
 lint: .venv/.ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -31,7 +35,7 @@ build: .venv/.ready
 	$(BIN)/python -m build
 
 lock: .venv/.ready  ## pin today's versions in constraints.txt
-	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --group bench --universal --python-version 3.11 \
 		--no-header --no-annotate -o constraints.txt
 
 .venv/.ready: pyproject.toml constraints.txt

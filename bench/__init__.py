@@ -1,0 +1,1 @@
+"""Jumar's benchmarks: `python -m bench --help`."""

@@ -1,0 +1,167 @@
+"""Measures Jumar beside its peers and against its targets, and writes results.json and throughput.svg."""
+
+import argparse
+import json
+import os
+import platform
+import shutil
+import statistics
+from importlib.metadata import version
+from pathlib import Path
+
+from bench import chart
+from bench.probe import take
+
+NATIVE, ON_LANGGRAPH, LANGGRAPH, DBOS = "Jumar, native", "Jumar, langgraph", "LangGraph, SQLite saver", "DBOS, SQLite"
+TEMPORAL, BARE = "Temporal, dev server", "limit: bare SQLite batches"
+# Each with its rounds of 200, so that a run lasts some seconds.
+CONTENDERS = {
+    NATIVE: ("ours.native", 3),
+    ON_LANGGRAPH: ("ours.langgraph", 1),
+    LANGGRAPH: ("graph.durable", 1),
+    DBOS: ("dbos_sqlite.durable", 1),
+    TEMPORAL: ("temporal.durable", 1),
+    "limit: LangGraph, no saver": ("graph.unsaved", 2),
+    BARE: ("bare.batched", 10),
+}
+
+
+class Bench:
+    def __init__(self, repeats, scale):
+        self.repeats, self.scale = repeats, scale
+        self.figures, self.targets = {}, []
+        self.contenders = {
+            name: each for name, each in CONTENDERS.items() if name != TEMPORAL or shutil.which("temporal")
+        }
+        if TEMPORAL not in self.contenders:
+            print("Temporal is left out: its `temporal` program is not on PATH.")
+
+    def compare(self, title, key, probes):
+        """Every probe in turn, and then all again, so that a slow spell of the machine falls on each."""
+        print(f"\n{title}", flush=True)
+        runs = [{name: take(*probe) for name, probe in probes.items()} for _ in range(self.repeats)]
+        rows = self.figures[title] = {}
+        for name in probes:
+            values = [run[name][key] for run in runs]
+            row = {"median": statistics.median(values), "min": min(values), "max": max(values)}
+            rows[name] = row | {"runs": [run[name] for run in runs]}
+            print(f"  {name:28} {row['median']:10,.2f}   ({row['min']:,.2f} to {row['max']:,.2f})", flush=True)
+        return {name: row["median"] for name, row in rows.items()}
+
+    def once(self, title, *probe):
+        print(f"\n{title}", flush=True)
+        figures = self.figures[title] = take(*probe)
+        print("  " + ", ".join(f"{name} {round(value, 2):,}" for name, value in figures.items()), flush=True)
+        return figures
+
+    def target(self, what, value, least=None, most=None):
+        is_met = value >= least if most is None else value <= most
+        wanted = f"at least {least:g}" if most is None else f"at most {most:g}"
+        self.targets.append({"what": what, "value": value, "target": wanted, "met": is_met})
+        print(f"  {'met   ' if is_met else 'MISSED'} {what}: {value:,.2f}, {wanted}", flush=True)
+
+    def sized(self, count):
+        return int(count * self.scale)
+
+
+THROUGHPUT = "Steps a second: 200 concurrent workflows of 10 steps"
+
+
+def throughput(bench):
+    probes = {name: ("throughput.measure", module, 200, rounds) for name, (module, rounds) in bench.contenders.items()}
+    rate = bench.compare(THROUGHPUT, "steps_per_s", probes)
+    for ours, peer, least in [
+        (NATIVE, LANGGRAPH, 10),
+        (NATIVE, DBOS, 20),
+        (ON_LANGGRAPH, LANGGRAPH, 2),
+        (ON_LANGGRAPH, DBOS, 3),
+    ]:
+        bench.target(f"{ours} / {peer}", rate[ours] / rate[peer], least=least)
+
+
+def alone(bench):
+    probes = {
+        name: ("throughput.measure", module, 1, 3 if name == TEMPORAL else 20)
+        for name, (module, _) in bench.contenders.items()
+    }
+    ms = bench.compare("Milliseconds a step: one workflow alone", "ms_per_step", probes)
+    bench.target("time of native / LangGraph", ms[NATIVE] / ms[LANGGRAPH], most=1)
+
+
+def flight(bench):
+    count, at_200 = bench.sized(10_000), ("throughput.measure", "ours.native", 200, 3)
+    rates = [take(*at_200)["steps_per_s"]]
+    found = bench.once(f"{count:,} in flight, with 1,024 open files", "load.in_flight", count)
+    rates.append(take(*at_200)["steps_per_s"])
+    bench.target("percent of the rate at 200", 100 * found["steps_per_s"] / statistics.mean(rates), least=70)
+    for name, most in [("peak_mib", 1024), ("inspect_p99_ms", 100), ("cancel_p99_ms", 100), ("lag_p99_ms", 50)]:
+        bench.target(name, found[name], most=most)
+
+
+def soak(bench):
+    count = bench.sized(100_000)
+    found = bench.once(f"A soak of {count:,}, half of them left waiting", "load.soak", count)
+    for name in ("mib", "tasks", "files"):
+        bench.target(f"{name} at the end / after a fifth", found[f"{name}_end"] / found[f"{name}_early"], most=1.1)
+    for name in ("open", "status", "list"):
+        bench.target(f"{name} / in an empty home", found[f"{name}_ratio"], most=2)
+
+
+def long(bench):
+    counts = bench.sized(1000), bench.sized(10_000)
+    short, longer = (
+        bench.once(f"{count:,} steps, each with a 1 KB result", "load.long_loop", count) for count in counts
+    )
+    for name in ("seconds", "bytes"):
+        bench.target(f"{name}, for ten times the steps", longer[name] / short[name], most=12)
+
+
+def git(bench):
+    count = bench.sized(50_000)
+    found = bench.once(f"A step that changes one file of {count:,}", "repositories.one_file", count)
+    bench.target("step / git add -A && git write-tree", found["step_ms"] / found["git_ms"], most=2)
+    for processes, each in [(1, 50), (4, 13)]:
+        found = bench.once(
+            f"{processes} x {each} Deliveries on one repository and home", "repositories.crowd", processes, each
+        )
+        bench.target("published", found["published"], least=found["of"])
+
+
+def tracing(bench):
+    probes = {"off": ("throughput.measure", "ours.native", 200, 2), "on": ("tracing.exporting", 200, 2)}
+    bench.compare("Steps a second, with OTLP export", "steps_per_s", probes)
+    found = bench.once("Exit with a hung collector", "tracing.exit_with_a_hung_collector")
+    bench.target("seconds", found["seconds"], most=5)
+
+
+def start(bench):
+    found = bench.once("Start-up", "commands.start_up")
+    for name in ("help", "status"):
+        bench.target(f"{name} / importing LangGraph", found[f"{name}_ms"] / found["langgraph_ms"], most=0.25)
+
+
+def main():
+    parts = {part.__name__: part for part in (throughput, alone, flight, soak, long, git, tracing, start)}
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--scale", type=float, default=1, help="shrink the large sizes, for a quick look")
+    parser.add_argument("--out", type=Path, default=Path("bench/results"))
+    arguments = parser.parse_args()
+    bench = Bench(arguments.repeats, arguments.scale)
+    machine = {"cores": os.cpu_count(), "load": os.getloadavg()[0], "python": platform.python_version()}
+    machine |= {name: version(name) for name in ("langgraph", "dbos", "temporalio")}
+    print(", ".join(f"{name} {value}" for name, value in machine.items()))
+    for name in arguments.only:
+        parts[name](bench)
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    results = {"machine": machine, "figures": bench.figures, "targets": bench.targets}
+    (arguments.out / "results.json").write_text(json.dumps(results, indent=1))
+    if rows := bench.figures.get(THROUGHPUT):
+        # The bare limit would flatten every other bar.
+        drawn = {name: row for name, row in rows.items() if name != BARE}
+        (arguments.out / "throughput.svg").write_text(chart.bars(THROUGHPUT, drawn))
+    print(f"\n{sum(each['met'] for each in bench.targets)} of {len(bench.targets)} targets met. See {arguments.out}")
+
+
+main()

@@ -1,0 +1,141 @@
+"""Many Deliveries at once, and many over time."""
+
+import asyncio
+import resource
+import statistics
+import time
+
+import psutil
+
+import jumar
+from bench import commands, workloads
+from bench.contenders import EXPECTED, STEPS
+
+PROBES = 100
+
+
+def opened(folder):
+    return jumar.open(jumar.Config(home=folder / "home", engine="native"))
+
+
+def p99_ms(seconds):
+    return 1000 * statistics.quantiles(seconds, n=100, method="inclusive")[98]
+
+
+async def start_all(tasks, works):
+    """A few at a time, or this loop would be the longest stall that gets measured."""
+    started = []
+    for work in works:
+        started.append(tasks.create_task(work))
+        if len(started) % 50 == 0:
+            await asyncio.sleep(0)
+    return started
+
+
+async def timed(awaitable, into):
+    began = time.perf_counter()
+    value = await awaitable
+    into.append(time.perf_counter() - began)
+    return value
+
+
+async def in_flight(folder, count):
+    """All are begun before the first has ended. Meanwhile 100 are inspected and then cancelled, one after another."""
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
+    workflow, agent = workloads.chain(folder)
+    sleeps, inspects, cancels, running, peak = [], [], [], set(), 0
+    under_way = asyncio.Event()
+
+    async def run(name):
+        nonlocal peak
+        activation = await system.admit(workflow, id=name, repo=None, agent=agent)
+        running.add(name)
+        if (peak := max(peak, len(running))) == count:
+            under_way.set()
+        report = await system.runner.execute(activation)
+        running.discard(name)
+        assert report.status == "cancelled" or list(report.results.values()) == EXPECTED
+        return report.status, len(report.path)
+
+    async def watch_the_loop():
+        while True:
+            await timed(asyncio.sleep(0.01), sleeps)
+
+    async def probe():
+        await under_way.wait()
+        for name in (f"d{number}" for number in range(0, count, max(count // PROBES, 1))):
+            await asyncio.sleep(0.2)
+            if name in running:
+                await timed(system.runner.inspect(name), inspects)
+                await timed(system.runner.cancel(name), cancels)
+
+    async with opened(folder) as system:
+        await run("warm")
+        began, watchers = time.perf_counter(), [asyncio.create_task(watch_the_loop()), asyncio.create_task(probe())]
+        async with asyncio.TaskGroup() as tasks:
+            runs = await start_all(tasks, (run(f"d{number}") for number in range(count)))
+        seconds = time.perf_counter() - began
+        for watcher in watchers:
+            watcher.cancel()
+    assert peak == count and sum(run.result() == ("success", STEPS) for run in runs) >= count - PROBES
+    return {
+        "steps_per_s": sum(run.result()[1] for run in runs) / seconds,
+        "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "inspect_p99_ms": p99_ms(inspects),
+        "cancel_p99_ms": p99_ms(cancels),
+        "cancels": len(cancels),
+        "lag_p99_ms": p99_ms(sleeps) - 10,
+        "lag_max_ms": 1000 * max(sleeps) - 10,
+    }
+
+
+async def soak(folder, count):
+    """Half settle and half are left waiting. Then the home that they leave is timed against one that has only two."""
+    kinds = [workloads.loop(folder, [{"result": {"summary": "s"}}], 1), workloads.wait(folder)]
+    process, samples = psutil.Process(), []
+
+    async def work_off(system, numbers):
+        for number in numbers:
+            workflow, agent = kinds[number % 2]
+            activation = await system.admit(workflow, id=f"d{number}", repo=None, agent=agent)
+            assert (await system.runner.execute(activation)).status == ("success", "waiting")[number % 2]
+
+    async with opened(folder / "empty") as system:
+        await work_off(system, range(2))
+    async with opened(folder) as system:
+        for first in range(0, count, count // 10):
+            numbers = iter(range(first, first + count // 10))
+            await asyncio.gather(*(work_off(system, numbers) for _ in range(200)))
+            samples.append((process.memory_info().rss / 2**20, len(asyncio.all_tasks()), process.num_fds()))
+    figures = {
+        f"{name}_{when}": sample[place]
+        for place, name in enumerate(("mib", "tasks", "files"))
+        for when, sample in (("early", samples[1]), ("end", samples[-1]))
+    }
+    homes = [folder / "home", folder / "empty/home"]
+    for verb in (["status", "d1"], ["list"]):
+        full, empty = commands.interleaved([(commands.jumar(*verb), home) for home in homes])
+        figures[f"{verb[0]}_ratio"] = full / empty
+    opens = [[], []]
+    for _ in range(15):
+        for home, into in zip(homes, opens, strict=True):
+            await timed(_open_and_close(home.parent), into)
+    return figures | {"open_ratio": statistics.median(opens[0]) / statistics.median(opens[1])}
+
+
+async def _open_and_close(folder):
+    async with opened(folder):
+        pass
+
+
+async def long_loop(folder, visits):
+    """Each result is another kilobyte, so that none can be stored by reference to the last."""
+    replies = [{"result": {"summary": f"{number:08}" * 125}} for number in range(visits)]
+    workflow, agent = workloads.loop(folder, replies, visits)
+    async with opened(folder) as system:
+        await system.admit(workflow, repo=None, agent=agent)  # reads the script, which no real agent has
+        began = time.perf_counter()
+        report = await system.runner.execute(await system.admit(workflow, repo=None, agent=agent))
+        seconds = time.perf_counter() - began
+    assert (len(report.path), report.results["work"]) == (visits, replies[-1]["result"])
+    return {"seconds": seconds, "bytes": sum(path.stat().st_size for path in (folder / "home").glob("*.db*"))}
