@@ -29,6 +29,7 @@ from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.store import open_store
 from jumar_actors.kernel.supervisor import Supervisor
@@ -112,8 +113,9 @@ async def assemble(
         if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
             observer = await in_thread(_observe, tracers, meters, sink)
             stack.push_async_callback(_to_the_end, observer.close)
+        await stack.enter_async_context((pacer := Pacer()).running())
         try:
-            with telemetry.reporting_to(observer.sink.emit if observer else None):
+            with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
                 assembly = await _start(stack, config, make_home(config), bridges, sink)
         except OSError as error:
             raise io_refusal(error) from error
@@ -136,7 +138,7 @@ async def _start(
     mail = inbox.StoredInbox(
         await stack.enter_async_context(open_store(home / "inbox.db", guest, *inbox.TABLES)), environment
     )
-    signer = resolver.signer()
+    signer = resolver.signer
     life = Life(home / "owners")
 
     supervisor = Supervisor(emit, on_stopped=life.end)

@@ -7,6 +7,7 @@ import anyio
 
 from jumar_actors.kernel.actor import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
+from jumar_actors.kernel.pacer import Pacer
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
 from jumar_schemas.errors import Refused
@@ -19,6 +20,7 @@ class Runner:
     def __init__(self, coordinator: Lifecycle, resolver: Resolver) -> None:
         self._coordinator = coordinator
         self._resolver = resolver
+        self._pacer = Pacer.current()
         self._callers: Counter[str] = Counter()
 
     async def execute(self, activation: Activation) -> Report:
@@ -30,6 +32,7 @@ class Runner:
         """
         if not _is_frozen(activation):
             raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
+        await self._pacer.turn()
         return await self._drive(Execute(activation.delivery, activation))
 
     async def inspect(self, delivery: str) -> Report:
@@ -38,6 +41,10 @@ class Runner:
 
     async def cancel(self, delivery: str) -> Report:
         """End a Delivery for good, and return once it has stopped and cleaned up. A settled one stays as it is."""
+        with self._pacer.precedence():
+            return await self._cancel(delivery)
+
+    async def _cancel(self, delivery: str) -> Report:
         activation = self._resolver.activation(delivery)
         await self._coordinator.call(Cancel(delivery))
         joined = False

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from jumar_schemas.activation import Agent, Manifest
 from jumar_schemas.base import Frozen
-from jumar_schemas.snapshot import Role, Step, Workflow
+from jumar_schemas.snapshot import AgentStep, Role, Step, Workflow
 
 
 class Graph(Frozen, frozen=True):
@@ -14,6 +14,8 @@ class Graph(Frozen, frozen=True):
     roles: Mapping[str, Role]
     edges: Mapping[str, frozenset[str]]
     """Every target that each step, branches aside, may go to."""
+    keeping: tuple[AgentStep, ...]
+    """The steps that go on in an earlier session."""
 
 
 class Plan(Frozen, frozen=True):

@@ -212,7 +212,7 @@ class Workflow(Frozen, frozen=True, kw_only=True):
     scratch: tuple[str, ...] = ()
 
 
-class Definition(Frozen, frozen=True):
+class Definition(Frozen, frozen=True, cache_hash=True):
     """What a Snapshot's digest is taken over. The outermost workflow is first."""
 
     format: int

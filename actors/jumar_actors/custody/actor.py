@@ -1,5 +1,6 @@
 """The Custody actor. A Delivery with no workspace is served here alone, without git or a thread."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -102,7 +103,7 @@ class Custody(Actor):
         else:
             _check(message.delivery, manifest)
             retirement.refuse_if_retired(self._store, message.delivery)
-            authority = Authority(message.delivery, message.attempt, None, str(self._scratch(manifest)), "none", ())
+            authority = Authority(message.delivery, message.attempt, None, self._scratch(manifest), "none", ())
         return Capability(authority, self._signer.sign(authority))
 
     async def _diff(self, message: Diff) -> Observed:
@@ -165,10 +166,10 @@ class Custody(Actor):
             if manifest.workspace:
                 await self._work(manifest).retire()
             else:
-                await in_thread(remove_for_good, self._scratch(manifest))
+                await in_thread(remove_for_good, Path(self._scratch(manifest)))
 
         async with self._locks.hold(delivery):
-            has_files = manifest.workspace or self._scratch(manifest).exists()
+            has_files = manifest.workspace or os.access(self._scratch(manifest), os.F_OK)
             deletions = [Facts(self._store, delivery).drop_all_but_the_outcome()]
             retired = await retirement.retire(
                 self._store, "custody", delivery, message.authorization, deletions, remove_files if has_files else None
@@ -197,8 +198,8 @@ class Custody(Actor):
     def _published(self, delivery: str) -> Published | None:
         return Facts(self._store, delivery).get("published", Published)
 
-    def _scratch(self, manifest: Manifest) -> Path:
-        return self._home / f"worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
+    def _scratch(self, manifest: Manifest) -> str:
+        return f"{self._home}/worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
 
 
 def _check(delivery: str, manifest: Manifest) -> None:

@@ -18,9 +18,10 @@ F = TypeVar("F", bound=Fact)
 
 TABLES = (
     """CREATE TABLE facts (
-        delivery TEXT, sequence INTEGER, kind TEXT NOT NULL, key TEXT NOT NULL, at REAL NOT NULL,
-        worked REAL NOT NULL, fact BLOB NOT NULL, PRIMARY KEY (delivery, sequence)
-    ) WITHOUT ROWID""",
+        sequence INTEGER PRIMARY KEY, delivery TEXT NOT NULL, kind TEXT NOT NULL, key TEXT NOT NULL, at REAL NOT NULL,
+        worked REAL NOT NULL, fact BLOB NOT NULL
+    )""",
+    "CREATE INDEX logs ON facts (delivery)",
     """CREATE TABLE threads (
         delivery TEXT, frame TEXT, checkpoint BLOB NOT NULL, PRIMARY KEY (delivery, frame)
     ) WITHOUT ROWID""",
@@ -28,8 +29,7 @@ TABLES = (
 LASTING = "setup"
 """Keys that start so belong to no visit, and are needed after it."""
 
-_INSERT = """INSERT INTO facts VALUES (
-    ?1, coalesce((SELECT max(sequence) FROM facts WHERE delivery = ?1), 0) + 1, ?2, ?3, ?4, ?5, ?6)"""
+_INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
 
@@ -124,7 +124,8 @@ class Log:
 
     def note_spent(self, spent: Usage) -> None:
         """Totals from branches arrive in any order, and a replayed one may be old."""
-        self.spent = max(spent, self.spent, key=lambda usage: (usage.counted_tokens, usage.counted_cost))
+        if (spent.counted_tokens, spent.counted_cost) >= (self.spent.counted_tokens, self.spent.counted_cost):
+            self.spent = spent
 
 
 async def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> None:

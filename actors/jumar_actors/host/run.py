@@ -16,6 +16,7 @@ from jumar_actors.host.services import Services
 from jumar_actors.host.spans import Spans
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_schemas.ending import Ending
@@ -43,6 +44,7 @@ class Run:
         self.setting_up = anyio.Lock(fast_acquire=True)
         self._laying_out = anyio.Lock(fast_acquire=True)
         self._visit = visit
+        self._pacer = Pacer.current()
 
     def tell(self, kind: EventKind, step: str | None, text: str = "") -> None:
         self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text)))
@@ -65,15 +67,21 @@ class Run:
                 self.spans.step(frame, step, commit.key, entered, commit.error, commit.target)
                 entered = clock.now()
             if commit.event and commit.error:
-                self.tell("raised", commit.step, f"{commit.event} -> {commit.target}: {commit.error.message}")
+                at = "setup" if commit.error.code == "setup_failed" else commit.step
+                self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}")
             else:
                 self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}")
+
+        async def visit() -> Commit:
+            if not cancelled:
+                await self._pacer.turn()
+            return await self._visit(self, frame, cancelled)
 
         if frame.ending is None:
             thread = Thread(
                 snapshot=self.plan.manifest.snapshot,
                 frame=frame,
-                visit=lambda: self._visit(self, frame, cancelled),
+                visit=visit,
                 commit=commit,
                 checkpoint=lambda: self.log.thread(frame.key),
             )

@@ -37,7 +37,8 @@ class Worktree:
         return self._log.savepoint
 
     async def grant(self, attempt: str, scope: Scope) -> Capability:
-        return await self._call(custody.Grant(*self._address, attempt, self._log.savepoint, scope))
+        grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope)
+        return await (self._call(grant) if self.exists else self._services.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:
         return await self._call(custody.Diff(*self._address, self.savepoint, scope))

@@ -36,7 +36,8 @@ def _graph(index: int, workflow: Workflow) -> Graph:
     undeclared = set[str]().union(*edges.values()).difference(edges, TERMINALS) | branches.difference(steps)
     if undeclared:
         raise Refused("snapshot_mismatch", f"The workflow {workflow.name} has no step {min(undeclared)!r}.")
-    return Graph(index, workflow, steps, {role.name: role for role in workflow.roles}, edges)
+    keeping = tuple(step for step in workflow.steps if isinstance(step, AgentStep) and step.session == "keep")
+    return Graph(index, workflow, steps, {role.name: role for role in workflow.roles}, edges, keeping)
 
 
 def _targets(step: Step) -> frozenset[str]:

@@ -66,6 +66,7 @@ class Invocation(Actor):
         self._signer = signer
         self._player = Player(resolver)
         self._environment = environment
+        self._for_scripts = environment
         self._max_agents = max_agents
         self._emit = emit
 
@@ -89,6 +90,7 @@ class Invocation(Actor):
             yield
 
     async def _open_realms(self, message: OpenRealms) -> None:
+        self._for_scripts = self._environment.also_hiding(())
         for agent in message.agents:
             if agent.provider == SCRIPT:
                 self._player.load(agent)
@@ -168,7 +170,6 @@ class Invocation(Actor):
             if not fits:
                 why = f"The workspace capability for {dispatch.attempt} of {delivery} {flaw}. Nothing was started."
                 raise Refused("invalid_capability", why)
-        retirement.refuse_if_retired(self._store, delivery)
 
     async def _latest(self, delivery: str, dispatch: Dispatch, progress: Progress) -> Outcome:
         spent = self._journal.spent(delivery)
@@ -211,6 +212,8 @@ class Invocation(Actor):
         return Turn(self._journal, dispatch, position, progress, environment, self._emit)
 
     def _hiding(self, agent: Agent) -> Environment:
+        if agent.provider == SCRIPT:
+            return self._for_scripts
         frozen, logins = credentials_of(agent), logins_of(agent)
         environment = self._environment.also_hiding(frozen) if frozen else self._environment
         return WithLogins(environment, logins) if logins else environment

@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from jumar_actors.kernel import clock, values
+from jumar_actors.kernel import clock, retirement, values
 from jumar_actors.kernel.store import Statement, Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
@@ -98,10 +98,14 @@ class Journal:
         self.store = store
 
     def find(self, delivery: str, attempt: str) -> tuple[int, Progress] | None:
-        """How many attempts its step had before it, and where it stands."""
+        """How many attempts its step had before it, and where it stands. Refuses once the Delivery is retired."""
         row = self.store.row(
-            "SELECT position, progress FROM attempts WHERE delivery = ? AND attempt = ?", delivery, attempt
+            "SELECT NULL, NULL FROM retirements WHERE delivery = ?1 "
+            "UNION ALL SELECT position, progress FROM attempts WHERE delivery = ?1 AND attempt = ?2",
+            *(delivery, attempt),
         )
+        if row and row[0] is None:
+            retirement.refuse_if_retired(self.store, delivery)
         return row and (row[0], values.unpack(self.store, delivery, row[1], _PROGRESS))
 
     def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, Progress]]:

@@ -6,17 +6,21 @@ tasks does; then every call that it holds fails, and the supervisor starts a new
 
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
 
+from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.mailbox import ActorDied, Call, Mailbox
 from jumar_schemas.errors import Refused, io_refusal
 
 MAX_CHILDREN = 16_384
 """Past this, work stays in the mailbox."""
+
+MAX_IDLE_TASKS = 256
+_UNSTOPPABLE = nullcontext()
 
 Handlers: TypeAlias = Mapping[type, Callable[[Any], Awaitable[Any]]]
 
@@ -29,11 +33,18 @@ class Stopped(Refused):
 
 
 class _Child:
-    __slots__ = ("calls", "scope")
+    __slots__ = ("calls", "handler", "job", "scope")
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, handler: Callable[[Any], Awaitable[Any]], job: Hashable | None, call: Call) -> None:
+        self.handler = handler
+        self.job = job or call
         self.calls = [call]
-        self.scope = anyio.CancelScope()
+        self.scope = anyio.CancelScope() if job else None
+
+
+class _IdleTask(Bell):
+    __slots__ = ("child",)
+    child: _Child
 
 
 class Actor:
@@ -44,6 +55,7 @@ class Actor:
         """Lets a child that is being cancelled tell a crash from an orderly stop."""
         self._children: dict[str, dict[Hashable, _Child]] = {}
         self._count = 0
+        self._idle: list[_IdleTask] = []
 
     def handlers(self) -> Handlers:
         return {}
@@ -60,7 +72,7 @@ class Actor:
         """Cancel a Delivery's children that have a job, and wait for them. Their calls fail with `Stopped`."""
         ends = []
         for job, child in self._children.get(delivery, {}).items():
-            if not isinstance(job, Call) and chosen(job):
+            if child.scope and chosen(job):
                 child.scope.cancel()
                 ends.append(child.calls[0].done)
         for end in ends:
@@ -68,14 +80,20 @@ class Actor:
 
     async def serve(self, mailbox: Mailbox, max_children: int = MAX_CHILDREN) -> None:
         handlers = self.handlers()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._run_background)
-            while True:
-                while mailbox.urgent.calls:
-                    self._dispatch(mailbox.urgent.take(), handlers, tasks, mailbox)
-                while mailbox.work.calls and self._count < max_children:
-                    self._dispatch(mailbox.work.take(), handlers, tasks, mailbox)
-                await mailbox.stirred()
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._run_background)
+                while True:
+                    while mailbox.urgent.calls:
+                        self._dispatch(mailbox.urgent.take(), handlers, tasks, mailbox)
+                    while mailbox.work.calls and self._count < max_children:
+                        self._dispatch(mailbox.work.take(), handlers, tasks, mailbox)
+                    await mailbox.stirred()
+        finally:
+            # Those that were handed to a task which was cancelled before it could begin.
+            for children in self._children.values():
+                for call in (call for child in children.values() for call in child.calls):
+                    call.finish(error=ActorDied())
 
     async def _run_background(self) -> None:
         try:
@@ -93,31 +111,47 @@ class Actor:
             why = f"{type(message).__name__} is not a message of the channel {call.accepts.__name__}."
             call.finish(error=Refused("wrong_channel", why))
             return
-        job = message.job() or call
+        job = message.job()
         children = self._children.setdefault(message.delivery, {})
         if running := children.get(job):
             running.calls.append(call)
             return
-        children[job] = child = _Child(call)
+        child = _Child(handler, job, call)
+        children[child.job] = child
         self._count += 1
-        tasks.start_soon(self._run_child, handler, job, child, mailbox)
+        if self._idle:
+            task = self._idle.pop()
+            task.child = child
+            task.ring()
+        else:
+            tasks.start_soon(self._run_children, child, mailbox)
 
-    async def _run_child(
-        self, handler: Callable[[Any], Awaitable[Any]], job: Hashable, child: _Child, mailbox: Mailbox
-    ) -> None:
+    async def _run_children(self, first: _Child, mailbox: Mailbox) -> None:
+        """A task stays for the next call, since starting one costs more than most calls do."""
+        turn = _IdleTask()
+        turn.child = first
+        del first
+        while True:
+            await self._run_child(turn.child, mailbox)
+            if len(self._idle) >= MAX_IDLE_TASKS:
+                return
+            self._idle.append(turn := _IdleTask())
+            await turn.wait()
+
+    async def _run_child(self, child: _Child, mailbox: Mailbox) -> None:
         message = child.calls[0].message
         value = None
         error: Exception | None = ActorDied()
         try:
-            with child.scope:
-                value, error = await handler(message), None
-            if child.scope.cancelled_caught:
+            with child.scope or _UNSTOPPABLE:
+                value, error = await child.handler(message), None
+            if child.scope and child.scope.cancelled_caught:
                 error = Stopped()
         except Exception as raised:  # noqa: BLE001 - one bad Delivery must not take down its neighbours
             error = as_refusal(raised)
         finally:
             children = self._children[message.delivery]
-            del children[job]
+            del children[child.job]
             if not children:
                 del self._children[message.delivery]
             self._count -= 1

@@ -24,15 +24,21 @@ class Environment:
 
     def __init__(self, credentials: Iterable[str]) -> None:
         self._credentials = frozenset(credentials)
+        self._secrets: list[str] | None = None
 
     def also_hiding(self, credentials: Iterable[str]) -> "Environment":
-        return Environment(self._credentials.union(credentials))
+        """For one run or turn: it reads the secrets once, where a Runner's own follows later changes."""
+        narrower = Environment(self._credentials.union(credentials))
+        narrower._secrets = narrower.secrets()
+        return narrower
 
     def for_child(self) -> dict[str, str]:
         hidden = self._credentials | GIT_VARIABLES
         return {name: value for name, value in os.environ.items() if name not in hidden}
 
     def secrets(self) -> list[str]:
+        if self._secrets is not None:
+            return self._secrets
         values = (os.environ.get(name, "").strip() for name in self._credentials)
         return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
 

@@ -11,6 +11,8 @@ from typing import Any, Self, TypeVar
 import anyio
 from anyio.lowlevel import current_token
 
+from jumar_actors.kernel.bell import Bell
+
 T = TypeVar("T")
 
 
@@ -22,7 +24,7 @@ class Visit:
         self.requests: deque[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]]] = deque()
         self.task: asyncio.Task[Any] | None = None
         self.ended = False
-        self._stirred = anyio.Event()
+        self._stirred = Bell()
 
     async def back(self, work: Callable[[], Awaitable[T]]) -> T:
         reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
@@ -43,10 +45,10 @@ class Visit:
 
     async def stirred(self) -> None:
         await self._stirred.wait()
-        self._stirred = anyio.Event()
+        self._stirred = Bell()
 
     def _stir(self) -> None:
-        self._stirred.set()
+        self._stirred.ring()
 
     def _end(self) -> None:
         self.ended = True
@@ -61,7 +63,8 @@ class Guest:
         self._thread = None
         self._to_host: Callable[..., object] = _directly
         self._to_guest: Callable[..., object] = _directly
-        if not isinstance(native, asyncio.AbstractEventLoop):
+        self.is_native = isinstance(native, asyncio.AbstractEventLoop)
+        if not self.is_native:
             self._loop = asyncio.new_event_loop()
             self._thread = threading.Thread(target=self._loop.run_forever, name="jumar asyncio", daemon=True)
             self._thread.start()

@@ -5,6 +5,7 @@ from typing import Any
 
 import anyio
 
+from jumar_actors.kernel.bell import Bell
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 
@@ -24,13 +25,13 @@ class Call:
         self.message = message
         self.accepts = accepts
         self.abandoned = False
-        self.done = anyio.Event()
+        self.done = Bell()
         self.value: Any = None
         self.error: Exception | None = None
 
     def finish(self, value: Any = None, error: Exception | None = None) -> None:
         self.value, self.error = value, error
-        self.done.set()
+        self.done.ring()
 
 
 class _Lane:
@@ -49,7 +50,7 @@ class Mailbox:
     def __init__(self, capacity: int = LANE_CAPACITY) -> None:
         self.urgent = _Lane(capacity)
         self.work = _Lane(capacity)
-        self._stirred: anyio.Event | None = None
+        self._stirred: Bell | None = None
         self._closed: Refused | None = None
         self.deepest = 0
 
@@ -69,11 +70,11 @@ class Mailbox:
 
     def stir(self) -> None:
         if self._stirred:
-            self._stirred.set()
+            self._stirred.ring()
             self._stirred = None
 
     async def stirred(self) -> None:
-        self._stirred = anyio.Event()
+        self._stirred = Bell()
         await self._stirred.wait()
 
     def fail_queued(self) -> None:

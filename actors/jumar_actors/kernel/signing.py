@@ -26,7 +26,9 @@ class Signer:
         self._key = key
 
     def sign(self, value: msgspec.Struct) -> str:
-        return hmac.digest(self._key, type(value).__name__.encode() + _encode(value), "sha256").hex()
+        return hashlib.blake2b(
+            type(value).__name__.encode() + _encode(value), key=self._key, digest_size=32
+        ).hexdigest()
 
     def verifies(self, value: msgspec.Struct, signature: str) -> bool:
         return hmac.compare_digest(self.sign(value).encode(), signature.encode())

@@ -17,8 +17,10 @@ import aiosqlite
 import anyio
 
 from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import task_group, wait_to_the_end
 from jumar_schemas.errors import Refused
 
@@ -41,7 +43,7 @@ class _Batch:
     def __init__(self) -> None:
         self.writes: list[Transaction] = []
         self.results: list[Any] = []
-        self.done = anyio.Event()
+        self.done = Bell()
 
 
 class Store:
@@ -51,8 +53,9 @@ class Store:
         # A statement that another thread has open would hold this one to an old snapshot.
         self._reading = threading.Lock()
         self._batch = _Batch()
-        self._queued = anyio.Event()
+        self._queued = Bell()
         self._closing = False
+        self._pacer = Pacer.current()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         try:
@@ -86,7 +89,8 @@ class Store:
         batch = self._batch
         place = len(batch.writes)
         batch.writes.append(work)
-        self._queued.set()
+        self._pacer.writes += 1
+        self._queued.ring()
         await wait_to_the_end(batch.done)
         result: T = batch.results[place]
         if isinstance(result, sqlite3.Error):
@@ -99,11 +103,12 @@ class Store:
         with anyio.CancelScope(shield=True):
             while self._batch.writes or not self._closing:
                 await self._queued.wait()
-                batch, self._batch, self._queued = self._batch, _Batch(), anyio.Event()
+                batch, self._batch, self._queued = self._batch, _Batch(), Bell()
                 if batch.writes:
                     telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
                     batch.results = await _run(guest, connection, functools.partial(commit_batch, batch.writes))
-                batch.done.set()
+                self._pacer.committed(len(batch.writes))
+                batch.done.ring()
 
 
 @asynccontextmanager
@@ -127,7 +132,7 @@ async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[St
                     yield store
                 finally:
                     store._closing = True
-                    store._queued.set()
+                    store._queued.ring()
         finally:
             reader.close()
     finally:
@@ -152,7 +157,7 @@ def commit_batch(writes: list[Transaction], db: sqlite3.Connection) -> list[Any]
 
 async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Connection], T]) -> T:
     with clock.outside():
-        return await guest.run(lambda _: connection.run(work))
+        return await (connection.run(work) if guest.is_native else guest.run(lambda _: connection.run(work)))
 
 
 def _connect(path: Path) -> sqlite3.Connection:

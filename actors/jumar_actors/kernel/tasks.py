@@ -11,6 +11,7 @@ from anyio.lowlevel import RunVar
 
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import sole
+from jumar_actors.kernel.bell import Bell
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -40,7 +41,7 @@ async def in_thread(work: Callable[[*Args], T], *args: *Args, limiter: anyio.Cap
         return await anyio.to_thread.run_sync(work, *args, limiter=limiter)
 
 
-async def wait_to_the_end(event: anyio.Event) -> None:
+async def wait_to_the_end(event: anyio.Event | Bell) -> None:
     """Wait for something that cannot be called back. A cancellation takes effect afterwards."""
     try:
         await event.wait()

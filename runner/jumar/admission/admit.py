@@ -3,7 +3,7 @@
 import importlib
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from jumar.settings import Settings
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import file_lock
+from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.channels.operator import HostRecords, ReadArtifacts
@@ -47,6 +48,7 @@ class Admission:
     environment: Environment
     history: HostRecords
     emit: Emit
+    _pacer: Pacer = field(default_factory=Pacer.current)
     _imported: bool = False
 
     async def admit(self, order: Order) -> Activation:
@@ -56,6 +58,7 @@ class Admission:
             self._imported = True
         from jumar.admission.freeze import freeze
 
+        await self._pacer.turn()
         try:
             frozen = await freeze(self, order)
             if frozen.is_replay:

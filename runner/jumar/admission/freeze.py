@@ -95,7 +95,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
     }
     if not admission.records.has_resource(snapshot.digest):
         resources |= _resources(snapshot)
-    activation = Activation(manifest, definition, admission.records.signer().sign(manifest))
+    activation = Activation(manifest, definition, admission.records.signer.sign(manifest))
     return Frozen(activation, False, resources, tuple(notices))
 
 

@@ -29,8 +29,10 @@ class Records:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._stored: set[str] = set()
         self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
 
+    @functools.cached_property
     def signer(self) -> signing.Signer:
         if (row := self._store.row("SELECT key FROM signing_key")) is None:
             raise damaged(self._store.path, "its signing key is gone")
@@ -54,7 +56,9 @@ class Records:
         raise Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
 
     def has_resource(self, digest: str) -> bool:
-        return self._store.row("SELECT 1 FROM resources WHERE digest = ?", digest) is not None
+        if digest not in self._stored and self._store.row("SELECT 1 FROM resources WHERE digest = ?", digest):
+            self._stored.add(digest)
+        return digest in self._stored
 
     def resource(self, digest: str) -> bytes:
         row = self._store.row("SELECT CAST(content AS BLOB) FROM resources WHERE digest = ?", digest)

@@ -95,7 +95,10 @@ def build_parser() -> argparse.ArgumentParser:
 
     verb("status", "show where a Delivery stands", "ID --json")
     verb("cancel", "end a Delivery for good, and wait until it has stopped", "ID")
-    verb("list", "list the Deliveries, newest first", "--json", None)
+    listing = verb("list", "list the Deliveries, newest first", "--json", None)
+    listing.add_argument(
+        "--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"
+    )
     verb("validate", "check a package, and list all that it freezes", "./my-workflow", "package")
     verb("test", "run a package's cases on scripted replies", "./my-workflow", "package")
     verb("work", "track one goal across Deliveries and other runs", "show ID", None, grow=work_arguments.add_actions)

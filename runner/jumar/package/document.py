@@ -39,7 +39,16 @@ _HINTS = (
 def read_document(path: Path, problems: Problems, limit: int = MAX_FILE_BYTES) -> Node | None:
     place = Place(problems, str(path))
     try:
-        text = decode(read_bytes(path, limit))
+        content = read_bytes(path, limit)
+    except ValueError as error:
+        place.complain(str(error))
+        return None
+    return parse_bytes(content, place)
+
+
+def parse_bytes(content: bytes, place: Place) -> Node | None:
+    try:
+        text = decode(content)
     except ValueError as error:
         place.complain(str(error))
         return None

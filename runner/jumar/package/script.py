@@ -1,11 +1,13 @@
 """Scripted replies: what stands in for an agent in a dry run or a case."""
 
+import functools
 from pathlib import Path
 from typing import Literal
 
-from jumar.package.document import read_document
+from jumar.package.document import parse_bytes, read_document
 from jumar.package.nodes import Node, entries_of, items_of
-from jumar.package.problems import gathering
+from jumar.package.problems import Place, gathering
+from jumar.package.text import MAX_FILE_BYTES, read_bytes
 from jumar_actors.language import types
 from jumar_schemas.script import Reply, Script
 
@@ -14,13 +16,27 @@ _ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
 
 def load_script(path: Path) -> Script:
     """Raises `Refused`, which lists every problem."""
+    try:
+        content = read_bytes(path, MAX_FILE_BYTES)
+    except ValueError:
+        content = None
+    return dict(_load(path, content))
+
+
+@functools.lru_cache(maxsize=16)
+def _load(path: Path, content: bytes | None) -> Script:
+    """Every admission reads its script, and parsing costs more than a short Delivery does."""
     with gathering("invalid_script") as problems:
-        return read_script(read_document(path, problems))
+        if content is None:
+            return read_script(read_document(path, problems))
+        return read_script(parse_bytes(content, Place(problems, str(path))))
 
 
 def read_script(node: Node | None) -> Script:
     script = {}
     for step, entry in entries_of(node).items():
+        if "." in step:
+            entry.complain(f"{step!r} is no step's id. A sub-workflow's steps go by their own ids")
         if not entry.items():
             entry.complain(f"{step!r} needs at least one reply, such as {{result: {{summary: done}}}}")
         script[step] = tuple(map(_reply, entry.items()))

@@ -6,6 +6,7 @@ from pathlib import Path
 from jumar_schemas.errors import Refused
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
+_FIRST_READ = 32 * 1024
 
 
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
@@ -20,7 +21,9 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """Raises `ValueError` with the cause."""
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
+            # Asking for all at once would set aside the whole limit, however small the file.
+            data = file.read(min(limit + 1, _FIRST_READ))
+            data += file.read(limit + 1 - len(data)) if len(data) == _FIRST_READ else b""
     except FileNotFoundError:
         raise ValueError("there is no such file") from None
     except IsADirectoryError:

@@ -80,6 +80,8 @@ def scope(frame: Frame, step: Step) -> Scope:
 
 
 def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple[str, ...]:
+    if "{" not in "".join(patterns):
+        return patterns
     with rendering("A write glob"):
         resolved = tuple(templates.render(pattern, {"inputs": inputs}) for pattern in patterns)
     for pattern, glob in zip(patterns, resolved, strict=True):

@@ -1,7 +1,5 @@
 """The ways in which a visit leaves its straight path."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Literal
 
 from jumar_actors.language.templates import TemplateError
@@ -30,10 +28,17 @@ class Suspended(Exception):
         self.pending = pending
 
 
-@contextmanager
-def rendering(what: str) -> Iterator[None]:
+class rendering:
     """A text that cannot be rendered fails its step, and is no crash."""
-    try:
-        yield
-    except TemplateError as error:
-        raise Setback("failure", "template_error", f"{what} could not be rendered: {error}") from None
+
+    __slots__ = ("_what",)
+
+    def __init__(self, what: str) -> None:
+        self._what = what
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
+        if isinstance(error, TemplateError):
+            raise Setback("failure", "template_error", f"{self._what} could not be rendered: {error}") from None

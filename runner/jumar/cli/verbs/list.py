@@ -3,18 +3,24 @@ from argparse import Namespace
 import anyio
 
 import jumar
+from jumar.cli.arguments import UsageError
 from jumar.cli.output import inert, print_json, show
 from jumar.cli.reports import coloured
 
 
 def main(arguments: Namespace) -> int:
+    if (limit := arguments.limit) < 0:
+        raise UsageError("--limit takes a number of at least 0.")
+
     async def read() -> list[jumar.Summary]:
         async with jumar.open() as system:
-            return await system.list()
+            return await system.list(limit=limit + 1 if limit else None)
 
-    summaries = anyio.run(read)
+    found = anyio.run(read)
+    summaries = found[: limit or None]
+    has_more = len(found) > len(summaries)
     if arguments.json:
-        print_json({"deliveries": summaries})
+        print_json({"deliveries": summaries, "more": has_more})
     elif not summaries:
         show('No Deliveries yet. Start one with: jumar run fix --input task="..." --agent PROVIDER:MODEL')
     else:
@@ -26,5 +32,5 @@ def main(arguments: Namespace) -> int:
             f"{each.admitted_at.astimezone():%Y-%m-%d %H:%M}  {inert(each.repo or '-')}"
             for each in summaries
         )
-        show("\n".join(lines))
+        show("\n".join([*lines, "For older ones: jumar list --limit 0"] if has_more else lines))
     return 0

@@ -1,14 +1,13 @@
 """A plan as a `StateGraph`: a node for each step, and an edge for each declared successor. Runs on asyncio."""
 
 import sys
-from collections.abc import Hashable
 from typing import Any, TypeAlias, TypedDict
 
 import langsmith
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.engines import Thread
@@ -22,10 +21,9 @@ MAX_COMPILED = 64
 
 
 class State(TypedDict):
-    """Only the position. Results live in the Host's log, so a checkpoint's size does not grow with them."""
+    """Results live in the Host's log, so a checkpoint's size does not grow with them."""
 
     visit: str
-    target: str
 
 
 Compiled: TypeAlias = CompiledStateGraph[State, None, State, State]
@@ -41,7 +39,7 @@ async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspende
         graph = _compiled[key] = compile_graph(thread.frame.graph)
     # Only declared budgets end a loop.
     config: RunnableConfig = {"configurable": {"thread_id": thread.frame.short_name}, "recursion_limit": sys.maxsize}
-    start = None if stored else State(visit="", target=thread.frame.position)
+    start = None if stored else State(visit="")
     # A host's LANGSMITH_TRACING must not send our runs anywhere.
     with langsmith.tracing_context(enabled=False):
         await graph.ainvoke(start, config, durability="sync")
@@ -51,13 +49,12 @@ async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspende
 def compile_graph(graph: Graph) -> Compiled:
     builder = StateGraph(State)
     for step, targets in graph.edges.items():
-        builder.add_node(_node(step), _visit)
-        builder.add_conditional_edges(_node(step), _target, _paths(targets))
-    builder.add_conditional_edges(START, _target, _paths(frozenset([graph.workflow.steps[0].id])))
+        builder.add_node(_node(step), _visit, destinations=tuple(sorted(set(map(_node, targets)))))
+    builder.add_edge(START, _node(graph.workflow.steps[0].id))
     return builder.compile(checkpointer=Checkpointer())
 
 
-async def _visit(state: State) -> dict[str, Any]:
+async def _visit(state: State) -> Command[Any]:
     current = lane.get()
 
     async def visit() -> Commit | Suspended:
@@ -72,16 +69,8 @@ async def _visit(state: State) -> dict[str, Any]:
         interrupt([pending.request for pending in outcome.pending])
     assert isinstance(outcome, Commit)
     current.uncommitted = outcome
-    return {"visit": outcome.key, "target": outcome.target}
+    return Command(update={"visit": outcome.key}, goto=_node(outcome.target))
 
 
-async def _target(state: State) -> str:
-    return state["target"]
-
-
-def _paths(targets: frozenset[str]) -> dict[Hashable, str]:
-    return {target: END if target in TERMINALS else _node(target) for target in sorted(targets)}
-
-
-def _node(step: str) -> str:
-    return f"step.{step}"
+def _node(target: str) -> str:
+    return END if target in TERMINALS else f"step.{target}"
