@@ -1,5 +1,6 @@
 """Finds the request that an answer is for. When in doubt it refuses, so that answers never cross."""
 
+import textwrap
 from typing import Any, NamedTuple
 
 from jumar.inbox import StoredInbox
@@ -61,6 +62,6 @@ def _choose(delivery: str, requests: Requests, value: Any, request: str | None) 
 
 def _listing(delivery: str, requests: tuple[Pending, ...]) -> str:
     return "".join(
-        f"\n  jumar answer {delivery} VALUE --request {pending.request}    # the {pending.kind} of {pending.step}"
-        for pending in requests
+        f"\n  jumar answer {delivery} VALUE --request {each.request}    # {textwrap.shorten(each.prompt[:400], 60)}"
+        for each in requests
     )

@@ -46,6 +46,8 @@ class StoredInbox:
                 f"That does not answer the {pending.kind} {pending.request}: {why}. "
                 f"Expected: {types.describe(pending.schema)}",
             )
+        if pending.kind == "question" and not value.strip():
+            raise Refused("invalid_answer", f"The answer to {pending.request} is empty. Give it some text.")
         value = self._environment.redact(value)
         is_late = pending.expires_at is not None and pending.expires_at.timestamp() <= clock.now()
         if not is_late:

@@ -1,4 +1,5 @@
 import hashlib
+from pathlib import Path
 
 import pytest
 
@@ -124,3 +125,37 @@ async def test_what_is_no_usable_artifact_does_not_commit(lab, command, state, s
     )
     report = await lab.run(repo=None)
     assert (report.status, said in report.reason) == ("failure", True)
+
+
+@pytest.mark.parametrize(("produces", "state"), [("produces: {notes: approved},", "approved"), ("", "working")])
+async def test_invariant_12_a_persons_edit_during_a_wait_is_a_new_version(lab, produces, state):
+    lab.given(
+        f"""
+        artifacts: {{notes: {{states: [working, approved]}}}}
+        outputs: {{notes: "{{{{ artifacts.notes }}}}"}}
+        steps:
+          take: {{run: "echo agent > .jumar/artifacts/notes", produces: {{notes: working}}, next: spoil}}
+          spoil: {{run: "echo spoiled > .jumar/artifacts/notes", next: ok}}
+          ok: {{wait: Edit it, {produces} next: success}}
+        """
+    )
+    file = Path((await lab.run()).worktree, ".jumar/artifacts/notes")
+    file.write_text(file.read_text() + "person")
+    notes = (await lab.resume({"approved": True})).outputs["notes"]
+    assert (notes["version"], notes["state"], notes["text"]) == (2, state, "agent\nperson")
+
+
+async def test_approving_a_stale_artifact_does_not_freshen_it(lab):
+    lab.given(
+        """
+        artifacts: {need: {states: [working]}, plan: {states: [working, approved], from: [need]}}
+        outputs: {stale: "{{ artifacts.plan.stale }}"}
+        steps:
+          both:
+            {run: "cd .jumar/artifacts; echo 1 | tee need plan", produces: {need: working, plan: working}, next: more}
+          more: {run: "echo 2 > .jumar/artifacts/need", produces: {need: working}, next: ok}
+          ok: {wait: Approve, produces: {plan: approved}, next: success}
+        """
+    )
+    await lab.run(repo=None)
+    assert (await lab.resume({"approved": True})).outputs == {"stale": True}

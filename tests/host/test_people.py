@@ -128,3 +128,14 @@ async def test_an_answer_from_elsewhere_withdraws_the_bridges_call(lab):
         await anyio.sleep_forever()
 
     assert (await lab.given(WAIT % "true").run(on_wait=never, repo=None)).outputs == {"size": 1}
+
+
+async def test_the_next_attempt_is_given_what_a_person_has_answered(lab):
+    lab.given(
+        "steps: {work: {role: reviewer, prompt: p, ask: true, next: success}}",
+        "work: [{ask: Which port, error: retryable}, {result: {summary: s}}]",
+    )
+    await lab.run(repo=None)
+    assert (await refusal(lab.resume(" "))).code == "invalid_answer"
+    await lab.resume("8080")
+    assert "Question: Which port\nAnswer: 8080" in lab.prompts("work")[1]

@@ -82,6 +82,7 @@ async def test_read_only_items_overlap_and_keep_their_order(lab):
 
     report = await lab.given(EACH % "max_concurrency: 3,", PLAN, {"task.yaml": task}).run(on_wait=answer)
     assert report.results["tasks"] == {"items": [{"said": "A"}, {"said": "BAD"}, {"said": "C"}]}
+    assert sorted({request.rpartition("-")[0] for request in asked}) == ["tasks-1-ask", "tasks-2-ask", "tasks-3-ask"]
 
 
 async def test_an_incomplete_sub_workflow_raises_exhausted_and_one_can_be_a_branch(lab):

@@ -1,6 +1,7 @@
 """Requests to people. Each has an id of its own, so an answer can reach only what asked for it."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -15,6 +16,8 @@ from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending, RequestKind
 
+_INNER_RUN = re.compile(r"([a-z]\w*)/\d+/(?:run|item(\d+))(?=/\d+\.)")
+
 
 class People:
     def __init__(self, manifest: Manifest, log: Log, supervised: bool) -> None:
@@ -26,11 +29,21 @@ class People:
         """A person has taken this recovery into their own hands, so the step's `recovery` does not decide it."""
         return self._supervised or self._log.find(Requested, key) is not None
 
+    def answers(self, visit: str, step: str) -> list[tuple[str, str]]:
+        """The questions that a step has had answered in this visit, so that another attempt need not ask again."""
+        asked = (each.pending for each in self._log.each(Requested) if each.key.startswith(f"{visit}/"))
+        found = (
+            (each, self._log.find(Answered, each.request))
+            for each in asked
+            if (each.kind, each.step) == ("question", step)
+        )
+        return [(each.prompt, answered.answer.value) for each, answered in found if answered and answered.answer.value]
+
     async def ask(
         self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
     ) -> Answer:
         """The answer, or `Suspended`. The deadline is fixed when the request is first made."""
-        request = f"{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
+        request = f"{_place(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
         if answered := self._log.find(Answered, request):
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
@@ -51,3 +64,8 @@ class People:
         prompt = rulings.explain(self._manifest.delivery, known, unknown, options, result)
         answer = await self.ask(key, "intervention", step, prompt, rulings.order_schema(options, result))
         return answer.value["recover"], answer.value["result"]
+
+
+def _place(key: str) -> str:
+    """Each enclosing sub-workflow step and item, so that a person can tell the same step's requests apart."""
+    return "".join(f"{step}-{item}-" if item else f"{step}-" for step, item in _INNER_RUN.findall(key))

@@ -69,7 +69,10 @@ def problem(schema: JsonText, value: Any) -> str | None:
     found = []
     for _, error in zip(range(MAX_PROBLEMS), validator.iter_errors(value), strict=False):
         where = ".".join(map(str, error.instance_path))
-        found.append(_clip(f"{where}: {error.message}" if where else error.message))
+        # The library's own message names only the first few choices.
+        choices = getattr(error.kind, "options", None)
+        why = f"{to_text(error.instance)} is not one of {describe({'enum': choices})}" if choices else error.message
+        found.append(_clip(f"{where}: {why}" if where else why))
     return "; ".join(found)
 
 

@@ -56,7 +56,8 @@ async def _resolve(name: str, kind: Any, value: Any, artifacts: ReadArtifacts) -
     if isinstance(value, Written):
         value = _read(schema, value.text)
     if why := types.problem(schema, value):
-        raise Refused("invalid_input", f"The input {name} must be {types.describe(kind)}: {why}")
+        advice = ". Write it as JSON." if isinstance(value, str) and kind.get("type") in ("array", "object") else ""
+        raise Refused("invalid_input", f"The input {name} must be {types.describe(kind)}: {why}{advice}")
     return value
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.cli.output import inert, paint, print_json, show
+from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_schemas.activation import Workspace
 from jumar_schemas.reports import Pending, Report, Status
@@ -82,7 +83,7 @@ def _result(report: Report, workspace: Workspace) -> list[tuple[str, str]]:
     if not publication or not publication.ref:
         return []
     if publication.state == "unchanged" or publication.commit == workspace.base:
-        return [("result", "no file changed")]
+        return [("result", "nothing was published" if "kept at" in (report.reason or "") else "no file changed")]
     name = publication.ref.removeprefix("refs/heads/")
     where = f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
     git = "git" if Path.cwd().is_relative_to(workspace.repo) else f"git -C {shlex.quote(workspace.repo)}"
@@ -92,6 +93,8 @@ def _result(report: Report, workspace: Workspace) -> list[tuple[str, str]]:
 def _request(report: Report, pending: Pending) -> list[tuple[str, str]]:
     prompt = pending.prompt if pending.kind == "intervention" else f"{pending.step}: {pending.prompt}"
     rows: list[tuple[str, str]] = [(pending.kind, prompt)]
+    if pending.expires_at and pending.expires_at.timestamp() <= clock.now():
+        return [*rows, ("expired", "its time has run out, and it takes no answer")]
     if pending.expires_at:
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
     if pending.kind != "intervention" or len(report.pending) > 1:

@@ -3,16 +3,29 @@
 import re
 from collections.abc import Iterator
 
+import msgspec
+
 from jumar.package.texts import ROOTS
-from jumar_actors.language import globs, templates
-from jumar_schemas.snapshot import ActionStep, AgentStep, Budget, CommandStep, Definition, Step, Workflow
+from jumar_actors.language import globs, templates, types
+from jumar_schemas.snapshot import (
+    ActionStep,
+    AgentStep,
+    Budget,
+    Choice,
+    CommandStep,
+    Definition,
+    ParallelStep,
+    Step,
+    WaitStep,
+    Workflow,
+)
 
 _REFERENCE = re.compile(r"\{\{-?\s*(" + "|".join(ROOTS) + r")\b")
 
 
 def warnings(definition: Definition) -> Iterator[str]:
     for position, workflow in enumerate(definition.workflows):
-        found = [*_untemplated(workflow), *_unwritable(workflow)]
+        found = [*_untemplated(workflow), *_unwritable(workflow), *_unread(workflow), *_unarmed(workflow)]
         if position and workflow.budget != Budget():
             found.append("its budget does not count here. Only the outermost workflow's does.")
         yield from (f"{workflow.name}: {warning}" if position else warning for warning in found)
@@ -35,6 +48,32 @@ def _unwritable(workflow: Workflow) -> Iterator[str]:
             yield f"no step produces the Artifact {artifact.name}."
         elif artifact.path and not any(_may_write(workflow, step, artifact.path) for step in producers):
             yield f"no step that produces the Artifact {artifact.name} may write {artifact.path}. Add it to 'write'."
+
+
+def _unread(workflow: Workflow) -> Iterator[str]:
+    texts = msgspec.json.encode(workflow).decode()
+    for step in workflow.steps:
+        field = None
+        if isinstance(step, ParallelStep) and step.join.kind != "collect":
+            field = "passed"
+        elif isinstance(step, WaitStep) and list(types.from_text(step.result).get("properties", ())) == ["approved"]:
+            field = "approved"
+        is_used = (
+            isinstance(step.next, Choice) or step.gates or step.set or step.produces or f"steps.{step.id}" in texts
+        )
+        if field and not is_used:
+            advice = f"Write next: {{{field}: {{true: ..., false: ...}}}}."
+            yield f"step {step.id} goes on to {step.next} even if {field} is false. {advice}"
+
+
+def _unarmed(workflow: Workflow) -> Iterator[str]:
+    routes = {(role.name, route.name): route for role in workflow.roles for route in role.routes}
+    for step in workflow.steps:
+        tools = [routes[step.role, name].tools for name in step.routes] if isinstance(step, AgentStep) else []
+        if step.produces and any(map({"edit", "shell"}.isdisjoint, tools)):
+            yield f"step {step.id} produces an Artifact, but has no tool to write one. Add edit to its Role's tools."
+        elif isinstance(step, CommandStep) and re.search(r"^\$|^[\w.-]+ ", "".join(step.command.argv[:1])):
+            yield f"step {step.id} runs a program named {step.command.argv[0]!r}. For a shell, write run as one string."
 
 
 def _may_write(workflow: Workflow, step: Step, path: str) -> bool:

@@ -206,7 +206,7 @@ class _Relay:
     def identified(self, *, program_version: str | None = None, model: str | None = None) -> None:
         pass
 
-    async def spent(self, tokens: int | None, cost: float | None) -> None:
+    async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         pass
 
     async def said(self, text: str) -> None:

@@ -12,6 +12,8 @@ from jumar_schemas.facts import Version
 from jumar_schemas.snapshot import Artifact, Step
 from jumar_schemas.workspace import ARTIFACT_FOLDER
 
+_NONE = Version(0, "", "", "")
+
 
 def declared(frame: Frame, name: str) -> Artifact:
     return next(artifact for artifact in frame.graph.workflow.artifacts if artifact.name == name)
@@ -39,7 +41,7 @@ def view(frame: Frame, versions: Mapping[str, Version]) -> dict[str, Any]:
     """What `artifacts` holds in a text. One that was never produced has a path, and version 0."""
     views = {}
     for artifact in frame.graph.workflow.artifacts:
-        version = versions.get(artifact.name) or Version(0, "", "", "")
+        version = versions.get(artifact.name) or _NONE
         views[artifact.name] = {
             "text": version.text,
             "path": path_of(frame, artifact),
@@ -52,9 +54,12 @@ def view(frame: Frame, versions: Mapping[str, Version]) -> dict[str, Any]:
 
 
 def next_versions(
-    frame: Frame, versions: Mapping[str, Version], states: Mapping[str, str], texts: Mapping[str, str]
+    frame: Frame, versions: Mapping[str, Version], states: Mapping[str, str], texts: Mapping[str, str], is_ruling: bool
 ) -> dict[str, Version]:
-    """Artifacts that are produced together derive from each other's new versions."""
+    """Artifacts that are produced together derive from each other's new versions.
+
+    A person's ruling on an unchanged text does not derive it anew, so one that is stale stays so.
+    """
     digests = {name: hashlib.sha256(texts[name].encode()).hexdigest() for name in states}
     produced = {}
     for name, state in states.items():
@@ -64,6 +69,8 @@ def next_versions(
             raise Setback("retry", "invalid_update", why)
         number = versions[name].number + 1 if name in versions else 1
         sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
+        if is_ruling and digests[name] == _digest(name, versions):
+            sources = versions[name].sources
         produced[name] = Version(number, state, texts[name], digests[name], sources)
     return produced
 
@@ -80,7 +87,7 @@ def reopened(frame: Frame, texts: Mapping[str, str]) -> dict[str, Version]:
     """A text that was changed on the side is a new version in the first state, so no approval passes over to it."""
     versions = {}
     for name, text in texts.items():
-        if text != (last := frame.artifacts[name]).text:
+        if text != (last := frame.artifacts.get(name, _NONE)).text:
             digest = hashlib.sha256(text.encode()).hexdigest()
             versions[name] = Version(last.number + 1, declared(frame, name).states[0], text, digest, last.sources)
     return versions

@@ -25,7 +25,8 @@ def result_of(step: CommandStep, ran: Ran) -> dict[str, Any]:
     except ValueError as error:
         if ran.exit_code:
             return result
-        raise Setback("retry", "invalid_result", f"its stdout is not the declared result: {error}") from None
+        printed = f". It printed: {(ran.stdout or '').strip()[:300]!r}" if ran.stdout is not None else ""
+        raise Setback("retry", "invalid_result", f"its stdout is not the declared result: {error}{printed}") from None
 
 
 def stated_result(step: CommandStep, stated: dict[str, Any]) -> dict[str, Any]:

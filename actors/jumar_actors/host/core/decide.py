@@ -121,7 +121,9 @@ def _with_updates(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, st
             raise Setback("retry", "invalid_update", f"state.{name} cannot take that value: {why}")
     with rendering("The state of an Artifact"):
         states = {name: templates.render(text, before).strip() for name, text in step.produces}
-    versions = artifacts.next_versions(frame, frame.artifacts | draft.artifacts, states, texts)
+    versions = artifacts.next_versions(
+        frame, frame.artifacts | draft.artifacts, states, texts, isinstance(step, WaitStep)
+    )
     return replace(draft, state=draft.state | state, artifacts=draft.artifacts | versions)
 
 

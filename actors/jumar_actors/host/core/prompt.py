@@ -1,6 +1,7 @@
 """Puts an agent's prompt together in one order of authority: workflow, Role, Action, Skill, content."""
 
 import hashlib
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from jumar_actors.host.core import artifacts
@@ -50,6 +51,7 @@ def action(
     package: str,
     repo_instructions: str | None,
     rejection: str | None,
+    answers: Sequence[tuple[str, str]],
 ) -> str:
     with rendering("The prompt"):
         parts = [f"# Action: {step.id}", templates.render(step.prompt, context, as_data)]
@@ -67,6 +69,9 @@ def action(
     if repo_instructions and frame.graph.roles[step.role].repo_instructions:
         parts += ["# Content: the repository's conventions", "Follow them where nothing above says otherwise."]
         parts.append(as_data(repo_instructions))
+    if answers:
+        parts.append("# Content: what a person has already answered for this step")
+        parts += [as_data(f"Question: {question}\nAnswer: {answer}") for question, answer in answers]
     if rejection:
         parts += ["# Content: why the last attempt was not accepted", "Its changes were undone.", as_data(rejection)]
     return _sections(*parts)

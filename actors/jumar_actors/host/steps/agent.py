@@ -55,6 +55,7 @@ async def run_agent(site: Site, step: AgentStep) -> Commit:
                 package=str(await run.package(frame)) if route.skills else "",
                 repo_instructions=run.plan.manifest.repo_instructions,
                 rejection=attempt.rejection,
+                answers=run.people.answers(frame.visit, step.id) if step.ask and attempt.rejection else (),
             ),
             schema=step.result,
             tools=route.tools,
@@ -148,8 +149,5 @@ async def _recover(attempt: Attempt, step: ActionStep, dispatch: Dispatch, unkno
 
 def _session_will_write(frame: Frame, step: AgentStep) -> bool:
     return any(
-        isinstance(other, AgentStep)
-        and (other.role, other.session) == (step.role, "keep")
-        and (other.produces or selection.scope(frame, other))
-        for other in frame.graph.workflow.steps
+        other.role == step.role and (other.produces or selection.scope(frame, other)) for other in frame.graph.keeping
     )

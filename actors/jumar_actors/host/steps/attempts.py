@@ -7,15 +7,13 @@ from typing import TypeAlias
 
 import anyio
 
-from jumar_actors.host import folders
-from jumar_actors.host.core import artifacts, decide, selection
+from jumar_actors.host.core import decide, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
-from jumar_actors.host.steps import reboots
+from jumar_actors.host.steps import drafts, reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import durations
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
@@ -50,7 +48,8 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
             after = f" (after {failures} attempts)" if failures > 1 else ""
-            where = f"\nWhat it had changed is kept at {kept}" if kept else ""
+            whose = f"all of {site.step.id}" if isinstance(site.step, WorkflowStep) else "it"
+            where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
             raise Setback(event, rejected.error.code, rejection + after + where)
         if (pause := rejected.retry_at - clock.now()) > 0:
             await anyio.sleep(pause)
@@ -68,13 +67,14 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
     attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection)
     if not began:
-        await _lay_out_artifacts(attempt)
+        if site.frame.graph.workflow.artifacts:
+            await drafts.lay_out(site, attempt.root)
         began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
         if not _is_bare(site):
             await run.log.add(began)
         run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "")
     elif reboots.has_rebooted(attempt):
-        await _lay_out_artifacts(attempt, again=True)
+        await drafts.lay_out(site, attempt.root, again=True)
         await reboots.vet_files(attempt)
     limit, late = _time_limit(site, began)
     if late is None:
@@ -101,22 +101,6 @@ def _time_limit(site: Site, began: Began) -> tuple[float, Setback | None]:
     if run.budget.time and site.key == run.root.visit and site.is_budgeted and run.budget.time - run.log.worked < limit:
         limit, late = run.budget.time - run.log.worked, decide.out_of_time(run.budget.time)
     return limit, late
-
-
-async def _lay_out_artifacts(attempt: Attempt, again: bool = False) -> None:
-    """`again` spares those that an agent or a command may have written since."""
-    frame, step = attempt.site.frame, attempt.site.step
-    # A branch leaves alone what its siblings may be writing.
-    own = dict(step.produces) if step.next is None else None
-    writers = [frame.graph.steps[branch] for branch in step.branches] if isinstance(step, ParallelStep) else [step]
-    spared = {name for each in writers if again and isinstance(each, ActionStep) for name, _ in each.produces}
-    texts = {
-        artifacts.path_of(frame, artifact): version.text if (version := frame.artifacts.get(artifact.name)) else None
-        for artifact in frame.graph.workflow.artifacts
-        if artifact.path is None and (own is None or artifact.name in own) and artifact.name not in spared
-    }
-    if texts:
-        await in_thread(folders.lay_out_artifacts, attempt.root, texts)
 
 
 async def _reject(site: Site, key: str, setback: Setback, failures: int, checked: bool) -> Rejected:

@@ -12,7 +12,7 @@ from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_schemas.facts import Commit, Finished
-from jumar_schemas.snapshot import ActionStep, ParallelStep, Step
+from jumar_schemas.snapshot import ActionStep, CommandStep, ParallelStep, Step
 
 
 async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], Awaitable[Commit]]) -> Commit:
@@ -32,7 +32,7 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
                 why = f"branch {branch.id}: {setback.error.message}"
                 raise Setback(setback.then, setback.error.code, why) from None
             return None
-        await _tell_once(place, started, None)
+        await _tell_once(place, started, commit)
         return commit
 
     async def work(attempt: Attempt) -> Draft:
@@ -52,14 +52,15 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
     return await run_attempts(site, work, tries=tries)
 
 
-async def _tell_once(branch: Site, started: float, setback: Setback | None) -> None:
+async def _tell_once(branch: Site, started: float, end: Setback | Commit) -> None:
     run = branch.run
     if run.log.find(Finished, branch.key):
         return
     await run.log.add(Finished(branch.key))
     if run.spans:
-        run.spans.step(branch.frame, branch.step, branch.key, started, setback.error if setback else None)
-    if setback is None:
-        run.tell("committed", branch.step.id, "at the barrier")
+        run.spans.step(branch.frame, branch.step, branch.key, started, end.error)
+    if isinstance(end, Commit):
+        has_failed = isinstance(branch.step, CommandStep) and not end.result["passed"]
+        run.tell("committed", branch.step.id, f"{'(passed: false) ' if has_failed else ''}at the barrier")
     elif not branch.step.required:
-        run.tell("raised", branch.step.id, f"{setback.then}, but not required: {setback.error.message}")
+        run.tell("raised", branch.step.id, f"{end.then}, but not required: {end.error.message}")

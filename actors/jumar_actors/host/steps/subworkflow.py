@@ -12,7 +12,7 @@ from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
-from jumar_actors.language import templates
+from jumar_actors.language import templates, types
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Based, Began, Commit, Finished, Intent, Opened, Rejected, Seen
 from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
@@ -30,6 +30,8 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
         if not (opened := run.log.find(Opened, key)):
             inputs = selection.inputs_for(step, workflow, await run.context(frame, texts) | {"item": item})
             opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, site.shared or overlaps))
+            if step.each:
+                run.tell("activity", step.id, f"item {key.rpartition('item')[2]}: {types.to_text(item)[:200]}")
         ending = await _finish(run, opened)
         if ending.status == "success":
             return ending.outputs

@@ -1,3 +1,4 @@
+import sys
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,8 +9,10 @@ import anyio
 from jumar.admission.inputs import Written
 from jumar.cli.arguments import UsageError
 from jumar.cli.driving import drive, opened
+from jumar.cli.output import inert, note, paint
 from jumar.package.loader import load_workflow
 from jumar.package.text import read_text
+from jumar.package.warnings import warnings
 from jumar.system import System
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
@@ -17,6 +20,8 @@ from jumar_schemas.errors import Refused
 
 def main(arguments: Namespace) -> int:
     workflow = load_workflow(arguments.package)
+    for warning in warnings(workflow.definition):
+        note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
     inputs, agents = _inputs(arguments.input), _agents(arguments.agent)
 
     async def admit(system: System) -> Activation:
