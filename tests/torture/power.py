@@ -50,7 +50,7 @@ class Platter:
         os.fsync = syncing
 
     def save(self):
-        """Two pictures of the disk, each from a path to (mode, bytes): one for `lost` and one for `torn`."""
+        """Two pictures of the disk, each from a path to (mode, bytes, inode): one for `lost` and one for `torn`."""
         with self._lock:
             lost = dict(self._reachable(self._disk.stat().st_ino, ""))
             torn = {}
@@ -103,8 +103,8 @@ class Platter:
     def _entry(self, name, inode):
         mode = os.fstat(self._held[inode]).st_mode
         if stat.S_ISDIR(mode):
-            return mode, None
-        return mode, self._bytes(inode) if _OBJECT.fullmatch(name) else self._synced.get(inode, b"")
+            return mode, None, inode
+        return mode, self._bytes(inode) if _OBJECT.fullmatch(name) else self._synced.get(inode, b""), inode
 
     def _reachable(self, folder, prefix):
         for name, inode in self._synced.get(folder, {}).items():
@@ -123,9 +123,15 @@ def lose(folder, fates):
         if fates.get(_area(str(path.relative_to(disk))), "kept") != "kept":
             path.rmdir() if path.is_dir() else path.unlink()
     for fate, picture in pictures.items():
-        for name, (mode, data) in sorted(picture.items()):
+        made = {}
+        for name, (mode, data, inode) in sorted(picture.items()):
             if fates.get(_area(name)) == fate and (disk / name).parent.is_dir():
-                (disk / name).mkdir() if data is None else (disk / name).write_bytes(data)
+                if data is None:
+                    (disk / name).mkdir()
+                elif made.setdefault(inode, name) != name:
+                    (disk / name).hardlink_to(disk / made[inode])
+                else:
+                    (disk / name).write_bytes(data)
                 (disk / name).chmod(stat.S_IMODE(mode))
 
 

@@ -40,6 +40,7 @@ POWER_CUTS = {
     "a saved step rolls forward": ("conflict", "after commit custody.db", "end edit", 0, {"files": "torn"}),
     "the copy of a person's index is there": ("in_place", "after commit host.db", "end stray", 0, {"home": "lost"}),
     "a step's own commit is kept whole": ("in_place", "after commit custody.db", "end commit", 0, {"git": "lost"}),
+    "a branch that a step tore is put back": ("in_place", "after commit host.db", "end commit", 0, {"git": "torn"}),
     "a hold stays released": ("in_place", "after commit coordinator.db", None, -1, {"git": "lost"}),
     "a worktree stays removed": (
         "conflict",

@@ -92,6 +92,9 @@ class Head:
             disk.clear_draft(file)
         refs, restaged = self._repository.refs, self.is_restaged(index_copy)
         if (branch := _branch(position.head)) and (tip := refs.read(branch)) != position.commit:
+            if disk.read(file := self._repository.common_dir / branch) == b"":
+                file.unlink()  # by default `git commit` syncs nothing, and a loss of power emptied it
+                tip = refs.read(branch)
             if position.commit:
                 refs.swap(branch, tip, position.commit, again=True)
             else:
