@@ -162,6 +162,7 @@ class _Opened(Wire):
 
 class _Tokens(Wire):
     total_tokens: int
+    output_tokens: int
 
 
 class _Usage(Wire):
@@ -182,7 +183,7 @@ class _Session:
         }
         self._thread = ""
         self._turn: _Turn | None = None
-        self._total = 0
+        self._total = _Tokens(0, 0)
         self._owes_usage = False
         self._is_parting = False
         peer.handler = self._handle
@@ -239,7 +240,7 @@ class _Session:
             case "turn/started" | "turn/completed", {"turn": turn}:
                 self._turn = msgspec.convert(turn, _Turn)
             case "thread/tokenUsage/updated", {"tokenUsage": usage}:
-                total = msgspec.convert(usage, _Usage).total.total_tokens
+                total = msgspec.convert(usage, _Usage).total
                 if self._turn:
                     await self._count(total)
                 self._total = total  # Before a turn, it is what earlier processes spent.
@@ -259,11 +260,13 @@ class _Session:
             case "error", {"willRetry": True, "error": failure}:
                 await self._listener.stumbled(_sorted(msgspec.convert(failure, _Failure)))
 
-    async def _count(self, total: int) -> None:
+    async def _count(self, total: _Tokens) -> None:
         """Where the server reported nothing, the thread's total stands still."""
         owed, self._owes_usage = self._owes_usage, False
-        if total > self._total or owed:
-            await self._listener.spent(total - self._total if total > self._total else None, None)
+        if (tokens := total.total_tokens - self._total.total_tokens) > 0:
+            await self._listener.spent(tokens, None, total.output_tokens - self._total.output_tokens)
+        elif owed:
+            await self._listener.spent(None, None)
 
 
 def _sorted(failure: _Failure) -> AgentError:
