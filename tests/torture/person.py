@@ -68,7 +68,8 @@ class Person:
                 async def cancel_once_it_hangs():
                     while not hanging.exists():
                         await anyio.sleep(0.005)
-                    await _unless_refused(runner.cancel(DELIVERY))
+                    while isinstance(refusal := await _unless_refused(runner.cancel(DELIVERY)), jumar.Refused):
+                        self._met(refusal)
 
                 tasks.start_soon(cancel_once_it_hangs)
                 report = await _unless_refused(runner.execute(activation))
