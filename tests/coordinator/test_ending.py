@@ -66,7 +66,7 @@ async def test_invariant_11_the_end_survives_a_stop_after_each_of_its_stages(lab
 
     watch(monkeypatch, stop_once)
     statuses = [(await lab.given(PLAIN, WORK).run()).status]
-    while statuses[-1] == "interrupted":
+    while statuses[-1] == "interrupted" and len(statuses) <= len(STAGES):
         statuses.append((report := await lab.resume()).status)
     assert statuses == ["interrupted"] * 8 + ["success"]
     assert (report.publication.state, report.path, lab.subjects(), len(lab.prompts("work"))) == (
@@ -110,6 +110,19 @@ async def test_invariant_11_an_unknown_publication_does_not_settle(lab):
     )
     lock.unlink()
     assert (await lab.resume()).publication.state == "published"
+
+
+async def test_invariant_10_a_cancellation_gives_up_a_publication_that_is_blocked(lab):
+    await lab.given(PAUSED, WORK).run()
+    write(lab.repo, {".git/refs/heads/jumar/d.lock": ""})
+    assert (await lab.resume({"approved": True})).status == "intervention"
+    report = await lab.cancel()
+    assert (report.status, report.publication.state, lab.changed(report.publication.ref)) == (
+        "cancelled",
+        "withheld",
+        ["src/b"],
+    )
+    assert (lab.repo / ".git/refs/heads/jumar/d.lock").exists()
 
 
 async def test_in_place_the_changes_stay_uncommitted_beside_the_users_own(lab):

@@ -182,3 +182,32 @@ async def test_invariant_8_an_uncertain_restore_is_an_intervention_and_no_failur
     lock.unlink()
     assert (await lab.resume({"recover": "continue"})).error.code == "out_of_scope"
     assert git(lab.repo, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("order", ["cancel", "continue", "restart"])
+async def test_invariant_12_in_place_commits_made_after_an_interruption_move_only_on_an_order(lab, order):
+    await lab.interrupt_at(deploying(lab, "recovery: restart"), in_place=True)
+    git(write(lab.repo, {"src/mine": "m"}), "add", "src/mine")
+    git(lab.repo, "commit", "-qm", "Mine")
+    if order == "cancel":
+        assert ((await lab.cancel()).status, (lab.repo / "src/mine").exists()) == ("cancelled", True)
+    else:
+        assert "whether you moved it" in (await lab.resume()).pending[0].prompt
+        assert (await lab.resume({"recover": order})).status == "success"
+    assert git(lab.repo, "log", "-1", "--format=%s") == ("Start" if order == "restart" else "Mine")
+
+
+async def test_invariant_12_in_place_a_commit_made_during_a_wait_is_never_rewound(lab):
+    await lab.given("steps: {a: {wait: w, next: b}, b: {wait: w, next: success}}").run(in_place=True)
+    await lab.resume({"approved": True})
+    git(write(lab.repo, {"src/a.py": "mine"}), "commit", "-qam", "Mine")
+    await lab.resume({"approved": True})
+    assert (await lab.resume({"recover": "restart"})).status == "success"
+    assert git(lab.repo, "log", "-1", "--format=%s") == "Mine"
+
+
+async def test_a_worktree_that_is_deleted_during_a_steps_last_try_is_an_intervention(lab):
+    remove = f'mkdir {lab.folder}/once && rm -rf "$PWD" || touch src/made'
+    lab.given(f"steps: {{a: {{run: '{remove}', write: ['src/**'], next: success}}}}")
+    assert "is gone" in (await lab.run()).pending[0].prompt
+    assert ((await lab.resume({"recover": "restart"})).status, lab.changed()) == ("success", ["src/made"])

@@ -111,6 +111,10 @@ class Person:
             return {"recover": "restart"}
         if step in self._log.texts("edited"):
             return {"recover": self._scenario.edits[step]}
+        if "whether you moved it" in pending.prompt:
+            has_cause = step in self._log.texts("begin") and self._log.texts("fault")
+            assert has_cause, f"an Intervention without cause: {pending.prompt}"
+            return {"recover": "restart"}
         is_due = step in self._scenario.intervenes.split() and "changed while" not in pending.prompt
         assert is_due and self._log.texts("fault"), f"an Intervention without cause: {pending.prompt}"
         if not self._has_finished(step):

@@ -86,9 +86,11 @@ class Drive:
                 if isinstance(outcome, Suspension):
                     return outcome
                 await self._ledger.propose(self._delivery, proposal := outcome)
+            else:
+                self._cancelling = self._peers.inbox.read(self._delivery).cancelled
             # It is short, and ownership must not pass while Custody is in the middle of it.
             with anyio.CancelScope(shield=True):
-                return await settle(self._peers, self._ledger, self._plan, proposal)
+                return await settle(self._peers, self._ledger, self._plan, proposal, self._cancelling)
             raise AssertionError
         except Uncertain as doubt:
             self._may_have_orphans = True
@@ -144,7 +146,8 @@ class Drive:
             self.bridges.leave_out(request)
         self._doubts.add(doubt.code)
         prompt = (
-            f"Known: every step that committed is safe, and nothing more was started.\nNot known: {doubt.message}\n"
+            "Known: every step that committed is safe, and nothing more was started.\n"
+            f"Not known: whether the last action is complete. {doubt.message}\n"
             f"Mend the cause, then try again:\n  jumar resume {self._delivery} --recover continue"
         )
         schema = {

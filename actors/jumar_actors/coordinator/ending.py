@@ -9,17 +9,20 @@ from jumar_actors.kernel import clock, telemetry
 from jumar_schemas.channels.coordinator_custody import Preserve, Publish, RetireCustody
 from jumar_schemas.channels.coordinator_host import RetireThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, RetireActions
-from jumar_schemas.ending import Proposal, Settlement
+from jumar_schemas.ending import Ending, Proposal, Settlement
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.reports import Error, Report
 from jumar_schemas.telemetry import Span
 
 
-async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal) -> Report:
+async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, cancelled: bool) -> Report:
+    """A cancellation that comes after the proposal still holds back a publication that has not landed."""
     manifest, delivery, ending, started = plan.manifest, plan.manifest.delivery, proposal.ending, clock.now()
     preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint))
-    published = await peers.custody.call(Publish(delivery, manifest, ending.status == "success"))
+    published = await peers.custody.call(Publish(delivery, manifest, ending.status == "success" and not cancelled))
+    if ending.status == "success" and published.publication.state == "withheld":
+        ending = Ending("cancelled", "It was cancelled at its end.")
     publishing = (started, clock.now())
     if (authorization := ledger.read(delivery).authorization) is None:
         await ledger.authorize(delivery, authorization := secrets.token_hex(16))

@@ -115,7 +115,9 @@ class Keeper:
         if not scan.changes:
             self._exempt_ignored(scan)
         changed = [change.path for change in scan.changes]
-        return Observed(scan.tree, scope.printable(changed), scope.violation(changed, allowed, self._submodules))
+        violation = scope.violation(changed, allowed, self._submodules)
+        moved = self._heads.own.moved_from(self.found.own) if self.found and self.found.own else None
+        return Observed(scan.tree, scope.printable(changed), violation, moved)
 
     def save(self, order: Save, savepoint: Savepoint) -> Saved | Violation:
         if not self.site.has_worktree():

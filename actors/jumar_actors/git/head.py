@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.git import disk
+from jumar_actors.git.program import printable
 from jumar_actors.git.repository import Repository
 from jumar_schemas.base import Frozen
 
@@ -73,6 +74,14 @@ class Head:
         branch = _branch(position.head)
         tips = (self.commit(), self._repository.refs.read(branch) if branch else None)
         return [tip for tip in dict.fromkeys(tips) if tip and tip != position.commit]
+
+    def moved_from(self, position: Position) -> str | None:
+        """Where HEAD is now, if it or the branch that it was on has moved."""
+        head = disk.read(self._file) or b""
+        if head == position.head and not self.commits_since(position):
+            return None
+        name = printable(os.fsencode(_branch(head) or "no branch")).removeprefix("refs/heads/")
+        return f"{(self.commit() or 'no commit')[:12]} on {name}"
 
     def is_restaged(self, index_copy: Path) -> bool:
         """A mere `git status` rewrites the index too, but leaves its entries as they were."""

@@ -1,6 +1,8 @@
 """The Host's side of its dealings with Custody."""
 
 import itertools
+import os
+import secrets
 from collections.abc import Iterable
 from typing import Any
 
@@ -78,15 +80,24 @@ class Worktree:
             await self._log.add(Based("baseline", await self._call(custody.Baseline(*self._address))))
         while not self._confirmed:
             observed = await self.look()
-            if observed.files is not None and self._log.files is None:
+            if observed.moved and not self._log.touched:
+                await self.grant(f"{visit}/head/{secrets.token_hex(4)}", ())  # a person's, since nothing had begun
+                continue
+            is_where_left = observed.files is not None and not observed.moved
+            if is_where_left and self._log.files is None:
                 return  # an open attempt answers for them; look again when it has ended
-            self._confirmed = observed.files is not None and observed.files == self._log.files
+            self._confirmed = is_where_left and observed.files == self._log.files
             if not self._confirmed:
                 await self._settle_edits(visit, step, observed)
 
+    async def ask_if_gone(self, visit: str, step: str) -> None:
+        if self._manifest.workspace and not os.path.isdir(self._manifest.workspace.worktree):
+            self._confirmed = False
+            await self.confirm(visit, step)
+
     async def _settle_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
         log = self._log
-        keys = (f"{visit}/edits/{observed.files}/{number}" for number in itertools.count(1))
+        keys = (f"{visit}/edits/{observed.files}{observed.moved or ''}/{number}" for number in itertools.count(1))
         key = next(key for key in keys if not log.find(Intent, key))
         recover, _ = await self._people.order(key, step, **self._describe(step, observed))
         # Used up before it is carried out, so that it never covers later edits.
@@ -97,6 +108,7 @@ class Worktree:
                 await log.once(Rejected(log.writer, error, "restart", rolls_back=True))
             await self.restore(log.writer or key, step, error.message)
         elif log.writer:
+            await self.grant(key, ())  # takes HEAD as it now stands
             await log.add(Seen(key, None))
         else:
             saved = await self.save(await self.grant(key, ()), "Edits made by hand", kind="edits")
@@ -116,6 +128,15 @@ class Worktree:
         differing = (
             f" These differ from the last savepoint: {rulings.listed(observed.changed)}." if observed.changed else ""
         )
+        if observed.moved:
+            return {
+                "known": f"HEAD or its branch moved after {step} began. HEAD is at {observed.moved}.{differing}",
+                "unknown": f"whether you moved it, or {step} did.",
+                "options": {
+                    "continue": "leave HEAD and every branch where they are, and keep the files",
+                    "restart": f"move HEAD and its branch back, keep those commits and files under a ref{again}",
+                },
+            }
         return {
             "known": f"files in {folder} changed while the Delivery was not running.{differing}",
             "unknown": "who changed them, and whether the changes belong to this work.",

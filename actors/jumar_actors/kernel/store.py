@@ -232,6 +232,7 @@ def _refusal(path: Path, error: sqlite3.Error) -> Refused:
 def damaged(path: Path, why: str) -> Refused:
     return Refused(
         "store_corrupt",
-        f"{path} is damaged: {why}. Put it back from a backup, or set JUMAR_HOME to a new folder. "
+        f"{path} is damaged: {why}. Set JUMAR_HOME to a new folder, or put the whole home back from a backup; "
+        "a Delivery that has run since that backup would do those steps again, so cancel it. "
         "Work that was committed is still in its repository: git for-each-ref refs/jumar",
     )

@@ -66,7 +66,7 @@ class Records:
             raise Refused(
                 "resource_mismatch",
                 f"The frozen resource {digest[:12]} in {self._store.path} is missing or was altered. "
-                "Put that file back from a backup, or start a new Delivery in a new home.",
+                "Start a new Delivery in a new home.",
             )
         return bytes(row[0])
 

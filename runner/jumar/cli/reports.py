@@ -55,6 +55,8 @@ def print_report(report: Report, workspace: Workspace | None, as_json: bool) -> 
         rows += _result(report, workspace)
     for pending in report.pending:
         rows += _request(report, pending)
+    if sum(pending.kind == "intervention" for pending in report.pending) > 1:
+        rows.append(("note", "resume --recover rules on all of these. For one, or to give a result, use answer."))
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         rows.append(("then" if report.pending else "next", f"jumar resume {report.delivery}"))
     width = max(8, *(len(name) for name, _ in rows))

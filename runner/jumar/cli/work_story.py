@@ -63,7 +63,13 @@ def standing(execution: Execution) -> str:
 
 def ledger(facts: list[Fact]) -> str:
     def line(fact: Fact) -> str:
-        parts = (fact.execution, fact.kind, fact.note, _projection(fact.projection), fact.ref and _ref(fact.ref))
+        parts = (
+            fact.execution,
+            fact.kind,
+            fact.note,
+            _projection(fact.projection),
+            _ref(fact.ref) if fact.ref else None,
+        )
         return f"  {_dim(_time(fact.at, ':%S'))}  {one_line(' '.join(filter(None, parts)), 300)}"
 
     return "\n".join(map(line, facts))

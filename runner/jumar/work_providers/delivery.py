@@ -77,6 +77,8 @@ def _detail(report: Report) -> str:
     why = report.reason or (report.error.message if report.error else "")
     if report.publication and report.publication.state == "conflict":
         why = "its publication met a conflict"
+    if report.pending:
+        why = f"it needs you first, see jumar status {report.delivery}"
     if report.status in ("success", "failure", "cancelled"):
         return why
     return report.status + (f" at {steps}" if steps else "") + (f": {why}" if why else "")

@@ -26,6 +26,8 @@ class Observed(Frozen, frozen=True):
     """Printable paths that differ from the savepoint."""
     violation: str | None = None
     """Why a save would be rejected, in words for the agent."""
+    moved: str | None = None
+    """In place: where HEAD is, if it or its branch has moved since the last grant. Saving or restoring undoes that."""
 
 
 class Saved(Frozen, frozen=True, tag=True):

@@ -37,6 +37,9 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
             try:
                 commit = await _try(site, key, number, work, rejection, checked)
             except Setback as setback:
+                # With tries left, the rollback makes it anew. Without, that would be the end of the Delivery.
+                if checked and failures + 1 >= tries and setback.then == "retry":
+                    await run.worktree.ask_if_gone(site.key, site.step.id)
                 rejected = await _reject(site, key, setback, failures, checked)
             if run.spans and not run.log.find(Finished, site.key):
                 run.spans.attempt(site.step.id, key, started, rejected.error.code if rejected else None)

@@ -67,13 +67,16 @@ async def unwind(site: Site) -> None:
     run, log, step = site.run, site.run.log, site.step
     moves = log.savepoint is not None and not site.shared
 
-    async def is_there() -> bool:
-        """A worktree that is gone need not be made anew just to be dropped."""
-        return (await run.worktree.look()).files is not None
+    async def may_roll_back() -> bool:
+        """A worktree that is gone need not be made anew just to be dropped, and commits may be a person's."""
+        observed = await run.worktree.look()
+        if observed.moved:
+            run.tell("notice", None, f"HEAD has moved, to {observed.moved}, so your worktree is left as it is.")
+        return observed.files is not None and not observed.moved
 
     # Only the first time round, before any clean-up has begun. With nothing begun, what differs is a person's.
     if not site.frame.key and not log.find(Intent, key := f"{site.key}/cancel"):
-        if moves and log.touched and await is_there():
+        if moves and log.touched and await may_roll_back():
             await run.worktree.restore(key, step.id, "it was cancelled")
         await log.add(Intent(key))
         for cut in log.each(Began):
@@ -84,7 +87,7 @@ async def unwind(site: Site) -> None:
             await _finish(run, opened, cancelled=True)
     began = log.find(Began, f"{site.key}/1")
     if moves and began and isinstance(step, WorkflowStep) and began.savepoint != log.savepoint:
-        if await is_there():
+        if await may_roll_back():
             await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)
         else:
             await log.add(Based(f"{site.key}/cancelled", began.savepoint))

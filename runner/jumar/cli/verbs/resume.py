@@ -44,7 +44,7 @@ async def _give(system: System, delivery: str, order: dict[str, Any]) -> None:
             "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: jumar status {delivery}"
         )
     # One result cannot speak for two attempts: with no request named, that is refused as ambiguous.
-    if report.status != "intervention" or (len(requests) > 1 and order["recover"] == "done"):
+    if report.status != "intervention" or (len(requests) > 1 and "result" in order):
         await system.answer(delivery, order)
         return
     for request in requests:

@@ -45,7 +45,10 @@ class Thread:
         if state.tasks:
             names = ", ".join(dict.fromkeys(task.name for task in state.tasks))
             return Observation(
-                "active", None, True, detail=f"{'interrupted' if state.interrupts else 'stopped'} at {names}"
+                "active",
+                None,
+                True,
+                detail=f"interrupted at {names}; resume it with a VALUE" if state.interrupts else f"stopped at {names}",
             )
         if missing := await self._lost_nodes():
             return Observation("unknown", detail=f"it stopped at {', '.join(missing)}, which the graph no longer has")
