@@ -1,6 +1,7 @@
 """Many Deliveries at once, and many over time."""
 
 import asyncio
+import gc
 import resource
 import statistics
 import time
@@ -44,7 +45,12 @@ async def in_flight(folder, count):
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     workflow, agent = workloads.chain(folder)
     sleeps, inspects, cancels, running, peak = [], [], [], set(), 0
-    under_way = asyncio.Event()
+    under_way, pauses = asyncio.Event(), []
+
+    def time_the_collector(phase, _):
+        pauses.append(time.perf_counter() - (pauses.pop() if phase == "stop" else 0))
+
+    gc.callbacks.append(time_the_collector)
 
     async def run(name):
         nonlocal peak
@@ -82,9 +88,12 @@ async def in_flight(folder, count):
         "steps_per_s": sum(run.result()[1] for run in runs) / seconds,
         "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
         "inspect_p99_ms": p99_ms(inspects),
+        "inspect_median_ms": 1000 * statistics.median(inspects),
+        "cancel_median_ms": 1000 * statistics.median(cancels),
         "cancel_p99_ms": p99_ms(cancels),
         "cancels": len(cancels),
         "lag_p99_ms": p99_ms(sleeps) - 10,
+        "gc_longest_ms": 1000 * max(pauses),
         "lag_max_ms": 1000 * max(sleeps) - 10,
     }
 

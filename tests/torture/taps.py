@@ -48,8 +48,9 @@ def taps(world):
     async def ending(turn, outcome):
         model, attempt, name = world.models[turn.delivery], turn.dispatch.attempt, type(outcome).__name__
         model.stands(attempt, {"cut", name})
-        await end(turn, outcome)
+        journalled = await end(turn, outcome)
         model.stands(attempt, {name})
+        return journalled
 
     async def cancelling(inbox, delivery):
         await cancel(inbox, delivery)

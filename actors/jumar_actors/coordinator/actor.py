@@ -147,7 +147,7 @@ class Coordinator(Actor):
         workspace = peers.resolver.activation(delivery).manifest.workspace
         progress = await peers.host.call(InspectThread(delivery))
         usage = await peers.invocation.call(InspectActions(delivery))
-        published = await peers.custody.call(InspectCustody(delivery))
+        published = await peers.custody.call(InspectCustody(delivery)) if workspace else None
         record, state, mail = self._standing(delivery)
         if record.is_settled:
             return await self._report(delivery)

@@ -43,7 +43,7 @@ from jumar_schemas.ending import Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Authority, Capability, Savepoint
+from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
 
 if TYPE_CHECKING:
     from jumar_actors.custody.work import Work
@@ -78,6 +78,17 @@ class Custody(Actor):
             RetireCustody: self._retire,
         }
 
+    def at_once(self, message: Any) -> Capability | Preserved | None:
+        if not isinstance(message, (Grant, Preserve)) or message.manifest.workspace:
+            return None
+        _check(message.delivery, message.manifest)
+        if isinstance(message, Preserve):
+            return Preserved(None, None)
+        retirement.refuse_if_retired(self._store, message.delivery)
+        return self._signed(
+            Authority(message.delivery, message.attempt, None, self._scratch(message.manifest), "none", ())
+        )
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "custody.db", self._guest, facts.TABLE, retirement.TABLE) as self._store:
@@ -88,22 +99,14 @@ class Custody(Actor):
             return await work.baseline()
 
     async def _grant(self, message: Grant) -> Capability:
-        manifest, scope = message.manifest, message.scope
-        if workspace := manifest.workspace:
-            async with self._turn(message) as work:
-                await work.grant(message.attempt, message.savepoint)
-            authority = Authority(
-                message.delivery,
-                message.attempt,
-                message.savepoint,
-                workspace.worktree,
-                "write" if scope else "read",
-                scope,
-            )
-        else:
-            _check(message.delivery, manifest)
-            retirement.refuse_if_retired(self._store, message.delivery)
-            authority = Authority(message.delivery, message.attempt, None, self._scratch(manifest), "none", ())
+        async with self._turn(message) as work:
+            await work.grant(message.attempt, message.savepoint)
+        assert message.manifest.workspace
+        root, scope = message.manifest.workspace.worktree, message.scope
+        access: Access = "write" if scope else "read"
+        return self._signed(Authority(message.delivery, message.attempt, message.savepoint, root, access, scope))
+
+    def _signed(self, authority: Authority) -> Capability:
         return Capability(authority, self._signer.sign(authority))
 
     async def _diff(self, message: Diff) -> Observed:
@@ -132,8 +135,6 @@ class Custody(Actor):
 
     async def _preserve(self, message: Preserve) -> Preserved:
         _check(message.delivery, message.manifest)
-        if message.manifest.workspace is None:
-            return Preserved(None, None)
         async with self._locks.hold(message.delivery):
             if preserved := Facts(self._store, message.delivery).get("preserved", Preserved):
                 return preserved

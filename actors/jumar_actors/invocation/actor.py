@@ -190,15 +190,14 @@ class Invocation(Actor):
         if dispatch.agent.provider == SCRIPT:
             self._player.script(dispatch.agent)
             with await self._intend(delivery, dispatch, position, progress) as turn:
-                await turn.end(outcome := await self._player.play(turn))
+                return await turn.end(await self._player.play(turn))
         else:
             realm = open_realm(dispatch.agent)
             async with self._processes.slot:
                 with await self._intend(delivery, dispatch, position, progress) as turn:
                     conversation = Conversation(turn, realm, self._processes, self._homes)
                     outcome = await conversation.run(progress.message or dispatch.prompt, interrupted=interrupted)
-                    await turn.end(outcome)
-        return replace(outcome, spent=self._journal.spent(delivery))
+                    return await turn.end(outcome)
 
     async def _intend(self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress) -> Turn:
         """With no position, the attempt is new."""

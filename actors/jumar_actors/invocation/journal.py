@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from jumar_actors.kernel import clock, retirement, values
-from jumar_actors.kernel.store import Statement, Store
+from jumar_actors.kernel.store import Statement, Store, execute_all
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Outcome
@@ -37,6 +37,7 @@ TABLES = (
         delivery TEXT, name TEXT, native TEXT NOT NULL, began INTEGER NOT NULL, PRIMARY KEY (delivery, name)
     ) WITHOUT ROWID""",
 )
+_SPENT = "SELECT tokens, cost, counted_tokens, counted_cost FROM spending WHERE delivery = ?"
 MAX_LOG_LINES = 2000
 """An attempt keeps its latest."""
 
@@ -126,10 +127,16 @@ class Journal:
         ]
 
     def spent(self, delivery: str) -> Usage:
-        row = self.store.row(
-            "SELECT tokens, cost, counted_tokens, counted_cost FROM spending WHERE delivery = ?", delivery
-        )
-        return Usage(*row or ())
+        return Usage(*self.store.row(_SPENT, delivery) or ())
+
+    async def record(self, delivery: str, changes: list[Statement]) -> Usage:
+        """Commit, and read the Delivery's spending while the store is at hand."""
+
+        def write_and_read(db: sqlite3.Connection) -> Usage:
+            execute_all(changes, db)
+            return Usage(*db.execute(_SPENT, (delivery,)).fetchone() or ())
+
+        return await self.store.transact(write_and_read)
 
     def session(self, delivery: str, name: str) -> NativeSession | None:
         row = self.store.row("SELECT native, began FROM sessions WHERE delivery = ? AND name = ?", delivery, name)

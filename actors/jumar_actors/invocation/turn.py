@@ -4,6 +4,7 @@ import math
 from typing import Self
 
 import anyio
+from msgspec.structs import replace
 
 from jumar_actors.invocation import journal
 from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
@@ -92,18 +93,18 @@ class Turn:
     def set_session(self, session: NativeSession | None) -> None:
         self._unsaved += journal.set_session(self.delivery, self.dispatch.session, session)
 
-    async def save(self) -> None:
+    async def save(self) -> Usage:
+        """Gives what the Delivery has spent by now."""
         now = anyio.current_time()
         self.progress.worked += now - self._since
         self._since = now
         changes, self._unsaved = self._unsaved, []
-        await self._journal.store.write(
-            *changes, *journal.set_progress(self.delivery, self.dispatch.attempt, self.progress)
-        )
+        changes += journal.set_progress(self.delivery, self.dispatch.attempt, self.progress)
+        return await self._journal.record(self.delivery, changes)
 
-    async def end(self, outcome: Outcome) -> None:
+    async def end(self, outcome: Outcome) -> Outcome:
         self.progress.end(outcome)
-        await self.save()
+        return replace(outcome, spent=await self.save())
 
     def completed(self, result: object) -> Completed:
         return Completed(result=result, spent=UNSUMMED)

@@ -60,6 +60,10 @@ class Actor:
     def handlers(self) -> Handlers:
         return {}
 
+    def at_once(self, message: Any) -> Any:
+        """The reply to a message that needs no waiting, which spares it a child. None leaves it to its handler."""
+        return None
+
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Entered before the first message, and left after the last child has ended."""
@@ -110,6 +114,13 @@ class Actor:
         if handler is None or not isinstance(message, call.accepts):
             why = f"{type(message).__name__} is not a message of the channel {call.accepts.__name__}."
             call.finish(error=Refused("wrong_channel", why))
+            return
+        try:
+            if (reply := self.at_once(message)) is not None:
+                call.finish(reply)
+                return
+        except Exception as raised:  # noqa: BLE001 - as in a child
+            call.finish(error=as_refusal(raised))
             return
         job = message.job()
         children = self._children.setdefault(message.delivery, {})

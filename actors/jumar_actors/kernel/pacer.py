@@ -14,9 +14,9 @@ import anyio
 from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.tasks import task_group
 
-BACKLOG = 96
+BACKLOG = 48
 """Unacknowledged writes past which nothing new begins."""
-BURST = 32
+BURST = 12
 TICK = 0.002
 PRECEDENCE = 0.2
 """For how many seconds at most the line stands still for one urgent operation."""
@@ -87,10 +87,12 @@ class Pacer:
                     self._wanted = Bell()
                     await self._wanted.wait()
                 await anyio.sleep(TICK)
+                # Only those that are under way now, so that no stream of them stops the line for good.
+                urgent = set(self._urgent)
+                while any(until > anyio.current_time() for until in urgent.intersection(self._urgent)):
+                    await anyio.sleep(TICK)
                 self._passed = 0
-                # One still goes, so that no stream of urgent operations stops the line for good.
-                room = 1 if self._urgent and self._urgent[-1] > anyio.current_time() else self._room()
-                for _ in range(min(room, len(self._line))):
+                for _ in range(min(self._room(), len(self._line))):
                     self._line.popleft().ring()
         finally:
             self._is_running = False

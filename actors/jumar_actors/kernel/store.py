@@ -8,7 +8,7 @@ import functools
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -68,16 +68,9 @@ class Store:
         rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
 
-    async def write(self, *statements: Statement) -> int:
+    def write(self, *statements: Statement) -> Coroutine[Any, Any, int]:
         """Commit all or none, and give the number of rows that the last one changed."""
-
-        def execute(db: sqlite3.Connection) -> int:
-            changed = 0
-            for sql, parameters in statements:
-                changed = db.execute(sql, parameters).rowcount
-            return changed
-
-        return await self.transact(execute)
+        return self.transact(functools.partial(execute_all, statements))
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Commit what `work` does. It runs on another thread, maybe twice, so it must touch only the database.
@@ -138,6 +131,13 @@ async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[St
     finally:
         with anyio.CancelScope(shield=True), clock.outside():
             await guest.run(lambda _: connection.close())
+
+
+def execute_all(statements: Sequence[Statement], db: sqlite3.Connection) -> int:
+    changed = 0
+    for sql, parameters in statements:
+        changed = db.execute(sql, parameters).rowcount
+    return changed
 
 
 def commit_batch(writes: list[Transaction], db: sqlite3.Connection) -> list[Any]:
