@@ -69,6 +69,7 @@ def test_invariant_2_a_configuration_is_closed_and_immutable(options, code):
     [
         ("jumar.toml", "[providers.dhs]", "unknown_provider"),
         ("jumar.toml", "[providers.dsh]\n[providers.dsh]", "invalid_config"),
+        ("jumar.toml", '[providers.dsh]\napi_key_env = "ghp_DUMMYdummy0123456789abcdef"', "invalid_config"),
         ("host.db", "no database, but long enough to look like the header of one", "store_corrupt"),
     ],
 )
@@ -170,7 +171,7 @@ async def test_a_known_id_is_a_replay_only_of_the_same_request_and_no_id_is_alwa
 async def test_the_most_specific_binding_wins_and_a_repository_cannot_redirect_a_key(lab, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-dummy-0123456789")
     lab.given("steps: {a: {role: engineer, prompt: p, next: b}, b: {role: reviewer, prompt: p, next: success}}")
-    write(lab.home, {"jumar.toml": '[agents]\n"*" = "dsh:home"\nreviewer = "dsh:home-reviewer"'})
+    write(lab.home, {"jumar.toml": '[agents]\n"*" = "dsh:home"\nreviewer = "dsh:home-reviewer"\nenginer = "dsh:x"'})
     write(lab.repo, {"jumar.toml": '[agents]\n"*" = "dsh:repo"\n[providers.dsh]\nbase_url = "http://127.0.0.1:9"'})
     async with lab.open() as system:
         for agent, models in [
@@ -180,7 +181,8 @@ async def test_the_most_specific_binding_wins_and_a_repository_cannot_redirect_a
             bindings = (await lab.admit(system, agent=agent, id=None)).manifest.bindings
             assert [binding.agent.model for binding in bindings] == models
             assert "127.0.0.1" not in bindings[0].agent.settings
-    assert any("[providers]" in event.text for event in lab.events)
+    for said in ("[providers]", "Did you mean 'engineer'"):
+        assert any(said in event.text for event in lab.events)
 
 
 async def test_base_names_the_commit_to_start_from(lab):

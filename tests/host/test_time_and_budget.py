@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 import jumar
+from jumar_actors.invocation.turn import Turn
 
 HOUR = 3600
 
@@ -100,3 +101,13 @@ def test_the_way_out_of_a_passed_budget_may_run_commands_but_no_agent(lab):
     )
     report = lab.virtually(lambda: lab.run(repo=None))
     assert (report.status, report.path, report.usage["tokens"]) == ("incomplete", ["work", "tell"], 11)
+
+
+def test_a_budget_that_cannot_be_counted_is_remarked_on(lab, monkeypatch):
+    spend = Turn.spend
+    monkeypatch.setattr(Turn, "spend", lambda turn, tokens, cost: spend(turn, None, cost))
+    lab.given(
+        "budget: {tokens: 9}\nsteps: {a: {role: reviewer, prompt: p, next: success}}", "a: [{result: {summary: s}}]"
+    )
+    assert lab.virtually(lambda: lab.run(repo=None)).usage["tokens"] is None
+    assert any("the budget cannot stop it" in event.text for event in lab.events)

@@ -6,6 +6,7 @@ import tomllib
 import pytest
 
 from jumar_actors.invocation.providers import registry
+from jumar_actors.invocation.providers.base import model_error
 from jumar_actors.invocation.providers.dsh import Dsh
 from jumar_actors.invocation.providers.registry import Providers, credentials_of
 from jumar_schemas.activation import Agent
@@ -114,3 +115,10 @@ def test_importing_the_actor_loads_no_adapter_or_heavy_library():
     code = "import sys, jumar_actors.invocation.actor; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"psutil", "jsonschema_rs", "deepseek_harness_runtime", Dsh.__module__} & set(loaded)
+
+
+def test_an_empty_balance_is_not_tried_again_though_it_comes_as_a_429():
+    assert [model_error(text, 429).retryable for text in ("slow down", '{"code":"insufficient_quota"}')] == [
+        True,
+        False,
+    ]

@@ -36,6 +36,7 @@ class Turn:
         self._journal = book
         self._emit = emit
         self._unsaved: list[Statement] = []
+        self._uncounted: tuple[str, ...] = ()
         self._since = anyio.current_time()
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
@@ -72,6 +73,12 @@ class Turn:
     def spend(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         if self._spans:
             self._spans.spent(tokens, output_tokens)
+        budget = self.dispatch.budget
+        for what, limit, amount in (("tokens", budget.tokens, tokens), ("cost", budget.cost, cost)):
+            if limit is not None and amount is None and what not in self._uncounted:
+                self._uncounted += (what,)
+                why = f"The agent of {self.dispatch.step} does not report its {what}, so the budget cannot stop it."
+                self._emit(Event("notice", self.delivery, self.dispatch.step, why))
         if tokens != 0 or cost != 0:
             self._unsaved += journal.add_usage(self.delivery, self.dispatch.attempt, tokens, cost)
 

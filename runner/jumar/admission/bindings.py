@@ -128,6 +128,16 @@ class Choices:
             self._refusals.append(Refused("unknown_role", why))
 
 
+def slips(definition: Definition, files: list[Settings]) -> Iterator[str]:
+    """A file may serve other workflows, so a name is remarked on only if it looks like one of these Roles misspelt."""
+    for file in files:
+        named = {selector.partition(".")[0] for selector in file.agents}
+        roles = {role.name for workflow in definition.workflows for role in workflow.roles} if named else set()
+        for name in sorted(named - roles - {"*"}):
+            if meant := nearest(name, roles - named):
+                yield f"{file.path} binds {name!r}, which is no Role of this workflow. Did you mean {meant!r}?"
+
+
 def identity(agent: Agent) -> tuple[str, str]:
     """What a replay must match: a script's replies, wherever it lies; a model's name, whatever the settings."""
     return agent.provider, agent.resource or agent.model

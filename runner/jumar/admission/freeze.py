@@ -11,7 +11,7 @@ import msgspec
 
 from jumar.admission import workspace as workspaces
 from jumar.admission.admit import Admission, Order
-from jumar.admission.bindings import Choices, identity
+from jumar.admission.bindings import Choices, identity, slips
 from jumar.admission.inputs import resolve_inputs
 from jumar.observation.switch import current_traceparent
 from jumar.settings import read_settings
@@ -52,6 +52,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
             files.append(own := read_settings(root))
             if own.providers and root != admission.home:
                 notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
+    notices += slips(definition, files)
     choices = Choices(definition, order.agents, files, admission.providers, refusals)
     if order.id and (known := admission.records.find(order.id)):
         _raise_all(refusals)

@@ -77,7 +77,9 @@ def _usage(usage: dict[str, Any]) -> str:
     if not usage or usage == {"tokens": 0, "cost": 0}:
         return ""
     tokens = "tokens unknown" if usage["tokens"] is None else f"{usage['tokens']:,} tokens"
-    return f"{tokens}, " + ("cost unknown" if usage["cost"] is None else f"${usage['cost']:.2f}")
+    return f"{tokens}, " + (
+        "cost unknown" if usage["cost"] is None else f"${usage['cost']:.{2 if usage['cost'] >= 0.1 else 4}f}"
+    )
 
 
 def _result(report: Report, workspace: Workspace) -> list[tuple[str, str]]:

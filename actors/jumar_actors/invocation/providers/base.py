@@ -227,7 +227,8 @@ def version_in(text: str) -> str | None:
 def model_error(message: str, status: int | None, retry_after: float = 0) -> AgentError:
     """A failed request to the model. With no status it was the connection that failed."""
     if status is None:
-        return AgentError(f"The model's server gave no whole reply: {message}", retryable=True)
+        advice = "Check that it is running, and `base_url` if that is set."
+        return AgentError(f"The model's server gave no whole reply: {message}. {advice}", retryable=True)
     if status in (400, 413) and OVERFLOW.search(message):
         return token_limit(message)
     advice = {
@@ -237,7 +238,7 @@ def model_error(message: str, status: int | None, retry_after: float = 0) -> Age
     }.get(status, "")
     return AgentError(
         f"The model's server answered {status}: {message.rstrip('.')}.{advice}",
-        retryable=status in (408, 409, 429) or status >= 500,
+        retryable=(status in (408, 409, 429) and "insufficient_quota" not in message) or status >= 500,
         retry_after=retry_after,
         status=status,
     )

@@ -79,7 +79,10 @@ def _access(launch: Launch) -> dict[str, str]:
         # It takes only the login from this folder, and renews it there under its own lock.
         variables["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(file.parent)
     if launch.settings.base_url:
-        variables["ANTHROPIC_BASE_URL"] = launch.settings.base_url
+        variables["ANTHROPIC_BASE_URL"] = launch.settings.base_url.rstrip("/").removesuffix("/v1")
+    # At its limit the program advises setting this.
+    if limit := os.environ.get("CLAUDE_CODE_MAX_OUTPUT_TOKENS"):
+        variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = limit
     return variables
 
 

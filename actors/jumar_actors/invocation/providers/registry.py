@@ -190,7 +190,7 @@ def _parse(key: str, table: Any, source: str) -> Settings:
     except msgspec.ValidationError as error:
         raise bad(f"{error}.") from None
     # Neither value is quoted back, since the likely mistake is a key pasted into it.
-    if settings.api_key_env is not None and not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", settings.api_key_env):
+    if settings.api_key_env is not None and not _is_variable(settings.api_key_env):
         raise bad("`api_key_env` must be the name of an environment variable, not the key itself.")
     if settings.base_url is not None and not _is_plain_url(settings.base_url):
         raise bad("`base_url` must look like http://127.0.0.1:8080 or https://HOST/PATH, with no password or query.")
@@ -208,6 +208,12 @@ def _parse(key: str, table: Any, source: str) -> Settings:
             program = os.path.join(os.path.dirname(os.path.abspath(source)), program)
         settings = msgspec.structs.replace(settings, command=(program, *words[1:]))
     return settings
+
+
+def _is_variable(text: str) -> bool:
+    """Some keys are made only of what a name may hold, but no name has so long a run with digits in it."""
+    looks_random = any(len(part) >= 20 and not part.isalpha() for part in text.split("_"))
+    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text)) and not looks_random
 
 
 def _is_plain_url(text: str) -> bool:
