@@ -2,6 +2,8 @@
 
 import pytest
 
+from jumar import Refused, load_workflow
+
 TOP = """\
 inputs: {task: string, n: integer, maybe?: boolean, tasks: {array: {title: string}}, design: artifact}
 state: {count: {type: integer, initial: 0}}
@@ -196,3 +198,10 @@ def test_all_problems_come_at_once_each_at_its_own_line(package):
     """)
     places = [problem.split(": ")[0] for problem in problems]
     assert places == ["go.md:2", "workflow.yaml:7", "workflow.yaml:8", "workflow.yaml:9"]
+
+
+def test_a_file_of_too_many_values_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.delattr("jumar.package.document._Builder")
+    (tmp_path / "workflow.yaml").write_text("format: 1\nfiles:\n" + "- a\n" * 200_000)
+    with pytest.raises(Refused, match=r"workflow.yaml:\d+: the file has more than the limit of 100,000 values"):
+        load_workflow(tmp_path)

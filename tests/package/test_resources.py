@@ -75,32 +75,32 @@ def test_files_keep_their_bytes_and_mode(package):
 @pytest.mark.parametrize(
     "body",
     [
-        waiting("{file: ../shared/SKILL.md}"),
+        waiting("{file: ../common/SKILL.md}"),
         waiting("{file: link.md}"),
         waiting("{file: linked/SKILL.md}"),
         waiting("{file: ABSOLUTE}"),
         f"files: ['*.md']\n{END}",
         f"files: [linked/*]\n{END}",
-        f"inputs: {{a: {{schema: ../shared/SKILL.md}}}}\n{END}",
+        f"inputs: {{a: {{schema: ../common/SKILL.md}}}}\n{END}",
         f"roles: {{dev: {{prompt: Go., skills: [linked]}}}}\n{END}",
-        "steps: {a: {workflow: ../shared, next: success}}",
+        "steps: {a: {workflow: ../common, next: success}}",
     ],
 )
 def test_what_leaves_the_package_unpinned_is_refused(package, body):
-    outside = package.write("../shared/SKILL.md", "Outside.").resolve()
+    outside = package.write("../common/SKILL.md", "Outside.").resolve()
     (package.root / "link.md").symlink_to(outside)
     (package.root / "linked").symlink_to(outside.parent)
     assert any("leads outside the package" in line for line in package.problems(body.replace("ABSOLUTE", str(outside))))
 
 
 def test_invariant_1_a_pin_that_does_not_match_fails_closed(package):
-    shared = package.write("../shared/SKILL.md", "Shared.\r\n")
-    pin = f"{{file: ../shared/SKILL.md, sha256: {sha256(shared)}}}"
+    shared = package.write("../common/SKILL.md", "Shared.\r\n")
+    pin = f"{{file: ../common/SKILL.md, sha256: {sha256(shared)}}}"
     body = f"files: [{pin}]\nroles: {{dev: {{prompt: Go., skills: [{pin}]}}}}\n{waiting(pin)}"
     definition = package.snapshot(body).definition
     [workflow] = definition.workflows
     assert workflow.steps[0].prompt == "Shared.\n"
-    assert definition.resources == (Resource("../shared/SKILL.md", sha256(shared), shared=True),)
+    assert definition.resources == (Resource("../common/SKILL.md", sha256(shared), shared=True),)
     [skill] = workflow.roles[0].routes[0].skills
     assert ".." not in skill.folder
     assert [file.path for file in workflow.files] == [f"{skill.folder}/SKILL.md", "SKILL.md"]
@@ -109,14 +109,14 @@ def test_invariant_1_a_pin_that_does_not_match_fails_closed(package):
 
 
 def test_all_that_a_pinned_workflow_names_is_pinned(package):
-    text = package.write("../shared/ask.md", "Well?")
+    text = package.write("../common/ask.md", "Well?")
 
     def calling(body):
-        sub = package.workflow(body, "../shared/sub.yaml")
-        return f"steps: {{a: {{workflow: {{file: ../shared/sub.yaml, sha256: {sha256(sub)}}}, next: success}}}}"
+        sub = package.workflow(body, "../common/sub.yaml")
+        return f"steps: {{a: {{workflow: {{file: ../common/sub.yaml, sha256: {sha256(sub)}}}, next: success}}}}"
 
     definition = package.snapshot(calling(waiting(f"{{file: ask.md, sha256: {sha256(text)}}}"))).definition
-    assert [resource.path for resource in definition.resources] == ["../shared/ask.md", "../shared/sub.yaml"]
+    assert [resource.path for resource in definition.resources] == ["../common/ask.md", "../common/sub.yaml"]
     assert "must be too" in package.problem(calling(waiting("{file: ask.md}")))
     assert "must be too" in package.problem(calling(f"files: ['*.md']\n{END}"))
 

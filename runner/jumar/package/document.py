@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -57,6 +58,9 @@ def parse_bytes(content: bytes, place: Place) -> Node | None:
 
 def parse(text: str, file: Place) -> Node | None:
     """None, after a complaint, if the text is not YAML."""
+    if line := _line_past_the_limit(text):
+        replace(file, line=line).complain(f"the file has more than the limit of {MAX_VALUES:,} values")
+        return None
     stream = YAML(typ="safe", pure=True).parse(text)
     try:
         return _Builder(stream, file).document()
@@ -70,6 +74,23 @@ def parse(text: str, file: Place) -> Node | None:
         file.complain(f"this is not valid YAML: {error}")
     finally:
         stream.close()
+    return None
+
+
+def _line_past_the_limit(text: str) -> int | None:
+    """libyaml counts many times faster than we parse. It reads only YAML 1.1, so nothing else is left to it."""
+    if len(text) <= MAX_VALUES:
+        return None
+    import yaml
+
+    with suppress(yaml.YAMLError, AttributeError, ValueError):
+        depth = count = 0
+        for event in yaml.parse(text, yaml.CSafeLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                break
+            if (count := count + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
+                return event.start_mark.line + 1 if event.start_mark else 1
     return None
 
 
