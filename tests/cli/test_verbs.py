@@ -123,6 +123,16 @@ def test_a_bad_package_is_refused_with_all_its_lines_before_a_home_is_made(lab, 
     assert not lab.home.exists()
 
 
+def test_list_shows_a_page_and_says_if_there_is_more(lab, jumar):
+    lab.given("steps: {a: {end: success}}")
+    for id in ("old", "new"):
+        jumar(*lab.run_arguments(id))
+    page = jumar("list", "--limit", 1, "--json")
+    assert ([each["delivery"] for each in page["deliveries"]], page["more"]) == (["new"], True)
+    assert "old" in jumar("list", "--limit", 0)
+    assert "at least 0" in jumar("list", "--limit", -1, expect=2)
+
+
 def test_help_and_version(lab, jumar):
     assert "exit codes" in jumar()
     assert lab.cli("--version", expect=0).stdout.startswith("jumar 0.")

@@ -8,6 +8,7 @@ import pytest
 
 import jumar
 from jumar_actors.host.core import decide
+from tests.support.lab import once
 
 pytestmark = pytest.mark.anyio
 TERMINALS = ["success", "failure", "incomplete"]
@@ -29,6 +30,15 @@ def random_case(seed):
         steps[name] = step
         replies[name] = rng.choices(["x", "y", "retryable", "fatal", "z"], [5, 8, 1, 1, 1], k=rng.randint(1, 6))
     return steps, replies
+
+
+def give(lab, workflow, replies):
+    script = {
+        name: [{"result": {"way": each}} if len(each) == 1 else {"error": each} for each in said]
+        for name, said in replies.items()
+    }
+    whole = {"format": 1, "name": "random", "roles": {"agent": {"prompt": "p"}}, **workflow}
+    (lab.given("", json.dumps(script)).package / "workflow.yaml").write_text(json.dumps(whole))
 
 
 def model(steps, replies):
@@ -55,16 +65,44 @@ async def test_invariant_4_random_graphs_end_and_follow_only_declared_edges(lab)
     async with lab.open() as system:
         for seed in range(60):
             steps, replies = random_case(seed)
-            script = {
-                name: [{"result": {"way": each}} if len(each) == 1 else {"error": each} for each in said]
-                for name, said in replies.items()
-            }
-            workflow = {"format": 1, "name": "random", "roles": {"agent": {"prompt": "p"}}, "steps": steps}
-            (lab.given("", json.dumps(script)).package / "workflow.yaml").write_text(json.dumps(workflow))
+            give(lab, {"steps": steps}, replies)
             report = await system.runner.execute(await lab.admit(system, repo=None, id=f"seed{seed}"))
             assert (report.status, report.path) == model(steps, replies), f"seed {seed}"
             ends[report.status] += 1
     assert set(ends) == set(TERMINALS)
+
+
+def with_every_kind_of_step(steps, rng):
+    """Puts a wait, a parallel step or a sub-workflow on some of the edges."""
+    for name, step in list(steps.items()):
+        onward = step["next"]["way"]["x"]
+        step["set"] = {"trail": "{{ state.trail }}{{ result.way }}"}
+        kind = rng.choice(
+            [{"wait": "{{ state.trail }}"}, {"parallel": [f"{name}_b"], "join": "collect"}, {"workflow": "inner.yaml"}]
+        )
+        step["next"]["way"]["x"] = f"{name}_a"
+        steps[f"{name}_a"] = kind | {"next": onward}
+        if "parallel" in kind:
+            steps[f"{name}_b"] = {"workflow": "inner.yaml"}
+    return steps
+
+
+@once
+async def test_both_engines_write_the_same_history_for_random_graphs(lab):
+    async def history(engine, seed):
+        lab.engine = engine
+        report = await lab.run(repo=None, id=(id := f"{engine}{seed}"))
+        while report.pending:
+            report = await lab.resume({"approved": True}, id=id)
+        query = "SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' ORDER BY sequence"
+        return report.status, report.results, lab.rows("host", query, id)
+
+    for seed in range(8):
+        steps, replies = random_case(seed)
+        state = {"trail": {"type": "string", "initial": ""}}
+        lab.given("", files={"inner.yaml": "steps: {ok: {wait: w, next: success}}"})
+        give(lab, {"steps": with_every_kind_of_step(steps, random.Random(seed)), "state": state}, replies)
+        assert await history("native", seed) == await history("langgraph", seed), f"seed {seed}"
 
 
 async def test_invariant_4_a_target_that_is_not_declared_is_never_committed(lab, monkeypatch):
