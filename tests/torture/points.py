@@ -76,6 +76,7 @@ class Points:
             return opened
 
         store.commit_batch, subprocess.Popen.__init__, io.open = committing, starting, opening
+        sys.dont_write_bytecode = True  # or a first import would add points
         sys.addaudithook(self._audit)
 
     def _audit(self, event, arguments):

@@ -16,9 +16,10 @@ from tests.torture.scenarios import scratch
 from tests.torture.trial import make_disk
 
 STRACE = shutil.which("strace")
-_LIVE = """import pathlib, sys
+_LIVE = """import os, pathlib, sys
 from tests.torture.victim import Life, live
-live(Life(pathlib.Path(sys.argv[1]), sys.argv[2], "native", 0, 0, sabotage=sys.argv[3]))"""
+live(Life(pathlib.Path(sys.argv[1]), sys.argv[2], "native", 0, 0, sabotage=sys.argv[3]))
+os._exit(0)  # or what coverage saves at exit would count as a point"""
 _CALLS = "write,pwrite64,fsync,fdatasync,/^(link|rename)"
 _ON_FILE = re.compile(r'\d+ +(write|pwrite64|fsync|fdatasync)\(\d+<([^>]*)>(?:, "(.*?)")?')
 _MOVE = re.compile(r'\d+ +(?:link|rename)\w*\([^"]*"([^"]*)"[^"]*"([^"]*)"')

@@ -28,7 +28,7 @@ def test_run_records_its_delivery_and_a_replay_adds_none(jumar, tmp_path):
     assert jumar(*run, "logn", code=2)["error"]["code"] == "unknown_work"
     jumar("work", "close", "login")
     assert jumar(*run, "login", code=2)["error"]["code"] == "work_closed"
-    assert jumar("list", "--json") == {"deliveries": []}
+    assert jumar("list", "--json") == {"deliveries": [], "more": False}
     jumar("work", "reopen", "login")
     assert jumar(*run, "login", code=3)["status"] == "waiting"
     (stored,) = jumar("work", "show", "login", "--stored", "--json")["executions"]
@@ -43,7 +43,10 @@ def test_run_records_its_delivery_and_a_replay_adds_none(jumar, tmp_path):
 def test_a_delivery_is_resumed_and_cancelled_on_its_own_engine(jumar, tmp_path):
     jumar("run", write_workflow(tmp_path), "--id", "d1", "--engine", "native", code=3)
     assert "next jumar work resume login.1" in jumar("work", "attach", "login", "delivery", "d1")
-    assert jumar("work", "resume", "login.1", "--json")["execution"]["detail"] == "waiting at approve"
+    assert (
+        jumar("work", "resume", "login.1", "--json")["execution"]["detail"]
+        == "waiting at approve: it needs you first, see jumar status d1"
+    )
     jumar("work", "close", "login", "--as", "abandoned")
     assert "closing stops nothing" in jumar.stderr
     assert jumar("work", "cancel", "login.1", "--json")["execution"]["projection"]["outcome"] == "cancelled"

@@ -17,7 +17,10 @@ def load(tmp_path, steps):
 async def test_a_delivery_that_waits_is_active_and_stays_one_execution(system, core, tmp_path, repo):
     await system.admit(jumar.load_workflow(write_workflow(tmp_path)), repo=repo, id="d1")
     waiting = await core.start("login", "delivery", {"id": "d1"})
-    assert (brief(waiting), waiting.detail) == (CAN_GO_ON, "waiting at approve")
+    assert (brief(waiting), waiting.detail) == (
+        CAN_GO_ON,
+        "waiting at approve: it needs you first, see jumar status d1",
+    )
     assert waiting.inputs[0].uri == repo.as_uri()
     with refused("invalid_request", "jumar answer d1"):
         await core.resume(waiting.id, {"value": True})

@@ -39,7 +39,7 @@ async def test_identity_a_thread_resumed_from_its_checkpoint_in_another_process_
     core, graph, tmp_path, home
 ):
     paused = await core.start("login", "langgraph", graph)
-    assert (brief(paused), paused.detail) == (PAUSED, "interrupted at approve")
+    assert (brief(paused), paused.detail) == (PAUSED, "interrupted at approve; resume it with a VALUE")
     before = last_checkpoint(paused)
     resumed = await anyio.run_process([*JUMAR, "work", "resume", paused.id, "approved", "--json"])
     assert b"finalized: approved" in resumed.stderr
@@ -143,7 +143,7 @@ async def test_a_thread_has_one_driver_and_an_interrupted_one_can_go_on(core, gr
     stopped = await core.execution("login.1")
     assert (stopped.projection.resumable_now, stopped.detail) == (True, "stopped at research")
     (tmp_path / "stuck").unlink()
-    assert (await core.resume("login.1")).detail == "interrupted at approve"
+    assert (await core.resume("login.1")).detail == "interrupted at approve; resume it with a VALUE"
 
 
 @once

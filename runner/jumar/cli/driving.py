@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from typing import TypeVar
 
 import anyio
 
@@ -15,6 +16,8 @@ from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.ports import Bridge
 from jumar_schemas.reports import RequestKind
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -37,28 +40,33 @@ async def drive(
     delivery: str | None, engine: EngineKey, as_json: bool, begin: Callable[[System], Awaitable[Activation]]
 ) -> int:
     """`begin` gives the activation to execute."""
-    # A signal that the caller has chosen to ignore, as nohup does, stays ignored.
-    stops = [
-        signal.SIGINT,
-        signal.SIGTERM,
-        *([signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []),
-    ]
-    with anyio.open_signal_receiver(*stops) as signals:
+    with stop_signals() as signals:
         async with opened(delivery, engine, asks=True) as assembly:
             system = assembly.system
             activation = await begin(system)
-            report = None
-            async with task_group() as tasks:
-
-                async def stop_on_signal() -> None:
-                    await anext(signals)
-                    tasks.cancel_scope.cancel()
-
-                tasks.start_soon(stop_on_signal)
-                report = await system.runner.execute(activation)
-                tasks.cancel_scope.cancel()
+            report = await unless_signalled(signals, lambda: system.runner.execute(activation))
             report = report or await system.runner.inspect(activation.delivery)
         # The exit code is the Delivery's, whether or not anyone still reads.
         with suppress(OSError):
             reports.print_report(report, activation.manifest.workspace, as_json)
     return reports.exit_code(report)
+
+
+def stop_signals() -> AbstractContextManager[AsyncIterator[signal.Signals]]:
+    # A hang-up that the caller has chosen to ignore, as nohup does, stays ignored.
+    hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
+    return anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up)
+
+
+async def unless_signalled(signals: AsyncIterator[signal.Signals], work: Callable[[], Awaitable[T]]) -> T | None:
+    value = None
+    async with task_group() as tasks:
+
+        async def stop_on_signal() -> None:
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+
+        tasks.start_soon(stop_on_signal)
+        value = await work()
+        tasks.cancel_scope.cancel()
+    return value

@@ -1,5 +1,4 @@
 import os
-import signal
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -10,10 +9,9 @@ import anyio
 
 from jumar.cli import work_story
 from jumar.cli.arguments import UsageError
-from jumar.cli.driving import opened
+from jumar.cli.driving import opened, stop_signals, unless_signalled
 from jumar.cli.output import inert, note, print_json, show
 from jumar.work import Execution, Ref, Work, WorkCore
-from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 
@@ -42,21 +40,9 @@ def main(arguments: Namespace) -> int:
 
 
 async def _act(arguments: Namespace) -> Told:
-    # A signal that the caller has chosen to ignore, as nohup does, stays ignored.
-    stops = [
-        each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN
-    ]
-    told = None
-    with anyio.open_signal_receiver(*stops) as signals:
-        async with _core(arguments) as core, task_group() as tasks:
-
-            async def stop_on_signal() -> None:
-                await anext(signals)
-                tasks.cancel_scope.cancel()
-
-            tasks.start_soon(stop_on_signal)
-            told = await _ACTIONS[arguments.action](core, arguments)
-            tasks.cancel_scope.cancel()
+    with stop_signals() as signals:
+        async with _core(arguments) as core:
+            told = await unless_signalled(signals, lambda: _ACTIONS[arguments.action](core, arguments))
     if told is None:
         work = getattr(arguments, "work", None) or getattr(arguments, "execution", "").partition(".")[0]
         raise Refused(
