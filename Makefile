@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -n auto --dist worksteal
+PYTEST := $(BIN)/pytest --dist worksteal
+# Two for each core, since tests spend much of their time waiting for the disk.
+WORKERS ?= $(shell expr 2 \* $$(getconf _NPROCESSORS_ONLN))
 
 # Tests start many Python processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -11,12 +13,12 @@ demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL use
 	@$(BIN)/python scripts/demo.py $(AGENT)
 
 test: .venv/.ready  ## the quick suite
-	$(PYTEST) --ignore tests/contract $(ARGS)
+	$(PYTEST) -n $(WORKERS) --ignore tests/contract $(ARGS)
 
 contract: .venv/.ready  ## the real agent programs and a real collector; installs them
 	scripts/install-agents $(BIN)/python
 	scripts/install-collector $(BIN)/python
-	$(PYTEST) tests/contract $(ARGS)
+	$(PYTEST) -n auto tests/contract $(ARGS)
 
 torture: .venv/.ready  ## the whole crash campaign
 	$(BIN)/python -m tests.torture $(ARGS)

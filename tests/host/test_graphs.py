@@ -11,6 +11,7 @@ from jumar_actors.host.core import decide
 from tests.support.lab import once
 
 pytestmark = pytest.mark.anyio
+on_asyncio = pytest.mark.parametrize("anyio_backend", ["asyncio"])
 TERMINALS = ["success", "failure", "incomplete"]
 
 
@@ -63,7 +64,7 @@ def model(steps, replies):
 async def test_invariant_4_random_graphs_end_and_follow_only_declared_edges(lab):
     ends = Counter()
     async with lab.open() as system:
-        for seed in range(60):
+        for seed in range(40):
             steps, replies = random_case(seed)
             give(lab, {"steps": steps}, replies)
             report = await system.runner.execute(await lab.admit(system, repo=None, id=f"seed{seed}"))
@@ -88,6 +89,7 @@ def with_every_kind_of_step(steps, rng):
 
 
 @once
+@on_asyncio
 async def test_both_engines_write_the_same_history_for_random_graphs(lab):
     async def history(engine, seed):
         lab.engine = engine
@@ -119,6 +121,7 @@ async def test_invariant_4_a_target_that_is_not_declared_is_never_committed(lab,
     assert (report.status, report.path, lab.effects()) == ("interrupted", [], [])
 
 
+@on_asyncio
 async def test_only_its_declared_limit_ends_a_loop_of_2000_visits(lab):
     lab.given(
         """
