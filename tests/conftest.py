@@ -1,19 +1,21 @@
+import itertools
 import os
+import zlib
 
 import pytest
 
 from tests.support.lab import Lab
 from tests.support.repos import make_repo
 
-SPARE_PAIRS = [("asyncio", "native"), ("trio", "langgraph")]
+PAIRS = list(itertools.product(["asyncio", "trio"], ["langgraph", "native"]))
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-pairs", action="store_true", help="run each engine on each backend")
+    parser.addoption("--all-pairs", action="store_true", help="run each engine on each backend, as CI does")
 
 
 def pytest_collection_modifyitems(config, items):
-    """By default a test that varies both runs twice, which still takes in each engine and each backend."""
+    """By default a test that varies both runs on one pair, which its name picks."""
     if not config.getoption("--all-pairs"):
         items[:] = [item for item in items if not _is_spare(item)]
 
@@ -21,7 +23,8 @@ def pytest_collection_modifyitems(config, items):
 def _is_spare(item):
     given = item.callspec.params if hasattr(item, "callspec") else {}
     is_chosen = any(mark.args[0] in ("engine", "anyio_backend") for mark in item.iter_markers("parametrize"))
-    return not is_chosen and (given.get("anyio_backend"), given.get("engine")) in SPARE_PAIRS
+    pair = (given.get("anyio_backend"), given.get("engine"))
+    return not is_chosen and pair in PAIRS and pair != PAIRS[zlib.crc32(item.originalname.encode()) % len(PAIRS)]
 
 
 @pytest.fixture(params=["asyncio", "trio"])
