@@ -147,8 +147,7 @@ class Journal:
         packed, texts = values.pack(delivery, brief)
 
         def insert(db: sqlite3.Connection) -> int:
-            for sql, parameters in texts:
-                db.execute(sql, parameters)
+            execute_all(texts, db)
             position: int = db.execute(
                 "SELECT ifnull(max(position) + 1, 0) FROM attempts WHERE delivery = ? AND step = ?", (delivery, step)
             ).fetchone()[0]

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Awaitable, Callable, Sequence
 
 from jumar_actors.kernel.files import file_lock
-from jumar_actors.kernel.store import Statement, Store
+from jumar_actors.kernel.store import Statement, Store, execute_all
 from jumar_schemas.ending import Owner, Retired
 from jumar_schemas.errors import Refused
 
@@ -34,8 +34,7 @@ async def retire(
 
     def finish(db: sqlite3.Connection) -> None:
         if not is_done(db):
-            for sql, parameters in deletions:
-                db.execute(sql, parameters)
+            execute_all(deletions, db)
             db.execute("UPDATE retirements SET done = 1 WHERE delivery = ?", (delivery,))
 
     if remove_files is None:
