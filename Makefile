@@ -45,5 +45,5 @@ lock: .venv/.ready  ## pin today's versions in constraints.txt
 	@echo "Installing into .venv; this takes a minute the first time."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install -q --disable-pip-version-check "pip>=25.1"
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh,otlp]" --group dev
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh,fleet,otlp,web]" --group dev
 	@touch $@

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from jumar.cli import work_arguments
+from jumar.cli import fleet_arguments, history_arguments, work_arguments
 
 
 class UsageError(Exception):
@@ -93,14 +93,40 @@ def build_parser() -> argparse.ArgumentParser:
     answer.add_argument("value", metavar="VALUE", help="JSON, or plain text for a question")
     answer.add_argument("--request", metavar="R", help="which request, when several are open")
 
+    fork = verb("fork", "start a new Delivery just before a step of an earlier one", "ID --from review")
+    fork.add_argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again")
+    fork.add_argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery")
+    fork.add_argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
+    fork.add_argument("--agent", action="append", default=[], metavar="[ROLE[.ROUTE]=]PROVIDER:MODEL", help="as in run")
+
+    graph = verb("graph", "draw a workflow, or a Delivery with its path", "fix --format dot", None)
+    graph.add_argument("subject", metavar="PACKAGE|ID", help="a package, or a Delivery")
+    graph.add_argument("--format", choices=("mermaid", "dot"), default="mermaid", help="default: mermaid")
+
+    verb("logs", "read what each attempt was told, did and gave", "ID --step implement", grow=history_arguments.logs)
+    verb(
+        "diff", "show what a Delivery, a step or an attempt changed", "ID --step implement", grow=history_arguments.diff
+    )
+    verb("prune", "delete settled Deliveries", "--older-than 30d --dry-run", None, grow=history_arguments.prune)
+    serve = verb("serve", "watch and answer Deliveries in a browser", "--port 8000", None)
+    serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (default: 127.0.0.1)")
+    serve.add_argument("--port", type=int, metavar="N", help="where to listen; 0 for any free port")
+    verb("submit", "send Deliveries to a fleet of workers", "fix --batch repos.yaml", None, grow=fleet_arguments.submit)
+    verb(
+        "worker",
+        "run the Deliveries that are sent to a fleet",
+        "--address HOST:7233",
+        None,
+        grow=fleet_arguments.worker,
+    )
+
     verb("status", "show where a Delivery stands", "ID --json")
     verb("cancel", "end a Delivery for good, and wait until it has stopped", "ID")
-    listing = verb("list", "list the Deliveries, newest first", "--json", None)
-    listing.add_argument(
-        "--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"
-    )
+    verb("list", "list the Deliveries, newest first", "--status waiting", None, grow=history_arguments.listing)
     verb("validate", "check a package, and list all that it freezes", "./my-workflow", "package")
     verb("test", "run a package's cases on scripted replies", "./my-workflow", "package")
     verb("work", "track one goal across Deliveries and other runs", "show ID", None, grow=work_arguments.add_actions)
     verb("doctor", "check git and each Provider, and say how to mend what is missing", "--json", None)
+    for name in ("status", "list", "answer", "resume", "cancel"):
+        fleet_arguments.connection(verbs.choices[name])
     return parser
