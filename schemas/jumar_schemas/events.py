@@ -5,11 +5,14 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
+from jumar_schemas.reports import Usage
+
 EventKind: TypeAlias = Literal[
     "notice",
     "started",
     "attempt",
     "activity",
+    "spent",
     "gate",
     "rejected",
     "restored",
@@ -26,6 +29,10 @@ class Event(msgspec.Struct, frozen=True):
     delivery: str | None
     step: str | None = None
     text: str = ""
+    place: str = ""
+    """The key of its visit or attempt. It starts with the keys of the steps that enclose it."""
+    usage: Usage | None = None
+    """With `spent`: all that the Delivery has spent so far, so that a dropped event loses nothing."""
 
 
 Emit: TypeAlias = Callable[[Event], None]
