@@ -14,6 +14,8 @@ from jumar.admission import records
 from jumar.admission.admit import Admission
 from jumar.config import Config, make_home
 from jumar.observation.switch import wants_export
+from jumar.operator import Operator
+from jumar.operator.owners import Owners
 from jumar.runner import Runner
 from jumar.settings import read_settings
 from jumar.system import System
@@ -40,7 +42,13 @@ from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpre
 from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation
 from jumar_schemas.channels.host_custody import HostToCustody
 from jumar_schemas.channels.host_invocation import HostToInvocation
-from jumar_schemas.channels.operator import HostRecords, OperatorToCoordinator, OperatorToHost
+from jumar_schemas.channels.operator import (
+    HostRecords,
+    OperatorToCoordinator,
+    OperatorToCustody,
+    OperatorToHost,
+    OperatorToInvocation,
+)
 from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Event
@@ -61,6 +69,7 @@ class Assembly:
     """A System, with the handles that only Jumar's own tools need."""
 
     system: System
+    operator: Operator
     admission: Admission
     history: HostRecords
     supervisor: Supervisor
@@ -170,8 +179,16 @@ async def _start(
     admission = Admission(home, config.engine, resolver, settings, providers, environment, history, emit)
     runner = Runner(coordinator.channel(RunnerToCoordinator), resolver)
     work = await stack.enter_async_context(work_core(home, guest, providers, environment))
-    system = System(runner, admission, resolver, mail, coordinator.channel(OperatorToCoordinator), work)
-    return Assembly(system, admission, history, supervisor, sink)
+    owners = Owners(
+        admission=resolver,
+        inbox=mail,
+        coordinator=coordinator.channel(OperatorToCoordinator),
+        host=history,
+        invocation=invocation.channel(OperatorToInvocation),
+        custody=custody.channel(OperatorToCustody),
+    )
+    system = System(runner, admission, resolver, mail, owners.coordinator, work)
+    return Assembly(system, Operator(owners), admission, history, supervisor, sink)
 
 
 def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", events: Sink[Event]) -> "Observer":

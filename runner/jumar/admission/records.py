@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
+from jumar.admission.catalogue import Catalogue
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.store import Statement, Store, damaged
 from jumar_actors.language.spelling import nearest
@@ -21,6 +22,8 @@ TABLES = (
         position INTEGER PRIMARY KEY, delivery TEXT NOT NULL UNIQUE, workflow TEXT NOT NULL, repo TEXT,
         admitted_ms INTEGER NOT NULL, is_prepared INTEGER NOT NULL, signature TEXT NOT NULL, manifest BLOB NOT NULL
     )""",
+    # Those whose pruning has begun. They are unknown from then on, and their ids are not yet free.
+    "CREATE TABLE condemned (delivery TEXT PRIMARY KEY) WITHOUT ROWID",
 )
 
 
@@ -29,6 +32,7 @@ class Records:
 
     def __init__(self, store: Store) -> None:
         self._store = store
+        self.catalogue = Catalogue(store)
         self._stored: set[str] = set()
         self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
 
@@ -51,9 +55,15 @@ class Records:
     def activation(self, delivery: str) -> Activation:
         if isinstance(delivery, str) and delivery.isascii() and (activation := self.find(delivery)):
             return activation
+        raise self.unknown(delivery)
+
+    def is_condemned(self, delivery: str) -> bool:
+        return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
+
+    def unknown(self, delivery: str) -> Refused:
         recent = nearest(str(delivery), (row[0] for row in next(self.pages(), [])))
         advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
-        raise Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
+        return Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
 
     def has_resource(self, digest: str) -> bool:
         if digest not in self._stored and self._store.row("SELECT 1 FROM resources WHERE digest = ?", digest):

@@ -23,6 +23,22 @@ class HostRecords(Protocol):
     async def call(self, message: OperatorToHost[R]) -> R: ...
 
 
+class OperatorToInvocation(Message[R], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class InvocationRecords(Protocol):
+    async def call(self, message: OperatorToInvocation[R]) -> R: ...
+
+
+class OperatorToCustody(Message[R], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class CustodyRecords(Protocol):
+    async def call(self, message: OperatorToCustody[R]) -> R: ...
+
+
 class ReadStatuses(OperatorToCoordinator[list[Status]], frozen=True):
     deliveries: tuple[str, ...]
 

@@ -1,0 +1,59 @@
+"""Finds Manifests by what a person knows of them. Every query follows an index, but for a filter that few pass."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import msgspec
+
+from jumar_actors.kernel.store import Store
+from jumar_schemas.history import Filter
+
+
+class Admitted(NamedTuple):
+    position: int
+    delivery: str
+    workflow: str
+    repo: str | None
+    admitted_ms: int
+
+
+class Catalogue:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def starting_with(self, prefix: str, limit: int) -> list[str]:
+        """In order, so an exact id is first."""
+        # Ids are printable ASCII, so the range holds every one that goes on from the prefix.
+        query = """SELECT delivery FROM manifests WHERE delivery >= ? AND delivery < ?
+            AND delivery NOT IN (SELECT delivery FROM condemned) ORDER BY delivery LIMIT ?"""
+        return [delivery for (delivery,) in self._store.rows(query, prefix, f"{prefix}\x7f", limit)]
+
+    def page(
+        self, chosen: Filter, before: int | None, limit: int, among: Iterable[str] | None = None
+    ) -> list[Admitted]:
+        """Newest first. Statuses are not known here."""
+        conditions: dict[str, Any] = {
+            "position < ?": before,
+            "workflow = ?": chosen.workflow,
+            "repo = ?": chosen.repo,
+            "admitted_ms >= ?": chosen.since and chosen.since.timestamp() * 1000,
+            "admitted_ms < ?": chosen.until and chosen.until.timestamp() * 1000,
+            "delivery IN (SELECT value FROM json_each(?))": None
+            if among is None
+            else msgspec.json.encode(list(among)).decode(),
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        where = " AND ".join([*given, "delivery NOT IN (SELECT delivery FROM condemned)"])
+        query = f"SELECT {', '.join(Admitted._fields)} FROM manifests WHERE {where} ORDER BY position DESC LIMIT ?"
+        return [Admitted(*row) for row in self._store.rows(query, *given.values(), limit)]
+
+    def count(self) -> int:
+        """With those that are being pruned."""
+        return int(self._store.row("SELECT count(*) FROM manifests")[0])
+
+    def workflows(self) -> list[str]:
+        return [name for (name,) in self._store.rows("SELECT DISTINCT workflow FROM manifests ORDER BY 1")]
+
+    def repos(self) -> list[str]:
+        query = "SELECT DISTINCT repo FROM manifests WHERE repo IS NOT NULL ORDER BY 1"
+        return [repo for (repo,) in self._store.rows(query)]

@@ -1,0 +1,180 @@
+"""What an operator is told about a home. Every text in here may be a user's or an agent's, and must stay text."""
+
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+import msgspec
+
+from jumar_schemas.facts import Version
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import Error, Pending, Status, Usage
+from jumar_schemas.snapshot import StepEvent
+
+NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
+
+StepKind: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end", "setup"]
+Open: TypeAlias = Literal["running", "waiting", "interrupted"]
+VisitOutcome: TypeAlias = Open | Literal["committed", "abandoned"] | StepEvent
+"""`abandoned`: what it was part of ended first."""
+AttemptOutcome: TypeAlias = Open | Literal["accepted", "rejected", "abandoned"]
+
+
+class Filter(msgspec.Struct, frozen=True, kw_only=True):
+    """All that is given must hold."""
+
+    statuses: tuple[Status, ...] = ()
+    workflow: str | None = None
+    repo: str | None = None
+    """The top of a worktree, as a `Row` has it."""
+    since: datetime | None = None
+    until: datetime | None = None
+    """Both bound the time of admission."""
+
+
+class Row(msgspec.Struct, frozen=True, kw_only=True):
+    delivery: str
+    status: Status
+    workflow: str
+    repo: str | None
+    admitted_at: datetime
+    updated_at: datetime
+    """When a step last recorded something."""
+    step: str | None
+    """Where the outermost workflow stands, or the step that it ended at."""
+    pending: tuple[Pending, ...]
+    tokens: int | None
+    cost: float | None
+
+
+class Page(msgspec.Struct, frozen=True):
+    rows: tuple[Row, ...]
+    next: int | None
+    """Give it as `before` for the page that follows; None on the last."""
+
+
+class Exchange(msgspec.Struct, frozen=True):
+    """A wait, a question or an Intervention, with its answer once the Delivery has taken that."""
+
+    request: Pending
+    asked_at: datetime
+    answer: Answer | None
+    answered_at: datetime | None
+
+
+class Program(msgspec.Struct, frozen=True, kw_only=True):
+    key: str
+    kind: Literal["command", "gate", "setup"]
+    command: str
+    started_at: datetime
+    ended_at: datetime | None
+    exit_code: int | None
+    """None while it runs, and if its end is unknown."""
+    timed_out: bool
+
+
+class AgentUse(msgspec.Struct, frozen=True):
+    """The agent that was bound, and what its program said of itself."""
+
+    provider: str
+    model: str
+    reported_model: str | None
+    program_version: str | None
+
+
+class Attempt(msgspec.Struct, frozen=True, kw_only=True):
+    key: str
+    number: int
+    """Counts the attempts of its step from 1, over the whole Delivery."""
+    outcome: AttemptOutcome
+    started_at: datetime
+    ended_at: datetime | None
+    rejection: Error | None
+    kept: str | None
+    """The ref that keeps its files, if they were rolled back."""
+    agent: AgentUse | None
+    usage: Usage | None
+    result: Any
+    """What its agent proposed, whether or not that was accepted."""
+    programs: tuple[Program, ...]
+    exchanges: tuple[Exchange, ...]
+
+
+class Visit(msgspec.Struct, frozen=True, kw_only=True):
+    """One entry of a step or a branch, or a run of `setup`."""
+
+    key: str
+    step: str
+    kind: StepKind
+    name: str
+    """With the steps and items around it, as in `build[2]/test`."""
+    workflow: int
+    """An index into `Definition.workflows`."""
+    parent: str | None
+    """The attempt of a parallel step or a sub-workflow that it is part of."""
+    depth: int
+    outcome: VisitOutcome
+    started_at: datetime
+    ended_at: datetime | None
+    target: str | None
+    error: Error | None
+    result: Any
+    commit: str | None
+    changed_files: bool
+    undone: bool
+    """It was rolled back afterwards, with the sub-workflow that it is part of."""
+    attempts: tuple[Attempt, ...]
+    exchanges: tuple[Exchange, ...]
+    """Those of no attempt: a wait, or an Intervention about edits made by hand."""
+
+
+class Timeline(msgspec.Struct, frozen=True):
+    delivery: str
+    status: Status
+    visits: tuple[Visit, ...]
+    """In the order in which they began; each is followed by those that are part of it."""
+
+
+class Entry(msgspec.Struct, frozen=True):
+    at: datetime
+    kind: Literal["instructions", "prompt", "said", "called", "note", "output"]
+    """The system prompt, a message to the agent, its text, its tool call, Jumar's remark, or a program's output."""
+    text: str
+    program: str | None = None
+    """For an output, the key of its `Program`."""
+
+
+class Transcript(msgspec.Struct, frozen=True):
+    """What one attempt was told and did, in order."""
+
+    entries: tuple[Entry, ...]
+    is_cut: bool
+    """Its oldest activity was dropped."""
+
+
+class FileChange(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    old_path: str | None
+    status: Literal["added", "deleted", "modified", "renamed"]
+    added: int | None
+    removed: int | None
+    """Lines; both are None for a binary file."""
+    patch: str
+    """Its part of the patch, to be read; empty if that lies beyond the limit."""
+
+
+class Diff(msgspec.Struct, frozen=True):
+    files: tuple[FileChange, ...] = ()
+    patch: bytes = b""
+    """As git wrote it."""
+    is_cut: bool = False
+    note: str | None = None
+    """What the reader should know, such as why it is empty."""
+
+
+class ArtifactVersion(msgspec.Struct, frozen=True):
+    name: str
+    version: Version
+    visit: str
+    step: str
+    """The `name` of that visit."""
+    at: datetime
