@@ -15,9 +15,10 @@ demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL use
 test: .venv/.ready  ## the quick suite
 	$(PYTEST) -n $(WORKERS) --ignore tests/contract $(ARGS)
 
-contract: .venv/.ready  ## the real agent programs and a real collector; installs them
+contract: .venv/.ready  ## real agent programs, collector and Temporal server, which it installs, and Chromium
 	scripts/install-agents $(BIN)/python
 	scripts/install-collector $(BIN)/python
+	scripts/install-temporal $(BIN)/python
 	$(PYTEST) -n auto tests/contract $(ARGS)
 
 torture: .venv/.ready  ## the whole crash campaign
