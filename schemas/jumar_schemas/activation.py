@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText
 from jumar_schemas.snapshot import Definition
+from jumar_schemas.workspace import Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
 
@@ -24,6 +25,18 @@ class Binding(Frozen, frozen=True):
     agent: Agent
 
 
+class Start(Frozen, frozen=True):
+    """The files that a fork begins with."""
+
+    commit: str
+    """What is checked out: `head`, or a child of it that holds what `commit: false` had saved."""
+    head: str
+    baseline: Savepoint
+    """That of the first Delivery in its line, which `delivery.base` and `delivery.diff` are reckoned from."""
+    anchor: str
+    """A commit from which all that it inherits can be reached."""
+
+
 class Workspace(Frozen, frozen=True, kw_only=True):
     repo: str
     """The top of the user's worktree."""
@@ -39,6 +52,21 @@ class Workspace(Frozen, frozen=True, kw_only=True):
     copy: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()
     """Patterns in gitignore's syntax."""
+    start: Start | None = None
+
+    @property
+    def first_commit(self) -> str:
+        """What a fresh worktree is made from."""
+        return self.start.commit if self.start else self.base
+
+
+class Fork(Frozen, frozen=True):
+    """Where a Delivery was forked from. It needs nothing of its source, which may have been pruned since."""
+
+    source: str
+    step: str
+    inheritance: str
+    """The digest of a resource that holds an `Inheritance`."""
 
 
 class Manifest(Frozen, frozen=True, kw_only=True):
@@ -60,6 +88,7 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     repo_instructions: str | None = None
     traceparent: str | None = None
     """The span that was current at admission."""
+    fork: Fork | None = None
 
 
 class Activation(Frozen, frozen=True):

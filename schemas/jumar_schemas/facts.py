@@ -60,6 +60,16 @@ class Commit(BaseFact, frozen=True, kw_only=True):
     savepoint: Savepoint | None = None
     ending: Ending | None = None
     spent: Usage | None = None
+    inherited: bool = False
+    """It was made before this Delivery was forked, and has no other facts here."""
+
+
+class Inheritance(Frozen, frozen=True):
+    """All that came before a fork's first step."""
+
+    commits: tuple[Commit, ...]
+    attempts: tuple[tuple[int, str], ...] = ()
+    """Each scripted attempt's outermost visit, by number, and its step: a fork of the fork winds scripts back."""
 
 
 class Opened(BaseFact, frozen=True):
@@ -92,6 +102,9 @@ class Began(BaseFact, frozen=True):
 
 class Intent(BaseFact, frozen=True):
     """A command or Gate is about to start, or an order is about to be carried out."""
+
+    command: str = ""
+    """As it is run, for a program."""
 
 
 class Ran(BaseFact, frozen=True):

@@ -104,7 +104,7 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 def _mermaid_text(*lines: str) -> str:
-    """Even in quotes Mermaid reads HTML, Markdown, formulas, icons and directives, so all their marks become entities."""
+    """Even in quotes Mermaid reads HTML, Markdown, formulas, icons and directives, so their marks become entities."""
     marks = re.compile(r"[^\w ,./()=?':-]|\b_|_\b|:(?! )|^-|(?<=^\d)\.|(?<=direction) ")
     return '"' + "<br>".join(marks.sub(lambda mark: f"#{ord(mark[0])};", line) for line in lines) + '"'
 
