@@ -109,7 +109,8 @@ async def test_invariant_14_it_edits_in_isolation_and_a_printed_key_is_kept_nowh
     assert "x = 1" in shell and "HOME=" in shell and KEY not in shell
     assert "PLANTED" not in json.dumps([request.body for request in server.requests])
     log = [text for (text,) in rig.rows("SELECT text FROM activity")]
-    assert log == [event.text for event in rig.events] and log[-1].startswith("The key is [credential]. \ufffd")
+    assert log == [event.text for event in rig.events if event.kind == "activity"]
+    assert log[-1].startswith("The key is [credential]. \ufffd")
     [(progress,)] = rig.rows("SELECT progress FROM attempts")
     assert json.loads(progress).items() >= {"program_version": "0.2.1-rc.2", "reported_model": "m-1"}.items()
     assert not list((rig.home / "invocation/sessions").iterdir())

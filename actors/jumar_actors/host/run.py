@@ -46,8 +46,8 @@ class Run:
         self._visit = visit
         self._pacer = Pacer.current()
 
-    def tell(self, kind: EventKind, step: str | None, text: str = "") -> None:
-        self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text)))
+    def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
+        self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))
 
     async def finish(self, frame: Frame, cancelled: bool = False) -> Ending:
         """Bring a new frame up to its last commit, and drive it to its end. Raises `Suspended`."""
@@ -68,9 +68,9 @@ class Run:
                 entered = clock.now()
             if commit.event and commit.error:
                 at = "setup" if commit.error.code == "setup_failed" else commit.step
-                self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}")
+                self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}", commit.key)
             else:
-                self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}")
+                self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}", commit.key)
 
         async def visit() -> Commit:
             if not cancelled:

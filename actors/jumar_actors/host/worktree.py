@@ -59,7 +59,7 @@ class Worktree:
             based = await self._log.add(Based(key, to, restored.kept, restored.rebuilt))
             if restored.kept:
                 text = f"rolled back; the files are kept at {restored.kept}"
-                self._services.emit(Event("restored", self._manifest.delivery, step, text))
+                self._services.emit(Event("restored", self._manifest.delivery, step, text, key))
         return based.kept
 
     async def view(self, texts: Iterable[str], at: Savepoint | None = None) -> dict[str, Any]:

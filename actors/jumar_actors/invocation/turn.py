@@ -37,6 +37,7 @@ class Turn:
         self._emit = emit
         self._unsaved: list[Statement] = []
         self._uncounted: tuple[str, ...] = ()
+        self._has_spent = False
         self._since = anyio.current_time()
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
@@ -60,7 +61,7 @@ class Turn:
     def note(self, text: str, kind: Kind = "note") -> None:
         text = self.clip(text)
         self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, kind, text)
-        self._emit(Event("activity", self.delivery, self.dispatch.step, text))
+        self._emit(Event("activity", self.delivery, self.dispatch.step, text, self.dispatch.attempt))
         if self._spans and kind != "note":
             self._spans.heard(text if kind == "called" else None)
 
@@ -80,6 +81,7 @@ class Turn:
                 why = f"The agent of {self.dispatch.step} does not report its {what}, so the budget cannot stop it."
                 self._emit(Event("notice", self.delivery, self.dispatch.step, why))
         if tokens != 0 or cost != 0:
+            self._has_spent = True
             self._unsaved += journal.add_usage(self.delivery, self.dispatch.attempt, tokens, cost)
 
     def over_budget(self) -> Failed | None:
@@ -107,7 +109,11 @@ class Turn:
         self._since = now
         changes, self._unsaved = self._unsaved, []
         changes += journal.set_progress(self.delivery, self.dispatch.attempt, self.progress)
-        return await self._journal.record(self.delivery, changes)
+        has_spent, self._has_spent = self._has_spent, False
+        spent = await self._journal.record(self.delivery, changes)
+        if has_spent:
+            self._emit(Event("spent", self.delivery, self.dispatch.step, "", self.dispatch.attempt, spent))
+        return spent
 
     async def end(self, outcome: Outcome) -> Outcome:
         self.progress.end(outcome)

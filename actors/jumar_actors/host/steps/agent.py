@@ -37,7 +37,7 @@ async def run_agent(site: Site, step: AgentStep) -> Commit:
         routing = selection.route(frame, step, attempt.key, context)
         route = next(route for route in role.routes if route.name == routing.route)
         if len(role.routes) > 1:
-            run.tell("activity", step.id, f"route {route.name}: {routing.ground}")
+            run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
         scope = attempt.capability.authority.scope
         dispatch = Dispatch(
             attempt=attempt.key,

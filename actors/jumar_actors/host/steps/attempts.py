@@ -75,7 +75,7 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
         began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
         if not _is_bare(site):
             await run.log.add(began)
-        run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "")
+        run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "", key)
     elif reboots.has_rebooted(attempt):
         await drafts.lay_out(site, attempt.root, again=True)
         await reboots.vet_files(attempt)
@@ -117,7 +117,7 @@ async def _reject(site: Site, key: str, setback: Setback, failures: int, checked
     rejected = Rejected(key, error, setback.then, rolls_back, clock.now() + pause if pause else 0, run.log.spent)
     await run.log.add(rejected)
     if isinstance(site.step, ActionStep) or setback.then == "retry":
-        run.tell("rejected", site.step.id, error.message)
+        run.tell("rejected", site.step.id, error.message, key)
     return rejected
 
 

@@ -61,6 +61,6 @@ async def _tell_once(branch: Site, started: float, end: Setback | Commit) -> Non
         run.spans.step(branch.frame, branch.step, branch.key, started, end.error)
     if isinstance(end, Commit):
         has_failed = isinstance(branch.step, CommandStep) and not end.result["passed"]
-        run.tell("committed", branch.step.id, f"{'(passed: false) ' if has_failed else ''}at the barrier")
+        run.tell("committed", branch.step.id, f"{'(passed: false) ' if has_failed else ''}at the barrier", branch.key)
     elif not branch.step.required:
-        run.tell("raised", branch.step.id, f"{end.then}, but not required: {end.error.message}")
+        run.tell("raised", branch.step.id, f"{end.then}, but not required: {end.error.message}", branch.key)

@@ -74,7 +74,7 @@ async def run_once(
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
         await run.log.add(Intent(key))
-        run.tell(announce, step, f"$ {program.title}")
+        run.tell(announce, step, f"$ {program.title}", attempt.key)
         tail, stdout = bytearray(), bytearray()
         merged = not program.keeps_stdout
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:

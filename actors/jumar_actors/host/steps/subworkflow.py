@@ -31,7 +31,8 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
             inputs = selection.inputs_for(step, workflow, await run.context(frame, texts) | {"item": item})
             opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, site.shared or overlaps))
             if step.each:
-                run.tell("activity", step.id, f"item {key.rpartition('item')[2]}: {types.to_text(item)[:200]}")
+                text = f"item {key.rpartition('item')[2]}: {types.to_text(item)[:200]}"
+                run.tell("activity", step.id, text, site.key)
         ending = await _finish(run, opened)
         if ending.status == "success":
             return ending.outputs
