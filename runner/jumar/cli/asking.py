@@ -1,14 +1,17 @@
-"""Asks questions and waits in place, on a terminal."""
+"""Asks questions and waits in place, on a terminal, one field at a time."""
 
 import os
 import sys
+import termios
+import textwrap
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import anyio
 
 from jumar.answers import Typed
-from jumar.cli.output import inert, note, paint
+from jumar.cli.output import inert, is_in_foreground, note, one_line, paint
 from jumar.cli.progress import Progress
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
@@ -19,11 +22,8 @@ _LEFT_OUT = object()
 
 
 def is_interactive() -> bool:
-    try:
-        # A job in the background would be stopped by the read.
-        return os.isatty(0) and os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:
-        return os.isatty(0) and os.isatty(2)
+    # A job in the background would be stopped by the read.
+    return os.isatty(0) and os.isatty(2) and is_in_foreground(0)
 
 
 class Asker:
@@ -37,47 +37,74 @@ class Asker:
 
     async def __call__(self, request: Request) -> Any:
         async with self._turn:
-            await in_thread(self.flush)
-            self._progress.is_paused = True
+            if not is_interactive():
+                return None
             try:
-                note(f"\n{paint(f'{request.step} asks:', 'bold', sys.stderr)} {inert(request.prompt)}")
+                await in_thread(self.flush)
+                await in_thread(self._progress.pause)
+                self._drop_typed()
+                _introduce(request)
                 return await self._fill(request.schema)
             except EOFError:
+                note("")
                 return None
+            except anyio.get_cancelled_exc_class():
+                why = "" if self._progress.is_stopping else "It was answered elsewhere, or has run out of time."
+                note(f"\n  {why}".rstrip(" "))
+                self._drop_typed()
+                raise
             finally:
                 note("")
                 self._progress.is_paused = False
 
+    def _drop_typed(self) -> None:
+        """What was typed before a question stood on the screen is no answer to it, nor a command for the shell."""
+        self._typed = b""
+        with suppress(termios.error):
+            termios.tcflush(0, termios.TCIFLUSH)
+
     async def _fill(self, schema: dict[str, Any]) -> Any:
         while True:
-            if fields := schema.get("properties"):
-                required = schema.get("required", ())
-                given = {name: await self._field(name, kind, name in required) for name, kind in fields.items()}
-                value = {name: item for name, item in given.items() if item is not _LEFT_OUT}
-            else:
-                value = await self._field("answer", schema, True)
+            value = await self._value("", schema, True)
             if not (why := types.problem(types.to_text(schema), value)):
                 return value
-            note(f"  {inert(why)}")
+            _object(why)
 
-    async def _field(self, name: str, kind: Any, required: bool) -> Any:
-        is_boolean = kind == {"type": "boolean"}
-        hints = ["y/n" if is_boolean else "" if kind == {"type": "string"} else types.describe(kind)]
-        hint = ", ".join(filter(None, [*hints, "" if required else "optional"]))
+    async def _value(self, name: str, kind: Any, required: bool) -> Any:
+        kind = kind if isinstance(kind, dict) else {}
+        if isinstance(about := kind.get("description"), str):
+            note(paint(f"  {one_line(about, 400)}", "dim", sys.stderr))
+        if kind.get("properties") and kind != types.ARTIFACT:
+            if not required and not await self._single(f"give {name}?", {"type": "boolean"}, True):
+                return _LEFT_OUT
+            given = {
+                key: await self._value(f"{name}.{key}" if name else key, inner, key in kind.get("required", ()))
+                for key, inner in kind["properties"].items()
+            }
+            return {key: item for key, item in given.items() if item is not _LEFT_OUT}
+        if kind.get("type") == "array" and isinstance(kind.get("items"), dict) and "prefixItems" not in kind:
+            items: list[Any] = []
+            note(inert(f"  {name or 'answer'}: one item at a time; leave one out to end the list"))
+            while (item := await self._value(f"{name}[{len(items) + 1}]", kind["items"], False)) is not _LEFT_OUT:
+                items.append(item)
+            return items if items or required else _LEFT_OUT
+        return await self._single(name, kind, required)
+
+    async def _single(self, name: str, kind: dict[str, Any], required: bool) -> Any:
+        hint = ", ".join(filter(None, [_hint(kind), "" if required else "optional"]))
+        label = paint(one_line(name or "answer", 200), "bold", sys.stderr)
         while True:
-            note(inert(f"  {name} ({hint}): " if hint else f"  {name}: "), end="")
+            note(f"  {label} ({inert(hint)}): " if hint else f"  {label}: ", end="")
             if not (text := await self._read_line()):
                 if not required:
                     return _LEFT_OUT
-                if name == "answer" or kind != {"type": "string"}:
+                if not name or kind.get("type") != "string" or "enum" in kind:
                     continue
-            value = (
-                _WORDS.get(text.lower(), text) if is_boolean and text.lower() in _WORDS else Typed(text).value_for(kind)
-            )
+            value = _meant(text, kind)
             # A field that refers to the rest of its schema can be checked only with the whole.
             if types.schema_problem(types.to_text(kind)) or not (why := types.problem(types.to_text(kind), value)):
                 return value
-            note(f"  {inert(why)}")
+            _object(why)
 
     async def _read_line(self) -> str:
         """Unlike `input`, this can be given up: the answer may come from elsewhere, or the deadline pass."""
@@ -88,3 +115,33 @@ class Asker:
             self._typed += chunk
         line, _, self._typed = self._typed.partition(b"\n")
         return line.decode(errors="replace").strip()
+
+
+def _introduce(request: Request) -> None:
+    # Indented, so that no line of an agent's can pass for one of ours.
+    prompt = textwrap.indent(inert(request.prompt).strip("\n"), "  | ", lambda _: True)
+    until = f" It expires at {request.expires_at.astimezone():%Y-%m-%d %H:%M:%S}." if request.expires_at else ""
+    advice = paint(f"Ctrl-D leaves it for later.{until}", "dim", sys.stderr)
+    note(
+        f"\n{paint('?', 'yellow', sys.stderr)} {paint(f'{request.step} asks', 'bold', sys.stderr)}  {advice}\n{prompt}"
+    )
+
+
+def _object(why: str) -> None:
+    note(paint(f"  {inert(why)}", "red", sys.stderr))
+
+
+def _hint(kind: dict[str, Any]) -> str:
+    if "enum" in kind:
+        return "/".join(each if isinstance(each, str) else types.to_text(each) for each in kind["enum"])
+    if kind.get("type") in ("boolean", "string"):
+        return "y/n" if kind["type"] == "boolean" else ""
+    return types.describe({key: value for key, value in kind.items() if key != "description"})
+
+
+def _meant(text: str, kind: dict[str, Any]) -> Any:
+    """A choice may be given by its first letters."""
+    if kind.get("type") == "boolean" and text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    choices = [each for each in kind.get("enum", ()) if isinstance(each, str) and each.lower().startswith(text.lower())]
+    return choices[0] if len(choices) == 1 else Typed(text).value_for(kind)

@@ -8,22 +8,27 @@ from typing import TypeVar
 import anyio
 
 from jumar.cli import asking, reports
-from jumar.cli.progress import Progress
+from jumar.cli.aftermath import aftermath_of
+from jumar.cli.progress import Progress, watching
 from jumar.config import Config
 from jumar.factory import Assembly, assemble
+from jumar.runner import Runner
 from jumar.system import System
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.activation import Activation, EngineKey
+from jumar_schemas.events import Event
 from jumar_schemas.ports import Bridge
-from jumar_schemas.reports import RequestKind
+from jumar_schemas.reports import Report, RequestKind, Usage
 
 T = TypeVar("T")
 
 
 @asynccontextmanager
-async def opened(delivery: str | None, engine: EngineKey = "langgraph", asks: bool = False) -> AsyncIterator[Assembly]:
+async def opened(
+    delivery: str | None, engine: EngineKey = "langgraph", asks: bool = False, progress: Progress | None = None
+) -> AsyncIterator[Assembly]:
     """`engine` is for a new Delivery; one that is known keeps its own."""
-    progress = Progress()
+    progress = progress or Progress()
     asker = asking.Asker(progress)
     bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asks and asking.is_interactive() else {}
     while True:
@@ -36,20 +41,48 @@ async def opened(delivery: str | None, engine: EngineKey = "langgraph", asks: bo
         engine = known.manifest.engine
 
 
+async def resolved(prefix: str) -> str:
+    """The whole id of the Delivery that a person means."""
+    async with assemble(Config(), {}) as assembly:
+        return assembly.operator.resolve(prefix)
+
+
 async def drive(
     delivery: str | None, engine: EngineKey, as_json: bool, begin: Callable[[System], Awaitable[Activation]]
 ) -> int:
     """`begin` gives the activation to execute."""
     with stop_signals() as signals:
-        async with opened(delivery, engine, asks=True) as assembly:
-            system = assembly.system
-            activation = await begin(system)
-            report = await unless_signalled(signals, lambda: system.runner.execute(activation))
-            report = report or await system.runner.inspect(activation.delivery)
+        with watching() as progress:
+            async with opened(delivery, engine, asks=True, progress=progress) as assembly:
+                activation = await begin(assembly.system)
+                report = await _execute(assembly.system.runner, activation, progress, signals)
+                aftermath = None if as_json else await aftermath_of(assembly.operator, report)
+            if assembly.sink.dropped:
+                missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
+                progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.
         with suppress(OSError):
-            reports.print_report(report, activation.manifest.workspace, as_json)
+            reports.print_report(report, activation.manifest.workspace, as_json, aftermath=aftermath)
     return reports.exit_code(report)
+
+
+async def _execute(
+    runner: Runner, activation: Activation, progress: Progress, signals: AsyncIterator[signal.Signals]
+) -> Report:
+    async def noticed() -> signal.Signals:
+        number = await anext(signals)
+        progress.is_stopping = True
+        return number
+
+    progress.follow(activation, await _spent(runner, activation.delivery))
+    report = await _unless(noticed, lambda: runner.execute(activation))
+    return report or await runner.inspect(activation.delivery)
+
+
+async def _spent(runner: Runner, delivery: str) -> Usage:
+    usage = (await runner.inspect(delivery)).usage
+    tokens, cost = usage.get("tokens", 0), usage.get("cost", 0)
+    return Usage(tokens, cost, tokens or 0, cost or 0)
 
 
 def stop_signals() -> AbstractContextManager[AsyncIterator[signal.Signals]]:
@@ -59,11 +92,15 @@ def stop_signals() -> AbstractContextManager[AsyncIterator[signal.Signals]]:
 
 
 async def unless_signalled(signals: AsyncIterator[signal.Signals], work: Callable[[], Awaitable[T]]) -> T | None:
+    return await _unless(lambda: anext(signals), work)
+
+
+async def _unless(stop: Callable[[], Awaitable[object]], work: Callable[[], Awaitable[T]]) -> T | None:
     value = None
     async with task_group() as tasks:
 
         async def stop_on_signal() -> None:
-            await anext(signals)
+            await stop()
             tasks.cancel_scope.cancel()
 
         tasks.start_soon(stop_on_signal)

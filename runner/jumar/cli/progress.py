@@ -1,12 +1,18 @@
-"""Live progress on stderr: a line for each event."""
+"""Progress on stderr: a live view on a terminal, and elsewhere a line for each event."""
 
 import logging
 import shutil
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from jumar.cli.output import inert, note, one_line, paint
+from jumar.cli.board import Board
+from jumar.cli.output import can_draw, inert, note, one_line, paint
+from jumar.cli.quantities import spending
+from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event, EventKind
+from jumar_schemas.reports import Usage
 
 _LINES: dict[EventKind, tuple[str, str]] = {
     "attempt": ("started", "bold"),
@@ -21,26 +27,20 @@ _LINES: dict[EventKind, tuple[str, str]] = {
 _STEP_WIDTH = 12
 
 
-class _ExportTrouble(logging.Handler):
-    """OpenTelemetry would print each failed try, some with a traceback."""
-
-    is_told = False
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not self.is_told:
-            self.is_told = True
-            note(f"{paint('note:', 'yellow', sys.stderr)} OpenTelemetry: {one_line(record.getMessage(), 300)}")
-
-
-logging.getLogger("opentelemetry").addHandler(_ExportTrouble(logging.WARNING))
-
-
 class Progress:
+    """The plain kind."""
+
     def __init__(self) -> None:
-        self._began = time.monotonic()
+        self.began = time.monotonic()
+        self.board = Board()
         self.is_paused = False
         """While a person is typing."""
+        self.is_stopping = False
         self._held: list[str] = []
+
+    def follow(self, activation: Activation, usage: Usage) -> None:
+        """Before the Delivery is driven, with what it has spent in earlier runs."""
+        self.board.usage = usage
 
     def __call__(self, event: Event) -> None:
         if line := self._line(event):
@@ -48,7 +48,15 @@ class Progress:
         while self._held and not self.is_paused:
             note(self._held.pop(0))
 
+    def pause(self) -> None:
+        """Leave the screen to a question. Blocking."""
+        self.is_paused = True
+
+    def close(self) -> None:
+        """Leave the screen to the report. Blocking."""
+
     def _line(self, event: Event) -> str | None:
+        row = self.board.take(event, time.monotonic())
         if event.kind == "notice":
             return f"{paint('note:', 'yellow', sys.stderr)} {inert(event.text)}"
         if event.kind == "started":
@@ -56,7 +64,41 @@ class Progress:
         if event.kind not in _LINES:
             return None
         word, colour = _LINES[event.kind]
-        minutes, seconds = divmod(int(time.monotonic() - self._began), 60)
+        minutes, seconds = divmod(int(time.monotonic() - self.began), 60)
         width = max(shutil.get_terminal_size().columns - _STEP_WIDTH - 9, 40) if event.kind == "activity" else 300
         text = paint(one_line(f"{word} {event.text}", width), colour, sys.stderr)
-        return f"{paint(f'{minutes:3}:{seconds:02}', 'dim', sys.stderr)}  {event.step or '':{_STEP_WIDTH}} {text}"
+        if row and event.kind in ("committed", "raised") and (spent := spending(row.tokens, row.cost)):
+            text += f"  [{', '.join(spent)}]"
+        label = row.label if row else ""
+        return f"{paint(f'{minutes:3}:{seconds:02}', 'dim', sys.stderr)}  {label:{_STEP_WIDTH}} {text}"
+
+
+class _ExportTrouble(logging.Handler):
+    """OpenTelemetry would print each failed try, some with a traceback."""
+
+    is_told = False
+    progress = Progress()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if not self.is_told:
+            self.is_told = True
+            self.progress(Event("notice", None, text=f"OpenTelemetry: {one_line(record.getMessage(), 300)}"))
+
+
+logging.getLogger("opentelemetry").addHandler(_trouble := _ExportTrouble(logging.WARNING))
+
+
+@contextmanager
+def watching() -> Iterator[Progress]:
+    """The best kind that stderr can show."""
+    progress = Progress()
+    if can_draw(sys.stderr):
+        from jumar.cli.live.view import LiveView
+
+        progress = LiveView()
+    earlier, _trouble.progress = _trouble.progress, progress
+    try:
+        yield progress
+    finally:
+        _trouble.progress = earlier
+        progress.close()

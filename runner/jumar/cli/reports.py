@@ -4,17 +4,22 @@ import itertools
 import shlex
 import sys
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.aftermath import Aftermath
+from jumar.cli.output import inert, one_line, paint, print_json, show
+from jumar.cli.quantities import dollars
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_schemas.activation import Workspace
+from jumar_schemas.history import FileChange
 from jumar_schemas.reports import Pending, Report, Status
 from jumar_schemas.snapshot import TERMINALS
 
 MAX_PATH = 24
+MAX_FILES = 10
 CONFLICT = 7
 _EXITS: dict[Status, int] = {
     "success": 0,
@@ -24,6 +29,7 @@ _EXITS: dict[Status, int] = {
     "incomplete": 5,
     "cancelled": 6,
 }
+_TO_TYPE = ("answer", "then", "next")
 _COLOURS = {"success": "green", "failure": "red", "running": "bold", "cancelled": "dim"}
 
 
@@ -37,10 +43,20 @@ def coloured(status: Status, width: int = 0) -> str:
     return paint(f"{status:{width}}", _COLOURS.get(status, "yellow"), sys.stdout)
 
 
-def print_report(report: Report, workspace: Workspace | None, as_json: bool) -> None:
+def print_report(
+    report: Report,
+    workspace: Workspace | None,
+    as_json: bool,
+    *,
+    aftermath: Aftermath | None = None,
+    flags: str = "",
+    more: Sequence[tuple[str, str]] = (),
+) -> None:
+    """`flags` are those by which a command reaches a Delivery that is not in this home. `more` rows come last."""
     if as_json:
         print_json(report)
         return
+    aftermath = aftermath or Aftermath()
     rows = [("path", _path(report.path)), ("reason", report.reason or "")]
     if report.error and report.error.message not in (report.reason or ""):
         rows.append(("error", report.error.message))
@@ -48,23 +64,32 @@ def print_report(report: Report, workspace: Workspace | None, as_json: bool) -> 
         (name, value if isinstance(value, str) else types.to_text(value))
         for name, value in (report.outputs or {}).items()
     ]
-    rows.append(("usage", _usage(report.usage)))
+    rows += [("usage", _usage(report.usage)), ("changed", _changes(aftermath.files))]
     if report.status not in TERMINALS:
         rows.append(("worktree", report.worktree or ""))
     if workspace:
-        rows += _result(report, workspace)
+        rows.append(("result", _result(report, workspace)))
+    if not flags:
+        rows.append(("logs", f"jumar logs {report.delivery}{' --follow' if report.status == 'running' else ''}"))
+        rows.append(("diff", f"jumar diff {report.delivery}" if aftermath.files else ""))
     for pending in report.pending:
-        rows += _request(report, pending)
+        rows += _request(report, pending, flags)
     if sum(pending.kind == "intervention" for pending in report.pending) > 1:
         rows.append(("note", "resume --recover rules on all of these. For one, or to give a result, use answer."))
-    if report.status in ("ready", "interrupted", "waiting") and not report.error:
-        rows.append(("then" if report.pending else "next", f"jumar resume {report.delivery}"))
-    width = max(8, *(len(name) for name, _ in rows))
+    if not flags:
+        rows.append(("then" if report.pending else "next", _next(report, workspace, aftermath)))
     show(f"{coloured(report.status)}  {report.delivery}")
+    print_rows([*rows, *more])
+
+
+def print_rows(rows: Sequence[tuple[str, str]]) -> None:
+    """Those with no text are left out. Every line of a text is indented, so none can pass for a row."""
+    width = max([8, *(len(name) for name, text in rows if text)])
     for name, text in rows:
         if text:
-            body = textwrap.indent(inert(text).strip("\n"), " " * (width + 4))
-            show(f"  {paint(f'{name:{width}}', 'dim', sys.stdout)}  {body.lstrip()}")
+            body = textwrap.indent(inert(text).strip("\n"), " " * (width + 4)).lstrip()
+            body = paint(body, "bold", sys.stdout) if name in _TO_TYPE else body
+            show(f"  {paint(f'{name:{width}}', 'dim', sys.stdout)}  {body}")
 
 
 def _path(path: list[str]) -> str:
@@ -77,24 +102,57 @@ def _usage(usage: dict[str, Any]) -> str:
     if not usage or usage == {"tokens": 0, "cost": 0}:
         return ""
     tokens = "tokens unknown" if usage["tokens"] is None else f"{usage['tokens']:,} tokens"
-    return f"{tokens}, " + (
-        "cost unknown" if usage["cost"] is None else f"${usage['cost']:.{2 if usage['cost'] >= 0.1 else 4}f}"
-    )
+    return f"{tokens}, {'cost unknown' if usage['cost'] is None else dollars(usage['cost'])}"
 
 
-def _result(report: Report, workspace: Workspace) -> list[tuple[str, str]]:
+def _changes(files: Sequence[FileChange]) -> str:
+    shown = files if len(files) <= MAX_FILES else files[: MAX_FILES - 1]
+    counts = [_lines([file]) if file.added is not None else "binary" for file in shown]
+    lines = [
+        f"{count:{max(map(len, counts))}}  {one_line(file.path, 200)}{_how(file)}"
+        for count, file in zip(counts, shown, strict=True)
+    ]
+    if rest := files[len(shown) :]:
+        lines.append(f"and {len(rest):,} more files, {_lines(rest)}")
+    return "\n".join(lines)
+
+
+def _lines(files: Sequence[FileChange]) -> str:
+    return f"+{sum(file.added or 0 for file in files)} -{sum(file.removed or 0 for file in files)}"
+
+
+def _how(file: FileChange) -> str:
+    renamed = f" (was {one_line(file.old_path or '', 200)})"
+    return {"added": " (new)", "deleted": " (deleted)", "renamed": renamed}.get(file.status, "")
+
+
+def _result(report: Report, workspace: Workspace) -> str:
     publication = report.publication
     if not publication or not publication.ref:
-        return []
+        return ""
     if publication.state == "unchanged" or publication.commit == workspace.base:
-        return [("result", "nothing was published" if "kept at" in (report.reason or "") else "no file changed")]
+        return "nothing was published" if "kept at" in (report.reason or "") else "no file changed"
     name = publication.ref.removeprefix("refs/heads/")
-    where = f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
-    git = "git" if Path.cwd().is_relative_to(workspace.repo) else f"git -C {shlex.quote(workspace.repo)}"
-    return [("result", where), ("next", f"{git} log -p {workspace.base[:12]}..{shlex.quote(name)}")]
+    return f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
 
 
-def _request(report: Report, pending: Pending) -> list[tuple[str, str]]:
+def _next(report: Report, workspace: Workspace | None, aftermath: Aftermath) -> str:
+    if report.status in ("ready", "interrupted", "waiting") and not report.error:
+        return f"jumar resume {report.delivery}"
+    if aftermath.last_step:
+        return f"jumar fork {report.delivery} --from {aftermath.last_step}"
+    publication = report.publication
+    if not workspace or workspace.in_place or not publication or not publication.ref:
+        return ""
+    # A branch of the user's own choice is where they wanted it.
+    is_ours = publication.ref == f"refs/heads/jumar/{report.delivery}"
+    if publication.state == "conflict" or (publication.state == "published" and is_ours):
+        git = "git" if Path.cwd().is_relative_to(workspace.repo) else f"git -C {shlex.quote(workspace.repo)}"
+        return f"{git} merge {shlex.quote(publication.ref.removeprefix('refs/heads/'))}"
+    return ""
+
+
+def _request(report: Report, pending: Pending, flags: str) -> list[tuple[str, str]]:
     prompt = pending.prompt if pending.kind == "intervention" else f"{pending.step}: {pending.prompt}"
     rows: list[tuple[str, str]] = [(pending.kind, prompt)]
     if pending.expires_at and pending.expires_at.timestamp() <= clock.now():
@@ -103,7 +161,7 @@ def _request(report: Report, pending: Pending) -> list[tuple[str, str]]:
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
     if pending.kind != "intervention" or len(report.pending) > 1:
         example = shlex.quote("..." if pending.kind == "question" else types.to_text(_example(pending.schema)))
-        rows.append(("answer", f"jumar answer {report.delivery} {example} --request {pending.request}"))
+        rows.append(("answer", f"jumar answer {report.delivery}{flags} {example} --request {pending.request}"))
     if pending.kind == "wait":
         rows.append(("type", types.describe(pending.schema)))
     return rows

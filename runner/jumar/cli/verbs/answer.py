@@ -2,16 +2,19 @@ from argparse import Namespace
 
 import anyio
 
-import jumar
 from jumar.answers import Typed
 from jumar.cli.output import print_json, show
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar_schemas.reports import Report
 
 
 def main(arguments: Namespace) -> int:
-    async def answer() -> tuple[str, jumar.Report]:
-        async with jumar.open() as system:
-            request = await system.answer(arguments.id, Typed(arguments.value), arguments.request)
-            return request, await system.runner.inspect(arguments.id)
+    async def answer() -> tuple[str, Report]:
+        async with assemble(Config(), {}) as assembly:
+            delivery = assembly.operator.resolve(arguments.id)
+            request = await assembly.system.answer(delivery, Typed(arguments.value), arguments.request)
+            return request, await assembly.system.runner.inspect(delivery)
 
     request, report = anyio.run(answer)
     if arguments.json:

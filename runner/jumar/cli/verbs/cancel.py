@@ -1,25 +1,44 @@
+import sys
 from argparse import Namespace
 
 import anyio
 
-from jumar.cli.driving import opened
-from jumar.cli.output import note
+from jumar.cli.aftermath import aftermath_of
+from jumar.cli.driving import opened, resolved
+from jumar.cli.output import note, paint
 from jumar.cli.reports import print_report
+from jumar_schemas.reports import Report
 from jumar_schemas.snapshot import TERMINALS
 
 
 def main(arguments: Namespace) -> int:
     async def cancel() -> None:
-        async with opened(arguments.id) as assembly:
-            if (await assembly.system.runner.inspect(arguments.id)).status == "running":
+        delivery = await resolved(arguments.id)
+        async with opened(delivery) as assembly:
+            if (await assembly.system.runner.inspect(delivery)).status == "running":
                 note("Another process drives it. Waiting until that has stopped it.")
-            report = await assembly.system.runner.cancel(arguments.id)
-            workspace = assembly.admission.records.activation(arguments.id).manifest.workspace
+            report = await assembly.system.runner.cancel(delivery)
+            workspace = assembly.operator.activation(delivery).manifest.workspace
+            aftermath = None if arguments.json else await aftermath_of(assembly.operator, report)
+        unfinished = _unfinished(report)
         if report.status in TERMINALS and report.status != "cancelled":
             note("It had already ended, and stays as it is.")
-        elif report.status != "cancelled":
-            note("The cancellation is recorded, and is complete once this is settled:")
-        print_report(report, workspace, arguments.json)
+        elif unfinished:
+            note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {unfinished}")
+        more = [("note", "The cancellation stands. From here on only its clean-up runs.")] if unfinished else []
+        print_report(report, workspace, arguments.json, aftermath=aftermath, more=more)
 
     anyio.run(cancel)
     return 0
+
+
+def _unfinished(report: Report) -> str | None:
+    if report.status in TERMINALS:
+        return None
+    if not report.pending:
+        return f"its clean-up could not finish. Mend the cause, then: jumar cancel {report.delivery}"
+    need = "rule on an Intervention" if report.status == "intervention" else "answer"
+    steps = ", ".join(dict.fromkeys(each.step for each in report.pending if each.step))
+    return (
+        f"its clean-up needs a person to {need}{f' at {steps}' if steps else ''}. See: jumar status {report.delivery}"
+    )

@@ -4,7 +4,7 @@ from typing import Any
 import anyio
 
 from jumar.cli.arguments import UsageError
-from jumar.cli.driving import drive
+from jumar.cli.driving import drive, resolved
 from jumar.system import System
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
@@ -12,18 +12,19 @@ from jumar_schemas.errors import Refused
 
 
 def main(arguments: Namespace) -> int:
-    order = _order(arguments.recover, arguments.result)
+    order = parse_order(arguments.recover, arguments.result)
+    delivery = anyio.run(resolved, arguments.id)
 
     async def begin(system: System) -> Activation:
-        activation = await system.activation(arguments.id)
+        activation = await system.activation(delivery)
         if order:
-            await _give(system, arguments.id, order)
+            await give_order(system, delivery, order)
         return activation
 
-    return anyio.run(drive, arguments.id, "langgraph", arguments.json, begin)
+    return anyio.run(drive, delivery, "langgraph", arguments.json, begin)
 
 
-def _order(recover: str | None, result: str | None) -> dict[str, Any] | None:
+def parse_order(recover: str | None, result: str | None) -> dict[str, Any] | None:
     if result is None:
         return {"recover": recover} if recover else None
     if recover != "done":
@@ -34,7 +35,7 @@ def _order(recover: str | None, result: str | None) -> dict[str, Any] | None:
         raise UsageError(f"--result is not JSON: {error}") from None
 
 
-async def _give(system: System, delivery: str, order: dict[str, Any]) -> None:
+async def give_order(system: System, delivery: str, order: dict[str, Any]) -> None:
     report = await system.runner.inspect(delivery)
     requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
     if report.status == "running":

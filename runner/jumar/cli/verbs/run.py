@@ -22,7 +22,7 @@ def main(arguments: Namespace) -> int:
     workflow = load_workflow(arguments.package)
     for warning in warnings(workflow.definition):
         note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
-    inputs, agents = _inputs(arguments.input), _agents(arguments.agent)
+    inputs, agents = parse_inputs(arguments.input), parse_agents(arguments.agent)
 
     async def admit(system: System) -> Activation:
         return await system.admit(
@@ -62,7 +62,7 @@ async def _drive_for_work(arguments: Namespace, admit: Callable[[System], Awaita
     return code
 
 
-def _inputs(given: list[str]) -> dict[str, Written]:
+def parse_inputs(given: list[str]) -> dict[str, Written]:
     inputs = {}
     for item in given:
         name, equals, text = item.partition("=")
@@ -76,7 +76,7 @@ def _inputs(given: list[str]) -> dict[str, Written]:
     return inputs
 
 
-def _agents(given: list[str]) -> dict[str, str]:
+def parse_agents(given: list[str]) -> dict[str, str]:
     agents: dict[str, str] = {}
     for item in given:
         # A model's name or a script's path may hold a "=" too.

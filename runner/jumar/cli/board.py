@@ -1,0 +1,128 @@
+"""What is running now, as far as the events tell. Pure.
+
+Events may be dropped, and a resumed run starts in the middle. So each event's `place` alone is enough to put up its
+step and those that enclose it, and a later visit takes down an earlier one whose end was never heard of.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from jumar_schemas.events import Event
+from jumar_schemas.reports import Usage
+
+RECENT = 3
+_SETUP = "/setup"
+# A visit in a workflow's run, or a branch; then its attempt.
+_LEVEL = re.compile(r"(?:(?:/(run|item(\d+)))?/(\d+)\.(\w+)|/([a-z]\w*))(?:/(\d+)(?![\d.]))?")
+
+
+class _Level(NamedTuple):
+    lane: str
+    """A run of a workflow, or a branch: a lane has one step at a time."""
+    visit: str
+    step: str
+    item: str = ""
+    attempt: int = 0
+
+
+@dataclass(eq=False)
+class Row:
+    level: _Level
+    began: float
+    parent: "Row | None" = None
+    attempt: int = 1
+    tokens: int = 0
+    cost: float = 0.0
+    is_waiting: bool = False
+    rejection: str = ""
+    recent: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT))
+    lanes: dict[str, "Row"] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"[{self.level.item}] {self.level.step}" if self.level.item else self.level.step
+
+    @property
+    def lineage(self) -> list["Row"]:
+        """From the outermost step to this one."""
+        return [*self.parent.lineage, self] if self.parent else []
+
+    @property
+    def label(self) -> str:
+        return "".join(f"{f'[{row.level.item}]' if row.level.item else ''}/{row.level.step}" for row in self.lineage)[
+            1:
+        ]
+
+    def below(self) -> Iterator["Row"]:
+        for row in self.lanes.values():
+            yield row
+            yield from row.below()
+
+
+class Board:
+    def __init__(self, usage: Usage | None = None) -> None:
+        self.usage = usage or Usage()
+        self._root = Row(_Level("", "", ""), 0)
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(self._root.below())
+
+    def end_setup(self, event: Event) -> Row | None:
+        """No event says that `setup` is over, but that a step starts or waits does."""
+        return self._root.lanes.pop(_SETUP, None) if event.kind in ("attempt", "suspended") else None
+
+    def take(self, event: Event, now: float) -> Row | None:
+        """Gives the row that the event is about."""
+        if event.kind == "suspended":
+            for row in self.rows:
+                row.is_waiting |= row.level.step == event.step
+        if event.step is None or event.kind in ("notice", "suspended"):
+            return None
+        row = self._reach(_levels(event.place, event.step), now)
+        row.is_waiting = False
+        if event.kind in ("activity", "gate"):
+            row.recent.append(f"gate {event.text}" if event.kind == "gate" else event.text)
+        elif event.kind == "rejected":
+            row.rejection = event.text
+            row.recent.clear()
+        elif event.usage:
+            self._charge(row, event.usage)
+        elif event.kind in ("committed", "raised") and row.parent:
+            del row.parent.lanes[row.level.lane]
+        return row
+
+    def _reach(self, levels: list[_Level], now: float) -> Row:
+        row = self._root
+        for level in levels:
+            inner = row.lanes.get(level.lane)
+            if inner is None or inner.level.visit != level.visit:
+                inner = row.lanes[level.lane] = Row(level, now, row)
+            if level.attempt > inner.attempt:
+                inner.attempt = level.attempt
+                inner.lanes.clear()
+                inner.recent.clear()
+            row = inner
+        return row
+
+    def _charge(self, row: Row, total: Usage) -> None:
+        tokens, cost = total.counted_tokens - self.usage.counted_tokens, total.counted_cost - self.usage.counted_cost
+        if tokens >= 0 and cost >= 0:
+            self.usage = total
+            for each in row.lineage:
+                each.tokens += tokens
+                each.cost += cost
+
+
+def _levels(place: str, step: str) -> list[_Level]:
+    """Those that lead to the step. A place may go on beyond it, and one of `setup` does not name it."""
+    levels = [
+        _Level(f"branch {branch}" if branch else run, visit, branch or name, item, int(attempt or 0))
+        for run, item, visit, name, branch, attempt in (_LEVEL.findall(place) if place.startswith("/") else ())
+    ]
+    while levels and levels[-1].step != step:
+        levels.pop()
+    return levels or [_Level(_SETUP, step, step)]

@@ -1,0 +1,1 @@
+"""The live view on a terminal. It alone imports Rich."""

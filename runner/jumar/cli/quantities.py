@@ -1,0 +1,23 @@
+"""Times and spending, in few characters."""
+
+from jumar_schemas.reports import Usage
+
+
+def elapsed(seconds: float) -> str:
+    minutes, hours = int(seconds // 60), int(seconds // 3600)
+    if hours:
+        return f"{hours}h{minutes % 60:02}m"
+    if minutes:
+        return f"{minutes}m{int(seconds % 60):02}s"
+    return f"{seconds:.1f}s" if seconds < 10 else f"{int(seconds)}s"
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:.{2 if cost >= 0.1 else 4}f}"
+
+
+def spending(tokens: int, cost: float, whole: Usage | None = None) -> list[str]:
+    """What is known to be spent. A "+" marks a figure of which `whole` has an unknown part."""
+    count = f"{tokens / 1e6:.2f}M" if tokens >= 999_950 else f"{tokens / 1e3:.1f}k" if tokens >= 1000 else str(tokens)
+    facts = [f"{count}{'+' if whole and whole.tokens is None else ''} tokens"] if tokens else []
+    return [*facts, f"{dollars(cost)}{'+' if whole and whole.cost is None else ''}"] if cost else facts
