@@ -13,6 +13,19 @@ ARTIFACT_FOLDER = ".jumar"
 """Holds Artifacts that have no path. It lies in the worktree, where sandboxed agents can write, outside custody."""
 
 
+class Remote(Frozen, frozen=True):
+    """A repository elsewhere, to which a result is pushed. The Workspace's own is then only a cache of it."""
+
+    url: str
+    """It holds no credential."""
+    seal: str
+    """A ref there that is written once, and says how this Delivery ended. Whoever writes it first decides that."""
+    run: str
+    """Tells this Delivery from another that was given the same id."""
+    tip: str | None = None
+    """Where the branch to publish to stood there, just before admission."""
+
+
 class Savepoint(Frozen, frozen=True):
     id: str
     head: str

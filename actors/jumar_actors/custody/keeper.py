@@ -1,6 +1,6 @@
 """The git work for one Delivery's files. Blocking, and one call at a time.
 
-A savepoint's id is a commit of its raw files. Its parents are its head, its tree where that differs from both, and the
+A savepoint's id is a commit of its raw files. Its parents are its head, its tree where that is uncommitted, and the
 savepoint made before it, so that one ref pins them all. Each method can be cut short anywhere and run again.
 """
 
@@ -71,7 +71,7 @@ class Keeper:
             self._repository.close()
 
     def baseline(self) -> Terms:
-        site, objects, base = self.site, self._repository.objects, self.site.workspace.base
+        site, objects, base = self.site, self._repository.objects, self.site.workspace.first_commit
         if not site.has_worktree():
             self._rebuild(base)
         self._mend_link(base)
@@ -100,6 +100,8 @@ class Keeper:
                 head = objects.commit(tree, [base], f"Uncommitted changes at the start of {site.delivery}")
         else:
             scan = self._scan_new_worktree(raw)
+            if start := site.workspace.start:
+                self._heads.own.detach(head := start.head, tree)
         self.exempt = frozenset(scan.ignored | scan.left | scan.repositories)
         objects.will_need(objects.tree_of(base), scan.tree)
         return Terms(self._pin(head, tree, scan.tree), excludes, submodules)
@@ -245,8 +247,10 @@ class Keeper:
     def _pin(self, head: str, tree: str, files: str) -> Savepoint:
         objects, refs, ref = self._repository.objects, self._repository.refs, self.site.savepoints_ref
         parents = [head]
-        if tree not in (files, objects.tree_of(head)):
-            parents.append(objects.commit(tree, [head], "Saved, and not yet committed"))
+        if tree != objects.tree_of(head):
+            before = filter(None, [refs.read(self.site.saved_ref)])
+            parents.append(objects.commit(tree, [head, *before], "Saved, and not yet committed"))
+            refs.pin(self.site.saved_ref, parents[-1])
         if earlier := refs.read(ref):
             parents.append(earlier)
         commit = objects.commit(files, parents, f"Savepoint of {self.site.delivery}")
@@ -275,11 +279,11 @@ class Keeper:
             not found.changes or git.holds("diff-files", "--quiet", "--ignore-submodules")
         ):
             return found
-        kept = Kept(self.site, "baseline", "Found in the worktree before the first step", workspace.base)
+        kept = Kept(self.site, "baseline", "Found in the worktree before the first step", workspace.first_commit)
         is_first_try = kept.ref is None
         kept.add_files(found)
         raw.roll_back(found)
-        git.run("read-tree", "--reset", "-u", workspace.base)
+        git.run("read-tree", "--reset", "-u", workspace.first_commit)
         again = scan()
         if is_first_try and again.tree == found.tree:
             # Git calls a file changed for ever if it was committed against its attributes.

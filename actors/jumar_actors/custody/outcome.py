@@ -25,7 +25,7 @@ def patch(site: Site, old: Savepoint, new: Savepoint) -> str:
 
 def preserve(keeper: Keeper, savepoint: Savepoint | None) -> Preserved:
     site, objects = keeper.site, keeper.site.repository.objects
-    commit = savepoint.head if savepoint else site.workspace.base
+    commit = savepoint.head if savepoint else site.workspace.first_commit
     if savepoint and savepoint.tree != objects.tree_of(commit):
         commit = objects.commit(savepoint.tree, [commit], f"Remaining changes of {site.delivery}")
     ref = f"{site.refs}/result/{commit[:12]}"

@@ -32,7 +32,11 @@ class Site:
         self.private = self.home / "custody" / self._name
         self.mark = f"JUMAR_GIT_{self._tag}"
         self.refs = f"refs/jumar/{manifest.delivery}"
+        self.kept_refs = f"{self.refs}/kept/{self._tag[:6]}"
+        self.shelf = self.home / "kept" / self._name
         self.savepoints_ref = f"{self.refs}/savepoints-{self._tag}"
+        self.saved_ref = f"{self.refs}/saved-{self._tag}"
+        """Outlives retirement, for forks and diffs: what `commit: false` saved, and all that a fork inherits."""
 
         common_dir = Path(workspace.common_dir)
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
@@ -46,7 +50,7 @@ class Site:
 
     def kept_ref(self, key: str) -> str:
         """Named by its cause, so that work which is repeated after a crash finds what it had kept."""
-        return f"{self.refs}/kept/{hashlib.sha256(f'{self._tag} {key}'.encode()).hexdigest()[:12]}"
+        return self.kept_refs + hashlib.sha256(f"{self._tag} {key}".encode()).hexdigest()[:10]
 
     def has_worktree(self) -> bool:
         return self.root.is_dir() and not self.root.is_symlink()
@@ -111,9 +115,8 @@ class Site:
 
     def move_aside(self, path: bytes) -> Path:
         """Into the home, where it outlives retirement."""
-        shelf = self.home / "kept" / self._name
-        shelf.mkdir(parents=True, exist_ok=True)
-        target = Path(tempfile.mkdtemp(prefix="", dir=shelf), os.fsdecode(path))
+        self.shelf.mkdir(parents=True, exist_ok=True)
+        target = Path(tempfile.mkdtemp(prefix="", dir=self.shelf), os.fsdecode(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(self.root / os.fsdecode(path), target)
         return target

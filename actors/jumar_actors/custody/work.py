@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from jumar_actors.custody import outcome
+from jumar_actors.custody import outcome, pushing
 from jumar_actors.custody.facts import Ending, Facts, Terms
 from jumar_actors.custody.heads import Found
 from jumar_actors.custody.keeper import Keeper
 from jumar_actors.custody.site import Site
+from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.store import Statement, Store
 from jumar_actors.kernel.tasks import in_thread
@@ -54,7 +55,9 @@ class Work:
         return observed
 
     async def patch(self, order: Patch) -> str:
-        old, new = self._known(order.old), self._known(order.new)
+        start = self._site.workspace.start
+        old = start.baseline if start and order.old == start.baseline else self._known(order.old)
+        new = self._known(order.new)
         if old.tree == new.tree:
             return ""
         self._site.require_repository()
@@ -102,9 +105,9 @@ class Work:
                 "not_preserved", f"The result of {self._site.delivery} must be preserved before it is published."
             )
         result = self._facts.get("preserved", Preserved) or await self.preserve(ending.savepoint)
-        terms = self._facts.get("terms", Terms)
-        if success and result.commit in (self._site.workspace.base, terms.baseline.head if terms else ""):
-            return Published(Publication("unchanged", result.ref, result.commit))
+        first = self._site.workspace.start or self._facts.get("terms", Terms)
+        if success and result.commit in (self._site.workspace.base, first.baseline.head if first else ""):
+            return await self._unpublished(Publication("unchanged", result.ref, result.commit))
         try:
             return await (self._swap(result) if success else self._withhold(result))
         except Refused as error:
@@ -119,16 +122,37 @@ class Work:
     async def _swap(self, result: Preserved) -> Published:
         self._site.require_repository()
         again = bool(self._facts.get("swap", bool))
+        if self._site.workspace.remote:
+            return await self._push(result, again)
         await self._store.write(self._facts.put("swap", True))
         return (await self._git(lambda: outcome.publish(self._site, result, again=again)))[0]
 
+    async def _push(self, result: Preserved, again: bool) -> Published:
+        """The fact "swap" stands only while a push may have landed, since a cancellation then needs the remote."""
+        if not again:
+            await self._git(lambda: pushing.check_access(self._site))
+            await self._store.write(self._facts.put("swap", True))
+        try:
+            return (await self._git(lambda: pushing.publish(self._site, result)))[0]
+        except Declined:
+            if not again:
+                await self._store.write(self._facts.drop("swap"))
+            raise
+
     async def _withhold(self, result: Preserved) -> Published:
         """A swap that went through before the Delivery was given up is a fact, and is reported as one."""
+        if self._site.workspace.remote and self._facts.get("swap", bool):
+            return (await self._git(lambda: pushing.withhold(self._site, result)))[0]
         if (commit := result.commit) and self._facts.get("swap", bool) and self._site.repository.exists():
             landed, _ = await self._git(lambda: outcome.has_landed(self._site, commit))
             if landed:
                 return Published(Publication("published", self._site.workspace.publish, commit))
-        return Published(Publication("withheld", result.ref, result.commit))
+        return await self._unpublished(Publication("withheld", result.ref, result.commit))
+
+    async def _unpublished(self, publication: Publication) -> Published:
+        if self._site.workspace.remote and self._site.repository.exists():
+            await self._git(lambda: pushing.note_end(self._site, publication))
+        return Published(publication)
 
     async def _git(self, work: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
         """The result, and the statements that store what the keeper noted on the way."""

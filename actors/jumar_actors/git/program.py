@@ -1,8 +1,10 @@
 """Runs the `git` program, with whatever could surprise us turned off."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -60,7 +62,7 @@ class Git:
         return replace(self, settings=self.settings + settings)
 
     def run(self, *arguments: str, stdin: bytes = b"") -> bytes:
-        code, output, errors = self._finish(arguments, stdin)
+        code, output, errors = self.finish(arguments, stdin)
         if code:
             raise self._failure(arguments, code, errors)
         return output
@@ -70,12 +72,12 @@ class Git:
 
     def maybe(self, *arguments: str) -> str | None:
         """The output, or None if git fails."""
-        code, output, _ = self._finish(arguments, b"")
+        code, output, _ = self.finish(arguments)
         return None if code else os.fsdecode(output.removesuffix(b"\n"))
 
     def holds(self, *arguments: str) -> bool:
         """For commands that say no by exiting with 1."""
-        code, _, errors = self._finish(arguments, b"")
+        code, _, errors = self.finish(arguments)
         if code not in (0, 1):
             raise self._failure(arguments, code, errors)
         return code == 0
@@ -93,9 +95,17 @@ class Git:
             raise self._failure(arguments, process.returncode, errors)
         return output
 
-    def _finish(self, arguments: tuple[str, ...], stdin: bytes) -> tuple[int, bytes, bytes]:
+    def finish(
+        self, arguments: tuple[str, ...], stdin: bytes = b"", timeout: float | None = None
+    ) -> tuple[int, bytes, bytes]:
+        """The exit code, the output and the errors."""
         with self._start(arguments) as process:
-            output, errors = process.communicate(stdin)
+            try:
+                output, errors = process.communicate(stdin, timeout)
+            except subprocess.TimeoutExpired:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)  # with its helpers, such as ssh
+                return -signal.SIGKILL, b"", f"it did not finish in {timeout} s".encode()
         return process.returncode, output, errors
 
     def _start(self, arguments: tuple[str, ...]) -> "subprocess.Popen[bytes]":

@@ -17,6 +17,7 @@ from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import globs
 from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.workspace import Remote
 
 if TYPE_CHECKING:
     from jumar_actors.git.repository import Repository
@@ -59,6 +60,7 @@ def plan_workspace(
     in_place: bool,
     copy: tuple[str, ...],
     scratch: tuple[str, ...],
+    remote: Remote | None = None,
 ) -> tuple[Workspace, list[str]]:
     """The Workspace, and notices for the user. Makes nothing, but for a first commit that no ref names."""
     from jumar_actors.git.repository import Repository
@@ -73,7 +75,7 @@ def plan_workspace(
     for glob in copy:
         if problem := globs.problem(glob):
             raise Refused("bad_copy", f"--copy: {problem}.")
-    branch = _branch(git, delivery, publish)
+    branch = branch_for(git, delivery, publish)
     head = _commit(git, "HEAD")
     start = head if base is None else _commit(git, base)
     if start is None and base not in (None, "HEAD"):
@@ -86,13 +88,14 @@ def plan_workspace(
             objects = repository.objects
             start = objects.commit(objects.empty_tree(), [], "Empty start")
             objects.sync()
-        tip = repository.refs.read(branch) if publish is not None else None
-        if tip and not repository.contains(start, tip):
+        tip = None if publish is None else remote.tip if remote else repository.refs.read(branch)
+        # A cache has all of the base's history, so a tip that it lacks is not in there.
+        if tip and not (_commit(git, tip) and repository.contains(start, tip)):
             name = branch.removeprefix("refs/heads/")
             why = f"The branch {name} has commits that the base lacks, so the result could not advance it. "
             raise Refused("publish_diverged", why + f"Start from it with: --base {shlex.quote(name)}")
-        notices = _conflicts_ahead(repository, branch, tip)
-    if not in_place:
+        notices = [] if remote else _conflicts_ahead(repository, branch, tip)
+    if not in_place and not remote:
         notices += _left_out(git, folder) + _unmatched(git, copy)
     workspace = Workspace(
         repo=str(root),
@@ -104,6 +107,7 @@ def plan_workspace(
         publish_from=tip,
         copy=copy,
         scratch=scratch,
+        remote=remote,
     )
     return workspace, notices
 
@@ -122,7 +126,7 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
     try:
         if not manifest.workspace.in_place:
             if not site.has_worktree():
-                site.make_worktree(manifest.workspace.base)
+                site.make_worktree(manifest.workspace.first_commit)
             return
         if site.home == site.root:
             raise Refused("bad_home", f"JUMAR_HOME is the worktree {site.root} itself. Set it to another folder.")
@@ -175,7 +179,7 @@ def _commit(git: Git, name: str) -> str | None:
     return found and git.maybe("rev-parse", "--verify", "-q", f"{found}^{{commit}}")
 
 
-def _branch(git: Git, delivery: str, publish: str | None) -> str:
+def branch_for(git: Git, delivery: str, publish: str | None) -> str:
     def is_valid(name: str) -> bool:
         usable = name.isprintable() and name not in ("HEAD", "@") and not name.startswith("-")
         return usable and len(name.encode()) < 240 and git.holds("check-ref-format", f"refs/heads/{name}")
