@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText
 from jumar_schemas.snapshot import Definition
-from jumar_schemas.workspace import Savepoint
+from jumar_schemas.workspace import Remote, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
 
@@ -53,6 +53,8 @@ class Workspace(Frozen, frozen=True, kw_only=True):
     scratch: tuple[str, ...] = ()
     """Patterns in gitignore's syntax."""
     start: Start | None = None
+    remote: Remote | None = None
+    """Where `publish` lies, if not in `repo`."""
 
     @property
     def first_commit(self) -> str:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 import anyio
 
+from jumar_actors.host import inheritance
 from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
@@ -18,9 +19,13 @@ from jumar_schemas.facts import Paused
 
 async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | Suspension:
     plan, cancelled = start.plan, start.cancelled
+    fork = plan.manifest.fork
+    inherited = inheritance.read(services.resolver, plan.manifest).commits if fork else ()
     if cancelled and log.is_empty:
-        return Proposal(Ending("cancelled", "It was cancelled before it began."), progress([]), None)
+        return Proposal(Ending("cancelled", "It was cancelled before it began."), progress(inherited), None)
     run = Run(services, plan, log, visit, start.supervised)
+    if fork:
+        run.root.inherit(inherited, fork.step)
     # Cancelling must not need a key, so a clean-up that has an agent finds out only when it gets there.
     if not cancelled:
         agents = {*plan.agents.values(), *(script for _, script in plan.manifest.stand_ins)}
@@ -37,4 +42,4 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
         with anyio.CancelScope(shield=True), suppress(Refused):
             await log.add(Paused(""))
         raise
-    return Proposal(ending, progress(log.commits[""]), log.savepoint)
+    return Proposal(ending, progress((*inherited, *log.commits[""])), log.savepoint)

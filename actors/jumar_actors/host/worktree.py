@@ -64,7 +64,8 @@ class Worktree:
 
     async def view(self, texts: Iterable[str], at: Savepoint | None = None) -> dict[str, Any]:
         """What `delivery` holds for these texts."""
-        workspace, base, at = self._manifest.workspace, self._log.baseline, at or self._log.savepoint
+        workspace, at = self._manifest.workspace, at or self._log.savepoint
+        base = workspace.start.baseline if workspace and workspace.start else self._log.baseline
         view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": ""}
         if workspace and base and at:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}

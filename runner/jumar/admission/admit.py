@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anyio
 
@@ -16,13 +16,39 @@ from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import file_lock
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import in_thread
-from jumar_schemas.activation import Activation, EngineKey
-from jumar_schemas.channels.operator import HostRecords, ReadArtifacts
+from jumar_schemas.activation import Activation, EngineKey, Fork, Manifest, Start
+from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.facts import Version
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.workspace import Remote
+
+if TYPE_CHECKING:
+    from jumar.admission.bindings import Inherited
+
+
+@dataclass(frozen=True)
+class ForkOrder:
+    source: str
+    step: str
+    id: str | None
+    workflow: Snapshot | None
+    """None for the one that the source froze."""
+    agents: Mapping[str, str | Script]
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a fork takes over, beyond that which any order can say."""
+
+    fork: Fork
+    inheritance: bytes
+    agents: "Inherited"
+    engine: EngineKey
+    start: Start | None
+    notices: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -36,6 +62,8 @@ class Order:
     publish: str | None = None
     in_place: bool = False
     copy: tuple[str, ...] = ()
+    remote: Remote | None = None
+    lineage: Lineage | None = None
 
 
 @dataclass
@@ -48,6 +76,7 @@ class Admission:
     environment: Environment
     history: HostRecords
     emit: Emit
+    journal: InvocationRecords | None = None
     _pacer: Pacer = field(default_factory=Pacer.current)
     _imported: bool = False
 
@@ -63,10 +92,12 @@ class Admission:
             frozen = await freeze(self, order)
             if frozen.is_replay:
                 return await self.prepared(frozen.activation)
-            delivery = frozen.activation.delivery
+            manifest = frozen.activation.manifest
+            delivery, is_anchored = manifest.delivery, bool(order.lineage and order.lineage.start)
             # Not to be left half done by a cancellation. After a crash, `prepared` finishes it.
             with anyio.CancelScope(shield=True):
-                if not await self.records.add(frozen.activation, frozen.resources):
+                add = self._add_anchored if is_anchored else self.records.add
+                if not await add(frozen.activation, frozen.resources):
                     return await self.admit(order)
                 try:
                     await self.prepared(frozen.activation)
@@ -74,13 +105,28 @@ class Admission:
                     if await self.records.withdraw(delivery):
                         from jumar.admission.workspace import discard_workspace
 
-                        await in_thread(discard_workspace, self.home, frozen.activation.manifest)
+                        await in_thread(discard_workspace, self.home, manifest)
+                        if is_anchored:
+                            await self._let_go(manifest)
                     raise
         except OSError as error:
             raise io_refusal(error) from error
         for notice in frozen.notices:
             self.emit(Event("notice", delivery, text=notice))
         return frozen.activation
+
+    async def fork(self, request: ForkOrder) -> Activation:
+        await in_thread(importlib.import_module, "jumar.admission.fork.order")
+        from jumar.admission.fork.order import check_replay, write_order
+
+        try:
+            if isinstance(request.id, str) and request.id.isascii() and (known := self.records.find(request.id)):
+                check_replay(self, request, known)
+                return await self.prepared(known)
+            order = await write_order(self, request)
+        except OSError as error:
+            raise io_refusal(error) from error
+        return await self.admit(order)
 
     async def prepared(self, activation: Activation) -> Activation:
         """The activation, once its worktree is there."""
@@ -96,3 +142,21 @@ class Admission:
 
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
         return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
+
+    async def _add_anchored(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:
+        """A fork's files are under a ref before its Manifest exists, so it never depends on its source's refs."""
+        from jumar.admission.fork.files import anchor
+
+        is_added = False
+        try:
+            await in_thread(anchor, self.home, activation.manifest)
+            is_added = await self.records.add(activation, resources)
+        finally:
+            if not is_added:
+                await self._let_go(activation.manifest)
+        return is_added
+
+    async def _let_go(self, manifest: Manifest) -> None:
+        from jumar.admission.fork.files import let_go
+
+        await in_thread(let_go, self.home, manifest)

@@ -18,10 +18,20 @@ from jumar_schemas.script import Script
 from jumar_schemas.snapshot import AgentStep, CommandStep, Definition, Route
 
 
+class Inherited(NamedTuple):
+    """The agents of a fork's source. They rank below the request, and above `jumar.toml`."""
+
+    agents: Mapping[str, Agent]
+    """By selector."""
+    stand_ins: tuple[Agent, ...]
+    """Scripts that served no route, and only stood in for commands."""
+    scripts: Mapping[str, bytes]
+
+
 class Wish(NamedTuple):
     """`PROVIDER:MODEL`, and the folder from which a script's path is read."""
 
-    spec: str | Script
+    spec: str | Script | Agent
     folder: Path = Path()
 
 
@@ -35,10 +45,12 @@ class Choices:
         files: list[Settings],
         providers: Providers,
         refusals: list[Refused],
+        inherited: Inherited | None = None,
     ) -> None:
         self._definition = definition
         self._providers = providers
         self._refusals = refusals
+        self._inherited = inherited
         self._scripts: dict[str, Script] = {}
         self.resources: dict[str, bytes] = {}
         self.agents: dict[tuple[str, str], Agent] = {}
@@ -49,6 +61,8 @@ class Choices:
         ]
         # Even one that no route uses: a mistake in it should not pass unseen, and a script may stand in for commands.
         agents = {id(wish): self._agent(wish) for wish in layers[0].values()}
+        if inherited:
+            layers.insert(1, {selector: Wish(agent) for selector, agent in inherited.agents.items()})
         for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
             wishes = (layer.get(selector) for layer in layers for selector in (f"{role}.{route}", role, "*"))
             if (wish := next(filter(None, wishes), None)) is None:
@@ -58,7 +72,13 @@ class Choices:
                 agents[id(wish)] = self._agent(wish)
             if agent := agents[id(wish)]:
                 self.agents[role, route] = agent
-        self.stand_ins = self._stand_ins([agent for agent in agents.values() if agent and agent.resource])
+        scripted = [agent for agent in agents.values() if agent and agent.resource]
+        if inherited:
+            # The last script that names a command answers for it, and that must be a requested one if any does.
+            asked_for = [agents[id(wish)] for wish in layers[0].values()]
+            scripted += map(self._taken_over, () if "*" in requested else inherited.stand_ins)
+            scripted.sort(key=lambda agent: agent in asked_for)
+        self.stand_ins = self._stand_ins(scripted)
 
     def bind(self) -> tuple[Binding, ...]:
         """Has each Provider check that it can run here and do what its routes need, and freezes its settings."""
@@ -78,6 +98,8 @@ class Choices:
 
     def _agent(self, wish: Wish) -> Agent | None:
         try:
+            if isinstance(wish.spec, Agent) and self._inherited:
+                return self._taken_over(wish.spec)
             if isinstance(wish.spec, dict):
                 return self._scripted("replies", wish.spec)
             provider, _, model = str(wish.spec).partition(":")
@@ -94,6 +116,12 @@ class Choices:
         except Refused as refusal:
             self._refusals.append(refusal)
             return None
+
+    def _taken_over(self, agent: Agent) -> Agent:
+        if self._inherited and (digest := agent.resource) and digest not in self._scripts:
+            content = self.resources[digest] = self._inherited.scripts[digest]
+            self._scripts[digest] = msgspec.json.decode(content, type=Script)
+        return agent
 
     def _scripted(self, name: str, script: Script) -> Agent:
         steps = {step.id for workflow in self._definition.workflows for step in workflow.steps}

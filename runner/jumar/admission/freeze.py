@@ -28,7 +28,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
 
 # It becomes part of a branch's name and of a folder's.
-_ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
+ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
 
 
 class Frozen(NamedTuple):
@@ -39,13 +39,13 @@ class Frozen(NamedTuple):
 
 
 async def freeze(admission: Admission, order: Order) -> Frozen:
-    _check_shape(order)
+    check_shape(order)
     snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
     definition, root, files = snapshot.definition, None, [admission.settings]
     inputs = await resolve_inputs(definition.workflows[0], order.inputs, admission.artifacts, refusals)
     if not refusals:
         with _collecting(refusals):
-            _check_paths(snapshot, inputs)
+            check_paths(snapshot, inputs)
     if order.repo is not None:
         with _collecting(refusals):
             root = await in_thread(workspaces.find_root, Path(order.repo))
@@ -53,9 +53,11 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
             if own.providers and root != admission.home:
                 notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
     notices += slips(definition, files)
-    choices = Choices(definition, order.agents, files, admission.providers, refusals)
+    lineage = order.lineage
+    inherited = lineage.agents if lineage else None
+    choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited)
     if order.id and (known := admission.records.find(order.id)):
-        _raise_all(refusals)
+        raise_all(refusals)
         _check_replay(known.manifest, order, inputs, choices, root)
         return Frozen(known, is_replay=True)
 
@@ -73,16 +75,17 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
             folder = admission.home / "worktrees" / f"{delivery}-{nonce[:6]}"
             workspace, instructions, found = await in_thread(_plan_workspace, order, root, delivery, folder)
             notices += found
-    _raise_all(refusals)
+    raise_all(refusals)
 
     settings = sorted({(binding.agent.provider, binding.agent.settings) for binding in bindings})
+    engine = lineage.engine if lineage else admission.engine
     manifest = Manifest(
         delivery=delivery,
         nonce=nonce,
         admitted_ms=round(clock.now() * 1000),
         snapshot=snapshot.digest,
-        engine=admission.engine,
-        configuration=signing.digest(msgspec.json.encode((admission.engine, settings))),
+        engine=engine,
+        configuration=signing.digest(msgspec.json.encode((engine, settings))),
         inputs=types.to_text(inputs),
         bindings=bindings,
         workspace=workspace,
@@ -90,24 +93,28 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
         credentials=credentials,
         traceparent=current_traceparent(),
         repo_instructions=admission.environment.redact(instructions),
+        fork=lineage.fork if lineage else None,
     )
     resources = {
         digest: data for digest, data in choices.resources.items() if not admission.records.has_resource(digest)
     }
     if not admission.records.has_resource(snapshot.digest):
         resources |= _resources(snapshot)
+    if lineage:
+        resources[lineage.fork.inheritance] = lineage.inheritance
+        notices += lineage.notices
     activation = Activation(manifest, definition, admission.records.signer.sign(manifest))
     return Frozen(activation, False, resources, tuple(notices))
 
 
-def _check_shape(order: Order) -> None:
+def check_shape(order: Order) -> None:
     if not isinstance(order.workflow, Snapshot):
         raise Refused("invalid_argument", "admit takes the Snapshot that jumar.load_workflow gives.")
     if compile_definition(order.workflow.definition).digest != order.workflow.digest:
         raise Refused("snapshot_mismatch", "This Snapshot was altered. Load the package again.")
     if not isinstance(order.inputs, Mapping) or not isinstance(order.agents, Mapping):
         raise Refused("invalid_argument", "inputs must be a mapping, and agent a text or a mapping.")
-    if order.id is not None and not (isinstance(order.id, str) and _ID.fullmatch(order.id)):
+    if order.id is not None and not (isinstance(order.id, str) and ID.fullmatch(order.id)):
         raise Refused(
             "invalid_id",
             f"{order.id!r} cannot be an id, which is part of a branch's name. Use up to 80 letters, digits, - and _.",
@@ -116,7 +123,7 @@ def _check_shape(order: Order) -> None:
         raise Refused("invalid_argument", "base, publish, in_place and copy need a repo.")
 
 
-def _check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
+def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
     """Globs and Artifact paths may use inputs. A sub-workflow's are known only when it is entered."""
     frame = Frame("", compile_definition(snapshot.definition).graphs[0], inputs)
     try:
@@ -138,7 +145,12 @@ def _plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tu
         in_place=order.in_place,
         copy=order.copy,
         scratch=tuple(dict.fromkeys(glob for workflow in workflows for glob in workflow.scratch)),
+        remote=order.remote,
     )
+    if order.lineage and order.lineage.start:
+        workspace = msgspec.structs.replace(workspace, start=order.lineage.start)
+        # What the user's worktree holds by now has no bearing on a fork.
+        notices = [notice for notice in notices if not notice.startswith("Uncommitted")]
     is_wanted = any(role.repo_instructions for workflow in workflows for role in workflow.roles)
     return workspace, workspaces.repo_instructions(workspace) if is_wanted else None, notices
 
@@ -161,7 +173,12 @@ def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices
         "repository": (workspace and workspace.repo) == (root and str(root)),
         "in_place": not workspace or workspace.in_place or not order.in_place,
         "publish": not workspace or not order.publish or workspace.publish.endswith(order.publish),
+        "source": known.fork == (order.lineage.fork if order.lineage else None),
     }
+    raise_conflict(known, same)
+
+
+def raise_conflict(known: Manifest, same: Mapping[str, bool]) -> None:
     if differing := [name for name, is_same in same.items() if not is_same]:
         raise Refused(
             "id_conflict",
@@ -178,6 +195,6 @@ def _collecting(refusals: list[Refused]) -> Iterator[None]:
         refusals.append(refusal)
 
 
-def _raise_all(refusals: list[Refused]) -> None:
+def raise_all(refusals: list[Refused]) -> None:
     if refusals:
         raise Refused(refusals[0].code, "\n".join(dict.fromkeys(refusal.message for refusal in refusals)))

@@ -20,9 +20,9 @@ class Written(NamedTuple):
 
 
 class Given(NamedTuple):
-    """An Artifact that a case makes up."""
+    """A value that is taken as it is: an Artifact that a case makes up, or an input that a fork takes over."""
 
-    fields: dict[str, Any]
+    fields: Any
 
 
 async def resolve_inputs(

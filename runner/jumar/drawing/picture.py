@@ -77,14 +77,17 @@ class Drawing(msgspec.Struct, frozen=True):
     edges: tuple[Edge, ...]
 
 
-def draw(definition: Definition, commits: Iterable[Commit] = (), status: str | None = None) -> Drawing:
-    """`commits` and `status` are a Delivery's. Until it has settled, the steps where it stands are `current`.
+def draw(
+    definition: Definition, commits: Iterable[Commit] = (), status: str | None = None, start: str | None = None
+) -> Drawing:
+    """`commits` and `status` are a Delivery's, and `start` is a fork's first step.
 
+    Until it has settled, the steps where it stands are `current`.
     An event's default edge, and a terminal that only such edges lead to, are drawn only if the Delivery took them.
     """
     trail = Trail(commits)
     if status is not None and status not in TERMINALS:
-        trail.mark_current(definition)
+        trail.mark_current(definition, start)
     groups, nodes, edges = list[Group](), list[Node](), list[Edge]()
     for index, workflow in enumerate(definition.workflows):
         groups.append(Group(workflow.name, _id(index, workflow.steps[0].id)))

@@ -21,8 +21,8 @@ class Trail:
         for commit in commits:
             self._follow(commit)
 
-    def mark_current(self, definition: Definition) -> None:
-        self.states |= dict.fromkeys(self._positions(definition, "", 0), "current")
+    def mark_current(self, definition: Definition, start: str | None) -> None:
+        self.states |= dict.fromkeys(self._positions(definition, "", 0, start), "current")
 
     def _follow(self, commit: Commit) -> None:
         workflow = commit.workflow
@@ -40,9 +40,9 @@ class Trail:
         self.visits[place] += entered
         self.states[place] = state
 
-    def _positions(self, definition: Definition, frame: str, index: int) -> Iterator[Place]:
+    def _positions(self, definition: Definition, frame: str, index: int, start: str | None = None) -> Iterator[Place]:
         steps = definition.workflows[index].steps
-        position = self._latest[frame].target if frame in self._latest else steps[0].id
+        position = self._latest[frame].target if frame in self._latest else start or steps[0].id
         if position in TERMINALS:
             return
         yield index, position

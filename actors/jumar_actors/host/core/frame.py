@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from jumar_actors.language import types
@@ -19,7 +20,7 @@ class Frame:
         self.item = item
         self.shared = shared
         """It overlaps others in the worktree, so it only reads, and the check is left to their barrier."""
-        self.position = graph.workflow.steps[0].id
+        self.start = self.position = graph.workflow.steps[0].id
         self.ending: Ending | None = None
         self.results: dict[str, Any] = {}
         self.state = {variable.name: types.from_text(variable.initial) for variable in graph.workflow.state}
@@ -72,6 +73,16 @@ class Frame:
         self.over_budget |= commit.error is not None and commit.error.code == "budget_exhausted"
         self.position, self.ending = commit.target, commit.ending
         self._sequence += 1
+
+    def inherit(self, commits: Iterable[Commit], start: str) -> None:
+        """Stand where a fork begins. What was counted, spent, cancelled or said in a session stays with its source."""
+        for commit in commits:
+            if not commit.frame:
+                self.apply(commit)
+        self.visits.clear()
+        self.sessions.clear()
+        self.cancelled = self.over_budget = False
+        self.start = self.position = start
 
     def _count(self, entered: str) -> None:
         self.visits[entered] += 1

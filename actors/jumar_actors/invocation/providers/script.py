@@ -36,9 +36,12 @@ class Player:
 
     def load(self, agent: Agent) -> Script:
         try:
-            return msgspec.json.decode(self._resolver.resource(agent.resource or ""), type=Script)
+            script = msgspec.json.decode(self._resolver.resource(agent.resource or ""), type=Script)
         except msgspec.DecodeError as error:
             raise Refused("invalid_script", f"The frozen script {agent.model} cannot be read: {error}") from error
+        # A fork goes on from where the script stood.
+        played = types.from_text(agent.settings).get("played", {})
+        return {step: replies[played.get(step, 0) :] or replies[-1:] for step, replies in script.items()}
 
     async def play(self, turn: Turn) -> Outcome:
         try:

@@ -27,16 +27,16 @@ class State(TypedDict):
 
 
 Compiled: TypeAlias = CompiledStateGraph[State, None, State, State]
-_compiled: dict[tuple[str, int], Compiled] = {}
+_compiled: dict[tuple[str, int, str], Compiled] = {}
 
 
 async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspended | None:
     lane.set(current := Lane(thread, guest, stored))
-    key = (thread.snapshot, thread.frame.graph.index)
+    key = (thread.snapshot, thread.frame.graph.index, thread.frame.start)
     if (graph := _compiled.get(key)) is None:
         if len(_compiled) >= MAX_COMPILED:
             _compiled.clear()
-        graph = _compiled[key] = compile_graph(thread.frame.graph)
+        graph = _compiled[key] = compile_graph(thread.frame.graph, thread.frame.start)
     # Only declared budgets end a loop.
     config: RunnableConfig = {"configurable": {"thread_id": thread.frame.short_name}, "recursion_limit": sys.maxsize}
     start = None if stored else State(visit="")
@@ -46,11 +46,11 @@ async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspende
     return current.suspended
 
 
-def compile_graph(graph: Graph) -> Compiled:
+def compile_graph(graph: Graph, start: str | None = None) -> Compiled:
     builder = StateGraph(State)
     for step, targets in graph.edges.items():
         builder.add_node(_node(step), _visit, destinations=tuple(sorted(set(map(_node, targets)))))
-    builder.add_edge(START, _node(graph.workflow.steps[0].id))
+    builder.add_edge(START, _node(start or graph.workflow.steps[0].id))
     return builder.compile(checkpointer=Checkpointer())
 
 

@@ -1,0 +1,77 @@
+"""Where a Delivery's history is cut: just before a step's latest visit."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from jumar_actors.language.spelling import hint
+from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Commit
+from jumar_schemas.snapshot import TERMINALS, Definition, ParallelStep, WorkflowStep
+
+
+def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Commit]:
+    """A visit counts if it failed, was turned away by `max_visits`, or is the one that the Delivery stands at."""
+    outermost = [commit for commit in commits if not commit.frame]
+    fork = source.manifest.fork
+    first = fork.step if fork else source.definition.workflows[0].steps[0].id
+    position = outermost[-1].target if outermost else first
+    visits = [*(commit.step for commit in outermost), *(() if position in TERMINALS else (position,))]
+    if step not in visits:
+        raise _no_visit(source, step, list(dict.fromkeys(visits)))
+    number = len(visits) - visits[::-1].index(step)
+    return [commit for commit in commits if visit_number(commit.key) < number]
+
+
+def visit_number(key: str) -> int:
+    """Which visit of the outermost workflow a key belongs to, from 1."""
+    return int(key[1 : key.index(".")])
+
+
+def handed_down(commits: Sequence[Commit], was: Definition, now: Definition) -> tuple[Commit, ...]:
+    """Those of a sub-workflow serve only to show the path, so they are left out if it has moved."""
+    same = {
+        index
+        for index, (old, new) in enumerate(zip(was.workflows, now.workflows, strict=False))
+        if old.name == new.name
+    }
+    return tuple(
+        msgspec.structs.replace(
+            commit, inherited=True, spent=None, savepoint=None if commit.frame else commit.savepoint
+        )
+        for commit in commits
+        if not commit.frame or commit.workflow in same
+    )
+
+
+def enclosing(definition: Definition, name: str) -> list[str]:
+    """The outermost steps that have this one as a branch, or somewhere in their sub-workflow."""
+    steps = {step.id: step for step in definition.workflows[0].steps}
+    parents = {branch: step.id for step in steps.values() if isinstance(step, ParallelStep) for branch in step.branches}
+    if name in steps:
+        return [parents[name]] if name in parents else []
+    callers = (step for step in steps.values() if isinstance(step, WorkflowStep))
+    found = (parents.get(step.id, step.id) for step in callers if name in _steps_within(definition, step.workflow))
+    return list(dict.fromkeys(found))
+
+
+def _steps_within(definition: Definition, index: int) -> set[str]:
+    reached = [index]
+    for each in reached:
+        called = {step.workflow for step in definition.workflows[each].steps if isinstance(step, WorkflowStep)}
+        reached += called.difference(reached)
+    return {step.id for each in reached for step in definition.workflows[each].steps}
+
+
+def _no_visit(source: Activation, step: str, visited: list[str]) -> Refused:
+    delivery, declared = source.delivery, [each.id for each in source.definition.workflows[0].steps]
+    choices = f"It can be forked from: {', '.join(visited)}."
+    if outer := enclosing(source.definition, step):
+        outer = [each for each in outer if each in visited] or outer
+        part = "a branch of" if step in declared else "a step inside"
+        advice = f"Use: jumar fork {delivery} --from {outer[-1]}" if outer[-1] in visited else choices
+        return Refused("inner_step", f"{step!r} is {part} {outer[-1]!r}, which runs again only as a whole. {advice}")
+    if step in declared:
+        return Refused("step_not_reached", f"{delivery} has not reached the step {step!r}. {choices}")
+    return Refused("unknown_step", f"{delivery} has no step {step!r}. {hint(step, visited)}")

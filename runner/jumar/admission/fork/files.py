@@ -1,0 +1,54 @@
+"""The commits that hold a fork's files, and the ref that keeps them whatever becomes of its source. Blocking."""
+
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from jumar_actors.custody.site import Site
+from jumar_actors.kernel.environment import Environment
+from jumar_schemas.activation import Manifest, Start
+from jumar_schemas.errors import Refused
+from jumar_schemas.workspace import Savepoint
+
+
+def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) -> Start:
+    """`savepoints` runs from the baseline to where the fork begins. Makes only commits that no ref names."""
+    repository = Site(home, source, Environment(())).repository
+    if not repository.exists():
+        why = f"The repository of {source.delivery} is gone from {repository.common_dir}. Put it back, then try again."
+        raise Refused("repository_missing", why)
+    baseline, last = savepoints[0], savepoints[-1]
+    saved = list(dict.fromkeys((each.head, each.tree) for each in savepoints))
+    with closing(repository):
+        wanted = "".join(f"{name}\n" for pair in saved for name in pair).encode()
+        if b" missing" in repository.git.run("cat-file", "--batch-check", stdin=wanted):
+            raise Refused(
+                "files_missing",
+                f"Files that {source.delivery} had saved are gone from {repository.common_dir}, as happens when its "
+                "refs are deleted. Fork from an earlier step, or start anew with: jumar run",
+            )
+        objects = repository.objects
+        message = f"Remaining changes of {source.delivery}"
+        commits = {
+            (head, tree): head if tree == objects.tree_of(head) else objects.commit(tree, [head], message)
+            for head, tree in saved
+        }
+        # Each head descends from those before it, so only what was never committed needs a parent of its own.
+        parents = [last.head, *(commit for (head, _), commit in commits.items() if commit != head)]
+        anchor = objects.commit(last.tree, parents, f"Inherited from {source.delivery}")
+        objects.sync()
+    return Start(commits[last.head, last.tree], last.head, baseline, anchor)
+
+
+def anchor(home: Path, manifest: Manifest) -> None:
+    site = Site(home, manifest, Environment(()))
+    assert site.workspace.start
+    with closing(site.repository):
+        site.repository.refs.pin(site.saved_ref, site.workspace.start.anchor)
+
+
+def let_go(home: Path, manifest: Manifest) -> None:
+    """Undo `anchor`, as far as the cause of the admission's failure allows."""
+    site = Site(home, manifest, Environment(()))
+    with closing(site.repository), suppress(Refused, OSError):
+        site.repository.refs.delete(site.saved_ref)

@@ -1,0 +1,122 @@
+"""Reads the source, checks the package against it, and writes the order. It makes nothing."""
+
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from jumar.admission.admit import Admission, ForkOrder, Lineage, Order
+from jumar.admission.bindings import Choices, Inherited, identity
+from jumar.admission.fork import agents, compatibility, cut, files
+from jumar.admission.freeze import check_shape, raise_all, raise_conflict
+from jumar.admission.inputs import Given
+from jumar_actors.host import inheritance
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import types
+from jumar_schemas.activation import Activation, Fork, Manifest, Start
+from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
+from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Commit, Inheritance
+from jumar_schemas.snapshot import Snapshot
+
+
+async def write_order(admission: Admission, request: ForkOrder) -> Order:
+    records = admission.records
+    source = records.activation(request.source)
+    manifest, workspace = source.manifest, source.manifest.workspace
+    workflow = _package(admission, request, source)
+    commits = cut.before(source, await admission.history.call(ReadCommits(source.delivery)), request.step)
+    if workflow.digest != manifest.snapshot:
+        compatibility.check(source, commits, request.step, workflow.definition)
+    earlier = inheritance.read(records, manifest).attempts
+    number = 1 + sum(not commit.frame for commit in commits)
+    attempts = [each for each in (*earlier, *await _scripted_attempts(admission, manifest)) if each[0] < number]
+    start = await _start(admission, manifest, commits)
+    # What was read in several steps is whole only if no pruning began meanwhile.
+    if records.is_condemned(source.delivery) or records.activation(source.delivery).manifest != manifest:
+        raise records.unknown(source.delivery)
+    handed_down = cut.handed_down(commits, source.definition, workflow.definition)
+    content = msgspec.json.encode(Inheritance(handed_down, tuple(attempts)))
+    lineage = Lineage(
+        fork=Fork(source.delivery, request.step, signing.digest(content)),
+        inheritance=content,
+        agents=agents.inherited(manifest, records, agents.moved_by(earlier, attempts)),
+        engine=manifest.engine,
+        start=start,
+        notices=_notices(manifest),
+    )
+    return Order(
+        workflow,
+        inputs={name: Given(value) for name, value in types.from_text(manifest.inputs).items()},
+        repo=workspace.repo if workspace else None,
+        agents=request.agents,
+        id=request.id,
+        base=workspace.base if workspace else None,
+        copy=workspace.copy if workspace else (),
+        lineage=lineage,
+    )
+
+
+def check_replay(admission: Admission, request: ForkOrder, known: Activation) -> None:
+    """The same request is a replay even if its source has moved on since, or was pruned."""
+    fork = known.manifest.fork
+    source = admission.records.find(request.source) if fork and fork.source == request.source else None
+    workflow = _package(admission, request, source or known)
+    same = {
+        "source": fork is not None and fork.source == request.source,
+        "step": fork is None or fork.step == request.step,
+        "package": workflow.digest == known.manifest.snapshot,
+    }
+    raise_conflict(known.manifest, same)
+    own, older = (agents.inherited(each.manifest, admission.records, {}) for each in (known, source or known))
+    inherited = Inherited({**own.agents, **older.agents}, (), {**own.scripts, **older.scripts})
+    refusals: list[Refused] = []
+    chosen = Choices(workflow.definition, request.agents, [], admission.providers, refusals, inherited).agents
+    raise_all(refusals)
+    is_same = all(identity(each.agent) == identity(chosen[each.role, each.route]) for each in known.manifest.bindings)
+    raise_conflict(known.manifest, {"bindings": is_same})
+
+
+def _package(admission: Admission, request: ForkOrder, source: Activation) -> Snapshot:
+    workflow = request.workflow
+    if workflow is None:
+        digests = {file.digest for each in source.definition.workflows for file in each.files}
+        contents = tuple((digest, admission.records.resource(digest)) for digest in sorted(digests))
+        workflow = Snapshot(source.manifest.snapshot, source.definition, contents)
+    check_shape(Order(workflow, {}, None, request.agents, request.id))
+    return workflow
+
+
+async def _scripted_attempts(admission: Admission, source: Manifest) -> list[tuple[int, str]]:
+    if not source.stand_ins and not any(binding.agent.resource for binding in source.bindings):
+        return []
+    keys = await admission.journal.call(ReadAttemptKeys(source.delivery))
+    return sorted((cut.visit_number(key), step) for key, step in keys)
+
+
+async def _start(admission: Admission, source: Manifest, commits: Sequence[Commit]) -> Start | None:
+    """None with no workspace, and for a source that never began: its fork starts at the base."""
+    if (workspace := source.workspace) is None:
+        return None
+    if workspace.start:
+        baseline = workspace.start.baseline
+    elif (found := await admission.history.call(ReadBaseline(source.delivery))) is not None:
+        baseline = found
+    else:
+        return None
+    savepoints = [commit.savepoint for commit in commits if commit.savepoint and not commit.frame]
+    return await in_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
+
+
+def _notices(source: Manifest) -> tuple[str, ...]:
+    workspace, delivery = source.workspace, source.delivery
+    notices: Mapping[str, bool] = {}
+    if workspace:
+        branch = workspace.publish.removeprefix("refs/heads/")
+        notices = {
+            f"{delivery} ran in place. Its fork has a fresh worktree, without your git-ignored files.": (
+                workspace.in_place
+            ),
+            f"A fork publishes to a branch of its own, and leaves {branch} alone.": branch != f"jumar/{delivery}",
+        }
+    return tuple(notice for notice, holds in notices.items() if holds)
