@@ -176,7 +176,10 @@ async def _start(
     await stack.enter_async_context(supervisor.running())
 
     history = host.channel(OperatorToHost)
-    admission = Admission(home, config.engine, resolver, settings, providers, environment, history, emit)
+    journal = invocation.channel(OperatorToInvocation)
+    admission = Admission(
+        home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
+    )
     runner = Runner(coordinator.channel(RunnerToCoordinator), resolver)
     work = await stack.enter_async_context(work_core(home, guest, providers, environment))
     owners = Owners(
@@ -184,10 +187,10 @@ async def _start(
         inbox=mail,
         coordinator=coordinator.channel(OperatorToCoordinator),
         host=history,
-        invocation=invocation.channel(OperatorToInvocation),
+        invocation=journal,
         custody=custody.channel(OperatorToCustody),
     )
-    system = System(runner, admission, resolver, mail, owners.coordinator, work)
+    system = System(runner, admission, owners, work)
     return Assembly(system, Operator(owners), admission, history, supervisor, sink)
 
 

@@ -4,42 +4,30 @@ import builtins
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from jumar import answers
-from jumar.admission.admit import Admission, Order
-from jumar.admission.records import Records
-from jumar.inbox import StoredInbox
+from jumar.admission.admit import Admission, ForkOrder, Order
+from jumar.operator.listing import select
+from jumar.operator.owners import Owners
 from jumar.runner import Runner
-from jumar_actors.language.spelling import hint
 from jumar_schemas.activation import Activation
-from jumar_schemas.channels.operator import CoordinatorRecords, ReadRequests, ReadStatuses
-from jumar_schemas.errors import Refused
+from jumar_schemas.channels.operator import ReadRequests
+from jumar_schemas.history import Filter
 from jumar_schemas.reports import Status, Summary
 from jumar_schemas.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from jumar.work import WorkCore
 
-_STATUSES = tuple(status for group in get_args(Status) for status in get_args(group))
-
 
 class System:
     def __init__(
-        self,
-        runner: Runner,
-        admission: Admission,
-        records: Records,
-        inbox: StoredInbox,
-        coordinator: CoordinatorRecords,
-        make_work: Callable[["System"], "WorkCore"],
+        self, runner: Runner, admission: Admission, owners: Owners, make_work: Callable[["System"], "WorkCore"]
     ) -> None:
         self.runner = runner
         self._admission = admission
-        self._records = records
-        self._inbox = inbox
-        self._coordinator = coordinator
+        self._owners = owners
         self._make_work = make_work
 
     @functools.cached_property
@@ -71,9 +59,25 @@ class System:
             Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied)
         )
 
+    async def fork(
+        self,
+        source: str,
+        step: str,
+        *,
+        id: str | None = None,
+        workflow: Snapshot | None = None,
+        agent: str | Mapping[str, str] | None = None,
+    ) -> Activation:
+        """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
+
+        `workflow` and `agent` replace those of the source. Raises `Refused`, having made nothing.
+        """
+        agents = {"*": agent} if isinstance(agent, str) else agent or {}
+        return await self._admission.fork(ForkOrder(source, step, id, workflow, agents))
+
     async def activation(self, id: str) -> Activation:
         """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
-        return await self._admission.prepared(self._records.activation(id))
+        return await self._admission.prepared(self._owners.admission.activation(id))
 
     async def answer(self, id: str, value: Any, request: str | None = None) -> str:
         """Record an answer or a recovery order for the next `execute`, and give the id of its request.
@@ -81,21 +85,10 @@ class System:
         `request` is needed when several are open. The same answer twice is accepted; anything else that does not fit
         raises `Refused` and changes nothing.
         """
-        requests = await self._coordinator.call(ReadRequests(self._records.activation(id).delivery))
-        return await answers.record(self._inbox, id, requests, value, request)
+        requests = await self._owners.coordinator.call(ReadRequests(self._owners.admission.activation(id).delivery))
+        return await answers.record(self._owners.inbox, id, requests, value, request)
 
     async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
         """The Deliveries in this home, newest first."""
-        if status is not None and status not in _STATUSES:
-            raise Refused("invalid_argument", f"There is no status {status!r}. {hint(str(status), _STATUSES)}")
-        found: list[Summary] = []
-        for page in self._records.pages():
-            statuses = await self._coordinator.call(ReadStatuses("", tuple(row[0] for row in page)))
-            found += (
-                Summary(delivery, state, workflow, repo, datetime.fromtimestamp(admitted_ms / 1000, UTC))
-                for (delivery, workflow, repo, admitted_ms), state in zip(page, statuses, strict=True)
-                if status in (None, state)
-            )
-            if limit is not None and len(found) >= limit:
-                break
-        return found[:limit]
+        found = await select(self._owners, Filter(statuses=() if status is None else (status,)), limit)
+        return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]

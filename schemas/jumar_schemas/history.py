@@ -1,7 +1,7 @@
 """What an operator is told about a home. Every text in here may be a user's or an agent's, and must stay text."""
 
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
@@ -14,6 +14,7 @@ NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
 
 StepKind: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end", "setup"]
 Open: TypeAlias = Literal["running", "waiting", "interrupted"]
+OPEN: tuple[Open, ...] = get_args(Open)
 VisitOutcome: TypeAlias = Open | Literal["committed", "abandoned"] | StepEvent
 """`abandoned`: what it was part of ended first."""
 AttemptOutcome: TypeAlias = Open | Literal["accepted", "rejected", "abandoned"]
@@ -36,6 +37,8 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     status: Status
     workflow: str
     repo: str | None
+    title: str
+    """The first line of its first input that is a text."""
     admitted_at: datetime
     updated_at: datetime
     """When a step last recorded something."""
@@ -53,7 +56,7 @@ class Page(msgspec.Struct, frozen=True):
 
 
 class Exchange(msgspec.Struct, frozen=True):
-    """A wait, a question or an Intervention, with its answer once the Delivery has taken that."""
+    """A wait, a question or an Intervention, with its answer. That has no time until the Delivery has taken it."""
 
     request: Pending
     asked_at: datetime
@@ -122,6 +125,8 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
     changed_files: bool
     undone: bool
     """It was rolled back afterwards, with the sub-workflow that it is part of."""
+    inherited: bool
+    """It ran before this Delivery was forked, so its attempts and its times are not here."""
     attempts: tuple[Attempt, ...]
     exchanges: tuple[Exchange, ...]
     """Those of no attempt: a wait, or an Intervention about edits made by hand."""
@@ -178,3 +183,18 @@ class ArtifactVersion(msgspec.Struct, frozen=True):
     step: str
     """The `name` of that visit."""
     at: datetime
+
+
+class Remains(msgspec.Struct, frozen=True, kw_only=True):
+    """What a settled Delivery has left outside the stores."""
+
+    refs: tuple[str, ...] = ()
+    folders: tuple[str, ...] = ()
+    size: int = 0
+    """Of the folders, in bytes."""
+    unmerged: str | None = None
+    """The commit of its result, if only its private refs reach that."""
+    worktree: str | None = None
+    """One that its end left in place, since the files are nowhere else."""
+    missing_repo: str | None = None
+    """Where its repository was, if that has moved or is gone."""

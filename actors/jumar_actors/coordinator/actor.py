@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from jumar_actors.coordinator import ledger, status
+from jumar_actors.coordinator import history, ledger, status
 from jumar_actors.coordinator.drive import Drive, quiesce
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel import clock, telemetry
@@ -21,7 +21,7 @@ from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.coordinator_interpreter import Compile
 from jumar_schemas.channels.coordinator_invocation import InspectActions
-from jumar_schemas.channels.operator import ReadRequests, ReadStatuses, Requests
+from jumar_schemas.channels.operator import ReadRequests, Requests
 from jumar_schemas.errors import Refused, Unready
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
@@ -44,8 +44,9 @@ class Coordinator(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with open_store(self._home / "coordinator.db", self._guest, *ledger.TABLES) as store:
+        async with open_store(self._home / "coordinator.db", self._guest, *ledger.TABLES, history.INDEX) as store:
             self._ledger = ledger.Ledger(store, self._life, self._peers.unreleased)
+            self._history = history.History(store, self._ledger, self._standing)
             self._mail_position, _ = self._peers.inbox.news(None)
             yield
 
@@ -56,8 +57,8 @@ class Coordinator(Actor):
             channel.Interrupt: self._interrupt,
             channel.Cancel: self._cancel,
             channel.Inspect: lambda message: self._report(message.delivery),
-            ReadStatuses: self._read_statuses,
             ReadRequests: self._read_requests,
+            **self._history.handlers(),
         }
 
     async def background(self) -> None:
@@ -171,9 +172,6 @@ class Coordinator(Actor):
             return self._standing(delivery)
         mail = self._peers.inbox.read(delivery) if record.pending else _NO_MAIL
         return record, status.status_of(record, is_driven, mail), mail
-
-    async def _read_statuses(self, message: ReadStatuses) -> list[Status]:
-        return [self._standing(delivery)[1] for delivery in message.deliveries]
 
     async def _read_requests(self, message: ReadRequests) -> Requests:
         record, state, _ = self._standing(message.delivery)

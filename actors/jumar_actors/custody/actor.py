@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from jumar_actors.custody import facts
 from jumar_actors.custody.facts import Facts
+from jumar_actors.custody.history import History
 from jumar_actors.kernel import retirement
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
@@ -76,6 +77,7 @@ class Custody(Actor):
             Publish: self._publish,
             InspectCustody: self._inspect,
             RetireCustody: self._retire,
+            **History(self._home, self._store, self._environment).handlers(),
         }
 
     def at_once(self, message: Any) -> Capability | Preserved | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jumar_actors.host import log
 from jumar_actors.host.engines import create_engine
+from jumar_actors.host.history import History
 from jumar_actors.host.services import Services
 from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor, Handlers
@@ -20,11 +21,10 @@ from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels import coordinator_host as channel
 from jumar_schemas.channels.host_custody import Workspaces
 from jumar_schemas.channels.host_invocation import Actions
-from jumar_schemas.channels.operator import ReadArtifacts, ReadCommits
 from jumar_schemas.ending import Progress, Proposal, Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
-from jumar_schemas.facts import Answered, Commit, Requested, Version
+from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.ports import Answer, Resolver
 from jumar_schemas.reports import RequestKind
 
@@ -56,6 +56,7 @@ class Host(Actor):
         tables = (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)
         async with open_store(self._home / "host.db", self._guest, *tables) as self._store:
             self._services = self._with_processes(processes.Processes(self._store, self._max_commands))
+            self._history = History(self._store, self._services.resolver)
             yield
 
     def handlers(self) -> Handlers:
@@ -67,8 +68,7 @@ class Host(Actor):
             channel.Stop: self._stop,
             channel.InspectThread: self._inspect,
             channel.RetireThread: self._retire,
-            ReadCommits: self._read_commits,
-            ReadArtifacts: self._read_artifacts,
+            **self._history.handlers(),
         }
 
     async def _start(self, message: channel.Start) -> Proposal | channel.Suspension:
@@ -103,14 +103,7 @@ class Host(Actor):
         await self._services.processes.reap(message.delivery)
 
     async def _inspect(self, message: channel.InspectThread) -> Progress:
-        return log.progress(log.read(self._store, message.delivery, Commit))
-
-    async def _read_commits(self, message: ReadCommits) -> list[Commit]:
-        return list(log.read(self._store, message.delivery, Commit))
-
-    async def _read_artifacts(self, message: ReadArtifacts) -> dict[str, Version]:
-        commits = (commit for commit in log.read(self._store, message.delivery, Commit) if not commit.frame)
-        return {name: version for commit in commits for name, version in (commit.artifacts or {}).items()}
+        return log.progress(self._history.commits(message.delivery))
 
     async def _retire(self, message: channel.RetireThread) -> Retired:
         folder = self._services.packages / message.delivery

@@ -152,8 +152,8 @@ def progress(commits: Iterable[Commit]) -> Progress:
 
 
 def retirement(delivery: str) -> list[Statement]:
-    """What stays is the history: each transition, rejection, output, request and answer."""
-    working = "('Intent', 'Seen', 'Produced', 'Paused', 'Opened')"
+    """What stays is the history: each transition, rejection, command, output, request and answer."""
+    working = "('Seen', 'Produced', 'Paused', 'Opened')"
     return [
         ("DELETE FROM threads WHERE delivery = ?", (delivery,)),
         (f"DELETE FROM facts WHERE delivery = ? AND kind IN {working}", (delivery,)),

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from jumar_actors.invocation import journal
 from jumar_actors.invocation.conversation import Conversation, answer_message
+from jumar_actors.invocation.history import History
 from jumar_actors.invocation.homes import Homes, WithLogins, scrub
 from jumar_actors.invocation.journal import Brief, Journal, Progress
 from jumar_actors.invocation.providers.registry import SCRIPT, credentials_of, logins_of, open_realm
@@ -79,6 +80,7 @@ class Invocation(Actor):
             CancelActions: self._cancel,
             InspectActions: self._inspect,
             RetireActions: self._retire,
+            **History(self._store).handlers(),
         }
 
     @asynccontextmanager

@@ -1,10 +1,10 @@
 """Finds Manifests by what a person knows of them. Every query follows an index, but for a filter that few pass."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-import msgspec
-
+from jumar_actors.kernel import upkeep
 from jumar_actors.kernel.store import Store
 from jumar_schemas.history import Filter
 
@@ -15,6 +15,10 @@ class Admitted(NamedTuple):
     workflow: str
     repo: str | None
     admitted_ms: int
+
+    @property
+    def admitted_at(self) -> datetime:
+        return datetime.fromtimestamp(self.admitted_ms / 1000, UTC)
 
 
 class Catalogue:
@@ -29,7 +33,7 @@ class Catalogue:
         return [delivery for (delivery,) in self._store.rows(query, prefix, f"{prefix}\x7f", limit)]
 
     def page(
-        self, chosen: Filter, before: int | None, limit: int, among: Iterable[str] | None = None
+        self, chosen: Filter, before: int | None, limit: int, among: Sequence[str] | None = None
     ) -> list[Admitted]:
         """Newest first. Statuses are not known here."""
         conditions: dict[str, Any] = {
@@ -38,9 +42,7 @@ class Catalogue:
             "repo = ?": chosen.repo,
             "admitted_ms >= ?": chosen.since and chosen.since.timestamp() * 1000,
             "admitted_ms < ?": chosen.until and chosen.until.timestamp() * 1000,
-            "delivery IN (SELECT value FROM json_each(?))": None
-            if among is None
-            else msgspec.json.encode(list(among)).decode(),
+            upkeep.AMONG: None if among is None else upkeep.listed(among),
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         where = " AND ".join([*given, "delivery NOT IN (SELECT delivery FROM condemned)"])

@@ -1,19 +1,22 @@
 """Admission's store: the signing key, the Manifests, and the resources of their Snapshots. All are written once."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import msgspec
 
 from jumar.admission.catalogue import Catalogue
-from jumar_actors.kernel import signing
+from jumar_actors.kernel import signing, upkeep
 from jumar_actors.kernel.store import Statement, Store, damaged
 from jumar_actors.language.spelling import nearest
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused
+from jumar_schemas.history import Filter
 from jumar_schemas.snapshot import Definition
 
-PAGE = 200
+RECENT = 200
+MAX_TITLE = 120
 TABLES = (
     "CREATE TABLE signing_key (key BLOB NOT NULL)",
     "INSERT INTO signing_key VALUES (randomblob(32))",
@@ -61,7 +64,7 @@ class Records:
         return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
 
     def unknown(self, delivery: str) -> Refused:
-        recent = nearest(str(delivery), (row[0] for row in next(self.pages(), [])))
+        recent = nearest(str(delivery), (each.delivery for each in self.catalogue.page(Filter(), None, RECENT)))
         advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
         return Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
 
@@ -83,14 +86,26 @@ class Records:
     def is_prepared(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM manifests WHERE delivery = ? AND is_prepared", delivery) is not None
 
-    def pages(self) -> Iterator[list[tuple[str, str, str | None, int]]]:
-        """Id, workflow, repository and time of admission, newest first."""
-        query = """SELECT position, delivery, workflow, repo, admitted_ms FROM manifests
-            WHERE position < ? ORDER BY position DESC LIMIT ?"""
-        before = 2**63 - 1
-        while rows := self._store.rows(query, before, PAGE):
-            before = rows[-1][0]
-            yield [row[1:] for row in rows]
+    def describe(self, deliveries: Sequence[str]) -> dict[str, tuple[str, str]]:
+        """The title and the first step of each."""
+        described = {}
+        query = f"SELECT delivery, manifest FROM manifests WHERE {upkeep.AMONG}"
+        for delivery, data in self._store.rows(query, upkeep.listed(deliveries)):
+            # One that is damaged is refused when it is used, and must not hide its neighbours.
+            with suppress(msgspec.DecodeError, UnicodeError, Refused):
+                manifest = msgspec.json.decode(data, type=Manifest)
+                workflow = self._definition(manifest.snapshot).workflows[0]
+                inputs, declared = msgspec.json.decode(manifest.inputs), msgspec.json.decode(workflow.inputs)
+                texts = (text for name in declared.get("properties", ()) if isinstance(text := inputs.get(name), str))
+                title = next(texts, "").strip()[:MAX_TITLE].partition("\n")[0].strip()
+                described[delivery] = (title, manifest.fork.step if manifest.fork else workflow.steps[0].id)
+        return described
+
+    def revision(self) -> str:
+        return upkeep.revision(self._store)
+
+    def condemned(self) -> list[str]:
+        return [delivery for (delivery,) in self._store.rows("SELECT delivery FROM condemned")]
 
     async def add(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:
         """False if the id was taken meanwhile."""

@@ -1,14 +1,27 @@
 """The Operator's operations. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
 
+import hashlib
+import re
+from collections.abc import Sequence
+
+import anyio
+
+from jumar.operator import changes, listing
 from jumar.operator.owners import Owners
+from jumar.operator.places import PROGRAM, Places, with_inner
+from jumar.operator.timeline import Narrator, moment
 from jumar_schemas.activation import Activation
+from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
-from jumar_schemas.history import ArtifactVersion, Diff, Filter, Page, Row, Timeline, Transcript
+from jumar_schemas.facts import Began, Ran
+from jumar_schemas.history import OPEN, ArtifactVersion, Diff, Entry, Filter, Page, Row, Timeline, Transcript
 from jumar_schemas.reports import Status
 
 EVERYTHING = Filter()
 MAX_CANDIDATES = 10
 PAGE_OF_PATCH = 1 << 20
+FOLLOW_INTERVAL = 0.1
+_ATTEMPT = re.compile(r"[\w./]+/\d+", re.ASCII)
 
 
 class Operator:
@@ -30,36 +43,126 @@ class Operator:
         """Its Manifest and its workflows. Unlike the System's, this makes no worktree."""
         return self._owners.admission.activation(delivery)
 
-    async def page(self, chosen: Filter = EVERYTHING, *, limit: int = 100, before: int | None = None) -> Page:
+    def workflows(self) -> list[str]:
+        """What a `Filter` can choose from."""
+        return self._owners.admission.catalogue.workflows()
+
+    def repos(self) -> list[str]:
+        return self._owners.admission.catalogue.repos()
+
+    async def page(self, chosen: Filter = EVERYTHING, *, limit: int | None = 100, before: int | None = None) -> Page:
         """Newest first."""
-        raise NotImplementedError
+        if limit is not None and limit < 1:
+            raise Refused("invalid_argument", "A page has at least one row.")
+        found = await listing.select(self._owners, chosen, limit and limit + 1, before)
+        shown = found[:limit]
+        return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > len(shown) else None)
 
     async def row(self, delivery: str) -> Row:
-        raise NotImplementedError
+        standing = await self._standing(self.activation(delivery).delivery)
+        if not (found := self._owners.admission.catalogue.page(EVERYTHING, None, 1, [delivery])):
+            raise self._owners.admission.unknown(delivery)
+        return (await listing.rows(self._owners, [(found[0], standing)]))[0]
 
     async def counts(self) -> dict[Status, int]:
         """How many Deliveries have each status."""
-        raise NotImplementedError
+        return await listing.counts(self._owners)
 
     async def timeline(self, delivery: str) -> Timeline:
-        raise NotImplementedError
+        return (await self._read(self.activation(delivery)))[0]
 
     async def transcript(self, delivery: str, attempt: str) -> Transcript:
         """`attempt` is a key from the timeline."""
-        raise NotImplementedError
+        admitted = self.activation(delivery).manifest.admitted_ms / 1000
+        facts = (
+            await self._owners.host.call(channel.ReadFacts(delivery, attempt)) if _ATTEMPT.fullmatch(attempt) else None
+        )
+        began = next((noted.at for noted in facts or () if isinstance(noted.fact, Began)), admitted)
+        told = (
+            None
+            if facts is None
+            else await self._owners.invocation.call(channel.ReadTranscript(delivery, attempt, began))
+        )
+        if not facts and not told:
+            raise _unknown_key(delivery, attempt)
+        entries = list(told.entries if told else ())
+        for noted in facts or ():
+            if isinstance(ran := noted.fact, Ran) and PROGRAM.fullmatch(ran.key, len(attempt)):
+                entries.append(Entry(moment(noted.at), "output", ran.output, ran.key))
+        return Transcript(tuple(entries), bool(told and told.is_cut))
 
     async def diff(self, delivery: str, key: str | None = None, *, limit: int | None = PAGE_OF_PATCH) -> Diff:
-        """What the Delivery has committed so far, or what the visit or attempt with this key changed."""
-        raise NotImplementedError
+        """What the Delivery has committed so far, or what the visit or attempt with this key changed.
+
+        For one that is under way, that is what its worktree holds now. `limit` is in bytes of patch: with 0 it gives
+        only the files and their counts, and with None a patch that `git apply` takes, binary files included.
+        """
+        return (await self.diffs(delivery, [key], limit=limit))[0]
+
+    async def diffs(self, delivery: str, keys: Sequence[str | None], *, limit: int | None) -> list[Diff]:
+        """`diff` for each key, from one reading of the timeline."""
+        manifest = (activation := self.activation(delivery)).manifest
+        timeline, places = await self._read(activation)
+        outcomes: dict[str, str] = {visit.key: visit.outcome for visit in timeline.visits}
+        outcomes |= {attempt.key: attempt.outcome for visit in timeline.visits for attempt in visit.attempts}
+        found = []
+        for key in keys:
+            if key is not None and key not in outcomes:
+                raise _unknown_key(delivery, key)
+            if manifest.workspace is None:
+                found.append(Diff(note=f"{delivery} has no repository, so it has no changes to show."))
+            elif between := changes.of_key(places, key, outcomes[key] in OPEN) if key else changes.of_delivery(places):
+                found.append(await self._owners.custody.call(channel.ReadDiff(delivery, manifest, *between, limit)))
+            else:
+                found.append(Diff())
+        return found
 
     async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
-        """Every version, oldest first."""
-        raise NotImplementedError
+        """Every version that a step committed, oldest first."""
+        places = Places(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
+        versions = (
+            ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
+            for visit in with_inner(places.outermost.values())
+            if visit.commit and visit.ended
+            for name, version in (visit.commit.artifacts or {}).items()
+        )
+        return sorted(versions, key=lambda each: each.at)
 
     async def revision(self, delivery: str | None = None) -> str:
-        """Differs once this Delivery, or the home, has changed. Take it before you read what it is to cover."""
-        raise NotImplementedError
+        """Differs once this Delivery, or the home, has changed. Take it before you read what it is to cover.
+
+        It means nothing to another Operator.
+        """
+        owners, subject = self._owners, self.activation(delivery).delivery if delivery is not None else ""
+        marks: list[object] = [
+            await owners.host.call(channel.ReadLogRevision(subject)),
+            await owners.invocation.call(channel.ReadJournalRevision(subject)),
+        ]
+        if subject:
+            marks.append(await self._standing(subject))
+        else:
+            ledger = await owners.coordinator.call(channel.ReadLedgerRevision(""))
+            marks += (ledger, owners.admission.revision(), owners.inbox.news(None)[0])
+        return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
 
     async def changed(self, since: str, delivery: str | None = None) -> str:
         """Wait until the revision is another, and give that."""
-        raise NotImplementedError
+        while (revision := await self.revision(delivery)) == since:
+            await anyio.sleep(FOLLOW_INTERVAL)
+        return revision
+
+    async def _standing(self, delivery: str) -> channel.Standing:
+        return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]
+
+    async def _read(self, activation: Activation) -> tuple[Timeline, Places]:
+        owners, delivery = self._owners, activation.delivery
+        # In this order, so that whatever is seen to have ended is seen whole.
+        status = (await self._standing(delivery)).status
+        facts = await owners.host.call(channel.ReadFacts(delivery))
+        places = Places(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
+        narrator = Narrator(places, status, owners.inbox.read(delivery).answers)
+        return Timeline(delivery, status, tuple(narrator.visits(activation.manifest.admitted_ms / 1000))), places
+
+
+def _unknown_key(delivery: str, key: str) -> Refused:
+    return Refused("unknown_attempt", f"{delivery} has no {key!r:.200}. See what it has with: jumar logs {delivery}")

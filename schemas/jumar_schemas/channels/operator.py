@@ -1,10 +1,16 @@
-"""Operator -> an owner. It reads, and cannot advance a Delivery."""
+"""Operator -> an owner. It reads, and erases what the owner has retired; it cannot advance a Delivery.
 
-from typing import ClassVar, Protocol
+A message about several Deliveries, or about the home, has "" as its `delivery`.
+"""
 
+from typing import Any, ClassVar, Protocol
+
+from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Frozen, Message, R
-from jumar_schemas.facts import Commit, Version
-from jumar_schemas.reports import Pending, Status
+from jumar_schemas.facts import Commit, Fact, Version
+from jumar_schemas.history import AgentUse, Diff, Remains, Transcript
+from jumar_schemas.reports import Pending, Status, Usage
+from jumar_schemas.workspace import Savepoint
 
 
 class OperatorToCoordinator(Message[R], frozen=True):
@@ -39,8 +45,56 @@ class CustodyRecords(Protocol):
     async def call(self, message: OperatorToCustody[R]) -> R: ...
 
 
-class ReadStatuses(OperatorToCoordinator[list[Status]], frozen=True):
+class OperatorToEach(
+    OperatorToCoordinator[R], OperatorToHost[R], OperatorToInvocation[R], OperatorToCustody[R], frozen=True
+):
+    """A message of all four channels."""
+
+
+class Weigh(OperatorToEach[dict[str, int]], frozen=True):
+    """The bytes that each has in the owner's store."""
+
     deliveries: tuple[str, ...]
+
+
+class Erase(OperatorToEach[None], frozen=True):
+    """Delete their rows. One that the owner has not retired is left whole."""
+
+    deliveries: tuple[str, ...]
+
+
+class Compact(OperatorToEach[None], frozen=True):
+    """Give the room that was freed back to the file system, if that is worth the while."""
+
+
+class Standing(Frozen, frozen=True):
+    status: Status
+    pending: tuple[Pending, ...] = ()
+    """Those that have no answer."""
+    has_begun: bool = True
+
+
+class ReadStandings(OperatorToCoordinator[list[Standing]], frozen=True):
+    deliveries: tuple[str, ...]
+
+
+class FindCandidates(OperatorToCoordinator[list[str]], frozen=True):
+    """Those that have begun and may have one of these statuses, in no order."""
+
+    statuses: tuple[Status, ...]
+    limit: int
+
+
+class CountStatuses(OperatorToCoordinator[dict[Status, int]], frozen=True):
+    """Of those that have begun."""
+
+
+class CountBegun(OperatorToCoordinator[int], frozen=True):
+    pass
+
+
+class ReadLedgerRevision(OperatorToCoordinator[str], frozen=True):
+    """For the home. It also differs once an owner has died."""
 
 
 class Requests(Frozen, frozen=True):
@@ -61,3 +115,86 @@ class ReadCommits(OperatorToHost[list[Commit]], frozen=True):
 
 class ReadArtifacts(OperatorToHost[dict[str, Version]], frozen=True):
     """The latest version of each Artifact of the outermost workflow."""
+
+
+class ReadBaseline(OperatorToHost[Savepoint | None], frozen=True):
+    pass
+
+
+class Noted(Frozen, frozen=True):
+    at: float
+    fact: Fact
+
+
+class ReadFacts(OperatorToHost[list[Noted]], frozen=True):
+    """In order. Those that a fork inherits come first, with the time of its admission."""
+
+    within: str | None = None
+    """Only those with this key, or with one that goes on from it."""
+
+
+class Position(Frozen, frozen=True):
+    step: str | None = None
+    """Of the outermost workflow; None before the first has recorded anything."""
+    at: float = 0
+    """When the latest fact was recorded."""
+
+
+class ReadPositions(OperatorToHost[list[Position]], frozen=True):
+    deliveries: tuple[str, ...]
+
+
+class ReadLogRevision(OperatorToHost[str], frozen=True):
+    pass
+
+
+class Episode(Frozen, frozen=True):
+    """An agent's attempt."""
+
+    attempt: str
+    agent: AgentUse
+    usage: Usage
+    result: Any
+
+
+class ReadEpisodes(OperatorToInvocation[list[Episode]], frozen=True):
+    pass
+
+
+class ReadAttemptKeys(OperatorToInvocation[list[tuple[str, str]]], frozen=True):
+    """Each with its step."""
+
+
+class ReadTranscript(OperatorToInvocation[Transcript | None], frozen=True):
+    """None unless an agent ran in this attempt."""
+
+    attempt: str
+    began: float
+    """The time to give to a prompt that was never sent, as a script's is not."""
+
+
+class ReadSpending(OperatorToInvocation[list[Usage]], frozen=True):
+    deliveries: tuple[str, ...]
+
+
+class ReadJournalRevision(OperatorToInvocation[str], frozen=True):
+    pass
+
+
+class ReadDiff(OperatorToCustody[Diff], frozen=True):
+    manifest: Manifest
+    old: str
+    new: str | None
+    """A tree or a ref; None for the files that are in the worktree now."""
+    limit: int | None
+    """Bytes of patch. With none, it holds the content of binary files too."""
+
+
+class ReadRemains(OperatorToCustody[Remains], frozen=True):
+    manifest: Manifest
+
+
+class RemoveRemains(OperatorToCustody[None], frozen=True):
+    """Does nothing unless Custody has retired the Delivery."""
+
+    manifest: Manifest

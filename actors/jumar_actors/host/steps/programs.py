@@ -24,6 +24,7 @@ from jumar_schemas.snapshot import Command
 OUTPUT_TAIL = 64 * 1024
 MAX_ARGUMENT = 128 * 1024 - 1
 """Linux's limit on one argument or variable."""
+MAX_LINE = 2000
 DRAIN_TIMEOUT = 5.0
 _REDACTION_MARGIN = 4096
 
@@ -31,7 +32,8 @@ _REDACTION_MARGIN = 4096
 @dataclass(frozen=True)
 class Program:
     argv: list[str]
-    title: str
+    line: str
+    """As a person would type it."""
     stdin: str = ""
     env: dict[str, str] = field(default_factory=dict)
     keeps_stdout: bool = False
@@ -45,8 +47,11 @@ class Program:
             if "\0" in text or len(text.encode()) > MAX_ARGUMENT:
                 why = "an argument or variable holds a NUL or is over 128 KiB. Pass that value through stdin"
                 raise Setback("failure", "invalid_argument", why)
-        title = textwrap.shorten((command.shell or shlex.join(argv))[:400], 120, placeholder=" ...")
-        return cls(argv, title, stdin, variables)
+        return cls(argv, command.shell or shlex.join(argv), stdin, variables)
+
+    @property
+    def title(self) -> str:
+        return textwrap.shorten(self.line[:400], 120, placeholder=" ...")
 
     def keeping_stdout(self) -> Self:
         return replace(self, keeps_stdout=True)
@@ -73,7 +78,7 @@ async def run_once(
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
-        await run.log.add(Intent(key))
+        await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
         run.tell(announce, step, f"$ {program.title}", attempt.key)
         tail, stdout = bytearray(), bytearray()
         merged = not program.keeps_stdout

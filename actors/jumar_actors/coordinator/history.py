@@ -1,0 +1,81 @@
+"""What the Coordinator tells an operator."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from jumar_actors.coordinator import status
+from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.kernel import upkeep
+from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.store import Store
+from jumar_schemas.channels import operator as channel
+from jumar_schemas.channels.operator import Standing
+from jumar_schemas.ports import Mail
+from jumar_schemas.reports import Status
+from jumar_schemas.snapshot import TERMINALS
+
+INDEX = "CREATE INDEX statuses ON deliveries (status)"
+
+_SUSPENDED: tuple[Status, ...] = ("waiting", "intervention", "ready")
+_UNSETTLED: tuple[Status, ...] = ("running", *_SUSPENDED)
+_RECORDED_AS: dict[Status, tuple[Status, ...]] = {
+    "running": _UNSETTLED,
+    "interrupted": ("running",),
+    **dict.fromkeys(_SUSPENDED, _SUSPENDED),
+}
+"""What an owner may last have written of one that has this status now."""
+_NOT_BEGUN = Standing("ready", has_begun=False)
+
+
+class History:
+    def __init__(self, store: Store, ledger: Ledger, standing: Callable[[str], tuple[Record, Status, Mail]]) -> None:
+        self._store = store
+        self._ledger = ledger
+        self._standing = standing
+
+    def handlers(self) -> Handlers:
+        return {
+            **upkeep.handlers(self._store),
+            channel.ReadStandings: self._read_standings,
+            channel.FindCandidates: self._find_candidates,
+            channel.CountStatuses: self._count_statuses,
+            channel.CountBegun: self._count_begun,
+            channel.ReadLedgerRevision: self._read_revision,
+        }
+
+    async def _read_standings(self, message: channel.ReadStandings) -> list[Standing]:
+        query = f"SELECT delivery, status FROM deliveries WHERE {upkeep.AMONG}"
+        recorded = dict(self._store.rows(query, upkeep.listed(message.deliveries)))
+        return [self._read_standing(delivery, recorded.get(delivery)) for delivery in message.deliveries]
+
+    def _read_standing(self, delivery: str, recorded: Status | None) -> Standing:
+        if recorded is None:
+            return _NOT_BEGUN
+        if recorded in TERMINALS:
+            return Standing(recorded)
+        record, state, mail = self._standing(delivery)
+        return Standing(state, status.unanswered(record.pending, mail))
+
+    async def _find_candidates(self, message: channel.FindCandidates) -> list[str]:
+        recorded = {each for wanted in message.statuses for each in _RECORDED_AS.get(wanted, (wanted,))}
+        return self._recorded_as(sorted(recorded), message.limit)
+
+    def _recorded_as(self, statuses: Sequence[Status], limit: int = -1) -> list[str]:
+        query = "SELECT delivery FROM deliveries WHERE status IN (SELECT value FROM json_each(?)) LIMIT ?"
+        return [delivery for (delivery,) in self._store.rows(query, upkeep.listed(statuses), limit)]
+
+    async def _count_statuses(self, _: channel.CountStatuses) -> dict[Status, int]:
+        recorded = self._store.rows("SELECT status, count(*) FROM deliveries GROUP BY status")
+        counts: Counter[Status] = Counter({state: count for state, count in recorded if state in TERMINALS})
+        counts.update(self._standing(delivery)[1] for delivery in self._recorded_as(_UNSETTLED))
+        return counts
+
+    async def _count_begun(self, _: channel.CountBegun) -> int:
+        return int(self._store.row("SELECT count(*) FROM deliveries")[0])
+
+    async def _read_revision(self, _: channel.ReadLedgerRevision) -> str:
+        query = """SELECT owner, min(delivery) FROM deliveries
+            WHERE status IN (SELECT value FROM json_each(?)) AND owner IS NOT NULL GROUP BY owner"""
+        owners = self._store.rows(query, upkeep.listed(_UNSETTLED))
+        alive = sum(self._ledger.is_driven(delivery, Record(owner)) for owner, delivery in owners)
+        return f"{upkeep.revision(self._store)}/{alive}"

@@ -1,0 +1,105 @@
+"""Diffs for people. They write nothing to the repository or the worktree. Blocking."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from jumar_actors.custody.site import Site
+from jumar_actors.git.program import Git, printable, records
+from jumar_schemas.channels.operator import ReadDiff
+from jumar_schemas.errors import Refused
+from jumar_schemas.history import Diff, FileChange
+
+MAX_FILES = 3000
+"""In a diff that has a limit."""
+
+_DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none")
+_STATUSES: dict[bytes, Literal["added", "deleted", "renamed"]] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
+
+
+def read(site: Site, order: ReadDiff, excludes: bytes) -> Diff:
+    if not site.repository.exists():
+        raise Refused(
+            "repository_missing",
+            f"The changes of {site.delivery} are in its repository, which is gone from {site.workspace.repo}. "
+            f"Put it back; or, if it has moved, look there with: git log -p --glob={site.refs}",
+        )
+    git = site.repository.git.with_settings("core.quotePath=false", "diff.suppressBlankEmpty=false")
+    # It would win over any option, and a patch without context does not apply.
+    git = replace(git, env={name: value for name, value in git.env.items() if name != "GIT_DIFF_OPTS"})
+    old = _tree(site, git, order.old)
+    if order.new:
+        return _diff(git, old, _tree(site, git, order.new), order.limit)
+    if not site.has_worktree():
+        return Diff(note=f"The worktree {site.root} is gone.")
+    with tempfile.TemporaryDirectory(prefix="jumar-diff-") as folder:
+        git = _aside(site, git, Path(folder), excludes)
+        git.run("read-tree", "--reset", old)
+        git.maybe("add", "--all", "--ignore-errors")  # an agent may be changing the files under it
+        return _diff(git, old, git.line("write-tree"), order.limit)
+
+
+def _tree(site: Site, git: Git, name: str) -> str:
+    if tree := git.maybe("rev-parse", "--verify", "-q", f"{name}^{{tree}}"):
+        return tree
+    raise Refused(
+        "objects_missing",
+        f"{site.workspace.repo} no longer has {name}: a ref was deleted, or git gc took files that were never "
+        f"committed. See what is left with: git for-each-ref {site.refs}",
+    )
+
+
+def _aside(site: Site, git: Git, folder: Path, excludes: bytes) -> Git:
+    """A git that sees the worktree, and writes its index and objects into this folder."""
+    (folder / "objects/info").mkdir(parents=True)
+    (folder / "objects/info/alternates").write_bytes(bytes(site.repository.common_dir / "objects") + b"\n")
+    (folder / "excludes").write_bytes(excludes)
+    with suppress(FileNotFoundError):
+        shutil.copy2(site.git_dir / "index", folder / "index")  # it spares reading each file that has not changed
+    git = git.at(site.git_dir, site.root).with_index(folder / "index")
+    git = git.with_settings(f"core.excludesFile={folder / 'excludes'}", "core.fsync=none")
+    return replace(git, env={**git.env, "GIT_OBJECT_DIRECTORY": str(folder / "objects")})
+
+
+def _diff(git: Git, old: str, new: str, limit: int | None) -> Diff:
+    if old == new:
+        return Diff()
+    if limit is None:
+        patch = git.run(*_DIFF, "--patch", "--binary", old, new)
+    else:
+        patch = git.first_bytes(limit + 1, *_DIFF, "--patch", old, new)
+    if is_cut := limit is not None and len(patch) > limit:
+        patch = patch[: patch.rfind(b"\n", 0, limit) + 1]
+    parts = iter(re.split(rb"(?m)^(?=diff --git )", patch)[1:])
+    files = tuple(_files(records(git.run(*_DIFF, "--raw", "--numstat", "-z", old, new)), parts))
+    if limit is not None and len(files) > MAX_FILES:
+        return Diff(files[:MAX_FILES], patch, True, f"{len(files) - MAX_FILES:,} more files changed.")
+    return Diff(files, patch, is_cut)
+
+
+def _files(listing: list[bytes], parts: Iterator[bytes]) -> Iterator[FileChange]:
+    """Git lists each file's status and names, and then each one's counts, in the order of the patch."""
+    fields, changes = iter(listing), []
+    while (field := next(fields)).startswith(b":"):
+        letter = field.split()[-1][:1]
+        changes.append((letter, printable(next(fields)) if letter == b"R" else None, printable(next(fields))))
+    for letter, old_path, path in changes:
+        added, removed, _ = field.split(b"\t", 2)
+        for _ in range(1 if old_path is None else 3):
+            field = next(fields, b"")
+        # A file that became a link, or the reverse, is deleted and then added.
+        part = next(parts, b"") + (next(parts, b"") if letter == b"T" else b"")
+        part, is_binary, _ = part.partition(b"\nGIT binary patch\n")
+        yield FileChange(
+            path=path,
+            old_path=old_path,
+            status=_STATUSES.get(letter, "modified"),
+            added=None if added == b"-" else int(added),
+            removed=None if removed == b"-" else int(removed),
+            patch=printable(part + (b"\nBinary files differ\n" if is_binary else b"")),
+        )

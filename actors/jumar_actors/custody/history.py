@@ -1,0 +1,58 @@
+"""What Custody tells an operator, and removes for one. What needs git is imported on first use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jumar_actors.custody.facts import Facts, Terms
+from jumar_actors.kernel import upkeep
+from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.activation import Manifest
+from jumar_schemas.channels.coordinator_custody import Preserved
+from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains
+from jumar_schemas.history import Diff, Remains
+
+if TYPE_CHECKING:
+    from jumar_actors.custody.site import Site
+
+
+class History:
+    def __init__(self, home: Path, store: Store, environment: Environment) -> None:
+        self._home = home
+        self._store = store
+        self._environment = environment
+
+    def handlers(self) -> Handlers:
+        return {
+            **upkeep.handlers(self._store),
+            ReadDiff: self._read_diff,
+            ReadRemains: self._read_remains,
+            RemoveRemains: self._remove_remains,
+        }
+
+    async def _read_diff(self, message: ReadDiff) -> Diff:
+        from jumar_actors.custody import diffs
+
+        terms = Facts(self._store, message.delivery).get("terms", Terms)
+        return await in_thread(diffs.read, self._site(message.manifest), message, terms.excludes if terms else b"")
+
+    async def _read_remains(self, message: ReadRemains) -> Remains:
+        from jumar_actors.custody import remains
+
+        return await in_thread(remains.survey, self._site(message.manifest), self._preserved(message.delivery))
+
+    async def _remove_remains(self, message: RemoveRemains) -> None:
+        from jumar_actors.custody import remains
+
+        if self._store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
+            await in_thread(remains.remove, self._site(message.manifest), self._preserved(message.delivery))
+
+    def _preserved(self, delivery: str) -> Preserved | None:
+        return Facts(self._store, delivery).get("preserved", Preserved)
+
+    def _site(self, manifest: Manifest) -> "Site":
+        from jumar_actors.custody.site import Site
+
+        return Site(self._home, manifest, self._environment)

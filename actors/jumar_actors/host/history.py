@@ -1,0 +1,95 @@
+"""What the Host tells an operator."""
+
+import msgspec
+
+from jumar_actors.host import inheritance, log
+from jumar_actors.kernel import upkeep, values
+from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.store import Store
+from jumar_schemas.channels.operator import (
+    Noted,
+    Position,
+    ReadArtifacts,
+    ReadBaseline,
+    ReadCommits,
+    ReadFacts,
+    ReadLogRevision,
+    ReadPositions,
+)
+from jumar_schemas.facts import Based, Commit, Fact, Version
+from jumar_schemas.ports import Resolver
+from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.workspace import Savepoint
+
+_FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
+
+
+class _Transition(msgspec.Struct):
+    """A `Commit`, without the texts that it may refer to."""
+
+    step: str
+    target: str
+
+
+_TRANSITION = msgspec.json.Decoder(_Transition)
+
+
+class History:
+    def __init__(self, store: Store, resolver: Resolver) -> None:
+        self._resolver = resolver
+        self._store = store
+
+    def handlers(self) -> Handlers:
+        return {
+            **upkeep.handlers(self._store),
+            ReadCommits: self._read_commits,
+            ReadArtifacts: self._read_artifacts,
+            ReadBaseline: self._read_baseline,
+            ReadFacts: self._read_facts,
+            ReadPositions: self._read_positions,
+            ReadLogRevision: self._read_revision,
+        }
+
+    def commits(self, delivery: str) -> list[Commit]:
+        return [*inheritance.commits(self._resolver, delivery), *log.read(self._store, delivery, Commit)]
+
+    async def _read_commits(self, message: ReadCommits) -> list[Commit]:
+        return self.commits(message.delivery)
+
+    async def _read_artifacts(self, message: ReadArtifacts) -> dict[str, Version]:
+        commits = (commit for commit in self.commits(message.delivery) if not commit.frame)
+        return {name: version for commit in commits for name, version in (commit.artifacts or {}).items()}
+
+    async def _read_baseline(self, message: ReadBaseline) -> Savepoint | None:
+        based = log.read(self._store, message.delivery, Based)
+        return next((fact.savepoint for fact in based if fact.key == "baseline"), None)
+
+    async def _read_facts(self, message: ReadFacts) -> list[Noted]:
+        query = """SELECT at, fact FROM facts
+            WHERE delivery = ?1 AND (?2 IS NULL OR instr(key || '/', ?2 || '/') = 1) ORDER BY sequence"""
+        delivery, within = message.delivery, message.within
+        manifest = self._resolver.activation(delivery).manifest
+        facts = [
+            Noted(manifest.admitted_ms / 1000, commit)
+            for commit in inheritance.read(self._resolver, manifest).commits
+            if within is None or f"{commit.key}/".startswith(f"{within}/")
+        ]
+        rows = self._store.rows(query, delivery, within)
+        return facts + [Noted(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in rows]
+
+    async def _read_positions(self, message: ReadPositions) -> list[Position]:
+        return [self._position(delivery) for delivery in message.deliveries]
+
+    def _position(self, delivery: str) -> Position:
+        latest = self._store.row("SELECT at FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1", delivery)
+        query = """SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' AND key NOT GLOB '/*/*'
+            ORDER BY sequence DESC LIMIT 1"""
+        if (row := self._store.row(query, delivery)) is None:
+            return Position(None, latest[0] if latest else 0)
+        last = _TRANSITION.decode(row[0])
+        return Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
+
+    async def _read_revision(self, message: ReadLogRevision) -> str:
+        if not message.delivery:
+            return upkeep.revision(self._store)
+        return str(self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0])

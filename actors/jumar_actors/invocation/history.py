@@ -1,0 +1,99 @@
+"""What Invocation tells an operator."""
+
+import hashlib
+from datetime import UTC, datetime
+
+import msgspec
+
+from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Progress, Sent
+from jumar_actors.kernel import upkeep, values
+from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.store import Store
+from jumar_schemas.activation import Agent
+from jumar_schemas.channels.host_invocation import Completed
+from jumar_schemas.channels.operator import (
+    Episode,
+    ReadAttemptKeys,
+    ReadEpisodes,
+    ReadJournalRevision,
+    ReadSpending,
+    ReadTranscript,
+)
+from jumar_schemas.history import AgentUse, Entry, Transcript
+from jumar_schemas.reports import Usage
+
+
+class _Bound(msgspec.Struct):
+    """A `Brief`, without the texts that it may refer to."""
+
+    agent: Agent
+
+
+_BOUND = msgspec.json.Decoder(_Bound)
+_BRIEF = msgspec.json.Decoder(Brief)
+_PROGRESS = msgspec.json.Decoder(Progress)
+_SENT = msgspec.json.Decoder(Sent)
+_USAGE = "tokens, cost, counted_tokens, counted_cost"
+_OF_ATTEMPT = "WHERE delivery = ? AND attempt = ?"
+
+
+class History:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def handlers(self) -> Handlers:
+        return {
+            **upkeep.handlers(self._store),
+            ReadEpisodes: self._read_episodes,
+            ReadAttemptKeys: self._read_keys,
+            ReadTranscript: self._read_transcript,
+            ReadSpending: self._read_spending,
+            ReadJournalRevision: self._read_revision,
+        }
+
+    async def _read_episodes(self, message: ReadEpisodes) -> list[Episode]:
+        episodes = []
+        query = f"SELECT attempt, brief, progress, {_USAGE} FROM attempts WHERE delivery = ?"
+        for attempt, brief, packed, *usage in self._store.rows(query, message.delivery):
+            agent = _BOUND.decode(brief).agent
+            progress = values.unpack(self._store, message.delivery, packed, _PROGRESS)
+            used = AgentUse(agent.provider, agent.model, progress.reported_model, progress.program_version)
+            result = progress.outcome.result if isinstance(progress.outcome, Completed) else None
+            episodes.append(Episode(attempt, used, Usage(*usage), result))
+        return episodes
+
+    async def _read_keys(self, message: ReadAttemptKeys) -> list[tuple[str, str]]:
+        return self._store.rows("SELECT attempt, step FROM attempts WHERE delivery = ?", message.delivery)
+
+    async def _read_transcript(self, message: ReadTranscript) -> Transcript | None:
+        store, address = self._store, (message.delivery, message.attempt)
+        if (row := store.row(f"SELECT brief FROM attempts {_OF_ATTEMPT}", *address)) is None:
+            return None
+        # Before the messages, so that no reply is ever seen without the message that led to it.
+        activity = store.rows(f"SELECT at, kind, text FROM activity {_OF_ATTEMPT} ORDER BY rowid", *address)
+        messages = [
+            (at, values.unpack(store, message.delivery, data, _SENT))
+            for at, data in store.rows(f"SELECT at, message FROM sent {_OF_ATTEMPT} ORDER BY rowid", *address)
+        ]
+        if _BOUND.decode(row[0]).agent.resource:
+            brief = values.unpack(store, message.delivery, row[0], _BRIEF)
+            messages = [(message.began, Sent(brief.prompt, brief.instructions))]
+        entries = []
+        for at, sent in messages:
+            when = datetime.fromtimestamp(at, UTC)
+            entries += [Entry(when, "instructions", sent.instructions)] if sent.instructions else []
+            entries.append(Entry(when, "prompt", sent.text))
+        entries += (Entry(datetime.fromtimestamp(at, UTC), kind, text) for at, kind, text in activity)
+        return Transcript(tuple(sorted(entries, key=lambda entry: entry.at)), len(activity) >= MAX_LOG_LINES)
+
+    async def _read_spending(self, message: ReadSpending) -> list[Usage]:
+        query = f"SELECT delivery, {_USAGE} FROM spending WHERE {upkeep.AMONG}"
+        spent = {row[0]: Usage(*row[1:]) for row in self._store.rows(query, upkeep.listed(message.deliveries))}
+        return [spent.get(delivery, Usage()) for delivery in message.deliveries]
+
+    async def _read_revision(self, message: ReadJournalRevision) -> str:
+        if not message.delivery:
+            return upkeep.revision(self._store)
+        # Whatever a turn saves, it saves with its progress, which holds its working time.
+        query = "SELECT CASE WHEN open THEN progress END FROM attempts WHERE delivery = ?"
+        return hashlib.sha256(repr(self._store.rows(query, message.delivery)).encode()).hexdigest()
