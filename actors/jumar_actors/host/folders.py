@@ -53,6 +53,7 @@ def lay_out_artifacts(root: Path, texts: Mapping[str, str | None]) -> None:
         if text is not None:
             path.write_bytes(text.encode())
     if not os.path.lexists(ignore := root / ARTIFACT_FOLDER / ".gitignore") or not ignore.lstat().st_size:
+        ignore.parent.mkdir(exist_ok=True)
         ignore.write_text("*\n")
 
 

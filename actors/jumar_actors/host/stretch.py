@@ -1,15 +1,18 @@
 """Runs a Delivery from its last checkpoint until it proposes an end or needs a person."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 
-from jumar_actors.host import inheritance
+from jumar_actors.host import folders, inheritance
+from jumar_actors.host.core import artifacts
 from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
 from jumar_actors.host.services import Services
 from jumar_actors.host.steps.visit import visit
+from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_host import Start, Suspension
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal
@@ -26,6 +29,8 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
     run = Run(services, plan, log, visit, start.supervised)
     if fork:
         run.root.inherit(inherited, fork.step)
+        if log.is_empty and run.root.artifacts and not run.worktree.exists:
+            await _lay_out_inherited(run)
     # Cancelling must not need a key, so a clean-up that has an agent finds out only when it gets there.
     if not cancelled:
         agents = {*plan.agents.values(), *(script for _, script in plan.manifest.stand_ins)}
@@ -43,3 +48,13 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
             await log.add(Paused(""))
         raise
     return Proposal(ending, progress((*inherited, *log.commits[""])), log.savepoint)
+
+
+async def _lay_out_inherited(run: Run) -> None:
+    """With no workspace, no commit brings along the Artifacts that have a path."""
+    frame, root = run.root, Path((await run.worktree.grant(run.root.visit, ())).authority.root)
+    texts: dict[str, str | None] = {
+        artifacts.path_of(frame, artifacts.declared(frame, name)): version.text
+        for name, version in frame.artifacts.items()
+    }
+    await in_thread(folders.lay_out_artifacts, root, texts)

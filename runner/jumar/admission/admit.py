@@ -76,7 +76,7 @@ class Admission:
     environment: Environment
     history: HostRecords
     emit: Emit
-    journal: InvocationRecords | None = None
+    journal: InvocationRecords
     _pacer: Pacer = field(default_factory=Pacer.current)
     _imported: bool = False
 

@@ -18,6 +18,10 @@ _MERMAID_SHAPES: dict[NodeKind, str] = {
     "terminal": "([%s])",
 }
 _MERMAID_ARROWS = {"next": "-->", "event": "-.->", "branch": "---", "call": "-.-"}
+# Even in quotes Mermaid reads HTML, Markdown, formulas, icons and directives, so their marks become entities.
+_MERMAID_MARKS = re.compile(r"[^\w ,./()=?':-]|\b_|_\b|:(?! )|^[\d-]|(?<=www)\.|(?<=direction) ")
+# Mermaid 11 finds formulas and icons even in entities, so a space of no width breaks them up.
+_MERMAID_JOINTS = re.compile(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)")
 _DOT_SHAPES: dict[NodeKind, str] = {
     "agent": "box",
     "command": "box",
@@ -62,7 +66,7 @@ def dot(drawing: Drawing) -> str:
     names = _names(drawing)
     lines = [
         'graph [fontname="Helvetica", fontsize="12"]',
-        'node [fontname="Helvetica", fontsize="12"]',
+        'node [fontname="Helvetica", fontsize="12", margin="0.15,0.08"]',
         'edge [fontname="Helvetica", fontsize="10"]',
     ]
     for index, group in enumerate(drawing.groups):
@@ -104,9 +108,8 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 def _mermaid_text(*lines: str) -> str:
-    """Even in quotes Mermaid reads HTML, Markdown, formulas, icons and directives, so their marks become entities."""
-    marks = re.compile(r"[^\w ,./()=?':-]|\b_|_\b|:(?! )|^-|(?<=^\d)\.|(?<=direction) ")
-    return '"' + "<br>".join(marks.sub(lambda mark: f"#{ord(mark[0])};", line) for line in lines) + '"'
+    broken = (_MERMAID_JOINTS.sub("\N{ZERO WIDTH SPACE}", line) for line in lines)
+    return '"' + "<br>".join(_MERMAID_MARKS.sub(lambda mark: f"#{ord(mark[0])};", line) for line in broken) + '"'
 
 
 def _dot_node(node: Node) -> str:

@@ -43,7 +43,7 @@ class Node(msgspec.Struct, frozen=True):
     group: int
     kind: NodeKind
     detail: str = ""
-    """One short line: the Role, the command, the question, the join or the sub-workflow."""
+    """One short line: the Role, the command, the join, the sub-workflow or the reason."""
     role: str | None = None
     branch_of: str | None = None
     """The node of its parallel step."""
@@ -135,7 +135,7 @@ def _describe(definition: Definition, step: Step) -> tuple[NodeKind, str]:
         case CommandStep():
             return "command", step.command.shell or " ".join(step.command.argv)
         case WaitStep():
-            return "wait", step.prompt
+            return "wait", "asks a person"
         case ParallelStep():
             return "parallel", f"join: {step.join.kind}"
         case WorkflowStep():

@@ -78,6 +78,8 @@ def check_replay(admission: Admission, request: ForkOrder, known: Activation) ->
 
 
 def _package(admission: Admission, request: ForkOrder, source: Activation) -> Snapshot:
+    if not isinstance(request.step, str):
+        raise Refused("invalid_argument", "fork takes the id of a step.")
     workflow = request.workflow
     if workflow is None:
         digests = {file.digest for each in source.definition.workflows for file in each.files}
