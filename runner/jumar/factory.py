@@ -16,6 +16,7 @@ from jumar.config import Config, make_home
 from jumar.observation.switch import wants_export
 from jumar.operator import Operator
 from jumar.operator.owners import Owners
+from jumar.operator.works import Works
 from jumar.runner import Runner
 from jumar.settings import read_settings
 from jumar.system import System
@@ -191,7 +192,8 @@ async def _start(
         custody=custody.channel(OperatorToCustody),
     )
     system = System(runner, admission, owners, work)
-    return Assembly(system, Operator(owners), admission, history, supervisor, sink)
+    operator = Operator(home, owners, Works(home, guest, lambda: system.work))
+    return Assembly(system, operator, admission, history, supervisor, sink)
 
 
 def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", events: Sink[Event]) -> "Observer":

@@ -1,10 +1,11 @@
 """Answers, recovery orders and cancellations. Any process may add one; the Delivery's owner consumes them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, upkeep
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Store
 from jumar_actors.language import types
@@ -68,6 +69,16 @@ class StoredInbox:
 
     async def cancel(self, delivery: str) -> None:
         await self._insert(delivery, _CANCEL, Answer())
+
+    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
+        return upkeep.weigh(self._store, deliveries)
+
+    async def erase(self, deliveries: Sequence[str]) -> None:
+        """For a prune. Positions are never used twice, so no owner misses news."""
+        await upkeep.erase(self._store, deliveries)
+
+    async def compact(self) -> None:
+        await upkeep.compact(self._store)
 
     async def _insert(self, delivery: str, request: str, answer: Answer) -> None:
         sql = "INSERT OR IGNORE INTO mail (delivery, request, answer) VALUES (?, ?, ?)"

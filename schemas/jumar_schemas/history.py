@@ -135,6 +135,8 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
 class Timeline(msgspec.Struct, frozen=True):
     delivery: str
     status: Status
+    is_driven: bool
+    """A process is running it, or is asking a person on its behalf."""
     visits: tuple[Visit, ...]
     """In the order in which they began; each is followed by those that are part of it."""
 
@@ -198,3 +200,47 @@ class Remains(msgspec.Struct, frozen=True, kw_only=True):
     """One that its end left in place, since the files are nowhere else."""
     missing_repo: str | None = None
     """Where its repository was, if that has moved or is gone."""
+
+
+class PruneOrder(msgspec.Struct, frozen=True, kw_only=True):
+    chosen: Filter | None
+    """Its statuses, workflow and repository count. With None, only what an earlier prune began is finished."""
+    deliveries: tuple[str, ...] = ()
+    """If any are named, no others go."""
+    before: datetime | None = None
+    """Only what had ended by then."""
+    works: bool = False
+    """Closed Works too."""
+    force: bool = False
+    dry_run: bool = False
+
+
+class Pruned(msgspec.Struct, frozen=True):
+    delivery: str
+    status: Status | None
+    ended_at: datetime | None
+    """Both are None if an earlier prune had begun on it."""
+    remains: Remains
+    size: int
+    """Of its rows and its folders, in bytes."""
+
+
+class PrunedWork(msgspec.Struct, frozen=True):
+    work: str
+    state: str
+    folders: tuple[str, ...]
+    size: int
+
+
+class Spared(msgspec.Struct, frozen=True):
+    id: str
+    why: str
+
+
+class PruneReport(msgspec.Struct, frozen=True):
+    dry_run: bool
+    deliveries: tuple[Pruned, ...]
+    works: tuple[PrunedWork, ...]
+    spared: tuple[Spared, ...]
+    size: int
+    """With the Snapshot resources that nothing else uses."""

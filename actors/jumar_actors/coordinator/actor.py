@@ -15,7 +15,7 @@ from jumar_actors.kernel.actor import Actor, Handlers, as_refusal
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store
-from jumar_schemas.activation import Manifest
+from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.channels import runner_coordinator as channel
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
@@ -80,8 +80,9 @@ class Coordinator(Actor):
         plan = await self._peers.interpreter.call(Compile(delivery, message.activation))
         self._check_engine(plan.manifest)
         drive = error = None
+        self._check_admitted(message.activation)
         try:
-            found = await self._ledger.claim(delivery)
+            found = await self._claim(message.activation)
             if not found.is_settled:
                 self._drives[delivery] = drive = Drive(self._peers, self._ledger, plan, found)
                 self._busy.set()
@@ -111,6 +112,22 @@ class Coordinator(Actor):
         report = await self._report(delivery)
         report = _counted(plan, report) if drive else report
         return msgspec.structs.replace(report, error=error) if error and report.status not in TERMINALS else report
+
+    def _check_admitted(self, activation: Activation) -> None:
+        """An activation outlives a prune in its holder's memory, and must not start its Delivery over."""
+        if self._peers.resolver.activation(activation.delivery).signature != activation.signature:
+            raise Refused("unknown_delivery", f"That {activation.delivery} was pruned, and another has its id now.")
+
+    async def _claim(self, activation: Activation) -> ledger.Record:
+        found = await self._ledger.claim(activation.delivery)
+        if not found.claims:
+            try:
+                self._check_admitted(activation)  # a prune may have erased its settlement since the first look
+            except Refused:
+                with anyio.CancelScope(shield=True):
+                    await self._history.withdraw_claim(activation.delivery)
+                raise
+        return found
 
     async def _interrupt(self, message: channel.Interrupt) -> None:
         await self.stop_jobs(message.delivery)

@@ -43,6 +43,12 @@ class History:
             channel.ReadLedgerRevision: self._read_revision,
         }
 
+    async def withdraw_claim(self, delivery: str) -> None:
+        """For a first claim that turns out to be on a Delivery which has been pruned."""
+        await self._store.write(
+            ("DELETE FROM deliveries WHERE delivery = ? AND claims = 1 AND settlement IS NULL", (delivery,))
+        )
+
     async def _read_standings(self, message: channel.ReadStandings) -> list[Standing]:
         query = f"SELECT delivery, status FROM deliveries WHERE {upkeep.AMONG}"
         recorded = dict(self._store.rows(query, upkeep.listed(message.deliveries)))
@@ -54,7 +60,9 @@ class History:
         if recorded in TERMINALS:
             return Standing(recorded)
         record, state, mail = self._standing(delivery)
-        return Standing(state, status.unanswered(record.pending, mail))
+        # From the status where that tells, so that the two cannot disagree.
+        is_driven = state == "running" or (state in _SUSPENDED and self._ledger.is_driven(delivery, record))
+        return Standing(state, status.unanswered(record.pending, mail), is_driven=is_driven)
 
     async def _find_candidates(self, message: channel.FindCandidates) -> list[str]:
         recorded = {each for wanted in message.statuses for each in _RECORDED_AS.get(wanted, (wanted,))}

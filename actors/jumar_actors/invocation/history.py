@@ -77,7 +77,7 @@ class History:
         ]
         if _BOUND.decode(row[0]).agent.resource:
             brief = values.unpack(store, message.delivery, row[0], _BRIEF)
-            messages = [(message.began, Sent(brief.prompt, brief.instructions))]
+            messages = [(min([message.began, *(at for at, _, _ in activity)]), Sent(brief.prompt, brief.instructions))]
         entries = []
         for at, sent in messages:
             when = datetime.fromtimestamp(at, UTC)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from jumar.admission.catalogue import Catalogue
+from jumar.admission.disposal import Disposal
 from jumar_actors.kernel import signing, upkeep
 from jumar_actors.kernel.store import Statement, Store, damaged
 from jumar_actors.language.spelling import nearest
@@ -36,6 +37,7 @@ class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.catalogue = Catalogue(store)
+        self.disposal = Disposal(store)
         self._stored: set[str] = set()
         self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
 
@@ -46,9 +48,12 @@ class Records:
         return signing.Signer(row[0])
 
     def find(self, delivery: str) -> Activation | None:
-        row = self._store.row("SELECT manifest, signature FROM manifests WHERE delivery = ?", delivery)
-        if row is None:
+        """None if the id is free. Raises `Refused` while a prune holds it."""
+        query = "SELECT manifest, signature, delivery IN condemned FROM manifests WHERE delivery = ?"
+        if (row := self._store.row(query, delivery)) is None:
             return None
+        if row[2]:
+            raise self.unknown(delivery)
         try:
             manifest = msgspec.json.decode(row[0], type=Manifest)
         except (msgspec.DecodeError, UnicodeError) as error:
@@ -64,6 +69,8 @@ class Records:
         return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
 
     def unknown(self, delivery: str) -> Refused:
+        if isinstance(delivery, str) and delivery.isascii() and self.is_condemned(delivery):
+            return Refused("unknown_delivery", f"{delivery} is being pruned. If that was cut short, run: jumar prune")
         recent = nearest(str(delivery), (each.delivery for each in self.catalogue.page(Filter(), None, RECENT)))
         advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
         return Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
@@ -108,7 +115,7 @@ class Records:
         return [delivery for (delivery,) in self._store.rows("SELECT delivery FROM condemned")]
 
     async def add(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:
-        """False if the id was taken meanwhile."""
+        """False if the id was taken meanwhile, or a prune took a resource that `has_resource` had found."""
         manifest, workspace = activation.manifest, activation.manifest.workspace
         statements: list[Statement] = [
             ("INSERT OR IGNORE INTO resources VALUES (?, ?)", each) for each in resources.items()
@@ -122,8 +129,15 @@ class Records:
             activation.signature,
             msgspec.json.encode(manifest),
         )
-        insert = "INSERT OR IGNORE INTO manifests VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)"
-        return await self._store.write(*statements, (insert, row)) == 1
+        agents = (*(binding.agent for binding in manifest.bindings), *(agent for _, agent in manifest.stand_ins))
+        needed = {manifest.snapshot, manifest.fork and manifest.fork.inheritance, *(each.resource for each in agents)}
+        digests = [digest for digest in needed if digest]
+        insert = f"""INSERT OR IGNORE INTO manifests SELECT NULL, ?, ?, ?, ?, ?, ?, ?
+            WHERE (SELECT count(*) FROM resources WHERE digest IN ({", ".join("?" * len(digests))})) = {len(digests)}"""
+        if await self._store.write(*statements, (insert, (*row, *digests))) == 1:
+            return True
+        self._stored.clear()
+        return False
 
     async def note_prepared(self, delivery: str) -> None:
         await self._store.write(("UPDATE manifests SET is_prepared = 1 WHERE delivery = ?", (delivery,)))

@@ -29,11 +29,12 @@ def check_statuses(statuses: Sequence[object], known: Sequence[str] = STATUSES) 
 
 
 async def select(
-    owners: Owners, chosen: Filter, limit: int | None, before: int | None = None
+    owners: Owners, chosen: Filter, limit: int | None, before: int | None = None, among: Sequence[str] | None = None
 ) -> list[tuple[Admitted, Standing]]:
     """Newest first."""
     check_statuses(chosen.statuses)
-    among = await _candidates(owners, chosen.statuses) if chosen.statuses else None
+    if chosen.statuses and among is None:
+        among = await _candidates(owners, chosen.statuses)
     size = BATCH if chosen.statuses or limit is None else min(limit, BATCH)
     found: list[tuple[Admitted, Standing]] = []
     while limit is None or len(found) < limit:

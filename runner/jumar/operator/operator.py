@@ -1,31 +1,44 @@
 """The Operator's operations. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
 
 import hashlib
-import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import anyio
 
-from jumar.operator import changes, listing
+from jumar.operator import changes, listing, transcripts
 from jumar.operator.owners import Owners
-from jumar.operator.places import PROGRAM, Places, with_inner
+from jumar.operator.places import Places, with_inner
+from jumar.operator.pruning import Pruning
 from jumar.operator.timeline import Narrator, moment
+from jumar.operator.works import Works
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Began, Ran
-from jumar_schemas.history import OPEN, ArtifactVersion, Diff, Entry, Filter, Page, Row, Timeline, Transcript
+from jumar_schemas.history import (
+    OPEN,
+    ArtifactVersion,
+    Diff,
+    Filter,
+    Page,
+    PruneOrder,
+    PruneReport,
+    Row,
+    Timeline,
+    Transcript,
+)
 from jumar_schemas.reports import Status
 
 EVERYTHING = Filter()
 MAX_CANDIDATES = 10
 PAGE_OF_PATCH = 1 << 20
 FOLLOW_INTERVAL = 0.1
-_ATTEMPT = re.compile(r"[\w./]+/\d+", re.ASCII)
 
 
 class Operator:
-    def __init__(self, owners: Owners) -> None:
+    def __init__(self, home: Path, owners: Owners, works: Works) -> None:
+        self._home = home
+        self._works = works
         self._owners = owners
 
     def resolve(self, prefix: str) -> str:
@@ -73,23 +86,11 @@ class Operator:
 
     async def transcript(self, delivery: str, attempt: str) -> Transcript:
         """`attempt` is a key from the timeline."""
-        admitted = self.activation(delivery).manifest.admitted_ms / 1000
-        facts = (
-            await self._owners.host.call(channel.ReadFacts(delivery, attempt)) if _ATTEMPT.fullmatch(attempt) else None
-        )
-        began = next((noted.at for noted in facts or () if isinstance(noted.fact, Began)), admitted)
-        told = (
-            None
-            if facts is None
-            else await self._owners.invocation.call(channel.ReadTranscript(delivery, attempt, began))
-        )
-        if not facts and not told:
-            raise _unknown_key(delivery, attempt)
-        entries = list(told.entries if told else ())
-        for noted in facts or ():
-            if isinstance(ran := noted.fact, Ran) and PROGRAM.fullmatch(ran.key, len(attempt)):
-                entries.append(Entry(moment(noted.at), "output", ran.output, ran.key))
-        return Transcript(tuple(entries), bool(told and told.is_cut))
+        return (await self.transcripts(delivery, [attempt]))[attempt]
+
+    async def transcripts(self, delivery: str, attempts: Sequence[str]) -> dict[str, Transcript]:
+        """`transcript` for each, from one reading of the facts."""
+        return await transcripts.read(self._owners, self.activation(delivery).manifest, attempts)
 
     async def diff(self, delivery: str, key: str | None = None, *, limit: int | None = PAGE_OF_PATCH) -> Diff:
         """What the Delivery has committed so far, or what the visit or attempt with this key changed.
@@ -108,7 +109,7 @@ class Operator:
         found = []
         for key in keys:
             if key is not None and key not in outcomes:
-                raise _unknown_key(delivery, key)
+                raise transcripts.unknown_key(delivery, key)
             if manifest.workspace is None:
                 found.append(Diff(note=f"{delivery} has no repository, so it has no changes to show."))
             elif between := changes.of_key(places, key, outcomes[key] in OPEN) if key else changes.of_delivery(places):
@@ -151,18 +152,23 @@ class Operator:
             await anyio.sleep(FOLLOW_INTERVAL)
         return revision
 
+    def half_pruned(self) -> list[str]:
+        """Those that a prune has begun on. Any prune finishes them."""
+        return self._owners.admission.condemned()
+
+    async def prune(self, order: PruneOrder) -> PruneReport:
+        """Raises `Refused` (`not_settled`), having deleted nothing, if the order names what can still go on."""
+        return await Pruning(self._home, self._owners, self._works, order).run()
+
     async def _standing(self, delivery: str) -> channel.Standing:
         return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]
 
     async def _read(self, activation: Activation) -> tuple[Timeline, Places]:
         owners, delivery = self._owners, activation.delivery
         # In this order, so that whatever is seen to have ended is seen whole.
-        status = (await self._standing(delivery)).status
+        standing = await self._standing(delivery)
         facts = await owners.host.call(channel.ReadFacts(delivery))
         places = Places(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
-        narrator = Narrator(places, status, owners.inbox.read(delivery).answers)
-        return Timeline(delivery, status, tuple(narrator.visits(activation.manifest.admitted_ms / 1000))), places
-
-
-def _unknown_key(delivery: str, key: str) -> Refused:
-    return Refused("unknown_attempt", f"{delivery} has no {key!r:.200}. See what it has with: jumar logs {delivery}")
+        narrator = Narrator(places, standing.status, owners.inbox.read(delivery).answers)
+        visits = tuple(narrator.visits(activation.manifest.admitted_ms / 1000))
+        return Timeline(delivery, standing.status, standing.is_driven, visits), places

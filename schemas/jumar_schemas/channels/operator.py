@@ -72,6 +72,7 @@ class Standing(Frozen, frozen=True):
     pending: tuple[Pending, ...] = ()
     """Those that have no answer."""
     has_begun: bool = True
+    is_driven: bool = False
 
 
 class ReadStandings(OperatorToCoordinator[list[Standing]], frozen=True):

@@ -1,36 +1,86 @@
+import shutil
+import sys
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import anyio
+from msgspec.structs import replace
 
-import jumar
 from jumar.cli.arguments import UsageError
-from jumar.cli.output import inert, print_json, show
+from jumar.cli.choosing import filter_of, moment_of
+from jumar.cli.output import one_line, paint, print_json, show
 from jumar.cli.reports import coloured
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
+
+_HEADINGS = ("DELIVERY", "STATUS", "STEP", "WORKFLOW", "ADMITTED", "REPOSITORY")
 
 
 def main(arguments: Namespace) -> int:
-    if (limit := arguments.limit) < 0:
+    if arguments.limit < 0:
         raise UsageError("--limit takes a number of at least 0.")
+    chosen = filter_of(arguments)
+    chosen = replace(
+        chosen,
+        statuses=chosen.statuses + (NEEDS_PERSON if arguments.needs_person else ()),
+        since=moment_of("--since", arguments.since),
+        until=moment_of("--until", arguments.until),
+    )
 
-    async def read() -> list[jumar.Summary]:
-        async with jumar.open() as system:
-            return await system.list(limit=limit + 1 if limit else None)
+    async def read() -> tuple[Page, bool]:
+        """Also whether one that needs a person lies beyond the page."""
+        async with assemble(Config(), {}) as assembly:
+            page = await assembly.operator.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
+            if page.next is None or chosen.statuses or arguments.json:
+                return page, False
+            older = await assembly.operator.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
+            return page, bool(older.rows)
 
-    found = anyio.run(read)
-    summaries = found[: limit or None]
-    has_more = len(found) > len(summaries)
+    page, is_needed_beyond = anyio.run(read)
     if arguments.json:
-        print_json({"deliveries": summaries, "more": has_more})
-    elif not summaries:
+        print_json({"deliveries": page.rows, "more": page.next is not None})
+    elif page.rows:
+        lines = list(_table(page.rows))
+        lines += ["For older ones, add: --limit 0"] if page.next else []
+        lines += ["Some of those need a person: jumar list --needs-person"] if is_needed_beyond else []
+        show("\n".join(lines))
+    elif chosen == Filter():
         show('No Deliveries yet. Start one with: jumar run fix --input task="..." --agent PROVIDER:MODEL')
     else:
-        ids = max(len("DELIVERY"), *(len(each.delivery) for each in summaries))
-        names = max(len("WORKFLOW"), *(len(each.workflow) for each in summaries))
-        lines = [f"{'DELIVERY':{ids}}  {'STATUS':12}  {'WORKFLOW':{names}}  {'ADMITTED':16}  REPOSITORY"]
-        lines += (
-            f"{each.delivery:{ids}}  {coloured(each.status, 12)}  {inert(each.workflow):{names}}  "
-            f"{each.admitted_at.astimezone():%Y-%m-%d %H:%M}  {inert(each.repo or '-')}"
-            for each in summaries
-        )
-        show("\n".join([*lines, "For older ones: jumar list --limit 0"] if has_more else lines))
+        show("No Delivery needs a person." if chosen == Filter(statuses=NEEDS_PERSON) else "No Delivery matches.")
     return 0
+
+
+def _table(rows: Sequence[Row]) -> Iterator[str]:
+    table = [_cells(row) for row in rows]
+    widths = [max(map(len, column)) for column in zip(_HEADINGS, *table, strict=True)]
+    yield paint("  ".join(map(str.ljust, _HEADINGS, widths)).rstrip(), "dim", sys.stdout)
+    for row, cells in zip(rows, table, strict=True):
+        padded = list(map(str.ljust, cells, widths))
+        padded[1] = coloured(row.status, widths[1])
+        yield "  ".join(padded).rstrip()
+        for need in _needs(row):
+            yield paint(
+                f"  {one_line(need, max(40, shutil.get_terminal_size((120, 0)).columns - 3))}", "yellow", sys.stdout
+            )
+
+
+def _cells(row: Row) -> tuple[str, ...]:
+    repo, home = Path(row.repo or "-"), Path("~").expanduser()
+    return (
+        row.delivery,
+        row.status,
+        row.step or "-",
+        one_line(row.workflow, 40),
+        f"{row.admitted_at.astimezone():%Y-%m-%d %H:%M}",
+        str("~" / repo.relative_to(home) if home in repo.parents else repo),
+    )
+
+
+def _needs(row: Row) -> Iterator[str]:
+    for pending in row.pending:
+        yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}: {pending.prompt}"
+    if row.status in ("interrupted", "ready") and not row.pending:
+        yield f"nothing is driving it: jumar resume {row.delivery}"

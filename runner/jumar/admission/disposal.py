@@ -1,0 +1,70 @@
+"""Takes Manifests out of admission's store, and then the resources that nothing names any more."""
+
+import re
+import sqlite3
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from jumar_actors.kernel import upkeep
+from jumar_actors.kernel.store import Store, damaged
+from jumar_schemas.activation import Manifest
+
+_DIGEST = re.compile(rb'"([0-9a-f]{64})"')
+
+
+class Disposal:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def manifest(self, delivery: str) -> Manifest:
+        """Even of one that is condemned."""
+        row = self._store.row("SELECT manifest FROM manifests WHERE delivery = ?", delivery)
+        try:
+            return msgspec.json.decode(row[0], type=Manifest)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise damaged(self._store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
+
+    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
+        return upkeep.weigh(self._store, deliveries)
+
+    async def condemn(self, deliveries: Sequence[str]) -> None:
+        """From now on they are unknown, so nothing can run them while their facts are taken away."""
+        insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"
+        await self._store.write((insert, (upkeep.listed(deliveries),)))
+
+    async def forget(self, deliveries: Sequence[str]) -> None:
+        """Their ids are free again."""
+        await upkeep.erase(self._store, deliveries)
+
+    def freed_by(self, deliveries: Sequence[str]) -> int:
+        """The bytes that `sweep` would free if these were forgotten."""
+        return sum(_unused(self._store.rows, deliveries).values())
+
+    async def sweep(self) -> int:
+        """Gives the bytes freed. An admission that counted on one of these resources fails to add, and starts over."""
+
+        def delete_unused(db: sqlite3.Connection) -> int:
+            unused = _unused(lambda sql, *parameters: db.execute(sql, parameters), ())
+            db.executemany("DELETE FROM resources WHERE digest = ?", [(digest,) for digest in unused])
+            return sum(unused.values())
+
+        return await self._store.transact(delete_unused)
+
+    async def compact(self) -> None:
+        await upkeep.compact(self._store)
+
+
+def _unused(query: Callable[..., Iterable[Any]], without: Sequence[str]) -> dict[str, int]:
+    """Their sizes, by digest. A resource is in use if its digest stands anywhere in a Manifest or a resource in use."""
+    unused = dict(query("SELECT digest, length(content) FROM resources"))
+    named: set[bytes] = set()
+    others = f"SELECT CAST(manifest AS BLOB) FROM manifests WHERE NOT {upkeep.AMONG}"
+    for (manifest,) in query(others, upkeep.listed(without)):
+        named.update(_DIGEST.findall(manifest))
+    while named:
+        if unused.pop(digest := named.pop().decode(), None) is not None:
+            for (content,) in query("SELECT CAST(content AS BLOB) FROM resources WHERE digest = ?", digest):
+                named.update(_DIGEST.findall(content))
+    return unused

@@ -1,0 +1,162 @@
+"""A timeline as a log that only grows: each piece is printed once, under the heading of what it belongs to.
+
+All that a user, an agent or a program wrote stands behind a margin, so it cannot pass for a line of Jumar's own.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from datetime import datetime
+from typing import NamedTuple, TextIO
+
+from jumar.cli.output import inert, one_line, paint
+from jumar.cli.quantities import dollars, elapsed
+from jumar_actors.language import types
+from jumar_schemas.history import OPEN, Attempt, Exchange, Program, Transcript, Visit
+from jumar_schemas.reports import Usage
+
+_LABEL_WIDTH = 12
+_PROGRAMS = {"command": "run", "gate": "gate", "setup": "run"}
+
+
+class _Piece(NamedTuple):
+    id: Hashable
+    at: datetime | None
+    label: str
+    text: str
+    colour: str = "dim"
+
+
+class Logbook:
+    def __init__(self, delivery: str, stream: TextIO) -> None:
+        self._delivery = delivery
+        self._stream = stream
+        self._printed: set[Hashable] = set()
+        self._heading = ""
+        self._instructed: dict[str, str] = {}
+        """The heading under which each system prompt was printed."""
+
+    def lines(self, visits: Iterable[Visit], transcripts: Mapping[str, Transcript]) -> Iterator[str]:
+        """Those that earlier calls have not given. An attempt with no transcript has nothing new to tell."""
+        inner: dict[str | None, list[Visit]] = {}
+        known: set[str | None] = set()
+        for visit in visits:
+            inner.setdefault(visit.parent if visit.parent in known else None, []).append(visit)
+            known.update(attempt.key for attempt in visit.attempts)
+        for visit in inner.get(None, ()):
+            yield from self._visit(visit, inner, transcripts)
+
+    def _visit(
+        self, visit: Visit, inner: Mapping[str | None, list[Visit]], transcripts: Mapping[str, Transcript]
+    ) -> Iterator[str]:
+        heading = visit.name
+        yield from self._print(visit.key, heading, _exchanges(visit.exchanges))
+        for attempt in visit.attempts:
+            for part in inner.get(attempt.key, ()):
+                yield from self._visit(part, inner, transcripts)
+            heading = _heading(visit, attempt)
+            if transcript := transcripts.get(attempt.key):
+                yield from self._print(attempt.key, heading, self._attempt(visit, attempt, transcript))
+        # With --attempt, the one that is shown may not be the one that ended the visit.
+        if visit.outcome not in OPEN and (
+            visit.outcome != "committed" or not visit.attempts or visit.attempts[-1].outcome == "accepted"
+        ):
+            yield from self._print(visit.key, heading, _ending(visit))
+
+    def _attempt(self, visit: Visit, attempt: Attempt, transcript: Transcript) -> Iterator[_Piece]:
+        if transcript.is_cut:
+            yield _Piece("cut", None, "note", "Its oldest activity was dropped.")
+        pieces, seen = list(_exchanges(attempt.exchanges)), Counter[Hashable]()
+        for entry in transcript.entries:
+            if entry.kind != "output":
+                # Activity is told apart by its time, since the oldest is dropped. A script's prompt has no sure time.
+                mark = hash((entry.kind, entry.text, entry.kind in ("instructions", "prompt") or entry.at))
+                seen[mark] += 1
+                pieces.append(_Piece((mark, seen[mark]), entry.at, entry.kind, entry.text))
+        outputs = {entry.program: entry.text for entry in transcript.entries}
+        programs = [piece for each in attempt.programs for piece in _program(each, outputs.get(each.key))]
+        first = attempt.programs[0].started_at if attempt.programs else None
+        pieces.sort(key=lambda piece: piece.at or attempt.started_at)
+        yield from (piece for piece in pieces if not first or (piece.at or first) <= first)
+        if attempt.result is not None:
+            yield _Piece("result", None, "result", types.to_text(attempt.result))
+        later = (piece for piece in pieces if first and (piece.at or first) > first)
+        yield from sorted([*programs, *later], key=lambda piece: piece.at or attempt.started_at)
+        if attempt.outcome not in OPEN and attempt.usage and attempt.usage != Usage():
+            yield _Piece("usage", None, "usage", _usage(attempt.usage))
+        if rejection := attempt.rejection:
+            yield _Piece("rejected", attempt.ended_at, "rejected", f"{rejection.code}: {rejection.message}", "red")
+        if attempt.kept:
+            command = f"jumar diff {self._delivery} --step {visit.step} --attempt {attempt.number}"
+            yield _Piece("kept", None, "rolled back", f"see: {command}", "yellow")
+
+    def _print(self, owner: str, heading: str, pieces: Iterable[_Piece]) -> Iterator[str]:
+        for piece in pieces:
+            if (owner, piece.id) in self._printed:
+                continue
+            if heading != self._heading:
+                yield from [""] if self._printed else []
+                self._heading = heading
+                yield self._paint(heading, "bold")
+            self._printed.add((owner, piece.id))
+            text = piece.text
+            if piece.label == "instructions" and (first := self._instructed.setdefault(text, heading)) != heading:
+                text = f"(as for {first.partition('  ')[0]})"
+            time = f"{piece.at.astimezone():%H:%M:%S}" if piece.at else ""
+            margin = self._paint(time.ljust(9), "dim") + self._paint(piece.label.rjust(_LABEL_WIDTH), piece.colour)
+            for line in inert(text).strip("\n").split("\n"):
+                yield f"{margin} {self._paint('|', 'dim')} {line}".rstrip()
+                margin = " " * (9 + _LABEL_WIDTH)
+
+    def _paint(self, text: str, colour: str) -> str:
+        return paint(text, colour, self._stream)
+
+
+def _heading(visit: Visit, attempt: Attempt) -> str:
+    agent = f"  {one_line(f'{attempt.agent.provider}:{attempt.agent.model}', 80)}" if attempt.agent else ""
+    return f"{visit.name}, attempt {attempt.number}{agent}"
+
+
+def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
+    for each in exchanges:
+        request = each.request
+        yield _Piece(request.request, each.asked_at, request.kind, request.prompt, "yellow")
+        if answer := each.answer:
+            text = "none came in time" if answer.expired else answer.value
+            shown = text if isinstance(text, str) else types.to_text(text)
+            yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, "answer", shown, "yellow")
+
+
+def _program(program: Program, output: str | None) -> Iterator[_Piece]:
+    yield _Piece(program.key, program.started_at, _PROGRAMS[program.kind], program.command)
+    if program.ended_at and output is not None:
+        if output.strip():
+            yield _Piece((program.key, "output"), program.ended_at, "output", output)
+        how = "timed out" if program.timed_out else program.exit_code
+        end = f"{how} after {_span(program.started_at, program.ended_at)}"
+        yield _Piece((program.key, "exit"), program.ended_at, "exit", end, "red" if program.exit_code else "dim")
+
+
+def _ending(visit: Visit) -> Iterator[_Piece]:
+    if visit.result and (visit.kind in ("parallel", "workflow") or visit.inherited):
+        yield _Piece("result", None, "result", types.to_text(visit.result))
+    parts = ["before the fork"] if visit.inherited else []
+    if visit.ended_at and not visit.inherited:
+        parts.append(f"after {_span(visit.started_at, visit.ended_at)}")
+    parts += [f"as {visit.commit[:12]}"] if visit.commit else []
+    parts += [f"-> {visit.target}"] if visit.target else []
+    parts += ["(undone afterwards)"] if visit.undone else []
+    text = " ".join(parts)
+    if visit.error and not any(
+        each.rejection and each.rejection.message in visit.error.message for each in visit.attempts
+    ):
+        text += f"\n{visit.error.message}"
+    yield _Piece("end", visit.ended_at, visit.outcome, text, "green" if visit.outcome == "committed" else "red")
+
+
+def _span(start: datetime, end: datetime) -> str:
+    return elapsed(max(0.0, (end - start).total_seconds()))
+
+
+def _usage(usage: Usage) -> str:
+    tokens = "tokens unknown" if usage.tokens is None else f"{usage.tokens:,} tokens"
+    return f"{tokens}, {'cost unknown' if usage.cost is None else dollars(usage.cost)}"

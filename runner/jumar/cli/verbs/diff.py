@@ -1,0 +1,122 @@
+import base64
+import sys
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import anyio
+
+from jumar.cli.choosing import check_step, is_named, no_attempt
+from jumar.cli.output import inert, note, paint, print_json, show
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar.operator import Operator
+from jumar_schemas.history import OPEN, Diff, FileChange, Visit
+
+MAX_HINTS = 5
+_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+
+
+def main(arguments: Namespace) -> int:
+    async def read() -> tuple[str, list[Diff], list[str]]:
+        async with assemble(Config(), {}) as assembly:
+            delivery = assembly.operator.resolve(arguments.id)
+            return delivery, *await _read(assembly.operator, delivery, arguments)
+
+    delivery, diffs, notes = anyio.run(read)
+    files = [file for diff in diffs for file in diff.files]
+    patch = b"".join(diff.patch for diff in diffs)
+    notes = [*dict.fromkeys(diff.note for diff in diffs if diff.note)] or [
+        *([] if files else ["No file changed."]),
+        *notes,
+    ]
+    if arguments.json:
+        listed = [
+            {name: getattr(file, name) for name in ("path", "old_path", "status", "added", "removed")} for file in files
+        ]
+        print_json({"delivery": delivery, "files": listed, **_as_json(patch), "notes": notes})
+        return 0
+    if files and arguments.stat:
+        show("\n".join(_stat(files)))
+    elif files and sys.stdout.isatty():
+        show("\n".join(line for file in files for line in _readable(file)))
+    elif files:
+        sys.stdout.buffer.write(patch)
+        sys.stdout.buffer.flush()
+    for text in notes:
+        note(paint(inert(text), "dim", sys.stderr))
+    return 0
+
+
+async def _read(operator: Operator, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
+    check_step(arguments, delivery, operator.activation(delivery).definition)
+    timeline, step = await operator.timeline(delivery), arguments.step
+    visits = [visit for visit in timeline.visits if step is None or is_named(visit, step)]
+    limit = 0 if arguments.stat else None
+    if number := arguments.attempt:
+        attempt = next((each for visit in visits for each in visit.attempts if each.number == number), None)
+        if attempt is None:
+            raise no_attempt(timeline, step, number)
+        notes = [f"This was rolled back, and is kept at {attempt.kept}"] if attempt.kept else []
+        notes += ["This is what its worktree holds now; none of it is committed."] if attempt.outcome in OPEN else []
+        return await operator.diffs(delivery, [attempt.key], limit=limit), notes
+    diffs = await operator.diffs(delivery, list(_committed(visits)) if step else [None], limit=limit)
+    if step and not visits:
+        return diffs, [f"{step} has not run."]
+    with_rollbacks = bool(step) or not diffs[0].files
+    return diffs, list(_left_out(delivery, visits, with_rollbacks))[-MAX_HINTS:]
+
+
+def _committed(visits: Sequence[Visit]) -> Iterator[str]:
+    """A step in a sub-workflow may have the name of the step around it, whose changes include its own."""
+    outer = None
+    for visit in visits:
+        if visit.changed_files and not visit.undone and not (outer and visit.key.startswith(f"{outer}/")):
+            yield (outer := visit.key)
+
+
+def _left_out(delivery: str, visits: Sequence[Visit], with_rollbacks: bool) -> Iterator[str]:
+    """Where to find the changes that are not committed."""
+    for visit in visits:
+        for attempt in visit.attempts:
+            command = f"jumar diff {delivery} --step {visit.step} --attempt {attempt.number}"
+            is_undone = visit.undone and visit.changed_files and attempt.outcome == "accepted"
+            if attempt.outcome in OPEN and visit.kind in ("agent", "command"):
+                yield f"Not yet committed: {command}"
+            elif with_rollbacks and (attempt.kept or is_undone):
+                yield f"Rolled back: {command}"
+
+
+def _as_json(patch: bytes) -> dict[str, Any]:
+    try:
+        return {"patch": patch.decode()}
+    except UnicodeDecodeError:
+        return {"patch": patch.decode(errors="replace"), "patch_base64": base64.b64encode(patch).decode()}
+
+
+def _visible(text: str) -> str:
+    """In a file, a colour code or a carriage return is content, so it is spelled out and not dropped."""
+    return inert(text.replace("\x1b", "\\x1b").replace("\r", "\\r").replace("\n", "\\n"))
+
+
+def _readable(file: FileChange) -> Iterator[str]:
+    in_hunk = False
+    for line in file.patch.removesuffix("\n").split("\n"):
+        in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
+        colour = _COLOURS.get(line[:1]) if in_hunk else "bold"
+        yield paint(_visible(line), colour, sys.stdout) if colour else _visible(line)
+
+
+def _stat(files: Sequence[FileChange]) -> Iterator[str]:
+    names = [_visible(f"{file.old_path} -> {file.path}" if file.old_path else file.path) for file in files]
+    width = min(72, max(map(len, names)))
+    for file, name in zip(files, names, strict=True):
+        counts = "binary" if file.added is None else _counts(file.added, file.removed or 0)
+        yield f"{file.status:8}  {name:{width}}  {counts}"
+    total = _counts(sum(file.added or 0 for file in files), sum(file.removed or 0 for file in files))
+    count = len({file.path for file in files})
+    yield f"{count} file{'s' if count > 1 else ''}, {total}"
+
+
+def _counts(added: int, removed: int) -> str:
+    return f"{paint(f'+{added}', 'green', sys.stdout)} {paint(f'-{removed}', 'red', sys.stdout)}"

@@ -1,0 +1,77 @@
+import sys
+from argparse import Namespace
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+from msgspec.structs import asdict
+
+from jumar.cli.choosing import check_step, narrowed, no_attempt
+from jumar.cli.logbook import Logbook
+from jumar.cli.output import note, print_json, show
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar.operator import Operator
+from jumar_schemas.history import OPEN, Attempt, Timeline, Transcript, Visit
+from jumar_schemas.snapshot import TERMINALS
+
+INTERRUPTED = 130
+
+
+def main(arguments: Namespace) -> int:
+    async def logs() -> None:
+        async with assemble(Config(), {}) as assembly:
+            await _tell(assembly.operator, assembly.operator.resolve(arguments.id), arguments)
+
+    try:
+        anyio.run(logs)
+    except KeyboardInterrupt:
+        if arguments.json:
+            print_json({"error": {"code": "interrupted", "message": "Interrupted. The Delivery goes on."}})
+        return INTERRUPTED
+    return 0
+
+
+async def _tell(operator: Operator, delivery: str, arguments: Namespace) -> None:
+    check_step(arguments, delivery, operator.activation(delivery).definition)
+    # The one object comes at the end, and until then the log is progress.
+    write, logbook = (note, Logbook(delivery, sys.stderr)) if arguments.json else (show, Logbook(delivery, sys.stdout))
+    transcripts: dict[str, Transcript] = {}
+    read: dict[str, Attempt] = {}
+    revision = await operator.revision(delivery)
+    while True:
+        timeline = await operator.timeline(delivery)
+        visits = list(narrowed(timeline, arguments.step, arguments.attempt))
+        attempts = (attempt for visit in visits for attempt in visit.attempts)
+        news = {each.key: each for each in attempts if each.outcome in OPEN or read.get(each.key) != each}
+        fresh = await operator.transcripts(delivery, list(news))
+        read |= news
+        transcripts |= fresh
+        if (arguments.follow or not arguments.json) and (lines := list(logbook.lines(visits, fresh))):
+            write("\n".join(lines))
+        if not arguments.follow or _is_over(timeline, visits, arguments.attempt):
+            break
+        revision = await operator.changed(revision, delivery)
+    if arguments.attempt and not visits:
+        raise no_attempt(timeline, arguments.step, arguments.attempt)
+    if arguments.json:
+        print_json(
+            {"delivery": delivery, "status": timeline.status, "visits": [_whole(each, transcripts) for each in visits]}
+        )
+        return
+    if not visits:
+        note(f"{arguments.step} has not run." if arguments.step else "No step has run.")
+    if timeline.status not in TERMINALS:
+        more = f"logs {delivery} --follow" if timeline.status == "running" else f"status {delivery}"
+        note(f"\n{delivery} has not ended ({timeline.status}). See: jumar {more}")
+
+
+def _is_over(timeline: Timeline, visits: list[Visit], attempt: int | None) -> bool:
+    if attempt and visits and visits[0].attempts[0].outcome not in OPEN:
+        return True
+    is_about_to_begin = timeline.status == "ready" and all(visit.inherited for visit in timeline.visits)
+    return not timeline.is_driven and not is_about_to_begin
+
+
+def _whole(visit: Visit, transcripts: Mapping[str, Transcript]) -> dict[str, Any]:
+    return asdict(visit) | {"attempts": [asdict(each) | asdict(transcripts[each.key]) for each in visit.attempts]}

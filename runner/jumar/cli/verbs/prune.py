@@ -1,0 +1,118 @@
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterator
+
+import anyio
+
+from jumar.cli.arguments import UsageError
+from jumar.cli.choosing import filter_of, moment_of
+from jumar.cli.output import inert, paint, print_json, show
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar.operator import Operator
+from jumar_schemas.errors import Refused
+from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport
+
+_SAY_WHICH = """Say what to delete; --dry-run shows what would go.
+  jumar prune --older-than 30d
+  jumar prune --status cancelled,failure
+  jumar prune ID
+  jumar prune --all"""
+
+
+def main(arguments: Namespace) -> int:
+    chosen, before = filter_of(arguments), moment_of("--older-than", arguments.older_than)
+    is_narrow = bool(arguments.ids) or chosen != Filter()
+    has_criteria = is_narrow or before is not None or arguments.all
+    if arguments.works and (is_narrow or not has_criteria):
+        raise UsageError("--works goes with --older-than or --all, and with no other choice.")
+
+    async def prune() -> PruneReport:
+        async with assemble(Config(), {}) as assembly:
+            operator = assembly.operator
+            if not (has_criteria or arguments.dry_run or operator.half_pruned()):
+                raise UsageError(_SAY_WHICH)
+            order = PruneOrder(
+                chosen=chosen if has_criteria or arguments.dry_run else None,
+                deliveries=tuple(_resolve(operator, prefix) for prefix in arguments.ids),
+                before=before,
+                works=arguments.works,
+                force=arguments.force,
+                dry_run=arguments.dry_run,
+            )
+            return await operator.prune(order)
+
+    try:
+        report = anyio.run(prune)
+    except KeyboardInterrupt:
+        raise Refused("interrupted", "Interrupted. To finish, run the same command again.") from None
+    if arguments.json:
+        print_json(report)
+    else:
+        advice = (
+            ["To delete them: jumar prune --all"] if report.dry_run and report.deliveries and not has_criteria else []
+        )
+        show("\n".join([*_lines(report), *advice]))
+    return 0
+
+
+def _resolve(operator: Operator, prefix: str) -> str:
+    return prefix if prefix in operator.half_pruned() else operator.resolve(prefix)
+
+
+def _lines(report: PruneReport) -> Iterator[str]:
+    width = max(map(len, [*(each.delivery for each in report.deliveries), *(each.work for each in report.works), ""]))
+    for each in report.deliveries:
+        ended = f"{each.ended_at.astimezone():%Y-%m-%d %H:%M}" if each.ended_at else ""
+        remains = [
+            _count(len(found), name)
+            for name, found in (("ref", each.remains.refs), ("folder", each.remains.folders))
+            if found
+        ]
+        status, size = each.status or "half pruned", _size(each.size)
+        yield f"{each.delivery:{width}}  {status:11}  {ended:16}  {size:>9}  {', '.join(remains)}".rstrip()
+        yield from map(_warning, _losses(each, report.dry_run))
+    for work in report.works:
+        yield f"{work.work:{width}}  {work.state:11}  {'a Work':16}  {_size(work.size):>9}"
+    for spared in report.spared:
+        yield f"{spared.id} stays."
+        yield _warning(spared.why)
+    what = [
+        _count(len(found), name) for name, found in (("Delivery", report.deliveries), ("Work", report.works)) if found
+    ]
+    if what:
+        yield f"{'Would delete' if report.dry_run else 'Deleted'} {' and '.join(what)}: {_size(report.size)}."
+    else:
+        yield "Nothing to delete."
+
+
+def _losses(pruned: Pruned, dry_run: bool) -> Iterator[str]:
+    """What goes that is nowhere else, and what cannot be reached."""
+    remains, goes = pruned.remains, "would go" if dry_run else "went"
+    if remains.unmerged:
+        until = "" if dry_run else " until git gc takes it"
+        yield f"Its result is on no branch. To keep it{until}: git branch NAME {remains.unmerged[:12]}"
+    if kept := sum("/kept/" in ref for ref in remains.refs):
+        yield f"Files that were rolled back or left over {goes} with it ({_count(kept, 'ref')})."
+    for folder in remains.folders:
+        yield f"{folder} {goes} with it."
+    if remains.missing_repo:
+        refs = f"refs/jumar/{pruned.delivery}/"
+        yield f"Its repository is gone from {remains.missing_repo}. If it has moved, {refs} stays in it."
+
+
+def _warning(text: str) -> str:
+    return paint(textwrap.indent(inert(text), "  "), "yellow", sys.stdout)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun if number == 1 else noun.replace('Delivery', 'Deliverie') + 's'}"
+
+
+def _size(size: float) -> str:
+    for unit in ("B", "kB", "MB"):
+        if size < 999.5:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:,.1f} GB"

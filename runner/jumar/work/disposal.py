@@ -1,0 +1,24 @@
+"""Takes closed Works out of the Work Core's store. It is an operator's, and no part of `system.work`."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from jumar.work.records import TABLES
+from jumar_actors.kernel import upkeep
+from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.store import open_store
+
+
+async def erase_closed(path: Path, guest: Guest, works: Sequence[str]) -> None:
+    """One that has been reopened stays."""
+
+    def erase(db: sqlite3.Connection) -> None:
+        for work in works:
+            if db.execute("DELETE FROM works WHERE id = ? AND state != 'open'", (work,)).rowcount:
+                db.execute("DELETE FROM executions WHERE work = ?", (work,))
+                db.execute("DELETE FROM facts WHERE work = ?", (work,))
+
+    async with open_store(path, guest, *TABLES) as store:
+        await store.transact(erase)
+        await upkeep.compact(store)
