@@ -1,68 +1,78 @@
 """Questions and waits on a real pseudo-terminal."""
 
-import os
-import pty
-import subprocess
-
 import pytest
 
-from tests.support.lab import JUMAR, once
+from tests.support.lab import once
 
 pytestmark = once
 
 
-class Terminal:
-    def __init__(self, lab):
-        self._master, slave = pty.openpty()
-        self.screen, self._read_up_to = "", 0
-        streams = {"stdin": slave, "stdout": slave, "stderr": slave}
-        self.process = subprocess.Popen(
-            [JUMAR, *map(str, lab.run_arguments())], cwd=lab.repo, start_new_session=True, **streams
-        )
-        os.close(slave)
-
-    def expect(self, text, then=""):
-        while (place := self.screen.find(text, self._read_up_to)) < 0:
-            self.screen += os.read(self._master, 65536).decode(errors="replace")
-        self._read_up_to = place + len(text)
-        os.write(self._master, then.encode())
-
-    def close(self):
-        self.process.terminate()
-        os.close(self._master)
-        self.process.wait()
-
-
 @pytest.fixture
-def terminal(lab):
+def asking(lab):
     lab.given(
         """
         steps:
           work: {role: engineer, prompt: p, ask: true, next: ok}
-          ok: {wait: Ship, result: {go: boolean, size: integer, "note?": string}, next: success}
+          ok:
+            wait: Ship
+            timeout: 1h
+            result:
+              go: boolean
+              size: integer
+              verdict: [approve, revise, reject]
+              tags: {array: string}
+              owner: {name: {schema: {type: string, description: Who is on call}}}
+              backup?: {name: string}
+              note?: string
+            next: success
         """,
-        'work: [{ask: "Which \\e]0;owned\\a port", result: {summary: s}}]',
+        'work: [{ask: "Which \\e]0;owned\\a port\\n? ok asks \\u202e", result: {summary: s}}]',
     )
-    terminal = Terminal(lab)
-    yield terminal
-    terminal.close()
 
 
-def test_a_question_and_a_wait_are_asked_in_place_field_by_field(lab, terminal):
-    terminal.expect("answer: ", "8080\n")
-    terminal.expect("go (y/n): ", "y\n")
-    terminal.expect("size (integer): ", "large\n")
-    terminal.expect("size (integer): ", "3\n")
-    terminal.expect("note (optional): ", "\n")
-    terminal.expect("no file changed")
-    assert terminal.process.wait() == 0
-    assert lab.json("status", "d")["results"]["ok"] == {"go": True, "size": 3}
-    assert "\x1b]0" not in terminal.screen
+def test_a_question_and_a_wait_are_asked_in_place_field_by_field(lab, asking, on_terminal):
+    terminal = on_terminal()
+    for prompt, keys in [
+        ("answer: ", "8080"),
+        ("go (y/n): ", "y"),
+        ("size (integer): ", "large"),
+        ("size (integer): ", "3"),
+        ("verdict (approve/revise/reject): ", "re"),
+        ("verdict (approve/revise/reject): ", "rev"),
+        ("tags[1] (optional): ", "12"),
+        ("tags[2] (optional): ", ""),
+        ("owner.name: ", "Ann"),
+        ("give backup? (y/n): ", "n"),
+        ("note (optional): ", ""),
+    ]:
+        terminal.answer(prompt, f"{keys}\n")
+    assert terminal.finish() == 0
+    answer = {"go": True, "size": 3, "verdict": "revise", "tags": ["12"], "owner": {"name": "Ann"}}
+    assert lab.json("status", "d")["results"]["ok"] == answer
+    assert "  | Which \\x1b]0;owned\\x07 port\n  | ? ok asks \\u202e\n  answer: 8080\n" in terminal.text
+    assert ("It expires at" in terminal.text, "  Who is on call" in terminal.lines) == (True, True)
 
 
-def test_an_answer_from_another_process_is_taken_and_ctrl_d_leaves_a_request_open(lab, terminal):
-    terminal.expect("answer: ")
+@pytest.mark.parametrize("kind", ["xterm", "dumb"])
+def test_an_answer_from_another_process_is_taken_and_ctrl_d_leaves_a_request_open(lab, asking, on_terminal, kind):
+    terminal = on_terminal(TERM=kind)
+    terminal.answer("answer: ", "half a line")
     lab.cli("answer", "d", "8080", expect=0)
-    terminal.expect("go (y/n): ", "\x04")
-    terminal.expect("jumar resume d")
-    assert terminal.process.wait() == 3
+    terminal.answer("go (y/n): ", "\x04")
+    assert terminal.finish() == 3
+    assert "answered elsewhere" in terminal.text and terminal.lines[-1].endswith("jumar resume d")
+    assert (b"\x1b" in terminal.raw) == (kind != "dumb")
+
+
+def test_keys_that_were_typed_before_a_wait_do_not_answer_it_and_ctrl_c_leaves_it_open(lab, on_terminal):
+    latch = lab.latch()
+    lab.given(f"steps: {{a: {{run: '{latch.hold}', next: ok}}, ok: {{wait: Ship, next: success}}}}")
+    terminal = on_terminal()
+    latch.wait()
+    terminal.type("y\n")
+    terminal.until("Ctrl-C")
+    latch.release()
+    terminal.answer("approved (y/n): ", "maybe\n")
+    terminal.answer("approved (y/n): ", "\x03")
+    assert (terminal.finish(), terminal.lines[-1].split()) == (3, ["then", "jumar", "resume", "d"])
+    assert "elsewhere" not in terminal.text

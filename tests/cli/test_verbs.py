@@ -1,10 +1,11 @@
 """The command line, called in this process where a test needs nothing of a real one."""
 
-import json
+import re
+import shlex
 
 import pytest
 
-from jumar.cli.main import run
+from jumar.cli.arguments import build_parser
 from tests.support.lab import once
 from tests.support.repos import git, write
 
@@ -22,18 +23,6 @@ REPORT = [
     "usage",
     "error",
 ]
-
-
-@pytest.fixture
-def jumar(lab, capfd, monkeypatch):
-    monkeypatch.chdir(lab.repo)
-
-    def call(*arguments, expect=0):
-        code, printed = run([str(argument) for argument in arguments]), capfd.readouterr()
-        assert code == expect, printed
-        return json.loads(printed.out) if "--json" in arguments else printed.out + printed.err
-
-    return call
 
 
 @pytest.mark.parametrize(("end", "code"), [("success", 0), ("failure", 1), ("incomplete", 5), ("cancelled", 6)])
@@ -134,5 +123,66 @@ def test_list_shows_a_page_and_says_if_there_is_more(lab, jumar):
 
 
 def test_help_and_version(lab, jumar):
-    assert "exit codes" in jumar()
+    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
+    overview = jumar()
+    assert "exit codes" in overview and max(map(len, overview.splitlines())) < 80
+    assert [verb for verb in verbs if f"\n  {verb} " not in overview] == []
     assert lab.cli("--version", expect=0).stdout.startswith("jumar 0.")
+
+
+def test_every_example_in_the_help_is_a_command_that_parses(engine):
+    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
+    for verb, command in verbs.items():
+        examples = re.findall(r"^  jumar ([^|>\n]*)", command.format_help(), re.MULTILINE)
+        assert examples and all(build_parser().parse_args(shlex.split(each)).verb == verb for each in examples)
+
+
+def test_an_id_may_be_shortened_to_a_unique_prefix_but_not_a_new_one(lab, jumar):
+    lab.given("steps: {ok: {wait: Ship, next: success}}")
+    for id in ("alpha-1", "alpha-2", "beta", "be"):
+        assert jumar(*lab.run_arguments(id), "--json", expect=3)["delivery"] == id
+    for verb, *rest in (["status"], ["resume"], ["cancel"], ["answer", "{}"]):
+        error = jumar(verb, "al", *rest, "--json", expect=2)["error"]
+        assert (error["code"], "alpha-1, alpha-2" in error["message"]) == ("ambiguous_delivery", True)
+    assert jumar("status", "be", "--json")["delivery"] == "be"
+    assert jumar("answer", "bet", '{"approved": true}', "--json")["delivery"] == "beta"
+    assert jumar("resume", "bet").startswith("success  beta")
+    jumar(*lab.run_arguments("gamma"), expect=3)
+    assert jumar("cancel", "g").startswith("cancelled  gamma")
+
+
+def test_cancel_says_so_when_its_clean_up_needs_a_person(lab, jumar):
+    lab.given(
+        """
+        steps:
+          ok: {wait: Ship, on: {cancelled: tidy}, next: success}
+          tidy: {wait: Drop the staging database, next: cancelled}
+        """
+    )
+    jumar(*lab.run_arguments(), expect=3)
+    shown = jumar("cancel", "d")
+    assert "Not cancelled yet: its clean-up needs a person to answer at tidy" in shown
+    for command in re.findall(r"^  (?:answer|then) +jumar (.*)", shown, re.MULTILINE):
+        shown = jumar(*shlex.split(command), expect=6 if command.startswith("resume") else 0)
+    assert shown.startswith("cancelled  d")
+
+
+def test_a_report_lists_what_changed_and_its_next_command_works(lab, jumar):
+    many = ", ".join(f"src/n{number:02}: x" for number in range(12))
+    lab.given(
+        f"""
+        steps:
+          work: {{role: engineer, prompt: p, next: check}}
+          check: {{run: 'test -e {lab.folder}/mended', on: {{failure: stop}}, next: success}}
+          stop: {{end: incomplete, reason: Mend it.}}
+        """,
+        'work: {write: {"src/a\\e[2J\\n  next  rm": "1\\n2\\n", MANY}, result: {summary: s}}'.replace("MANY", many),
+    )
+    shown = jumar(*lab.run_arguments(), expect=5)
+    assert "changed   +2 -0  src/a\\x1b[2J next rm (new)\n" in shown and "and 4 more files, +4 -0" in shown
+    assert "jumar logs d\n" in shown and "jumar diff d\n" in shown
+    assert re.findall(r"^  next +(.*)", jumar("status", "d"), re.MULTILINE) == ["jumar fork d --from check"]
+    (lab.folder / "mended").touch()
+    [merge] = re.findall(r"^  next +git (.*)", jumar("fork", "d", "--from", "check"), re.MULTILINE)
+    git(lab.repo, *shlex.split(merge))
+    assert (lab.repo / "src/n11").read_text() == "x"

@@ -41,7 +41,7 @@ def test_the_examples(page, repo, monkeypatch, capfd):
 
 
 def test_the_reference_has_every_key():
-    keys = {*workflow._KEYS, *outline._ALL_KEYS}
+    keys = {*workflow.KEYS, *outline.ALL_KEYS}
     assert {key for key in keys if f"`{key}`" not in REFERENCE} == set()
 
 

@@ -4,12 +4,13 @@ import re
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1, "ms": 0.001}
 _PART = r"([0-9]{1,9}(?:\.[0-9]{1,9})?)(ms|[dhms])"
+PATTERN = f"(?:{_PART}){{1,5}}"
 LONGEST = 3_650 * _UNITS["d"]
 
 
 def parse(text: str) -> float:
     """Seconds. Raises `ValueError`."""
-    if not re.fullmatch(f"(?:{_PART}){{1,5}}", text):
+    if not re.fullmatch(PATTERN, text):
         raise ValueError(f"{text!r} is not a duration. Write a number and its unit, such as 30s, 10m, 2h or 2d")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text))
     if not 0 < seconds <= LONGEST:

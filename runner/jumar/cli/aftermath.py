@@ -19,10 +19,10 @@ async def aftermath_of(operator: Operator, report: Report) -> Aftermath:
     """The report matters more, so what cannot be read, as when the repository is gone, is left out."""
     files: tuple[FileChange, ...] = ()
     steps = []
-    with suppress(Refused, NotImplementedError):
+    with suppress(Refused):
         files = (await operator.diff(report.delivery, limit=0)).files
     if report.status in ("failure", "incomplete"):
-        with suppress(Refused, NotImplementedError):
+        with suppress(Refused):
             visits = (await operator.timeline(report.delivery)).visits
             steps = [visit.step for visit in visits if visit.parent is None and visit.kind not in ("end", "setup")]
     return Aftermath(files, steps[-1] if steps else None)

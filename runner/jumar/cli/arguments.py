@@ -1,6 +1,7 @@
 """The command line's grammar. It imports nothing heavy, so that `--help` is immediate."""
 
 import argparse
+import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -17,10 +18,13 @@ class _Parser(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self._grow = grow
 
-    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+    def grow(self) -> None:
         if grow := self._grow:
             self._grow = None
             grow(self)
+
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        self.grow()
         return super().parse_known_args(*arguments, **options)
 
     def error(self, message: str) -> NoReturn:
@@ -30,7 +34,7 @@ class _Parser(argparse.ArgumentParser):
         if action.choices is not None and value not in action.choices:
             from jumar_actors.language.spelling import hint
 
-            name = action.option_strings[0] if action.option_strings else "command"
+            name = next(iter(action.option_strings), "shell" if action.dest == "shell" else "command")
             raise UsageError(f"There is no {name} {value!r}. {hint(str(value), action.choices)}")
 
 
@@ -42,91 +46,189 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-_EXITS = """\
-exit codes of run and resume:
-  0 success   2 refused   4 intervention   6 cancelled              130 interrupted
+_GROUPS = {
+    "run a workflow": ("run", "resume", "answer", "cancel", "fork"),
+    "see what happened": ("list", "status", "logs", "diff", "graph", "serve"),
+    "write a workflow": ("init", "validate", "test", "schema"),
+    "many runs": ("work", "submit", "worker"),
+    "look after this machine": ("doctor", "prune", "completion"),
+}
+_OVERVIEW = """\
+usage: jumar COMMAND [OPTION]...
+
+Run workflows of coding agents, commands and approvals on a git repository.
+One run is a Delivery. Its ID may be shortened to a unique prefix.
+
+{groups}
+
+to begin:
+  jumar init
+  jumar run fix --input task="Make the tests pass" --agent dsh:MODEL
+
+jumar COMMAND --help has its options and examples, and jumar --version the
+version. With --json after a command, stdout is exactly one JSON object.\
+{exits}
+"""
+_EXITS = """
+
+exit codes of run, resume and fork:
+  0 success   2 refused   4 intervention   6 cancelled   130 interrupted
   1 failure   3 waiting   5 incomplete     7 publication conflict"""
-_PACKAGE = "a workflow file, its folder, or a shipped workflow: fix, review, feature"
+_SUBJECTS = {
+    "id": "the Delivery, or a unique prefix of its id",
+    "package": "a workflow file, its folder, or a shipped workflow: fix, review, feature",
+}
+_AGENT = "[ROLE[.ROUTE]=]PROVIDER:MODEL"
+_EXAMPLES = {
+    "run": (
+        'fix --input task="Make the tests pass" --agent dsh:MODEL',
+        "fix --input task=@bug.md --agent reviewer=claude:MODEL",
+        "./my-workflow --agent script:my-workflow/replies.yaml",
+    ),
+    "resume": ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'"""),
+    "answer": ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R'),
+    "fork": ("ID --from review", "ID --from implement --package ./mended --agent codex:MODEL"),
+    "graph": ("fix", "ID --format dot | dot -Tsvg > run.svg"),
+    "logs": ("ID --follow", "ID --step implement"),
+    "diff": ("ID", "ID --step implement"),
+    "list": ("", "--status waiting"),
+    "status": ("ID", "ID --json"),
+    "cancel": ("ID",),
+    "prune": ("--older-than 30d --dry-run",),
+    "serve": ("", "--port 8000"),
+    "submit": ("fix --batch repos.yaml",),
+    "worker": ("--address HOST:7233",),
+    "init": ("", "workflows/release --agent codex:MODEL"),
+    "validate": ("./my-workflow",),
+    "test": ("./my-workflow",),
+    "schema": ("> my-workflow/workflow.schema.json",),
+    "work": ("show ID",),
+    "doctor": ("",),
+    "completion": (
+        "bash >> ~/.bashrc",
+        "zsh >> ~/.zshrc",
+        "fish > ~/.config/fish/completions/jumar.fish",
+    ),
+}
+
+
+class _Root(_Parser):
+    def __init__(self) -> None:
+        super().__init__(prog="jumar")
+        self.summaries: dict[str, str] = {}
+
+    def format_help(self) -> str:
+        groups = (
+            "\n".join([f"{title}:", *(f"  {name:11} {self.summaries[name]}" for name in names)])
+            for title, names in _GROUPS.items()
+        )
+        return _OVERVIEW.format(groups="\n\n".join(groups), exits=_EXITS)
+
+    def parse_args(self, *arguments: Any, **options: Any) -> Any:
+        # The script of `jumar completion` runs us with this set.
+        if "_ARGCOMPLETE" in os.environ:
+            from jumar.cli.completion import complete
+
+            complete(self)
+        return super().parse_args(*arguments, **options)
 
 
 def build_parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="jumar",
-        description="Run workflows of coding agents, commands and approvals on a git repository.",
-        epilog='example:\n  jumar run fix --input task="Make the tests pass" --agent dsh:MODEL\n\n' + _EXITS,
-    )
+    parser = _Root()
     parser.add_argument("--version", action=_Version, nargs=0, help="print the version")
-    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND")
+    verbs = parser.add_subparsers(dest="verb", metavar="COMMAND", prog="jumar", parser_class=_Parser)
 
-    def verb(name: str, summary: str, example: str, subject: str | None = "id", **more: Any) -> argparse.ArgumentParser:
+    def verb(name: str, summary: str, subject: str | None = None, **more: Any) -> argparse.ArgumentParser:
+        parser.summaries[name] = summary
+        examples = "".join(f"\n  jumar {name} {example}".rstrip() for example in _EXAMPLES[name])
+        exits = _EXITS if name in ("run", "resume", "fork") else ""
         command = verbs.add_parser(
-            name, help=summary, description=summary, epilog=f"example:\n  jumar {name} {example}", **more
+            name,
+            help=summary,
+            description=f"{summary[0].upper()}{summary[1:]}.",
+            epilog=f"examples:{examples}{exits}",
+            **more,
         )
         if subject:
-            command.add_argument(subject, metavar=subject.upper(), help="the Delivery" if subject == "id" else _PACKAGE)
+            command.add_argument(subject, metavar=subject.upper(), help=_SUBJECTS[subject])
         command.add_argument("--json", action="store_true", help="print exactly one JSON object on stdout")
         return command
 
-    run = verb("run", "start a Delivery of a workflow", "fix --input task=@bug.md --agent dsh:MODEL", "package")
-    run.add_argument("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)")
+    _driving_verbs(verb)
+    _reading_verbs(verb)
+    _writing_verbs(verb)
+    verb("work", "track one goal across Deliveries and other runs", grow=work_arguments.add_actions)
+    verb("submit", "send Deliveries to a fleet of workers", grow=fleet_arguments.submit)
+    verb("worker", "run the Deliveries that are sent to a fleet", grow=fleet_arguments.worker)
+    verb("doctor", "check git and each Provider, and say how to mend them")
+    verb("prune", "delete settled Deliveries", grow=history_arguments.prune)
+    completion = verb("completion", "print the script that makes a shell complete these commands")
+    completion.add_argument("shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish")
+    for name in ("status", "list", "answer", "resume", "cancel"):
+        fleet_arguments.connection(verbs.choices[name])
+    return parser
+
+
+def _driving_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
+    run = verb("run", "start a Delivery of a workflow", "package", usage="jumar run PACKAGE [OPTION]...")
     run.add_argument("--input", action="append", default=[], metavar="K=V", help="an input; K=@FILE reads a file")
     run.add_argument(
         "--agent",
         action="append",
         default=[],
-        metavar="[ROLE[.ROUTE]=]PROVIDER:MODEL",
-        help="the agent for every Role, or for one; script:FILE plays scripted replies",
+        metavar=_AGENT,
+        help="the agent for every Role, or for one; script:FILE plays scripted replies (default: from jumar.toml)",
     )
-    run.add_argument("--id", help="name the Delivery; the same id and request again is a replay")
+    run.add_argument("--id", metavar="NEW", help="name the Delivery; the same id and request again is a replay")
     run.add_argument("--engine", choices=("langgraph", "native"), default="langgraph", help="default: langgraph")
-    run.add_argument("--base", metavar="REF", help="the commit to start from (default: HEAD)")
-    run.add_argument("--copy", action="append", default=[], metavar="GLOB", help="ignored files to bring, such as .env")
-    run.add_argument("--in-place", action="store_true", help="work in your own worktree, uncommitted changes included")
-    run.add_argument("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
-    run.add_argument("--work", metavar="ID", help="record the Delivery as an Execution of this Work")
+    run.add_argument("--work", metavar="WORK", help="record the Delivery as an Execution of this Work")
+    add = run.add_argument_group("where it works").add_argument
+    add("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)")
+    add("--base", metavar="REF", help="the commit to start from (default: HEAD)")
+    add("--copy", action="append", default=[], metavar="GLOB", help="ignored files to bring, such as .env")
+    add("--in-place", action="store_true", help="work in your own worktree, uncommitted changes included")
+    add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
 
-    resume = verb("resume", "carry on after an answer, an interruption or a crash", "ID --recover restart")
+    resume = verb("resume", "carry on after an answer, an interruption or a crash", "id")
     resume.add_argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown")
     resume.add_argument("--result", metavar="JSON", help="the step's result, for --recover done")
 
-    answer = verb("answer", "answer a wait or a question; resume then carries on", """ID '{"approved": true}'""")
+    answer = verb("answer", "answer a wait or a question; resume then carries on", "id")
     answer.add_argument("value", metavar="VALUE", help="JSON, or plain text for a question")
     answer.add_argument("--request", metavar="R", help="which request, when several are open")
 
-    fork = verb("fork", "start a new Delivery just before a step of an earlier one", "ID --from review")
+    verb("cancel", "end a Delivery for good, and wait until it has stopped", "id")
+
+    fork = verb("fork", "start a new Delivery just before a step of an earlier one", "id")
     fork.add_argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again")
     fork.add_argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery")
     fork.add_argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
-    fork.add_argument("--agent", action="append", default=[], metavar="[ROLE[.ROUTE]=]PROVIDER:MODEL", help="as in run")
+    fork.add_argument("--agent", action="append", default=[], metavar=_AGENT, help="another agent, given as in run")
 
-    graph = verb("graph", "draw a workflow, or a Delivery with its path", "fix --format dot", None)
+
+def _reading_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
+    verb("list", "list the Deliveries, newest first", grow=history_arguments.listing)
+    verb("status", "show where a Delivery stands, and what to type next", "id")
+    verb("logs", "read what each attempt was told, did and gave", "id", grow=history_arguments.logs)
+    verb("diff", "show what a Delivery, a step or an attempt changed", "id", grow=history_arguments.diff)
+
+    graph = verb("graph", "draw a workflow, or a Delivery with its path")
     graph.add_argument("subject", metavar="PACKAGE|ID", help="a package, or a Delivery")
     graph.add_argument("--format", choices=("mermaid", "dot"), default="mermaid", help="default: mermaid")
 
-    verb("logs", "read what each attempt was told, did and gave", "ID --step implement", grow=history_arguments.logs)
-    verb(
-        "diff", "show what a Delivery, a step or an attempt changed", "ID --step implement", grow=history_arguments.diff
-    )
-    verb("prune", "delete settled Deliveries", "--older-than 30d --dry-run", None, grow=history_arguments.prune)
-    serve = verb("serve", "watch and answer Deliveries in a browser", "--port 8000", None)
+    serve = verb("serve", "watch and answer Deliveries in a browser")
     serve.add_argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (default: 127.0.0.1)")
-    serve.add_argument("--port", type=int, metavar="N", help="where to listen; 0 for any free port")
-    verb("submit", "send Deliveries to a fleet of workers", "fix --batch repos.yaml", None, grow=fleet_arguments.submit)
-    verb(
-        "worker",
-        "run the Deliveries that are sent to a fleet",
-        "--address HOST:7233",
-        None,
-        grow=fleet_arguments.worker,
+    serve.add_argument(
+        "--port", type=int, default=5862, metavar="N", help="where to listen (default: 5862; 0 for any free port)"
     )
 
-    verb("status", "show where a Delivery stands", "ID --json")
-    verb("cancel", "end a Delivery for good, and wait until it has stopped", "ID")
-    verb("list", "list the Deliveries, newest first", "--status waiting", None, grow=history_arguments.listing)
-    verb("validate", "check a package, and list all that it freezes", "./my-workflow", "package")
-    verb("test", "run a package's cases on scripted replies", "./my-workflow", "package")
-    verb("work", "track one goal across Deliveries and other runs", "show ID", None, grow=work_arguments.add_actions)
-    verb("doctor", "check git and each Provider, and say how to mend what is missing", "--json", None)
-    for name in ("status", "list", "answer", "resume", "cancel"):
-        fleet_arguments.connection(verbs.choices[name])
-    return parser
+
+def _writing_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
+    init = verb("init", "write a first package, and a jumar.toml for your agents")
+    init.add_argument(
+        "folder", nargs="?", default="my-workflow", metavar="DIR", help="where the package goes (default: my-workflow)"
+    )
+    init.add_argument("--agent", metavar="PROVIDER:MODEL", help="the agent for jumar.toml (default: one that is ready)")
+    verb("validate", "check a package, and list all that it freezes", "package")
+    verb("test", "run a package's cases on scripted replies", "package")
+    verb("schema", "print the JSON Schema of workflow.yaml, for editors")

@@ -49,7 +49,7 @@ class Asker:
                 note("")
                 return None
             except anyio.get_cancelled_exc_class():
-                why = "" if self._progress.is_stopping else "It was answered elsewhere, or has run out of time."
+                why = "" if self._progress.is_stopping else "It was answered elsewhere, has expired, or was cancelled."
                 note(f"\n  {why}".rstrip(" "))
                 self._drop_typed()
                 raise

@@ -45,8 +45,7 @@ class Progress:
     def __call__(self, event: Event) -> None:
         if line := self._line(event):
             self._held.append(line)
-        while self._held and not self.is_paused:
-            note(self._held.pop(0))
+        self._release()
 
     def pause(self) -> None:
         """Leave the screen to a question. Blocking."""
@@ -54,6 +53,12 @@ class Progress:
 
     def close(self) -> None:
         """Leave the screen to the report. Blocking."""
+        self.is_paused = False
+        self._release()
+
+    def _release(self) -> None:
+        while self._held and not self.is_paused:
+            note(self._held.pop(0))
 
     def _line(self, event: Event) -> str | None:
         row = self.board.take(event, time.monotonic())

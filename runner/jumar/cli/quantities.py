@@ -13,7 +13,7 @@ def elapsed(seconds: float) -> str:
 
 
 def dollars(cost: float) -> str:
-    return f"${cost:.{2 if cost >= 0.1 else 4}f}"
+    return f"${cost:.2f}" if cost >= 0.1 else f"${cost:.4f}".removesuffix("00")
 
 
 def spending(tokens: int, cost: float, whole: Usage | None = None) -> list[str]:

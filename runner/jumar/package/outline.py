@@ -16,7 +16,7 @@ MAX_STEPS = 1_000
 
 _COMMON = ("next", "on", "max_visits", "timeout", "gates", "set")
 _ACTION = (*_COMMON, "result", "attempts", "write", "recovery", "commit", "produces", "required")
-_KEYS = {
+KEYS = {
     "role": (*_ACTION, "prompt", "ask", "session", "routes", "route"),
     "run": (*_ACTION, "env", "stdin"),
     "wait": (*_COMMON, "result", "produces"),
@@ -24,8 +24,8 @@ _KEYS = {
     "workflow": (*_COMMON, "inputs", "each", "max_concurrency", "required"),
     "end": (*(key for key in _COMMON if key != "next"), "reason"),
 }
-_REQUIRED = {"role": ("prompt",), "parallel": ("join",)}
-_ALL_KEYS = tuple(dict.fromkeys(key for kind, keys in _KEYS.items() for key in (kind, *keys)))
+REQUIRED = {"role": ("prompt",), "parallel": ("join",)}
+ALL_KEYS = tuple(dict.fromkeys(key for kind, keys in KEYS.items() for key in (kind, *keys)))
 _DEFAULT_RESULTS = {
     "role": shapes.record({"summary": shapes.STRING}),
     "wait": shapes.record({"approved": shapes.BOOLEAN}),
@@ -82,12 +82,12 @@ def _outline(name: str, node: Node, folder: Folder, include: Include, has_item: 
         node.complain_of_key(f"{name!r} is a terminal, so it cannot be a step's id. Rename the step")
     if (kind := _kind(name, node)) is None:
         return Outline(name, node, None, {}, {})
-    known = (kind, *_KEYS[kind])
-    misplaced = [key for key in node.entries() if key not in known and key in _ALL_KEYS]
+    known = (kind, *KEYS[kind])
+    misplaced = [key for key in node.entries() if key not in known and key in ALL_KEYS]
     for key in misplaced:
-        owners = " or ".join(repr(other) for other, keys in _KEYS.items() if key in keys)
+        owners = " or ".join(repr(other) for other, keys in KEYS.items() if key in keys)
         node.entries()[key].complain_of_key(f"{key!r} is not for a step with {kind!r}; it goes with {owners}")
-    fields = node.fields((*known, *misplaced), _REQUIRED.get(kind, ()))
+    fields = node.fields((*known, *misplaced), REQUIRED.get(kind, ()))
     fields = {key: entry for key, entry in fields.items() if key in known}
     outline = Outline(name, node, kind, fields, _DEFAULT_RESULTS.get(kind, {}))
     if kind == "run":
@@ -107,14 +107,14 @@ def _kind(name: str, node: Node) -> str | None:
     if not isinstance(node.content, dict):
         node.expected("a step, such as {run: [pytest, -q], next: success}")
         return None
-    kinds = [key for key in node.content if key in _KEYS]
+    kinds = [key for key in node.content if key in KEYS]
     if len(kinds) == 1:
         return kinds[0]
-    node.fields(_ALL_KEYS)
+    node.fields(ALL_KEYS)
     if kinds:
         node.complain(f"the step {name!r} has {' and '.join(map(repr, kinds))}, but can be of one kind only. Split it")
-    elif not any(spelling.nearest(key, _ALL_KEYS) in _KEYS for key in node.content):
-        node.complain(f"the step {name!r} needs one of these keys: {', '.join(_KEYS)}")
+    elif not any(spelling.nearest(key, ALL_KEYS) in KEYS for key in node.content):
+        node.complain(f"the step {name!r} needs one of these keys: {', '.join(KEYS)}")
     return None
 
 

@@ -10,7 +10,7 @@ from jumar.package.shapes import Schema
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import spelling, types
 
-_NAMED: dict[str, Schema] = {
+NAMED: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean")},
     "artifact": types.ARTIFACT,
 }
@@ -33,14 +33,14 @@ def read_type(node: Node, folder: Folder) -> Schema:
             return _json_schema(schema, folder)
         case dict():
             return read_record(node.entries(), folder)
-        case name if name in _NAMED:
-            return _NAMED[name]
+        case name if name in NAMED:
+            return NAMED[name]
         case "":
             node.expected("a type")
         case name if name.endswith("?"):
             node.complain(f"unknown type {name!r}. Put the ? after the field's name: NAME?: {name[:-1]}")
         case name:
-            node.complain(f"unknown type {name!r}. {_HINTS.get(name) or spelling.hint(name, _NAMED)}")
+            node.complain(f"unknown type {name!r}. {_HINTS.get(name) or spelling.hint(name, NAMED)}")
     return {}
 
 
@@ -67,7 +67,7 @@ def _enum(node: Node) -> Schema:
     if not items:
         node.complain("an enum needs at least one value")
         return {}
-    if len(items) == 1 and (not isinstance(items[0].content, str) or items[0].content in _NAMED):
+    if len(items) == 1 and (not isinstance(items[0].content, str) or items[0].content in NAMED):
         node.complain("a list is an enum of strings. For an array, write {array: TYPE}")
         return {}
     choices: dict[str, None] = {}

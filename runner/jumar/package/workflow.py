@@ -19,11 +19,13 @@ from jumar_schemas.snapshot import AgentStep, CommandStep, Role, Step, Workflow
 
 FORMAT = 1
 MAX_DECLARED = 256
+NAME = "[a-z][a-z0-9_-]{0,63}"
 
-_KEYS = (
+KEYS = (
     *("format", "name", "description", "version", "owner", "inputs", "defaults", "outputs", "state", "artifacts"),
     *("budget", "setup", "files", "scratch", "roles", "steps"),
 )
+REQUIRED = ("format", "name", "steps")
 _AMBIENT = {
     "previous": shapes.record(dict.fromkeys(("step", "event", "error"), shapes.STRING)),
     "delivery": shapes.record(dict.fromkeys(("id", "repo", "base", "head", "diff"), shapes.STRING)),
@@ -101,7 +103,7 @@ def _top_level(node: Node) -> dict[str, Node] | None:
         version.expected(f"{FORMAT}, the only format that this version of Jumar reads")
         if type(version.scalar) is int and version.scalar > FORMAT:
             return None
-    return node.fields(_KEYS, ("format", "name", "steps"))
+    return node.fields(KEYS, REQUIRED)
 
 
 def _named(fields: dict[str, Node], key: str) -> dict[str, Node]:
@@ -112,7 +114,7 @@ def _named(fields: dict[str, Node], key: str) -> dict[str, Node]:
 
 
 def _name(node: Node) -> str:
-    if (name := node.text()) is not None and not re.fullmatch(r"[a-z][a-z0-9_-]{0,63}", name):
+    if (name := node.text()) is not None and not re.fullmatch(NAME, name):
         node.complain(f"{name!r} is not a valid name. Use up to 64 of a-z, 0-9, _ and -, and start with a letter")
     return name or ""
 

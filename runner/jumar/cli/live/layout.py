@@ -15,6 +15,7 @@ from jumar_schemas.snapshot import AgentStep, Definition, ParallelStep, Workflow
 MAX_DETAIL = 400
 NARROW = 60
 _TIME_WIDTH = 6
+_WAY_WIDTH = 36
 
 
 class Marks(NamedTuple):
@@ -89,7 +90,9 @@ class Layout:
         usage = board.usage
         facts = [elapsed(seconds), *spending(usage.counted_tokens, usage.counted_cost, usage)]
         line = Text(f"  {self._joined(facts)} {self._marks.dot} ", "dim")
-        advice = Text("stopping its processes", "not dim yellow") if is_stopping else Text("Ctrl-C stops, resumably")
+        advice = (
+            Text("stopping its processes", "not dim yellow") if is_stopping else Text("Ctrl-C to stop; resume goes on")
+        )
         if is_stopping or line.cell_len + advice.cell_len <= width:
             return self._fit(line + advice, width)
         return self._fit(line[:-3], width)
@@ -106,10 +109,13 @@ class Layout:
         return self._line(mark, row.name, now - row.began, detail, width, "bold")
 
     def _finished(self, mark: Text, row: Row, now: float, detail: Text, width: int) -> Text:
-        detail.rstrip()
         facts = Text(self._joined(spending(row.tokens, row.cost)), "dim")
-        detail = Text("  ").join(part for part in (detail, facts) if part)
-        return self._line(mark, row.label, now - row.began, detail, width)
+        line = self._line(mark, row.label, now - row.began, detail, width)
+        if facts:
+            # In a column of its own, where there is room for one.
+            column = min(self._names + _TIME_WIDTH + _WAY_WIDTH, width - facts.cell_len)
+            line.append(" " * max(column - line.cell_len, 2)).append(facts)
+        return line
 
     def _line(self, mark: Text, name: str, seconds: float, detail: Text, width: int, style: str = "") -> Text:
         column = min(self._names, width // 3) + 1 - mark.cell_len

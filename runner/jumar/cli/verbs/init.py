@@ -1,0 +1,69 @@
+import os
+import shlex
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+import anyio
+
+from jumar import scaffold
+from jumar.cli.arguments import UsageError
+from jumar.cli.output import inert, paint, print_json, show
+from jumar.config import Config, make_home
+from jumar.doctor import examine
+from jumar.package.locate import FILE_NAMES
+from jumar.settings import FILE, read_settings
+from jumar_actors.language.spelling import hint
+
+
+def main(arguments: Namespace) -> int:
+    _check(arguments.agent)
+    folder, root = Path(arguments.folder), scaffold.repository_root(Path.cwd())
+    settings = Path(os.path.relpath((root or Path.cwd()) / FILE))
+    kept = [path for path in (*(folder / name for name in FILE_NAMES), settings) if os.path.lexists(path)]
+    # Our cases would fail on a workflow of the user's own.
+    files = scaffold.package_files(folder) if kept in ([], [settings]) else {}
+    replies = folder / scaffold.REPLIES
+    has_replies = replies in files or replies.is_file()
+
+    home = make_home(Config())
+    agent = (read_settings(home).agents | read_settings(settings.parent).agents).get("*")
+    if settings not in kept:
+        checks = [] if arguments.agent or agent else anyio.run(examine, home)
+        ready = [name for name in scaffold.MODELS if any(check.ready and check.name == name for check in checks)]
+        chosen = arguments.agent or (f"{ready[0]}:{scaffold.MODELS[ready[0]]}" if ready else None)
+        agent = chosen or agent
+        script = os.path.relpath(replies, settings.parent) if has_replies and not agent else None
+        files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(scaffold.MODELS), script)
+    scaffold.write_all(files)
+
+    package = shlex.quote(os.path.join(".", folder))
+    steps = [] if root else [("git init && git commit --allow-empty -m Start", "a workflow runs on a repository")]
+    steps.append((f"jumar test {package}", "run its cases"))
+    if has_replies:
+        steps.append((f"jumar run {package} --agent {shlex.quote(f'script:{replies}')}", "a dry run, at no cost"))
+    if arguments.agent and settings in kept:
+        agent, package = arguments.agent, f"{package} --agent {shlex.quote(arguments.agent)}"
+    steps.append((f"jumar run {package}", f"a real run, by {agent}") if agent else ("jumar doctor", "set up an agent"))
+    if arguments.json:
+        print_json(
+            {"written": list(map(str, files)), "kept": list(map(str, kept)), "agent": agent, "next": list(dict(steps))}
+        )
+        return 0
+    lines = [f"{paint('wrote', 'green', sys.stdout)}  {inert(str(path))}" for path in files]
+    lines += (f"{paint('kept ', 'yellow', sys.stdout)}  {inert(str(path))}, as it is" for path in kept)
+    lines.append("\nNext:")
+    for command, why in steps:
+        lines += (paint(f"  # {inert(why)}", "dim", sys.stdout), paint(f"  {inert(command)}", "bold", sys.stdout))
+    show("\n".join(lines))
+    return 0
+
+
+def _check(agent: str | None) -> None:
+    if agent is None:
+        return
+    provider, _, model = agent.partition(":")
+    if provider not in scaffold.MODELS:
+        raise UsageError(f"init binds no Provider {provider!r}. {hint(provider, scaffold.MODELS)}")
+    if not model.strip() or not model.isprintable():
+        raise UsageError(f"--agent {agent} names no model. Write {provider}:{scaffold.MODELS[provider]}, or another.")
