@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from jumar.cli.arguments import UsageError, build_parser
+from jumar.cli.fleet_arguments import VERBS, is_for_fleet
 
 REFUSED = 2
 INTERRUPTED = 130
@@ -31,7 +32,9 @@ def run(argv: Sequence[str]) -> int:
         from jumar_actors.kernel.actor import as_refusal
 
         refusal = as_refusal(error)
-        _complain(refusal.code, refusal.message, "--json" in argv)
+        _complain(refusal.code, refusal.message + _fleet_hint(refusal.code, argv), "--json" in argv)
+        if refusal.code == "interrupted":
+            return INTERRUPTED
     return REFUSED
 
 
@@ -44,8 +47,16 @@ def _dispatch(argv: Sequence[str]) -> int:
     if arguments.verb is None:
         parser.print_help()
         return 0
-    code: int = importlib.import_module(f"jumar.cli.verbs.{arguments.verb}").main(arguments)
+    module = "fleet_verbs" if is_for_fleet(arguments) else f"verbs.{arguments.verb}"
+    code: int = importlib.import_module(f"jumar.cli.{module}").main(arguments)
     return code
+
+
+def _fleet_hint(code: str, argv: Sequence[str]) -> str:
+    if code != "unknown_delivery" or not os.environ.get("TEMPORAL_ADDRESS") or argv[0] not in VERBS:
+        return ""
+    is_local = not is_for_fleet(build_parser().parse_args(argv))
+    return "\nTo look for it on the fleet at TEMPORAL_ADDRESS, add --fleet." if is_local else ""
 
 
 def _complain(code: str, message: str, as_json: bool) -> None:

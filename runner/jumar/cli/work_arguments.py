@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from jumar.cli import fleet_arguments
+
 _SUBJECTS = {"work": "the Work", "execution": "the Execution, as WORK.NUMBER"}
 _GRAPH = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
 _CHECKPOINTS = "the SQLite file of its checkpointer (default: one in Jumar's home)"
@@ -72,6 +74,9 @@ def _add_attaches(attach: argparse.ArgumentParser) -> None:
     providers = attach.add_subparsers(dest="provider", metavar="PROVIDER", required=True)
     delivery = _provider(providers, "attach", "delivery", "a Delivery in this home", "fix-1a2b3c4d")
     delivery.add_argument("id", metavar="ID", help="the Delivery")
+    fleet = _provider(providers, "attach", "fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233")
+    fleet.add_argument("id", metavar="ID", help="the Delivery")
+    fleet_arguments.server(fleet)
     process = _provider(providers, "attach", "subprocess", "a process that is running", "4711")
     process.add_argument("pid", type=int, metavar="PID", help="its pid")
     codex = _provider(providers, "attach", "codex", "a Codex thread", "THREAD --codex-home ~/.codex")

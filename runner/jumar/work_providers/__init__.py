@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 ADAPTERS = {
     "delivery": "jumar.work_providers.delivery:Deliveries",
+    "fleet": "jumar.work_providers.fleet:FleetDeliveries",
     "subprocess": "jumar.work_providers.process:Subprocesses",
     "codex": "jumar.work_providers.codex:CodexThreads",
     "langgraph": "jumar.work_providers.graph:GraphThreads",

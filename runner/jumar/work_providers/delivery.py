@@ -48,15 +48,7 @@ class Deliveries(Provider):
         delivery = execution.native.native_id
         report = await self._system.runner.inspect(delivery)
         workspace = (await self._system.activation(delivery)).manifest.workspace
-        outcome = _OUTCOMES.get(report.status)
-        return Observation(
-            "terminal" if outcome else "active",
-            outcome,
-            resumable_now=not outcome and report.status != "running",
-            detail=_detail(report),
-            inputs=[requests.file_ref("WorkspaceRef", Path(workspace.repo))] if workspace else [],
-            outputs=_result(report),
-        )
+        return observation_of(report, [requests.file_ref("WorkspaceRef", Path(workspace.repo))] if workspace else [])
 
     async def _execute(self, delivery: str, dispatch: Dispatch) -> None:
         activation = await self._system.activation(delivery)
@@ -64,6 +56,18 @@ class Deliveries(Provider):
         if (await self._system.runner.inspect(delivery)).status not in _OUTCOMES:
             await dispatch.running()
         await self._system.runner.execute(activation)
+
+
+def observation_of(report: Report, inputs: list[Ref]) -> Observation:
+    outcome = _OUTCOMES.get(report.status)
+    return Observation(
+        "terminal" if outcome else "active",
+        outcome,
+        resumable_now=not outcome and report.status != "running",
+        detail=_detail(report),
+        inputs=inputs,
+        outputs=_result(report),
+    )
 
 
 def _native(activation: Activation) -> Ref:

@@ -1,0 +1,185 @@
+"""`status`, `list`, `answer`, `resume` and `cancel`, for Deliveries on a fleet."""
+
+import re
+import shlex
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from jumar.cli import reports
+from jumar.cli.arguments import UsageError
+from jumar.cli.driving import stop_signals, unless_signalled
+from jumar.cli.fleet_arguments import SERVER
+from jumar.cli.output import inert, note, print_json, show
+from jumar.cli.verbs.resume import parse_order
+from jumar.config import Config, make_home
+from jumar.factory import assemble
+from jumar.fleet.client import UNKNOWN, Fleet, Sight
+from jumar.fleet.connection import SECRETS, Server, connect
+from jumar.fleet.messages import Standing
+from jumar.settings import read_settings
+from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.kernel.environment import Environment
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Error
+from jumar_schemas.snapshot import TERMINALS
+
+INTERRUPTED = 130
+
+
+def main(arguments: Namespace) -> int:
+    async def act() -> int | None:
+        with stop_signals() as signals:
+            return await unless_signalled(signals, lambda: _VERBS[arguments.verb](arguments))
+
+    try:
+        code = anyio.run(act)
+    except Refused as refusal:
+        raise Refused(refusal.code, _pointed(refusal.message, arguments)) from None
+    if code is None:
+        raise Refused("interrupted", f"Interrupted. The fleet goes on. See: jumar list{flags_of(arguments)}")
+    return code
+
+
+def server_of(arguments: Namespace) -> Server:
+    if empty := [name for name in SERVER if getattr(arguments, name) == ""]:
+        raise UsageError(f"--{empty[0]} is empty. Give it a value, or leave it out.")
+    return Server(arguments.address, arguments.namespace, arguments.profile)
+
+
+def flags_of(arguments: Namespace) -> str:
+    """What another command needs to reach the same fleet."""
+    given = server_of(arguments)._asdict().items()
+    return "".join(f" --{name} {shlex.quote(value)}" for name, value in given if value) or " --fleet"
+
+
+async def _fleet(arguments: Namespace) -> Fleet:
+    return Fleet(await connect(server_of(arguments)))
+
+
+async def _status(arguments: Namespace) -> int:
+    _print(await (await _fleet(arguments)).look(arguments.id), arguments)
+    return 0
+
+
+async def _answer(arguments: Namespace) -> int:
+    value = _without_keys().redact(arguments.value)
+    request, status = await (await _fleet(arguments)).answer(arguments.id, value, arguments.request)
+    if arguments.json:
+        print_json({"delivery": arguments.id, "request": request, "status": status})
+    else:
+        show(f"Answered {request}, and its worker goes on. Next: jumar status {arguments.id}{flags_of(arguments)}")
+    return 0
+
+
+async def _resume(arguments: Namespace) -> int:
+    order = _without_keys().redact(parse_order(arguments.recover, arguments.result))
+    if order and arguments.elsewhere:
+        raise UsageError("--elsewhere begins anew from the base, so it takes no --recover.")
+    fleet = await _fleet(arguments)
+    if arguments.elsewhere:
+        await _note_move(await fleet.move(arguments.id), server_of(arguments))
+    sight = await fleet.resume(arguments.id, order)
+    with suppress(OSError):
+        _print(sight, arguments)
+    return reports.exit_code(sight.report)
+
+
+async def _note_move(standing: Standing, server: Server) -> None:
+    """A Work that lies in another home has the new Execution attached there."""
+    if standing.work is None:
+        return
+    async with assemble(Config(), {}) as assembly:
+        core = assembly.system.work
+        try:
+            executions = await core.executions(standing.work)
+            earlier = f"{standing.delivery}/{standing.execution - 1}"
+            old = next((each.id for each in executions if each.native_refs and each.native.native_id == earlier), None)
+            await core.attach(standing.work, "fleet", {"id": standing.delivery, **server._asdict()}, parent=old)
+            if old:
+                await core.observe(old)
+        except Refused as refusal:
+            note(f"note: the Work {standing.work} has no record of this: {inert(refusal.message)}")
+
+
+async def _cancel(arguments: Namespace) -> int:
+    sight = await (await _fleet(arguments)).cancel(arguments.id)
+    if (status := sight.report.status) not in TERMINALS:
+        when = "its worker is back" if status == UNKNOWN else "this is settled"
+        note(f"The cancellation is recorded, and is complete once {when}.")
+    elif status != "cancelled":
+        note("It had already ended, and stays as it is.")
+    _print(sight, arguments)
+    return 0
+
+
+async def _list(arguments: Namespace) -> int:
+    if (limit := arguments.limit) < 0:
+        raise UsageError("--limit takes a number of at least 0.")
+    found = await (await _fleet(arguments)).list(lambda each: True, (), limit + 1 if limit else 0)
+    rows = found[: limit or None]
+    if arguments.json:
+        print_json({"deliveries": [_row(each) for each in rows], "more": len(found) > len(rows)})
+        return 0
+    table = [("DELIVERY", "STATUS", "WORKFLOW", "SUBMITTED", "WORKER", "REPOSITORY")]
+    for each in rows:
+        at = f"{each.submitted_at.astimezone():%Y-%m-%d %H:%M}"
+        table.append((each.delivery, each.status, each.workflow, at, each.worker or "-", each.repo))
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = [inert("  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
+    if len(found) > len(rows):
+        lines.append(f"For the others: jumar list{flags_of(arguments)} --limit 0")
+    show("\n".join(lines) if rows else "The fleet has no such Deliveries.")
+    return 0
+
+
+_VERBS: dict[str, Callable[[Namespace], Awaitable[int]]] = {
+    "status": _status,
+    "list": _list,
+    "answer": _answer,
+    "resume": _resume,
+    "cancel": _cancel,
+}
+
+
+def _row(standing: Standing) -> dict[str, object]:
+    shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error")
+    return {name: getattr(standing, name) for name in shown} | {"admitted_at": standing.submitted_at}
+
+
+def _print(sight: Sight, arguments: Namespace) -> None:
+    standing, report = sight
+    if arguments.json:
+        print_json(msgspec.structs.asdict(report) | {"worker": standing.worker, "execution": standing.execution})
+        return
+    pending = [
+        replace(each, prompt=_pointed(each.prompt, arguments)) if each.kind == "intervention" else each
+        for each in report.pending
+    ]
+    error = report.error and Error(report.error.code, _pointed(report.error.message, arguments))
+    more = [("worker", standing.worker or ("" if report.status in TERMINALS else "none has taken it yet"))]
+    if (publication := report.publication) and publication.ref:
+        result = {
+            "published": f"branch {publication.ref.removeprefix('refs/heads/')} in {standing.repo}",
+            "unchanged": "no file changed",
+            "withheld": f"not published; kept at {publication.ref} in the worker's cache",
+        }
+        more.append(("result", result.get(publication.state, "")))
+    reports.print_report(
+        replace(report, pending=pending, error=error), None, False, flags=flags_of(arguments), more=more
+    )
+
+
+def _pointed(text: str, arguments: Namespace) -> str:
+    """A worker's Runner words its advice as for its own home."""
+    flags = flags_of(arguments)
+    return re.sub(r"\bjumar (list\b|(status|answer|resume|cancel) [\w.-]*\w)", lambda found: found[0] + flags, text)
+
+
+def _without_keys() -> Environment:
+    settings = read_settings(make_home(Config()))
+    return Environment((*Providers(settings.providers, str(settings.path)).credentials, *SECRETS))

@@ -1,0 +1,201 @@
+"""A worker's activities: all that Temporal can ask of the Runner in this home."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+from anyio.abc import TaskGroup
+from temporalio import activity
+from temporalio.client import Client, WorkflowUpdateRPCTimeoutOrCancelledError
+from temporalio.service import RPCError
+
+from jumar import answers
+from jumar.admission import clones
+from jumar.factory import Assembly
+from jumar.fleet import messages, packing
+from jumar.fleet.connection import PATIENCE, reaching
+from jumar.fleet.flow import DeliveryFlow
+from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
+from jumar_actors.kernel.actor import as_refusal
+from jumar_actors.kernel.tasks import Locks, in_thread
+from jumar_actors.language import types
+from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Error, Report, Status
+from jumar_schemas.snapshot import TERMINALS
+
+_FOR_GOOD = frozenset({"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "bad_remote"})
+"""Refusals at admission that no other worker and no later try would mend."""
+
+
+class Holder:
+    """A turn's work belongs to the worker, not to its activity. When Temporal gives an activity up, as it does after
+    its server was away, the Delivery runs on, and the next turn finds it."""
+
+    def __init__(
+        self, name: str, assembly: Assembly, client: Client, tasks: TaskGroup, slots: int, tell: Callable[[str], None]
+    ) -> None:
+        self._name, self._client, self._tasks, self._tell = name, client, tasks, tell
+        self._admission, self._system = assembly.admission, assembly.system
+        self._slots = anyio.Semaphore(slots)
+        self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
+        self._underway: set[asyncio.Future[Outcome | None]] = set()
+        self._is_draining = False
+        self.drained: set[str] = set()
+
+    async def drain(self) -> None:
+        """Start no more, and return once what runs has reached a stable point."""
+        self._is_draining = True
+        while self._underway:
+            await asyncio.wait(self._underway)
+
+    @activity.defn
+    async def turn(self, turn: Turn) -> Outcome:
+        ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
+        self._underway.add(ended)
+        self._tasks.start_soon(self._see_through, turn, ended)
+        # One that was put off is given back only at the exit, or it would come again at once.
+        while not (ended.done() and (ended.result() or activity.is_worker_shutdown())):
+            activity.heartbeat()
+            await (asyncio.sleep(0.1) if ended.done() else asyncio.wait([ended], timeout=1))
+        return ended.result() or Outcome()
+
+    @activity.defn
+    async def errand(self, errand: Errand) -> Reply:
+        try:
+            return await self._run(errand)
+        except Exception as error:  # noqa: BLE001 - the caller is told
+            return Reply(refusal=self._error(error))
+
+    @activity.defn
+    async def revoke(self, order: Revocation) -> Revoked:
+        try:
+            late = await in_thread(clones.revoke, order.remote, order.base, order.branch, self._admission.environment)
+        except Exception as error:  # noqa: BLE001 - it is shown, and tried again
+            return Revoked(error=self._error(error))
+        if late is None:
+            return Revoked()
+        return Revoked(late.publication, Error("publication_conflict", late.why) if late.why else None)
+
+    async def _see_through(self, turn: Turn, ended: asyncio.Future[Outcome | None]) -> None:
+        outcome = None
+        try:
+            outcome = await (self._cancel(turn) if turn.cancel else self._drive(turn))
+        except Exception as error:  # noqa: BLE001 - one bad Delivery must not take the worker down
+            outcome = Outcome(error=self._error(error))
+        finally:
+            self._underway.discard(ended)
+            ended.set_result(outcome)
+        if outcome and (outcome.status or outcome.error):
+            why = f": {outcome.error.message}" if outcome.error else ""
+            self._tell(f"{turn.delivery}: {outcome.status or 'not run'}{why}")
+            if self._is_draining:
+                self.drained.add(turn.delivery)
+
+    async def _drive(self, turn: Turn) -> Outcome | None:
+        async with self._driving.hold(turn.delivery), self._slots:
+            if self._is_draining:
+                report = await self._system.runner.inspect(turn.delivery) if self._holds(turn) else None
+                return _outcome(report) if report and report.status in TERMINALS else None
+            async with self._admitting.hold(turn.delivery):
+                if not self._holds(turn) and (declined := await self._take(turn)):
+                    return declined
+            self._tell(f"{turn.delivery}: running")
+            activation = await self._system.activation(turn.delivery)
+            return _outcome(await self._system.runner.execute(activation))
+
+    async def _cancel(self, turn: Turn) -> Outcome:
+        async with self._admitting.hold(turn.delivery):
+            if not self._holds(turn):
+                self._submission(turn)
+                return Outcome(is_declined=True)
+        return _outcome(await self._system.runner.cancel(turn.delivery))
+
+    def _holds(self, turn: Turn) -> bool:
+        return _run_of(self._admission.records.find(turn.delivery)) == turn.remote.run
+
+    def _submission(self, turn: Turn) -> Submission:
+        if turn.submission is None:
+            raise Refused(
+                "facts_missing",
+                f"The home of the worker {self._name} no longer has this Delivery. "
+                f"Start it anew with: jumar resume {turn.delivery} --elsewhere",
+            )
+        return turn.submission
+
+    async def _take(self, turn: Turn) -> Outcome | None:
+        """Claim and admit it, or say why not. Only a worker whose claim stands ever has a fact of a Delivery."""
+        submission, admission = self._submission(turn), self._admission
+        home, environment = admission.home, admission.environment
+        try:
+            if self._name in turn.left:
+                raise Refused("no_other_worker", f"It was ordered away from {self._name}. Start another worker.")
+            async with self._fetching.hold(submission.repo):
+                cache = await in_thread(clones.fetch, home, submission.repo, submission.base, environment)
+            remote = await in_thread(clones.look, cache, turn.remote, submission.branch, environment)
+            if admission.records.find(turn.delivery):
+                raise Refused("id_conflict", f"The worker {self._name} has another Delivery with this id. Prune it.")
+            order = await in_thread(packing.unpack, submission, cache, remote)
+            if not await self._claim(turn):
+                return Outcome(is_declined=True)
+            await admission.admit(order)
+        except Refused as refusal:
+            if self._holds(turn):
+                raise
+            error = self._error(refusal)
+            final = Report(turn.delivery, "failure", reason="It was refused, and no step ran.", error=error)
+            return Outcome(final=final if error.code in _FOR_GOOD else None, error=error, is_declined=True)
+        return None
+
+    async def _claim(self, turn: Turn) -> bool:
+        handle = self._client.get_workflow_handle(messages.workflow_id(turn.delivery))
+        # A claim whose reply is lost may stand. Declining lifts it, and a lost turn is followed by one that admits.
+        with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
+            return await handle.execute_update(DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=PATIENCE)
+        return False
+
+    async def _run(self, errand: Errand) -> Reply:
+        system, delivery = self._system, errand.deliveries[0]
+        if errand.kind == "list":
+            return Reply(statuses={each: await self._status(each) for each in errand.deliveries})
+        if errand.kind == "dismiss":
+            async with self._admitting.hold(delivery):
+                is_here = _run_of(self._admission.records.find(delivery)) == errand.text
+            if is_here:
+                self._tell(f"{delivery}: {(await system.runner.cancel(delivery)).status}, as it was ordered elsewhere")
+            return Reply()
+        if not self._admission.records.find(delivery):
+            return Reply()
+        request = None
+        if errand.kind == "answer":
+            request = await system.answer(delivery, answers.Typed(errand.text), errand.request)
+        elif errand.kind == "order":
+            await answers.give_order(system, delivery, types.from_text(errand.text))
+        if errand.kind != "inspect":
+            # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
+            with reaching(self._client):
+                handle = self._client.get_workflow_handle(messages.workflow_id(delivery))
+                await handle.signal(DeliveryFlow.wake, rpc_timeout=PATIENCE)
+        return Reply(report=messages.fitted(await system.runner.inspect(delivery)), request=request)
+
+    async def _status(self, delivery: str) -> Status:
+        is_here = self._admission.records.find(delivery)
+        return (await self._system.runner.inspect(delivery)).status if is_here else "ready"
+
+    def _error(self, error: Exception) -> Error:
+        refusal = as_refusal(error)
+        return Error(refusal.code, self._admission.environment.redact(refusal.message)[:8000])
+
+
+def _run_of(activation: Activation | None) -> str | None:
+    workspace = activation.manifest.workspace if activation else None
+    return workspace.remote.run if workspace and workspace.remote else None
+
+
+def _outcome(report: Report) -> Outcome:
+    report = messages.fitted(report)
+    if report.status in TERMINALS:
+        return Outcome(status=report.status, final=report)
+    deadlines = [pending.expires_at for pending in report.pending if pending.expires_at]
+    return Outcome(status=report.status, wake_at=min(deadlines, default=None), error=report.error)

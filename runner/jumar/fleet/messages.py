@@ -1,0 +1,168 @@
+"""What travels through Temporal, and so is kept in its history. None of it holds a credential."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+
+from jumar_schemas.base import Frozen, JsonText
+from jumar_schemas.reports import Error, Publication, Report, Status
+from jumar_schemas.workspace import Remote
+
+DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
+"""The types of the two Temporal workflows."""
+MEMO = "jumar"
+
+# Temporal refuses a payload of over 2 MB, and warns of a memo of over 2 KB.
+MAX_SUBMISSION = 1536 * 1024
+MAX_ANSWER = MAX_REPORT = 512 * 1024
+MAX_MEMO_ERROR = 800
+
+
+def workflow_id(delivery: str) -> str:
+    return f"jumar/{delivery}"
+
+
+def own_queue(worker: str) -> str:
+    """The task queue that this worker alone polls."""
+    return f"jumar-worker-{worker}"
+
+
+class Submission(Frozen, frozen=True, kw_only=True):
+    delivery: str
+    repo: str
+    base: str
+    publish: str | None
+    branch: str
+    """The full name of the branch that a success goes to."""
+    inputs: JsonText
+    agents: dict[str, str]
+    """A script stands as `script:DIGEST`."""
+    cargo: bytes
+    """The Snapshot and the scripts, compressed."""
+
+
+class Standing(msgspec.Struct, kw_only=True):
+    """A Delivery's memo, which the server gives out with no worker's help."""
+
+    delivery: str
+    workflow: str
+    repo: str
+    base: str
+    submitted_at: datetime
+    fingerprint: str
+    """What a replay must match."""
+    work: str | None = None
+    status: Status = "ready"
+    """As last heard. Until the end, only the worker knows better."""
+    worker: str | None = None
+    """The one that holds its facts."""
+    execution: int = 1
+    """One more at each order to go on elsewhere."""
+    turns: int = 0
+    """How many are over."""
+    is_resting: bool = False
+    """Whether the last turn left it waiting for a person, or for another try."""
+    error: Error | None = None
+
+
+class Course(msgspec.Struct):
+    """All of a Delivery workflow's state, so that it can continue as new at any turn."""
+
+    submission: Submission
+    standing: Standing
+    is_admitted: bool = False
+    is_cancelled: bool = False
+    is_moving: bool = False
+    left: tuple[str, ...] = ()
+    """The workers that it was ordered away from."""
+    setbacks: int = 0
+    """In a row."""
+
+
+class Turn(Frozen, frozen=True, kw_only=True):
+    """Drive a Delivery to its next stable point, or cancel it."""
+
+    number: int
+    delivery: str
+    remote: Remote
+    submission: Submission | None
+    """Until it is known to have been admitted."""
+    cancel: bool = False
+    left: tuple[str, ...] = ()
+
+
+class Claim(Frozen, frozen=True):
+    turn: int
+    worker: str
+
+
+class Outcome(Frozen, frozen=True, kw_only=True):
+    status: Status | None = None
+    """None if the Runner gave no report."""
+    final: Report | None = None
+    wake_at: datetime | None = None
+    error: Error | None = None
+    is_declined: bool = False
+    """This worker has no fact of it, and will make none without a new claim."""
+
+
+class Revocation(Frozen, frozen=True):
+    remote: Remote
+    base: str
+    branch: str
+
+
+class Revoked(Frozen, frozen=True):
+    """With neither a publication nor an error, the old worker is barred."""
+
+    publication: Publication | None = None
+    error: Error | None = None
+
+
+class Errand(Frozen, frozen=True):
+    """A call to one worker. `dismiss` cancels a Delivery that was ordered elsewhere; `text` then names its run."""
+
+    kind: Literal["list", "inspect", "answer", "order", "dismiss"]
+    deliveries: tuple[str, ...]
+    text: str = ""
+    request: str | None = None
+
+
+class Reply(Frozen, frozen=True, kw_only=True):
+    report: Report | None = None
+    request: str | None = None
+    statuses: Mapping[str, Status] = {}
+    refusal: Error | None = None
+
+
+def fitted(report: Report) -> Report:
+    """The report, cut as far as it must be to travel."""
+    whole = report
+    for limit in (32_768, 2048, 128, 0):
+        if len(msgspec.json.encode(report)) <= MAX_REPORT:
+            break
+        report = msgspec.structs.replace(
+            whole,
+            path=whole.path[-2000:],
+            results=_cut(whole.results, limit) if limit else {},
+            outputs=_cut(whole.outputs, limit) if limit else None,
+            pending=[
+                msgspec.structs.replace(each, prompt=_cut(each.prompt, limit), schema=each.schema if limit else {})
+                for each in whole.pending[: None if limit else 100]
+            ],
+            reason=f"{_cut(whole.reason or '', 2048)}\nThis report was cut. The worker's home has it whole.".strip(),
+            error=whole.error and Error(whole.error.code, _cut(whole.error.message, 2048)),
+        )
+    return report
+
+
+def _cut(value: Any, limit: int) -> Any:
+    if isinstance(value, str) and len(value) > limit:
+        return f"{value[: limit // 2]}[cut]{value[len(value) - limit // 2 :]}"
+    if isinstance(value, list):
+        return [_cut(item, limit) for item in value]
+    if isinstance(value, dict):
+        return {key: _cut(item, limit) for key, item in value.items()}
+    return value

@@ -1,0 +1,175 @@
+"""From a request to Submissions, with every check that needs no worker, and from a Submission back to an Order."""
+
+import re
+import secrets
+import zlib
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from jumar.admission import clones
+from jumar.admission.admit import Admission, Order
+from jumar.admission.bindings import Choices
+from jumar.admission.freeze import ID, check_paths
+from jumar.admission.inputs import Given, resolve_inputs
+from jumar.fleet.connection import SECRETS
+from jumar.fleet.messages import MAX_SUBMISSION, Course, Standing, Submission
+from jumar.package.script import load_script
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_actors.language import types
+from jumar_schemas.base import Frozen
+from jumar_schemas.errors import Refused
+from jumar_schemas.script import Script
+from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.workspace import Remote
+
+MAX_LISTED = 20
+
+
+class Target(NamedTuple):
+    """What differs between the Deliveries of a batch."""
+
+    id: str | None
+    repo: str
+    base: str
+    publish: str | None
+    inputs: Mapping[str, Any]
+    place: str = ""
+    """Starts each complaint about it."""
+
+
+class _Cargo(Frozen, frozen=True):
+    snapshot: Snapshot
+    scripts: dict[str, Script]
+
+
+async def pack(
+    admission: Admission, snapshot: Snapshot, agents: Mapping[str, str], targets: Sequence[Target], work: str | None
+) -> list[Course]:
+    """All of them, or one refusal that lists what is wrong."""
+    packer = _Packer(admission, snapshot, agents, work)
+    courses: dict[int, Course] = {}
+    refusals: dict[int, Refused] = {}
+
+    async def pack_one(index: int, target: Target) -> None:
+        try:
+            courses[index] = await packer.course(target)
+        except Refused as refusal:
+            refusals[index] = Refused(refusal.code, target.place + refusal.message)
+
+    async with task_group() as tasks:
+        for index, target in enumerate(targets):
+            tasks.start_soon(pack_one, index, target)
+    _raise_all([refusals[index] for index in sorted(refusals)])
+    return [courses[index] for index in sorted(courses)]
+
+
+def unpack(submission: Submission, cache: Path, remote: Remote) -> Order:
+    """Admission checks the Snapshot's digests, as it does any other's. A script is never read from a worker's disk."""
+    try:
+        cargo = msgspec.json.decode(zlib.decompress(submission.cargo), type=_Cargo)
+        agents: dict[str, str | Script] = {
+            selector: cargo.scripts[spec] if spec.startswith("script:") else spec
+            for selector, spec in submission.agents.items()
+        }
+        kinds = types.from_text(cargo.snapshot.definition.workflows[0].inputs).get("properties", {})
+        given = types.from_text(submission.inputs).items()
+    except (zlib.error, ValueError, LookupError) as error:
+        why = f"This worker cannot read the submission ({error}). Submit with the version of Jumar that workers have."
+        raise Refused("snapshot_mismatch", why) from None
+    inputs = {name: Given(value) if kinds.get(name) == types.ARTIFACT else value for name, value in given}
+    return Order(
+        cargo.snapshot, inputs, cache, agents, submission.delivery, submission.base, submission.publish, remote=remote
+    )
+
+
+class _Packer:
+    def __init__(self, admission: Admission, snapshot: Snapshot, agents: Mapping[str, str], work: str | None) -> None:
+        self._admission, self._snapshot, self._work = admission, snapshot, work
+        self._environment = admission.environment.also_hiding(SECRETS)
+        self._agents, scripts = _freeze_agents(admission, snapshot, agents)
+        cargo = _Cargo(snapshot, scripts)
+        files = [content.decode(errors="replace") for _, content in snapshot.contents]
+        self._refuse_keys([msgspec.to_builtins(cargo), files, self._agents], "The package or a script")
+        self._cargo = zlib.compress(msgspec.json.encode(cargo))
+
+    async def course(self, target: Target) -> Course:
+        snapshot, refusals = self._snapshot, list[Refused]()
+        name = re.sub("[^a-z0-9]+", "-", snapshot.name.lower()).strip("-")[:24] or "run"
+        delivery = f"{name}-{secrets.token_hex(4)}" if target.id is None else target.id
+        if not ID.fullmatch(delivery):
+            raise Refused("invalid_id", f"{delivery!r} cannot be an id. Use up to 80 letters, digits, - and _.")
+        workflow = snapshot.definition.workflows[0]
+        inputs = await resolve_inputs(workflow, target.inputs, self._admission.artifacts, refusals)
+        _raise_all(refusals)
+        check_paths(snapshot, inputs)
+        self._refuse_keys([inputs, target.repo], "An input or the URL")
+        branch = await in_thread(clones.check_target, target.repo, delivery, target.publish, self._environment)
+        submission = Submission(
+            delivery=delivery,
+            repo=target.repo,
+            base=await in_thread(clones.resolve_base, target.repo, target.base, self._environment),
+            publish=target.publish,
+            branch=branch,
+            inputs=types.to_text(inputs),
+            agents=self._agents,
+            cargo=self._cargo,
+        )
+        if (size := len(msgspec.json.encode(submission))) > MAX_SUBMISSION:
+            raise Refused(
+                "too_large",
+                f"The package and inputs take {size // 1024:,} KiB, and Temporal has room for "
+                f"{MAX_SUBMISSION // 1024:,}. Move large files into the repository.",
+            )
+        # The base as it was written, so that a replay is still one after the branch has moved.
+        asked = (snapshot.digest, inputs, self._agents, target.repo, target.base, branch)
+        standing = Standing(
+            delivery=delivery,
+            workflow=snapshot.name[:100],
+            repo=target.repo,
+            base=submission.base,
+            submitted_at=datetime.now(UTC),
+            fingerprint=signing.digest(msgspec.json.encode(asked, order="deterministic")),
+            work=self._work,
+        )
+        return Course(submission, standing)
+
+    def _refuse_keys(self, value: Any, what: str) -> None:
+        plain = msgspec.json.decode(msgspec.json.encode(value))
+        if self._environment.redact(plain) != plain:
+            raise Refused("invalid_input", f"{what} holds a key, and Temporal would store it. Take it out.")
+
+
+def _freeze_agents(
+    admission: Admission, snapshot: Snapshot, requested: Mapping[str, str]
+) -> tuple[dict[str, str], dict[str, Script]]:
+    """Each route is named, so that no worker's own `[agents]` has a say."""
+    refusals: list[Refused] = []
+    choices = Choices(snapshot.definition, requested, [admission.settings], admission.providers, refusals)
+    _raise_all(refusals)
+    scripts: dict[str, Script] = {}
+
+    def frozen(script: Script) -> str:
+        scripts[spec := f"script:{signing.digest(msgspec.json.encode(script, order='deterministic'))}"] = script
+        return spec
+
+    # A script that no route uses may still stand in for commands.
+    agents = {
+        selector: frozen(load_script(Path(spec.removeprefix("script:")).expanduser()))
+        for selector, spec in requested.items()
+        if spec.startswith("script:")
+    }
+    for (role, route), agent in choices.agents.items():
+        script = agent.resource and msgspec.json.decode(choices.resources[agent.resource], type=Script)
+        agents[f"{role}.{route}"] = frozen(script) if isinstance(script, dict) else f"{agent.provider}:{agent.model}"
+    return agents, scripts
+
+
+def _raise_all(refusals: Sequence[Refused]) -> None:
+    if lines := list(dict.fromkeys(refusal.message for refusal in refusals)):
+        more = [f"And {len(lines) - MAX_LISTED} more."] if len(lines) > MAX_LISTED else []
+        raise Refused(refusals[0].code, "\n".join([*lines[:MAX_LISTED], *more]))

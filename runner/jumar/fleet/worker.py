@@ -1,0 +1,172 @@
+"""One worker process: a Runner on its own home, and the pollers that bring it work. Needs asyncio."""
+
+import asyncio
+import fcntl
+import re
+import secrets
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import anyio
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
+from temporalio.client import Client
+from temporalio.service import RPCError
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+
+from jumar.config import Config, make_home
+from jumar.factory import assemble
+from jumar.fleet import connection, messages
+from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, ErrandFlow
+from jumar.fleet.holder import Holder
+from jumar_actors.kernel.files import sync_path
+from jumar_actors.kernel.tasks import task_group
+from jumar_schemas.errors import Refused
+from jumar_schemas.events import Event
+
+WATCH_SECONDS = 15
+LAST_WORDS_SECONDS = 10
+MAX_CACHED = 200
+MAX_OWN_TURNS = 10_000
+"""These wait for a slot inside the worker, so that a cancellation never queues behind them."""
+
+
+async def serve(
+    server: connection.Server,
+    queue: str,
+    config: Config,
+    slots: int,
+    stops: AsyncIterator[object],
+    tell: Callable[[str], None],
+) -> str:
+    """The first of `stops` drains, and a second interrupts. Gives the worker's name."""
+
+    def tell_notice(event: Event) -> None:
+        if event.kind == "notice":
+            tell(f"{event.delivery}: {event.text}")
+
+    client = await connection.connect(server)
+    await _check_namespace(client)
+    connection.forget_settings()
+    with _named(make_home(config)) as name:
+        async with assemble(config, {}, tell_notice) as assembly, task_group() as polling:
+            async with task_group() as turns:
+                holder = Holder(name, assembly, client, turns, slots, tell)
+                intake, own, flows = pollers = _pollers(client, queue, name, holder, slots)
+                for poller in pollers:
+                    polling.start_soon(_poll, poller)
+                polling.start_soon(_watch, client, tell)
+                tell(f"The worker {name} runs {slots} at a time from {queue} at {connection.address_of(client)}.")
+                await anext(stops)
+                tell("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
+
+                async def stop_after(event: Callable[[], Awaitable[object]]) -> None:
+                    await event()
+                    turns.cancel_scope.cancel()
+
+                turns.start_soon(stop_after, holder.drain)
+                turns.start_soon(stop_after, lambda: anext(stops))
+                polling.start_soon(intake.shutdown)
+            # The home has every fact, so a server that is away need not be waited for.
+            with anyio.move_on_after(LAST_WORDS_SECONDS):
+                await asyncio.gather(intake.shutdown(), own.shutdown())
+                await _until_heard(client, holder.drained)
+                await flows.shutdown()
+            polling.cancel_scope.cancel()
+    return name
+
+
+@contextmanager
+def _named(home: Path) -> Iterator[str]:
+    """The name belongs to the home, since that has the facts, and one process at a time may bear it."""
+    with open(home / "worker", "a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise Refused("busy", f"Another worker has the home {home}. Give each its own JUMAR_HOME.") from None
+        file.seek(0)
+        if not (name := file.read().strip()):
+            host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])[:40]
+            print(name := f"{host}-{secrets.token_hex(4)}", file=file, flush=True)
+            sync_path(home / "worker")
+            sync_path(home)
+        yield name
+
+
+def _pollers(client: Client, queue: str, name: str, holder: Holder, slots: int) -> tuple[Worker, Worker, Worker]:
+    """New Deliveries, those that this worker holds, and the workflows of all. A drain ends them in that order."""
+    common: dict[str, Any] = {
+        "identity": name,
+        "build_id": f"jumar-{version('jumar')}",  # or every module that is loaded would be hashed
+        "workflow_runner": UnsandboxedWorkflowRunner(),
+        "max_concurrent_workflow_tasks": 16,
+        "sticky_queue_schedule_to_start_timeout": timedelta(seconds=2),
+        "workflow_task_poller_behavior": PollerBehaviorSimpleMaximum(2),
+        "activity_task_poller_behavior": PollerBehaviorSimpleMaximum(2),
+        "max_heartbeat_throttle_interval": HEARTBEAT_TIMEOUT / 3,
+        "graceful_shutdown_timeout": timedelta(days=365),
+    }
+    return (
+        Worker(client, task_queue=queue, activities=[holder.turn], max_concurrent_activities=slots, **common),
+        Worker(
+            client,
+            task_queue=messages.own_queue(name),
+            workflows=[ErrandFlow],
+            activities=[holder.turn, holder.errand],
+            max_concurrent_activities=MAX_OWN_TURNS,
+            **common,
+        ),
+        Worker(
+            client,
+            task_queue=queue,
+            workflows=[DeliveryFlow],
+            activities=[holder.revoke],
+            no_remote_activities=True,
+            max_cached_workflows=MAX_CACHED,
+            **common,
+        ),
+    )
+
+
+async def _poll(poller: Worker) -> None:
+    try:
+        await poller.run()
+    except RuntimeError as error:
+        why = f"The Temporal server will not serve this worker: {error.__cause__ or error}. Its Deliveries can go on "
+        raise Refused("server_refused", why + "once that is mended and it is started again.") from None
+
+
+async def _check_namespace(client: Client) -> None:
+    with connection.reaching(client):
+        request = DescribeNamespaceRequest(namespace=client.namespace)
+        await client.workflow_service.describe_namespace(request, timeout=connection.PATIENCE)
+
+
+async def _watch(client: Client, tell: Callable[[str], None]) -> None:
+    """The pollers try again without a word."""
+    was_away = False
+    while True:
+        await anyio.sleep(WATCH_SECONDS)
+        try:
+            await _check_namespace(client)
+        except Refused as refusal:
+            if not was_away:
+                tell(f"{refusal} What runs goes on, and is reported when the server is back.")
+            was_away = True
+        else:
+            if was_away:
+                tell("The Temporal server is back.")
+            was_away = False
+
+
+async def _until_heard(client: Client, deliveries: set[str]) -> None:
+    """If this is the last worker, no other would take the last outcomes into their workflows."""
+    for delivery in deliveries:
+        handle = client.get_workflow_handle(messages.workflow_id(delivery))
+        with suppress(RPCError):
+            while (await handle.describe()).raw_description.HasField("pending_workflow_task"):
+                await anyio.sleep(0.05)

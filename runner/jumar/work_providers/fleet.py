@@ -1,0 +1,82 @@
+"""A Delivery on a fleet as an Execution. One that is ordered elsewhere begins anew there, and so is another."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+from jumar.fleet.client import UNKNOWN, Fleet, Sight
+from jumar.fleet.connection import Server, connect
+from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work_providers import Site, requests
+from jumar.work_providers.delivery import observation_of
+from jumar_schemas.errors import Refused
+
+T = TypeVar("T")
+
+KEY = "fleet"
+
+
+class _Named(requests.Request, frozen=True):
+    id: str
+    address: str | None = None
+    namespace: str | None = None
+    profile: str | None = None
+
+
+class FleetDeliveries(Provider):
+    supports_resume = True
+
+    def __init__(self, site: Site) -> None:
+        self._guest = site.guest
+        self._fleets: dict[Server, Fleet] = {}
+
+    async def locate(self, request: Mapping[str, Any]) -> Ref:
+        named = requests.parse(KEY, request, _Named)
+
+        async def find(fleet: Fleet) -> Ref:
+            standing = await fleet.standing(named.id)
+            server = {"address": fleet.address, "namespace": fleet.namespace, "profile": named.profile}
+            metadata = {name: value for name, value in server.items() if value}
+            metadata["title"] = requests.title(f"{named.id} of {standing.workflow}")
+            uri = f"temporal://{fleet.address}/{quote(fleet.namespace, safe='')}"
+            return Ref("WorkflowInstanceRef", KEY, f"{named.id}/{standing.execution}", uri, metadata)
+
+        return await self._on(Server(named.address, named.namespace, named.profile), find)
+
+    async def observe(self, execution: Execution) -> Observation:
+        if (sight := await self._while_current(execution, Fleet.look)) is None:
+            return Observation("terminal", "abandoned", detail="it was ordered elsewhere, and can no longer publish")
+        report = sight.report
+        if report.status == UNKNOWN and report.error:
+            raise Refused(report.error.code, report.error.message)
+        return observation_of(report, [Ref("WorkspaceRef", "git", sight.standing.repo)])
+
+    async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
+        if request:
+            raise requests.invalid(KEY, "it takes no value. Answer with: jumar answer ID --address HOST:PORT VALUE")
+        await dispatch.begin()
+        await self._while_current(execution, Fleet.resume)
+
+    async def cancel(self, execution: Execution) -> None:
+        await self._while_current(execution, Fleet.cancel)
+
+    async def _while_current(self, execution: Execution, act: Callable[[Fleet, str], Awaitable[Sight]]) -> Sight | None:
+        """None if it has been ordered elsewhere."""
+        native = execution.native
+        delivery, _, number = native.native_id.partition("/")
+
+        async def run(fleet: Fleet) -> Sight | None:
+            if (await fleet.standing(delivery)).execution != int(number):
+                return None
+            sight = await act(fleet, delivery)
+            return sight if sight.standing.execution == int(number) else None
+
+        return await self._on(Server(*(native.metadata.get(name) for name in Server._fields)), run)
+
+    async def _on(self, server: Server, work: Callable[[Fleet], Awaitable[T]]) -> T:
+        async def run(_: object) -> T:
+            if server not in self._fleets:
+                self._fleets[server] = Fleet(await connect(server))
+            return await work(self._fleets[server])
+
+        return await self._guest.run(run)
