@@ -57,7 +57,7 @@ async def test_a_fork_of_a_run_in_place_has_the_uncommitted_changes_of_then_and_
     assert ("+then" in before.outputs["diff"], "mine.txt" in before.outputs["diff"]) == (True, False)
     assert (lab.repo / "src/a.py").read_text() == "now\n"
     notices = [event.text for event in lab.events if event.kind == "notice" and event.delivery == "look"]
-    assert ["ran in place" in notice for notice in notices] == [True]
+    assert [notice[:14] for notice in notices] == ["Forked from d,", "d ran in place"]
 
 
 async def test_what_an_interrupted_step_had_written_stays_with_the_source(lab):

@@ -14,9 +14,6 @@ from jumar_schemas.workspace import Savepoint
 def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) -> Start:
     """`savepoints` runs from the baseline to where the fork begins. Makes only commits that no ref names."""
     repository = Site(home, source, Environment(())).repository
-    if not repository.exists():
-        why = f"The repository of {source.delivery} is gone from {repository.common_dir}. Put it back, then try again."
-        raise Refused("repository_missing", why)
     baseline, last = savepoints[0], savepoints[-1]
     saved = list(dict.fromkeys((each.head, each.tree) for each in savepoints))
     with closing(repository):

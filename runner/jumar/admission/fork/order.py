@@ -1,6 +1,7 @@
 """Reads the source, checks the package against it, and writes the order. It makes nothing."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
@@ -13,7 +14,7 @@ from jumar_actors.host import inheritance
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
-from jumar_schemas.activation import Activation, Fork, Manifest, Start
+from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
 from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, Inheritance
@@ -43,7 +44,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
         agents=agents.inherited(manifest, records, agents.moved_by(earlier, attempts)),
         engine=manifest.engine,
         start=start,
-        notices=_notices(manifest),
+        notices=tuple(_notices(source.delivery, request.step, workspace)),
     )
     return Order(
         workflow,
@@ -100,6 +101,10 @@ async def _start(admission: Admission, source: Manifest, commits: Sequence[Commi
     """None with no workspace, and for a source that never began: its fork starts at the base."""
     if (workspace := source.workspace) is None:
         return None
+    for folder in (workspace.repo, workspace.common_dir):
+        if not os.path.isdir(folder):
+            why = f"The repository of {source.delivery} is gone from {folder}. Put it back, then try again."
+            raise Refused("repository_missing", why)
     if workspace.start:
         baseline = workspace.start.baseline
     elif (found := await admission.history.call(ReadBaseline(source.delivery))) is not None:
@@ -110,15 +115,14 @@ async def _start(admission: Admission, source: Manifest, commits: Sequence[Commi
     return await in_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
 
 
-def _notices(source: Manifest) -> tuple[str, ...]:
-    workspace, delivery = source.workspace, source.delivery
-    notices: Mapping[str, bool] = {}
-    if workspace:
-        branch = workspace.publish.removeprefix("refs/heads/")
-        notices = {
-            f"{delivery} ran in place. Its fork has a fresh worktree, without your git-ignored files.": (
-                workspace.in_place
-            ),
-            f"A fork publishes to a branch of its own, and leaves {branch} alone.": branch != f"jumar/{delivery}",
-        }
-    return tuple(notice for notice, holds in notices.items() if holds)
+def _notices(delivery: str, step: str, workspace: Workspace | None) -> Iterator[str]:
+    yield f"Forked from {delivery}, just before its latest visit of {step}."
+    if workspace is None:
+        return
+    if workspace.in_place:
+        yield f"{delivery} ran in place. Its fork has a fresh worktree, without your git-ignored files."
+    branch = workspace.publish.removeprefix("refs/heads/")
+    if workspace.remote:
+        yield f"A fork pushes nothing. Its branch will be in {workspace.repo}."
+    elif branch != f"jumar/{delivery}":
+        yield f"A fork publishes to a branch of its own, and leaves {branch} alone."
