@@ -15,7 +15,7 @@ from jumar.config import Config
 from jumar.factory import assemble
 from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
 
-_HEADINGS = ("DELIVERY", "STATUS", "STEP", "WORKFLOW", "ADMITTED", "REPOSITORY")
+_HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
 
 
 def main(arguments: Namespace) -> int:
@@ -72,8 +72,8 @@ def _cells(row: Row) -> tuple[str, ...]:
     return (
         row.delivery,
         row.status,
-        row.step or "-",
         one_line(row.workflow, 40),
+        row.step or "-",
         f"{row.admitted_at.astimezone():%Y-%m-%d %H:%M}",
         str("~" / repo.relative_to(home) if home in repo.parents else repo),
     )
