@@ -149,3 +149,10 @@ async def test_a_waiting_source_keeps_waiting_and_a_cancelled_one_can_be_carried
     assert (await lab.cancel()).status == "cancelled"
     await fork(lab, "ok", id="g")
     assert ((await lab.resume({"approved": True}, id="g")).status, lab.effects()) == ("success", ["one"])
+
+
+async def test_a_fork_from_a_clean_up_is_not_itself_cancelled(lab):
+    steps = "steps: {ok: {wait: Go, on: {%s: tidy}, next: success}, tidy: {run: 'true', next: %s}}"
+    await lab.given(steps % ("cancelled", "cancelled")).run(repo=None)
+    assert (await lab.cancel()).path == ["tidy"]
+    assert (await fork(lab.given(steps % ("failure", "success")), "tidy", mended=True)).status == "success"
