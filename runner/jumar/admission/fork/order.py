@@ -34,7 +34,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
     attempts = [each for each in (*earlier, *await _scripted_attempts(admission, manifest)) if each[0] < number]
     start = await _start(admission, manifest, commits)
     # What was read in several steps is whole only if no pruning began meanwhile.
-    if records.is_condemned(source.delivery) or records.activation(source.delivery).manifest != manifest:
+    if records.activation(source.delivery).manifest != manifest:
         raise records.unknown(source.delivery)
     handed_down = cut.handed_down(commits, source.definition, workflow.definition)
     content = msgspec.json.encode(Inheritance(handed_down, tuple(attempts)))
