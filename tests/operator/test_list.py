@@ -70,6 +70,8 @@ async def test_pages_and_counts_agree_whether_or_not_a_status_is_common(lab, mon
         assert (await walk("ready"), await walk("waiting")) == (["newest", "asks", "fresh"], [])
         assert {status: n for status, n in (await operator.counts()).items() if n} == {"ready": 3, "success": 5}
         assert (operator.workflows(), operator.repos()) == (["workflow"], [])
+        await lab.given("format: 1\nname: other\n" + ENDS).admit(assembly.system)
+        assert (operator.workflows(), operator.repos()) == (["other", "workflow"], [str(lab.repo)])
         assert (await refusal(operator.page(limit=0))).code == "invalid_argument"
 
 

@@ -24,6 +24,7 @@ class Admitted(NamedTuple):
 class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._known: tuple[str, list[tuple[str, str | None]]] = ("", [])
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         """In order, so an exact id is first."""
@@ -35,7 +36,7 @@ class Catalogue:
     def page(
         self, chosen: Filter, before: int | None, limit: int, among: Sequence[str] | None = None
     ) -> list[Admitted]:
-        """Newest first. Statuses are not known here."""
+        """Newest first. Statuses are not known here. A limit of -1 is none."""
         conditions: dict[str, Any] = {
             "position < ?": before,
             "workflow = ?": chosen.workflow,
@@ -54,8 +55,13 @@ class Catalogue:
         return int(self._store.row("SELECT count(*) FROM manifests")[0])
 
     def workflows(self) -> list[str]:
-        return [name for (name,) in self._store.rows("SELECT DISTINCT workflow FROM manifests ORDER BY 1")]
+        return sorted({workflow for workflow, _ in self._pairs()})
 
     def repos(self) -> list[str]:
-        query = "SELECT DISTINCT repo FROM manifests WHERE repo IS NOT NULL ORDER BY 1"
-        return [repo for (repo,) in self._store.rows(query)]
+        return sorted({repo for _, repo in self._pairs() if repo})
+
+    def _pairs(self) -> list[tuple[str, str | None]]:
+        """It takes a scan, and a live page asks at each change, so it is kept until there is another admission."""
+        if (revision := upkeep.revision(self._store)) != self._known[0]:
+            self._known = (revision, self._store.rows("SELECT DISTINCT workflow, repo FROM manifests"))
+        return self._known[1]

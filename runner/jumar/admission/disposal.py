@@ -10,6 +10,7 @@ import msgspec
 from jumar_actors.kernel import upkeep
 from jumar_actors.kernel.store import Store, damaged
 from jumar_schemas.activation import Manifest
+from jumar_schemas.errors import Refused
 
 _DIGEST = re.compile(rb'"([0-9a-f]{64})"')
 
@@ -20,7 +21,8 @@ class Disposal:
 
     def manifest(self, delivery: str) -> Manifest:
         """Even of one that is condemned."""
-        row = self._store.row("SELECT manifest FROM manifests WHERE delivery = ?", delivery)
+        if (row := self._store.row("SELECT manifest FROM manifests WHERE delivery = ?", delivery)) is None:
+            raise Refused("unknown_delivery", f"Another prune has deleted {delivery} meanwhile.")
         try:
             return msgspec.json.decode(row[0], type=Manifest)
         except (msgspec.DecodeError, UnicodeError) as error:

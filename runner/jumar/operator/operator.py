@@ -9,7 +9,6 @@ import anyio
 from jumar.operator import changes, listing, transcripts
 from jumar.operator.owners import Owners
 from jumar.operator.places import Places, with_inner
-from jumar.operator.pruning import Pruning
 from jumar.operator.timeline import Narrator, moment
 from jumar.operator.works import Works
 from jumar_schemas.activation import Activation
@@ -158,6 +157,8 @@ class Operator:
 
     async def prune(self, order: PruneOrder) -> PruneReport:
         """Raises `Refused` (`not_settled`), having deleted nothing, if the order names what can still go on."""
+        from jumar.operator.pruning import Pruning
+
         return await Pruning(self._home, self._owners, self._works, order).run()
 
     async def _standing(self, delivery: str) -> channel.Standing:

@@ -61,10 +61,11 @@ class Pruning:
             if status not in TERMINALS:
                 why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
                 raise Refused("not_settled", why)
-        for delivery, standing in zip(
-            order.deliveries, await owners.coordinator.call(channel.ReadStandings("", order.deliveries)), strict=True
-        ):
-            if standing.status not in TERMINALS and not owners.admission.is_condemned(delivery):
+        # One that is condemned is finished anyway, and one that the prune before this took is gone.
+        named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
+        standings = await owners.coordinator.call(channel.ReadStandings("", named))
+        for delivery, standing in zip(named, standings, strict=True):
+            if standing.status not in TERMINALS:
                 why = f"{delivery} is {standing.status}, and can still go on. End it first: jumar cancel {delivery}"
                 raise Refused("not_settled", why)
         chosen = Filter(workflow=order.chosen.workflow, repo=order.chosen.repo, until=order.before)

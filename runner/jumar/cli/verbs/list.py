@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from argparse import Namespace
@@ -68,7 +69,7 @@ def _table(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _cells(row: Row) -> tuple[str, ...]:
-    repo, home = Path(row.repo or "-"), Path("~").expanduser()
+    repo, home = Path(row.repo or "-"), Path(os.path.expanduser("~"))
     return (
         row.delivery,
         row.status,
