@@ -21,5 +21,7 @@ def parse(text: str) -> float:
 def show(seconds: float) -> str:
     for unit, size in _UNITS.items():
         if seconds >= size and seconds % size == 0:
-            return f"{seconds / size:g}{unit}"
+            return f"{seconds / size:.0f}{unit}"
+    if seconds < 0.001:
+        return f"{seconds * 1000:.9f}".rstrip("0").rstrip(".") + "ms"
     return f"{seconds:.3g}s" if seconds < 100 else f"{seconds:.0f}s"

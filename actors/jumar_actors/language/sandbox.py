@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
+from types import GeneratorType
 from typing import Any
 
 from jinja2 import ChainableUndefined, Undefined, nodes, pass_context
@@ -21,7 +22,13 @@ MAX_TEXT = 32 * 1024 * 1024
 MAX_PRODUCED = 8 * MAX_TEXT
 MAX_BITS = 4096
 _ITEM_COST = 32
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _WIDTH_TAKERS = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "round", "slice", "tojson", "zfill"}
+_TEXT_FILTERS = {
+    *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe"),
+    *("striptags", "title", "trim", "truncate", "upper", "wordcount", "wordwrap"),
+}
+"""They get any other value as JSON. Given a list, Jinja's `indent` would append to it."""
 
 
 class Meter:
@@ -60,15 +67,22 @@ class Empty(ChainableUndefined):
     __lt__ = __le__ = __gt__ = __ge__ = _never  # type: ignore[assignment]
 
 
+def storable(text: str) -> str:
+    """An escape such as \\ud800 makes a text that no file, store or program takes."""
+    if not text.isascii() and (half := _SURROGATE.search(text)):
+        raise SecurityError(f"{half[0]!a} is half of a surrogate pair, and no character. Write the character itself")
+    return text
+
+
 def plain(value: Any) -> Any:
     """A template's value as a JSON value."""
     meter.get().produce(len(value) if isinstance(value, str) else _ITEM_COST * 8)
     if isinstance(value, Undefined):
         return None
     if isinstance(value, str):
-        return str(value)
+        return storable(str(value))
     if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {storable(str(key)): plain(item) for key, item in value.items()}
     if isinstance(value, Iterable):
         return [plain(item) for item in value]
     if value is None or isinstance(value, int | float):
@@ -127,8 +141,12 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     passed = 1 if hasattr(function, "jinja_pass_arg") else 0
 
     def call(*arguments: Any, **named: Any) -> Any:
+        if name in _TEXT_FILTERS:
+            arguments = (*arguments[:passed], as_text(arguments[passed]), *arguments[passed + 1 :])
         _foresee(name, [*arguments[passed:], *named.values()])
-        return _weigh(function(*arguments, **named))
+        value = function(*arguments, **named)
+        # As a text, a generator would be its address.
+        return _weigh(list(value) if isinstance(value, GeneratorType) else value)
 
     call.__dict__.update(function.__dict__ if passed else {})
     return call
@@ -213,6 +231,7 @@ for _name in ("random", "pprint", "urlize", "xmlattr"):
     del environment.filters[_name]
 environment.filters.update(
     join=_join,
+    reverse=lambda value: value[::-1] if isinstance(value, str) else list(value)[::-1],
     string=as_text,
     tojson=lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
 )

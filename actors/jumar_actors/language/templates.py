@@ -12,7 +12,7 @@ import jinja2
 from jinja2 import meta, nodes
 
 from jumar_actors.language import spelling
-from jumar_actors.language.sandbox import Meter, Metering, environment, meter, plain
+from jumar_actors.language.sandbox import Meter, Metering, environment, meter, plain, storable
 
 Context: TypeAlias = Mapping[str, Any]
 
@@ -47,7 +47,7 @@ def render(source: str, context: Context, mark: Callable[[str], str] | None = No
             parts.append(part)
             size += len(part)
             allowance.limit(size)
-        return "".join(parts)
+        return storable("".join(parts))
 
 
 def evaluate(source: str, context: Context) -> Any:

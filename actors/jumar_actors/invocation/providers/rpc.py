@@ -64,7 +64,7 @@ class Peer:
             await self._handle(await self.link.receive())
 
     async def _handle(self, message: dict[str, Any]) -> None:
-        if "method" not in message:
+        if not isinstance(message.get("method"), str):
             return
         result = await self.handler(message["method"], message.get("params"))
         if "id" in message:
