@@ -2,11 +2,12 @@
 
 import json
 import re
+import shlex
 import subprocess
 
 import pytest
 
-from tests.support.lab import is_alive, once
+from tests.support.lab import JUMAR, is_alive, once
 
 pytestmark = once
 INNER = """
@@ -147,3 +148,22 @@ def test_what_a_command_or_an_agent_wrote_stays_text(lab, on_terminal, kind):
     assert terminal.finish() == 1
     assert terminal.text.count(r"[bold]a[/nothing] :smile: \x1b[2J\x1b]0;t\x07\x9b1A\u202e\u200f") >= 2
     assert not re.search("\x1b\\[2J|\x1b]|[\x07\x9b\u202e\u200f]", terminal.raw.decode())
+
+
+def test_ctrl_z_clears_the_region_and_a_job_in_the_background_draws_none(lab, on_terminal):
+    first, second = lab.latch("first"), lab.latch("second")
+    lab.given(f"steps: {{a: {{run: '{first.hold}', next: b}}, b: {{run: '{second.hold}', next: success}}}}")
+    terminal = on_terminal("--norc", program="bash", columns=300, PS1="> ")
+    terminal.answer("> ", f"{shlex.join([JUMAR, *map(str, lab.run_arguments())])}\n")
+    first.wait()
+    terminal.until("Ctrl-C")
+    terminal.type("\x1a")
+    assert "Ctrl-C" not in terminal.until("Stopped")
+    terminal.answer("> ", "bg\n")
+    first.release()
+    second.wait()
+    assert "Ctrl-C" not in terminal.until("→ b")
+    terminal.type("fg\n")
+    terminal.until("Ctrl-C")
+    second.release()
+    assert "Ctrl-C" not in terminal.until("no file changed")

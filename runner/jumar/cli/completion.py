@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sqlite3
+import sys
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -24,7 +25,7 @@ Offers: TypeAlias = dict[str, str]
 def complete(parser: argparse.ArgumentParser) -> None:
     """Prints the offers, and ends the process."""
     _equip(parser)
-    argcomplete.autocomplete(parser, always_complete_options=False, default_completer=_Nothing())
+    argcomplete.autocomplete(parser, always_complete_options=False, exit_method=sys.exit, default_completer=_Nothing())
 
 
 class _Nothing(argcomplete.completers.BaseCompleter):

@@ -56,8 +56,8 @@ def _map(values: Schema, keys: Schema | None = None) -> Schema:
 
 
 def _list(item: Schema) -> Schema:
-    """One item may stand for a list of one."""
-    return _any({"type": ["array", "null"], "items": item}, item)
+    """One item may stand for a list of one. In a list, the loader takes `null` as that word."""
+    return _any({"type": ["array", "null"], "items": _any(item, {"type": "null"})}, item)
 
 
 _SCALAR: Schema = {"type": ["string", "number", "boolean"]}

@@ -1,5 +1,6 @@
 """Follows the events on the sink's thread, and draws on a thread of its own, so a slow terminal delays nothing."""
 
+import signal
 import sys
 import threading
 import time
@@ -28,6 +29,8 @@ class LiveView(Progress):
         self._state = threading.Lock()
         self._drawing = threading.Lock()
         self._closed = threading.Event()
+        if signal.getsignal(signal.SIGTSTP) == signal.SIG_DFL:
+            signal.signal(signal.SIGTSTP, self._suspend)
         threading.Thread(target=self._draw_until_closed, name="jumar view", daemon=True).start()
 
     def follow(self, activation: Activation, usage: Usage) -> None:
@@ -54,6 +57,8 @@ class LiveView(Progress):
             self._draw(with_region=False)
 
     def close(self) -> None:
+        if signal.getsignal(signal.SIGTSTP) == self._suspend:
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
         self._closed.set()
         with self._drawing:
             with self._state:
@@ -63,6 +68,20 @@ class LiveView(Progress):
                 if self._has_started:
                     self._undrawn.append(Text())
             self._draw(with_region=False)
+
+    def _suspend(self, *_: object) -> None:
+        """Ctrl-Z: the shell's prompt must not land on the region."""
+        # Whatever this signal has interrupted may be what the drawing waits for.
+        is_mine = self._drawing.acquire(timeout=5 * FRAME)
+        try:
+            if is_mine:
+                self._screen.draw([], [])
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTSTP)
+            signal.signal(signal.SIGTSTP, self._suspend)
+        finally:
+            if is_mine:
+                self._drawing.release()
 
     def _draw_until_closed(self) -> None:
         while not self._closed.wait(FRAME):
