@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from jumar.cli import reports
 from jumar.cli.arguments import UsageError
+from jumar.cli.choosing import filter_of, moment_of
 from jumar.cli.driving import stop_signals, unless_signalled
 from jumar.cli.fleet_arguments import SERVER
 from jumar.cli.output import inert, note, print_json, show
@@ -21,10 +22,12 @@ from jumar.factory import assemble
 from jumar.fleet.client import UNKNOWN, Fleet, Sight
 from jumar.fleet.connection import SECRETS, Server, connect
 from jumar.fleet.messages import Standing
+from jumar.operator.listing import STATUSES, check_statuses
 from jumar.settings import read_settings
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel.environment import Environment
 from jumar_schemas.errors import Refused
+from jumar_schemas.history import NEEDS_PERSON
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import TERMINALS
 
@@ -83,6 +86,8 @@ async def _resume(arguments: Namespace) -> int:
     fleet = await _fleet(arguments)
     if arguments.elsewhere:
         await _note_move(await fleet.move(arguments.id), server_of(arguments))
+    if not (standing := await fleet.standing(arguments.id)).worker and standing.status == "ready":
+        note("No worker has taken it yet. Ctrl-C ends only this wait.")
     sight = await fleet.resume(arguments.id, order)
     with suppress(OSError):
         _print(sight, arguments)
@@ -109,7 +114,7 @@ async def _note_move(standing: Standing, server: Server) -> None:
 async def _cancel(arguments: Namespace) -> int:
     sight = await (await _fleet(arguments)).cancel(arguments.id)
     if (status := sight.report.status) not in TERMINALS:
-        when = "its worker is back" if status == UNKNOWN else "this is settled"
+        when = {UNKNOWN: "its worker is back", "ready": "a worker runs"}.get(status, "this is settled")
         note(f"The cancellation is recorded, and is complete once {when}.")
     elif status != "cancelled":
         note("It had already ended, and stays as it is.")
@@ -120,8 +125,16 @@ async def _cancel(arguments: Namespace) -> int:
 async def _list(arguments: Namespace) -> int:
     if (limit := arguments.limit) < 0:
         raise UsageError("--limit takes a number of at least 0.")
-    found = await (await _fleet(arguments)).list(lambda each: True, (), limit + 1 if limit else 0)
-    rows = found[: limit or None]
+    statuses = filter_of(arguments).statuses + ((*NEEDS_PERSON, UNKNOWN) if arguments.needs_person else ())
+    check_statuses(statuses, (*STATUSES, UNKNOWN))
+    since, until = moment_of("--since", arguments.since), moment_of("--until", arguments.until)
+
+    def is_wanted(each: Standing) -> bool:
+        is_named = arguments.workflow in (None, each.workflow) and arguments.repo in (None, each.repo)
+        return is_named and not (since and each.submitted_at < since) and not (until and each.submitted_at >= until)
+
+    found = await (await _fleet(arguments)).list(is_wanted, statuses, limit + 1 if limit else 0)
+    rows = sorted(found[: limit or None], key=lambda each: each.submitted_at, reverse=True)
     if arguments.json:
         print_json({"deliveries": [_row(each) for each in rows], "more": len(found) > len(rows)})
         return 0

@@ -15,7 +15,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from jumar.fleet import messages
-from jumar.fleet.connection import PATIENCE, address_of, reaching
+from jumar.fleet.connection import PATIENCE, address_of, reaching, signal
 from jumar.fleet.flow import DeliveryFlow, ErrandFlow
 from jumar.fleet.messages import Course, Errand, Reply, Standing
 from jumar_actors.language import types
@@ -28,6 +28,7 @@ UNKNOWN = cast(Status, "unknown")
 WORKER_PATIENCE = timedelta(seconds=10)
 LONGEST_POLL = 1.0
 ASK_EVERY = 15.0
+OFFERS = 6
 
 
 class Sight(NamedTuple):
@@ -38,6 +39,8 @@ class Sight(NamedTuple):
 class _Record(NamedTuple):
     standing: Standing
     state: WorkflowExecutionStatus | None
+    has_news: bool = False
+    """Whether something has happened to it that no worker has yet looked at."""
 
     @property
     def is_open(self) -> bool:
@@ -87,12 +90,18 @@ class Fleet:
         if order:
             await self._tell(record, Errand("order", (delivery,), types.to_text(order)))
         else:
-            await self._signal(record, DeliveryFlow.wake)
+            await signal(self._client, delivery, DeliveryFlow.wake)
         return await self._stable(record)
 
     async def cancel(self, delivery: str) -> Sight:
         """The server keeps the cancellation for a worker that is away."""
-        await self._signal(record := await self._record(delivery), DeliveryFlow.cancel)
+        record = await self._record(delivery)
+        await signal(self._client, delivery, DeliveryFlow.cancel)
+        if not record.standing.worker:
+            with anyio.move_on_after(WORKER_PATIENCE.total_seconds()):
+                return await self._stable(record)
+            if (now := await self._record(delivery)).has_news:
+                return await self._sight(now)
         return await self._stable(record)
 
     async def move(self, delivery: str) -> Standing:
@@ -102,7 +111,7 @@ class Fleet:
         if not record.is_open or not before.worker:
             why = "has ended" if not record.is_open else "is held by no worker, so any can take it"
             raise Refused("not_held", f"{delivery} {why}. See: jumar status {delivery}")
-        await self._signal(record, DeliveryFlow.move, before.execution)
+        await signal(self._client, delivery, DeliveryFlow.move, before.execution)
         with anyio.move_on_after(3 * PATIENCE.total_seconds()):
             while (record := await self._record(delivery)).is_open:
                 if (now := record.standing).execution > before.execution:
@@ -115,7 +124,7 @@ class Fleet:
         raise Refused("worker_unreachable", "No worker has carried the order out yet. It stands until one does.")
 
     async def list(self, wanted: Callable[[Standing], bool], statuses: tuple[str, ...], limit: int) -> list[Standing]:
-        """Each worker is asked once. The server's index may lag by a moment. A `limit` of 0 is none."""
+        """In the order of the server's index, which may lag by a moment. A `limit` of 0 is none."""
         query = f"WorkflowType = '{messages.DELIVERY}' AND ExecutionStatus != 'ContinuedAsNew'"
         found: dict[str, Standing] = {}
         held: dict[str, list[str]] = {}
@@ -135,14 +144,17 @@ class Fleet:
             for delivery in deliveries:
                 found[delivery].status = reply.statuses.get(delivery, UNKNOWN) if reply else UNKNOWN
         kept = [each for each in found.values() if not statuses or each.status in statuses]
-        return sorted(kept[: limit or None], key=lambda each: each.submitted_at, reverse=True)
+        return kept[: limit or None]
 
     async def _stable(self, before: _Record) -> Sight:
         """The server is cheap to ask, and the worker is asked only now and then, to learn that it is still there."""
         pause, ask_at = 0.05, anyio.current_time() + 2
         while True:
             record = await self._record(before.standing.delivery)
-            has_rested = record.standing.is_resting and record.standing.turns > before.standing.turns
+            now = record.standing
+            # The worker that it left may draw it a few times before another does.
+            turns = OFFERS if now.error and now.error.code == "no_other_worker" else 1
+            has_rested = now.is_resting and now.turns >= before.standing.turns + turns
             if not record.is_open or has_rested or anyio.current_time() > ask_at:
                 report = (sight := await self._sight(record)).report
                 needs_help = report.status in ("waiting", "intervention") or report.error
@@ -165,7 +177,8 @@ class Fleet:
                 return await self._sight(latest)
             return Sight(standing, Report(delivery, UNKNOWN, error=_away(standing)))
         report = reply.report or Report(delivery, "ready", error=reply.refusal)
-        return Sight(standing, replace(report, error=report.error or standing.error))
+        is_past = report.status == "running" and not standing.is_resting
+        return Sight(standing, replace(report, error=report.error or (None if is_past else standing.error)))
 
     async def _tell(self, record: _Record, errand: Errand) -> Reply:
         standing = record.standing
@@ -196,18 +209,12 @@ class Fleet:
             )
         return None
 
-    async def _signal(self, record: _Record, signal: Any, *arguments: Any) -> None:
-        with reaching(self._client):
-            try:
-                await self._handle(record.standing.delivery).signal(signal, args=arguments, rpc_timeout=PATIENCE)
-            except RPCError as error:
-                if error.status != RPCStatusCode.NOT_FOUND:  # which says that it has ended
-                    raise
-
     async def _record(self, delivery: str) -> _Record:
         with reaching(self._client):
             try:
-                return await _read(await self._handle(delivery).describe(rpc_timeout=PATIENCE))
+                described = await self._handle(delivery).describe(rpc_timeout=PATIENCE)
+                has_news = described.raw_description.HasField("pending_workflow_task")
+                return (await _read(described))._replace(has_news=has_news)
             except RPCError as error:
                 if error.status != RPCStatusCode.NOT_FOUND or error.message.startswith("Namespace"):
                     raise

@@ -22,6 +22,7 @@ from temporalio.envconfig import ClientConfig, ClientConnectConfig
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
+from jumar.fleet.messages import workflow_id
 from jumar_actors.kernel.environment import Environment
 from jumar_schemas.errors import Refused
 
@@ -107,6 +108,16 @@ def reaching(client: Client) -> Iterator[None]:
         if error.status in (RPCStatusCode.NOT_FOUND, RPCStatusCode.INVALID_ARGUMENT):
             raise Refused("server_refused", f"The {where} refused: {why}.") from None
         raise Refused("server_unreachable", f"The {where} did not answer: {why}. {_CHECK}") from None
+
+
+async def signal(client: Client, delivery: str, name: Any, *arguments: Any) -> None:
+    """One that has ended needs none."""
+    with reaching(client):
+        try:
+            await client.get_workflow_handle(workflow_id(delivery)).signal(name, args=arguments, rpc_timeout=PATIENCE)
+        except RPCError as error:
+            if error.status != RPCStatusCode.NOT_FOUND:
+                raise
 
 
 def forget_settings() -> None:

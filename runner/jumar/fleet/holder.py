@@ -14,7 +14,7 @@ from jumar import answers
 from jumar.admission import clones
 from jumar.factory import Assembly
 from jumar.fleet import messages, packing
-from jumar.fleet.connection import PATIENCE, reaching
+from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
 from jumar_actors.kernel.actor import as_refusal
@@ -174,9 +174,7 @@ class Holder:
             await answers.give_order(system, delivery, types.from_text(errand.text))
         if errand.kind != "inspect":
             # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
-            with reaching(self._client):
-                handle = self._client.get_workflow_handle(messages.workflow_id(delivery))
-                await handle.signal(DeliveryFlow.wake, rpc_timeout=PATIENCE)
+            await signal(self._client, delivery, DeliveryFlow.wake)
         return Reply(report=messages.fitted(await system.runner.inspect(delivery)), request=request)
 
     async def _status(self, delivery: str) -> Status:
