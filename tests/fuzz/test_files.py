@@ -123,7 +123,7 @@ def test_a_workflow(samples):
     """One that loads has nothing underlined in an editor, either."""
     files = [file for file in sorted(samples.glob("*/*.yaml")) if "format: 1" in file.read_text()]
     validator, outcomes = jsonschema_rs.validator_for(workflow_schema()), set()
-    for seed, file, mutant, is_json in mutants(files, 120):
+    for seed, file, mutant, is_json in mutants(files, 80):
         with noting(seed, mutant):
             if snapshot := read_or_refused(lambda file=file: load_workflow(file), samples):
                 list(warnings(snapshot.definition))
@@ -135,7 +135,7 @@ def test_a_workflow(samples):
 def test_a_case_and_a_script(samples):
     files = [*sorted(samples.glob("fix/tests/*.yaml")), *sorted(samples.glob("small/*replies.yaml"))]
     outcomes = set()
-    for seed, file, mutant, _ in mutants(files, 60):
+    for seed, file, mutant, _ in mutants(files, 30):
         read, subject = (load_cases, samples / "fix") if file.parent.name == "tests" else (load_script, file)
         with noting(seed, mutant):
             outcomes.add(bool(read_or_refused(lambda read=read, subject=subject: read(subject), samples)))

@@ -91,8 +91,7 @@ def _definitions() -> dict[str, Schema]:
         "role": _role(),
         "step": _any(
             *(
-                {"title": f"{kind} step"}
-                | _closed({key: _ref(f"step.{key}") for key in (kind, *own)}, kind, *outline.REQUIRED.get(kind, ()))
+                _closed({key: _ref(f"step.{key}") for key in (kind, *own)}, kind, *outline.REQUIRED.get(kind, ()))
                 for kind, own in outline.KEYS.items()
             )
         ),
