@@ -141,6 +141,7 @@ async def test_an_activation_that_outlives_its_prune_never_runs_again(lab, monke
         new = await lab.admit(assembly.system, repo=None)
         assert "another has its id" in (await refusal(execute(stale))).message
         assert (lab.effects(), (await execute(new)).status) == (["work"], "success")
+        assert (await refusal(execute(stale))).code == "unknown_delivery"
 
 
 @pytest.mark.anyio
