@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.git import disk
+from jumar_actors.git.objects import index_info
 from jumar_actors.git.program import printable
 from jumar_actors.git.repository import Repository
 from jumar_schemas.base import Frozen
@@ -36,7 +37,8 @@ class Head:
         self._repository = repository
         self._file = git_dir / "HEAD"
         self._index = git_dir / "index"
-        self._detached: object = None
+        self._detached: tuple[str, object] | None = None
+        """The tree that we last put in the index, and that file's stamp."""
         self.git_dir = git_dir
         self.git = repository.git.at(git_dir, worktree)
 
@@ -53,7 +55,7 @@ class Head:
         for lock in ("index.lock", "HEAD.lock"):
             (self.git_dir / lock).unlink(missing_ok=True)
         if self._detached != (tree, self._index_stamp()):
-            if self.git.maybe("read-tree", "--reset", tree) is None:
+            if not self._patch_index(tree) and self.git.maybe("read-tree", "--reset", tree) is None:
                 self._index.unlink(missing_ok=True)
                 self.git.run("read-tree", tree)
             self._detached = (tree, self._index_stamp())
@@ -115,6 +117,16 @@ class Head:
         elif restaged:
             disk.replace_under_lock(self._index, index_copy.read_bytes(), position.index_modified_ns)
         self._quit(but=position.unfinished)
+
+    def _patch_index(self, tree: str) -> bool:
+        """Spares reading every tree, if nobody has touched the index since we did and files were only edited."""
+        if self._detached is None or self._detached[1] != self._index_stamp():
+            return False
+        changes = self._repository.objects.changes(self._detached[0], tree)
+        edits = [(path, new) for path, old, new in changes if old and new]
+        if len(edits) < len(changes):
+            return False
+        return not self.git.finish(("update-index", "-z", "--index-info"), index_info(edits))[0]
 
     def _quit(self, but: tuple[str, ...]) -> None:
         for name, command in _UNFINISHED.items():

@@ -44,6 +44,8 @@ class RawFiles:
         self._base = self._indexed = ""
         self._folders: set[bytes] | None = None
         self._deleted: list[bytes] = []
+        self._only_edited = False
+        """The latest scan found no path added or removed, so its tree has the base's folders."""
         for folder in ("refs", "info"):
             (git_dir / folder).mkdir(parents=True, exist_ok=True)
         (git_dir / "index.lock").unlink(missing_ok=True)
@@ -65,7 +67,9 @@ class RawFiles:
         tree = self._objects.tree_of(commit)
         (self._git_dir / "HEAD").write_text(f"{commit}\n")
         if tree != self._base:
-            self._base, self._folders, self._deleted = tree, None, []
+            is_same_shape = tree == self._indexed and self._only_edited
+            self._base, self._folders, self._deleted = tree, self._folders if is_same_shape else None, []
+            self._only_edited = False
             self._reset_index()
 
     def track(self, entries: Mapping[bytes, Entry]) -> None:
@@ -95,6 +99,7 @@ class RawFiles:
             self._stage(touched)
         changes = self._objects.changes(self._base, self._indexed)
         self._deleted = [change.path for change in changes if not change.new]
+        self._only_edited = all(change.old and change.new for change in changes)
         folders = opened.union(self._tracked_folders(), *(_folders_of(c.path) for c in changes if not c.old))
         repositories = {folder + b"/.git" for folder in folders if folder and self._has_repository(folder)}
         return Scan(self._indexed, changes, ignored, left, repositories)
