@@ -14,8 +14,11 @@ Pairs: TypeAlias = tuple[tuple[str, str], ...]
 """An ordered, immutable map."""
 
 
-class Frozen(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A default is never encoded, so a field that is added later changes no stored digest."""
+class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """A default is never encoded, so a field that is added later changes no stored digest.
+
+    A value is never part of a cycle, so the garbage collector need not track it.
+    """
 
 
 class Message(Frozen, Generic[R], frozen=True):

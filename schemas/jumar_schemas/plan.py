@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from jumar_schemas.activation import Agent, Manifest
 from jumar_schemas.base import Frozen
-from jumar_schemas.snapshot import AgentStep, Role, Step, Workflow
+from jumar_schemas.snapshot import AgentStep, Role, Route, Step, Workflow
 
 
 class Graph(Frozen, frozen=True):
@@ -12,6 +12,7 @@ class Graph(Frozen, frozen=True):
     workflow: Workflow
     steps: Mapping[str, Step]
     roles: Mapping[str, Role]
+    routes: Mapping[tuple[str, str], Route]
     edges: Mapping[str, frozenset[str]]
     """Every target that each step, branches aside, may go to."""
     keeping: tuple[AgentStep, ...]

@@ -165,10 +165,10 @@ async def test_invariant_14_the_record_outlives_retirement_and_holds_no_credenti
 async def test_a_turn_costs_two_writes_whose_work_does_not_grow(rig, monkeypatch):
     commit, costs = store.commit_batch, []
 
-    def counting(writes, db):
+    def counting(writes, _, db):
         instructions = []
         db.set_progress_handler(lambda: instructions.append(1), 1)
-        results = commit(writes, db)
+        results = commit(writes, None, db)
         costs.append(len(instructions))
         return results
 

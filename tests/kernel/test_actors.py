@@ -1,4 +1,5 @@
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from typing import ClassVar
 
 import anyio
@@ -109,6 +110,47 @@ async def test_calls_for_one_job_share_a_run_and_are_stopped_together():
         await anyio.wait_all_tasks_blocked()
         await worker.stop_jobs("d")
     assert (story, codes) == (["work d"], ["stopped", "stopped"])
+
+
+async def test_a_stop_does_not_reach_the_next_job_of_the_same_task():
+    class Shielded(Worker):
+        async def work(self, message):
+            with anyio.CancelScope(shield=message.delivery == "first"):
+                return await super().work(message)
+
+    worker = Shielded([])
+    async with served(worker, Mailbox()) as (tasks, channel):
+        tasks.start_soon(channel.call, Work("first", "job"))
+        await anyio.wait_all_tasks_blocked()
+        tasks.start_soon(worker.stop_jobs, "first")
+        await anyio.wait_all_tasks_blocked()
+        worker.go.set()
+        await anyio.wait_all_tasks_blocked()
+        assert await channel.call(Work("second", "job")) == "second"
+
+
+async def test_a_cancelled_sender_starts_nothing():
+    async with served(Worker(story := []), Mailbox()) as (_, channel):
+        await channel.call(Look("d"))
+        with anyio.CancelScope() as scope:
+            scope.cancel()
+            await channel.call(Work("d"))
+        await anyio.wait_all_tasks_blocked()
+    assert story == []
+
+
+async def test_a_child_inherits_from_its_actor_and_not_from_the_sender():
+    whose = ContextVar("whose")
+
+    class Heir(Worker):
+        async def look(self, message):
+            return whose.get()
+
+    whose.set("the actor's")
+    async with served(Heir([]), Mailbox()) as (_, channel):
+        await anyio.wait_all_tasks_blocked()
+        whose.set("the sender's")
+        assert await channel.call(Look("d")) == "the actor's"
 
 
 async def test_actors_start_in_order_and_stop_in_reverse_even_after_a_failed_start():

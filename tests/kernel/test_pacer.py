@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.anyio, once]
 
 async def test_overload_queues_in_bounded_batches_and_drops_nothing(lab, monkeypatch):
     sizes, commit, statuses = [], store.commit_batch, []
-    monkeypatch.setattr(store, "commit_batch", lambda writes, db: sizes.append(len(writes)) or commit(writes, db))
+    monkeypatch.setattr(store, "commit_batch", lambda writes, *more: sizes.append(len(writes)) or commit(writes, *more))
     monkeypatch.setattr(pacer, "BACKLOG", 4)
     lab.given("steps: {a: {role: reviewer, prompt: p, next: success}}", "a: [{result: {summary: s}}]")
     workflow = jumar.load_workflow(lab.package)

@@ -22,7 +22,9 @@ async def opened(folder):
 
 async def test_writes_that_queue_together_share_a_synced_commit_and_a_bad_one_fails_alone(tmp_path, monkeypatch):
     sizes, refused, commit = [], [], stores.commit_batch
-    monkeypatch.setattr(stores, "commit_batch", lambda writes, db: sizes.append(len(writes)) or commit(writes, db))
+    monkeypatch.setattr(
+        stores, "commit_batch", lambda writes, *more: sizes.append(len(writes)) or commit(writes, *more)
+    )
 
     async def insert(number):
         try:
@@ -53,6 +55,20 @@ async def test_a_cancelled_write_has_landed_before_its_caller_goes_on(tmp_path):
             await store.write(("INSERT INTO t VALUES (1)", ()))
         assert store.rows("SELECT n FROM t") == [(1,)]
     assert (await refusal(store.write(("INSERT INTO t VALUES (2)", ())))).code == "runner_closed"
+
+
+async def test_a_write_waits_for_another_processs_lock_and_the_event_loop_does_not(tmp_path):
+    async with opened(tmp_path) as store:
+        with closing(sqlite3.connect(store.path, isolation_level=None)) as other:
+            for number in range(2):
+                other.execute("BEGIN IMMEDIATE")
+                with anyio.fail_after(stores.BUSY_TIMEOUT / 2):
+                    async with anyio.create_task_group() as tasks:
+                        tasks.start_soon(store.write, ("INSERT INTO t VALUES (?)", (number,)))
+                        await anyio.wait_all_tasks_blocked()
+                        assert store.row("SELECT count(*) FROM t") == (number,)
+                        other.execute("COMMIT")
+                assert store.row("SELECT count(*) FROM t") == (number + 1,)
 
 
 async def test_a_large_text_is_stored_once_and_checked_when_read(tmp_path):

@@ -61,6 +61,14 @@ def deterministic(chance):
             await anyio.sleep(chance.choice((0, 0, 0.001, 0.01, 0.05)))
         return work(*arguments)
 
+    stage = store._stage
+
+    async def on_the_stores_thread(guest, connection, work):
+        if not connection.db.in_transaction:
+            return await later(work, connection.db)
+        # It holds the lock, for which the other Runner, having no thread here, could not wait.
+        return await later(lambda results: results, work(connection.db))
+
     # anyio keeps tasks and scopes in sets, and cancels them in the order of their hashes.
     numbers = itertools.count()
 
@@ -78,7 +86,8 @@ def deterministic(chance):
     with ExitStack() as stack:
         for patched in (
             patch.object(store, "_Connection", _Connection),
-            patch.object(store, "_run", lambda guest, connection, work: later(work, connection.db)),
+            patch.object(store, "_run", on_the_stores_thread),
+            patch.object(store, "_stage", lambda writes, db: stage(writes, db) if chance.random() < 0.5 else None),
             patch.object(anyio.to_thread, "run_sync", later),
             patch.object(secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
             patch("anyio._backends._asyncio.CancelScope", Scope),

@@ -23,6 +23,7 @@ def outcome(folder, lines, scenario):
     publication = report["publication"]
     refs = dict(line.split(" ", 1) for line in git(repo, "for-each-ref", "--format=%(refname) %(tree)").splitlines())
     kept = git(repo, "log", "-p", "--format=", f"--glob=refs/jumar/{DELIVERY}/kept") if scenario.keeps else ""
+    own = {name.split("/")[3].partition("-")[0] for name in refs if name.startswith("refs/jumar/")}
     litter = (
         *(home.glob(f"{name}/*") for name in ("worktrees", "custody", "packages")),
         *(repo.glob(f".git/{pattern}") for pattern in ("**/*.lock", "*jumar*", "worktrees/*")),
@@ -33,7 +34,7 @@ def outcome(folder, lines, scenario):
         "history": git(repo, "log", "--format=%T %s", publication["ref"]),
         "result is at its ref": git(repo, "rev-parse", publication["ref"]).strip() == publication["commit"],
         "branches": {name: tree for name, tree in refs.items() if name.startswith("refs/heads/")},
-        "other refs": sorted({name.split("/")[3][:10] for name in refs if name.startswith("refs/jumar/")} - {"kept"}),
+        "other refs": sorted(own - {"kept", "saved"}),
         "not kept": [line for line in scenario.keeps if f"+{line}\n" not in kept],
         "checkout": git(repo, "status", "--porcelain=2", "--branch", "--ignored"),
         "files": {

@@ -53,13 +53,14 @@ class Points:
         """For good, so only in a process that is thrown away."""
         commit_batch, start, open_file = store.commit_batch, subprocess.Popen.__init__, io.open
 
-        def committing(writes, db):
+        def committing(writes, staged, db):
             name = Path(db.execute("PRAGMA database_list").fetchone()[2]).name
             try:
                 self.reach(f"before commit {name}")
             except db.Error as error:
+                db.rollback()
                 return [error] * len(writes)
-            results = commit_batch(writes, db)
+            results = commit_batch(writes, staged, db)
             self._log.add("commit", name)
             self.reach(f"after commit {name}")
             return results

@@ -16,12 +16,13 @@ from jumar_actors.kernel.mailbox import ActorDied, Call
 def taps(world):
     commit_batch, finish, play, end, cancel = store.commit_batch, Call.finish, Player.play, Turn.end, StoredInbox.cancel
 
-    def committing(writes, db):
+    def committing(writes, staged, db):
         if world.chance.random() >= world.failing:
-            return commit_batch(writes, db)
+            return commit_batch(writes, staged, db)
         world.counts["failed write"] += 1
         if world.chance.random() < 0.3:  # as when a sync fails: it is reported lost, and is there after all
-            commit_batch(writes, db)
+            commit_batch(writes, staged, db)
+        db.rollback()
         return [sqlite3.OperationalError("injected failure")] * len(writes)
 
     def finishing(call, value=None, error=None):

@@ -89,7 +89,8 @@ def failing(monkeypatch):
     """Maps a piece of SQL to whether a write that has it lands, before it is reported to have failed."""
     commit_batch, pieces = store.commit_batch, {}
 
-    def commit(writes, db):
+    def commit(writes, _, db):
+        db.rollback()
         statements = []
         db.set_trace_callback(statements.append)
         db.execute("BEGIN IMMEDIATE")
@@ -97,7 +98,7 @@ def failing(monkeypatch):
             write(db)
         db.rollback()
         found = [lands for piece, lands in dict(pieces).items() if piece in "".join(statements)]
-        results = commit_batch(writes, db) if all(found) else None
+        results = commit_batch(writes, None, db) if all(found) else None
         return [sqlite3.OperationalError("disk I/O error")] * len(writes) if found else results
 
     monkeypatch.setattr(store, "commit_batch", commit)

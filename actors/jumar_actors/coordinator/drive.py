@@ -44,6 +44,7 @@ class Drive:
         self._is_noted_running = found.claims == 0
         # After a crash of the Coordinator alone, the Host is still at work for us: it is joined, not stopped.
         self._may_have_orphans = found.claims > 0 and not (ledger.is_mine(found) and found.status == "running")
+        self._proposal: Proposal | None = None
         self._cancelling = False
         self._stretch: anyio.CancelScope | None = None
         self._doubts: set[str] = set()
@@ -56,9 +57,16 @@ class Drive:
 
     async def run(self) -> Report | None:
         """The report if it settled; None if it needs a person."""
-        order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
+        order = None
+        if self._found.claims:
+            order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
+            self._proposal = self._ledger.proposal(self._delivery)
+        outcome = await self._advance(supervised=order is not None)
+        return outcome if isinstance(outcome, Report) else await self._run_with_bridges(outcome, order)
+
+    async def _run_with_bridges(self, outcome: Report | Suspension, order: Answer | None) -> Report | None:
         async with task_group() as tasks:
-            while isinstance(outcome := await self._advance(supervised=order is not None), Suspension):
+            while isinstance(outcome, Suspension):
                 self._pending, self._is_noted_running = outcome.pending, False
                 await self._ledger.note(self._delivery, status.suspended_as(self._pending), self._pending)
                 if order:
@@ -68,6 +76,7 @@ class Drive:
                     self._peers.emit(Event("suspended", self._delivery, request.step, request.kind))
                 if not await self.bridges.wait(self._pending, tasks, self._cancelling):
                     break
+                outcome = await self._advance(supervised=False)
             tasks.cancel_scope.cancel()
         return outcome if isinstance(outcome, Report) else None
 
@@ -80,12 +89,14 @@ class Drive:
 
     async def _advance(self, supervised: bool) -> Report | Suspension:
         try:
-            await self._hand_over_answers()
-            if (proposal := self._ledger.proposal(self._delivery)) is None:
+            if self._pending or not self._is_noted_running:
+                await self._hand_over_answers()
+            if (proposal := self._proposal) is None:
                 outcome = await self._run_host(supervised)
                 if isinstance(outcome, Suspension):
                     return outcome
-                await self._ledger.propose(self._delivery, proposal := outcome)
+                await self._ledger.propose(self._delivery, outcome)
+                proposal = self._proposal = outcome
             else:
                 self._cancelling = self._peers.inbox.read(self._delivery).cancelled
             # It is short, and ownership must not pass while Custody is in the middle of it.

@@ -1,7 +1,7 @@
 """The Custody actor. A Delivery with no workspace is served here alone, without git or a thread."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -80,17 +80,6 @@ class Custody(Actor):
             **History(self._home, self._store, self._environment).handlers(),
         }
 
-    def at_once(self, message: Any) -> Capability | Preserved | None:
-        if not isinstance(message, (Grant, Preserve)) or message.manifest.workspace:
-            return None
-        _check(message.delivery, message.manifest)
-        if isinstance(message, Preserve):
-            return Preserved(None, None)
-        retirement.refuse_if_retired(self._store, message.delivery)
-        return self._signed(
-            Authority(message.delivery, message.attempt, None, self._scratch(message.manifest), "none", ())
-        )
-
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "custody.db", self._guest, facts.TABLE, retirement.TABLE) as self._store:
@@ -100,7 +89,15 @@ class Custody(Actor):
         async with self._turn(message) as work:
             return await work.baseline()
 
-    async def _grant(self, message: Grant) -> Capability:
+    def _grant(self, message: Grant) -> Capability | Awaitable[Capability]:
+        manifest = message.manifest
+        if manifest.workspace:
+            return self._grant_worktree(message)
+        _check(message.delivery, manifest)
+        retirement.refuse_if_retired(self._store, message.delivery)
+        return self._signed(Authority(message.delivery, message.attempt, None, self._scratch(manifest), "none", ()))
+
+    async def _grant_worktree(self, message: Grant) -> Capability:
         async with self._turn(message) as work:
             await work.grant(message.attempt, message.savepoint)
         assert message.manifest.workspace
@@ -135,8 +132,11 @@ class Custody(Actor):
         async with self._turn(message) as work:
             return await work.restore(message)
 
-    async def _preserve(self, message: Preserve) -> Preserved:
+    def _preserve(self, message: Preserve) -> Preserved | Awaitable[Preserved]:
         _check(message.delivery, message.manifest)
+        return self._preserve_worktree(message) if message.manifest.workspace else Preserved(None, None)
+
+    async def _preserve_worktree(self, message: Preserve) -> Preserved:
         async with self._locks.hold(message.delivery):
             if preserved := Facts(self._store, message.delivery).get("preserved", Preserved):
                 return preserved

@@ -1,10 +1,9 @@
 """The Host's durable facts about one Delivery, and what follows from them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Awaitable, Iterable, Iterator
 from typing import TypeVar
 
-import anyio
 import msgspec
 
 from jumar_actors.kernel import clock, values
@@ -61,12 +60,12 @@ class Log:
             else:
                 self._earlier.setdefault(fact.key, at)
             worked = max(worked, noted)
-        self._origin = anyio.current_time() - worked
+        self._origin = clock.monotonic() - worked
 
     @property
     def worked(self) -> float:
         """Seconds for which the Delivery has run, in any process."""
-        return anyio.current_time() - self._origin
+        return clock.monotonic() - self._origin
 
     def find(self, kind: type[F], key: str) -> F | None:
         fact = self._facts.get((kind, key))
@@ -91,26 +90,27 @@ class Log:
         row = self._store.row("SELECT checkpoint FROM threads WHERE delivery = ? AND frame = ?", self._delivery, frame)
         return row[0] if row else None
 
-    async def commit(self, commit: Commit, thread: bytes | None = None) -> None:
+    def commit(self, commit: Commit, thread: bytes | None = None) -> Awaitable[Commit]:
         """`thread` is an engine's own checkpoint. It replaces the last one, in the same transaction."""
-        also = [("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", (self._delivery, commit.frame, thread))]
-        await self.add(commit, *(also if thread else ()))
+        if not thread:
+            return self.add(commit)
+        return self.add(
+            commit, ("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", (self._delivery, commit.frame, thread))
+        )
 
     def _fold(self, fact: Fact) -> None:
         self._facts[type(fact), fact.key] = fact
         self.is_empty = False
-        if isinstance(fact, Commit | Based) and fact.savepoint:
+        if isinstance(fact, (Commit, Based)) and fact.savepoint:
             self.baseline = self.baseline or fact.savepoint
             self.savepoint, self.files, self.writer, self.touched = fact.savepoint, fact.savepoint.files, None, False
-        if isinstance(fact, Commit | Rejected) and fact.spent:
+        if isinstance(fact, (Commit, Rejected)) and fact.spent:
             self.note_spent(fact.spent)
         match fact:
-            case Commit(frame=""):
-                self._facts = {key: kept for key, kept in self._facts.items() if key[1].startswith(LASTING)}
-                self.commits = defaultdict(list, {"": self.commits[""]})
-                self.commits[""].append(fact)
             case Commit():
                 self.commits[fact.frame].append(fact)
+                if not fact.frame:
+                    self._forget_the_visit()
             case Based():
                 self.rebuilds += fact.rebuilt
             case Began():
@@ -122,15 +122,20 @@ class Log:
             case Rejected(rolls_back=True):
                 self.files = None
 
+    def _forget_the_visit(self) -> None:
+        self._facts = {key: kept for key, kept in self._facts.items() if key[1].startswith(LASTING)}
+        if len(self.commits) > 1:
+            self.commits = defaultdict(list, {"": self.commits[""]})
+
     def note_spent(self, spent: Usage) -> None:
         """Totals from branches arrive in any order, and a replayed one may be old."""
         if (spent.counted_tokens, spent.counted_cost) >= (self.spent.counted_tokens, self.spent.counted_cost):
             self.spent = spent
 
 
-async def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> None:
+def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> Awaitable[int]:
     data, texts = values.pack(delivery, fact)
-    await store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, clock.now(), worked, data)), *also)
+    return store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, clock.now(), worked, data)), *also)
 
 
 def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:

@@ -4,8 +4,6 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import anyio
-
 from jumar_actors.host import folders
 from jumar_actors.host.core.context import Draft, context_of
 from jumar_actors.host.core.frame import Frame
@@ -17,7 +15,7 @@ from jumar_actors.host.spans import Spans
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.pacer import Pacer
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
 from jumar_schemas.ending import Ending
 from jumar_schemas.errors import Refused
@@ -41,8 +39,7 @@ class Run:
         self.worktree = Worktree(services, plan.manifest, log, self.people)
         self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
-        self.setting_up = anyio.Lock(fast_acquire=True)
-        self._laying_out = anyio.Lock(fast_acquire=True)
+        self.locks = Locks()
         self._visit = visit
         self._pacer = Pacer.current()
 
@@ -95,7 +92,7 @@ class Run:
     async def package(self, frame: Frame) -> Path:
         """The frame's `$JUMAR_PACKAGE`, as it was frozen."""
         folder = self.services.packages / self.delivery / str(frame.graph.index)
-        async with self._laying_out:
+        async with self.locks.hold("package"):
             await in_thread(folders.lay_out_package, folder, frame.graph.workflow.files, self.services.resolver)
         return folder
 

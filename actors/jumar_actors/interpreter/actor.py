@@ -16,7 +16,7 @@ class Interpreter(Actor):
     def handlers(self) -> Handlers:
         return {Compile: self._compile}
 
-    async def _compile(self, message: Compile) -> Plan:
+    def _compile(self, message: Compile) -> Plan:
         manifest = message.activation.manifest
         if manifest.delivery != message.delivery or not self._signer.verifies(manifest, message.activation.signature):
             raise Refused(

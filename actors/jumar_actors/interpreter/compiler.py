@@ -37,7 +37,9 @@ def _graph(index: int, workflow: Workflow) -> Graph:
     if undeclared:
         raise Refused("snapshot_mismatch", f"The workflow {workflow.name} has no step {min(undeclared)!r}.")
     keeping = tuple(step for step in workflow.steps if isinstance(step, AgentStep) and step.session == "keep")
-    return Graph(index, workflow, steps, {role.name: role for role in workflow.roles}, edges, keeping)
+    roles = {role.name: role for role in workflow.roles}
+    routes = {(role.name, route.name): route for role in workflow.roles for route in role.routes}
+    return Graph(index, workflow, steps, roles, routes, edges, keeping)
 
 
 def _targets(step: Step) -> frozenset[str]:

@@ -49,6 +49,10 @@ from jumar_schemas.reports import Usage
 _ABORTED = Failed(code="aborted", why="The attempt was aborted.", retryable=False, spent=UNSUMMED)
 
 
+class _Begun(Exception):
+    """The journal already knows the attempt, or its Delivery has retired."""
+
+
 class Invocation(Actor):
     def __init__(
         self,
@@ -91,20 +95,26 @@ class Invocation(Actor):
             self._processes = processes.Processes(self._store, self._max_agents)
             yield
 
-    async def _open_realms(self, message: OpenRealms) -> None:
+    def _open_realms(self, message: OpenRealms) -> None:
         self._for_scripts = self._environment.also_hiding(())
         for agent in message.agents:
             if agent.provider == SCRIPT:
-                self._player.load(agent)
+                self._player.check(agent)
             else:
                 open_realm(agent)
 
     async def _start(self, message: StartAction) -> Outcome:
         delivery, dispatch = message.delivery, message.dispatch
         self._verify(delivery, dispatch)
-        if known := self._journal.find(delivery, dispatch.attempt):
-            return await self._latest(delivery, dispatch, known[1])
-        return await self._run(delivery, dispatch, None, Progress())
+        # A replay must need neither a key nor a slot. A script has neither, so its intent alone can tell.
+        if dispatch.agent.provider == SCRIPT or not self._journal.find(delivery, dispatch.attempt):
+            try:
+                return await self._run(delivery, dispatch, None, Progress())
+            except _Begun:
+                pass
+        known = self._journal.find(delivery, dispatch.attempt)
+        assert known
+        return await self._latest(delivery, dispatch, known[1])
 
     async def _continue(self, message: ContinueAction) -> Outcome:
         delivery, dispatch = message.delivery, message.dispatch
@@ -140,7 +150,7 @@ class Invocation(Actor):
         for attempt, brief, _ in self._journal.open_attempts(delivery, ""):
             await self._clear_up(delivery, attempt, brief.agent, brief.session)
 
-    async def _inspect(self, message: InspectActions) -> Usage:
+    def _inspect(self, message: InspectActions) -> Usage:
         return self._journal.spent(message.delivery)
 
     async def _retire(self, message: RetireActions) -> Retired:
@@ -208,6 +218,8 @@ class Invocation(Actor):
             instructions, prompt = environment.redact([dispatch.instructions, dispatch.prompt])
             brief = Brief(dispatch.agent, dispatch.session, instructions, prompt)
             position = await self._journal.begin(delivery, dispatch.attempt, dispatch.step, brief)
+            if position is None:
+                raise _Begun
         else:
             await self._store.write(*journal.set_progress(delivery, dispatch.attempt, progress))
         return Turn(self._journal, dispatch, position, progress, environment, self._emit)

@@ -38,6 +38,10 @@ TABLES = (
     ) WITHOUT ROWID""",
 )
 _SPENT = "SELECT tokens, cost, counted_tokens, counted_cost FROM spending WHERE delivery = ?"
+_NEXT = """SELECT ifnull(max(position) + 1, 0), EXISTS (SELECT 1 FROM retirements WHERE delivery = ?1)
+    FROM attempts WHERE delivery = ?1 AND step = ?2"""
+_BEGIN = """INSERT OR IGNORE INTO attempts (delivery, attempt, step, position, brief, progress, open)
+    VALUES (?, ?, ?, ?, ?, CAST('{}' AS BLOB), 1)"""
 MAX_LOG_LINES = 2000
 """An attempt keeps its latest."""
 
@@ -77,7 +81,7 @@ class Progress(msgspec.Struct, omit_defaults=True):
 
     @property
     def open(self) -> bool:
-        return not isinstance(self.outcome, Completed | Failed)
+        return not isinstance(self.outcome, (Completed, Failed))
 
     def end(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -142,21 +146,16 @@ class Journal:
         row = self.store.row("SELECT native, began FROM sessions WHERE delivery = ? AND name = ?", delivery, name)
         return row and NativeSession(row[0], bool(row[1]))
 
-    async def begin(self, delivery: str, attempt: str, step: str, brief: Brief) -> int:
-        """Record the intent of the first turn, and give the attempt's position."""
+    async def begin(self, delivery: str, attempt: str, step: str, brief: Brief) -> int | None:
+        """Record the intent of the first turn, and give the attempt's position. None if `find` has something to say."""
         packed, texts = values.pack(delivery, brief)
 
-        def insert(db: sqlite3.Connection) -> int:
+        def insert(db: sqlite3.Connection) -> int | None:
+            position, is_retired = db.execute(_NEXT, (delivery, step)).fetchone()
+            if is_retired or not db.execute(_BEGIN, (delivery, attempt, step, position, packed)).rowcount:
+                return None
             execute_all(texts, db)
-            position: int = db.execute(
-                "SELECT ifnull(max(position) + 1, 0) FROM attempts WHERE delivery = ? AND step = ?", (delivery, step)
-            ).fetchone()[0]
-            db.execute(
-                "INSERT INTO attempts (delivery, attempt, step, position, brief, progress, open) "
-                "VALUES (?, ?, ?, ?, ?, ?, 1)",
-                (delivery, attempt, step, position, packed, b"{}"),
-            )
-            return position
+            return int(position)
 
         return await self.store.transact(insert)
 
@@ -168,7 +167,7 @@ def is_within(attempt: str, within: str) -> bool:
 def set_progress(delivery: str, attempt: str, progress: Progress) -> list[Statement]:
     packed, texts = values.pack(delivery, progress)
     update = "UPDATE attempts SET progress = ?, open = ? WHERE delivery = ? AND attempt = ?"
-    return [*texts, (update, (packed, progress.open, delivery, attempt))]
+    return [*texts, (update, (packed, int(progress.open), delivery, attempt))]
 
 
 def add_usage(delivery: str, attempt: str, tokens: int | None, cost: float | None) -> list[Statement]:

@@ -20,8 +20,8 @@ def checked(schema: JsonText, value: Any, environment: Environment) -> Any:
     """The value without credentials. That is what gets stored, so that is what must have the type."""
     why = types.json_problem(value)
     if not why:
-        value = environment.redact(value)
-        why = types.problem(schema, value)
+        given, value = value, environment.redact(value)
+        why = types.mismatch(schema, value) if value is given else types.problem(schema, value)
     if why:
         raise Invalid(f"The result is not valid: {why}.")
     return value

@@ -3,13 +3,12 @@
 import math
 from typing import Self
 
-import anyio
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal
 from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
 from jumar_actors.invocation.spans import TurnSpans
-from jumar_actors.kernel import telemetry
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Statement
 from jumar_actors.language import durations
@@ -38,7 +37,7 @@ class Turn:
         self._unsaved: list[Statement] = []
         self._uncounted: tuple[str, ...] = ()
         self._has_spent = False
-        self._since = anyio.current_time()
+        self._since = clock.monotonic()
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
 
@@ -104,7 +103,7 @@ class Turn:
 
     async def save(self) -> Usage:
         """Gives what the Delivery has spent by now."""
-        now = anyio.current_time()
+        now = clock.monotonic()
         self.progress.worked += now - self._since
         self._since = now
         changes, self._unsaved = self._unsaved, []

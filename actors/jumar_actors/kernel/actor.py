@@ -1,16 +1,17 @@
-"""An actor: it drains its mailbox in batches, and hands each call to a child task that replies later.
+"""An actor: each call goes to its handler, and one that must wait does so in a child task, and replies later.
 
-A child that raises fails its own calls and no others. The actor itself dies only when its loop or one of its own
+A handler that raises fails its own calls and no others. The actor itself dies only when its loop or one of its own
 tasks does; then every call that it holds fails, and the supervisor starts a new one.
 """
 
+import contextvars
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
+from contextlib import asynccontextmanager
+from types import CoroutineType
 from typing import Any, TypeAlias
 
 import anyio
-from anyio.abc import TaskGroup
 
 from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.mailbox import ActorDied, Call, Mailbox
@@ -20,9 +21,9 @@ MAX_CHILDREN = 16_384
 """Past this, work stays in the mailbox."""
 
 MAX_IDLE_TASKS = 256
-_UNSTOPPABLE = nullcontext()
 
-Handlers: TypeAlias = Mapping[type, Callable[[Any], Awaitable[Any]]]
+Handlers: TypeAlias = Mapping[type, Callable[[Any], Any]]
+"""Each gives its reply, or a coroutine that will."""
 
 log = logging.getLogger("jumar.kernel")
 
@@ -33,18 +34,17 @@ class Stopped(Refused):
 
 
 class _Child:
-    __slots__ = ("calls", "handler", "job", "scope")
+    """A task. It stays for the next call, since starting one costs more than most calls do."""
 
-    def __init__(self, handler: Callable[[Any], Awaitable[Any]], job: Hashable | None, call: Call) -> None:
-        self.handler = handler
-        self.job = job or call
-        self.calls = [call]
-        self.scope = anyio.CancelScope() if job else None
+    __slots__ = ("calls", "job", "scope", "wanted", "work")
+    work: Coroutine[Any, Any, Any]
+    job: Hashable
+    """The message's own, or else the call, which nothing shares or stops."""
+    calls: list[Call]
 
-
-class _IdleTask(Bell):
-    __slots__ = ("child",)
-    child: _Child
+    def __init__(self) -> None:
+        self.scope = anyio.CancelScope()
+        self.wanted = Bell()
 
 
 class Actor:
@@ -54,15 +54,10 @@ class Actor:
         self.crashed = False
         """Lets a child that is being cancelled tell a crash from an orderly stop."""
         self._children: dict[str, dict[Hashable, _Child]] = {}
-        self._count = 0
-        self._idle: list[_IdleTask] = []
+        self._idle: list[_Child] = []
 
     def handlers(self) -> Handlers:
         return {}
-
-    def at_once(self, message: Any) -> Any:
-        """The reply to a message that needs no waiting, which spares it a child. None leaves it to its handler."""
-        return None
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -76,28 +71,34 @@ class Actor:
         """Cancel a Delivery's children that have a job, and wait for them. Their calls fail with `Stopped`."""
         ends = []
         for job, child in self._children.get(delivery, {}).items():
-            if child.scope and chosen(job):
+            if not isinstance(job, Call) and chosen(job):
                 child.scope.cancel()
-                ends.append(child.calls[0].done)
+                ends.append(child.calls[0])
         for end in ends:
             await end.wait()
 
     async def serve(self, mailbox: Mailbox, max_children: int = MAX_CHILDREN) -> None:
-        handlers = self.handlers()
+        self._handlers, self._mailbox, self._room = self.handlers(), mailbox, max_children
+        # A child inherits from its actor, and never from the sender whose call happened to start it.
+        self._context = contextvars.copy_context()
         try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._run_background)
-                while True:
-                    while mailbox.urgent.calls:
-                        self._dispatch(mailbox.urgent.take(), handlers, tasks, mailbox)
-                    while mailbox.work.calls and self._count < max_children:
-                        self._dispatch(mailbox.work.take(), handlers, tasks, mailbox)
-                    await mailbox.stirred()
+            async with anyio.create_task_group() as self._tasks:
+                self._tasks.start_soon(self._run_background)
+                mailbox.taker = self._take
+                try:
+                    while True:
+                        while mailbox.urgent.calls:
+                            self._dispatch(mailbox.urgent.take())
+                        while mailbox.work.calls and self._room > 0:
+                            self._dispatch(mailbox.work.take())
+                        await mailbox.stirred()
+                finally:
+                    mailbox.taker = None
         finally:
-            # Those that were handed to a task which was cancelled before it could begin.
-            for children in self._children.values():
-                for call in (call for child in children.values() for call in child.calls):
-                    call.finish(error=ActorDied())
+            # Those whose task was cancelled before it could begin.
+            for child in [child for children in self._children.values() for child in children.values()]:
+                child.work.close()
+                self._finish(child, None, ActorDied())
 
     async def _run_background(self) -> None:
         try:
@@ -106,70 +107,76 @@ class Actor:
             self.crashed = True
             raise
 
-    def _dispatch(self, call: Call, handlers: Handlers, tasks: TaskGroup, mailbox: Mailbox) -> None:
+    def _take(self, call: Call) -> bool:
+        mailbox = self._mailbox
+        if mailbox.urgent.calls or (not call.message.urgent and (mailbox.work.calls or self._room <= 0)):
+            return False
+        self._dispatch(call)
+        return True
+
+    def _dispatch(self, call: Call) -> None:
         if call.abandoned:
             return
         message = call.message
-        handler = handlers.get(type(message))
+        handler = self._handlers.get(type(message))
         if handler is None or not isinstance(message, call.accepts):
             why = f"{type(message).__name__} is not a message of the channel {call.accepts.__name__}."
             call.finish(error=Refused("wrong_channel", why))
             return
-        try:
-            if (reply := self.at_once(message)) is not None:
-                call.finish(reply)
-                return
-        except Exception as raised:  # noqa: BLE001 - as in a child
-            call.finish(error=as_refusal(raised))
-            return
         job = message.job()
-        children = self._children.setdefault(message.delivery, {})
-        if running := children.get(job):
+        if job and (running := self._children.get(message.delivery, {}).get(job)):
             running.calls.append(call)
             return
-        child = _Child(handler, job, call)
-        children[child.job] = child
-        self._count += 1
-        if self._idle:
-            task = self._idle.pop()
-            task.child = child
-            task.ring()
-        else:
-            tasks.start_soon(self._run_children, child, mailbox)
-
-    async def _run_children(self, first: _Child, mailbox: Mailbox) -> None:
-        """A task stays for the next call, since starting one costs more than most calls do."""
-        turn = _IdleTask()
-        turn.child = first
-        del first
-        while True:
-            await self._run_child(turn.child, mailbox)
-            if len(self._idle) >= MAX_IDLE_TASKS:
-                return
-            self._idle.append(turn := _IdleTask())
-            await turn.wait()
-
-    async def _run_child(self, child: _Child, mailbox: Mailbox) -> None:
-        message = child.calls[0].message
-        value = None
-        error: Exception | None = ActorDied()
         try:
-            with child.scope or _UNSTOPPABLE:
-                value, error = await child.handler(message), None
-            if child.scope and child.scope.cancelled_caught:
-                error = Stopped()
+            reply = handler(message)
         except Exception as raised:  # noqa: BLE001 - one bad Delivery must not take down its neighbours
-            error = as_refusal(raised)
-        finally:
-            children = self._children[message.delivery]
-            del children[child.job]
-            if not children:
-                del self._children[message.delivery]
-            self._count -= 1
-            for call in child.calls:
-                call.finish(value, error)
-            if mailbox.work.calls:
-                mailbox.stir()
+            call.finish(error=as_refusal(raised))
+            return
+        if not isinstance(reply, CoroutineType):
+            call.finish(reply)
+            return
+        if self._idle:
+            child = self._idle.pop()
+            child.wanted.ring()
+        else:
+            self._context.run(self._tasks.start_soon, self._run_child, child := _Child())
+        child.work, child.job, child.calls = reply, job or call, [call]
+        self._children.setdefault(message.delivery, {})[child.job] = child
+        self._room -= 1
+
+    async def _run_child(self, child: _Child) -> None:
+        with child.scope:
+            while True:
+                value = None
+                error: Exception | None = None
+                try:
+                    value = await child.work
+                except Exception as raised:  # noqa: BLE001 - as in `_dispatch`
+                    error = as_refusal(raised)
+                except BaseException:
+                    is_stopped = child.scope.cancel_called and self._mailbox.taker and not self.crashed
+                    error = Stopped() if is_stopped else ActorDied()
+                    raise
+                finally:
+                    self._finish(child, value, error)
+                if child.scope.cancel_called or len(self._idle) >= MAX_IDLE_TASKS:
+                    return
+                child.wanted = Bell()
+                self._idle.append(child)
+                await child.wanted.wait()
+
+    def _finish(self, child: _Child, value: Any, error: Exception | None) -> None:
+        delivery = child.calls[0].message.delivery
+        children = self._children[delivery]
+        del children[child.job]
+        if not children:
+            del self._children[delivery]
+        self._room += 1
+        for call in child.calls:
+            call.finish(value, error)
+        del child.calls, child.job
+        if self._mailbox.work.calls:
+            self._mailbox.stir()
 
 
 def sole(error: BaseException) -> BaseException:

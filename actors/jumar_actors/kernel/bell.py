@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections.abc import Awaitable
 
 import anyio
 
@@ -9,28 +10,34 @@ import anyio
 class Bell:
     """Rings once. Waiting for one that has rung is no checkpoint."""
 
-    __slots__ = ("_waiters", "has_rung")
+    __slots__ = ("_wakers", "has_rung")
 
     def __init__(self) -> None:
         self.has_rung = False
-        self._waiters: list[asyncio.Future[None] | anyio.Event] = []
+        self._wakers: tuple[()] | list[asyncio.Future[None] | anyio.Event] = ()
 
     def ring(self) -> None:
         self.has_rung = True
-        for waiter in self._waiters:
-            if not isinstance(waiter, asyncio.Future):
-                waiter.set()
-            elif not waiter.done():
-                waiter.set_result(None)
-        self._waiters.clear()
+        wakers, self._wakers = self._wakers, ()
+        for waker in wakers:
+            if not isinstance(waker, asyncio.Future):
+                waker.set()
+            elif not waker.done():
+                waker.set_result(None)
 
-    async def wait(self) -> None:
+    def wait(self) -> Awaitable[None]:
         if self.has_rung:
-            return
+            return _at_once()
+        if not self._wakers:
+            self._wakers = []
         # trio can run as a guest of an asyncio loop, and is then in none of its tasks.
         if (loop := asyncio._get_running_loop()) and ("trio" not in sys.modules or asyncio.current_task(loop)):
-            self._waiters.append(future := loop.create_future())
-            await future
-        else:
-            self._waiters.append(event := anyio.Event())
-            await event.wait()
+            future: asyncio.Future[None] = asyncio.Future(loop=loop)
+            self._wakers.append(future)
+            return future
+        self._wakers.append(event := anyio.Event())
+        return event.wait()
+
+
+async def _at_once() -> None:
+    pass

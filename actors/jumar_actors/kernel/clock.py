@@ -66,6 +66,12 @@ def now() -> float:
     return virtual.now() if virtual else time.time()
 
 
+def monotonic() -> float:
+    """For durations. `anyio.current_time` looks for its backend each time, at ten times the cost."""
+    virtual = _virtual.get()
+    return virtual.monotonic() if virtual else time.monotonic()
+
+
 def outside() -> AbstractContextManager[object]:
     """Marks a wait for a thread or a process, during which virtual time must not jump."""
     return _virtual.get() or _REAL

@@ -1,9 +1,11 @@
 """A private, bounded mailbox, and the channels that lead into it."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import anyio
+from anyio.lowlevel import current_token
 
 from jumar_actors.kernel.bell import Bell
 from jumar_schemas.base import Message
@@ -16,22 +18,22 @@ class ActorDied(Exception):
     """The actor crashed before it replied."""
 
 
-class Call:
-    """One message, the channel it came by, and room for one reply."""
+class Call(Bell):
+    """One message, the channel it came by, and room for one reply. It rings when that is there."""
 
-    __slots__ = ("abandoned", "accepts", "done", "error", "message", "value")
+    __slots__ = ("abandoned", "accepts", "error", "message", "value")
+    value: Any
+    error: Exception | None
 
     def __init__(self, message: Message[Any], accepts: type) -> None:
+        Bell.__init__(self)
         self.message = message
         self.accepts = accepts
         self.abandoned = False
-        self.done = Bell()
-        self.value: Any = None
-        self.error: Exception | None = None
 
     def finish(self, value: Any = None, error: Exception | None = None) -> None:
         self.value, self.error = value, error
-        self.done.ring()
+        self.ring()
 
 
 class _Lane:
@@ -45,11 +47,13 @@ class _Lane:
 
 
 class Mailbox:
-    """Outlives each run of its actor, so that channels stay good across a restart."""
+    """Holds the calls that its actor cannot take yet. It outlives each run of it, so channels stay good."""
 
     def __init__(self, capacity: int = LANE_CAPACITY) -> None:
         self.urgent = _Lane(capacity)
         self.work = _Lane(capacity)
+        self.taker: Callable[[Call], bool] | None = None
+        """While the actor serves: takes a call from its sender's hand, if there is room and none is ahead of it."""
         self._stirred: Bell | None = None
         self._closed: Refused | None = None
         self.deepest = 0
@@ -59,7 +63,7 @@ class Mailbox:
 
     async def post(self, call: Call) -> None:
         """Waits while the lane is full."""
-        lane = self.urgent if getattr(call.message, "urgent", False) else self.work
+        lane = self.urgent if call.message.urgent else self.work
         await lane.room.acquire()
         if self._closed:
             lane.room.release()
@@ -83,7 +87,7 @@ class Mailbox:
                 lane.take().finish(error=ActorDied())
 
     def close(self, why: Refused) -> None:
-        self._closed = self._closed or why
+        self._closed, self.taker = self._closed or why, None
         self.fail_queued()
 
 
@@ -93,17 +97,21 @@ class Channel:
     def __init__(self, mailbox: Mailbox, accepts: type) -> None:
         self._mailbox = mailbox
         self._accepts = accepts
+        self._unless_cancelled = current_token().backend_class.checkpoint_if_cancelled
 
     async def call(self, message: Message[Any]) -> Any:
         """Send and wait for the reply; send again if the actor dies first. Giving up stops no work that has begun."""
         while True:
-            call = Call(message, self._accepts)
-            await self._mailbox.post(call)
-            try:
-                await call.done.wait()
-            finally:
-                # Or the urgent message that is meant to stop it could overtake it in the mailbox.
-                call.abandoned = True
+            await self._unless_cancelled()
+            call, take = Call(message, self._accepts), self._mailbox.taker
+            if not (take and take(call)):
+                await self._mailbox.post(call)
+            if not call.has_rung:
+                try:
+                    await call.wait()
+                finally:
+                    # Or the urgent message that is meant to stop it could overtake it in the mailbox.
+                    call.abandoned = True
             if call.error is None:
                 return call.value
             if not isinstance(call.error, ActorDied):

@@ -14,9 +14,9 @@ import anyio
 from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.tasks import task_group
 
-BACKLOG = 48
+BACKLOG = 64
 """Unacknowledged writes past which nothing new begins."""
-BURST = 12
+BURST = 32
 TICK = 0.002
 PRECEDENCE = 0.2
 """For how many seconds at most the line stands still for one urgent operation."""

@@ -33,9 +33,10 @@ async def retire(
         return bool(done)
 
     def finish(db: sqlite3.Connection) -> None:
-        if not is_done(db):
+        if db.execute("INSERT OR IGNORE INTO retirements VALUES (?, ?, 1)", (delivery, authorization)).rowcount:
             execute_all(deletions, db)
-            db.execute("UPDATE retirements SET done = 1 WHERE delivery = ?", (delivery,))
+        elif not is_done(db):
+            execute_all([*deletions, ("UPDATE retirements SET done = 1 WHERE delivery = ?", (delivery,))], db)
 
     if remove_files is None:
         await store.transact(finish)

@@ -2,6 +2,9 @@
 
 All that is queued goes into one transaction, and is acknowledged only after it is on disk. Reads are short look-ups on
 a connection of their own; under WAL they never wait for a writer, so they are plain calls.
+
+A transaction's statements change only pages in memory, and run on the event loop: on a thread, each would hand the GIL
+over and back, which costs more than the statement. What can wait (the commit, another process's lock) is on the thread.
 """
 
 import functools
@@ -21,7 +24,7 @@ from jumar_actors.kernel.bell import Bell
 from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
-from jumar_actors.kernel.tasks import task_group, wait_to_the_end
+from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
 
 T = TypeVar("T")
@@ -30,9 +33,15 @@ Transaction: TypeAlias = Callable[[sqlite3.Connection], Any]
 
 FORMAT = 1
 BUSY_TIMEOUT = 60.0
+_NEVER_WAIT = "PRAGMA busy_timeout=0"
 
 
 class _Connection(aiosqlite.Connection):
+    @property
+    def db(self) -> sqlite3.Connection:
+        """For use while the thread is idle."""
+        return self._conn
+
     async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """A whole batch in one trip to the connection's thread; the public methods make one for each statement."""
         result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
@@ -73,7 +82,7 @@ class Store:
         return self.transact(functools.partial(execute_all, statements))
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Commit what `work` does. It runs on another thread, maybe twice, so it must touch only the database.
+        """Commit what `work` does. It may run twice, and on another thread, so it must touch only the database.
 
         A cancellation waits for the commit, so no write lands after its caller has gone.
         """
@@ -83,12 +92,18 @@ class Store:
         place = len(batch.writes)
         batch.writes.append(work)
         self._pacer.writes += 1
-        self._queued.ring()
-        await wait_to_the_end(batch.done)
+        if not place:
+            self._queued.ring()
+        try:
+            await batch.done.wait()
+        except anyio.get_cancelled_exc_class():
+            with anyio.CancelScope(shield=True):
+                await batch.done.wait()
+            raise
         result: T = batch.results[place]
-        if isinstance(result, sqlite3.Error):
-            raise _refusal(self.path, result) from result
         if isinstance(result, Exception):
+            if isinstance(result, sqlite3.Error):
+                raise _refusal(self.path, result) from result
             raise result
         return result
 
@@ -99,7 +114,8 @@ class Store:
                 batch, self._batch, self._queued = self._batch, _Batch(), Bell()
                 if batch.writes:
                     telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
-                    batch.results = await _run(guest, connection, functools.partial(commit_batch, batch.writes))
+                    commit = functools.partial(commit_batch, batch.writes, _stage(batch.writes, connection.db))
+                    batch.results = await _run(guest, connection, commit)
                 self._pacer.committed(len(batch.writes))
                 batch.done.ring()
 
@@ -140,19 +156,33 @@ def execute_all(statements: Sequence[Statement], db: sqlite3.Connection) -> int:
     return changed
 
 
-def commit_batch(writes: list[Transaction], db: sqlite3.Connection) -> list[Any]:
-    """Each write's result or exception. If one fails, each is tried again alone, so that it takes no other with it."""
+def _stage(writes: list[Transaction], db: sqlite3.Connection) -> list[Any] | None:
+    """Their results, with the transaction left open. None if the store is locked or one fails."""
     try:
         db.execute("BEGIN IMMEDIATE")
-        results = [write(db) for write in writes]
+        return [write(db) for write in writes]
+    except Exception:  # noqa: BLE001 - it recurs in `commit_batch`, or was only a lock
+        return None
+
+
+def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite3.Connection) -> list[Any]:
+    """Each write's result or exception. If one fails, each is tried again alone, so that it takes no other with it."""
+    try:
+        if staged is None:
+            db.rollback()
+            db.execute(f"PRAGMA busy_timeout={BUSY_TIMEOUT * 1000:.0f}")
+            try:
+                db.execute("BEGIN IMMEDIATE")
+            finally:
+                db.execute(_NEVER_WAIT)
+            staged = [write(db) for write in writes]
         db.execute("COMMIT")
     except Exception as error:  # noqa: BLE001 - raised again in the task that asked for the write
-        if db.in_transaction:
-            db.rollback()
+        db.rollback()
         if len(writes) == 1 or _primary_code(error) == sqlite3.SQLITE_BUSY:
             return [error] * len(writes)
-        return [commit_batch([write], db)[0] for write in writes]
-    return results
+        return [commit_batch([write], None, db)[0] for write in writes]
+    return staged
 
 
 async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -192,6 +222,8 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
             with suppress(OSError):
                 sync_path(above)
         witness.touch()
+    db.execute("PRAGMA cache_spill=OFF")
+    db.execute(_NEVER_WAIT)
 
 
 def _enter_wal(db: sqlite3.Connection) -> None:

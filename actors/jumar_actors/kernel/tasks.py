@@ -11,7 +11,6 @@ from anyio.lowlevel import RunVar
 
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import sole
-from jumar_actors.kernel.bell import Bell
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -39,16 +38,6 @@ async def in_thread(work: Callable[[*Args], T], *args: *Args, limiter: anyio.Cap
         _limiter.set(limiter := anyio.CapacityLimiter(MAX_THREADS))
     with clock.outside():
         return await anyio.to_thread.run_sync(work, *args, limiter=limiter)
-
-
-async def wait_to_the_end(event: anyio.Event | Bell) -> None:
-    """Wait for something that cannot be called back. A cancellation takes effect afterwards."""
-    try:
-        await event.wait()
-    except anyio.get_cancelled_exc_class():
-        with anyio.CancelScope(shield=True):
-            await event.wait()
-        raise
 
 
 class Locks:

@@ -61,8 +61,11 @@ def schema_problem(schema: JsonText) -> str | None:
 
 def problem(schema: JsonText, value: Any) -> str | None:
     """Why the value does not have this type, or None if it does."""
-    if why := json_problem(value):
-        return why
+    return json_problem(value) or mismatch(schema, value)
+
+
+def mismatch(schema: JsonText, value: Any) -> str | None:
+    """As `problem`, for a value that is known to be JSON."""
     validator = _validator(schema)
     if validator.is_valid(value):
         return None
@@ -115,20 +118,21 @@ def describe(schema: Any) -> str:
 
 
 def _shape_problem(value: Any, depth: int) -> str | None:
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, (str, int)):
         return None
     if isinstance(value, float):
         return None if math.isfinite(value) else f"{value} is not a JSON number"
     if depth >= MAX_VALUE_DEPTH:
         return f"it is nested deeper than the limit of {MAX_VALUE_DEPTH}"
     if isinstance(value, dict):
-        if not all(isinstance(key, str) for key in value):
-            return "the keys of an object must be strings"
+        for key in value:
+            if not isinstance(key, str):
+                return "the keys of an object must be strings"
         value = value.values()
     elif not isinstance(value, list):
         return f"a {type(value).__name__} is not a JSON value"
     for item in value:
-        if why := _shape_problem(item, depth + 1):
+        if type(item) is not str and (why := _shape_problem(item, depth + 1)):
             return why
     return None
 

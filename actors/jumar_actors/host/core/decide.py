@@ -25,7 +25,7 @@ def check_visits(frame: Frame, step: Step) -> None:
 
 def is_budgeted(step: Step, handling: bool) -> bool:
     """Waits and ends cost nothing. While a passed budget is being handled, only agents are held back."""
-    return isinstance(step, AgentStep) or not (handling or isinstance(step, WaitStep | EndStep))
+    return isinstance(step, AgentStep) or not (handling or isinstance(step, (WaitStep, EndStep)))
 
 
 def check_budget(budget: Budget, spent: Usage, worked: float) -> None:

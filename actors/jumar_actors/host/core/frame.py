@@ -61,9 +61,10 @@ class Frame:
                     self._count(branch)
                 if result is None:
                     del self.results[branch]
-        self.state.update(commit.state or {})
-        self.artifacts.update(commit.artifacts or {})
-        self.sessions.update({(routing.role, routing.route): routing.session for routing in commit.routings})
+        self.state.update(commit.state or ())
+        self.artifacts.update(commit.artifacts or ())
+        for routing in commit.routings:
+            self.sessions[routing.role, routing.route] = routing.session
         self.previous = {
             "step": step.id,
             "event": commit.event or "",

@@ -35,10 +35,9 @@ def as_data(text: str) -> str:
 
 def instructions(frame: Frame, step: AgentStep, route: Route, context: templates.Context) -> str:
     with rendering(f"The prompt of the Role {step.role}"):
-        duties = [
-            templates.render(text, context, as_data) for text in (frame.graph.roles[step.role].prompt, route.prompt)
-        ]
-    return _sections(_RULES.format(workflow=frame.graph.workflow.name), f"# Role: {step.role}", *duties)
+        duty = templates.render(frame.graph.roles[step.role].prompt, context, as_data)
+        variant = templates.render(route.prompt, context, as_data)
+    return _sections(_RULES.replace("{workflow}", frame.graph.workflow.name), f"# Role: {step.role}", duty, variant)
 
 
 def action(
@@ -78,4 +77,4 @@ def action(
 
 
 def _sections(*parts: str) -> str:
-    return "\n\n".join(text for part in parts if (text := part.strip()))
+    return "\n\n".join(filter(None, map(str.strip, parts)))

@@ -76,7 +76,7 @@ def scope(frame: Frame, step: Step) -> Scope:
     lists = [frame.graph.roles[step.role].write] if isinstance(step, AgentStep) else []
     if step.write is not None:
         lists.append(step.write)
-    return tuple(resolve_globs(patterns, frame.inputs) for patterns in lists) if all(lists) else ()
+    return tuple([resolve_globs(patterns, frame.inputs) for patterns in lists]) if all(lists) else ()
 
 
 def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple[str, ...]:

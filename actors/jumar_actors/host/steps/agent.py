@@ -1,5 +1,6 @@
 """An Agent Action."""
 
+from collections.abc import Awaitable, Iterator
 from typing import Any, assert_never
 
 from jumar_actors.host import folders
@@ -22,20 +23,17 @@ from jumar_schemas.channels.host_invocation import (
     Unknown,
 )
 from jumar_schemas.facts import Commit, Intent, Requested, Seen
-from jumar_schemas.snapshot import ActionStep, AgentStep
+from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 
 
-async def run_agent(site: Site, step: AgentStep) -> Commit:
+def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
     run, frame = site.run, site.frame
     role = frame.graph.roles[step.role]
 
     async def work(attempt: Attempt) -> Draft:
-        selector = [templates.as_template(step.route)] if step.route else []
-        context = await run.context(
-            frame, [step.prompt, role.prompt, *selector, *(each.prompt for each in role.routes)]
-        )
+        context = await run.context(frame, _texts(step, role))
         routing = selection.route(frame, step, attempt.key, context)
-        route = next(route for route in role.routes if route.name == routing.route)
+        route = frame.graph.routes[step.role, routing.route]
         if len(role.routes) > 1:
             run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
         scope = attempt.capability.authority.scope
@@ -73,11 +71,17 @@ async def run_agent(site: Site, step: AgentStep) -> Commit:
             raise Setback("retry", "invalid_result", f"the result is not of the declared type: {why}")
         return Draft(result, routings=(routing,))
 
-    return await run_attempts(site, work, tries=step.attempts)
+    return run_attempts(site, work, tries=step.attempts)
+
+
+def _texts(step: AgentStep, role: Role) -> Iterator[str]:
+    yield from (step.prompt, role.prompt, *(route.prompt for route in role.routes))
+    if step.route:
+        yield templates.as_template(step.route)
 
 
 def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
-    return tuple((artifact.name, artifacts.path_of(frame, artifact)) for artifact in frame.graph.workflow.artifacts)
+    return tuple([(each.name, artifacts.path_of(frame, each)) for each in frame.graph.workflow.artifacts])
 
 
 async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> Any:
@@ -148,6 +152,6 @@ async def _recover(attempt: Attempt, step: ActionStep, dispatch: Dispatch, unkno
 
 
 def _session_will_write(frame: Frame, step: AgentStep) -> bool:
-    return any(
+    return bool(frame.graph.keeping) and any(
         other.role == step.role and (other.produces or selection.scope(frame, other)) for other in frame.graph.keeping
     )

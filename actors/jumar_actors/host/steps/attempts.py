@@ -98,7 +98,7 @@ def _time_limit(site: Site, began: Began) -> tuple[float, Setback | None]:
     """Agents and commands keep their own timeouts, which leave out the wait for a free slot."""
     run, step = site.run, site.step
     limit, late = math.inf, None
-    if step.timeout and isinstance(step, ParallelStep | WorkflowStep):
+    if step.timeout and isinstance(step, (ParallelStep, WorkflowStep)):
         limit = began.worked + step.timeout - run.log.worked
         late = Setback("failure", "timeout", f"it timed out after {durations.show(step.timeout)}")
     if run.budget.time and site.key == run.root.visit and site.is_budgeted and run.budget.time - run.log.worked < limit:

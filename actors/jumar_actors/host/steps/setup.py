@@ -15,11 +15,11 @@ from jumar_schemas.reports import Error
 
 async def set_up(site: Site) -> None:
     run, workspace = site.run, site.run.plan.manifest.workspace
-    if not site.frame.graph.workflow.setup or (workspace and workspace.in_place):
+    if workspace and workspace.in_place:
         return
     key = f"{LASTING}/{site.frame.graph.index}.{run.log.rebuilds}"
     rolls_back = run.worktree.exists and not site.shared
-    async with run.setting_up:
+    async with run.locks.hold("setup"):
         for number in itertools.count(1):
             if run.log.find(Based, key):
                 return

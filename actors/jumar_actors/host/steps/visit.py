@@ -1,5 +1,6 @@
 """One visit: from a frame's position to the commit that moves it on."""
 
+from collections.abc import Awaitable
 from typing import assert_never
 
 import msgspec
@@ -27,7 +28,8 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
             raise Setback("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
         if not frame.shared:
             await run.worktree.confirm(site.key, frame.position)
-        await set_up(site)
+        if frame.graph.workflow.setup:
+            await set_up(site)
         commit = await enter(site)
     except Setback as setback:
         assert setback.then != "retry" and setback.then != "restart"
@@ -37,21 +39,21 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
     return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
 
 
-async def enter(site: Site) -> Commit:
+def enter(site: Site) -> Awaitable[Commit]:
     """Run a step or a branch. Raises `Setback` with an event."""
     decide.check_visits(site.frame, site.step)
     match site.step:
         case AgentStep():
-            return await run_agent(site, site.step)
+            return run_agent(site, site.step)
         case CommandStep():
-            return await run_command(site, site.step)
+            return run_command(site, site.step)
         case WaitStep():
-            return await run_wait(site, site.step)
+            return run_wait(site, site.step)
         case ParallelStep():
-            return await run_parallel(site, site.step, enter)
+            return run_parallel(site, site.step, enter)
         case WorkflowStep():
-            return await run_subworkflow(site, site.step)
+            return run_subworkflow(site, site.step)
         case EndStep():
-            return await run_end(site)
+            return run_end(site)
         case _:
             assert_never(site.step)

@@ -32,9 +32,14 @@ class _BadScript(Exception):
 class Player:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
-        self.script = functools.lru_cache(CACHED_SCRIPTS)(self.load)
+        self.script = functools.lru_cache(CACHED_SCRIPTS)(self._load)
 
-    def load(self, agent: Agent) -> Script:
+    def check(self, agent: Agent) -> None:
+        """Refuses a script that was altered in the store, even if its replies are still cached."""
+        self._resolver.resource(agent.resource or "")
+        self.script(agent)
+
+    def _load(self, agent: Agent) -> Script:
         try:
             script = msgspec.json.decode(self._resolver.resource(agent.resource or ""), type=Script)
         except msgspec.DecodeError as error:

@@ -42,7 +42,8 @@ async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspende
     start = None if stored else State(visit="")
     # A host's LANGSMITH_TRACING must not send our runs anywhere.
     with langsmith.tracing_context(enabled=False):
-        await graph.ainvoke(start, config, durability="sync")
+        async for _ in graph.astream(start, config, stream_mode=[], durability="sync"):
+            pass  # no mode, so nothing comes: `ainvoke` would copy out the state after each step
     return current.suspended
 
 
