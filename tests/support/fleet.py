@@ -85,7 +85,7 @@ class Server:
 
     def cli(self, *arguments):
         command = [TEMPORAL, *arguments, "--address", self.address]
-        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def history(self, delivery):
         return json.loads(self.cli("workflow", "show", "-w", f"jumar/{delivery}", "-o", "json"))["events"]

@@ -48,24 +48,24 @@ def test_each_is_published_once_and_no_step_runs_twice(fleet, lab):
     assert all(each["is_new"] for each in fleet.submit("--batch", batch, id=None)["deliveries"])
     pids = {id: latch.wait() for id, latch in latches.items()}
     holders = {id: fleet.ask(lambda fleet, id=id: fleet.standing(id)).worker for id in latches}
-    # With two slots each, the three that are held lie on at least two workers.
-    killed = next(id for id in (KILLED, STEADY) if list(holders.values()).count(holders[id]) == 1 or id == STEADY)
-    victim = workers[holders[killed]]
+    victim = workers[holders[KILLED]]
     victim.kill()
     fleet.server.daemon.kill()
-    assert fleet.json("status", killed, expect=2)["error"]["code"] == "server_unreachable"
+    assert fleet.json("status", KILLED, expect=2)["error"]["code"] == "server_unreachable"
     fleet.server.start()
 
-    away = fleet.json("status", killed)
+    away = fleet.json("status", KILLED)
     assert (away["status"], away["error"]["code"]) == ("unknown", "worker_unreachable")
     assert fleet.worker(victim.home.name).name == victim.name
     assert not any(each["is_new"] for each in fleet.submit("--batch", batch, id=None)["deliveries"])
 
+    # With two slots each, the victim did not hold all three.
+    spared = [id for id in latches if holders[id] != victim.name]
+    assert spared
+    assert all(is_alive(pids[id]) for id in spared)
     assert fleet.json("cancel", CANCELLED)["status"] == "cancelled"
-    for id in (KILLED, STEADY):
-        if holders[id] != victim.name:
-            assert is_alive(pids[id])
-            latches[id].release()
+    if STEADY in spared:
+        latches[STEADY].release()
 
     ruled = set()
 
@@ -89,7 +89,7 @@ def test_each_is_published_once_and_no_step_runs_twice(fleet, lab):
     statuses = {row["delivery"]: row["status"] for row in rows}
     assert statuses == {CANCELLED: "cancelled"} | dict.fromkeys(others, "success")
     assert {row["worker"] for row in rows} == set(workers)
-    assert killed in ruled
+    assert KILLED in ruled
     assert not any(map(is_alive, pids.values()))
     assert fleet.json("status", ANSWERED)["path"] == ["implement", "build", "approve", "ship"]
 
@@ -99,7 +99,7 @@ def test_each_is_published_once_and_no_step_runs_twice(fleet, lab):
     assert fleet.remote.refs() == [f"refs/heads/jumar/{id}" for id in others]
     for id in others:
         (commit,) = fleet.remote.moves(f"jumar/{id}")
-        assert git(fleet.remote.folder, "log", "--format=%s", commit).splitlines() == ["Greet", "Start"]
+        assert git(fleet.remote.folder, "log", "--format=%s", commit).splitlines() == ["implement: Greet", "Start"]
     assert all(len(list((worker.home / "clones").iterdir())) == 1 for worker in workers.values())
 
 

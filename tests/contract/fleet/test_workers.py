@@ -139,7 +139,7 @@ def test_an_id_runs_once_even_when_temporal_has_forgotten_it(fleet, lab):
     assert fleet.json("status", "e", expect=2)["error"]["code"] == "unknown_delivery"
     assert fleet.json("status", "d", "--namespace", "none", expect=2)["error"]["code"] == "server_refused"
 
-    fleet.server.cli("workflow", "delete", "-w", "jumar/d", "--yes")
+    fleet.server.cli("workflow", "delete", "-w", "jumar/d")
     until(lambda: fleet.submit()["deliveries"][0]["is_new"])
     assert fleet.json("resume", "d", expect=1)["error"]["code"] == "already_ran"
     assert lab.effects() == ["note"]
