@@ -122,7 +122,7 @@ async def test_invariant_3_the_runner_takes_only_an_activation_as_it_was_admitte
 @pytest.mark.parametrize(
     ("options", "code", "said"),
     [
-        ({"inputs": {}}, "missing_input", "--input task="),
+        ({"inputs": {}}, "input_missing", "--input task="),
         ({"inputs": {"tsak": "t"}}, "unknown_input", "Did you mean 'task'"),
         ({"inputs": {"task": "t", "level": "high"}}, "invalid_input", "integer"),
         ({"inputs": {"task": "it is sk-canary-0123456789"}}, "invalid_input", "key"),

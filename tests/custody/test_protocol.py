@@ -101,11 +101,11 @@ async def test_only_what_custody_granted_and_made_is_accepted(home, repo):
         assert granted.authority.access == "read"
         assert SIGNER.verifies(granted.authority, granted.signature)
         widened = replace(granted, authority=replace(granted.authority, scope=SOURCES))
-        assert await refusal(run.call(Save, widened, "Step")) == "bad_capability"
+        assert await refusal(run.call(Save, widened, "Step")) == "invalid_capability"
         other = replace(granted.authority, delivery="d2")
         assert (
             await refusal(run.call(Save, replace(granted, authority=other, signature=SIGNER.sign(other)), ""))
-            == "bad_capability"
+            == "invalid_capability"
         )
         assert await refusal(run.call(Diff, replace(run.savepoint, head="0" * 40))) == "unknown_savepoint"
         assert await refusal(run.host.call(Baseline("d2", run.manifest))) == "correlation_mismatch"

@@ -81,7 +81,7 @@ def test_a_step_has_all_its_visits_and_an_attempt_is_there_after_a_rollback_and_
     assert "Did you mean 'work'" in shell.refusal("diff", "d", "--step", "wrok")["message"]
     assert "needs --step" in shell.refusal("diff", "d", "--attempt", 1)["message"]
     git(lab.repo, "update-ref", "-d", lab.kept()[0])
-    assert shell.refusal("diff", "d", "--step", "work", "--attempt", 1)["code"] == "objects_missing"
+    assert shell.refusal("diff", "d", "--step", "work", "--attempt", 1)["code"] == "files_missing"
     lab.repo.rename(lab.folder / "moved")
     assert shell.refusal("diff", "d")["code"] == "repository_missing"
     assert "outside the write scope" in shell("logs", "d")

@@ -119,7 +119,7 @@ class Custody(Actor):
     async def _save(self, message: Save) -> Saved | Violation:
         authority = message.capability.authority
         if authority.delivery != message.delivery or not self._signer.verifies(authority, message.capability.signature):
-            raise Refused("bad_capability", f"Custody did not grant this capability to {message.delivery}.")
+            raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
         async with self._turn(message) as work:
             return await work.save(message)
 

@@ -48,7 +48,7 @@ def _tree(site: Site, git: Git, name: str) -> str:
     if tree := git.maybe("rev-parse", "--verify", "-q", f"{name}^{{tree}}"):
         return tree
     raise Refused(
-        "objects_missing",
+        "files_missing",
         f"{site.workspace.repo} no longer has {name}: a ref was deleted, or git gc took files that were never "
         f"committed. See what is left with: git for-each-ref {site.refs}",
     )

@@ -43,7 +43,7 @@ async def resolve_inputs(
             kind = types.describe(kinds[name])
             example = "artifact:ID/NAME" if kind == "artifact" else "VALUE"
             why = f"{workflow.name} needs the input {name} ({kind}). Give it with: --input {name}={example}"
-            refusals.append(Refused("missing_input", why))
+            refusals.append(Refused("input_missing", why))
     return {name: inputs[name] for name in kinds if name in inputs}
 
 
