@@ -60,7 +60,7 @@ def test_a_missing_program_or_key_says_how_to_mend_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "deepseek_harness_runtime", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     bind = Providers({}, SOURCE).bind
-    assert re.match("provider_unavailable: .*pip install deepseek-harness-runtime-bin", refusal(bind, "dsh", "m"))
+    assert re.match("provider_unavailable: .*pip install .*deepseek-harness-runtime-bin", refusal(bind, "dsh", "m"))
     (tmp_path / "dsh").touch(0o755)
     assert re.match("credential_missing: .*export DEEPSEEK_API_KEY=", refusal(bind, "dsh", "m"))
     monkeypatch.chdir(tmp_path)

@@ -11,8 +11,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from jumar.observation.switch import Signal
+from jumar_actors.kernel.extras import install_command
 
-_TRANSPORTS = {"http/protobuf": ("http", "'jumar[otlp]'"), "grpc": ("grpc", "opentelemetry-exporter-otlp-proto-grpc")}
+_TRANSPORTS = {"http/protobuf": "http", "grpc": "grpc"}
 
 
 def tracer_provider() -> TracerProvider:
@@ -36,8 +37,9 @@ def _exporters(signal: Signal, module: str) -> Any:
     protocol = next(filter(None, map(os.environ.get, names)), "http/protobuf")
     if protocol not in _TRANSPORTS:
         raise ValueError(f"the OTLP protocol {protocol!r} is not supported. Use http/protobuf or grpc")
-    transport, package = _TRANSPORTS[protocol]
+    transport = _TRANSPORTS[protocol]
     try:
         return importlib.import_module(f"opentelemetry.exporter.otlp.proto.{transport}.{module}")
     except ImportError:
-        raise ValueError(f"the OTLP exporter is not installed. Get it with: pip install {package}") from None
+        command = install_command(f"opentelemetry-exporter-otlp-proto-{transport}>=1.46")
+        raise ValueError(f"the OTLP exporter is not installed. Get it with: {command}") from None

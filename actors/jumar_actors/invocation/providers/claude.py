@@ -19,6 +19,7 @@ from jumar_actors.invocation.providers.base import (
 )
 from jumar_actors.invocation.providers.claude_stream import Stream
 from jumar_actors.invocation.providers.link import open_link
+from jumar_actors.kernel.extras import install_command
 from jumar_schemas.snapshot import Tool
 
 _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
@@ -47,7 +48,7 @@ _TETHER = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exec "$@" <"
 
 class Claude(Provider):
     program = "claude"
-    install = "pip install claude-agent-sdk==0.2.205"
+    install = install_command("claude-agent-sdk==0.2.205")
     login = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")
 
     def reports_cost(self, settings: Settings) -> bool:

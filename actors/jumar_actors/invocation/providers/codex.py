@@ -24,6 +24,7 @@ from jumar_actors.invocation.providers.base import (
     version_in,
 )
 from jumar_actors.invocation.providers.link import Wire, parting
+from jumar_actors.kernel.extras import install_command
 
 _KEY = "OPENAI_API_KEY"
 _OFF = (
@@ -53,7 +54,7 @@ _TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearc
 
 class Codex(Provider):
     program = "codex"
-    install = "pip install openai-codex-cli-bin==0.167.0"
+    install = install_command("openai-codex-cli-bin==0.167.0")
     login = Login("codex login", "CODEX_HOME", "~/.codex", "auth.json")
     takes_instructions = "at_creation"
 

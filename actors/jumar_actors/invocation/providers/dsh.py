@@ -21,6 +21,7 @@ from jumar_actors.invocation.providers.base import (
     token_limit,
 )
 from jumar_actors.invocation.providers.link import Wire, parting
+from jumar_actors.kernel.extras import install_command
 
 _DISABLED = (
     # They read the machine's or the repository's own instructions.
@@ -46,7 +47,7 @@ export function apply(ctx, { text }) {
 
 class Dsh(Provider):
     program = "dsh"
-    install = "pip install deepseek-harness-runtime-bin==0.2.1rc2"
+    install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
         # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
