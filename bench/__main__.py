@@ -109,11 +109,12 @@ def soak(bench):
 
 def long(bench):
     counts = bench.sized(1000), bench.sized(10_000)
-    short, longer = (
-        bench.once(f"{count:,} steps, each with a 1 KB result", "load.long_loop", count) for count in counts
-    )
-    for name in ("seconds", "bytes"):
-        bench.target(f"{name}, for ten times the steps", longer[name] / short[name], most=12)
+    title = "Seconds for a loop whose every step has a 1 KB result"
+    probes = {f"{count:,} steps": ("load.long_loop", count) for count in counts}
+    short, longer = bench.compare(title, "seconds", probes).values()
+    bench.target("seconds, for ten times the steps", longer / short, most=12)
+    short, longer = (row["runs"][0]["bytes"] for row in bench.figures[title].values())
+    bench.target("bytes, for ten times the steps", longer / short, most=12)
 
 
 def git(bench):
