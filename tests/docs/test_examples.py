@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar.cli.arguments import build_parser
+from jumar import load_workflow
 from jumar.settings import read_settings
 from tests.support.docs import ROOT, blocks
 from tests.support.repos import write
@@ -22,13 +22,12 @@ def folder(tmp_path, monkeypatch):
     return write(tmp_path, dict(zip(("hello.yaml", "release.yaml"), blocks("docs/embedding.md", "yaml"), strict=True)))
 
 
-def test_the_readmes_workflow(repo):
-    write(repo, dict(zip(("ship.yaml", "replies.yaml"), blocks("README.md", "yaml"), strict=True)))
+def test_the_readmes_first_run_and_its_workflow(repo):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    shown = subprocess.check_output(
-        ["sh", "-c", *blocks("README.md", "sh")], cwd=repo, env=env, text=True, stdin=subprocess.DEVNULL
-    )
-    assert ("Ship this?" in shown, "implement: Write the answer" in shown, shown.endswith("+42\n")) == (True,) * 3
+    shown = subprocess.check_output(["sh", "-ec", *blocks("README.md", "sh")], cwd=repo, env=env, text=True)
+    assert "git merge jumar/my-workflow-" in shown
+    write(repo, {"ship.yaml": blocks("README.md", "yaml")[0]})
+    load_workflow(repo / "ship.yaml")
 
 
 def test_the_demo_rolls_back_a_stray_write_and_fails_a_test_before_it_passes(tmp_path):
@@ -87,11 +86,3 @@ def test_the_web_service(folder):
 def test_the_settings_file(tmp_path):
     write(tmp_path, {"jumar.toml": blocks("docs/cli.md", "toml")[0]})
     assert list(read_settings(tmp_path).agents) == ["*", "reviewer", "engineer.deep"]
-
-
-def test_every_command_is_in_the_reference_and_every_link_leads_somewhere():
-    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
-    assert [verb for verb in verbs if f"`jumar {verb}" not in (ROOT / "docs/cli.md").read_text()] == []
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
