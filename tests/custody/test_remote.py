@@ -73,12 +73,13 @@ async def test_the_branch_moves_with_the_seal_and_a_late_order_finds_that_out(ho
     ("publish", "cause"), [(None, "already exists"), ("main", "has moved"), ("guarded", "not for you")]
 )
 async def test_a_conflict_settles_and_its_command_brings_the_result(home, repo, remote, publish, cause):
-    remote.hook("update", 'test "$1" != refs/heads/guarded || { echo not for you; exit 1; }')
+    remote.hook("update", 'test "$1" != refs/heads/guarded || { echo not for you: https://me:hunter2@host/; exit 1; }')
     async with worked(home, remote, publish) as custody:
         other = advance(remote, "jumar/d1" if publish is None else "main")
         published = await custody.publish()
     assert (published.publication.state, remote.seal("d1")) == ("conflict", "conflict")
     assert cause in published.why
+    assert "hunter2" not in published.why
     assert git(remote.folder, "rev-parse", "jumar/d1" if publish is None else "main") == other
     subprocess.run(published.why.partition("in with: ")[2], shell=True, cwd=repo, check=True, capture_output=True)
     assert (repo / "src/a.py").read_text() == "x = 1\n"
@@ -167,7 +168,7 @@ async def test_what_is_not_published_leaves_only_a_seal(home, remote, files, sta
     assert git(remote.folder, "rev-list", "--count", "--all") == "2"
 
 
-async def test_the_cache_needs_the_remote_only_for_a_new_base(home, remote, monkeypatch):
+async def test_the_cache_needs_the_remote_only_for_a_new_base(home, remote):
     git(remote.folder, "config", "uploadpack.allowAnySHA1InWant", "false")
     subprocess.run(["git", "config", "--global", "protocol.version", "0"], check=True)
     advance(remote, "main")
@@ -180,15 +181,10 @@ async def test_the_cache_needs_the_remote_only_for_a_new_base(home, remote, monk
         clones.fetch(home, remote.url, "--upload-pack=id", PLAIN)
 
 
-async def test_a_remote_that_hangs_is_given_up_and_its_password_is_not_told(monkeypatch):
+async def test_a_remote_that_hangs_is_given_up(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(transport, "LOOK_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/a.git"
         with pytest.raises(Refused, match="did not finish"):
             clones.resolve_base(url, "HEAD", PLAIN)
-    monkeypatch.setattr(transport, "LOOK_SECONDS", 60)
-    subprocess.run(["git", "config", "--global", "url.file://me:hunter2@/gone/.insteadOf", url], check=True)
-    with pytest.raises(Refused, match="git cannot use") as caught:
-        clones.resolve_base(url, "HEAD", PLAIN)
-    assert "hunter2" not in caught.value.message

@@ -88,5 +88,5 @@ class RemoteRepository:
 
 
 def _words(said: str) -> str:
-    """`url.insteadOf` may have put a token into the URL that git names."""
+    """A helper, a hook or `url.insteadOf` may name a URL with a token in it."""
     return " ".join(_USER_INFO.sub("", said).split())[-MAX_ERROR:]

@@ -98,7 +98,10 @@ def test_a_turn_that_temporal_gives_up_runs_on_and_is_found_again(fleet, lab):
     latch.release()
     assert fleet.json("resume", "d")["worker"] == worker.name
     assert lab.effects() == ["note"]
-    assert "d: " not in other.output
+    turns = [event.get("activityTaskScheduledEventAttributes") for event in fleet.server.history("d")]
+    first, *later = (turn["taskQueue"]["name"] for turn in turns if turn)
+    assert (first, set(later)) == ("jumar", {f"jumar-worker-{worker.name}"})
+    assert not (other.home / "clones").exists()
 
 
 def test_a_cancellation_waits_for_a_worker_that_is_away(fleet, lab):
