@@ -31,6 +31,7 @@ from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import Life
+from jumar_actors.kernel.formats import refuse_newer
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.sink import Sink
@@ -63,6 +64,8 @@ if TYPE_CHECKING:
     from jumar.observation.observer import Observer
 
 logging.getLogger("jumar").addHandler(logging.NullHandler())
+
+STORES = ("admission", "inbox", "coordinator", "host", "invocation", "custody", "work", "work/codex/children")
 
 
 @dataclass(frozen=True)
@@ -137,6 +140,7 @@ async def assemble(
 async def _start(
     stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink[Event]
 ) -> Assembly:
+    refuse_newer(home / f"{store}.db" for store in STORES)
     emit = sink.emit
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
