@@ -9,10 +9,15 @@ import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import anyio
+from anyio.lowlevel import RunVar
 
 LOCK_STRIPES = 64
+MAX_OPEN_LOCKS = 16
+"""From one folder. Waiting for a lock takes a file descriptor, so any more wait without one."""
+_openings: RunVar[WeakValueDictionary[Path, anyio.Semaphore]] = RunVar("jumar lock files")
 
 
 def sync_path(path: Path) -> None:
@@ -57,14 +62,18 @@ def _try_lock(descriptor: int, mode: int) -> bool:
 @asynccontextmanager
 async def file_lock(folder: Path, name: str) -> AsyncIterator[None]:
     """Exclusion across processes. Names share a fixed set of files, so never hold two from one folder."""
-    folder.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(folder / f"{zlib.crc32(name.encode()) % LOCK_STRIPES}.lock", os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        while not _try_lock(descriptor, fcntl.LOCK_EX):
-            await anyio.sleep(0.01)
-        yield
-    finally:
-        os.close(descriptor)
+    if (openings := _openings.get(None)) is None:
+        _openings.set(openings := WeakValueDictionary())
+    path = folder / f"{zlib.crc32(name.encode()) % LOCK_STRIPES}.lock"
+    async with openings.setdefault(folder, anyio.Semaphore(MAX_OPEN_LOCKS, fast_acquire=True)):
+        folder.mkdir(parents=True, exist_ok=True)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            while not _try_lock(descriptor, fcntl.LOCK_EX):
+                await anyio.sleep(0.01)
+            yield
+        finally:
+            os.close(descriptor)
 
 
 class Life:
