@@ -34,6 +34,9 @@ class StoredInbox:
         answers = {request: msgspec.json.decode(data, type=Answer) for request, data in rows}
         return Mail(answers.pop(_CANCEL, None) is not None, answers)
 
+    def is_cancelled(self, delivery: str) -> bool:
+        return self._store.row("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL) is not None
+
     def news(self, after: int | None) -> tuple[int, set[str]]:
         if after is None:
             return self._store.row("SELECT coalesce(max(position), 0) FROM mail")[0], set()

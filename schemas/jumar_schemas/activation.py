@@ -91,6 +91,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     traceparent: str | None = None
     """The span that was current at admission."""
     fork: Fork | None = None
+    runtime: str = ""
+    """The Jumar, Python and system that admitted it."""
 
 
 class Activation(Frozen, frozen=True):

@@ -156,6 +156,12 @@ class Paused(BaseFact, frozen=True):
     """Notes the working time when a run stops."""
 
 
+class Drifted(BaseFact, frozen=True):
+    """From here on it runs under another Jumar, Python or system."""
+
+    runtime: str
+
+
 Fact: TypeAlias = (
     Commit
     | Opened
@@ -170,4 +176,5 @@ Fact: TypeAlias = (
     | Answered
     | Finished
     | Paused
+    | Drifted
 )

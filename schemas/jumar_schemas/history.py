@@ -132,6 +132,12 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
     """Those of no attempt: a wait, or an Intervention about edits made by hand."""
 
 
+class Runtime(msgspec.Struct, frozen=True):
+    name: str
+    """The versions of Jumar and Python, and the system."""
+    since: datetime
+
+
 class Timeline(msgspec.Struct, frozen=True):
     delivery: str
     status: Status
@@ -139,6 +145,8 @@ class Timeline(msgspec.Struct, frozen=True):
     """A process is running it, or is asking a person on its behalf."""
     visits: tuple[Visit, ...]
     """In the order in which they began; each is followed by those that are part of it."""
+    runtimes: tuple[Runtime, ...]
+    """That of its admission, and each change since."""
 
 
 class Entry(msgspec.Struct, frozen=True):

@@ -168,6 +168,13 @@ async def test_a_known_id_is_a_replay_only_of_the_same_request_and_no_id_is_alwa
         assert fresh[0] in (await refusal(system.runner.inspect(fresh[0][:-1] + "x"))).message
 
 
+async def test_a_replay_must_name_the_same_branch(lab):
+    async with lab.open() as system:
+        first = await lab.admit(system, inputs=TASK, publish="pre-release")
+        assert await lab.admit(system, inputs=TASK, publish="refs/heads/pre-release") == first
+        assert "differs in: publish" in (await refusal(lab.admit(system, inputs=TASK, publish="release"))).message
+
+
 async def test_the_most_specific_binding_wins_and_a_repository_cannot_redirect_a_key(lab, monkeypatch):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-dummy-0123456789")
     lab.given("steps: {a: {role: engineer, prompt: p, next: b}, b: {role: reviewer, prompt: p, next: success}}")

@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -184,3 +185,21 @@ async def test_invariant_14_a_key_reaches_no_command_and_no_record(lab, monkeypa
     report = await lab.run()
     assert report.results["a"]["output"] == "kept\n[credential]"
     assert not [path for path in lab.home.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
+
+
+async def test_invariant_14_a_key_in_a_file_or_its_name_reaches_no_text(lab, monkeypatch):
+    key = "sk-canary-0123456789"
+    monkeypatch.setenv("DEEPSEEK_API_KEY", key)
+    leak = write(lab.folder, {"leak": key}) / "leak"
+    lab.given(
+        f"""
+        outputs: {{diff: "{{{{ delivery.diff }}}}"}}
+        steps:
+          copy: {{run: [cp, {leak}, src/key], write: [src], next: ok}}
+          ok: {{wait: Ship, next: success}}
+        """
+    )
+    write(Path((await lab.run()).worktree), {key: ""})
+    assert "[credential]" in (await lab.resume({"approved": True})).pending[0].prompt
+    assert "+[credential]" in (await lab.resume({"recover": "restart"})).outputs["diff"]
+    assert not [path for path in lab.home.glob("*.db*") if key.encode() in path.read_bytes()]

@@ -146,6 +146,8 @@ class Drive:
                 continue
             # The Host's last word came late if a cancellation was recorded before it.
             is_cancelled = self._peers.inbox.read(self._delivery).cancelled
+            if isinstance(outcome, Suspension) and is_cancelled and not self._cancelling:
+                continue
             if isinstance(outcome, Proposal) and is_cancelled and outcome.ending.status != "cancelled":
                 return msgspec.structs.replace(outcome, ending=Ending("cancelled", "It was cancelled at its end."))
             return outcome

@@ -2,7 +2,7 @@
 
 import functools
 import importlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -41,14 +41,16 @@ class Host(Actor):
         environment: Environment,
         max_commands: int,
         emit: Emit,
+        is_cancelled: Callable[[str], bool] = lambda _: False,
     ) -> None:
         super().__init__()
         self._home = home
         self._guest = guest
         self._max_commands = max_commands
         self._imported = False
+        driver, packages = create_engine(engine, guest), home / "packages"
         self._with_processes = functools.partial(
-            Services, create_engine(engine, guest), actions, workspaces, resolver, environment, home / "packages", emit
+            Services, driver, actions, workspaces, resolver, environment, packages, emit, is_cancelled
         )
 
     @asynccontextmanager

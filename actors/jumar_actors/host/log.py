@@ -9,7 +9,7 @@ import msgspec
 from jumar_actors.kernel import clock, values
 from jumar_actors.kernel.store import Statement, Store
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Based, Began, Commit, Fact, Rejected, Seen
+from jumar_schemas.facts import Based, Began, Commit, Drifted, Fact, Rejected, Seen
 from jumar_schemas.reports import Usage
 from jumar_schemas.workspace import Savepoint
 
@@ -49,6 +49,8 @@ class Log:
         """Some attempt has begun since the savepoint was last known to be in place."""
         self.rebuilds = 0
         self.spent = Usage()
+        self.runtime: str | None = None
+        """The latest, if there has been another than that of its admission."""
         self.is_empty = True
         worked = 0.0
         self._earlier: dict[str, float] = {}
@@ -121,6 +123,8 @@ class Log:
                 self.files = fact.files
             case Rejected(rolls_back=True):
                 self.files = None
+            case Drifted():
+                self.runtime = fact.runtime
 
     def _forget_the_visit(self) -> None:
         self._facts = {key: kept for key, kept in self._facts.items() if key[1].startswith(LASTING)}

@@ -10,6 +10,7 @@ from jumar_actors.host.core import rulings
 from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import JsonText
 from jumar_schemas.facts import Answered, Requested
@@ -20,9 +21,10 @@ _INNER_RUN = re.compile(r"([a-z]\w*)/\d+/(?:run|item(\d+))(?=/\d+\.)")
 
 
 class People:
-    def __init__(self, manifest: Manifest, log: Log, supervised: bool) -> None:
+    def __init__(self, manifest: Manifest, log: Log, environment: Environment, supervised: bool) -> None:
         self._manifest = manifest
         self._log = log
+        self._environment = environment
         self._supervised = supervised
 
     def will_rule(self, key: str) -> bool:
@@ -47,7 +49,8 @@ class People:
         if answered := self._log.find(Answered, request):
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
-        requested = await self._log.once(Requested(key, Pending(request, kind, step, prompt, schema, expires_at)))
+        pending = Pending(request, kind, step, self._environment.redact(prompt), schema, expires_at)
+        requested = await self._log.once(Requested(key, pending))
         raise Suspended(requested.pending)
 
     async def order(

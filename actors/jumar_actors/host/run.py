@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from jumar_actors.host import folders
 from jumar_actors.host.core.context import Draft, context_of
 from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.engines import Thread
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
@@ -17,34 +18,40 @@ from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
+from jumar_schemas.channels.coordinator_host import Start
 from jumar_schemas.ending import Ending
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event, EventKind
 from jumar_schemas.facts import Commit
-from jumar_schemas.plan import Plan
 from jumar_schemas.snapshot import Choice, Step
 
 Visitor: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Commit]]
 
 
 class Run:
-    def __init__(self, services: Services, plan: Plan, log: Log, visit: Visitor, supervised: bool) -> None:
+    def __init__(self, services: Services, start: Start, log: Log, visit: Visitor) -> None:
         self.services = services
-        self.plan = plan
+        self.plan = plan = start.plan
         self.delivery = plan.manifest.delivery
         self.log = log
         self.budget = plan.graphs[0].workflow.budget
         self.environment = services.environment.also_hiding(plan.manifest.credentials)
-        self.people = People(plan.manifest, log, supervised)
-        self.worktree = Worktree(services, plan.manifest, log, self.people)
+        self.people = People(plan.manifest, log, self.environment, start.supervised)
+        self.worktree = Worktree(services, plan.manifest, log, self.people, self.environment)
         self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
         self.locks = Locks()
         self._visit = visit
+        self._is_cleaning_up = start.cancelled
         self._pacer = Pacer.current()
 
     def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
         self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))
+
+    def halt_if_cancelled(self) -> None:
+        """Called before a program starts: the Coordinator hears from other processes only at its next poll."""
+        if not self._is_cleaning_up and self.services.is_cancelled(self.delivery):
+            raise Suspended
 
     async def finish(self, frame: Frame, cancelled: bool = False) -> Ending:
         """Bring a new frame up to its last commit, and drive it to its end. Raises `Suspended`."""

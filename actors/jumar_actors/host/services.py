@@ -1,5 +1,6 @@
 """What the Host was handed, for its steps to use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,4 +23,6 @@ class Services:
     packages: Path
     """Holds each running Delivery's `$JUMAR_PACKAGE`."""
     emit: Emit
+    is_cancelled: Callable[[str], bool]
+    """Whether any process has recorded this Delivery's cancellation."""
     processes: Processes

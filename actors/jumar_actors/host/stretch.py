@@ -12,12 +12,13 @@ from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
 from jumar_actors.host.services import Services
 from jumar_actors.host.steps.visit import visit
+from jumar_actors.kernel import runtime
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_host import Start, Suspension
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Refused, Unready
-from jumar_schemas.facts import Paused
+from jumar_schemas.facts import Drifted, Paused
 
 
 async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | Suspension:
@@ -26,7 +27,7 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
     inherited = inheritance.read(services.resolver, plan.manifest).commits if fork else ()
     if cancelled and log.is_empty:
         return Proposal(Ending("cancelled", "It was cancelled before it began."), progress(inherited), None)
-    run = Run(services, plan, log, visit, start.supervised)
+    run = Run(services, start, log, visit)
     if fork:
         run.root.inherit(inherited, fork.step)
         if log.is_empty and run.root.artifacts and not run.worktree.exists:
@@ -38,6 +39,9 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
             await services.actions.call(OpenRealms(run.delivery, tuple(agents)))
         except Refused as refusal:
             raise Unready(refusal.code, refusal.message) from None
+    if (earlier := log.runtime or plan.manifest.runtime) != runtime.RUNTIME:
+        await log.add(Drifted("", runtime.RUNTIME))
+        run.tell("notice", None, f"It goes on under {runtime.RUNTIME}. Until now it was under {earlier}.")
     try:
         ending = await run.finish(run.root, cancelled)
     except Suspended as suspended:

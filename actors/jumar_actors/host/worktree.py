@@ -13,6 +13,7 @@ from jumar_actors.host.core.context import reads_diff
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
+from jumar_actors.kernel.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody
@@ -23,12 +24,15 @@ from jumar_schemas.workspace import Capability, Savepoint, Scope
 
 
 class Worktree:
-    def __init__(self, services: Services, manifest: Manifest, log: Log, people: People) -> None:
+    def __init__(
+        self, services: Services, manifest: Manifest, log: Log, people: People, environment: Environment
+    ) -> None:
         self._services = services
         self._manifest = manifest
         self._address = (manifest.delivery, manifest)
         self._log = log
         self._people = people
+        self._environment = environment
         self.exists = manifest.workspace is not None
         self._confirmed = not self.exists
         self._patch: tuple[Savepoint, str] | None = None
@@ -71,7 +75,8 @@ class Worktree:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
             if reads_diff(texts):
                 if not self._patch or self._patch[0] != at:
-                    self._patch = (at, await self._call(custody.Patch(*self._address, base, at)))
+                    patch = await self._call(custody.Patch(*self._address, base, at))
+                    self._patch = (at, self._environment.redact(patch))
                 view["diff"] = self._patch[1]
         return view
 

@@ -20,7 +20,7 @@ from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback
 from jumar_actors.interpreter.compiler import compile_definition
 from jumar_actors.invocation.providers.registry import credentials_of
-from jumar_actors.kernel import clock, signing
+from jumar_actors.kernel import clock, runtime, signing
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation, Manifest, Workspace
@@ -94,6 +94,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
         traceparent=current_traceparent(),
         repo_instructions=admission.environment.redact(instructions),
         fork=lineage.fork if lineage else None,
+        runtime=runtime.RUNTIME,
     )
     resources = {
         digest: data for digest, data in choices.resources.items() if not admission.records.has_resource(digest)
@@ -172,7 +173,9 @@ def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices
         "bindings": was == {key: identity(agent) for key, agent in choices.agents.items()},
         "repository": (workspace and workspace.repo) == (root and str(root)),
         "in_place": not workspace or workspace.in_place or not order.in_place,
-        "publish": not workspace or not order.publish or workspace.publish.endswith(order.publish),
+        "publish": not workspace
+        or not order.publish
+        or workspace.publish in (order.publish, f"refs/heads/{order.publish}"),
         "source": known.fork == (order.lineage.fork if order.lineage else None),
     }
     raise_conflict(known, same)

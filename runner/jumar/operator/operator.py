@@ -14,6 +14,7 @@ from jumar.operator.works import Works
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Drifted
 from jumar_schemas.history import (
     OPEN,
     ArtifactVersion,
@@ -23,6 +24,7 @@ from jumar_schemas.history import (
     PruneOrder,
     PruneReport,
     Row,
+    Runtime,
     Timeline,
     Transcript,
 )
@@ -171,5 +173,10 @@ class Operator:
         facts = await owners.host.call(channel.ReadFacts(delivery))
         places = Places(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
         narrator = Narrator(places, standing.status, owners.inbox.read(delivery).answers)
-        visits = tuple(narrator.visits(activation.manifest.admitted_ms / 1000))
-        return Timeline(delivery, standing.status, standing.is_driven, visits), places
+        admitted = activation.manifest.admitted_ms / 1000
+        runtimes = (
+            Runtime(activation.manifest.runtime, moment(admitted)),
+            *(Runtime(each.fact.runtime, moment(each.at)) for each in facts if isinstance(each.fact, Drifted)),
+        )
+        visits = tuple(narrator.visits(admitted))
+        return Timeline(delivery, standing.status, standing.is_driven, visits, runtimes), places

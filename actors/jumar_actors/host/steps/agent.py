@@ -87,6 +87,8 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
 async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> Any:
     """Carry an episode through its questions and interruptions to a result."""
     run = attempt.site.run
+    if dispatch.agent.resource is None:  # a script starts no program
+        run.halt_if_cancelled()
     outcome = await run.services.actions.call(StartAction(run.delivery, dispatch))
     while True:
         run.log.note_spent(outcome.spent)

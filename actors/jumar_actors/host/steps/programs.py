@@ -78,6 +78,7 @@ async def run_once(
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
+        run.halt_if_cancelled()
         await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
         run.tell(announce, step, f"$ {program.title}", attempt.key)
         tail, stdout = bytearray(), bytearray()

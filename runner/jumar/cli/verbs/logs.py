@@ -55,10 +55,12 @@ async def _tell(operator: Operator, delivery: str, arguments: Namespace) -> None
     if arguments.attempt and not visits:
         raise no_attempt(timeline, arguments.step, arguments.attempt)
     if arguments.json:
-        print_json(
-            {"delivery": delivery, "status": timeline.status, "visits": [_whole(each, transcripts) for each in visits]}
-        )
+        whole = [_whole(each, transcripts) for each in visits]
+        print_json({"delivery": delivery, "status": timeline.status, "visits": whole, "runtimes": timeline.runtimes})
         return
+    if len(timeline.runtimes) > 1:
+        lines = [f"  {each.since.astimezone():%Y-%m-%d %H:%M:%S}  {each.name}" for each in timeline.runtimes]
+        note("\n".join(["\nWhat it ran under has changed:", *lines]))
     if not visits:
         note(f"{arguments.step} has not run." if arguments.step else "No step has run.")
     if timeline.status not in TERMINALS:
