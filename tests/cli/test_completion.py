@@ -60,6 +60,10 @@ def test_packages_agents_and_the_grammar_that_is_added_late(lab):
     assert set(completion.PROVIDERS) == set(Providers({}, "").keys)
 
 
+def test_each_id_of_a_prune(lab, delivery):
+    assert offers(lab, "jumar prune other ni") == ["nightly-17"]
+
+
 def test_the_script_as_json_and_an_unknown_shell(jumar):
     assert "complete" in jumar("completion", "fish", "--json")["script"]
     assert "There is no shell 'csh'" in jumar("completion", "csh", expect=2)

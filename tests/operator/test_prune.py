@@ -66,10 +66,10 @@ def test_it_leaves_the_branch_and_nothing_else_and_a_dry_run_says_so_first(lab, 
     assert "jumar prune --older-than 30d" in shell.refusal("prune")["message"]
     preview = shell("prune", "--dry-run")
     assert all(part in preview for part in ("rolled back", "/kept/messy-", "Would delete 1 Delivery", "prune --all"))
-    planned = shell.json("prune", "me", "--dry-run")
+    planned = shell.json("prune", "messy", "--dry-run")
     assert (traces(lab, "messy"), private_refs(lab)) == before
     assert planned["deliveries"][0]["remains"]["refs"] == before[1] and planned["size"] > 20_000
-    assert shell.json("prune", "me") == planned | {"dry_run": False}
+    assert shell.json("prune", "messy") == planned | {"dry_run": False}
     assert (traces(lab, "messy"), private_refs(lab), resources(lab)) == ([], [], 0)
     assert list(lab.home.rglob("*messy*")) == []
     git(lab.repo, "gc", "-q", "--prune=now")
@@ -98,6 +98,15 @@ def test_it_takes_only_what_has_settled_and_was_chosen(lab, shell):
     assert pruned(shell.json("prune", "--older-than", "0s", "--force")) == ["late"]
     assert (shell.listed(), resources(lab)) == (["asks", "fresh"], 1)
     assert anyio.run(lambda: lab.resume("yes", id="asks")).status == "success"
+
+
+def test_the_same_command_twice_never_takes_a_longer_id(lab, shell):
+    for id in ("fix-1", "fix-12"):
+        run(lab.given(ENDS), id=id, repo=None)
+    assert pruned(shell.json("prune", "fix-1")) == ["fix-1"]
+    refused = shell.refusal("prune", "fix-1")
+    assert (refused["code"], refused["message"].endswith("jumar prune fix-12")) == ("unknown_delivery", True)
+    assert shell.listed() == ["fix-12"]
 
 
 @pytest.mark.parametrize("writes", range(1, 8))

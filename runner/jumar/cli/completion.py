@@ -41,7 +41,7 @@ def _equip(parser: argparse.ArgumentParser) -> None:
         if isinstance(action, argparse._SubParsersAction):
             for inner in action.choices.values():
                 _equip(inner)
-        elif action.metavar in _COMPLETERS and (action.metavar != "ID" or action.dest == "id"):
+        elif action.metavar in _COMPLETERS and (action.metavar != "ID" or action.dest in ("id", "ids")):
             vars(action)["completer"] = _COMPLETERS[str(action.metavar)]
 
 

@@ -29,7 +29,7 @@ def diff(command: ArgumentParser) -> None:
 
 
 def prune(command: ArgumentParser) -> None:
-    command.add_argument("ids", nargs="*", metavar="ID", help="only these Deliveries")
+    command.add_argument("ids", nargs="*", metavar="ID", help="only these Deliveries, by their whole ids")
     command.add_argument("--older-than", metavar="WHEN", help="ended before then: an age such as 30d, or a date")
     _filters(command)
     command.add_argument("--all", action="store_true", help="every settled Delivery")

@@ -35,7 +35,7 @@ def main(arguments: Namespace) -> int:
                 raise UsageError(_SAY_WHICH)
             order = PruneOrder(
                 chosen=chosen if has_criteria or arguments.dry_run else None,
-                deliveries=tuple(_resolve(operator, prefix) for prefix in arguments.ids),
+                deliveries=tuple(_whole(operator, given) for given in arguments.ids),
                 before=before,
                 works=arguments.works,
                 force=arguments.force,
@@ -57,8 +57,12 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _resolve(operator: Operator, prefix: str) -> str:
-    return prefix if prefix in operator.half_pruned() else operator.resolve(prefix)
+def _whole(operator: Operator, given: str) -> str:
+    """Once `fix-1` is gone it is a prefix of `fix-12`, which the same command must not take next."""
+    if given not in operator.half_pruned() and (longer := operator.resolve(given)) != given:
+        why = f"There is no Delivery {given!r}, and prune takes only whole ids. If you mean it: jumar prune {longer}"
+        raise Refused("unknown_delivery", why)
+    return given
 
 
 def _lines(report: PruneReport) -> Iterator[str]:
