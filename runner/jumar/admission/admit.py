@@ -1,5 +1,6 @@
 """The way in: every check first, then the Manifest, then the worktree."""
 
+import functools
 import importlib
 import os
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio
 
+from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.records import Records
 from jumar.settings import Settings
 from jumar_actors.invocation.providers.registry import Providers
@@ -96,7 +98,7 @@ class Admission:
             delivery, is_anchored = manifest.delivery, bool(order.lineage and order.lineage.start)
             # Not to be left half done by a cancellation. After a crash, `prepared` finishes it.
             with anyio.CancelScope(shield=True):
-                add = self._add_anchored if is_anchored else self.records.add
+                add = functools.partial(add_anchored, self.home, self.records) if is_anchored else self.records.add
                 if not await add(frozen.activation, frozen.resources):
                     return await self.admit(order)
                 try:
@@ -142,19 +144,6 @@ class Admission:
 
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
         return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
-
-    async def _add_anchored(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:
-        """A fork's files are under a ref before its Manifest exists, so it never depends on its source's refs."""
-        from jumar.admission.fork.files import anchor
-
-        is_added = False
-        try:
-            await in_thread(anchor, self.home, activation.manifest)
-            is_added = await self.records.add(activation, resources)
-        finally:
-            if not is_added:
-                await self._let_go(activation.manifest)
-        return is_added
 
     async def _let_go(self, manifest: Manifest) -> None:
         from jumar.admission.fork.files import let_go

@@ -65,6 +65,11 @@ class Records:
             return activation
         raise self.unknown(delivery)
 
+    def has(self, manifest: Manifest) -> bool:
+        """This very one, and not another that took its id."""
+        query = "SELECT 1 FROM manifests WHERE delivery = ? AND json_extract(CAST(manifest AS TEXT), '$.nonce') = ?"
+        return self._store.row(query, manifest.delivery, manifest.nonce) is not None
+
     def is_condemned(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
+from jumar.admission.fork.anchors import drop_strays
 from jumar.operator import listing
 from jumar.operator.owners import Owners
 from jumar.operator.works import Reference, Works
@@ -122,6 +123,7 @@ class Pruning:
         """Gives the bytes of the resources that go."""
         if self._order.dry_run:
             return self._disposal.freed_by([each.delivery for each in self._pruned])
+        await drop_strays(self._home, self._owners.admission)
         freed = await self._disposal.sweep()
         await self._ask_each(channel.Compact(""))
         await self._owners.inbox.compact()

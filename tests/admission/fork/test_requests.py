@@ -82,6 +82,8 @@ async def test_a_step_that_cannot_be_forked_from_gets_one_that_can(lab):
             "a branch of 'checks', which runs again only as a whole. Use: jumar fork d --from checks",
         ),
         ("deep", "inner_step", "a step inside 'nested'"),
+        ("checks/lint", "inner_step", "Use: jumar fork d --from checks"),
+        ("nested[1]/deep", "inner_step", "Use: jumar fork d --from nested"),
         ("later", "step_not_reached", "It can be forked from: draft, checks, nested, ship."),
         ("shpi", "unknown_step", "Did you mean 'ship'?"),
         ("failure", "unknown_step", "Choose from: draft"),

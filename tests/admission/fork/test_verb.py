@@ -80,3 +80,18 @@ def test_a_killed_fork_needs_nothing_of_its_source_or_its_package(lab, call):
     ]
     assert (report["results"]["look"]["output"], lab.subjects("jumar/f")) == ("First\nsaved", ["First", "Last"])
     assert lab.kept("f") == []
+
+
+@once
+@pytest.mark.parametrize("then", [FORK, ("prune", "d")])
+def test_the_ref_of_a_fork_that_was_killed_before_it_existed_does_not_stay(lab, then):
+    def saved():
+        return git(lab.repo, "for-each-ref", "--format=%(refname)", "refs/jumar/f/saved-*").split()
+
+    succeed(lab)
+    assert killed(lab, "jumar.admission.fork.files:anchor", 1)
+    (stray,) = saved()
+    lab.cli("prune", "d", "--dry-run", expect=0)
+    assert saved() == [stray]
+    lab.cli(*then, expect=0)
+    assert (stray in saved(), len(saved()), list(lab.home.glob("anchors/*"))) == (False, then == FORK, [])

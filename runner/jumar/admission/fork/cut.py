@@ -1,5 +1,6 @@
 """Where a Delivery's history is cut: just before a step's latest visit."""
 
+import re
 from collections.abc import Sequence
 
 import msgspec
@@ -67,9 +68,12 @@ def _steps_within(definition: Definition, index: int) -> set[str]:
 def _no_visit(source: Activation, step: str, visited: list[str]) -> Refused:
     delivery, declared = source.delivery, [each.id for each in source.definition.workflows[0].steps]
     choices = f"It can be forked from: {', '.join(visited)}."
-    if outer := enclosing(source.definition, step):
+    # `logs` and the live view name an inner step by its path, as in build[2]/test.
+    inner = step.rpartition("/")[2]
+    if outer := enclosing(source.definition, inner):
+        outer = [each for each in outer if each == re.split(r"[\[/]", step)[0]] or outer
         outer = [each for each in outer if each in visited] or outer
-        part = "a branch of" if step in declared else "a step inside"
+        part = "a branch of" if inner in declared else "a step inside"
         advice = f"Use: jumar fork {delivery} --from {outer[-1]}" if outer[-1] in visited else choices
         return Refused("inner_step", f"{step!r} is {part} {outer[-1]!r}, which runs again only as a whole. {advice}")
     if step in declared:
