@@ -106,7 +106,7 @@ def test_the_verb_filters_and_says_what_needs_a_person(lab, shell):
     anyio.run(fill, lab)
     admit(lab.given("format: 1\nname: other\n" + ENDS), id="here")
     lines = shell("list").splitlines()
-    assert lines[0].split() == ["DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY"]
+    assert lines[0].split() == ["DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY", "TITLE"]
     assert (lines[4].split()[:4], lines[5]) == (["asks", "waiting", "workflow", "ok"], r"  wait at ok: Ship\x1b[2J it?")
     assert lines[2] == "  nothing is driving it: jumar resume here"
     assert shell.listed("--status", "success,waiting") == shell.listed("--status", "success", "--needs-person")
@@ -119,6 +119,18 @@ def test_the_verb_filters_and_says_what_needs_a_person(lab, shell):
     assert "--needs-person" not in shell("list", "--limit", 3)
     assert "Did you mean 'waiting'" in shell.refusal("list", "--status", "wating")["message"]
     assert "such as 12h" in shell.refusal("list", "--since", "yesterday")["message"]
+
+
+def test_runs_of_one_workflow_are_told_apart_by_their_task_within_the_width(lab, shell, monkeypatch):
+    lab.given("inputs: {task: string}\n" + ENDS)
+    for id, task in (("a", "Mend the \x1b[2J parser\nand more"), ("b", "long " * 50)):
+        run(lab, id=id, inputs={"task": task})
+    monkeypatch.setenv("COLUMNS", "90")
+    heading, long, short = shell("list").splitlines()
+    assert heading.split() == ["DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "TITLE"]
+    assert (short.endswith(r"  Mend the \x1b[2J parser"), long.endswith("..."), len(long)) == (True, True, 90)
+    run(lab, id="c", inputs={"task": "Elsewhere"}, repo=None)
+    assert shell("list").splitlines()[0].split()[-2:] == ["REPOSITORY", "TITLE"]
 
 
 def test_a_damaged_manifest_does_not_hide_its_neighbours(lab, shell):

@@ -74,6 +74,29 @@ def test_it_tells_each_attempt_and_what_others_wrote_stays_behind_the_margin(lab
     assert shell("logs", "d", "--follow") == whole
 
 
+def test_a_step_is_found_by_the_name_that_the_live_view_gave_it(lab, shell):
+    steps = """
+    steps:
+      fan: {parallel: [lint, each], join: collect, next: write}
+      lint: {run: "true"}
+      each: {workflow: pair.yaml, each: "['a', 'b']"}
+      write: {workflow: write.yaml, each: "['a', 'b']", next: success}
+    """
+    pair = "steps: {both: {parallel: [one], join: collect, next: success}, one: {run: 'true'}}"
+    write = "steps: {make: {run: [touch, '{{ item }}'], write: ['*'], next: success}}"
+    run(lab.given(steps, "", {"pair.yaml": pair, "write.yaml": write}))
+    for name, found in {
+        "fan/lint": ["lint"],
+        "fan/each[2]/both/one": ["each[2]/one"],
+        "fan/each/both/one": ["each[1]/one", "each[2]/one"],
+        "each[2]": ["each[2]/both", "each[2]/one"],
+        "fan/each[2]": ["each[2]/both", "each[2]/one"],
+        "fan/make": [],
+    }.items():
+        assert [visit["name"] for visit in shell.json("logs", "d", "--step", name)["visits"]] == found
+    assert [file["path"] for file in shell.json("diff", "d", "--step", "write[2]")["files"]] == ["b"]
+
+
 def test_it_says_when_nothing_has_run_time_ran_out_or_activity_was_dropped(lab, shell, monkeypatch):
     for module in (journal, history):
         monkeypatch.setattr(module, "MAX_LOG_LINES", 2)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from jumar.cli import fleet_arguments, history_arguments, work_arguments
+from jumar.cli.guesses import advice_on_command, advice_on_option
 
 
 class UsageError(Exception):
@@ -24,8 +25,13 @@ class _Parser(argparse.ArgumentParser):
             grow(self)
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        """What is left over is refused by the innermost parser, which knows the options that were meant."""
         self.grow()
-        return super().parse_known_args(*arguments, **options)
+        parsed, left = super().parse_known_args(*arguments, **options)
+        if left:
+            advice = advice_on_option(left[0], self._option_string_actions, is_root=isinstance(self, _Root))
+            raise UsageError(f"unrecognized arguments: {' '.join(left)}. {advice}See: {self.prog} --help")
+        return parsed, left
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}. See: {self.prog} --help")
@@ -35,7 +41,8 @@ class _Parser(argparse.ArgumentParser):
             from jumar_actors.language.spelling import hint
 
             name = next(iter(action.option_strings), "shell" if action.dest == "shell" else "command")
-            raise UsageError(f"There is no {name} {value!r}. {hint(str(value), action.choices)}")
+            advice = advice_on_command(value) if action.dest == "verb" else None
+            raise UsageError(f"There is no {name} {value!r}. {advice or hint(str(value), action.choices)}")
 
 
 class _Version(argparse.Action):

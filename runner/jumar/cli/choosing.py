@@ -17,6 +17,8 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, Timeline, Visit
 from jumar_schemas.snapshot import Definition
 
+_ITEM = re.compile(r"\[\d+]")
+
 
 def filter_of(arguments: Namespace) -> Filter:
     for option in ("workflow", "repo"):
@@ -24,10 +26,10 @@ def filter_of(arguments: Namespace) -> Filter:
         if getattr(arguments, option) == "":
             raise UsageError(f"--{option} is empty. Give it a value, or leave it out.")
     statuses = tuple(status.strip() for given in arguments.status for status in given.split(","))
-    return Filter(statuses=statuses, workflow=arguments.workflow, repo=arguments.repo and _top_of(arguments.repo))
+    return Filter(statuses=statuses, workflow=arguments.workflow, repo=arguments.repo and repo_around(arguments.repo))
 
 
-def _top_of(folder: str) -> str:
+def repo_around(folder: str) -> str:
     """A repository that is gone is named by the path that it had."""
     path = Path(os.path.realpath(folder))
     above = (path, *path.parents) if os.path.isdir(path) else ()
@@ -55,22 +57,38 @@ def check_step(arguments: Namespace, delivery: str, definition: Definition) -> N
     known = dict.fromkeys(each.id for workflow in definition.workflows for each in workflow.steps)
     if any(workflow.setup for workflow in definition.workflows):
         known["setup"] = None
-    for part in () if step is None else re.sub(r"\[\d+]", "", step).split("/"):
+    for part in () if step is None else _ITEM.sub("", step).split("/"):
         if part not in known:
             raise Refused("unknown_step", f"{delivery} has no step {part!r}. {hint(part, known)}")
 
 
-def is_named(visit: Visit, step: str) -> bool:
-    return step in (visit.step, visit.name, re.sub(r"\[\d+]", "", visit.name))
+def named(timeline: Timeline, step: str) -> list[Visit]:
+    """By id, by name, or by the whole path that the live view shows. `build[2]` is the steps of that item."""
+    found = []
+    around: dict[str | None, tuple[Visit, str]] = {}
+    for visit in timeline.visits:
+        parent, above = around.get(visit.parent, (None, ""))
+        frames, path = [], visit.step
+        if parent and parent.kind == "workflow":
+            frame = visit.name.rpartition("/")[0]
+            above += frame.removeprefix(parent.name)
+            frames = [frame, above, parent.step + frame.removeprefix(parent.name)] if frame != parent.name else []
+        if parent:
+            path = f"{above}/{visit.step}"
+        around.update((attempt.key, (visit, path)) for attempt in visit.attempts)
+        if step in (visit.step, visit.name, path, _ITEM.sub("", visit.name), _ITEM.sub("", path), *frames):
+            found.append(visit)
+    return found
 
 
 def narrowed(timeline: Timeline, step: str | None, attempt: int | None) -> Iterator[Visit]:
     """The visits of that step, with only that attempt, and all that is part of them."""
     inside: set[str | None] = set()
+    chosen = set() if step is None else {visit.key for visit in named(timeline, step)}
     for visit in timeline.visits:
         if step is not None and visit.parent not in inside:
             attempts = tuple(each for each in visit.attempts if attempt in (None, each.number))
-            if not is_named(visit, step) or (attempt and not attempts):
+            if visit.key not in chosen or (attempt and not attempts):
                 continue
             visit = replace(visit, attempts=attempts)
         inside.update(each.key for each in visit.attempts)
@@ -78,6 +96,6 @@ def narrowed(timeline: Timeline, step: str | None, attempt: int | None) -> Itera
 
 
 def no_attempt(timeline: Timeline, step: str, attempt: int) -> Refused:
-    numbers = [str(each.number) for visit in timeline.visits if is_named(visit, step) for each in visit.attempts]
+    numbers = [str(each.number) for visit in named(timeline, step) for each in visit.attempts]
     has = f"It has: {', '.join(numbers if len(numbers) < 12 else [numbers[0], '...', numbers[-1]]) or 'none'}."
     return Refused("unknown_attempt", f"The step {step} of {timeline.delivery} has no attempt {attempt}. {has}")

@@ -20,6 +20,11 @@ def inert(text: str) -> str:
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], plain)
 
 
+def spelled_out(text: str) -> str:
+    """In a file or its name, a colour code or a line's end is content, so it is not dropped."""
+    return inert(text.replace("\x1b", "\\x1b").replace("\r", "\\r").replace("\n", "\\n"))
+
+
 def one_line(text: str, width: int) -> str:
     line = " ".join(inert(text[: width * 8]).split())
     return line if len(line) <= width else f"{line[: width - 3]}..."

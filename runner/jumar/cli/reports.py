@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.cli.aftermath import Aftermath
-from jumar.cli.output import inert, one_line, paint, print_json, show
+from jumar.cli.output import inert, one_line, paint, print_json, show, spelled_out
 from jumar.cli.quantities import dollars
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
@@ -109,7 +109,7 @@ def _changes(files: Sequence[FileChange]) -> str:
     shown = files if len(files) <= MAX_FILES else files[: MAX_FILES - 1]
     counts = [_lines([file]) if file.added is not None else "binary" for file in shown]
     lines = [
-        f"{count:{max(map(len, counts))}}  {one_line(file.path, 200)}{_how(file)}"
+        f"{count:{max(map(len, counts))}}  {one_line(spelled_out(file.path), 200)}{_how(file)}"
         for count, file in zip(counts, shown, strict=True)
     ]
     if rest := files[len(shown) :]:
@@ -122,7 +122,7 @@ def _lines(files: Sequence[FileChange]) -> str:
 
 
 def _how(file: FileChange) -> str:
-    renamed = f" (was {one_line(file.old_path or '', 200)})"
+    renamed = f" (was {one_line(spelled_out(file.old_path or ''), 200)})"
     return {"added": " (new)", "deleted": " (deleted)", "renamed": renamed}.get(file.status, "")
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import anyio
 
-from jumar.cli.choosing import check_step, is_named, no_attempt
-from jumar.cli.output import inert, note, paint, print_json, show
+from jumar.cli.choosing import check_step, named, no_attempt
+from jumar.cli.output import inert, note, paint, print_json, show, spelled_out
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.operator import Operator
@@ -51,7 +51,7 @@ def main(arguments: Namespace) -> int:
 async def _read(operator: Operator, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
     check_step(arguments, delivery, operator.activation(delivery).definition)
     timeline, step = await operator.timeline(delivery), arguments.step
-    visits = [visit for visit in timeline.visits if step is None or is_named(visit, step)]
+    visits = timeline.visits if step is None else named(timeline, step)
     limit = 0 if arguments.stat else None
     if number := arguments.attempt:
         attempt = next((each for visit in visits for each in visit.attempts if each.number == number), None)
@@ -94,21 +94,16 @@ def _as_json(patch: bytes) -> dict[str, Any]:
         return {"patch": patch.decode(errors="replace"), "patch_base64": base64.b64encode(patch).decode()}
 
 
-def _visible(text: str) -> str:
-    """In a file, a colour code or a carriage return is content, so it is spelled out and not dropped."""
-    return inert(text.replace("\x1b", "\\x1b").replace("\r", "\\r").replace("\n", "\\n"))
-
-
 def _readable(file: FileChange) -> Iterator[str]:
     in_hunk = False
     for line in file.patch.removesuffix("\n").split("\n"):
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
         colour = _COLOURS.get(line[:1]) if in_hunk else "bold"
-        yield paint(_visible(line), colour, sys.stdout) if colour else _visible(line)
+        yield paint(spelled_out(line), colour, sys.stdout) if colour else spelled_out(line)
 
 
 def _stat(files: Sequence[FileChange]) -> Iterator[str]:
-    names = [_visible(f"{file.old_path} -> {file.path}" if file.old_path else file.path) for file in files]
+    names = [spelled_out(f"{file.old_path} -> {file.path}" if file.old_path else file.path) for file in files]
     width = min(72, max(map(len, names)))
     for file, name in zip(files, names, strict=True):
         counts = "binary" if file.added is None else _counts(file.added, file.removed or 0)

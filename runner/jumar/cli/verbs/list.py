@@ -3,13 +3,14 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 from msgspec.structs import replace
 
 from jumar.cli.arguments import UsageError
-from jumar.cli.choosing import filter_of, moment_of
+from jumar.cli.choosing import filter_of, moment_of, repo_around
 from jumar.cli.output import one_line, paint, print_json, show
 from jumar.cli.reports import coloured
 from jumar.config import Config
@@ -17,6 +18,7 @@ from jumar.factory import assemble
 from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
 
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
+_LEAST_FOR_TITLE = 24
 
 
 def main(arguments: Namespace) -> int:
@@ -55,17 +57,24 @@ def main(arguments: Namespace) -> int:
 
 
 def _table(rows: Sequence[Row]) -> Iterator[str]:
-    table = [_cells(row) for row in rows]
-    widths = [max(map(len, column)) for column in zip(_HEADINGS, *table, strict=True)]
-    yield paint("  ".join(map(str.ljust, _HEADINGS, widths)).rstrip(), "dim", sys.stdout)
+    has_titles, here = any(row.title for row in rows), None
+    # The folder that we are in may have been deleted.
+    with suppress(FileNotFoundError):
+        here = repo_around(".")
+    # The title needs the room more than a column that says "here" on every line.
+    headings = _HEADINGS[:-1] if has_titles and all(row.repo == here for row in rows) else _HEADINGS
+    table = [_cells(row)[: len(headings)] for row in rows]
+    widths = [max(map(len, column)) for column in zip(headings, *table, strict=True)]
+    columns = shutil.get_terminal_size((120, 0)).columns
+    room = max(_LEAST_FOR_TITLE, columns - sum(widths) - 2 * len(widths))
+    heading = "  ".join([*map(str.ljust, headings, widths), "TITLE" if has_titles else ""])
+    yield paint(heading.rstrip(), "dim", sys.stdout)
     for row, cells in zip(rows, table, strict=True):
         padded = list(map(str.ljust, cells, widths))
         padded[1] = coloured(row.status, widths[1])
-        yield "  ".join(padded).rstrip()
+        yield "  ".join([*padded, one_line(row.title, room)]).rstrip()
         for need in _needs(row):
-            yield paint(
-                f"  {one_line(need, max(40, shutil.get_terminal_size((120, 0)).columns - 3))}", "yellow", sys.stdout
-            )
+            yield paint(f"  {one_line(need, max(40, columns - 3))}", "yellow", sys.stdout)
 
 
 def _cells(row: Row) -> tuple[str, ...]:
