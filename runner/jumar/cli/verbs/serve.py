@@ -1,0 +1,33 @@
+from argparse import Namespace
+from importlib.util import find_spec
+
+import anyio
+
+from jumar.cli.driving import stop_signals
+from jumar.cli.output import note, print_json, show
+from jumar_actors.kernel.extras import install_command
+from jumar_schemas.errors import Refused
+
+
+def main(arguments: Namespace) -> int:
+    if not (find_spec("starlette") and find_spec("uvicorn")):
+        command = install_command("starlette>=0.47", "uvicorn>=0.35")
+        raise Refused("extra_missing", f"jumar serve needs the web extra. Get it with: {command}")
+    from jumar.web import guard, server
+
+    def announce(url: str) -> None:
+        if arguments.json:
+            print_json({"url": url})
+        else:
+            show(url)
+        note("Open that address. Whoever has it can read and answer every Delivery. Ctrl-C stops the server.")
+        if not guard.is_loopback(arguments.host):
+            note("Other machines can reach this, and it is not encrypted. An SSH tunnel to loopback is safer.")
+
+    async def serve() -> list[str]:
+        with stop_signals() as signals, server.listen(arguments.host, arguments.port) as listener:
+            return await server.serve(listener, arguments.host, announce, lambda: anext(signals))
+
+    for delivery in anyio.run(serve):
+        note(f"Interrupted {delivery}. Go on with: jumar resume {delivery}")
+    return 0

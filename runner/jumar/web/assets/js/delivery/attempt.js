@@ -1,0 +1,88 @@
+// What one attempt was told, did, proposed and changed.
+
+import { useLive } from "../api.js";
+import * as format from "../format.js";
+import { html, useState } from "../html.js";
+import { Command, Notice, Text, Value, Waiting } from "../parts.js";
+import { path } from "../router.js";
+import { Changes } from "./changes.js";
+import { Log } from "./log.js";
+
+export function Attempt({ delivery, line, hasFiles }) {
+  const isRunning = line.outcome === "running";
+  const version = `${line.outcome} ${line.ended_at}`;
+  const { data, error } = useLive(path(["deliveries", delivery, "attempt"], { key: line.key }), {
+    every: line.ended_at ? 0 : 1000,
+    version,
+  });
+  if (!data) return html`<div class="inside"><${Waiting} error=${error} /></div>`;
+  const { visit, attempt, transcript, is_last: isLast } = data;
+  const entries = transcript?.entries ?? [];
+  const prompts = entries.filter((entry) => ["instructions", "prompt"].includes(entry.kind));
+  const exchanges = [...(attempt?.exchanges ?? []), ...(isLast ? visit.exchanges : [])];
+  const failure = attempt?.rejection ?? (isLast ? visit.error : null);
+  const result = (isLast ? visit.result : null) ?? attempt?.result ?? null;
+  const programs = attempt?.programs ?? [];
+  const hasLog = isRunning || entries.length > 0 || programs.length > 0 || exchanges.length > 0;
+  const views = {
+    Log:
+      hasLog &&
+      html`<${Log} entries=${entries} programs=${programs} exchanges=${exchanges} isCut=${transcript?.is_cut}
+        isRunning=${isRunning} />`,
+    Prompt: prompts.length > 0 && prompts.map((entry) => html`<${Prompt} entry=${entry} />`),
+    Result:
+      result !== null &&
+      html`${failure && html`<p class="dim">Proposed, and not accepted.</p>`}<${Value} value=${result} />`,
+    Changes:
+      hasFiles &&
+      (line.changed_files || (!line.ended_at && ["agent", "command"].includes(line.kind))) &&
+      html`<${Changes} delivery=${delivery} attempt=${line.key} version=${version} isMoving=${isRunning} />`,
+  };
+  const agent = attempt?.agent;
+  const facts = [
+    agent && format.agent(agent.provider, agent.reported_model ?? agent.model),
+    format.usage(attempt?.usage),
+    !line.inherited && new Date(line.started_at).toLocaleString(),
+    isLast && visit.commit && `commit ${visit.commit.slice(0, 8)}`,
+    isLast && visit.target && `next: ${visit.target}`,
+  ];
+  return html`<div class="inside">
+    ${failure && html`<${Notice} title=${attempt?.kept ? "Rejected and rolled back" : undefined}>
+      ${format.uncoloured(failure.message)}
+    <//>`}
+    <${Views} views=${views}
+      first=${isRunning || visit.kind !== "agent" ? "Log" : line.changed_files ? "Changes" : "Result"} />
+    <p class="dim footnote">${facts.filter(Boolean).join(" · ")}</p>
+    ${attempt?.kept && html`<p class="dim footnote">Its files are kept at <code>${attempt.kept}</code></p>`}
+    ${
+      failure &&
+      isLast &&
+      !visit.depth &&
+      visit.target &&
+      visit.kind !== "setup" &&
+      html`<p class="dim footnote">To try this step again in a new Delivery, keeping all that came before it:</p>
+      <${Command} text="jumar fork ${delivery} --from ${visit.step}" />`
+    }
+  </div>`;
+}
+
+function Views({ views, first }) {
+  const names = Object.keys(views).filter((name) => views[name]);
+  const [chosen, choose] = useState(first);
+  const shown = names.includes(chosen) ? chosen : names[0];
+  const button = (name) =>
+    html`<button key=${name} aria-pressed=${name === shown} onClick=${() => choose(name)}>${name}</button>`;
+  if (!shown) return null;
+  return html`<div class="segments" role="group" aria-label="What to show of this attempt">
+      ${names.map(button)}
+    </div>
+    <div key=${shown} class="view">${views[shown]}</div>`;
+}
+
+function Prompt({ entry }) {
+  if (entry.kind === "prompt") return html`<${Text} text=${entry.text} label="the message" />`;
+  return html`<details class="fold">
+    <summary>Standing instructions</summary>
+    <${Text} text=${entry.text} label="the instructions" />
+  </details>`;
+}

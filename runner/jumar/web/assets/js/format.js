@@ -1,0 +1,43 @@
+// Numbers, times and names as a person reads them.
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const count = (number) => number.toLocaleString("en");
+
+export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
+
+export const capitalized = (word) => word.charAt(0).toUpperCase() + word.slice(1);
+
+export const baseName = (path) => path?.split("/").findLast(Boolean) ?? "";
+
+/** A script's "model" is a path, of which the name is enough. */
+export const agent = (provider, model) => `${provider}:${provider === "script" ? baseName(model) : model}`;
+
+export const uncoloured = (text) => text.replace(/\x1b\[[0-9;]*[mK]/g, "");
+
+export function duration(seconds) {
+  if (seconds < 10) return `${Math.max(seconds, 0).toFixed(1)}s`;
+  const whole = Math.round(seconds);
+  if (whole < 60) return `${whole}s`;
+  if (whole < 3600) return `${Math.floor(whole / 60)}m ${whole % 60}s`;
+  if (whole < 86400) return `${Math.floor(whole / 3600)}h ${Math.floor(whole / 60) % 60}m`;
+  return `${Math.floor(whole / 86400)}d ${Math.floor(whole / 3600) % 24}h`;
+}
+
+export function relative(at, now) {
+  const seconds = (Date.parse(at) - now) / 1000;
+  const size = Math.abs(seconds);
+  if (size < 60) return seconds > 5 ? "within a minute" : "just now";
+  const [unit, name] = size < 3600 ? [60, "min"] : size < 2 * 86400 ? [3600, "h"] : [86400, "d"];
+  const span = `${Math.floor(size / unit)} ${name}`;
+  return seconds > 0 ? `in ${span}` : `${span} ago`;
+}
+
+/** Empty where nothing was spent. What is unknown is said to be, and never shown as zero. */
+export function usage(spent) {
+  if (!spent) return "";
+  const { tokens = 0, cost = 0 } = spent;
+  if (tokens === 0 && cost === 0) return "";
+  const money = cost === null ? "cost unknown" : `$${cost.toFixed(cost >= 0.1 ? 2 : 4)}`;
+  return `${tokens === null ? "tokens unknown" : `${compact.format(tokens)} tokens`} · ${money}`;
+}

@@ -1,0 +1,94 @@
+"""Listens, opens the home, and serves until it is told to stop."""
+
+import errno
+import logging
+import secrets
+import socket
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+from typing import get_args
+
+import anyio
+import uvicorn
+
+from jumar.config import Config
+from jumar.factory import assemble
+from jumar.web.driver import Driver
+from jumar.web.guard import Guard
+from jumar.web.routes import application
+from jumar_schemas.activation import EngineKey
+from jumar_schemas.errors import Refused
+
+GRACE = 2
+"""Seconds that requests under way get to end in."""
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """They are the caller's, who has Deliveries to interrupt before the process may end."""
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise Refused("invalid_argument", f"--port takes a number from 0 to 65535, not {port}.")
+    try:
+        family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda found: found[0])
+        listener = socket.create_server(address, family=family)
+    except (OSError, UnicodeError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise Refused(
+                "port_in_use", f"Port {port} of {host} is in use. Choose another, or any free one: jumar serve --port 0"
+            ) from None
+        why = getattr(error, "strerror", None) or error
+        raise Refused(
+            "cannot_listen", f"Cannot listen on {host!r}, port {port}: {why}. See: jumar serve --help"
+        ) from None
+    # asyncio leaves this out on a socket that was made without naming TCP, and each reply would then wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def serve(
+    listener: socket.socket, host: str, announce: Callable[[str], None], until: Callable[[], Awaitable[object]]
+) -> list[str]:
+    """`announce` gets the address with its token. Gives the Deliveries that stopping has interrupted."""
+    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    logging.getLogger("uvicorn").addHandler(logging.NullHandler())
+    async with AsyncExitStack() as stack:
+        assemblies = {
+            engine: await stack.enter_async_context(assemble(Config(engine=engine), {}))
+            for engine in get_args(EngineKey)
+        }
+        tasks = await stack.enter_async_context(anyio.create_task_group())
+        reader = assemblies["native"]
+        driver = Driver({engine: assembly.system for engine, assembly in assemblies.items()}, reader.operator, tasks)
+        server = _Server(
+            uvicorn.Config(
+                Guard(application(reader, driver), host, port, token),
+                ws="none",
+                lifespan="off",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=GRACE,
+            )
+        )
+
+        async def stop_when_told() -> None:
+            await until()
+            server.should_exit = True
+
+        tasks.start_soon(stop_when_told)
+        announce(f"http://{_as_in_a_url(host)}:{port}/?token={token}")
+        await server.serve([listener])
+        driven = driver.driven()
+        tasks.cancel_scope.cancel()
+    return driven
+
+
+def _as_in_a_url(host: str) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"[{host}]" if ":" in host else host
