@@ -164,7 +164,18 @@ async def _start(
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
     host = supervisor.add(
         "host",
-        lambda: Host(home, guest, config.engine, actions, workspaces, resolver, environment, config.max_commands, emit),
+        lambda: Host(
+            home,
+            guest,
+            config.engine,
+            actions,
+            workspaces,
+            resolver,
+            environment,
+            config.max_commands,
+            emit,
+            mail.is_cancelled,
+        ),
     )
     peers = Peers(
         interpreter=interpreter.channel(CoordinatorToInterpreter),

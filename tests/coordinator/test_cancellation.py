@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 from tests.support.lab import is_alive, refusal
+from tests.support.repos import write
 
 pytestmark = pytest.mark.anyio
 
@@ -20,6 +21,12 @@ def busy(lab):
         """
     )
     return latch
+
+
+async def cancel_unnoticed(lab, latch):
+    await latch.reached()
+    lab.rows("inbox", "INSERT INTO mail (delivery, request, answer) VALUES ('d', '', CAST('{}' AS BLOB))")
+    await anyio.to_thread.run_sync(latch.release)
 
 
 @pytest.mark.parametrize("owner", ["this runner", "another runner", "nobody"])
@@ -55,15 +62,36 @@ async def test_invariant_10_a_result_that_comes_after_a_cancellation_does_not_ov
         """
     )
 
-    async def cancel_unnoticed():
-        await latch.reached()
-        lab.rows("inbox", "INSERT INTO mail (delivery, request, answer) VALUES ('d', '', CAST('{}' AS BLOB))")
-        await anyio.to_thread.run_sync(latch.release)
-
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(cancel_unnoticed)
+        tasks.start_soon(cancel_unnoticed, lab, latch)
         report = await lab.run()
     assert (report.status, report.publication.state) == ("cancelled", "withheld")
+
+
+@pytest.mark.parametrize(
+    "following", ["run: [sh, mark]", "role: engineer, prompt: p", "end: success, gates: [sh mark]"]
+)
+async def test_invariant_10_no_program_starts_after_a_cancellation_that_its_owner_has_not_yet_heard_of(
+    lab, monkeypatch, following
+):
+    monkeypatch.setattr("jumar_actors.kernel.clock.poll_interval", lambda: 3600)
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-dummy-0123456789")
+    latch, mark = lab.latch(), write(lab.folder, {"mark": f"echo started >> {lab.folder}/effects"}) / "mark"
+    write(lab.home, {"jumar.toml": f'[providers.dsh]\nbase_url = "http://127.0.0.1:9"\ncommand = ["sh", "{mark}"]'})
+    following = following.replace("mark", str(mark)) + ("" if "end:" in following else ", next: success")
+    lab.given(
+        f"""
+        steps:
+          a: {{run: '{latch.hold}', next: b}}
+          b: {{{following}, on: {{cancelled: tidy}}}}
+          tidy: {{run: '{lab.effect}', next: cancelled}}
+        """
+    )
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(cancel_unnoticed, lab, latch)
+        report = await lab.run(agent="dsh:model")
+    assert (report.status, report.path, lab.effects()) == ("cancelled", ["a", "tidy"], ["tidy"])
 
 
 @pytest.mark.parametrize("state", ["ready", "waiting", "intervention", "worktree gone", "success"])

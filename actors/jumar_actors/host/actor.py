@@ -41,7 +41,7 @@ class Host(Actor):
         environment: Environment,
         max_commands: int,
         emit: Emit,
-        is_cancelled: Callable[[str], bool] = lambda _: False,
+        is_cancelled: Callable[[str], bool],
     ) -> None:
         super().__init__()
         self._home = home
