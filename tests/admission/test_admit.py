@@ -1,4 +1,5 @@
 import shutil
+import stat
 import subprocess
 import sys
 
@@ -78,6 +79,29 @@ async def test_invariant_2_after_bad_configuration_or_a_failed_start_no_runner_i
     assert (await refusal(lab.open().__aenter__())).code == code
 
 
+@once
+async def test_invariant_2_an_engine_that_cannot_start_is_never_replaced_by_another(lab, monkeypatch):
+    monkeypatch.setitem(sys.modules, "langgraph", None)
+    assert (await refusal(jumar.open(jumar.Config(home=lab.home)).__aenter__())).code == "engine_unavailable"
+    assert (await lab.run(inputs=TASK, repo=None)).status == "waiting"
+
+
+@once
+async def test_invariant_2_only_a_provider_that_is_bound_is_needed_and_none_stands_in_for_it(lab):
+    agents = f'[agents]\n"*" = "script:{lab.script}"\n'
+    write(lab.home, {"jumar.toml": f'{agents}[providers.codex]\ncommand = "{lab.folder}/absent"'})
+    assert (await refusal(lab.run(inputs=TASK, repo=None, agent="codex:m"))).code == "provider_unavailable"
+    assert (await lab.run(inputs=TASK, repo=None, agent=None)).status == "waiting"
+
+
+@once
+async def test_a_home_is_closed_to_other_users(lab):
+    for _ in ("made here", "found open"):
+        async with lab.open():
+            assert stat.S_IMODE(lab.home.stat().st_mode) == 0o700
+        lab.home.chmod(0o755)
+
+
 async def test_invariant_2_a_runner_refuses_another_engines_delivery(lab):
     await lab.run(inputs=TASK)
     lab.engine = "native" if lab.engine == "langgraph" else "langgraph"
@@ -115,6 +139,16 @@ async def test_invariant_3_the_runner_takes_only_an_activation_as_it_was_admitte
             assert (await refusal(system.runner.execute(forged))).code == code
         assert [name for name in dir(system.runner) if name[0] != "_"] == ["cancel", "execute", "inspect"]
     assert lab.rows("coordinator", "SELECT * FROM deliveries") == lab.rows("host", "SELECT * FROM facts") == []
+
+
+@once
+async def test_invariant_3_a_signed_manifest_that_leaves_a_route_unbound_starts_nothing(lab):
+    async with lab.assemble() as assembly:
+        real = await lab.admit(assembly.system, inputs=TASK, repo=None)
+        unbound = replace(real.manifest, bindings=())
+        signed = replace(real, manifest=unbound, signature=assembly.admission.records.signer.sign(unbound))
+        assert (await refusal(assembly.system.runner.execute(signed))).code == "binding_mismatch"
+    assert lab.rows("coordinator", "SELECT * FROM deliveries") == []
 
 
 @once

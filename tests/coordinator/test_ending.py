@@ -5,6 +5,10 @@ import pytest
 
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.kernel.mailbox import Channel
+from jumar_actors.kernel.signing import digest
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost, RetireThread
+from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation, RetireActions
+from jumar_schemas.ending import Retired
 from jumar_schemas.errors import Refused
 from tests.support.lab import refusal
 from tests.support.repos import git, write
@@ -75,6 +79,35 @@ async def test_invariant_11_the_end_survives_a_stop_after_each_of_its_stages(lab
         ["work: s"],
         1,
     )
+
+
+@pytest.mark.parametrize(
+    ("owner", "channel", "retire", "folder"),
+    [
+        ("host", CoordinatorToHost, RetireThread, "packages/d"),
+        ("invocation", CoordinatorToInvocation, RetireActions, f"invocation/sessions/{digest(b'd')[:24]}"),
+    ],
+)
+async def test_invariant_11_two_runners_clean_up_once_and_only_under_one_authorization(
+    lab, monkeypatch, owner, channel, retire, folder
+):
+    await lab.given(PAUSED, WORK).run(repo=None)
+    (folder := lab.home / folder).mkdir(parents=True, exist_ok=True)
+    # The folder stays, so that each caller finds something to clean up.
+    monkeypatch.setattr(f"jumar_actors.{owner}.actor.remove_for_good", (removed := []).append)
+    facts = []
+
+    async def call(assembly, authorization="one"):
+        facts.append(await assembly.supervisor._slots[owner].mailbox.channel(channel).call(retire("d", authorization)))
+
+    async with lab.assemble() as first, lab.assemble() as second:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(call, first)
+            tasks.start_soon(call, second)
+        await call(first)
+        assert (await refusal(call(second, "another"))).code == "wrong_authorization"
+    assert (facts, removed) == ([Retired(owner, "d", "one")] * 3, [folder])
+    assert lab.rows("custody", "SELECT * FROM retirements") == []
 
 
 async def test_invariant_12_a_branch_that_moved_is_a_conflict_that_settles_and_keeps_the_result(lab):

@@ -59,6 +59,36 @@ async def test_invariant_8_a_persons_done_is_checked_as_any_other_result(lab):
     assert (lab.effects(), lab.file("src/half")) == (["build", "deploy"], "line")
 
 
+@pytest.mark.parametrize(
+    ("url", "stray", "code"), [("other", "src/mine", "gate_failed"), ("by hand", "x", "out_of_scope")]
+)
+async def test_invariant_8_a_persons_done_passes_neither_a_gate_nor_the_scope(lab, url, stray, code):
+    await lab.interrupt_at(deploying(lab, "gates: [[grep, -q, by hand]]"))
+    write(Path((await lab.resume()).worktree), {stray: "m"})
+    report = await lab.resume({"recover": "done", "result": {"url": url}})
+    assert (report.status, report.error.code, report.path) == ("failure", code, ["build"])
+    assert (lab.changed(report.publication.commit), lab.file(stray, *lab.kept())) == ([], "m")
+
+
+@pytest.mark.parametrize(("store", "status"), [("custody", "interrupted"), ("host", "intervention")])
+async def test_invariant_8_a_checkpoint_and_a_savepoint_never_stand_in_for_each_other(lab, store, status):
+    lab.given(
+        f"""
+        steps:
+          start: {{wait: w, next: change}}
+          change: {{run: '{lab.effect}; touch src/b', write: [src], next: ok}}
+          ok: {{wait: w, next: ship}}
+          ship: {{run: '{lab.effect}', next: success}}
+        """
+    )
+    await lab.run()
+    earlier = (lab.home / f"{store}.db").read_bytes()
+    await lab.resume({"approved": True})
+    (lab.home / f"{store}.db").write_bytes(earlier)
+    report = await (lab.resume({"approved": True}) if store == "custody" else lab.resume())
+    assert (report.status, lab.effects(), Path(report.worktree, "src/b").exists()) == (status, ["change"], True)
+
+
 async def test_invariant_8_a_declared_restart_begins_at_the_savepoint_and_costs_no_attempt(lab):
     await lab.interrupt_at(deploying(lab, "recovery: restart"))
     assert (await lab.resume()).path == ["build", "deploy"]

@@ -203,3 +203,15 @@ async def test_invariant_14_a_key_in_a_file_or_its_name_reaches_no_text(lab, mon
     assert "[credential]" in (await lab.resume({"approved": True})).pending[0].prompt
     assert "+[credential]" in (await lab.resume({"recover": "restart"})).outputs["diff"]
     assert not [path for path in lab.home.glob("*.db*") if key.encode() in path.read_bytes()]
+
+
+async def test_invariant_5_an_output_that_fails_on_the_steps_own_commit_takes_that_commit_back(lab):
+    lab.given(
+        """
+        outputs: {ratio: "{{ 1 // (0 if delivery.diff else 1) }}"}
+        steps: {a: {run: [touch, src/b], write: [src], next: success}}
+        """
+    )
+    report = await lab.run()
+    assert (report.status, report.error.code, report.path) == ("failure", "template_error", [])
+    assert (lab.changed(report.publication.commit), lab.changed(*lab.kept())) == ([], ["src/b"])

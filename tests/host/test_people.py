@@ -4,6 +4,8 @@ import anyio
 import psutil
 import pytest
 
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost, ResumeAction, ResumeWait
+from jumar_schemas.ports import Answer
 from tests.support.lab import refusal
 
 pytestmark = pytest.mark.anyio
@@ -78,6 +80,20 @@ async def test_invariant_7_two_branches_ask_at_once_and_their_answers_do_not_cro
     assert (await lab.resume("to a", request=a.request)).status == "success"
     told = dict(lab.rows("invocation", "SELECT step, progress FROM attempts"))
     assert (b"to a" in told["a"], b"to b" in told["b"], b"to b" in told["a"]) == (True, True, False)
+
+
+@pytest.mark.parametrize(
+    ("step", "crossed"), [("wait: w", ResumeAction), ("role: reviewer, prompt: p, ask: true", ResumeWait)]
+)
+async def test_invariant_7_a_wait_and_a_question_cannot_be_resumed_as_each_other(lab, step, crossed):
+    lab.given(
+        f"steps: {{a: {{{step}, next: success}}}}", "a: [{ask: Which, result: {summary: s}}]" if "ask" in step else None
+    )
+    waiting = await lab.run(repo=None)
+    async with lab.assemble() as assembly:
+        host = assembly.supervisor._slots["host"].mailbox.channel(CoordinatorToHost)
+        refused = await refusal(host.call(crossed("d", waiting.pending[0].request, Answer({"approved": True}))))
+    assert (refused.code, await lab.resume()) == ("unknown_request", waiting)
 
 
 async def test_invariant_7_each_bridge_gets_only_its_own_kind(lab):
