@@ -17,9 +17,8 @@ export function Picture({ name, nodes, edges, placed, scale, standing, chosen, l
 
   function linked(node, children) {
     const word = standing(node);
-    const label = [node.name, node.kind, word ?? "not reached", node.visits > 1 && `${node.visits} visits`]
-      .filter(Boolean)
-      .join(", ");
+    const visits = node.visits > 1 && `${node.visits} visits`;
+    const label = [node.name, node.kind, word ?? "not reached", visits, node.detail].filter(Boolean).join(", ");
     return html`<a key=${node.id} href=${linkTo(node.id)} aria-label=${label}
       aria-current=${node.id === chosen ? "true" : undefined}
       class=${classes("node", word ? look(word).tone : "idle", node.isCurrent && "current")}>
