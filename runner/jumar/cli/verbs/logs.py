@@ -76,4 +76,10 @@ def _is_over(timeline: Timeline, visits: list[Visit], attempt: int | None) -> bo
 
 
 def _whole(visit: Visit, transcripts: Mapping[str, Transcript]) -> dict[str, Any]:
-    return asdict(visit) | {"attempts": [asdict(each) | asdict(transcripts[each.key]) for each in visit.attempts]}
+    return asdict(visit) | {"attempts": [_attempt(each, transcripts[each.key]) for each in visit.attempts]}
+
+
+def _attempt(attempt: Attempt, transcript: Transcript) -> dict[str, Any]:
+    """Its usage is given as a report's is."""
+    usage = attempt.usage and {"tokens": attempt.usage.tokens, "cost": attempt.usage.cost}
+    return asdict(attempt) | asdict(transcript) | {"usage": usage}
