@@ -226,6 +226,16 @@ async def test_the_most_specific_binding_wins_and_a_repository_cannot_redirect_a
         assert any(said in event.text for event in lab.events)
 
 
+@once
+async def test_a_script_that_only_the_repository_names_is_said_to_stand_in_for_commands(lab):
+    lab.given("steps: {a: {role: engineer, prompt: p, next: test}, test: {run: 'false', next: success}}")
+    write(lab.repo, {"jumar.toml": '[agents]\n"*" = "script:own.yaml"', "own.yaml": "test: [{result: {}}]"})
+    async with lab.open() as system:
+        await lab.admit(system, agent=f"script:{lab.repo}/own.yaml", id="asked")
+        await lab.admit(system, agent=None, id="unasked")
+    assert [event.delivery for event in lab.events if "will not run: test" in event.text] == ["unasked"]
+
+
 async def test_base_names_the_commit_to_start_from(lab):
     write(lab.repo, {"src/a.py": "later"})
     git(lab.repo, "commit", "-qam", "Later")

@@ -27,6 +27,9 @@ def test_a_package_is_a_file_a_folder_or_a_shipped_name(package, tmp_path, monke
     shipped = package.workflow(END, "fix/workflow.yaml")
     monkeypatch.setattr(locating, "SHIPPED", package.root)
     monkeypatch.chdir(tmp_path)
+    (tmp_path / "fix").write_text("#!/bin/sh\n")
+    assert (locate("fix"), str(locate("./fix"))) == (shipped, "fix")
+    (tmp_path / "fix").unlink()
     (tmp_path / "fix").mkdir()
     assert locate("fix") == locate(shipped) == locate(shipped.parent) == shipped
     (tmp_path / "fix/workflow.yml").touch()

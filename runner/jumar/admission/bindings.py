@@ -61,6 +61,7 @@ class Choices:
         ]
         # Even one that no route uses: a mistake in it should not pass unseen, and a script may stand in for commands.
         agents = {id(wish): self._agent(wish) for wish in layers[0].values()}
+        asked_for = list(agents.values())
         if inherited:
             layers.insert(1, {selector: Wish(agent) for selector, agent in inherited.agents.items()})
         for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
@@ -75,10 +76,10 @@ class Choices:
         scripted = [agent for agent in agents.values() if agent and agent.resource]
         if inherited:
             # The last script that names a command answers for it, and that must be a requested one if any does.
-            asked_for = [agents[id(wish)] for wish in layers[0].values()]
             scripted += map(self._taken_over, () if "*" in requested else inherited.stand_ins)
             scripted.sort(key=lambda agent: agent in asked_for)
         self.stand_ins = self._stand_ins(scripted)
+        self.unasked_stand_ins = [step for step, agent in self.stand_ins if agent not in asked_for]
 
     def bind(self) -> tuple[Binding, ...]:
         """Has each Provider check that it can run here and do what its routes need, and freezes its settings."""

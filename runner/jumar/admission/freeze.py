@@ -56,6 +56,10 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
     lineage = order.lineage
     inherited = lineage.agents if lineage else None
     choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited)
+    if skipped := ", ".join(choices.unasked_stand_ins):
+        notices.append(
+            f"A script that --agent did not name stands in for these commands, which will not run: {skipped}"
+        )
     if order.id and (known := admission.records.find(order.id)):
         raise_all(refusals)
         _check_replay(known.manifest, order, inputs, choices, root)

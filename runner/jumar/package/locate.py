@@ -14,13 +14,15 @@ def locate(package: str | os.PathLike[str]) -> Path:
     """A file, a folder that holds one, or the name of a shipped workflow. Raises `Refused`."""
     given = os.fspath(package)
     try:
-        if file := workflow_file(Path(given)) if given else None:
-            return file
+        found = workflow_file(Path(given)) if given else None
     except ValueError as error:
         raise Refused("invalid_package", f"{given}: {error}") from None
     shipped = {folder.name: file for folder in sorted(SHIPPED.glob("*")) if (file := workflow_file(folder))}
-    if given in shipped:
+    # A plain file called `fix` is some script of the repository's, and no workflow.
+    if given in shipped and (not found or os.path.isfile(given)):
         return shipped[given]
+    if found:
+        return found
     if os.path.isdir(given):
         raise Refused("unknown_package", f"{given}: this folder holds no workflow.yaml. Add one, or name the file.")
     raise Refused(
