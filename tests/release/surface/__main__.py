@@ -17,6 +17,7 @@ SECTIONS = {
     "error": codes.error_codes,
     "route": grammar.routes,
     "workflow": grammar.workflow_keys,
+    "template": grammar.template_names,
     "script": grammar.script_keys,
     "case": grammar.case_keys,
     "batch": grammar.batch_keys,

@@ -15,12 +15,14 @@ from jumar.cli import main, reports
 from jumar.cli.arguments import build_parser
 from jumar.fleet.batch import read_batch
 from jumar.fleet.packing import Target
+from jumar.package import workflow
 from jumar.package.cases import load_cases
 from jumar.package.editor_schema import workflow_schema
 from jumar.package.nodes import Node
 from jumar.package.script import load_script
 from jumar.web.routes import application
 from jumar_actors.invocation.providers.registry import SCRIPT, Providers
+from jumar_actors.language import types
 from jumar_schemas.reports import Publication, Report, Status
 from tests.support.docs import ROOT
 from tests.support.repos import write
@@ -79,9 +81,15 @@ def _schema_keys(schema, path):
         yield (whole := f"{path}.{key}".lstrip("."))
         yield from _schema_keys(inner, whole)
     yield from _schema_keys(schema.get("additionalProperties"), f"{path}.NAME")
-    yield from _schema_keys(schema.get("items"), f"{path}[]")
+    yield from _schema_keys(schema.get("items"), path)  # one item may stand for a list
     for inner in (*schema.get("anyOf", ()), *schema.get("allOf", ())):
         yield from _schema_keys(inner, path)
+
+
+def template_names():
+    for name, schema in {**workflow._AMBIENT, "artifacts.NAME": types.ARTIFACT}.items():
+        yield from (f"{name}.{field}" for field in schema["properties"])
+    yield from (f"steps.COMMAND.{field}" for field in types.COMMAND_FIELDS)
 
 
 def script_keys():
@@ -121,7 +129,7 @@ def shipped():
         workflows = jumar.load_workflow(name).definition.workflows
         inputs = msgspec.json.decode(workflows[0].inputs).get("properties", ())
         yield from (f"{name} input {each}" for each in inputs)
-        yield from (f"{name} role {role.name}" for workflow in workflows for role in workflow.roles)
+        yield from (f"{name} role {role.name}" for each in workflows for role in each.roles)
 
 
 def extras():
