@@ -10,7 +10,8 @@ def test_the_wheel_has_every_file_of_the_three_packages_and_no_other(release):
     about = {name for name in names if ".dist-info/" in name}
     assert names - about == {name.partition("/")[2] for name in release.files if name.startswith(SOURCES)}
     assert {name.partition("/")[0] for name in names - about} == {"jumar", "jumar_actors", "jumar_schemas"}
-    assert {"METADATA", "entry_points.txt", "licenses/LICENSE"} <= {name.partition("/")[2] for name in about}
+    licences = {f"licenses/{name}" for name in release.files if name.endswith("LICENSE")}
+    assert {name.partition("/")[2] for name in about} == {"METADATA", "RECORD", "WHEEL", "entry_points.txt", *licences}
 
 
 def test_the_sdist_has_only_what_builds_the_wheel(release):
