@@ -7,13 +7,13 @@ WORKERS ?= $(shell expr 2 \* $$(getconf _NPROCESSORS_ONLN))
 # Tests start many Python processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test contract torture bench lint build lock
+.PHONY: demo test contract torture bench lint build release lock
 
 demo: .venv/.ready  ## fix a real bug in a small repository; AGENT=dsh:MODEL uses a real agent
 	@$(BIN)/python scripts/demo.py $(AGENT)
 
 test: .venv/.ready  ## the quick suite
-	$(PYTEST) -n $(WORKERS) --ignore tests/contract $(ARGS)
+	$(PYTEST) -n $(WORKERS) --ignore tests/contract --ignore tests/release/install $(ARGS)
 
 contract: .venv/.ready  ## real agent programs, collector and Temporal server, which it installs, and Chromium
 	scripts/install-agents $(BIN)/python
@@ -36,6 +36,9 @@ lint: .venv/.ready
 
 build: .venv/.ready
 	$(BIN)/python -m build
+
+release: .venv/.ready  ## install from the wheel and from a git URL on Python 3.11 and 3.13, and use it
+	$(BIN)/pytest -n 2 --dist loadgroup tests/release/install $(ARGS)
 
 lock: .venv/.ready  ## pin today's versions in constraints.txt
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --group bench --universal --python-version 3.11 \

@@ -93,6 +93,12 @@ async def test_a_worker_refuses_what_was_altered_on_the_way(lab, remote, old, ne
 
 
 @pytest.mark.anyio
+async def test_a_worker_refuses_a_later_format(lab, remote):
+    (course,) = await packed(lab, remote)
+    assert (await refusal(run(lab, replace(course.submission, format=messages.FORMAT + 1)))).code == "store_too_new"
+
+
+@pytest.mark.anyio
 async def test_a_base_is_resolved_to_an_exact_commit(lab, remote):
     git(lab.repo, "tag", "-a", "-m", "One", "v1")
     git(lab.repo, "push", "-q", remote.url, "v1")

@@ -91,4 +91,4 @@ def test_without_the_extra_it_says_how_to_get_it(nowhere):
     command = [sys.executable, "-c", program, "worker", "--address", nowhere, "--json"]
     done = subprocess.run(command, capture_output=True, check=False)
     assert done.returncode == 2
-    assert "jumar[fleet]" in json.loads(done.stdout)["error"]["message"]
+    assert "temporalio>=" in json.loads(done.stdout)["error"]["message"]

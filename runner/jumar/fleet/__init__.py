@@ -2,7 +2,10 @@
 
 from importlib.util import find_spec
 
+from jumar_actors.kernel.extras import install_command
 from jumar_schemas.errors import Refused
 
 if find_spec("temporalio") is None:
-    raise Refused("extra_missing", "A fleet needs Temporal's client. Get it with: pip install 'jumar[fleet]'")
+    raise Refused(
+        "extra_missing", f"A fleet needs Temporal's client. Get it with: {install_command('temporalio>=1.38')}"
+    )

@@ -59,6 +59,12 @@ class DeliveryFlow:
         return True
 
     @workflow.signal
+    def admitted(self, run: str) -> None:
+        """Sent before the first step. No later turn can admit it again, even in a home from which it was pruned."""
+        if run == self._remote().run:
+            self._course.is_admitted = True
+
+    @workflow.signal
     def wake(self) -> None:
         self._is_woken = True
 
@@ -76,6 +82,8 @@ class DeliveryFlow:
         self._is_woken = False
         if standing.is_resting:
             self._show(standing.error)
+        if course.submission.format > messages.FORMAT and not standing.worker:
+            return Report(standing.delivery, "failure", reason=messages.REFUSED, error=messages.TOO_NEW)
         if course.is_moving:
             return await self._move()
         if course.is_cancelled and not standing.worker:

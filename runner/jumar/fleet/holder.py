@@ -101,6 +101,8 @@ class Holder:
             async with self._admitting.hold(turn.delivery):
                 if not self._holds(turn) and (declined := await self._take(turn)):
                     return declined
+            if turn.submission:
+                await signal(self._client, turn.delivery, DeliveryFlow.admitted, turn.remote.run)
             self._tell(f"{turn.delivery}: running")
             activation = await self._system.activation(turn.delivery)
             return _outcome(await self._system.runner.execute(activation))
@@ -144,7 +146,7 @@ class Holder:
             if self._holds(turn):
                 raise
             error = self._error(refusal)
-            final = Report(turn.delivery, "failure", reason="It was refused, and no step ran.", error=error)
+            final = Report(turn.delivery, "failure", reason=messages.REFUSED, error=error)
             return Outcome(final=final if error.code in _FOR_GOOD else None, error=error, is_declined=True)
         return None
 

@@ -13,6 +13,12 @@ from jumar_schemas.workspace import Remote
 DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
 """The types of the two Temporal workflows."""
 MEMO = "jumar"
+FORMAT = 1
+"""Of a Submission. An older worker would drop the fields that it does not know, so a new field needs a new format."""
+REFUSED = "It was refused, and no step ran."
+TOO_NEW = Error(
+    "store_too_new", "A later Jumar submitted this, in a format that a worker cannot read. Upgrade them all."
+)
 
 # Temporal refuses a payload of over 2 MB, and warns of a memo of over 2 KB.
 MAX_SUBMISSION = 1536 * 1024
@@ -30,6 +36,7 @@ def own_queue(worker: str) -> str:
 
 
 class Submission(Frozen, frozen=True, kw_only=True):
+    format: int
     delivery: str
     repo: str
     base: str

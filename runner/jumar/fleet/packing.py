@@ -16,7 +16,7 @@ from jumar.admission.bindings import Choices
 from jumar.admission.freeze import ID, check_paths
 from jumar.admission.inputs import Given, resolve_inputs
 from jumar.fleet.connection import SECRETS
-from jumar.fleet.messages import MAX_SUBMISSION, Course, Standing, Submission
+from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, Standing, Submission
 from jumar.package.script import load_script
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import in_thread, task_group
@@ -70,6 +70,8 @@ async def pack(
 
 def unpack(submission: Submission, cache: Path, remote: Remote) -> Order:
     """Admission checks the Snapshot's digests, as it does any other's. A script is never read from a worker's disk."""
+    if submission.format > FORMAT:
+        raise Refused(TOO_NEW.code, TOO_NEW.message)
     try:
         cargo = msgspec.json.decode(zlib.decompress(submission.cargo), type=_Cargo)
         agents: dict[str, str | Script] = {
@@ -110,6 +112,7 @@ class _Packer:
         self._refuse_keys([inputs, target.repo], "An input or the URL")
         branch = await in_thread(clones.check_target, target.repo, delivery, target.publish, self._environment)
         submission = Submission(
+            format=FORMAT,
             delivery=delivery,
             repo=target.repo,
             base=await in_thread(clones.resolve_base, target.repo, target.base, self._environment),

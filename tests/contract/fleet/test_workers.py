@@ -96,6 +96,21 @@ def test_a_worker_stops_while_the_server_is_away_and_loses_nothing(fleet, lab):
     assert (lab.effects(), len(fleet.remote.moves("jumar/d"))) == (["note"], 1)
 
 
+def test_one_that_is_pruned_before_its_end_was_heard_does_not_run_again(fleet, lab):
+    latch = lab.latch()
+    lab.given(f"steps:\n  act: {{run: '{lab.effect}; {latch.hold_once}', next: success}}")
+    fleet.remote.hook("pre-receive", "exit 1")  # so that it leaves no seal
+    worker = fleet.worker()
+    fleet.submit()
+    latch.wait()
+    worker.kill()
+    lab.cli("resume", "d", "--recover", "done", expect=0, env=_at(worker))
+    lab.cli("prune", "d", expect=0, env=_at(worker))
+    fleet.worker()
+    assert fleet.json("resume", "d", expect=130)["error"]["code"] == "facts_missing"
+    assert lab.effects() == ["act"]
+
+
 def test_an_unreachable_remote_is_named_and_costs_nothing(fleet, lab):
     latch = lab.latch()
     lab.given(WRITES.replace("EFFECT", f"{lab.effect}; {latch.hold}"))

@@ -13,6 +13,7 @@ from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work_providers import Site, requests
 from jumar.work_providers.claims import Claims
 from jumar.work_providers.graph import loop, sources
+from jumar_actors.kernel.extras import install_command
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.errors import Refused
 
@@ -110,5 +111,6 @@ def _import_langgraph() -> None:
         importlib.import_module(f"{__name__}.threads")
     except ModuleNotFoundError as error:
         raise Refused(
-            "provider_unavailable", f"{error}. Install it: pip install langgraph langgraph-checkpoint-sqlite"
+            "provider_unavailable",
+            f"{error}. Install it: {install_command('langgraph', 'langgraph-checkpoint-sqlite')}",
         ) from None
