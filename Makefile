@@ -38,7 +38,8 @@ build: .venv/.ready
 	$(BIN)/python -m build
 
 release: .venv/.ready  ## install from the wheel and from a git URL on Python 3.11 and 3.13, and use it
-	$(BIN)/pytest -n 2 --dist loadgroup tests/release/install $(ARGS)
+	scripts/install-temporal $(BIN)/python
+	$(PYTEST) -n auto tests/release/install $(ARGS)
 
 lock: .venv/.ready  ## pin today's versions in constraints.txt
 	$(BIN)/uv pip compile -q pyproject.toml --all-extras --group dev --group bench --universal --python-version 3.11 \

@@ -133,7 +133,7 @@ async def test_invariant_14_a_key_in_a_file_is_refused_and_so_is_what_temporal_h
     monkeypatch.setenv("TEMPORAL_API_KEY", key := secrets.token_hex(16))
     (lab.package / "tool.sh").write_text(f"KEY={key}")
     assert "holds a key" in (await refusal(packed(lab, remote))).message
-    (lab.package / "tool.sh").write_bytes(secrets.token_bytes(1_300_000))
+    (lab.package / "tool.sh").write_bytes(b"#" * 1024 + secrets.token_bytes(1_300_000))
     assert (await refusal(packed(lab, remote))).code == "too_large"
 
 
