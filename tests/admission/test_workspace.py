@@ -59,10 +59,16 @@ def test_planning_changes_nothing_and_says_what_is_left_out(home, repo):
 @pytest.mark.parametrize(
     ("options", "code"),
     [
-        *(({"base": base}, "bad_base") for base in ("nope", "", "--all", "HEAD:src", "^HEAD", "a\0b", "HEAD..HEAD")),
-        *(({"publish": name}, "bad_branch") for name in ("", "a..b", "-x", "HEAD", "a b", "refs/tags/v", "x" * 300)),
-        ({"delivery": "x.lock"}, "bad_id"),
-        ({"copy": ("../x",)}, "bad_copy"),
+        *(
+            ({"base": base}, "invalid_base")
+            for base in ("nope", "", "--all", "HEAD:src", "^HEAD", "a\0b", "HEAD..HEAD")
+        ),
+        *(
+            ({"publish": name}, "invalid_branch")
+            for name in ("", "a..b", "-x", "HEAD", "a b", "refs/tags/v", "x" * 300)
+        ),
+        ({"delivery": "x.lock"}, "invalid_id"),
+        ({"copy": ("../x",)}, "invalid_argument"),
     ],
 )
 def test_a_bad_option_is_refused(home, repo, options, code):
@@ -75,7 +81,7 @@ def test_the_base_and_the_branch_must_fit(home, repo):
     assert plan(home, repo, base="old")[0].base == git(repo, "rev-parse", "HEAD^")
     diverged = refusal(plan, home, repo, base="old", publish="refs/heads/main")
     assert (diverged.code, diverged.message.endswith("--base main")) == ("publish_diverged", True)
-    assert refusal(plan, home, repo, base="old", in_place=True).code == "bad_base"
+    assert refusal(plan, home, repo, base="old", in_place=True).code == "invalid_base"
     assert plan(home, repo, base="main", in_place=True)[0].worktree == str(repo)
 
 
@@ -94,7 +100,7 @@ def test_in_place_needs_a_whole_and_merged_checkout(home, repo):
 
 
 def test_in_place_the_home_cannot_be_the_worktree(repo):
-    assert refusal(admit, repo, repo, in_place=True).code == "bad_home"
+    assert refusal(admit, repo, repo, in_place=True).code == "invalid_config"
 
 
 @pytest.mark.anyio

@@ -112,12 +112,12 @@ async def test_a_base_is_resolved_to_an_exact_commit(lab, remote):
     ("change", "code"),
     [
         ({"id": "a b"}, "invalid_id"),
-        ({"base": "--upload-pack=touch x"}, "bad_base"),
-        ({"base": "ma*"}, "bad_base"),
-        ({"base": "a\0b"}, "bad_base"),
-        ({"publish": "--force"}, "bad_branch"),
-        ({"publish": "a:b"}, "bad_branch"),
-        ({"repo": "--upload-pack=touch x"}, "bad_remote"),
+        ({"base": "--upload-pack=touch x"}, "invalid_base"),
+        ({"base": "ma*"}, "invalid_base"),
+        ({"base": "a\0b"}, "invalid_base"),
+        ({"publish": "--force"}, "invalid_branch"),
+        ({"publish": "a:b"}, "invalid_branch"),
+        ({"repo": "--upload-pack=touch x"}, "invalid_remote"),
         ({"inputs": {"count": Written("many")}}, "invalid_input"),
     ],
 )

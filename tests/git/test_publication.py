@@ -91,7 +91,7 @@ async def test_invariant_11_an_unknown_publication_does_not_settle_and_a_swap_th
         for _ in range(2):
             with pytest.raises(Uncertain, match=r"target\.lock") as raised:
                 await run.publish()
-        assert raised.value.code == "publication_unknown"
+        assert raised.value.code == "publication_uncertain"
         assert await run.coordinator.call(InspectCustody("d1")) is None
         (repo / ".git/refs/heads/target.lock").unlink()
         git(repo, "branch", "-f", "target", run.savepoint.head)

@@ -112,7 +112,7 @@ class Work:
             return await (self._swap(result) if success else self._withhold(result))
         except Refused as error:
             why = f"It is not known whether {self._site.workspace.publish} holds the result. {error}"
-            raise Uncertain("publication_unknown", why) from error
+            raise Uncertain("publication_uncertain", why) from error
 
     async def retire(self) -> None:
         ending = self._facts.get("ending", Ending) or Ending(None)

@@ -38,7 +38,7 @@ def check_url(url: str) -> None:
     """The refusal does not repeat the URL, which may hold a password."""
     if len(url) > MAX_URL or not url.isprintable() or not _URL.fullmatch(url):
         raise Refused(
-            "bad_remote",
+            "invalid_remote",
             "The repository must be https://HOST/PATH, ssh://USER@HOST/PATH, USER@HOST:PATH or an absolute path, with "
             "no password or token in it, since it is stored. Give those to git on each worker, by a credential helper "
             "or an SSH key.",
@@ -73,7 +73,7 @@ class RemoteRepository:
         verdicts = re.findall(r"^!\t[^:]*:(\S+)\t\[(?:remote )?rejected\] ?(.*)", printable(output), re.MULTILINE)
         if code and verdicts:
             said = [line for line in printable(errors).splitlines() if line.startswith("remote:")]
-            raise Declined("remote_declined", _words("\n".join([*(" ".join(each) for each in verdicts), *said])))
+            raise Declined("remote_refused", _words("\n".join([*(" ".join(each) for each in verdicts), *said])))
         if code:
             raise self._unreachable(errors)
 

@@ -38,14 +38,16 @@ def resolve_base(url: str, base: str, environment: Environment) -> str:
     wanted = [each for name in names for each in (f"{name}^{{}}", name)] if base.isprintable() else []
     if wanted and (found := RemoteRepository(Git(Path("/"), environment.for_child()), url).refs(*wanted)):
         return next(iter(found.values()))
-    raise Refused("bad_base", f"{url} has no branch or tag {base!r}. Give one that it has, or a commit's id in full.")
+    raise Refused(
+        "invalid_base", f"{url} has no branch or tag {base!r}. Give one that it has, or a commit's id in full."
+    )
 
 
 def fetch(home: Path, url: str, base: str, environment: Environment) -> Path:
     """The cache of that remote, once it has the base. It has no file checked out. One call at a time for each URL."""
     check_url(url)
     if not _COMMIT.fullmatch(base):
-        raise Refused("bad_base", f"{base!r} is not a commit's id in full.")
+        raise Refused("invalid_base", f"{base!r} is not a commit's id in full.")
     name = re.sub(r"[^A-Za-z0-9]+", "-", url.rstrip("/").removesuffix(".git"))[-40:].strip("-")
     folder = home / "clones" / f"{name}-{hashlib.sha256(f'{url} {len(base)}'.encode()).hexdigest()[:12]}"
     if not folder.is_dir():

@@ -74,12 +74,12 @@ def plan_workspace(
             raise Refused("unsupported_repository", why)
     for glob in copy:
         if problem := globs.problem(glob):
-            raise Refused("bad_copy", f"--copy: {problem}.")
+            raise Refused("invalid_argument", f"--copy: {problem}.")
     branch = branch_for(git, delivery, publish)
     head = _commit(git, "HEAD")
     start = head if base is None else _commit(git, base)
     if start is None and base not in (None, "HEAD"):
-        raise Refused("bad_base", f"--base {base!r} names no commit in {root}. Give a branch, tag or commit.")
+        raise Refused("invalid_base", f"--base {base!r} names no commit in {root}. Give a branch, tag or commit.")
     if in_place:
         _check_in_place(git, Hold(common_dir, root), start == head)
 
@@ -129,7 +129,7 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
                 site.make_worktree(manifest.workspace.first_commit)
             return
         if site.home == site.root:
-            raise Refused("bad_home", f"JUMAR_HOME is the worktree {site.root} itself. Set it to another folder.")
+            raise Refused("invalid_config", f"JUMAR_HOME is the worktree {site.root} itself. Set it to another folder.")
         site.make_private_folder()
         if (holder := site.hold.take(site.holder)) != site.holder:
             remove_tree(site.private)
@@ -185,13 +185,13 @@ def branch_for(git: Git, delivery: str, publish: str | None) -> str:
         return usable and len(name.encode()) < 240 and git.holds("check-ref-format", f"refs/heads/{name}")
 
     if not is_valid(f"jumar/{delivery}"):
-        raise Refused("bad_id", f"The id {delivery!r} cannot be part of a branch name. Choose another with --id.")
+        raise Refused("invalid_id", f"The id {delivery!r} cannot be part of a branch name. Choose another with --id.")
     if publish is None:
         return f"refs/heads/jumar/{delivery}"
     name = publish.removeprefix("refs/heads/")
     if not is_valid(name) or name.startswith("refs/"):
         raise Refused(
-            "bad_branch", f"--publish {publish!r} is not a valid branch name. Give one such as feature/login."
+            "invalid_branch", f"--publish {publish!r} is not a valid branch name. Give one such as feature/login."
         )
     return f"refs/heads/{name}"
 
@@ -199,7 +199,7 @@ def branch_for(git: Git, delivery: str, publish: str | None) -> str:
 def _check_in_place(git: Git, hold: Hold, at_head: bool) -> None:
     if not at_head:
         raise Refused(
-            "bad_base", "--in-place works on what is checked out. Drop --base, or check that commit out first."
+            "invalid_base", "--in-place works on what is checked out. Drop --base, or check that commit out first."
         )
     if holder := hold.holder():
         raise _busy(git.folder, holder)

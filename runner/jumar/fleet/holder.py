@@ -25,7 +25,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Report, Status
 from jumar_schemas.snapshot import TERMINALS
 
-_FOR_GOOD = frozenset({"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "bad_remote"})
+_FOR_GOOD = frozenset({"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "invalid_remote"})
 """Refusals at admission that no other worker and no later try would mend."""
 
 
