@@ -241,3 +241,33 @@ async def test_a_worktree_that_is_deleted_during_a_steps_last_try_is_an_interven
     lab.given(f"steps: {{a: {{run: '{remove}', write: ['src/**'], next: success}}}}")
     assert "is gone" in (await lab.run()).pending[0].prompt
     assert ((await lab.resume({"recover": "restart"})).status, lab.changed()) == ("success", ["src/made"])
+
+
+async def test_a_custody_store_that_is_behind_is_not_mended_by_resuming(lab):
+    lab.given(
+        """
+        steps:
+          start: {wait: Start, next: build}
+          build: {run: 'echo one > src/one', write: ["src/**"], next: ship}
+          ship: {wait: Ship, next: more}
+          more: {run: 'echo two > src/two', write: ["src/**"], next: success}
+        """
+    )
+
+    def put_back(facts):
+        lab.rows("custody", "DELETE FROM facts")
+        for fact in facts:
+            lab.rows("custody", "INSERT INTO facts VALUES (?, ?, ?, ?)", *fact)
+
+    await lab.run()
+    older = lab.rows("custody", "SELECT * FROM facts")
+    await lab.resume({"approved": True})
+    newer = lab.rows("custody", "SELECT * FROM facts")
+    put_back(older)
+    for report in (await lab.resume({"approved": True}), await lab.resume()):
+        assert (report.status, report.error.code) == ("interrupted", "unknown_savepoint")
+        assert "jumar resume" not in report.error.message
+        assert "custody.db" in report.error.message
+    put_back(newer)
+    assert (await lab.resume()).status == "success"
+    assert lab.changed() == ["src/one", "src/two"]

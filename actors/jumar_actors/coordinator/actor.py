@@ -105,7 +105,7 @@ class Coordinator(Actor):
             if drive is None:
                 await self._let_go(delivery)  # a claim that was reported to have failed may have landed
                 raise
-            error = Error(refusal.code, f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}")
+            error = Error(refusal.code, f"{refusal.message}\n{_advice(refusal, delivery)}")
             await self._let_go(delivery, error)
         finally:
             self._drives.pop(delivery, None)
@@ -193,6 +193,15 @@ class Coordinator(Actor):
     async def _read_requests(self, message: ReadRequests) -> Requests:
         record, state, _ = self._standing(message.delivery)
         return Requests(state, record.pending, status.order_in_advance(record) if state == "interrupted" else None)
+
+
+def _advice(refusal: Refused, delivery: str) -> str:
+    if refusal.code == "unknown_savepoint":
+        return (
+            "Resuming will not help while custody.db is older than host.db, as after a partial restore. "
+            f"Restore the whole home, or start a new Delivery. Committed work is still under refs/jumar/{delivery}/."
+        )
+    return f"The Delivery can go on: jumar resume {delivery}"
 
 
 def _counted(plan: Plan, report: Report) -> Report:
