@@ -179,7 +179,7 @@ def test_a_report_lists_what_changed_and_its_next_command_works(lab, jumar):
         'work: {write: {"src/a\\e[2J\\n  next  rm": "1\\n2\\n", MANY}, result: {summary: s}}'.replace("MANY", many),
     )
     shown = jumar(*lab.run_arguments(), expect=5)
-    assert "changed   +2 -0  src/a\\x1b[2J next rm (new)\n" in shown and "and 4 more files, +4 -0" in shown
+    assert "changed   +2 -0  src/a\\x1b[2J\\n next rm (new)\n" in shown and "and 4 more files, +4 -0" in shown
     assert "jumar logs d\n" in shown and "jumar diff d\n" in shown
     assert re.findall(r"^  next +(.*)", jumar("status", "d"), re.MULTILINE) == ["jumar fork d --from check"]
     (lab.folder / "mended").touch()
