@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from jumar_actors.custody.facts import Facts, Terms
 from jumar_actors.kernel import upkeep
 from jumar_actors.kernel.actor import Handlers
@@ -10,7 +12,7 @@ from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Store
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.coordinator_custody import Preserved
+from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
@@ -41,7 +43,12 @@ class History:
     async def _read_remains(self, message: ReadRemains) -> Remains:
         from jumar_actors.custody import remains
 
-        return await in_thread(remains.survey, self._site(message.manifest), self._preserved(message.delivery))
+        site = self._site(message.manifest)
+        found = await in_thread(remains.survey, site, self._preserved(message.delivery))
+        published = Facts(self._store, message.delivery).get("published", Published)
+        if site.workspace.remote and published and published.publication.state == "published":
+            return replace(found, unmerged=None)  # its branch is at the remote, and never in the cache
+        return found
 
     async def _remove_remains(self, message: RemoveRemains) -> None:
         from jumar_actors.custody import remains

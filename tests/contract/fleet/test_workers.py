@@ -257,3 +257,15 @@ async def test_a_work_resumes_and_cancels_its_execution_under_trio(fleet, lab):
 
 def _at(worker):
     return {**os.environ, "JUMAR_HOME": str(worker.home)}
+
+
+def test_prune_on_a_worker_warns_only_of_a_result_that_was_not_published(fleet, lab):
+    worker = fleet.worker()
+    lab.given(WRITES.replace("EFFECT", "true"))
+    fleet.submit()
+    fleet.reaches("success")
+    lab.given(WRITES.replace("EFFECT", "true").replace("success", "failure"))
+    fleet.submit(id="lost")
+    fleet.json("resume", "lost", expect=1)
+    pruned = json.loads(lab.cli("prune", "d", "lost", "--json", expect=0, env=_at(worker)).stdout)["deliveries"]
+    assert {each["delivery"]: bool(each["remains"]["unmerged"]) for each in pruned} == {"d": False, "lost": True}
