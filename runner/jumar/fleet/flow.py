@@ -98,7 +98,7 @@ class DeliveryFlow:
             course.is_admitted, standing.status = True, outcome.status
         if outcome.status in ("waiting", "intervention"):
             course.setbacks = 0
-            left = outcome.wake_at and max((outcome.wake_at - workflow.now()).total_seconds(), 1)
+            left = max((outcome.wake_at - workflow.now()).total_seconds(), 1) if outcome.wake_at else None
             await self._rest(left, None)
         else:
             await self._rest(self._pause(), outcome.error)
