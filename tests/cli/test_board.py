@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from jumar.cli.board import Board
+from jumar.cli.live.board import Board
 from jumar.cli.live.layout import UNICODE, Layout
-from jumar.cli.quantities import elapsed, spending
+from jumar.cli.text.quantities import elapsed, spending
 from jumar_schemas.reports import Usage
 from tests.support.lab import once
 

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from jumar.cli.arguments import build_parser
+from jumar.cli.grammar.parser import build_parser
 from tests.support.lab import once
 from tests.support.repos import git, write
 

@@ -3,7 +3,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from jumar.cli.arguments import build_parser
+from jumar.cli.grammar.parser import build_parser
 from tests.support.docs import ROOT, blocks
 from tests.support.history import run
 from tests.support.lab import JUMAR, once

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from jumar.cli.arguments import build_parser
+from jumar.cli.grammar.parser import build_parser
 from tests.release.surface.codes import error_codes
 from tests.support.docs import ROOT
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jumar.cli.arguments import UsageError
+from jumar.cli.grammar.parser import UsageError
 from jumar_actors.language import durations
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused

@@ -7,9 +7,10 @@ from typing import TypeVar
 
 import anyio
 
-from jumar.cli import asking, reports
-from jumar.cli.aftermath import aftermath_of
+from jumar.cli import asking
 from jumar.cli.progress import Progress, watching
+from jumar.cli.text import reports
+from jumar.cli.text.aftermath import aftermath_of
 from jumar.config import Config
 from jumar.factory import Assembly, assemble
 from jumar.runner import Runner

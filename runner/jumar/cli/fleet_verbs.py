@@ -10,12 +10,12 @@ import anyio
 import msgspec
 from msgspec.structs import replace
 
-from jumar.cli import reports
-from jumar.cli.arguments import UsageError
 from jumar.cli.choosing import filter_of, moment_of
 from jumar.cli.driving import stop_signals, unless_signalled
-from jumar.cli.fleet_arguments import SERVER
-from jumar.cli.output import inert, note, print_json, show
+from jumar.cli.grammar.fleet import SERVER
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text import reports
+from jumar.cli.text.output import inert, note, print_json, show
 from jumar.cli.verbs.resume import parse_order
 from jumar.config import Config, make_home
 from jumar.factory import assemble

@@ -5,8 +5,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from jumar.cli.arguments import UsageError, build_parser
-from jumar.cli.fleet_arguments import VERBS, is_for_fleet
+from jumar.cli.grammar.fleet import VERBS, is_for_fleet
+from jumar.cli.grammar.parser import UsageError, build_parser
 
 REFUSED = 2
 INTERRUPTED = 130
@@ -60,7 +60,7 @@ def _fleet_hint(code: str, argv: Sequence[str]) -> str:
 
 
 def _complain(code: str, message: str, as_json: bool) -> None:
-    from jumar.cli import output
+    from jumar.cli.text import output
 
     message = message.encode(errors="backslashreplace").decode()
     if as_json:

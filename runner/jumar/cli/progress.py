@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from jumar.cli.board import Board
-from jumar.cli.output import can_draw, inert, note, one_line, paint
-from jumar.cli.quantities import spending
+from jumar.cli.live.board import Board
+from jumar.cli.text.output import can_draw, inert, note, one_line, paint
+from jumar.cli.text.quantities import spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event, EventKind
 from jumar_schemas.reports import Usage

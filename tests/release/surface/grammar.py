@@ -11,8 +11,9 @@ import msgspec
 
 import jumar
 from jumar import settings
-from jumar.cli import main, reports
-from jumar.cli.arguments import build_parser
+from jumar.cli import main
+from jumar.cli.grammar.parser import build_parser
+from jumar.cli.text import reports
 from jumar.fleet.batch import read_batch
 from jumar.fleet.packing import Target
 from jumar.package import workflow

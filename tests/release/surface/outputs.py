@@ -15,7 +15,8 @@ from unittest import mock
 
 import msgspec
 
-from jumar.cli import fleet_verbs, main, output, verbs
+from jumar.cli import fleet_verbs, main, verbs
+from jumar.cli.text import output
 from jumar.fleet.messages import Standing
 from jumar_schemas.history import Visit
 from jumar_schemas.reports import Error, Report
@@ -90,7 +91,7 @@ def _run_verbs():
     with tempfile.TemporaryDirectory() as scratch, mock.patch.object(output, "print_json") as printed:
         folder = write(Path(scratch), FILES)
         os.environ.update(HOME=scratch, JUMAR_HOME=str(folder / "home"))
-        with contextlib.chdir(make_repo(folder / "repo")), mock.patch("jumar.cli.reports.print_json", printed):
+        with contextlib.chdir(make_repo(folder / "repo")), mock.patch("jumar.cli.text.reports.print_json", printed):
             for call in [*CALLS, "status unknown"]:
                 verb, *rest = call.split()
                 name = f"work {rest[0]}" if verb == "work" else "(refused)" if "unknown" in rest else verb

@@ -1,1 +1,1 @@
-"""The live view on a terminal. It alone imports Rich."""
+"""The live view on a terminal. It alone imports Rich, and `board` does not."""

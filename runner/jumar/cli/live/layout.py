@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from jumar.cli.board import RECENT, Board, Row
-from jumar.cli.output import inert, one_line
-from jumar.cli.quantities import elapsed, spending
+from jumar.cli.live.board import RECENT, Board, Row
+from jumar.cli.text.output import inert, one_line
+from jumar.cli.text.quantities import elapsed, spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
 from jumar_schemas.snapshot import AgentStep, Definition, ParallelStep, WorkflowStep

@@ -13,7 +13,7 @@ from contextlib import suppress
 from rich.console import Console
 from rich.text import Text
 
-from jumar.cli.output import is_in_foreground, note
+from jumar.cli.text.output import is_in_foreground, note
 
 _ERASE_RIGHT, _ERASE_DOWN = "\x1b[K", "\x1b[J"
 _UNWRAPPED = "\x1b[?25l\x1b[?7l{}\x1b[?7h\x1b[?25h"

@@ -3,7 +3,7 @@ from argparse import Namespace
 import anyio
 
 from jumar.answers import Typed
-from jumar.cli.output import print_json, show
+from jumar.cli.text.output import print_json, show
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar_schemas.reports import Report

@@ -3,10 +3,10 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.aftermath import aftermath_of
 from jumar.cli.driving import opened, resolved
-from jumar.cli.output import note, paint
-from jumar.cli.reports import print_report
+from jumar.cli.text.aftermath import aftermath_of
+from jumar.cli.text.output import note, paint
+from jumar.cli.text.reports import print_report
 from jumar_schemas.reports import Report
 from jumar_schemas.snapshot import TERMINALS
 

@@ -2,7 +2,7 @@ from argparse import Namespace
 
 import argcomplete
 
-from jumar.cli.output import print_json, show
+from jumar.cli.text.output import print_json, show
 
 
 def main(arguments: Namespace) -> int:

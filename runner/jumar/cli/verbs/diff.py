@@ -7,7 +7,7 @@ from typing import Any
 import anyio
 
 from jumar.cli.choosing import check_step, named, no_attempt
-from jumar.cli.output import inert, note, paint, print_json, show, spelled_out
+from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.operator import Operator

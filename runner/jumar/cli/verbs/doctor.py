@@ -3,7 +3,7 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.config import Config, make_home
 from jumar.doctor import Check, examine
 

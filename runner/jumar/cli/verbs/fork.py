@@ -4,7 +4,7 @@ from argparse import Namespace
 import anyio
 
 from jumar.cli.driving import drive
-from jumar.cli.output import inert, note, paint
+from jumar.cli.text.output import inert, note, paint
 from jumar.cli.verbs.run import parse_agents
 from jumar.config import Config
 from jumar.factory import assemble

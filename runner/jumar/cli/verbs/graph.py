@@ -4,7 +4,7 @@ from pathlib import Path
 
 import anyio
 
-from jumar.cli.output import print_json, show
+from jumar.cli.text.output import print_json, show
 from jumar.drawing import Drawing, draw, notation
 from jumar.package.locate import locate
 from jumar_schemas.errors import Refused

@@ -7,8 +7,8 @@ from pathlib import Path
 import anyio
 
 from jumar import scaffold
-from jumar.cli.arguments import UsageError
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.config import Config, make_home
 from jumar.doctor import examine
 from jumar.package.locate import FILE_NAMES

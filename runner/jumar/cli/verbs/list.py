@@ -9,10 +9,10 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
-from jumar.cli.arguments import UsageError
 from jumar.cli.choosing import filter_of, moment_of, repo_around
-from jumar.cli.output import one_line, paint, print_json, show
-from jumar.cli.reports import coloured
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import one_line, paint, print_json, show
+from jumar.cli.text.reports import coloured
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row

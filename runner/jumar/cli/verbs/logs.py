@@ -7,8 +7,8 @@ import anyio
 from msgspec.structs import asdict
 
 from jumar.cli.choosing import check_step, narrowed, no_attempt
-from jumar.cli.logbook import Logbook
-from jumar.cli.output import note, print_json, show
+from jumar.cli.text.logbook import Logbook
+from jumar.cli.text.output import note, print_json, show
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.operator import Operator

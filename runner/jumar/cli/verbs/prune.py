@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import anyio
 
-from jumar.cli.arguments import UsageError
 from jumar.cli.choosing import filter_of, moment_of
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.operator import Operator

@@ -4,8 +4,8 @@ from typing import Any
 import anyio
 
 from jumar.answers import give_order
-from jumar.cli.arguments import UsageError
 from jumar.cli.driving import drive, resolved
+from jumar.cli.grammar.parser import UsageError
 from jumar.system import System
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation

@@ -7,9 +7,9 @@ from pathlib import Path
 import anyio
 
 from jumar.admission.inputs import Written
-from jumar.cli.arguments import UsageError
 from jumar.cli.driving import drive, opened
-from jumar.cli.output import inert, note, paint
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import inert, note, paint
 from jumar.package.loader import load_workflow
 from jumar.package.text import read_text
 from jumar.package.warnings import warnings

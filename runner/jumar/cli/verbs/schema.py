@@ -1,6 +1,6 @@
 from argparse import Namespace
 
-from jumar.cli.output import show
+from jumar.cli.text.output import show
 from jumar.package.editor_schema import schema_text
 
 

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 import anyio
 
 from jumar.cli.driving import stop_signals
-from jumar.cli.output import note, print_json, show
+from jumar.cli.text.output import note, print_json, show
 from jumar_actors.kernel.extras import install_command
 from jumar_schemas.errors import Refused
 

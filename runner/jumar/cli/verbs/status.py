@@ -2,8 +2,8 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.aftermath import aftermath_of
-from jumar.cli.reports import print_report
+from jumar.cli.text.aftermath import aftermath_of
+from jumar.cli.text.reports import print_report
 from jumar.config import Config
 from jumar.factory import assemble
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import anyio
 
-from jumar.cli.arguments import UsageError
 from jumar.cli.fleet_verbs import flags_of, server_of
-from jumar.cli.output import inert, note, paint, print_json, show
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import inert, note, paint, print_json, show
 from jumar.cli.verbs.run import parse_agents, parse_inputs
 from jumar.config import Config
 from jumar.factory import assemble

@@ -1,7 +1,7 @@
 import sys
 from argparse import Namespace
 
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.conformance import Verdict, run_case, untaken
 from jumar.package.cases import load_cases
 from jumar.package.loader import load_workflow

@@ -2,7 +2,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from jumar.cli.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.package.loader import load_workflow
 from jumar.package.warnings import warnings
 from jumar_actors.language import types

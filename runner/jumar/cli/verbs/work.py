@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from jumar.cli import work_story
-from jumar.cli.arguments import UsageError
 from jumar.cli.driving import opened, stop_signals, unless_signalled
-from jumar.cli.output import inert, note, print_json, show
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text import work_story
+from jumar.cli.text.output import inert, note, print_json, show
 from jumar.work import Execution, Ref, Work, WorkCore
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused

@@ -3,10 +3,10 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.arguments import UsageError
 from jumar.cli.driving import stop_signals
 from jumar.cli.fleet_verbs import server_of
-from jumar.cli.output import note, one_line, print_json
+from jumar.cli.grammar.parser import UsageError
+from jumar.cli.text.output import note, one_line, print_json
 from jumar.config import Config
 from jumar.fleet.worker import serve
 

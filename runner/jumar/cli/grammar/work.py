@@ -1,9 +1,9 @@
-"""The grammar of `jumar work`. It imports nothing heavy."""
+"""The grammar of `jumar work`."""
 
 import argparse
 from typing import Any
 
-from jumar.cli import fleet_arguments
+from jumar.cli.grammar.fleet import server
 
 _SUBJECTS = {"work": "the Work", "execution": "the Execution, as WORK.NUMBER"}
 _GRAPH = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
@@ -76,7 +76,7 @@ def _add_attaches(attach: argparse.ArgumentParser) -> None:
     delivery.add_argument("id", metavar="ID", help="the Delivery")
     fleet = _provider(providers, "attach", "fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233")
     fleet.add_argument("id", metavar="ID", help="the Delivery")
-    fleet_arguments.server(fleet)
+    server(fleet)
     process = _provider(providers, "attach", "subprocess", "a process that is running", "4711")
     process.add_argument("pid", type=int, metavar="PID", help="its pid")
     codex = _provider(providers, "attach", "codex", "a Codex thread", "THREAD --codex-home ~/.codex")

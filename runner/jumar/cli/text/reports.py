@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar.cli.aftermath import Aftermath
-from jumar.cli.output import inert, one_line, paint, print_json, show, spelled_out
-from jumar.cli.quantities import dollars
+from jumar.cli.text.aftermath import Aftermath
+from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
+from jumar.cli.text.quantities import dollars
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_schemas.activation import Workspace

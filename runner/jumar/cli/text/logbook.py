@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple, TextIO
 
-from jumar.cli.output import inert, one_line, paint
-from jumar.cli.quantities import dollars, elapsed
+from jumar.cli.text.output import inert, one_line, paint
+from jumar.cli.text.quantities import dollars, elapsed
 from jumar_actors.language import types
 from jumar_schemas.history import OPEN, Attempt, Exchange, Program, Transcript, Visit
 from jumar_schemas.reports import Usage

@@ -4,7 +4,7 @@ import sys
 import textwrap
 from datetime import datetime
 
-from jumar.cli.output import inert, one_line, paint
+from jumar.cli.text.output import inert, one_line, paint
 from jumar.work import Execution, Fact, Projection, Ref, Work
 
 _COLOURS = {

@@ -1,12 +1,12 @@
-"""The command line's grammar. It imports nothing heavy, so that `--help` is immediate."""
+"""The parser, with the verbs that need no module of their own."""
 
 import argparse
 import os
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from jumar.cli import fleet_arguments, history_arguments, work_arguments
-from jumar.cli.guesses import advice_on_command, advice_on_option
+from jumar.cli.grammar import fleet, history, work
+from jumar.cli.grammar.guesses import advice_on_command, advice_on_option
 
 
 class UsageError(Exception):
@@ -134,7 +134,7 @@ class _Root(_Parser):
     def parse_args(self, *arguments: Any, **options: Any) -> Any:
         # The script of `jumar completion` runs us with this set.
         if "_ARGCOMPLETE" in os.environ:
-            from jumar.cli.completion import complete
+            from jumar.cli.grammar.completion import complete
 
             complete(self)
         return super().parse_args(*arguments, **options)
@@ -164,15 +164,15 @@ def build_parser() -> argparse.ArgumentParser:
     _driving_verbs(verb)
     _reading_verbs(verb)
     _writing_verbs(verb)
-    verb("work", "track one goal across Deliveries and other runs", grow=work_arguments.add_actions)
-    verb("submit", "send Deliveries to a fleet of workers", grow=fleet_arguments.submit)
-    verb("worker", "run the Deliveries that are sent to a fleet", grow=fleet_arguments.worker)
+    verb("work", "track one goal across Deliveries and other runs", grow=work.add_actions)
+    verb("submit", "send Deliveries to a fleet of workers", grow=fleet.submit)
+    verb("worker", "run the Deliveries that are sent to a fleet", grow=fleet.worker)
     verb("doctor", "check git and each Provider, and say how to mend them")
-    verb("prune", "delete settled Deliveries", grow=history_arguments.prune)
+    verb("prune", "delete settled Deliveries", grow=history.prune)
     completion = verb("completion", "print the script that makes a shell complete these commands")
     completion.add_argument("shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish")
     for name in ("status", "list", "answer", "resume", "cancel"):
-        fleet_arguments.connection(verbs.choices[name])
+        fleet.connection(verbs.choices[name])
     return parser
 
 
@@ -214,10 +214,10 @@ def _driving_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
 
 
 def _reading_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
-    verb("list", "list the Deliveries, newest first", grow=history_arguments.listing)
+    verb("list", "list the Deliveries, newest first", grow=history.listing)
     verb("status", "show where a Delivery stands, and what to type next", "id")
-    verb("logs", "read what each attempt was told, did and gave", "id", grow=history_arguments.logs)
-    verb("diff", "show what a Delivery, a step or an attempt changed", "id", grow=history_arguments.diff)
+    verb("logs", "read what each attempt was told, did and gave", "id", grow=history.logs)
+    verb("diff", "show what a Delivery, a step or an attempt changed", "id", grow=history.diff)
 
     graph = verb("graph", "draw a workflow, or a Delivery with its path")
     graph.add_argument("subject", metavar="PACKAGE|ID", help="a package, or a Delivery")
