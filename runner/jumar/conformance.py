@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import anyio
 import msgspec
 
-from jumar.admission.admit import Order
 from jumar.admission.inputs import Given
+from jumar.admission.orders import Order
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.package.cases import Case

@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jumar import answers
-from jumar.admission.admit import Admission, ForkOrder, Order
+from jumar.admission.admit import Admission
+from jumar.admission.orders import ForkOrder, Order
 from jumar.operator.listing import select
 from jumar.operator.owners import Owners
 from jumar.runner import Runner

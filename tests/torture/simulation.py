@@ -13,7 +13,7 @@ from typing import NamedTuple
 import anyio
 
 import jumar
-from jumar.admission.admit import Order
+from jumar.admission.orders import Order
 from jumar.factory import assemble
 from jumar.package.script import load_script
 from jumar_actors.kernel.tasks import task_group

@@ -2,15 +2,14 @@
 
 import functools
 import importlib
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import anyio
 
 from jumar.admission.fork.anchors import add_anchored
+from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.records import Records
 from jumar.settings import Settings
 from jumar_actors.invocation.providers.registry import Providers
@@ -18,54 +17,11 @@ from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import file_lock
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import in_thread
-from jumar_schemas.activation import Activation, EngineKey, Fork, Manifest, Start
+from jumar_schemas.activation import Activation, EngineKey, Manifest
 from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.facts import Version
-from jumar_schemas.script import Script
-from jumar_schemas.snapshot import Snapshot
-from jumar_schemas.workspace import Remote
-
-if TYPE_CHECKING:
-    from jumar.admission.bindings import Inherited
-
-
-@dataclass(frozen=True)
-class ForkOrder:
-    source: str
-    step: str
-    id: str | None
-    workflow: Snapshot | None
-    """None for the one that the source froze."""
-    agents: Mapping[str, str | Script]
-
-
-@dataclass(frozen=True)
-class Lineage:
-    """What a fork takes over, beyond that which any order can say."""
-
-    fork: Fork
-    inheritance: bytes
-    agents: "Inherited"
-    engine: EngineKey
-    start: Start | None
-    notices: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Order:
-    workflow: Snapshot
-    inputs: Mapping[str, Any]
-    repo: str | os.PathLike[str] | None
-    agents: Mapping[str, str | Script]
-    id: str | None = None
-    base: str | None = None
-    publish: str | None = None
-    in_place: bool = False
-    copy: tuple[str, ...] = ()
-    remote: Remote | None = None
-    lineage: Lineage | None = None
 
 
 @dataclass

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jumar.admission import workspace as workspaces
-from jumar.admission.admit import Admission, Order
+from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, identity, slips
 from jumar.admission.inputs import resolve_inputs
+from jumar.admission.orders import Order
 from jumar.observation.switch import current_traceparent
 from jumar.settings import read_settings
 from jumar_actors.host.core import artifacts, selection

@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jumar.admission import clones
-from jumar.admission.admit import Admission, Order
+from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices
 from jumar.admission.freeze import ID, check_paths
 from jumar.admission.inputs import Given, resolve_inputs
+from jumar.admission.orders import Order
 from jumar.fleet.connection import SECRETS
 from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, Standing, Submission
 from jumar.package.script import load_script

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jumar.admission.admit import Admission, ForkOrder, Lineage, Order
+from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, Inherited, identity
 from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.inputs import Given
+from jumar.admission.orders import ForkOrder, Lineage, Order
 from jumar_actors.host import inheritance
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import in_thread
