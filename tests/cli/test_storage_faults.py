@@ -1,7 +1,9 @@
 """A home that cannot be used gives a clear error and no false success, and the run goes on once it is mended."""
 
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -80,3 +82,13 @@ async def test_a_damaged_lost_or_newer_store_is_refused_untouched_and_works_agai
             assert (refused.code, str(path) in refused.message, path.read_bytes()) == (code, True, content)
         path.write_bytes(backup)
     assert (await lab.resume({"approved": True})).status == "success"
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_a_damaged_record_that_is_met_in_a_run_does_not_advise_a_resume(lab):
+    await lab.given(PAUSED, WORK).run()
+    with closing(sqlite3.connect(lab.home / "host.db")) as store, store:
+        store.execute("UPDATE facts SET fact = x'7b' WHERE kind = 'Based'")
+    error = (await lab.resume({"approved": True})).error
+    assert (error.code, "backup" in error.message, "jumar resume" in error.message) == ("store_corrupt", True, False)

@@ -105,7 +105,7 @@ class Coordinator(Actor):
             if drive is None:
                 await self._let_go(delivery)  # a claim that was reported to have failed may have landed
                 raise
-            error = Error(refusal.code, f"{refusal.message}\n{_advice(refusal, delivery)}")
+            error = Error(refusal.code, _with_advice(refusal, delivery))
             await self._let_go(delivery, error)
         finally:
             self._drives.pop(delivery, None)
@@ -195,13 +195,16 @@ class Coordinator(Actor):
         return Requests(state, record.pending, status.order_in_advance(record) if state == "interrupted" else None)
 
 
-def _advice(refusal: Refused, delivery: str) -> str:
+def _with_advice(refusal: Refused, delivery: str) -> str:
+    if refusal.code == "store_corrupt":
+        return refusal.message  # it has its own, and a resume would not help
     if refusal.code == "unknown_savepoint":
         return (
+            f"{refusal.message}\n"
             "Resuming will not help while custody.db is older than host.db, as after a partial restore. "
             f"Restore the whole home, or start a new Delivery. Committed work is still under refs/jumar/{delivery}/."
         )
-    return f"The Delivery can go on: jumar resume {delivery}"
+    return f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}"
 
 
 def _counted(plan: Plan, report: Report) -> Report:
