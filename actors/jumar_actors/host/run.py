@@ -70,11 +70,7 @@ class Run:
             if self.spans:
                 self.spans.step(frame, step, commit.key, entered, commit.error, commit.target)
                 entered = clock.now()
-            if commit.event and commit.error:
-                at = "setup" if commit.error.code == "setup_failed" else commit.step
-                self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}", commit.key)
-            else:
-                self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}", commit.key)
+            self._announce(step, commit)
 
         async def visit() -> Commit:
             if not cancelled:
@@ -92,6 +88,13 @@ class Run:
             await self.services.engine.drive(thread)
         assert frame.ending
         return frame.ending
+
+    def _announce(self, step: Step, commit: Commit) -> None:
+        if commit.event and commit.error:
+            at = "setup" if commit.error.code == "setup_failed" else commit.step
+            self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}", commit.key)
+        else:
+            self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}", commit.key)
 
     async def context(self, frame: Frame, texts: Iterable[str], draft: Draft | None = None) -> dict[str, Any]:
         return context_of(frame, await self.worktree.view(texts), draft)
