@@ -93,6 +93,7 @@ async def in_flight(folder, count):
         "cancel_p99_ms": p99_ms(cancels),
         "cancels": len(cancels),
         "lag_p99_ms": p99_ms(sleeps) - 10,
+        "gc_percent": 100 * sum(pauses) / seconds,
         "gc_longest_ms": 1000 * max(pauses),
         "lag_max_ms": 1000 * max(sleeps) - 10,
     }
