@@ -28,6 +28,7 @@ _HINTS = (
     (r"^ *(- )?\w+:[^\s/]", "Put a space after the colon"),
     (r"^(<{7}|={7}|>{7})", "This is the mark of a merge conflict. Resolve it"),
     (r"^```", "This is a Markdown fence. Remove it"),
+    (r"^ *(- )?\w+: +\w[^{\"']*: +\{[{%]", "A text that holds ': ' needs quotes"),
     (r"^[^\"']*\{[{%]", _QUOTE_TEMPLATE),
     (r"(: |- |[\[,] ?)[*!](?![a-zA-Z_]\w*\s*($|[,\]}]))", _QUOTE_GLOB),
     (r": +[@`%]", "A text that starts with @, ` or % needs quotes"),

@@ -28,6 +28,16 @@ _OTHER_BASE = re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
+_HABITS = (
+    # Keys of other workflow tools; the key that tells where the advice holds; and the advice.
+    (("model", "provider"), "prompt", "A workflow names no agent. Bind its Roles with --agent, or in jumar.toml."),
+    (("retry", "retries", "max_retries"), "attempts", "Use 'attempts', which counts the first try too."),
+    (("on_failure", "on_error", "catch"), "on", "Write on: {failure: STEP}."),
+    (("needs", "depends_on", "after"), "next", "Steps are put in order by each one's 'next'."),
+    (("if", "when"), "next", "The step before chooses: next: {CONDITION: {true: STEP, false: STEP}}."),
+    (("cwd", "dir", "working-directory"), "env", "A command starts at the worktree's root. Write run: cd DIR && ..."),
+)
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -171,7 +181,8 @@ class Node:
             if entry.content == "" and entry.is_null and not spelling.nearest(key, known):
                 hint = "If it is the rest of a text that has a comma, put that text in quotes."
             else:
-                hint = spelling.hint(key, known)
+                habits = (advice for keys, beside, advice in _HABITS if key in keys and beside in known)
+                hint = next(habits, None) or spelling.hint(key, known)
             entry.complain_of_key(f"unknown key {key!r} in {self.name}. {hint}")
             meant.add(spelling.nearest(key, known))
         if isinstance(self.content, dict) or self.is_null:

@@ -20,6 +20,7 @@ _HINTS = {
     **dict.fromkeys(("float", "double"), "Did you mean 'number'?"),
     "text": "Did you mean 'string'?",
 }
+_ANNOTATIONS = {"type", "default", "description", "required", "enum", "options", "items", "properties"}
 
 
 def read_type(node: Node, folder: Folder) -> Schema:
@@ -31,6 +32,11 @@ def read_type(node: Node, folder: Folder) -> Schema:
             return shapes.array(read_type(items, folder))
         case {"schema": Node() as schema} if len(node.content) == 1:
             return _json_schema(schema, folder)
+        case {"type": Node(content=str())} if _is_annotated(node.entries()):
+            node.complain(
+                "a map lists an object's fields, so give the type alone, as in NAME: string or NAME?: {array: string}. "
+                "An input's default goes under 'defaults', and JSON Schema under {schema: ...}"
+            )
         case dict():
             return read_record(node.entries(), folder)
         case name if name in NAMED:
@@ -42,6 +48,12 @@ def read_type(node: Node, folder: Folder) -> Schema:
         case name:
             node.complain(f"unknown type {name!r}. {_HINTS.get(name) or spelling.hint(name, NAMED)}")
     return {}
+
+
+def _is_annotated(entries: dict[str, Node]) -> bool:
+    """Written as JSON Schema or as another tool's input, and not readable as an object's fields."""
+    words = [entry.content for entry in entries.values() if isinstance(entry.content, str)]
+    return len(entries) > 1 and entries.keys() <= _ANNOTATIONS and not NAMED.keys() >= set(words)
 
 
 def read_record(entries: dict[str, Node], folder: Folder) -> Schema:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
 
 import msgspec
 
@@ -12,6 +14,7 @@ from jumar_schemas.snapshot import (
     AgentStep,
     Budget,
     Choice,
+    Command,
     CommandStep,
     Definition,
     ParallelStep,
@@ -21,17 +24,23 @@ from jumar_schemas.snapshot import (
 )
 
 _REFERENCE = re.compile(r"\{\{-?\s*(" + "|".join(ROOTS) + r")\b")
+_SHELL_SYNTAX = re.compile(r"&&|\|\|?|>>?|2>&1|\$\{?[A-Z_]+\}?(/.*)?")
+_SHELLS = ("sh", "bash", "zsh")
+_LAUNCHERS = ("bundle", "cargo", "git", "go", "make", "node", "npm", "npx", "pip", "pnpm", "poetry", "uv", "yarn")
+"""Programs whose next word is far more often an argument than another command."""
 
 
 def warnings(definition: Definition) -> Iterator[str]:
     for position, workflow in enumerate(definition.workflows):
-        found = [*_untemplated(workflow), *_unwritable(workflow), *_unread(workflow), *_unarmed(workflow)]
+        checks = (_misspelt_commands, _split_commands, _wrapped_types, _unwritable, _unread, _unarmed)
+        found = [warning for check in checks for warning in check(workflow)]
         if position and workflow.budget != Budget():
             found.append("its budget does not count here. Only the outermost workflow's does.")
         yield from (f"{workflow.name}: {warning}" if position else warning for warning in found)
 
 
-def _untemplated(workflow: Workflow) -> Iterator[str]:
+def _misspelt_commands(workflow: Workflow) -> Iterator[str]:
+    """A string has a shell and no templates; a list has templates and no shell."""
     owners = {"setup": workflow.setup} | {
         f"step {step.id}": (*step.gates, *([step.command] if isinstance(step, CommandStep) else []))
         for step in workflow.steps
@@ -39,6 +48,43 @@ def _untemplated(workflow: Workflow) -> Iterator[str]:
     for owner, commands in owners.items():
         if any(_REFERENCE.search(command.shell or "") for command in commands):
             yield f"{owner} has {{{{ ... }}}} in a shell command, where it stays as written. Use a list, or env."
+        arguments = [argument for command in commands for argument in _arguments(command)]
+        if literal := next(filter(_SHELL_SYNTAX.fullmatch, arguments), None):
+            yield f"{owner} passes {literal!r} as it is, since a list has no shell. Write the command as one string."
+        if any(argument.startswith("${{") for argument in arguments):
+            yield f"{owner} passes the $ of ${{{{ ... }}}} too. Leave out the $."
+
+
+def _arguments(command: Command) -> tuple[str, ...]:
+    """Those that no shell will read."""
+    return () if any(word.rpartition("/")[2] in _SHELLS for word in command.argv) else command.argv[1:]
+
+
+def _split_commands(workflow: Workflow) -> Iterator[str]:
+    owners = {"setup": workflow.setup} | {f"step {step.id}": step.gates for step in workflow.steps}
+    for owner, commands in owners.items():
+        for first, second in pairwise(command.shell or "" for command in commands):
+            if first in _LAUNCHERS and re.fullmatch(r"[\w./-]+", second):
+                yield f"{owner} runs {first} and {second} as two commands. For one, write [[{first}, {second}]]."
+
+
+def _wrapped_types(workflow: Workflow) -> Iterator[str]:
+    results = [step.result for step in workflow.steps if isinstance(step, (AgentStep, CommandStep, WaitStep))]
+    for schema in filter(None, (workflow.inputs, *results)):
+        for name, field in _fields(types.from_text(schema)):
+            for meant in ("string", "integer", "number", "boolean"):
+                if field.get("properties") == {"type": {"type": meant}}:
+                    yield f"{name} is an object with a field named type. For a plain {meant}, write {name}: {meant}."
+
+
+def _fields(schema: Any) -> Iterator[tuple[str, dict[str, Any]]]:
+    """At any depth."""
+    if isinstance(schema, dict):
+        yield from _fields(schema.get("items"))
+        for name, field in schema.get("properties", {}).items():
+            if isinstance(field, dict):
+                yield name, field
+                yield from _fields(field)
 
 
 def _unwritable(workflow: Workflow) -> Iterator[str]:
