@@ -88,7 +88,7 @@ def test_it_never_overwrites(lab, jumar):
     before = files_in(lab.repo)
     again = jumar("init", "own", "--agent", "dsh:m", "--json")
     assert (again["written"], again["kept"]) == ([], ["own/workflow.yml", "jumar.toml"])
-    assert again["next"][-1] == "jumar run ./own --agent dsh:m"
+    assert again["next"] == ["jumar validate ./own", "jumar run ./own --agent dsh:m"]
     for folder in ("half", "linked"):
         assert jumar("init", folder, "--json", expect=2)["error"]["code"] == "file_exists"
     assert files_in(lab.repo) == before
@@ -110,6 +110,7 @@ def test_any_folder_will_do_even_outside_a_repository(lab, jumar, monkeypatch, f
     monkeypatch.chdir(lab.folder / "elsewhere")
     first, test, *_ = jumar("init", folder, "--json")["next"]
     assert (first.startswith("git init"), load_workflow(shlex.split(test)[-1]).name) == (True, name)
+    assert not test.endswith("./.")
     script = read_settings(lab.folder / "elsewhere").agents["author"]
     assert os.path.isfile(script.removeprefix("script:"))
 

@@ -45,10 +45,13 @@ class Case:
     mentions: tuple[Mention, ...]
 
 
+def case_files(folder: Path) -> list[Path]:
+    return sorted(file for file in (folder / "tests").glob("[!.]*") if file.suffix.lower() in (".yaml", ".yml"))
+
+
 def load_cases(package: str | os.PathLike[str]) -> list[Case]:
     """In the order of their names. Raises `Refused`, which lists every problem of every case."""
-    folder = locate(package).parent / "tests"
-    files = sorted(file for file in folder.glob("[!.]*") if file.suffix.lower() in (".yaml", ".yml"))
+    files = case_files(locate(package).parent)
     with gathering("invalid_case") as problems:
         return [_case(file, node) for file in files if (node := read_document(file, problems))]
 

@@ -11,6 +11,7 @@ from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.config import Config, make_home
 from jumar.doctor import examine
+from jumar.package.cases import case_files
 from jumar.package.locate import FILE_NAMES
 from jumar.settings import FILE, read_settings
 from jumar_actors.language.spelling import hint
@@ -37,9 +38,10 @@ def main(arguments: Namespace) -> int:
         files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(scaffold.MODELS), script)
     scaffold.write_all(files)
 
-    package = shlex.quote(os.path.join(".", folder))
+    package = shlex.quote(os.path.join(".", folder) if folder.parts else ".")
     steps = [] if root else [("git init && git commit --allow-empty -m Start", "a workflow runs on a repository")]
-    steps.append((f"jumar test {package}", "run its cases"))
+    has_cases = bool(case_files(folder))
+    steps.append((f"jumar test {package}", "run its cases") if has_cases else (f"jumar validate {package}", "check it"))
     if has_replies:
         steps.append((f"jumar run {package} --agent {shlex.quote(f'script:{replies}')}", "a dry run, at no cost"))
     if arguments.agent and settings in kept:
