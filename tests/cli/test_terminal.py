@@ -34,6 +34,7 @@ def test_a_question_and_a_wait_are_asked_in_place_field_by_field(lab, asking, on
     terminal = on_terminal()
     for prompt, keys in [
         ("answer: ", "8080"),
+        ("go (y/n): ", "maybe"),
         ("go (y/n): ", "y"),
         ("size (integer): ", "large"),
         ("size (integer): ", "3"),
@@ -50,6 +51,7 @@ def test_a_question_and_a_wait_are_asked_in_place_field_by_field(lab, asking, on
     answer = {"go": True, "size": 3, "verdict": "revise", "tags": ["12"], "owner": {"name": "Ann"}}
     assert lab.json("status", "d")["results"]["ok"] == answer
     assert "  | Which \\x1b]0;owned\\x07 port\n  | ? ok asks \\u202e\n  answer: 8080\n" in terminal.text
+    assert ("  Type y or n." in terminal.lines, "  That could be revise or reject." in terminal.lines) == (True, True)
     assert ("It expires at" in terminal.text, "  Who is on call" in terminal.lines) == (True, True)
 
 

@@ -186,3 +186,11 @@ def test_a_report_lists_what_changed_and_its_next_command_works(lab, jumar):
     [merge] = re.findall(r"^  next +git (.*)", jumar("fork", "d", "--from", "check"), re.MULTILINE)
     git(lab.repo, *shlex.split(merge))
     assert (lab.repo / "src/n11").read_text() == "x"
+
+
+def test_an_answer_that_was_meant_as_json_is_told_that_it_is_not(lab, jumar):
+    lab.given("steps: {ok: {wait: Ship, next: success}}")
+    jumar(*lab.run_arguments(), expect=3)
+    refused = jumar("answer", "d", "{approved: true}", "--json", expect=2)["error"]
+    assert (refused["code"], "is not JSON" in refused["message"]) == ("invalid_answer", True)
+    assert "is not JSON" not in jumar("answer", "d", '{"approved": 1}', expect=2)

@@ -104,7 +104,7 @@ class Asker:
             # A field that refers to the rest of its schema can be checked only with the whole.
             if types.schema_problem(types.to_text(kind)) or not (why := types.problem(types.to_text(kind), value)):
                 return value
-            _object(why)
+            _object(_advice(text, kind) or why)
 
     async def _read_line(self) -> str:
         """Unlike `input`, this can be given up: the answer may come from elsewhere, or the deadline pass."""
@@ -143,5 +143,15 @@ def _meant(text: str, kind: dict[str, Any]) -> Any:
     """A choice may be given by its first letters."""
     if kind.get("type") == "boolean" and text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    choices = [each for each in kind.get("enum", ()) if isinstance(each, str) and each.lower().startswith(text.lower())]
+    choices = _begun(text, kind)
     return choices[0] if len(choices) == 1 else Typed(text).value_for(kind)
+
+
+def _begun(text: str, kind: dict[str, Any]) -> list[str]:
+    return [each for each in kind.get("enum", ()) if isinstance(each, str) and each.lower().startswith(text.lower())]
+
+
+def _advice(text: str, kind: dict[str, Any]) -> str | None:
+    if kind.get("type") == "boolean" and "enum" not in kind and "const" not in kind:
+        return "Type y or n."
+    return f"That could be {' or '.join(choices)}." if len(choices := _begun(text, kind)) > 1 else None

@@ -6,6 +6,8 @@ from jumar.answers import Typed
 from jumar.cli.text.output import print_json, show
 from jumar.config import Config
 from jumar.factory import assemble
+from jumar_actors.language import types
+from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report
 
 
@@ -16,10 +18,24 @@ def main(arguments: Namespace) -> int:
             request = await assembly.system.answer(delivery, Typed(arguments.value), arguments.request)
             return request, await assembly.system.runner.inspect(delivery)
 
-    request, report = anyio.run(answer)
+    try:
+        request, report = anyio.run(answer)
+    except Refused as refusal:
+        if refusal.code != "invalid_answer" or not _is_broken_json(arguments.value):
+            raise
+        advice = "What you gave is not JSON. Put keys and texts in double quotes, and the whole in single quotes."
+        raise Refused(refusal.code, f"{refusal.message}\n{advice}") from None
     if arguments.json:
         print_json({"delivery": report.delivery, "request": request, "status": report.status})
     else:
         verb = "resume" if report.status in ("ready", "interrupted") else "status"
         show(f"Answered {request}. Next: jumar {verb} {report.delivery}")
     return 0
+
+
+def _is_broken_json(text: str) -> bool:
+    try:
+        types.parse(text)
+    except ValueError:
+        return text.lstrip().startswith(("{", "["))
+    return False
