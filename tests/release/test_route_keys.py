@@ -9,8 +9,6 @@ from tests.support.docs import ROOT
 from tests.support.lab import once
 from tests.support.web import Served
 
-pytestmark = once
-
 PROMISED = {
     "deliveries": {"rows", "next", "counts"},
     "deliveries/ID": {"report", "drawing", "timeline", "trouble"},
@@ -28,6 +26,7 @@ def test_the_page_about_the_browser_names_them(route):
     assert PROMISED[route] <= set(re.findall(r"`(\w+)`", row))
 
 
+@once
 def test_each_route_gives_them(lab):
     lab.given("steps: {check: {run: 'true', next: success}}").cli(*lab.run_arguments(), expect=0)
     lab.cli("work", "create", "Ship", "--id", "d", expect=0)
