@@ -19,7 +19,8 @@ from tests.support.repos import write
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return write(tmp_path, dict(zip(("hello.yaml", "release.yaml"), blocks("docs/embedding.md", "yaml"), strict=True)))
+    pages = {"hello.yaml": "docs/observability.md", "release.yaml": "docs/embedding.md"}
+    return write(tmp_path, {name: blocks(page, "yaml")[0] for name, page in pages.items()})
 
 
 def test_the_readmes_first_run_and_its_workflow(repo):
