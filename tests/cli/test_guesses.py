@@ -19,6 +19,13 @@ pytestmark = once
         ("prune --dryrun", "Did you mean '--dry-run'? See: jumar prune --help"),
         ("work list --stat=open", "Did you mean '--state'? See: jumar work list --help"),
         ("logs d build", "unrecognized arguments: build. See: jumar logs --help"),
+        ("logs d --fleet", "logs takes no --fleet. Only the worker that ran a Delivery has its history"),
+        ("diff --address 127.0.0.1:1 d", "that worker's JUMAR_HOME"),
+        ("graph d --namespace=team", "that worker's JUMAR_HOME"),
+        ("fork d --from a --profile team", "that worker's JUMAR_HOME"),
+        ("prune --all --fleet", "that worker's JUMAR_HOME"),
+        ("run fix --fleet", "jumar submit --help"),
+        ("submit fix --fleet", "leave that out"),
     ],
 )
 def test_a_wrong_guess_is_led_to_the_right_spelling(jumar, typed, advice):

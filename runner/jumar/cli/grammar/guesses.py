@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from jumar.cli.grammar.fleet import SERVER
+
 _MEANT = {
     "list": ("ls", "ps", "runs", "history"),
     "status": ("show", "inspect", "info", "describe"),
@@ -20,10 +22,26 @@ _ADVICE = {guess: f"Did you mean {verb!r}?" for verb, guesses in _MEANT.items() 
     "help": "See: jumar --help, or jumar COMMAND --help",
     "version": "See: jumar --version",
 }
+_AT_THE_WORKER = (
+    "Only the worker that ran a Delivery has its history, so run this on that machine, with that worker's JUMAR_HOME. "
+    "To see which worker: jumar list --fleet"
+)
+_FOR_A_FLEET = {
+    **dict.fromkeys(("logs", "diff", "graph", "fork", "prune", "serve"), _AT_THE_WORKER),
+    **dict.fromkeys(("submit", "worker"), "It always uses a fleet, so leave that out."),
+    "run": "To run on a fleet, see: jumar submit --help",
+}
 
 
 def advice_on_command(typed: str) -> str | None:
     return _ADVICE.get(typed)
+
+
+def advice_on_fleet(verb: str, unknown: Iterable[str]) -> str | None:
+    """For a verb that does not take a flag which sends other verbs to a fleet."""
+    flags = {f"--{name}" for name in ("fleet", *SERVER)}
+    flag = next((name for each in unknown if (name := each.partition("=")[0]) in flags), None)
+    return f"{verb} takes no {flag}. {_FOR_A_FLEET[verb]}" if flag and verb in _FOR_A_FLEET else None
 
 
 def advice_on_option(typed: str, known: Iterable[str], is_root: bool) -> str:

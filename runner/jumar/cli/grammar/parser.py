@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from jumar.cli.grammar import fleet, history, work
-from jumar.cli.grammar.guesses import advice_on_command, advice_on_option
+from jumar.cli.grammar.guesses import advice_on_command, advice_on_fleet, advice_on_option
 
 
 class UsageError(Exception):
@@ -29,6 +29,8 @@ class _Parser(argparse.ArgumentParser):
         self.grow()
         parsed, left = super().parse_known_args(*arguments, **options)
         if left:
+            if advice := advice_on_fleet(self.prog.removeprefix("jumar "), left):
+                raise UsageError(advice)
             advice = advice_on_option(left[0], self._option_string_actions, is_root=isinstance(self, _Root))
             raise UsageError(f"unrecognized arguments: {' '.join(left)}. {advice}See: {self.prog} --help")
         return parsed, left
