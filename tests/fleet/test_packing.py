@@ -127,6 +127,25 @@ async def test_one_bad_entry_refuses_the_batch_and_is_named(lab, remote, change,
 
 
 @pytest.mark.anyio
+async def test_each_complaint_about_an_entry_has_its_place(lab, remote):
+    wrong = {"inputs": {"count": Written("many"), "other": 1}, "place": "batch.yaml:2: "}
+    assert [line[:14] for line in (await refusal(packed(lab, remote, wrong))).message.split("\n")] == [
+        wrong["place"]
+    ] * 2
+
+
+@pytest.mark.anyio
+async def test_a_base_that_is_no_commit_is_called_what_it_is(lab, remote):
+    git(lab.repo, "tag", "-a", "-m", "One", "v1")
+    git(lab.repo, "push", "-q", remote.url, "v1")
+    (course,) = await packed(lab, remote, {"base": git(lab.repo, "rev-parse", "v1")})
+    refused = await refusal(run(lab, course.submission))
+    assert (refused.code, "is a tag" in refused.message) == ("invalid_base", True)
+    git(remote.folder, "symbolic-ref", "HEAD", "refs/heads/gone")
+    assert "its HEAD names no branch" in (await refusal(packed(lab, remote))).message
+
+
+@pytest.mark.anyio
 async def test_invariant_14_a_key_in_a_file_is_refused_and_so_is_what_temporal_has_no_room_for(
     lab, remote, monkeypatch
 ):

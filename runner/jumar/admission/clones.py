@@ -38,8 +38,9 @@ def resolve_base(url: str, base: str, environment: Environment) -> str:
     wanted = [each for name in names for each in (f"{name}^{{}}", name)] if base.isprintable() else []
     if wanted and (found := RemoteRepository(Git(Path("/"), environment.for_child()), url).refs(*wanted)):
         return next(iter(found.values()))
+    lacks = "is empty, or its HEAD names no branch" if base == "HEAD" else f"has no branch or tag {base!r}"
     raise Refused(
-        "invalid_base", f"{url} has no branch or tag {base!r}. Give one that it has, or a commit's id in full."
+        "invalid_base", f"{url} {lacks}. As the base, give a branch or tag that it has, or a commit's full id."
     )
 
 
@@ -97,5 +98,8 @@ def _fetch_commit(repository: Repository, url: str, commit: str) -> None:
     # A server that speaks git's older protocol hands out only what its refs name.
     repository.refs.unlock_below("refs/fetched")
     remote.fetch("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
-    if repository.git.maybe("cat-file", "-t", commit) != "commit":
+    if (kind := repository.git.maybe("cat-file", "-t", commit)) is None:
         raise Refused("base_missing", f"{url} has no commit {commit}. Push it there, or cancel the Delivery.")
+    if kind != "commit":
+        why = f"The base {commit} is a {kind}, and no commit. Submit with another id, and a branch or a tag's name."
+        raise Refused("invalid_base", why)

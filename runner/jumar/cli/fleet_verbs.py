@@ -1,7 +1,5 @@
 """`status`, `list`, `answer`, `resume` and `cancel`, for Deliveries on a fleet."""
 
-import re
-import shlex
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,15 +13,16 @@ from jumar.cli.driving import stop_signals, unless_signalled
 from jumar.cli.grammar.fleet import SERVER
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text import reports
-from jumar.cli.text.output import inert, note, print_json, show
+from jumar.cli.text.output import inert, note, one_line, print_json, show
 from jumar.cli.verbs.resume import parse_order
 from jumar.config import Config, make_home
 from jumar.factory import assemble
-from jumar.fleet.client import UNKNOWN, Fleet, Sight
+from jumar.fleet.client import UNKNOWN, Fleet, Sight, is_away
 from jumar.fleet.connection import SECRETS, Server, connect
 from jumar.fleet.messages import Standing
 from jumar.operator.listing import STATUSES, check_statuses
 from jumar.settings import read_settings
+from jumar.work_providers.fleet import attach
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel.environment import Environment
 from jumar_schemas.errors import Refused
@@ -31,7 +30,7 @@ from jumar_schemas.history import NEEDS_PERSON
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import TERMINALS
 
-INTERRUPTED = 130
+MAX_LISTED_ERROR = 118
 
 
 def main(arguments: Namespace) -> int:
@@ -42,7 +41,7 @@ def main(arguments: Namespace) -> int:
     try:
         code = anyio.run(act)
     except Refused as refusal:
-        raise Refused(refusal.code, _pointed(refusal.message, arguments)) from None
+        raise Refused(refusal.code, server_of(arguments).pointed(refusal.message)) from None
     if code is None:
         raise Refused("interrupted", f"Interrupted. The fleet goes on. See: jumar list{flags_of(arguments)}")
     return code
@@ -55,9 +54,14 @@ def server_of(arguments: Namespace) -> Server:
 
 
 def flags_of(arguments: Namespace) -> str:
-    """What another command needs to reach the same fleet."""
-    given = server_of(arguments)._asdict().items()
-    return "".join(f" --{name} {shlex.quote(value)}" for name, value in given if value) or " --fleet"
+    return server_of(arguments).flags
+
+
+async def note_if_unserved(fleet: Fleet, delivery: str) -> None:
+    """A mistyped task queue or namespace would otherwise look like a fleet that is busy."""
+    if queue := await fleet.unserved_queue(delivery):
+        where = f"the task queue {queue!r} of the namespace {fleet.namespace}"
+        note(f"note: No worker is on {inert(where)}. Nothing there goes on until one is started.")
 
 
 async def _fleet(arguments: Namespace) -> Fleet:
@@ -65,7 +69,10 @@ async def _fleet(arguments: Namespace) -> Fleet:
 
 
 async def _status(arguments: Namespace) -> int:
-    _print(await (await _fleet(arguments)).look(arguments.id), arguments)
+    sight = await (fleet := await _fleet(arguments)).look(arguments.id)
+    if sight.report.status == "ready":
+        await note_if_unserved(fleet, arguments.id)
+    _print(sight, arguments)
     return 0
 
 
@@ -84,37 +91,37 @@ async def _resume(arguments: Namespace) -> int:
     if order and arguments.elsewhere:
         raise UsageError("--elsewhere begins anew from the base, so it takes no --recover.")
     fleet = await _fleet(arguments)
-    if arguments.elsewhere:
-        await _note_move(await fleet.move(arguments.id), server_of(arguments))
-    if not (standing := await fleet.standing(arguments.id)).worker and standing.status == "ready":
+    await note_if_unserved(fleet, arguments.id)
+    standing = await (fleet.move if arguments.elsewhere else fleet.standing)(arguments.id)
+    await _note_move(standing, arguments)
+    if not standing.worker and standing.status == "ready":
         note("No worker has taken it yet. Ctrl-C ends only this wait.")
     sight = await fleet.resume(arguments.id, order)
+    if sight.standing.execution > standing.execution:
+        await _note_move(sight.standing, arguments)
     with suppress(OSError):
         _print(sight, arguments)
     return reports.exit_code(sight.report)
 
 
-async def _note_move(standing: Standing, server: Server) -> None:
-    """A Work that lies in another home has the new Execution attached there."""
-    if standing.work is None:
+async def _note_move(standing: Standing, arguments: Namespace) -> None:
+    """At every `resume`, since an order may be carried out late, or given in a home that does not have the Work."""
+    if standing.work is None or standing.execution == 1:
         return
     async with assemble(Config(), {}) as assembly:
-        core = assembly.system.work
         try:
-            executions = await core.executions(standing.work)
-            earlier = f"{standing.delivery}/{standing.execution - 1}"
-            old = next((each.id for each in executions if each.native_refs and each.native.native_id == earlier), None)
-            await core.attach(standing.work, "fleet", {"id": standing.delivery, **server._asdict()}, parent=old)
-            if old:
-                await core.observe(old)
+            await attach(assembly.system.work, standing.work, standing, server_of(arguments))
         except Refused as refusal:
-            note(f"note: the Work {standing.work} has no record of this: {inert(refusal.message)}")
+            if arguments.elsewhere or refusal.code != "unknown_work":
+                note(f"note: the Work {standing.work} has no record of this: {inert(refusal.message)}")
 
 
 async def _cancel(arguments: Namespace) -> int:
     sight = await (await _fleet(arguments)).cancel(arguments.id)
     if (status := sight.report.status) not in TERMINALS:
-        when = {UNKNOWN: "its worker is back", "ready": "a worker runs"}.get(status, "this is settled")
+        when = "a worker runs" if status == "ready" else "this is settled"
+        if is_away(sight.report):
+            when = "its worker is back, or you give --elsewhere, which then runs nothing"
         note(f"The cancellation is recorded, and is complete once {when}.")
     elif status != "cancelled":
         note("It had already ended, and stays as it is.")
@@ -133,8 +140,10 @@ async def _list(arguments: Namespace) -> int:
         is_named = arguments.workflow in (None, each.workflow) and arguments.repo in (None, each.repo)
         return is_named and not (since and each.submitted_at < since) and not (until and each.submitted_at >= until)
 
-    found = await (await _fleet(arguments)).list(is_wanted, statuses, limit + 1 if limit else 0)
+    found = await (await _fleet(arguments)).list(is_wanted, statuses, limit + 1 if limit else 0, arguments.needs_person)
     rows = sorted(found[: limit or None], key=lambda each: each.submitted_at, reverse=True)
+    for each in rows:
+        each.error = _pointed(each.error, arguments)
     if arguments.json:
         print_json({"deliveries": [_row(each) for each in rows], "more": len(found) > len(rows)})
         return 0
@@ -143,7 +152,10 @@ async def _list(arguments: Namespace) -> int:
         at = f"{each.submitted_at.astimezone():%Y-%m-%d %H:%M}"
         table.append((each.delivery, each.status, each.workflow, at, each.worker or "-", each.repo))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = [inert("  ".join(map(str.ljust, row, widths))).rstrip() for row in table]
+    lines = []
+    for cells, error in zip(table, [None, *(each.error for each in rows)], strict=True):
+        lines.append(inert("  ".join(map(str.ljust, cells, widths))).rstrip())
+        lines += [f"  {one_line(f'{error.code}: {error.message}', MAX_LISTED_ERROR)}"] if error else []
     if len(found) > len(rows):
         lines.append(f"For the others: jumar list{flags_of(arguments)} --limit 0")
     show("\n".join(lines) if rows else "The fleet has no such Deliveries.")
@@ -166,14 +178,14 @@ def _row(standing: Standing) -> dict[str, object]:
 
 def _print(sight: Sight, arguments: Namespace) -> None:
     standing, report = sight
+    pending = [
+        replace(each, prompt=server_of(arguments).pointed(each.prompt)) if each.kind == "intervention" else each
+        for each in report.pending
+    ]
+    report = replace(report, pending=pending, error=_pointed(report.error, arguments))
     if arguments.json:
         print_json(msgspec.structs.asdict(report) | {"worker": standing.worker, "execution": standing.execution})
         return
-    pending = [
-        replace(each, prompt=_pointed(each.prompt, arguments)) if each.kind == "intervention" else each
-        for each in report.pending
-    ]
-    error = report.error and Error(report.error.code, _pointed(report.error.message, arguments))
     more = [("worker", standing.worker or ("" if report.status in TERMINALS else "none has taken it yet"))]
     if (publication := report.publication) and publication.ref:
         result = {
@@ -182,15 +194,11 @@ def _print(sight: Sight, arguments: Namespace) -> None:
             "withheld": f"not published; kept at {publication.ref} in the worker's cache",
         }
         more.append(("result", result.get(publication.state, "")))
-    reports.print_report(
-        replace(report, pending=pending, error=error), None, False, flags=flags_of(arguments), more=more
-    )
+    reports.print_report(report, None, False, flags=flags_of(arguments), more=more)
 
 
-def _pointed(text: str, arguments: Namespace) -> str:
-    """A worker's Runner words its advice as for its own home."""
-    flags = flags_of(arguments)
-    return re.sub(r"\bjumar (list\b|(status|answer|resume|cancel) [\w.-]*\w)", lambda found: found[0] + flags, text)
+def _pointed(error: Error | None, arguments: Namespace) -> Error | None:
+    return error and Error(error.code, server_of(arguments).pointed(error.message))
 
 
 def _without_keys() -> Environment:

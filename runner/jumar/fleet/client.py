@@ -9,6 +9,9 @@ from typing import Any, NamedTuple, cast
 
 import anyio
 from msgspec.structs import replace
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
 from temporalio.client import Client, WorkflowExecution, WorkflowExecutionStatus, WorkflowFailureError, WorkflowHandle
 from temporalio.common import WorkflowIDReusePolicy
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -24,11 +27,16 @@ from jumar_schemas.reports import Error, Report, Status
 from jumar_schemas.snapshot import TERMINALS
 
 UNKNOWN = cast(Status, "unknown")
-"""The one status that only a fleet has: its worker does not answer."""
+"""The one status that only a fleet has: its worker does not answer, or no longer has it."""
+AWAY = "worker_unreachable"
 WORKER_PATIENCE = timedelta(seconds=10)
+MOVE_SECONDS = 60.0
 LONGEST_POLL = 1.0
 ASK_EVERY = 15.0
 OFFERS = 6
+_TERMINATED = Error(
+    "terminated", "Its workflow was ended in Temporal itself, so only its worker's home can tell what became of it."
+)
 
 
 class Sight(NamedTuple):
@@ -39,6 +47,7 @@ class Sight(NamedTuple):
 class _Record(NamedTuple):
     standing: Standing
     state: WorkflowExecutionStatus | None
+    queue: str
     has_news: bool = False
     """Whether something has happened to it that no worker has yet looked at."""
 
@@ -74,6 +83,20 @@ class Fleet:
 
     async def standing(self, delivery: str) -> Standing:
         return (await self._record(delivery)).standing
+
+    async def unserved_queue(self, delivery: str) -> str | None:
+        """The task queue of an open Delivery, if the server has seen no worker on it in the last few minutes."""
+        # This is only for advice, so a server that will not tell is no error.
+        with suppress(RPCError, Refused):
+            if (record := await self._record(delivery)).is_open:
+                request = DescribeTaskQueueRequest(
+                    namespace=self.namespace,
+                    task_queue=TaskQueue(name=record.queue),
+                    task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+                )
+                described = await self._client.workflow_service.describe_task_queue(request, timeout=PATIENCE)
+                return None if described.pollers else record.queue
+        return None
 
     async def look(self, delivery: str) -> Sight:
         return await self._sight(await self._record(delivery))
@@ -112,19 +135,26 @@ class Fleet:
             why = "has ended" if not record.is_open else "is held by no worker, so any can take it"
             raise Refused("not_held", f"{delivery} {why}. See: jumar status {delivery}")
         await signal(self._client, delivery, DeliveryFlow.move, before.execution)
-        with anyio.move_on_after(3 * PATIENCE.total_seconds()):
+        follow = f"Do not give it again. Follow it with: jumar resume {delivery}"
+        with anyio.move_on_after(MOVE_SECONDS):
             while (record := await self._record(delivery)).is_open:
                 if (now := record.standing).execution > before.execution:
                     break
                 if now.turns > before.turns and now.is_resting and now.error:
-                    why = f"{now.error.message}\nThe order stands, and is tried again until that is mended."
+                    why = f"{now.error.message}\nThe order stands, and is tried again until that is mended. {follow}"
                     raise Refused(now.error.code, why)
                 await anyio.sleep(0.2)
             return record.standing
-        raise Refused("worker_unreachable", "No worker has carried the order out yet. It stands until one does.")
+        why = f"No worker on the task queue {record.queue} has carried the order out yet. It stands until one does."
+        raise Refused(AWAY, f"{why} {follow}")
 
-    async def list(self, wanted: Callable[[Standing], bool], statuses: tuple[str, ...], limit: int) -> list[Standing]:
-        """In the order of the server's index, which may lag by a moment. A `limit` of 0 is none."""
+    async def list(
+        self, wanted: Callable[[Standing], bool], statuses: tuple[str, ...], limit: int, stuck: bool = False
+    ) -> list[Standing]:
+        """In the order of the server's index, which may lag by a moment. A `limit` of 0 is none.
+
+        `stuck` adds to those statuses each open one that has an error.
+        """
         query = f"WorkflowType = '{messages.DELIVERY}' AND ExecutionStatus != 'ContinuedAsNew'"
         found: dict[str, Standing] = {}
         held: dict[str, list[str]] = {}
@@ -136,14 +166,20 @@ class Fleet:
                 if record.is_open and standing.worker:
                     held.setdefault(standing.worker, []).append(standing.delivery)
                 elif not record.is_open and standing.status not in TERMINALS:
-                    standing.status = UNKNOWN
+                    standing.status, standing.error = UNKNOWN, _TERMINATED
                 if len(found) == limit and not statuses:
                     break
         replies = await asyncio.gather(*(self._ask(worker, Errand("list", tuple(held[worker]))) for worker in held))
         for deliveries, reply in zip(held.values(), replies, strict=True):
             for delivery in deliveries:
-                found[delivery].status = reply.statuses.get(delivery, UNKNOWN) if reply else UNKNOWN
-        kept = [each for each in found.values() if not statuses or each.status in statuses]
+                standing, status = found[delivery], reply.statuses.get(delivery) if reply else None
+                report = _told(standing, reply and replace(reply, report=Report(delivery, status) if status else None))
+                standing.status, standing.error = report.status, report.error
+        kept = [
+            each
+            for each in found.values()
+            if not statuses or each.status in statuses or (stuck and each.error and each.status not in TERMINALS)
+        ]
         return kept[: limit or None]
 
     async def _stable(self, before: _Record) -> Sight:
@@ -158,7 +194,7 @@ class Fleet:
             if not record.is_open or has_rested or anyio.current_time() > ask_at:
                 report = (sight := await self._sight(record)).report
                 needs_help = report.status in ("waiting", "intervention") or report.error
-                if not record.is_open or report.status == UNKNOWN or (has_rested and needs_help):
+                if not record.is_open or is_away(report) or (has_rested and needs_help):
                     return sight
                 ask_at = anyio.current_time() + ASK_EVERY
             await anyio.sleep(pause := min(pause * 1.5, LONGEST_POLL))
@@ -169,16 +205,11 @@ class Fleet:
             with reaching(self._client):
                 return Sight(standing, await self._handle(delivery).result(rpc_timeout=PATIENCE))
         if not record.is_open:
-            why = "Its workflow was ended in Temporal itself, so only its worker's home can tell what became of it."
-            return Sight(standing, Report(delivery, UNKNOWN, error=Error("terminated", why)))
+            return Sight(standing, Report(delivery, UNKNOWN, error=_TERMINATED))
         reply = await self._ask(standing.worker, Errand("inspect", (delivery,))) if standing.worker else Reply()
-        if reply is None:
-            if not (latest := await self._record(delivery)).is_open:
-                return await self._sight(latest)
-            return Sight(standing, Report(delivery, UNKNOWN, error=_away(standing)))
-        report = reply.report or Report(delivery, "ready", error=reply.refusal)
-        is_past = report.status == "running" and not standing.is_resting
-        return Sight(standing, replace(report, error=report.error or (None if is_past else standing.error)))
+        if reply is None and not (latest := await self._record(delivery)).is_open:
+            return await self._sight(latest)
+        return Sight(standing, _told(standing, reply))
 
     async def _tell(self, record: _Record, errand: Errand) -> Reply:
         standing = record.standing
@@ -190,8 +221,10 @@ class Fleet:
             raise Refused(reply.refusal.code, reply.refusal.message)
         if reply is None and record.is_open:
             why = f"The worker {standing.worker} does not answer. Give this again when it is back; that is safe."
-            raise Refused("worker_unreachable", why)
+            raise Refused(AWAY, why)
         if reply is None or reply.report is None:
+            if record.is_open and (lost := _lost(standing)):
+                raise Refused(lost.code, lost.message)
             state = "has not begun" if record.is_open else "has ended"
             raise Refused("nothing_pending", f"{standing.delivery} {state}, and asks nothing.")
         return reply
@@ -228,12 +261,39 @@ class Fleet:
 async def _read(execution: WorkflowExecution) -> _Record:
     if execution.workflow_type != messages.DELIVERY:
         raise Refused("id_conflict", f"The workflow {execution.id} is not Jumar's. Choose another id.")
-    return _Record(await execution.memo_value(messages.MEMO, type_hint=Standing), execution.status)
+    return _Record(
+        await execution.memo_value(messages.MEMO, type_hint=Standing), execution.status, execution.task_queue
+    )
+
+
+def is_away(report: Report) -> bool:
+    return report.error is not None and report.error.code == AWAY
+
+
+def _told(standing: Standing, reply: Reply | None) -> Report:
+    """Where an open Delivery stands, from what the server has and what its worker replied."""
+    if reply is None:
+        return Report(standing.delivery, UNKNOWN, error=_away(standing))
+    if reply.refusal:
+        return Report(standing.delivery, UNKNOWN, error=reply.refusal)
+    if reply.report is None and (lost := _lost(standing)):
+        return Report(standing.delivery, UNKNOWN, error=standing.error or lost)
+    report = reply.report or Report(standing.delivery, "ready")
+    is_past = report.status == "running" and not standing.is_resting
+    return replace(report, error=report.error or (None if is_past else standing.error))
+
+
+def _lost(standing: Standing) -> Error | None:
+    """For one that its worker does not have. None if that may be about to admit it."""
+    had_begun = standing.status not in ("ready", "running")
+    if standing.worker and (had_begun or (standing.error and standing.error.code == messages.FACTS_MISSING)):
+        return messages.facts_missing(standing.delivery, standing.worker)
+    return None
 
 
 def _away(standing: Standing) -> Error:
     return Error(
-        "worker_unreachable",
+        AWAY,
         f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back. "
         f"If it is lost for good: jumar resume {standing.delivery} --elsewhere",
     )

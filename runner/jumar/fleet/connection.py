@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -31,6 +32,7 @@ PATIENCE = timedelta(seconds=20)
 SECRETS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
 
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):\d{1,5}")
+_COMMAND = re.compile(r"\bjumar (list\b|(status|answer|resume|cancel) [\w.-]*\w)")
 _CHECK = "Check that it runs, and --address, TEMPORAL_ADDRESS and the settings for TLS."
 
 logging.getLogger("temporalio").addHandler(logging.NullHandler())
@@ -42,6 +44,17 @@ class Server(NamedTuple):
     address: str | None = None
     namespace: str | None = None
     profile: str | None = None
+
+    @property
+    def flags(self) -> str:
+        """What a command needs to reach the same fleet."""
+        return (
+            "".join(f" --{name} {shlex.quote(value)}" for name, value in self._asdict().items() if value) or " --fleet"
+        )
+
+    def pointed(self, text: str) -> str:
+        """A worker words its advice as for its own home. This adds the flags to each command in it."""
+        return _COMMAND.sub(lambda found: found[0] + self.flags, text)
 
 
 class _StructConverter(EncodingPayloadConverter):

@@ -43,7 +43,7 @@ class DeliveryFlow:
             try:
                 if report := await self._advance():
                     self._standing.status = report.status
-                    self._show(None)
+                    self._show(report.error)
                     return report
             except asyncio.CancelledError:  # by Temporal's own tools
                 self.cancel()
@@ -92,6 +92,9 @@ class DeliveryFlow:
             return None
         if outcome.final:
             return outcome.final
+        if course.is_cancelled and outcome.error and outcome.error.code == messages.FACTS_MISSING:
+            course.is_moving = True  # only the seal can still tell whether it had published
+            return None
         if outcome.is_declined:
             standing.worker, standing.status = None, "ready"
         elif outcome.status:
@@ -170,6 +173,9 @@ class DeliveryFlow:
         if revoked.error:
             await self._rest(self._pause(), revoked.error)
             return None
+        if course.is_cancelled:
+            why = f"It was cancelled without its worker {standing.worker}, which can no longer publish it."
+            return Report(standing.delivery, "cancelled", reason=why)
         standing.execution, standing.worker, standing.status = standing.execution + 1, None, "ready"
         course.is_admitted, course.is_moving, course.setbacks = False, False, 0
         self._show(None)

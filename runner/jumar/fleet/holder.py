@@ -22,10 +22,12 @@ from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
-from jumar_schemas.reports import Error, Report, Status
+from jumar_schemas.reports import Error, Report
 from jumar_schemas.snapshot import TERMINALS
 
-_FOR_GOOD = frozenset({"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "invalid_remote"})
+_FOR_GOOD = frozenset(
+    {"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "invalid_remote", "invalid_base"}
+)
 """Refusals at admission that no other worker and no later try would mend."""
 
 
@@ -119,11 +121,8 @@ class Holder:
 
     def _submission(self, turn: Turn) -> Submission:
         if turn.submission is None:
-            raise Refused(
-                "facts_missing",
-                f"The home of the worker {self._name} no longer has this Delivery. "
-                f"Start it anew with: jumar resume {turn.delivery} --elsewhere",
-            )
+            error = messages.facts_missing(turn.delivery, self._name)
+            raise Refused(error.code, error.message)
         return turn.submission
 
     async def _take(self, turn: Turn) -> Outcome | None:
@@ -160,7 +159,8 @@ class Holder:
     async def _run(self, errand: Errand) -> Reply:
         system, delivery = self._system, errand.deliveries[0]
         if errand.kind == "list":
-            return Reply(statuses={each: await self._status(each) for each in errand.deliveries})
+            here = filter(self._admission.records.find, errand.deliveries)
+            return Reply(statuses={each: (await system.runner.inspect(each)).status for each in here})
         if errand.kind == "dismiss":
             async with self._admitting.hold(delivery):
                 is_here = _run_of(self._admission.records.find(delivery)) == errand.text
@@ -178,10 +178,6 @@ class Holder:
             # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
             await signal(self._client, delivery, DeliveryFlow.wake)
         return Reply(report=messages.fitted(await system.runner.inspect(delivery)), request=request)
-
-    async def _status(self, delivery: str) -> Status:
-        is_here = self._admission.records.find(delivery)
-        return (await self._system.runner.inspect(delivery)).status if is_here else "ready"
 
     def _error(self, error: Exception) -> Error:
         refusal = as_refusal(error)

@@ -19,6 +19,7 @@ REFUSED = "It was refused, and no step ran."
 TOO_NEW = Error(
     "store_too_new", "A later Jumar submitted this, in a format that a worker cannot read. Upgrade them all."
 )
+FACTS_MISSING = "facts_missing"
 
 # Temporal refuses a payload of over 2 MB, and warns of a memo of over 2 KB.
 MAX_SUBMISSION = 1536 * 1024
@@ -33,6 +34,11 @@ def workflow_id(delivery: str) -> str:
 def own_queue(worker: str) -> str:
     """The task queue that this worker alone polls."""
     return f"jumar-worker-{worker}"
+
+
+def facts_missing(delivery: str, worker: str) -> Error:
+    why = f"The home of the worker {worker} no longer has this Delivery. End it with: jumar cancel {delivery}"
+    return Error(FACTS_MISSING, f"{why}\nOr start it anew with: jumar resume {delivery} --elsewhere")
 
 
 class Submission(Frozen, frozen=True, kw_only=True):
@@ -141,6 +147,7 @@ class Reply(Frozen, frozen=True, kw_only=True):
     report: Report | None = None
     request: str | None = None
     statuses: Mapping[str, Status] = {}
+    """Of those that the worker has."""
     refusal: Error | None = None
 
 

@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import textwrap
 import zlib
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -60,7 +61,7 @@ async def pack(
         try:
             courses[index] = await packer.course(target)
         except Refused as refusal:
-            refusals[index] = Refused(refusal.code, target.place + refusal.message)
+            refusals[index] = Refused(refusal.code, textwrap.indent(refusal.message, target.place))
 
     async with task_group() as tasks:
         for index, target in enumerate(targets):

@@ -52,7 +52,7 @@ async def serve(
     client = await connection.connect(server)
     await _check_namespace(client)
     connection.forget_settings()
-    with _named(make_home(config)) as name:
+    with _named(home := make_home(config)) as name:
         async with assemble(config, {}, tell_notice) as assembly, task_group() as polling:
             async with task_group() as turns:
                 holder = Holder(name, assembly, client, turns, slots, tell)
@@ -60,7 +60,8 @@ async def serve(
                 for poller in pollers:
                     polling.start_soon(_poll, poller)
                 polling.start_soon(_watch, client, tell)
-                tell(f"The worker {name} runs {slots} at a time from {queue} at {connection.address_of(client)}.")
+                address = connection.address_of(client)
+                tell(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {home}.")
                 await anext(stops)
                 tell("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
 

@@ -6,7 +6,9 @@ from urllib.parse import quote
 
 from jumar.fleet.client import UNKNOWN, Fleet, Sight
 from jumar.fleet.connection import Server, connect
+from jumar.fleet.messages import Standing
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.core import WorkCore
 from jumar.work_providers import Site, requests
 from jumar.work_providers.delivery import observation_of
 from jumar_schemas.errors import Refused
@@ -48,7 +50,7 @@ class FleetDeliveries(Provider):
             return Observation("terminal", "abandoned", detail="it was ordered elsewhere, and can no longer publish")
         report = sight.report
         if report.status == UNKNOWN and report.error:
-            raise Refused(report.error.code, report.error.message)
+            raise Refused(report.error.code, _server_of(execution).pointed(report.error.message))
         return observation_of(report, [Ref("WorkspaceRef", "git", sight.standing.repo)])
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
@@ -62,8 +64,7 @@ class FleetDeliveries(Provider):
 
     async def _while_current(self, execution: Execution, act: Callable[[Fleet, str], Awaitable[Sight]]) -> Sight | None:
         """None if it has been ordered elsewhere."""
-        native = execution.native
-        delivery, _, number = native.native_id.partition("/")
+        delivery, _, number = execution.native.native_id.partition("/")
 
         async def run(fleet: Fleet) -> Sight | None:
             if (await fleet.standing(delivery)).execution != int(number):
@@ -71,7 +72,7 @@ class FleetDeliveries(Provider):
             sight = await act(fleet, delivery)
             return sight if sight.standing.execution == int(number) else None
 
-        return await self._on(Server(*(native.metadata.get(name) for name in Server._fields)), run)
+        return await self._on(_server_of(execution), run)
 
     async def _on(self, server: Server, work: Callable[[Fleet], Awaitable[T]]) -> T:
         async def run(_: object) -> T:
@@ -80,3 +81,20 @@ class FleetDeliveries(Provider):
             return await work(self._fleets[server])
 
         return await self._guest.run(run)
+
+
+async def attach(core: WorkCore, work: str, standing: Standing, server: Server) -> None:
+    """Record the Delivery's present run in that Work, as the child of the run before it."""
+    runs: dict[int, str] = {}
+    for each in await core.executions(work) if standing.execution > 1 else ():
+        if each.provider == KEY and each.native.native_id.startswith(f"{standing.delivery}/"):
+            runs[int(each.native.native_id.partition("/")[2])] = each.id
+    if standing.execution not in runs:
+        parent = runs[max(runs)] if runs else None
+        await core.attach(work, KEY, {"id": standing.delivery, **server._asdict()}, parent=parent)
+        if parent:
+            await core.observe(parent)
+
+
+def _server_of(execution: Execution) -> Server:
+    return Server(*(execution.native.metadata.get(name) for name in Server._fields))

@@ -4,6 +4,8 @@ import signal
 
 import pytest
 
+from jumar.fleet import client
+from jumar_schemas.errors import Refused
 from tests.support.fleet import until
 from tests.support.lab import is_alive
 from tests.support.repos import git
@@ -30,6 +32,7 @@ def test_a_push_that_is_on_its_way_is_barred_and_the_work_has_a_new_execution(fl
     try:
         (lost,) = lab.json("work", "show", "w")["executions"]
         assert (lost["projection"]["phase"], lost["projection"]["freshness"]) == ("unknown", "unreachable")
+        assert f"jumar resume d --address {fleet.server.address} " in lost["detail"]
         running = lab.latch("running")
         # The new one is held before its own push, so that only the seal stands in the old one's way.
         (fleet.remote.folder / "hooks/pre-receive").unlink()
@@ -73,6 +76,38 @@ def test_the_order_finds_out_that_the_old_worker_had_published(fleet, lab, old):
     assert fleet.remote.moves("jumar/d") == [report["publication"]["commit"]]
     assert lab.effects() == ["note"]
     assert fleet.json("resume", "d", "--elsewhere", expect=2)["error"]["code"] == "not_held"
+
+
+def test_an_order_that_is_carried_out_late_still_reaches_the_work(fleet, lab, monkeypatch):
+    lab.given("steps: {ask: {wait: Go, next: success}}")
+    lab.json("work", "create", "News", "--id", "w")
+    old = fleet.worker("old")
+    fleet.submit("--work", "w")
+    fleet.reaches("waiting")
+    old.stop()
+    monkeypatch.setattr(client, "MOVE_SECONDS", 0, raising=False)
+    with pytest.raises(Refused, match=r"task queue jumar .* Follow it with: jumar resume d"):
+        fleet.ask(lambda fleet: fleet.move("d"))
+    fleet.worker("new")
+    fleet.until(lambda standing: standing.execution == 2)
+    fleet.json("resume", "d", expect=3)
+    first, second = lab.json("work", "show", "w")["executions"]
+    assert (first["projection"]["outcome"], second["parent"]) == ("abandoned", first["id"])
+
+
+def test_the_order_completes_a_cancellation_and_begins_nothing(fleet, lab):
+    lab.given(f"steps:\n  act: {{run: '{lab.effect}', next: ask}}\n  ask: {{wait: Go, next: success}}")
+    old = fleet.worker("old")
+    fleet.submit()
+    fleet.reaches("waiting")
+    old.stop()
+    fleet.worker("new")
+    listing = lab.start("list", "--address", fleet.server.address)
+    advice = f"jumar resume d --address {fleet.server.address} --elsewhere"
+    assert advice in fleet.json("cancel", "d")["error"]["message"]
+    assert advice in listing.communicate()[0]
+    report = fleet.json("resume", "d", "--elsewhere", expect=6)
+    assert (report["execution"], fleet.remote.seal(), lab.effects()) == (1, "revoked", ["act"])
 
 
 def test_a_turn_that_temporal_gives_up_runs_on_and_is_found_again(fleet, lab):

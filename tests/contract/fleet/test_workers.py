@@ -108,7 +108,58 @@ def test_one_that_is_pruned_before_its_end_was_heard_does_not_run_again(fleet, l
     lab.cli("prune", "d", expect=0, env=_at(worker))
     fleet.worker()
     assert fleet.json("resume", "d", expect=130)["error"]["code"] == "facts_missing"
-    assert lab.effects() == ["act"]
+    assert fleet.json("cancel", "d")["error"]["code"] in ("facts_missing", "remote_refused")
+    fleet.remote.hook("pre-receive", "exit 0")
+    fleet.reaches("cancelled")
+    assert (lab.effects(), fleet.remote.seal()) == (["act"], "revoked")
+
+
+def test_one_that_is_ended_and_pruned_behind_the_fleet_s_back_says_so_and_can_be_cancelled(fleet, lab):
+    lab.given(ASKS)
+    worker = fleet.worker()
+    fleet.submit()
+    fleet.reaches("waiting")
+    lab.cli("cancel", "d", expect=0, env=_at(worker))
+    lab.cli("prune", "d", expect=0, env=_at(worker))
+    report = fleet.json("status", "d")
+    assert (report["status"], report["error"]["code"]) == ("unknown", "facts_missing")
+    assert fleet.json("answer", "d", "yes", expect=2)["error"]["code"] == "facts_missing"
+    until(lambda: "facts_missing" in fleet.cli("list", "--needs-person").stdout)
+    assert fleet.json("cancel", "d")["status"] == "cancelled"
+
+
+def test_list_shows_what_is_stuck_and_what_was_not_published(fleet, lab):
+    lab.given(WRITES.replace("EFFECT", "true"))
+    git(fleet.remote.folder, "branch", "jumar/late", "main")
+    fleet.worker()
+    fleet.submit(id="late")
+    fleet.submit("--base", "1" * 40, id="stuck")
+    fleet.json("resume", "late", expect=7)
+    until(lambda: re.search(r"late +success.*\n  publication_conflict: ", fleet.cli("list").stdout))
+    (row,) = until(lambda: fleet.json("list", "--needs-person")["deliveries"])
+    assert (row["delivery"], row["status"], row["error"]["code"]) == ("stuck", "ready", "base_missing")
+
+
+def test_a_task_queue_with_no_worker_is_named(fleet, lab):
+    lab.given(ASKS)
+    fleet.worker()
+    fleet.submit()
+    fleet.reaches("waiting")
+    assert "No worker is on" not in fleet.cli("resume", "d", expect=3).stderr
+    submit = ("submit", lab.package, "--repo", fleet.remote.url, "--id", "astray", "--task-queue", "jumra")
+    for command in (submit, ("status", "astray")):
+        assert "No worker is on the task queue 'jumra'" in fleet.cli(*command).stderr
+
+
+def test_an_entry_that_another_work_has_does_not_hold_up_the_batch(fleet, lab):
+    lab.given(ASKS)
+    for work in ("first", "second"):
+        lab.json("work", "create", "Ship", "--id", work)
+    fleet.submit("--work", "first")
+    (batch := lab.folder / "batch.yaml").write_text("[{id: d}, {id: e}]")
+    error = fleet.submit("--batch", batch, "--work", "second", id=None, expect=2)["error"]
+    assert (error["code"], "1 of 2, went through" in error["message"]) == ("already_attached", True)
+    assert len(lab.json("work", "show", "second")["executions"]) == 1
 
 
 def test_an_unreachable_remote_is_named_and_costs_nothing(fleet, lab):

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from jumar.cli.fleet_verbs import flags_of, server_of
+from jumar.cli.fleet_verbs import flags_of, note_if_unserved, server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint, print_json, show
 from jumar.cli.verbs.run import parse_agents, parse_inputs
@@ -18,8 +18,12 @@ from jumar.fleet.packing import Target, pack
 from jumar.package.loader import load_workflow
 from jumar.package.warnings import warnings
 from jumar.work.records import check_open
+from jumar.work_providers.fleet import attach
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
+
+_TAKEN = ("id_conflict", "already_attached")
+"""Refusals of one entry, which need not hold up the others."""
 
 
 def main(arguments: Namespace) -> int:
@@ -47,7 +51,7 @@ def main(arguments: Namespace) -> int:
 
 async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target]) -> list[dict[str, Any]]:
     sent: list[dict[str, Any]] = []
-    server, conflicts = server_of(arguments), []
+    server, conflicts = server_of(arguments), list[Refused]()
     async with assemble(Config(), {}) as assembly:
         if arguments.work:
             check_open(await assembly.system.work.get(arguments.work))
@@ -57,16 +61,19 @@ async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target
             delivery = course.standing.delivery
             try:
                 standing, is_new = await fleet.submit(course, arguments.task_queue)
+                if arguments.work:
+                    await attach(assembly.system.work, arguments.work, standing, server)
             except Refused as refusal:
-                if refusal.code == "id_conflict":
-                    conflicts.append(refusal.message)
+                if refusal.code in _TAKEN:
+                    conflicts.append(refusal)
                     continue
                 again = "the same batch again" if arguments.batch else f"again with --id {delivery}"
                 why = f"{refusal}\n{len(sent)} of {len(courses)} are known to have arrived. Submit {again}."
                 raise Refused(refusal.code, why) from None
             sent.append({"delivery": delivery, "repo": standing.repo, "base": standing.base, "is_new": is_new})
-            if arguments.work:
-                await assembly.system.work.attach(arguments.work, "fleet", {"id": delivery, **server._asdict()})
+        if sent:
+            await note_if_unserved(fleet, sent[-1]["delivery"])
     if conflicts:
-        raise Refused("id_conflict", "\n".join(conflicts) + (f"\nThe other {len(sent)} are submitted." if sent else ""))
+        rest = [f"The rest, {len(sent)} of {len(courses)}, went through."] if sent else []
+        raise Refused(conflicts[0].code, "\n".join([*(each.message for each in conflicts), *rest]))
     return sent
