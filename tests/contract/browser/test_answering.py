@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -51,7 +53,8 @@ def test_a_form_is_made_from_the_type(lab, served, page):
     expect(page.locator("form").get_by_role("alert")).to_contain_text("extra is not JSON")
     page.get_by_label("extra").fill("[1, null]")
     press(page, "Send and carry on")
-    expect(page.locator("form").get_by_role("alert")).to_contain_text("code:")
+    expect(page.locator("form").get_by_role("alert")).to_have_text(re.compile(r"^code: (?!.*region)"))
+    expect(page.locator(".field", has=page.get_by_label("extra"))).to_contain_text("anyOf")
 
     press(page, "Edit as JSON")
     box = page.get_by_role("textbox", name="Answer")

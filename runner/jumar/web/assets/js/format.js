@@ -1,7 +1,5 @@
 // Numbers, times and names as a person reads them.
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-
 export const count = (number) => number.toLocaleString("en");
 
 export const plural = (number, one, many = `${one}s`) => `${count(number)} ${number === 1 ? one : many}`;
@@ -33,11 +31,16 @@ export function relative(at, now) {
   return seconds > 0 ? `in ${span}` : `${span} ago`;
 }
 
+// Both as the terminal writes them.
+const dollars = (cost) => `$${cost >= 0.1 ? cost.toFixed(2) : cost.toFixed(4).replace(/00$/, "")}`;
+const compact = (number) =>
+  number >= 999_950 ? `${(number / 1e6).toFixed(2)}M` : number >= 1000 ? `${(number / 1e3).toFixed(1)}k` : number;
+
 /** Empty where nothing was spent. What is unknown is said to be, and never shown as zero. */
 export function usage(spent) {
   if (!spent) return "";
   const { tokens = 0, cost = 0 } = spent;
   if (tokens === 0 && cost === 0) return "";
-  const money = cost === null ? "cost unknown" : `$${cost.toFixed(cost >= 0.1 ? 2 : 4)}`;
-  return `${tokens === null ? "tokens unknown" : `${compact.format(tokens)} tokens`} · ${money}`;
+  const money = cost === null ? "cost unknown" : dollars(cost);
+  return `${tokens === null ? "tokens unknown" : `${compact(tokens)} tokens`} · ${money}`;
 }

@@ -1,6 +1,7 @@
 // An attempt's words, tool calls, programs and questions, in the order in which they came.
 
 import * as format from "../format.js";
+import { Asked } from "../forms/asked.js";
 import { explained } from "../forms/ruling.js";
 import { html, useLayoutEffect, useRef } from "../html.js";
 import { Icon } from "../icons.js";
@@ -65,13 +66,17 @@ export function Log({ entries, programs, exchanges, isCut, isRunning }) {
   </div>`;
 }
 
+/** A progress bar draws over its own line. Each state gets a line here, so that nothing is hidden. */
+const unwound = (output) => output.replace(/\r+\n?/g, "\n");
+
 function Program({ program, output, isRunning }) {
   const { exit_code: code, timed_out: timedOut } = program;
   const end = timedOut ? "timed out" : code !== null ? `exit ${code}` : isRunning ? "running" : "end unknown";
   return html`${program.kind !== "command" && html`<span class="tag">${program.kind}</span> `}
     <code class="prose">${program.command}</code>${" "}
     <span class="tag ${code === 0 ? "good" : code === null ? "quiet" : "bad"}">${end}</span>
-    ${output && html`<${Text} text=${output} label="the output" />`}`;
+    ${output && html`<${Text} text=${unwound(output)} label="the output" />`}
+    ${end === "running" && html`<p class="dim">Its output appears when it ends.</p>`}`;
 }
 
 function Exchange({ request, answer }) {
@@ -81,5 +86,5 @@ function Exchange({ request, answer }) {
       ? "Its time ran out."
       : html`<${Value} value=${answer.value ?? null} />`;
   const asked = request.kind === "intervention" ? explained(request.prompt).story : request.prompt;
-  return html`<${Value} value=${asked.trim()} /><div class="reply">${given}</div>`;
+  return html`<${Asked} text=${asked.trim()} /><div class="reply">${given}</div>`;
 }

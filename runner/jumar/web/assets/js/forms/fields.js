@@ -57,7 +57,12 @@ function Box(props) {
       : kind === "json"
         ? html`<textarea ...${common} class="code" rows="3" spellcheck=${false} required=${required} />`
         : html`<input ...${common} ...${range} max=${schema.maximum} type="number" required=${required} />`;
-  return html`<div class="field"><label for=${id}><${Name} ...${props} /></label>${control}</div>`;
+  return html`<div class="field">
+    <label for=${id}><${Name} ...${props} /></label>${control}
+    ${kind === "json" && Object.keys(schema).length > 0 && html`<details class="fold">
+      <summary>Its JSON Schema</summary><pre>${JSON.stringify(schema, null, 2)}</pre>
+    </details>`}
+  </div>`;
 }
 
 /** A button that goes away or moves would drop the keyboard's place, so it is handed to the group. */

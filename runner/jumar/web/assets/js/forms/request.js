@@ -5,11 +5,14 @@ import { html, useId, useMemo, useState } from "../html.js";
 import { Icon } from "../icons.js";
 import { Notice, Problem, When, useNow } from "../parts.js";
 import { path } from "../router.js";
+import { Asked } from "./asked.js";
 import { draftOf, holds, parse, shapeOf, valueOf } from "./drafts.js";
 import { Field, Fields } from "./fields.js";
 import { Ruling, explained, narrowed } from "./ruling.js";
 
 const TITLES = { wait: "Waiting for you", question: "The agent asks", intervention: "Needs your ruling" };
+/** A refusal names the request and spells out its whole type, and the form shows both already. */
+const MISFIT = /^That does not answer the \w+ \S+: (.*?\.) Expected: /s;
 
 // What has been typed outlives a visit to another page, a reload, and the request itself.
 const storageKey = (delivery) => `drafts ${delivery}`;
@@ -84,7 +87,7 @@ function Request({ delivery, request, isOpen, entry, onEntry, onDone }) {
       );
       onDone();
     } catch (error) {
-      setError(error);
+      setError({ message: error.message.match(MISFIT)?.[1] ?? error.message });
       setSending(false);
     }
   }
@@ -113,15 +116,12 @@ function Request({ delivery, request, isOpen, entry, onEntry, onDone }) {
       ${expiresAt &&
       html`<span class="expiry">${hasExpired ? "expired" : "expires"} <${When} at=${expiresAt} /></span>`}
     </header>
-    <div class="asked prose" tabindex="0" role="region" aria-label="What is asked">${story.trim()}</div>
+    <div class="asked" tabindex="0" role="region" aria-label="What is asked"><${Asked} text=${story.trim()} /></div>
     <form onSubmit=${send} onKeyDown=${sendOnShortcut}>
       ${
         isJson
-          ? html`<${Field} shape=${{ kind: "json", schema: {} }} label="Answer" required draft=${entry.json}
-            onDraft=${(json) => onEntry({ ...entry, json })} />
-            <details class="fold">
-              <summary>Its JSON Schema</summary><pre>${JSON.stringify(request.schema, null, 2)}</pre>
-            </details>`
+          ? html`<${Field} shape=${{ kind: "json", schema: request.schema }} label="Answer" required
+            draft=${entry.json} onDraft=${(json) => onEntry({ ...entry, json })} />`
           : kind === "intervention"
             ? html`<${Ruling} ...${controls} effects=${effects} />`
             : html`<${whole.kind === "object" ? Fields : Field} ...${controls} label="Answer" required />`

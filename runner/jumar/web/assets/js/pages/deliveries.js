@@ -2,6 +2,7 @@
 
 import { useLive } from "../api.js";
 import * as format from "../format.js";
+import { lead } from "../forms/asked.js";
 import { html } from "../html.js";
 import { Icon } from "../icons.js";
 import { Command, Empty, Fact, Problem, Status, Tabs, Waiting, When, look } from "../parts.js";
@@ -9,7 +10,9 @@ import { link, path } from "../router.js";
 
 export const GROUPS = {
   needs: { name: "Needs you", statuses: ["waiting", "intervention", "interrupted"], glance: 12 },
-  active: { name: "In progress", statuses: ["running", "ready"], glance: 20 },
+  running: { name: "Running", statuses: ["running"], glance: 20 },
+  // Apart, since a long queue is newer than what runs, and would push that off the page.
+  ready: { name: "Ready", statuses: ["ready"], glance: 5 },
   ended: { name: "Ended", statuses: ["success", "failure", "incomplete", "cancelled"], glance: 25 },
   failed: { name: "Failed", statuses: ["failure", "incomplete"] },
 };
@@ -34,7 +37,9 @@ export function Deliveries({ query }) {
   });
   const tabs = [
     tab(undefined, "All", all),
-    ...Object.entries(GROUPS).map(([key, group]) => tab(key, group.name, total(data.counts, group.statuses))),
+    ...Object.entries(GROUPS)
+      .filter(([key]) => key !== "ready" || show === key || data.counts.ready)
+      .map(([key, group]) => tab(key, group.name, total(data.counts, group.statuses))),
   ];
   if (!all) {
     return html`<h1>Deliveries</h1>
@@ -56,7 +61,7 @@ export function Deliveries({ query }) {
     </div>
     <${Tabs} label="Which Deliveries" tabs=${tabs} />
     <${Problem} error=${error} />
-    ${(show ? [show] : ["needs", "active", "ended"]).map(
+    ${(show ? [show] : ["needs", "running", "ready", "ended"]).map(
       (key) =>
         html`<${Group} key=${`${key} ${show}`} name=${key}
           query=${{ show, workflow, repo, before: show && query.before }} />`,
@@ -117,7 +122,7 @@ function Group({ name, query }) {
 
 function gist(request) {
   if (!request) return "Its process stopped. What it had committed is safe.";
-  return (request.kind === "intervention" && request.prompt.match(/^Not known: .*/m)?.[0]) || request.prompt;
+  return (request.kind === "intervention" && request.prompt.match(/^Not known: .*/m)?.[0]) || lead(request.prompt);
 }
 
 function Card({ row }) {

@@ -11,7 +11,7 @@ import * as format from "../format.js";
 import { Requests } from "../forms/request.js";
 import { Graph } from "../graph/graph.js";
 import { html } from "../html.js";
-import { Copy, Fact, Problem, Status, Tabs, Waiting, When } from "../parts.js";
+import { Copy, Elapsed, Fact, Problem, Status, Tabs, Waiting, When } from "../parts.js";
 import { link, path } from "../router.js";
 import { GROUPS } from "./deliveries.js";
 
@@ -40,7 +40,10 @@ export function Delivery({ id, tab = "steps", query }) {
           <span class="fact"><code>${delivery}</code><${Copy} text=${delivery} label="the id" /></span>
           <${Fact} icon="workflow" title="Workflow">${row.workflow}<//>
           ${row.repo && html`<${Fact} icon="folder" title=${row.repo}>${format.baseName(row.repo)}<//>`}
-          <${Fact} icon="clock">started <${When} at=${row.admitted_at} /><//>
+          <${Fact} icon="clock">
+            started <${When} at=${row.admitted_at} />
+            ${isSettled && html`, took <${Elapsed} from=${row.admitted_at} to=${row.updated_at} />`}
+          <//>
           ${spent && html`<${Fact} icon="coins">${spent}<//>`}
           ${fork && html`<${Fact} icon="branch">
             forked from <a href=${link(["deliveries", fork.source])}>${fork.source}</a> at ${fork.step}
