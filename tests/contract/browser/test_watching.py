@@ -25,9 +25,10 @@ def test_watch_a_run_of_another_process_answer_it_and_see_the_diff(lab, served, 
     expect(page.get_by_text("Nothing has run yet")).to_be_visible()
     owner = lab.given(workflow, BUILD).start(*lab.run_arguments())
     latch.wait()
-    page.get_by_role("region", name="In progress").get_by_role("link", name="d", exact=True).click()
+    page.get_by_role("region", name="Running").get_by_role("link", name="d", exact=True).click()
     expect(page.get_by_role("link", name="check, command, running")).to_be_visible()
     expect(page.get_by_role("region", name="Log")).to_contain_text("echo all well")
+    expect(page.get_by_role("region", name="Log")).to_contain_text("Its output appears when it ends.")
     latch.release()
     assert finish(owner)[0] == 3
     expect(page.get_by_role("region", name="the output")).to_have_text("all well")
@@ -47,6 +48,24 @@ def test_watch_a_run_of_another_process_answer_it_and_see_the_diff(lab, served, 
     page.get_by_role("link", name="Changes").click()
     expect(page.locator(".patch mark")).to_have_text(["0", "1"])
     assert lab.file("src/a.py") == "x = 1"
+
+
+def test_follow_moves_on_to_an_attempt_that_ended_between_two_looks(lab, served, page):
+    latch = lab.latch()
+    workflow = f"""
+    steps:
+      slow: {{run: 'echo first; {latch.hold}', next: quick}}
+      quick: {{run: echo second; false, next: success}}
+    """
+    owner = lab.given(workflow).start(*lab.run_arguments())
+    latch.wait()
+    page.goto(f"{served.url}#/deliveries/d")
+    expect(page.get_by_role("region", name="Log")).to_contain_text("echo first")
+    page.context.set_offline(True)
+    latch.release()
+    finish(owner)
+    page.context.set_offline(False)
+    expect(page.get_by_role("region", name="the output")).to_have_text("second")
 
 
 def test_hostile_text_stays_text_on_every_page(lab, served, page):

@@ -3,12 +3,13 @@
 import { useLive } from "../api.js";
 import * as format from "../format.js";
 import { html, useState } from "../html.js";
-import { Command, Notice, Text, Value, Waiting } from "../parts.js";
-import { path } from "../router.js";
+import { Command, Notice, Text, Value, Waiting, look } from "../parts.js";
+import { link, path } from "../router.js";
 import { Changes } from "./changes.js";
 import { Log } from "./log.js";
 
-export function Attempt({ delivery, line, hasFiles }) {
+/** `source` is what the Delivery was forked from. A fork can start only at a step's latest visit: `isLatest`. */
+export function Attempt({ delivery, line, hasFiles, source, isLatest }) {
   const isRunning = line.outcome === "running";
   const version = `${line.outcome} ${line.ended_at}`;
   const { data, error } = useLive(path(["deliveries", delivery, "attempt"], { key: line.key }), {
@@ -47,16 +48,21 @@ export function Attempt({ delivery, line, hasFiles }) {
     isLast && visit.target && `next: ${visit.target}`,
   ];
   return html`<div class="inside">
-    ${failure && html`<${Notice} title=${attempt?.kept ? "Rejected and rolled back" : undefined}>
+    ${failure && html`<${Notice} tone=${look(line.outcome).tone}
+      title=${attempt?.kept ? "Rejected and rolled back" : undefined}>
       ${format.uncoloured(failure.message)}
     <//>`}
     <${Views} views=${views}
       first=${isRunning || visit.kind !== "agent" ? "Log" : line.changed_files ? "Changes" : "Result"} />
     <p class="dim footnote">${facts.filter(Boolean).join(" · ")}</p>
+    ${line.inherited && html`<p class="dim footnote">
+      It ran before the fork. For its prompts, log and cost, see${" "}
+      <a href=${link(["deliveries", source, "steps"], { step: line.node })}>${source}</a>.
+    </p>`}
     ${attempt?.kept && html`<p class="dim footnote">Its files are kept at <code>${attempt.kept}</code></p>`}
     ${
       failure &&
-      isLast &&
+      isLatest &&
       !visit.depth &&
       visit.target &&
       visit.kind !== "setup" &&

@@ -1,7 +1,7 @@
 // Why a Delivery stands where it does, and where its result is.
 
 import { html } from "../html.js";
-import { Copy, Fact, Notice, Value, look } from "../parts.js";
+import { Command, Copy, Fact, Notice, Value, look } from "../parts.js";
 
 const STOPPED = {
   interrupted: "Its process stopped. Every step that committed is safe, and Resume goes on from there.",
@@ -13,7 +13,13 @@ const PUBLICATIONS = {
   withheld: "Not published. Kept at",
 };
 
-export function Outcome({ data: { report, base, duty, trouble }, isSettled }) {
+/** The step to go on from. What follows a cancellation only cleans up. */
+function lastStep(timeline) {
+  const lines = timeline.filter((line) => !line.depth && !["end", "setup"].includes(line.kind));
+  return (lines.find((line) => line.outcome === "cancelled" && !line.inherited) ?? lines.at(-1))?.node;
+}
+
+export function Outcome({ data: { report, timeline, base, duty, trouble }, isSettled }) {
   if (!isSettled) {
     return STOPPED[report.status] && !duty && !trouble && !report.error
       ? html`<${Notice} tone="warn">${STOPPED[report.status]}<//>`
@@ -24,7 +30,8 @@ export function Outcome({ data: { report, base, duty, trouble }, isSettled }) {
   const name =
     publication?.commit !== base && PUBLICATIONS[publication?.state] && publication.ref?.replace(/^refs\/heads\//, "");
   const hasOutputs = Object.keys(outputs ?? {}).length > 0;
-  if (!reasons.length && !name && !hasOutputs) return null;
+  const step = report.status !== "success" && lastStep(timeline);
+  if (!reasons.length && !name && !hasOutputs && !step) return null;
   return html`<section class="outcome ${publication?.state === "conflict" ? "warn" : look(report.status).tone}"
     aria-label="Outcome">
     ${reasons.map((reason) => html`<p><${Value} value=${reason} /></p>`)}
@@ -32,5 +39,9 @@ export function Outcome({ data: { report, base, duty, trouble }, isSettled }) {
       ${PUBLICATIONS[publication.state]} <code>${name}</code> <${Copy} text=${name} label="its name" />
     <//>`}
     ${hasOutputs && html`<${Value} value=${outputs} />`}
+    ${step && html`<div class="onward">
+      To go on in a new Delivery, with the earlier steps kept:
+      <${Command} text="jumar fork ${report.delivery} --from ${step}" />
+    </div>`}
   </section>`;
 }

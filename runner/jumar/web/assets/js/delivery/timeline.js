@@ -10,7 +10,8 @@ import { Attempt } from "./attempt.js";
 const AT_ONCE = 200;
 const MAX_FOLLOWED = 3;
 
-const isAtWork = (line) => line.outcome === "running" && !["parallel", "workflow"].includes(line.kind);
+const doesWork = (line) => !["parallel", "workflow", "wait", "end"].includes(line.kind);
+const isAtWork = (line) => line.outcome === "running" && doesWork(line);
 
 export function Timeline({ id, data, query, isSettled }) {
   const { timeline, report } = data;
@@ -19,12 +20,16 @@ export function Timeline({ id, data, query, isSettled }) {
   const [earlier, setEarlier] = useState(0);
   const list = useRef();
   const followed = useRef([]);
-  // Between two steps nothing is at work; the last one stays open until the next begins.
+  // Between two steps nothing is at work, and the latest is open, even if it began and ended between two looks.
   if (timeline.some(isAtWork))
     followed.current = timeline
       .filter(isAtWork)
       .slice(0, MAX_FOLLOWED)
       .map((line) => line.key);
+  else if (followed.current.length) {
+    const latest = timeline.findLast(doesWork)?.key;
+    if (latest && !followed.current.includes(latest)) followed.current = [latest];
+  }
   const open = isFollowing ? followed.current : pinned;
 
   function pin(keys) {
@@ -80,7 +85,8 @@ export function Timeline({ id, data, query, isSettled }) {
           ${
             open.includes(line.key) &&
             html`<div onPointerDown=${hold} onWheel=${hold} onFocusIn=${hold}>
-            <${Attempt} delivery=${report.delivery} line=${line} hasFiles=${Boolean(data.base)} />
+            <${Attempt} delivery=${report.delivery} line=${line} hasFiles=${Boolean(data.base)}
+              source=${data.fork?.source} isLatest=${line === timeline.findLast((each) => each.node === line.node)} />
           </div>`
           }
         </li>`,
@@ -95,6 +101,7 @@ function Line({ line, longest, isOpen, onToggle }) {
   const hasNotPassed = line.outcome === "committed" && line.passed === false;
   const { tone, icon } = look(hasNotPassed ? "failed" : line.outcome);
   const word = line.undone ? "undone" : line.inherited ? "inherited" : hasNotPassed ? "not passed" : line.outcome;
+  const tag = line.undone || line.inherited ? "tag quiet" : "tag";
   const isTimed = !line.inherited && (line.ended_at || ["running", "waiting"].includes(line.outcome));
   return html`<button class="attempt ${tone}" aria-expanded=${isOpen} onClick=${onToggle}
     style=${{ "--depth": Math.min(line.depth, 4) }}>
@@ -102,7 +109,7 @@ function Line({ line, longest, isOpen, onToggle }) {
     <span class="what">
       <span class="name">${line.name}</span>
       ${line.number > 1 && html` <span class="dim">#${line.number}</span>`}
-      ${" "}<span class=${word === "committed" ? "unseen" : "tag"}>${word}</span>
+      ${" "}<span class=${word === "committed" ? "unseen" : tag}>${word}</span>
       ${" "}<span class="note">${format.uncoloured(line.note)}</span>
     </span>
     <span class="spent">${format.usage(line.usage)}</span>
