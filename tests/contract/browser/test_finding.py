@@ -14,7 +14,9 @@ async def main():
     async with jumar.open(jumar.Config(engine="native")) as system:
         workflow = jumar.load_workflow(sys.argv[1])
         for number in range(70):
-            await system.runner.execute(await system.admit(workflow, repo=None, id=f"many-{number:02}-x"))
+            activation = await system.admit(workflow, repo=None, id=f"many-{number:02}-x")
+            if "admit" not in sys.argv:
+                await system.runner.execute(activation)
 anyio.run(main)
 """
 
@@ -57,6 +59,31 @@ def test_a_long_graph_shows_where_it_stands_and_leads_to_a_steps_attempts(lab, s
     expect(page.locator(".attempt .name")).to_have_text(["s3"])
     page.set_viewport_size({"width": 360, "height": 700})
     assert fits(page)
+
+
+def test_a_long_graph_that_has_ended_shows_where_and_can_be_seen_whole(lab, served, page):
+    steps = {f"s{number}": {"run": "true", "next": f"s{number + 1}"} for number in range(29)}
+    steps["s29"] = {"wait": "Ship it", "next": "success"}
+    lab.given(f"steps: {json.dumps(steps)}").cli(*lab.run_arguments(), expect=3)
+    lab.cli("cancel", "d")
+    page.goto(f"{served.url}#/deliveries/d")
+    page.get_by_role("region", name="Graph").scroll_into_view_if_needed()
+    expect(page.get_by_role("link", name="s29, wait, cancelled")).to_be_in_viewport()
+    page.get_by_role("button", name="Show the whole graph").click()
+    expect(page.locator(".spread")).to_be_visible()
+    assert page.locator(".canvas").evaluate("box => box.scrollHeight <= box.clientHeight")
+
+
+def test_a_queue_does_not_hide_what_is_running(lab, served, page):
+    latch = lab.latch()
+    files = {"many.yaml": "steps:\n  stop: {end: success}"}
+    lab.given(f"steps:\n  work: {{run: '{latch.hold}', next: success}}", files=files).start(*lab.run_arguments())
+    latch.wait()
+    subprocess.run([sys.executable, "-c", MANY, lab.package / "many.yaml", "admit"], check=True)
+    page.goto(served.url)
+    expect(page.get_by_role("region", name="Running").get_by_role("link")).to_have_text(["d"])
+    page.get_by_role("region", name="Ready").get_by_role("link", name="See all").click()
+    expect(page.locator("tbody tr")).to_have_count(60)
 
 
 @on(agents.DSH)

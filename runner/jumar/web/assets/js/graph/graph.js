@@ -17,10 +17,12 @@ export function Graph({ drawing, timeline, status, chosen, linkTo }) {
 
   const latest = new Map(timeline.map((line) => [line.node, line]));
   const open = new Map(timeline.filter((line) => OPEN.includes(line.outcome)).map((line) => [line.node, line.outcome]));
+  const last = timeline.findLast((line) => !line.depth && line.kind !== "setup")?.node;
   function standing(node) {
     const line = latest.get(node.id);
     if (open.has(node.id) || node.state === "current")
       return status === "intervention" ? status : (open.get(node.id) ?? status);
+    if (line?.outcome === "cancelled") return line.outcome;
     if (node.state === "failed" || line?.passed === false || line?.outcome === "failure") return "failed";
     return node.state === "done" ? "committed" : line?.outcome;
   }
@@ -30,22 +32,27 @@ export function Graph({ drawing, timeline, status, chosen, linkTo }) {
     const ids = new Set(own.map((node) => node.id));
     return {
       name: group.name,
-      nodes: own.map((node) => ({ ...node, isCurrent: node.state === "current" || open.has(node.id) })),
+      nodes: own.map((node) => ({
+        ...node,
+        isCurrent: node.state === "current" || open.has(node.id),
+        isLast: node.id === last,
+      })),
       edges: drawing.edges.filter((edge) => ids.has(edge.source) && ["next", "event"].includes(edge.kind)),
     };
   });
   const structure = drawing.edges.map((edge) => edgeKey(edge) + edge.label).join();
   const placed = useMemo(() => groups.map(({ nodes, edges }) => place(nodes, edges)), [structure]);
-  const scale = ({ width }) => zoom * Math.max(Math.min(room / width, 1), SMALLEST_READABLE);
+  const scale = ({ width }) => zoom * Math.max(Math.min(room / width, 1), isWide ? 0 : SMALLEST_READABLE);
 
   useLayoutEffect(() => {
     const observer = new ResizeObserver(([entry]) => setRoom(entry.contentRect.width));
     observer.observe(box.current);
     return () => observer.disconnect();
   }, []);
-  // It keeps the current step in view, until a person takes over.
+  // It keeps the current step in view, or else the last, until a person takes over.
   useEffect(() => {
-    const target = [...box.current.querySelectorAll(".current")].at(-1) ?? box.current.querySelector(".node");
+    const all = (selector) => [...box.current.querySelectorAll(selector)];
+    const target = all(".current").at(-1) ?? all(".final")[0] ?? all(".node")[0];
     if (isTouched.current) return;
     const [inner, outer] = [target.getBoundingClientRect(), box.current.getBoundingClientRect()];
     const isSeen = inner.top >= outer.top && inner.bottom <= Math.min(outer.bottom, innerHeight);
@@ -54,7 +61,7 @@ export function Graph({ drawing, timeline, status, chosen, linkTo }) {
       inner.left + inner.width / 2 - outer.left - outer.width / 2,
       isSeen ? 0 : inner.top + inner.height / 2 - outer.top - seenHeight / 2,
     );
-  }, [[...open.keys()].join(), room, zoom]);
+  }, [[...open.keys()].join(), last, room, zoom, isWide]);
   const touch = () => (isTouched.current = true);
   const drag = (event) =>
     event.buttons === 1 && event.pointerType === "mouse" && box.current.scrollBy(-event.movementX, -event.movementY);
@@ -69,7 +76,7 @@ export function Graph({ drawing, timeline, status, chosen, linkTo }) {
       <span class="last tools">
         ${tool("minus", "Zoom out", () => setZoom(Math.max(zoom / 1.25, 0.15)))}
         ${tool("plus", "Zoom in", () => setZoom(Math.min(zoom * 1.25, 2)))}
-        ${tool("fit", "Give the graph the whole width", () => (setWide(!isWide), setZoom(1)), isWide)}
+        ${tool("fit", "Show the whole graph", () => (setWide(!isWide), setZoom(1)), isWide)}
       </span>
     </header>
     <div class="canvas" ref=${box} onWheel=${touch} onPointerDown=${touch} onFocusIn=${touch} onPointerMove=${drag}>

@@ -21,7 +21,7 @@ export function Picture({ name, nodes, edges, placed, scale, standing, chosen, l
     const label = [node.name, node.kind, word ?? "not reached", visits, node.detail].filter(Boolean).join(", ");
     return html`<a key=${node.id} href=${linkTo(node.id)} aria-label=${label}
       aria-current=${node.id === chosen ? "true" : undefined}
-      class=${classes("node", word ? look(word).tone : "idle", node.isCurrent && "current")}>
+      class=${classes("node", word ? look(word).tone : "idle", node.isCurrent && "current", node.isLast && "final")}>
       <title>${node.name}: ${node.detail}</title>
       ${children(word === "running" ? "spinner" : node.kind)}
     </a>`;
