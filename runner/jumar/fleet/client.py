@@ -28,7 +28,6 @@ from jumar_schemas.snapshot import TERMINALS
 
 UNKNOWN = cast(Status, "unknown")
 """The one status that only a fleet has: its worker does not answer, or no longer has it."""
-AWAY = "worker_unreachable"
 WORKER_PATIENCE = timedelta(seconds=10)
 MOVE_SECONDS = 60.0
 LONGEST_POLL = 1.0
@@ -146,7 +145,7 @@ class Fleet:
                 await anyio.sleep(0.2)
             return record.standing
         why = f"No worker on the task queue {record.queue} has carried the order out yet. It stands until one does."
-        raise Refused(AWAY, f"{why} {follow}")
+        raise Refused("worker_unreachable", f"{why} {follow}")
 
     async def list(
         self, wanted: Callable[[Standing], bool], statuses: tuple[str, ...], limit: int, stuck: bool = False
@@ -221,7 +220,7 @@ class Fleet:
             raise Refused(reply.refusal.code, reply.refusal.message)
         if reply is None and record.is_open:
             why = f"The worker {standing.worker} does not answer. Give this again when it is back; that is safe."
-            raise Refused(AWAY, why)
+            raise Refused("worker_unreachable", why)
         if reply is None or reply.report is None:
             if record.is_open and (lost := _lost(standing)):
                 raise Refused(lost.code, lost.message)
@@ -267,7 +266,7 @@ async def _read(execution: WorkflowExecution) -> _Record:
 
 
 def is_away(report: Report) -> bool:
-    return report.error is not None and report.error.code == AWAY
+    return report.error is not None and report.error.code == "worker_unreachable"
 
 
 def _told(standing: Standing, reply: Reply | None) -> Report:
@@ -286,14 +285,14 @@ def _told(standing: Standing, reply: Reply | None) -> Report:
 def _lost(standing: Standing) -> Error | None:
     """For one that its worker does not have. None if that may be about to admit it."""
     had_begun = standing.status not in ("ready", "running")
-    if standing.worker and (had_begun or (standing.error and standing.error.code == messages.FACTS_MISSING)):
+    if standing.worker and (had_begun or (standing.error and standing.error.code == "facts_missing")):
         return messages.facts_missing(standing.delivery, standing.worker)
     return None
 
 
 def _away(standing: Standing) -> Error:
     return Error(
-        AWAY,
+        "worker_unreachable",
         f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back. "
         f"If it is lost for good: jumar resume {standing.delivery} --elsewhere",
     )

@@ -92,7 +92,7 @@ class DeliveryFlow:
             return None
         if outcome.final:
             return outcome.final
-        if course.is_cancelled and outcome.error and outcome.error.code == messages.FACTS_MISSING:
+        if course.is_cancelled and outcome.error and outcome.error.code == "facts_missing":
             course.is_moving = True  # only the seal can still tell whether it had published
             return None
         if outcome.is_declined:

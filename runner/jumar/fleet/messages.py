@@ -19,7 +19,6 @@ REFUSED = "It was refused, and no step ran."
 TOO_NEW = Error(
     "store_too_new", "A later Jumar submitted this, in a format that a worker cannot read. Upgrade them all."
 )
-FACTS_MISSING = "facts_missing"
 
 # Temporal refuses a payload of over 2 MB, and warns of a memo of over 2 KB.
 MAX_SUBMISSION = 1536 * 1024
@@ -38,7 +37,7 @@ def own_queue(worker: str) -> str:
 
 def facts_missing(delivery: str, worker: str) -> Error:
     why = f"The home of the worker {worker} no longer has this Delivery. End it with: jumar cancel {delivery}"
-    return Error(FACTS_MISSING, f"{why}\nOr start it anew with: jumar resume {delivery} --elsewhere")
+    return Error("facts_missing", f"{why}\nOr start it anew with: jumar resume {delivery} --elsewhere")
 
 
 class Submission(Frozen, frozen=True, kw_only=True):

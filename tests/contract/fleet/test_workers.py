@@ -40,7 +40,7 @@ def test_a_delivery_that_waits_takes_no_slot_and_its_deadline_wakes_it(fleet, la
     assert fleet.json("answer", "asks", '{"word": "yes"}')["status"] == "success"
     assert f"branch jumar/asks in {fleet.remote.url}" in fleet.cli("status", "asks").stdout
     assert "already ended" in fleet.cli("cancel", "asks").stderr
-    until(lambda: re.search(r"expires +incomplete.*\nasks +success", fleet.cli("list").stdout))
+    until(lambda: re.search(r"expires +incomplete.*\n  .*not answered.*\nasks +success", fleet.cli("list").stdout))
     assert fleet.json("list", "--limit", "1")["more"]
     chosen = ("--status", "success,unknown", "--repo", fleet.remote.url, "--since", "1h")
     assert [row["delivery"] for row in fleet.json("list", *chosen)["deliveries"]] == ["asks"]
