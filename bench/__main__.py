@@ -90,12 +90,14 @@ def alone(bench):
 
 def flight(bench):
     count, at_200 = bench.sized(10_000), ("throughput.measure", "ours.native", 200, 3)
-    rates = [take(*at_200)["steps_per_s"]]
-    found = bench.once(f"{count:,} in flight, with 1,024 open files", "load.in_flight", count)
-    rates.append(take(*at_200)["steps_per_s"])
-    bench.target("percent of the rate at 200", 100 * found["steps_per_s"] / statistics.mean(rates), least=70)
+    title, many = "Steps a second, the many with 1,024 open files", f"{count:,} in flight"
+    rate = bench.compare(title, "steps_per_s", {"200 in flight": at_200, many: ("load.in_flight", count)})
+    bench.target("percent of the rate at 200", 100 * rate[many] / rate["200 in flight"], least=70)
+    runs = bench.figures[title][many]["runs"]
+    worst = {name: max(run[name] for run in runs) for name in runs[0] if name not in ("steps_per_s", "cancels")}
+    print("  the worst of the runs: " + ", ".join(f"{name} {value:,.1f}" for name, value in worst.items()))
     for name, most in [("peak_mib", 1024), ("inspect_p99_ms", 100), ("cancel_p99_ms", 100), ("lag_p99_ms", 50)]:
-        bench.target(name, found[name], most=most)
+        bench.target(name, worst[name], most=most)
 
 
 def soak(bench):
@@ -130,7 +132,9 @@ def git(bench):
 
 def tracing(bench):
     probes = {"off": ("throughput.measure", "ours.native", 200, 2), "on": ("tracing.exporting", 200, 2)}
-    bench.compare("Steps a second, with OTLP export", "steps_per_s", probes)
+    bench.compare(title := "Steps a second, with OTLP export", "steps_per_s", probes)
+    received = min(run["spans_received_percent"] for run in bench.figures[title]["on"]["runs"])
+    print(f"  at least {received:.1f}% of the spans arrived")
     found = bench.once("Exit with a hung collector", "tracing.exit_with_a_hung_collector")
     bench.target("seconds", found["seconds"], most=5)
 

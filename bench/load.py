@@ -45,7 +45,7 @@ async def in_flight(folder, count):
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
     workflow, agent = workloads.chain(folder)
     sleeps, inspects, cancels, running, peak = [], [], [], set(), 0
-    under_way, pauses = asyncio.Event(), []
+    under_way, pauses, ends = asyncio.Event(), [], []
 
     def time_the_collector(phase, _):
         pauses.append(time.perf_counter() - (pauses.pop() if phase == "stop" else 0))
@@ -73,7 +73,7 @@ async def in_flight(folder, count):
             await asyncio.sleep(0.2)
             if name in running:
                 await timed(system.runner.inspect(name), inspects)
-                await timed(system.runner.cancel(name), cancels)
+                ends.append((await timed(system.runner.cancel(name), cancels)).status)
 
     async with opened(folder) as system:
         await run("warm")
@@ -84,6 +84,7 @@ async def in_flight(folder, count):
         for watcher in watchers:
             watcher.cancel()
     assert peak == count and sum(run.result() == ("success", STEPS) for run in runs) >= count - PROBES
+    assert "cancelled" in ends and set(ends) <= {"cancelled", "success"}  # one may end just before its cancel
     return {
         "steps_per_s": sum(run.result()[1] for run in runs) / seconds,
         "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
@@ -148,4 +149,5 @@ async def long_loop(folder, visits):
         report = await system.runner.execute(await system.admit(workflow, repo=None, agent=agent))
         seconds = time.perf_counter() - began
     assert (len(report.path), report.results["work"]) == (visits, replies[-1]["result"])
-    return {"seconds": seconds, "bytes": sum(path.stat().st_size for path in (folder / "home").glob("*.db*"))}
+    stores = (path for path in (folder / "home").glob("*.db*") if path.stem != "admission")  # that has the script
+    return {"seconds": seconds, "bytes": sum(path.stat().st_size for path in stores)}

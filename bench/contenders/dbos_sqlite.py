@@ -1,6 +1,7 @@
 """DBOS with its default system database, SQLite: an async workflow of async steps, called directly."""
 
-from contextlib import asynccontextmanager
+import sqlite3
+from contextlib import asynccontextmanager, closing
 
 from dbos import DBOS, SetWorkflowID
 
@@ -19,6 +20,10 @@ async def workflow():
 
 @asynccontextmanager
 async def durable(folder):
+    # Like the others. Left alone it has a rollback journal, which takes four times the syncs.
+    with closing(sqlite3.connect(folder / "dbos.db")) as db:
+        assert db.execute("PRAGMA journal_mode=WAL").fetchone() == ("wal",)
+        assert db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL is every connection's default
     DBOS(config={"name": "bench", "system_database_url": f"sqlite:///{folder}/dbos.db", "log_level": "ERROR"})
     DBOS.launch()
 

@@ -8,14 +8,18 @@ from bench.workloads import chain
 @asynccontextmanager
 async def opened(engine, folder):
     workflow, agent = chain(folder)
-    async with jumar.open(jumar.Config(home=folder / "home", engine=engine)) as system:
+    config, reports = jumar.Config(home=folder / "home", engine=engine), {}
+    async with jumar.open(config) as system:
 
         async def run(name):
             report = await system.runner.execute(await system.admit(workflow, id=name, repo=None, agent=agent))
             assert report.status == "success", report
+            reports[name] = report
             return [report.results[step] for step in report.path]
 
         yield run
+    async with jumar.open(config) as system:
+        assert {name: await system.runner.inspect(name) for name in reports} == reports
 
 
 native = functools.partial(opened, "native")
