@@ -1,5 +1,6 @@
 """Builds a Runner: it picks each part by exact key, wires the channels, and publishes it only if all have started."""
 
+import inspect
 import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -118,6 +119,8 @@ async def assemble(
 ) -> AsyncIterator[Assembly]:
     if not isinstance(config, Config):
         raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
+    if inspect.iscoroutinefunction(on_event):
+        raise Refused("invalid_config", "on_event is called on a thread of its own, so it cannot be async. Use `def`.")
     async with AsyncExitStack() as stack:
         sink = Sink(on_event)
         stack.callback(sink.close)

@@ -33,16 +33,26 @@ class Runner:
         if not _is_frozen(activation):
             raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
         await self._pacer.turn()
-        return await self._drive(Execute(activation.delivery, activation))
+        message = Execute(activation.delivery, activation)
+        report = await self._drive(message)
+        # An answer came while the run was on its way out. Whoever gave it may have joined that run, or found it busy.
+        while report.status == "ready" and not report.error:
+            try:
+                report = await self._drive(message)
+            except Refused as refusal:
+                if refusal.code != "busy":
+                    raise
+                return await self.inspect(activation.delivery)
+        return report
 
-    async def inspect(self, delivery: str) -> Report:
+    async def inspect(self, id: str) -> Report:
         """Where a Delivery stands, whichever process drives it. Changes nothing."""
-        return await self._coordinator.call(Inspect(self._resolver.activation(delivery).delivery))
+        return await self._coordinator.call(Inspect(self._resolver.activation(id).delivery))
 
-    async def cancel(self, delivery: str) -> Report:
+    async def cancel(self, id: str) -> Report:
         """End a Delivery for good, and return once it has stopped and cleaned up. A settled one stays as it is."""
         with self._pacer.precedence():
-            return await self._cancel(delivery)
+            return await self._cancel(id)
 
     async def _cancel(self, delivery: str) -> Report:
         activation = self._resolver.activation(delivery)

@@ -71,7 +71,7 @@ class Store:
             with self._reading:
                 return self._reader.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise _refusal(self.path, error) from error
+            raise (_closed() if self._closing else _refusal(self.path, error)) from error
 
     def row(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
@@ -87,7 +87,7 @@ class Store:
         A cancellation waits for the commit, so no write lands after its caller has gone.
         """
         if self._closing:
-            raise Refused("runner_closed", "The Runner is closed. Open another to go on.")
+            raise _closed()
         batch = self._batch
         place = len(batch.writes)
         batch.writes.append(work)
@@ -259,6 +259,10 @@ def _refusal(path: Path, error: sqlite3.Error) -> Refused:
         "storage_error",
         f"Cannot use {path}: {error}. Check that its disk has room and that you may write there, then try again.",
     )
+
+
+def _closed() -> Refused:
+    return Refused("runner_closed", "The Runner is closed. Open another to go on.")
 
 
 def damaged(path: Path, why: str) -> Refused:

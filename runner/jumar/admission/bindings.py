@@ -105,9 +105,9 @@ class Choices:
                 return self._scripted("replies", wish.spec)
             provider, _, model = str(wish.spec).partition(":")
             if provider not in self._providers.keys:
-                raise Refused(
-                    "unknown_provider", f"There is no Provider {provider!r}. {hint(provider, self._providers.keys)}"
-                )
+                is_file = provider.endswith((".yaml", ".yml", ".json"))
+                advice = f"For a script, write script:{provider}" if is_file else hint(provider, self._providers.keys)
+                raise Refused("unknown_provider", f"There is no Provider {provider!r}. {advice}")
             if not model.strip() or not model.isprintable():
                 what = "FILE" if provider == "script" else "MODEL"
                 raise Refused("invalid_binding", f"{wish.spec!r} names no {what.lower()}. Write {provider}:{what}")
