@@ -1,6 +1,9 @@
+import time
 from urllib.parse import quote
 
 import pytest
+
+from tests.support.web import PATIENCE
 
 pytestmark = pytest.mark.anyio
 
@@ -78,3 +81,17 @@ async def test_a_work_shows_its_executions_as_stored_or_as_observed(lab, served,
     seen = served.get(f"works/w?observe={observe}")
     assert seen["executions"][0]["projection"]["outcome"] == "cancelled"
     assert "execution_terminal" in [fact["kind"] for fact in seen["facts"]]
+
+
+def test_a_running_commands_output_is_shown_but_for_what_may_begin_a_credential(lab, served, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-0123456789abcdef")
+    latch = lab.latch()
+    command = f'printf "sk-01""23456789abcdef and sk-012345"; {latch.hold}'
+    lab.given(f"steps:\n  work: {{run: '{command}', next: success}}").start(*lab.run_arguments())
+    latch.wait()
+    path, tag, entries = f"/api/deliveries/d/attempt?key={served.get('deliveries/d')['timeline'][0]['key']}", "", []
+    deadline = time.monotonic() + PATIENCE
+    while not entries and time.monotonic() < deadline:
+        if (reply := served.call("GET", path, if_none_match=tag)).status == 200:
+            tag, entries = reply.headers["etag"], reply.json["transcript"]["entries"]
+    assert [entry["text"] for entry in entries] == ["[credential] and "]

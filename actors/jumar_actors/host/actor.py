@@ -58,7 +58,7 @@ class Host(Actor):
         tables = (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)
         async with open_store(self._home / "host.db", self._guest, *tables) as self._store:
             self._services = self._with_processes(processes.Processes(self._store, self._max_commands))
-            self._history = History(self._store, self._services.resolver)
+            self._history = History(self._store, self._services.resolver, self._services.packages)
             yield
 
     def handlers(self) -> Handlers:

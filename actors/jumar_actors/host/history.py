@@ -1,8 +1,10 @@
 """What the Host tells an operator."""
 
+from pathlib import Path
+
 import msgspec
 
-from jumar_actors.host import inheritance, log
+from jumar_actors.host import inheritance, log, printed
 from jumar_actors.kernel import upkeep, values
 from jumar_actors.kernel.actor import Handlers
 from jumar_actors.kernel.store import Store
@@ -15,6 +17,7 @@ from jumar_schemas.channels.operator import (
     ReadFacts,
     ReadLogRevision,
     ReadPositions,
+    ReadPrinted,
 )
 from jumar_schemas.facts import Based, Commit, Fact, Version
 from jumar_schemas.ports import Resolver
@@ -35,7 +38,8 @@ _TRANSITION = msgspec.json.Decoder(_Transition)
 
 
 class History:
-    def __init__(self, store: Store, resolver: Resolver) -> None:
+    def __init__(self, store: Store, resolver: Resolver, packages: Path) -> None:
+        self._packages = packages
         self._resolver = resolver
         self._store = store
 
@@ -47,6 +51,7 @@ class History:
             ReadBaseline: self._read_baseline,
             ReadFacts: self._read_facts,
             ReadPositions: self._read_positions,
+            ReadPrinted: self._read_printed,
             ReadLogRevision: self._read_revision,
         }
 
@@ -89,7 +94,11 @@ class History:
         last = _TRANSITION.decode(row[0])
         return Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
 
+    async def _read_printed(self, message: ReadPrinted) -> str:
+        return printed.read(printed.place(self._packages, message.delivery, message.key))
+
     async def _read_revision(self, message: ReadLogRevision) -> str:
         if not message.delivery:
             return upkeep.revision(self._store)
-        return str(self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0])
+        latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]
+        return f"{latest} {printed.revision(self._packages, message.delivery)}"

@@ -8,9 +8,9 @@ from jumar.operator.owners import Owners
 from jumar.operator.places import PROGRAM
 from jumar.operator.timeline import moment
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.operator import Noted, ReadFacts, ReadTranscript
+from jumar_schemas.channels.operator import Noted, ReadFacts, ReadPrinted, ReadTranscript
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Began, Commit, Ran
+from jumar_schemas.facts import Began, Commit, Intent, Ran
 from jumar_schemas.history import Entry, Transcript
 
 _ATTEMPT = re.compile(r"[\w./]+/\d+", re.ASCII)
@@ -44,9 +44,14 @@ async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> d
         if not told and attempt not in within:
             raise unknown_key(delivery, attempt)
         entries = list(told.entries if told else ())
-        for noted in within[attempt]:
-            if isinstance(ran := noted.fact, Ran) and PROGRAM.fullmatch(ran.key, len(attempt)):
-                entries.append(Entry(moment(noted.at), "output", ran.output, ran.key))
+        latest_of = {noted.fact.key: noted for noted in within[attempt] if isinstance(noted.fact, Intent | Ran)}
+        for key, noted in latest_of.items():
+            if not PROGRAM.fullmatch(key, len(attempt)):
+                continue
+            if isinstance(noted.fact, Ran):
+                entries.append(Entry(moment(noted.at), "output", noted.fact.output, key))
+            elif so_far := await owners.host.call(ReadPrinted(delivery, key)):
+                entries.append(Entry(moment(noted.at), "output", so_far, key))
         transcripts[attempt] = Transcript(tuple(entries), bool(told and told.is_cut))
     return transcripts
 

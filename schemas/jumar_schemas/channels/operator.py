@@ -145,6 +145,12 @@ class ReadPositions(OperatorToHost[list[Position]], frozen=True):
     deliveries: tuple[str, ...]
 
 
+class ReadPrinted(OperatorToHost[str], frozen=True):
+    """What a program with no known end has printed so far."""
+
+    key: str
+
+
 class ReadLogRevision(OperatorToHost[str], frozen=True):
     pass
 

@@ -28,7 +28,7 @@ def test_watch_a_run_of_another_process_answer_it_and_see_the_diff(lab, served, 
     page.get_by_role("region", name="Running").get_by_role("link", name="d", exact=True).click()
     expect(page.get_by_role("link", name="check, command, running")).to_be_visible()
     expect(page.get_by_role("region", name="Log")).to_contain_text("echo all well")
-    expect(page.get_by_role("region", name="Log")).to_contain_text("Its output appears when it ends.")
+    expect(page.get_by_role("region", name="the output")).to_have_text("all well")
     latch.release()
     assert finish(owner)[0] == 3
     expect(page.get_by_role("region", name="the output")).to_have_text("all well")

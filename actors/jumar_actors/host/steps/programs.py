@@ -1,7 +1,9 @@
 """Runs a command, Gate or setup command at most once for its key. Values reach it as argv, environment or stdin."""
 
+import functools
 import shlex
 import textwrap
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -9,6 +11,7 @@ from typing import Self
 import anyio
 from anyio.abc import ByteReceiveStream
 
+from jumar_actors.host import printed
 from jumar_actors.host.core.commands import TIMED_OUT
 from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.steps.site import Attempt
@@ -83,15 +86,17 @@ async def run_once(
         run.tell(announce, step, f"$ {program.title}", attempt.key)
         tail, stdout = bytearray(), bytearray()
         merged = not program.keeps_stdout
+        place = printed.place(run.services.packages, run.delivery, key)
+        show = functools.partial(printed.keep_showing, place, tail, OUTPUT_TAIL, run.environment)
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
-            code = await _converse(child, program, timeout, tail, stdout)
+            code = await _converse(child, program, timeout, tail, stdout, show)
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with anyio.CancelScope(shield=True):
                 output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]
                 fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
-                printed = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
+                whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
                 exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
-                ran = Ran(key, exit_code, output.decode(errors="ignore"), printed, code is None)
+                ran = Ran(key, exit_code, output.decode(errors="ignore"), whole, code is None)
                 await run.log.add(ran)
     if spans and key != attempt.key:
         error = "timeout" if ran.timed_out else "command_failed" if ran.exit_code else None
@@ -101,7 +106,12 @@ async def run_once(
 
 
 async def _converse(
-    child: Child, program: Program, timeout: float | None, tail: bytearray, stdout: bytearray
+    child: Child,
+    program: Program,
+    timeout: float | None,
+    tail: bytearray,
+    stdout: bytearray,
+    show: Callable[[], Awaitable[None]],
 ) -> int | None:
     """The exit status, or None after a timeout."""
 
@@ -117,13 +127,19 @@ async def _converse(
             if whole is not None and len(whole) <= types.MAX_VALUE_BYTES:
                 whole.extend(chunk)
 
-    code = None
+    async def keep_showing() -> None:
+        with showing:
+            await show()
+
+    code, showing = None, anyio.CancelScope()
     async with task_group() as tasks:
+        tasks.start_soon(keep_showing)
         tasks.start_soon(feed)
         tasks.start_soon(collect, child.stdout, stdout if program.keeps_stdout else None)
         tasks.start_soon(collect, child.stderr, None)
         with anyio.move_on_after(timeout):
             code = await child.process.wait()
+        showing.cancel()
         await child.kill()
         # The pipes may have been handed to a service that is not ours to kill.
         tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_TIMEOUT

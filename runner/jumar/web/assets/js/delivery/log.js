@@ -75,8 +75,7 @@ function Program({ program, output, isRunning }) {
   return html`${program.kind !== "command" && html`<span class="tag">${program.kind}</span> `}
     <code class="prose">${program.command}</code>${" "}
     <span class="tag ${code === 0 ? "good" : code === null ? "quiet" : "bad"}">${end}</span>
-    ${output && html`<${Text} text=${unwound(output)} label="the output" />`}
-    ${end === "running" && html`<p class="dim">Its output appears when it ends.</p>`}`;
+    ${output && html`<${Text} text=${unwound(output)} label="the output" />`}`;
 }
 
 function Exchange({ request, answer }) {

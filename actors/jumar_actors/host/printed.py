@@ -1,0 +1,62 @@
+"""What a program has printed so far, for an operator. Nothing depends on it, so it is never synced."""
+
+import codecs
+import hashlib
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.tasks import in_thread
+
+INTERVAL = 0.5
+
+
+def place(packages: Path, delivery: str, key: str) -> Path:
+    """It goes with the Delivery's `$JUMAR_PACKAGE`."""
+    return _folder(packages, delivery) / hashlib.sha256(key.encode()).hexdigest()[:32]
+
+
+async def keep_showing(path: Path, output: bytearray, most: int, environment: Environment) -> None:
+    """Until it is cancelled."""
+    shown = b""
+    while True:
+        await anyio.sleep(INTERVAL)
+        if output != shown:
+            shown = bytes(output)
+            await in_thread(_write, path, _redacted(shown, environment).encode()[-most:].decode(errors="ignore"))
+
+
+def _redacted(output: bytes, environment: Environment) -> str:
+    """An end that may be the start of a credential is held back."""
+    text = environment.redact(codecs.getincrementaldecoder("utf-8")("replace").decode(output))
+    starts = (size for secret in environment.secrets() for size in range(len(secret)) if text.endswith(secret[:size]))
+    return text[: len(text) - max(starts, default=0)]
+
+
+def _write(path: Path, text: str) -> None:
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        (draft := path.with_suffix(".new")).write_bytes(text.encode())
+        draft.replace(path)
+
+
+def read(path: Path) -> str:
+    try:
+        return path.read_bytes().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def revision(packages: Path, delivery: str) -> int:
+    """Each write renames a file into the folder."""
+    try:
+        return os.stat(_folder(packages, delivery)).st_mtime_ns
+    except OSError:
+        return 0
+
+
+def _folder(packages: Path, delivery: str) -> Path:
+    return packages / delivery / "printed"
