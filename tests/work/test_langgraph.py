@@ -41,8 +41,8 @@ async def test_identity_a_thread_resumed_from_its_checkpoint_in_another_process_
     paused = await core.start("login", "langgraph", graph)
     assert (brief(paused), paused.detail) == (PAUSED, "interrupted at approve; resume it with a VALUE")
     before = last_checkpoint(paused)
-    resumed = await anyio.run_process([*JUMAR, "work", "resume", paused.id, "approved", "--json"])
-    assert b"finalized: approved" in resumed.stderr
+    resumed = await anyio.run_process([*JUMAR, "work", "resume", paused.id, "approved", "--json"], check=False)
+    assert (resumed.returncode, b"finalized: approved" in resumed.stderr) == (0, True), resumed.stderr
     assert json.loads(resumed.stdout)["execution"]["id"] == paused.id
     (done,) = await core.executions("login")
     assert (brief(done), done.native_refs) == (SUCCEEDED, paused.native_refs)

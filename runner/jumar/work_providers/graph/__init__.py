@@ -42,6 +42,8 @@ class _Resume(requests.Request, frozen=True):
 
 class GraphThreads(Provider):
     supports_resume = True
+    observe_timeout = 120.0
+    """The first look imports LangGraph and the graph's module, which on a busy machine can take half a minute."""
 
     def __init__(self, site: Site) -> None:
         self._folder = site.folder
