@@ -46,8 +46,9 @@ class History:
         site = self._site(message.manifest)
         found = await in_thread(remains.survey, site, self._preserved(message.delivery))
         published = Facts(self._store, message.delivery).get("published", Published)
-        if site.workspace.remote and published and published.publication.state == "published":
-            return replace(found, unmerged=None)  # its branch is at the remote, and never in the cache
+        remote, publication = site.workspace.remote, published.publication if published else None
+        if remote and publication and (publication.state == "published" or publication.ref == remote.seal):
+            return replace(found, unmerged=None)  # the remote has it, on its branch or below its seal
         return found
 
     async def _remove_remains(self, message: RemoveRemains) -> None:

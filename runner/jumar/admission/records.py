@@ -128,7 +128,7 @@ class Records:
         row = (
             manifest.delivery,
             activation.definition.workflows[0].name,
-            workspace.repo if workspace else None,
+            workspace and (workspace.remote.url if workspace.remote else workspace.repo),
             manifest.admitted_ms,
             workspace is None,
             activation.signature,

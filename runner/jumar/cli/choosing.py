@@ -30,7 +30,9 @@ def filter_of(arguments: Namespace) -> Filter:
 
 
 def repo_around(folder: str) -> str:
-    """A repository that is gone is named by the path that it had."""
+    """A repository that is gone is named by the path that it had, and a fleet's by its URL."""
+    if re.match(r"[^/]+:", folder) and not os.path.lexists(folder):
+        return folder
     path = Path(os.path.realpath(folder))
     above = (path, *path.parents) if os.path.isdir(path) else ()
     return str(next((each for each in above if os.path.lexists(each / ".git")), path))

@@ -320,3 +320,17 @@ def test_prune_on_a_worker_warns_only_of_a_result_that_was_not_published(fleet, 
     fleet.json("resume", "lost", expect=1)
     pruned = json.loads(lab.cli("prune", "d", "lost", "--json", expect=0, env=_at(worker)).stdout)["deliveries"]
     assert {each["delivery"]: bool(each["remains"]["unmerged"]) for each in pruned} == {"d": False, "lost": True}
+
+
+def test_a_workers_home_knows_a_delivery_by_its_url_and_a_conflict_by_its_seal(fleet, lab):
+    worker = fleet.worker()
+    lab.given(WRITES.replace("EFFECT", "true"))
+    fleet.submit()
+    fleet.reaches("success")
+    assert "merge" not in lab.cli("status", "d", env=_at(worker)).stdout
+    lab.given(WRITES.replace("EFFECT", f"git -C {fleet.remote.folder} branch jumar/late main"))
+    fleet.submit(id="late")
+    fleet.json("resume", "late", expect=7)
+    rows = lab.json("list", "--repo", fleet.remote.url, env=_at(worker))["deliveries"]
+    assert [row["repo"] for row in rows] == [fleet.remote.url] * 2
+    assert not lab.json("prune", "late", env=_at(worker))["deliveries"][0]["remains"]["unmerged"]

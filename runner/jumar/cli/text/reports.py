@@ -142,7 +142,7 @@ def _next(report: Report, workspace: Workspace | None, aftermath: Aftermath) -> 
     if aftermath.last_step:
         return f"jumar fork {report.delivery} --from {aftermath.last_step}"
     publication = report.publication
-    if not workspace or workspace.in_place or not publication or not publication.ref:
+    if not workspace or workspace.in_place or workspace.remote or not publication or not publication.ref:
         return ""
     # A branch of the user's own choice is where they wanted it.
     is_ours = publication.ref == f"refs/heads/jumar/{report.delivery}"
