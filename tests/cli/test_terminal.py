@@ -78,3 +78,22 @@ def test_keys_that_were_typed_before_a_wait_do_not_answer_it_and_ctrl_c_leaves_i
     terminal.answer("approved (y/n): ", "\x03")
     assert (terminal.finish(), terminal.lines[-1].split()) == (3, ["then", "jumar", "resume", "d"])
     assert "elsewhere" not in terminal.text
+
+
+def test_a_diff_in_a_wait_is_shown_as_the_file_has_it_and_stays_behind_the_margin(lab, on_terminal):
+    lines = "".join(f"{letter * 150}\\n" for letter in "x字")
+    lab.given(
+        """
+        steps:
+          work: {role: engineer, prompt: p, next: ok}
+          ok: {wait: "Ship? {{ delivery.diff }}", next: success}
+        """,
+        f'work: [{{write: {{src/b: "a\\e[31mb\\n{lines}"}}, result: {{summary: s}}}}]',
+    )
+    terminal = on_terminal()
+    terminal.until("approved (y/n)")
+    assert "  | +a\\x1b[31mb" in terminal.lines
+    assert {line[:4] for line in terminal.lines if "xxx" in line or "字" in line} == {"  | "}
+    terminal.type("\x04")
+    assert terminal.finish() == 3
+    assert lab.cli("list").stdout.splitlines()[-1] == "  wait at ok: Ship?"

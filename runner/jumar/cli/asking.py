@@ -3,7 +3,6 @@
 import os
 import sys
 import termios
-import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -12,7 +11,7 @@ import anyio
 
 from jumar.answers import Typed
 from jumar.cli.progress import Progress
-from jumar.cli.text.output import inert, is_in_foreground, note, one_line, paint
+from jumar.cli.text.output import behind_margin, inert, is_in_foreground, note, one_line, paint
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_schemas.reports import Request
@@ -118,8 +117,7 @@ class Asker:
 
 
 def _introduce(request: Request) -> None:
-    # Indented, so that no line of an agent's can pass for one of ours.
-    prompt = textwrap.indent(inert(request.prompt).strip("\n"), "  | ", lambda _: True)
+    prompt = behind_margin(request.prompt, "  | ", termios.tcgetwinsize(0)[1] or 80)
     until = f" It expires at {request.expires_at.astimezone():%Y-%m-%d %H:%M:%S}." if request.expires_at else ""
     advice = paint(f"Ctrl-D leaves it for later.{until}", "dim", sys.stderr)
     note(

@@ -4,11 +4,14 @@ import json
 import os
 import re
 import sys
+import textwrap
+import unicodedata
 from contextlib import suppress
 from typing import Any, TextIO
 
 import msgspec
 
+DIFF_HEADING = "diff --git "
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and the marks that reorder what is shown.
@@ -16,7 +19,10 @@ _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u20
 
 
 def inert(text: str) -> str:
-    plain = _COLOUR_CODE.sub("", text).replace("\r\n", "\n")
+    """Colour codes are dropped, except in the changed lines of a quoted diff, where a file holds them."""
+    prose, heading, rest = text.partition(DIFF_HEADING)
+    lines = (line if line.startswith(("+", "-")) else _COLOUR_CODE.sub("", line) for line in rest.split("\n"))
+    plain = (_COLOUR_CODE.sub("", prose) + heading + "\n".join(lines)).replace("\r\n", "\n")
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], plain)
 
 
@@ -28,6 +34,16 @@ def spelled_out(text: str) -> str:
 def one_line(text: str, width: int) -> str:
     line = " ".join(inert(text[: width * 8]).split())
     return line if len(line) <= width else f"{line[: width - 3]}..."
+
+
+def behind_margin(text: str, margin: str, columns: int) -> str:
+    """Wrapped, so that no part of it starts a line, where it could pass for Jumar's own."""
+    lines = []
+    for line in inert(text).expandtabs().strip("\n").split("\n"):
+        is_wide = any(unicodedata.east_asian_width(character) in ("W", "F") for character in line)
+        width = max(10, (columns - len(margin)) // (2 if is_wide else 1))
+        lines += textwrap.wrap(line, width, drop_whitespace=False, break_on_hyphens=False) or [""]
+    return "\n".join(margin + line for line in lines)
 
 
 def can_draw(stream: TextIO | None) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from jumar.cli.choosing import filter_of, moment_of, repo_around
 from jumar.cli.grammar.parser import UsageError
-from jumar.cli.text.output import one_line, paint, print_json, show
+from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
 from jumar.cli.text.reports import coloured
 from jumar.config import Config
 from jumar.factory import assemble
@@ -85,12 +85,13 @@ def _cells(row: Row) -> tuple[str, ...]:
         one_line(row.workflow, 40),
         row.step or "-",
         f"{row.admitted_at.astimezone():%Y-%m-%d %H:%M}",
-        str("~" / repo.relative_to(home) if home in repo.parents else repo),
+        str("~" / repo.relative_to(home)) if home in repo.parents else row.repo or "-",
     )
 
 
 def _needs(row: Row) -> Iterator[str]:
     for pending in row.pending:
-        yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}: {pending.prompt}"
+        asked = pending.prompt.partition(DIFF_HEADING)[0]
+        yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}: {asked}"
     if row.status in ("interrupted", "ready") and not row.pending:
         yield f"nothing is driving it: jumar resume {row.delivery}"
