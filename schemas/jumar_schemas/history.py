@@ -32,6 +32,11 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     """Both bound the time of admission."""
 
 
+class Spending(msgspec.Struct, frozen=True):
+    tokens: int | None
+    cost: float | None
+
+
 class Row(msgspec.Struct, frozen=True, kw_only=True):
     delivery: str
     status: Status
@@ -45,8 +50,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     step: str | None
     """Where the outermost workflow stands, or the step that it ended at."""
     pending: tuple[Pending, ...]
-    tokens: int | None
-    cost: float | None
+    usage: Spending
 
 
 class Page(msgspec.Struct, frozen=True):

@@ -13,7 +13,7 @@ from jumar_actors.language.spelling import hint
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.operator import Standing
 from jumar_schemas.errors import Refused
-from jumar_schemas.history import Filter, Row
+from jumar_schemas.history import Filter, Row, Spending
 from jumar_schemas.reports import Status
 
 STATUSES: tuple[Status, ...] = tuple(status for group in get_args(Status) for status in get_args(group))
@@ -66,8 +66,7 @@ async def rows(owners: Owners, found: Sequence[tuple[Admitted, Standing]]) -> tu
                 updated_at=max(datetime.fromtimestamp(position.at, UTC), admitted.admitted_at),
                 step=position.step or first_step,
                 pending=standing.pending,
-                tokens=usage.tokens,
-                cost=usage.cost,
+                usage=Spending(usage.tokens, usage.cost),
             )
         )
     return tuple(listed)

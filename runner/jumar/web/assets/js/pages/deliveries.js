@@ -164,7 +164,7 @@ function Table({ rows }) {
           <td class="wide">${row.workflow}</td>
           <td class="wide"><code>${row.step}</code></td>
           <td class="wider" title=${row.repo}>${format.baseName(row.repo)}</td>
-          <td class="wider dim">${format.usage(row)}</td>
+          <td class="wider dim">${format.usage(row.usage)}</td>
           <td class="end dim"><${When} at=${row.updated_at} /></td>
         </tr>`,
       )}
