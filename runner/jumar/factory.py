@@ -190,6 +190,7 @@ async def _start(
         bridges=bridges,
         engine=config.engine,
         emit=emit,
+        crashes=lambda: supervisor.crashes,
     )
     coordinator = supervisor.add("coordinator", lambda: Coordinator(home, guest, life, peers))
     await stack.enter_async_context(supervisor.running())

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import anyio
+import anyio.lowlevel
 import pytest
 
 from jumar_actors.kernel import reaper
@@ -99,6 +100,43 @@ async def test_an_order_given_in_advance_overrules_a_declared_restart(lab):
     await lab.interrupt_at(deploying(lab, "recovery: restart"))
     report = await lab.resume({"recover": "done", "result": {"url": "u"}})
     assert (report.status, lab.effects()) == ("success", ["build", "deploy"])
+
+
+async def test_an_order_given_in_advance_does_not_cover_a_crash_that_comes_after_it(lab):
+    latch = lab.latch()
+    lab.given(f"steps: {{deploy: {{run: '{lab.effect}; {latch.hold_once}', next: success}}}}")
+    async with lab.open(max_commands=1) as system, anyio.create_task_group() as tasks:
+        tasks.start_soon(system.runner.execute, await lab.admit(system, id="ahead"))
+        await latch.reached()
+        tasks.start_soon(system.runner.execute, await lab.admit(system))
+        while (await system.runner.inspect("d")).status == "ready":
+            await anyio.lowlevel.checkpoint()
+        tasks.cancel_scope.cancel()  # while it is in line for the one slot, so that nothing of it is cut short
+    (lab.folder / "latch.passed").rmdir()
+
+    async def crash():
+        await latch.reached()
+        assembly.supervisor.kill("host")
+
+    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
+        await assembly.system.answer("d", {"recover": "restart"})
+        tasks.start_soon(crash)
+        report = await assembly.system.runner.execute(await assembly.system.activation("d"))
+    assert (report.status, lab.effects()) == ("intervention", ["deploy", "deploy"])  # one is that of `ahead`
+
+
+async def test_an_order_given_in_advance_does_not_cover_a_later_step(lab):
+    latch = lab.latch()
+    lab.given(
+        f"""
+        steps:
+          check: {{run: 'true', recovery: restart, gates: ['{latch.hold_once}'], next: wreck}}
+          wreck: {{run: '{lab.effect}; rm -rf "$PWD"', next: success}}
+        """
+    )
+    await lab.interrupt_at(latch)
+    report = await lab.resume({"recover": "restart"})
+    assert (report.status, lab.effects()) == ("intervention", ["wreck"])
 
 
 @pytest.mark.parametrize(

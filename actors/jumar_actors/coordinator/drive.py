@@ -12,7 +12,15 @@ from jumar_actors.coordinator.ending import settle
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel.tasks import task_group
-from jumar_schemas.channels.coordinator_host import Recover, ResumeAction, ResumeWait, Start, Stop, Suspension
+from jumar_schemas.channels.coordinator_host import (
+    InspectThread,
+    Recover,
+    ResumeAction,
+    ResumeWait,
+    Start,
+    Stop,
+    Suspension,
+)
 from jumar_schemas.channels.coordinator_invocation import CancelActions
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Uncertain
@@ -61,8 +69,16 @@ class Drive:
         if self._found.claims:
             order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
             self._proposal = self._ledger.proposal(self._delivery)
+        ordered_at = await self._moment() if order else None
         outcome = await self._advance(supervised=order is not None)
-        return outcome if isinstance(outcome, Report) else await self._run_with_bridges(outcome, order)
+        if isinstance(outcome, Report):
+            return outcome
+        # An order in advance speaks of what was cut short before it, and of no later step or crash.
+        return await self._run_with_bridges(outcome, order if order and await self._moment() == ordered_at else None)
+
+    async def _moment(self) -> tuple[int, int]:
+        progress = await self._peers.host.call(InspectThread(self._delivery))
+        return len(progress.path), self._peers.crashes()
 
     async def _run_with_bridges(self, outcome: Report | Suspension, order: Answer | None) -> Report | None:
         async with task_group() as tasks:

@@ -1,6 +1,6 @@
 """What the Coordinator was handed."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from jumar_schemas.activation import EngineKey
@@ -24,5 +24,7 @@ class Peers:
     bridges: Mapping[RequestKind, Bridge]
     engine: EngineKey
     emit: Emit
+    crashes: Callable[[], int]
+    """How often any actor of this Runner has crashed."""
     unreleased: set[str] = field(default_factory=set)
     """Deliveries that this Runner has stopped driving, though it could not write so. It outlives a crash."""

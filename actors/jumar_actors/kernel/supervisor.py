@@ -33,6 +33,7 @@ class _Slot:
 
 class Supervisor:
     def __init__(self, emit: Emit, on_stopped: Callable[[], None] = lambda: None) -> None:
+        self.crashes = 0
         self._emit = emit
         self._on_stopped = on_stopped
         self._slots: dict[str, _Slot] = {}
@@ -119,6 +120,7 @@ class Supervisor:
         return Refused("killed", "it was killed")
 
     def _may_restart(self, slot: _Slot, cause: Refused) -> bool:
+        self.crashes += 1
         now = anyio.current_time()
         self._restarts.append(now)
         while self._restarts[0] < now - RESTART_WINDOW:
