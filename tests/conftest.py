@@ -11,13 +11,13 @@ PAIRS = list(itertools.product(["asyncio", "trio"], ["langgraph", "native"]))
 
 
 def pytest_addoption(parser):
-    parser.addoption("--all-pairs", action="store_true", help="run each engine on each backend, as CI does")
+    parser.addoption("--whole", action="store_true", help="run the slow tests too, and each engine on each backend")
 
 
 def pytest_collection_modifyitems(config, items):
     """By default a test that varies both runs on one pair, which its name picks."""
-    if not config.getoption("--all-pairs"):
-        items[:] = [item for item in items if not _is_spare(item)]
+    if not config.getoption("--whole"):
+        items[:] = [item for item in items if not _is_spare(item) and not item.get_closest_marker("slow")]
 
 
 def _is_spare(item):

@@ -31,6 +31,7 @@ def test_the_readmes_first_run_and_its_workflow(repo):
     load_workflow(repo / "ship.yaml")
 
 
+@pytest.mark.slow
 def test_the_demo_rolls_back_a_stray_write_and_fails_a_test_before_it_passes(tmp_path):
     env = os.environ | {"TMPDIR": str(tmp_path)}
     shown = subprocess.check_output(
@@ -50,6 +51,7 @@ def test_the_demo_rolls_back_a_stray_write_and_fails_a_test_before_it_passes(tmp
 @pytest.mark.parametrize(
     ("page", "printed"), [("embedding", "success {'shipped': '1.2'}"), ("observability", "invoke_workflow hello")]
 )
+@pytest.mark.slow
 def test_a_program(folder, page, printed):
     program = blocks(f"docs/{page}.md", "python")[0]
     assert printed in subprocess.check_output([sys.executable, "-c", program], text=True)

@@ -6,6 +6,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.docs import ROOT
 from tests.support.lab import JUMAR
 
@@ -27,6 +29,7 @@ def as_shell(kind, body):
         yield f"printf %s {shlex.quote(body)} > {body.split()[1]}"
 
 
+@pytest.mark.slow
 def test_each_command_exits_and_prints_as_the_page_says(tmp_path):
     blocks = re.findall(r"^```(\w+)\n(.*?)^```$", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S)
     Path(os.environ["HOME"], ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")

@@ -122,6 +122,7 @@ async def test_invariant_4_a_target_that_is_not_declared_is_never_committed(lab,
 
 
 @on_asyncio
+@pytest.mark.slow
 async def test_only_its_declared_limit_ends_a_loop_of_2000_visits(lab):
     lab.given(
         """

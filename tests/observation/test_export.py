@@ -53,6 +53,7 @@ def test_the_standard_variables_turn_on_export_under_the_callers_span(lab):
 
 
 @once
+@pytest.mark.slow
 def test_invariant_13_an_absent_refusing_or_hung_collector_changes_no_report_and_holds_up_no_exit(lab, monkeypatch):
     def run(name):
         report = lab.json(*lab.run_arguments(name))

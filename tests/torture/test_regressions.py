@@ -67,6 +67,7 @@ def assert_harmless(scenario, fault, seed=0):
 
 
 @pytest.mark.parametrize("promise", POWER_CUTS)
+@pytest.mark.slow
 def test_after_a_power_cut(promise):
     scenario, label, mark, skip, fates = POWER_CUTS[promise]
     assert_harmless(scenario, following(scenario, "power", label, mark, skip), seed_for(**fates))

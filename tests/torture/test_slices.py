@@ -63,5 +63,6 @@ def test_commits_objects_and_refs_are_synced_in_time():
 
 
 @pytest.mark.parametrize("safeguard", [name for name in proofs.CATCHERS if "store" not in name])
+@pytest.mark.slow
 def test_a_broken_safeguard_is_noticed(safeguard):
     assert proofs.caught(safeguard)

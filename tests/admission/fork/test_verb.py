@@ -67,6 +67,7 @@ def test_exit_codes_a_shortened_id_a_mended_package_and_a_replay(lab):
         "jumar_actors.custody.keeper:Keeper.baseline",
     ],
 )
+@pytest.mark.slow
 def test_a_killed_fork_needs_nothing_of_its_source_or_its_package(lab, call):
     before = succeed(lab)
     assert killed(lab, call, 1)
@@ -84,6 +85,7 @@ def test_a_killed_fork_needs_nothing_of_its_source_or_its_package(lab, call):
 
 @once
 @pytest.mark.parametrize("then", [FORK, ("prune", "d")])
+@pytest.mark.slow
 def test_the_ref_of_a_fork_that_was_killed_before_it_existed_does_not_stay(lab, then):
     def saved():
         return git(lab.repo, "for-each-ref", "--format=%(refname)", "refs/jumar/f/saved-*").split()
