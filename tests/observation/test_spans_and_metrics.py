@@ -2,6 +2,7 @@ import json
 import threading
 
 import anyio
+import anyio.lowlevel
 import pytest
 from opentelemetry import metrics, trace
 from opentelemetry.sdk.metrics import MeterProvider
@@ -93,9 +94,9 @@ async def test_metrics(lab):
     await run_and_resume(lab, meter_provider=meters)
     async with assemble(jumar.Config(home=lab.home), {}, None, None, meters) as assembly:
         assembly.supervisor.kill("host")
-        await anyio.wait_all_tasks_blocked()
-        await assembly.system.activation("d")
-        await assembly.admission.artifacts("d")
+        while not assembly.supervisor.crashes:
+            await anyio.lowlevel.checkpoint()
+        await assembly.admission.artifacts("d")  # it queues, since the new Host has yet to open its store
     (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
     points = {metric.name: metric.data.data_points for metric in scope.metrics}
     assert {point.attributes["jumar.status"]: point.value for point in points["jumar.deliveries"]} == {
