@@ -89,7 +89,8 @@ async def test_a_cancelled_attempt_has_its_span(lab):
     )
 
 
-async def test_metrics(lab):
+async def test_metrics(lab, monkeypatch):
+    monkeypatch.setattr("jumar.observation.observer.SAMPLE_INTERVAL", float("inf"))  # only the last sample is read
     meters = MeterProvider([reader := InMemoryMetricReader()], shutdown_on_exit=False)
     await run_and_resume(lab, meter_provider=meters)
     async with assemble(jumar.Config(home=lab.home), {}, None, None, meters) as assembly:
