@@ -87,11 +87,7 @@ class Driver:
             self._errors[delivery] = (error, _standing(await self._system(delivery).runner.inspect(delivery)))
 
     async def _carry_on(self, system: System, delivery: str) -> Report:
-        activation = await system.activation(delivery)
-        # A call may join a run that is already on its way out, and has not seen the answer.
-        while (report := await system.runner.execute(activation)).status == "ready" and not report.error:
-            pass
-        return report
+        return await system.runner.execute(await system.activation(delivery))
 
     async def _stand_by(self, delivery: str) -> None:
         """Its owner picks the answer up, unless it was just letting go."""
