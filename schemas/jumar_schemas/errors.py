@@ -34,6 +34,10 @@ class Unready(Refused):
     """Something that the Delivery needs is missing here. Nothing ran."""
 
 
+def closed_refusal() -> Refused:
+    return Refused("runner_closed", "The Runner is closed. Open another to go on.")
+
+
 def io_refusal(error: OSError) -> Refused:
     where = f" ({error.filename})" if error.filename else ""
     return Refused("storage_error", f"{error.strerror or error}{where}. Mend the cause, then try again.")

@@ -25,7 +25,7 @@ from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import task_group
-from jumar_schemas.errors import Refused
+from jumar_schemas.errors import Refused, closed_refusal
 
 T = TypeVar("T")
 Statement: TypeAlias = tuple[str, Sequence[Any]]
@@ -71,7 +71,7 @@ class Store:
             with self._reading:
                 return self._reader.execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise (_closed() if self._closing else _refusal(self.path, error)) from error
+            raise (closed_refusal() if self._closing else _refusal(self.path, error)) from error
 
     def row(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
@@ -87,7 +87,7 @@ class Store:
         A cancellation waits for the commit, so no write lands after its caller has gone.
         """
         if self._closing:
-            raise _closed()
+            raise closed_refusal()
         batch = self._batch
         place = len(batch.writes)
         batch.writes.append(work)
@@ -259,10 +259,6 @@ def _refusal(path: Path, error: sqlite3.Error) -> Refused:
         "storage_error",
         f"Cannot use {path}: {error}. Check that its disk has room and that you may write there, then try again.",
     )
-
-
-def _closed() -> Refused:
-    return Refused("runner_closed", "The Runner is closed. Open another to go on.")
 
 
 def damaged(path: Path, why: str) -> Refused:

@@ -11,7 +11,7 @@ from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.actor import Actor, as_refusal, log
 from jumar_actors.kernel.mailbox import Mailbox
 from jumar_actors.kernel.tasks import task_group
-from jumar_schemas.errors import Refused
+from jumar_schemas.errors import Refused, closed_refusal
 from jumar_schemas.events import Emit, Event
 
 MAX_RESTARTS = 5
@@ -70,7 +70,7 @@ class Supervisor:
                         raise slot.start_failure
                 yield
             finally:
-                await self._stop(Refused("runner_closed", "The Runner is closed. Open another to go on."))
+                await self._stop(closed_refusal())
 
     async def _stop(self, why: Refused) -> None:
         with anyio.CancelScope(shield=True):

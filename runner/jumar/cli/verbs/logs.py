@@ -12,7 +12,7 @@ from jumar.cli.text.output import note, print_json, show
 from jumar.config import Config
 from jumar.factory import assemble
 from jumar.operator import Operator
-from jumar_schemas.history import OPEN, Attempt, Timeline, Transcript, Visit
+from jumar_schemas.history import OPEN, Attempt, Spending, Timeline, Transcript, Visit
 from jumar_schemas.snapshot import TERMINALS
 
 INTERRUPTED = 130
@@ -81,5 +81,5 @@ def _whole(visit: Visit, transcripts: Mapping[str, Transcript]) -> dict[str, Any
 
 def _attempt(attempt: Attempt, transcript: Transcript) -> dict[str, Any]:
     """Its usage is given as a report's is."""
-    usage = attempt.usage and {"tokens": attempt.usage.tokens, "cost": attempt.usage.cost}
+    usage = attempt.usage and Spending(attempt.usage.tokens, attempt.usage.cost)
     return asdict(attempt) | asdict(transcript) | {"usage": usage}
