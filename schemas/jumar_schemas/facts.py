@@ -115,6 +115,12 @@ class Ran(BaseFact, frozen=True):
     timed_out: bool = False
 
 
+class Printed(BaseFact, frozen=True):
+    """The output of a program whose end was never seen. Only an operator reads it."""
+
+    output: str
+
+
 class Seen(BaseFact, frozen=True):
     """The files of an open attempt, before its Gates run or while it waits for an answer. None: they move again."""
 
@@ -169,6 +175,7 @@ Fact: TypeAlias = (
     | Began
     | Intent
     | Ran
+    | Printed
     | Seen
     | Produced
     | Rejected

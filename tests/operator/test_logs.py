@@ -4,6 +4,7 @@ import signal
 import subprocess
 
 import anyio
+import pytest
 
 from jumar_actors.invocation import history, journal
 from tests.support.history import admit, run
@@ -160,3 +161,37 @@ def test_ctrl_c_ends_the_follower_quietly(lab):
     assert (follower.returncode, json.loads(out)["error"]["code"], errors) == (130, "interrupted", "")
     latch.release()
     assert finish(driver)[0] == 0
+
+
+def test_a_follower_sees_a_commands_lines_while_it_runs_and_each_once(lab, shell):
+    latch = lab.latch()
+    command = rf'printf "%s\n12" "$(seq 12000)"; {latch.hold}; echo 001; seq 12002 20000'
+    driver = lab.given(f"steps: {{count: {{run: '{command}', next: success}}}}").start(*lab.run_arguments())
+    latch.wait()
+    with follow() as follower:
+        try:
+            seen = read_until(follower.stdout, "| 12000")
+            assert shell("logs", "d").endswith("| 12\n")
+            latch.release()
+            seen += follower.stdout.read()
+        finally:
+            follower.kill()
+    assert finish(driver)[0] == 0
+    assert re.findall(r"(?m)\| (\d+)$", seen) == [str(number) for number in range(1, 20001)]
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_what_a_command_printed_before_it_was_cut_short_outlives_the_delivery(lab, shell, is_killed):
+    latch = lab.latch()
+    command = rf'printf "test_one ok\ntest_two ..."; {latch.hold}'
+    driver = lab.given(f"steps: {{test: {{run: '{command}', next: success}}}}").start(*lab.run_arguments())
+    latch.wait()
+    if is_killed:
+        with follow() as follower:
+            read_until(follower.stdout, "output | test_one ok")
+            driver.kill()
+    assert anyio.run(lab.cancel).status == "cancelled"
+    told = shell("logs", "d")
+    assert re.findall(r"(?m)\| (test_.*)", told) == ["test_one ok", "test_two ..."]
+    assert "exit" not in dict(labelled(told))
+    assert not (lab.home / "packages" / "d").exists()

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from jumar_actors.host import log
+from jumar_actors.host import log, printed
 from jumar_actors.host.engines import create_engine
 from jumar_actors.host.history import History
 from jumar_actors.host.services import Services
@@ -24,7 +24,7 @@ from jumar_schemas.channels.host_invocation import Actions
 from jumar_schemas.ending import Progress, Proposal, Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
-from jumar_schemas.facts import Answered, Requested
+from jumar_schemas.facts import Answered, Printed, Requested
 from jumar_schemas.ports import Answer, Resolver
 from jumar_schemas.reports import RequestKind
 
@@ -108,7 +108,15 @@ class Host(Actor):
         return log.progress(self._history.commits(message.delivery))
 
     async def _retire(self, message: channel.RetireThread) -> Retired:
-        folder = self._services.packages / message.delivery
-        remove = (lambda: in_thread(remove_for_good, folder)) if folder.exists() else None
-        deletions = log.retirement(message.delivery)
-        return await retirement.retire(self._store, "host", message.delivery, message.authorization, deletions, remove)
+        delivery = message.delivery
+        remove = (lambda: self._remove_package(delivery)) if (self._services.packages / delivery).exists() else None
+        deletions = log.retirement(delivery)
+        return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
+
+    async def _remove_package(self, delivery: str) -> None:
+        """That folder has the only copy of what a program printed before it was cut short."""
+        packages = self._services.packages
+        for key in log.unended(self._store, delivery):
+            if output := printed.read(printed.place(packages, delivery, key)):
+                await log.append(self._store, delivery, Printed(key, output))
+        await in_thread(remove_for_good, packages / delivery)

@@ -149,6 +149,13 @@ def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:
             yield fact
 
 
+def unended(store: Store, delivery: str) -> list[str]:
+    """The keys of intents that have left no output."""
+    query = """SELECT key FROM facts WHERE delivery = ?1 AND kind = 'Intent'
+        EXCEPT SELECT key FROM facts WHERE delivery = ?1 AND kind IN ('Ran', 'Printed')"""
+    return [key for (key,) in store.rows(query, delivery)]
+
+
 def progress(commits: Iterable[Commit]) -> Progress:
     path, results = [], {}
     for commit in commits:

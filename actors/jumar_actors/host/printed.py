@@ -25,8 +25,11 @@ async def keep_showing(path: Path, output: bytearray, most: int, environment: En
     while True:
         await anyio.sleep(INTERVAL)
         if output != shown:
-            shown = bytes(output)
-            await in_thread(_write, path, _redacted(shown, environment).encode()[-most:].decode(errors="ignore"))
+            await show(path, shown := bytes(output), most, environment)
+
+
+async def show(path: Path, output: bytes, most: int, environment: Environment) -> None:
+    await in_thread(_write, path, _redacted(output, environment).encode()[-most:].decode(errors="ignore"))
 
 
 def _redacted(output: bytes, environment: Environment) -> str:

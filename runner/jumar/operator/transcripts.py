@@ -10,7 +10,7 @@ from jumar.operator.timeline import moment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.operator import Noted, ReadFacts, ReadPrinted, ReadTranscript
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Began, Commit, Intent, Ran
+from jumar_schemas.facts import Began, Commit, Intent, Printed, Ran
 from jumar_schemas.history import Entry, Transcript
 
 _ATTEMPT = re.compile(r"[\w./]+/\d+", re.ASCII)
@@ -44,11 +44,11 @@ async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> d
         if not told and attempt not in within:
             raise unknown_key(delivery, attempt)
         entries = list(told.entries if told else ())
-        latest_of = {noted.fact.key: noted for noted in within[attempt] if isinstance(noted.fact, Intent | Ran)}
+        latest_of = {each.fact.key: each for each in within[attempt] if isinstance(each.fact, Intent | Ran | Printed)}
         for key, noted in latest_of.items():
             if not PROGRAM.fullmatch(key, len(attempt)):
                 continue
-            if isinstance(noted.fact, Ran):
+            if isinstance(noted.fact, Ran | Printed):
                 entries.append(Entry(moment(noted.at), "output", noted.fact.output, key))
             elif so_far := await owners.host.call(ReadPrinted(delivery, key)):
                 entries.append(Entry(moment(noted.at), "output", so_far, key))

@@ -89,7 +89,12 @@ async def run_once(
         place = printed.place(run.services.packages, run.delivery, key)
         show = functools.partial(printed.keep_showing, place, tail, OUTPUT_TAIL, run.environment)
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
-            code = await _converse(child, program, timeout, tail, stdout, show)
+            try:
+                code = await _converse(child, program, timeout, tail, stdout, show)
+            except anyio.get_cancelled_exc_class():
+                with anyio.CancelScope(shield=True):
+                    await printed.show(place, bytes(tail), OUTPUT_TAIL, run.environment)
+                raise
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with anyio.CancelScope(shield=True):
                 output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]

@@ -5,7 +5,7 @@ All that a user, an agent or a program wrote stands behind a margin, so it canno
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple, TextIO
 
 from jumar.cli.text.output import inert, one_line, paint
@@ -27,9 +27,12 @@ class _Piece(NamedTuple):
 
 
 class Logbook:
-    def __init__(self, delivery: str, stream: TextIO) -> None:
+    def __init__(self, delivery: str, stream: TextIO, follows: bool) -> None:
         self._delivery = delivery
         self._stream = stream
+        self._follows = follows
+        self._outputs: dict[str, str] = {}
+        """Each program's output, up to where it has been printed."""
         self._printed: set[Hashable] = set()
         self._heading = ""
         self._instructed: dict[str, str] = {}
@@ -73,7 +76,10 @@ class Logbook:
                 seen[mark] += 1
                 pieces.append(_Piece((mark, seen[mark]), entry.at, entry.kind, entry.text))
         outputs = {entry.program: entry.text for entry in transcript.entries}
-        programs = [piece for each in attempt.programs for piece in _program(each, outputs.get(each.key))]
+        will_grow = self._follows and attempt.outcome == "running"
+        programs = [
+            piece for each in attempt.programs for piece in self._program(each, outputs.get(each.key), will_grow)
+        ]
         first = attempt.programs[0].started_at if attempt.programs else None
         pieces.sort(key=lambda piece: piece.at or attempt.started_at)
         yield from (piece for piece in pieces if not first or (piece.at or first) <= first)
@@ -88,6 +94,21 @@ class Logbook:
         if attempt.kept:
             command = f"jumar diff {self._delivery} --step {visit.step} --attempt {attempt.number}"
             yield _Piece("kept", None, "rolled back", f"see: {command}", "yellow")
+
+    def _program(self, program: Program, output: str | None, will_grow: bool) -> Iterator[_Piece]:
+        yield _Piece(program.key, program.started_at, _PROGRAMS[program.kind], program.command)
+        if output is None:
+            return
+        if will_grow and not program.ended_at:
+            output = output[: output.rfind("\n") + 1]
+        if (news := output[overlap(self._outputs.get(program.key, ""), output) :]).strip():
+            self._outputs[program.key] = output
+            at = program.ended_at or (datetime.now(UTC) if will_grow else program.started_at)
+            yield _Piece(object(), at, "output", news)
+        if program.ended_at:
+            how = "timed out" if program.timed_out else program.exit_code
+            end = f"{how} after {_span(program.started_at, program.ended_at)}"
+            yield _Piece((program.key, "exit"), program.ended_at, "exit", end, "red" if program.exit_code else "dim")
 
     def _print(self, owner: str, heading: str, pieces: Iterable[_Piece]) -> Iterator[str]:
         for piece in pieces:
@@ -126,14 +147,10 @@ def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
             yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, "answer", shown, "yellow")
 
 
-def _program(program: Program, output: str | None) -> Iterator[_Piece]:
-    yield _Piece(program.key, program.started_at, _PROGRAMS[program.kind], program.command)
-    if program.ended_at and output is not None:
-        if output.strip():
-            yield _Piece((program.key, "output"), program.ended_at, "output", output)
-        how = "timed out" if program.timed_out else program.exit_code
-        end = f"{how} after {_span(program.started_at, program.ended_at)}"
-        yield _Piece((program.key, "exit"), program.ended_at, "exit", end, "red" if program.exit_code else "dim")
+def overlap(earlier: str, later: str) -> int:
+    """The longest end of `earlier` that `later` starts with. Only a tail of output is kept, so its start moves."""
+    sizes = range(min(len(earlier), len(later)), 0, -1)
+    return next((size for size in sizes if later[size - 1] == earlier[-1] and earlier.endswith(later[:size])), 0)
 
 
 def _ending(visit: Visit) -> Iterator[_Piece]:

@@ -35,7 +35,8 @@ def main(arguments: Namespace) -> int:
 async def _tell(operator: Operator, delivery: str, arguments: Namespace) -> None:
     check_step(arguments, delivery, operator.activation(delivery).definition)
     # The one object comes at the end, and until then the log is progress.
-    write, logbook = (note, Logbook(delivery, sys.stderr)) if arguments.json else (show, Logbook(delivery, sys.stdout))
+    write, stream = (note, sys.stderr) if arguments.json else (show, sys.stdout)
+    logbook = Logbook(delivery, stream, arguments.follow)
     transcripts: dict[str, Transcript] = {}
     read: dict[str, Attempt] = {}
     revision = await operator.revision(delivery)
