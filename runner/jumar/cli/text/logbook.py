@@ -101,9 +101,10 @@ class Logbook:
             return
         if will_grow and not program.ended_at:
             output = output[: output.rfind("\n") + 1]
-        if (news := output[overlap(self._outputs.get(program.key, ""), output) :]).strip():
+        shown = self._outputs.get(program.key, "")
+        if (news := output[overlap(shown, output) :]).strip():
             self._outputs[program.key] = output
-            at = program.ended_at or (datetime.now(UTC) if will_grow else program.started_at)
+            at = program.ended_at or (datetime.now(UTC) if will_grow or shown else program.started_at)
             yield _Piece(object(), at, "output", news)
         if program.ended_at:
             how = "timed out" if program.timed_out else program.exit_code
