@@ -1,5 +1,6 @@
 import itertools
 import os
+import signal
 import zlib
 
 import pytest
@@ -12,6 +13,11 @@ PAIRS = list(itertools.product(["asyncio", "trio"], ["langgraph", "native"]))
 
 def pytest_addoption(parser):
     parser.addoption("--whole", action="store_true", help="run the slow tests too, and each engine on each backend")
+
+
+def pytest_configure():
+    """A shell's background job ignores SIGINT, and so would every process that a test interrupts."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(config, items):

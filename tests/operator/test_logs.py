@@ -8,7 +8,7 @@ import pytest
 
 from jumar_actors.invocation import history, journal
 from tests.support.history import admit, run
-from tests.support.lab import JUMAR, finish
+from tests.support.lab import JUMAR, finish, spawned
 
 WORKFLOW = r"""
 steps:
@@ -36,7 +36,7 @@ def labelled(text):
 
 def follow(*arguments):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    return subprocess.Popen([JUMAR, "logs", "d", "--follow", *arguments], text=True, **pipes)
+    return spawned([JUMAR, "logs", "d", "--follow", *arguments], text=True, **pipes)
 
 
 def read_until(stream, wanted):
@@ -135,18 +135,14 @@ def test_a_follower_sees_each_piece_once_while_another_process_drives(lab, shell
     )
     admit(lab)
     with follow() as follower, follow("--json") as quiet, follow("--step", "work", "--attempt", "1") as narrow:
-        try:
-            driver = lab.start("resume", "d")
-            latch.wait()
-            assert narrow.wait() == 0
-            seen = read_until(follower.stdout, latch.hold)
-            latch.release()
-            seen += follower.stdout.read()
-            told = json.loads(quiet.communicate()[0])
-            assert (finish(driver)[0], follower.wait()) == (0, 0)
-        finally:
-            for process in (follower, quiet, narrow):
-                process.kill()
+        driver = lab.start("resume", "d")
+        latch.wait()
+        assert narrow.wait() == 0
+        seen = read_until(follower.stdout, latch.hold)
+        latch.release()
+        seen += follower.stdout.read()
+        told = json.loads(quiet.communicate()[0])
+        assert (finish(driver)[0], follower.wait()) == (0, 0)
     assert (seen, told) == (shell("logs", "d"), shell.json("logs", "d"))
 
 
@@ -169,13 +165,10 @@ def test_a_follower_sees_a_commands_lines_while_it_runs_and_each_once(lab, shell
     driver = lab.given(f"steps: {{count: {{run: '{command}', next: success}}}}").start(*lab.run_arguments())
     latch.wait()
     with follow() as follower:
-        try:
-            seen = read_until(follower.stdout, "| 12000")
-            assert shell("logs", "d").endswith("| 12\n")
-            latch.release()
-            seen += follower.stdout.read()
-        finally:
-            follower.kill()
+        seen = read_until(follower.stdout, "| 12000")
+        assert shell("logs", "d").endswith("| 12\n")
+        latch.release()
+        seen += follower.stdout.read()
     assert finish(driver)[0] == 0
     assert re.findall(r"(?m)\| (\d+)$", seen) == [str(number) for number in range(1, 20001)]
 

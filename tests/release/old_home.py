@@ -11,7 +11,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
 import sys
 import tarfile
 from contextlib import contextmanager, redirect_stdout
@@ -25,7 +24,7 @@ from jumar import open as open_home
 from jumar.cli.main import run
 from jumar_actors.kernel import clock
 from tests.support.docs import ROOT
-from tests.support.lab import Latch
+from tests.support.lab import Latch, spawned
 from tests.support.repos import FILES, make_repo, write
 
 HOMES = Path(__file__).resolve().with_name("homes")
@@ -119,7 +118,7 @@ def write_deliveries(engine, latch):
 
     jumar("answer", f"interrupted-{engine}", APPROVAL)
     (FOLDER / "hold").touch()
-    with subprocess.Popen([sys.executable, "-c", COMMAND, "resume", f"interrupted-{engine}"]) as process:
+    with spawned([sys.executable, "-c", COMMAND, "resume", f"interrupted-{engine}"]) as process:
         command = latch.wait()
         process.kill()
     os.kill(command, signal.SIGKILL)

@@ -3,13 +3,12 @@
 import json
 import os
 import pty
-import subprocess
 from contextlib import suppress
 
 import anyio
 
 from jumar.cli import main
-from tests.support.lab import JUMAR
+from tests.support.lab import JUMAR, spawned
 
 STORES = ("admission", "inbox", "coordinator", "host", "invocation", "custody")
 
@@ -56,7 +55,7 @@ def on_terminal(*arguments):
     """The bytes that the installed command writes to a pseudo-terminal."""
     ours, theirs = pty.openpty()
     env = os.environ | {"TERM": "xterm", "NO_COLOR": ""}
-    with subprocess.Popen([JUMAR, *arguments], stdout=theirs, stderr=theirs, env=env):
+    with spawned([JUMAR, *arguments], stdout=theirs, stderr=theirs, env=env):
         os.close(theirs)
         shown = b""
         with suppress(OSError):

@@ -6,7 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import anyio.to_thread
@@ -185,6 +185,17 @@ async def refusal(awaitable):
     with pytest.raises(jumar.Refused) as caught:
         await awaitable
     return caught.value
+
+
+@contextmanager
+def spawned(argv, **options):
+    """`Popen` waits for its process, so a test that failed or timed out would hang the suite."""
+    with subprocess.Popen(argv, **options) as process:
+        try:
+            yield process
+        except BaseException:
+            process.kill()
+            raise
 
 
 def finish(process):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.lab import spawned
 from tests.work.rig import JUMAR, Terminal, write_graph, write_workflow
 
 
@@ -116,7 +117,7 @@ def test_mistakes_are_refused_as_json(jumar):
 
 def test_a_signal_stops_the_program_and_records_that(jumar):
     argv = [*JUMAR, "work", "start", "login", "subprocess", "--json", "--", "sh", "-c", "echo up; exec sleep 600"]
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+    with spawned(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stderr.readline() == b"up\n"
         process.send_signal(signal.SIGTERM)
         stdout, _ = process.communicate()
