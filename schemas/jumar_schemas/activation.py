@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText
-from jumar_schemas.snapshot import Definition
+from jumar_schemas.snapshot import Definition, Effort
 from jumar_schemas.workspace import Remote, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
@@ -17,6 +17,7 @@ class Agent(Frozen, frozen=True):
     settings: JsonText = "{}"
     resource: str | None = None
     """The digest of what the Provider froze at admission, such as a script."""
+    effort: Effort | None = None
 
 
 class Binding(Frozen, frozen=True):

@@ -9,6 +9,7 @@ from jumar_schemas.base import Frozen
 from jumar_schemas.snapshot import Terminal
 
 Status: TypeAlias = Literal["ready", "running", "waiting", "intervention", "interrupted"] | Terminal
+PauseReason: TypeAlias = Literal["usage_limit", "outage"]
 RequestKind: TypeAlias = Literal["wait", "question", "intervention"]
 
 

@@ -14,6 +14,7 @@ Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
 StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
 Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
 Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
+Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
 DEFAULT_ROUTE = "default"
@@ -51,12 +52,13 @@ class Skill(Frozen, frozen=True):
 
 
 class Route(Frozen, frozen=True):
-    """A variant of a Role. `tools` and `skills` are complete; `prompt` follows the Role's own."""
+    """A variant of a Role. `tools`, `skills` and `effort` are complete; `prompt` follows the Role's own."""
 
     name: str
     prompt: str
     tools: tuple[Tool, ...]
     skills: tuple[Skill, ...]
+    effort: Effort | None = None
 
 
 class Role(Frozen, frozen=True):

@@ -6,7 +6,7 @@ import os
 import pytest
 
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel import processes
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store

@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from jumar_actors.invocation.providers import link, rpc
-from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel import processes
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store

@@ -11,9 +11,11 @@ import anyio
 from jumar_actors.invocation import results
 from jumar_actors.invocation.homes import Homes, clean_environment, scrub
 from jumar_actors.invocation.journal import NativeSession
-from jumar_actors.invocation.providers.base import MAX_RETRY_AFTER, AgentError, Launch, OwnTool, Session
+from jumar_actors.invocation.providers.base import Launch, OwnTool, Session
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.invocation.providers.registry import Realm
 from jumar_actors.invocation.turn import UNSUMMED, Turn
+from jumar_actors.kernel import clock
 from jumar_actors.kernel.processes import Child, Processes
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
@@ -90,7 +92,7 @@ class Conversation:
         except _Ended as ended:
             return ended.outcome
         except AgentError as error:
-            return turn.failed("agent_failed", str(error), retryable=error.retryable, retry_after=error.retry_after)
+            return turn.failed("agent_failed", str(error), retryable=error.retryable)
         finally:
             with anyio.CancelScope(shield=True):
                 await in_thread(scrub, self._home, turn.environment.secrets())
@@ -130,12 +132,9 @@ class Conversation:
         self._stumbles.append(anyio.current_time())
         # A login's token may only have run out, and the program renews it.
         is_hopeless = not error.retryable and not self._realm.logins
-        if is_hopeless or error.retry_after > LONGEST_PAUSE:
+        if is_hopeless or (getattr(error, "until", None) or 0) - clock.now() > LONGEST_PAUSE:
             raise error
         if len(self._stumbles) > MAX_RESENDS:
-            if error.status in (429, 503) and not error.retry_after:
-                # The program waited as long as the server asked, and does not say how long that was.
-                error.retry_after = min(self._stumbles[-1] - self._stumbles[-2], MAX_RETRY_AFTER)
             raise error
         self._turn.note(f"{error} Sending the request again.")
         await self._turn.save()
@@ -223,6 +222,7 @@ class Conversation:
             cache=self._cache,
             spawn=self._spawn,
             logins=self._realm.logins,
+            effort=dispatch.agent.effort,
         )
 
     def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:

@@ -14,8 +14,9 @@ from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work_providers import Site, requests
 from jumar.work_providers.claims import Claims
 from jumar_actors.invocation.homes import WithLogins, clean_environment, scrub
-from jumar_actors.invocation.providers.base import AgentError, Launch, Session
+from jumar_actors.invocation.providers.base import Launch, Session
 from jumar_actors.invocation.providers.codex import Codex
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.invocation.providers.link import Wire
 from jumar_actors.invocation.providers.registry import open_realm
 from jumar_actors.kernel import processes

@@ -11,16 +11,8 @@ import msgspec
 
 from jumar_actors.invocation.providers import rpc
 from jumar_actors.invocation.providers.acp_session import ANY_MODEL, AcpSession
-from jumar_actors.invocation.providers.base import (
-    VERSION_TIMEOUT,
-    AgentError,
-    Launch,
-    Listener,
-    Provider,
-    Session,
-    Settings,
-    Spawn,
-)
+from jumar_actors.invocation.providers.base import VERSION_TIMEOUT, Launch, Listener, Provider, Session, Settings, Spawn
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.invocation.providers.link import Wire, parting
 from jumar_schemas.errors import Refused
 

@@ -8,15 +8,8 @@ import anyio
 import msgspec
 
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import (
-    OVERFLOW,
-    TOOL_SERVER,
-    AgentError,
-    Launch,
-    Listener,
-    model_error,
-    token_limit,
-)
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener
+from jumar_actors.invocation.providers.errors import OVERFLOW, AgentError, model_error, token_limit
 from jumar_actors.invocation.providers.link import Wire, decode
 
 ANY_MODEL = "default"

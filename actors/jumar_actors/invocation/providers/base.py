@@ -18,12 +18,12 @@ from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 import anyio
 import msgspec
 
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel.processes import Child
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
-from jumar_schemas.snapshot import Tool
+from jumar_schemas.snapshot import Effort, Tool
 
-MAX_RETRY_AFTER = 3600.0
 VERSION_TIMEOUT = 60.0
 TOOL_SERVER = "jumar"
 """The name by which an agent knows the MCP server of Jumar's own tools."""
@@ -32,7 +32,6 @@ Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAs
 """Starts an argv in a folder, with these variables added to a clean environment."""
 
 _VERSION = re.compile(r"\d+\.\d+(?:[-.+]\w+)*")
-OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|max_prompt_tokens|prompt token count", re.I)
 
 
 class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
@@ -90,6 +89,8 @@ class Launch:
     spawn: Spawn
     logins: tuple[Path, ...] = ()
     """The user's credential files."""
+    effort: Effort | None = None
+    """None leaves it to the program."""
 
     def tool_server(self, *calls: Path) -> tuple[str, ...]:
         """The argv of an MCP server on stdio that offers `own_tools`. It adds each call to a file, if one is given."""
@@ -119,7 +120,7 @@ class Listener(Protocol):
     async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         """Since the last report. None is unknown, and the output is a part of `tokens`. It never ends the turn."""
 
-    async def stumbled(self, error: "AgentError") -> None:
+    async def stumbled(self, error: AgentError) -> None:
         """A request to the model failed, and the program means to send it again."""
 
 
@@ -211,39 +212,6 @@ class Provider(ABC):
         """Start the program. On leaving, give it a moment to store its session; `spawn` then kills what is left."""
 
 
-class AgentError(Exception):
-    def __init__(self, why: str, *, retryable: bool, retry_after: float = 0, status: int | None = None) -> None:
-        super().__init__(why)
-        self.status = status
-        self.retryable = retryable
-        self.retry_after = min(max(0, retry_after), MAX_RETRY_AFTER)
-
-
 def version_in(text: str) -> str | None:
     found = _VERSION.search(text)
     return found[0] if found else None
-
-
-def model_error(message: str, status: int | None, retry_after: float = 0) -> AgentError:
-    """A failed request to the model. With no status it was the connection that failed."""
-    if status is None:
-        advice = "Check that it is running, and `base_url` if that is set."
-        return AgentError(f"The model's server gave no whole reply: {message}. {advice}", retryable=True)
-    if status in (400, 413) and OVERFLOW.search(message):
-        return token_limit(message)
-    advice = {
-        401: " Check the API key or the login.",
-        403: " Check that the API key may use this model.",
-        404: " Check the model's name, and `base_url` if it is set.",
-    }.get(status, "")
-    return AgentError(
-        f"The model's server answered {status}: {message.rstrip('.')}.{advice}",
-        retryable=(status in (408, 409, 429) and "insufficient_quota" not in message) or status >= 500,
-        retry_after=retry_after,
-        status=status,
-    )
-
-
-def token_limit(detail: str) -> AgentError:
-    """Retryable, since another attempt may be briefer."""
-    return AgentError(f"The agent reached the model's token limit before it finished: {detail}", retryable=True)

@@ -8,15 +8,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from jumar_actors.invocation.providers.base import (
-    TOOL_SERVER,
-    Launch,
-    Listener,
-    Login,
-    Provider,
-    Session,
-    Settings,
-)
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener, Login, Provider, Session, Settings
 from jumar_actors.invocation.providers.claude_stream import Stream
 from jumar_actors.invocation.providers.link import open_link
 from jumar_actors.kernel.extras import install_command

@@ -5,7 +5,8 @@ from typing import Any
 import anyio
 import msgspec
 
-from jumar_actors.invocation.providers.base import TOOL_SERVER, AgentError, Listener, model_error, token_limit
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Listener
+from jumar_actors.invocation.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.invocation.providers.link import Link, parting
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")

@@ -11,18 +11,8 @@ import anyio
 import msgspec
 
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import (
-    TOOL_SERVER,
-    AgentError,
-    Launch,
-    Listener,
-    Login,
-    Provider,
-    Session,
-    model_error,
-    token_limit,
-    version_in,
-)
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener, Login, Provider, Session, version_in
+from jumar_actors.invocation.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.invocation.providers.link import Wire, parting
 from jumar_actors.kernel.extras import install_command
 

@@ -12,17 +12,8 @@ import msgspec
 
 from jumar_actors.invocation.homes import read_login
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import (
-    AgentError,
-    Launch,
-    Listener,
-    Login,
-    Provider,
-    Session,
-    Settings,
-    model_error,
-    token_limit,
-)
+from jumar_actors.invocation.providers.base import Launch, Listener, Login, Provider, Session, Settings
+from jumar_actors.invocation.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.invocation.providers.link import Wire, parting
 from jumar_schemas.snapshot import Tool
 

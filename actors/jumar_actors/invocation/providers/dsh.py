@@ -10,16 +10,8 @@ from typing import Any
 import msgspec
 
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import (
-    TOOL_SERVER,
-    AgentError,
-    Launch,
-    Listener,
-    Provider,
-    Session,
-    model_error,
-    token_limit,
-)
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener, Provider, Session
+from jumar_actors.invocation.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.invocation.providers.link import Wire, parting
 from jumar_actors.kernel.extras import install_command
 

@@ -9,7 +9,7 @@ import anyio
 import msgspec
 from anyio.streams.buffered import BufferedByteReceiveStream
 
-from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel.processes import Child
 from jumar_actors.kernel.tasks import task_group
 

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
 
-from jumar_actors.invocation.providers.base import AgentError
+from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.invocation.providers.link import Link, open_link
 from jumar_actors.kernel.processes import Child
 from jumar_actors.kernel.tasks import task_group
