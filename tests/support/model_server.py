@@ -42,6 +42,9 @@ class Error:
     message: str = "scripted error"
     retry_after: int | None = None
     code: str | None = None
+    headers: dict = field(default_factory=dict)
+    body: dict | None = None
+    """In place of the wire's usual form of an error."""
 
 
 class Drop:
@@ -53,6 +56,10 @@ class Hang:
     """Never replies. `reached` is set when the request has come."""
 
     reached: threading.Event = field(default_factory=threading.Event)
+
+
+class Stall(Hang):
+    """Begins a reply, and then sends no more."""
 
 
 @dataclass
@@ -150,6 +157,8 @@ class _Handler(BaseHTTPRequestHandler):
             reply = reply(request)
         with suppress(ConnectionError):
             if isinstance(reply, Hang):
+                if isinstance(reply, Stall):
+                    self._stream(Drop(), request)
                 reply.reached.set()
                 self.server.closing.wait()
             elif isinstance(reply, Error):
@@ -163,8 +172,10 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "application/json")
         if error.retry_after is not None:
             self.send_header("retry-after", str(error.retry_after))
+        for name, value in error.headers.items():
+            self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(json.dumps(wire.error(error)).encode())
+        self.wfile.write(json.dumps(error.body or wire.error(error)).encode())
 
     def _stream(self, reply, request):
         if isinstance(reply, Call):
