@@ -48,16 +48,17 @@ class System:
         publish: str | None = None,
         in_place: bool = False,
         copy: Sequence[str] = (),
+        effort: str | Mapping[str, str] | None = None,
     ) -> Activation:
         """Check and freeze all that a Delivery needs, and make its worktree. Nothing runs yet.
 
         `repo=None` admits one with no workspace. With an `id` that is known, the same package, inputs and bindings give
         the same activation again. Raises `Refused`, having made nothing.
         """
-        agents = {"*": agent} if isinstance(agent, str) else agent or {}
+        agents, efforts = _by_selector(agent), _by_selector(effort)
         copied = (copy,) if isinstance(copy, str) else tuple(copy)
         return await self._admission.admit(
-            Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied)
+            Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied, efforts=efforts)
         )
 
     async def fork(
@@ -68,13 +69,14 @@ class System:
         id: str | None = None,
         workflow: Snapshot | None = None,
         agent: str | Mapping[str, str] | None = None,
+        effort: str | Mapping[str, str] | None = None,
     ) -> Activation:
         """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
 
-        `workflow` and `agent` replace those of the source. Raises `Refused`, having made nothing.
+        `workflow`, `agent` and `effort` replace those of the source. Raises `Refused`, having made nothing.
         """
-        agents = {"*": agent} if isinstance(agent, str) else agent or {}
-        return await self._admission.fork(ForkOrder(source, step, id, workflow, agents))
+        order = ForkOrder(source, step, id, workflow, _by_selector(agent), _by_selector(effort))
+        return await self._admission.fork(order)
 
     async def activation(self, id: str) -> Activation:
         """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
@@ -93,3 +95,7 @@ class System:
         """The Deliveries in this home, newest first."""
         found = await select(self._owners, Filter(statuses=() if status is None else (status,)), limit)
         return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]
+
+
+def _by_selector(given: str | Mapping[str, str] | None) -> Mapping[str, str]:
+    return {"*": given} if isinstance(given, str) else given or {}

@@ -17,6 +17,7 @@ Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
 Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
 DEFAULT_ROUTE = "default"
 """The one route of a Role that declares none."""
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 
@@ -12,10 +12,10 @@ from jumar.settings import Settings
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import hint, nearest
-from jumar_schemas.activation import Agent, Binding
+from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import AgentStep, CommandStep, Definition, Route
+from jumar_schemas.snapshot import EFFORTS, AgentStep, CommandStep, Definition, Effort, Route
 
 
 class Inherited(NamedTuple):
@@ -26,6 +26,8 @@ class Inherited(NamedTuple):
     stand_ins: tuple[Agent, ...]
     """Scripts that served no route, and only stood in for commands."""
     scripts: Mapping[str, bytes]
+    efforts: Mapping[str, Effort] = {}
+    """Those that `--effort` set, by selector."""
 
 
 class Wish(NamedTuple):
@@ -46,6 +48,7 @@ class Choices:
         providers: Providers,
         refusals: list[Refused],
         inherited: Inherited | None = None,
+        efforts: Mapping[str, str] = {},
     ) -> None:
         self._definition = definition
         self._providers = providers
@@ -54,7 +57,8 @@ class Choices:
         self._scripts: dict[str, Script] = {}
         self.resources: dict[str, bytes] = {}
         self.agents: dict[tuple[str, str], Agent] = {}
-        self._check_selectors(requested)
+        self._check_selectors({**requested, **efforts})
+        self.efforts = self._efforts(efforts, inherited.efforts if inherited else {})
         layers = [
             {selector: Wish(spec) for selector, spec in requested.items()},
             {selector: Wish(spec, each.path.parent) for each in files for selector, spec in each.agents.items()},
@@ -65,7 +69,7 @@ class Choices:
         if inherited:
             layers.insert(1, {selector: Wish(agent) for selector, agent in inherited.agents.items()})
         for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
-            wishes = (layer.get(selector) for layer in layers for selector in (f"{role}.{route}", role, "*"))
+            wishes = (layer.get(selector) for layer in layers for selector in _selectors(role, route))
             if (wish := next(filter(None, wishes), None)) is None:
                 refusals.append(_unbound(role, route, definition))
                 continue
@@ -88,14 +92,34 @@ class Choices:
         for step, route in _uses(self._definition):
             if (chosen := self.agents.get((step.role, route.name))) is None:
                 continue
+            if not chosen.resource:
+                chosen = msgspec.structs.replace(chosen, effort=self.efforts[step.role, route.name])
+                self.agents[step.role, route.name] = chosen
             try:
                 if chosen not in bound:
-                    bound[chosen] = chosen if chosen.resource else self._providers.bind(chosen.provider, chosen.model)
+                    agent = chosen if chosen.resource else self._providers.bind(chosen.provider, chosen.model)
+                    bound[chosen] = msgspec.structs.replace(agent, effort=chosen.effort)
                 keeps = step.session == "keep"
                 self._providers.check_needs(bound[chosen], route.tools, step.ask is not None, keeps, has_cost_budget)
             except Refused as refusal:
                 self._refusals.append(refusal)
         return tuple(Binding(*key, bound.get(agent, agent)) for key, agent in self.agents.items())
+
+    def has_efforts_of(self, known: Manifest) -> bool:
+        real = (each for each in known.bindings if not each.agent.resource)
+        return all(each.agent.effort == self.efforts.get((each.role, each.route), each.agent.effort) for each in real)
+
+    def _efforts(self, *layers: Mapping[str, str]) -> dict[tuple[str, str], Effort | None]:
+        for level in layers[0].values():
+            if level not in EFFORTS:
+                self._refusals.append(
+                    Refused("invalid_binding", f"There is no effort {level!r}. {hint(str(level), EFFORTS)}")
+                )
+        efforts = {}
+        for step, route in _uses(self._definition):
+            given = (layer.get(selector) for layer in layers for selector in _selectors(step.role, route.name))
+            efforts[step.role, route.name] = next((level for level in given if level in EFFORTS), route.effort)
+        return cast(dict[tuple[str, str], Effort | None], efforts)
 
     def _agent(self, wish: Wish) -> Agent | None:
         try:
@@ -170,6 +194,10 @@ def slips(definition: Definition, files: list[Settings]) -> Iterator[str]:
 def identity(agent: Agent) -> tuple[str, str]:
     """What a replay must match: a script's replies, wherever it lies; a model's name, whatever the settings."""
     return agent.provider, agent.resource or agent.model
+
+
+def _selectors(role: str, route: str) -> tuple[str, ...]:
+    return f"{role}.{route}", role, "*"
 
 
 def _uses(definition: Definition) -> Iterator[tuple[AgentStep, Route]]:

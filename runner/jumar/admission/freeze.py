@@ -56,7 +56,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
     notices += slips(definition, files)
     lineage = order.lineage
     inherited = lineage.agents if lineage else None
-    choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited)
+    choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited, order.efforts)
     if skipped := ", ".join(choices.unasked_stand_ins):
         notices.append(
             f"A script that --agent did not name stands in for these commands, which will not run: {skipped}"
@@ -118,8 +118,8 @@ def check_shape(order: Order) -> None:
         raise Refused("invalid_argument", "admit takes the Snapshot that jumar.load_workflow gives.")
     if compile_definition(order.workflow.definition).digest != order.workflow.digest:
         raise Refused("snapshot_mismatch", "This Snapshot was altered. Load the package again.")
-    if not isinstance(order.inputs, Mapping) or not isinstance(order.agents, Mapping):
-        raise Refused("invalid_argument", "inputs must be a mapping, and agent a text or a mapping.")
+    if not all(isinstance(each, Mapping) for each in (order.inputs, order.agents, order.efforts)):
+        raise Refused("invalid_argument", "inputs must be a mapping, and agent and effort each a text or a mapping.")
     if order.id is not None and not (isinstance(order.id, str) and ID.fullmatch(order.id)):
         raise Refused(
             "invalid_id",
@@ -176,6 +176,7 @@ def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices
         "package": known.snapshot == order.workflow.digest,
         "inputs": types.same(types.from_text(known.inputs), inputs),
         "bindings": was == {key: identity(agent) for key, agent in choices.agents.items()},
+        "effort": choices.has_efforts_of(known),
         "repository": (workspace and workspace.repo) == (root and str(root)),
         "in_place": not workspace or workspace.in_place or not order.in_place,
         "publish": not workspace

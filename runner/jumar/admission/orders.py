@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from jumar_schemas.activation import EngineKey, Fork, Start
@@ -22,6 +22,7 @@ class ForkOrder:
     workflow: Snapshot | None
     """None for the one that the source froze."""
     agents: Mapping[str, str | Script]
+    efforts: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -49,3 +50,5 @@ class Order:
     copy: tuple[str, ...] = ()
     remote: Remote | None = None
     lineage: Lineage | None = None
+    efforts: Mapping[str, str] = field(default_factory=dict)
+    """By selector, as the agents are."""

@@ -11,7 +11,7 @@ from jumar.package import outline, typedefs, workflow
 from jumar.package.nodes import MAX_ID_LENGTH
 from jumar.package.shapes import Schema
 from jumar_actors.language import durations
-from jumar_schemas.snapshot import TERMINALS, Recovery, Tool
+from jumar_schemas.snapshot import EFFORTS, TERMINALS, Recovery, Tool
 
 
 def schema_text() -> str:
@@ -140,6 +140,7 @@ def _role() -> Schema:
     shared = {
         "tools": _say("What the agent may use. Default: all but web.", _list(_enum(get_args(Tool)))),
         "skills": _say("Folders that hold a SKILL.md.", _list(_TEXT)),
+        "effort": _say("How hard the model thinks. Default: the program's own.", _enum(EFFORTS)),
     }
     route = _closed({"prompt": _say("Follows the Role's own prompt.", _TEXT), **shared})
     fields = {

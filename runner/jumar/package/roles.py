@@ -5,32 +5,36 @@ from typing import get_args
 from jumar.package.files import Layout
 from jumar.package.nodes import Node
 from jumar.package.texts import Texts, Viewer
-from jumar_schemas.snapshot import DEFAULT_ROUTE, Role, Route, Skill, Tool
+from jumar_schemas.snapshot import DEFAULT_ROUTE, EFFORTS, Effort, Role, Route, Skill, Tool
 
 _TOOLS: tuple[Tool, ...] = get_args(Tool)
 _DEFAULT_TOOLS: tuple[Tool, ...] = ("read", "edit", "shell")
 
 
 def read_role(name: str, node: Node, texts: Texts, layout: Layout) -> Role:
-    fields = node.fields(("prompt", "write", "tools", "skills", "repo_instructions", "routes"), ("prompt",))
+    fields = node.fields(("prompt", "write", "tools", "skills", "effort", "repo_instructions", "routes"), ("prompt",))
     texts = texts.seen_by(Viewer("role", name))
-    tools, skills = _tools(fields, _DEFAULT_TOOLS), _skills(fields, layout, ())
+    tools, skills, effort = _tools(fields, _DEFAULT_TOOLS), _skills(fields, layout, ()), _effort(fields)
     routes = []
     for route, entry in (fields["routes"].named("route") if "routes" in fields else {}).items():
-        own = entry.fields(("prompt", "tools", "skills"))
+        own = entry.fields(("prompt", "tools", "skills", "effort"))
         prompt = texts.template(texts.not_a_path(own["prompt"])) if "prompt" in own else ""
-        routes.append(Route(route, prompt, _tools(own, tools), _skills(own, layout, skills)))
+        routes.append(Route(route, prompt, _tools(own, tools), _skills(own, layout, skills), _effort(own) or effort))
     return Role(
         name=name,
         prompt=texts.prompt(fields.get("prompt")),
         write=texts.scope(fields["write"]) if "write" in fields else (),
         repo_instructions="repo_instructions" in fields and fields["repo_instructions"].flag(),
-        routes=tuple(routes) or (Route(DEFAULT_ROUTE, "", tools, skills),),
+        routes=tuple(routes) or (Route(DEFAULT_ROUTE, "", tools, skills, effort),),
     )
 
 
 def _tools(fields: dict[str, Node], otherwise: tuple[Tool, ...]) -> tuple[Tool, ...]:
     return fields["tools"].choices(_TOOLS, "tool") if "tools" in fields else otherwise
+
+
+def _effort(fields: dict[str, Node]) -> Effort | None:
+    return fields["effort"].choice(EFFORTS, "effort") if "effort" in fields else None
 
 
 def _skills(fields: dict[str, Node], layout: Layout, otherwise: tuple[Skill, ...]) -> tuple[Skill, ...]:

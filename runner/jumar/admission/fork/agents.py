@@ -7,12 +7,13 @@ import msgspec
 
 from jumar.admission.bindings import Inherited
 from jumar_actors.language import types
-from jumar_schemas.activation import Agent, Manifest
+from jumar_schemas.activation import Activation, Agent
 from jumar_schemas.ports import Resolver
 
 
-def inherited(source: Manifest, resolver: Resolver, moved: Mapping[str, int]) -> Inherited:
+def inherited(activation: Activation, resolver: Resolver, moved: Mapping[str, int]) -> Inherited:
     """`moved` counts each step's attempts from the source's own start to the fork's, which may lie before it."""
+    source = activation.manifest
     bound = {binding.agent for binding in source.bindings}
     standing_in = dict.fromkeys(agent for _, agent in source.stand_ins)
     wound = {agent: _wound(agent, moved) for agent in (*bound, *standing_in)}
@@ -23,7 +24,14 @@ def inherited(source: Manifest, resolver: Resolver, moved: Mapping[str, int]) ->
     # So that a route which a mended package adds has its Role's agent.
     agents |= {role: each.pop() for role, each in by_role.items() if len(each) == 1}
     scripts = {agent.resource: resolver.resource(agent.resource) for agent in wound if agent.resource}
-    return Inherited(agents, tuple(wound[agent] for agent in standing_in if agent not in bound), scripts)
+    roles = (role for workflow in activation.definition.workflows for role in workflow.roles)
+    declared = {(role.name, route.name, route.effort) for role in roles for route in role.routes}
+    efforts = {
+        f"{each.role}.{each.route}": each.agent.effort
+        for each in source.bindings
+        if each.agent.effort and (each.role, each.route, each.agent.effort) not in declared
+    }
+    return Inherited(agents, tuple(wound[agent] for agent in standing_in if agent not in bound), scripts, efforts)
 
 
 def moved_by(before_source: Iterable[tuple[int, str]], before_fork: Iterable[tuple[int, str]]) -> Counter[str]:

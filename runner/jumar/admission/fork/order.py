@@ -42,7 +42,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
     lineage = Lineage(
         fork=Fork(source.delivery, request.step, signing.digest(content)),
         inheritance=content,
-        agents=agents.inherited(manifest, records, agents.moved_by(earlier, attempts)),
+        agents=agents.inherited(source, records, agents.moved_by(earlier, attempts)),
         engine=manifest.engine,
         start=start,
         notices=tuple(_notices(source.delivery, request.step, workspace)),
@@ -56,6 +56,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
         base=workspace.base if workspace else None,
         copy=workspace.copy if workspace else (),
         lineage=lineage,
+        efforts=request.efforts,
     )
 
 
@@ -70,13 +71,16 @@ def check_replay(admission: Admission, request: ForkOrder, known: Activation) ->
         "package": workflow.digest == known.manifest.snapshot,
     }
     raise_conflict(known.manifest, same)
-    own, older = (agents.inherited(each.manifest, admission.records, {}) for each in (known, source or known))
-    inherited = Inherited({**own.agents, **older.agents}, (), {**own.scripts, **older.scripts})
+    own, older = (agents.inherited(each, admission.records, {}) for each in (known, source or known))
+    inherited = Inherited({**own.agents, **older.agents}, (), {**own.scripts, **older.scripts}, older.efforts)
     refusals: list[Refused] = []
-    chosen = Choices(workflow.definition, request.agents, [], admission.providers, refusals, inherited).agents
+    choices = Choices(
+        workflow.definition, request.agents, [], admission.providers, refusals, inherited, request.efforts
+    )
     raise_all(refusals)
+    chosen = choices.agents
     is_same = all(identity(each.agent) == identity(chosen[each.role, each.route]) for each in known.manifest.bindings)
-    raise_conflict(known.manifest, {"bindings": is_same})
+    raise_conflict(known.manifest, {"bindings": is_same, "effort": choices.has_efforts_of(known.manifest)})
 
 
 def _package(admission: Admission, request: ForkOrder, source: Activation) -> Snapshot:
@@ -87,7 +91,7 @@ def _package(admission: Admission, request: ForkOrder, source: Activation) -> Sn
         digests = {file.digest for each in source.definition.workflows for file in each.files}
         contents = tuple((digest, admission.records.resource(digest)) for digest in sorted(digests))
         workflow = Snapshot(source.manifest.snapshot, source.definition, contents)
-    check_shape(Order(workflow, {}, None, request.agents, request.id))
+    check_shape(Order(workflow, {}, None, request.agents, request.id, efforts=request.efforts))
     return workflow
 
 

@@ -214,6 +214,15 @@ def _driving_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
     fork.add_argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
     fork.add_argument("--agent", action="append", default=[], metavar=_AGENT, help="another agent, given as in run")
 
+    for command in (run, fork):
+        command.add_argument(
+            "--effort",
+            action="append",
+            default=[],
+            metavar="[ROLE[.ROUTE]=]LEVEL",
+            help="how hard the model thinks: low, medium, high or max (default: the Role's)",
+        )
+
 
 def _reading_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
     verb("list", "list the Deliveries, newest first", grow=history.listing)

@@ -18,11 +18,13 @@ def main(arguments: Namespace) -> int:
     workflow = None if arguments.package is None else load_workflow(arguments.package)
     for warning in warnings(workflow.definition) if workflow else ():
         note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
-    agents = parse_agents(arguments.agent)
+    agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
     source, like = anyio.run(_find_source, arguments.id, arguments.new_id)
 
     async def begin(system: System) -> Activation:
-        return await system.fork(source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents)
+        return await system.fork(
+            source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
+        )
 
     return anyio.run(drive, like, "langgraph", arguments.json, begin)
 

@@ -23,6 +23,7 @@ def main(arguments: Namespace) -> int:
     for warning in warnings(workflow.definition):
         note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
     inputs, agents = parse_inputs(arguments.input), parse_agents(arguments.agent)
+    efforts = parse_agents(arguments.effort, "--effort")
 
     async def admit(system: System) -> Activation:
         return await system.admit(
@@ -35,6 +36,7 @@ def main(arguments: Namespace) -> int:
             publish=arguments.publish,
             in_place=arguments.in_place,
             copy=arguments.copy,
+            effort=efforts,
         )
 
     if arguments.work is None:
@@ -76,11 +78,11 @@ def parse_inputs(given: list[str]) -> dict[str, Written]:
     return inputs
 
 
-def parse_agents(given: list[str]) -> dict[str, str]:
+def parse_agents(given: list[str], option: str = "--agent") -> dict[str, str]:
     agents: dict[str, str] = {}
     for item in given:
         # A model's name or a script's path may hold a "=" too.
         selector, _, agent = item.partition("=") if "=" in item.partition(":")[0] else ("*", "", item)
         if agents.setdefault(selector, agent) != agent:
-            raise UsageError(f"--agent binds {'every Role' if selector == '*' else selector} twice.")
+            raise UsageError(f"{option} binds {'every Role' if selector == '*' else selector} twice.")
     return agents
