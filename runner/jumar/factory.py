@@ -32,11 +32,11 @@ from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import Life
-from jumar_actors.kernel.formats import refuse_newer
+from jumar_actors.kernel.formats import open_home
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.sink import Sink
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import open_store, statements
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
@@ -66,7 +66,17 @@ if TYPE_CHECKING:
 
 logging.getLogger("jumar").addHandler(logging.NullHandler())
 
-STORES = ("admission", "inbox", "coordinator", "host", "invocation", "custody", "work", "work/codex/children")
+STORES = {
+    "admission": "jumar.admission.records",
+    "inbox": "jumar.inbox",
+    "coordinator": "jumar_actors.coordinator.actor",
+    "host": "jumar_actors.host.actor",
+    "invocation": "jumar_actors.invocation.actor",
+    "custody": "jumar_actors.custody.actor",
+    "work": "jumar.work.records",
+    "work/codex/children": "jumar_actors.kernel.processes",
+}
+"""Each store, with the module that has its `MIGRATIONS`. By name, since the Work Core is imported only when used."""
 
 
 @dataclass(frozen=True)
@@ -143,17 +153,18 @@ async def assemble(
 async def _start(
     stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink[Event]
 ) -> Assembly:
-    refuse_newer(home / f"{store}.db" for store in STORES)
+    await stack.enter_async_context(open_home(home, STORES))
     emit = sink.emit
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
     environment = Environment(providers.credentials)
     guest = stack.enter_context(Guest())
     resolver = records.Records(
-        await stack.enter_async_context(open_store(home / "admission.db", guest, *records.TABLES))
+        await stack.enter_async_context(open_store(home / "admission.db", guest, *statements(records.MIGRATIONS)))
     )
     mail = inbox.StoredInbox(
-        await stack.enter_async_context(open_store(home / "inbox.db", guest, *inbox.TABLES)), environment
+        await stack.enter_async_context(open_store(home / "inbox.db", guest, *statements(inbox.MIGRATIONS))),
+        environment,
     )
     signer = resolver.signer
     life = Life(home / "owners")

@@ -7,7 +7,7 @@ import msgspec
 
 from jumar_actors.kernel import clock, upkeep
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.store import Migrations, Store
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Answer, Mail
@@ -20,6 +20,7 @@ TABLES = (
     )""",
     "CREATE TRIGGER insert_only BEFORE UPDATE ON mail BEGIN SELECT RAISE(ABORT, 'the inbox is insert-only'); END",
 )
+MIGRATIONS: Migrations = {1: TABLES}
 _CANCEL = ""
 """Stands in the place of a request's id."""
 

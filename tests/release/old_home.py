@@ -92,6 +92,11 @@ def the_folder():
             shutil.rmtree(FOLDER)
 
 
+def unpack(home, folder):
+    with tarfile.open(home) as archive:
+        archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
+
+
 def jumar(*arguments, expect=0):
     with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as printed:
         code = run([*arguments, "--json"])

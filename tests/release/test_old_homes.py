@@ -1,14 +1,13 @@
 """A home that any released version wrote can still be read, and its Deliveries go on where they stood."""
 
 import json
-import tarfile
 from collections import Counter
 from importlib.metadata import version
 
 import pytest
 
 from jumar.cli.main import run
-from tests.release.old_home import APPROVAL, ENGINES, FOLDER, HOMES, the_folder
+from tests.release.old_home import APPROVAL, ENGINES, FOLDER, HOMES, the_folder, unpack
 from tests.support.programs import require
 from tests.support.repos import git
 
@@ -31,8 +30,8 @@ def jumar(request, monkeypatch, capfd):
         return json.loads(printed.out)
 
     require(FOLDER.resolve() == FOLDER, f"{FOLDER.parent} to be no link, since a home's paths are real ones")
-    with the_folder(), tarfile.open(request.param) as archive:
-        archive.extractall(FOLDER, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
+    with the_folder():
+        unpack(request.param, FOLDER)
         monkeypatch.setenv("JUMAR_HOME", str(FOLDER / "home"))
         yield call
 

@@ -14,7 +14,7 @@ from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.actor import Actor, Handlers, as_refusal
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.guest import Guest
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.channels import runner_coordinator as channel
 from jumar_schemas.channels.coordinator_custody import InspectCustody
@@ -30,6 +30,7 @@ from jumar_schemas.reports import Error, Report, Status
 from jumar_schemas.snapshot import TERMINALS
 
 _NO_MAIL = Mail(False, {})
+MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX)}
 
 
 class Coordinator(Actor):
@@ -44,7 +45,7 @@ class Coordinator(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with open_store(self._home / "coordinator.db", self._guest, *ledger.TABLES, history.INDEX) as store:
+        async with open_store(self._home / "coordinator.db", self._guest, *statements(MIGRATIONS)) as store:
             self._ledger = ledger.Ledger(store, self._life, self._peers.unreleased)
             self._history = history.History(store, self._ledger, self._standing)
             self._mail_position, _ = self._peers.inbox.news(None)

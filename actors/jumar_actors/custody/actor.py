@@ -15,7 +15,7 @@ from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import (
@@ -48,6 +48,8 @@ from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
 
 if TYPE_CHECKING:
     from jumar_actors.custody.work import Work
+
+MIGRATIONS: Migrations = {1: (facts.TABLE, retirement.TABLE)}
 
 
 class Custody(Actor):
@@ -82,7 +84,7 @@ class Custody(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        async with open_store(self._home / "custody.db", self._guest, facts.TABLE, retirement.TABLE) as self._store:
+        async with open_store(self._home / "custody.db", self._guest, *statements(MIGRATIONS)) as self._store:
             yield
 
     async def _baseline(self, message: Baseline) -> Savepoint:

@@ -15,7 +15,7 @@ from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels import coordinator_host as channel
@@ -27,6 +27,8 @@ from jumar_schemas.events import Emit
 from jumar_schemas.facts import Answered, Printed, Requested
 from jumar_schemas.ports import Answer, Resolver
 from jumar_schemas.reports import RequestKind
+
+MIGRATIONS: Migrations = {1: (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)}
 
 
 class Host(Actor):
@@ -55,8 +57,7 @@ class Host(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tables = (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)
-        async with open_store(self._home / "host.db", self._guest, *tables) as self._store:
+        async with open_store(self._home / "host.db", self._guest, *statements(MIGRATIONS)) as self._store:
             self._services = self._with_processes(processes.Processes(self._store, self._max_commands))
             self._history = History(self._store, self._services.resolver, self._services.packages)
             yield

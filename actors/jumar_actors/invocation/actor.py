@@ -25,7 +25,7 @@ from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
@@ -47,6 +47,7 @@ from jumar_schemas.ports import Resolver
 from jumar_schemas.reports import Usage
 
 _ABORTED = Failed(code="aborted", why="The attempt was aborted.", retryable=False, spent=UNSUMMED)
+MIGRATIONS: Migrations = {1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)}
 
 
 class _Begun(Exception):
@@ -89,8 +90,7 @@ class Invocation(Actor):
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        tables = (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)
-        async with open_store(self._path, self._guest, *tables) as self._store:
+        async with open_store(self._path, self._guest, *statements(MIGRATIONS)) as self._store:
             self._journal = Journal(self._store)
             self._processes = processes.Processes(self._store, self._max_agents)
             yield

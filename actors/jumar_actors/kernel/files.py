@@ -1,6 +1,7 @@
 """File locks, and file operations that are awkward to get right."""
 
 import fcntl
+import math
 import os
 import secrets
 import shutil
@@ -74,6 +75,19 @@ async def file_lock(folder: Path, name: str) -> AsyncIterator[None]:
             yield
         finally:
             os.close(descriptor)
+
+
+@asynccontextmanager
+async def folder_lock(folder: Path, mode: int, patience: float = math.inf) -> AsyncIterator[None]:
+    """Shared or exclusive, on the folder itself, so there is no lock file to delete. Raises TimeoutError."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with anyio.fail_after(patience):
+            while not _try_lock(descriptor, mode):
+                await anyio.sleep(0.01)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 class Life:

@@ -10,12 +10,13 @@ import msgspec
 from anyio.abc import Process
 
 from jumar_actors.kernel import clock, values
-from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.store import Migrations, Store
 from jumar_actors.kernel.tasks import in_thread
 
 TABLE = """CREATE TABLE children (
     delivery TEXT, mark TEXT, name TEXT NOT NULL, trace BLOB NOT NULL, PRIMARY KEY (delivery, mark)
 ) WITHOUT ROWID"""
+MIGRATIONS: Migrations = {1: (TABLE,)}
 
 # The shell waits for one line, then becomes the program. If we die first it reads the end of input, and runs nothing.
 _HELD = 'read -r _ && exec "$@"'

@@ -11,7 +11,7 @@ import functools
 import sqlite3
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
@@ -30,8 +30,10 @@ from jumar_schemas.errors import Refused, closed_refusal
 T = TypeVar("T")
 Statement: TypeAlias = tuple[str, Sequence[Any]]
 Transaction: TypeAlias = Callable[[sqlite3.Connection], Any]
+Migrations: TypeAlias = Mapping[int, Sequence[str]]
+"""By format, the statements that bring a store there from the format before. A new store runs them all."""
 
-FORMAT = 1
+FORMAT = 2
 BUSY_TIMEOUT = 60.0
 _NEVER_WAIT = "PRAGMA busy_timeout=0"
 
@@ -77,9 +79,9 @@ class Store:
         rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
 
-    def write(self, *statements: Statement) -> Coroutine[Any, Any, int]:
+    def write(self, *batch: Statement) -> Coroutine[Any, Any, int]:
         """Commit all or none, and give the number of rows that the last one changed."""
-        return self.transact(functools.partial(execute_all, statements))
+        return self.transact(functools.partial(execute_all, batch))
 
     async def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Commit what `work` does. It may run twice, and on another thread, so it must touch only the database.
@@ -120,16 +122,21 @@ class Store:
                 batch.done.ring()
 
 
+def statements(migrations: Migrations, after: int = 0) -> list[str]:
+    """What brings a store from the format `after` to the current one."""
+    return [sql for number in range(after + 1, FORMAT + 1) for sql in migrations.get(number, ())]
+
+
 @asynccontextmanager
 async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[Store]:
-    """`tables` are the statements that make a new store."""
+    """`tables` are the statements that make a new store. An older one is refused: `open_home` migrates it first."""
     connection = _Connection(lambda: _connect(path), iter_chunk_size=64)
 
     async def connect(_: object) -> None:
         await connection
 
     try:
-        with _reporting(path), anyio.CancelScope(shield=True), clock.outside():
+        with reporting(path), anyio.CancelScope(shield=True), clock.outside():
             await guest.run(connect)
             await _run(guest, connection, lambda db: _prepare(db, path, tables))
             reader = _connect(path)
@@ -149,9 +156,9 @@ async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[St
             await guest.run(lambda _: connection.close())
 
 
-def execute_all(statements: Sequence[Statement], db: sqlite3.Connection) -> int:
+def execute_all(batch: Sequence[Statement], db: sqlite3.Connection) -> int:
     changed = 0
-    for sql, parameters in statements:
+    for sql, parameters in batch:
         changed = db.execute(sql, parameters).rowcount
     return changed
 
@@ -179,7 +186,7 @@ def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite
         db.execute("COMMIT")
     except Exception as error:  # noqa: BLE001 - raised again in the task that asked for the write
         db.rollback()
-        if len(writes) == 1 or _primary_code(error) == sqlite3.SQLITE_BUSY:
+        if len(writes) == 1 or primary_code(error) == sqlite3.SQLITE_BUSY:
             return [error] * len(writes)
         return [commit_batch([write], None, db)[0] for write in writes]
     return staged
@@ -199,11 +206,7 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
     witness = path.with_suffix(".made")
     was_made = witness.exists()
     found = db.execute("PRAGMA user_version").fetchone()[0]
-    if found > FORMAT:
-        raise Refused(
-            "store_too_new",
-            f"{path} has format {found}, and this Jumar reads up to {FORMAT}. It was not changed. Upgrade Jumar.",
-        )
+    _check_format(path, found)
     if not found and was_made:
         raise damaged(path, "it was deleted or emptied")
     db.execute("PRAGMA synchronous=FULL")
@@ -211,7 +214,8 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
     if not found:
         _enter_wal(db)
         db.execute("BEGIN IMMEDIATE")
-        if not db.execute("PRAGMA user_version").fetchone()[0]:
+        _check_format(path, found := db.execute("PRAGMA user_version").fetchone()[0])
+        if not found:
             for table in tables:
                 db.execute(table)
             db.execute(f"PRAGMA user_version={FORMAT}")
@@ -226,6 +230,15 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
     db.execute(_NEVER_WAIT)
 
 
+def _check_format(path: Path, found: int) -> None:
+    if found > FORMAT:
+        raise too_new(path, found)
+    if 0 < found < FORMAT:
+        raise Refused(
+            "home_in_use", f"An earlier Jumar wrote {path} after this one had opened the home. Stop it, then try again."
+        )
+
+
 def _enter_wal(db: sqlite3.Connection) -> None:
     """SQLite does not wait for this change as it does for other locks, and two processes may make a home at once."""
     deadline = time.monotonic() + BUSY_TIMEOUT
@@ -233,7 +246,7 @@ def _enter_wal(db: sqlite3.Connection) -> None:
         try:
             db.execute("PRAGMA journal_mode=WAL")
         except sqlite3.OperationalError as error:
-            if _primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if primary_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.005)
         else:
@@ -241,23 +254,30 @@ def _enter_wal(db: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def _reporting(path: Path) -> Iterator[None]:
+def reporting(path: Path) -> Iterator[None]:
     try:
         yield
     except sqlite3.Error as error:
         raise _refusal(path, error) from error
 
 
-def _primary_code(error: Exception) -> int:
+def primary_code(error: Exception) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
 
 
 def _refusal(path: Path, error: sqlite3.Error) -> Refused:
-    if _primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if primary_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
         return damaged(path, str(error))
     return Refused(
         "storage_error",
         f"Cannot use {path}: {error}. Check that its disk has room and that you may write there, then try again.",
+    )
+
+
+def too_new(path: Path, found: int) -> Refused:
+    return Refused(
+        "store_too_new",
+        f"{path} has format {found}, and this Jumar reads up to {FORMAT}. Nothing was changed. Upgrade Jumar.",
     )
 
 

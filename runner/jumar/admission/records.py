@@ -9,7 +9,7 @@ import msgspec
 from jumar.admission.catalogue import Catalogue
 from jumar.admission.disposal import Disposal
 from jumar_actors.kernel import signing, upkeep
-from jumar_actors.kernel.store import Statement, Store, damaged
+from jumar_actors.kernel.store import Migrations, Statement, Store, damaged
 from jumar_actors.language.spelling import nearest
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused
@@ -29,6 +29,7 @@ TABLES = (
     # Those whose pruning has begun. They are unknown from then on, and their ids are not yet free.
     "CREATE TABLE condemned (delivery TEXT PRIMARY KEY) WITHOUT ROWID",
 )
+MIGRATIONS: Migrations = {1: TABLES}
 
 
 class Records:

@@ -15,7 +15,7 @@ from jumar.work.changes import NOT_SEEN, Change
 from jumar.work.model import Execution, Fact, Kind, State, Work
 from jumar.work.refs import Ref, identity
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.store import Store, damaged
+from jumar_actors.kernel.store import Migrations, Store, damaged
 from jumar_actors.language.spelling import nearest
 from jumar_schemas.errors import Refused
 
@@ -34,6 +34,7 @@ TABLES = (
     "CREATE INDEX facts_of_work ON facts (work)",
     "CREATE TRIGGER insert_only BEFORE UPDATE ON facts BEGIN SELECT RAISE(ABORT, 'the ledger is insert-only'); END",
 )
+MIGRATIONS: Migrations = {1: TABLES}
 RECENT = 200
 _STATE_FACTS: dict[State, Kind] = {
     "open": "work_reopened",

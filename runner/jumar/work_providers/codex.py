@@ -21,7 +21,7 @@ from jumar_actors.invocation.providers.link import Wire
 from jumar_actors.invocation.providers.registry import open_realm
 from jumar_actors.kernel import processes
 from jumar_actors.kernel.files import remove_tree
-from jumar_actors.kernel.store import open_store
+from jumar_actors.kernel.store import open_store, statements
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.errors import Refused
 
@@ -169,7 +169,8 @@ class CodexThreads(Provider):
         provider, settings = self._site.agents.chosen(KEY)
         program, scratch = provider.locate(settings), home if self._is_ours(home) else self._site.folder / "user"
         scratch.mkdir(parents=True, exist_ok=True)
-        async with open_store(self._site.folder / "children.db", self._site.guest, processes.TABLE) as store:
+        tables = statements(processes.MIGRATIONS)
+        async with open_store(self._site.folder / "children.db", self._site.guest, *tables) as store:
             children = processes.Processes(store, 1)
 
             def spawn(
