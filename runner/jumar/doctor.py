@@ -3,21 +3,15 @@
 import shutil
 import subprocess
 import sys
-import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 import msgspec
 
 from jumar.settings import read_settings
-from jumar_actors.invocation.homes import Homes, clean_environment
 from jumar_actors.invocation.providers.base import version_in
-from jumar_actors.invocation.providers.registry import SCRIPT, Providers, missing_credential
-from jumar_actors.kernel import processes
+from jumar_actors.invocation.providers.registry import SCRIPT, Providers, missing_credential, realm_of
+from jumar_actors.invocation.readiness import ask_program
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.guest import Guest
-from jumar_actors.kernel.store import open_store
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
 
@@ -41,39 +35,41 @@ class Check(msgspec.Struct):
 async def examine(home: Path) -> list[Check]:
     given = read_settings(home)
     providers = Providers(given.providers, str(given.path))
-    environment, homes = Environment(providers.credentials), Homes(home / "invocation")
+    environment = Environment(providers.credentials)
     checks = [Check(key) for key in providers.keys if key != SCRIPT]
 
-    async def examine_provider(check: Check, folder: Path, children: processes.Processes) -> None:
-        def spawn(
-            argv: Sequence[str], cwd: Path, added: Mapping[str, str]
-        ) -> AbstractAsyncContextManager[processes.Child]:
-            return children.spawn("doctor", check.name, argv, cwd, {**clean_environment(environment, folder), **added})
-
-        folder.mkdir()
-        provider, settings = providers.chosen(check.name)
+    async def examine_provider(check: Check) -> None:
+        try:
+            provider, settings = providers.chosen(check.name)
+        except Refused as refusal:
+            check.problems.append(Problem("is set up wrongly", refusal.message))
+            return
         install = f"correct `command` under [providers.{check.name}] in {given.path}"
         install = install if settings.command else provider.install
+        lack = missing_credential(provider, settings)
+        lacks = [lack] if lack else []
         try:
             program = provider.locate(settings)
         except Refused:
             check.problems.append(Problem("is not installed", install))
         else:
-            check.program = program[0]
-            check.version = await provider.version(settings, program, spawn, folder, homes.cache(check.name))
-            if check.version is None:
+            # With no credential, only its version is asked.
+            realm = realm_of(provider, msgspec.structs.replace(settings, login=False) if lack else settings, program)
+            found = await ask_program(check.name, realm, home, environment, version=True, model=not lack)
+            check.program, check.version = program[0], found.version
+            if found.version is None:
                 check.problems.append(Problem("does not start, or does not tell its version", install))
-        if lack := missing_credential(provider, settings):
-            check.problems.append(Problem(*lack))
-        else:
-            check.credential = settings.api_key_env or ", ".join(map(str, provider.login_files(settings))) or None
+            else:
+                lacks = found.lacks + lacks
+        check.problems += (Problem(each.why, each.mend) for each in lacks)
+        if not any(each.code == "credential_missing" for each in lacks):
+            files = ", ".join(map(str, provider.login_files(settings)))
+            check.credential = provider.find_login() if settings.login else settings.api_key_env or files or None
         check.ready = not check.problems
 
-    with tempfile.TemporaryDirectory(prefix="doctor-", dir=home) as scratch, Guest() as guest:
-        async with open_store(Path(scratch, "children.db"), guest, processes.TABLE) as store, task_group() as tasks:
-            children = processes.Processes(store, len(checks))
-            for check in checks:
-                tasks.start_soon(examine_provider, check, Path(scratch, check.name), children)
+    async with task_group() as tasks:
+        for check in checks:
+            tasks.start_soon(examine_provider, check)
     return [_git(), *checks]
 
 

@@ -68,7 +68,7 @@ def test_with_nothing_installed_it_says_how_to_mend_each(programs, doctor, tmp_p
 
 def test_it_shows_versions_and_where_each_credential_is(programs, doctor, monkeypatch, home):
     codex = programs("codex", 'echo "codex-cli 1.2.3$OPENAI_API_KEY"')
-    programs("claude", 'case "$HOME" in */doctor-*) echo "4.5.6 (Claude Code)";; esac')
+    programs("claude", 'case "$HOME" in */probe-*) echo "4.5.6 (Claude Code)";; esac')
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     login = write(Path.home(), {".claude/.credentials.json": json.dumps({"token": KEY})}) / ".claude/.credentials.json"
     found = checks(doctor)

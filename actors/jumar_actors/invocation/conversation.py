@@ -227,7 +227,7 @@ class Conversation:
 
     def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:
         turn = self._turn
-        variables = {**clean_environment(turn.environment, self._home), **added}
+        variables = {**clean_environment(turn.environment, self._home), **self._realm.variables(), **added}
         return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, variables)
 
 

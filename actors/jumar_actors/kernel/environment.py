@@ -1,7 +1,8 @@
 """What child processes inherit, and what they must not."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -17,6 +18,12 @@ GIT_VARIABLES = frozenset(
 )
 SHORTEST_SECRET = 8
 """A shorter value is a placeholder for a server that needs no key, and hiding it would mangle ordinary words."""
+_SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS)$", re.IGNORECASE)
+_SECRET_HEADER = re.compile(r"(?im)^[\w -]*(?:auth|key|token|secret|cookie|pass)[\w -]*:(?: *(?:bearer|basic) )?(.*)")
+
+
+def is_secret_name(variable: str) -> bool:
+    return bool(_SECRET_NAME.search(variable))
 
 
 class Environment:
@@ -39,13 +46,20 @@ class Environment:
     def secrets(self) -> list[str]:
         if self._secrets is not None:
             return self._secrets
-        values = (os.environ.get(name, "").strip() for name in self._credentials)
+        values = (value.strip() for name in self._credentials for value in _secrets_in(name))
         return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def redact(self, value: T) -> T:
         """A text or JSON value with every credential blanked."""
         secrets = self.secrets()
         return _redact(value, secrets) if secrets else value
+
+
+def _secrets_in(variable: str) -> Iterator[str]:
+    yield (value := os.environ.get(variable, ""))
+    if variable.endswith("HEADERS"):
+        # A server that refuses a header quotes its value alone.
+        yield from _SECRET_HEADER.findall(value)
 
 
 def _redact(value: Any, secrets: list[str]) -> Any:

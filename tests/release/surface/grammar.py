@@ -23,6 +23,7 @@ from jumar.package.nodes import Node
 from jumar.package.script import load_script
 from jumar.web.routes import application
 from jumar_actors.invocation.providers.registry import SCRIPT, Providers
+from jumar_actors.invocation.providers.settings import setting_names
 from jumar_actors.language import types
 from jumar_schemas.reports import Publication, Report, Status
 from tests.support.docs import ROOT
@@ -120,8 +121,8 @@ def settings_keys():
     yield from settings._TABLES
     providers = Providers({}, "")
     for key in providers.keys:
-        fields = () if key == SCRIPT else msgspec.structs.fields(providers.chosen(key)[0].settings_type)
-        yield from (f"providers.{key}.{field.name}" for field in fields)
+        fields = () if key == SCRIPT else setting_names(providers.chosen(key)[0])
+        yield from (f"providers.{key}.{name}" for name in fields)
 
 
 def shipped():

@@ -4,16 +4,18 @@ An adapter only translates. It says how to start its program, speaks that progra
 to a `Listener`. The journal, the process, repair, questions, time, budgets and credentials are not its business.
 """
 
+import fcntl
 import os
 import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
+from urllib.parse import urlsplit
 
 import anyio
 import msgspec
@@ -25,6 +27,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Effort, Tool
 
 VERSION_TIMEOUT = 60.0
+DEFAULT_MODEL = "default"
 TOOL_SERVER = "jumar"
 """The name by which an agent knows the MCP server of Jumar's own tools."""
 
@@ -32,6 +35,17 @@ Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAs
 """Starts an argv in a folder, with these variables added to a clean environment."""
 
 _VERSION = re.compile(r"\d+\.\d+(?:[-.+]\w+)*")
+
+
+class Admitted(Frozen, frozen=True):
+    """What admission notes beside the settings. jumar.toml cannot set it."""
+
+    endpoint_from_shell: bool = False
+    """`base_url` was taken from the vendor's variable."""
+    key_mark: str | None = None
+    """Enough of a digest to tell whether a later shell holds the same credentials."""
+    default_model: bool = False
+    """The model was bound as `default`."""
 
 
 class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
@@ -42,6 +56,18 @@ class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
     command: str | tuple[str, ...] | None = None
     login: bool | None = None
     """Whether to use the user's login and not a key. Admission settles it."""
+    env: dict[str, str] = msgspec.field(default_factory=dict)
+    """Frozen, so it holds no secret."""
+    pass_env: tuple[str, ...] = ()
+    """Names only. Their values are read at each launch."""
+    admitted: Admitted = Admitted()
+
+
+class Endpoint(NamedTuple):
+    """The variable by which a user sends a program to a gateway, and the host that it goes to otherwise."""
+
+    variable: str
+    vendor_host: str
 
 
 class Login(NamedTuple):
@@ -70,7 +96,7 @@ class OwnTool:
 
 @dataclass(frozen=True)
 class Launch:
-    """One run of a program, for one turn."""
+    """One run of a program, for one turn or for one question about its set-up."""
 
     program: tuple[str, ...]
     model: str
@@ -87,6 +113,7 @@ class Launch:
     cache: Path
     """Shared by all sessions of this Provider, for what the program unpacks."""
     spawn: Spawn
+    """It adds `env`, `pass_env` and the Provider's `passes`. What the adapter gives it wins over those."""
     logins: tuple[Path, ...] = ()
     """The user's credential files."""
     effort: Effort | None = None
@@ -143,7 +170,11 @@ class Provider(ABC):
     """Its name on PATH."""
     install: ClassVar[str]
     """The command that installs it."""
+    oldest: ClassVar[str | None] = None
+    """The oldest version that works. Admission and `doctor` refuse an older one."""
     login: ClassVar[Login | None] = None
+    endpoint: ClassVar[Endpoint | None] = None
+    """Admission freezes its variable as `base_url`, unless that is set."""
     takes_instructions: ClassVar[Literal["always", "at_creation", "never"]] = "always"
     """When it can be given a system prompt. Otherwise the instructions go in front of the message."""
     may_drop_own_tools: ClassVar[bool] = False
@@ -155,6 +186,24 @@ class Provider(ABC):
         """What is wrong with settings that have the right types."""
         return "it cannot use a login. Remove `login`." if settings.login and not self.login else None
 
+    def settle(self, settings: Settings) -> Settings:
+        """The settings, with what else of the user's shell must be frozen. It comes before the choice of a key."""
+        return settings
+
+    def uses_endpoint(self, settings: Settings) -> bool:
+        """Whether the program heeds the variable of `endpoint` with these settings."""
+        return True
+
+    def is_vendors(self, url: str) -> bool:
+        """Whether the URL is the vendor's own service, and no gateway."""
+        with suppress(ValueError):
+            return bool(self.endpoint and urlsplit(url)[:2] == ("https", self.endpoint.vendor_host))
+        return False
+
+    def passes(self, settings: Settings) -> tuple[str, ...]:
+        """The user's variables that must reach the program. One that is named like a secret is treated as a key."""
+        return ()
+
     def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
         """Which variable holds the key if `api_key_env` does not say. None: it needs no key."""
         return known[0]
@@ -164,6 +213,24 @@ class Provider(ABC):
 
     def holds_login(self, file: Path) -> bool:
         return os.path.isfile(file)
+
+    def find_login(self) -> str | None:
+        """Where the user's login is, with no process started.
+
+        Where only the program can look, as in a keychain, this names the place and `logged_in` decides.
+        """
+        return str(self.login.path()) if self.login and self.holds_login(self.login.path()) else None
+
+    async def logged_in(self, launch: Launch) -> bool:
+        """Asks the program, started as for a turn, whether it sees the login. It must ask no model."""
+        return True
+
+    async def default_model(self, launch: Launch) -> str | None:
+        """Asks the program which model it would choose. It must ask no model. None: it cannot say."""
+        return None
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return False
 
     def tools(self, settings: Settings) -> frozenset[Tool]:
         return frozenset(("read", "edit", "shell", "web"))
@@ -210,6 +277,25 @@ class Provider(ABC):
     @abstractmethod
     def open(self, launch: Launch, listener: Listener) -> AbstractAsyncContextManager[Session]:
         """Start the program. On leaving, give it a moment to store its session; `spawn` then kills what is left."""
+
+
+@asynccontextmanager
+async def locked(path: Path) -> AsyncIterator[None]:
+    """Excludes other tasks and processes, from any Jumar home. It writes nothing, so the path may be the user's.
+
+    Lock a login's folder and not its file, which a program may replace.
+    """
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                await anyio.sleep(0.02)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def version_in(text: str) -> str | None:

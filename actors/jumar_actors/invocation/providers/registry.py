@@ -2,16 +2,19 @@
 
 import functools
 import os
-import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
-from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
-from jumar_actors.invocation.providers.base import Provider, Settings
+from jumar_actors.invocation.providers.base import Admitted, Provider, Settings
+from jumar_actors.invocation.providers.settings import URL_FORM, is_plain_url, parse_settings
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.environment import is_secret_name
 from jumar_actors.language import spelling, types
 from jumar_schemas.activation import Agent
 from jumar_schemas.errors import Refused
@@ -46,6 +49,11 @@ class Realm(NamedTuple):
     """Empty if there is none."""
     logins: tuple[Path, ...]
 
+    def variables(self) -> dict[str, str]:
+        """What the program gets beyond a clean environment, before the adapter adds its own."""
+        passed = (*self.provider.passes(self.settings), *self.settings.pass_env)
+        return {name: os.environ[name] for name in passed if name in os.environ} | self.settings.env
+
     def __repr__(self) -> str:
         return f"<Realm {self.program[0]}>"
 
@@ -61,28 +69,37 @@ class Providers:
         if not isinstance(settings, Mapping):
             raise Refused("invalid_config", f"{source}: `providers` must be a table, such as [providers.dsh].")
         self._settings = {key: _parse(key, table, source) for key, table in settings.items()}
-        named = (given.api_key_env for given in self._settings.values() if given.api_key_env)
+        named = [given.api_key_env for given in self._settings.values() if given.api_key_env]
+        named += (name for given in self._settings.values() for name in given.pass_env if is_secret_name(name))
         self.credentials = tuple(dict.fromkeys((*(name for entry in ENTRIES for name in entry.credentials), *named)))
 
     def chosen(self, key: str) -> tuple[Provider, Settings]:
-        """A real Provider, and its settings with the choice between a key and the login made."""
+        """A real Provider, and its settings with the endpoint and the choice between a key and the login made."""
         entry = _entry(key)
         provider = _adapter(entry)
-        settings = self._settings.get(key) or provider.settings_type()
+        settings = provider.settle(self._settings.get(key) or provider.settings_type())
+        if not settings.base_url and (url := _shell_gateway(provider, settings)):
+            assert provider.endpoint
+            if not is_plain_url(url):
+                raise Refused("invalid_config", f"{provider.endpoint.variable} {URL_FORM} Fix it, or unset it.")
+            settings = replace(settings, base_url=url, admitted=Admitted(endpoint_from_shell=True))
+        if settings.api_key_env:
+            return provider, replace(settings, login=False)
         if settings.login:
             return provider, settings
-        if settings.api_key_env:
-            return provider, msgspec.structs.replace(settings, login=False)
         variable = provider.key_variable(settings, entry.credentials)
-        login = provider.login if _may_log_in(settings) and not _key_in(variable) else None
-        if login and provider.holds_login(login.path()):
-            return provider, msgspec.structs.replace(settings, login=True)
-        return provider, msgspec.structs.replace(settings, api_key_env=variable)
+        if variable and not _value(variable) and _may_log_in(provider, settings) and provider.find_login():
+            return provider, replace(settings, login=True)
+        return provider, replace(settings, api_key_env=variable)
 
     def bind(self, provider: str, model: str) -> Agent:
+        """It starts no program. `readiness` asks the program itself."""
         if provider == SCRIPT:
             return Agent(SCRIPT, model)
-        agent = Agent(provider, model, types.to_text(self.chosen(provider)[1]))
+        adapter, settings = self.chosen(provider)
+        if _follows_shell(adapter, settings):
+            settings = replace(settings, admitted=replace(settings.admitted, key_mark=_key_mark(adapter, settings)))
+        agent = Agent(provider, model, types.to_text(settings))
         open_realm(agent)
         return agent
 
@@ -96,6 +113,8 @@ class Providers:
             lacks.append("cannot ask questions (remove `ask`)")
         if keep and not provider.resumes(settings):
             lacks.append("cannot go on in a session (remove `session: keep`)")
+        if agent.effort and not provider.takes_effort(settings):
+            lacks.append("cannot be told an effort (remove `effort`)")
         if cost and not provider.reports_cost(settings):
             lacks.append("does not report cost (give the budget in `tokens`, not `cost`)")
         if lacks:
@@ -107,33 +126,81 @@ def open_realm(agent: Agent) -> Realm:
     """Find a real agent's program and credential, by its frozen settings alone."""
     provider, settings = _thaw(agent)
     program = provider.locate(settings)
-    if lack := missing_credential(provider, settings):
-        raise Refused("credential_missing", f"The Provider {agent.provider} {lack.why}. Mend it: {lack.mend}")
-    return Realm(provider, settings, program, _key_in(settings.api_key_env), provider.login_files(settings))
+    if lack := missing_credential(provider, settings) or _other_endpoint(provider, settings):
+        raise lack.refusal(agent.provider)
+    return realm_of(provider, settings, program)
+
+
+def realm_of(provider: Provider, settings: Settings, program: tuple[str, ...]) -> Realm:
+    return Realm(provider, settings, program, _value(settings.api_key_env), provider.login_files(settings))
 
 
 class Lack(NamedTuple):
     why: str
     mend: str
+    code: str = "credential_missing"
+
+    def refusal(self, provider: str) -> Refused:
+        return Refused(self.code, f"The Provider {provider} {self.why}. Mend it: {self.mend}")
 
 
 def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
-    if (variable := settings.api_key_env) and not _key_in(variable):
-        other = f"  # or: {provider.login.command}" if provider.login and _may_log_in(settings) else ""
+    if (variable := settings.api_key_env) and not _value(variable):
+        other = ""
+        if provider.login and _may_log_in(provider, settings):
+            other = f"  # or: {provider.login.command}"
+        elif provider.endpoint and settings.admitted.endpoint_from_shell and settings.login is None:
+            other = f"  # or: unset {provider.endpoint.variable}, or set login = true to send your login there"
         return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
+    if provider.login and settings.login:
+        why = f"is to use your login, and there is none at {provider.login.path()}"
+        return None if provider.find_login() else Lack(why, provider.login.command)
     for file in provider.login_files(settings):
         if not provider.holds_login(file):
-            mend = provider.login.command if provider.login else "log in with the agent's own program"
-            return Lack(f"is to use your login, and there is none at {file}", mend)
+            return Lack(f"is to use your login, and there is none at {file}", "log in with the agent's own program")
     return None
+
+
+def _other_endpoint(provider: Provider, settings: Settings) -> Lack | None:
+    """A shell's key is for that shell's endpoint, so it must not go to another one that was frozen."""
+    frozen, now = settings.base_url or "", _shell_gateway(provider, settings)
+    if not _follows_shell(provider, settings) or frozen.rstrip("/") == now.rstrip("/"):
+        return None
+    if _key_mark(provider, settings) in (None, settings.admitted.key_mark):
+        return None
+    assert provider.endpoint
+    variable, vendor = provider.endpoint
+    why = f"was admitted for {frozen or vendor}, but by {variable} this shell's key is for another server"
+    mend = f"export {variable}={shlex.quote(frozen)}" if frozen else f"unset {variable}"
+    return Lack(why, f"{mend}  # and export the key for it. Or use this shell's server in a fork: jumar fork")
+
+
+def _follows_shell(provider: Provider, settings: Settings) -> bool:
+    return bool(provider.endpoint) and (not settings.base_url or settings.admitted.endpoint_from_shell)
+
+
+def _shell_gateway(provider: Provider, settings: Settings) -> str:
+    url = _value(provider.endpoint.variable) if provider.endpoint and provider.uses_endpoint(settings) else ""
+    return "" if provider.is_vendors(url) else url
+
+
+def _key_mark(provider: Provider, settings: Settings) -> str | None:
+    values = [value for name in (settings.api_key_env, *_passed_secrets(provider, settings)) if (value := _value(name))]
+    return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
+
+
+def _passed_secrets(provider: Provider, settings: Settings) -> Iterator[str]:
+    return filter(is_secret_name, (*provider.passes(settings), *settings.pass_env))
 
 
 @functools.lru_cache(maxsize=256)
 def credentials_of(agent: Agent) -> tuple[str, ...]:
-    """The variables that hold this agent's credential, whatever jumar.toml says by now."""
-    defaults = [name for entry in ENTRIES if entry.key == agent.provider for name in entry.credentials]
-    named = types.from_text(agent.settings).get("api_key_env")
-    return tuple(dict.fromkeys([*defaults, named] if named else defaults))
+    """The variables that hold this agent's credentials, whatever jumar.toml says by now."""
+    if agent.provider == SCRIPT:
+        return ()
+    provider, settings = _thaw(agent)
+    names = (*_entry(agent.provider).credentials, settings.api_key_env, *_passed_secrets(provider, settings))
+    return tuple(dict.fromkeys(filter(None, names)))
 
 
 def logins_of(agent: Agent) -> tuple[Path, ...]:
@@ -143,9 +210,9 @@ def logins_of(agent: Agent) -> tuple[Path, ...]:
     return provider.login_files(settings)
 
 
-def _may_log_in(settings: Settings) -> bool:
+def _may_log_in(provider: Provider, settings: Settings) -> bool:
     """Unasked, a login goes only to its own vendor."""
-    return settings.login is None and not settings.base_url
+    return settings.login is None and (not settings.base_url or provider.is_vendors(settings.base_url))
 
 
 def _thaw(agent: Agent) -> tuple[Provider, Settings]:
@@ -153,7 +220,7 @@ def _thaw(agent: Agent) -> tuple[Provider, Settings]:
     return provider, msgspec.json.decode(agent.settings, type=provider.settings_type)
 
 
-def _key_in(variable: str | None) -> str:
+def _value(variable: str | None) -> str:
     return os.environ.get(variable, "").strip() if variable else ""
 
 
@@ -175,56 +242,9 @@ def _adapter(entry: Entry) -> Provider:
 
 
 def _parse(key: str, table: Any, source: str) -> Settings:
-    def bad(why: str) -> Refused:
-        return Refused("invalid_config", f"{source}: [providers.{key}]: {why}")
-
     if key == SCRIPT:
-        raise bad("this Provider has no settings. Remove the table.")
-    provider = _adapter(_entry(key, f"{source}: "))
-    kind = provider.settings_type
-    for name in table if isinstance(table, Mapping) else ():
-        if name not in kind.__struct_fields__:
-            raise bad(f"there is no setting {name!r}. {spelling.hint(name, kind.__struct_fields__)}")
-    try:
-        settings = msgspec.convert(table, kind)
-    except msgspec.ValidationError as error:
-        raise bad(f"{error}.") from None
-    # Neither value is quoted back, since the likely mistake is a key pasted into it.
-    if settings.api_key_env is not None and not _is_variable(settings.api_key_env):
-        raise bad("`api_key_env` must be the name of an environment variable, not the key itself.")
-    if settings.base_url is not None and not _is_plain_url(settings.base_url):
-        raise bad("`base_url` must look like http://127.0.0.1:8080 or https://HOST/PATH, with no password or query.")
-    if settings.login and settings.api_key_env:
-        raise bad("`login` and `api_key_env` are two ways in. Keep one.")
-    if objection := provider.objection(settings):
-        raise bad(objection)
-    if settings.command is not None:
-        words = (settings.command,) if isinstance(settings.command, str) else settings.command
-        if not words or not words[0] or any("\0" in word for word in words):
-            raise bad("`command` must name a program, or be a list of a program and its arguments.")
-        program = os.path.expanduser(words[0])
-        if os.sep in program:
-            # Never from the current folder, which is as a rule the repository.
-            program = os.path.join(os.path.dirname(os.path.abspath(source)), program)
-        settings = msgspec.structs.replace(settings, command=(program, *words[1:]))
-    return settings
-
-
-def _is_variable(text: str) -> bool:
-    """Some keys are made only of what a name may hold, but no name has so long a run with digits in it."""
-    looks_random = any(len(part) >= 20 and not part.isalpha() for part in text.split("_"))
-    return bool(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text)) and not looks_random
-
-
-def _is_plain_url(text: str) -> bool:
-    try:
-        url = urlsplit(text)
-        return (
-            url.scheme in ("http", "https")
-            and bool(url.hostname)
-            and url.port != 0
-            and not ("@" in url.netloc or url.query or url.fragment or " " in text)
-            and text.isprintable()
+        raise Refused(
+            "invalid_config", f"{source}: [providers.{key}]: this Provider has no settings. Remove the table."
         )
-    except ValueError:
-        return False
+    entry = _entry(key, f"{source}: ")
+    return parse_settings(key, _adapter(entry), entry.credentials, table, source)
