@@ -76,7 +76,7 @@ async def test_invariant_11_the_end_survives_a_stop_after_each_of_its_stages(lab
     assert (report.publication.state, report.path, lab.subjects(), len(lab.prompts("work"))) == (
         "published",
         ["work"],
-        ["work: s"],
+        ["s"],
         1,
     )
 

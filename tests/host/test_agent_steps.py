@@ -42,7 +42,7 @@ async def test_a_loop_leaves_one_commit_for_each_changing_step_and_the_users_che
 
     assert (report.status, report.publication.state) == ("success", "published")
     assert report.path == ["implement", "test", "implement", "test", "review", "implement", "test", "review"]
-    assert lab.subjects() == ["implement: first", "implement: second"]
+    assert lab.subjects() == ["first", "second"]
     first, second, third = lab.prompts("implement")
     assert ("Set x." in first, "x is wrong" in second, "look again" in third) == (True, True, True)
     assert "-x = 0\n+x = 2" in lab.prompts("review")[0]
@@ -76,7 +76,7 @@ async def test_invariant_5_a_rejection_restores_the_tree_and_the_next_attempt_is
     gate = ', gates: ["! grep -q bad src/a.py || { echo a.py is $(cat src/a.py); exit 1; }"]'
     report = await lab.given(ONE_STEP % gate, f"work: [{bad}, {{write: {{src/b: b}}, result: {{summary: ok}}}}]").run()
     assert (report.status, report.path) == ("success", ["work"])
-    assert (lab.changed(), lab.subjects()) == (["src/b"], ["work: ok"])
+    assert (lab.changed(), lab.subjects()) == (["src/b"], ["ok"])
     assert [told in prompt.partition("not accepted")[2] for prompt in lab.prompts("work")] == [False, True]
     assert lab.file("src/junk", *lab.kept()) == "j"
 

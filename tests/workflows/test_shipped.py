@@ -152,7 +152,7 @@ async def test_feature_commits_each_tasks_tests_before_its_code(lab):
     answers = [{"decision": "redesign", "notes": "Use fewer files."}, {"decision": "approve"}]
     report = await deliver(lab, "feature", replies, answers, inputs={"task": "Greet.", "test": "sh tests/all.sh"})
     assert report.status == "success"
-    assert [subject.split(": ")[1] for subject in lab.subjects()] == [
+    assert lab.subjects() == [
         "Test hi",
         "Say hi",
         "Test bye",

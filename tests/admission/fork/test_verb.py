@@ -44,7 +44,7 @@ def test_the_example_in_the_manual(repo):
     env = os.environ | {"PATH": f"{Path(JUMAR).parent}:{os.environ['PATH']}"}
     shown = subprocess.check_output(["sh", "-c", *blocks("docs/fork.md", "sh")], cwd=repo, env=env, text=True)
     assert ("incomplete  first" in shown, "success  second" in shown, "draft (x2)" in shown) == (True,) * 3
-    assert git(repo, "log", "--format=%s", "main..jumar/second").splitlines() == ["draft: Better", "draft: Rough"]
+    assert git(repo, "log", "--format=%s", "main..jumar/second").splitlines() == ["Better", "Rough"]
 
 
 @once

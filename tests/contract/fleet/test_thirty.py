@@ -99,7 +99,7 @@ def test_each_is_published_once_and_no_step_runs_twice(fleet, lab):
     assert fleet.remote.refs() == [f"refs/heads/jumar/{id}" for id in others]
     for id in others:
         (commit,) = fleet.remote.moves(f"jumar/{id}")
-        assert git(fleet.remote.folder, "log", "--format=%s", commit).splitlines() == ["implement: Greet", "Start"]
+        assert git(fleet.remote.folder, "log", "--format=%s", commit).splitlines() == ["Greet", "Start"]
     assert all(len(list((worker.home / "clones").iterdir())) == 1 for worker in workers.values())
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from jumar_actors.host.core import artifacts
+from jumar_actors.host.core import artifacts, messages
 from jumar_actors.host.core.context import Draft, context_of
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback, rendering
@@ -13,8 +13,6 @@ from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit
 from jumar_schemas.reports import Error, Usage
 from jumar_schemas.snapshot import TERMINALS, ActionStep, AgentStep, Budget, Choice, EndStep, Step, StepEvent, WaitStep
-
-MAX_SUBJECT = 72
 
 
 def check_visits(frame: Frame, step: Step) -> None:
@@ -103,12 +101,7 @@ def commit_message(frame: Frame, step: Step, draft: Draft, delivery: dict[str, A
         if message := templates.render(step.commit, context_of(frame, delivery, draft)).strip():
             return message
     summary = draft.result.get("summary") if isinstance(draft.result, dict) else None
-    if not isinstance(summary, str) or not (summary := summary.strip()):
-        return f"{frame.graph.workflow.name}: {step.id}"
-    subject = f"{step.id}: {summary.splitlines()[0]}"
-    if len(subject) > MAX_SUBJECT:
-        subject = subject[: MAX_SUBJECT - 3].rsplit(" ", 1)[0] + "..."
-    return subject if subject.endswith(summary) else f"{subject}\n\n{summary}"
+    return (isinstance(summary, str) and messages.from_summary(summary)) or f"{frame.graph.workflow.name}: {step.id}"
 
 
 def _with_updates(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], before: dict[str, Any]) -> Draft:
