@@ -1,6 +1,7 @@
 """One turn of a real agent, whichever its Provider: the session, the messages, and what counts as its end."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
@@ -41,6 +42,8 @@ INTERRUPTED = (
     "You were interrupted, and your last tool calls may or may not have taken effect. Check the files before you go "
     "on, and submit your result even if you did before. The last message to you follows, in case it never arrived.\n\n"
 )
+# With these a workflow could send the agent's key to another server, or lead it to the user's own set-up.
+_STEERS_AGENT = re.compile(r"HOME|XDG_CONFIG_HOME|(DSH_|DEEPSEEK_|OPENAI_|CODEX_|COPILOT_|ANTHROPIC_|CLAUDE).*")
 _ASK_TOOL = OwnTool(
     ASK,
     "Ask a person one question. The call ends your turn, and the answer comes as the next message.",
@@ -227,7 +230,8 @@ class Conversation:
 
     def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:
         turn = self._turn
-        variables = {**clean_environment(turn.environment, self._home), **self._realm.variables(), **added}
+        workspace = {name: value for name, value in turn.dispatch.variables if not _STEERS_AGENT.fullmatch(name)}
+        variables = {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}
         return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, variables)
 
 

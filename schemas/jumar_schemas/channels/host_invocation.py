@@ -7,7 +7,7 @@ interruption. Every outcome is journalled before it is sent, and no process of t
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 from jumar_schemas.activation import Agent
-from jumar_schemas.base import Frozen, JsonText, Message, R
+from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
 from jumar_schemas.reports import Usage
 from jumar_schemas.snapshot import Budget, Tool
 from jumar_schemas.workspace import Capability, Savepoint
@@ -48,6 +48,8 @@ class Dispatch(Frozen, frozen=True, kw_only=True):
     role: str = ""
     traceparent: str | None = None
     """The attempt's span, if anyone is tracing."""
+    variables: Pairs = ()
+    """The workspace's own, which go over those that the program inherits."""
 
 
 class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):
