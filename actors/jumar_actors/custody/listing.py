@@ -1,0 +1,58 @@
+"""Answers the Host's questions about paths."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.activation import Manifest
+from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
+
+if TYPE_CHECKING:
+    from jumar_actors.custody.site import Site
+
+
+class Listing:
+    def __init__(self, home: Path, environment: Environment) -> None:
+        self._home = home
+        self._environment = environment
+
+    def handlers(self) -> Handlers:
+        return {
+            SavedPaths: lambda message: in_thread(self._saved, message),
+            UnignoredPaths: lambda message: in_thread(self._unignored, message),
+            ChangedPaths: lambda message: in_thread(self._changed, message),
+        }
+
+    def _saved(self, message: SavedPaths) -> tuple[str, ...]:
+        git = self._site(message.manifest).repository.git
+        return tuple(
+            os.fsdecode(git.run("ls-tree", "-r", "-z", "--name-only", message.savepoint.files)).split("\0")[:-1]
+        )
+
+    def _unignored(self, message: UnignoredPaths) -> tuple[str, ...]:
+        import pathspec
+
+        site = self._site(message.manifest)
+        scratch = pathspec.GitIgnoreSpec.from_lines([*site.workspace.scratch, "__pycache__/"], backend="simple")
+        # The dot keeps a name that starts with a colon from being read as a pathspec's magic.
+        asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in message.paths)
+        git = site.repository.git.at(site.git_dir, site.root)
+        _, output, _ = git.finish(("check-ignore", "--no-index", "-z", "--stdin"), asked)
+        ignored = set(os.fsdecode(output).split("\0"))
+        return tuple(path for path in message.paths if f"./{path}" not in ignored and not scratch.match_file(path))
+
+    def _changed(self, message: ChangedPaths) -> tuple[str, ...]:
+        git = self._site(message.manifest).repository.git
+        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        output = git.run("diff-tree", *options, message.old.tree, message.new.tree)
+        return tuple(output.decode(errors="backslashreplace").split("\0")[:-1])
+
+    def _site(self, manifest: Manifest) -> "Site":
+        from jumar_actors.custody.site import Site  # git's libraries are slow to import
+
+        site = Site(self._home, manifest, self._environment)
+        site.require_repository()
+        return site
