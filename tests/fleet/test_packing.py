@@ -50,11 +50,11 @@ def remote(lab):
     return Remote(lab.repo, lab.folder / "remote.git")
 
 
-async def packed(lab, remote, *changes, agents=None):
+async def packed(lab, remote, *changes, agents=None, efforts=()):
     targets = [Target("d", remote.url, "HEAD", None, {})._replace(**change) for change in changes or [{}]]
     agents = {"*": f"script:{lab.script}"} if agents is None else agents
     async with lab.assemble() as assembly:
-        return await pack(assembly.admission, jumar.load_workflow(lab.package), agents, targets, None)
+        return await pack(assembly.admission, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
 
 
 async def run(lab, submission):
@@ -96,6 +96,15 @@ async def test_a_worker_refuses_what_was_altered_on_the_way(lab, remote, old, ne
 async def test_a_worker_refuses_a_later_format(lab, remote):
     (course,) = await packed(lab, remote)
     assert (await refusal(run(lab, replace(course.submission, format=messages.FORMAT + 1)))).code == "store_too_new"
+
+
+@pytest.mark.anyio
+async def test_an_effort_is_checked_reaches_the_worker_and_is_part_of_the_request(lab, remote):
+    (plain,), (high,) = await packed(lab, remote), await packed(lab, remote, efforts={"engineer": "high"})
+    submission = msgspec.json.decode(msgspec.json.encode(high.submission), type=messages.Submission)
+    assert unpack(submission, lab.repo, RemoteTarget(remote.url, "", "")).efforts == {"engineer": "high"}
+    assert plain.standing.fingerprint != high.standing.fingerprint
+    assert "no effort 'hihg'" in (await refusal(packed(lab, remote, efforts={"*": "hihg"}))).message
 
 
 @pytest.mark.anyio

@@ -76,6 +76,9 @@ class _Converter(CompositePayloadConverter):
         super().__init__(BinaryNullPayloadConverter(), _StructConverter())
 
 
+CONVERTER = DataConverter(payload_converter_class=_Converter)
+
+
 def settings_for(server: Server) -> ClientConnectConfig:
     try:
         settings = ClientConfig.load_client_connect_config(server.profile)
@@ -95,7 +98,7 @@ async def connect(server: Server) -> Client:
     try:
         return await Client.connect(
             **settings,
-            data_converter=DataConverter(payload_converter_class=_Converter),
+            data_converter=CONVERTER,
             runtime=_runtime(),
             connect_timeout=PATIENCE,
         )

@@ -13,7 +13,7 @@ from jumar_schemas.workspace import Remote
 DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
 """The types of the two Temporal workflows."""
 MEMO = "jumar"
-FORMAT = 1
+FORMAT = 2
 """Of a Submission. An older worker would drop the fields that it does not know, so a new field needs a new format."""
 REFUSED = "It was refused, and no step ran."
 TOO_NEW = Error(
@@ -53,6 +53,8 @@ class Submission(Frozen, frozen=True, kw_only=True):
     """A script stands as `script:DIGEST`."""
     cargo: bytes
     """The Snapshot and the scripts, compressed."""
+    efforts: Mapping[str, str] = {}
+    """By selector, as `--effort` gave them."""
 
 
 class Standing(msgspec.Struct, kw_only=True):

@@ -50,10 +50,15 @@ class _Cargo(Frozen, frozen=True):
 
 
 async def pack(
-    admission: Admission, snapshot: Snapshot, agents: Mapping[str, str], targets: Sequence[Target], work: str | None
+    admission: Admission,
+    snapshot: Snapshot,
+    agents: Mapping[str, str],
+    targets: Sequence[Target],
+    work: str | None,
+    efforts: Mapping[str, str] = {},
 ) -> list[Course]:
     """All of them, or one refusal that lists what is wrong."""
-    packer = _Packer(admission, snapshot, agents, work)
+    packer = _Packer(admission, snapshot, agents, efforts, work)
     courses: dict[int, Course] = {}
     refusals: dict[int, Refused] = {}
 
@@ -87,15 +92,30 @@ def unpack(submission: Submission, cache: Path, remote: Remote) -> Order:
         raise Refused("snapshot_mismatch", why) from None
     inputs = {name: Given(value) if kinds.get(name) == types.ARTIFACT else value for name, value in given}
     return Order(
-        cargo.snapshot, inputs, cache, agents, submission.delivery, submission.base, submission.publish, remote=remote
+        cargo.snapshot,
+        inputs,
+        cache,
+        agents,
+        submission.delivery,
+        submission.base,
+        submission.publish,
+        remote=remote,
+        efforts=submission.efforts,
     )
 
 
 class _Packer:
-    def __init__(self, admission: Admission, snapshot: Snapshot, agents: Mapping[str, str], work: str | None) -> None:
-        self._admission, self._snapshot, self._work = admission, snapshot, work
+    def __init__(
+        self,
+        admission: Admission,
+        snapshot: Snapshot,
+        agents: Mapping[str, str],
+        efforts: Mapping[str, str],
+        work: str | None,
+    ) -> None:
+        self._admission, self._snapshot, self._efforts, self._work = admission, snapshot, dict(efforts), work
         self._environment = admission.environment.also_hiding(SECRETS)
-        self._agents, scripts = _freeze_agents(admission, snapshot, agents)
+        self._agents, scripts = _freeze_agents(admission, snapshot, agents, efforts)
         cargo = _Cargo(snapshot, scripts)
         files = [content.decode(errors="replace") for _, content in snapshot.contents]
         self._refuse_keys([msgspec.to_builtins(cargo), files, self._agents], "The package or a script")
@@ -123,6 +143,7 @@ class _Packer:
             inputs=types.to_text(inputs),
             agents=self._agents,
             cargo=self._cargo,
+            efforts=self._efforts,
         )
         if (size := len(msgspec.json.encode(submission))) > MAX_SUBMISSION:
             raise Refused(
@@ -131,7 +152,15 @@ class _Packer:
                 f"{MAX_SUBMISSION // 1024:,}. Move large files into the repository.",
             )
         # The base as it was written, so that a replay is still one after the branch has moved.
-        asked = (snapshot.digest, inputs, self._agents, target.repo, target.base, branch)
+        asked = (
+            snapshot.digest,
+            inputs,
+            self._agents,
+            target.repo,
+            target.base,
+            branch,
+            *sorted(self._efforts.items()),
+        )
         standing = Standing(
             delivery=delivery,
             workflow=snapshot.name[:100],
@@ -150,11 +179,13 @@ class _Packer:
 
 
 def _freeze_agents(
-    admission: Admission, snapshot: Snapshot, requested: Mapping[str, str]
+    admission: Admission, snapshot: Snapshot, requested: Mapping[str, str], efforts: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, Script]]:
     """Each route is named, so that no worker's own `[agents]` has a say."""
     refusals: list[Refused] = []
-    choices = Choices(snapshot.definition, requested, [admission.settings], admission.providers, refusals)
+    choices = Choices(
+        snapshot.definition, requested, [admission.settings], admission.providers, refusals, efforts=efforts
+    )
     _raise_all(refusals)
     scripts: dict[str, Script] = {}
 

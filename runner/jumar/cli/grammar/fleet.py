@@ -31,6 +31,7 @@ def submit(command: ArgumentParser) -> None:
     add("--base", default="HEAD", metavar="REF", help="a commit's full id, or a branch or tag there (default: HEAD)")
     add("--input", action="append", default=[], metavar="K=V", help="an input; K=@FILE reads a file")
     add("--agent", action="append", default=[], metavar="[ROLE[.ROUTE]=]PROVIDER:MODEL", help="as in run")
+    add("--effort", action="append", default=[], metavar="[ROLE[.ROUTE]=]LEVEL", help="as in run")
     add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
     add("--work", metavar="WORK", help="record each Delivery as an Execution of this Work")
     one_or_many = command.add_mutually_exclusive_group()

@@ -55,7 +55,8 @@ async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target
     async with assemble(Config(), {}) as assembly:
         if arguments.work:
             check_open(await assembly.system.work.get(arguments.work))
-        courses = await pack(assembly.admission, workflow, parse_agents(arguments.agent), targets, arguments.work)
+        agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
+        courses = await pack(assembly.admission, workflow, agents, targets, arguments.work, efforts)
         fleet = Fleet(await connect(server))
         for course in courses:
             delivery = course.standing.delivery
