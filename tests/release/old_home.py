@@ -11,9 +11,11 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import sys
 import tarfile
-from contextlib import contextmanager, redirect_stdout
+import tempfile
+from contextlib import closing, contextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 
@@ -22,6 +24,7 @@ import anyio
 from jumar import Config, load_workflow
 from jumar import open as open_home
 from jumar.cli.main import run
+from jumar.factory import STORES
 from jumar_actors.kernel import clock
 from tests.support.docs import ROOT
 from tests.support.lab import Latch, spawned
@@ -77,6 +80,7 @@ review: [{result: {summary: Fine}}, {error: fatal}]
 BOOT = "an earlier boot"
 """Whoever opens this home does so after a reboot, on this machine as on any other."""
 COMMAND = f"from jumar_actors.kernel import clock; clock.boot = lambda: {BOOT!r}; import jumar.__main__"
+DIE_IN_A_TURN = "import os, jumar_actors.invocation.turn as t; t.Turn.spend = lambda *_: os.kill(os.getpid(), 9)"
 
 
 @contextmanager
@@ -97,6 +101,20 @@ def unpack(home, folder):
         archive.extractall(folder, **({"filter": "data"} if hasattr(tarfile, "data_filter") else {}))
 
 
+def read_stores(home, query=None):
+    """By store, the query's rows or a whole dump. It reads copies, since opening a store changes its files."""
+    found = {}
+    for name in STORES:
+        if (path := home / f"{name}.db").exists():
+            with tempfile.TemporaryDirectory() as folder:
+                for file in path.parent.glob(f"{path.name}*"):
+                    shutil.copy(file, folder)
+                with closing(sqlite3.connect(Path(folder, path.name))) as db:
+                    db.execute("PRAGMA synchronous=OFF")
+                    found[name] = db.execute(query).fetchall() if query else list(db.iterdump())
+    return found
+
+
 def jumar(*arguments, expect=0):
     with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "utf-8")) as printed:
         code = run([*arguments, "--json"])
@@ -111,12 +129,18 @@ async def admit_bare(engine):
 
 
 def write_deliveries(engine, latch):
-    for kind in ("asking", "waiting", "settled", "interrupted"):
+    for kind in ("asking", "working", "waiting", "inplace", "settled", "interrupted"):
         id = f"{kind}-{engine}"
         options = ("--input", "task=Serve.", "--agent", "script:../replies.yaml", "--work", "ship")
+        if kind == "inplace":
+            options += ("--in-place", "--repo", str(make_repo(FOLDER / id, FILES, "--template=")))
         jumar("run", "../old.yaml", "--id", id, "--engine", engine, *options, expect=3)
         if kind != "asking":
             jumar("answer", id, "80")
+        if kind == "working":
+            with spawned([sys.executable, "-c", f"{DIE_IN_A_TURN}; {COMMAND}", "resume", id]) as process:
+                assert process.wait() == -signal.SIGKILL
+        elif kind != "asking":
             jumar("resume", id, expect=3)
     jumar("answer", f"settled-{engine}", APPROVAL)
     jumar("resume", f"settled-{engine}")

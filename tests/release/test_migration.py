@@ -4,22 +4,20 @@ import fcntl
 import json
 import os
 import shutil
-import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 
 import anyio
 import pytest
 
 import jumar
 from jumar.cli.main import run
-from jumar.factory import STORES
 from jumar_actors.invocation import actor as invocation
 from jumar_actors.kernel import migration
 from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.store import FORMAT
-from tests.release.old_home import HOMES, unpack
+from tests.release.old_home import HOMES, read_stores, unpack
 
 # All that a released `serve` or library host does while it drives nothing.
 IDLE = """
@@ -39,20 +37,8 @@ def home(tmp_path, monkeypatch):
     return tmp_path / "old/home"
 
 
-def read(folder, query):
-    """By store. It reads copies, as to open a store changes its files."""
-    found = {}
-    copy = shutil.copytree(folder, folder.with_name("copy"), symlinks=True)
-    for name in STORES:
-        if (path := copy / f"{name}.db").exists():
-            with closing(sqlite3.connect(path)) as db:
-                found[name] = db.execute(query).fetchall() if query else list(db.iterdump())
-    shutil.rmtree(copy)
-    return found
-
-
 def formats(folder):
-    return {rows[0][0] for rows in read(folder, "PRAGMA user_version").values()}
+    return {rows[0][0] for rows in read_stores(folder, "PRAGMA user_version").values()}
 
 
 def refusal(capfd):
@@ -62,13 +48,13 @@ def refusal(capfd):
 
 
 def test_every_store_is_migrated_and_the_backup_is_the_home_as_it_was(home):
-    before = read(home, None)
+    before = read_stores(home)
     assert formats(home) == {1}
     assert run(["list"]) == 0
     assert formats(home) == {FORMAT}
     backup = home / "backups/format-1"
-    assert (read(backup, None), formats(backup)) == (before, {1})
-    assert read(backup, "PRAGMA journal_mode") == {name: [("wal",)] for name in before}
+    assert (read_stores(backup), formats(backup)) == (before, {1})
+    assert read_stores(backup, "PRAGMA journal_mode") == {name: [("wal",)] for name in before}
 
 
 def test_a_migrated_store_has_the_tables_of_a_new_one(home, tmp_path, monkeypatch):
@@ -78,18 +64,18 @@ def test_a_migrated_store_has_the_tables_of_a_new_one(home, tmp_path, monkeypatc
         monkeypatch.setenv("JUMAR_HOME", str(each))
         assert run(["work", "create", "Other"]) == 0
     query = "SELECT name, sql FROM sqlite_master ORDER BY name"
-    assert read(home, query) == read(tmp_path / "new", query)
-    assert ("added", "CREATE TABLE added (x)") in read(home, query)["invocation"]
+    assert read_stores(home, query) == read_stores(tmp_path / "new", query)
+    assert ("added", "CREATE TABLE added (x)") in read_stores(home, query)["invocation"]
 
 
 def test_a_failed_migration_changes_nothing_of_its_store_and_the_next_finishes(home, monkeypatch, capfd):
-    before = read(home, None)
+    before = read_stores(home)
     with monkeypatch.context() as patch:
         patch.setitem(invocation.MIGRATIONS, 2, ("DELETE FROM texts", "CREATE TABLE half (x)", "DROP TABLE absent"))
         assert refusal(capfd)["code"] == "storage_error"
-    assert (read(home, None)["invocation"], formats(home)) == (before["invocation"], {1, FORMAT})
+    assert (read_stores(home)["invocation"], formats(home)) == (before["invocation"], {1, FORMAT})
     assert run(["list"]) == 0
-    assert (formats(home), read(home / "backups/format-1", None)) == ({FORMAT}, before)
+    assert (formats(home), read_stores(home / "backups/format-1")) == ({FORMAT}, before)
 
 
 @pytest.mark.parametrize("store", ["admission", "work"])
@@ -162,7 +148,7 @@ anyio.run(main)
 
 @pytest.mark.slow
 def test_processes_that_open_an_old_home_at_once_all_get_in_and_stay(home):
-    before = read(home, None)
+    before = read_stores(home)
     with ExitStack() as stack:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
         openers = [stack.enter_context(subprocess.Popen([sys.executable, "-c", TOGETHER], **pipes)) for _ in range(3)]
@@ -170,6 +156,6 @@ def test_processes_that_open_an_old_home_at_once_all_get_in_and_stay(home):
             opener.stdout.readline()
         for opener in openers:
             opener.stdin.write(b"\n")
-        assert [opener.stdout.readline() for opener in openers] == [b"10\n"] * 3
+        assert [opener.stdout.readline() for opener in openers] == [b"14\n"] * 3
     assert [opener.returncode for opener in openers] == [0] * 3
-    assert (formats(home), read(home / "backups/format-1", None)) == ({FORMAT}, before)
+    assert (formats(home), read_stores(home / "backups/format-1")) == ({FORMAT}, before)

@@ -14,7 +14,9 @@ from tests.support.repos import git
 STOOD_AT = {
     "settled": "success",
     "asking": "waiting",
+    "working": "interrupted",
     "waiting": "waiting",
+    "inplace": "waiting",
     "interrupted": "interrupted",
     "bare": "waiting",
 }
@@ -61,7 +63,10 @@ def test_every_delivery_in_an_old_home_goes_on_to_success_and_repeats_no_step(ju
     for engine in ENGINES:
         jumar("answer", f"asking-{engine}", "80")
         jumar("resume", f"asking-{engine}", expect=3)
-        for kind in ("asking", "waiting", "bare"):
+        # The machine has restarted, so a person must vouch for the files of the attempt that was cut short.
+        assert "went down" in jumar("resume", f"working-{engine}", expect=4)["pending"][0]["prompt"]
+        jumar("resume", f"working-{engine}", "--recover", "continue", expect=3)
+        for kind in ("asking", "working", "waiting", "inplace", "bare"):
             jumar("answer", f"{kind}-{engine}", APPROVAL)
 
         assert jumar("resume", f"bare-{engine}")["path"] == ["count", "approve", "ship"]
@@ -74,10 +79,11 @@ def test_every_delivery_in_an_old_home_goes_on_to_success_and_repeats_no_step(ju
             visits = jumar("logs", id)["visits"]
             agents = Counter(visit["step"] for visit in visits if visit["kind"] == "agent" for _ in visit["attempts"])
             assert agents == {"plan": 2, "build": 1, "review": 1}
-            assert git(FOLDER / "repo", "rev-list", "--count", f"main..jumar/{id}") == "2"
-            assert git(FOLDER / "repo", "diff", "--name-only", "main", f"jumar/{id}") == "src/a.py\nsrc/plan.md"
+            repo = FOLDER / (id if id.startswith("inplace") else "repo")
+            assert git(repo, "rev-list", "--count", f"main..jumar/{id}") == "2"
+            assert git(repo, "diff", "--name-only", "main", f"jumar/{id}") == "src/a.py\nsrc/plan.md"
 
-    assert [each["projection"]["outcome"] for each in jumar("work", "show", "ship")["executions"]] == ["succeeded"] * 8
+    assert [each["projection"]["outcome"] for each in jumar("work", "show", "ship")["executions"]] == ["succeeded"] * 12
     assert jumar("work", "close", "ship")["work"]["state"] == "completed"
     fork = jumar("fork", "settled-native", "--from", "ship", "--id", "fork")
     assert (fork["outputs"]["port"], (FOLDER / "effects/fork").read_text()) == (80, "ship\n")

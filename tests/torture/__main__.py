@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
-from tests.torture import power, proofs, simulation, sweep, syncs
+from tests.torture import power, proofs, simulation, sweep, syncs, upgrade
 from tests.torture.scenarios import SCENARIOS
 from tests.torture.trial import FORKS, Trial, judge
 from tests.torture.victim import Fault
@@ -18,7 +18,7 @@ SWEEPS = {
     "mishaps": (sweep.mishaps, 5),
 }
 """How each makes its trials, and one in how many it runs unless the campaign is exhaustive."""
-PARTS = ("simulation", *SWEEPS, "syncs", "proofs")
+PARTS = ("simulation", *SWEEPS, "migration", "syncs", "proofs")
 DELIVERIES = 10_000
 
 
@@ -35,8 +35,12 @@ def main():
     trial.add_argument("engine", choices=sweep.ENGINES)
     trial.add_argument("seed", type=int)
     trial.add_argument("faults", nargs="*", type=Fault.parse)
+    migration = replays.add_parser("upgrade", help="replay one trial of a migration")
+    migration.add_argument("how", choices=upgrade.HOWS)
+    migration.add_argument("points", nargs="*", type=int)
     options = parser.parse_args()
-    findings = {None: _campaign, "world": _replay_world, "trial": _replay_trial}[options.replay](options)
+    commands = {None: _campaign, "world": _replay_world, "trial": _replay_trial, "upgrade": _replay_upgrade}
+    findings = commands[options.replay](options)
     print(f"findings: {findings}")
     return 1 if findings else 0
 
@@ -45,7 +49,8 @@ def _campaign(options):
     findings = 0
     for part in options.only or PARTS:
         began = time.monotonic()
-        figures = {"simulation": _simulate, "syncs": _trace, "proofs": _prove}.get(part, _sweep)(part, options)
+        runs = {"simulation": _simulate, "migration": _migrate, "syncs": _trace, "proofs": _prove}
+        figures = runs.get(part, _sweep)(part, options)
         findings += figures.pop("findings", 0)
         listed = ", ".join(f"{name} {count:,}" for name, count in figures.items())
         print(f"{part} ({time.monotonic() - began:.0f} s): {listed}", flush=True)
@@ -84,6 +89,16 @@ def _sweep(part, options):
     return figures + Counter({"combinations of losses": len(losses)})
 
 
+def _migrate(part, options):
+    trials = upgrade.trials()
+    figures = Counter(trials=len(trials), points=len(upgrade.clean_run().labels))
+    with ThreadPoolExecutor(options.jobs) as pool:
+        for trial, result in zip(trials, pool.map(upgrade.judge, trials), strict=True):
+            figures["struck by kill" if trial.how == "kill" else "struck by power"] += result.struck
+            figures["findings"] += _report(trial, result.findings)
+    return figures
+
+
 def _trace(part, options):
     if not syncs.STRACE:
         return {"findings": _report("The order of syncs was not checked.", ["It needs Linux and strace."])}
@@ -108,6 +123,13 @@ def _replay_world(options):
     for event in run.history:
         print(*event)
     return _report(f"world {options.seed}", [run.finding] * bool(run.finding))
+
+
+def _replay_upgrade(options):
+    trial = upgrade.Upgrade(options.how, tuple(options.points))
+    result = upgrade.judge(trial)
+    print(*result.labels, sep="\n")
+    return _report(trial, result.findings)
 
 
 def _replay_trial(options):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import require
-from tests.torture import proofs, sweep, syncs
+from tests.torture import proofs, sweep, syncs, upgrade
 from tests.torture.scenarios import SCENARIOS
 from tests.torture.simulation import DELIVERIES, simulate
 from tests.torture.trial import Trial, clean_run, judge
@@ -31,6 +31,21 @@ def test_a_kill_and_a_second_during_recovery_change_nothing(scenario):
     verdict = judge(trial)
     assert not verdict.findings, trial
     assert verdict.struck["kill"] == 2
+
+
+@pytest.mark.parametrize(
+    ("how", "label"),
+    [
+        ("kill", "before COMMIT"),
+        pytest.param("torn", "before os.rename", marks=pytest.mark.slow),
+        pytest.param("lost", "before PRAGMA user_version=", marks=pytest.mark.slow),
+    ],
+)
+def test_a_migration_that_is_struck_is_finished_by_the_next_opener(how, label):
+    points = [number for number, each in enumerate(upgrade.clean_run().labels, 1) if each.startswith(label)]
+    trial = upgrade.Upgrade(how, (random.Random(f"{SEED} {how}").choice(points[1:]),))
+    result = upgrade.judge(trial)
+    assert (result.findings, result.struck) == ([], 1), str(trial)
 
 
 def test_the_census_finds_commits_files_git_and_steps():

@@ -17,7 +17,7 @@ from tests.torture.scenarios import SCENARIOS, scratch
 from tests.torture.victim import Fault, Life, live
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["pytest", "tests.torture.victim"])
+FORKS.set_forkserver_preload(["pytest", "tests.torture.victim", "tests.release.old_home"])
 _POLLING = threading.Lock()
 
 
@@ -83,7 +83,7 @@ def run(trial, census=False):
                 life = Life(
                     folder, trial.scenario, trial.engine, trial.seed, number, fault, boot, pids, census, trial.sabotage
                 )
-                code = _exit_code(life)
+                code = exit_code(live, life)
                 if code != -signal.SIGKILL or fault is None:
                     break
                 with (folder / "log").open("a") as log:
@@ -108,10 +108,10 @@ def run(trial, census=False):
     return verdict
 
 
-def _exit_code(life):
+def exit_code(target, *arguments):
     """Starting one process polls all the others, and of two threads that poll one, the second reads 255."""
     with _POLLING:
-        process = FORKS.Process(target=live, args=(life,))
+        process = FORKS.Process(target=target, args=arguments)
         process.start()
     multiprocessing.connection.wait([process.sentinel])
     with _POLLING, closing(process):
