@@ -64,8 +64,17 @@ def _bash(command, **more):
     return Call("bash", command=command, description="Run it", **more)
 
 
+def _script(tool, arguments):
+    """Codex's current models call their tools from JavaScript."""
+    return Call("exec", input=f"text(await tools.{tool}({json.dumps(arguments)}))")
+
+
+def _run(command):
+    return _script("exec_command", {"cmd": command, "yield_time_ms": 30_000})
+
+
 def _patch(path, text):
-    return Call("apply_patch", input=f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch")
+    return _script("apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{text}\n*** End Patch")
 
 
 _DSH = {
@@ -78,9 +87,9 @@ DSH = Agent(name="dsh", version="0.2.1-rc.2", **_DSH)
 CODEX = Agent(
     name="codex",
     version="0.167.0",
-    model="gpt-5.5",
-    shell=lambda command: Call("exec_command", cmd=command, yield_time_ms=30_000),
-    read=lambda path: Call("exec_command", cmd=f"cat '{path}'", yield_time_ms=30_000),
+    model="gpt-6.1-sol",
+    shell=_run,
+    read=lambda path: _run(f"cat '{path}'"),
     create=_patch,
     edit_tools=frozenset(),
 )

@@ -82,13 +82,14 @@ async def test_a_read_only_role_can_look_and_cannot_write(stage, agent, server):
 OFFERED = {
     "dsh": ({"todo_write"}, {"read", "read_image", "glob", "grep"}),
     "codex": (
-        {"apply_patch", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"},
+        {"exec", "wait", "curr_time", "apply_patch"}
+        | {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"},
         {"exec_command", "write_stdin", "view_image"},
     ),
     "copilot": (set(), {"view", "grep", "glob"}),
     "claude": (set(), {"Read", "Grep", "Glob"}),
 }
-WEB = {"dsh": {"web_fetch"}, "codex": {"web_search"}, "copilot": set(), "claude": {"WebFetch", "WebSearch"}}
+WEB = {"dsh": {"web_fetch"}, "codex": {"run"}, "copilot": set(), "claude": {"WebFetch", "WebSearch"}}
 TOOLS = """\
 roles:
   thinker: {prompt: Think., tools: []}

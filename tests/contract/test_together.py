@@ -1,7 +1,5 @@
 import re
 
-import pytest
-
 from tests.contract.agents import ALL, CLAUDE, CODEX, COPILOT, DSH, NATIVE
 from tests.contract.stage import on
 from tests.support.model_server import TOKENS_PER_REPLY, Call
@@ -59,12 +57,3 @@ def test_doctor_knows_each_real_program(stage, server, installed):
         (agent.name, True, agent.version) for agent in ALL
     ]
     assert not server.requests
-
-
-@on(CODEX)
-@pytest.mark.anyio
-async def test_codex_works_with_a_model_that_calls_its_tools_from_code(stage, server):
-    stage.given("steps:\n  work: {role: engineer, prompt: Do the task., next: success}\n")
-    server.add(Call("exec", input='await tools.exec_command({cmd: "echo y > src/b.py"})'), *done(summary="ok"))
-    assert (await stage.run(agent="codex:gpt-6-sol")).status == "success" and stage.changed() == ["src/b.py"]
-    assert server.requests[0].tools.keys() == {"exec", "wait", "submit_result"}

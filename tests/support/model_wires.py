@@ -4,6 +4,7 @@ A wire's `stream` gives server-sent events as (name, data). The first says only 
 """
 
 import json
+import re
 
 INPUT_TOKENS, OUTPUT_TOKENS = 10, 5
 TOKENS_PER_REPLY = INPUT_TOKENS + OUTPUT_TOKENS
@@ -62,12 +63,18 @@ class Responses(_OpenAI):
     path, field = "/responses", "input"
 
     def tools(self, body):
+        """Codex announces a change of tools in the conversation, and the latest word counts."""
+        withdrawn = re.findall(r"no longer available\. Do not call them:([^\"]*)", json.dumps(body["input"]))
+        return (tool for tool in self._declared(body) if f".{tool['name']}" not in "".join(withdrawn))
+
+    def _declared(self, body):
         listed = [*body.get("tools", ()), *(tool for item in body["input"] for tool in item.get("tools", ()))]
-        for tool in listed:
-            if tool["type"] == "namespace":
-                yield from ({**inner, "namespace": tool["name"]} for inner in tool["tools"])
-            else:
-                yield {"name": tool["type"], **tool}
+        for outer in listed:
+            is_group = outer["type"] == "namespace"
+            for tool in outer["tools"] if is_group else [outer]:
+                yield {"name": tool["type"], **tool, **({"namespace": outer["name"]} if is_group else {})}
+                if tool.get("name") == "exec":  # Its description lists the tools that a script may call.
+                    yield from ({"name": name} for name in re.findall(r"(?m)^### `(\w+)`", tool["description"]))
 
     def stream(self, number, model, *, text=None, tool=None, arguments=None, cut=False, counted=True):
         def event(kind, **data):

@@ -16,7 +16,7 @@ from jumar.work_providers.claims import Claims
 from jumar_actors.invocation.homes import WithLogins, clean_environment, scrub
 from jumar_actors.invocation.providers.base import Launch, Session
 from jumar_actors.invocation.providers.codex import Codex
-from jumar_actors.invocation.providers.errors import AgentError
+from jumar_actors.invocation.providers.errors import AgentError, Unavailable
 from jumar_actors.invocation.providers.link import Wire
 from jumar_actors.invocation.providers.registry import open_realm
 from jumar_actors.kernel import processes
@@ -109,8 +109,11 @@ class CodexThreads(Provider):
             self._claims.hold(native),
             self._session(home, owner, given["model"], cwd, writes, dispatch) as session,
         ):
-            if not await session.resume(native.native_id):
-                raise Refused("not_resumable", f"Codex would not resume {native.native_id}. Is another Codex using it?")
+            try:
+                if not await session.resume(native.native_id):
+                    raise Refused("not_resumable", f"Codex no longer has the thread {native.native_id}.")
+            except Unavailable as error:
+                raise Refused("not_resumable", f"{error}. Is another Codex using it?") from None
             await dispatch.begin()
             await self._prompt(session, prompt, dispatch)
 
@@ -135,8 +138,8 @@ class CodexThreads(Provider):
             dispatch.say(self._site.environment.redact(f"{error}\n"))
 
     async def _read(self, home: Path, thread: str) -> _Thread:
-        async with self._launch(home, secrets.token_hex(8)) as launch, Codex().serve(launch) as (peer, _):
-            reply = await peer.request("thread/read", {"threadId": thread, "includeTurns": True})
+        async with self._launch(home, secrets.token_hex(8)) as launch, Codex().serve(launch) as server:
+            reply = await server.peer.request("thread/read", {"threadId": thread, "includeTurns": True})
         return msgspec.convert(reply, _Read).thread
 
     @asynccontextmanager
