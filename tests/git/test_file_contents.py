@@ -190,3 +190,14 @@ async def test_a_file_committed_against_its_attributes_is_no_change(home, tmp_pa
         await run.save()
     assert git(repo, "diff", "--name-only", "main", run.savepoint.head) == "src/a.py"
     assert git(repo, "for-each-ref", "refs/jumar/d1/kept") == ""
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+async def test_invariant_16_a_copy_that_keeps_the_size_and_an_old_date_is_seen(home, tmp_path, object_format):
+    repo = make_repo(tmp_path / "repo", FILES, f"--object-format={object_format}")
+    async with delivery(home, repo) as run:
+        for number in range(1, 7):
+            write(run.root, {"src/a.py": f"x = {number}\n"})
+            os.utime(run.root / "src/a.py", (1e9, 1e9))
+            assert (await run.save()).changed == ("src/a.py",)
+            assert git(repo, "show", f"{run.savepoint.head}:src/a.py") == f"x = {number}"

@@ -134,7 +134,8 @@ class Keeper:
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
             if why := scope.violation(judged, authority.scope, self._submodules):
                 return Violation(why)
-        saved = self._advance(savepoint, scan, order.message) if changed else savepoint
+        is_due = order.commits_earlier and savepoint.tree != self._repository.objects.tree_of(savepoint.head)
+        saved = self._advance(savepoint, scan, order) if changed or is_due else savepoint
         if order.kind == "step":
             self._move_repositories_aside(scan)
         else:
@@ -222,7 +223,7 @@ class Keeper:
         if left and any(change.path.endswith(b".gitignore") for change in scan.changes):
             self.notices.append(f"No longer ignored, but not saved, as they were ignored before: {scope.listing(left)}")
 
-    def _advance(self, savepoint: Savepoint, scan: Scan, message: str | None) -> Savepoint:
+    def _advance(self, savepoint: Savepoint, scan: Scan, order: Save) -> Savepoint:
         objects = self._repository.objects
         entries = self._convert(savepoint.tree, scan.changes, self._submodules)
         for path, old, new in scan.changes:
@@ -235,8 +236,9 @@ class Keeper:
             tree = objects.overlay(savepoint.tree, entries)
             objects.will_need(savepoint.tree, tree)
         head = savepoint.head
-        if message is not None and tree not in (savepoint.tree, objects.tree_of(head)):
-            head = objects.commit(tree, [head], message)
+        is_due = tree != objects.tree_of(head) and (tree != savepoint.tree or order.commits_earlier)
+        if order.message is not None and is_due:
+            head = objects.commit(tree, [head], order.message)
         self._files().sync(scan)
         return self._pin(head, tree, scan.tree)
 

@@ -6,6 +6,7 @@ worktree, a submodule too, counts as a plain folder.
 """
 
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
@@ -63,7 +64,8 @@ class RawFiles:
         self._git = Git(worktree, env).at(git_dir, worktree).with_settings(*_traits(repository))
 
     def start_at(self, commit: str) -> None:
-        """Have scans compare with this commit's tree."""
+        """Have scans compare with this commit's tree. Call it before each scan."""
+        self._distrust_recent()
         tree = self._objects.tree_of(commit)
         (self._git_dir / "HEAD").write_text(f"{commit}\n")
         if tree != self._base:
@@ -142,6 +144,22 @@ class RawFiles:
                 "update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(sorted(present))
             )
         self._indexed = self._git.line("write-tree")
+
+    def _distrust_recent(self) -> None:
+        """Have git read again each file that got an older date, as from `cp -p`, in the second of the last scan.
+
+        Git compares whole seconds, and doubts only a file whose modification time is that second. A second copy within
+        it changes nothing else that git looks at. The entries are found by the layout in gitformat-index(5).
+        """
+        index = self._git_dir / "index"
+        if not (data := disk.read(index)):
+            return
+        second = re.escape((index.stat().st_mtime_ns // 10**9 % 2**32).to_bytes(4))
+        id_size = b"32" if self._objects.format == "sha256" else b"20"
+        entry = rb"%b.{4}(?!%b).{16}\0\0(\x81\xa4|\x81\xed|\xa0\0).{12}(.{%b})..([^\0]+)" % (second, second, id_size)
+        recent = [(path, Entry(int.from_bytes(mode), name.hex())) for mode, name, path in re.findall(entry, data, re.S)]
+        if recent:  # it fails on a torn index, which is then made anew
+            self._git.finish(("update-index", "-z", "--index-info"), index_info(recent))
 
     def _reset_index(self) -> None:
         if self._indexed != self._base:

@@ -85,6 +85,8 @@ class Save(HostToCustody[Saved | Violation], frozen=True):
     """The `Observed.files` from before the Gates ran; anything else is a violation."""
     kind: Literal["step", "setup", "edits"] = "step"
     """`setup` may also fill submodules. `edits` are a person's, adopted on their order whatever the scope."""
+    commits_earlier: bool = False
+    """Even if this attempt changed nothing, commit what earlier ones saved."""
 
 
 class FindSave(HostToCustody[Saved | None], frozen=True):

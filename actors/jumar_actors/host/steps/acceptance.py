@@ -30,15 +30,15 @@ async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
     if not checked:
         return commit
     started = clock.now()
-    saved = await run.worktree.save(
-        attempt.capability, decide.commit_message(frame, step, draft, delivery), expect=files
-    )
+    message = decide.commit_message(frame, step, draft, delivery)
+    has_own_message = isinstance(step, ActionStep) and bool(step.commit)
+    saved = await run.worktree.save(attempt.capability, message, expect=files, commits_earlier=has_own_message)
     if run.spans:
         error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
         run.spans.part(f"save {step.id}", f"{attempt.key}/save", started, error, {"jumar.files_changed": files_changed})
     if isinstance(saved, Violation):
         raise Setback("retry", "out_of_scope", saved.why)
-    if saved.savepoint.tree != run.worktree.savepoint.tree:
+    if saved.savepoint != run.worktree.savepoint:
         # `next` and `outputs` see the step's own commit in `delivery`.
         delivery = await run.worktree.view(closing_texts(frame, step), saved.savepoint)
         commit = decide.preview(frame, step, draft, texts, delivery)
