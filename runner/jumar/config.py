@@ -19,6 +19,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
     max_agents: int = 8
     """How many agent programs may run at once; more wait their turn."""
     max_commands: int = 8
+    max_pause: float = 86_400
+    """Seconds for which a step may wait for its model in one pause. Past that, the Delivery is `interrupted`."""
 
     def __post_init__(self) -> None:
         engines = get_args(EngineKey)
@@ -27,6 +29,8 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
         for name in ("max_agents", "max_commands"):
             if type(limit := getattr(self, name)) is not int or limit < 1:
                 raise Refused("invalid_config", f"{name} must be a whole number of at least 1, not {limit!r}.")
+        if type(self.max_pause) not in (int, float) or not self.max_pause >= 0:
+            raise Refused("invalid_config", f"max_pause must be a number of seconds, not {self.max_pause!r}.")
         if not isinstance(self.home, str | os.PathLike | None):
             raise Refused("invalid_config", f"home must be a path, not {self.home!r}.")
 

@@ -147,7 +147,7 @@ def _inputs(workflow: Snapshot, case: Case) -> dict[str, Any]:
 def _compare(case: Case, report: Report) -> Iterator[str]:
     if case.status is not None and report.status != case.status:
         yield f"status: expected {case.status}, got {report.status}"
-    elif report.status == "interrupted":
+    elif report.status == "interrupted" and case.status is None:
         yield "the Delivery was interrupted"
     if case.path is not None and report.path != list(case.path):
         yield f"path: expected [{', '.join(case.path)}], got [{', '.join(report.path)}]"

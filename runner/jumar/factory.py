@@ -55,7 +55,7 @@ from jumar_schemas.channels.operator import (
 from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Event
-from jumar_schemas.ports import Bridge
+from jumar_schemas.ports import Bridge, Slots
 from jumar_schemas.reports import RequestKind
 
 if TYPE_CHECKING:
@@ -126,6 +126,7 @@ async def assemble(
     on_event: Callable[[Event], object] | None = None,
     tracers: "TracerProvider | None" = None,
     meters: "MeterProvider | None" = None,
+    slots: Slots | None = None,
 ) -> AsyncIterator[Assembly]:
     if not isinstance(config, Config):
         raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
@@ -142,7 +143,7 @@ async def assemble(
         await stack.enter_async_context((pacer := Pacer()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
-                assembly = await _start(stack, config, make_home(config), bridges, sink)
+                assembly = await _start(stack, config, make_home(config), bridges, sink, slots)
         except OSError as error:
             raise io_refusal(error) from error
         if observer:
@@ -151,7 +152,12 @@ async def assemble(
 
 
 async def _start(
-    stack: AsyncExitStack, config: Config, home: Path, bridges: dict[RequestKind, Bridge], sink: Sink[Event]
+    stack: AsyncExitStack,
+    config: Config,
+    home: Path,
+    bridges: dict[RequestKind, Bridge],
+    sink: Sink[Event],
+    slots: Slots | None,
 ) -> Assembly:
     await stack.enter_async_context(open_home(home, STORES))
     emit = sink.emit
@@ -189,6 +195,8 @@ async def _start(
             config.max_commands,
             emit,
             mail.is_cancelled,
+            config.max_pause,
+            slots,
         ),
     )
     peers = Peers(

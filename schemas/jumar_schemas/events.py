@@ -5,7 +5,7 @@ from typing import Literal, TypeAlias
 
 import msgspec
 
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import Pause, Usage
 
 EventKind: TypeAlias = Literal[
     "notice",
@@ -21,6 +21,7 @@ EventKind: TypeAlias = Literal[
     "suspended",
     "settled",
     "restarted",
+    "paused",
 ]
 
 
@@ -33,6 +34,8 @@ class Event(msgspec.Struct, frozen=True):
     """The key of its visit or attempt. It starts with the keys of the steps that enclose it."""
     usage: Usage | None = None
     """With `spent`: all that the Delivery has spent so far, so that a dropped event loses nothing."""
+    paused: Pause | None = None
+    """With `paused`, whose text is the cause."""
 
 
 Emit: TypeAlias = Callable[[Event], None]

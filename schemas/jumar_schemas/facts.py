@@ -142,6 +142,20 @@ class Rejected(BaseFact, frozen=True):
     rolls_back: bool
     retry_at: float = 0
     spent: Usage | None = None
+    keeps_session: bool = False
+    """The agent can fix this, so the next attempt goes on in the same session."""
+
+
+class PauseBegan(BaseFact, frozen=True):
+    """An attempt cannot reach its model. Invocation's journal says why, and until when."""
+
+    worked: float
+
+
+class PauseEnded(BaseFact, frozen=True):
+    worked: float
+    is_stop: bool = False
+    """The Delivery stopped here, so the next run tries at once."""
 
 
 class Requested(BaseFact, frozen=True):
@@ -179,6 +193,8 @@ Fact: TypeAlias = (
     | Seen
     | Produced
     | Rejected
+    | PauseBegan
+    | PauseEnded
     | Requested
     | Answered
     | Finished

@@ -7,7 +7,7 @@ import msgspec
 
 from jumar_schemas.facts import Version
 from jumar_schemas.ports import Answer
-from jumar_schemas.reports import Error, Pending, Status, Usage
+from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
 from jumar_schemas.snapshot import StepEvent
 
 NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
@@ -51,6 +51,9 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     """Where the outermost workflow stands, or the step that it ended at."""
     pending: tuple[Pending, ...]
     usage: Spending
+    paused: Pause | None
+    error: Error | None
+    """Why it is interrupted, if that is known."""
 
 
 class Page(msgspec.Struct, frozen=True):
@@ -155,7 +158,7 @@ class Timeline(msgspec.Struct, frozen=True):
 
 class Entry(msgspec.Struct, frozen=True):
     at: datetime
-    kind: Literal["instructions", "prompt", "said", "called", "note", "output"]
+    kind: Literal["instructions", "prompt", "said", "called", "note", "paused", "output"]
     """The system prompt, a message to the agent, its text, its tool call, Jumar's remark, or a program's output."""
     text: str
     program: str | None = None

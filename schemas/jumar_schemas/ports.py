@@ -20,6 +20,15 @@ class Resolver(Protocol):
         """Raises `Refused` (`resource_mismatch`) unless the bytes have this digest."""
 
 
+class Slots(Protocol):
+    """A limit on how many Deliveries run at once, from which one that is paused is let off."""
+
+    def give_up(self, delivery: str) -> None: ...
+
+    async def take(self, delivery: str) -> None:
+        """Returns at once if it has one."""
+
+
 class Answer(Frozen, frozen=True):
     value: Any = None
     expired: bool = False

@@ -40,6 +40,14 @@ class Request(Pending, frozen=True):
     delivery: str
 
 
+class Pause(msgspec.Struct, frozen=True):
+    """A step that cannot reach its model. `until` is its next try."""
+
+    step: str
+    reason: PauseReason
+    until: datetime
+
+
 class Publication(msgspec.Struct, frozen=True):
     """`commit` is the preserved result, and `ref` is where to find it."""
 
@@ -65,6 +73,7 @@ class Report(msgspec.Struct, frozen=True):
     publication: Publication | None = None
     usage: dict[str, Any] = msgspec.field(default_factory=dict)
     error: Error | None = None
+    paused: Pause | None = None
 
 
 class Summary(msgspec.Struct, frozen=True):

@@ -11,6 +11,8 @@ Scope: TypeAlias = tuple[tuple[str, ...], ...]
 
 ARTIFACT_FOLDER = ".jumar"
 """Holds Artifacts that have no path. It lies in the worktree, where sandboxed agents can write, outside custody."""
+SALVAGE_FOLDER = f"{ARTIFACT_FOLDER}/rejected"
+"""Holds the command that brings back a rejected attempt's files, while the next attempt runs."""
 
 
 class Remote(Frozen, frozen=True):

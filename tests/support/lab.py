@@ -48,7 +48,7 @@ class Lab:
         return self
 
     def open(self, **options):
-        limits = {name: options.pop(name) for name in ("max_agents", "max_commands") if name in options}
+        limits = {name: options.pop(name) for name in ("max_agents", "max_commands", "max_pause") if name in options}
         options.setdefault("on_event", self.events.append)
         return jumar.open(jumar.Config(home=self.home, engine=self.engine, **limits), **options)
 

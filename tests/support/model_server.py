@@ -115,6 +115,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.replies = deque(replies)
+        self.fault = None
+        """While it is set, every request gets this, and the script stands still."""
         self.requests = []
         self.strays = []
         """Requests that are not for a model. As an agent's proxy, it gets those that are for other hosts."""
@@ -122,6 +124,15 @@ class ModelServer(ThreadingHTTPServer):
 
     def add(self, *replies):
         self.replies.extend(replies)
+
+    def failing(self, fault):
+        """A reply that begins a lasting fault."""
+
+        def begin(_):
+            self.fault = fault
+            return fault
+
+        return begin
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -152,7 +163,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self.do_GET()
         request = Request({name.lower(): value for name, value in self.headers.items()}, json.loads(data), wire)
         self.server.requests.append(request)
-        reply = self.server.replies.popleft() if self.server.replies else Error(400, "the script has no more replies")
+        replies = self.server.replies
+        reply = self.server.fault or (replies.popleft() if replies else Error(400, "the script has no more replies"))
         if callable(reply):
             reply = reply(request)
         with suppress(ConnectionError):

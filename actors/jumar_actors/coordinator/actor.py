@@ -20,7 +20,7 @@ from jumar_schemas.channels import runner_coordinator as channel
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.coordinator_interpreter import Compile
-from jumar_schemas.channels.coordinator_invocation import InspectActions
+from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
 from jumar_schemas.channels.operator import ReadRequests, Requests
 from jumar_schemas.errors import Refused, Unready
 from jumar_schemas.events import Event
@@ -167,6 +167,7 @@ class Coordinator(Actor):
         progress = await peers.host.call(InspectThread(delivery))
         usage = await peers.invocation.call(InspectActions(delivery))
         published = await peers.custody.call(InspectCustody(delivery)) if workspace else None
+        paused = await peers.invocation.call(InspectPause(delivery))
         record, state, mail = self._standing(delivery)
         if record.is_settled:
             return await self._report(delivery)
@@ -180,6 +181,7 @@ class Coordinator(Actor):
             publication=published.publication if published else None,
             usage=status.shown(usage),
             error=record.error if state != "ready" else None,
+            paused=paused if state == "running" else None,
         )
 
     def _standing(self, delivery: str) -> tuple[ledger.Record, Status, Mail]:

@@ -62,7 +62,8 @@ class History:
         record, state, mail = self._standing(delivery)
         # From the status where that tells, so that the two cannot disagree.
         is_driven = state == "running" or (state in _SUSPENDED and self._ledger.is_driven(delivery, record))
-        return Standing(state, status.unanswered(record.pending, mail), is_driven=is_driven)
+        error = record.error if state == "interrupted" else None
+        return Standing(state, status.unanswered(record.pending, mail), is_driven=is_driven, error=error)
 
     async def _find_candidates(self, message: channel.FindCandidates) -> list[str]:
         recorded = {each for wanted in message.statuses for each in _RECORDED_AS.get(wanted, (wanted,))}

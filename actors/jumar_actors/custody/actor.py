@@ -36,6 +36,7 @@ from jumar_schemas.channels.host_custody import (
     Patch,
     Restore,
     Restored,
+    Salvage,
     Save,
     Saved,
     Violation,
@@ -75,6 +76,7 @@ class Custody(Actor):
             Save: self._save,
             FindSave: self._find_save,
             Restore: self._restore,
+            Salvage: self._salvage,
             Preserve: self._preserve,
             Publish: self._publish,
             InspectCustody: self._inspect,
@@ -133,6 +135,10 @@ class Custody(Actor):
     async def _restore(self, message: Restore) -> Restored:
         async with self._turn(message) as work:
             return await work.restore(message)
+
+    async def _salvage(self, message: Salvage) -> str | None:
+        async with self._turn(message) as work:
+            return await work.salvage(message)
 
     def _preserve(self, message: Preserve) -> Preserved | Awaitable[Preserved]:
         _check(message.delivery, message.manifest)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from jumar_actors.custody import outcome, pushing
+from jumar_actors.custody import outcome, pushing, salvage
 from jumar_actors.custody.facts import Ending, Facts, Terms
 from jumar_actors.custody.heads import Found
 from jumar_actors.custody.keeper import Keeper
@@ -13,7 +13,17 @@ from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.store import Statement, Store
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
-from jumar_schemas.channels.host_custody import Diff, Observed, Patch, Restore, Restored, Save, Saved, Violation
+from jumar_schemas.channels.host_custody import (
+    Diff,
+    Observed,
+    Patch,
+    Restore,
+    Restored,
+    Salvage,
+    Save,
+    Saved,
+    Violation,
+)
 from jumar_schemas.errors import Refused, Uncertain, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Publication
@@ -86,6 +96,11 @@ class Work:
             why = f"The files in {self._site.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
         return restored
+
+    async def salvage(self, order: Salvage) -> str | None:
+        self._known(order.savepoint)
+        terms = self._facts.get("terms", Terms)
+        return (await self._git(lambda: salvage.lay_out(self._site, order, terms.submodules if terms else ())))[0]
 
     async def preserve(self, savepoint: Savepoint | None) -> Preserved:
         if savepoint:

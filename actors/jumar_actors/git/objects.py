@@ -53,6 +53,10 @@ class Objects:
         assert isinstance(found, Commit)
         return str(found.tree, "ascii")
 
+    def content(self, blob: str) -> bytes:
+        with self._reading():
+            return self._store[_id(blob)].as_raw_string()
+
     def changes(self, old: str, new: str) -> list[Change]:
         """The files, links and gitlinks that differ."""
         found = (Change(path, _leaf(before), _leaf(after)) for path, before, after in self._differences(old, new))

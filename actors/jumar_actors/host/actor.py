@@ -25,7 +25,7 @@ from jumar_schemas.ending import Progress, Proposal, Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.facts import Answered, Printed, Requested
-from jumar_schemas.ports import Answer, Resolver
+from jumar_schemas.ports import Answer, Resolver, Slots
 from jumar_schemas.reports import RequestKind
 
 MIGRATIONS: Migrations = {1: (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)}
@@ -44,6 +44,8 @@ class Host(Actor):
         max_commands: int,
         emit: Emit,
         is_cancelled: Callable[[str], bool],
+        max_pause: float,
+        slots: Slots | None,
     ) -> None:
         super().__init__()
         self._home = home
@@ -52,7 +54,7 @@ class Host(Actor):
         self._imported = False
         driver, packages = create_engine(engine, guest), home / "packages"
         self._with_processes = functools.partial(
-            Services, driver, actions, workspaces, resolver, environment, packages, emit, is_cancelled
+            Services, driver, actions, workspaces, resolver, environment, packages, emit, is_cancelled, max_pause, slots
         )
 
     @asynccontextmanager

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
+from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel import clock, values
 from jumar_actors.kernel.store import Statement, Store
 from jumar_schemas.ending import Progress
@@ -61,13 +62,13 @@ class Log:
                 self._earlier.clear()
             else:
                 self._earlier.setdefault(fact.key, at)
-            worked = max(worked, noted)
-        self._origin = clock.monotonic() - worked
+            worked = noted or worked
+        self.clock = WorkClock(worked)
 
     @property
     def worked(self) -> float:
         """Seconds for which the Delivery has run, in any process."""
-        return clock.monotonic() - self._origin
+        return self.clock.worked
 
     def find(self, kind: type[F], key: str) -> F | None:
         fact = self._facts.get((kind, key))
@@ -169,7 +170,7 @@ def progress(commits: Iterable[Commit]) -> Progress:
 
 def retirement(delivery: str) -> list[Statement]:
     """What stays is the history: each transition, rejection, command, output, request and answer."""
-    working = "('Seen', 'Produced', 'Paused', 'Opened')"
+    working = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened')"
     return [
         ("DELETE FROM threads WHERE delivery = ?", (delivery,)),
         (f"DELETE FROM facts WHERE delivery = ? AND kind IN {working}", (delivery,)),

@@ -41,6 +41,8 @@ class Run:
         self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
         self.locks = Locks()
+        if slots := services.slots:
+            log.clock.on_stop = lambda: slots.give_up(plan.manifest.delivery)
         self._visit = visit
         self._is_cleaning_up = start.cancelled
         self._pacer = Pacer.current()

@@ -10,7 +10,7 @@ from jumar_actors.kernel.processes import Processes
 from jumar_schemas.channels.host_custody import Workspaces
 from jumar_schemas.channels.host_invocation import Actions
 from jumar_schemas.events import Emit
-from jumar_schemas.ports import Resolver
+from jumar_schemas.ports import Resolver, Slots
 
 
 @dataclass(frozen=True)
@@ -25,4 +25,6 @@ class Services:
     emit: Emit
     is_cancelled: Callable[[str], bool]
     """Whether any process has recorded this Delivery's cancellation."""
+    max_pause: float
+    slots: Slots | None
     processes: Processes

@@ -46,6 +46,8 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
         ending = await run.finish(run.root, cancelled)
     except Suspended as suspended:
         await log.add(Paused(""))
+        if suspended.error:
+            raise Refused(suspended.error.code, suspended.error.message) from None
         return Suspension(suspended.pending)
     except anyio.get_cancelled_exc_class():
         with anyio.CancelScope(shield=True), suppress(Refused):

@@ -66,6 +66,9 @@ class Worktree:
                 self._services.emit(Event("restored", self._manifest.delivery, step, text, key))
         return based.kept
 
+    async def salvage(self, kept: str, scope: Scope) -> str | None:
+        return await self._call(custody.Salvage(*self._address, self.savepoint, kept, scope))
+
     async def view(self, texts: Iterable[str], at: Savepoint | None = None) -> dict[str, Any]:
         """What `delivery` holds for these texts."""
         workspace, at = self._manifest.workspace, at or self._log.savepoint

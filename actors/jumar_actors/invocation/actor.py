@@ -11,7 +11,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from jumar_actors.invocation import journal
+from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.conversation import Conversation, answer_message
 from jumar_actors.invocation.history import History
 from jumar_actors.invocation.homes import Homes, WithLogins, scrub
@@ -19,7 +19,7 @@ from jumar_actors.invocation.journal import Brief, Journal, Progress
 from jumar_actors.invocation.providers.registry import SCRIPT, credentials_of, logins_of, open_realm
 from jumar_actors.invocation.providers.script import Player
 from jumar_actors.invocation.turn import UNSUMMED, Turn
-from jumar_actors.kernel import processes, retirement, values
+from jumar_actors.kernel import clock, processes, retirement, values
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import remove_for_good
@@ -28,7 +28,7 @@ from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import Agent
-from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
+from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, InspectPause, RetireActions
 from jumar_schemas.channels.host_invocation import (
     AbortActions,
     Asked,
@@ -37,6 +37,7 @@ from jumar_schemas.channels.host_invocation import (
     Failed,
     OpenRealms,
     Outcome,
+    Paused,
     StartAction,
     Unknown,
 )
@@ -47,7 +48,7 @@ from jumar_schemas.ports import Resolver
 from jumar_schemas.reports import Usage
 
 _ABORTED = Failed(code="aborted", why="The attempt was aborted.", retryable=False, spent=UNSUMMED)
-MIGRATIONS: Migrations = {1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)}
+MIGRATIONS: Migrations = {1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE), 2: pauses.TABLES}
 
 
 class _Begun(Exception):
@@ -84,6 +85,7 @@ class Invocation(Actor):
             AbortActions: self._abort,
             CancelActions: self._cancel,
             InspectActions: self._inspect,
+            InspectPause: lambda message: self._journal.pause(message.delivery),
             RetireActions: self._retire,
             **History(self._store).handlers(),
         }
@@ -128,8 +130,12 @@ class Invocation(Actor):
         match latest:
             case Asked(turn=message.turn) if message.answer is not None:
                 text = answer_message(latest.question, message.answer)
-                following.message = self._hiding(dispatch.agent).redact(text)
+                following.message, following.has_message = self._hiding(dispatch.agent).redact(text), False
                 return await self._run(delivery, dispatch, position, following)
+            case Paused(turn=message.turn) if message.answer is None:
+                if message.afresh:
+                    following.hold = replace(latest.hold, since=clock.now(), until=clock.now(), tries=0)
+                return await self._run(delivery, dispatch, position, following, afresh=message.afresh)
             case Unknown(turn=message.turn, resumable=True) if message.answer is None:
                 return await self._run(delivery, dispatch, position, following, interrupted=True)
         return latest
@@ -185,6 +191,10 @@ class Invocation(Actor):
 
     async def _latest(self, delivery: str, dispatch: Dispatch, progress: Progress) -> Outcome:
         spent = self._journal.spent(delivery)
+        hold = progress.hold if isinstance(progress.outcome, Paused) and progress.login else None
+        if hold and hold.until and progress.login != pauses.login_of(dispatch.agent, self._signer):
+            # Another account has a limit of its own.
+            return Paused(turn=progress.turn, hold=replace(hold, until=clock.now()), spent=spent)
         if progress.outcome:
             return replace(progress.outcome, spent=spent)
         await self._clear_up(delivery, dispatch.attempt, dispatch.agent, dispatch.session)
@@ -197,7 +207,14 @@ class Invocation(Actor):
             await in_thread(scrub, self._homes.of_session(delivery, session), self._hiding(agent).secrets())
 
     async def _run(
-        self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress, *, interrupted: bool = False
+        self,
+        delivery: str,
+        dispatch: Dispatch,
+        position: int | None,
+        progress: Progress,
+        *,
+        interrupted: bool = False,
+        afresh: bool = False,
     ) -> Outcome:
         if dispatch.agent.provider == SCRIPT:
             self._player.script(dispatch.agent)
@@ -207,9 +224,13 @@ class Invocation(Actor):
             realm = open_realm(dispatch.agent)
             async with self._processes.slot:
                 with await self._intend(delivery, dispatch, position, progress) as turn:
+                    login = pauses.login_of(dispatch.agent, self._signer)
+                    turn.endpoint = pauses.Endpoint(self._store, delivery, dispatch.agent, login)
+                    # An agent that was cut short is told so at once, since a later turn would not know of it.
+                    if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
+                        return await turn.end(turn.paused(hold))
                     conversation = Conversation(turn, realm, self._processes, self._homes)
-                    outcome = await conversation.run(progress.message or dispatch.prompt, interrupted=interrupted)
-                    return await turn.end(outcome)
+                    return await turn.end(await conversation.run(interrupted=interrupted))
 
     async def _intend(self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress) -> Turn:
         """With no position, the attempt is new."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from jumar_actors.invocation import results
 from jumar_actors.invocation.homes import Homes, clean_environment, scrub
 from jumar_actors.invocation.journal import NativeSession
 from jumar_actors.invocation.providers.base import Launch, OwnTool, Session
-from jumar_actors.invocation.providers.errors import AgentError
+from jumar_actors.invocation.providers.errors import AgentError, NeedsPerson, Unavailable
 from jumar_actors.invocation.providers.registry import Realm
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
@@ -23,10 +23,10 @@ from jumar_actors.language import types
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 
 MAX_REPAIRS = 2
-MAX_RESENDS = 4
-"""How often in a row a program may send a failed request again, which keeps the attempt's work."""
-LONGEST_PAUSE = 60.0
-"""A longer wait for the model's server is spent between attempts, with no process."""
+MAX_RESENDS = 3
+"""How often in a row a program may send a failed request again, before the attempt is paused."""
+LONGEST_RESEND = 10.0
+"""A longer wait for the model's server is spent in a pause, with no process."""
 START_TIMEOUT = 180.0
 SUBMIT = "submit_result"
 ASK = "ask_question"
@@ -44,6 +44,10 @@ INTERRUPTED = (
 )
 # With these a workflow could send the agent's key to another server, or lead it to the user's own set-up.
 _STEERS_AGENT = re.compile(r"HOME|XDG_CONFIG_HOME|(DSH_|DEEPSEEK_|OPENAI_|CODEX_|COPILOT_|ANTHROPIC_|CLAUDE).*")
+AFTER_PAUSE = "The connection was lost for a while, and your files are as you left them. Go on with the work."
+IN_NEW_SESSION = (
+    "You had begun this work in a session that is lost. Look at what is already changed, and go on from there."
+)
 _ASK_TOOL = OwnTool(
     ASK,
     "Ask a person one question. The call ends your turn, and the answer comes as the next message.",
@@ -76,24 +80,31 @@ class Conversation:
         self._native = turn.session()
         self._proposal: Any = None
         self._final_text = ""
-        self._stumbles: list[float] = []
+        self._has_just_submitted = False
+        self._stumbles = 0
+        self._is_retry = turn.progress.hold is not None
 
-    async def run(self, message: str, *, interrupted: bool) -> Outcome:
+    async def run(self, *, interrupted: bool) -> Outcome:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
         turn = self._turn
         try:
-            with anyio.move_on_after(turn.time_left()):
+            with anyio.move_on_after(turn.time_left()) as self._timeout:
                 with anyio.move_on_after(START_TIMEOUT) as starting:
                     async with self._realm.provider.open(self._launch(), self) as session:
-                        resumed = await self._enter(session)
+                        resumed = await self._enter(session, interrupted)
                         starting.deadline = math.inf
-                        message = INTERRUPTED + message if interrupted and resumed else message
-                        return await self._talk(session, message, resumed)
+                        return await self._talk(session, *self._opening(resumed, interrupted))
                 why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
                 raise AgentError(why, retryable=True)
             return turn.timed_out()
         except _Ended as ended:
             return ended.outcome
+        except (Unavailable, NeedsPerson) as error:
+            # All that is missing then is the agent's farewell, which is not worth a wait.
+            with suppress(results.Invalid):
+                if self._has_just_submitted:
+                    return turn.completed(self._result())
+            return turn.unreached(error)
         except AgentError as error:
             return turn.failed("agent_failed", str(error), retryable=error.retryable)
         finally:
@@ -122,6 +133,7 @@ class Conversation:
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
             raise _Ended(stopped)
+        self._has_just_submitted = tool == SUBMIT
         if tool == SUBMIT:
             self._proposal = arguments
         elif tool == ASK and self._may_ask:
@@ -132,48 +144,77 @@ class Conversation:
         await self._turn.save()
 
     async def stumbled(self, error: AgentError) -> None:
-        self._stumbles.append(anyio.current_time())
-        # A login's token may only have run out, and the program renews it.
-        is_hopeless = not error.retryable and not self._realm.logins
-        if is_hopeless or (getattr(error, "until", None) or 0) - clock.now() > LONGEST_PAUSE:
+        turn = self._turn
+        self._stumbles += 1
+        if isinstance(error, Unavailable):
+            is_brief = not turn.progress.hold and (error.until or 0) <= clock.now() + LONGEST_RESEND
+        else:
+            # A login's token may only have run out, and the program renews it.
+            is_brief = error.retryable or bool(self._realm.logins)
+        if not is_brief or self._stumbles > MAX_RESENDS:
             raise error
-        if len(self._stumbles) > MAX_RESENDS:
-            raise error
-        self._turn.note(f"{error} Sending the request again.")
-        await self._turn.save()
+        turn.excuse()
+        turn.note(f"{error} Sending the request again.")
+        await turn.save()
+        self._timeout.deadline = anyio.current_time() + turn.time_left()
 
     async def _heard(self) -> None:
-        self._stumbles.clear()
+        self._stumbles = 0
+        self._turn.heard()
         if self._native and not self._native.began:
             self._native = NativeSession(self._native.id, began=True)
             self._turn.set_session(self._native)
         await self._turn.save()
 
-    async def _enter(self, session: Session) -> bool:
+    async def _enter(self, session: Session, interrupted: bool) -> bool:
         """Whether it goes on in a session that was there."""
         turn, known = self._turn, self._native
-        if known and await session.resume(known.id):
+        # Such a session would have to be sent its whole first message again at every try.
+        is_useless = known and not known.began and self._is_retry and self._realm.provider.may_drop_failed_prompts
+        if known and not is_useless and await session.resume(known.id):
             return True
         if known and known.began:
             turn.set_session(None)
-            if turn.progress.turn > 1:
+            is_spare = self._is_retry or (turn.dispatch.follow_up and turn.progress.turn == 1)
+            if is_spare and not interrupted:
+                turn.note("Its session cannot be resumed, so it goes on in a new one.")
+            elif turn.progress.turn > 1:
                 raise _Ended(Unknown(turn=turn.progress.turn, resumable=False, spent=UNSUMMED))
-            raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
+            else:
+                raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
         self._native = NativeSession(await session.create(), began=False)
         turn.set_session(self._native)
+        turn.progress.has_message = False
         return False
 
-    async def _talk(self, session: Session, message: str, resumed: bool) -> Outcome:
-        turn, provider = self._turn, self._realm.provider
-        instructions: str | None = self._instructions()
-        if provider.takes_instructions == "never" or (provider.takes_instructions == "at_creation" and resumed):
-            message, instructions = f"{instructions}\n\n{message}", None
+    def _opening(self, resumed: bool, interrupted: bool) -> tuple[str, str | None]:
+        """This turn's first message, and its system prompt."""
+        dispatch, progress, takes = self._turn.dispatch, self._turn.progress, self._realm.provider.takes_instructions
+        instructions, is_given = self._instructions(), takes == "always" or (takes == "at_creation" and not resumed)
+        if not resumed:
+            has_worked = self._is_retry and progress.has_worked
+            parts = [dispatch.prompt, has_worked and IN_NEW_SESSION, has_worked and progress.message]
+            message = "\n\n".join(part for part in parts if part)
+        elif progress.has_message and not interrupted:
+            # A long outage means many tries, and each would add the whole message to the session.
+            return AFTER_PAUSE, instructions if is_given else None
+        else:
+            message = (INTERRUPTED if interrupted else "") + (progress.message or dispatch.follow_up or dispatch.prompt)
+        return (message, instructions) if is_given else (f"{instructions}\n\n{message}", None)
+
+    async def _talk(self, session: Session, message: str, instructions: str | None) -> Outcome:
+        turn = self._turn
         while True:
             turn.send(message, instructions)
             instructions = None
             await turn.save()
-            self._proposal, self._final_text = None, ""
-            await session.prompt(message)
+            self._proposal, self._final_text, self._has_just_submitted = None, "", False
+            try:
+                await session.prompt(message)
+            except (Unavailable, NeedsPerson):
+                turn.progress.has_message |= not self._realm.provider.may_drop_failed_prompts
+                raise
+            turn.heard()
             try:
                 return turn.completed(self._result())
             except results.Invalid as invalid:
@@ -185,6 +226,7 @@ class Conversation:
             turn.note(f"{why} Asking for a repair.")
             turn.progress.repairs += 1
             turn.progress.message = message = REPAIR.format(why=why)
+            turn.progress.has_message = False
 
     def _result(self) -> Any:
         proposal = results.lone_object(self._final_text) if self._proposal is None else self._proposal

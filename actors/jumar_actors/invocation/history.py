@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Progress, Sent
+from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Journal, Progress, Sent
 from jumar_actors.kernel import upkeep, values
 from jumar_actors.kernel.actor import Handlers
 from jumar_actors.kernel.store import Store
@@ -16,11 +16,12 @@ from jumar_schemas.channels.operator import (
     ReadAttemptKeys,
     ReadEpisodes,
     ReadJournalRevision,
+    ReadPauses,
     ReadSpending,
     ReadTranscript,
 )
 from jumar_schemas.history import AgentUse, Entry, Transcript
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import Pause, Usage
 
 
 class _Bound(msgspec.Struct):
@@ -48,6 +49,7 @@ class History:
             ReadAttemptKeys: self._read_keys,
             ReadTranscript: self._read_transcript,
             ReadSpending: self._read_spending,
+            ReadPauses: self._read_pauses,
             ReadJournalRevision: self._read_revision,
         }
 
@@ -90,6 +92,10 @@ class History:
         query = f"SELECT delivery, {_USAGE} FROM spending WHERE {upkeep.AMONG}"
         spent = {row[0]: Usage(*row[1:]) for row in self._store.rows(query, upkeep.listed(message.deliveries))}
         return [spent.get(delivery, Usage()) for delivery in message.deliveries]
+
+    async def _read_pauses(self, message: ReadPauses) -> dict[str, Pause]:
+        journal = Journal(self._store)
+        return {delivery: pause for delivery in message.deliveries if (pause := journal.pause(delivery))}
 
     async def _read_revision(self, message: ReadJournalRevision) -> str:
         if not message.delivery:

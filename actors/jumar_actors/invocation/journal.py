@@ -1,6 +1,7 @@
 """What Invocation knows of each attempt. Every look-up goes by a key, so none slows down as a Delivery grows."""
 
 import sqlite3
+from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias
 
 import msgspec
@@ -9,8 +10,8 @@ from jumar_actors.kernel import clock, retirement, values
 from jumar_actors.kernel.store import Statement, Store, execute_all
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
-from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Outcome
-from jumar_schemas.reports import Usage
+from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Hold, Outcome
+from jumar_schemas.reports import Pause, Usage
 
 # In `attempts` and `spending`, `tokens` and `cost` are NULL once a part is unknown, and sums keep them so.
 _USAGE = "tokens INTEGER DEFAULT 0, cost REAL DEFAULT 0, counted_tokens INTEGER DEFAULT 0, counted_cost REAL DEFAULT 0"
@@ -45,8 +46,8 @@ _BEGIN = """INSERT OR IGNORE INTO attempts (delivery, attempt, step, position, b
 MAX_LOG_LINES = 2000
 """An attempt keeps its latest."""
 
-Kind: TypeAlias = Literal["said", "called", "note"]
-"""Of a log entry: the agent's text, its tool call, or Jumar's remark."""
+Kind: TypeAlias = Literal["said", "called", "note", "paused"]
+"""Of a log entry: the agent's text, its tool call, Jumar's remark, or why it paused."""
 
 
 class Brief(Frozen, frozen=True):
@@ -73,6 +74,16 @@ class Progress(msgspec.Struct, omit_defaults=True):
     outcome: Outcome | None = None
     message: str | None = None
     """The last one for the agent, if that is no longer the prompt."""
+    has_message: bool = False
+    """The session holds that message, so a try after a pause need not send it again."""
+    has_worked: bool = False
+    """The model has replied in this attempt."""
+    hold: Hold | None = None
+    """From a pause until the model next replies."""
+    login: str | None = None
+    """The one that ran into that hold."""
+    scripted_ends: tuple[float, ...] = ()
+    """When each outage or limit that a script has begun to play is over."""
     questions: int = 0
     repairs: int = 0
     worked: float = 0
@@ -129,6 +140,15 @@ class Journal:
             for attempt, brief, progress in rows
             if is_within(attempt, within)
         ]
+
+    def pause(self, delivery: str) -> Pause | None:
+        """The one that ends first."""
+        found = []
+        for step, data in self.store.rows("SELECT step, progress FROM attempts WHERE delivery = ? AND open", delivery):
+            hold = values.unpack(self.store, delivery, data, _PROGRESS).hold
+            if hold and hold.until and hold.reason != "refused":
+                found.append(Pause(step, hold.reason, datetime.fromtimestamp(hold.until, UTC)))
+        return min(found, key=lambda pause: pause.until, default=None)
 
     def spent(self, delivery: str) -> Usage:
         return Usage(*self.store.row(_SPENT, delivery) or ())

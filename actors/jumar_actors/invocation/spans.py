@@ -1,11 +1,12 @@
 """One turn of an agent in the GenAI semantic conventions: `invoke_agent`, with an `execute_tool` for each call."""
 
+from datetime import UTC, datetime
 from typing import Any
 
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
-from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome
+from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome, Paused
 from jumar_schemas.telemetry import Measure, Span
 
 _VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
@@ -62,10 +63,13 @@ class TurnSpans:
             "gen_ai.system_instructions": _parts(dispatch.instructions),
             "gen_ai.input.messages": [{"role": "user", "parts": _parts(message or dispatch.prompt)}],
         }
-        error = None
+        error: str | None = None
         if isinstance(outcome, Completed | Asked):
             said = outcome.question if isinstance(outcome, Asked) else types.to_text(outcome.result)
             content["gen_ai.output.messages"] = [{"role": "assistant", "parts": _parts(said), "finish_reason": "stop"}]
+        elif isinstance(outcome, Paused):
+            error, until = outcome.hold.reason, outcome.hold.until
+            attributes["jumar.pause.until"] = until and datetime.fromtimestamp(until, UTC).isoformat()
         else:
             error = outcome.code if isinstance(outcome, Failed) else "interrupted"
         name = f"invoke_agent {dispatch.role}"

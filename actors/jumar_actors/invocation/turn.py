@@ -1,18 +1,20 @@
 """One turn of an attempt while it runs: its clock, its log and its spending."""
 
 import math
+from datetime import UTC, datetime
 from typing import Self
 
 from msgspec.structs import replace
 
-from jumar_actors.invocation import journal
+from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
+from jumar_actors.invocation.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.invocation.spans import TurnSpans
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Statement
 from jumar_actors.language import durations
-from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome
+from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Usage
 
@@ -37,7 +39,10 @@ class Turn:
         self._unsaved: list[Statement] = []
         self._uncounted: tuple[str, ...] = ()
         self._has_spent = False
-        self._since = clock.monotonic()
+        self._since = self._heard_at = clock.monotonic()
+        self._lost = 0.0
+        self.endpoint: pauses.Endpoint | None = None
+        """None for a script, which shares its faults with no other Delivery."""
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
 
@@ -63,6 +68,21 @@ class Turn:
         self._emit(Event("activity", self.delivery, self.dispatch.step, text, self.dispatch.attempt))
         if self._spans and kind != "note":
             self._spans.heard(text if kind == "called" else None)
+
+    def heard(self) -> None:
+        """The model has replied."""
+        self._heard_at = clock.monotonic()
+        self.progress.has_message = self.progress.has_worked = True
+        if self.endpoint:
+            self._unsaved += self.endpoint.answered()
+            self._unsaved += self.endpoint.release() if self.progress.hold else []
+        self.progress.hold = self.progress.login = None
+
+    def excuse(self) -> None:
+        """A request has failed, so the time since the last reply does not count as work."""
+        lost, self._heard_at = clock.monotonic() - self._heard_at, clock.monotonic()
+        self.progress.worked -= lost
+        self._lost += lost
 
     def send(self, text: str, instructions: str | None) -> None:
         redact = self.environment.redact
@@ -116,7 +136,7 @@ class Turn:
 
     async def end(self, outcome: Outcome) -> Outcome:
         self.progress.end(outcome)
-        return replace(outcome, spent=await self.save())
+        return replace(outcome, spent=await self.save(), lost=self._lost)
 
     def completed(self, result: object) -> Completed:
         return Completed(result=result, spent=UNSUMMED)
@@ -124,8 +144,25 @@ class Turn:
     def asked(self, question: str) -> Asked:
         return Asked(turn=self.progress.turn, question=self.environment.redact(question), spent=UNSUMMED)
 
-    def failed(self, code: str, why: str, *, retryable: bool, retry_after: float = 0) -> Failed:
-        return Failed(code=code, why=self.clip(why), retryable=retryable, retry_after=retry_after, spent=UNSUMMED)
+    def unreached(self, error: Unavailable | NeedsPerson) -> Paused:
+        endpoint = self.endpoint
+        if endpoint and pauses.names_a_reset(error):
+            self._unsaved += endpoint.answered()
+        has_answered = not endpoint or endpoint.has_answered
+        hold = pauses.next_hold(self.progress.hold, error, self.clip(str(error)), has_answered=has_answered)
+        self._unsaved += endpoint.share(hold) if endpoint else []
+        return self.paused(hold)
+
+    def paused(self, hold: Hold) -> Paused:
+        self.excuse()
+        self.progress.hold, self.progress.login = hold, self.endpoint.login if self.endpoint else None
+        until = hold.until and f"Next try at {datetime.fromtimestamp(hold.until, UTC):%Y-%m-%d %H:%M:%S} UTC."
+        text = f"{hold.why} {until or 'It needs a person.'}"
+        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, "paused", text)
+        return Paused(turn=self.progress.turn, hold=hold, spent=UNSUMMED)
+
+    def failed(self, code: str, why: str, *, retryable: bool) -> Failed:
+        return Failed(code=code, why=self.clip(why), retryable=retryable, spent=UNSUMMED)
 
     def timed_out(self) -> Failed:
         why = f"The agent did not finish within the step's timeout of {durations.show(self.dispatch.timeout or 0)}."

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 
@@ -119,7 +119,7 @@ class Choices:
         for step, route in _uses(self._definition):
             given = (layer.get(selector) for layer in layers for selector in _selectors(step.role, route.name))
             efforts[step.role, route.name] = next((level for level in given if level in EFFORTS), route.effort)
-        return cast(dict[tuple[str, str], Effort | None], efforts)
+        return efforts
 
     def _agent(self, wish: Wish) -> Agent | None:
         try:

@@ -1,11 +1,13 @@
 """What the verbs share: opening the Runner that a Delivery names, and driving it until a signal says stop."""
 
 import signal
+from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from typing import TypeVar
 
 import anyio
+from msgspec.structs import replace
 
 from jumar.cli import asking
 from jumar.cli.progress import Progress, watching
@@ -16,7 +18,7 @@ from jumar.factory import Assembly, assemble
 from jumar.runner import Runner
 from jumar.system import System
 from jumar_actors.kernel.tasks import task_group
-from jumar_schemas.activation import Activation, EngineKey
+from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
 from jumar_schemas.ports import Bridge
 from jumar_schemas.reports import Report, RequestKind, Usage
@@ -26,20 +28,25 @@ T = TypeVar("T")
 
 @asynccontextmanager
 async def opened(
-    delivery: str | None, engine: EngineKey = "langgraph", asks: bool = False, progress: Progress | None = None
+    delivery: str | None, config: Config | None = None, asks: bool = False, progress: Progress | None = None
 ) -> AsyncIterator[Assembly]:
-    """`engine` is for a new Delivery; one that is known keeps its own."""
-    progress = progress or Progress()
+    """The engine of `config` is for a new Delivery; one that is known keeps its own."""
+    config, progress = config or Config(), progress or Progress()
     asker = asking.Asker(progress)
     bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asks and asking.is_interactive() else {}
     while True:
-        async with assemble(Config(engine=engine), bridges, progress) as assembly:
+        async with assemble(config, bridges, progress) as assembly:
             known = assembly.admission.records.find(delivery) if delivery else None
-            if known is None or known.manifest.engine == engine:
+            if known is None or known.manifest.engine == config.engine:
                 asker.flush = assembly.sink.flush
                 yield assembly
                 return
-        engine = known.manifest.engine
+        config = replace(config, engine=known.manifest.engine)
+
+
+def config_of(arguments: Namespace) -> Config:
+    given = {name: getattr(arguments, name, None) for name in ("engine", "max_pause")}
+    return replace(Config(), **{name: value for name, value in given.items() if value is not None})
 
 
 async def resolved(prefix: str) -> str:
@@ -48,13 +55,12 @@ async def resolved(prefix: str) -> str:
         return assembly.operator.resolve(prefix)
 
 
-async def drive(
-    delivery: str | None, engine: EngineKey, as_json: bool, begin: Callable[[System], Awaitable[Activation]]
-) -> int:
+async def drive(delivery: str | None, arguments: Namespace, begin: Callable[[System], Awaitable[Activation]]) -> int:
     """`begin` gives the activation to execute."""
+    as_json = arguments.json
     with stop_signals() as signals:
         with watching() as progress:
-            async with opened(delivery, engine, asks=True, progress=progress) as assembly:
+            async with opened(delivery, config_of(arguments), asks=True, progress=progress) as assembly:
                 activation = await begin(assembly.system)
                 report = await _execute(assembly.system.runner, activation, progress, signals)
                 aftermath = None if as_json else await aftermath_of(assembly.operator, report)

@@ -14,6 +14,7 @@ from jumar.cli.grammar.fleet import SERVER
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text import reports
 from jumar.cli.text.output import inert, note, one_line, print_json, show
+from jumar.cli.text.quantities import paused
 from jumar.cli.verbs.resume import parse_order
 from jumar.config import Config, make_home
 from jumar.factory import assemble
@@ -88,6 +89,8 @@ async def _answer(arguments: Namespace) -> int:
 
 async def _resume(arguments: Namespace) -> int:
     order = _without_keys().redact(parse_order(arguments.recover, arguments.result))
+    if arguments.max_pause is not None:
+        raise UsageError("On a fleet, each worker has its own limit. Give it there: jumar worker --max-pause DURATION")
     if order and arguments.elsewhere:
         raise UsageError("--elsewhere begins anew from the base, so it takes no --recover.")
     fleet = await _fleet(arguments)
@@ -153,9 +156,11 @@ async def _list(arguments: Namespace) -> int:
         table.append((each.delivery, each.status, each.workflow, at, each.worker or "-", each.repo))
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     lines = []
-    for cells, error in zip(table, [None, *(each.error for each in rows)], strict=True):
+    for cells, row in zip(table, [None, *rows], strict=True):
+        error, pause = (row.error, row.paused) if row else (None, None)
         lines.append(inert("  ".join(map(str.ljust, cells, widths))).rstrip())
         lines += [f"  {one_line(f'{error.code}: {error.message}', MAX_LISTED_ERROR)}"] if error else []
+        lines += [f"  {pause.step} is {paused(pause)}"] if pause else []
     if len(found) > len(rows):
         lines.append(f"For the others: jumar list{flags_of(arguments)} --limit 0")
     show("\n".join(lines) if rows else "The fleet has no such Deliveries.")
@@ -172,7 +177,7 @@ _VERBS: dict[str, Callable[[Namespace], Awaitable[int]]] = {
 
 
 def _row(standing: Standing) -> dict[str, object]:
-    shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error")
+    shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error", "paused")
     return {name: getattr(standing, name) for name in shown} | {"admitted_at": standing.submitted_at}
 
 

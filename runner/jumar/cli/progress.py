@@ -7,9 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from msgspec.structs import replace
+
 from jumar.cli.live.board import Board
 from jumar.cli.text.output import can_draw, inert, note, one_line, paint
-from jumar.cli.text.quantities import spending
+from jumar.cli.text.quantities import paused, spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event, EventKind
 from jumar_schemas.reports import Usage
@@ -23,6 +25,7 @@ _LINES: dict[EventKind, tuple[str, str]] = {
     "committed": ("done", "green"),
     "raised": ("", "red"),
     "restarted": ("", "yellow"),
+    "paused": ("", "yellow"),
 }
 _STEP_WIDTH = 12
 
@@ -66,6 +69,8 @@ class Progress:
             return f"{paint('note:', 'yellow', sys.stderr)} {inert(event.text)}"
         if event.kind == "started":
             return paint(f"Delivery {event.delivery} of {inert(event.text)}", "bold", sys.stderr)
+        if event.paused:
+            event = replace(event, text=f"{paused(event.paused)}: {event.text}")
         if event.kind not in _LINES:
             return None
         word, colour = _LINES[event.kind]

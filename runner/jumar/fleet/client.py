@@ -174,6 +174,7 @@ class Fleet:
                 standing, status = found[delivery], reply.statuses.get(delivery) if reply else None
                 report = _told(standing, reply and replace(reply, report=Report(delivery, status) if status else None))
                 standing.status, standing.error = report.status, report.error
+                standing.paused = reply.pauses.get(delivery) if reply else None
         kept = [
             each
             for each in found.values()

@@ -103,6 +103,8 @@ class DeliveryFlow:
             course.setbacks = 0
             left = max((outcome.wake_at - workflow.now()).total_seconds(), 1) if outcome.wake_at else None
             await self._rest(left, None)
+        elif outcome.error and outcome.error.code in messages.NEEDS_RESUME:
+            await self._rest(None, outcome.error)
         else:
             await self._rest(self._pause(), outcome.error)
         return None

@@ -17,6 +17,7 @@ from jumar.fleet import messages, packing
 from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
+from jumar.fleet.slots import WorkerSlots
 from jumar_actors.kernel.actor import as_refusal
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
@@ -36,26 +37,31 @@ class Holder:
     its server was away, the Delivery runs on, and the next turn finds it."""
 
     def __init__(
-        self, name: str, assembly: Assembly, client: Client, tasks: TaskGroup, slots: int, tell: Callable[[str], None]
+        self,
+        name: str,
+        assembly: Assembly,
+        client: Client,
+        tasks: TaskGroup,
+        slots: WorkerSlots,
+        tell: Callable[[str], None],
     ) -> None:
         self._name, self._client, self._tasks, self._tell = name, client, tasks, tell
         self._admission, self._system = assembly.admission, assembly.system
-        self._slots = anyio.Semaphore(slots)
+        self._slots = slots
         self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
-        self._underway: set[asyncio.Future[Outcome | None]] = set()
-        self._is_draining = False
+        self._underway: dict[asyncio.Future[Outcome | None], Turn] = {}
         self.drained: set[str] = set()
 
     async def drain(self) -> None:
-        """Start no more, and return once what runs has reached a stable point."""
-        self._is_draining = True
-        while self._underway:
-            await asyncio.wait(self._underway)
+        """Start no more, and return once what runs has reached a stable point or is paused."""
+        self._slots.is_draining = True
+        while any(turn.cancel or not self._slots.is_paused(turn.delivery) for turn in self._underway.values()):
+            await anyio.sleep(0.1)
 
     @activity.defn
     async def turn(self, turn: Turn) -> Outcome:
         ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
-        self._underway.add(ended)
+        self._underway[ended] = turn
         self._tasks.start_soon(self._see_through, turn, ended)
         # One that was put off is given back only at the exit, or it would come again at once.
         while not (ended.done() and (ended.result() or activity.is_worker_shutdown())):
@@ -81,23 +87,35 @@ class Holder:
         return Revoked(late.publication, Error("publication_conflict", late.why) if late.why else None)
 
     async def _see_through(self, turn: Turn, ended: asyncio.Future[Outcome | None]) -> None:
+        def on_pause() -> None:
+            """A first turn has one of the few places for new Deliveries. The next comes by this worker's own queue."""
+            if turn.submission and not ended.done():
+                ended.set_result(Outcome(status="running"))
+
         outcome = None
         try:
-            outcome = await (self._cancel(turn) if turn.cancel else self._drive(turn))
+            outcome = await (self._cancel(turn) if turn.cancel else self._drive(turn, on_pause))
         except Exception as error:  # noqa: BLE001 - one bad Delivery must not take the worker down
             outcome = Outcome(error=self._error(error))
         finally:
-            self._underway.discard(ended)
-            ended.set_result(outcome)
+            del self._underway[ended]
+            if not ended.done():
+                ended.set_result(outcome)
         if outcome and (outcome.status or outcome.error):
             why = f": {outcome.error.message}" if outcome.error else ""
             self._tell(f"{turn.delivery}: {outcome.status or 'not run'}{why}")
-            if self._is_draining:
+            if self._slots.is_draining:
                 self.drained.add(turn.delivery)
 
-    async def _drive(self, turn: Turn) -> Outcome | None:
-        async with self._driving.hold(turn.delivery), self._slots:
-            if self._is_draining:
+    async def _drive(self, turn: Turn, on_pause: Callable[[], None]) -> Outcome | None:
+        joins = any(other.delivery == turn.delivery and other is not turn for other in self._underway.values())
+        async with self._driving.hold(turn.delivery), self._slots.hold(turn.delivery, on_pause):
+            if joins and self._holds(turn):
+                # The turn that it waited for may have stopped for a person, and that is not this turn's to undo.
+                stopped = await self._system.runner.inspect(turn.delivery)
+                if stopped.error and stopped.error.code in messages.NEEDS_RESUME:
+                    return _outcome(stopped)
+            if self._slots.is_draining:
                 report = await self._system.runner.inspect(turn.delivery) if self._holds(turn) else None
                 return _outcome(report) if report and report.status in TERMINALS else None
             async with self._admitting.hold(turn.delivery):
@@ -160,7 +178,11 @@ class Holder:
         system, delivery = self._system, errand.deliveries[0]
         if errand.kind == "list":
             here = filter(self._admission.records.find, errand.deliveries)
-            return Reply(statuses={each: (await system.runner.inspect(each)).status for each in here})
+            reports = {each: await system.runner.inspect(each) for each in here}
+            return Reply(
+                statuses={each: report.status for each, report in reports.items()},
+                pauses={each: report.paused for each, report in reports.items() if report.paused},
+            )
         if errand.kind == "dismiss":
             async with self._admitting.hold(delivery):
                 is_here = _run_of(self._admission.records.find(delivery)) == errand.text

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import msgspec
 
 from jumar_schemas.base import Frozen, JsonText
-from jumar_schemas.reports import Error, Publication, Report, Status
+from jumar_schemas.reports import Error, Pause, Publication, Report, Status
 from jumar_schemas.workspace import Remote
 
 DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
@@ -15,6 +15,8 @@ DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
 MEMO = "jumar"
 FORMAT = 2
 """Of a Submission. An older worker would drop the fields that it does not know, so a new field needs a new format."""
+NEEDS_RESUME = ("usage_limit", "provider_outage", "provider_refused")
+"""Errors after which a Delivery is not tried again until someone resumes it."""
 REFUSED = "It was refused, and no step ran."
 TOO_NEW = Error(
     "store_too_new", "A later Jumar submitted this, in a format that a worker cannot read. Upgrade them all."
@@ -79,6 +81,8 @@ class Standing(msgspec.Struct, kw_only=True):
     is_resting: bool = False
     """Whether the last turn left it waiting for a person, or for another try."""
     error: Error | None = None
+    paused: Pause | None = None
+    """Only its worker knows this, so the memo never holds it."""
 
 
 class Course(msgspec.Struct):
@@ -149,6 +153,7 @@ class Reply(Frozen, frozen=True, kw_only=True):
     request: str | None = None
     statuses: Mapping[str, Status] = {}
     """Of those that the worker has."""
+    pauses: Mapping[str, Pause] = {}
     refusal: Error | None = None
 
 

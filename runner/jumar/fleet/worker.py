@@ -23,6 +23,7 @@ from jumar.factory import assemble
 from jumar.fleet import connection, messages
 from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, ErrandFlow
 from jumar.fleet.holder import Holder
+from jumar.fleet.slots import WorkerSlots
 from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
@@ -48,14 +49,17 @@ async def serve(
     def tell_notice(event: Event) -> None:
         if event.kind == "notice":
             tell(f"{event.delivery}: {event.text}")
+        elif pause := event.paused:
+            until = f"{pause.until.astimezone():%Y-%m-%d %H:%M:%S}"
+            tell(f"{event.delivery}: {pause.step} is paused until {until}: {event.text}")
 
-    client = await connection.connect(server)
+    client, free = await connection.connect(server), WorkerSlots(slots)
     await _check_namespace(client)
     connection.forget_settings()
     with _named(home := make_home(config)) as name:
-        async with assemble(config, {}, tell_notice) as assembly, task_group() as polling:
+        async with assemble(config, {}, tell_notice, slots=free) as assembly, task_group() as polling:
             async with task_group() as turns:
-                holder = Holder(name, assembly, client, turns, slots, tell)
+                holder = Holder(name, assembly, client, turns, free, tell)
                 intake, own, flows = pollers = _pollers(client, queue, name, holder, slots)
                 for poller in pollers:
                     polling.start_soon(_poll, poller)

@@ -51,6 +51,8 @@ async def rows(owners: Owners, found: Sequence[tuple[Admitted, Standing]]) -> tu
     deliveries = tuple(admitted.delivery for admitted, _ in found)
     positions = await owners.host.call(channel.ReadPositions("", deliveries))
     spending = await owners.invocation.call(channel.ReadSpending("", deliveries))
+    running = tuple(admitted.delivery for admitted, standing in found if standing.status == "running")
+    pauses = await owners.invocation.call(channel.ReadPauses("", running))
     described = owners.admission.describe(deliveries)
     listed = []
     for (admitted, standing), position, usage in zip(found, positions, spending, strict=True):
@@ -67,6 +69,8 @@ async def rows(owners: Owners, found: Sequence[tuple[Admitted, Standing]]) -> tu
                 step=position.step or first_step,
                 pending=standing.pending,
                 usage=Spending(usage.tokens, usage.cost),
+                paused=pauses.get(admitted.delivery),
+                error=standing.error,
             )
         )
     return tuple(listed)

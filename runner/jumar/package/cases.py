@@ -15,7 +15,7 @@ from jumar.package.script import read_script
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import TERMINALS
 
-_STATUSES = (*TERMINALS, "waiting", "intervention")
+_STATUSES = (*TERMINALS, "waiting", "intervention", "interrupted")
 _EXPECTED = ("status", "path", "results", "outputs", "reason")
 
 

@@ -44,7 +44,7 @@ def read_script(node: Node | None) -> Script:
 
 
 def _reply(node: Node) -> Reply:
-    fields = node.fields(("write", "delete", "sleep", "ask", "result", "error", "usage"))
+    fields = node.fields(("write", "delete", "sleep", "outage", "limit", "ask", "result", "error", "usage"))
     usage = fields["usage"].fields(("tokens", "cost")) if "usage" in fields else {}
     if "result" in fields and "error" in fields:
         node.complain("a reply ends in a 'result' or an 'error', not both. Make it two replies")
@@ -52,6 +52,8 @@ def _reply(node: Node) -> Reply:
         write=tuple((path, entry.text() or "") for path, entry in entries_of(fields.get("write")).items()),
         delete=tuple(item.text() or "" for item in items_of(fields.get("delete"))),
         sleep=fields["sleep"].duration() if "sleep" in fields else 0,
+        outage=fields["outage"].duration() if "outage" in fields else 0,
+        limit=fields["limit"].duration() if "limit" in fields else 0,
         ask=fields["ask"].text() if "ask" in fields else None,
         tokens=usage["tokens"].count(least=0) if "tokens" in usage else 0,
         cost=usage["cost"].amount() if "cost" in usage else 0,

@@ -4,7 +4,7 @@ from typing import ClassVar, Protocol
 
 from jumar_schemas.base import Message, R
 from jumar_schemas.ending import Retired
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import Pause, Usage
 
 
 class CoordinatorToInvocation(Message[R], frozen=True):
@@ -26,6 +26,12 @@ class CancelActions(CoordinatorToInvocation[None], frozen=True):
 
 class InspectActions(CoordinatorToInvocation[Usage], frozen=True):
     """What the Delivery has spent, in attempts that ended and in those that did not."""
+
+    urgent: ClassVar[bool] = True
+
+
+class InspectPause(CoordinatorToInvocation[Pause | None], frozen=True):
+    """Of its paused attempts, the one that tries again first."""
 
     urgent: ClassVar[bool] = True
 

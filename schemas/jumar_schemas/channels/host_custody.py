@@ -104,3 +104,11 @@ class Restore(HostToCustody[Restored], frozen=True):
     key: str
     savepoint: Savepoint
     why: str
+
+
+class Salvage(HostToCustody[str | None], frozen=True):
+    """Lay out a command that brings back what `kept` changed in scope, and give it. None if there is nothing."""
+
+    savepoint: Savepoint
+    kept: str
+    scope: Scope

@@ -1,14 +1,14 @@
 """Host -> Invocation.
 
-An attempt is one episode in one native session, and runs in turns: the first, then one more after each answer or
-interruption. Every outcome is journalled before it is sent, and no process of the attempt is alive by then.
+An attempt is one episode in one native session, and runs in turns: the first, then one more after each answer, pause
+or interruption. Every outcome is journalled before it is sent, and no process of the attempt is alive by then.
 """
 
-from typing import Any, ClassVar, Protocol, TypeAlias
+from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import PauseReason, Usage
 from jumar_schemas.snapshot import Budget, Tool
 from jumar_schemas.workspace import Capability, Savepoint
 
@@ -31,6 +31,8 @@ class Dispatch(Frozen, frozen=True, kw_only=True):
     """The workflow's rules and the Role: the system prompt."""
     prompt: str
     """The Action, its Skills and its content: the first message."""
+    follow_up: str | None = None
+    """Sent in place of `prompt` to a session that already has it, from the attempt that was rejected."""
     schema: JsonText
     tools: tuple[Tool, ...]
     session: str
@@ -55,6 +57,8 @@ class Dispatch(Frozen, frozen=True, kw_only=True):
 class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):
     spent: Usage
     """By the whole Delivery so far."""
+    lost: float = 0
+    """Seconds of this turn that went on failed requests. A replay gives 0."""
 
 
 class Completed(BaseOutcome, frozen=True, kw_only=True):
@@ -71,8 +75,27 @@ class Failed(BaseOutcome, frozen=True, kw_only=True):
     """`agent_failed`, `invalid_result`, `timeout`, `budget_exhausted` or `aborted`."""
     why: str
     retryable: bool
-    retry_after: float = 0
-    """Seconds to leave before the next attempt."""
+
+
+class Hold(Frozen, frozen=True):
+    """Why an attempt cannot reach its model. Times are seconds since the epoch."""
+
+    reason: PauseReason | Literal["refused"]
+    why: str
+    since: float
+    """When it first failed. Only a reply of the model, or a person's resume, starts this again."""
+    until: float | None
+    """The next try; None if only a person can help."""
+    is_stated: bool = False
+    """The server named that time, so an earlier try is of no use."""
+    tries: int = 0
+
+
+class Paused(BaseOutcome, frozen=True, kw_only=True):
+    """The attempt stays open, with its files and its session."""
+
+    turn: int
+    hold: Hold
 
 
 class Unknown(BaseOutcome, frozen=True, kw_only=True):
@@ -82,7 +105,7 @@ class Unknown(BaseOutcome, frozen=True, kw_only=True):
     resumable: bool
 
 
-Outcome: TypeAlias = Completed | Asked | Failed | Unknown
+Outcome: TypeAlias = Completed | Asked | Paused | Failed | Unknown
 
 
 class OpenRealms(HostToInvocation[None], frozen=True):
@@ -101,7 +124,7 @@ class StartAction(HostToInvocation[Outcome], frozen=True):
 
 
 class ContinueAction(HostToInvocation[Outcome], frozen=True):
-    """Run the turn after `turn`: with the answer if it asked, with none if its end is unknown.
+    """Run the turn after `turn`: with the answer if it asked, with none if it paused or its end is unknown.
 
     If the journal is past that turn, run nothing and give the latest outcome.
     """
@@ -109,6 +132,8 @@ class ContinueAction(HostToInvocation[Outcome], frozen=True):
     dispatch: Dispatch
     turn: int
     answer: str | None
+    afresh: bool = False
+    """A person has resumed it, and may have fixed the cause: ask the model, whatever is known of it."""
 
     def job(self) -> str:
         return self.dispatch.attempt

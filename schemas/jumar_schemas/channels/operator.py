@@ -9,7 +9,7 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.facts import Commit, Fact, Version
 from jumar_schemas.history import AgentUse, Diff, Remains, Transcript
-from jumar_schemas.reports import Pending, Status, Usage
+from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
 from jumar_schemas.workspace import Savepoint
 
 
@@ -73,6 +73,7 @@ class Standing(Frozen, frozen=True):
     """Those that have no answer."""
     has_begun: bool = True
     is_driven: bool = False
+    error: Error | None = None
 
 
 class ReadStandings(OperatorToCoordinator[list[Standing]], frozen=True):
@@ -181,6 +182,10 @@ class ReadTranscript(OperatorToInvocation[Transcript | None], frozen=True):
 
 
 class ReadSpending(OperatorToInvocation[list[Usage]], frozen=True):
+    deliveries: tuple[str, ...]
+
+
+class ReadPauses(OperatorToInvocation[dict[str, Pause]], frozen=True):
     deliveries: tuple[str, ...]
 
 

@@ -54,6 +54,7 @@ def action(
     package: str,
     repo_instructions: str | None,
     rejection: str | None,
+    salvage: str | None,
     answers: Sequence[tuple[str, str]],
 ) -> str:
     with rendering("The prompt"):
@@ -78,8 +79,22 @@ def action(
         parts.append("# Content: what a person has already answered for this step")
         parts += [as_data(f"Question: {question}\nAnswer: {answer}") for question, answer in answers]
     if rejection:
-        parts += ["# Content: why the last attempt was not accepted", "Its changes were undone.", as_data(rejection)]
+        parts.append(_rejection(rejection, salvage))
     return _sections(*parts)
+
+
+def follow_up(step: AgentStep, rejection: str, salvage: str | None) -> str:
+    """For the session whose work was rejected, which has been told all the rest."""
+    again = "write each Artifact again, " if step.produces else ""
+    duty = f"The Action, your scope and the rules are as before. Fix this, {again}and submit your result again."
+    return _sections(f"# Action: {step.id}, once more", duty, _rejection(rejection, salvage))
+
+
+def _rejection(why: str, salvage: str | None) -> str:
+    undone = "Its changes were undone."
+    if salvage:
+        undone += f" To bring back those that were in scope, run this before you edit anything: `{salvage}`"
+    return _sections("# Content: why the last attempt was not accepted", undone, as_data(why))
 
 
 def _sections(*parts: str) -> str:

@@ -11,21 +11,23 @@ class Setback(Exception):
     """An attempt or a visit cannot commit. `then` is the event to raise, unless it is to be tried again."""
 
     def __init__(
-        self, then: StepEvent | Literal["retry", "restart"], code: str, why: str, retry_after: float | None = None
+        self, then: StepEvent | Literal["retry", "restart"], code: str, why: str, *, backs_off: bool = False
     ) -> None:
         super().__init__(why)
         self.then = then
         self.error = Error(code, why)
-        self.retry_after = retry_after
-        """Given when a service failed: back off, and for at least this long."""
+        self.backs_off = backs_off
+        """An agent's program failed, so the next attempt should not follow at once."""
 
 
 class Suspended(Exception):
-    """The visit needs a person. It is run again from its start once one of these is answered."""
+    """The visit needs a person. It is run again from its start once one of these is answered, or at the next resume."""
 
-    def __init__(self, *pending: Pending) -> None:
+    def __init__(self, *pending: Pending, error: Error | None = None) -> None:
         super().__init__()
         self.pending = pending
+        self.error = error
+        """What a person must fix. The Delivery is then interrupted, once its other branches have come to rest."""
 
 
 class rendering:

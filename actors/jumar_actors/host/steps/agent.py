@@ -3,15 +3,14 @@
 from collections.abc import Awaitable, Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host import folders
 from jumar_actors.host.core import artifacts, prompt, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback
-from jumar_actors.host.steps import programs
+from jumar_actors.host.core.signals import Setback, Suspended
+from jumar_actors.host.steps import idle, pauses, programs
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import templates, types
 from jumar_schemas.channels.host_invocation import (
     Asked,
@@ -19,11 +18,13 @@ from jumar_schemas.channels.host_invocation import (
     ContinueAction,
     Dispatch,
     Failed,
+    Paused,
     StartAction,
     Unknown,
 )
-from jumar_schemas.facts import Commit, Intent, Requested, Seen
+from jumar_schemas.facts import Commit, Rejected, Requested
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
+from jumar_schemas.workspace import SALVAGE_FOLDER
 
 
 def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
@@ -32,11 +33,13 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
 
     async def work(attempt: Attempt) -> Draft:
         context = await run.context(frame, _texts(step, role))
-        routing = selection.route(frame, step, attempt.key, context)
+        first = _first_in_session(attempt)
+        routing = selection.route(frame, step, first, context)
         route = frame.graph.routes[step.role, routing.route]
         if len(role.routes) > 1:
             run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
         scope = attempt.capability.authority.scope
+        salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
         dispatch = Dispatch(
             attempt=attempt.key,
             step=step.id,
@@ -53,8 +56,12 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
                 package=str(await run.package(frame)) if route.skills else "",
                 repo_instructions=run.plan.manifest.repo_instructions,
                 rejection=attempt.rejection,
+                salvage=salvage,
                 answers=run.people.answers(frame.visit, step.id) if step.ask and attempt.rejection else (),
             ),
+            follow_up=prompt.follow_up(step, attempt.rejection, salvage)
+            if attempt.rejection and first != attempt.key
+            else None,
             schema=step.result,
             tools=route.tools,
             session=routing.session,
@@ -66,12 +73,34 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
             role=step.role,
             traceparent=run.spans.context(attempt.key) if run.spans else None,
         )
-        result = await converse(attempt, step, dispatch)
+        try:
+            result = await converse(attempt, step, dispatch)
+        except Suspended:
+            salvage = None  # the attempt is still open, and whoever is asked may want the command
+            raise
+        finally:
+            if salvage:
+                remove_tree(attempt.root / SALVAGE_FOLDER)
         if why := types.problem(step.result, result):
             raise Setback("retry", "invalid_result", f"the result is not of the declared type: {why}")
         return Draft(result, routings=(routing,))
 
     return run_attempts(site, work, tries=step.attempts)
+
+
+def _first_in_session(attempt: Attempt) -> str:
+    """The key of the attempt whose session this one goes on in: its own, unless it is to fix what was rejected."""
+
+    def first(key: str) -> str:
+        visit, _, number = key.rpartition("/")
+        rejected = attempt.site.run.log.find(Rejected, earlier := f"{visit}/{int(number) - 1}")
+        return first(earlier) if rejected and rejected.keeps_session else key
+
+    key = first(attempt.key)
+    if attempt.site.step.next is None and key.endswith("/1"):  # a branch, which its barrier may have sent round again
+        barrier, branch, number = key.rsplit("/", 2)
+        return f"{first(barrier)}/{branch}/{number}"
+    return key
 
 
 def _texts(step: AgentStep, role: Role) -> Iterator[str]:
@@ -92,6 +121,9 @@ async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> An
     outcome = await run.services.actions.call(StartAction(run.delivery, dispatch))
     while True:
         run.log.note_spent(outcome.spent)
+        if outcome.lost:
+            run.log.clock.give_back(outcome.lost)
+        answer, afresh = None, False
         match outcome:
             case Completed():
                 return outcome.result
@@ -99,38 +131,34 @@ async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> An
                 raise Setback("exhausted", outcome.code, outcome.why)
             case Failed():
                 is_service = outcome.code == "agent_failed" and dispatch.agent.resource is None
-                retry_after = outcome.retry_after if is_service else None
-                raise Setback("retry" if outcome.retryable else "failure", outcome.code, outcome.why, retry_after)
+                raise Setback(
+                    "retry" if outcome.retryable else "failure", outcome.code, outcome.why, backs_off=is_service
+                )
             case Asked():
-                answer: str | None = await _answer(attempt, step, outcome)
+                answer = await _answer(attempt, step, outcome)
+            case Paused():
+                afresh = await pauses.wait_out(attempt, outcome)
+                run.halt_if_cancelled()
             case Unknown():
                 recover, result = await _recover(attempt, step, dispatch, outcome)
                 if recover == "restart":
                     raise programs.restart()
                 if recover == "done":
                     return {} if result is None else result
-                answer = None
             case _:
                 assert_never(outcome)
-        outcome = await run.services.actions.call(ContinueAction(run.delivery, dispatch, outcome.turn, answer))
+        outcome = await run.services.actions.call(ContinueAction(run.delivery, dispatch, outcome.turn, answer, afresh))
 
 
 async def _answer(attempt: Attempt, step: ActionStep, asked: Asked) -> str:
     run, key = attempt.site.run, f"{attempt.key}/question{asked.turn}"
-    watches_files = run.worktree.exists and not attempt.site.shared
-    if watches_files and not run.log.find(Requested, key):
-        await run.log.once(Seen(key, (await run.worktree.look()).files))
-    if step.produces and not run.log.find(Requested, key):
-        paths = dict(artifact_paths(attempt.site.frame))
-        await in_thread(folders.sync_artifacts, attempt.root, [paths[name] for name, _ in step.produces])
+    if not run.log.find(Requested, key):
+        await idle.note_files(attempt, key)
     timeout = step.ask.timeout if isinstance(step, AgentStep) and step.ask else None
     answer = await run.people.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
     if answer.expired:
         raise Setback("expired", "expired", "its question was not answered in time")
-    if watches_files:
-        await run.log.once(Seen(f"{key}/answered", None))
-    if step.produces:
-        await run.log.once(Intent(f"{key}/answered"))
+    await idle.free_files(attempt, key)
     return str(answer.value)
 
 

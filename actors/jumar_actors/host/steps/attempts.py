@@ -1,7 +1,6 @@
 """The attempt loop that every kind of step runs in: try, and either commit whole or roll back."""
 
 import itertools
-import math
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
@@ -10,7 +9,7 @@ import anyio
 from jumar_actors.host.core import decide, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
-from jumar_actors.host.steps import drafts, reboots
+from jumar_actors.host.steps import drafts, pauses, reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
@@ -24,18 +23,20 @@ Work: TypeAlias = Callable[[Attempt], Awaitable[Draft]]
 
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
+_FIXABLE = ("out_of_scope", "gate_failed")
+"""Rejections that an agent can fix in the session that did the work."""
 
 
 async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool = True) -> Commit:
     """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
-    run, failures, rejection = site.run, 0, site.rejection
+    run, failures, rejection, undone = site.run, 0, site.rejection, None
     checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
     for number in itertools.count(1):
         key = f"{site.key}/{number}"
         if not (rejected := run.log.find(Rejected, key)):
             started = clock.now()
             try:
-                commit = await _try(site, key, number, work, rejection, checked)
+                commit = await _try(site, key, number, work, rejection, undone, checked)
             except Setback as setback:
                 # With tries left, the rollback makes it anew. Without, that would be the end of the Delivery.
                 if checked and failures + 1 >= tries and setback.then == "retry":
@@ -47,6 +48,7 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
                 return commit
         kept = await _undo(site, rejected)
         rejection = rejected.error.message
+        undone = kept or undone if rejected.then == "retry" else None
         failures += rejected.then != "restart"
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
@@ -59,7 +61,9 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
     raise AssertionError
 
 
-async def _try(site: Site, key: str, number: int, work: Work, rejection: str | None, checked: bool) -> Commit:
+async def _try(
+    site: Site, key: str, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
+) -> Commit:
     run, step = site.run, site.step
     scope = () if site.shared or step.next is None else selection.scope(site.frame, step)
     began = run.log.find(Began, key)
@@ -68,7 +72,7 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
         await run.worktree.confirm(site.key, step.id)
     if not began and site.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
-    attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection)
+    attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection, undone=undone)
     if not began:
         if site.frame.graph.workflow.artifacts:
             await drafts.lay_out(site, attempt.root)
@@ -79,12 +83,11 @@ async def _try(site: Site, key: str, number: int, work: Work, rejection: str | N
     elif reboots.has_rebooted(attempt):
         await drafts.lay_out(site, attempt.root, again=True)
         await reboots.vet_files(attempt)
-    limit, late = _time_limit(site, began)
-    if late is None:
+    if not (limits := _time_limits(site, began)):
         return await accept(attempt, await work(attempt), checked)
-    with anyio.move_on_after(limit):
+    with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
         return await accept(attempt, await work(attempt), checked)
-    raise late
+    raise min(limits, key=lambda limit: limit[0]())[1]
 
 
 def _is_bare(site: Site) -> bool:
@@ -94,27 +97,28 @@ def _is_bare(site: Site) -> bool:
     return is_plain and not run.worktree.exists and run.budget == Budget()
 
 
-def _time_limit(site: Site, began: Began) -> tuple[float, Setback | None]:
-    """Agents and commands keep their own timeouts, which leave out the wait for a free slot."""
-    run, step = site.run, site.step
-    limit, late = math.inf, None
-    if step.timeout and isinstance(step, (ParallelStep, WorkflowStep)):
-        limit = began.worked + step.timeout - run.log.worked
-        late = Setback("failure", "timeout", f"it timed out after {durations.show(step.timeout)}")
-    if run.budget.time and site.key == run.root.visit and site.is_budgeted and run.budget.time - run.log.worked < limit:
-        limit, late = run.budget.time - run.log.worked, decide.out_of_time(run.budget.time)
-    return limit, late
+def _time_limits(site: Site, began: Began) -> list[tuple[Callable[[], float], Setback]]:
+    """How to find the time that is left of each, and what to raise when none is.
+
+    Agents and commands keep their own timeouts, which leave out the wait for a free slot.
+    """
+    run, step, log = site.run, site.step, site.run.log
+    limits: list[tuple[Callable[[], float], Setback]] = []
+    if (timeout := step.timeout) and isinstance(step, (ParallelStep, WorkflowStep)):
+        late = Setback("failure", "timeout", f"it timed out after {durations.show(timeout)}")
+        limits.append((lambda: began.worked + timeout + pauses.excused(log, began.key) - log.worked, late))
+    if (budget := run.budget.time) and site.key == run.root.visit and site.is_budgeted:
+        limits.append((lambda: budget - log.worked, decide.out_of_time(budget)))
+    return limits
 
 
 async def _reject(site: Site, key: str, setback: Setback, failures: int, checked: bool) -> Rejected:
     run = site.run
-    pause = 0.0
-    if setback.retry_after is not None:
-        pause = max(setback.retry_after, min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF))
+    retry_at = clock.now() + min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF) if setback.backs_off else 0
     began = run.log.find(Began, key)
     rolls_back = began is not None and (checked or (began.savepoint != run.log.savepoint and not site.shared))
     error = Error(setback.error.code, run.environment.redact(setback.error.message))
-    rejected = Rejected(key, error, setback.then, rolls_back, clock.now() + pause if pause else 0, run.log.spent)
+    rejected = Rejected(key, error, setback.then, rolls_back, retry_at, run.log.spent, error.code in _FIXABLE)
     await run.log.add(rejected)
     if isinstance(site.step, ActionStep) or setback.then == "retry":
         run.tell("rejected", site.step.id, error.message, key)

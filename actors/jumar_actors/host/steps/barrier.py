@@ -4,12 +4,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from jumar_actors.host.core.signals import Setback, Suspended
+from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel.tasks import task_group
+from jumar_schemas.reports import Error
 
 T = TypeVar("T")
 
 
-async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None) -> list[T]:
+async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None, clock: WorkClock) -> list[T]:
     """Their values, in order. After a `Setback` no more is started and nobody is asked: it is raised at the barrier.
 
     A piece that is suspended gives up its place, so the others go on while a person thinks.
@@ -18,23 +20,36 @@ async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | Non
     setbacks: dict[int, Setback] = {}
     suspended: dict[int, Suspended] = {}
     queue = iter(enumerate(pieces))
+    errors: list[Error] = []
+    lanes = min(limit or len(pieces), len(pieces))
 
     async def work_off() -> None:
+        nonlocal lanes
         for place, piece in queue:
-            if setbacks:
-                return
+            if setbacks or errors:
+                break
             try:
                 values[place] = await piece()
             except Setback as setback:
                 setbacks[place] = setback
             except Suspended as suspension:
                 suspended[place] = suspension
+                errors.extend(filter(None, [suspension.error]))
+        if lanes > 1:  # the last lane goes on as the caller's
+            lanes -= 1
+            clock.add_lanes(-1)
 
-    async with task_group() as tasks:
-        for _ in range(min(limit or len(pieces), len(pieces))):
-            tasks.start_soon(work_off)
+    clock.add_lanes(max(lanes - 1, 0))
+    try:
+        async with task_group() as tasks:
+            for _ in range(lanes):
+                tasks.start_soon(work_off)
+    finally:
+        clock.add_lanes(-max(lanes - 1, 0))
     if setbacks:
         raise setbacks[min(setbacks)]
+    if errors:
+        raise Suspended(error=errors[0])
     if suspended:
         requests = {pending.request: pending for place in sorted(suspended) for pending in suspended[place].pending}
         raise Suspended(*requests.values())

@@ -37,7 +37,7 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
 
     async def work(attempt: Attempt) -> Draft:
         pieces = [functools.partial(run_branch, attempt, branch) for branch in branches]
-        commits = [commit for commit in await overlap(pieces, step.max_concurrency) if commit]
+        commits = [commit for commit in await overlap(pieces, step.max_concurrency, run.log.clock) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
         draft = Draft({"passed": passed, "selected": selected}, branches=dict.fromkeys(step.branches))
         for commit in commits:

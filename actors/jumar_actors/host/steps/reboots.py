@@ -3,7 +3,7 @@
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
-from jumar_schemas.facts import Began, Intent, Produced, Requested
+from jumar_schemas.facts import Began, Intent, PauseBegan, Produced, Requested
 from jumar_schemas.snapshot import ActionStep
 
 
@@ -39,11 +39,12 @@ async def vet_files(attempt: Attempt) -> None:
 
 
 def _is_producing(attempt: Attempt) -> bool:
-    """While an agent waits for an answer, its Artifacts are on disk."""
+    """While an agent waits for an answer or is paused, its Artifacts are on disk."""
     log = attempt.site.run.log
     is_waiting = any(
-        asked.key.startswith(f"{attempt.key}/question") and not log.find(Intent, f"{asked.key}/answered")
-        for asked in log.each(Requested)
+        idle.key.startswith((f"{attempt.key}/question", f"{attempt.key}/pause"))
+        and not log.find(Intent, f"{idle.key}/answered")
+        for idle in (*log.each(Requested), *log.each(PauseBegan))
     )
     return bool(attempt.site.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
 

@@ -36,6 +36,8 @@ class Attempt:
     """Why the one before it did not commit."""
     label: str | None = None
     """What it is shown as, when it is not its step's own."""
+    undone: str | None = None
+    """The ref that keeps the files of the latest attempt that was rolled back."""
 
     @property
     def root(self) -> Path:

@@ -13,6 +13,7 @@ from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates, types
+from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Based, Began, Commit, Finished, Intent, Opened, Rejected, Seen
 from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
@@ -57,7 +58,11 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
             return Draft(await run_one(f"{attempt.key}/run", frame.item, workflow.name))
         items = selection.items(frame, step.each, await run.context(frame, [templates.as_template(step.each)]))
         pieces = [functools.partial(run_item, attempt, number, item) for number, item in enumerate(items, 1)]
-        outputs = await overlap(pieces, step.max_concurrency) if overlaps else [await piece() for piece in pieces]
+        outputs = (
+            await overlap(pieces, step.max_concurrency, run.log.clock)
+            if overlaps
+            else [await piece() for piece in pieces]
+        )
         return Draft({"items": outputs})
 
     return await run_attempts(site, work, checked=overlaps)
@@ -77,6 +82,7 @@ async def unwind(site: Site) -> None:
 
     # Only the first time round, before any clean-up has begun. With nothing begun, what differs is a person's.
     if not site.frame.key and not log.find(Intent, key := f"{site.key}/cancel"):
+        await run.services.actions.call(AbortActions(run.delivery, site.key))
         if moves and log.touched and await may_roll_back():
             await run.worktree.restore(key, step.id, "it was cancelled")
         await log.add(Intent(key))

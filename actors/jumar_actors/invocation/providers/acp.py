@@ -35,6 +35,7 @@ class Acp(Provider):
     install = 'add [providers.acp] and command = ["PROGRAM", "ARGUMENT"] to $JUMAR_HOME/jumar.toml'
     takes_instructions = "never"
     may_drop_own_tools = True
+    may_drop_failed_prompts = True
 
     def objection(self, settings: Settings) -> str | None:
         own = _own(settings)

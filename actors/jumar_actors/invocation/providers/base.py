@@ -178,6 +178,8 @@ class Provider(ABC):
     takes_instructions: ClassVar[Literal["always", "at_creation", "never"]] = "always"
     """When it can be given a system prompt. Otherwise the instructions go in front of the message."""
     may_drop_own_tools: ClassVar[bool] = False
+    may_drop_failed_prompts: ClassVar[bool] = False
+    """A message to which the model never replied may be missing from the session."""
 
     def __init__(self) -> None:
         self._versions: dict[object, str] = {}

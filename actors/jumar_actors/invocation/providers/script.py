@@ -10,7 +10,9 @@ import anyio
 import msgspec
 
 from jumar_actors.invocation import results
+from jumar_actors.invocation.providers.errors import Unavailable, usage_limit
 from jumar_actors.invocation.turn import Turn
+from jumar_actors.kernel import clock
 from jumar_actors.kernel.files import remove_tree
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
@@ -62,7 +64,7 @@ class Player:
         if not replies:
             raise _BadScript(f"has no replies for the step {dispatch.step!r}. Add them under `{dispatch.step}:`.")
         reply = replies[min(turn.position, len(replies) - 1)]
-        if not turn.progress.questions:
+        if not turn.progress.questions and not turn.progress.scripted_ends:
             if reply.write or reply.delete:
                 for change in await in_thread(_change_files, reply, dispatch):
                     turn.note(change)
@@ -71,6 +73,9 @@ class Player:
                 await anyio.sleep(max(0, min(reply.sleep, left)))
                 if reply.sleep > left:
                     return turn.timed_out()
+        if not turn.progress.questions:
+            if (reply.outage or reply.limit) and (error := _fault(reply, turn)):
+                return turn.unreached(error)
             if reply.ask is not None:
                 if dispatch.questions:
                     return turn.asked(reply.ask)
@@ -82,6 +87,22 @@ class Player:
         if reply.result is None:
             raise results.Invalid("The agent ended with no result.")
         return turn.completed(results.checked(dispatch.schema, types.from_text(reply.result), turn.environment))
+
+
+def _fault(reply: Reply, turn: Turn) -> Unavailable | None:
+    """The outage or the limit that is in force. The limit begins at the first try after the outage."""
+    progress, now = turn.progress, clock.now()
+    faults = [(name, length) for name, length in (("outage", reply.outage), ("limit", reply.limit)) if length]
+    for place, (name, length) in enumerate(faults):
+        if place == len(progress.scripted_ends):
+            turn.heard()
+            progress.scripted_ends += (now + length,)
+        if now < (end := progress.scripted_ends[place]):
+            return (
+                usage_limit("a scripted limit", end) if name == "limit" else Unavailable("A scripted outage.", "outage")
+            )
+    turn.heard()
+    return None
 
 
 def _change_files(reply: Reply, dispatch: Dispatch) -> list[str]:

@@ -1,7 +1,7 @@
 """The grammar of the fleet's verbs, and of the flags that send another verb to a fleet."""
 
 import os
-from argparse import ArgumentParser, Namespace, _ArgumentGroup
+from argparse import ArgumentParser, ArgumentTypeError, Namespace, _ArgumentGroup
 
 VERBS = ("status", "list", "answer", "resume", "cancel")
 SERVER = ("address", "namespace", "profile")
@@ -43,7 +43,26 @@ def submit(command: ArgumentParser) -> None:
 def worker(command: ArgumentParser) -> None:
     command.add_argument("--slots", type=int, default=4, metavar="N", help="Deliveries that run at once (default: 4)")
     command.add_argument("--engine", choices=("langgraph", "native"), default="langgraph", help="default: langgraph")
+    max_pause_option(command)
     _queue(command)
+
+
+def max_pause_option(command: ArgumentParser) -> None:
+    command.add_argument(
+        "--max-pause",
+        type=_seconds,
+        metavar="DURATION",
+        help="how long to wait out one outage or usage limit; 0 stops at once (default: 24h)",
+    )
+
+
+def _seconds(text: str) -> float:
+    from jumar_actors.language import durations
+
+    try:
+        return 0 if text in ("0", "0s") else durations.parse(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def server(command: ArgumentParser | _ArgumentGroup) -> None:

@@ -214,6 +214,8 @@ def _driving_verbs(verb: Callable[..., argparse.ArgumentParser]) -> None:
     fork.add_argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
     fork.add_argument("--agent", action="append", default=[], metavar=_AGENT, help="another agent, given as in run")
 
+    for command in (run, resume, fork):
+        fleet.max_pause_option(command)
     for command in (run, fork):
         command.add_argument(
             "--effort",

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jumar_schemas.events import Event
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import Pause, Usage
 
 RECENT = 3
 _SETUP = "/setup"
@@ -37,6 +37,9 @@ class Row:
     tokens: int = 0
     cost: float = 0.0
     is_waiting: bool = False
+    pause: Pause | None = None
+    is_newly_paused: bool = False
+    """The latest pause is not just one more try after the same fault."""
     rejection: str = ""
     recent: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT))
     lanes: dict[str, "Row"] = field(default_factory=dict)
@@ -84,6 +87,12 @@ class Board:
             return None
         row = self._reach(_levels(event.place, event.step), now)
         row.is_waiting = False
+        if event.paused:
+            row.is_newly_paused = not row.pause or row.pause.reason != event.paused.reason
+            row.pause = event.paused
+            row.recent.clear()
+        elif event.kind != "activity":  # a try that fails has activity too
+            row.pause = None
         if event.kind in ("activity", "gate"):
             row.recent.append(f"gate {event.text}" if event.kind == "gate" else event.text)
         elif event.kind == "rejected":

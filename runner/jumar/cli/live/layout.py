@@ -1,13 +1,14 @@
 """The lines of the live view. Every text becomes a `Text` by way of `one_line`, and none is read as markup."""
 
 import functools
+import time
 from typing import NamedTuple
 
 from rich.text import Text
 
 from jumar.cli.live.board import RECENT, Board, Row
 from jumar.cli.text.output import inert, one_line
-from jumar.cli.text.quantities import elapsed, spending
+from jumar.cli.text.quantities import elapsed, paused, spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
 from jumar_schemas.snapshot import AgentStep, Definition, ParallelStep, WorkflowStep
@@ -29,10 +30,11 @@ class Marks(NamedTuple):
     dot: str
     bar: str
     more: str
+    paused: str
 
 
-UNICODE = Marks("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "✓", "✗", "↺", "?", "■", "→", "·", "│", "…")
-ASCII = Marks("|/-\\", "+", "x", "!", "?", "#", "->", "-", "|", "...")
+UNICODE = Marks("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "✓", "✗", "↺", "?", "■", "→", "·", "│", "…", "‖")
+ASCII = Marks("|/-\\", "+", "x", "!", "?", "#", "->", "-", "|", "...", "=")
 
 
 class Layout:
@@ -60,6 +62,10 @@ class Layout:
             case "rejected":
                 detail = Text(f"attempt {row.attempt} rejected", "yellow")
                 line = self._line(Text(marks.again, "yellow"), row.label, now - row.began, detail, width)
+                return [line, _remark(text, "")]
+            case "paused" if event.paused and row.is_newly_paused:
+                detail = Text(paused(event.paused), "yellow")
+                line = self._line(Text(marks.paused, "yellow"), row.label, now - row.began, detail, width)
                 return [line, _remark(text, "")]
             case "restored":
                 return [_remark(text, "dim")]
@@ -99,6 +105,9 @@ class Layout:
 
     def _running(self, row: Row, indent: str, now: float, width: int, activity: list[str]) -> Text:
         marks = self._marks
+        if row.pause and row.pause.until.timestamp() > time.time():
+            mark, detail = Text(indent) + Text(marks.paused, "yellow"), Text(paused(row.pause), "yellow")
+            return self._line(mark, row.name, now - row.began, detail, width, "bold")
         spinner = Text(marks.spinner[int(now * 10) % len(marks.spinner)], "cyan")
         mark = Text(indent) + (Text(marks.waiting, "yellow") if row.is_waiting else spinner)
         agent = "" if width < NARROW or activity else self._agents.get(row.level.step, "")

@@ -1,6 +1,17 @@
 """Times and spending, in few characters."""
 
-from jumar_schemas.reports import Usage
+from datetime import date
+
+from jumar_schemas.reports import Pause, Usage
+
+_CAUSES = {"usage_limit": "a usage limit", "outage": "an outage"}
+
+
+def paused(pause: Pause) -> str:
+    """Such as "paused by a usage limit until 04:10:00", in local time."""
+    until = pause.until.astimezone()
+    day = "" if until.date() == date.today() else f"{until:%Y-%m-%d} "
+    return f"paused by {_CAUSES[pause.reason]} until {day}{until:%H:%M:%S}"
 
 
 def elapsed(seconds: float) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 
 from jumar.cli.text.aftermath import Aftermath
 from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
-from jumar.cli.text.quantities import dollars
+from jumar.cli.text.quantities import dollars, paused
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_schemas.activation import Workspace
@@ -58,6 +58,8 @@ def print_report(
         return
     aftermath = aftermath or Aftermath()
     rows = [("path", _path(report.path)), ("reason", report.reason or "")]
+    if report.paused:
+        rows.append(("now", f"{report.paused.step} is {paused(report.paused)}, and then goes on by itself"))
     if report.error and report.error.message not in (report.reason or ""):
         rows.append(("error", report.error.message))
     rows += [

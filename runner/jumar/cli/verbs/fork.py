@@ -26,7 +26,7 @@ def main(arguments: Namespace) -> int:
             source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
         )
 
-    return anyio.run(drive, like, "langgraph", arguments.json, begin)
+    return anyio.run(drive, like, arguments, begin)
 
 
 async def _find_source(prefix: str, new_id: str | None) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from jumar.cli.choosing import filter_of, moment_of, repo_around
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
+from jumar.cli.text.quantities import paused
 from jumar.cli.text.reports import coloured
 from jumar.config import Config
 from jumar.factory import assemble
@@ -93,5 +94,9 @@ def _needs(row: Row) -> Iterator[str]:
     for pending in row.pending:
         asked = pending.prompt.partition(DIFF_HEADING)[0]
         yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}: {asked}"
+    if row.paused:
+        yield f"{row.paused.step} is {paused(row.paused)}"
+    if row.error:
+        yield row.error.message.partition("\n")[0]
     if row.status in ("interrupted", "ready") and not row.pending:
         yield f"nothing is driving it: jumar resume {row.delivery}"

@@ -21,7 +21,7 @@ def main(arguments: Namespace) -> int:
             await give_order(system, delivery, order)
         return activation
 
-    return anyio.run(drive, delivery, "langgraph", arguments.json, begin)
+    return anyio.run(drive, delivery, arguments, begin)
 
 
 def parse_order(recover: str | None, result: str | None) -> dict[str, Any] | None:

@@ -40,7 +40,7 @@ def main(arguments: Namespace) -> int:
         )
 
     if arguments.work is None:
-        return anyio.run(drive, arguments.id, arguments.engine, arguments.json, admit)
+        return anyio.run(drive, arguments.id, arguments, admit)
     return anyio.run(_drive_for_work, arguments, admit)
 
 
@@ -56,7 +56,7 @@ async def _drive_for_work(arguments: Namespace, admit: Callable[[System], Awaita
         execution = (await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})).id
         return activation
 
-    code = await drive(arguments.id, arguments.engine, arguments.json, admit_and_attach)
+    code = await drive(arguments.id, arguments, admit_and_attach)
     # The report is out, and the exit code is the Delivery's. What cannot be recorded now, the next look records.
     with suppress(Refused):
         async with opened(None) as assembly:

@@ -2,12 +2,12 @@ import time
 from argparse import Namespace
 
 import anyio
+from msgspec.structs import replace
 
-from jumar.cli.driving import stop_signals
+from jumar.cli.driving import config_of, stop_signals
 from jumar.cli.fleet_verbs import server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import note, one_line, print_json
-from jumar.config import Config
 from jumar.fleet.worker import serve
 
 MAX_SLOTS = 1000
@@ -16,7 +16,7 @@ MAX_SLOTS = 1000
 def main(arguments: Namespace) -> int:
     if not 1 <= (slots := arguments.slots) <= MAX_SLOTS:
         raise UsageError(f"--slots takes a number from 1 to {MAX_SLOTS}.")
-    config = Config(engine=arguments.engine, max_agents=max(8, slots), max_commands=max(8, slots))
+    config = replace(config_of(arguments), max_agents=max(8, slots), max_commands=max(8, slots))
 
     async def work() -> str:
         with stop_signals() as signals:

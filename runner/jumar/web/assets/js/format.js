@@ -31,6 +31,13 @@ export function relative(at, now) {
   return seconds > 0 ? `in ${span}` : `${span} ago`;
 }
 
+/** Why a step is paused, and until when. */
+export function pause({ reason, until }) {
+  const at = new Date(until);
+  const day = at.toDateString() === new Date().toDateString() ? "" : `${at.toLocaleDateString()} `;
+  return `${reason === "outage" ? "an outage" : "a usage limit"} until ${day}${at.toTimeString().slice(0, 8)}`;
+}
+
 // Both as the terminal writes them.
 const dollars = (cost) => `$${cost >= 0.1 ? cost.toFixed(2) : cost.toFixed(4).replace(/00$/, "")}`;
 const compact = (number) =>

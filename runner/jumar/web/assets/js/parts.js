@@ -11,6 +11,7 @@ const LOOKS = {
   warn: {
     waiting: "question",
     interrupted: "pause",
+    paused: "pause",
     ready: "play",
     incomplete: "dash",
     exhausted: "dash",

@@ -7,8 +7,8 @@ import { html, useLayoutEffect, useRef } from "../html.js";
 import { Icon } from "../icons.js";
 import { Text, Value } from "../parts.js";
 
-const ICONS = { said: "agent", called: "command", note: "info" };
-const NAMES = { said: "The agent said", called: "Tool call", note: "Note" };
+const ICONS = { said: "agent", called: "command", note: "info", paused: "pause" };
+const NAMES = { said: "The agent said", called: "Tool call", note: "Note", paused: "Paused" };
 
 export function Log({ entries, programs, exchanges, isCut, isRunning }) {
   const box = useRef();

@@ -1,5 +1,6 @@
 // Why a Delivery stands where it does, and where its result is.
 
+import * as format from "../format.js";
 import { html } from "../html.js";
 import { Command, Copy, Fact, Notice, Value, look } from "../parts.js";
 
@@ -20,6 +21,11 @@ function lastStep(timeline) {
 }
 
 export function Outcome({ data: { report, timeline, base, duty, trouble }, isSettled }) {
+  if (report.paused) {
+    return html`<${Notice} tone="warn" role="status" title="Paused by ${format.pause(report.paused)}">
+      The step <code>${report.paused.step}</code> keeps its files and its session, and then goes on by itself.
+    <//>`;
+  }
   if (!isSettled) {
     return STOPPED[report.status] && !duty && !trouble && !report.error
       ? html`<${Notice} tone="warn">${STOPPED[report.status]}<//>`

@@ -134,7 +134,7 @@ function Card({ row }) {
       <span class="dim last"><${When} at=${row.updated_at} /></span>
     </div>
     <a class="cover clip" href=${link(["deliveries", row.delivery])}>${row.title || row.delivery}</a>
-    <p class="excerpt">${gist(first).slice(0, 400)}</p>
+    <p class="excerpt">${(row.error?.message ?? gist(first)).slice(0, 400)}</p>
     <div class="line dim">
       <code class="clip">${row.delivery}</code>
       ${row.repo && html`<${Fact} icon="folder" title=${row.repo}>${format.baseName(row.repo)}<//>`}
@@ -156,10 +156,11 @@ function Table({ rows }) {
     <tbody>
       ${rows.map(
         (row) => html`<tr key=${row.delivery}>
-          <td><${Status} word=${row.status} /></td>
+          <td><${Status} word=${row.paused ? "paused" : row.status} /></td>
           <td>
             <a href=${link(["deliveries", row.delivery])}>${row.title || row.delivery}</a>
             ${row.title && html` <code class="dim">${row.delivery}</code>`}
+            ${row.paused && html`<div class="dim">Paused by ${format.pause(row.paused)}</div>`}
           </td>
           <td class="wide">${row.workflow}</td>
           <td class="wide"><code>${row.step}</code></td>

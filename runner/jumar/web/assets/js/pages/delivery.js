@@ -35,7 +35,7 @@ export function Delivery({ id, tab = "steps", query }) {
         <h1 tabindex="-1">${row.title || delivery}</h1>
         <div class="facts">
           <span role="status">
-            <${Status} word=${data.duty === "cancelling" && !isSettled ? "cancelling" : report.status} />
+            <${Status} word=${data.duty === "cancelling" && !isSettled ? "cancelling" : report.paused ? "paused" : report.status} />
           </span>
           <span class="fact"><code>${delivery}</code><${Copy} text=${delivery} label="the id" /></span>
           <${Fact} icon="workflow" title="Workflow">${row.workflow}<//>

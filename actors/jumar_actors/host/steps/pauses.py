@@ -1,0 +1,84 @@
+"""An attempt whose model cannot be reached: it waits in place, or stops the Delivery until someone resumes it."""
+
+import math
+from datetime import UTC, datetime
+
+import anyio
+
+from jumar_actors.host.core.signals import Suspended
+from jumar_actors.host.log import Log
+from jumar_actors.host.steps import idle
+from jumar_actors.host.steps.site import Attempt
+from jumar_actors.kernel import clock
+from jumar_actors.language import durations
+from jumar_schemas.channels.host_invocation import Hold, Paused
+from jumar_schemas.events import Event
+from jumar_schemas.facts import PauseBegan, PauseEnded
+from jumar_schemas.reports import Error, Pause
+
+TICK = 5.0
+"""Timers stand still while a laptop sleeps, so the time of day is read this often."""
+_CODES = {"usage_limit": "usage_limit", "outage": "provider_outage", "refused": "provider_refused"}
+
+
+async def wait_out(attempt: Attempt, paused: Paused) -> bool:
+    """Returns when the attempt may try again: True if that is because a person resumed it. Raises `Suspended`."""
+    run, step, hold = attempt.site.run, attempt.site.step.id, paused.hold
+    log, key = run.log, f"{attempt.key}/pause{paused.turn}"
+    if not (ended := log.find(PauseEnded, key)):
+        if is_new := not log.find(PauseBegan, key):
+            with log.clock.paused():
+                await idle.note_files(attempt, key)
+                await log.add(PauseBegan(key, log.worked))
+        is_due = not is_new and hold.until is not None and hold.until <= clock.now()
+        until = hold.until if is_due else _next_try(hold, run.services.max_pause)
+        if until is None or hold.reason == "refused":
+            await log.add(PauseEnded(key, log.worked, is_stop=True))
+            raise Suspended(error=Error(_CODES[hold.reason], _why_stopped(step, hold, run.services.max_pause)))
+        pause = Pause(step, hold.reason, datetime.fromtimestamp(until, UTC))
+        run.services.emit(Event("paused", run.delivery, step, hold.why, attempt.key, paused=pause))
+        started = clock.now()
+        with log.clock.paused():
+            while (left := until - clock.now()) > 0:
+                await anyio.sleep(min(left, TICK))
+            if run.services.slots:
+                await run.services.slots.take(run.delivery)
+        ended = await log.add(PauseEnded(key, log.worked))
+        log.clock.move_deadlines()
+        if run.spans:
+            about = {
+                "jumar.step": step,
+                "jumar.pause.reason": hold.reason,
+                "jumar.pause.until": pause.until.isoformat(),
+            }
+            run.spans.part(f"pause {step}", key, started, None, about)
+    await idle.free_files(attempt, key)
+    return ended.is_stop
+
+
+def excused(log: Log, within: str) -> float:
+    """Working time that does not count against this attempt's timeout, since a part of it was paused meanwhile."""
+    total = reached = 0.0
+    for began in sorted(log.each(PauseBegan), key=lambda fact: fact.worked):
+        if began.key.startswith(f"{within}/"):
+            ended = log.find(PauseEnded, began.key)
+            start, reached = max(began.worked, reached), max(ended.worked if ended else math.inf, reached)
+            total += reached - start if start < reached else 0
+    return total
+
+
+def _next_try(hold: Hold, max_pause: float) -> float | None:
+    """None if there is to be none. A wait that is only a guess is cut short, for one last try."""
+    latest = hold.since + max_pause
+    if hold.until is None or hold.until <= latest:
+        return hold.until
+    return None if hold.is_stated or latest <= clock.now() else latest
+
+
+def _why_stopped(step: str, hold: Hold, max_pause: float) -> str:
+    parts = [f"Step {step} cannot reach its model. {hold.why}"]
+    if hold.until is not None:
+        if hold.is_stated:
+            parts.append(f"It can try again at {datetime.fromtimestamp(hold.until).astimezone():%Y-%m-%d %H:%M %Z}.")
+        parts.append(f"A pause may last at most {durations.show(max_pause) if max_pause else '0s'} (--max-pause).")
+    return " ".join([*parts, "Its files and its session are kept."])

@@ -1,0 +1,69 @@
+"""A Delivery's working time, on which `budget.time` and the timeouts of enclosing steps are reckoned.
+
+A Delivery works in lanes: one, and one more for each further branch or item that runs beside it. The clock stands
+still while every lane is paused.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from jumar_actors.kernel import clock
+
+
+class WorkClock:
+    def __init__(self, worked: float) -> None:
+        self._origin = clock.monotonic() - worked
+        self._stopped_at: float | None = None
+        self._working = 1
+        self._limits: dict[anyio.CancelScope, Callable[[], float]] = {}
+        self.on_stop: Callable[[], None] | None = None
+
+    @property
+    def worked(self) -> float:
+        """Seconds, in any process."""
+        return (clock.monotonic() if self._stopped_at is None else self._stopped_at) - self._origin
+
+    def add_lanes(self, count: int) -> None:
+        """A negative count takes lanes away."""
+        self._working += count
+        if self._working and self._stopped_at is not None:
+            self._origin, self._stopped_at = self._origin + clock.monotonic() - self._stopped_at, None
+        elif not self._working and self._stopped_at is None:
+            self._stopped_at = clock.monotonic()
+            if self.on_stop:
+                self.on_stop()
+        self.move_deadlines()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        self.add_lanes(-1)
+        try:
+            yield
+        finally:
+            self.add_lanes(1)
+
+    def give_back(self, seconds: float) -> None:
+        """Time that the calling lane lost to failed requests. It still counts if another lane was at work."""
+        if self._working == 1:
+            self._origin += seconds
+            self.move_deadlines()
+
+    @contextmanager
+    def limit(self, time_left: Callable[[], float]) -> Iterator[None]:
+        """Leave the block once no working time is left."""
+        with anyio.CancelScope(deadline=self._deadline(time_left)) as scope:
+            self._limits[scope] = time_left
+            try:
+                yield
+            finally:
+                del self._limits[scope]
+
+    def move_deadlines(self) -> None:
+        for scope, time_left in self._limits.items():
+            scope.deadline = self._deadline(time_left)
+
+    def _deadline(self, time_left: Callable[[], float]) -> float:
+        return anyio.current_time() + time_left() if self._stopped_at is None else math.inf
