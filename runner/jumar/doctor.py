@@ -1,4 +1,4 @@
-"""What `jumar doctor` finds out about git and each Provider. It asks no model and no vendor's service."""
+"""What `jumar doctor` finds out about git and each Provider. It asks no model."""
 
 import shutil
 import subprocess
@@ -9,7 +9,7 @@ import msgspec
 
 from jumar.settings import read_settings
 from jumar_actors.invocation.providers.base import version_in
-from jumar_actors.invocation.providers.registry import SCRIPT, Providers, missing_credential, realm_of
+from jumar_actors.invocation.providers.registry import CHOOSES_UNSEEN, SCRIPT, Providers, missing_credential, realm_of
 from jumar_actors.invocation.readiness import ask_program
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.tasks import task_group
@@ -29,7 +29,13 @@ class Check(msgspec.Struct):
     version: str | None = None
     credential: str | None = None
     """The variable or file that holds it, never the credential itself."""
+    default_model: str | msgspec.UnsetType = msgspec.UNSET
     problems: list[Problem] = msgspec.field(default_factory=list)
+
+    @property
+    def has_default(self) -> bool:
+        """Whether a run would take `PROVIDER:default`."""
+        return self.ready and (bool(self.default_model) or self.name == CHOOSES_UNSEEN)
 
 
 async def examine(home: Path) -> list[Check]:
@@ -59,8 +65,9 @@ async def examine(home: Path) -> list[Check]:
             check.program, check.version = program[0], found.version
             if found.version is None:
                 check.problems.append(Problem("does not start, or does not tell its version", install))
-            else:
-                lacks = found.lacks + lacks
+            elif found.lack:
+                lacks.insert(0, found.lack)
+            check.default_model = found.default_model or msgspec.UNSET
         check.problems += (Problem(each.why, each.mend) for each in lacks)
         if not any(each.code == "credential_missing" for each in lacks):
             files = ", ".join(map(str, provider.login_files(settings)))

@@ -14,8 +14,8 @@ from jumar_schemas.errors import Refused, io_refusal
 
 STARTER = Path(__file__).with_name("starter")
 REPLIES = "replies.yaml"
-MODELS = {"dsh": "deepseek-flash", "codex": "gpt-5.5", "claude": "sonnet", "copilot": "auto", "acp": "default"}
-"""Where a vendor has a name that follows its latest model, that name."""
+PROVIDERS = ("dsh", "codex", "claude", "copilot", "acp")
+"""In the order in which `init` tries them."""
 _ROLES = ("author", "critic")
 
 
@@ -44,7 +44,7 @@ def settings_text(agent: str | None, others: list[str], script: str | None) -> s
     lines += ["# `jumar doctor` shows which Providers are ready.", "[agents]"]
     if agent:
         lines.append(f'"*" = {_quoted(agent)}')
-    lines += (f'# "*" = "{provider}:{MODELS[provider]}"' for provider in others)
+    lines += (f'# "*" = "{provider}:default"' for provider in others)
     if script:
         lines += ["", "# No agent was ready, so these two get scripted replies. Delete them once you bind one above."]
         lines += (f"{role} = {_quoted(f'script:{script}')}" for role in _ROLES)

@@ -64,16 +64,21 @@ def test_the_approval_that_the_package_offers_in_a_comment_is_valid(lab, jumar):
 
 
 def test_it_binds_an_agent_that_is_ready_and_offers_the_others(lab, jumar, programs, monkeypatch):
+    async def default_model(*_):
+        return "m-1"
+
     for name in ("dsh", "codex", "claude"):
-        write(programs, {name: "#!/bin/sh\necho 1.2.3\n"})
+        write(programs, {name: "#!/bin/sh\necho 9.2.3\n"})
         (programs / name).chmod(0o755)
+    for provider in (Claude, Codex):
+        monkeypatch.setattr(provider, "default_model", default_model)
     monkeypatch.setenv("OPENAI_API_KEY", "sk-canary-0123456789")
     monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-canary-0123456789")
     monkeypatch.chdir(lab.repo / "src")
     assert jumar("init", "--json")["next"][-1] == "jumar run ./my-workflow"
     text = (lab.repo / "jumar.toml").read_text()
-    assert tomllib.loads(text) == {"agents": {"*": "codex:gpt-5.5"}}
-    assert ('# "*" = "claude:sonnet"' in text, "dsh" in text, "canary" in text) == (True, False, False)
+    assert tomllib.loads(text) == {"agents": {"*": "codex:default"}}
+    assert ('# "*" = "claude:default"' in text, "dsh" in text, "canary" in text) == (True, False, False)
 
 
 def test_it_does_not_override_the_agent_in_the_home(lab, jumar):

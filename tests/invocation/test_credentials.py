@@ -14,7 +14,7 @@ from jumar_schemas.errors import Refused
 from tests.support.repos import write
 
 TOKEN = "login-canary-0123456789"
-URL = "http://127.0.0.1:9"
+URL = "https://gateway.invalid"
 
 
 @pytest.fixture(autouse=True)

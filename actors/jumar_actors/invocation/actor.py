@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.conversation import Conversation, answer_message
 from jumar_actors.invocation.history import History
-from jumar_actors.invocation.homes import Homes, WithLogins, scrub
+from jumar_actors.invocation.homes import Homes, scrub
 from jumar_actors.invocation.journal import Brief, Journal, Progress
-from jumar_actors.invocation.providers.registry import SCRIPT, credentials_of, logins_of, open_realm
+from jumar_actors.invocation.providers.registry import SCRIPT, hiding, open_realm
 from jumar_actors.invocation.providers.script import Player
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock, processes, retirement, values
@@ -246,8 +246,4 @@ class Invocation(Actor):
         return Turn(self._journal, dispatch, position, progress, environment, self._emit)
 
     def _hiding(self, agent: Agent) -> Environment:
-        if agent.provider == SCRIPT:
-            return self._for_scripts
-        frozen, logins = credentials_of(agent), logins_of(agent)
-        environment = self._environment.also_hiding(frozen) if frozen else self._environment
-        return WithLogins(environment, logins) if logins else environment
+        return self._for_scripts if agent.provider == SCRIPT else hiding(self._environment, agent)

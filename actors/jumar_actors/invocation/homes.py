@@ -5,7 +5,7 @@ import mmap
 import os
 import re
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -38,10 +38,10 @@ class Homes:
 class WithLogins(Environment):
     """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
 
-    def __init__(self, inner: Environment, files: Sequence[Path]) -> None:
+    def __init__(self, inner: Environment, files: Sequence[Path], values: Iterable[str] = ()) -> None:
         super().__init__(inner._credentials)
         self._files = files
-        self._seen: set[str] = set()
+        self._seen = {value for value in values if len(value) >= SHORTEST_SECRET}
 
     def secrets(self) -> list[str]:
         for file in self._files:

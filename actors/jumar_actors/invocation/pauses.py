@@ -4,9 +4,8 @@ import math
 
 import msgspec
 
-from jumar_actors.invocation.homes import WithLogins
 from jumar_actors.invocation.providers.errors import NeedsPerson, Unavailable
-from jumar_actors.invocation.providers.registry import credentials_of, logins_of
+from jumar_actors.invocation.providers.registry import hiding
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.signing import Signer, digest
@@ -36,7 +35,7 @@ class _Login(Frozen, frozen=True):
 
 def login_of(agent: Agent, signer: Signer) -> str:
     """Names the account that pays. It is keyed with the home's secret, so it tells nothing of a credential."""
-    secrets = WithLogins(Environment(credentials_of(agent)), logins_of(agent)).secrets()
+    secrets = hiding(Environment(()), agent).secrets()
     return signer.sign(_Login(agent.provider, agent.model, agent.settings, sorted(secrets)))
 
 

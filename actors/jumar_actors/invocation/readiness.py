@@ -3,27 +3,32 @@
 import re
 import secrets
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 
-from jumar_actors.invocation.homes import Homes, WithLogins, clean_environment
+from jumar_actors.invocation.homes import Homes, clean_environment
 from jumar_actors.invocation.providers.base import VERSION_TIMEOUT, Launch
 from jumar_actors.invocation.providers.errors import AgentError
-from jumar_actors.invocation.providers.registry import Lack, Realm
+from jumar_actors.invocation.providers.registry import Lack, Realm, hiding_for
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.processes import Child
+
+T = TypeVar("T")
 
 
 @dataclass
 class Findings:
     version: str | None = None
     default_model: str | None = None
-    lacks: list[Lack] = field(default_factory=list)
+    no_default: str = "it does not tell"
+    """Why there is no `default_model`. That refuses only a binding to `default`."""
+    lack: Lack | None = None
 
 
 async def ask_program(
@@ -40,21 +45,28 @@ async def ask_program(
         if found.version and provider.oldest and _numbers(found.version) < _numbers(provider.oldest):
             why = f"is version {found.version}, and the oldest that works is {provider.oldest}"
             mend = f"upgrade {realm.program[0]}" if settings.command else provider.install
-            found.lacks.append(Lack(why, mend, "provider_unavailable"))
+            found.lack = Lack(why, mend, "provider_unavailable")
             return found
-        try:
-            with anyio.move_on_after(VERSION_TIMEOUT):
-                if provider.login and settings.login and not await provider.logged_in(launch):
-                    found.lacks.append(Lack("is not logged in", provider.login.command))
-                elif model:
-                    found.default_model = await provider.default_model(launch)
-                return found
-            why = f"It took more than {VERSION_TIMEOUT:.0f}s"
-        except AgentError as error:
-            why = WithLogins(environment, realm.logins).redact(str(error)).rstrip(".")
-    mend = f"check that {realm.program[0]} works by itself"
-    found.lacks.append(Lack(f"did not answer a question about its set-up. {why}", mend, "provider_unavailable"))
+        hide = hiding_for(environment, provider, settings).redact
+        if provider.login and settings.login:
+            try:
+                if not await _in_time(provider.logged_in(launch)):
+                    found.lack = Lack("is not logged in", provider.login.command)
+            except AgentError as error:
+                why = f"cannot tell whether it is logged in ({hide(str(error)).rstrip('.')})"
+                found.lack = Lack(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
+        if model and not found.lack:
+            try:
+                found.default_model = await _in_time(provider.default_model(launch))
+            except AgentError as error:
+                found.no_default = hide(str(error)).rstrip(".")
     return found
+
+
+async def _in_time(question: Awaitable[T]) -> T:
+    with anyio.move_on_after(VERSION_TIMEOUT):
+        return await question
+    raise AgentError(f"it gave no answer within {VERSION_TIMEOUT:.0f}s", retryable=True)
 
 
 def _numbers(version: str) -> list[int]:

@@ -18,7 +18,9 @@ GIT_VARIABLES = frozenset(
 )
 SHORTEST_SECRET = 8
 """A shorter value is a placeholder for a server that needs no key, and hiding it would mangle ordinary words."""
-_SECRET_NAME = re.compile(r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS|BEARER_TOKEN_\w+)$", re.IGNORECASE
+)
 _SECRET_HEADER = re.compile(r"(?im)^[\w -]*(?:auth|key|token|secret|cookie|pass)[\w -]*:(?: *(?:bearer|basic) )?(.*)")
 
 
@@ -46,7 +48,7 @@ class Environment:
     def secrets(self) -> list[str]:
         if self._secrets is not None:
             return self._secrets
-        values = (value.strip() for name in self._credentials for value in _secrets_in(name))
+        values = (value for name in self._credentials for value in secrets_in(name, os.environ.get(name, "")))
         return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
 
     def redact(self, value: T) -> T:
@@ -55,11 +57,11 @@ class Environment:
         return _redact(value, secrets) if secrets else value
 
 
-def _secrets_in(variable: str) -> Iterator[str]:
-    yield (value := os.environ.get(variable, ""))
+def secrets_in(variable: str, value: str) -> Iterator[str]:
+    yield value.strip()
     if variable.endswith("HEADERS"):
         # A server that refuses a header quotes its value alone.
-        yield from _SECRET_HEADER.findall(value)
+        yield from map(str.strip, _SECRET_HEADER.findall(value))
 
 
 def _redact(value: Any, secrets: list[str]) -> Any:

@@ -9,8 +9,19 @@ import msgspec
 
 from jumar.package.script import load_script
 from jumar.settings import Settings
-from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.invocation.providers.base import DEFAULT_MODEL
+from jumar_actors.invocation.providers.registry import (
+    CHOOSES_UNSEEN,
+    Providers,
+    Realm,
+    open_realm,
+    was_default,
+    with_default_model,
+)
+from jumar_actors.invocation.readiness import Findings, ask_program
 from jumar_actors.kernel import signing
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language.spelling import hint, nearest
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
@@ -191,9 +202,43 @@ def slips(definition: Definition, files: list[Settings]) -> Iterator[str]:
                 yield f"{file.path} binds {name!r}, which is no Role of this workflow. Did you mean {meant!r}?"
 
 
-def identity(agent: Agent) -> tuple[str, str]:
+def is_same_agent(known: Agent, chosen: Agent) -> bool:
     """What a replay must match: a script's replies, wherever it lies; a model's name, whatever the settings."""
-    return agent.provider, agent.resource or agent.model
+    if known.provider != chosen.provider or known.resource or chosen.resource:
+        return (known.provider, known.resource) == (chosen.provider, chosen.resource)
+    return known.model == chosen.model or (chosen.model == DEFAULT_MODEL and was_default(known))
+
+
+async def ask_programs(
+    bindings: tuple[Binding, ...], home: Path, environment: Environment, refusals: list[Refused]
+) -> tuple[Binding, ...]:
+    """Has each program confirm what `jumar doctor` checks, and puts its default model in the place of `default`."""
+    real = {each.agent.provider: each.agent for each in bindings if not each.agent.resource}
+    found: dict[str, Findings] = {}
+
+    async def ask(key: str, realm: Realm) -> None:
+        is_wanted = any((each.agent.provider, each.agent.model) == (key, DEFAULT_MODEL) for each in bindings)
+        found[key] = await ask_program(key, realm, home, environment, model=is_wanted)
+
+    def resolved(agent: Agent) -> Agent:
+        if not (findings := found.get(agent.provider)):
+            return agent
+        if findings.lack:
+            refusals.append(findings.lack.refusal(agent.provider))
+        elif agent.model == DEFAULT_MODEL and findings.default_model:
+            return with_default_model(agent, findings.default_model)
+        elif agent.model == DEFAULT_MODEL and agent.provider != CHOOSES_UNSEEN:
+            why = f"The default model of {agent.provider} is not known: {findings.no_default}."
+            refusals.append(Refused("invalid_binding", f"{why} Name one: --agent {agent.provider}:MODEL"))
+        return agent
+
+    if not real:
+        return bindings
+    realms = {key: open_realm(agent) for key, agent in real.items()}
+    async with task_group() as tasks:
+        for key, realm in realms.items():
+            tasks.start_soon(ask, key, realm)
+    return tuple(msgspec.structs.replace(each, agent=resolved(each.agent)) for each in bindings)
 
 
 def _selectors(role: str, route: str) -> tuple[str, ...]:

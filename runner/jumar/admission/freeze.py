@@ -11,7 +11,7 @@ import msgspec
 
 from jumar.admission import workspace as workspaces
 from jumar.admission.admit import Admission
-from jumar.admission.bindings import Choices, identity, slips
+from jumar.admission.bindings import Choices, ask_programs, is_same_agent, slips
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
 from jumar.observation.switch import current_traceparent
@@ -67,6 +67,8 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
         return Frozen(known, is_replay=True)
 
     bindings = choices.bind()
+    if not refusals:
+        bindings = await ask_programs(bindings, admission.home, admission.environment, refusals)
     credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
     if admission.environment.also_hiding(credentials).redact(inputs) != inputs:
         refusals.append(
@@ -171,11 +173,12 @@ def _resources(snapshot: Snapshot) -> dict[str, bytes]:
 
 def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices: Choices, root: Path | None) -> None:
     workspace = known.workspace
-    was = {(binding.role, binding.route): identity(binding.agent) for binding in known.bindings}
+    was = {(binding.role, binding.route): binding.agent for binding in known.bindings}
     same = {
         "package": known.snapshot == order.workflow.digest,
         "inputs": types.same(types.from_text(known.inputs), inputs),
-        "bindings": was == {key: identity(agent) for key, agent in choices.agents.items()},
+        "bindings": was.keys() == choices.agents.keys()
+        and all(is_same_agent(was[key], agent) for key, agent in choices.agents.items()),
         "effort": choices.has_efforts_of(known),
         "repository": (workspace and workspace.repo) == (root and str(root)),
         "in_place": not workspace or workspace.in_place or not order.in_place,

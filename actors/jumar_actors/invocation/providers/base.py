@@ -192,9 +192,12 @@ class Provider(ABC):
         """The settings, with what else of the user's shell must be frozen. It comes before the choice of a key."""
         return settings
 
-    def uses_endpoint(self, settings: Settings) -> bool:
-        """Whether the program heeds the variable of `endpoint` with these settings."""
-        return True
+    def user_variables(self) -> Mapping[str, str]:
+        """Where the endpoint's variable, the key and `passes` are looked up."""
+        return os.environ
+
+    def endpoint_for(self, settings: Settings) -> Endpoint | None:
+        return self.endpoint
 
     def is_vendors(self, url: str) -> bool:
         """Whether the URL is the vendor's own service, and no gateway."""
@@ -209,6 +212,14 @@ class Provider(ABC):
     def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
         """Which variable holds the key if `api_key_env` does not say. None: it needs no key."""
         return known[0]
+
+    def needs_key(self, settings: Settings) -> bool:
+        """Whether the program must be given some key, even for a server that asks for none."""
+        return True
+
+    def login_secrets(self, settings: Settings) -> tuple[str, ...]:
+        """What to blank beside the tokens in `login_files`."""
+        return ()
 
     def login_files(self, settings: Settings) -> tuple[Path, ...]:
         return (self.login.path(),) if self.login and settings.login else ()

@@ -3,18 +3,26 @@
 import importlib.util
 import json
 import os
+import re
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener, Login, Provider, Session, Settings
-from jumar_actors.invocation.providers.claude_stream import Stream
-from jumar_actors.invocation.providers.link import open_link
+import msgspec
+
+from jumar_actors.invocation.providers import claude_access as access
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
+from jumar_actors.invocation.providers.claude_stream import Stream, applied_model
+from jumar_actors.invocation.providers.link import decode, open_link
+from jumar_actors.kernel.environment import is_secret_name
 from jumar_actors.kernel.extras import install_command
 from jumar_schemas.snapshot import Tool
 
-_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_ISOLATED = (
+    *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
+    *("--setting-sources=", "--disable-slash-commands", "--strict-mcp-config"),
+)
 _TOOLS: dict[Tool, tuple[str, ...]] = {
     "read": ("Read", "Grep", "Glob"),
     "edit": ("Read", "Edit", "Write", "NotebookEdit"),  # It refuses to change a file that it has not read.
@@ -36,16 +44,87 @@ _ON = (
 )
 # At the end of its input it would finish its turn, even with Jumar dead. This passes the input on, then ends it.
 _TETHER = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exec "$@" <"$0" 3<&-'
+# A local model may read its first request for many minutes, and send nothing meanwhile.
+_PATIENT = dict.fromkeys(
+    ("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(20 * 60 * 1000)
+) | {"API_FORCE_IDLE_TIMEOUT": "0"}
 
 
 class Claude(Provider):
     program = "claude"
     install = install_command("claude-agent-sdk==0.2.205")
-    login = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")
+    oldest = "2.1.257"
+    login = access.LOGIN
+    endpoint = access.VENDOR
+
+    def user_variables(self) -> Mapping[str, str]:
+        return access.user_variables()
+
+    def objection(self, settings: Settings) -> str | None:
+        cloud = access.cloud_in(settings.env)
+        return f"a login is not for {cloud.endpoint.vendor_host}. Keep one." if cloud and settings.login else None
+
+    def settle(self, settings: Settings) -> Settings:
+        users = self.user_variables()
+        # What jumar.toml says of the way in comes before a switch in the shell.
+        is_open = not (settings.base_url or settings.api_key_env or settings.login)
+        cloud = access.cloud_in({**users, **settings.env} if is_open else settings.env)
+        if not cloud and (settings.base_url or not users.get(access.VENDOR.variable)):
+            return settings
+        frozen = {
+            name: value
+            for name, value in sorted(users.items())
+            if access.MODEL_NAMES.fullmatch(name) or (cloud and re.fullmatch(f"{cloud.switch}|{cloud.frozen}", name))
+        }
+        return msgspec.structs.replace(settings, env=frozen | settings.env)
+
+    def endpoint_for(self, settings: Settings) -> Endpoint:
+        return cloud.endpoint if (cloud := access.cloud_in(settings.env)) else access.VENDOR
+
+    def passes(self, settings: Settings) -> tuple[str, ...]:
+        return (*access.PASSED, *cloud.passed) if (cloud := access.cloud_in(settings.env)) else access.PASSED
+
+    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
+        users = self.user_variables()
+        order: tuple[str, ...] = access.KEYS
+        if access.cloud_in(settings.env):
+            # Only a gateway in front of it takes a token.
+            return access.BEARER_TOKEN if settings.base_url and users.get(access.BEARER_TOKEN) else None
+        if settings.admitted.endpoint_from_shell:
+            order = (access.BEARER_TOKEN, *order)  # If both are set, this one is the gateway's.
+        elif settings.base_url and users.get(access.VENDOR.variable, settings.base_url) != settings.base_url:
+            order = (access.API_KEY,)  # A token is for the shell's own gateway.
+        return next((name for name in order if users.get(name, "").strip()), access.API_KEY)
+
+    def needs_key(self, settings: Settings) -> bool:
+        return not access.cloud_in(settings.env)
+
+    def find_login(self) -> str | None:
+        return access.find_login()
+
+    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+        return access.login_files() if settings.login else ()
+
+    def login_secrets(self, settings: Settings) -> tuple[str, ...]:
+        return (access.console_key(),) if settings.login else ()
+
+    async def logged_in(self, launch: Launch) -> bool:
+        async with launch.spawn((*launch.program, "auth", "status"), launch.home, self._variables(launch)) as child:
+            await child.stdin.aclose()
+            status = decode(b"".join([chunk async for chunk in child.stdout]))
+        return not isinstance(status, dict) or status.get("loggedIn") is not False
+
+    async def default_model(self, launch: Launch) -> str | None:
+        argv = (*launch.program, *_ISOLATED, "--tools=")
+        async with launch.spawn(argv, launch.home, self._variables(launch)) as child, open_link(child) as link:
+            return await applied_model(link)
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return True
 
     def reports_cost(self, settings: Settings) -> bool:
         """A subscription is not paid by the token."""
-        return not settings.login and settings.api_key_env != "CLAUDE_CODE_OAUTH_TOKEN"
+        return bool(access.console_key()) if settings.login else settings.api_key_env != access.LOGIN_TOKEN
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
         return {"CLAUDE_CONFIG_DIR": str(home), "CLAUDE_CODE_TMPDIR": str(home), **dict.fromkeys(_ON, "1")}
@@ -57,26 +136,19 @@ class Claude(Provider):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        variables = self.variables(launch.home, launch.cache) | _access(launch)
         async with AsyncExitStack() as running:
-            yield _Session(launch, listener, variables, self.reports_cost(launch.settings), running)
+            yield _Session(launch, listener, self._variables(launch), self.reports_cost(launch.settings), running)
 
-
-def _access(launch: Launch) -> dict[str, str]:
-    before_commands = launch.home / "jumar-env.sh"
-    before_commands.write_text(f"unset {' '.join(_KEYS)}\n")
-    variables = {"CLAUDE_ENV_FILE": str(before_commands)}
-    if launch.key:
-        variables[next((name for name in _KEYS if name == launch.settings.api_key_env), _KEYS[0])] = launch.key
-    for file in launch.logins:
-        # It takes only the login from this folder, and renews it there under its own lock.
-        variables["CLAUDE_SECURESTORAGE_CONFIG_DIR"] = str(file.parent)
-    if launch.settings.base_url:
-        variables["ANTHROPIC_BASE_URL"] = launch.settings.base_url.rstrip("/").removesuffix("/v1")
-    # At its limit the program advises setting this.
-    if limit := os.environ.get("CLAUDE_CODE_MAX_OUTPUT_TOKENS"):
-        variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] = limit
-    return variables
+    def _variables(self, launch: Launch) -> dict[str, str]:
+        settings = launch.settings
+        before_commands = launch.home / "jumar-env.sh"
+        hidden = (*access.KEYS, *filter(is_secret_name, self.passes(settings)))
+        before_commands.write_text(f"unset {' '.join(name for name in hidden if name not in settings.pass_env)}\n")
+        variables = self.variables(launch.home, launch.cache) | {"CLAUDE_ENV_FILE": str(before_commands)}
+        if (settings.base_url or "").startswith("http://"):
+            given = {*settings.env, *self.user_variables()}
+            variables |= {name: value for name, value in _PATIENT.items() if name not in given}
+        return variables | access.access(launch)
 
 
 def _arguments(launch: Launch) -> list[str]:
@@ -88,9 +160,14 @@ def _arguments(launch: Launch) -> list[str]:
     # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
     rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
     return [
-        *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
-        *("--include-partial-messages", "--setting-sources=", "--disable-slash-commands", "--strict-mcp-config"),
-        *("--permission-mode=dontAsk", "--system-prompt-snapshot=off"),
+        *(*_ISOLATED, "--include-partial-messages", "--system-prompt-snapshot=off"),
+        # No rule lets it change a file that it protects, such as .npmrc. It must ask.
+        *(
+            ("--permission-mode=default", "--permission-prompt-tool=stdio")
+            if launch.writes
+            else ("--permission-mode=dontAsk",)
+        ),
+        *((f"--effort={launch.effort}",) if launch.effort else ()),
         f"--model={launch.model}",
         f"--append-system-prompt-file={instructions}",
         f"--mcp-config={json.dumps({'mcpServers': servers})}",
@@ -131,8 +208,8 @@ class _Session:
         os.mkfifo(pipe)
         argv = ("/bin/sh", "-c", _TETHER, str(pipe), *launch.program, *_arguments(launch), session)
         async with launch.spawn(argv, launch.root, self._variables) as child, open_link(child) as link:
-            self._stream = stream = Stream(link, self._listener, self._priced)
-            found = await stream.greet()
+            self._stream = stream = Stream(link, self._listener, self._priced, launch.root)
+            found = await stream.greet(resumes=session.startswith("--resume"))
             try:
                 yield found
             finally:

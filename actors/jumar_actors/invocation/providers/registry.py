@@ -2,25 +2,32 @@
 
 import functools
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
 
+from jumar_actors.invocation.homes import WithLogins
 from jumar_actors.invocation.providers.base import Admitted, Provider, Settings
 from jumar_actors.invocation.providers.settings import URL_FORM, is_plain_url, parse_settings
 from jumar_actors.kernel import signing
-from jumar_actors.kernel.environment import is_secret_name
+from jumar_actors.kernel.environment import Environment, is_secret_name, secrets_in
 from jumar_actors.language import spelling, types
 from jumar_schemas.activation import Agent
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Tool
 
 SCRIPT = "script"
+CHOOSES_UNSEEN = "acp"
+"""The only Provider that may be bound to `default` without telling which model that is."""
+NO_KEY = "none"
+"""For a local server that asks for none."""
 
 
 class Entry(NamedTuple):
@@ -51,8 +58,8 @@ class Realm(NamedTuple):
 
     def variables(self) -> dict[str, str]:
         """What the program gets beyond a clean environment, before the adapter adds its own."""
-        passed = (*self.provider.passes(self.settings), *self.settings.pass_env)
-        return {name: os.environ[name] for name in passed if name in os.environ} | self.settings.env
+        users, passed = self.provider.user_variables(), (*self.provider.passes(self.settings), *self.settings.pass_env)
+        return {name: users[name] for name in passed if name in users} | self.settings.env
 
     def __repr__(self) -> str:
         return f"<Realm {self.program[0]}>"
@@ -78,28 +85,21 @@ class Providers:
         entry = _entry(key)
         provider = _adapter(entry)
         settings = provider.settle(self._settings.get(key) or provider.settings_type())
-        if not settings.base_url and (url := _shell_gateway(provider, settings)):
-            assert provider.endpoint
-            if not is_plain_url(url):
-                raise Refused("invalid_config", f"{provider.endpoint.variable} {URL_FORM} Fix it, or unset it.")
-            settings = replace(settings, base_url=url, admitted=Admitted(endpoint_from_shell=True))
-        if settings.api_key_env:
-            return provider, replace(settings, login=False)
-        if settings.login:
-            return provider, settings
-        variable = provider.key_variable(settings, entry.credentials)
-        if variable and not _value(variable) and _may_log_in(provider, settings) and provider.find_login():
-            return provider, replace(settings, login=True)
-        return provider, replace(settings, api_key_env=variable)
+        gateway = _shell_gateway(provider, settings)
+        if gateway and not settings.base_url and (endpoint := provider.endpoint_for(settings)):
+            if not is_plain_url(gateway):
+                raise Refused("invalid_config", f"{endpoint.variable} {URL_FORM} Fix it, or unset it.")
+            settings = replace(settings, base_url=gateway, admitted=Admitted(endpoint_from_shell=True))
+        settings = _with_credential(provider, settings, entry.credentials)
+        if _gateway(provider, settings) == gateway.rstrip("/"):
+            settings = replace(settings, admitted=replace(settings.admitted, key_mark=_key_mark(provider, settings)))
+        return provider, settings
 
     def bind(self, provider: str, model: str) -> Agent:
         """It starts no program. `readiness` asks the program itself."""
         if provider == SCRIPT:
             return Agent(SCRIPT, model)
-        adapter, settings = self.chosen(provider)
-        if _follows_shell(adapter, settings):
-            settings = replace(settings, admitted=replace(settings.admitted, key_mark=_key_mark(adapter, settings)))
-        agent = Agent(provider, model, types.to_text(settings))
+        agent = Agent(provider, model, types.to_text(self.chosen(provider)[1]))
         open_realm(agent)
         return agent
 
@@ -126,13 +126,16 @@ def open_realm(agent: Agent) -> Realm:
     """Find a real agent's program and credential, by its frozen settings alone."""
     provider, settings = _thaw(agent)
     program = provider.locate(settings)
-    if lack := missing_credential(provider, settings) or _other_endpoint(provider, settings):
+    if lack := missing_credential(provider, settings):
         raise lack.refusal(agent.provider)
     return realm_of(provider, settings, program)
 
 
 def realm_of(provider: Provider, settings: Settings, program: tuple[str, ...]) -> Realm:
-    return Realm(provider, settings, program, _value(settings.api_key_env), provider.login_files(settings))
+    key = _value(provider, settings.api_key_env)
+    if settings.base_url and not key and not settings.login and provider.needs_key(settings):
+        key = NO_KEY
+    return Realm(provider, settings, program, key, provider.login_files(settings))
 
 
 class Lack(NamedTuple):
@@ -145,13 +148,15 @@ class Lack(NamedTuple):
 
 
 def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
-    if (variable := settings.api_key_env) and not _value(variable):
+    if (variable := settings.api_key_env) and not _value(provider, variable):
         other = ""
         if provider.login and _may_log_in(provider, settings):
             other = f"  # or: {provider.login.command}"
         elif provider.endpoint and settings.admitted.endpoint_from_shell and settings.login is None:
             other = f"  # or: unset {provider.endpoint.variable}, or set login = true to send your login there"
         return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
+    if lack := _other_endpoint(provider, settings):
+        return lack
     if provider.login and settings.login:
         why = f"is to use your login, and there is none at {provider.login.path()}"
         return None if provider.find_login() else Lack(why, provider.login.command)
@@ -161,31 +166,55 @@ def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
     return None
 
 
+def _with_credential(provider: Provider, settings: Settings, known: tuple[str, ...]) -> Settings:
+    if settings.api_key_env:
+        return replace(settings, login=False)
+    if settings.login:
+        return settings
+    variable = provider.key_variable(settings, known)
+    if variable and not _value(provider, variable):
+        if _may_log_in(provider, settings) and provider.find_login():
+            return replace(settings, login=True)
+        # A shell's own proxy on this machine may be meant to get the login.
+        if _is_local(settings) and not (settings.admitted.endpoint_from_shell and provider.find_login()):
+            return replace(settings, login=False)
+    return replace(settings, api_key_env=variable)
+
+
+def _is_local(settings: Settings) -> bool:
+    return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(settings.base_url or "").hostname or ""))
+
+
 def _other_endpoint(provider: Provider, settings: Settings) -> Lack | None:
-    """A shell's key is for that shell's endpoint, so it must not go to another one that was frozen."""
-    frozen, now = settings.base_url or "", _shell_gateway(provider, settings)
-    if not _follows_shell(provider, settings) or frozen.rstrip("/") == now.rstrip("/"):
+    """A shell's key is for that shell's endpoint, so it must not go to another one."""
+    endpoint, frozen = provider.endpoint_for(settings), _gateway(provider, settings)
+    if not endpoint or frozen == _shell_gateway(provider, settings).rstrip("/"):
         return None
     if _key_mark(provider, settings) in (None, settings.admitted.key_mark):
         return None
-    assert provider.endpoint
-    variable, vendor = provider.endpoint
-    why = f"was admitted for {frozen or vendor}, but by {variable} this shell's key is for another server"
-    mend = f"export {variable}={shlex.quote(frozen)}" if frozen else f"unset {variable}"
-    return Lack(why, f"{mend}  # and export the key for it. Or use this shell's server in a fork: jumar fork")
+    why = f"is to reach {frozen or endpoint.vendor_host}, but by {endpoint.variable} your key is for another server"
+    mend = f"export {endpoint.variable}={shlex.quote(frozen)}" if frozen else f"unset {endpoint.variable}"
+    return Lack(why, f"{mend}  # and export the key for {frozen or endpoint.vendor_host}")
 
 
-def _follows_shell(provider: Provider, settings: Settings) -> bool:
-    return bool(provider.endpoint) and (not settings.base_url or settings.admitted.endpoint_from_shell)
+def _gateway(provider: Provider, settings: Settings) -> str:
+    return "" if provider.is_vendors(url := settings.base_url or "") else url.rstrip("/")
 
 
 def _shell_gateway(provider: Provider, settings: Settings) -> str:
-    url = _value(provider.endpoint.variable) if provider.endpoint and provider.uses_endpoint(settings) else ""
+    url = _value(provider, endpoint.variable) if (endpoint := provider.endpoint_for(settings)) else ""
     return "" if provider.is_vendors(url) else url
 
 
 def _key_mark(provider: Provider, settings: Settings) -> str | None:
-    values = [value for name in (settings.api_key_env, *_passed_secrets(provider, settings)) if (value := _value(name))]
+    """Of the secrets that belong with the shell's endpoint. None if there are none."""
+    names = [settings.api_key_env, *filter(is_secret_name, provider.passes(settings))]
+    if settings.base_url and not settings.admitted.endpoint_from_shell:
+        if _gateway(provider, settings):
+            return None  # jumar.toml names both the gateway and its key.
+        if not any(settings.api_key_env in entry.credentials for entry in ENTRIES):
+            del names[0]
+    values = [value for name in names if (value := _value(provider, name))] if provider.endpoint else []
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
 
 
@@ -203,11 +232,25 @@ def credentials_of(agent: Agent) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, names)))
 
 
-def logins_of(agent: Agent) -> tuple[Path, ...]:
-    if agent.provider == SCRIPT:
-        return ()
-    provider, settings = _thaw(agent)
-    return provider.login_files(settings)
+def hiding(environment: Environment, agent: Agent) -> Environment:
+    """The environment that blanks all of a real agent's credentials, wherever they are kept."""
+    return hiding_for(environment.also_hiding(credentials_of(agent)), *_thaw(agent))
+
+
+def hiding_for(environment: Environment, provider: Provider, settings: Settings) -> Environment:
+    names = filter(None, (settings.api_key_env, *_passed_secrets(provider, settings)))
+    values = [part for name in names for part in secrets_in(name, _value(provider, name))]
+    return WithLogins(environment, provider.login_files(settings), (*values, *provider.login_secrets(settings)))
+
+
+def with_default_model(agent: Agent, model: str) -> Agent:
+    settings = _thaw(agent)[1]
+    settings = replace(settings, admitted=replace(settings.admitted, default_model=True))
+    return replace(agent, model=model, settings=types.to_text(settings))
+
+
+def was_default(agent: Agent) -> bool:
+    return agent.provider != SCRIPT and _thaw(agent)[1].admitted.default_model
 
 
 def _may_log_in(provider: Provider, settings: Settings) -> bool:
@@ -220,8 +263,8 @@ def _thaw(agent: Agent) -> tuple[Provider, Settings]:
     return provider, msgspec.json.decode(agent.settings, type=provider.settings_type)
 
 
-def _value(variable: str | None) -> str:
-    return os.environ.get(variable, "").strip() if variable else ""
+def _value(provider: Provider, variable: str | None) -> str:
+    return provider.user_variables().get(variable, "").strip() if variable else ""
 
 
 def _keys() -> tuple[str, ...]:

@@ -62,8 +62,8 @@ def _bad_variables(provider: Provider, key_variables: tuple[str, ...], settings:
     if secret := next(filter(is_secret_name, settings.env), None):
         return f"`env` is stored with each Delivery, and may not hold {secret}. Use `api_key_env` or `pass_env`."
     kept = {"HOME": "Each session has a home of its own."} | dict.fromkeys(key_variables, "Use `api_key_env`.")
-    if provider.endpoint:
-        kept[provider.endpoint.variable] = "Use `base_url`."
+    for endpoint in filter(None, (provider.endpoint, provider.endpoint_for(settings))):
+        kept[endpoint.variable] = "Use `base_url`."
     for name in (*settings.env, *settings.pass_env):
         if name in kept:
             return f"`env` and `pass_env` cannot give {name}. {kept[name]}"

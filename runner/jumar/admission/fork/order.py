@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from jumar.admission.admit import Admission
-from jumar.admission.bindings import Choices, Inherited, identity
+from jumar.admission.bindings import Choices, Inherited, is_same_agent
 from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.inputs import Given
@@ -79,7 +79,7 @@ def check_replay(admission: Admission, request: ForkOrder, known: Activation) ->
     )
     raise_all(refusals)
     chosen = choices.agents
-    is_same = all(identity(each.agent) == identity(chosen[each.role, each.route]) for each in known.manifest.bindings)
+    is_same = all(is_same_agent(each.agent, chosen[each.role, each.route]) for each in known.manifest.bindings)
     raise_conflict(known.manifest, {"bindings": is_same, "effort": choices.has_efforts_of(known.manifest)})
 
 

@@ -14,8 +14,9 @@ def main(arguments: Namespace) -> int:
         print_json({"checks": checks})
         return 0
     show("\n".join(line for check in checks for line in _lines(check)))
-    if agents := [check.name for check in checks if check.ready and check.name != "git"]:
-        show(f"\nOne Provider is enough. Use it with: --agent {agents[0]}:MODEL")
+    if agents := [check for check in checks if check.ready and check.name != "git"]:
+        model = "default" if agents[0].has_default else "MODEL"
+        show(f"\nOne Provider is enough. Use it with: --agent {agents[0].name}:{model}")
     else:
         show("\nNo Provider is ready. Mend any one of them, or try a workflow with: --agent script:FILE")
     return 0
@@ -24,6 +25,7 @@ def main(arguments: Namespace) -> int:
 def _lines(check: Check) -> list[str]:
     state = paint(f"{'ready' if check.ready else 'not ready':9}", "green" if check.ready else "yellow", sys.stdout)
     facts = [check.version, check.program, check.credential and f"credential: {check.credential}"]
+    facts.append(f"default: {check.default_model}" if check.default_model else None)
     lines = [f"{check.name:8} {state}  {inert('  '.join(filter(None, facts)))}".rstrip()]
     for problem in check.problems:
         lines += [f"{'':8} It {inert(problem.why)}.", f"{'':8}   {inert(problem.mend)}"]

@@ -31,11 +31,11 @@ def main(arguments: Namespace) -> int:
     agent = (read_settings(home).agents | read_settings(settings.parent).agents).get("*")
     if settings not in kept:
         checks = [] if arguments.agent or agent else anyio.run(examine, home)
-        ready = [name for name in scaffold.MODELS if any(check.ready and check.name == name for check in checks)]
-        chosen = arguments.agent or (f"{ready[0]}:{scaffold.MODELS[ready[0]]}" if ready else None)
+        ready = [name for name in scaffold.PROVIDERS if any(each.name == name and each.has_default for each in checks)]
+        chosen = arguments.agent or (f"{ready[0]}:default" if ready else None)
         agent = chosen or agent
         script = os.path.relpath(replies, settings.parent) if has_replies and not agent else None
-        files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(scaffold.MODELS), script)
+        files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(scaffold.PROVIDERS), script)
     scaffold.write_all(files)
 
     package = shlex.quote(os.path.join(".", folder) if folder.parts else ".")
@@ -65,7 +65,7 @@ def _check(agent: str | None) -> None:
     if agent is None:
         return
     provider, _, model = agent.partition(":")
-    if provider not in scaffold.MODELS:
-        raise UsageError(f"init binds no Provider {provider!r}. {hint(provider, scaffold.MODELS)}")
+    if provider not in scaffold.PROVIDERS:
+        raise UsageError(f"init binds no Provider {provider!r}. {hint(provider, scaffold.PROVIDERS)}")
     if not model.strip() or not model.isprintable():
-        raise UsageError(f"--agent {agent} names no model. Write {provider}:{scaffold.MODELS[provider]}, or another.")
+        raise UsageError(f"--agent {agent} names no model. Write {provider}:default, or another.")
