@@ -11,6 +11,8 @@ from jumar_actors.language.spelling import hint
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.errors import Refused
 
+_NETWORK = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afpfs", "afs", "webdav", "ceph", "lustre", "glusterfs", "sshfs"}
+
 
 class Config(msgspec.Struct, frozen=True, kw_only=True):
     home: str | os.PathLike[str] | None = None
@@ -44,6 +46,7 @@ def make_home(config: Config) -> Path:
     home = Path(os.path.realpath(os.path.expanduser(given)))
     try:
         str(home).encode()
+        _refuse_network(home)
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         if (mode := home.stat().st_mode) & (stat.S_IRWXG | stat.S_IRWXO):
             if mode & stat.S_ISVTX:
@@ -55,3 +58,18 @@ def make_home(config: Config) -> Path:
             "storage_error", f"Cannot use {home} as Jumar's home: {why}. Set JUMAR_HOME to a folder of your own."
         ) from None
     return home
+
+
+def _refuse_network(home: Path) -> None:
+    """SQLite's log needs memory that all its users share, so a second machine would damage the stores."""
+    import psutil
+
+    above = [mount for mount in psutil.disk_partitions(all=True) if home.is_relative_to(mount.mountpoint)]
+    # Of two mounts on one folder, the later hides the earlier.
+    for mount in sorted(above, key=lambda mount: len(mount.mountpoint))[-1:]:
+        if mount.fstype.removeprefix("fuse.") in _NETWORK:
+            raise Refused(
+                "storage_error",
+                f"Cannot use {home} as Jumar's home: it is on a network file system ({mount.fstype}), where SQLite is "
+                "not safe. Set JUMAR_HOME to a folder on a local disk. The repository may stay where it is.",
+            )

@@ -10,6 +10,8 @@ Instrument: TypeAlias = Literal[
     "jumar.deliveries",
     "jumar.step.duration",
     "gen_ai.client.token.usage",
+    "gen_ai.client.inference.usage.input_tokens",
+    "gen_ai.client.inference.usage.output_tokens",
     "jumar.store.batch.size",
     "jumar.actor.restarts",
 ]

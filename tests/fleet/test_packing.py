@@ -201,6 +201,7 @@ def test_a_batch_takes_what_it_leaves_out_from_the_flags(tmp_path):
         ("[]", "lists no Delivery"),
         ("- {repo: /a}", ":1: .* needs the key 'id'"),
         ("- {id: a, repo: /a}\n- {id: a, repo: /b}", ":2: the id 'a' stands twice"),
+        ("- {id: a, repo: /a}\n- {id: A, repo: /b}", ":2: the id 'A' stands twice"),
         ("- {id: a, repos: /a}", "Did you mean 'repo'"),
         ("- /a", "a map"),
     ],

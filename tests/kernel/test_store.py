@@ -1,4 +1,5 @@
 import sqlite3
+import threading
 from contextlib import asynccontextmanager, closing
 
 import anyio
@@ -69,6 +70,18 @@ async def test_a_write_waits_for_another_processs_lock_and_the_event_loop_does_n
                         assert store.row("SELECT count(*) FROM t") == (number,)
                         other.execute("COMMIT")
                 assert store.row("SELECT count(*) FROM t") == (number + 1,)
+
+
+async def test_no_commit_lands_while_another_connection_commits_and_checkpoints(tmp_path, monkeypatch):
+    waiting, try_lock = threading.Event(), stores.try_lock
+    monkeypatch.setattr(stores, "try_lock", lambda *lock: try_lock(*lock) or waiting.set())
+    async with opened(tmp_path) as store:
+        async with anyio.create_task_group() as tasks:
+            with closing(stores.CommitLock(store.path)) as other, other:
+                tasks.start_soon(store.write, ("INSERT INTO t VALUES (1)", ()))
+                assert await anyio.to_thread.run_sync(waiting.wait, stores.BUSY_TIMEOUT / 2)
+                assert store.rows("SELECT n FROM t") == []
+        assert store.rows("SELECT n FROM t") == [(1,)]
 
 
 async def test_a_large_text_is_stored_once_and_checked_when_read(tmp_path):

@@ -7,9 +7,13 @@ from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
 from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome, Paused
-from jumar_schemas.telemetry import Measure, Span
+from jumar_schemas.telemetry import Instrument, Measure, Span
 
 _VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
+_COUNTERS: dict[str, Instrument] = {
+    "input": "gen_ai.client.inference.usage.input_tokens",
+    "output": "gen_ai.client.inference.usage.output_tokens",
+}
 
 
 class TurnSpans:
@@ -59,6 +63,8 @@ class TurnSpans:
         for kind, count in (self._tokens or {}).items():
             attributes[f"gen_ai.usage.{kind}_tokens"] = count
             self._tell(Measure("gen_ai.client.token.usage", count, model | {"gen_ai.token.type": kind}))
+            if count > 0:
+                self._tell(Measure(_COUNTERS[kind], count, model | {"gen_ai.token.modality": "unknown"}))
         content: dict[str, Any] = {
             "gen_ai.system_instructions": _parts(dispatch.instructions),
             "gen_ai.input.messages": [{"role": "user", "parts": _parts(message or dispatch.prompt)}],

@@ -4,6 +4,8 @@ import asyncio
 import functools
 import math
 import selectors
+import subprocess
+import sys
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -86,6 +88,8 @@ def poll_interval() -> float:
 @functools.cache
 def boot() -> str:
     """Names this boot of the machine."""
+    if sys.platform == "darwin":  # its time of boot moves whenever the clock is corrected
+        return subprocess.check_output(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], text=True).strip()
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     except OSError:

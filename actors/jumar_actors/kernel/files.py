@@ -52,7 +52,7 @@ def remove_for_good(path: Path) -> None:
         sync_path(path.parent)
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
+def try_lock(descriptor: int, mode: int) -> bool:
     try:
         fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -70,7 +70,7 @@ async def file_lock(folder: Path, name: str) -> AsyncIterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            while not _try_lock(descriptor, fcntl.LOCK_EX):
+            while not try_lock(descriptor, fcntl.LOCK_EX):
                 await anyio.sleep(0.01)
             yield
         finally:
@@ -83,7 +83,7 @@ async def folder_lock(folder: Path, mode: int, patience: float = math.inf) -> As
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         with anyio.fail_after(patience):
-            while not _try_lock(descriptor, mode):
+            while not try_lock(descriptor, mode):
                 await anyio.sleep(0.01)
         yield
     finally:
@@ -129,6 +129,6 @@ class Life:
         except FileNotFoundError:
             return False
         try:
-            return not _try_lock(descriptor, fcntl.LOCK_SH)
+            return not try_lock(descriptor, fcntl.LOCK_SH)
         finally:
             os.close(descriptor)

@@ -7,6 +7,7 @@ appears, so that none can fork its way out.
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,7 +29,7 @@ class Trace(Frozen, frozen=True):
     """The name of a variable that they inherit."""
     pid: int | None = None
     born: float = 0
-    """In seconds after boot, which a change of the clock does not move."""
+    """As the system keeps it, so that a change of the clock does not move it."""
     boot: str = ""
     folder: str = ""
 
@@ -86,7 +87,8 @@ def _is_same_session(process: psutil.Process, trace: Trace) -> bool:
 
 
 def _born(process: psutil.Process) -> float:
-    return process.create_time() - psutil.boot_time()
+    # macOS keeps the time of day at which a process began, and Linux the time since boot.
+    return process.create_time() - (0 if sys.platform == "darwin" else psutil.boot_time())
 
 
 def _signal(processes: set[psutil.Process], number: signal.Signals) -> None:

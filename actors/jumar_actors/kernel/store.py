@@ -7,21 +7,23 @@ A transaction's statements change only pages in memory, and run on the event loo
 over and back, which costs more than the statement. What can wait (the commit, another process's lock) is on the thread.
 """
 
+import fcntl
 import functools
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 import aiosqlite
 import anyio
 
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.bell import Bell
-from jumar_actors.kernel.files import sync_path
+from jumar_actors.kernel.files import sync_path, try_lock
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import task_group
@@ -48,6 +50,38 @@ class _Connection(aiosqlite.Connection):
         """A whole batch in one trip to the connection's thread; the public methods make one for each statement."""
         result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
         return result
+
+
+class CommitLock:
+    """Keeps other connections' commits away from this one's, and from the checkpoint that SQLite may run after it.
+
+    Before 3.51.3, a commit that overlaps a checkpoint can lose later commits: sqlite.org/wal.html#walresetbug.
+    """
+
+    def __init__(self, store: Path) -> None:
+        # Not on the store itself, as closing any descriptor of that would drop SQLite's own locks.
+        self._descriptor = os.open(_witness(store), os.O_RDONLY)
+
+    def __enter__(self) -> None:
+        deadline = time.monotonic() + BUSY_TIMEOUT
+        while not try_lock(self._descriptor, fcntl.LOCK_EX):
+            if time.monotonic() > deadline:
+                raise sqlite3.OperationalError("database is locked")
+            time.sleep(0.001)
+
+    def __exit__(self, *_: object) -> None:
+        fcntl.flock(self._descriptor, fcntl.LOCK_UN)
+
+    def close(self) -> None:
+        os.close(self._descriptor)
+
+
+class _Writer(sqlite3.Connection):
+    lock: CommitLock
+
+    def commit(self) -> None:
+        with self.lock:
+            super().commit()
 
 
 class _Batch:
@@ -141,7 +175,8 @@ async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[St
             await _run(guest, connection, lambda db: _prepare(db, path, tables))
             reader = _connect(path)
         store = Store(path, reader)
-        try:
+        with closing(reader), closing(CommitLock(path)) as lock:
+            cast(_Writer, connection.db).lock = lock
             async with task_group() as tasks:
                 tasks.start_soon(store._write_batches, connection, guest)
                 try:
@@ -149,8 +184,6 @@ async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[St
                 finally:
                     store._closing = True
                     store._queued.ring()
-        finally:
-            reader.close()
     finally:
         with anyio.CancelScope(shield=True), clock.outside():
             await guest.run(lambda _: connection.close())
@@ -183,7 +216,7 @@ def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite
             finally:
                 db.execute(_NEVER_WAIT)
             staged = [write(db) for write in writes]
-        db.execute("COMMIT")
+        db.commit()
     except Exception as error:  # noqa: BLE001 - raised again in the task that asked for the write
         db.rollback()
         if len(writes) == 1 or primary_code(error) == sqlite3.SQLITE_BUSY:
@@ -198,12 +231,16 @@ async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Co
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=_Writer)
+
+
+def _witness(path: Path) -> Path:
+    return path.with_suffix(".made")
 
 
 def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
     # A store that was deleted or emptied looks new, and starting it afresh would repeat finished work.
-    witness = path.with_suffix(".made")
+    witness = _witness(path)
     was_made = witness.exists()
     found = db.execute("PRAGMA user_version").fetchone()[0]
     _check_format(path, found)

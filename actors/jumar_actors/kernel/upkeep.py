@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from jumar_actors.kernel.actor import Handlers
-from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.store import CommitLock, Store
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.operator import Compact, Erase, Weigh
 
@@ -67,15 +67,16 @@ async def compact(store: Store) -> None:
 
 def _compact(path: Path) -> None:
     # VACUUM cannot run in the writer's transaction. If the store is busy or the disk is full, it changes nothing.
-    with suppress(sqlite3.OperationalError), closing(_connect(path)) as db:
+    with suppress(sqlite3.OperationalError), closing(_connect(path)) as db, closing(CommitLock(path)) as lock:
         pages, free, size = (
             db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
         )
         if free * 10 >= pages and (pages - free) * size <= MAX_COMPACTED:
             db.execute("PRAGMA synchronous=FULL")
             db.execute("PRAGMA fullfsync=ON")
-            db.execute("VACUUM")
-            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            for sql in ("VACUUM", "PRAGMA wal_checkpoint(TRUNCATE)"):
+                with lock:
+                    db.execute(sql)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

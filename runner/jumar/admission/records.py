@@ -29,7 +29,7 @@ TABLES = (
     # Those whose pruning has begun. They are unknown from then on, and their ids are not yet free.
     "CREATE TABLE condemned (delivery TEXT PRIMARY KEY) WITHOUT ROWID",
 )
-MIGRATIONS: Migrations = {1: TABLES}
+MIGRATIONS: Migrations = {1: TABLES, 2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)",)}
 
 
 class Records:
@@ -138,10 +138,17 @@ class Records:
         agents = (*(binding.agent for binding in manifest.bindings), *(agent for _, agent in manifest.stand_ins))
         needed = {manifest.snapshot, manifest.fork and manifest.fork.inheritance, *(each.resource for each in agents)}
         digests = [digest for digest in needed if digest]
-        insert = f"""INSERT OR IGNORE INTO manifests SELECT NULL, ?, ?, ?, ?, ?, ?, ?
-            WHERE (SELECT count(*) FROM resources WHERE digest IN ({", ".join("?" * len(digests))})) = {len(digests)}"""
+        twin = "SELECT delivery FROM manifests WHERE delivery = ?1 COLLATE NOCASE"
+        insert = f"""INSERT OR IGNORE INTO manifests SELECT NULL, ?, ?, ?, ?, ?, ?, ? WHERE NOT EXISTS ({twin})
+            AND (SELECT count(*) FROM resources WHERE digest IN ({", ".join("?" * len(digests))})) = {len(digests)}"""
         if await self._store.write(*statements, (insert, (*row, *digests))) == 1:
             return True
+        if (taken := self._store.rows(twin, manifest.delivery)) and (manifest.delivery,) not in taken:
+            raise Refused(
+                "id_conflict",
+                f"The id {manifest.delivery} differs only in case from that of the Delivery {taken[0][0]}. On macOS "
+                "they would share their branch and refs. Choose another with --id.",
+            )
         self._stored.clear()
         return False
 

@@ -24,9 +24,9 @@ def read_batch(path: Path, defaults: Target) -> list[Target]:
                 for name, node in entries_of(fields.pop("inputs", None)).items()
             }
             texts = {key: node.text() or "" for key, node in fields.items()}
-            if (delivery := texts.get("id", "")) and delivery in targets:
-                fields["id"].complain(f"the id {delivery!r} stands twice")
-            targets[delivery] = Target(
+            if (delivery := texts.get("id", "")) and delivery.lower() in targets:
+                fields["id"].complain(f"the id {delivery!r} stands twice; upper and lower case count as the same")
+            targets[delivery.lower()] = Target(
                 delivery,
                 texts.get("repo", defaults.repo),
                 texts.get("base", defaults.base),

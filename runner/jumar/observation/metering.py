@@ -27,6 +27,8 @@ class Metering:
         self._record: dict[Instrument, Callable[[float, Any], None]] = {}
         counter("jumar.deliveries", "{delivery}", "Runs of a Delivery, by the status that they stopped in.")
         counter("jumar.actor.restarts", "{restart}", "Actors that crashed.")
+        counter("gen_ai.client.inference.usage.input_tokens", "{token}", "Input tokens used, cached ones included.")
+        counter("gen_ai.client.inference.usage.output_tokens", "{token}", "Output tokens used.")
         histogram("jumar.step.duration", "s", "From entering a step to its checkpoint.", _SECONDS)
         histogram("gen_ai.client.token.usage", "{token}", "Number of input and output tokens used.", _TOKENS)
         histogram("jumar.store.batch.size", "{write}", "Writes that shared one commit.", _WRITES)
