@@ -12,7 +12,7 @@ from jumar.admission import clones
 from jumar.admission.inputs import Written
 from jumar.fleet import messages
 from jumar.fleet.batch import read_batch
-from jumar.fleet.packing import Target, pack, unpack
+from jumar.fleet.packing import Target, may_publish, pack, unpack
 from jumar_actors.git.remote import check_url
 from jumar_schemas.reports import Pending, Report
 from jumar_schemas.workspace import Remote as RemoteTarget
@@ -167,7 +167,16 @@ async def test_invariant_14_a_key_in_a_file_is_refused_and_so_is_what_temporal_h
 
 @pytest.mark.parametrize(
     "url",
-    ["https://example.invalid/a/b.git", "ssh://git@[::1]:22/a", "git@example.invalid:a/b.git", "/srv/a b", "file:///a"],
+    [
+        "https://example.invalid/a/b.git",
+        "ssh://git@[::1]:22/a",
+        "git@example.invalid:a/b.git",
+        "/srv/a b",
+        "file:///a",
+        "https://me2@example.invalid/team/a.git",
+        "https://first.last%40company.example@example.invalid/a",
+        "https://Contoso-Engineering-2030@example.invalid/Contoso-Engineering-2030/p/_git/a",
+    ],
 )
 def test_ordinary_urls_pass(url):
     assert check_url(url) is None
@@ -176,7 +185,12 @@ def test_ordinary_urls_pass(url):
 @pytest.mark.parametrize(
     "url",
     [
-        *("https://me:hunter2@example.invalid/a", "https://hunter2@example.invalid/a", "me:hunter2@example.invalid:a"),
+        *(
+            "https://me:hunter2@example.invalid/a",
+            "https://ghp_hunter2aBcDeFgHiJkLmNoP@example.invalid/a",
+            "me:hunter2@example.invalid:a",
+        ),
+        *("https://hunter20123456789abc@example.invalid/a", "https://me%3Ahunter2@example.invalid/a"),
         *("ssh://me:hunter2@example.invalid/a", "https://example.invalid/a?token=hunter2", "ext::sh -c id", "fd::7"),
         *("-oProxyCommand=id:a", "ssh://-oProxyCommand=id/a", "host:-a", "other://example.invalid/a", ".", "", "/a\nb"),
     ],
@@ -185,6 +199,13 @@ def test_a_url_that_holds_a_secret_an_option_or_a_command_is_refused_and_not_rep
     with pytest.raises(jumar.Refused) as caught:
         check_url(url)
     assert "hunter2" not in caught.value.message
+
+
+@pytest.mark.parametrize(
+    ("step", "expected"), [("run: ls", False), ("run: ls, write: [a]", True), ("role: engineer, prompt: Go", True)]
+)
+def test_only_a_workflow_that_can_change_files_needs_the_right_to_push(lab, step, expected):
+    assert may_publish(jumar.load_workflow(lab.given(f"steps: {{a: {{{step}, next: success}}}}").package)) == expected
 
 
 def test_a_batch_takes_what_it_leaves_out_from_the_flags(tmp_path):

@@ -15,18 +15,15 @@ from jumar_schemas.workspace import Remote
 def check_access(site: Site) -> None:
     """A remote that is down or shut to us fails here, where it is certain that nothing was sent."""
     with suppress(Declined):
-        _seal(site).rehearse()
+        _seal(site).check_access()
 
 
 def publish(site: Site, result: Preserved) -> Published:
     assert result.commit
     workspace, seal = site.workspace, _seal(site)
-    swap = Update(workspace.publish, workspace.publish_from, result.commit)
-    try:
-        verdict = seal.write(Verdict("published", result.commit), [swap])
-    except Declined as declined:
-        verdict = seal.write(_explain(site, seal, swap, declined))
-    return _told(site, verdict, result)
+    # First, since the seal gives the remote the result even in a conflict.
+    seal.remote.push_large_files(workspace.base, result.commit, workspace.publish)
+    return _told(site, seal.publish(Update(workspace.publish, workspace.publish_from, result.commit)), result)
 
 
 def withhold(site: Site, result: Preserved) -> Published:
@@ -54,19 +51,6 @@ def as_published(verdict: Verdict, remote: Remote, branch: str) -> Published | N
 def _seal(site: Site) -> Seal:
     assert site.workspace.remote
     return Seal(site.repository, site.workspace.remote)
-
-
-def _explain(site: Site, seal: Seal, swap: Update, declined: Declined) -> Verdict:
-    branch = swap.ref.removeprefix("refs/heads/")
-    tip = seal.remote.refs(swap.ref).get(swap.ref)
-    if tip == swap.old:
-        return Verdict("conflict", swap.new, f"The remote would not move the branch {branch} ({declined})")
-    if tip:
-        seal.remote.fetch(swap.ref)
-        if site.repository.contains(tip, swap.new):
-            return Verdict("published", swap.new)
-    happened = "has moved since the Delivery began" if swap.old else "already exists"
-    return Verdict("conflict", swap.new, f"The branch {branch} {happened}")
 
 
 def _told(site: Site, verdict: Verdict, result: Preserved) -> Published:

@@ -2,8 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 from jumar_actors.git.program import MAX_ERROR, Git, printable
@@ -13,11 +15,13 @@ LOOK_SECONDS = 120
 PUSH_SECONDS = 600
 FETCH_SECONDS = 3600
 MAX_URL = 500
+SHORTEST_TOKEN = 20
 
 _HOST = r"(\[[0-9A-Fa-f:.]+\]|[A-Za-z0-9][\w.-]*)"
 _USER = r"(\w[\w.-]*@)?"
 _URL = re.compile(
-    rf"(https?|git)://{_HOST}(:\d+)?/[^?#]+|ssh://{_USER}{_HOST}(:\d+)?/.+|(file://)?/.+|{_USER}{_HOST}:(?!//)[^:@-][^@]*"
+    rf"(https?://((?P<user>\w([\w.+-]|%40)*)@)?|git://){_HOST}(:\d+)?/(?P<path>[^?#]+)"
+    rf"|ssh://{_USER}{_HOST}(:\d+)?/.+|(file://)?/.+|{_USER}{_HOST}:(?!//)[^:@-][^@]*"
 )
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 _SETTINGS = ("protocol.ext.allow=never", "gc.autoDetach=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120")
@@ -27,22 +31,34 @@ class Declined(Refused):
     """The remote answered a push, and took none of it."""
 
 
+class NotAtomic(Refused):
+    """The remote cannot swap several refs as one, so nothing was sent."""
+
+
 class Update(NamedTuple):
     ref: str
     old: str | None
     """None if there must be no such ref yet."""
     new: str
+    """Empty to delete it."""
 
 
 def check_url(url: str) -> None:
     """The refusal does not repeat the URL, which may hold a password."""
-    if len(url) > MAX_URL or not url.isprintable() or not _URL.fullmatch(url):
+    if len(url) > MAX_URL or not url.isprintable() or not (parts := _URL.fullmatch(url)) or _may_be_token(parts):
         raise Refused(
             "invalid_remote",
-            "The repository must be https://HOST/PATH, ssh://USER@HOST/PATH, USER@HOST:PATH or an absolute path, with "
-            "no password or token in it, since it is stored. Give those to git on each worker, by a credential helper "
-            "or an SSH key.",
+            "The repository must be https://[USER@]HOST/PATH, ssh://USER@HOST/PATH, USER@HOST:PATH or an absolute "
+            "path, with no password or token in it, since it is stored. Give those to git on each worker, by a "
+            "credential helper or an SSH key. If USER is as long as a token, set credential.username instead.",
         )
+
+
+def _may_be_token(parts: re.Match[str]) -> bool:
+    """Some hosts take a token as the user's name. Azure DevOps has the organization there, and again in the path."""
+    user = parts["user"] or ""
+    is_words = re.fullmatch(r"([a-z._+-]|%40)*", user)
+    return len(user) >= SHORTEST_TOKEN and not is_words and not parts["path"].startswith(f"{user}/")
 
 
 class RemoteRepository:
@@ -61,9 +77,11 @@ class RemoteRepository:
         options = ["-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         self._run(FETCH_SECONDS, "fetch", *options, *([f"--depth={depth}"] if depth else []), "--", self.url, *refspecs)
 
-    def push(self, updates: Iterable[Update], *, dry_run: bool = False) -> None:
+    def push(self, updates: Sequence[Update], *, dry_run: bool = False) -> None:
         """Swap all of the refs, or none. After a refusal other than `Declined`, that may or may not have happened."""
-        options = ["--porcelain", "--atomic", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
+        options = ["--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
+        if len(updates) > 1:
+            options.append("--atomic")
         refspecs = []
         for ref, old, new in updates:
             options.append(f"--force-with-lease={ref}:{old or ''}")
@@ -74,8 +92,24 @@ class RemoteRepository:
         if code and verdicts:
             said = [line for line in printable(errors).splitlines() if line.startswith("remote:")]
             raise Declined("remote_refused", _words("\n".join([*(" ".join(each) for each in verdicts), *said])))
+        if code and b"does not support --atomic push" in errors:
+            raise NotAtomic("remote_refused", f"{self.url} takes no atomic push.")
         if code:
             raise self._unreachable(errors)
+
+    def push_large_files(self, base: str, commit: str, branch: str) -> None:
+        """Upload the LFS files of the commits after `base`, as the hook would that a push of ours does not run."""
+        git_dir = Path(self._git.env["GIT_DIR"])
+        if not (git_dir / "lfs/objects").is_dir():
+            return
+        # git-lfs looks for the name of its server in a worktree.
+        with tempfile.TemporaryDirectory(prefix="jumar-") as folder:
+            Path(folder, ".lfsconfig").write_bytes(self._git.finish(("cat-file", "blob", f"{commit}:.lfsconfig"))[1])
+            git = self._git.at(git_dir, Path(folder)).with_settings(f"remote.origin.url={self.url}")
+            update = f"{commit} {commit} {branch} {base}\n".encode()
+            code, output, errors = git.finish(("lfs", "pre-push", "origin", self.url), update, FETCH_SECONDS)
+        if code:
+            raise self._unreachable(output + errors)
 
     def _run(self, timeout: float, *arguments: str) -> bytes:
         code, output, errors = self._git.finish(arguments, timeout=timeout)

@@ -22,6 +22,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Remote
 
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_LFS = {"process": "git-lfs filter-process", "clean": "git-lfs clean -- %f", "smudge": "git-lfs smudge -- %f"}
 
 
 def check_target(url: str, delivery: str, publish: str | None, environment: Environment) -> str:
@@ -59,6 +60,8 @@ def fetch(home: Path, url: str, base: str, environment: Environment) -> Path:
         draft.rename(folder)
         disk.sync([folder.parent, home])
     with closing(Repository(folder / ".git", environment.for_child())) as repository:
+        if repository.git.maybe("config", "--local", "remote.origin.url") != url:
+            _configure(repository, url)
         # The ref is written after the fetch, so it shows that the base is here with all of its history.
         if repository.refs.read(pin := f"refs/bases/{base}") is None:
             repository.refs.unlock_below("refs/bases")
@@ -76,6 +79,16 @@ def look(cache: Path, remote: Remote, branch: str, environment: Environment) -> 
     return msgspec.structs.replace(remote, tip=found.get(branch))
 
 
+def rehearse(cache: Path, remote: Remote, environment: Environment) -> None:
+    """Refuses if this worker could not publish, before any step has been paid for."""
+    with closing(Repository(cache / ".git", environment.for_child())) as repository:
+        try:
+            Seal(repository, remote).rehearse()
+        except Refused as refusal:
+            why = f"A trial push failed, so no step ran. Let this worker push to refs/jumar/ in {remote.url}. {refusal}"
+            raise Refused(refusal.code, why) from None
+
+
 def revoke(remote: Remote, base: str, branch: str, environment: Environment) -> Published | None:
     """Bar a Delivery from publishing, wherever it runs. If that comes too late, gives its publication."""
     with tempfile.TemporaryDirectory(prefix="jumar-") as folder:
@@ -87,6 +100,15 @@ def revoke(remote: Remote, base: str, branch: str, environment: Environment) -> 
 def _init(folder: Path, base: str, environment: Environment) -> None:
     git = Git(folder, {**environment.for_child(), "GIT_DEFAULT_REF_FORMAT": "files"})
     git.run("init", "-q", "--template=", f"--object-format={'sha1' if len(base) == 40 else 'sha256'}")
+
+
+def _configure(repository: Repository, url: str) -> None:
+    """As in a clone on a machine with LFS set up. Without that, a large file would be committed to git itself."""
+    (repository.common_dir / "config.lock").unlink(missing_ok=True)
+    for key, value in {**_LFS, "required": "true"}.items():
+        repository.git.run("config", f"filter.lfs.{key}", value)
+    repository.git.run("config", "remote.origin.url", url)
+    disk.sync([repository.common_dir / "config", repository.common_dir])
 
 
 def _fetch_commit(repository: Repository, url: str, commit: str) -> None:

@@ -156,6 +156,8 @@ class Holder:
             if admission.records.find(turn.delivery):
                 raise Refused("id_conflict", f"The worker {self._name} has another Delivery with this id. Prune it.")
             order = await in_thread(packing.unpack, submission, cache, remote)
+            if packing.may_publish(order.workflow):
+                await in_thread(clones.rehearse, cache, remote, environment)
             if not await self._claim(turn):
                 return Outcome(is_declined=True)
             await admission.admit(order)

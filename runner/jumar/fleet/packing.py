@@ -26,7 +26,7 @@ from jumar_actors.language import types
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.snapshot import ActionStep, Snapshot
 from jumar_schemas.workspace import Remote
 
 MAX_LISTED = 20
@@ -101,6 +101,16 @@ def unpack(submission: Submission, cache: Path, remote: Remote) -> Order:
         submission.publish,
         remote=remote,
         efforts=submission.efforts,
+    )
+
+
+def may_publish(snapshot: Snapshot) -> bool:
+    """One that can change no file needs no right to push."""
+    return any(
+        any(role.write for role in workflow.roles)
+        or any(artifact.path for artifact in workflow.artifacts)
+        or any(isinstance(step, ActionStep) and step.write for step in workflow.steps)
+        for workflow in snapshot.definition.workflows
     )
 
 

@@ -14,6 +14,7 @@ WORKFLOW = """
 steps:
   note: {run: 'EFFECT; echo $WHO > NEWS', write: [NEWS], next: success}
 """
+PAST_TRIALS = "if grep -q -e -trial-; then exit; fi; "
 
 
 @pytest.fixture
@@ -24,7 +25,7 @@ def old(fleet, lab):
 
 def test_a_push_that_is_on_its_way_is_barred_and_the_work_has_a_new_execution(fleet, lab, old):
     latch = lab.latch()
-    fleet.remote.hook("pre-receive", latch.hold_once)
+    fleet.remote.hook("pre-receive", f"{PAST_TRIALS}{latch.hold_once}")
     lab.json("work", "create", "News", "--id", "w")
     fleet.submit("--work", "w")
     latch.wait()
@@ -36,7 +37,7 @@ def test_a_push_that_is_on_its_way_is_barred_and_the_work_has_a_new_execution(fl
         running = lab.latch("running")
         # The new one is held before its own push, so that only the seal stands in the old one's way.
         (fleet.remote.folder / "hooks/pre-receive").unlink()
-        fleet.remote.hook("pre-receive", f"if grep -q seal-2; then {running.hold}; fi")
+        fleet.remote.hook("pre-receive", f"if grep -q 'seal-2$'; then {running.hold}; fi")
         fleet.worker("new", env={"WHO": "new"})
         order = lab.start("resume", "d", "--elsewhere", "--address", fleet.server.address)
         running.wait()
@@ -60,7 +61,7 @@ def test_a_push_that_is_on_its_way_is_barred_and_the_work_has_a_new_execution(fl
 
 def test_the_order_finds_out_that_the_old_worker_had_published(fleet, lab, old):
     latch = lab.latch()
-    fleet.remote.hook("post-receive", latch.hold_once)
+    fleet.remote.hook("post-receive", f"{PAST_TRIALS}{latch.hold_once}")
     fleet.submit()
     latch.wait()
     old.kill()

@@ -47,6 +47,19 @@ def test_a_delivery_that_waits_takes_no_slot_and_its_deadline_wakes_it(fleet, la
     assert "no such Deliveries" in fleet.cli("list", "--until", "1h").stdout
 
 
+def test_no_step_runs_until_the_worker_can_push(fleet, lab):
+    lab.given(WRITES.replace("EFFECT", lab.effect))
+    fleet.remote.hook("update", 'case "$1" in refs/heads/*) ;; *) echo branches only; exit 1;; esac')
+    fleet.worker()
+    fleet.submit()
+    standing = fleet.until(lambda standing: standing.error)
+    assert (standing.status, standing.error.code, lab.effects()) == ("ready", "remote_refused", [])
+    assert "branches only" in standing.error.message
+    fleet.remote.hook("update", "exit 0")
+    fleet.reaches("success")
+    assert (lab.effects(), fleet.remote.refs("refs/jumar")) == (["note"], ["refs/jumar/d/seal-1"])
+
+
 def test_sigterm_drains_and_a_second_one_interrupts(fleet, lab):
     latch = lab.latch()
     lab.given(WRITES.replace("EFFECT", f"{lab.effect}; {latch.hold}"))
