@@ -7,6 +7,8 @@ keys, finds its facts, and repeats no effect.
 
 from typing import Any, Literal, TypeAlias
 
+import msgspec
+
 from jumar_schemas.base import Frozen, Pairs
 from jumar_schemas.ending import Ending
 from jumar_schemas.ports import Answer
@@ -182,6 +184,20 @@ class Drifted(BaseFact, frozen=True):
     runtime: str
 
 
+class Variables(BaseFact, frozen=True):
+    """What programs must find again after a resume: parts of the first shell, `$JUMAR_ENV`, or the services' ports."""
+
+    values: dict[str, str] = msgspec.field(default_factory=dict)
+    ports: dict[str, int] = msgspec.field(default_factory=dict)
+    """By variable, as they were when this was noted."""
+
+
+class Touched(BaseFact, frozen=True):
+    """Files that were written while read-only work overlapped, whatever they hold by now."""
+
+    paths: tuple[str, ...]
+
+
 Fact: TypeAlias = (
     Commit
     | Opened
@@ -200,4 +216,6 @@ Fact: TypeAlias = (
     | Finished
     | Paused
     | Drifted
+    | Variables
+    | Touched
 )

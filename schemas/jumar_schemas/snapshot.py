@@ -195,6 +195,16 @@ class Budget(Frozen, frozen=True):
     time: float | None = None
 
 
+class Service(Frozen, frozen=True):
+    name: str
+    run: Command
+    ready: Command | None = None
+
+    @property
+    def port_variable(self) -> str:
+        return f"{self.name.upper()}_PORT"
+
+
 class Workflow(Frozen, frozen=True, kw_only=True):
     name: str
     inputs: JsonText
@@ -213,6 +223,8 @@ class Workflow(Frozen, frozen=True, kw_only=True):
     files: tuple[File, ...] = ()
     """Those that `files` names, and those of its Skills."""
     scratch: tuple[str, ...] = ()
+    env: Pairs = ()
+    services: tuple[Service, ...] = ()
 
 
 class Definition(Frozen, frozen=True, cache_hash=True):

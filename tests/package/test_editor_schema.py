@@ -16,6 +16,7 @@ EVERY_MAP = """
 state: {n: {type: integer, initial: 0}}
 artifacts: {plan: {states: [a]}}
 budget: {tokens: 5}
+services: {db: {run: "true"}}
 roles: {r: {prompt: {file: p.md}, routes: {fast: {}}}}
 steps:
   a: {role: r, prompt: p, ask: {max: 1}, max_visits: {limit: 2}, on: {failure: e}, next: w}

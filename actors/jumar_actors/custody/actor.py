@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from jumar_actors.custody import facts
 from jumar_actors.custody.facts import Facts
 from jumar_actors.custody.history import History
+from jumar_actors.custody.listing import Listing
 from jumar_actors.kernel import retirement
 from jumar_actors.kernel.actor import Actor, Handlers
 from jumar_actors.kernel.environment import Environment
@@ -82,6 +83,7 @@ class Custody(Actor):
             InspectCustody: self._inspect,
             RetireCustody: self._retire,
             **History(self._home, self._store, self._environment).handlers(),
+            **Listing(self._home, self._environment).handlers(),
         }
 
     @asynccontextmanager

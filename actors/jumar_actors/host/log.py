@@ -170,7 +170,7 @@ def progress(commits: Iterable[Commit]) -> Progress:
 
 def retirement(delivery: str) -> list[Statement]:
     """What stays is the history: each transition, rejection, command, output, request and answer."""
-    working = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened')"
+    working = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened', 'Variables', 'Touched')"
     return [
         ("DELETE FROM threads WHERE delivery = ?", (delivery,)),
         (f"DELETE FROM facts WHERE delivery = ? AND kind IN {working}", (delivery,)),

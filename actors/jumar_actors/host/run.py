@@ -13,6 +13,7 @@ from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
 from jumar_actors.host.spans import Spans
+from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.pacer import Pacer
@@ -43,8 +44,9 @@ class Run:
         self.locks = Locks()
         if slots := services.slots:
             log.clock.on_stop = lambda: slots.give_up(plan.manifest.delivery)
+        self.surroundings = Surroundings(plan.manifest, log, self.environment, services.packages)
         self._visit = visit
-        self._is_cleaning_up = start.cancelled
+        self.is_cleaning_up = start.cancelled
         self._pacer = Pacer.current()
 
     def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
@@ -52,7 +54,7 @@ class Run:
 
     def halt_if_cancelled(self) -> None:
         """Called before a program starts: the Coordinator hears from other processes only at its next poll."""
-        if not self._is_cleaning_up and self.services.is_cancelled(self.delivery):
+        if not self.is_cleaning_up and self.services.is_cancelled(self.delivery):
             raise Suspended
 
     async def finish(self, frame: Frame, cancelled: bool = False) -> Ending:
@@ -87,7 +89,8 @@ class Run:
                 commit=commit,
                 checkpoint=lambda: self.log.thread(frame.key),
             )
-            await self.services.engine.drive(thread)
+            async with self.surroundings.around(frame):
+                await self.services.engine.drive(thread)
         assert frame.ending
         return frame.ending
 

@@ -42,6 +42,7 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
     if (earlier := log.runtime or plan.manifest.runtime) != runtime.RUNTIME:
         await log.add(Drifted("", runtime.RUNTIME))
         run.tell("notice", None, f"It goes on under {runtime.RUNTIME}. Until now it was under {earlier}.")
+    await run.surroundings.note_shell()
     try:
         ending = await run.finish(run.root, cancelled)
     except Suspended as suspended:

@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 
 from jumar_actors.host.core import rulings
-from jumar_actors.host.core.context import reads_diff
+from jumar_actors.host.core.context import reads
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
@@ -17,6 +17,7 @@ from jumar_actors.kernel.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody
+from jumar_schemas.channels.host_listing import ChangedPaths
 from jumar_schemas.events import Event
 from jumar_schemas.facts import Based, Intent, Rejected, Seen
 from jumar_schemas.reports import Error
@@ -73,10 +74,12 @@ class Worktree:
         """What `delivery` holds for these texts."""
         workspace, at = self._manifest.workspace, at or self._log.savepoint
         base = workspace.start.baseline if workspace and workspace.start else self._log.baseline
-        view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": ""}
+        view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": "", "files": []}
         if workspace and base and at:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
-            if reads_diff(texts):
+            if reads("files", texts := list(texts)):
+                view["files"] = list(await self._call(ChangedPaths(*self._address, base, at)))
+            if reads("diff", texts):
                 if not self._patch or self._patch[0] != at:
                     patch = await self._call(custody.Patch(*self._address, base, at))
                     self._patch = (at, self._environment.redact(patch))

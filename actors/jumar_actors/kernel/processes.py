@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
 import anyio
@@ -25,7 +25,7 @@ _HELD = 'read -r _ && exec "$@"'
 class Child:
     """A running program, with pipes on all three streams."""
 
-    def __init__(self, process: Process, mark: str, folder: Path) -> None:
+    def __init__(self, process: Process, mark: str, folder: Path, lasting: bool = False) -> None:
         from jumar_actors.kernel import reaper
 
         assert process.stdin and process.stdout and process.stderr
@@ -33,6 +33,20 @@ class Child:
         self.stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
         self.trace = reaper.trace(mark, process.pid, str(folder))
         self._reaped = False
+        self._just_ran = not lasting
+
+    async def survivors(self) -> list[str]:
+        """The command lines of its processes that are alive."""
+        from jumar_actors.kernel import reaper
+
+        return await in_thread(lambda: reaper.survivors(self.trace, just_ran=self._just_ran))
+
+    async def terminate(self, grace: float) -> None:
+        """Give it and all that it started up to `grace` seconds to end on SIGTERM."""
+        from jumar_actors.kernel import reaper
+
+        with anyio.CancelScope(shield=True):
+            await in_thread(reaper.terminate, self.trace, grace)
 
     async def kill(self) -> None:
         """Kill it and all that it started. Its output then ends, even if a descendant held the pipes."""
@@ -40,7 +54,7 @@ class Child:
 
         if not self._reaped:
             with anyio.CancelScope(shield=True):
-                await in_thread(lambda: reaper.reap([self.trace], just_ran=True))
+                await in_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
             self._reaped = True
 
 
@@ -61,19 +75,21 @@ class Processes:
         env: Mapping[str, str],
         *,
         merged: bool = False,
+        lasting: bool = False,
     ) -> AsyncIterator[Child]:
         """Leaving the block kills what is left, and raises `Uncertain` if something survives.
 
         A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
+        Nobody waits for a `lasting` one, so virtual time goes on, and its pid may be given out again before the end.
         """
         mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
         held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
-        with clock.outside():
+        with nullcontext() if lasting else clock.outside():
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
             child = None
             try:
-                child = Child(process, mark, folder)
+                child = Child(process, mark, folder, lasting)
                 record = (delivery, mark, name, msgspec.json.encode(child.trace))
                 await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
                 await child.stdin.send(b"\n")

@@ -56,6 +56,23 @@ def reap(traces: Sequence[Trace], *, just_ran: bool = False) -> None:
         time.sleep(0.002)
 
 
+def survivors(trace: Trace, *, just_ran: bool) -> list[str]:
+    """The command line of each of its processes that is alive."""
+    lines = []
+    for process in sorted(_find([trace], set(), just_ran), key=lambda process: process.pid):
+        with suppress(psutil.Error):
+            lines.append(" ".join(process.cmdline()) or process.name())
+    return lines
+
+
+def terminate(trace: Trace, grace: float) -> None:
+    """Ask its processes to end, and wait up to `grace` seconds until they have."""
+    _signal(found := _find([trace], set(), just_ran=False), signal.SIGTERM)
+    deadline = time.monotonic() + grace
+    while any(map(_is_alive, found)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
 def _find(traces: Sequence[Trace], known: set[psutil.Process], just_ran: bool) -> set[psutil.Process]:
     marks = {trace.mark for trace in traces}
     sessions = {trace.pid: trace for trace in traces if trace.pid and trace.boot == clock.boot()}

@@ -65,6 +65,7 @@ _FLAG: Schema = {"type": "boolean"}
 _COUNT: Schema = {"type": "integer", "minimum": 1}
 _ANYTHING: Schema = {}
 _ID: Schema = {"type": "string", "pattern": "^[a-z][a-z0-9_]*$", "maxLength": MAX_ID_LENGTH}
+_VARIABLE: Schema = {"pattern": "^[A-Za-z_][A-Za-z0-9_]*$"}
 _TEXT, _TYPE, _FILE, _TARGET = _ref("text"), _ref("type"), _ref("file"), _ref("target")
 _DURATION, _COMMAND = _ref("duration"), _ref("command")
 
@@ -112,6 +113,10 @@ def _top_level() -> dict[str, Schema]:
         "cost": _say("US dollars. Each Provider must report its cost.", {"type": "number", "exclusiveMinimum": 0}),
         "time": _say("Working time, such as 2h.", _DURATION),
     }
+    service = {
+        "run": _say("The command that serves, on the port in $NAME_PORT.", _COMMAND),
+        "ready": _say("A command that is tried until it exits 0.", _COMMAND),
+    }
     input_name = {"pattern": r"^[a-z][a-z0-9_]*\??$"}
     return {
         "format": _say("The version of this file's format.", {"const": workflow.FORMAT}),
@@ -126,6 +131,8 @@ def _top_level() -> dict[str, Schema]:
         "artifacts": _say("Versioned documents that steps produce.", _map(_closed(artifact), _ID)),
         "budget": _say("Limits for the whole Delivery. Passing one raises exhausted.", _closed(budget)),
         "setup": _say("Commands run once in a fresh worktree. They may change only ignored files.", _list(_COMMAND)),
+        "env": _say("NAME: TEXT, for every agent, command, Gate and service.", _map(_TEXT, _VARIABLE)),
+        "services": _say("Servers that are up while steps run.", _map(_closed(service, "run"), _ID)),
         "files": _say("Globs of other package files, frozen and found under $JUMAR_PACKAGE.", _list(_TEXT)),
         "scratch": _say("More globs to treat as git-ignored.", _list(_SCALAR)),
         "roles": _say("Who the agents are, and what each may do.", _map(_ref("role"), _ID)),

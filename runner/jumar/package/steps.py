@@ -1,12 +1,12 @@
 """Builds each kind of step, with every default written out."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from jumar.package import branches, shapes
 from jumar.package.nodes import Node, entries_of
 from jumar.package.outline import Outline
+from jumar.package.services import read_env
 from jumar.package.shapes import Schema, Shape
 from jumar.package.successors import Edges, routes_on_exit
 from jumar.package.texts import Texts, Viewer
@@ -126,10 +126,6 @@ class StepReader:
 
     def _command(self, step: Outline, texts: Texts, common: dict[str, Any]) -> CommandStep:
         fields = step.fields
-        environment = entries_of(fields.get("env"))
-        for name, entry in environment.items():
-            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
-                entry.complain_of_key(f"{name!r} is not a valid variable name. Use letters, digits and _")
         return CommandStep(
             **common,
             **_action(step, texts, attempts=1, recovery="intervene"),
@@ -137,7 +133,7 @@ class StepReader:
             command=texts.command(fields["run"]),
             may_fail=step.parent is not None or routes_on_exit(step.id, common["next"]),
             result=None if step.declared is None else types.to_text(step.declared),
-            env=tuple((name, texts.template(entry)) for name, entry in environment.items()),
+            env=read_env(fields.get("env"), texts),
             stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
         )
 

@@ -32,7 +32,7 @@ _LAUNCHERS = ("bundle", "cargo", "git", "go", "make", "node", "npm", "npx", "pip
 
 def warnings(definition: Definition) -> Iterator[str]:
     for position, workflow in enumerate(definition.workflows):
-        checks = (_misspelt_commands, _split_commands, _wrapped_types, _unwritable, _unread, _unarmed)
+        checks = (_misspelt_commands, _split_commands, _unexpanded, _wrapped_types, _unwritable, _unread, _unarmed)
         found = [warning for check in checks for warning in check(workflow)]
         if position and workflow.budget != Budget():
             found.append("its budget does not count here. Only the outermost workflow's does.")
@@ -45,6 +45,7 @@ def _misspelt_commands(workflow: Workflow) -> Iterator[str]:
         f"step {step.id}": (*step.gates, *([step.command] if isinstance(step, CommandStep) else []))
         for step in workflow.steps
     }
+    owners |= {f"service {each.name}": (each.run, each.ready or Command()) for each in workflow.services}
     for owner, commands in owners.items():
         if any(_REFERENCE.search(command.shell or "") for command in commands):
             yield f"{owner} has {{{{ ... }}}} in a shell command, where it stays as written. Use a list, or env."
@@ -53,6 +54,14 @@ def _misspelt_commands(workflow: Workflow) -> Iterator[str]:
             yield f"{owner} passes {literal!r} as it is, since a list has no shell. Write the command as one string."
         if any(argument.startswith("${{") for argument in arguments):
             yield f"{owner} passes the $ of ${{{{ ... }}}} too. Leave out the $."
+
+
+def _unexpanded(workflow: Workflow) -> Iterator[str]:
+    for name, text in workflow.env:
+        for variable in (name, *(service.port_variable for service in workflow.services)):
+            if re.search(rf"\$\{{?{variable}\b", text):
+                advice = f'Set it in setup: echo "{name}=...${variable}..." >> "$JUMAR_ENV"'
+                yield f"env gives {name} the text ${variable}, since no shell reads it. {advice}"
 
 
 def _arguments(command: Command) -> tuple[str, ...]:

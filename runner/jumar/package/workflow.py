@@ -10,6 +10,7 @@ from jumar.package.nodes import Node, items_of
 from jumar.package.outline import Include, Outline, outline_steps
 from jumar.package.resources import Folder
 from jumar.package.roles import read_role
+from jumar.package.services import read_env, read_service
 from jumar.package.shapes import Schema
 from jumar.package.steps import StepReader
 from jumar.package.successors import Edges
@@ -23,12 +24,15 @@ NAME = "[a-z][a-z0-9_-]{0,63}"
 
 KEYS = (
     *("format", "name", "description", "version", "owner", "inputs", "defaults", "outputs", "state", "artifacts"),
-    *("budget", "setup", "files", "scratch", "roles", "steps"),
+    *("budget", "env", "setup", "services", "files", "scratch", "roles", "steps"),
 )
 REQUIRED = ("format", "name", "steps")
 _AMBIENT = {
     "previous": shapes.record(dict.fromkeys(("step", "event", "error"), shapes.STRING)),
-    "delivery": shapes.record(dict.fromkeys(("id", "repo", "base", "head", "diff"), shapes.STRING)),
+    "delivery": shapes.record(
+        dict.fromkeys(("id", "repo", "base", "head", "diff"), shapes.STRING)
+        | {"files": {"type": "array", "items": shapes.STRING}}
+    ),
 }
 
 
@@ -71,6 +75,8 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
     if outlines:
         graph.prove(outlines, steps, edges, texts.sightings)
 
+    early = texts.only("inputs", "delivery")
+    services = tuple(read_service(name, entry, early) for name, entry in _named(fields, "services").items())
     workflow = Workflow(
         name=_name(fields["name"]) if "name" in fields else "",
         inputs=types.to_text({**inputs, "required": [name for name in inputs["required"] if name not in defaults]}),
@@ -84,9 +90,11 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         state=tuple(variables),
         artifacts=tuple(artifacts.values()),
         budget=declarations.read_budget(fields.get("budget")),
-        setup=texts.only("inputs", "delivery").commands(fields.get("setup")),
+        setup=early.commands(fields.get("setup")),
         files=layout.files,
         scratch=tuple(map(_ignore_pattern, items_of(fields.get("scratch")))),
+        env=read_env(fields.get("env"), early, services),
+        services=services,
     )
     optional = {name for name, (_, shape) in outputs.items() if shape.optional}
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)

@@ -3,13 +3,17 @@
 from typing import Any
 
 from jumar_actors.host.core.signals import Setback
-from jumar_actors.language import durations, types
+from jumar_actors.language import durations, templates, types
 from jumar_schemas.base import JsonText
 from jumar_schemas.facts import Ran
-from jumar_schemas.snapshot import CommandStep
+from jumar_schemas.snapshot import Command, CommandStep
 
 TIMED_OUT = 124
 QUOTED_OUTPUT = 8192
+
+
+def argv_of(command: Command, context: templates.Context) -> list[str]:
+    return [templates.render(item, context) for item in command.argv] or ["/bin/sh", "-c", command.shell or ""]
 
 
 def result_of(step: CommandStep, ran: Ran) -> dict[str, Any]:

@@ -33,10 +33,10 @@ def context_of(frame: Frame, delivery: dict[str, Any], draft: Draft | None = Non
     return context | {"steps": results, "state": state, "artifacts": artifacts.view(frame, versions)}
 
 
-def reads_diff(texts: Iterable[str]) -> bool:
-    """The diff costs a run of git, so it is made only for a text that names it."""
+def reads(field: str, texts: Iterable[str]) -> bool:
+    """`delivery.diff` and `delivery.files` each cost a run of git, so they are made only for a text that names them."""
     return any(
-        reference.path[:2] in (("delivery",), ("delivery", "diff"))
+        reference.path[:2] in (("delivery",), ("delivery", field))
         for text in texts
         if "delivery" in text
         for reference in templates.references(text)

@@ -14,6 +14,9 @@ from jumar_schemas.facts import Commit
 from jumar_schemas.reports import Error, Usage
 from jumar_schemas.snapshot import TERMINALS, ActionStep, AgentStep, Budget, Choice, EndStep, Step, StepEvent, WaitStep
 
+_BEFORE_STEPS = ("setup_failed", "service_failed")
+"""No step can run after these, so `on` does not take them."""
+
 
 def check_visits(frame: Frame, step: Step) -> None:
     if step.max_visits and frame.visits[step.id] >= step.max_visits.limit:
@@ -73,8 +76,8 @@ def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], de
 def divert(frame: Frame, event: StepEvent, error: Error, delivery: dict[str, Any]) -> Commit:
     """The transition for an event. The step itself commits nothing."""
     step = frame.step
-    target: str = "failure" if error.code == "setup_failed" else getattr(step.on, event)
-    reason = error.message if error.code in ("setup_failed", "cancelled") else f"Step {step.id}: {error.message}"
+    target: str = "failure" if error.code in _BEFORE_STEPS else getattr(step.on, event)
+    reason = error.message if error.code in (*_BEFORE_STEPS, "cancelled") else f"Step {step.id}: {error.message}"
     try:
         ending = _ending(frame, target, reason, Error(error.code, reason), context_of(frame, delivery))
     except Setback as setback:

@@ -7,7 +7,7 @@ from jumar_actors.host.core import artifacts, prompt, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback, Suspended
-from jumar_actors.host.steps import idle, pauses, programs
+from jumar_actors.host.steps import idle, pauses, programs, services, variables
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel.files import remove_tree
@@ -39,11 +39,13 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
         if len(role.routes) > 1:
             run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
         scope = attempt.capability.authority.scope
+        agent = run.plan.agents[step.role, route.name]
+        await services.bring_up(site)
         salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
         dispatch = Dispatch(
             attempt=attempt.key,
             step=step.id,
-            agent=run.plan.agents[step.role, route.name],
+            agent=agent,
             capability=attempt.capability,
             savepoint=run.log.savepoint,
             instructions=prompt.instructions(frame, step, route, context),
@@ -72,6 +74,7 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
             budget=run.budget,
             role=step.role,
             traceparent=run.spans.context(attempt.key) if run.spans else None,
+            variables=() if agent.resource else tuple((await variables.of_workspace(run, frame)).items()),
         )
         try:
             result = await converse(attempt, step, dispatch)

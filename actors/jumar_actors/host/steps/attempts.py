@@ -11,6 +11,7 @@ from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps import drafts, pauses, reboots
 from jumar_actors.host.steps.acceptance import accept
+from jumar_actors.host.steps.setup import set_up
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
@@ -70,6 +71,8 @@ async def _try(
     if not began and not site.shared:
         # A rollback that was replayed touched nothing, so nobody has yet looked at the files that it left.
         await run.worktree.confirm(site.key, step.id)
+        if run.log.rebuilds:
+            await set_up(site)
     if not began and site.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
     attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection, undone=undone)

@@ -12,8 +12,9 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host import printed
-from jumar_actors.host.core.commands import TIMED_OUT
+from jumar_actors.host.core.commands import TIMED_OUT, argv_of
 from jumar_actors.host.core.signals import Setback, rendering
+from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.processes import Child
@@ -25,8 +26,6 @@ from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import Command
 
 OUTPUT_TAIL = 64 * 1024
-MAX_ARGUMENT = 128 * 1024 - 1
-"""Linux's limit on one argument or variable."""
 MAX_LINE = 2000
 DRAIN_TIMEOUT = 5.0
 _REDACTION_MARGIN = 4096
@@ -40,17 +39,16 @@ class Program:
     stdin: str = ""
     env: dict[str, str] = field(default_factory=dict)
     keeps_stdout: bool = False
+    on_survivors: Callable[[list[str]], str] | None = None
+    """Is given the processes that outlive it, before they are killed. Its words end the output."""
 
     @classmethod
     def of(cls, command: Command, context: templates.Context, stdin: str = "", env: Pairs = ()) -> Self:
         with rendering("A command"):
-            argv = [templates.render(item, context) for item in command.argv] or ["/bin/sh", "-c", command.shell or ""]
-            variables = {name: templates.render(text, context) for name, text in env}
-        for text in (*argv, *(f"{name}={value}" for name, value in variables.items())):
-            if "\0" in text or len(text.encode()) > MAX_ARGUMENT:
-                why = "an argument or variable holds a NUL or is over 128 KiB. Pass that value through stdin"
-                raise Setback("failure", "invalid_argument", why)
-        return cls(argv, command.shell or shlex.join(argv), stdin, variables)
+            argv = argv_of(command, context)
+            own = {name: templates.render(text, context) for name, text in env}
+        variables.check_passable((*argv, *(f"{name}={value}" for name, value in own.items())))
+        return cls(argv, command.shell or shlex.join(argv), stdin, own)
 
     @property
     def title(self) -> str:
@@ -72,12 +70,12 @@ async def run_once(
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
     processes = run.services.processes
+    if not attempt.label:
+        await services.bring_up(attempt.site)
     async with processes.slot:
-        package = await run.package(attempt.site.frame)
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
-        env = run.environment.for_child() | program.env | {"PWD": str(attempt.root)}
-        env |= {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(package)}
+        env = await variables.of_program(run, attempt.site.frame, step, attempt.root, program.env)
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
@@ -136,7 +134,7 @@ async def _converse(
         with showing:
             await show()
 
-    code, showing = None, anyio.CancelScope()
+    code, showing, last_words = None, anyio.CancelScope(), ""
     async with task_group() as tasks:
         tasks.start_soon(keep_showing)
         tasks.start_soon(feed)
@@ -145,7 +143,10 @@ async def _converse(
         with anyio.move_on_after(timeout):
             code = await child.process.wait()
         showing.cancel()
+        if program.on_survivors and (survivors := await child.survivors()):
+            last_words = f"\n{program.on_survivors(survivors)}\n"
         await child.kill()
         # The pipes may have been handed to a service that is not ours to kill.
         tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_TIMEOUT
+    tail.extend(last_words.encode(errors="replace"))
     return code

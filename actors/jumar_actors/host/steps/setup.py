@@ -1,22 +1,33 @@
 """A workflow's `setup`: run once in a fresh worktree, and again only if that has to be made anew."""
 
 import itertools
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from jumar_actors.host.core import commands
 from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.log import LASTING
-from jumar_actors.host.steps import programs, reboots
+from jumar_actors.host.run import Run
+from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Based, Began, Rejected
+from jumar_schemas.facts import Based, Began, Rejected, Variables
 from jumar_schemas.reports import Error
 
 
 async def set_up(site: Site) -> None:
-    run, workspace = site.run, site.run.plan.manifest.workspace
-    if workspace and workspace.in_place:
-        return
+    """For the workflows around this one too, which have lost theirs if the worktree is new."""
+    workspace = site.run.plan.manifest.workspace
+    for level in () if workspace and workspace.in_place else site.run.surroundings.levels(site.frame):
+        if level.frame.graph.workflow.setup:
+            await _set_up_one(replace(site, frame=level.frame))
+
+
+async def _set_up_one(site: Site) -> None:
+    run = site.run
     key = f"{LASTING}/{site.frame.graph.index}.{run.log.rebuilds}"
     rolls_back = run.worktree.exists and not site.shared
     async with run.locks.hold("setup"):
@@ -45,21 +56,7 @@ async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None
     await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
     if reboots.has_rebooted(attempt):
         await reboots.vet_files(attempt)
-    for number, command in enumerate(site.frame.graph.workflow.setup, 1):
-        program = programs.Program.of(command, await run.context(site.frame, command.argv))
-        ran = await programs.run_once(attempt, f"{key}/{number}", program, None)
-        if ran is None:
-            recover, _ = await run.people.order(
-                f"{key}/{number}",
-                "setup",
-                known=f"setup started `{program.title}` in {attempt.root}, and none of its processes is left.",
-                unknown="whether it finished: the run stopped first.",
-                options={"restart": "run the setup again", "done": "that command did its work: go on after it"},
-            )
-            if recover == "restart":
-                raise programs.restart()
-        elif ran.exit_code:
-            raise Setback("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
+    await _run_each(attempt)
     savepoint = None
     if checked:
         saved = await run.worktree.save(attempt.capability, None, kind="setup")
@@ -67,3 +64,56 @@ async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None
             raise Setback("failure", "out_of_scope", f"it may change only ignored files. {saved.why}")
         savepoint = saved.savepoint
     await run.log.add(Based(setup, savepoint))
+
+
+async def _run_each(attempt: Attempt) -> None:
+    """Each command sees what those before it wrote to `$JUMAR_ENV`."""
+    run, frame, key = attempt.site.run, attempt.site.frame, attempt.key
+    levels = run.surroundings.levels(frame)
+    level, ports = levels[-1], {name: port for each in levels for name, port in each.ports.items()}
+    file = run.services.packages.absolute() / run.delivery / "exported" / key.replace("/", "-")
+    if ports:  # after a stop, the file still has those that the first commands were given
+        ports = (await run.log.once(Variables(f"{key}/ports", ports=ports))).ports
+    await in_thread(_touch, file)
+    exported = Variables(level.key("env"), ports=ports)
+    try:
+        for number, command in enumerate(frame.graph.workflow.setup, 1):
+            level.exporting = exported
+            program = programs.Program.of(command, await run.context(frame, command.argv))
+            program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_tell_of_survivors, run))
+            await _run_one(attempt, f"{key}/{number}", program)
+            values = run.environment.redact(await in_thread(variables.read_exported, file))
+            exported = Variables(exported.key, values, ports)
+    finally:
+        level.exporting = None
+    if exported.values or run.log.find(Variables, exported.key):
+        await run.log.add(exported)
+
+
+async def _run_one(attempt: Attempt, key: str, program: programs.Program) -> None:
+    run = attempt.site.run
+    ran = await programs.run_once(attempt, key, program, None)
+    if ran is None:
+        recover, _ = await run.people.order(
+            key,
+            "setup",
+            known=f"setup started `{program.title}` in {attempt.root}, and none of its processes is left.",
+            unknown="whether it finished: the run stopped first.",
+            options={"restart": "run the setup again", "done": "that command did its work: go on after it"},
+        )
+        if recover == "restart":
+            raise programs.restart()
+    elif ran.exit_code:
+        raise Setback("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
+
+
+def _touch(file: Path) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.touch(0o600)
+
+
+def _tell_of_survivors(run: Run, survivors: list[str]) -> str:
+    shown = ", ".join(f"`{run.environment.redact(line)[:120]}`" for line in survivors[:3])
+    words = f"Setup left {shown} running, and that was stopped. Declare a server that steps need under `services`."
+    run.tell("notice", None, words := words.encode(errors="replace").decode())
+    return words

@@ -9,6 +9,7 @@ from jumar_actors.host.core import decide
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.run import Run
+from jumar_actors.host.steps import services
 from jumar_actors.host.steps.agent import run_agent
 from jumar_actors.host.steps.command import run_command
 from jumar_actors.host.steps.parallel import run_parallel
@@ -28,15 +29,27 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
             raise Setback("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
         if not frame.shared:
             await run.worktree.confirm(site.key, frame.position)
-        if frame.graph.workflow.setup:
+        if frame.graph.workflow.setup or run.log.rebuilds:
             await set_up(site)
-        commit = await enter(site)
+        commit = await _with_services(site)
     except Setback as setback:
         assert setback.then != "retry" and setback.then != "restart"
         delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
         commit = decide.divert(frame, setback.then, setback.error, delivery)
     savepoint = None if frame.shared else commit.savepoint or run.log.savepoint
     return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
+
+
+async def _with_services(site: Site) -> Commit:
+    if not isinstance(site.step, WaitStep | EndStep):
+        await services.bring_up(site)
+    try:
+        commit = await enter(site)
+    except Setback as setback:
+        ends = await services.stopped(site.run, site.frame)
+        raise Setback(setback.then, setback.error.code, "\n".join([setback.error.message, *ends])) from None
+    await services.stopped(site.run, site.frame)
+    return commit
 
 
 def enter(site: Site) -> Awaitable[Commit]:

@@ -1,0 +1,123 @@
+"""Finds the Pythons that need an overlay. It starts none of them unless the files give a reason to."""
+
+import glob
+import json
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar_actors.host.redirect.places import Places, entries
+from jumar_actors.host.redirect.sites import read_packages
+
+PATIENCE = 120.0
+_NAMES = ("python3", "python")
+_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
+_SITES = ("lib*/python3*/site-packages", "lib/pypy3*/site-packages", "local/lib/python3*/dist-packages")
+_ASK = """
+import sys
+sys.path[:] = filter(None, sys.path)
+import json, site, sysconfig, venv
+sites = site.getsitepackages() + [site.getusersitepackages()]
+sites = [path for path in sys.path if path in sites]
+print("\\n" + json.dumps([sys.executable, sys.prefix, sysconfig.get_path("scripts"), sites]))
+"""
+
+
+@dataclass(frozen=True)
+class Python:
+    executable: Path
+    prefix: Path
+    scripts: Path
+    sites: tuple[Path, ...]
+    found_in: str
+    """The folder by which it was reached: that of a version manager's shims, for one."""
+
+    @property
+    def is_virtual(self) -> bool:
+        return os.path.isfile(self.prefix / "pyvenv.cfg")
+
+
+def candidates(shell: Mapping[str, str], places: Places) -> dict[Path, bool]:
+    """Each program that may need an overlay, and whether it needs one even if it does not lead to the checkout."""
+    path = [folder for folder in shell.get("PATH", "").split(os.pathsep) if os.path.isabs(folder)]
+    on_path = list(filter(None, map(_python_in, path)))
+    active = _python_in(os.path.join(shell["VIRTUAL_ENV"], "bin")) if shell.get("VIRTUAL_ENV") else None
+    # These are what `pip install -e .` would change.
+    installers = [*on_path[:1], *filter(None, [active])] if _is_python_project(places.checkout) else []
+    reaches = _Reach(shell, places)
+    every = dict.fromkeys(filter(None, (*on_path, active, *_tools(shell))))
+    return {
+        program: program in installers
+        for program in every
+        if not places.is_ours(program.parent) and (program in installers or reaches(program))
+    }
+
+
+def ask(program: Path, shell: Mapping[str, str], places: Places) -> Python | None:
+    """None for one that does not start, as a shim does with no version chosen. No step could use it either."""
+    try:
+        done = run(program, _ASK, shell, places)
+        executable, prefix, scripts, sites = json.loads(done.stdout.splitlines()[-1])
+    except (OSError, ValueError, IndexError):
+        return None
+    return Python(Path(executable), Path(prefix), Path(scripts), tuple(map(Path, sites)), str(program.parent))
+
+
+def run(
+    program: Path, code: str, shell: Mapping[str, str], places: Places, *arguments: str
+) -> "subprocess.CompletedProcess[bytes]":
+    """In the checkout, where a version manager makes the choice that it makes for the user."""
+    return subprocess.run(
+        [program, "-B", "-c", code, *arguments],
+        cwd=places.checkout,
+        env={**shell, "PYTHONPATH": "", "PWD": str(places.checkout)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=PATIENCE,
+        start_new_session=True,
+        check=False,
+    )
+
+
+def _python_in(folder: str) -> Path | None:
+    return next((Path(folder, name) for name in _NAMES if os.access(os.path.join(folder, name), os.X_OK)), None)
+
+
+def _is_python_project(checkout: Path) -> bool:
+    return any(_matches(checkout, [f"{depth}{name}"]) for depth in ("", "*/") for name in _PROJECT_FILES)
+
+
+def _tools(shell: Mapping[str, str]) -> Iterable[Path | None]:
+    """Pipx and `uv tool` give each tool an environment of its own, and link its scripts here."""
+    for link in entries(Path(shell.get("HOME", "/"), ".local/bin")):
+        if link.is_symlink() and (real := Path(os.path.realpath(link))).parent.with_name("pyvenv.cfg").is_file():
+            yield _python_in(str(real.parent))
+
+
+class _Reach:
+    """Whether a Python may lead to the checkout, by the places where its packages usually lie."""
+
+    def __init__(self, shell: Mapping[str, str], places: Places) -> None:
+        self._places = places
+        self._known: dict[Path, bool] = {}
+        home = Path(shell.get("HOME", "/"))
+        self._users = _matches(Path(shell.get("PYTHONUSERBASE") or home / ".local"), _SITES)
+        self._users += _matches(home, ["Library/Python/*/lib/python/site-packages"])
+
+    def __call__(self, program: Path) -> bool:
+        prefix = program.parent.parent
+        prefixes = {prefix, program.resolve().parent.parent}
+        if program.parent.name == "shims":  # of pyenv, asdf or mise
+            prefixes.update(_matches(prefix, ["versions/*", "installs/python/*"]))
+        return any(map(self._reaches, (*self._users, *(site for each in prefixes for site in _matches(each, _SITES)))))
+
+    def _reaches(self, site: Path) -> bool:
+        if site not in self._known:
+            self._known[site] = read_packages(site, self._places).reaches_checkout
+        return self._known[site]
+
+
+def _matches(folder: Path, patterns: Iterable[str]) -> list[Path]:
+    return [folder / name for pattern in patterns for name in glob.glob(pattern, root_dir=folder)]

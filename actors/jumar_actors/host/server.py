@@ -1,0 +1,97 @@
+"""One running service of a workflow, and the ports that services are given."""
+
+import socket
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskStatus
+
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.processes import Child, Processes
+
+OUTPUT_TAIL = 16 * 1024
+GRACE = 5.0
+"""Seconds in which a service may end by itself. A container, for one, outlives a client that is just killed."""
+
+_given: set[int] = set()
+"""The ports of every Delivery in this process, some of which nothing listens on yet."""
+
+
+def take_port(wanted: int | None = None) -> int:
+    """The wanted one if it is free. Give it back with `free_port`."""
+    port = wanted if wanted and wanted not in _given and can_listen(wanted) else None
+    while port is None or port in _given:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+    _given.add(port)
+    return port
+
+
+def free_port(port: int) -> None:
+    _given.discard(port)
+
+
+def can_listen(port: int, *, reusing: bool = True) -> bool:
+    """For a minute after its last connection, a port is free only to a server that asks to reuse it."""
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, reusing)
+        try:
+            probe.bind(("127.0.0.1", port))
+        except OSError:
+            return False
+    return True
+
+
+class Server:
+    def __init__(self, rebuilds: int) -> None:
+        self.rebuilds = rebuilds
+        """Of the worktree, when it started. After another, its working folder is gone."""
+        self.is_ready = False
+        self.output = bytearray()
+        self._scope = anyio.CancelScope()
+        self._drained = anyio.Event()
+        self._stopped = anyio.Event()
+
+    async def serve(
+        self,
+        processes: Processes,
+        delivery: str,
+        name: str,
+        argv: Sequence[str],
+        root: Path,
+        env: Mapping[str, str],
+        *,
+        task_status: TaskStatus[None],
+    ) -> None:
+        """Until it is stopped or cancelled. Its stdin stays open, since some servers end with that."""
+        try:
+            with self._scope:
+                async with processes.spawn(delivery, name, argv, root, env, merged=True, lasting=True) as child:
+                    self._child: Child = child
+                    task_status.started()
+                    try:
+                        async for chunk in child.stdout:
+                            self.output.extend(chunk)
+                            del self.output[:-OUTPUT_TAIL]
+                        self._drained.set()
+                        await anyio.sleep_forever()
+                    finally:
+                        await child.terminate(GRACE)
+        finally:
+            self._stopped.set()
+
+    async def exit_code(self) -> int | None:
+        """None while it runs. A command that left a daemon behind, and exited with 0, still runs."""
+        code = self._child.process.returncode
+        if code is None or (code == 0 and await self._child.survivors()):
+            return None
+        with clock.outside(), anyio.move_on_after(1):
+            await self._drained.wait()
+        return code if code >= 0 else 128 - code
+
+    async def stop(self) -> None:
+        self._scope.cancel()
+        with clock.outside():
+            await self._stopped.wait()

@@ -1,0 +1,163 @@
+"""A workflow's `services`. They are started, in order, before a step needs them, and again if they have stopped."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+
+from jumar_actors.host import server
+from jumar_actors.host.core import commands, rulings
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Setback, rendering
+from jumar_actors.host.run import Run
+from jumar_actors.host.server import Server
+from jumar_actors.host.steps import variables
+from jumar_actors.host.steps.site import Site
+from jumar_actors.host.surroundings import Level
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import task_group
+from jumar_actors.language import durations
+from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Variables
+from jumar_schemas.snapshot import Command, Service
+
+READY_TIMEOUT = 60.0
+FIRST_PAUSE = 0.05
+LONGEST_PAUSE = 1.0
+
+
+async def bring_up(site: Site) -> None:
+    """One that never was ready fails the Delivery. One that was only interrupts it, so that its work is kept."""
+    run = site.run
+    for level in run.surroundings.levels(site.frame):
+        if not level.tasks:
+            continue
+        async with run.locks.hold(f"services {level.frame.key}"):
+            earlier = run.log.find(Variables, level.key("ports"))
+            await stopped(run, level.frame)
+            try:
+                for service in level.frame.graph.workflow.services:
+                    await _keep_up(site, level, service)
+            except Setback as setback:
+                why = run.environment.redact(setback.error.message)
+                if earlier and not run.is_cleaning_up:
+                    raise Refused("service_failed", why) from None
+                raise Setback("failure", "service_failed", why) from None
+            if not earlier or earlier.ports != level.ports:
+                await run.log.add(Variables(level.key("ports"), ports=dict(level.ports)))
+
+
+async def stopped(run: Run, frame: Frame) -> list[str]:
+    """Words on each service that has ended by itself since it was ready. Each is said once, and as a notice too."""
+    ends = []
+    for level in run.surroundings.levels(frame):
+        for name, running in list(level.servers.items()):
+            code = await running.exit_code() if running.is_ready else None
+            if code is not None and level.servers.get(name) is running:  # a branch beside us may have been first
+                await _stop(level, name)
+                ends.append(_with_output(run, f"The service {name} exited with {code}", running))
+                run.tell("notice", None, ends[-1])
+    return ends
+
+
+async def _keep_up(site: Site, level: Level, service: Service) -> None:
+    run, name = site.run, service.name
+    if (running := level.servers.get(name)) and running.is_ready and running.rebuilds == run.log.rebuilds:
+        return
+    before = await run.worktree.look() if run.worktree.exists and not site.shared else None
+    variable = service.port_variable
+    await _stop(level, name)
+    if not server.can_listen(level.ports[variable]):
+        _change_port(level, variable)
+    may_be_refused = not server.can_listen(level.ports[variable], reusing=False)
+    try:
+        await _start(site, level, service)
+    except Setback:
+        if not may_be_refused:
+            raise
+        _change_port(level, variable)
+        await _start(site, level, service)
+    if before and (new := tuple(sorted({*(await run.worktree.look()).changed} - {*before.changed}))):
+        raise _failure(
+            f"The service {name} may change only ignored files, but it changed {rulings.listed(new)}. "
+            "Have it write elsewhere, or name them in `scratch`."
+        )
+
+
+async def _start(site: Site, level: Level, service: Service) -> None:
+    run, name = site.run, service.name
+    workspace = run.plan.manifest.workspace
+    root = Path(workspace.worktree if workspace else (await run.worktree.grant(site.key, ())).authority.root)
+    if not workspace:
+        root.mkdir(parents=True, exist_ok=True)
+    argv = await _argv(run, level, service.run)
+    ready = await _argv(run, level, service.ready) if service.ready else None
+    env = await variables.of_program(run, level.frame, name, root, {})
+    run.halt_if_cancelled()
+    run.tell("activity", site.step.id, f"starting the service {name} on port {env[service.port_variable]}", site.key)
+    assert level.tasks
+    running = Server(run.log.rebuilds)
+    with clock.outside():
+        await level.tasks.start(running.serve, run.services.processes, run.delivery, f"service {name}", argv, root, env)
+        level.servers[name] = running
+        answer, pause = bytearray(), FIRST_PAUSE
+        with anyio.move_on_after(READY_TIMEOUT):
+            while (code := await running.exit_code()) is None:
+                if not ready or await _is_ready(run, name, ready, root, env, answer):
+                    running.is_ready = True
+                    return
+                await anyio.sleep(pause)
+                pause = min(pause * 1.5, LONGEST_PAUSE)
+    await _stop(level, name)
+    if code is not None:
+        raise _failure(_with_output(run, f"The service {name} exited with {code} before it was ready", running))
+    why = _with_output(run, f"The service {name} was not ready within {durations.show(READY_TIMEOUT)}", running)
+    raise _failure(why + (f"\nIts `ready` last printed:\n{_text(run, answer)}" if answer.strip() else ""))
+
+
+async def _is_ready(run: Run, name: str, argv: list[str], root: Path, env: dict[str, str], answer: bytearray) -> bool:
+    """`answer` is left with what it printed."""
+
+    async def collect() -> None:
+        output = b""
+        async for chunk in child.stdout:
+            answer[:] = output = (output + chunk)[-server.OUTPUT_TAIL :]
+
+    spawning = run.services.processes.spawn(run.delivery, f"ready {name}", argv, root, env, merged=True)
+    async with spawning as child, task_group() as tasks:
+        tasks.start_soon(collect)
+        with suppress(anyio.BrokenResourceError, ConnectionError):
+            await child.stdin.aclose()
+        code = await child.process.wait()
+        await child.kill()
+        tasks.cancel_scope.deadline = anyio.current_time() + 1
+    return code == 0
+
+
+async def _argv(run: Run, level: Level, command: Command) -> list[str]:
+    with rendering("A service's command"):
+        argv = commands.argv_of(command, await run.context(level.frame, command.argv))
+    variables.check_passable(argv)
+    return argv
+
+
+async def _stop(level: Level, name: str) -> None:
+    if running := level.servers.pop(name, None):
+        await running.stop()
+
+
+def _change_port(level: Level, variable: str) -> None:
+    old, level.ports[variable] = level.ports[variable], server.take_port()
+    server.free_port(old)
+
+
+def _with_output(run: Run, what: str, running: Server) -> str:
+    return f"{what}:\n{output}" if (output := _text(run, running.output)) else f"{what}, and printed nothing."
+
+
+def _text(run: Run, output: bytearray) -> str:
+    return run.environment.redact(output.decode(errors="replace")).strip()[-commands.QUOTED_OUTPUT :]
+
+
+def _failure(why: str) -> Setback:
+    return Setback("failure", "service_failed", why)

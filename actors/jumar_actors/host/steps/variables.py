@@ -1,0 +1,68 @@
+"""The variables that a step's programs get, and the file by which `setup` adds to them."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.core.signals import Setback, rendering
+from jumar_actors.host.run import Run
+from jumar_actors.language import templates
+
+MAX_ARGUMENT = 128 * 1024 - 1
+"""Linux's limit on one argument or variable."""
+MAX_EXPORTED = 1 << 20
+
+
+async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
+    """An inner workflow's go over an outer one's, and in each, `$JUMAR_ENV` goes over `env`."""
+    declared: dict[str, str] = {}
+    ports: dict[str, int] = {}
+    for level in run.surroundings.levels(frame):
+        if env := level.frame.graph.workflow.env:
+            context = await run.context(level.frame, [text for _, text in env])
+            with rendering("A value of env"):
+                declared |= {name: templates.render(text, context) for name, text in env}
+            check_passable(f"{name}={value}" for name, value in declared.items())
+        ports |= level.ports
+        declared |= run.surroundings.exported(level, ports) | {name: str(port) for name, port in level.ports.items()}
+    return await run.surroundings.redirected(declared)
+
+
+async def of_program(run: Run, frame: Frame, step: str, root: Path, own: dict[str, str]) -> dict[str, str]:
+    """The whole environment of a command, a Gate or a service."""
+    given = {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(await run.package(frame))}
+    return run.environment.for_child() | await of_workspace(run, frame) | own | given | {"PWD": str(root)}
+
+
+def check_passable(texts: Iterable[str]) -> None:
+    if any("\0" in text or len(text.encode()) > MAX_ARGUMENT for text in texts):
+        why = "an argument or variable holds a NUL or is over 128 KiB. Pass that value through stdin"
+        raise Setback("failure", "invalid_argument", why)
+
+
+def read_exported(file: Path) -> dict[str, str]:
+    """Blocking. A line is never quoted in an error, since it may hold a secret."""
+    try:
+        with file.open("rb") as opened:
+            data = opened.read(MAX_EXPORTED + 1)
+        if len(data) > MAX_EXPORTED:
+            raise _unreadable("it is over 1 MiB")
+        lines = re.split(r"\r?\n", data.decode("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (UnicodeDecodeError, IsADirectoryError):
+        raise _unreadable("it is not UTF-8 text") from None
+    exported = {}
+    for number, line in enumerate(lines, 1):
+        if pair := re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*)=(.*)", line):
+            check_passable([line])
+            exported[pair[1]] = pair[2]
+        elif line.strip() and not line.startswith("#"):
+            raise _unreadable(f"line {number} is not NAME=VALUE")
+    return exported
+
+
+def _unreadable(why: str) -> Setback:
+    advice = 'Write each variable on one line, as in: echo "NAME=$value" >> "$JUMAR_ENV"'
+    return Setback("failure", "invalid_argument", f"$JUMAR_ENV cannot be read: {why}. {advice}")

@@ -1,0 +1,112 @@
+"""What the programs of a Delivery find around them: the user's shell, led to the workspace, and each open workflow's
+variables and services."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from anyio.abc import TaskGroup
+
+from jumar_actors.host import server
+from jumar_actors.host.core.frame import Frame
+from jumar_actors.host.log import LASTING, Log
+from jumar_actors.host.redirect import variables as redirect
+from jumar_actors.host.redirect.places import Places
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.tasks import Locks, in_thread, task_group
+from jumar_schemas.activation import Manifest
+from jumar_schemas.facts import Variables
+
+_SHELL = f"{LASTING}.shell"
+
+
+@dataclass
+class Level:
+    """One run of one workflow, while it is open."""
+
+    frame: Frame
+    tasks: TaskGroup | None = None
+    ports: dict[str, int] = field(default_factory=dict)
+    """By variable."""
+    servers: dict[str, server.Server] = field(default_factory=dict)
+    exporting: Variables | None = None
+    """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
+
+    def key(self, what: str) -> str:
+        return f"{LASTING}.{what}.{self.frame.graph.index}"
+
+
+class Surroundings:
+    def __init__(self, manifest: Manifest, log: Log, environment: Environment, packages: Path) -> None:
+        self._manifest = manifest
+        self._log = log
+        self._environment = environment
+        self._packages = packages
+        self._levels: dict[str, Level] = {}
+        self._places: Places | None = None
+        self._locks = Locks()
+        self._overlays: dict[object, dict[str, str]] = {}
+
+    async def note_shell(self) -> None:
+        """Before the first step, which may be a wait that is answered from another shell."""
+        workspace = self._manifest.workspace
+        if workspace is None or workspace.in_place:
+            return
+        home = self._packages.parent.resolve()
+        private = home / self._packages.name / self._manifest.delivery / "env"
+        self._places = Places(Path(workspace.repo).resolve(), Path(workspace.worktree), home, private)
+        if not self._log.find(Variables, _SHELL):
+            kept = await in_thread(redirect.worth_keeping, self._environment.for_child(), self._places)
+            if kept := {name: value for name, value in kept.items() if not re.search("[\ud800-\udfff]", value)}:
+                await self._log.add(Variables(_SHELL, kept))
+
+    @asynccontextmanager
+    async def around(self, frame: Frame) -> AsyncIterator[Level]:
+        """Its services end with the block."""
+        level = self._levels[frame.key] = Level(frame)
+        try:
+            if not (services := frame.graph.workflow.services):
+                yield level
+                return
+            earlier = self._log.find(Variables, level.key("ports"))
+            for name in (service.port_variable for service in services):
+                level.ports[name] = server.take_port(earlier.ports.get(name) if earlier else None)
+            async with task_group() as level.tasks:
+                yield level
+                level.tasks.cancel_scope.cancel()
+        finally:
+            del self._levels[frame.key]
+            for port in level.ports.values():
+                server.free_port(port)
+
+    def levels(self, frame: Frame) -> list[Level]:
+        """From the outermost workflow to this one."""
+        return [level for key, level in self._levels.items() if f"{frame.key}/".startswith(f"{key}/")]
+
+    def exported(self, level: Level, ports: Mapping[str, int]) -> dict[str, str]:
+        """What its `setup` wrote to `$JUMAR_ENV`. A port that a service has lost since gives way to the new one."""
+        if not (fact := level.exporting or self._log.find(Variables, level.key("env"))):
+            return {}
+        now = {str(port): str(ports.get(name, port)) for name, port in fact.ports.items()}
+        number = re.compile(r"(?<![0-9A-Za-z])\d+(?![0-9A-Za-z])")
+        return {name: number.sub(lambda old: now.get(old[0], old[0]), value) for name, value in fact.values.items()}
+
+    async def redirected(self, declared: dict[str, str]) -> dict[str, str]:
+        """All that goes over the inherited variables. What is declared stands, but a Python gets its overlay."""
+        kept = self._log.find(Variables, _SHELL)
+        if (places := self._places) is None:
+            return declared
+        shell = self._environment.for_child()
+        wanted = redirect.restored(shell, kept.values if kept else {})
+        wanted |= await in_thread(redirect.moved, shell | wanted, places)
+        wanted |= declared
+        if not (kept or "PATH" in declared or "VIRTUAL_ENV" in declared):
+            return wanted
+        key = (wanted.get("PATH"), wanted.get("VIRTUAL_ENV"), self._log.rebuilds)
+        async with self._locks.hold("overlays"):
+            if key not in self._overlays:
+                self._overlays[key] = await in_thread(redirect.with_overlays, shell | wanted, places)
+        own = {name: value for name, value in declared.items() if name not in ("PATH", "VIRTUAL_ENV")}
+        return wanted | self._overlays[key] | own
