@@ -1,5 +1,6 @@
 """The attempt loop that every kind of step runs in: try, and either commit whole or roll back."""
 
+import functools
 import itertools
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
@@ -9,7 +10,7 @@ import anyio
 from jumar_actors.host.core import decide, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
-from jumar_actors.host.steps import drafts, pauses, reboots
+from jumar_actors.host.steps import drafts, pauses, readers, reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.host.steps.site import Attempt, Site
@@ -86,6 +87,8 @@ async def _try(
     elif reboots.has_rebooted(attempt):
         await drafts.lay_out(site, attempt.root, again=True)
         await reboots.vet_files(attempt)
+    if checked and readers.needs_watching(site):
+        work = functools.partial(readers.watched, work)
     if not (limits := _time_limits(site, began)):
         return await accept(attempt, await work(attempt), checked)
     with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from jumar_actors.host.core import selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps import readers
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
@@ -35,8 +36,15 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
         await _tell_once(place, started, commit)
         return commit
 
+    async def run_alone(attempt: Attempt, branch: Step) -> Commit | None:
+        commit = await run_branch(attempt, branch)
+        await readers.check_files(attempt)  # the next might pass on what it left, and a third put that back
+        return commit
+
+    takes_turns = step.max_concurrency == 1 and run.worktree.exists and not site.shared
+
     async def work(attempt: Attempt) -> Draft:
-        pieces = [functools.partial(run_branch, attempt, branch) for branch in branches]
+        pieces = [functools.partial(run_alone if takes_turns else run_branch, attempt, branch) for branch in branches]
         commits = [commit for commit in await overlap(pieces, step.max_concurrency, run.log.clock) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
         draft = Draft({"passed": passed, "selected": selected}, branches=dict.fromkeys(step.branches))

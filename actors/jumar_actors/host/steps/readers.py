@@ -1,0 +1,89 @@
+"""Read-only work that shares a worktree. A file that one piece writes and puts back may have been seen by another."""
+
+import os
+import re
+from collections.abc import Awaitable, Callable
+
+import anyio
+
+from jumar_actors.host import watch
+from jumar_actors.host.core import rulings
+from jumar_actors.host.core.context import Draft
+from jumar_actors.host.core.signals import Setback
+from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_schemas.channels.host_listing import SavedPaths, UnignoredPaths
+from jumar_schemas.facts import Touched
+from jumar_schemas.snapshot import ParallelStep, WorkflowStep
+
+_TEMPORARY = re.compile(
+    r"^\.|^te?mp(?![a-z])|^tmp|[._-](te?mp|cache|timestamp)(?![a-z])|(~|\.(lock|pid|bak|orig)|-(journal|wal|shm))$",
+    re.IGNORECASE,
+)
+"""The names of files that tools make and remove by themselves."""
+
+
+def needs_watching(site: Site) -> bool:
+    """Commands and agents that run one at a time need not be: the files are compared after each."""
+    step = site.step
+    if isinstance(step, ParallelStep):
+        has_inner_steps = any(isinstance(site.frame.graph.steps[branch], WorkflowStep) for branch in step.branches)
+        return has_inner_steps or min(step.max_concurrency or 2, len(step.branches)) > 1
+    return isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1
+
+
+async def watched(work: Callable[[Attempt], Awaitable[Draft]], attempt: Attempt) -> Draft:
+    """A write is journalled when it is seen, since a result that rests on it outlives a crash."""
+    run = attempt.site.run
+    address = (run.delivery, run.plan.manifest)
+    saved = await run.services.workspaces.call(SavedPaths(*address, run.worktree.savepoint))
+    known = frozenset(saved)
+
+    async def note(*, last: bool) -> None:
+        with anyio.CancelScope(shield=True):
+            found = await in_thread(lambda: watcher.take(last=last))
+            paths = found & known
+            if gone := tuple(path for path in found - known if not _is_temporary(path, saved)):
+                paths.update(await run.services.workspaces.call(UnignoredPaths(*address, gone)))
+            earlier = run.log.find(Touched, attempt.key)
+            names = {os.fsencode(path).decode(errors="backslashreplace") for path in paths}
+            if names and (last or not earlier):
+                await run.log.add(Touched(attempt.key, tuple(sorted(names.union(earlier.paths if earlier else ())))))
+
+    async def follow() -> None:
+        while not run.log.find(Touched, attempt.key):
+            await watcher.stirred()
+            await note(last=False)
+
+    watcher = await in_thread(watch.watch, attempt.root, saved)
+    try:
+        async with task_group() as tasks:
+            tasks.start_soon(follow)
+            draft = await work(attempt)
+            tasks.cancel_scope.cancel()
+    finally:
+        with anyio.CancelScope(shield=True):
+            try:
+                await note(last=True)
+            finally:
+                await in_thread(watcher.close)
+    if touched := run.log.find(Touched, attempt.key):
+        await check_files(attempt)
+        why = (
+            f"These files were written and then put back: {rulings.listed(touched.paths)}. Read-only work that runs "
+            "side by side shares one worktree, so a result may rest on that draft. Try changes in a copy outside the "
+            "worktree, and name a tool's temporary files in `scratch`."
+        )
+        raise Setback("retry", "out_of_scope", why)
+    return draft
+
+
+async def check_files(attempt: Attempt) -> None:
+    if violation := (await attempt.site.run.worktree.look()).violation:
+        raise Setback("retry", "out_of_scope", violation)
+
+
+def _is_temporary(path: str, saved: tuple[str, ...]) -> bool:
+    if not _TEMPORARY.search(os.path.basename(path.rstrip("/"))):
+        return False
+    return not (path.endswith("/") and any(file.startswith(path) for file in saved))
