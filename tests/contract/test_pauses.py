@@ -71,13 +71,10 @@ async def test_a_result_that_came_just_before_the_fault_is_taken(stage, server):
 
 @on(CLAUDE)
 async def test_failed_requests_spend_none_of_the_timeout(stage, server):
-    stage.given(one_step("timeout: 10m"))
-    server.add(stage.create("src/b.py", "y = 1"), server.failing(Error(503, retry_after=5)))
-    await stage.run(max_pause=0)
-    first, *_, last = server.requests[1:]
-    (began,), (ended,) = stage.rows("invocation", "SELECT min(at) FROM sent UNION ALL SELECT max(at) FROM activity")
-    assert last.at - first.at >= 15
-    assert stage.attempts()[0]["worked"] < ended - began
+    stage.given(one_step("timeout: 15s"))
+    server.add(stage.create("src/b.py", "y = 1"), *[Error(503, retry_after=6)] * 3, *SUBMIT)
+    assert ((await stage.run()).status, len(stage.attempts())) == ("success", 1)
+    assert server.requests[-1].at - server.requests[0].at > 15
 
 
 @on(DSH)

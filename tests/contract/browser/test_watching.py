@@ -169,3 +169,15 @@ def test_a_refresh_leaves_typing_selection_and_scroll_alone(lab, served, page):
     expect(box).to_be_focused()
     page.get_by_role("button", name="Discard").click()
     expect(box).to_have_count(0)
+
+
+def test_a_pause_is_shown_with_its_cause_and_its_end(lab, served, page):
+    lab.given("steps: {build: {role: engineer, prompt: p, next: success}}", "build: {limit: 4h, result: {summary: s}}")
+    lab.start(*lab.run_arguments())
+    page.goto(served.url)
+    running = page.get_by_role("region", name="Running")
+    expect(running).to_contain_text("Paused by a usage limit until")
+    running.get_by_role("link", name="d", exact=True).click()
+    expect(status(page)).to_have_text("paused")
+    expect(page.get_by_text("Paused by a usage limit until")).to_be_visible()
+    expect(page.get_by_role("region", name="Log")).to_contain_text("a scripted limit")
