@@ -22,8 +22,6 @@ class Agent:
     """Makes a new file with the program's own tool for that."""
     edit_tools: frozenset
     model: str = "m-1"
-    tries: int = 5
-    """How many requests in a row fail before the attempt does."""
     counts_tokens: bool = True
 
     @property
@@ -110,7 +108,7 @@ CLAUDE = Agent(
     create=lambda path, text: Call("Write", file_path=str(path), content=f"{text}\n"),
     edit_tools=frozenset({"Write", "Edit"}),
 )
-ACP = OverAcp(name="acp", version="0.0.1", model="DeepSeek-V4-Pro", tries=6, counts_tokens=False, **_DSH)
+ACP = OverAcp(name="acp", version="0.0.1", model="DeepSeek-V4-Pro", counts_tokens=False, **_DSH)
 
 NATIVE = (DSH, CODEX, COPILOT, CLAUDE)
 ALL = (*NATIVE, ACP)

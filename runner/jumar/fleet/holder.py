@@ -50,6 +50,8 @@ class Holder:
         self._slots = slots
         self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
         self._underway: dict[asyncio.Future[Outcome | None], Turn] = {}
+        self._answered_early: set[str] = set()
+        """Deliveries whose last turn told Temporal `running` at a pause, and so never told how it ended."""
         self.drained: set[str] = set()
 
     async def drain(self) -> None:
@@ -91,6 +93,7 @@ class Holder:
             """A first turn has one of the few places for new Deliveries. The next comes by this worker's own queue."""
             if turn.submission and not ended.done():
                 ended.set_result(Outcome(status="running"))
+                self._answered_early.add(turn.delivery)
 
         outcome = None
         try:
@@ -110,8 +113,10 @@ class Holder:
     async def _drive(self, turn: Turn, on_pause: Callable[[], None]) -> Outcome | None:
         joins = any(other.delivery == turn.delivery and other is not turn for other in self._underway.values())
         async with self._driving.hold(turn.delivery), self._slots.hold(turn.delivery, on_pause):
+            joins |= turn.delivery in self._answered_early
+            self._answered_early.discard(turn.delivery)
             if joins and self._holds(turn):
-                # The turn that it waited for may have stopped for a person, and that is not this turn's to undo.
+                # The turn before it may have stopped for a person, and that is not this turn's to undo.
                 stopped = await self._system.runner.inspect(turn.delivery)
                 if stopped.error and stopped.error.code in messages.NEEDS_RESUME:
                     return _outcome(stopped)

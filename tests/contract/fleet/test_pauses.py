@@ -29,6 +29,6 @@ def test_one_that_stopped_for_a_person_rests_until_it_is_resumed(fleet, lab):
     lab.given(WORK, "work: [{write: {src/b: b}, outage: 1ms, result: {summary: s}}]")
     fleet.submit()
     fleet.until(lambda standing: standing.is_resting and standing.error and standing.error.code == "provider_outage")
-    assert not [event for event in fleet.server.history("d") if "timerStartedEventAttributes" in event]
+    assert worker.output.count("d: running") == 1
     assert fleet.json("resume", "d")["status"] == "success"
     assert worker.output.count("d: running") == 2
