@@ -15,7 +15,9 @@ from msgspec.structs import replace
 
 from jumar_actors.invocation.homes import Homes
 from jumar_actors.invocation.providers.dsh import Dsh
-from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.invocation.providers.registry import Providers, open_realm
+from jumar_actors.invocation.readiness import ask_program
+from jumar_actors.kernel.environment import Environment
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
 from jumar_schemas.channels.host_invocation import Asked
 from jumar_schemas.errors import Refused
@@ -172,3 +174,13 @@ async def test_a_session_that_never_began_is_started_and_a_budget_stops_the_agen
         stopped = await rig.go_on(dispatch, 1)
     assert "interrupted" not in server.requests[1].conversation
     assert (stopped.code, stopped.retryable, stopped.spent.tokens) == ("budget_exhausted", False, 2 * TOKENS_PER_REPLY)
+
+
+async def test_default_is_its_own_choice_and_effort_reaches_the_model(rig, server, agent):
+    found = await ask_program("dsh", open_realm(agent), rig.home, Environment(()), model=True)
+    assert (found.lack, found.version) == (None, "0.2.1-rc.2") and found.default_model.startswith("deepseek-")
+    server.add(Call("submit_result", summary="ok"), "Done.")
+    async with rig.running():
+        await rig.start(rig.dispatch(replace(agent, model=found.default_model, effort="low")))
+    body = server.requests[0].body
+    assert (body["model"], body["output_config"]["effort"]) == (found.default_model, "low")

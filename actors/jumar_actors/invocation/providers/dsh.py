@@ -1,6 +1,7 @@
 """DeepSeek Harness, through the JSON-RPC server of its `sdk` profile."""
 
 import json
+import re
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -10,9 +11,11 @@ from typing import Any
 import msgspec
 
 from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener, Provider, Session
+from jumar_actors.invocation.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
 from jumar_actors.invocation.providers.errors import AgentError, model_error, token_limit
+from jumar_actors.invocation.providers.failure_text import failed_request
 from jumar_actors.invocation.providers.link import Wire, parting
+from jumar_actors.invocation.providers.silence import LOCAL_PATIENCE
 from jumar_actors.kernel.extras import install_command
 
 _DISABLED = (
@@ -24,22 +27,27 @@ _DISABLED = (
     *("plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
     *("tool-subagent", "tool-subagent-fork", "tool-subagent-control", "tool-subagent-list-agents"),
 )
-_TRANSIENT = (
-    *("TRANSPORT", "TIMEOUT", "MESSAGES_IDLE", "STREAM_CLOSED", "SERVER", "RATE_LIMIT"),
-    *("EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE"),
-)
-# `personaPrefix` would take each `{{...}}` in the instructions for a variable of its own.
-_INSTRUCTIONS_PLUGIN = """\
-export const inject = ["systemPrompt"];
-export function apply(ctx, { text }) {
-  ctx.systemPrompt.section({ name: "jumar", order: 0, text, interpolate: false });
-}
-"""
+_NO_REPLY = ("TRANSPORT", "TIMEOUT", "STREAM_CLOSED", "SERVER")
+_UNREADABLE = ("EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE")
+_STATUSES = {"AUTH": 401, "MISSING_CREDENTIAL": 401, "INVALID_CREDENTIAL": 401, "QUOTA": 429, "RATE_LIMIT": 429}
+"""For an error that came inside a reply, or before a request."""
+_DEFAULT_MODEL = re.compile(r"^- id: agent-default-model\n(?: .*\n)*? +model: (\S+)", re.MULTILINE)
 
 
 class Dsh(Provider):
     program = "dsh"
     install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
+    oldest = "0.2.1"
+    endpoint = Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com")
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return True
+
+    async def default_model(self, launch: Launch) -> str | None:
+        argv = (*launch.program, "--profile", "sdk", "--dump-config")
+        async with launch.spawn(argv, launch.home, self.variables(launch.home, launch.cache)) as child:
+            found = _DEFAULT_MODEL.search(b"".join([chunk async for chunk in child.stdout]).decode(errors="replace"))
+        return found[1] if found else None
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
         # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
@@ -73,6 +81,8 @@ class Dsh(Provider):
             rpc.connect(child, events.handle) as peer,
         ):
             route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
+            if launch.effort:
+                route["reasoningEffort"] = "high" if launch.effort == "medium" else launch.effort  # It has no medium.
             await peer.request("initialize", route)
             try:
                 yield _Session(peer, events)
@@ -86,8 +96,8 @@ def _write_patch(launch: Launch) -> Path:
     def off(*rows: str) -> list[dict[str, Any]]:
         return [{"id": row, "disabled": True} for row in rows]
 
-    plugin = launch.home / "jumar-instructions.mjs"
-    plugin.write_text(_INSTRUCTIONS_PLUGIN)
+    is_gateway = bool(launch.settings.base_url)
+    plugin = {"name": Path(__file__).with_name("dsh_plugin.mjs").as_uri()}
     command, *arguments = launch.tool_server()
     server = {"serverName": TOOL_SERVER, "transport": "stdio", "command": command, "args": arguments}
     edits = "edit" in launch.tools and launch.writes
@@ -98,14 +108,19 @@ def _write_patch(launch: Launch) -> Path:
         *off(*() if "read" in launch.tools else ("tool-fs-search",)),
         {"id": "tool-fs", "config": {"read": reads, "readImage": reads, "write": edits, "edit": edits}},
         # Search always goes to DeepSeek's own service, which must not get a key that is meant for another.
-        {"id": "tool-web", "disabled": "web" not in launch.tools, "config": {"search": not launch.settings.base_url}},
+        {"id": "tool-web", "disabled": "web" not in launch.tools, "config": {"search": not is_gateway}},
+        {"id": "llm-deepseek", "config": {"streamIdleTimeoutMs": LOCAL_PATIENCE * 1000} if is_gateway else {}},
         {"id": "system-prompt", "config": {"personaPrefix": ""}},
         # Plain and inside the home, so that a credential that the agent printed can be scrubbed.
         {"id": "session-persistence-jsonl", "config": {"root": str(launch.home / "sessions"), "compression": "none"}},
         {"id": "spill-local", "config": {"root": str(launch.home / "spill")}},
         {
             "insert": [
-                {"id": "jumar-instructions", "name": plugin.as_uri(), "config": {"text": launch.instructions}},
+                {
+                    "id": "jumar-instructions",
+                    **plugin,
+                    "config": {"text": launch.instructions, "isGateway": is_gateway},
+                },
                 {
                     "id": "jumar-tools",
                     "name": "@deepseek-ai/dsh-mcp-client",
@@ -199,7 +214,10 @@ class _Events:
                 call = msgspec.convert(event.data, _Call)
                 await self._listener.called(call.name.removeprefix(f"mcp__{TOOL_SERVER}__"), call.arguments)
             case "llm/retry":
-                await self._listener.stumbled(_sorted(msgspec.convert(event.data, _Retry).failure))
+                failure = msgspec.convert(event.data, _Retry).failure
+                if failure.code == "TIMEOUT":
+                    raise _sorted(failure)  # Each further try could stall as long, and that counts as working time.
+                await self._listener.stumbled(_sorted(failure))
             case "turn/end":
                 self.ending = msgspec.convert(event.data, _End).reason
 
@@ -243,8 +261,14 @@ def _error_of(ending: _Reason | None) -> AgentError | None:
 
 
 def _sorted(failure: _Failure) -> AgentError:
-    if failure.code == "CONTEXT_WINDOW_EXCEEDED":
-        return token_limit(failure.message)
-    if failure.code in _TRANSIENT or (failure.status and failure.code != "QUOTA"):
-        return model_error(failure.message, failure.status, failure.provider_retry_after_ms / 1000)
-    return AgentError(f"The agent failed ({failure.code}): {failure.message}", retryable=False)
+    code, why, wait = failure.code, failure.message, failure.provider_retry_after_ms / 1000
+    if code == "CONTEXT_WINDOW_EXCEEDED":
+        return token_limit(why)
+    if code in _UNREADABLE:
+        # The server is there, so waiting will not help.
+        return AgentError(f"The agent could not read the model's reply: {why}.", retryable=True)
+    if (status := failure.status or _STATUSES.get(code)) and (error := failed_request(why, status, wait)):
+        return error
+    if code in _NO_REPLY:
+        return model_error(why, None, wait)
+    return AgentError(f"The agent failed ({code}): {why}", retryable=False)

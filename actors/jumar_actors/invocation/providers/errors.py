@@ -12,7 +12,9 @@ import re
 from jumar_actors.kernel import clock
 from jumar_schemas.reports import PauseReason
 
-OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|max_prompt_tokens|prompt token count", re.I)
+OVERFLOW = re.compile(
+    r"context[ _](length|window|size|exceeds)|prompt is too long|max_prompt_tokens|(prompt|input) token count", re.I
+)
 NO_CREDIT = re.compile(r"insufficient[ _](balance|quota|credits?|funds)|credit balance|billing[ _](error|hard)", re.I)
 _ADVICE = {
     401: " Check the API key or the login.",
@@ -45,8 +47,11 @@ class NeedsPerson(AgentError):
         super().__init__(why, retryable=False)
 
 
-def model_error(message: str, status: int | None, retry_after: float = 0) -> AgentError:
-    """A failed request to the model. With no status, the connection failed or the reply stalled."""
+def model_error(message: str, status: int | None, retry_after: float = 0, *, is_guess: bool = False) -> AgentError:
+    """A failed request to the model. With no status, the connection failed or the reply stalled.
+
+    A status that `is_guess` only stands for the message's meaning, and is not shown.
+    """
     until = clock.now() + retry_after if retry_after > 0 else None
     if status is None:
         return Unavailable(f"The model's server gave no whole reply: {message.rstrip('.')}.", "outage", until=until)
@@ -54,7 +59,7 @@ def model_error(message: str, status: int | None, retry_after: float = 0) -> Age
         return token_limit(message)
     lacks_credit = status < 500 and bool(NO_CREDIT.search(message))
     advice = _ADVICE.get(402 if lacks_credit else status, "")
-    why = f"The model's server answered {status}: {message.rstrip('.')}.{advice}"
+    why = f"The model's server answered{'' if is_guess else f' {status}'}: {message.rstrip('.')}.{advice}"
     if lacks_credit or status in (401, 402, 403, 407):
         return NeedsPerson(why)
     if status in (408, 409, 429) or status >= 500:
