@@ -54,7 +54,8 @@ def installed(monkeypatch):
 
     def check(agent):
         provider, _ = Providers({}, "").chosen("dsh" if agent is agents.ACP else agent.name)
-        require(provider.bundled() or shutil.which(provider.program), f"{provider.program}: scripts/install-agents")
+        program = getattr(agent, "program", provider.program)
+        require(provider.bundled() or shutil.which(program), f"{program}: scripts/install-agents")
         require(provider.program != "dsh" or sys.platform == "darwin" or shutil.which("bwrap"), "bubblewrap")
         monkeypatch.setenv(agent.settings("")["api_key_env"], agents.KEY)
         return agent

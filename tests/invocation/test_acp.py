@@ -2,9 +2,11 @@
 
 import json
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from jumar_actors.invocation import conversation
 from jumar_actors.invocation.providers.registry import Providers
@@ -49,6 +51,9 @@ def ends(reason="end_turn", **more):
     return {"result": {"stopReason": reason, **more}}
 
 
+RESULT = says('{"summary": "ok"}')
+
+
 def scripted(rig, *prompt, model="default", hello=HELLO, more=(), settings=(), **methods):
     script = {"initialize": [{"result": hello}], "session/new": [{"result": {"sessionId": "s"}}]}
     script |= {f"session/{name}": steps for name, steps in {"prompt": prompt, **methods}.items()}
@@ -84,8 +89,78 @@ async def test_permission_follows_the_roles_tools_and_scope(rig):
     async with rig.running():
         done = await rig.start(rig.dispatch(scripted(rig, *wishes, submit, ends()), access="read"))
     rulings = [each["result"]["outcome"].get("optionId") for each in heard(rig) if each.get("id") == "p"]
-    assert rulings == ["allow_once", "reject_once", "reject_once", "allow_once", "allow_once", None]
+    assert rulings == ["allow_once", "reject_once", "reject_once", "allow_once", "reject_once", None]
     assert (done.result, done.spent.tokens, done.spent.cost) == ({"summary": "ok"}, None, None)
+
+
+def call(id, update="tool_call", **fields):
+    return {"update": {"sessionUpdate": update, "toolCallId": id, **fields}}
+
+
+def asks(id, **fields):
+    options = [{"optionId": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+    return {"toolCall": {"toolCallId": id, **fields}, "options": options}
+
+
+async def test_permission_goes_by_all_that_was_said_of_a_call_and_the_unknown_is_refused(rig):
+    refused = [
+        *(call("a", title="make", kind="execute"), asks("a")),
+        *(call("b", title="Tool"), call("b", "tool_call_update", kind="execute"), asks("b")),
+        *(call("c", title="make", kind="execute"), asks("c", kind="read")),
+        *(call("d", title="Look", kind="read"), call("d", "tool_call_update", status="completed"), asks("d")),
+        *(asks("never named"), asks("e", kind="switch_mode"), asks("f", title="./submit_result")),
+        asks("g", title="submit_result", kind="execute"),
+    ]
+    allowed = [
+        *(call("h", title="Look", kind="read"), asks("h"), asks("h", kind="other")),
+        *(call("i", title="mcp__jumar__submit_result", kind="other"), asks("i")),
+        asks("j", title="submit_result (jumar MCP Server)"),
+    ]
+    async with rig.running():
+        await rig.start(rig.dispatch(scripted(rig, *refused, *allowed, RESULT, ends()), tools=("read",)))
+    rulings = [each["result"]["outcome"]["optionId"] for each in heard(rig) if each.get("id") == "p"]
+    assert rulings == ["reject_once"] * 8 + ["allow_once"] * 4
+
+
+def context(used):
+    return {"update": {"sessionUpdate": "usage_update", "used": used, "size": 1000}}
+
+
+@pytest.mark.parametrize(("more", "tokens"), [([], None), ([context(50)], None), ([context(30)], 60)])
+async def test_a_call_is_logged_once_with_its_input_and_a_part_of_the_tokens_is_no_total(rig, more, tokens):
+    pieces = [
+        call("a", title="bash", kind="execute", status="pending", rawInput={}),
+        call("a", "tool_call_update", title="Build it", status="in_progress", rawInput={"command": "make"}),
+        call("a", "tool_call_update", status="completed", rawInput={"command": "make"}),
+    ]
+    agent = scripted(rig, *pieces, *more, RESULT, ends(usage={"totalTokens": 60, "inputTokens": 50}))
+    async with rig.running():
+        done = await rig.start(rig.dispatch(agent))
+    assert rig.rows("SELECT text FROM activity WHERE kind = 'called'") == [('bash {"command":"make"}',)]
+    assert done.spent.tokens == tokens
+
+
+def setting(category, *values):
+    return {
+        "id": f"the-{category}",
+        "category": category,
+        "options": [{"name": each, "value": each} for each in values],
+    }
+
+
+@pytest.mark.parametrize(("effort", "sent"), [("low", "low"), ("medium", "high"), ("max", "xhigh")])
+async def test_the_model_and_the_nearest_effort_are_set(rig, effort, sent):
+    offer = {
+        "sessionId": "s",
+        "models": {"currentModelId": "a", "availableModels": [{"modelId": "b", "name": "Model B"}]},
+        "configOptions": [setting("thought_level", "off", "low", "high", "xhigh")],
+    }
+    agent = scripted(rig, RESULT, ends(), model="Model B", new=[{"result": offer}])
+    async with rig.running():
+        await rig.start(rig.dispatch(replace(agent, effort=effort)))
+    sent_with = {each.get("method"): each.get("params") for each in heard(rig)}
+    assert sent_with["session/set_model"] == {"sessionId": "s", "modelId": "b"}
+    assert sent_with["session/set_config_option"] == {"sessionId": "s", "configId": "the-thought_level", "value": sent}
 
 
 async def test_history_that_a_loaded_session_plays_back_is_no_result(rig):
@@ -103,11 +178,35 @@ def refusal(message, code=-32603):
 
 
 @pytest.mark.parametrize(
+    ("ending", "reason", "why"),
+    [
+        (refusal("Log in", -32000), "refused", "Check the API key"),
+        (refusal("HTTP 403: no"), "refused", "answered 403"),
+        (refusal("You exceeded your quota. Please check your plan and billing details."), "refused", "Add credit"),
+        (refusal("status 529 for your API key"), "outage", "answered 529"),
+        (refusal("connect ECONNREFUSED 127.0.0.1:401"), "outage", "no whole reply"),
+        (refusal("Rate limit exceeded. Try again later.", 429), "usage_limit", "answered 429"),
+    ],
+)
+async def test_what_time_or_a_person_can_fix_keeps_the_attempt(rig, ending, reason, why):
+    async with rig.running():
+        paused = await rig.start(rig.dispatch(scripted(rig, RESULT, ending)))
+    assert paused.hold.reason == reason and why in paused.hold.why
+
+
+@pytest.mark.parametrize(
+    ("words", "seconds"), [("Please retry in 94.5s.", 94.5), ("It will reset after 4h3m2s.", 14_582)]
+)
+async def test_a_limit_lasts_as_long_as_its_words_say(rig, words, seconds):
+    began = time.time()
+    async with rig.running():
+        paused = await rig.start(rig.dispatch(scripted(rig, refusal(f"You have exhausted your quota. {words}"))))
+    assert paused.hold.is_stated and began <= paused.hold.until - seconds <= time.time() + 1
+
+
+@pytest.mark.parametrize(
     ("ending", "options", "retryable", "why"),
     [
-        (refusal("Log in", -32000), {}, False, "Check the API key"),
-        (refusal("HTTP 403: no"), {}, False, "answered 403"),
-        (refusal("status 529 for your API key"), {}, True, "answered 529"),
         (refusal("no route to 127.0.0.1:401"), {}, True, "no route"),
         (refusal("The context window is full"), {}, True, "token limit"),
         (ends("refusal"), {}, False, "refusal"),

@@ -5,7 +5,7 @@
 
 Each request takes the next reply. A string is the model's text and ends its turn, so one follows each `submit_result`.
 A function gets the request and gives a reply. Past the last reply the server answers 400, which ends an agent at once.
-The request's path picks the wire: Anthropic Messages, OpenAI Responses or chat completions.
+The request's path picks the wire: Anthropic Messages, OpenAI Responses, chat completions or Gemini's.
 """
 
 import json
@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support import model_wires
+from tests.support import gemini_wire, model_wires
 
 TOKENS_PER_REPLY = model_wires.TOKENS_PER_REPLY
 
@@ -71,11 +71,17 @@ class Request:
 
     @property
     def key(self):
-        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        return (
+            self.headers.get("x-api-key")
+            or self.headers.get("x-goog-api-key")
+            or self.headers.get("authorization", "").removeprefix("Bearer ")
+        )
 
     @property
     def tools(self):
-        return {re.sub(r".*__|^jumar-", "", tool["name"]): tool for tool in self.wire.tools(self.body)}
+        return {
+            re.sub(r".*__|^jumar[-_]|^discovered_tool_", "", tool["name"]): tool for tool in self.wire.tools(self.body)
+        }
 
     @property
     def system(self):
@@ -159,7 +165,7 @@ class _Handler(BaseHTTPRequestHandler):
         length = int(self.headers["content-length"])
         if len(data := self.rfile.read(length)) < length:
             return None  # The agent was killed while it sent this.
-        if not (wire := model_wires.wire_of(self.path)):
+        if not (wire := model_wires.wire_of(self.path) or gemini_wire.wire_of(self.path)):
             return self.do_GET()
         request = Request({name.lower(): value for name, value in self.headers.items()}, json.loads(data), wire)
         self.server.requests.append(request)
@@ -201,7 +207,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Drop):
             self.send_header("content-length", "1000000")
         self.end_headers()
-        events = request.wire.stream(len(self.server.requests), request.body["model"], **content)
+        events = request.wire.stream(len(self.server.requests), request.body.get("model"), **content)
         # In one write, so that an agent never acts on a reply before it has that reply's usage.
         self.wfile.write("".join(map(_event, [next(events)] if isinstance(reply, Drop) else events)).encode())
 

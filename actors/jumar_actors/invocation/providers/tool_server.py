@@ -2,6 +2,8 @@
 
 It only acknowledges a call: an adapter learns the arguments from the agent's events or, where those do not tell, from
 the file that a second argument names. It runs as a script, on the standard library alone.
+
+For Gemini CLI it is also a command. A third argument is then `--list`, or the name of the tool to call.
 """
 
 import json
@@ -32,8 +34,7 @@ def respond(tools: dict[str, Any], method: str, params: Any) -> dict[str, Any] |
 
 
 def serve(listing: str, calls: str | None = None) -> None:
-    with open(listing, "rb") as file:
-        tools = {tool["name"]: tool for tool in json.load(file)}
+    tools = _read(listing)
     for line in sys.stdin.buffer:
         message = json.loads(line)
         if calls and message.get("method") == "tools/call":
@@ -43,5 +44,23 @@ def serve(listing: str, calls: str | None = None) -> None:
             print(json.dumps({"jsonrpc": "2.0", "id": message["id"], **response}), flush=True)
 
 
+def run_once(listing: str, calls: str, name: str) -> None:
+    tools = _read(listing)
+    if name == "--list":
+        print(json.dumps([{**tool, "parametersJsonSchema": tool["schema"]} for tool in tools.values()]))
+        return
+    with open(calls, "a") as file:
+        file.write(json.dumps({"params": {"name": name, "arguments": json.load(sys.stdin.buffer)}}) + "\n")
+    print(tools[name]["reply"])
+
+
+def _read(listing: str) -> dict[str, Any]:
+    with open(listing, "rb") as file:
+        return {tool["name"]: tool for tool in json.load(file)}
+
+
 if __name__ == "__main__":
-    serve(*sys.argv[1:])
+    if len(sys.argv) > 3:
+        run_once(*sys.argv[1:])
+    else:
+        serve(*sys.argv[1:])
