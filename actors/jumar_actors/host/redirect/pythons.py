@@ -44,8 +44,8 @@ def candidates(shell: Mapping[str, str], places: Places) -> dict[Path, bool]:
     path = [folder for folder in shell.get("PATH", "").split(os.pathsep) if os.path.isabs(folder)]
     on_path = list(filter(None, map(_python_in, path)))
     active = _python_in(os.path.join(shell["VIRTUAL_ENV"], "bin")) if shell.get("VIRTUAL_ENV") else None
-    # These are what `pip install -e .` would change.
-    installers = [*on_path[:1], *filter(None, [active])] if _is_python_project(places.checkout) else []
+    # These are what `pip install` would change.
+    installers = [active, *(on_path[:1] if _is_python_project(places.checkout) else ())]
     reaches = _Reach(shell, places)
     every = dict.fromkeys(filter(None, (*on_path, active, *_tools(shell))))
     return {
