@@ -40,7 +40,10 @@ def test_invariant_14_dsh_fixes_a_bug_with_its_own_tools_and_its_key_is_kept_now
     server.add(Call("submit_result", verdict="approve", notes="Right."), "Done.")
     inputs = ["--input", "task=add is wrong", "--input", f"test={sys.executable} test_calc.py"]
     report = lab.json("run", "fix", *inputs, "--agent", "dsh:scripted", "--id", "d")
-    assert (report["path"], report["usage"]) == (["implement", "test", "review"], {"tokens": 75, "cost": None})
+    assert (report["path"], report["usage"]) == (
+        ["baseline", "implement", "test", "review"],
+        {"tokens": 75, "cost": None},
+    )
     assert (lab.changed(), len(lab.subjects()), git(lab.repo, "status", "--porcelain")) == (["calc.py"], 1, "")
     assert "+    return a + b" in server.requests[3].conversation
     stored = [path for path in lab.home.rglob("*") if path.is_file() and "cache" not in path.parts]

@@ -5,8 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 from pathlib import Path
 
 import pytest
@@ -19,8 +17,8 @@ NODE = '{"scripts": {"test": "x"}, "devDependencies": {}}'
 UNITTEST = "import unittest\nclass T(unittest.TestCase):\n    def test(self):\n        self.fail('it ran')\n"
 
 
-def project(verb, folder, *given, repo=None):
-    command = ["sh", SHIPPED / "fix/project.sh", verb, "HEAD", repo or folder, *given]
+def project(verb, folder, *given, repo=None, base="HEAD"):
+    command = ["sh", SHIPPED / "fix/project.sh", verb, base, repo or folder, *given]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     return done.returncode, done.stdout + done.stderr
 
@@ -69,15 +67,47 @@ def test_python_tests_really_run(tmp_path, monkeypatch, files):
     assert code == 1 and "it ran" in output
 
 
-def test_an_editable_install_does_not_lead_back_to_the_users_checkout(tmp_path):
-    repo = make_repo(tmp_path / "my repo", {"lib/where.py": "print('theirs')"})
-    venv.create(repo / ".venv", symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": repo / ".venv"}))
-    write(packages, {"editable.pth": str(repo / "lib"), "dependency.py": ""})
-    git(repo, "worktree", "add", "--detach", tmp_path / "worktree")
-    write(tmp_path / "worktree", {"lib/where.py": "print('ours')"})
-    code, output = project("test", tmp_path / "worktree", "python -c 'import dependency, where'", repo=repo)
-    assert (code, output.splitlines()[-1]) == (0, "ours")
+@pytest.mark.parametrize(
+    ("files", "command", "code"),
+    [
+        ({}, "./no-such-script", 78),
+        ({}, "true && no-such-runner", 78),
+        ({}, "python3 -m no_such_runner", 78),
+        ({"Makefile": "all:\n"}, "make test", 78),
+        ({"requirements.txt": "Left-Out\nnot_there>=1\n"}, "python3 -c 'import not_there'", 78),
+        ({"pyproject.toml": 'name = "not_there"\n'}, "python3 -c 'import not_there'", 1),
+        ({"a.py": "def ("}, "python3 a.py", 1),
+        ({}, "bash tests/to_be_written.sh", 1),
+        ({}, "echo 'user: not found'; exit 78", 1),
+        ({}, "seq 100000", 0),
+    ],
+)
+def test_the_first_run_tells_tests_that_cannot_run_from_tests_that_fail(tmp_path, files, command, code):
+    got, output = project("baseline", make_repo(tmp_path / "repo", {"README.md": "", **files}), command)
+    assert (got, "cannot run at all" in output) == (code, code == 78)
+    assert output.startswith(f"$ {command}\n") and len(output) < 64 * 1024
+
+
+@pytest.mark.parametrize(
+    ("file", "given", "installs"),
+    [
+        ("web/package.json", "", ["npm ci", "npm ci"]),
+        ("requirements-dev.txt", "", ["npm ci", "npm ci", "pip install -q -r requirements-dev.txt"]),
+        ("requirements-dev.txt", "pip mine", ["pip mine", "pip mine"]),
+        ("README.md", "", ["npm ci"]),
+    ],
+)
+def test_it_installs_again_once_when_the_dependencies_change(tmp_path, monkeypatch, file, given, installs):
+    for program in ("npm", "pip"):
+        write(tmp_path, {f"bin/{program}": f'#!/bin/sh\necho "{program} $*" >> {tmp_path}/ran\n'})
+        (tmp_path / "bin" / program).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    repo = make_repo(tmp_path / "repo", {"package.json": NODE, "package-lock.json": "", file: ""})
+    git(repo, "worktree", "add", "--detach", worktree := tmp_path / "worktree")
+    project("prepare", worktree, "true", given, repo=repo, base="main")
+    git(write(worktree, {file: "more"}), "commit", "-am", "Change it")
+    assert [project("test", worktree, "true", given, repo=repo, base="main")[0] for _ in range(2)] == [0, 0]
+    assert (tmp_path / "ran").read_text().splitlines() == installs
 
 
 def test_npm_installs_and_leaves_no_lock_file(tmp_path, monkeypatch):

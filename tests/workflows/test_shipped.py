@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -81,19 +82,46 @@ async def test_fix_tells_each_round_what_went_wrong_and_publishes_no_junk(lab):
     first, stray, failed, revised = lab.prompts("implement")
     assert "Make it two." in first and "The tests failed" not in first
     assert "outside the write scope: README.md" in stray
-    assert "wanted two\n" in failed and "+x = 1" in failed
+    assert "wanted two\n" in failed and "+x = 1" in failed and "already committed" in failed
     assert "Name it better." in revised and "The tests failed" not in revised
     assert all("+x = 2" in prompt for prompt in lab.prompts("review"))
 
 
 @pytest.mark.anyio
 @native
-@pytest.mark.parametrize(("in_place", "paid"), [(False, 0), (True, 1)])
-async def test_fix_stops_when_there_is_no_test_command(lab, in_place, paid):
-    report = await deliver(lab, "fix", "implement: {result: {summary: x}}", inputs={"task": "x"}, in_place=in_place)
-    assert report.status == "failure"
-    assert "--input test=" in report.reason
-    assert len(lab.prompts("implement")) == paid
+@pytest.mark.parametrize("name", ["fix", "feature"])
+@pytest.mark.parametrize("in_place", [False, True])
+async def test_no_agent_is_paid_when_there_is_no_test_command(lab, name, in_place):
+    report = await deliver(lab, name, "implement: {result: {summary: x}}", inputs={"task": "x"}, in_place=in_place)
+    assert report.status == "failure" and "--input test=" in report.reason
+    assert lab.prompts("implement") == lab.prompts("clarify") == []
+
+
+APPROVE = "review: {result: {verdict: approve, notes: Fine.}}"
+
+
+@pytest.mark.anyio
+@native
+async def test_fix_may_be_told_that_making_the_tests_run_is_the_task(lab):
+    replies = f"implement: {{write: {{run.sh: 'true'}}, result: {{summary: Add it}}}}\n{APPROVE}"
+    report = await deliver(
+        lab, "fix", replies, inputs={"task": "x", "test": "cat run.sh || exit 127", "baseline": False}
+    )
+    assert report.status == "success" and "cat run.sh" in lab.prompts("implement")[0]
+
+
+@pytest.mark.anyio
+@native
+async def test_fix_names_the_test_command_its_first_failure_and_every_file_of_a_large_change(lab, repo):
+    write(repo, {"Makefile": "test:\n\t@cat zebra.txt\n"})
+    git(repo, "add", "-A")
+    git(repo, "commit", "-m", "Add a test")
+    files = json.dumps({"big.txt": "a line of text\n" * 20_000, "zebra.txt": "last"})
+    replies = f"implement: {{write: {files}, result: {{summary: Add both}}}}\n{APPROVE}"
+    assert (await deliver(lab, "fix", replies, inputs={"task": "x"})).status == "success"
+    [asked], [shown] = lab.prompts("implement"), lab.prompts("review")
+    assert "make test" in asked.rpartition("test command")[2] and "zebra.txt: No such file" in asked
+    assert "big.txt\nzebra.txt" in shown and "+last" not in shown
 
 
 REVIEW = """
@@ -163,3 +191,5 @@ async def test_feature_commits_each_tasks_tests_before_its_code(lab):
     briefs = lab.briefs("implement")
     assert ["An earlier round" in brief["instructions"] for brief in briefs] == [False, False, True]
     assert all(text in briefs[2]["prompt"] for text in ("It says both words.", "One file each.", "cat: src/bye"))
+    assert all("sh tests/all.sh" in lab.prompts(step)[0] for step in ("write_tests", "implement"))
+    assert "src/bye\nsrc/hi\ntests/all.sh" in lab.prompts("review")[0]

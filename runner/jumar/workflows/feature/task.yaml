@@ -2,12 +2,20 @@ format: 1
 name: task
 description: One task, test-first. The tester writes only tests, and the engineer everything but tests.
 
-inputs: {title: string, detail: string, requirements: string, design: string, test: string, test_files: string}
+inputs:
+  title: string
+  detail: string
+  requirements: string
+  design: string
+  test: string
+  test_command: string
+  test_files: string
+  install: string
 outputs:
   summary: "{{ steps.implement.summary }}"
 
 files:
-  - {file: ../fix/project.sh, sha256: 99b05bab82b147bed5aa3e57ece48513ab581a72d7d572c12b0e9b9a964156d0}
+  - {file: ../fix/project.sh, sha256: d565000a462404e3d5ed315c3001cb58f9a97e94cca113c20aa7750b5e2fade4}
 
 roles:
   tester:
@@ -44,11 +52,14 @@ steps:
     next: {should_fail: {true: red, false: implement}}
 
   red: &tests
-    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests"
-    env: {base: "{{ delivery.base }}", repo: "{{ delivery.repo }}", tests: "{{ inputs.test }}"}
+    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests" "$install"
+    env:
+      base: "{{ delivery.base }}"
+      repo: "{{ delivery.repo }}"
+      tests: "{{ inputs.test }}"
+      install: "{{ inputs.install }}"
     timeout: 30m
     recovery: restart
-    gates: [sh "$JUMAR_PACKAGE/project.sh" ran]
     next: {passed: {true: write_tests, false: implement}}
 
   implement:

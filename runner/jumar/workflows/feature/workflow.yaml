@@ -1,15 +1,16 @@
 format: 1
 name: feature
 description: Clarify a request, design it for your approval, build each task test-first, and review the whole.
-version: "1"
+version: "2"
 owner: Jumar
 
 inputs:
   task: string
   test?: string
   install?: string
+  baseline: boolean
   test_files: string
-defaults: {test_files: "tests/**"}
+defaults: {baseline: true, test_files: "tests/**"}
 outputs:
   summary: "{{ steps.design.summary }}"
   review: "{{ steps.review.notes }}"
@@ -19,8 +20,9 @@ artifacts:
   design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
 
 files:
-  - {file: ../fix/project.sh, sha256: 99b05bab82b147bed5aa3e57ece48513ab581a72d7d572c12b0e9b9a964156d0}
+  - {file: ../fix/project.sh, sha256: d565000a462404e3d5ed315c3001cb58f9a97e94cca113c20aa7750b5e2fade4}
 setup:
+  - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
      "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}", "{{ inputs.install }}"]
 # What installs and test runs leave behind. A file that git tracks stays under custody.
@@ -36,6 +38,19 @@ roles:
   reviewer: {prompt: {file: prompts/reviewer.md}, repo_instructions: true, tools: [read, shell]}
 
 steps:
+  baseline:
+    run: sh "$JUMAR_PACKAGE/project.sh" "$verb" "$base" "$repo" "$tests"
+    env:
+      verb: "{{ 'baseline' if inputs.baseline else 'name' }}"
+      base: "{{ delivery.base }}"
+      repo: "{{ delivery.repo }}"
+      tests: "{{ inputs.test }}"
+    timeout: 30m
+    recovery: restart
+    next: {result.exit_code == 78: {true: cannot_test, false: clarify}}
+
+  cannot_test: {end: failure, reason: "{{ steps.baseline.output[-3000:] }}"}
+
   clarify:
     role: analyst
     prompt: {file: prompts/clarify.md}
@@ -81,7 +96,10 @@ steps:
       requirements: "{{ artifacts.requirements.text }}"
       design: "{{ artifacts.design.text }}"
       test: "{{ inputs.test }}"
+      test_command: |-
+        {{ inputs.test or steps.baseline.output.partition('\n')[0][2:] }}
       test_files: "{{ inputs.test_files }}"
+      install: "{{ inputs.install }}"
     next: review
 
   review:

@@ -1,30 +1,32 @@
 # Finds, prepares and runs a project's tests.
 #
-#   project.sh prepare|test BASE REPO [TEST [INSTALL]]
-#   project.sh ran < RESULT        a Gate: fails if `test` had nothing to run
+#   project.sh VERB BASE REPO [TEST [INSTALL]]
 #
-# What to run is read from the commit BASE, so that a file that an agent adds cannot pick another test runner.
-# REPO is the user's own checkout. It is only read, for its Python environment.
+#   borrow    in setup: gives the steps the virtual environment of REPO, which is the user's own checkout
+#   prepare   in setup: installs the dependencies
+#   baseline  runs the tests before any change, and exits with 78 if they cannot run at all
+#   name      only prints the first line of `baseline`, which is the test command
+#   test      installs again if the dependencies have changed, and runs the tests
+#
+# The test command is read from the commit BASE, so that a file that an agent adds cannot pick another test runner.
 set -u
-NOTHING_TO_RUN=78
-stop() { printf '%s\n' "$@" >&2; exit $NOTHING_TO_RUN; }
+CANNOT_RUN=78
+DEPENDENCY_FILES='package.json|package-lock.json|pnpm-(lock|workspace).yaml|yarn.lock|bun.lockb?|pyproject.toml'
+DEPENDENCY_FILES=$DEPENDENCY_FILES'|setup.(py|cfg)|[^/]*requirements[^/]*.txt|requirements/[^/]*|(uv|poetry|pdm).lock'
+DEPENDENCY_FILES=$DEPENDENCY_FILES'|(Pipfile|Gemfile)(.lock)?|mix.(exs|lock)|composer.(json|lock)|go.mod|Cargo.toml'
+stop() { printf '%s\n' "$@" >&2; exit $CANNOT_RUN; }
 
-if [ "$1" = ran ]; then
-    if grep -q "\"exit_code\":$NOTHING_TO_RUN,\"output\":\"No test command"; then
-        stop 'No test command was found, or its program is not installed.' "Give one with --input test='COMMAND'."
-    fi
-    exit 0
-fi
-
-unset base repo tests
+unset base repo tests install
 verb=$1 base=$2 repo=$3 tests=${4:-} install=${5:-}
-top=/$(git ls-tree --name-only "$base" | tr '\n' /)
 
+read_commit() { base=$1; top=/$(git ls-tree --name-only "$base" | tr '\n' /); }
 has() { case $1 in */*) git cat-file -e "$base:$1" 2>/dev/null ;; *) [ "${top#*/"$1"/}" != "$top" ] ;; esac; }
 mentions() { pattern=$1; shift; git grep -qE "$pattern" "$base" -- "$@"; }
 installed() { command -v "$1" >/dev/null 2>&1; }
 tracked() { git -c core.quotePath=false ls-tree -r --name-only "$base"; }
 uses_uv() { has uv.lock && installed uv; }
+has_python() { tracked | grep -q '\.py$'; }
+is_in_place() { [ "$(pwd -P)" = "$(cd "$repo" && pwd -P)" ]; }
 
 node_manager() {
     if has pnpm-lock.yaml; then echo pnpm
@@ -34,22 +36,19 @@ node_manager() {
     fi
 }
 
-# A fresh worktree has no virtual environment, so it borrows the user's.
-borrow_python() {
-    for folder in "$PWD/.venv" "$repo/.venv" "$repo/venv"; do
-        if [ -x "$folder/bin/python" ]; then PATH=$folder/bin:$PATH; break; fi
-    done
-    installed python3 || return 0
-    # An editable install points at the user's checkout, whose code would be tested in place of this one's.
-    moved=$(python3 -I -c '
-import os, sys
-repo, prefix = (os.path.realpath(path) + "/" for path in (sys.argv[1], sys.prefix))
-for path in (os.path.realpath(path) + "/" for path in sys.path):
-    if path.startswith(repo) and not path.startswith(prefix):
-        print(os.path.join(os.getcwd(), path[len(repo):]), end=":")' "$repo")
-    if [ -d src ] && [ ! -f src/__init__.py ]; then moved=$moved$PWD/src:; fi
-    export PYTHONPATH="$moved$PWD${PYTHONPATH:+:$PYTHONPATH}"
+# For this script, and from setup for every later step. Jumar keeps them from changing the user's packages.
+share() {
+    export "$1=$2"
+    if [ -n "${JUMAR_ENV:-}" ]; then printf '%s=%s\n' "$1" "$2" >>"$JUMAR_ENV"; fi
 }
+
+use_venv() {
+    for folder; do
+        if [ -x "$folder/bin/python" ]; then share VIRTUAL_ENV "$folder"; share PATH "$folder/bin:$PATH"; return; fi
+    done
+}
+
+use_node_programs() { if has package.json; then share PATH "$PWD/node_modules/.bin:$PATH"; fi; }
 
 python_tests() {
     first=$(tracked | grep -E '(^|/)(test[^/]*|[^/]*_test)\.py$' | sed -n 1p)
@@ -93,7 +92,7 @@ find_tests() {
 
 # Each of these leaves the lock file as it is.
 find_install() {
-    if mentions '"(dependencies|devDependencies|workspaces)"' package.json && [ ! -d node_modules ]; then
+    if mentions '"(dependencies|devDependencies|workspaces)"' package.json && ! has node_modules; then
         case $(node_manager) in
             npm) if has package-lock.json; then echo 'npm ci'; else echo 'npm install --no-package-lock'; fi ;;
             yarn) if has .yarnrc.yml; then echo 'yarn install --immutable'; else echo 'yarn install --frozen-lockfile'; fi ;;
@@ -102,7 +101,7 @@ find_install() {
     fi
     if uses_uv; then echo 'uv sync --locked'; fi
     if has mix.exs; then echo 'mix deps.get'; fi
-    if has composer.lock && [ ! -d vendor ]; then echo 'composer install --no-interaction'; fi
+    if has composer.lock && ! has vendor; then echo 'composer install --no-interaction'; fi
 }
 
 check() {
@@ -116,35 +115,104 @@ check() {
     esac
 }
 
+dependencies() { git ls-tree -r "$1" | grep -E "[[:space:]/]($DEPENDENCY_FILES)\$" | git hash-object --stdin; }
+last_install() { git rev-parse --git-path jumar-installed; }
+
+install_dependencies() {
+    command=${install:-$(read_commit HEAD; find_install)}
+    echo unfinished >"$(last_install)"
+    sh -ec "$command" </dev/null && dependencies HEAD >"$(last_install)"
+}
+
 prepare() {
-    install=${install:-$(find_install)}
-    sh -ec "$install" </dev/null || stop "The dependencies could not be installed with: $install" \
+    install_dependencies || stop "The dependencies could not be installed with: $command" \
         "Give another command with --input install='COMMAND', or --input install=true to skip this."
-    if [ -x .venv/bin/python ]; then PATH=$PWD/.venv/bin:$PATH; fi
+    use_venv "$PWD/.venv"
+    use_node_programs
+}
+
+# A borrowed Python has what the base needs. If an addition cannot be had, the tests will show whether that matters.
+add_python_packages() {
+    git diff --name-only --diff-filter=M "$base" HEAD -- '*requirements*.txt' | while IFS= read -r file; do
+        pip install -q -r "$file" </dev/null
+    done
+    git diff --quiet --diff-filter=M "$base" HEAD -- pyproject.toml setup.py setup.cfg || pip install -q -e . </dev/null
+}
+
+install_again() {
+    if is_in_place || [ "$(dependencies HEAD)" = "$(cat "$(last_install)" 2>/dev/null || dependencies "$base")" ]; then
+        return
+    fi
+    echo 'The dependencies have changed, so they are installed again.'
+    install_dependencies || { echo "They could not be installed with: $command"; exit 1; }
+    if [ -z "$install" ] && ! uses_uv; then add_python_packages; fi
 }
 
 untracked() { git -c core.quotePath=false ls-files --others --exclude-standard --directory; }
 
 # What a test run builds is no part of the change. In the user's own checkout a new file may be theirs, so it stays.
 run_tests() {
-    printf '$ %s\n' "$tests"
-    if [ "$(pwd -P)" = "$(cd "$repo" && pwd -P)" ]; then exec sh -c "$tests"; fi
+    if is_in_place; then sh -c "$tests"; return; fi
     before=$(untracked)
     sh -c "$tests"
     status=$?
     untracked | while IFS= read -r path; do
         printf '%s\n' "$before" | grep -qxF -e "$path" || git clean -fdq -- ":(literal)$path"
     done
-    exit $status
+    return $status
+}
+
+# Tests that fail, do not compile or do not exist yet may be the very task. A missing tool or package is not.
+could_not_start() {
+    ends_with() { printf '%s\n' "$output" | tail -n 12 | grep -qE "$1"; }
+    ends_with '(^|[ /])(tests?|spec)/[^ :]*: (No such file|not found)' && return 1
+    case $1 in 126 | 127) return 0 ;; esac
+    ends_with '^make.*(Error 12[67]$|No rule to make target .(test|check).\.)|[Mm]issing script: ' && return 0
+    ends_with '^[^ ]*sh: .*not found$' && ends_with 'ELIFECYCLE|ERR_PNPM' && return 0
+    ends_with 'python[0-9.]*: No module named [A-Za-z_]+$|pytest.*: error: unrecognized arguments' && return 0
+    ends_with 'JAVA_HOME is not set|rustup could not choose|toolchain .* is not installed|linker .* not found' && return 0
+    for module in $(printf '%s\n' "$output" | sed -n "s/.*ModuleNotFoundError: No module named '\([A-Za-z0-9_]*\)'\$/\1/p"); do
+        tracked | grep -qE "(^|/)$module(/|\.py\$)" && continue
+        git grep -hiw "$module" "$base" -- '*requirements*.txt' pyproject.toml setup.py setup.cfg |
+            grep -qvE '^[[:space:]]*(name|packages|py.modules|#)' && return 0
+    done
+    return 1
+}
+
+# Only the end of the output is shown, so that the step keeps the first line too.
+baseline() {
+    log=$(mktemp) || exit
+    run_tests >"$log" 2>&1
+    status=$? output=$(tail -c 30000 "$log")
+    rm -f "$log"
+    printf '%s\n' "$output"
+    [ $status != 0 ] || exit 0
+    could_not_start $status || exit 1
+    stop "The tests cannot run at all. Fix the cause above, or give --input install='COMMAND' or test='COMMAND'." \
+        'If making them run is the task, add --input baseline=false.'
 }
 
 # CI keeps test runners out of watch mode. Python would take an edit of equal size and second for its cached self.
 export CI=true NO_COLOR=1 PYTHONDONTWRITEBYTECODE=1
-if has package.json; then PATH=$PWD/node_modules/.bin:$PATH; fi
-if tracked | grep -q '\.py$'; then borrow_python; fi
-tests=${tests:-$(find_tests)}
+read_commit "$base"
+if [ "$verb" = borrow ]; then
+    if has_python && ! uses_uv; then use_venv "$repo/.venv" "$repo/venv"; fi
+    exit 0
+fi
+if is_in_place; then use_venv "$repo/.venv" "$repo/venv"; use_node_programs; fi
+
+# A Python project need not be installed.
+sources=
+if has_python; then
+    if [ -d src ] && [ ! -f src/__init__.py ]; then sources=src; fi
+    export PYTHONPATH="${sources:+$PWD/src:}$PWD${PYTHONPATH:+:$PYTHONPATH}"
+fi
+shown=$tests
+if [ -z "$tests" ]; then tests=$(find_tests); shown=${sources:+PYTHONPATH=src }$tests; fi
 
 case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
-    test) check; run_tests ;;
+    baseline) check; printf '$ %s\n' "$shown"; baseline ;;
+    name) check; printf '$ %s\n' "$shown" ;;
+    test) install_again; check; printf '$ %s\n' "$shown"; run_tests ;;
 esac

@@ -1,20 +1,22 @@
 format: 1
 name: fix
 description: Make one change, pass the project's tests, and have a second agent review it.
-version: "1"
+version: "2"
 owner: Jumar
 
 inputs:
   task: string
   test?: string
   install?: string
+  baseline: boolean
   scope: string
-defaults: {scope: "**"}
+defaults: {baseline: true, scope: "**"}
 outputs:
   summary: "{{ steps.implement.summary }}"
 
 files: [project.sh]
 setup:
+  - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
      "{{ delivery.base }}", "{{ delivery.repo }}", "{{ inputs.test }}", "{{ inputs.install }}"]
 # What installs and test runs leave behind. A file that git tracks stays under custody.
@@ -39,6 +41,19 @@ roles:
     tools: [read, shell]
 
 steps:
+  baseline:
+    run: sh "$JUMAR_PACKAGE/project.sh" "$verb" "$base" "$repo" "$tests"
+    env:
+      verb: "{{ 'baseline' if inputs.baseline else 'name' }}"
+      base: "{{ delivery.base }}"
+      repo: "{{ delivery.repo }}"
+      tests: "{{ inputs.test }}"
+    timeout: 30m
+    recovery: restart
+    next: {result.exit_code == 78: {true: cannot_test, false: implement}}
+
+  cannot_test: {end: failure, reason: "{{ steps.baseline.output[-3000:] }}"}
+
   implement:
     role: engineer
     prompt: {file: prompts/implement.md}
@@ -48,12 +63,14 @@ steps:
     next: test
 
   test:
-    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests"
-    env: {base: "{{ delivery.base }}", repo: "{{ delivery.repo }}", tests: "{{ inputs.test }}"}
+    run: sh "$JUMAR_PACKAGE/project.sh" test "$base" "$repo" "$tests" "$install"
+    env:
+      base: "{{ delivery.base }}"
+      repo: "{{ delivery.repo }}"
+      tests: "{{ inputs.test }}"
+      install: "{{ inputs.install }}"
     timeout: 30m
     recovery: restart
-    # With --in-place there is no setup. This keeps "no test command" from passing for a failed test.
-    gates: [sh "$JUMAR_PACKAGE/project.sh" ran]
     next: {passed: {true: review, false: implement}}
 
   review:

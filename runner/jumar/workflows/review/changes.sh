@@ -5,6 +5,7 @@ set -u
 head=$1 against=${2:-}
 # A step keeps only the last 64 KiB of its output.
 LONGEST_DIFF=40000
+LONGEST_LIST=55000
 
 stop() { printf '%s\n' "$@" >&2; exit 1; }
 commit_of() { git rev-parse --quiet --verify --end-of-options "$1^{commit}" 2>/dev/null; }
@@ -27,7 +28,12 @@ fi
 printf 'The change is: git diff %s %s\n\nIts commits:\n' "$fork" "$head"
 git log --no-color --no-show-signature --max-count=50 --format='%h %<(120,trunc)%s' "$fork..$head" -- | sed 's/ *$//'
 printf '\nIts files:\n'
-changes --stat=120 --stat-count=100
+if [ "$(changes --name-only | wc -l)" -gt 100 ]; then
+    changes --name-status | head -c $LONGEST_LIST
+    printf '\nThe diff is too long to show here. This lists all its files: git diff --name-status %s %s\n' "$fork" "$head"
+    exit 0
+fi
+changes --stat=120
 echo
 if [ "$(changes | wc -c)" -le $LONGEST_DIFF ]; then
     changes

@@ -14,4 +14,4 @@ answers:
   escalate: [{decision: accept}]
 expect:
   status: success
-  path: [clarify, design, approve, build, review, repair, review, repair, review, escalate]
+  path: [baseline, clarify, design, approve, build, review, repair, review, repair, review, escalate]

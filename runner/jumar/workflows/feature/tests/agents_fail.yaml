@@ -10,4 +10,4 @@ replies:
 answers:
   approve: [{decision: approve}]
   stuck: [{decision: implement}, {decision: implement}, {decision: write_tests}]
-expect: {status: incomplete, path: [clarify, design, approve]}
+expect: {status: incomplete, path: [baseline, clarify, design, approve]}

@@ -18,5 +18,5 @@ answers:
   approve: [{decision: approve}]
 expect:
   status: success
-  path: [clarify, design, approve, build, review]
+  path: [baseline, clarify, design, approve, build, review]
   results: {build: {items: [{summary: Greet}]}}

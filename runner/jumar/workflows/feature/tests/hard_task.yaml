@@ -27,4 +27,4 @@ replies:
 answers:
   approve: [{decision: approve}]
   stuck: [{decision: write_tests}, {decision: implement, notes: Mind the capital H.}]
-expect: {status: success, path: [clarify, design, approve, build, review]}
+expect: {status: success, path: [baseline, clarify, design, approve, build, review]}

@@ -13,4 +13,4 @@ answers:
     - *again
 expect:
   status: incomplete
-  path: [clarify, design, approve, clarify, design, approve, design, approve, design, approve, design, approve]
+  path: [baseline, clarify, design, approve, clarify, design, approve, design, approve, design, approve, design, approve]

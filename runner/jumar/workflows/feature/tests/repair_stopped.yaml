@@ -14,4 +14,4 @@ answers:
   approve: [{decision: approve}]
   stuck: [{decision: stop}]
   escalate: [{decision: stop}]
-expect: {status: incomplete, path: [clarify, design, approve, build, review, escalate]}
+expect: {status: incomplete, path: [baseline, clarify, design, approve, build, review, escalate]}

@@ -15,4 +15,4 @@ answers:
   escalate: [{decision: repair}, {decision: repair}, {decision: repair}]
 expect:
   status: incomplete
-  path: [clarify, design, approve, build, review, escalate, escalate, escalate]
+  path: [baseline, clarify, design, approve, build, review, escalate, escalate, escalate]

@@ -6,4 +6,4 @@ replies:
     result: {summary: Add greeting.txt, tasks: [{title: Greet, detail: Say hello.}]}
 answers:
   approve: [{decision: stop}]
-expect: {status: cancelled, path: [clarify, design, approve]}
+expect: {status: cancelled, path: [baseline, clarify, design, approve]}

@@ -6,4 +6,4 @@ files:
 replies:
   implement: {write: {answer.txt: "42\n"}, result: {summary: Correct the answer}}
   review: {result: {verdict: approve, notes: It is 42.}}
-expect: {status: success, path: [implement, test, review]}
+expect: {status: success, path: [baseline, implement, test, review]}

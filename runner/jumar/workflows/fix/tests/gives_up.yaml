@@ -3,4 +3,4 @@ replies:
   implement: {result: {summary: Try again}}
 expect:
   status: incomplete
-  path: [implement, test, implement, test, implement, test, implement, test, implement, test]
+  path: [baseline, implement, test, implement, test, implement, test, implement, test, implement, test]

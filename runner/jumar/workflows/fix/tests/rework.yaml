@@ -10,4 +10,4 @@ replies:
     - {result: {verdict: approve, notes: It is 42.}}
 expect:
   status: success
-  path: [implement, test, implement, test, review, implement, test, review]
+  path: [baseline, implement, test, implement, test, review, implement, test, review]
