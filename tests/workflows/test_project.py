@@ -37,6 +37,7 @@ def this_python(monkeypatch):
         ({"package.json": NODE, "pnpm-lock.yaml": ""}, ["pnpm install --frozen-lockfile", "pnpm run test"]),
         ({"package.json": NODE, "yarn.lock": "", ".yarnrc.yml": ""}, ["yarn install --immutable", "yarn run test"]),
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "pom.xml": ""}, ["mvn -B -q test"]),
+        ({"pnpm-workspace.yaml": "", "a/package.json": NODE}, ["pnpm install --no-lockfile", "pnpm -r run test"]),
         ({"Cargo.toml": "", "Cargo.lock": ""}, ["cargo test --workspace --locked"]),
         ({"App.sln": ""}, ["dotnet test"]),
         ({"uv.lock": "", "test_a.py": ""}, ["uv sync --locked", "uv run --locked python -m pytest"]),

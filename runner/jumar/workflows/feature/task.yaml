@@ -15,7 +15,7 @@ outputs:
   summary: "{{ steps.implement.summary }}"
 
 files:
-  - {file: ../fix/project.sh, sha256: d565000a462404e3d5ed315c3001cb58f9a97e94cca113c20aa7750b5e2fade4}
+  - {file: ../fix/project.sh, sha256: ca3150a80acec9faec5f049d8415c9185c49a3a7946c25b9569707c047173697}
 
 roles:
   tester:

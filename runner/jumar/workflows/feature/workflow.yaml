@@ -20,7 +20,7 @@ artifacts:
   design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
 
 files:
-  - {file: ../fix/project.sh, sha256: d565000a462404e3d5ed315c3001cb58f9a97e94cca113c20aa7750b5e2fade4}
+  - {file: ../fix/project.sh, sha256: ca3150a80acec9faec5f049d8415c9185c49a3a7946c25b9569707c047173697}
 setup:
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,

@@ -29,7 +29,7 @@ has_python() { tracked | grep -q '\.py$'; }
 is_in_place() { [ "$(pwd -P)" = "$(cd "$repo" && pwd -P)" ]; }
 
 node_manager() {
-    if has pnpm-lock.yaml; then echo pnpm
+    if has pnpm-lock.yaml || has pnpm-workspace.yaml; then echo pnpm
     elif has yarn.lock; then echo yarn
     elif has bun.lock || has bun.lockb; then echo bun
     else echo npm
@@ -71,6 +71,7 @@ find_tests() {
     elif mentions '^test[[:space:]]*:([^=]|$)' justfile Justfile; then echo 'just test'
     elif mentions '"test"[[:space:]]*:' package.json && ! mentions 'no test specified' package.json; then
         echo "$(node_manager) run test"
+    elif has pnpm-workspace.yaml && mentions '"test"[[:space:]]*:' '*/package.json'; then echo 'pnpm -r run test'
     elif has Cargo.toml && has Cargo.lock; then echo 'cargo test --workspace --locked'
     elif has Cargo.toml; then echo 'cargo test --workspace'
     elif has go.mod; then echo 'go test ./...'
@@ -92,9 +93,11 @@ find_tests() {
 
 # Each of these leaves the lock file as it is.
 find_install() {
-    if mentions '"(dependencies|devDependencies|workspaces)"' package.json && ! has node_modules; then
+    if ! has node_modules &&
+        { has pnpm-workspace.yaml || mentions '"(dependencies|devDependencies|workspaces)"' package.json; }; then
         case $(node_manager) in
             npm) if has package-lock.json; then echo 'npm ci'; else echo 'npm install --no-package-lock'; fi ;;
+            pnpm) if has pnpm-lock.yaml; then echo 'pnpm install --frozen-lockfile'; else echo 'pnpm install --no-lockfile'; fi ;;
             yarn) if has .yarnrc.yml; then echo 'yarn install --immutable'; else echo 'yarn install --frozen-lockfile'; fi ;;
             *) echo "$(node_manager) install --frozen-lockfile" ;;
         esac
@@ -208,7 +211,10 @@ if has_python; then
     export PYTHONPATH="${sources:+$PWD/src:}$PWD${PYTHONPATH:+:$PYTHONPATH}"
 fi
 shown=$tests
-if [ -z "$tests" ]; then tests=$(find_tests); shown=${sources:+PYTHONPATH=src }$tests; fi
+if [ -z "$tests" ]; then
+    tests=$(find_tests)
+    case $tests in py*) shown=${sources:+PYTHONPATH=src }$tests ;; *) shown=$tests ;; esac
+fi
 
 case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
