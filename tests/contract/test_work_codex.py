@@ -185,3 +185,13 @@ def test_the_commands_in_the_docs(ask, server, repo, capfd, monkeypatch):
     assert server.requests[1].latest == "What about Firefox?"
     assert "resumed once; can go on" in terminal("work", "show", "login")
     assert "PROMPT" in terminal("work", "resume", "login.4", "--json", code=2)["error"]["message"]
+
+
+async def test_a_thread_gets_the_variables_that_a_step_would(ask, server, home, monkeypatch):
+    (home / "jumar.toml").write_text(CODEX.table(server.url, env={"SET": "one"}, pass_env=["CODEX_PASSED"]))
+    monkeypatch.setenv("CODEX_PASSED", "two")
+    server.add(CODEX.shell("echo $SET-$CODEX_PASSED"), "Done.")
+    async with jumar.open() as system:
+        await system.work.create("Make login work", id="login")
+        await system.work.start("login", "codex", ask)
+    assert "one-two" in server.requests[1].latest

@@ -85,7 +85,7 @@ def test_a_renewed_token_is_hidden_as_well_as_the_old_one(tmp_path):
     assert hiding.redact("renewed-0123") == "[credential]"
 
 
-# Copilot's own service cannot be had on loopback, so this stands in for the program and writes down what it is given.
+# Stands in for Copilot, and writes down what it is given.
 RECORDER = r"""
 import json, os, pathlib, sys
 def read(): return json.loads(sys.stdin.buffer.read(int(sys.stdin.buffer.readline().split()[1]) + 2))
@@ -108,7 +108,9 @@ async def test_copilot_gets_a_token_by_its_pipe_or_only_the_login_of_its_config(
         seen = json.loads(record.read_text())
         assert json.loads(seen["config"]) == login and "--no-auto-login" not in seen["argv"]
         monkeypatch.setenv("COPILOT_GITHUB_TOKEN", TOKEN)
+        monkeypatch.setenv("COPILOT_GH_HOST", "company.invalid")
         await rig.start(rig.dispatch(bind("copilot", command=command), "/2"))
         seen = json.loads(record.read_text())
     assert seen["session"]["gitHubToken"] == TOKEN and not seen["config"] and "--no-auto-login" in seen["argv"]
+    assert seen["env"]["COPILOT_GH_HOST"] == "company.invalid"
     assert TOKEN not in seen["env"].values() and not rig.files_holding(TOKEN)

@@ -18,7 +18,7 @@ from jumar_actors.invocation.providers.base import Launch, Session
 from jumar_actors.invocation.providers.codex import Codex
 from jumar_actors.invocation.providers.errors import AgentError, Unavailable
 from jumar_actors.invocation.providers.link import Wire
-from jumar_actors.invocation.providers.registry import open_realm
+from jumar_actors.invocation.providers.registry import open_realm, realm_of
 from jumar_actors.kernel import processes
 from jumar_actors.kernel.files import remove_tree
 from jumar_actors.kernel.store import open_store, statements
@@ -172,6 +172,7 @@ class CodexThreads(Provider):
         provider, settings = self._site.agents.chosen(KEY)
         program, scratch = provider.locate(settings), home if self._is_ours(home) else self._site.folder / "user"
         scratch.mkdir(parents=True, exist_ok=True)
+        passed = realm_of(provider, settings, program).variables()
         tables = statements(processes.MIGRATIONS)
         async with open_store(self._site.folder / "children.db", self._site.guest, *tables) as store:
             children = processes.Processes(store, 1)
@@ -179,7 +180,7 @@ class CodexThreads(Provider):
             def spawn(
                 argv: Sequence[str], folder: Path, added: Mapping[str, str]
             ) -> AbstractAsyncContextManager[processes.Child]:
-                variables = {**clean_environment(self._site.environment, scratch), **added}
+                variables = {**clean_environment(self._site.environment, scratch), **passed, **added}
                 return children.spawn(owner, KEY, argv, folder, variables)
 
             await children.reap(owner)

@@ -207,7 +207,7 @@ class AcpSession:
         self._heard()
 
     def _heard(self) -> None:
-        self._silence.broken(for_good=self._calls.any_running)
+        self._silence.heard(runs_tool=self._calls.any_running)
 
     async def _log(self, call: Call) -> None:
         if not call.is_logged and not self._calls.is_own(call):

@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,19 +14,33 @@ from jumar_actors.invocation.providers.base import (
     Endpoint,
     Launch,
     Listener,
-    Login,
     Provider,
     Session,
     Settings,
+    locked,
     version_in,
 )
 from jumar_actors.invocation.providers.codex_errors import LOG_FILTER, RetryLog
+from jumar_actors.invocation.providers.codex_login import (
+    LOGIN,
+    OWN_MARGIN,
+    STORE,
+    Status,
+    ask_status,
+    configured_gateway,
+    is_due,
+    keyring_mode,
+    lend,
+    token_in,
+)
 from jumar_actors.invocation.providers.codex_session import CodexSession, list_models
+from jumar_actors.invocation.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.invocation.providers.link import Wire
 from jumar_actors.invocation.providers.silence import Silence
 from jumar_actors.kernel.extras import install_command
 
 _KEY = "OPENAI_API_KEY"
+_BASE_URL = "OPENAI_BASE_URL"
 _OFF = (
     # They call home.
     *("analytics.enabled", "feedback.enabled", "check_for_update_on_startup", "features.api_key_model_discovery"),
@@ -50,9 +64,14 @@ class Server(NamedTuple):
 class Codex(Provider):
     program = "codex"
     install = install_command("openai-codex-cli-bin==0.167.0")
-    login = Login("codex login", "CODEX_HOME", "~/.codex", "auth.json")
-    endpoint = Endpoint("OPENAI_BASE_URL", "api.openai.com")
+    oldest = "0.160.0"
+    login = LOGIN
+    endpoint = Endpoint(_BASE_URL, "api.openai.com")
     takes_instructions = "at_creation"
+
+    def user_variables(self) -> Mapping[str, str]:
+        url = configured_gateway(_KEY)
+        return {**os.environ, _BASE_URL: url} if url else os.environ
 
     def passes(self, settings: Settings) -> tuple[str, ...]:
         return ("CODEX_CA_CERTIFICATE",)
@@ -71,15 +90,44 @@ class Codex(Provider):
         except (ImportError, OSError):
             return None
 
+    def find_login(self) -> str | None:
+        return "the system's keyring" if keyring_mode() else super().find_login()
+
+    async def logged_in(self, launch: Launch) -> bool:
+        try:
+            async with self._logged_in(launch) as (server, _):
+                return bool((await ask_status(server.peer)).auth_token)
+        except NeedsPerson:
+            return False
+
+    async def default_model(self, launch: Launch) -> str | None:
+        async with self._logged_in(launch) as (server, _):
+            return next((each.model for each in await list_models(server.peer) if each.is_default), None)
+
     @asynccontextmanager
-    async def serve(self, launch: Launch) -> AsyncIterator[Server]:
-        """An isolated app-server that is ready for requests."""
-        for file in launch.logins:
-            launch.expose(file, file.name)
-        options = (part for name, value in _config(launch).items() for part in ("-c", f"{name}={_toml(value)}"))
-        variables = self.variables(launch.home, launch.cache) | ({_KEY: launch.key} if launch.key else {})
-        variables["RUST_LOG"] = LOG_FILTER
-        async with launch.spawn((*launch.program, "app-server", *options), launch.home, variables) as child:
+    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        async with self._logged_in(launch) as ((peer, user_agent, log), lent):
+            listener.identified(program_version=version_in(user_agent))
+            session = CodexSession(peer, log, launch, listener, await list_models(peer))
+            try:
+                yield session
+            except NeedsPerson as error:
+                if lent and is_due(lent, OWN_MARGIN):  # The next start renews it, or finds that it cannot.
+                    raise Unavailable(f"The token of Codex's login has run out. {error}", "outage") from None
+                raise
+            finally:
+                await session.part()
+
+    @asynccontextmanager
+    async def serve(
+        self, launch: Launch, config: dict[str, Any] | None = None, variables: dict[str, str] | None = None
+    ) -> AsyncIterator[Server]:
+        """An isolated app-server that is ready for requests. It gets no login but what its home holds."""
+        settings = _config(launch) | (config or {})
+        options = (part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}"))
+        added = {**self.variables(launch.home, launch.cache), "RUST_LOG": LOG_FILTER, **(variables or {})}
+        added |= {_KEY: launch.key} if launch.key else {}
+        async with launch.spawn((*launch.program, "app-server", *options), launch.home, added) as child:
             child.stderr = log = RetryLog(child.stderr)
             async with log, rpc.connect(child) as peer:
                 client = {"clientInfo": {"name": "jumar", "version": "1"}, "capabilities": {"experimentalApi": True}}
@@ -88,14 +136,42 @@ class Codex(Provider):
                 yield Server(peer, greeting.user_agent, log)
 
     @asynccontextmanager
-    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        async with self.serve(launch) as (peer, user_agent, log):
-            listener.identified(program_version=version_in(user_agent))
-            session = CodexSession(peer, log, launch, listener, await list_models(peer))
-            try:
-                yield session
-            finally:
-                await session.part()
+    async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[Server, str | None]]:
+        """A server with the user's login, if that is to be used, and the token if it is only lent to it.
+
+        A refresh token is good for one use, so one process at a time may renew the login.
+        """
+        file = next(iter(launch.logins), None)
+        async with AsyncExitStack() as stack:
+            if file and (mode := keyring_mode()):
+                status = await self._from_keyring(launch, file.parent, mode)
+                try:
+                    lend(launch.home / file.name, status)
+                    server = await stack.enter_async_context(self.serve(launch))
+                    await ask_status(server.peer)
+                finally:
+                    # Codex has read it by now, and the agent must not.
+                    (launch.home / file.name).unlink(missing_ok=True)
+                yield server, status.auth_token
+                return
+            if file:
+                launch.expose(file, file.name)
+                if is_due(token_in(file)):
+                    async with locked(file.parent), self.serve(launch) as renewer:
+                        await ask_status(renewer.peer, renew=True)
+            yield await stack.enter_async_context(self.serve(launch)), None
+
+    async def _from_keyring(self, launch: Launch, folder: Path, mode: str) -> Status:
+        """The entry is named after the user's CODEX_HOME, so a server that starts no thread asks for it there."""
+        config = {STORE: mode, "sqlite_home": str(launch.home / "keyring"), "log_dir": str(launch.home / "keyring")}
+        variables = {"CODEX_HOME": str(folder), "HOME": str(Path.home())}  # macOS finds its keychains by HOME.
+        async with locked(folder), self.serve(launch, config, variables) as owner:
+            status = await ask_status(owner.peer, renew=True)
+        if not status.auth_token:
+            raise NeedsPerson(
+                f"Codex finds no valid login in the system's keyring. Unlock that, or run: {LOGIN.command}"
+            )
+        return status
 
 
 def _config(launch: Launch) -> dict[str, Any]:
@@ -110,7 +186,7 @@ def _config(launch: Launch) -> dict[str, Any]:
         **dict.fromkeys(_OFF, False),
         "model_provider": "jumar",
         "model_providers.jumar": model_server,
-        "cli_auth_credentials_store": "file",
+        STORE: "file",
         "shell_environment_policy.exclude": [_KEY, "RUST_LOG"],
         "project_doc_max_bytes": 0,
         # Else it trusts a folder that it may write to, and runs the MCP servers that the repository names.

@@ -27,7 +27,7 @@ _STATUSES = {
     "serverOverloaded": 503,
     "policyCapacityUnavailable": 503,
 }
-_BROKEN = re.compile("stream disconnected|connection failed|error sending request|timed out|high demand", re.I)
+_BROKEN = re.compile("stream disconnected|connection failed|error sending request|timed out|routing discovery", re.I)
 _RETRY = re.compile(rb"retrying [\w ]+ \(\d+/\d+ in ([\d.]+)(\S*)s\)")
 _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+):(\d\d) ([AP])M", re.I)
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

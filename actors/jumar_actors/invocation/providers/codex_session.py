@@ -9,6 +9,7 @@ import msgspec
 from jumar_actors.invocation.providers import codex_tools, rpc
 from jumar_actors.invocation.providers.base import TOOL_SERVER, Launch, Listener
 from jumar_actors.invocation.providers.codex_errors import Failure, Limits, RetryLog, sort
+from jumar_actors.invocation.providers.efforts import COMMON_LEVELS, nearest_level
 from jumar_actors.invocation.providers.errors import AgentError, NeedsPerson, Unavailable
 from jumar_actors.invocation.providers.link import Wire, parting
 from jumar_actors.invocation.providers.silence import Silence
@@ -16,13 +17,6 @@ from jumar_actors.kernel.tasks import in_thread
 
 _TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearch": "query", "imageView": "path"}
 _LOST = re.compile("no rollout found|invalid (thread|session) id|failed to read session metadata")
-# Its level `ultra` is left out, since that hands work to further agents.
-_EFFORTS = {
-    "low": ("low", "medium", "high"),
-    "medium": ("medium", "high", "low"),
-    "high": ("high", "medium", "low"),
-    "max": ("max", "xhigh", "high", "medium", "low"),
-}
 
 
 class _Effort(Wire):
@@ -83,6 +77,7 @@ class CodexSession:
         self._known = max(alike, key=lambda each: len(each.model), default=None)
         self._silence = Silence(launch.settings)
         self._limits = Limits()
+        self._retried: Failure | None = None
         self._thread = ""
         self._turn: _Turn | None = None
         self._total = _Tokens(0, 0)
@@ -99,7 +94,7 @@ class CodexSession:
 
     async def resume(self, session: str) -> bool:
         home, own = self._launch.home, self._launch.own_tools
-        is_plain = own and await in_thread(codex_tools.renew, home, session, own)
+        is_plain = bool(own) and await in_thread(codex_tools.renew, home, session, own)
         # Of a thread with plain tools, Codex tells what it has spent only along with its turns.
         more = {} if is_plain else {"excludeTurns": True, **self._tool_server()}
         try:
@@ -118,7 +113,9 @@ class CodexSession:
             await self._peer.request("turn/start", message)
             turn = await self._ending()
         if turn.error:
-            raise sort(turn.error, self._limits)
+            # When it stops sending a request again, it no longer says what kind of failure that was.
+            is_same = self._retried and self._retried.additional_details == turn.error.message
+            raise sort(self._retried if self._retried and is_same else turn.error, self._limits)
         if turn.status != "completed":
             raise AgentError(f"The agent's turn was cut short ({turn.status}).", retryable=True)
 
@@ -140,9 +137,8 @@ class CodexSession:
         if not (effort := self._launch.effort):
             return None
         if not self._known:
-            return "high" if effort == "max" else effort
-        levels = {each.reasoning_effort for each in self._known.supported_reasoning_efforts}
-        return next((level for level in _EFFORTS[effort] if level in levels), None)
+            return nearest_level(effort, COMMON_LEVELS)
+        return nearest_level(effort, [each.reasoning_effort for each in self._known.supported_reasoning_efforts])
 
     def _tool_server(self) -> dict[str, Any]:
         if not self._launch.own_tools:
@@ -181,7 +177,7 @@ class CodexSession:
         self._listener.identified(model=opened.model)
 
     async def _handle(self, method: str, params: Any) -> dict[str, Any] | None:
-        self._silence.broken()
+        self._silence.heard()
         match method, params:
             case "turn/started" | "turn/completed", {"turn": turn}:
                 self._turn = msgspec.convert(turn, _Turn)
@@ -204,7 +200,7 @@ class CodexSession:
             case "model/rerouted", {"toModel": str(model)}:
                 self._rerouted(model)
             case "error", {"willRetry": True, "error": error}:
-                failure = msgspec.convert(error, Failure)
+                self._retried = failure = msgspec.convert(error, Failure)
                 await self._listener.stumbled(sort(failure, self._limits, await self._log.retry_after()))
         return None
 

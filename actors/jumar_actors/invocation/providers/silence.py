@@ -1,5 +1,6 @@
 """Ends the wait for a model that has gone silent, where its program would wait for ever."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -26,7 +27,7 @@ class Silence:
         if self._scope.cancelled_caught:
             raise model_error(f"nothing came for {durations.show(self.patience)}", None)
 
-    def broken(self, *, for_good: bool = False) -> None:
-        """`for_good`: until the next call, since the agent waits for a tool and not for its model."""
+    def heard(self, *, runs_tool: bool = False) -> None:
+        """A tool may be silent for as long as it likes."""
         if self._scope:
-            self._scope.deadline = float("inf") if for_good else anyio.current_time() + self.patience
+            self._scope.deadline = math.inf if runs_tool else anyio.current_time() + self.patience
