@@ -150,6 +150,23 @@ async def test_search_paths_and_linked_programs_lead_to_the_workspace(lab, repo,
     assert output == "ANSWER = 42\nANSWER = 42\n42\n"
 
 
+async def test_a_program_that_pipx_installed_from_the_checkout_is_the_workspaces(lab, repo, monkeypatch):
+    by_path_file(make_venv(folder := lab.folder / "pipx/app"), repo)
+    write(folder, {"bin/app": f"#!{folder}/bin/python\nimport app; app.main()\n"}).joinpath("bin/app").chmod(0o755)
+    (links := Path.home() / ".local/bin").mkdir(parents=True)
+    (links / "app").symlink_to(folder / "bin/app")
+    monkeypatch.setenv("PATH", f"{links}:{os.environ['PATH']}")
+    assert await printed(lab, "app") == "42\n"
+
+
+async def test_an_active_environment_takes_no_package_even_if_it_lacks_the_project(lab, repo, monkeypatch):
+    git(repo, "rm", "pyproject.toml")
+    git(repo, "commit", "-m", "Be no Python project")
+    make_venv(folder := lab.folder / "venv")
+    activate(monkeypatch, folder)
+    assert (await printed(lab, "python -c 'import sys; print(sys.prefix)'")).startswith(str(lab.home))
+
+
 async def test_a_tool_that_only_the_checkout_has_is_still_found(lab, repo, monkeypatch):
     write(repo, {".direnv/bin/tool": "#!/bin/sh\necho found\n"}).joinpath(".direnv/bin/tool").chmod(0o755)
     monkeypatch.setenv("PATH", f"{repo}/.direnv/bin:{os.environ['PATH']}")

@@ -81,7 +81,7 @@ async def test_env_and_what_setup_exports_reach_commands_gates_and_inner_workflo
         inputs: {who: string}
         env: {WHO: "{{ inputs.who }}", A: env, B: env, C: env, D: env}
         setup:
-          - printf 'B=setup\r\n\n# a comment\nC=setup\nD=setup\nODD= a=b "$(c)" \n' >> "$JUMAR_ENV"
+          - printf 'B=setup\r\n\n# a comment\rC=setup\nD=setup\nODD= a=b "$(c)" \n' >> "$JUMAR_ENV"
           - echo "LATER=$WHO and $B" >> "$JUMAR_ENV"
         steps:
           ask: {wait: Go on?, next: inner}

@@ -48,7 +48,7 @@ def read_exported(file: Path) -> dict[str, str]:
             data = opened.read(MAX_EXPORTED + 1)
         if len(data) > MAX_EXPORTED:
             raise _unreadable("it is over 1 MiB")
-        lines = re.split(r"\r?\n", data.decode("utf-8-sig"))
+        lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig"))
     except FileNotFoundError:
         return {}
     except (UnicodeDecodeError, IsADirectoryError):
