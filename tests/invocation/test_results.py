@@ -37,3 +37,26 @@ def test_a_wrapped_type_accepts_what_the_bare_one_does():
 def test_a_result_that_could_not_be_stored_is_invalid(text):
     with pytest.raises(results.Invalid):
         results.checked("{}", results.lone_object(text), Environment([]))
+
+
+@pytest.mark.parametrize(
+    ("more", "value"),
+    [
+        ({"properties": {"next steps": {}}}, {"next steps": 1}),
+        ({"properties": {"größe": {}}}, {"größe": 1}),
+        ({"properties": {"x" * 65: {}}}, {}),
+        ({"oneOf": [{"required": ["result"]}, {"required": ["b"]}]}, {"result": 1}),
+    ],
+)
+def test_an_object_that_a_program_would_refuse_is_wrapped_and_is_taken_either_way(more, value):
+    schema = json.dumps({"type": "object", **more})
+    assert results.tool_schema(schema)["properties"] == {"result": json.loads(schema)}
+    assert results.from_arguments(schema, {"result": value}) == results.from_arguments(schema, value) == value
+
+
+def test_limits_are_also_told_in_words_wherever_they_are_defined():
+    fields = {"id": {"$ref": "#/$defs/id"}, "n": {"description": "Files.", "maximum": 3}, "free": {"type": "string"}}
+    schema = {"type": "object", "properties": fields, "$defs": {"id": {"pattern": "^T"}}}
+    told = results.tool_schema(json.dumps(schema))["properties"]
+    assert '"pattern":"^T"' in told["id"]["description"] and told["free"] == fields["free"]
+    assert told["n"] == {"description": 'Files. It must fit this JSON Schema: {"maximum":3}', "maximum": 3}

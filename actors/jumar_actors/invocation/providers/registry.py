@@ -85,10 +85,10 @@ class Providers:
         entry = _entry(key)
         provider = _adapter(entry)
         settings = provider.settle(self._settings.get(key) or provider.settings_type())
-        gateway = _shell_gateway(provider, settings)
-        if gateway and not settings.base_url and (endpoint := provider.endpoint_for(settings)):
+        (variable, gateway), endpoint = _shell_gateway(provider, settings), provider.endpoint_for(settings)
+        if gateway and not settings.base_url and endpoint and endpoint.variable == variable:
             if not is_plain_url(gateway):
-                raise Refused("invalid_config", f"{endpoint.variable} {URL_FORM} Fix it, or unset it.")
+                raise Refused("invalid_config", f"{variable} {URL_FORM} Fix it, or unset it.")
             settings = replace(settings, base_url=gateway, admitted=Admitted(endpoint_from_shell=True))
         settings = _with_credential(provider, settings, entry.credentials)
         if _gateway(provider, settings) == gateway.rstrip("/"):
@@ -188,12 +188,13 @@ def _is_local(settings: Settings) -> bool:
 def _other_endpoint(provider: Provider, settings: Settings) -> Lack | None:
     """A shell's key is for that shell's endpoint, so it must not go to another one."""
     endpoint, frozen = provider.endpoint_for(settings), _gateway(provider, settings)
-    if not endpoint or frozen == _shell_gateway(provider, settings).rstrip("/"):
+    variable, gateway = _shell_gateway(provider, settings)
+    if not endpoint or frozen == gateway.rstrip("/"):
         return None
     if _key_mark(provider, settings) in (None, settings.admitted.key_mark):
         return None
-    why = f"is to reach {frozen or endpoint.vendor_host}, but by {endpoint.variable} your key is for another server"
-    mend = f"export {endpoint.variable}={shlex.quote(frozen)}" if frozen else f"unset {endpoint.variable}"
+    why = f"is to reach {frozen or endpoint.vendor_host}, but by {variable} your key is for another server"
+    mend = f"export {endpoint.variable}={shlex.quote(frozen)}" if frozen else f"unset {variable}"
     return Lack(why, f"{mend}  # and export the key for {frozen or endpoint.vendor_host}")
 
 
@@ -201,9 +202,16 @@ def _gateway(provider: Provider, settings: Settings) -> str:
     return "" if provider.is_vendors(url := settings.base_url or "") else url.rstrip("/")
 
 
-def _shell_gateway(provider: Provider, settings: Settings) -> str:
-    url = _value(provider, endpoint.variable) if (endpoint := provider.endpoint_for(settings)) else ""
-    return "" if provider.is_vendors(url) else url
+def _shell_gateway(provider: Provider, settings: Settings) -> tuple[str, str]:
+    """The variable that names it, and its URL. That is empty if the shell has no gateway."""
+    if not (endpoint := provider.endpoint_for(settings)):
+        return "", ""
+    if endpoint == provider.endpoint and not _value(provider, endpoint.variable):
+        # The shell may be set up for a gateway in front of a cloud.
+        other = provider.endpoint_for(provider.settle(provider.settings_type()))
+        endpoint = other if other and _value(provider, other.variable) else endpoint
+    url = _value(provider, endpoint.variable)
+    return endpoint.variable, "" if provider.is_vendors(url) else url
 
 
 def _key_mark(provider: Provider, settings: Settings) -> str | None:
