@@ -9,8 +9,7 @@ import pytest
 from tests.contract.agents import CLAUDE
 from tests.contract.stage import SUBMIT, on, one_step
 from tests.contract.test_pauses import until_paused
-from tests.support import model_wires
-from tests.support.model_server import Error, Stall
+from tests.support.model_server import TOKENS_PER_REPLY, Error, Stall
 
 pytestmark = [pytest.mark.anyio, on(CLAUDE)]
 LOW_CREDIT = "Your credit balance is too low to access the Anthropic API. Please go to Plans & Billing."
@@ -89,15 +88,9 @@ async def test_protected_files_can_be_written_but_nothing_outside_the_worktree(s
     assert not outside.exists() and "not allowed" in server.requests[5].latest
 
 
-async def test_the_tokens_of_compaction_are_counted(stage, agent, server, monkeypatch):
-    sizes = [10, 10, 190_000, 1000, 10, 10]
-
-    def reply(request):
-        monkeypatch.setattr(model_wires, "INPUT_TOKENS", sizes[len(server.requests) - 1])
-        return script.pop(0)
-
-    script = [*(agent.shell(f"echo {n}") for n in range(3)), "<summary>It went well.</summary>", *SUBMIT]
-    server.add(*[reply] * len(script))
+async def test_the_tokens_of_compaction_are_counted(stage, agent, server):
+    too_long = Error(400, "prompt is too long: 200001 tokens > 200000 maximum", code="invalid_request_error")
+    server.add(*(agent.shell(f"echo {n}") for n in range(3)), too_long, "<summary>It went well.</summary>", *SUBMIT)
     report = await stage.given(one_step()).run()
-    assert report.status == "success" and "It went well." in server.requests[4].conversation, report
-    assert report.usage["tokens"] == sum(sizes) + len(sizes) * model_wires.OUTPUT_TOKENS
+    assert report.status == "success" and "It went well." in server.requests[5].conversation, report
+    assert (report.usage["tokens"], len(stage.sent())) == (6 * TOKENS_PER_REPLY, 1)

@@ -88,10 +88,17 @@ async def test_default_is_the_model_that_doctor_names_and_effort_arrives(stage, 
 
 async def test_env_and_pass_env_reach_the_agents_shell(stage, agent, server, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", "/passed")
-    stage.configure(env={"COLOUR": "set"}, pass_env=["XDG_DATA_HOME"])
-    server.add(agent.shell('echo "$COLOUR $XDG_DATA_HOME"'), *SUBMIT)
-    assert (await stage.given(one_step()).run()).status == "success"
-    assert "set /passed" in server.requests[1].latest
+    monkeypatch.setenv("NPM_TOKEN", TOKEN)
+    stage.configure(env={"COLOUR": "set"}, pass_env=["XDG_DATA_HOME", "NPM_TOKEN"])
+    server.add(agent.shell('echo "$COLOUR $XDG_DATA_HOME $NPM_TOKEN"'), Call("submit_result", summary=TOKEN), "Done.")
+    assert (await stage.given(one_step()).run()).results == {"work": {"summary": "[credential]"}}
+    assert f"set /passed {TOKEN}" in server.requests[1].latest
+
+
+async def test_a_model_that_has_no_effort_is_sent_none(stage, server):
+    server.add(*SUBMIT)
+    assert (await stage.given(one_step()).run(effort="max")).status == "success"
+    assert "effort" not in server.requests[0].body.get("output_config", {})
 
 
 async def test_a_gateway_that_wants_a_client_certificate_gets_it(stage, shell, tmp_path):

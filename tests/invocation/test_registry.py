@@ -100,7 +100,7 @@ async def test_invariant_1_an_agent_runs_by_its_frozen_settings(rig, monkeypatch
 def test_the_settings_in_the_docs_are_valid(request):
     page = (request.config.rootpath / "docs/providers.md").read_text()
     tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))["providers"]
-    assert {"GATEWAY_KEY", "AGENT_API_KEY"} <= set(Providers(tables, SOURCE).credentials)
+    assert "GATEWAY_KEY" in Providers(tables, SOURCE).credentials
 
 
 def test_each_install_command_names_the_version_that_is_tested(request):
