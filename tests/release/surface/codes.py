@@ -40,7 +40,7 @@ def _given_as_code(node):
     match node:
         case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)) if name in CODE_ARGUMENT:
             return node.args[CODE_ARGUMENT[name] :][:1]
-        case ast.keyword(arg="code") | ast.Assign(targets=[ast.Name(id="code")]):
+        case ast.keyword(arg="code") | ast.Assign(targets=[ast.Name(id="code")]) | ast.AnnAssign(ast.Name(id="code")):
             return [node.value]
     return []
 
