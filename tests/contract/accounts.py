@@ -91,10 +91,10 @@ class GitHub:
         self.status = 200
         endpoints = {"api": server.url, "telemetry": server.url}
         user = {"login": "me", "copilot_plan": "individual_pro", "endpoints": endpoints}
-        models = [_model(name) for name in ("gpt-4.1", "m-1", "claude-sonnet-5")]
+        self.models = ["gpt-4.1", "m-1", "claude-sonnet-5"]
         routes = {
             "/user": lambda _: (self.status, user if self.status == 200 else {"message": "Bad credentials"}),
-            "/models": lambda _: (200, {"data": models}),
+            "/models": lambda _: (200, {"data": list(map(_model, self.models))}),
         }
         serve_also(server, routes | dict.fromkeys(("/managed_settings", "/team_customizations"), _absent))
 

@@ -12,7 +12,7 @@ from jumar_actors.invocation.providers import silence
 from tests.contract.accounts import ChatGpt, GitHub
 from tests.contract.agents import CODEX, COPILOT
 from tests.contract.stage import PATIENCE, SUBMIT, on, one_step
-from tests.support.model_server import Error, Stall
+from tests.support.model_server import Call, Error, Stall
 
 pytestmark = pytest.mark.anyio
 HOUR = 3600
@@ -146,6 +146,17 @@ async def test_no_other_model_stands_in_for_one_that_github_does_not_offer(stage
 
 
 @on(COPILOT)
+async def test_no_other_model_stands_in_for_one_that_is_withdrawn_during_a_session(stage, server):
+    github = GitHub(stage)
+    stage.given(one_step("ask: true"))
+    server.add(Call("ask_question", question="Which?"), *SUBMIT)
+    assert (await stage.run()).status == "waiting"
+    github.models.remove(COPILOT.model)
+    report = await stage.resume("This", max_pause=0)
+    assert (report.status, [request.body["model"] for request in server.requests]) == ("failure", [COPILOT.model])
+
+
+@on(COPILOT)
 async def test_copilot_does_not_pass_on_a_gateways_retry_after_so_the_pause_backs_off(stage, server):
     server.fault = Error(429, retry_after=2 * HOUR)
     seen, why, wait = await outcome(stage)
@@ -177,3 +188,30 @@ async def test_a_chatgpt_login_that_cannot_be_renewed(stage, server, cause):
     server.fault = refusal(401, "Your authentication token has expired.", code="token_expired")
     seen, why, _ = await outcome(stage)
     assert seen == (PERSON if cause == "ended" else OUTAGE), why
+
+
+@on(COPILOT)
+async def test_a_silent_command_is_no_stall(stage, server, monkeypatch):
+    heard = silence.Silence.heard
+
+    def impatient(self, *, runs_tool=False):
+        self.patience = 1 if runs_tool else PATIENCE
+        heard(self, runs_tool=runs_tool)
+
+    monkeypatch.setattr(silence.Silence, "heard", impatient)
+    stage.given(one_step())
+    server.add(COPILOT.shell("sleep 2"), *SUBMIT)
+    assert (await stage.run(max_pause=0)).status == "success"
+
+
+@on(CODEX)
+async def test_codex_is_stopped_when_openai_answers_with_another_model(stage, server):
+    class Rerouting(server.RequestHandlerClass):
+        def end_headers(self):
+            self.send_header("openai-model", "gpt-5.2")
+            super().end_headers()
+
+    server.RequestHandlerClass = Rerouting
+    server.add(*SUBMIT)
+    seen, why, _ = await outcome(stage)
+    assert seen == PERSON and "gpt-5.2 in place of" in why, why
