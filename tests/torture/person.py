@@ -31,7 +31,7 @@ class Person:
                 self._check(report := await self._drive(activation))
                 if report.status in ("success", "failure", "incomplete", "cancelled"):
                     return msgspec.to_builtins(report)
-                if report.error:
+                if report.error and report.error.code != self._scenario.stops:
                     self._met(report.error)
                 for pending in report.pending:
                     await self._answer(pending, report)

@@ -8,8 +8,8 @@ from tests.torture.victim import Fault
 MAX_WORLDS = 20
 
 
-def _by_kills(label):
-    return lambda safeguard: _first(Trial("commands", faults=(Fault("kill", label, 1),), sabotage=safeguard))
+def _by_kills(label, scenario="commands", nth=1):
+    return lambda safeguard: _first(Trial(scenario, faults=(Fault("kill", label, nth),), sabotage=safeguard))
 
 
 def _by_power_cuts(safeguard):
@@ -37,6 +37,7 @@ CATCHERS = {
     "sync of a store before its reply": _by_strace,
     "replay of a journalled result": _by_simulation,
     "stop at a cancellation": _by_simulation,
+    "wait after a kill in a pause": _by_kills("asleep", "pauses", 2),
 }
 
 

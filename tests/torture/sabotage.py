@@ -10,9 +10,10 @@ from jumar_actors.host.worktree import Worktree
 from jumar_actors.invocation.journal import Journal
 from jumar_actors.kernel import store
 from jumar_actors.kernel.processes import Processes
-from jumar_schemas.facts import Intent
+from jumar_schemas.facts import Intent, PauseBegan, PauseEnded
 
 _add, _find, _restore, _prepare = Log.add, Journal.find, Worktree.restore, store._prepare
+_find_fact = Log.find
 
 
 async def _nothing(*_):
@@ -33,6 +34,11 @@ def _find_no_outcome(journal, delivery, attempt):
     return found
 
 
+def _find_a_begun_pause_ended(log, kind, key):
+    began = kind is PauseEnded and _find_fact(log, PauseBegan, key)
+    return _find_fact(log, kind, key) or (PauseEnded(key, began.worked) if began else None)
+
+
 def _prepare_without_syncs(db, *arguments):
     _prepare(db, *arguments)
     db.execute("PRAGMA synchronous=NORMAL")
@@ -46,6 +52,7 @@ SAFEGUARDS = {
     "sync of a store before its reply": (store, "_prepare", _prepare_without_syncs),
     "replay of a journalled result": (Journal, "find", _find_no_outcome),
     "stop at a cancellation": (Drive, "notice_mail", lambda _: None),
+    "wait after a kill in a pause": (Log, "find", _find_a_begun_pause_ended),
 }
 
 

@@ -27,6 +27,8 @@ class Scenario:
     """Lines that are rolled back, and must be found under a ref."""
     edits: dict[str, str] = field(default_factory=dict)
     """The waits at which a person edits a file, and what they then order."""
+    stops: str | None = None
+    """The code of an error at which a clean run stops, until the person resumes it."""
     options: dict = field(default_factory=dict)
 
 
@@ -55,6 +57,7 @@ SCENARIOS = {
     "cancel": Scenario("tidy", "cancelled", repeatable="early hang release", intervenes="tidy", keeps=("half done",)),
     "in_place": Scenario("stray commit", repeatable="stray commit", keeps=("clobbered",), options={"in_place": True}),
     "conflict": Scenario("edit", repeatable="edit", options={"publish": "main"}),
+    "pauses": Scenario("night week", repeatable="night week", keeps=("out of scope",), stops="usage_limit"),
 }
 
 

@@ -33,6 +33,15 @@ def test_a_kill_and_a_second_during_recovery_change_nothing(scenario):
     assert verdict.struck["kill"] == 2
 
 
+@pytest.mark.parametrize(("engine", "nth"), [("native", 2), pytest.param("langgraph", 1, marks=pytest.mark.slow)])
+def test_a_kill_during_a_pause_costs_no_attempt_session_or_early_try(engine, nth):
+    verdict = judge(Trial("pauses", engine, (Fault("kill", "asleep", nth),)))
+    assert (verdict.findings, verdict.struck["kill"]) == ([], 1)
+    kinds = [line.kind for line in verdict.lines]
+    assert (kinds.count("salvaged"), kinds.count("order")) == (1, 0)
+    assert sum(float(line.text) for line in verdict.lines if line.kind == "skipped") > 103 * 3600
+
+
 @pytest.mark.parametrize(
     ("how", "label"),
     [

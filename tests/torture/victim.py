@@ -28,6 +28,7 @@ from jumar_actors.invocation.providers.script import Player
 from jumar_actors.kernel import clock
 from tests.torture import sabotage
 from tests.torture.log import Log
+from tests.torture.night import Night
 from tests.torture.person import Person
 from tests.torture.points import Points, fingerprint, route
 from tests.torture.power import Platter
@@ -95,6 +96,8 @@ class _Victim:
         life = self._life
         self._loop = asyncio.get_running_loop()
         self._log_agents()
+        if life.scenario == "pauses":
+            Night(self._log, self._points).install()
         self._points.install()
         async with assemble(jumar.Config(home=life.folder / "disk/home", engine=life.engine), {}) as assembly:
             self._supervisor = assembly.supervisor

@@ -11,3 +11,7 @@ divide: [{result: {parts: [bad, good]}}]
 stray:
   - {write: {README.md: "out of scope\n", src/a.py: "clobbered\n"}, result: {summary: strayed}}
   - {write: {src/new: "new\n"}, result: {summary: wrote}}
+night:
+  - {write: {src/night: "in scope\n", README.md: "out of scope\n"}, result: {summary: strayed}}
+  - {write: {src/night: "in scope\n", src/dawn: "dawn\n"}, outage: 1s, limit: 4h, result: {summary: outlasted}}
+week: [{write: {src/week: "week\n"}, limit: 100h, result: {summary: resumed}}]
