@@ -58,7 +58,10 @@ class Night:
             log.add("finding", f"{dispatch.step} did not keep its session")
         work = Path(dispatch.capability.authority.root, "src/night")
         if dispatch.step == "night" and turn.position and not work.exists():
-            if command := re.search(r"`(sh .*)`", dispatch.follow_up or ""):
+            command = re.search(r"`(sh .*)`", dispatch.follow_up or "")
+            if not command and any(fault.startswith("power") for fault in log.texts("fault")):
+                return  # what the cut may have torn is not offered
+            if command:
                 with self._points.paused():
                     subprocess.run(command[1], shell=True, cwd=work.parents[1], capture_output=True)
             log.add(*(("salvaged",) if work.exists() else ("finding", "the rejected work did not come back")))

@@ -106,4 +106,5 @@ def _leave(lines, scenario):
             recover, step = line.text.split()
             parts = {"restart": ("", ".fresh", ".answered", ".gate"), "continue": ("", ".gate"), "done": ()}[recover]
             leave.update(step + part for part in parts)
+            leave[step] += scenario.turns - 1 if recover == "restart" else 0
     return leave

@@ -29,6 +29,8 @@ class Scenario:
     """The waits at which a person edits a file, and what they then order."""
     stops: str | None = None
     """The code of an error at which a clean run stops, until the person resumes it."""
+    turns: int = 1
+    """The most that one attempt takes, all of which a restart repeats."""
     options: dict = field(default_factory=dict)
 
 
@@ -57,7 +59,7 @@ SCENARIOS = {
     "cancel": Scenario("tidy", "cancelled", repeatable="early hang release", intervenes="tidy", keeps=("half done",)),
     "in_place": Scenario("stray commit", repeatable="stray commit", keeps=("clobbered",), options={"in_place": True}),
     "conflict": Scenario("edit", repeatable="edit", options={"publish": "main"}),
-    "pauses": Scenario("night week", repeatable="night week", keeps=("out of scope",), stops="usage_limit"),
+    "pauses": Scenario("night week", repeatable="night week", keeps=("out of scope",), stops="usage_limit", turns=3),
 }
 
 

@@ -38,6 +38,7 @@ POWER_CUTS = {
         {"files": "torn"},
     ),
     "a saved step rolls forward": ("conflict", "after commit custody.db", "end edit", 0, {"files": "torn"}),
+    "torn files are not brought back": ("pauses", "after commit host.db", "end night", 0, {"files": "torn"}),
     "the copy of a person's index is there": ("in_place", "after commit host.db", "end stray", 0, {"home": "lost"}),
     "a step's own commit is kept whole": ("in_place", "after commit custody.db", "end commit", 0, {"git": "lost"}),
     "a branch that a step tore is put back": ("in_place", "after commit host.db", "end commit", 0, {"git": "torn"}),

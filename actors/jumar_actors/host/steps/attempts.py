@@ -48,9 +48,10 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
                 run.spans.attempt(site.step.id, key, started, rejected.error.code if rejected else None)
             if not rejected:
                 return commit
+        is_torn = rejected.rolls_back and await reboots.may_keep_torn_files(run.log, key)
         kept = await _undo(site, rejected)
         rejection = rejected.error.message
-        undone = kept or undone if rejected.then == "retry" else None
+        undone = kept or undone if rejected.then == "retry" and not is_torn else None
         failures += rejected.then != "restart"
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then

@@ -1,16 +1,28 @@
 """An attempt that the machine went down under. Its facts were synced and its files were not, so those may be torn."""
 
+from jumar_actors.host.log import Log
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
-from jumar_schemas.facts import Began, Intent, PauseBegan, Produced, Requested
+from jumar_schemas.facts import Based, Began, Intent, PauseBegan, Produced, Requested
 from jumar_schemas.snapshot import ActionStep
 
 
 def has_rebooted(attempt: Attempt) -> bool:
     """Since the attempt began, and since its files were last trusted."""
-    log = attempt.site.run.log
-    began = log.find(Began, attempt.key)
+    return _has_rebooted(attempt.site.run.log, attempt.key)
+
+
+async def may_keep_torn_files(log: Log, attempt: str) -> bool:
+    """Whether the machine went down between a rejected attempt's work and its rollback. Ask before the rollback."""
+    key = f"{attempt}/torn"
+    if _has_rebooted(log, attempt) and not log.find(Based, attempt):
+        await log.once(Intent(key))
+    return bool(log.find(Intent, key))
+
+
+def _has_rebooted(log: Log, attempt: str) -> bool:
+    began = log.find(Began, attempt)
     return began is not None and began.boot != clock.boot() and not log.find(Intent, _key(attempt))
 
 
@@ -20,11 +32,11 @@ async def vet_files(attempt: Attempt) -> None:
     action = step if isinstance(step, ActionStep) and attempt.label is None else None
     is_writing = run.log.writer == attempt.key and run.log.files is None
     if (is_writing and not await run.worktree.has_saved(attempt.key)) or (action and _is_producing(attempt)):
-        if action and action.recovery == "restart" and not run.people.will_rule(_key(attempt)):
+        if action and action.recovery == "restart" and not run.people.will_rule(_key(attempt.key)):
             raise programs.restart()
         name = attempt.label or step.id
         recover, _ = await run.people.order(
-            _key(attempt),
+            _key(attempt.key),
             name,
             known=f"{name} had begun, and the machine went down before its files were saved.",
             unknown=f"whether all that it wrote in {attempt.root} reached the disk.",
@@ -35,7 +47,7 @@ async def vet_files(attempt: Attempt) -> None:
         )
         if recover == "restart":
             raise programs.restart()
-    await run.log.add(Intent(_key(attempt)))
+    await run.log.add(Intent(_key(attempt.key)))
 
 
 def _is_producing(attempt: Attempt) -> bool:
@@ -49,5 +61,5 @@ def _is_producing(attempt: Attempt) -> bool:
     return bool(attempt.site.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
 
 
-def _key(attempt: Attempt) -> str:
-    return f"{attempt.key}/boot/{clock.boot()}"
+def _key(attempt: str) -> str:
+    return f"{attempt}/boot/{clock.boot()}"
