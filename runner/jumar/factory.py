@@ -166,10 +166,10 @@ async def _start(
     environment = Environment(providers.credentials)
     guest = stack.enter_context(Guest())
     resolver = records.Records(
-        await stack.enter_async_context(open_store(home / "admission.db", guest, *statements(records.MIGRATIONS)))
+        await stack.enter_async_context(open_store(home / "admission.db", *statements(records.MIGRATIONS)))
     )
     mail = inbox.StoredInbox(
-        await stack.enter_async_context(open_store(home / "inbox.db", guest, *statements(inbox.MIGRATIONS))),
+        await stack.enter_async_context(open_store(home / "inbox.db", *statements(inbox.MIGRATIONS))),
         environment,
     )
     signer = resolver.signer
@@ -177,9 +177,9 @@ async def _start(
 
     supervisor = Supervisor(emit, on_stopped=life.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
-    custody = supervisor.add("custody", lambda: Custody(home, guest, signer, emit, environment))
+    custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
     invocation = supervisor.add(
-        "invocation", lambda: Invocation(home, guest, signer, resolver, environment, config.max_agents, emit)
+        "invocation", lambda: Invocation(home, signer, resolver, environment, config.max_agents, emit)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
     host = supervisor.add(
@@ -211,7 +211,7 @@ async def _start(
         emit=emit,
         crashes=lambda: supervisor.crashes,
     )
-    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, guest, life, peers))
+    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, life, peers))
     await stack.enter_async_context(supervisor.running())
 
     history = host.channel(OperatorToHost)
@@ -230,7 +230,7 @@ async def _start(
         custody=custody.channel(OperatorToCustody),
     )
     system = System(runner, admission, owners, work)
-    operator = Operator(home, owners, Works(home, guest, lambda: system.work))
+    operator = Operator(home, owners, Works(home, lambda: system.work))
     return Assembly(system, operator, admission, history, supervisor, sink)
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import anyio
 
-from jumar_actors.kernel.actor import Stopped
+from jumar_actors.kernel.children import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
 from jumar_actors.kernel.pacer import Pacer
 from jumar_schemas.activation import Activation

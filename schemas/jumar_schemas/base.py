@@ -30,5 +30,5 @@ class Message(Frozen, Generic[R], frozen=True):
     delivery: str
 
     def job(self) -> Hashable | None:
-        """Calls that name the same job share one run of it while it lasts."""
+        """Names long work, which can be stopped. Calls that name the same job share one run of it while it lasts."""
         return None

@@ -1,4 +1,5 @@
 import sqlite3
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -193,15 +194,20 @@ async def test_a_crashed_actor_is_restarted_and_its_deliveries_go_on(lab, actor)
 
 
 async def test_past_the_restart_limit_the_runner_fails_and_all_stays_resumable(lab, monkeypatch):
-    monkeypatch.setattr("jumar_actors.kernel.supervisor.MAX_RESTARTS", 0)
+    monkeypatch.setattr("jumar_actors.kernel.supervisor.BACKOFF", ())
     latch = lab.latch()
     lab.given(f"steps: {{hold: {{run: '{latch.hold_once}', recovery: restart, next: success}}}}")
 
-    async def crash():
+    async def crash(assembly):
         await latch.reached()
         assembly.supervisor.kill("custody")
 
-    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
-        tasks.start_soon(crash)
-        assert (await refusal(assembly.system.runner.execute(await lab.admit(assembly.system)))).code == "runner_failed"
+    async def serve():
+        async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
+            tasks.start_soon(crash, assembly)
+            with suppress(Refused):
+                await assembly.system.runner.execute(await lab.admit(assembly.system))
+            await anyio.sleep_forever()
+
+    assert (await refusal(serve())).code == "runner_failed"
     assert (await lab.resume()).status == "success"

@@ -8,7 +8,6 @@ import pytest
 from jumar_actors.invocation.providers import rpc
 from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel import processes
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store
 from tests.fuzz.chance import garbled, noting, rounds
 
@@ -38,20 +37,19 @@ async def test_a_request(tmp_path):
         return params
 
     outcomes = set()
-    with Guest() as guest:
-        async with open_store(tmp_path / "test.db", guest, processes.TABLE) as store:
-            children = processes.Processes(store, 1)
-            for seed, chance in rounds(40):
-                (tmp_path / "output").write_bytes(data := printed(chance, framed := seed % 2 == 1))
-                with noting(seed, data):
-                    try:
-                        async with (
-                            children.spawn("d", str(seed), ["cat", "output"], tmp_path, os.environ) as child,
-                            rpc.connect(child, handle, framed=framed) as peer,
-                        ):
-                            json.dumps(await peer.request("go"), ensure_ascii=False).encode()
-                        outcomes.add("result")
-                    except AgentError as error:
-                        assert str(error).encode().startswith(b"The agent's program")
-                        outcomes.add("error")
+    async with open_store(tmp_path / "test.db", processes.TABLE) as store:
+        children = processes.Processes(store, 1)
+        for seed, chance in rounds(40):
+            (tmp_path / "output").write_bytes(data := printed(chance, framed := seed % 2 == 1))
+            with noting(seed, data):
+                try:
+                    async with (
+                        children.spawn("d", str(seed), ["cat", "output"], tmp_path, os.environ) as child,
+                        rpc.connect(child, handle, framed=framed) as peer,
+                    ):
+                        json.dumps(await peer.request("go"), ensure_ascii=False).encode()
+                    outcomes.add("result")
+                except AgentError as error:
+                    assert str(error).encode().startswith(b"The agent's program")
+                    outcomes.add("error")
     assert outcomes == {"result", "error"}

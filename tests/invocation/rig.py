@@ -7,7 +7,6 @@ import msgspec
 
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer, digest
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_schemas.activation import Agent
@@ -33,17 +32,14 @@ class Rig:
 
     @asynccontextmanager
     async def running(self, max_agents=4, credentials=()):
-        with Guest() as guest:
-            self.supervisor = Supervisor(self.events.append)
-            mailbox = self.supervisor.add(
-                "invocation",
-                lambda: Invocation(
-                    self.home, guest, SIGNER, self, Environment(credentials), max_agents, self.events.append
-                ),
-            )
-            self.call = mailbox.channel(Message).call
-            async with self.supervisor.running():
-                yield self
+        self.supervisor = Supervisor(self.events.append)
+        mailbox = self.supervisor.add(
+            "invocation",
+            lambda: Invocation(self.home, SIGNER, self, Environment(credentials), max_agents, self.events.append),
+        )
+        self.call = mailbox.channel(Message).call
+        async with self.supervisor.running():
+            yield self
 
     def script(self, *replies):
         data = msgspec.json.encode({"work": replies})

@@ -10,7 +10,6 @@ import pytest
 from jumar_actors.invocation.providers import link, rpc
 from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.kernel import processes
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store
 
 pytestmark = pytest.mark.anyio
@@ -24,13 +23,12 @@ def read(): return json.loads(sys.stdin.readline())
 @asynccontextmanager
 async def talking_to(code, folder, handler=None, framed=False):
     argv = [sys.executable, "-S", "-c", PRELUDE + code]
-    with Guest() as guest:
-        async with (
-            open_store(folder / "test.db", guest, processes.TABLE) as store,
-            processes.Processes(store, 1).spawn("d", "peer", argv, folder, os.environ) as child,
-            rpc.connect(child, handler, framed=framed) as peer,
-        ):
-            yield peer
+    async with (
+        open_store(folder / "test.db", processes.TABLE) as store,
+        processes.Processes(store, 1).spawn("d", "peer", argv, folder, os.environ) as child,
+        rpc.connect(child, handler, framed=framed) as peer,
+    ):
+        yield peer
 
 
 async def test_long_lines_cross_noise_is_skipped_and_requests_are_answered(tmp_path):

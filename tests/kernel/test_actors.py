@@ -5,9 +5,11 @@ from typing import ClassVar
 import anyio
 import pytest
 
+from jumar_actors.kernel import supervisor as supervision
 from jumar_actors.kernel.actor import Actor
+from jumar_actors.kernel.children import MAX_CRASHES, Child, ToChild
 from jumar_actors.kernel.mailbox import Mailbox
-from jumar_actors.kernel.supervisor import MAX_RESTARTS, Supervisor
+from jumar_actors.kernel.supervisor import Supervisor
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 from tests.support.lab import refusal
@@ -30,14 +32,39 @@ class Look(Ours, frozen=True):
     urgent: ClassVar[bool] = True
 
 
+class Ask(Ours, frozen=True):
+    """For the child: which calls it has had."""
+
+
 class Theirs(Message[str], frozen=True):
     pass
 
 
+class Helper(Child):
+    is_kept = True
+
+    def __init__(self, parent):
+        self.parent, self.seen = parent, []
+
+    def handlers(self):
+        return {Work: self.work, Ask: lambda message: (self.seen, anyio.get_current_task().name)}
+
+    async def work(self, message):
+        self.seen.append(message.name)
+        self.parent.story.append(f"work {message.delivery}")
+        if message.name == "refused":
+            raise Refused("no", "No.")
+        if message.name == "bug" and self.parent.bugs:
+            self.parent.bugs -= 1
+            raise KeyError("a bug")
+        with anyio.CancelScope(shield=message.name == "shielded"):
+            await self.parent.go.wait()
+        return message.delivery
+
+
 class Worker(Actor):
-    def __init__(self, story, name="worker"):
-        super().__init__()
-        self.story, self.name, self.go = story, name, anyio.Event()
+    def __init__(self, story, name="worker", bugs=0):
+        self.story, self.name, self.go, self.bugs = story, name, anyio.Event(), bugs
 
     @asynccontextmanager
     async def running(self):
@@ -48,23 +75,22 @@ class Worker(Actor):
         self.story.append(f"stop {self.name}")
 
     def handlers(self):
-        return {Work: self.work, Look: self.look, Theirs: self.look}
+        return {Look: self.look, Theirs: self.look}
 
-    async def work(self, message):
-        self.story.append(f"work {message.delivery}")
-        if message.delivery == "bad":
-            raise KeyError("a bug")
-        await self.go.wait()
-        return message.delivery
+    def child_for(self, message):
+        return ToChild(lambda: Helper(self))
 
-    async def look(self, message):
+    def look(self, message):
         return "seen"
 
 
 @asynccontextmanager
-async def served(actor, mailbox, max_children=100):
+async def served(actor, mailbox, most=100):
+    def on_crash(delivery, bug):
+        actor.story.append(f"crash {delivery}")
+
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(actor.serve, mailbox, max_children)
+        tasks.start_soon(actor.serve, "worker", mailbox, on_crash, most, name="jumar worker")
         yield tasks, mailbox.channel(Ours)
         tasks.cancel_scope.cancel()
 
@@ -80,7 +106,7 @@ async def test_work_past_the_bounds_queues_and_urgent_calls_pass_it():
     async def send(delivery):
         replies.append(await channel.call(Work(delivery)))
 
-    async with served(worker, mailbox, max_children=1) as (_, channel), anyio.create_task_group() as senders:
+    async with served(worker, mailbox, most=1) as (_, channel), anyio.create_task_group() as senders:
         for delivery in "abcdef":
             senders.start_soon(send, delivery)
         await anyio.wait_all_tasks_blocked()
@@ -90,12 +116,42 @@ async def test_work_past_the_bounds_queues_and_urgent_calls_pass_it():
     assert sorted(replies) == list("abcdef")
 
 
-async def test_a_bug_in_one_delivery_fails_only_its_own_call():
-    worker = Worker([])
+async def test_a_child_takes_one_message_at_a_time_but_can_be_reached_during_a_job():
+    worker = Worker(story := [])
+    async with served(worker, Mailbox()) as (tasks, channel):
+        for message in (Work("plain"), Work("plain"), Work("busy", "job")):
+            tasks.start_soon(channel.call, message)
+        await anyio.wait_all_tasks_blocked()
+        assert sorted(story) == ["work busy", "work plain"]
+        assert await channel.call(Ask("busy")) == (["job"], "jumar worker/busy")
+
+
+async def test_a_refusal_leaves_a_child_as_it_is():
+    async with served(Worker([]), Mailbox()) as (_, channel):
+        assert (await refusal(channel.call(Work("d", "refused")))).code == "no"
+        assert (await channel.call(Ask("d")))[0] == ["refused"]
+
+
+async def test_a_bug_drops_the_state_and_the_jobs_of_that_child_alone_and_its_calls_are_sent_again():
+    worker = Worker(story := [], bugs=1)
     async with served(worker, Mailbox()) as (_, channel):
-        assert (await refusal(channel.call(Work("bad")))).code == "internal_error"
-        worker.go.set()
-        assert await channel.call(Work("good")) == "good"
+        async with anyio.create_task_group() as senders:
+            senders.start_soon(channel.call, Work("good", "job"))
+            senders.start_soon(channel.call, Work("bad", "job"))
+            await anyio.wait_all_tasks_blocked()
+            senders.start_soon(channel.call, Work("bad", "bug"))
+            await anyio.wait_all_tasks_blocked()
+            worker.go.set()
+        assert sorted((await channel.call(Ask("bad")))[0]) == ["bug", "job"]
+    assert [story.count(each) for each in ("work good", "work bad", "crash bad")] == [1, 4, 1]
+
+
+async def test_a_bug_that_stays_is_reported_after_a_few_waits():
+    worker, began = Worker(story := [], bugs=99), anyio.current_time()
+    async with served(worker, Mailbox()) as (_, channel):
+        assert (await refusal(channel.call(Work("d", "bug")))).code == "internal_error"
+        assert (await channel.call(Ask("d")))[0] == []
+    assert story.count("crash d") == MAX_CRASHES and anyio.current_time() - began >= 0.25
 
 
 async def test_calls_for_one_job_share_a_run_and_are_stopped_together():
@@ -108,25 +164,20 @@ async def test_calls_for_one_job_share_a_run_and_are_stopped_together():
         senders.start_soon(send)
         senders.start_soon(send)
         await anyio.wait_all_tasks_blocked()
-        await worker.stop_jobs("d")
+        await worker.children.stop_jobs("d")
     assert (story, codes) == (["work d"], ["stopped", "stopped"])
 
 
-async def test_a_stop_does_not_reach_the_next_job_of_the_same_task():
-    class Shielded(Worker):
-        async def work(self, message):
-            with anyio.CancelScope(shield=message.delivery == "first"):
-                return await super().work(message)
-
-    worker = Shielded([])
+async def test_a_stop_waits_for_the_job_and_does_not_reach_the_next():
+    worker = Worker([])
     async with served(worker, Mailbox()) as (tasks, channel):
-        tasks.start_soon(channel.call, Work("first", "job"))
+        tasks.start_soon(channel.call, Work("d", "shielded"))
         await anyio.wait_all_tasks_blocked()
-        tasks.start_soon(worker.stop_jobs, "first")
+        tasks.start_soon(worker.children.stop_jobs, "d")
         await anyio.wait_all_tasks_blocked()
         worker.go.set()
         await anyio.wait_all_tasks_blocked()
-        assert await channel.call(Work("second", "job")) == "second"
+        assert await channel.call(Work("d", "job")) == "d"
 
 
 async def test_a_cancelled_sender_starts_nothing():
@@ -139,11 +190,11 @@ async def test_a_cancelled_sender_starts_nothing():
     assert story == []
 
 
-async def test_a_child_inherits_from_its_actor_and_not_from_the_sender():
+async def test_a_handler_inherits_from_its_actor_and_not_from_the_sender():
     whose = ContextVar("whose")
 
     class Heir(Worker):
-        async def look(self, message):
+        def look(self, message):
             return whose.get()
 
     whose.set("the actor's")
@@ -161,19 +212,23 @@ async def test_actors_start_in_order_and_stop_in_reverse_even_after_a_failed_sta
     assert story == ["start one", "start two", "stop two", "stop one"]
 
 
-async def test_a_call_is_sent_again_to_a_restarted_actor_until_the_limit_stops_everything():
+async def test_a_call_is_sent_again_to_a_restarted_actor_until_the_limit_stops_everything(monkeypatch):
+    monkeypatch.setattr(supervision, "BACKOFF", (0, 0))
     supervisor, story = Supervisor(lambda event: None), []
     channel = supervisor.add("worker", lambda: Worker(story)).channel(Ours)
     other = supervisor.add("other", lambda: Worker([])).channel(Ours)
 
-    async def keep_killing():
-        for _ in range(MAX_RESTARTS + 1):
-            await anyio.wait_all_tasks_blocked()
-            supervisor.kill("worker")
+    async def host():
+        async with supervisor.running():
+            tasks.start_soon(caller)
+            while True:
+                await anyio.wait_all_tasks_blocked()
+                supervisor.kill("worker")
 
-    async with supervisor.running(), anyio.create_task_group() as tasks:
-        tasks.start_soon(keep_killing)
-        assert (await refusal(channel.call(Work("d")))).code == "runner_failed"
-        await anyio.wait_all_tasks_blocked()
-        assert (await refusal(other.call(Look("d")))).code == "runner_failed"
-    assert story.count("work d") == MAX_RESTARTS + 1
+    async def caller():
+        story.append((await refusal(channel.call(Work("d")))).code)
+
+    async with anyio.create_task_group() as tasks:
+        assert (await refusal(host())).code == "runner_failed"
+    assert (story.count("work d"), story.count("runner_failed")) == (3, 1)
+    assert (await refusal(other.call(Look("d")))).code == "runner_failed"

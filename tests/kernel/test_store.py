@@ -8,7 +8,6 @@ import pytest
 
 from jumar_actors.kernel import store as stores
 from jumar_actors.kernel import values
-from jumar_actors.kernel.guest import Guest
 from tests.support.lab import refusal
 
 pytestmark = pytest.mark.anyio
@@ -16,9 +15,8 @@ pytestmark = pytest.mark.anyio
 
 @asynccontextmanager
 async def opened(folder):
-    with Guest() as guest:
-        async with stores.open_store(folder / "s.db", guest, "CREATE TABLE t (n UNIQUE)", values.TABLE) as store:
-            yield store
+    async with stores.open_store(folder / "s.db", "CREATE TABLE t (n UNIQUE)", values.TABLE) as store:
+        yield store
 
 
 async def test_writes_that_queue_together_share_a_synced_commit_and_a_bad_one_fails_alone(tmp_path, monkeypatch):

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from jumar.admission.workspace import find_root, plan_workspace, prepare_workspace
 from jumar_actors.custody.actor import Custody
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_schemas.activation import Manifest
@@ -101,14 +100,13 @@ class Caller:
 @asynccontextmanager
 async def custody(home, manifest, *, baseline=True, environment=None):
     events = []
-    with Guest() as guest:
-        supervisor = Supervisor(events.append)
-        mailbox = supervisor.add("custody", lambda: Custody(home, guest, SIGNER, events.append, environment))
-        async with supervisor.running():
-            caller = Caller(mailbox, manifest, events)
-            if baseline and manifest.workspace:
-                await caller.start()
-            yield caller
+    supervisor = Supervisor(events.append)
+    mailbox = supervisor.add("custody", lambda: Custody(home, SIGNER, events.append, environment))
+    async with supervisor.running():
+        caller = Caller(mailbox, manifest, events)
+        if baseline and manifest.workspace:
+            await caller.start()
+        yield caller
 
 
 def delivery(home, repo, **options):

@@ -39,19 +39,6 @@ class FrozenTime(VirtualTime):
         return EPOCH + self.skipped
 
 
-class _Connection:
-    """The real SQLite connection, without aiosqlite's thread."""
-
-    def __init__(self, connect, **_):
-        self.db = connect()
-
-    def __await__(self):
-        return iter(())
-
-    async def close(self):
-        self.db.close()
-
-
 @contextmanager
 def deterministic(chance):
     """Work for a thread is done on the loop after a seeded delay, so that it still interleaves with the rest."""
@@ -61,13 +48,12 @@ def deterministic(chance):
             await anyio.sleep(chance.choice((0, 0, 0.001, 0.01, 0.05)))
         return work(*arguments)
 
-    stage = store._stage
-
-    async def on_the_stores_thread(guest, connection, work):
-        if not connection.db.in_transaction:
-            return await later(work, connection.db)
+    async def commit(writes, db, thread):
+        staged = store._stage(writes, db) if chance.random() < 0.5 else None
+        if not db.in_transaction:
+            return await later(store.commit_batch, writes, staged, db)
         # It holds the lock, for which the other Runner, having no thread here, could not wait.
-        return await later(lambda results: results, work(connection.db))
+        return await later(lambda results: results, store.commit_batch(writes, staged, db))
 
     # anyio keeps tasks and scopes in sets, and cancels them in the order of their hashes.
     numbers = itertools.count()
@@ -85,9 +71,7 @@ def deterministic(chance):
 
     with ExitStack() as stack:
         for patched in (
-            patch.object(store, "_Connection", _Connection),
-            patch.object(store, "_run", on_the_stores_thread),
-            patch.object(store, "_stage", lambda writes, db: stage(writes, db) if chance.random() < 0.5 else None),
+            patch.object(store, "_commit", commit),
             patch.object(anyio.to_thread, "run_sync", later),
             patch.object(secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
             patch("anyio._backends._asyncio.CancelScope", Scope),

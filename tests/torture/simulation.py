@@ -119,19 +119,23 @@ class World:
         except jumar.Refused as refusal:
             self.note("refused", model.name, refusal.code)
             model.require(refusal.code in EXPECTED, f"{refusal.code}: {refusal}")
-            if refusal.code == "runner_failed":
-                self._closing[place].set()
 
     async def _keep_open(self, place, task_status):
         bridges = dict.fromkeys(("question", "wait", "intervention") if place else (), self._bridge)
         while True:
             self._closing[place] = anyio.Event()
-            async with assemble(self._config, bridges) as self._runners[place]:
-                task_status.started()
-                task_status = anyio.TASK_STATUS_IGNORED
-                await self._closing[place].wait()
-                self._runners[place] = None
-                self.counts["reopened"] += 1
+            try:
+                async with assemble(self._config, bridges) as self._runners[place]:
+                    task_status.started()
+                    task_status = anyio.TASK_STATUS_IGNORED
+                    try:
+                        await self._closing[place].wait()
+                    finally:
+                        self._runners[place] = None
+                        self.counts["reopened"] += 1
+            except jumar.Refused as refusal:
+                if refusal.code != "runner_failed":
+                    raise
 
     async def _look(self, *models, at_rest=False):
         async def inspect(model, runner):

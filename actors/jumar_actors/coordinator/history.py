@@ -1,16 +1,17 @@
 """What the Coordinator tells an operator."""
 
+import functools
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.store import Store
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.operator import Standing
-from jumar_schemas.ports import Mail
+from jumar_schemas.ports import Inbox
 from jumar_schemas.reports import Status
 from jumar_schemas.snapshot import TERMINALS
 
@@ -27,15 +28,16 @@ _RECORDED_AS: dict[Status, tuple[Status, ...]] = {
 _NOT_BEGUN = Standing("ready", has_begun=False)
 
 
-class History:
-    def __init__(self, store: Store, ledger: Ledger, standing: Callable[[str], tuple[Record, Status, Mail]]) -> None:
+class History(Child):
+    def __init__(self, store: Store, ledger: Ledger, inbox: Inbox) -> None:
         self._store = store
         self._ledger = ledger
-        self._standing = standing
+        self._standing = functools.partial(status.standing, ledger, inbox)
 
     def handlers(self) -> Handlers:
         return {
             **upkeep.handlers(self._store),
+            channel.ReadRequests: self._read_requests,
             channel.ReadStandings: self._read_standings,
             channel.FindCandidates: self._find_candidates,
             channel.CountStatuses: self._count_statuses,
@@ -43,11 +45,10 @@ class History:
             channel.ReadLedgerRevision: self._read_revision,
         }
 
-    async def withdraw_claim(self, delivery: str) -> None:
-        """For a first claim that turns out to be on a Delivery which has been pruned."""
-        await self._store.write(
-            ("DELETE FROM deliveries WHERE delivery = ? AND claims = 1 AND settlement IS NULL", (delivery,))
-        )
+    def _read_requests(self, message: channel.ReadRequests) -> channel.Requests:
+        record, state, _ = self._standing(message.delivery)
+        in_advance = status.order_in_advance(record) if state == "interrupted" else None
+        return channel.Requests(state, record.pending, in_advance)
 
     async def _read_standings(self, message: channel.ReadStandings) -> list[Standing]:
         query = f"SELECT delivery, status FROM deliveries WHERE {upkeep.AMONG}"

@@ -96,6 +96,12 @@ class Ledger:
                 )
         return record
 
+    async def withdraw_claim(self, delivery: str) -> None:
+        """For a first claim that turns out to be on a Delivery which has been pruned."""
+        await self._store.write(
+            ("DELETE FROM deliveries WHERE delivery = ? AND claims = 1 AND settlement IS NULL", (delivery,))
+        )
+
     async def note(self, delivery: str, status: Status, pending: tuple[Pending, ...]) -> None:
         await self._update(delivery, {"status": status}, {"pending": pending})
 

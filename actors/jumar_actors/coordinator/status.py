@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from jumar_actors.coordinator.ledger import Record
-from jumar_schemas.ports import Mail
+from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_schemas.ports import Inbox, Mail
 from jumar_schemas.reports import Pending, Status, Usage
 
 
@@ -38,3 +38,13 @@ def order_in_advance(record: Record) -> Pending:
 
 def shown(usage: Usage) -> dict[str, Any]:
     return {"tokens": usage.tokens, "cost": usage.cost}
+
+
+def standing(ledger: Ledger, inbox: Inbox, delivery: str) -> tuple[Record, Status, Mail]:
+    record = ledger.read(delivery)
+    is_driven = ledger.is_driven(delivery, record)
+    # An owner that finished between the two looks is not one that died.
+    if record.owner and not is_driven and ledger.read(delivery) != record:
+        return standing(ledger, inbox, delivery)
+    mail = inbox.read(delivery) if record.pending else Mail(False, {})
+    return record, status_of(record, is_driven, mail), mail

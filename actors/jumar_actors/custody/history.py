@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from jumar_actors.custody.facts import Facts, Terms
 from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.store import Store
 from jumar_actors.kernel.tasks import in_thread
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from jumar_actors.custody.site import Site
 
 
-class History:
+class History(Child):
     def __init__(self, home: Path, store: Store, environment: Environment) -> None:
         self._home = home
         self._store = store

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.activation import Manifest
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from jumar_actors.custody.site import Site
 
 
-class Listing:
+class Listing(Child):
     def __init__(self, home: Path, environment: Environment) -> None:
         self._home = home
         self._environment = environment

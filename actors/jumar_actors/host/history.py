@@ -6,8 +6,9 @@ import msgspec
 
 from jumar_actors.host import inheritance, log, printed
 from jumar_actors.kernel import upkeep, values
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.store import Store
+from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.operator import (
     Noted,
     Position,
@@ -37,7 +38,7 @@ class _Transition(msgspec.Struct):
 _TRANSITION = msgspec.json.Decoder(_Transition)
 
 
-class History:
+class History(Child):
     def __init__(self, store: Store, resolver: Resolver, packages: Path) -> None:
         self._packages = packages
         self._resolver = resolver
@@ -46,6 +47,7 @@ class History:
     def handlers(self) -> Handlers:
         return {
             **upkeep.handlers(self._store),
+            InspectThread: lambda message: log.progress(self.commits(message.delivery)),
             ReadCommits: self._read_commits,
             ReadArtifacts: self._read_artifacts,
             ReadBaseline: self._read_baseline,

@@ -1,7 +1,8 @@
 """The Interpreter: it proves that an activation is the one that was admitted, and compiles it."""
 
 from jumar_actors.interpreter.compiler import compile_definition
-from jumar_actors.kernel.actor import Actor, Handlers
+from jumar_actors.kernel.actor import Actor
+from jumar_actors.kernel.children import Handlers
 from jumar_actors.kernel.signing import Signer
 from jumar_schemas.channels.coordinator_interpreter import Compile
 from jumar_schemas.errors import Refused
@@ -10,7 +11,6 @@ from jumar_schemas.plan import Plan
 
 class Interpreter(Actor):
     def __init__(self, signer: Signer) -> None:
-        super().__init__()
         self._signer = signer
 
     def handlers(self) -> Handlers:

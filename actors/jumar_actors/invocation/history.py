@@ -7,7 +7,7 @@ import msgspec
 
 from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Journal, Progress, Sent
 from jumar_actors.kernel import upkeep, values
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.store import Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Completed
@@ -38,7 +38,7 @@ _USAGE = "tokens, cost, counted_tokens, counted_cost"
 _OF_ATTEMPT = "WHERE delivery = ? AND attempt = ?"
 
 
-class History:
+class History(Child):
     def __init__(self, store: Store) -> None:
         self._store = store
 

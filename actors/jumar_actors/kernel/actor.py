@@ -1,198 +1,84 @@
-"""An actor: each call goes to its handler, and one that must wait does so in a child task, and replies later.
+"""An actor: one task that drains a mailbox. It answers look-ups itself, and passes all other messages to a child.
 
-A handler that raises fails its own calls and no others. The actor itself dies only when its loop or one of its own
-tasks does; then every call that it holds fails, and the supervisor starts a new one.
+Its own handlers never wait and keep no state, so a bug in one fails only that call. The actor crashes when its store
+or its background task fails; then every call that it holds fails, and the supervisor starts a new one.
 """
 
-import contextvars
-import logging
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Mapping
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from types import CoroutineType
-from typing import Any, TypeAlias
+from typing import Any
 
 import anyio
 
-from jumar_actors.kernel.bell import Bell
-from jumar_actors.kernel.mailbox import ActorDied, Call, Mailbox
-from jumar_schemas.errors import Refused, io_refusal
+from jumar_actors.kernel.children import Children, Handlers, ToChild
+from jumar_actors.kernel.failures import as_refusal
+from jumar_actors.kernel.mailbox import Call, Mailbox
+from jumar_schemas.base import Message
+from jumar_schemas.errors import Refused
 
-MAX_CHILDREN = 16_384
-"""Past this, work stays in the mailbox."""
-
-MAX_IDLE_TASKS = 256
-
-Handlers: TypeAlias = Mapping[type, Callable[[Any], Any]]
-"""Each gives its reply, or a coroutine that will."""
-
-log = logging.getLogger("jumar.kernel")
-
-
-class Stopped(Refused):
-    def __init__(self) -> None:
-        super().__init__("stopped", "The work was stopped before it ended.")
-
-
-class _Child:
-    """A task. It stays for the next call, since starting one costs more than most calls do."""
-
-    __slots__ = ("calls", "job", "scope", "wanted", "work")
-    work: Coroutine[Any, Any, Any]
-    job: Hashable
-    """The message's own, or else the call, which nothing shares or stops."""
-    calls: list[Call]
-
-    def __init__(self) -> None:
-        self.scope = anyio.CancelScope()
-        self.wanted = Bell()
+MAX_UNANSWERED = 16_384
+"""When the children hold this many calls, more work stays in the mailbox."""
 
 
 class Actor:
-    """Subclasses name their handlers, and open what they own in `running`."""
-
-    def __init__(self) -> None:
-        self.crashed = False
-        """Lets a child that is being cancelled tell a crash from an orderly stop."""
-        self._children: dict[str, dict[Hashable, _Child]] = {}
-        self._idle: list[_Child] = []
+    children: Children
 
     def handlers(self) -> Handlers:
+        """Each gives its reply at once, or a `ToChild`."""
         return {}
+
+    def child_for(self, message: Message[Any]) -> ToChild:
+        """Where a message goes that the actor has no handler for."""
+        raise _wrong_channel(message, type(self))
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Entered before the first message, and left after the last child has ended."""
+        """Opens what the actor owns. Entered before the first message, and left after the last child has ended."""
         yield
 
     async def background(self) -> None:
         """Runs beside the children. If it raises, the actor has crashed."""
 
-    async def stop_jobs(self, delivery: str, chosen: Callable[[Any], bool] = lambda job: True) -> None:
-        """Cancel a Delivery's children that have a job, and wait for them. Their calls fail with `Stopped`."""
-        ends = []
-        for job, child in self._children.get(delivery, {}).items():
-            if not isinstance(job, Call) and chosen(job):
-                child.scope.cancel()
-                ends.append(child.calls[0])
-        for end in ends:
-            await end.wait()
-
-    async def serve(self, mailbox: Mailbox, max_children: int = MAX_CHILDREN) -> None:
-        self._handlers, self._mailbox, self._room = self.handlers(), mailbox, max_children
-        # A child inherits from its actor, and never from the sender whose call happened to start it.
-        self._context = contextvars.copy_context()
-        try:
-            async with anyio.create_task_group() as self._tasks:
-                self._tasks.start_soon(self._run_background)
-                mailbox.taker = self._take
-                try:
-                    while True:
-                        while mailbox.urgent.calls:
-                            self._dispatch(mailbox.urgent.take())
-                        while mailbox.work.calls and self._room > 0:
-                            self._dispatch(mailbox.work.take())
-                        await mailbox.stirred()
-                finally:
-                    mailbox.taker = None
-        finally:
-            # Those whose task was cancelled before it could begin.
-            for child in [child for children in self._children.values() for child in children.values()]:
-                child.work.close()
-                self._finish(child, None, ActorDied())
+    async def serve(
+        self, name: str, mailbox: Mailbox, on_crash: Callable[[str, Refused], None], most: int = MAX_UNANSWERED
+    ) -> None:
+        """`on_crash` is told the Delivery and the bug when a child crashes."""
+        handlers, urgent, work = self.handlers(), mailbox.urgent, mailbox.work
+        async with anyio.create_task_group() as tasks:
+            self.children = children = Children(name, tasks, lambda: mailbox.wake() if work.calls else None, on_crash)
+            tasks.start_soon(self._run_background)
+            try:
+                while True:
+                    while urgent.calls:
+                        self._dispatch(handlers, urgent.take())
+                    while work.calls and children.unanswered < most:
+                        self._dispatch(handlers, work.take())
+                    await mailbox.woken()
+            finally:
+                await children.close()
 
     async def _run_background(self) -> None:
         try:
             await self.background()
         except Exception:
-            self.crashed = True
+            self.children.mark_crashed()
             raise
 
-    def _take(self, call: Call) -> bool:
-        mailbox = self._mailbox
-        if mailbox.urgent.calls or (not call.message.urgent and (mailbox.work.calls or self._room <= 0)):
-            return False
-        self._dispatch(call)
-        return True
-
-    def _dispatch(self, call: Call) -> None:
+    def _dispatch(self, handlers: Handlers, call: Call) -> None:
         if call.abandoned:
             return
         message = call.message
-        handler = self._handlers.get(type(message))
-        if handler is None or not isinstance(message, call.accepts):
-            why = f"{type(message).__name__} is not a message of the channel {call.accepts.__name__}."
-            call.finish(error=Refused("wrong_channel", why))
-            return
-        job = message.job()
-        if job and (running := self._children.get(message.delivery, {}).get(job)):
-            running.calls.append(call)
-            return
         try:
-            reply = handler(message)
+            if not isinstance(message, call.accepts):
+                raise _wrong_channel(message, call.accepts)
+            reply = handlers.get(type(message), self.child_for)(message)
+            if isinstance(reply, ToChild):
+                self.children.send(call, reply)
+            else:
+                call.finish(reply)
         except Exception as raised:  # noqa: BLE001 - one bad Delivery must not take down its neighbours
             call.finish(error=as_refusal(raised))
-            return
-        if not isinstance(reply, CoroutineType):
-            call.finish(reply)
-            return
-        if self._idle:
-            child = self._idle.pop()
-            child.wanted.ring()
-        else:
-            self._context.run(self._tasks.start_soon, self._run_child, child := _Child())
-        child.work, child.job, child.calls = reply, job or call, [call]
-        self._children.setdefault(message.delivery, {})[child.job] = child
-        self._room -= 1
-
-    async def _run_child(self, child: _Child) -> None:
-        with child.scope:
-            while True:
-                value = None
-                error: Exception | None = None
-                try:
-                    value = await child.work
-                except Exception as raised:  # noqa: BLE001 - as in `_dispatch`
-                    error = as_refusal(raised)
-                except BaseException:
-                    is_stopped = child.scope.cancel_called and self._mailbox.taker and not self.crashed
-                    error = Stopped() if is_stopped else ActorDied()
-                    raise
-                finally:
-                    self._finish(child, value, error)
-                if child.scope.cancel_called or len(self._idle) >= MAX_IDLE_TASKS:
-                    return
-                child.wanted = Bell()
-                self._idle.append(child)
-                await child.wanted.wait()
-
-    def _finish(self, child: _Child, value: Any, error: Exception | None) -> None:
-        delivery = child.calls[0].message.delivery
-        children = self._children[delivery]
-        del children[child.job]
-        if not children:
-            del self._children[delivery]
-        self._room += 1
-        for call in child.calls:
-            call.finish(value, error)
-        del child.calls, child.job
-        if self._mailbox.work.calls:
-            self._mailbox.stir()
 
 
-def sole(error: BaseException) -> BaseException:
-    """The first exception in a group: task groups wrap even a lone one, and users never see a group."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error
-
-
-def as_refusal(raised: Exception) -> Refused:
-    error = sole(raised)
-    if isinstance(error, Refused):
-        return error
-    if isinstance(error, OSError):
-        return io_refusal(error)
-    log.error("unexpected error", exc_info=error)
-    refusal = Refused("internal_error", f"Jumar hit a bug, please report it: {type(error).__name__}: {error}")
-    refusal.__cause__ = error
-    return refusal
+def _wrong_channel(message: Message[Any], receiver: type) -> Refused:
+    return Refused("wrong_channel", f"{type(message).__name__} is not a message of {receiver.__name__}.")

@@ -30,13 +30,21 @@ class Bell:
             return _at_once()
         if not self._wakers:
             self._wakers = []
-        # trio can run as a guest of an asyncio loop, and is then in none of its tasks.
-        if (loop := asyncio._get_running_loop()) and ("trio" not in sys.modules or asyncio.current_task(loop)):
+        if loop := asyncio_loop():
             future: asyncio.Future[None] = asyncio.Future(loop=loop)
             self._wakers.append(future)
             return future
         self._wakers.append(event := anyio.Event())
         return event.wait()
+
+
+def asyncio_loop() -> asyncio.AbstractEventLoop | None:
+    """None under trio, which can run as a guest of an asyncio loop, and is then in none of its tasks."""
+    try:
+        loop = asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+    return loop if "trio" not in sys.modules or asyncio.current_task(loop) else None
 
 
 async def _at_once() -> None:

@@ -1,11 +1,9 @@
 """A private, bounded mailbox, and the channels that lead into it."""
 
 from collections import deque
-from collections.abc import Callable
 from typing import Any
 
 import anyio
-from anyio.lowlevel import current_token
 
 from jumar_actors.kernel.bell import Bell
 from jumar_schemas.base import Message
@@ -19,7 +17,7 @@ class ActorDied(Exception):
 
 
 class Call(Bell):
-    """One message, the channel it came by, and room for one reply. It rings when that is there."""
+    """One message, the channel it came by, and room for one reply. Waiting on it waits for that reply."""
 
     __slots__ = ("abandoned", "accepts", "error", "message", "value")
     value: Any
@@ -47,16 +45,14 @@ class _Lane:
 
 
 class Mailbox:
-    """Holds the calls that its actor cannot take yet. It outlives each run of it, so channels stay good."""
+    """Holds calls until the actor's task takes them. It outlives a restart of the actor, so channels stay good."""
 
     def __init__(self, capacity: int = LANE_CAPACITY) -> None:
         self.urgent = _Lane(capacity)
         self.work = _Lane(capacity)
-        self.taker: Callable[[Call], bool] | None = None
-        """While the actor serves: takes a call from its sender's hand, if there is room and none is ahead of it."""
-        self._stirred: Bell | None = None
-        self._closed: Refused | None = None
         self.deepest = 0
+        self._woken: Bell | None = None
+        self._closed: Refused | None = None
 
     def channel(self, accepts: type) -> "Channel":
         return Channel(self, accepts)
@@ -70,16 +66,16 @@ class Mailbox:
             raise Refused(self._closed.code, self._closed.message)
         lane.calls.append(call)
         self.deepest = max(self.deepest, len(lane.calls))
-        self.stir()
+        self.wake()
 
-    def stir(self) -> None:
-        if self._stirred:
-            self._stirred.ring()
-            self._stirred = None
+    def wake(self) -> None:
+        if self._woken:
+            self._woken.ring()
+            self._woken = None
 
-    async def stirred(self) -> None:
-        self._stirred = Bell()
-        await self._stirred.wait()
+    async def woken(self) -> None:
+        self._woken = Bell()
+        await self._woken.wait()
 
     def fail_queued(self) -> None:
         for lane in (self.urgent, self.work):
@@ -87,7 +83,7 @@ class Mailbox:
                 lane.take().finish(error=ActorDied())
 
     def close(self, why: Refused) -> None:
-        self._closed, self.taker = self._closed or why, None
+        self._closed = self._closed or why
         self.fail_queued()
 
 
@@ -97,21 +93,16 @@ class Channel:
     def __init__(self, mailbox: Mailbox, accepts: type) -> None:
         self._mailbox = mailbox
         self._accepts = accepts
-        self._unless_cancelled = current_token().backend_class.checkpoint_if_cancelled
 
     async def call(self, message: Message[Any]) -> Any:
         """Send and wait for the reply; send again if the actor dies first. Giving up stops no work that has begun."""
         while True:
-            await self._unless_cancelled()
-            call, take = Call(message, self._accepts), self._mailbox.taker
-            if not (take and take(call)):
-                await self._mailbox.post(call)
-            if not call.has_rung:
-                try:
-                    await call.wait()
-                finally:
-                    # Or the urgent message that is meant to stop it could overtake it in the mailbox.
-                    call.abandoned = True
+            await self._mailbox.post(call := Call(message, self._accepts))
+            try:
+                await call.wait()
+            finally:
+                # Otherwise the urgent message that is meant to stop it could overtake it in the mailbox.
+                call.abandoned = True
             if call.error is None:
                 return call.value
             if not isinstance(call.error, ActorDied):

@@ -14,19 +14,18 @@ import sqlite3
 import threading
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
-import aiosqlite
 import anyio
 
-from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.bell import Bell
+from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.files import sync_path, try_lock
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
-from jumar_actors.kernel.tasks import task_group
+from jumar_actors.kernel.tasks import in_thread, task_group
 from jumar_schemas.errors import Refused, closed_refusal
 
 T = TypeVar("T")
@@ -38,18 +37,6 @@ Migrations: TypeAlias = Mapping[int, Sequence[str]]
 FORMAT = 2
 BUSY_TIMEOUT = 60.0
 _NEVER_WAIT = "PRAGMA busy_timeout=0"
-
-
-class _Connection(aiosqlite.Connection):
-    @property
-    def db(self) -> sqlite3.Connection:
-        """For use while the thread is idle."""
-        return self._conn
-
-    async def run(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """A whole batch in one trip to the connection's thread; the public methods make one for each statement."""
-        result: T = await self._execute(work, self._conn)  # type: ignore[no-untyped-call]
-        return result
 
 
 class CommitLock:
@@ -143,15 +130,18 @@ class Store:
             raise result
         return result
 
-    async def _write_batches(self, connection: _Connection, guest: Guest) -> None:
+    async def _write_batches(self, db: sqlite3.Connection, thread: anyio.CapacityLimiter) -> None:
         with anyio.CancelScope(shield=True):
             while self._batch.writes or not self._closing:
                 await self._queued.wait()
                 batch, self._batch, self._queued = self._batch, _Batch(), Bell()
-                if batch.writes:
-                    telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
-                    commit = functools.partial(commit_batch, batch.writes, _stage(batch.writes, connection.db))
-                    batch.results = await _run(guest, connection, commit)
+                try:
+                    if batch.writes:
+                        telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
+                        batch.results = await _commit(batch.writes, db, thread)
+                except Exception as error:  # noqa: BLE001 - even a rollback can fail, and each caller must hear of it
+                    failure = error if isinstance(error, sqlite3.Error) else as_refusal(error)
+                    batch.results = [failure] * len(batch.writes)
                 self._pacer.committed(len(batch.writes))
                 batch.done.ring()
 
@@ -162,31 +152,31 @@ def statements(migrations: Migrations, after: int = 0) -> list[str]:
 
 
 @asynccontextmanager
-async def open_store(path: Path, guest: Guest, *tables: str) -> AsyncIterator[Store]:
+async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
     """`tables` are the statements that make a new store. An older one is refused: `open_home` migrates it first."""
-    connection = _Connection(lambda: _connect(path), iter_chunk_size=64)
-
-    async def connect(_: object) -> None:
-        await connection
-
+    thread = anyio.CapacityLimiter(1)
+    connections = ExitStack()
     try:
-        with reporting(path), anyio.CancelScope(shield=True), clock.outside():
-            await guest.run(connect)
-            await _run(guest, connection, lambda db: _prepare(db, path, tables))
-            reader = _connect(path)
+        with reporting(path), anyio.CancelScope(shield=True):
+            writer, reader = await in_thread(_open, path, tables, connections, limiter=thread)
         store = Store(path, reader)
-        with closing(reader), closing(CommitLock(path)) as lock:
-            cast(_Writer, connection.db).lock = lock
-            async with task_group() as tasks:
-                tasks.start_soon(store._write_batches, connection, guest)
-                try:
-                    yield store
-                finally:
-                    store._closing = True
-                    store._queued.ring()
+        async with task_group() as tasks:
+            tasks.start_soon(store._write_batches, writer, thread)
+            try:
+                yield store
+            finally:
+                store._closing = True
+                store._queued.ring()
     finally:
-        with anyio.CancelScope(shield=True), clock.outside():
-            await guest.run(lambda _: connection.close())
+        with anyio.CancelScope(shield=True):  # closing the writer is a checkpoint of its log
+            await in_thread(connections.close, limiter=thread)
+
+
+def _open(path: Path, tables: Sequence[str], connections: ExitStack) -> tuple[sqlite3.Connection, sqlite3.Connection]:
+    writer = connections.enter_context(closing(_connect(path)))
+    _prepare(writer, path, tables)
+    writer.lock = connections.enter_context(closing(CommitLock(path)))
+    return writer, connections.enter_context(closing(_connect(path)))
 
 
 def execute_all(batch: Sequence[Statement], db: sqlite3.Connection) -> int:
@@ -225,12 +215,11 @@ def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite
     return staged
 
 
-async def _run(guest: Guest, connection: _Connection, work: Callable[[sqlite3.Connection], T]) -> T:
-    with clock.outside():
-        return await (connection.run(work) if guest.is_native else guest.run(lambda _: connection.run(work)))
+async def _commit(writes: list[Transaction], db: sqlite3.Connection, thread: anyio.CapacityLimiter) -> list[Any]:
+    return await in_thread(commit_batch, writes, _stage(writes, db), db, limiter=thread)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> _Writer:
     return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=_Writer)
 
 

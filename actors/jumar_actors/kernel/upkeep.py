@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from jumar_actors.kernel.actor import Handlers
+from jumar_actors.kernel.children import Handlers
 from jumar_actors.kernel.store import CommitLock, Store
 from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.operator import Compact, Erase, Weigh

@@ -127,9 +127,9 @@ class Choices:
                     Refused("invalid_binding", f"There is no effort {level!r}. {hint(str(level), EFFORTS)}")
                 )
         efforts = {}
-        for step, route in _uses(self._definition):
-            given = (layer.get(selector) for layer in layers for selector in _selectors(step.role, route.name))
-            efforts[step.role, route.name] = next((level for level in given if level in EFFORTS), route.effort)
+        for key, route in {(step.role, route.name): route for step, route in _uses(self._definition)}.items():
+            given = (layer.get(selector) for layer in layers for selector in _selectors(*key))
+            efforts[key] = next((level for level in given if level in EFFORTS), route.effort)
         return efforts
 
     def _agent(self, wish: Wish) -> Agent | None:

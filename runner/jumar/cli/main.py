@@ -29,7 +29,7 @@ def run(argv: Sequence[str]) -> int:
     except UsageError as error:
         _complain("invalid_argument", str(error), "--json" in argv)
     except Exception as error:  # noqa: BLE001 - users get a message, never a traceback
-        from jumar_actors.kernel.actor import as_refusal
+        from jumar_actors.kernel.failures import as_refusal
 
         refusal = as_refusal(error)
         _complain(refusal.code, refusal.message + _fleet_hint(refusal.code, argv), "--json" in argv)

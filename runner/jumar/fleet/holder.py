@@ -18,7 +18,7 @@ from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
 from jumar.fleet.slots import WorkerSlots
-from jumar_actors.kernel.actor import as_refusal
+from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from jumar_actors.kernel.files import remove_for_good
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.kernel.upkeep import size_of
 from jumar_schemas.history import PrunedWork, Spared
@@ -22,10 +21,9 @@ class Reference(NamedTuple):
 
 
 class Works:
-    def __init__(self, home: Path, guest: Guest, core: Callable[[], "WorkCore"]) -> None:
+    def __init__(self, home: Path, core: Callable[[], "WorkCore"]) -> None:
         self._store = home / "work.db"
         self._folder = home / "work"
-        self._guest = guest
         self._core = core
 
     async def references(self) -> dict[str, Reference]:
@@ -60,7 +58,7 @@ class Works:
                 await in_thread(remove_for_good, folder)
             pruned.append(PrunedWork(work.id, work.state, tuple(map(str, folders)), size))
         if pruned and not dry_run:
-            await erase_closed(self._store, self._guest, [each.work for each in pruned])
+            await erase_closed(self._store, [each.work for each in pruned])
         return pruned, spared
 
     def _folder_of(self, execution: "Execution") -> Path | None:

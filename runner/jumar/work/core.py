@@ -18,7 +18,7 @@ from jumar.work.provider import Observation, Provider
 from jumar.work.records import Draft, Records, check_open
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
-from jumar_actors.kernel.actor import sole
+from jumar_actors.kernel.failures import first_error
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
 
@@ -246,7 +246,7 @@ class WorkCore:
         except Refused:
             raise
         except Exception as error:
-            if isinstance(refusal := sole(error), Refused):
+            if isinstance(refusal := first_error(error), Refused):
                 raise refusal from None
             raise Refused(
                 "provider_error", f"The provider {provider} failed: {self._observer.describe(error)}"

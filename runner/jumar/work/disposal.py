@@ -6,11 +6,10 @@ from pathlib import Path
 
 from jumar.work.records import MIGRATIONS
 from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store, statements
 
 
-async def erase_closed(path: Path, guest: Guest, works: Sequence[str]) -> None:
+async def erase_closed(path: Path, works: Sequence[str]) -> None:
     """One that has been reopened stays."""
 
     def erase(db: sqlite3.Connection) -> None:
@@ -19,6 +18,6 @@ async def erase_closed(path: Path, guest: Guest, works: Sequence[str]) -> None:
                 db.execute("DELETE FROM executions WHERE work = ?", (work,))
                 db.execute("DELETE FROM facts WHERE work = ?", (work,))
 
-    async with open_store(path, guest, *statements(MIGRATIONS)) as store:
+    async with open_store(path, *statements(MIGRATIONS)) as store:
         await store.transact(erase)
         await upkeep.compact(store)

@@ -8,15 +8,13 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from jumar.work.records import MIGRATIONS, Records
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import open_store, statements
 from jumar_schemas.errors import Refused, io_refusal
 
 
 class Lifetime:
-    def __init__(self, path: Path, guest: Guest, tasks: TaskGroup) -> None:
+    def __init__(self, path: Path, tasks: TaskGroup) -> None:
         self._path = path
-        self._guest = guest
         self._tasks = tasks
         self._records: Records | None = None
         self._opening = anyio.Lock()
@@ -63,7 +61,7 @@ class Lifetime:
     async def _hold(self, task_status: TaskStatus[None]) -> None:
         """A store must be left by the task that entered it, and the first caller's task may end at any time."""
         with anyio.CancelScope(shield=True):
-            async with open_store(self._path, self._guest, *statements(MIGRATIONS)) as store:
+            async with open_store(self._path, *statements(MIGRATIONS)) as store:
                 self._records = Records(store)
                 task_status.started()
                 await self._closed.wait()

@@ -11,7 +11,7 @@ from jumar.work.provider import Observation
 from jumar.work.records import Records
 from jumar.work.refs import one_line
 from jumar.work.registry import Registry
-from jumar_actors.kernel.actor import sole
+from jumar_actors.kernel.failures import first_error
 from jumar_schemas.errors import Refused
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Observer:
         return as_remembered(records.execution(id)[0])
 
     def describe(self, raised: Exception) -> str:
-        error = sole(raised)
+        error = first_error(raised)
         text = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
         return one_line(self._redact(text), MAX_DETAIL)
 

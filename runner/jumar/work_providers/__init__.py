@@ -52,7 +52,7 @@ async def work_core(
 
             if not is_open:
                 raise closed()
-            lifetime = Lifetime(home / "work.db", guest, tasks)
+            lifetime = Lifetime(home / "work.db", tasks)
             stack.push_async_callback(lifetime.close)
             core = WorkCore(lifetime, environment.redact)
             for key, adapter in ADAPTERS.items():

@@ -174,7 +174,7 @@ class CodexThreads(Provider):
         scratch.mkdir(parents=True, exist_ok=True)
         passed = realm_of(provider, settings, program).variables()
         tables = statements(processes.MIGRATIONS)
-        async with open_store(self._site.folder / "children.db", self._site.guest, *tables) as store:
+        async with open_store(self._site.folder / "children.db", *tables) as store:
             children = processes.Processes(store, 1)
 
             def spawn(

@@ -1,0 +1,136 @@
+"""The Coordinator's child for one Delivery: it claims it, drives it, and lets it go."""
+
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import msgspec
+
+from jumar_actors.coordinator.drive import Drive, quiesce
+from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.coordinator.peers import Peers
+from jumar_actors.coordinator.reports import Reports
+from jumar_actors.kernel import telemetry
+from jumar_actors.kernel.children import Child, Children, Handlers
+from jumar_actors.kernel.failures import as_refusal, is_bug
+from jumar_schemas.activation import Activation
+from jumar_schemas.base import Message
+from jumar_schemas.channels.coordinator_interpreter import Compile
+from jumar_schemas.channels.runner_coordinator import Execute, ExecuteCancelled, Interrupt
+from jumar_schemas.errors import Refused, Unready
+from jumar_schemas.events import Event
+from jumar_schemas.plan import Plan
+from jumar_schemas.reports import Error, Report
+from jumar_schemas.snapshot import TERMINALS
+
+
+class MailArrived(Message[None], frozen=True):
+    """The inbox has something new for the Delivery."""
+
+
+class Delivery(Child):
+    def __init__(self, delivery: str, peers: Peers, ledger: Ledger, children: Children) -> None:
+        self._id = delivery
+        self._peers = peers
+        self._ledger = ledger
+        self._children = children
+        self._drive: Drive | None = None
+
+    def handlers(self) -> Handlers:
+        return {
+            Execute: self._execute,
+            ExecuteCancelled: self._execute,
+            Interrupt: self._interrupt,
+            MailArrived: lambda _: self._drive.notice_mail() if self._drive else None,
+        }
+
+    async def give_up(self, message: Message[Any], bug: Refused) -> Report:
+        error = Error(bug.code, _with_advice(bug, self._id))
+        await self._let_go(error)
+        return await self._report(error)
+
+    async def _execute(self, message: Execute) -> Report:
+        plan = await self._peers.interpreter.call(Compile(self._id, message.activation))
+        self._peers.check_engine(plan.manifest)
+        drive = error = None
+        self._check_admitted(message.activation)
+        try:
+            found = await self._claim(message.activation)
+            if not found.is_settled:
+                self._drive = drive = Drive(self._peers, self._ledger, plan, found)
+                self._peers.emit(Event("started", self._id, text=plan.graphs[0].workflow.name))
+                if report := await drive.run():
+                    return _counted(plan, report)
+                await self._ledger.release(self._id, error := drive.bridges.error)
+        except Unready:
+            with anyio.CancelScope(shield=True):
+                await self._ledger.note(self._id, found.status, found.pending)
+                await self._ledger.release(self._id)
+            raise
+        except anyio.get_cancelled_exc_class():
+            # After a crash the caller sends again, and finds the work still going.
+            if not self.crashed:
+                await self._let_go()
+            raise
+        except Exception as raised:
+            if is_bug(raised):
+                raise
+            if drive is None:
+                await self._let_go()  # a claim that was reported to have failed may have landed
+                raise
+            refusal = as_refusal(raised)
+            await self._let_go(error := Error(refusal.code, _with_advice(refusal, self._id)))
+        finally:
+            self._drive = None
+        report = await self._report(error)
+        return _counted(plan, report) if drive else report
+
+    async def _report(self, error: Error | None) -> Report:
+        report = await Reports(self._peers, self._ledger).of(self._id)
+        return msgspec.structs.replace(report, error=error) if error and report.status not in TERMINALS else report
+
+    def _check_admitted(self, activation: Activation) -> None:
+        """An activation outlives a prune in its holder's memory, and must not start its Delivery over."""
+        if self._peers.resolver.activation(self._id).signature != activation.signature:
+            raise Refused("unknown_delivery", f"That {self._id} was pruned, and another has its id now.")
+
+    async def _claim(self, activation: Activation) -> Record:
+        found = await self._ledger.claim(self._id)
+        if not found.claims:
+            try:
+                self._check_admitted(activation)  # a prune may have erased its settlement since the first look
+            except Refused:
+                with anyio.CancelScope(shield=True):
+                    await self._ledger.withdraw_claim(self._id)
+                raise
+        return found
+
+    async def _interrupt(self, _: Interrupt) -> None:
+        await self._children.stop_jobs(self._id)
+        await self._let_go()
+
+    async def _let_go(self, error: Error | None = None) -> None:
+        with anyio.CancelScope(shield=True):
+            if self._ledger.is_mine(self._ledger.read(self._id)):
+                # What cannot be stopped now is found, and reported, by the next owner.
+                with suppress(Refused):
+                    await quiesce(self._peers, self._id)
+                await self._ledger.release(self._id, error)
+
+
+def _with_advice(refusal: Refused, delivery: str) -> str:
+    if refusal.code == "store_corrupt":
+        return refusal.message  # it has its own, and a resume would not help
+    if refusal.code == "unknown_savepoint":
+        return (
+            f"{refusal.message}\n"
+            "Resuming will not help while custody.db is older than host.db, as after a partial restore. "
+            f"Restore the whole home, or start a new Delivery. Committed work is still under refs/jumar/{delivery}/."
+        )
+    return f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}"
+
+
+def _counted(plan: Plan, report: Report) -> Report:
+    labels = {"gen_ai.workflow.name": plan.graphs[0].workflow.name, "jumar.status": report.status}
+    telemetry.measure("jumar.deliveries", 1, labels)
+    return report

@@ -1,0 +1,184 @@
+"""Custody's child for one Delivery. It handles one message at a time, so no two touch the worktree at once."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from jumar_actors.custody.facts import Facts
+from jumar_actors.kernel import retirement
+from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.kernel.environment import Environment
+from jumar_actors.kernel.files import remove_for_good
+from jumar_actors.kernel.signing import Signer
+from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.tasks import in_thread
+from jumar_schemas.activation import Manifest
+from jumar_schemas.channels.coordinator_custody import (
+    Preserve,
+    Preserved,
+    Publish,
+    Published,
+    RetireCustody,
+)
+from jumar_schemas.channels.host_custody import (
+    Baseline,
+    Diff,
+    FindSave,
+    Grant,
+    HostToCustody,
+    Observed,
+    Patch,
+    Restore,
+    Restored,
+    Salvage,
+    Save,
+    Saved,
+    Violation,
+)
+from jumar_schemas.ending import Retired
+from jumar_schemas.errors import Refused
+from jumar_schemas.events import Emit
+from jumar_schemas.reports import Publication
+from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
+
+if TYPE_CHECKING:
+    from jumar_actors.custody.work import Work
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What Custody hands to each of its children."""
+
+    home: Path
+    store: Store
+    signer: Signer
+    emit: Emit
+    environment: Environment
+    """Names the credentials to keep from git, and so from a repository's filters."""
+
+    def signed(self, authority: Authority) -> Capability:
+        return Capability(authority, self.signer.sign(authority))
+
+    def published(self, delivery: str) -> Published | None:
+        return Facts(self.store, delivery).get("published", Published)
+
+    def scratch(self, manifest: Manifest) -> str:
+        return f"{self.home}/worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
+
+
+class Delivery(Child):
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+        self._store = shared.store
+        self._nonce = ""
+
+    def handlers(self) -> Handlers:
+        return {
+            Baseline: self._baseline,
+            Grant: self._grant,
+            Diff: self._diff,
+            Patch: self._patch,
+            Save: self._save,
+            FindSave: self._find_save,
+            Restore: self._restore,
+            Salvage: self._salvage,
+            Preserve: self._preserve,
+            Publish: self._publish,
+            RetireCustody: self._retire,
+        }
+
+    async def _baseline(self, message: Baseline) -> Savepoint:
+        return await self._open(message).baseline()
+
+    async def _grant(self, message: Grant) -> Capability:
+        await self._open(message).grant(message.attempt, message.savepoint)
+        assert message.manifest.workspace
+        root, scope = message.manifest.workspace.worktree, message.scope
+        access: Access = "write" if scope else "read"
+        return self._shared.signed(Authority(message.delivery, message.attempt, message.savepoint, root, access, scope))
+
+    async def _diff(self, message: Diff) -> Observed:
+        return await self._open(message).diff(message)
+
+    async def _patch(self, message: Patch) -> str:
+        return await self._open(message).patch(message)
+
+    async def _save(self, message: Save) -> Saved | Violation:
+        authority, signature = message.capability.authority, message.capability.signature
+        if authority.delivery != message.delivery or not self._shared.signer.verifies(authority, signature):
+            raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
+        return await self._open(message).save(message)
+
+    async def _find_save(self, message: FindSave) -> Saved | None:
+        retirement.refuse_if_retired(self._store, message.delivery)
+        return Facts(self._store, message.delivery).get("saved", Saved, message.attempt)
+
+    async def _restore(self, message: Restore) -> Restored:
+        return await self._open(message).restore(message)
+
+    async def _salvage(self, message: Salvage) -> str | None:
+        return await self._open(message).salvage(message)
+
+    async def _preserve(self, message: Preserve) -> Preserved:
+        check_manifest(message.delivery, message.manifest)
+        if preserved := Facts(self._store, message.delivery).get("preserved", Preserved):
+            return preserved
+        if self._shared.published(message.delivery):  # it was given up while its repository was gone
+            return Preserved(None, None)
+        retirement.refuse_if_retired(self._store, message.delivery)
+        return await self._work(message.manifest).preserve(message.savepoint)
+
+    async def _publish(self, message: Publish) -> Published:
+        check_manifest(message.delivery, message.manifest)
+        if published := self._shared.published(message.delivery):
+            return published
+        retirement.refuse_if_retired(self._store, message.delivery)
+        if message.manifest.workspace:
+            published = await self._work(message.manifest).publish(message.success)
+        else:
+            published = Published(Publication("unchanged" if message.success else "withheld", None, None))
+        await self._store.write(Facts(self._store, message.delivery).put("published", published))
+        return published
+
+    async def _retire(self, message: RetireCustody) -> Retired:
+        manifest, delivery = message.manifest, message.delivery
+        check_manifest(delivery, manifest)
+
+        async def remove_files() -> None:
+            if manifest.workspace:
+                await self._work(manifest).retire()
+            else:
+                await in_thread(remove_for_good, Path(self._shared.scratch(manifest)))
+
+        has_files = manifest.workspace or os.access(self._shared.scratch(manifest), os.F_OK)
+        deletions = [Facts(self._store, delivery).drop_all_but_the_outcome()]
+        retired = await retirement.retire(
+            self._store, "custody", delivery, message.authorization, deletions, remove_files if has_files else None
+        )
+        self.is_kept = False
+        return retired
+
+    def _open(self, message: HostToCustody[Any]) -> "Work":
+        check_manifest(message.delivery, message.manifest)
+        if message.manifest.workspace is None:
+            raise Refused("no_workspace", f"{message.delivery} has no workspace, so it has no files in custody.")
+        retirement.refuse_if_retired(self._store, message.delivery)
+        return self._work(message.manifest)
+
+    def _work(self, manifest: Manifest) -> "Work":
+        from jumar_actors.custody.site import Site
+        from jumar_actors.custody.work import Work
+
+        if manifest.nonce != self._nonce:  # a pruned Delivery's id may be used again
+            site = Site(self._shared.home, manifest, self._shared.environment)
+            self._opened, self._nonce = Work(site, self._store, self._shared.emit), manifest.nonce
+            self.is_kept = True
+        return self._opened
+
+
+def check_manifest(delivery: str, manifest: Manifest) -> None:
+    if manifest.delivery != delivery:
+        raise Refused(
+            "correlation_mismatch", f"A message for {delivery} came with the Manifest of {manifest.delivery}."
+        )

@@ -1,0 +1,74 @@
+"""The Host's child for one Delivery: it runs at most one stretch of it at a time, and records its answers."""
+
+from jumar_actors.host import log, printed
+from jumar_actors.host.services import Services
+from jumar_actors.kernel import retirement
+from jumar_actors.kernel.children import Child, Children, Handlers
+from jumar_actors.kernel.files import remove_for_good
+from jumar_actors.kernel.store import Store
+from jumar_actors.kernel.tasks import import_in_thread, in_thread
+from jumar_schemas.channels import coordinator_host as channel
+from jumar_schemas.ending import Proposal, Retired
+from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Answered, Printed, Requested
+from jumar_schemas.ports import Answer
+from jumar_schemas.reports import RequestKind
+
+
+class Delivery(Child):
+    def __init__(self, store: Store, services: Services, children: Children) -> None:
+        self._store = store
+        self._services = services
+        self._children = children
+
+    def handlers(self) -> Handlers:
+        return {
+            channel.Start: self._start,
+            channel.ResumeAction: lambda message: self._record(message, "question", message.answer),
+            channel.ResumeWait: lambda message: self._record(message, "wait", message.answer),
+            channel.Recover: self._recover,
+            channel.Stop: self._stop,
+            channel.RetireThread: self._retire,
+        }
+
+    async def _start(self, message: channel.Start) -> Proposal | channel.Suspension:
+        if message.plan.manifest.delivery != message.delivery:
+            raise Refused("binding_mismatch", f"That is not the plan of {message.delivery}.")
+        await import_in_thread("jumar_actors.host.stretch")  # the template engine is slow, and `status` needs none
+        from jumar_actors.host.stretch import run_stretch
+
+        retirement.refuse_if_retired(self._store, message.delivery)
+        await self._services.processes.reap(message.delivery)
+        return await run_stretch(self._services, message, log.Log(self._store, message.delivery))
+
+    async def _recover(self, message: channel.Recover) -> None:
+        await self._record(message, "intervention", Answer({"recover": message.recover, "result": message.result}))
+
+    async def _record(
+        self, message: channel.ResumeAction | channel.ResumeWait | channel.Recover, kind: RequestKind, answer: Answer
+    ) -> None:
+        """The first answer to a request stands."""
+        delivery, request = message.delivery, message.request
+        asked = {fact.pending.request: fact.pending.kind for fact in log.read(self._store, delivery, Requested)}
+        if asked.get(request) != kind:
+            raise Refused("unknown_request", f"{delivery} has no {kind} with the id {request}.")
+        if not any(fact.key == request for fact in log.read(self._store, delivery, Answered)):
+            await log.append(self._store, delivery, Answered(request, answer))
+
+    async def _stop(self, message: channel.Stop) -> None:
+        await self._children.stop_jobs(message.delivery)
+        await self._services.processes.reap(message.delivery)
+
+    async def _retire(self, message: channel.RetireThread) -> Retired:
+        delivery = message.delivery
+        remove = (lambda: self._remove_package(delivery)) if (self._services.packages / delivery).exists() else None
+        deletions = log.retirement(delivery)
+        return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
+
+    async def _remove_package(self, delivery: str) -> None:
+        """That folder has the only copy of what a program printed before it was cut short."""
+        packages = self._services.packages
+        for key in log.unended(self._store, delivery):
+            if output := printed.read(printed.place(packages, delivery, key)):
+                await log.append(self._store, delivery, Printed(key, output))
+        await in_thread(remove_for_good, packages / delivery)

@@ -1,0 +1,137 @@
+"""Invocation's child for one attempt of an agent.
+
+A turn runs in this order: check the capability, take a process slot, journal the intent, run the agent, see its
+processes dead, journal the outcome, reply. So a journal that holds an intent and no outcome means that the turn may
+have done anything, and it is never run again unless the Host says to continue.
+"""
+
+from msgspec.structs import replace
+
+from jumar_actors.invocation import journal, pauses
+from jumar_actors.invocation.conversation import Conversation, answer_message
+from jumar_actors.invocation.journal import Brief, Progress
+from jumar_actors.invocation.providers.registry import SCRIPT, open_realm
+from jumar_actors.invocation.shared import Shared
+from jumar_actors.invocation.turn import Turn
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.children import Child, Handlers
+from jumar_schemas.channels.host_invocation import (
+    Asked,
+    ContinueAction,
+    Dispatch,
+    Outcome,
+    Paused,
+    StartAction,
+    Unknown,
+)
+from jumar_schemas.errors import Refused
+
+
+class _Begun(Exception):
+    """The journal already knows the attempt, or its Delivery has retired."""
+
+
+class Attempt(Child):
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+
+    def handlers(self) -> Handlers:
+        return {StartAction: self._start, ContinueAction: self._continue}
+
+    async def _start(self, message: StartAction) -> Outcome:
+        delivery, dispatch = message.delivery, message.dispatch
+        self._verify(delivery, dispatch)
+        # A replay must need neither a key nor a slot. A script has neither, so its intent alone can tell.
+        if dispatch.agent.provider == SCRIPT or not self._shared.journal.find(delivery, dispatch.attempt):
+            try:
+                return await self._run(delivery, dispatch, None, Progress())
+            except _Begun:
+                pass
+        known = self._shared.journal.find(delivery, dispatch.attempt)
+        assert known
+        return await self._latest(delivery, dispatch, known[1])
+
+    async def _continue(self, message: ContinueAction) -> Outcome:
+        delivery, dispatch = message.delivery, message.dispatch
+        self._verify(delivery, dispatch)
+        known = self._shared.journal.find(delivery, dispatch.attempt)
+        if not known or known[1].turn < message.turn:
+            raise Refused("unknown_turn", f"{delivery} has no turn {message.turn} of the attempt {dispatch.attempt}.")
+        position, progress = known
+        latest = await self._latest(delivery, dispatch, progress)
+        following = replace(progress, turn=message.turn + 1, outcome=None)
+        match latest:
+            case Asked(turn=message.turn) if message.answer is not None:
+                text = answer_message(latest.question, message.answer)
+                following.message, following.has_message = self._shared.hiding(dispatch.agent).redact(text), False
+                return await self._run(delivery, dispatch, position, following)
+            case Paused(turn=message.turn) if message.answer is None:
+                if message.afresh:
+                    following.hold = replace(latest.hold, since=clock.now(), until=clock.now(), tries=0)
+                return await self._run(delivery, dispatch, position, following, afresh=message.afresh)
+            case Unknown(turn=message.turn, resumable=True) if message.answer is None:
+                return await self._run(delivery, dispatch, position, following, interrupted=True)
+        return latest
+
+    def _verify(self, delivery: str, dispatch: Dispatch) -> None:
+        granted = dispatch.capability.authority
+        signed = self._shared.signer.verifies(granted, dispatch.capability.signature)
+        for fits, flaw in (
+            (signed, "was not signed in this home"),
+            (granted.delivery == delivery, "is for another Delivery"),
+            (granted.attempt == dispatch.attempt, "is for another attempt"),
+            (granted.savepoint == dispatch.savepoint, "is for another savepoint"),
+        ):
+            if not fits:
+                why = f"The workspace capability for {dispatch.attempt} of {delivery} {flaw}. Nothing was started."
+                raise Refused("invalid_capability", why)
+
+    async def _latest(self, delivery: str, dispatch: Dispatch, progress: Progress) -> Outcome:
+        spent = self._shared.journal.spent(delivery)
+        hold = progress.hold if isinstance(progress.outcome, Paused) and progress.login else None
+        if hold and hold.until and progress.login != pauses.login_of(dispatch.agent, self._shared.signer):
+            # Another account has a limit of its own.
+            return Paused(turn=progress.turn, hold=replace(hold, until=clock.now()), spent=spent)
+        if progress.outcome:
+            return replace(progress.outcome, spent=spent)
+        await self._shared.clear_up(delivery, dispatch.attempt, dispatch.agent, dispatch.session)
+        return Unknown(turn=progress.turn, resumable=True, spent=spent)
+
+    async def _run(
+        self,
+        delivery: str,
+        dispatch: Dispatch,
+        position: int | None,
+        progress: Progress,
+        *,
+        interrupted: bool = False,
+        afresh: bool = False,
+    ) -> Outcome:
+        if dispatch.agent.provider == SCRIPT:
+            self._shared.player.script(dispatch.agent)
+            with await self._intend(delivery, dispatch, position, progress) as turn:
+                return await turn.end(await self._shared.player.play(turn))
+        else:
+            realm = open_realm(dispatch.agent)
+            async with self._shared.processes.slot:
+                with await self._intend(delivery, dispatch, position, progress) as turn:
+                    login = pauses.login_of(dispatch.agent, self._shared.signer)
+                    turn.endpoint = pauses.Endpoint(self._shared.store, delivery, dispatch.agent, login)
+                    # An agent that was cut short is told so at once, since a later turn would not know of it.
+                    if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
+                        return await turn.end(turn.paused(hold))
+                    conversation = Conversation(turn, realm, self._shared.processes, self._shared.homes)
+                    return await turn.end(await conversation.run(interrupted=interrupted))
+
+    async def _intend(self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress) -> Turn:
+        """With no position, the attempt is new."""
+        environment = self._shared.hiding(dispatch.agent)
+        if position is None:
+            instructions, prompt = environment.redact([dispatch.instructions, dispatch.prompt])
+            brief = Brief(dispatch.agent, dispatch.session, instructions, prompt)
+            position = await self._shared.journal.begin(delivery, dispatch.attempt, dispatch.step, brief)
+            if position is None:
+                raise _Begun
+        else:
+            await self._shared.store.write(*journal.set_progress(delivery, dispatch.attempt, progress))
+        return Turn(self._shared.journal, dispatch, position, progress, environment, self._shared.emit)

@@ -1,0 +1,230 @@
+"""An actor's supervised children. Each owns the state of one Delivery or one attempt, and has a mailbox of its own.
+
+A child handles its messages one at a time, in its own task. A message that names a job is long work: it keeps that
+task, and the child starts another for later messages, so that it can still be told to stop. An idle child has no task.
+
+A refusal is only a reply. A bug crashes the child: its jobs are cancelled, its state is dropped, and after a short wait
+its callers send again, to a new child that reads the store. Its siblings notice nothing.
+"""
+
+from collections import Counter, deque
+from collections.abc import Callable, Hashable, Mapping
+from types import CoroutineType
+from typing import Any, NamedTuple, TypeAlias
+
+import anyio
+from anyio.abc import TaskGroup
+
+from jumar_actors.kernel.failures import as_refusal, is_bug
+from jumar_actors.kernel.mailbox import ActorDied, Call
+from jumar_actors.kernel.tasks import CheapTasks
+from jumar_schemas.base import Message
+from jumar_schemas.errors import Refused
+
+MAX_CRASHES = 3
+"""At this many crashes of one child, its caller is told of the bug instead of sending again."""
+FIRST_BACKOFF = 0.05
+
+Handlers: TypeAlias = Mapping[type, Callable[[Any], Any]]
+
+
+class Stopped(Refused):
+    def __init__(self) -> None:
+        super().__init__("stopped", "The work was stopped before it ended.")
+
+
+class Child:
+    crashed = False
+    """Lets a handler that is being cancelled tell a crash from an orderly stop."""
+    is_kept = False
+    """Whether its state stays in memory while it has nothing to do."""
+
+    def handlers(self) -> Handlers:
+        """Each gives its reply, or a coroutine that will."""
+        return {}
+
+    async def give_up(self, message: Message[Any], bug: Refused) -> Any:
+        """Replies, on a new child, to a message that crashed the earlier ones."""
+        raise bug
+
+
+class ToChild(NamedTuple):
+    """Where a message goes: to its Delivery's child of this name, which `make` builds if there is none."""
+
+    make: Callable[[], Child]
+    name: Hashable | None = ""
+    """None asks for a child that handles this message alone, so that it waits behind no other."""
+
+
+class _Handling:
+    """One run of a handler, and the calls that wait for its reply."""
+
+    __slots__ = ("calls", "scope")
+
+    def __init__(self, call: Call) -> None:
+        self.calls = [call]
+        self.scope = anyio.CancelScope()
+
+
+class _Cell:
+    """A child, with its mailbox and the handlers that are running."""
+
+    __slots__ = ("child", "delivery", "handlers", "has_reader", "mailbox", "make", "name", "running")
+
+    def __init__(self, delivery: str, name: Hashable, make: Callable[[], Child]) -> None:
+        self.delivery = delivery
+        self.name = name
+        self.make = make
+        self.child = make()
+        self.handlers = self.child.handlers()
+        self.mailbox: deque[Call] = deque()
+        self.has_reader = False
+        self.running: dict[Hashable, _Handling] = {}
+        """By job. The one that is no job is under None."""
+
+
+class Children:
+    def __init__(
+        self, parent: str, tasks: TaskGroup, on_reply: Callable[[], None], on_crash: Callable[[str, Refused], None]
+    ) -> None:
+        self.unanswered = 0
+        self._parent = parent
+        self._tasks = CheapTasks(tasks)
+        self._is_closed = False
+        self._on_reply = on_reply
+        self._on_crash = on_crash
+        self._cells: dict[str, dict[Hashable, _Cell]] = {}
+        self._crashes: Counter[tuple[str, Hashable]] = Counter()
+
+    def has(self, delivery: str, name: Hashable = "") -> bool:
+        return name in self._cells.get(delivery, ())
+
+    def has_any(self) -> bool:
+        return bool(self._cells)
+
+    def send(self, call: Call, to: ToChild) -> None:
+        delivery, name = call.message.delivery, call if to.name is None else to.name
+        if (cell := self._cells.get(delivery, {}).get(name)) is None:
+            cell = _Cell(delivery, name, to.make)
+            self._cells.setdefault(delivery, {})[name] = cell
+        cell.mailbox.append(call)
+        self.unanswered += 1
+        self._start_reader(cell)
+
+    async def stop_jobs(self, delivery: str, chosen: Callable[[Any], bool] = lambda job: True) -> None:
+        """Cancel the jobs of a Delivery's children, and wait for them. Their calls fail with `Stopped`."""
+        ends = []
+        for cell in self._cells.get(delivery, {}).values():
+            for job, handling in cell.running.items():
+                if job is not None and chosen(job):
+                    handling.scope.cancel()
+                    ends.append(handling.calls[0])
+            # A child whose task has not begun would start such a job later. One that is busy is doing the stopping.
+            if None not in cell.running:
+                for call in [call for call in cell.mailbox if (job := call.message.job()) and chosen(job)]:
+                    cell.mailbox.remove(call)
+                    self._reply(call, None, Stopped())
+        for end in ends:
+            await end.wait()
+
+    def mark_crashed(self) -> None:
+        for cell in self._all():
+            cell.child.crashed = True
+
+    async def close(self) -> None:
+        """Cancel every handler, and wait for it. All calls fail, so that they are sent again."""
+        self._is_closed = True
+        for cell in self._all():
+            for handling in cell.running.values():
+                handling.scope.cancel()
+        with anyio.CancelScope(shield=True):  # each ends only after its commit, or its processes
+            await self._tasks.wait()
+        for cell in self._all():
+            self._drop(cell)
+
+    def _all(self) -> list[_Cell]:
+        return [cell for cells in self._cells.values() for cell in cells.values()]
+
+    def _start_reader(self, cell: _Cell) -> None:
+        if cell.mailbox and not (cell.has_reader or cell.child.crashed or self._is_closed):
+            cell.has_reader = True
+            self._tasks.start(self._read, cell, f"jumar {self._parent}/{cell.delivery}")
+
+    async def _read(self, cell: _Cell) -> None:
+        while cell.mailbox and not (cell.child.crashed or self._is_closed):
+            call = cell.mailbox.popleft()
+            if call.abandoned:
+                self._reply(call, None, None)
+            elif (job := call.message.job()) is None:
+                await self._handle(cell, None, call)
+            elif joined := cell.running.get(job):
+                joined.calls.append(call)
+            else:
+                cell.has_reader = False
+                self._start_reader(cell)
+                await self._handle(cell, job, call)
+                break
+        else:
+            cell.has_reader = False
+        if not (cell.has_reader or cell.running or cell.child.is_kept or cell.child.crashed):
+            self._drop(cell)
+
+    async def _handle(self, cell: _Cell, job: Hashable, call: Call) -> None:
+        cell.running[job] = handling = _Handling(call)
+        value = None
+        error: Exception | None = ActorDied()
+        try:
+            with handling.scope:
+                try:
+                    value = cell.handlers[type(call.message)](call.message)
+                    value, error = await value if isinstance(value, CoroutineType) else value, None
+                except Exception as raised:
+                    if not is_bug(raised):
+                        raise
+                    value, error = await self._crash(cell, handling, as_refusal(raised))
+            if handling.scope.cancelled_caught and not (cell.child.crashed or self._is_closed):
+                error = Stopped()
+        except Exception as raised:  # noqa: BLE001 - it is the reply
+            error = as_refusal(raised)
+        finally:
+            del cell.running[job]
+            for each in handling.calls:
+                self._reply(each, value, error)
+
+    async def _crash(self, cell: _Cell, handling: _Handling, bug: Refused) -> tuple[Any, Exception | None]:
+        """The reply to the call that met the bug."""
+        if cell.child.crashed:
+            return None, ActorDied()
+        cell.child.crashed = True
+        self._on_crash(cell.delivery, bug)
+        others = [other for other in cell.running.values() if other is not handling]
+        # A child that serves one call has no lasting name, so it is known by what it was asked.
+        message = handling.calls[0].message
+        key = (cell.delivery, type(message) if isinstance(cell.name, Call) else cell.name)
+        self._crashes[key] = crashes = self._crashes[key] + 1
+        try:
+            for other in others:
+                other.scope.cancel()
+            with anyio.CancelScope(shield=True):  # the new child must not overlap with the old
+                for other in others:
+                    await other.calls[0].wait()
+            if crashes < MAX_CRASHES:
+                await anyio.sleep(FIRST_BACKOFF * 4 ** (crashes - 1))
+                return None, ActorDied()
+            del self._crashes[key]
+            return await cell.make().give_up(message, bug), None
+        finally:
+            self._drop(cell)
+
+    def _drop(self, cell: _Cell) -> None:
+        if (cells := self._cells.get(cell.delivery, {})).get(cell.name) is cell:
+            del cells[cell.name]
+            if not cells:
+                del self._cells[cell.delivery]
+        while cell.mailbox:
+            self._reply(cell.mailbox.popleft(), None, ActorDied())
+
+    def _reply(self, call: Call, value: Any, error: Exception | None) -> None:
+        call.finish(value, error)
+        self.unanswered -= 1
+        self._on_reply()

@@ -1,0 +1,121 @@
+"""The actors of a whole Runner: where handlers run, and what a bug or a fault takes with it."""
+
+import sqlite3
+
+import anyio
+import pytest
+
+from jumar_actors.coordinator.drive import Drive
+from jumar_actors.custody.work import Work
+from jumar_actors.kernel import actor, children, clock, store
+from tests.support.lab import once, refusal
+
+TWO = "steps: {a: {role: engineer, prompt: p, next: b}, b: {run: 'echo b > src/b', write: [src/**], next: success}}"
+REPLIES = "a: {write: {src/a: a}, result: {summary: s}}"
+
+
+def families(base):
+    return [each for child in base.__subclasses__() for each in (child, *families(child))]
+
+
+@pytest.mark.anyio
+async def test_every_handler_runs_in_a_task_of_its_own_actor(lab, monkeypatch):
+    ran = set()
+
+    def watched(handlers):
+        def watch(self, handler):
+            def run(message):
+                owner = f"jumar {type(self).__module__.split('.')[1]}"
+                owner += f"/{message.delivery}" if isinstance(self, children.Child) else ""
+                ran.add((owner, anyio.get_current_task().name))
+                return handler(message)
+
+            return run
+
+        return lambda self: {kind: watch(self, handler) for kind, handler in handlers(self).items()}
+
+    for kind in (*families(actor.Actor), *families(children.Child)):
+        if kind.__module__.startswith("jumar_actors."):
+            monkeypatch.setattr(kind, "handlers", watched(kind.handlers))
+    lab.given(TWO, REPLIES)
+    async with lab.open() as system, anyio.create_task_group() as tasks:
+        for id in "de":
+            tasks.start_soon(system.runner.execute, await lab.admit(system, id=id))
+    assert [each for each in ran if each[0] != each[1]] == []
+    expected = {f"jumar {name}/{id}" for name in ("coordinator", "host", "invocation", "custody") for id in "de"}
+    assert {owner for owner, _ in ran} >= {*expected, "jumar interpreter", "jumar invocation"}
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("owner", "method"), [(Work, "save"), (Drive, "run")])
+async def test_a_child_that_meets_a_bug_is_rebuilt_from_its_store(lab, monkeypatch, owner, method):
+    real, used = getattr(owner, method), []
+
+    async def buggy(self, *arguments):
+        used.append(self)
+        if len(used) == 1:
+            raise KeyError("a bug")
+        return await real(self, *arguments)
+
+    monkeypatch.setattr(owner, method, buggy)
+    report = await lab.given(TWO, REPLIES).run()
+    assert (report.status, report.path, used[0] is used[1]) == ("success", ["a", "b"], False)
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("owner", "method"), [(Work, "save"), (Drive, "run")])
+async def test_a_bug_that_stays_leaves_the_delivery_resumable(lab, monkeypatch, owner, method):
+    with monkeypatch.context() as patched:
+        patched.setattr(owner, method, lambda *_: {}["a bug"])
+        report = await lab.given(TWO, REPLIES).run()
+    assert (report.status, report.error.code) == ("interrupted", "internal_error")
+    assert (await lab.resume()).status == "success"
+
+
+@pytest.mark.anyio
+async def test_the_hosts_own_exception_group_comes_out_whole(lab):
+    caught = []
+    try:
+        async with lab.open():
+            raise ExceptionGroup("the host's", [ValueError(), KeyError()])
+    except* KeyError as keys:
+        caught.append(keys.message)
+    except* ValueError as values:
+        caught.append(values.message)
+    assert caught == ["the host's"] * 2
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("error", [sqlite3.OperationalError("disk I/O error"), MemoryError()])
+async def test_a_commit_that_raises_fails_its_callers_and_the_next_one_works(lab, monkeypatch, error):
+    def broken(*_):
+        raise error
+
+    lab.given(TWO, REPLIES)
+    async with lab.open() as system:
+        with monkeypatch.context() as patched:
+            patched.setattr(store, "commit_batch", broken)
+            assert (await refusal(lab.admit(system, repo=None))).code in ("storage_error", "internal_error")
+        assert (await system.runner.execute(await lab.admit(system))).status == "success"
+
+
+@once
+def test_a_short_read_fault_is_outlasted(lab, monkeypatch):
+    lab.given("steps: {a: {role: engineer, prompt: p, next: success}}", "a: {sleep: 10s, result: {summary: s}}")
+    rows, statuses = store.Store.rows, []
+
+    async def main():
+        began = clock.monotonic()
+
+        def faulty(self, sql, *parameters):
+            if self.path.stem == "inbox" and 5 < clock.monotonic() - began < 5.3:
+                raise store._refusal(self.path, sqlite3.OperationalError("disk I/O error"))
+            return rows(self, sql, *parameters)
+
+        monkeypatch.setattr(store.Store, "rows", faulty)
+        async with lab.assemble() as assembly:
+            report = await assembly.system.runner.execute(await lab.admit(assembly.system, repo=None))
+            statuses.append((report.status, assembly.supervisor.crashes > 1))
+
+    clock.VirtualTime(clock.POLL_INTERVAL).run(main)
+    assert statuses == [("success", True)]
