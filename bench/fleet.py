@@ -15,7 +15,7 @@ import psutil
 
 import jumar
 from bench import workloads
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.client import Fleet
 from jumar.fleet.packing import Target, pack
@@ -68,11 +68,11 @@ async def in_one_process(folder, repo, count):
 async def on_a_fleet(folder, remote, server, workers, count):
     workflow, agent = package(folder)
     client = await connection.connect(connection.Server(server.address))
-    async with assemble(jumar.Config(home=folder / "submitter"), {}) as assembly:
+    async with open_home(jumar.Config(home=folder / "submitter"), {}) as system:
 
         async def run(ids):
             targets = [Target(id, remote.url, remote.base, None, {}) for id in ids]
-            for course in await pack(assembly.admission, workflow, {"*": agent}, targets, None):
+            for course in await pack(system.admission, workflow, {"*": agent}, targets, None):
                 await Fleet(client).submit(course, "jumar")
             for id in ids:
                 report = await client.get_workflow_handle(messages.workflow_id(id)).result()

@@ -113,9 +113,9 @@ def test_a_short_read_fault_is_outlasted(lab, monkeypatch):
             return rows(self, sql, *parameters)
 
         monkeypatch.setattr(store.Store, "rows", faulty)
-        async with lab.assemble() as assembly:
-            report = await assembly.system.runner.execute(await lab.admit(assembly.system, repo=None))
-            statuses.append((report.status, assembly.supervisor.crashes > 1))
+        async with lab.open() as system:
+            report = await system.runner.execute(await lab.admit(system, repo=None))
+            statuses.append((report.status, system.supervisor.crashes > 1))
 
     clock.VirtualTime(clock.POLL_INTERVAL).run(main)
     assert statuses == [("success", True)]

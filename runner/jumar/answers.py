@@ -1,7 +1,7 @@
 """Finds the request that an answer is for. When in doubt it refuses, so that answers never cross."""
 
 import textwrap
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from jumar.inbox import StoredInbox
 from jumar_actors.language import types
@@ -9,9 +9,6 @@ from jumar_schemas.channels.operator import Requests
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import TERMINALS
-
-if TYPE_CHECKING:
-    from jumar.system import System
 
 
 class Typed(NamedTuple):
@@ -48,24 +45,6 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
         )
     state = f"has ended in {requests.status}" if requests.status in TERMINALS else f"is {requests.status}"
     raise Refused("nothing_pending", f"{delivery} {state}, and asks nothing. See: jumar status {delivery}")
-
-
-async def give_order(system: "System", delivery: str, order: dict[str, Any]) -> None:
-    """A recovery order, for each Intervention that is open, or else in advance."""
-    report = await system.runner.inspect(delivery)
-    requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
-    if report.status == "running":
-        raise Refused("busy", f"Another process is driving {delivery}. See how far it is with: jumar status {delivery}")
-    if report.status == "waiting":
-        raise Refused(
-            "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: jumar status {delivery}"
-        )
-    # One result cannot speak for two attempts: with no request named, that is refused as ambiguous.
-    if report.status != "intervention" or (len(requests) > 1 and "result" in order):
-        await system.answer(delivery, order)
-        return
-    for request in requests:
-        await system.answer(delivery, order, request)
 
 
 def _choose(delivery: str, requests: Requests, value: Any, request: str | None) -> Pending | None:

@@ -12,14 +12,13 @@ import msgspec
 from jumar.admission.inputs import Given
 from jumar.admission.orders import Order
 from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.package.cases import Case
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
 from jumar_actors.language.spelling import hint
-from jumar_schemas.channels.operator import ReadCommits
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.reports import Report, Request
 from jumar_schemas.snapshot import ActionStep, AgentStep, Choice, Snapshot, Step, WaitStep
@@ -109,10 +108,10 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
         return None
 
     config = Config(home=scratch / "home", engine="native")
-    async with assemble(config, {"question": answer, "wait": answer}) as assembly:
+    async with open_home(config, {"question": answer, "wait": answer}) as home:
         order = Order(workflow, _inputs(workflow, case), scratch / "repo", {"*": case.replies}, id="case")
-        report = await assembly.system.runner.execute(await assembly.admission.admit(order))
-        commits = await assembly.history.call(ReadCommits("case"))
+        report = await home.runner.execute(await home.admission.admit(order))
+        commits = await home.history.commits("case")
     workflows = workflow.definition.workflows
     taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)
     problems = list(_compare(case, report))

@@ -1,10 +1,10 @@
 """Builds a Runner: it picks each part by exact key, wires the channels, and publishes it only if all have started."""
 
+import functools
 import inspect
 import logging
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,25 +14,28 @@ from jumar import inbox
 from jumar.admission import records
 from jumar.admission.admit import Admission
 from jumar.config import Config, make_home
+from jumar.home import Home
 from jumar.observation.switch import wants_export
 from jumar.operator import Operator
 from jumar.operator.owners import Owners
+from jumar.operator.pruning import Pruner
 from jumar.operator.works import Works
 from jumar.runner import Runner
 from jumar.settings import read_settings
-from jumar.system import System
-from jumar.work_providers import work_core
+from jumar.system import Parts, System
+from jumar.work_core import work_core
 from jumar_actors.coordinator.actor import Coordinator
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.custody.actor import Custody
 from jumar_actors.host.actor import Host
+from jumar_actors.host.engines import create_engine
 from jumar_actors.interpreter.actor import Interpreter
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.invocation.providers.registry import Providers
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import Life
-from jumar_actors.kernel.formats import open_home
+from jumar_actors.kernel.formats import hold_home
 from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.sink import Sink
@@ -46,7 +49,6 @@ from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocatio
 from jumar_schemas.channels.host_custody import HostToCustody
 from jumar_schemas.channels.host_invocation import HostToInvocation
 from jumar_schemas.channels.operator import (
-    HostRecords,
     OperatorToCoordinator,
     OperatorToCustody,
     OperatorToHost,
@@ -79,18 +81,6 @@ STORES = {
 """Each store, with the module that has its `MIGRATIONS`. By name, since the Work Core is imported only when used."""
 
 
-@dataclass(frozen=True)
-class Assembly:
-    """A System, with the handles that only Jumar's own tools need."""
-
-    system: System
-    operator: Operator
-    admission: Admission
-    history: HostRecords
-    supervisor: Supervisor
-    sink: Sink[Event]
-
-
 @asynccontextmanager
 async def open(
     config: Config | None = None,
@@ -114,20 +104,21 @@ async def open(
         "intervention": on_intervention,
     }
     bridges = {kind: bridge for kind, bridge in offered.items() if bridge is not None}
-    config = Config() if config is None else config
-    async with assemble(config, bridges, on_event, tracer_provider, meter_provider) as assembly:
-        yield assembly.system
+    async with open_home(config, bridges, on_event, tracer_provider, meter_provider) as home:
+        yield home
 
 
 @asynccontextmanager
-async def assemble(
-    config: Config,
-    bridges: dict[RequestKind, Bridge],
+async def open_home(
+    config: Config | None = None,
+    bridges: Mapping[RequestKind, Bridge] = {},
     on_event: Callable[[Event], object] | None = None,
     tracers: "TracerProvider | None" = None,
     meters: "MeterProvider | None" = None,
     slots: Slots | None = None,
-) -> AsyncIterator[Assembly]:
+) -> AsyncIterator[Home]:
+    """The one way in, for `open` and for Jumar's own clients."""
+    config = Config() if config is None else config
     if not isinstance(config, Config):
         raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
     if inspect.iscoroutinefunction(on_event):
@@ -143,23 +134,23 @@ async def assemble(
         await stack.enter_async_context((pacer := Pacer()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
-                assembly = await _start(stack, config, make_home(config), bridges, sink, slots)
+                home = await _start(stack, config, make_home(config), bridges, sink, slots)
         except OSError as error:
             raise io_refusal(error) from error
         if observer:
-            observer.depths = assembly.supervisor.depths
-        yield assembly
+            observer.depths = home.supervisor.depths
+        yield home
 
 
 async def _start(
     stack: AsyncExitStack,
     config: Config,
     home: Path,
-    bridges: dict[RequestKind, Bridge],
+    bridges: Mapping[RequestKind, Bridge],
     sink: Sink[Event],
     slots: Slots | None,
-) -> Assembly:
-    await stack.enter_async_context(open_home(home, STORES))
+) -> Home:
+    await stack.enter_async_context(hold_home(home, STORES))
     emit = sink.emit
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
@@ -172,6 +163,8 @@ async def _start(
         await stack.enter_async_context(open_store(home / "inbox.db", *statements(inbox.MIGRATIONS))),
         environment,
     )
+    engines = functools.cache(lambda key: create_engine(key, guest))
+    engines(config.engine)  # one that cannot start fails here, before a Runner is published
     signer = resolver.signer
     life = Life(home / "owners")
 
@@ -186,8 +179,7 @@ async def _start(
         "host",
         lambda: Host(
             home,
-            guest,
-            config.engine,
+            engines,
             actions,
             workspaces,
             resolver,
@@ -207,7 +199,6 @@ async def _start(
         resolver=resolver,
         inbox=mail,
         bridges=bridges,
-        engine=config.engine,
         emit=emit,
         crashes=lambda: supervisor.crashes,
     )
@@ -219,19 +210,20 @@ async def _start(
     admission = Admission(
         home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
     )
-    runner = Runner(coordinator.channel(RunnerToCoordinator), resolver)
-    work = await stack.enter_async_context(work_core(home, guest, providers, environment))
-    owners = Owners(
-        admission=resolver,
-        inbox=mail,
-        coordinator=coordinator.channel(OperatorToCoordinator),
-        host=history,
-        invocation=journal,
-        custody=custody.channel(OperatorToCustody),
-    )
-    system = System(runner, admission, owners, work)
-    operator = Operator(home, owners, Works(home, lambda: system.work))
-    return Assembly(system, operator, admission, history, supervisor, sink)
+    lifecycle, pacer = coordinator.channel(RunnerToCoordinator), Pacer.current()
+    runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, pacer))
+    make_work = await stack.enter_async_context(work_core(home, guest, providers, environment))
+    records_of = (coordinator.channel(OperatorToCoordinator), history, journal, custody.channel(OperatorToCustody))
+    parts = Parts(admission, runner_for, mail, Operator(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
+    pruner = Pruner(home, resolver, mail, *records_of, Works(home, lambda: opened.work))
+    opened: Home = Home(parts, pruner, sink, supervisor)
+    return opened
+
+
+def without_keys(*more: str) -> Environment:
+    """The default home's view of the environment, for a client that opens no store. `more` are further secrets."""
+    settings = read_settings(make_home(Config()))
+    return Environment((*Providers(settings.providers, str(settings.path)).credentials, *more))
 
 
 def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", events: Sink[Event]) -> "Observer":

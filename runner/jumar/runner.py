@@ -8,7 +8,7 @@ import anyio
 from jumar_actors.kernel.children import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
 from jumar_actors.kernel.pacer import Pacer
-from jumar_schemas.activation import Activation
+from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Resolver
@@ -17,10 +17,11 @@ from jumar_schemas.snapshot import TERMINALS
 
 
 class Runner:
-    def __init__(self, coordinator: Lifecycle, resolver: Resolver) -> None:
+    def __init__(self, coordinator: Lifecycle, resolver: Resolver, engine: EngineKey, pacer: Pacer) -> None:
+        self._engine = engine
         self._coordinator = coordinator
         self._resolver = resolver
-        self._pacer = Pacer.current()
+        self._pacer = pacer
         self._callers: Counter[str] = Counter()
 
     async def execute(self, activation: Activation) -> Report:
@@ -32,6 +33,7 @@ class Runner:
         """
         if not _is_frozen(activation):
             raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
+        self._check_engine(activation)
         await self._pacer.turn()
         message = Execute(activation.delivery, activation)
         report = await self._drive(message)
@@ -56,6 +58,7 @@ class Runner:
 
     async def _cancel(self, delivery: str) -> Report:
         activation = self._resolver.activation(delivery)
+        self._check_engine(activation)
         await self._coordinator.call(Cancel(delivery))
         joined = False
         while True:
@@ -72,6 +75,14 @@ class Runner:
             if report.status in TERMINALS or joined:
                 return report
             joined = True
+
+    def _check_engine(self, activation: Activation) -> None:
+        if (engine := activation.manifest.engine) != self._engine:
+            raise Refused(
+                "engine_mismatch",
+                f"{activation.delivery} began on the engine {engine}, and this Runner has {self._engine}. "
+                f"Use system.resume(id), or open a Runner with Config(engine={engine!r}).",
+            )
 
     async def _drive(self, message: Execute) -> Report:
         delivery = message.delivery

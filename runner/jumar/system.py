@@ -4,37 +4,46 @@ import builtins
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from jumar import answers
 from jumar.admission.admit import Admission
 from jumar.admission.orders import ForkOrder, Order
-from jumar.operator.listing import select
-from jumar.operator.owners import Owners
+from jumar.inbox import StoredInbox
+from jumar.operator import Operator
 from jumar.runner import Runner
-from jumar_schemas.activation import Activation
-from jumar_schemas.channels.operator import ReadRequests
+from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.history import Filter
-from jumar_schemas.reports import Status, Summary
+from jumar_schemas.reports import Report, Status, Summary
 from jumar_schemas.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from jumar.work import WorkCore
 
 
+@dataclass(frozen=True)
+class Parts:
+    """What the factory hands to a System."""
+
+    admission: Admission
+    runner_for: Callable[[EngineKey], Runner]
+    """Makes each Runner when it is first needed."""
+    inbox: StoredInbox
+    history: Operator
+    make_work: Callable[[], "WorkCore"]
+
+
 class System:
-    def __init__(
-        self, runner: Runner, admission: Admission, owners: Owners, make_work: Callable[["System"], "WorkCore"]
-    ) -> None:
-        self.runner = runner
-        self._admission = admission
-        self._owners = owners
-        self._make_work = make_work
+    def __init__(self, parts: Parts) -> None:
+        self.runner = parts.runner_for(parts.admission.engine)
+        self._parts = parts
+        self._admission = parts.admission
 
     @functools.cached_property
     def work(self) -> "WorkCore":
         """The Work Core: goals, and the Deliveries and other runs that advance them."""
-        return self._make_work(self)
+        return self._parts.make_work()
 
     async def admit(
         self,
@@ -80,7 +89,12 @@ class System:
 
     async def activation(self, id: str) -> Activation:
         """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
-        return await self._admission.prepared(self._owners.admission.activation(id))
+        return await self._admission.prepared(self._admission.records.activation(id))
+
+    async def resume(self, id: str) -> Report:
+        """Drive a Delivery of this home to its next stable point, as `execute` does, on the engine that it began on."""
+        activation = await self.activation(id)
+        return await self._parts.runner_for(activation.manifest.engine).execute(activation)
 
     async def answer(self, id: str, value: Any, request: str | None = None) -> str:
         """Record an answer or a recovery order for the next `execute`, and give the id of its request.
@@ -88,13 +102,11 @@ class System:
         `request` is needed when several are open. The same answer twice is accepted; anything else that does not fit
         raises `Refused` and changes nothing.
         """
-        requests = await self._owners.coordinator.call(ReadRequests(self._owners.admission.activation(id).delivery))
-        return await answers.record(self._owners.inbox, id, requests, value, request)
+        return await answers.record(self._parts.inbox, id, await self._parts.history.requests(id), value, request)
 
     async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
         """The Deliveries in this home, newest first."""
-        found = await select(self._owners, Filter(statuses=() if status is None else (status,)), limit)
-        return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]
+        return await self._parts.history.summaries(Filter(statuses=() if status is None else (status,)), limit)
 
 
 def _by_selector(given: str | Mapping[str, str] | None) -> Mapping[str, str]:

@@ -143,11 +143,11 @@ async def test_invariant_3_the_runner_takes_only_an_activation_as_it_was_admitte
 
 @once
 async def test_invariant_3_a_signed_manifest_that_leaves_a_route_unbound_starts_nothing(lab):
-    async with lab.assemble() as assembly:
-        real = await lab.admit(assembly.system, inputs=TASK, repo=None)
+    async with lab.open() as system:
+        real = await lab.admit(system, inputs=TASK, repo=None)
         unbound = replace(real.manifest, bindings=())
-        signed = replace(real, manifest=unbound, signature=assembly.admission.records.signer.sign(unbound))
-        assert (await refusal(assembly.system.runner.execute(signed))).code == "binding_mismatch"
+        signed = replace(real, manifest=unbound, signature=system.admission.records.signer.sign(unbound))
+        assert (await refusal(system.runner.execute(signed))).code == "binding_mismatch"
     assert lab.rows("coordinator", "SELECT * FROM deliveries") == []
 
 

@@ -29,7 +29,8 @@ def usage_limit(agent, reset):
 def until_it_says(process, text):
     said = ""
     while text not in said:
-        assert (line := process.stderr.readline()), said
+        line = process.stderr.readline()
+        assert line, said
         said += line
 
 

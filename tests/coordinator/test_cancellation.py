@@ -76,7 +76,9 @@ async def test_invariant_10_no_program_starts_after_a_cancellation_that_its_owne
 ):
     monkeypatch.setattr("jumar_actors.kernel.clock.poll_interval", lambda: 3600)
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-dummy-0123456789")
-    latch, mark = lab.latch(), write(lab.folder, {"mark": f"echo started >> {lab.folder}/effects"}) / "mark"
+    # Only in the worktree, since admission also starts the agent's program, to ask for its version.
+    marking = f"test ! -e README.md || echo started >> {lab.folder}/effects"
+    latch, mark = lab.latch(), write(lab.folder, {"mark": marking}) / "mark"
     write(lab.home, {"jumar.toml": f'[providers.dsh]\nbase_url = "http://127.0.0.1:9"\ncommand = ["sh", "{mark}"]'})
     following = following.replace("mark", str(mark)) + ("" if "end:" in following else ", next: success")
     lab.given(

@@ -95,13 +95,13 @@ async def test_invariant_11_two_runners_clean_up_once_and_only_under_one_authori
     await lab.given(PAUSED, WORK).run(repo=None)
     (folder := lab.home / folder).mkdir(parents=True, exist_ok=True)
     # The folder stays, so that each caller finds something to clean up.
-    monkeypatch.setattr(f"jumar_actors.{owner}.actor.remove_for_good", (removed := []).append)
+    monkeypatch.setattr(f"jumar_actors.{owner}.delivery.remove_for_good", (removed := []).append)
     facts = []
 
-    async def call(assembly, authorization="one"):
-        facts.append(await assembly.supervisor._slots[owner].mailbox.channel(channel).call(retire("d", authorization)))
+    async def call(system, authorization="one"):
+        facts.append(await system.supervisor._slots[owner].mailbox.channel(channel).call(retire("d", authorization)))
 
-    async with lab.assemble() as first, lab.assemble() as second:
+    async with lab.open() as first, lab.open() as second:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(call, first)
             tasks.start_soon(call, second)
@@ -182,13 +182,13 @@ async def test_a_crashed_actor_is_restarted_and_its_deliveries_go_on(lab, actor)
 
     async def crash():
         await latch.reached()
-        assembly.supervisor.kill(actor)
+        system.supervisor.kill(actor)
         if actor != "host":
             await anyio.to_thread.run_sync(latch.release)
 
-    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
+    async with lab.open() as system, anyio.create_task_group() as tasks:
         tasks.start_soon(crash)
-        report = await assembly.system.runner.execute(await lab.admit(assembly.system))
+        report = await system.runner.execute(await lab.admit(system))
     assert (report.status, report.path, len(lab.prompts("work"))) == ("success", ["work", "hold"], 1)
     assert [event.text.split()[1] for event in lab.events if event.kind == "restarted"] == [actor]
 
@@ -198,15 +198,15 @@ async def test_past_the_restart_limit_the_runner_fails_and_all_stays_resumable(l
     latch = lab.latch()
     lab.given(f"steps: {{hold: {{run: '{latch.hold_once}', recovery: restart, next: success}}}}")
 
-    async def crash(assembly):
+    async def crash(system):
         await latch.reached()
-        assembly.supervisor.kill("custody")
+        system.supervisor.kill("custody")
 
     async def serve():
-        async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
-            tasks.start_soon(crash, assembly)
+        async with lab.open() as system, anyio.create_task_group() as tasks:
+            tasks.start_soon(crash, system)
             with suppress(Refused):
-                await assembly.system.runner.execute(await lab.admit(assembly.system))
+                await system.runner.execute(await lab.admit(system))
             await anyio.sleep_forever()
 
     assert (await refusal(serve())).code == "runner_failed"

@@ -116,12 +116,12 @@ async def test_an_order_given_in_advance_does_not_cover_a_crash_that_comes_after
 
     async def crash():
         await latch.reached()
-        assembly.supervisor.kill("host")
+        system.supervisor.kill("host")
 
-    async with lab.assemble() as assembly, anyio.create_task_group() as tasks:
-        await assembly.system.answer("d", {"recover": "restart"})
+    async with lab.open() as system, anyio.create_task_group() as tasks:
+        await system.answer("d", {"recover": "restart"})
         tasks.start_soon(crash)
-        report = await assembly.system.runner.execute(await assembly.system.activation("d"))
+        report = await system.runner.execute(await system.activation("d"))
     assert (report.status, lab.effects()) == ("intervention", ["deploy", "deploy"])  # one is that of `ahead`
 
 

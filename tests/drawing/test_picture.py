@@ -24,9 +24,9 @@ REPLIES = "plan: [{result: {items: [lint, slow], size: s}}]\nslow: [{error: fata
 
 
 async def drawn(lab, id="d"):
-    async with lab.assemble() as assembly:
-        activation, status = assembly.operator.activation(id), (await assembly.system.runner.inspect(id)).status
-        return draw(activation.definition, await assembly.history.call(ReadCommits(id)), status)
+    async with lab.open() as system:
+        activation, status = system.history.activation(id), (await system.runner.inspect(id)).status
+        return draw(activation.definition, await system.history.call(ReadCommits(id)), status)
 
 
 def marks(drawing):

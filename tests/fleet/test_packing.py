@@ -53,15 +53,15 @@ def remote(lab):
 async def packed(lab, remote, *changes, agents=None, efforts=()):
     targets = [Target("d", remote.url, "HEAD", None, {})._replace(**change) for change in changes or [{}]]
     agents = {"*": f"script:{lab.script}"} if agents is None else agents
-    async with lab.assemble() as assembly:
-        return await pack(assembly.admission, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
+    async with lab.open() as system:
+        return await pack(system.admission, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
 
 
 async def run(lab, submission):
-    async with lab.assemble() as assembly:
-        cache = clones.fetch(lab.home, submission.repo, submission.base, assembly.admission.environment)
+    async with lab.open() as system:
+        cache = clones.fetch(lab.home, submission.repo, submission.base, system.admission.environment)
         order = unpack(submission, cache, RemoteTarget(submission.repo, "refs/jumar/d/seal-1", "run.1"))
-        return await assembly.system.runner.execute(await assembly.admission.admit(order))
+        return await system.runner.execute(await system.admission.admit(order))
 
 
 @pytest.mark.anyio

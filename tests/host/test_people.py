@@ -90,8 +90,8 @@ async def test_invariant_7_a_wait_and_a_question_cannot_be_resumed_as_each_other
         f"steps: {{a: {{{step}, next: success}}}}", "a: [{ask: Which, result: {summary: s}}]" if "ask" in step else None
     )
     waiting = await lab.run(repo=None)
-    async with lab.assemble() as assembly:
-        host = assembly.supervisor._slots["host"].mailbox.channel(CoordinatorToHost)
+    async with lab.open() as system:
+        host = system.supervisor._slots["host"].mailbox.channel(CoordinatorToHost)
         refused = await refusal(host.call(crossed("d", waiting.pending[0].request, Answer({"approved": True}))))
     assert (refused.code, await lab.resume()) == ("unknown_request", waiting)
 

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 import jumar
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.observation import observer
 from tests.support import traced
 from tests.support.lab import once
@@ -93,11 +93,11 @@ async def test_metrics(lab, monkeypatch):
     monkeypatch.setattr("jumar.observation.observer.SAMPLE_INTERVAL", float("inf"))  # only the last sample is read
     meters = MeterProvider([reader := InMemoryMetricReader()], shutdown_on_exit=False)
     await run_and_resume(lab, meter_provider=meters)
-    async with assemble(jumar.Config(home=lab.home), {}, None, None, meters) as assembly:
-        assembly.supervisor.kill("host")
-        while not assembly.supervisor.crashes:
+    async with open_home(jumar.Config(home=lab.home), {}, None, None, meters) as system:
+        system.supervisor.kill("host")
+        while not system.supervisor.crashes:
             await anyio.lowlevel.checkpoint()
-        await assembly.admission.artifacts("d")  # it queues, since the new Host has yet to open its store
+        await system.admission.artifacts("d")  # it queues, since the new Host has yet to open its store
     (scope,) = reader.get_metrics_data().resource_metrics[0].scope_metrics
     points = {metric.name: metric.data.data_points for metric in scope.metrics}
     assert {point.attributes["jumar.status"]: point.value for point in points["jumar.deliveries"]} == {

@@ -126,8 +126,8 @@ def test_a_page_gets_a_bounded_patch_and_still_every_files_counts(lab, monkeypat
     run(lab.given("steps: {big: {run: 'seq 9999 > a; echo b > b; echo c > c', write: ['*'], next: success}}"))
 
     async def read(limit):
-        async with lab.assemble() as assembly:
-            return await assembly.operator.diff("d", limit=limit)
+        async with lab.open() as system:
+            return await system.history.diff("d", limit=limit)
 
     cut, whole = anyio.run(read, 1000), anyio.run(read, 1 << 20)
     assert (cut.is_cut, whole.is_cut, 900 < len(cut.patch) <= 1000) == (True, False, True)

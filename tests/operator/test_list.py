@@ -27,10 +27,10 @@ async def fill(lab):
 
 @pytest.mark.anyio
 async def test_an_exact_id_wins_and_a_prefix_must_be_unique(lab):
-    async with lab.given(ENDS).assemble() as assembly:
+    async with lab.given(ENDS).assemble() as system:
         for id in ("fix", "fix-1a", "fix-1b", "f_x", *(f"many-{number}" for number in range(12))):
-            await lab.admit(assembly.system, id=id, repo=None)
-        resolve = assembly.operator.resolve
+            await lab.admit(system, id=id, repo=None)
+        resolve = system.history.resolve
         assert [resolve(prefix) for prefix in ("fix", "fix-1b", "f_", "many-1")] == ["fix", "fix-1b", "f_x", "many-1"]
 
         async def refused(prefix):
@@ -50,8 +50,8 @@ async def test_pages_and_counts_agree_whether_or_not_a_status_is_common(lab, mon
     monkeypatch.setattr(listing, "BATCH", 2)
     await fill(lab)
     multiply(lab, "done", 4)
-    async with lab.assemble() as assembly:
-        operator = assembly.operator
+    async with lab.open() as system:
+        operator = system.history
 
         async def walk(*statuses):
             found, page = [], None
@@ -65,12 +65,12 @@ async def test_pages_and_counts_agree_whether_or_not_a_status_is_common(lab, mon
         assert (await walk("success"), await walk(*NEEDS_PERSON), await walk("running")) == (settled, ["asks"], [])
         row = await operator.row("asks")
         assert (row.title, row.step, [each.kind for each in row.pending]) == ("Mend", "ok", ["wait"])
-        await assembly.system.answer("asks", "yes")
-        await lab.admit(assembly.system, id="newest", repo=None)
+        await system.answer("asks", "yes")
+        await lab.admit(system, id="newest", repo=None)
         assert (await walk("ready"), await walk("waiting")) == (["newest", "asks", "fresh"], [])
         assert {status: n for status, n in (await operator.counts()).items() if n} == {"ready": 3, "success": 5}
         assert (operator.workflows(), operator.repos()) == (["workflow"], [])
-        await lab.given("format: 1\nname: other\n" + ENDS).admit(assembly.system)
+        await lab.given("format: 1\nname: other\n" + ENDS).admit(system)
         assert (operator.workflows(), operator.repos()) == (["other", "workflow"], [str(lab.repo)])
         assert (await refusal(operator.page(limit=0))).code == "invalid_argument"
 
@@ -85,12 +85,12 @@ async def test_the_first_page_a_prefix_and_those_who_need_a_person_cost_the_same
         return db
 
     async def cost():
-        async with lab.assemble() as assembly:
+        async with lab.open() as system:
             instructions.clear()
-            assert len((await assembly.operator.page(limit=20)).rows) == 20
-            (row,) = (await assembly.operator.page(Filter(statuses=NEEDS_PERSON))).rows
-            assert row.delivery == assembly.operator.resolve("as")
-            await assembly.operator.revision()
+            assert len((await system.history.page(limit=20)).rows) == 20
+            (row,) = (await system.history.page(Filter(statuses=NEEDS_PERSON))).rows
+            assert row.delivery == system.history.resolve("as")
+            await system.history.revision()
             return len(instructions)
 
     await fill(lab)

@@ -118,9 +118,9 @@ def test_killed_after_any_write_it_leaves_nothing_to_run_and_the_next_prune_fini
     assert victim.returncode == -signal.SIGKILL
 
     async def execute():
-        async with lab.assemble() as assembly:
-            assert not any((await assembly.operator.counts()).values())
-            return await refusal(assembly.system.runner.execute(activation))
+        async with lab.open() as system:
+            assert not any((await system.history.counts()).values())
+            return await refusal(system.runner.execute(activation))
 
     assert (anyio.run(execute).code, shell.listed()) == ("unknown_delivery", [])
     if is_half_done := bool(traces(lab, "gone")):
@@ -135,19 +135,19 @@ def test_killed_after_any_write_it_leaves_nothing_to_run_and_the_next_prune_fini
 async def test_an_activation_that_outlives_its_prune_never_runs_again(lab, monkeypatch):
     lab.given(f"steps: {{work: {{run: '{lab.effect}', next: success}}}}")
     claim = Ledger.claim
-    async with lab.assemble() as assembly:
-        execute, stale = assembly.system.runner.execute, await lab.admit(assembly.system, repo=None)
+    async with lab.open() as system:
+        execute, stale = system.runner.execute, await lab.admit(system, repo=None)
         await execute(stale)
 
         async def prune_and_claim(ledger, delivery):
-            await assembly.operator.prune(ALL)
+            await system.prune(ALL)
             return await claim(ledger, delivery)
 
         with monkeypatch.context() as patch:
             patch.setattr(Ledger, "claim", prune_and_claim)
             assert (await refusal(execute(stale))).code == "unknown_delivery"
         assert traces(lab, "d") == []
-        new = await lab.admit(assembly.system, repo=None)
+        new = await lab.admit(system, repo=None)
         assert "another has its id" in (await refusal(execute(stale))).message
         assert (lab.effects(), (await execute(new)).status) == (["work"], "success")
         assert (await refusal(execute(stale))).code == "unknown_delivery"
@@ -162,16 +162,16 @@ async def test_an_admission_that_a_prune_overtakes_stores_its_resources_again(la
     )
     await lab.run(id="old", repo=None)
     add = Records.add
-    async with lab.assemble() as other:
+    async with lab.open() as other:
 
         async def prune_and_add(records, *arguments):
-            await other.operator.prune(ALL)
+            await other.prune(ALL)
             return await add(records, *arguments)
 
         monkeypatch.setattr(Records, "add", prune_and_add)
         async with lab.open() as system:
             await lab.admit(system, repo=None)
-        await other.operator.prune(ALL)
+        await other.prune(ALL)
     assert (traces(lab, "old"), resources(lab), (await lab.resume()).status) == ([], 3, "success")
 
 
@@ -179,14 +179,14 @@ async def test_an_admission_that_a_prune_overtakes_stores_its_resources_again(la
 async def test_a_fork_runs_after_its_source_is_pruned_and_collected(lab):
     await lab.given(MESSY, REPLIES).run()
     await lab.cancel()
-    async with lab.assemble() as assembly:
-        await assembly.system.fork("d", "nest", id="f")
-        assert [each.delivery for each in (await assembly.operator.prune(ALL)).deliveries] == ["d"]
+    async with lab.open() as system:
+        await system.fork("d", "nest", id="f")
+        assert [each.delivery for each in (await system.prune(ALL)).deliveries] == ["d"]
     git(lab.repo, "gc", "-q", "--prune=now")
     report = await lab.resume(id="f", on_wait=answer)
     assert (report.path, lab.file("src/b", "jumar/f")) == (["work", "nest", "ok"], "b")
-    async with lab.assemble() as assembly:
-        await assembly.operator.prune(ALL)
+    async with lab.open() as system:
+        await system.prune(ALL)
     assert (private_refs(lab), resources(lab)) == ([], 0)
 
 
@@ -194,9 +194,9 @@ async def test_a_fork_runs_after_its_source_is_pruned_and_collected(lab):
 async def test_an_owner_erases_nothing_that_it_has_not_retired(lab):
     await lab.given(MESSY, REPLIES).run()
     before = traces(lab, "d"), private_refs(lab)
-    async with lab.assemble() as assembly:
-        owners = assembly.operator._owners
-        await owners.custody.call(RemoveRemains("d", assembly.operator.activation("d").manifest))
+    async with lab.open() as system:
+        owners = system.history._owners
+        await owners.custody.call(RemoveRemains("d", system.history.activation("d").manifest))
         for owner in (owners.coordinator, owners.host, owners.invocation, owners.custody):
             await owner.call(Erase("", ("d",)))
     assert ((traces(lab, "d"), private_refs(lab)), (await lab.resume("yes")).status) == (before, "success")
@@ -270,11 +270,11 @@ async def test_the_stores_shrink_on_disk_while_another_runner_has_them_open(lab)
         return sum(path.stat().st_size for path in lab.home.glob("host.db*"))
 
     lab.given("steps: {work: {run: 'head -c 30000 /dev/urandom | od -x', max_visits: 20, next: work}}")
-    async with jumar.open(jumar.Config(home=lab.home, engine="native")) as system, lab.assemble() as assembly:
+    async with jumar.open(jumar.Config(home=lab.home, engine="native")) as system, lab.open() as system:
         await system.runner.execute(await lab.admit(system, repo=None))
         waiting = await lab.given(WAITS).admit(system, id="asks", repo=None)
         await system.runner.execute(waiting)
-        before, report = size(), await assembly.operator.prune(ALL)
+        before, report = size(), await system.prune(ALL)
         assert size() < 150_000 < 1_200_000 < report.size < before
         await system.answer("asks", "yes")
         assert (await system.runner.execute(waiting)).status == "success"

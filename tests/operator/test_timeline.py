@@ -9,8 +9,8 @@ pytestmark = pytest.mark.anyio
 
 
 async def read(lab, id="d"):
-    async with lab.assemble() as assembly:
-        return await assembly.operator.timeline(id)
+    async with lab.open() as system:
+        return await system.history.timeline(id)
 
 
 def outline(timeline):
@@ -34,19 +34,19 @@ async def test_each_attempt_has_its_agent_spending_programs_and_the_reason_it_wa
     await lab.run()
     assert outline(await read(lab))[1] == ("work", "waiting", ["rejected", "waiting"])
     await lab.resume("That")
-    async with lab.assemble() as assembly:
-        await assembly.system.answer("d", {"approved": True})
-        (given,) = (await assembly.operator.timeline("d")).visits[-1].exchanges
+    async with lab.open() as system:
+        await system.answer("d", {"approved": True})
+        (given,) = (await system.history.timeline("d")).visits[-1].exchanges
         assert (given.answer.value, given.answered_at) == ({"approved": True}, None)
-        await assembly.system.runner.execute(await assembly.system.activation("d"))
-        timeline = await assembly.operator.timeline("d")
+        await system.runner.execute(await system.activation("d"))
+        timeline = await system.history.timeline("d")
         setup, work, ok = timeline.visits
         first, second = work.attempts
-        told = await assembly.operator.transcripts("d", [first.key, second.key, setup.attempts[0].key])
-        assert told[first.key] == await assembly.operator.transcript("d", first.key)
+        told = await system.history.transcripts("d", [first.key, second.key, setup.attempts[0].key])
+        assert told[first.key] == await system.history.transcript("d", first.key)
         for key in ("/1.work/9", "", "/1.work", "\ud800/1"):
-            assert (await refusal(assembly.operator.transcript("d", key))).code == "unknown_attempt"
-            assert key == "/1.work" or (await refusal(assembly.operator.diff("d", key))).code == "unknown_attempt"
+            assert (await refusal(system.history.transcript("d", key))).code == "unknown_attempt"
+            assert key == "/1.work" or (await refusal(system.history.diff("d", key))).code == "unknown_attempt"
     assert outline(timeline) == [
         ("setup", "committed", ["accepted"]),
         ("work", "committed", ["rejected", "accepted"]),
@@ -113,18 +113,18 @@ async def test_branches_and_items_are_told_under_their_step_and_a_failed_item_is
     assert (inner.parent, inner.depth, inner.workflow) == (visits["build"].attempts[0].key, 1, 1)
     assert (inner.attempts[0].number, visits["gate1"].result["output"]) == (2, "branch\n")
     assert visits["broken"].error.code == "agent_failed"
-    async with lab.assemble() as assembly:
+    async with lab.open() as system:
         keys = [visits["build"].key, visits["build[1]/check"].attempts[0].key, visits["judge"].key]
-        diffs = await assembly.operator.diffs("d", keys, limit=0)
-        assert (await assembly.operator.transcript("d", visits["all"].attempts[0].key)).entries == ()
+        diffs = await system.history.diffs("d", keys, limit=0)
+        assert (await system.history.transcript("d", visits["all"].attempts[0].key)).entries == ()
     assert [[file.path for file in diff.files] for diff in diffs] == [["src/good"], ["src/bad"], []]
 
 
 async def test_it_follows_a_step_through_running_interrupted_a_ruling_and_a_cancellation(lab):
     latch = lab.latch()
     lab.given(f"steps: {{work: {{run: 'echo new > src/b; {latch.hold}', write: [src/b], next: success}}}}")
-    async with lab.assemble() as reader:
-        operator = reader.operator
+    async with lab.open() as reader:
+        operator = reader.history
         async with lab.open() as system, anyio.create_task_group() as tasks:
             tasks.start_soon(system.runner.execute, await lab.admit(system))
             await latch.reached()
@@ -184,10 +184,10 @@ async def test_artifacts_have_every_version_and_a_fork_has_those_it_inherits(lab
         """,
     )
     await lab.run()
-    async with lab.assemble() as assembly:
-        operator, fork = assembly.operator, await assembly.system.fork("d", "amend", id="f")
+    async with lab.open() as system:
+        operator, fork = system.history, await system.fork("d", "amend", id="f")
         assert (await operator.row("f")).step == "amend"
-        await assembly.system.runner.execute(fork)
+        await system.runner.execute(fork)
         for id in ("d", "f"):
             versions = [(each.step, each.version.number, each.version.text) for each in await operator.artifacts(id)]
             assert versions == [("draft", 1, "one"), ("amend", 2, "two")]
@@ -200,8 +200,8 @@ async def test_artifacts_have_every_version_and_a_fork_has_those_it_inherits(lab
 async def test_a_revision_stands_still_until_something_changes_or_the_owner_dies(lab):
     latch = lab.latch()
     lab.given(f"steps: {{work: {{run: '{latch.hold}', next: success}}}}")
-    async with lab.assemble() as assembly:
-        operator = assembly.operator
+    async with lab.open() as system:
+        operator = system.history
         empty = await operator.revision()
         assert await operator.revision() == empty
         driver = lab.start(*lab.run_arguments())
@@ -219,9 +219,9 @@ async def test_a_revision_stands_still_until_something_changes_or_the_owner_dies
 
 
 async def test_an_operators_channels_take_nothing_that_could_advance_a_delivery(lab):
-    async with lab.given("steps: {only: {end: success}}").assemble() as assembly:
-        manifest = (await lab.admit(assembly.system)).manifest
-        refused = await refusal(assembly.operator._owners.custody.call(FindSave("d", manifest, "/1.only/1")))
+    async with lab.given("steps: {only: {end: success}}").assemble() as system:
+        manifest = (await lab.admit(system)).manifest
+        refused = await refusal(system.history._owners.custody.call(FindSave("d", manifest, "/1.only/1")))
     assert refused.code == "wrong_channel"
 
 
@@ -230,7 +230,7 @@ async def test_edits_by_hand_are_asked_about_in_the_visit_and_belong_to_no_step(
     write(lab.home / report.worktree, {"src/mine": "mine"})
     await lab.resume("yes")
     await lab.resume({"recover": "continue"})
-    async with lab.assemble() as assembly:
-        (visit,) = (await assembly.operator.timeline("d")).visits
-        assert [file.path for file in (await assembly.operator.diff("d")).files] == ["src/mine"]
+    async with lab.open() as system:
+        (visit,) = (await system.history.timeline("d")).visits
+        assert [file.path for file in (await system.history.diff("d")).files] == ["src/mine"]
     assert ([each.request.kind for each in visit.exchanges], visit.changed_files) == (["wait", "intervention"], False)

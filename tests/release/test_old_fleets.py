@@ -34,13 +34,11 @@ async def test_a_submission_runs_and_publishes(history, lab):
     payloads = history.events[0].workflow_execution_started_event_attributes.input.payloads
     (course,) = await CONVERTER.decode(payloads, [Course])
     remote = Remote(lab.repo, lab.folder / "remote.git")
-    async with lab.assemble() as assembly:
-        cache = clones.fetch(lab.home, remote.url, remote.base, assembly.admission.environment)
+    async with lab.open() as system:
+        cache = clones.fetch(lab.home, remote.url, remote.base, system.admission.environment)
         submission = replace(course.submission, base=remote.base)
-        activation = await assembly.admission.admit(
-            unpack(submission, cache, Target(remote.url, "refs/jumar/d/s", "1"))
-        )
-        while (report := await assembly.system.runner.execute(activation)).status == "waiting":
-            await assembly.system.answer("d", {"approved": True}, report.pending[0].request)
+        activation = await system.admission.admit(unpack(submission, cache, Target(remote.url, "refs/jumar/d/s", "1")))
+        while (report := await system.runner.execute(activation)).status == "waiting":
+            await system.answer("d", {"approved": True}, report.pending[0].request)
     assert (report.status, report.path) == ("success", ["build", "approve", "confirm"])
     assert git(remote.folder, "show", "jumar/d:src/a.py") == "built"

@@ -14,7 +14,6 @@ import psutil
 import pytest
 
 import jumar
-from jumar.factory import assemble
 from jumar_actors.kernel.clock import VirtualTime
 from tests.support.repos import git, write
 
@@ -51,9 +50,6 @@ class Lab:
         limits = {name: options.pop(name) for name in ("max_agents", "max_commands", "max_pause") if name in options}
         options.setdefault("on_event", self.events.append)
         return jumar.open(jumar.Config(home=self.home, engine=self.engine, **limits), **options)
-
-    def assemble(self, **bridges):
-        return assemble(jumar.Config(home=self.home, engine=self.engine), bridges, self.events.append)
 
     async def admit(self, system, **options):
         agent = f"script:{self.script}" if self.script.exists() else None

@@ -76,6 +76,7 @@ def deterministic(chance):
             patch.object(secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
             patch("anyio._backends._asyncio.CancelScope", Scope),
             patch.object(asyncio.tasks, "Task", Task),
+            patch.object(asyncio, "Task", Task),
         ):
             stack.enter_context(patched)
         yield

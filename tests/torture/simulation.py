@@ -14,7 +14,7 @@ import anyio
 
 import jumar
 from jumar.admission.orders import Order
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.package.script import load_script
 from jumar_actors.kernel.tasks import task_group
 from tests.torture import sabotage
@@ -125,7 +125,7 @@ class World:
         while True:
             self._closing[place] = anyio.Event()
             try:
-                async with assemble(self._config, bridges) as self._runners[place]:
+                async with open_home(self._config, bridges) as self._runners[place]:
                     task_status.started()
                     task_status = anyio.TASK_STATUS_IGNORED
                     try:
@@ -140,7 +140,7 @@ class World:
     async def _look(self, *models, at_rest=False):
         async def inspect(model, runner):
             known = model.known()
-            self._saw(model, report := await runner.system.runner.inspect(model.name), known)
+            self._saw(model, report := await runner.runner.inspect(model.name), known)
             model.require(not at_rest or report.status != "running", "it is shown as running, and nothing runs")
 
         for model in models:
@@ -156,7 +156,7 @@ class World:
         self._calls.append(scope := anyio.CancelScope())
         try:
             with scope:
-                report = await runner.system.runner.execute(await runner.system.activation(model.name))
+                report = await runner.runner.execute(await runner.activation(model.name))
                 self._saw(model, report, (known[0], known[1], set()))
         finally:
             self._calls.remove(scope)
@@ -186,7 +186,7 @@ class World:
 
     async def _order(self, model, runner):
         """An order in advance, as `resume --recover` gives one."""
-        if (await runner.system.runner.inspect(model.name)).status == "interrupted":
+        if (await runner.runner.inspect(model.name)).status == "interrupted":
             recover = self.chance.choice(("continue", "restart"))
             model.order_in_advance(recover)
             await self._offer(model, runner, {"recover": recover}, None)
@@ -194,7 +194,7 @@ class World:
 
     async def _offer(self, model, runner, value, request):
         try:
-            return await runner.system.answer(model.name, value, request)
+            return await runner.answer(model.name, value, request)
         except jumar.Refused as refusal:
             if refusal.code not in REFUSED_ANSWERS:
                 raise
@@ -202,7 +202,7 @@ class World:
 
     async def _cancel(self, model, runner):
         known, model.is_cancel_asked = model.known(), True
-        self._saw(model, await runner.system.runner.cancel(model.name), (known[0], known[1], set()))
+        self._saw(model, await runner.runner.cancel(model.name), (known[0], known[1], set()))
 
     async def _interrupt(self, model, runner):
         if self._calls:

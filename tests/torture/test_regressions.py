@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 import jumar
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar_actors.kernel import store
 from tests.torture.power import seed_for
 from tests.torture.sweep import following
@@ -108,11 +108,11 @@ def failing(monkeypatch):
 
 
 @pytest.fixture
-async def assembly(tmp_path, home):
-    async with assemble(jumar.Config(home=home, engine="native"), {}) as assembly:
+async def system(tmp_path, home):
+    async with open_home(jumar.Config(home=home, engine="native"), {}) as system:
         (tmp_path / "w.yaml").write_text("format: 1\nname: w\nsteps: {ask: {wait: Well, next: success}}\n")
-        await assembly.system.admit(jumar.load_workflow(tmp_path / "w.yaml"), repo=None, id="d")
-        yield assembly
+        await system.admit(jumar.load_workflow(tmp_path / "w.yaml"), repo=None, id="d")
+        yield system
 
 
 async def execute(system):
@@ -120,20 +120,20 @@ async def execute(system):
 
 
 @pytest.mark.anyio
-async def test_a_claim_that_landed_though_it_failed_is_given_up(assembly, failing):
+async def test_a_claim_that_landed_though_it_failed_is_given_up(system, failing):
     failing["INSERT INTO deliveries"] = True
     with pytest.raises(jumar.Refused, match="I/O error"):
-        await execute(assembly.system)
-    assert (await assembly.system.runner.inspect("d")).status == "interrupted"
+        await execute(system)
+    assert (await system.runner.inspect("d")).status == "interrupted"
 
 
 @pytest.mark.anyio
-async def test_a_release_that_failed_is_made_good_after_a_crash(assembly, failing, home):
+async def test_a_release_that_failed_is_made_good_after_a_crash(system, failing, home):
     failing["SET owner = NULL"] = False
-    await execute(assembly.system)
-    await assembly.system.answer("d", {"approved": True})
-    assembly.supervisor.kill("coordinator")
-    assert (await assembly.system.runner.inspect("d")).status == "ready"
+    await execute(system)
+    await system.answer("d", {"approved": True})
+    system.supervisor.kill("coordinator")
+    assert (await system.runner.inspect("d")).status == "ready"
     failing.clear()
     async with jumar.open(jumar.Config(home=home, engine="native")) as other:
         with anyio.fail_after(60):
@@ -141,9 +141,9 @@ async def test_a_release_that_failed_is_made_good_after_a_crash(assembly, failin
 
 
 @pytest.mark.anyio
-async def test_a_settlement_that_landed_though_it_failed_has_no_error(assembly, failing):
-    await execute(assembly.system)
-    await assembly.system.answer("d", {"approved": True})
+async def test_a_settlement_that_landed_though_it_failed_has_no_error(system, failing):
+    await execute(system)
+    await system.answer("d", {"approved": True})
     failing["settlement = "] = True
-    report = await execute(assembly.system)
+    report = await execute(system)
     assert (report.status, report.error) == ("success", None)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import anyio
 
 from jumar.factory import STORES
-from jumar_actors.kernel.formats import open_home
+from jumar_actors.kernel.formats import hold_home
 from jumar_actors.kernel.store import FORMAT
 from tests.release.old_home import HOMES, read_stores, unpack
 from tests.torture import log as logs
@@ -103,7 +103,7 @@ def _live(folder, how, point):
         return db
 
     async def open_it():
-        async with open_home(folder / "disk/home", STORES):
+        async with hold_home(folder / "disk/home", STORES):
             points.reach("after the migration")
 
     for owner in map(import_module, STORES.values()):

@@ -23,7 +23,7 @@ import psutil
 import jumar
 import jumar.admission
 import jumar_actors
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar_actors.invocation.providers.script import Player
 from jumar_actors.kernel import clock
 from tests.torture import sabotage
@@ -99,9 +99,9 @@ class _Victim:
         if life.scenario == "pauses":
             Night(self._log, self._points).install()
         self._points.install()
-        async with assemble(jumar.Config(home=life.folder / "disk/home", engine=life.engine), {}) as assembly:
-            self._supervisor = assembly.supervisor
-            person = Person(assembly.system, life, SCENARIOS[life.scenario], self._log, self._points)
+        async with open_home(jumar.Config(home=life.folder / "disk/home", engine=life.engine), {}) as system:
+            self._supervisor = system.supervisor
+            person = Person(system, life, SCENARIOS[life.scenario], self._log, self._points)
             return await person.see_it_through(_SNAPSHOTS[life.scenario])
 
     def _reached(self, label, nth, number):

@@ -81,7 +81,6 @@ class _Cancellation(Child):
         return {channel.Cancel: self._cancel}
 
     async def _cancel(self, message: channel.Cancel) -> None:
-        self._peers.check_engine(self._peers.resolver.activation(message.delivery).manifest)
         if not self._ledger.read(message.delivery).is_settled:
             await self._peers.inbox.cancel(message.delivery)
             self._parent.announce_mail(message.delivery)

@@ -51,7 +51,6 @@ class Delivery(Child):
 
     async def _execute(self, message: Execute) -> Report:
         plan = await self._peers.interpreter.call(Compile(self._id, message.activation))
-        self._peers.check_engine(plan.manifest)
         drive = error = None
         self._check_admitted(message.activation)
         try:

@@ -3,12 +3,10 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from jumar_schemas.activation import EngineKey, Manifest
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
 from jumar_schemas.channels.coordinator_host import Threads
 from jumar_schemas.channels.coordinator_interpreter import Compiler
 from jumar_schemas.channels.coordinator_invocation import InvocationControl
-from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Bridge, Inbox, Resolver
 from jumar_schemas.reports import RequestKind
@@ -23,17 +21,8 @@ class Peers:
     resolver: Resolver
     inbox: Inbox
     bridges: Mapping[RequestKind, Bridge]
-    engine: EngineKey
     emit: Emit
     crashes: Callable[[], int]
     """How often any actor of this Runner has crashed."""
     unreleased: set[str] = field(default_factory=set)
     """Deliveries that this Runner has stopped driving, though it could not write so. It outlives a crash."""
-
-    def check_engine(self, manifest: Manifest) -> None:
-        if manifest.engine != self.engine:
-            raise Refused(
-                "engine_mismatch",
-                f"{manifest.delivery} began on the engine {manifest.engine}, and this Runner has {self.engine}. "
-                f"Open one with Config(engine={manifest.engine!r}).",
-            )

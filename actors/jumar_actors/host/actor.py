@@ -8,14 +8,13 @@ from typing import Any
 
 from jumar_actors.host import log
 from jumar_actors.host.delivery import Delivery
-from jumar_actors.host.engines import create_engine
+from jumar_actors.host.engines.base import Engine
 from jumar_actors.host.history import History
 from jumar_actors.host.services import Services
 from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import ToChild
 from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.guest import Guest
 from jumar_actors.kernel.store import Migrations, open_store, statements
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.base import Message
@@ -32,8 +31,7 @@ class Host(Actor):
     def __init__(
         self,
         home: Path,
-        guest: Guest,
-        engine: EngineKey,
+        engines: Callable[[EngineKey], Engine],
         actions: Actions,
         workspaces: Workspaces,
         resolver: Resolver,
@@ -46,9 +44,19 @@ class Host(Actor):
     ) -> None:
         self._home = home
         self._max_commands = max_commands
-        driver, packages = create_engine(engine, guest), home / "packages"
+        packages = home / "packages"
         self._with_processes = functools.partial(
-            Services, driver, actions, workspaces, resolver, environment, packages, emit, is_cancelled, max_pause, slots
+            Services,
+            engines,
+            actions,
+            workspaces,
+            resolver,
+            environment,
+            packages,
+            emit,
+            is_cancelled,
+            max_pause,
+            slots,
         )
 
     @asynccontextmanager

@@ -8,7 +8,7 @@ from jumar_actors.host import folders
 from jumar_actors.host.core.context import Draft, context_of
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Suspended
-from jumar_actors.host.engines import Thread
+from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
@@ -90,7 +90,7 @@ class Run:
                 checkpoint=lambda: self.log.thread(frame.key),
             )
             async with self.surroundings.around(frame):
-                await self.services.engine.drive(thread)
+                await self.services.engine_for(self.plan.manifest.engine).drive(thread)
         assert frame.ending
         return frame.ending
 

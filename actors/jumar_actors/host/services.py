@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar_actors.host.engines import Engine
+from jumar_actors.host.engines.base import Engine
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.processes import Processes
+from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.host_custody import Workspaces
 from jumar_schemas.channels.host_invocation import Actions
 from jumar_schemas.events import Emit
@@ -15,7 +16,7 @@ from jumar_schemas.ports import Resolver, Slots
 
 @dataclass(frozen=True)
 class Services:
-    engine: Engine
+    engine_for: Callable[[EngineKey], Engine]
     actions: Actions
     workspaces: Workspaces
     resolver: Resolver

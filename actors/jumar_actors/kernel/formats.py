@@ -16,7 +16,7 @@ from jumar_actors.kernel.tasks import in_thread
 
 
 @asynccontextmanager
-async def open_home(home: Path, stores: Mapping[str, str]) -> AsyncIterator[None]:
+async def hold_home(home: Path, stores: Mapping[str, str]) -> AsyncIterator[None]:
     """`stores` has the name of each store, and of the module with its `MIGRATIONS`, in the order of opening."""
     owners = {home / f"{name}.db": module for name, module in stores.items()}
     while True:

@@ -153,7 +153,7 @@ def statements(migrations: Migrations, after: int = 0) -> list[str]:
 
 @asynccontextmanager
 async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
-    """`tables` are the statements that make a new store. An older one is refused: `open_home` migrates it first."""
+    """`tables` are the statements that make a new store. An older one is refused: `hold_home` migrates it first."""
     thread = anyio.CapacityLimiter(1)
     connections = ExitStack()
     try:

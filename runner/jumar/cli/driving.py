@@ -1,4 +1,4 @@
-"""What the verbs share: opening the Runner that a Delivery names, and driving it until a signal says stop."""
+"""What the verbs share: opening the home, and driving a Delivery until a signal says stop."""
 
 import signal
 from argparse import Namespace
@@ -14,9 +14,8 @@ from jumar.cli.progress import Progress, watching
 from jumar.cli.text import reports
 from jumar.cli.text.aftermath import aftermath_of
 from jumar.config import Config
-from jumar.factory import Assembly, assemble
-from jumar.runner import Runner
-from jumar.system import System
+from jumar.factory import open_home
+from jumar.home import Home
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
@@ -27,21 +26,13 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def opened(
-    delivery: str | None, config: Config | None = None, asks: bool = False, progress: Progress | None = None
-) -> AsyncIterator[Assembly]:
-    """The engine of `config` is for a new Delivery; one that is known keeps its own."""
-    config, progress = config or Config(), progress or Progress()
-    asker = asking.Asker(progress)
-    bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asks and asking.is_interactive() else {}
-    while True:
-        async with assemble(config, bridges, progress) as assembly:
-            known = assembly.admission.records.find(delivery) if delivery else None
-            if known is None or known.manifest.engine == config.engine:
-                asker.flush = assembly.sink.flush
-                yield assembly
-                return
-        config = replace(config, engine=known.manifest.engine)
+async def opened(config: Config | None = None, progress: Progress | None = None) -> AsyncIterator[Home]:
+    """A home that shows its progress, and puts its questions to the person at the terminal."""
+    asker = asking.Asker(progress := progress or Progress())
+    bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asking.is_interactive() else {}
+    async with open_home(config, bridges, progress) as home:
+        asker.flush = home.events.flush
+        yield home
 
 
 def config_of(arguments: Namespace) -> Config:
@@ -49,22 +40,16 @@ def config_of(arguments: Namespace) -> Config:
     return replace(Config(), **{name: value for name, value in given.items() if value is not None})
 
 
-async def resolved(prefix: str) -> str:
-    """The whole id of the Delivery that a person means."""
-    async with assemble(Config(), {}) as assembly:
-        return assembly.operator.resolve(prefix)
-
-
-async def drive(delivery: str | None, arguments: Namespace, begin: Callable[[System], Awaitable[Activation]]) -> int:
+async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
     """`begin` gives the activation to execute."""
     as_json = arguments.json
     with stop_signals() as signals:
         with watching() as progress:
-            async with opened(delivery, config_of(arguments), asks=True, progress=progress) as assembly:
-                activation = await begin(assembly.system)
-                report = await _execute(assembly.system.runner, activation, progress, signals)
-                aftermath = None if as_json else await aftermath_of(assembly.operator, report)
-            if assembly.sink.dropped:
+            async with opened(config_of(arguments), progress) as home:
+                activation = await begin(home)
+                report = await _execute(home, activation, progress, signals)
+                aftermath = None if as_json else await aftermath_of(home.history, report)
+            if home.events.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.
@@ -74,20 +59,20 @@ async def drive(delivery: str | None, arguments: Namespace, begin: Callable[[Sys
 
 
 async def _execute(
-    runner: Runner, activation: Activation, progress: Progress, signals: AsyncIterator[signal.Signals]
+    home: Home, activation: Activation, progress: Progress, signals: AsyncIterator[signal.Signals]
 ) -> Report:
     async def noticed() -> signal.Signals:
         number = await anext(signals)
         progress.is_stopping = True
         return number
 
-    progress.follow(activation, await _spent(runner, activation.delivery))
-    report = await _unless(noticed, lambda: runner.execute(activation))
-    return report or await runner.inspect(activation.delivery)
+    progress.follow(activation, await _spent(home, activation.delivery))
+    report = await _unless(noticed, lambda: home.resume(activation.delivery))
+    return report or await home.inspect(activation.delivery)
 
 
-async def _spent(runner: Runner, delivery: str) -> Usage:
-    usage = (await runner.inspect(delivery)).usage
+async def _spent(home: Home, delivery: str) -> Usage:
+    usage = (await home.inspect(delivery)).usage
     tokens, cost = usage.get("tokens", 0), usage.get("cost", 0)
     return Usage(tokens, cost, tokens or 0, cost or 0)
 

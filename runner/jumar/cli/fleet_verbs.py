@@ -16,16 +16,12 @@ from jumar.cli.text import reports
 from jumar.cli.text.output import inert, note, one_line, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.cli.verbs.resume import parse_order
-from jumar.config import Config, make_home
-from jumar.factory import assemble
+from jumar.factory import open_home, without_keys
 from jumar.fleet.client import UNKNOWN, Fleet, Sight, is_away
 from jumar.fleet.connection import SECRETS, Server, connect
 from jumar.fleet.messages import Standing
+from jumar.fleet.work_provider import attach
 from jumar.operator.listing import STATUSES, check_statuses
-from jumar.settings import read_settings
-from jumar.work_providers.fleet import attach
-from jumar_actors.invocation.providers.registry import Providers
-from jumar_actors.kernel.environment import Environment
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import NEEDS_PERSON
 from jumar_schemas.reports import Error
@@ -78,7 +74,7 @@ async def _status(arguments: Namespace) -> int:
 
 
 async def _answer(arguments: Namespace) -> int:
-    value = _without_keys().redact(arguments.value)
+    value = without_keys(*SECRETS).redact(arguments.value)
     request, status = await (await _fleet(arguments)).answer(arguments.id, value, arguments.request)
     if arguments.json:
         print_json({"delivery": arguments.id, "request": request, "status": status})
@@ -88,7 +84,7 @@ async def _answer(arguments: Namespace) -> int:
 
 
 async def _resume(arguments: Namespace) -> int:
-    order = _without_keys().redact(parse_order(arguments.recover, arguments.result))
+    order = without_keys(*SECRETS).redact(parse_order(arguments.recover, arguments.result))
     if arguments.max_pause is not None:
         raise UsageError("On a fleet, each worker has its own limit. Give it there: jumar worker --max-pause DURATION")
     if order and arguments.elsewhere:
@@ -111,9 +107,9 @@ async def _note_move(standing: Standing, arguments: Namespace) -> None:
     """At every `resume`, since an order may be carried out late, or given in a home that does not have the Work."""
     if standing.work is None or standing.execution == 1:
         return
-    async with assemble(Config(), {}) as assembly:
+    async with open_home() as home:
         try:
-            await attach(assembly.system.work, standing.work, standing, server_of(arguments))
+            await attach(home.work, standing.work, standing, server_of(arguments))
         except Refused as refusal:
             if arguments.elsewhere or refusal.code != "unknown_work":
                 note(f"note: the Work {standing.work} has no record of this: {inert(refusal.message)}")
@@ -204,8 +200,3 @@ def _print(sight: Sight, arguments: Namespace) -> None:
 
 def _pointed(error: Error | None, arguments: Namespace) -> Error | None:
     return error and Error(error.code, server_of(arguments).pointed(error.message))
-
-
-def _without_keys() -> Environment:
-    settings = read_settings(make_home(Config()))
-    return Environment((*Providers(settings.providers, str(settings.path)).credentials, *SECRETS))

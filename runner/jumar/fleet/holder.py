@@ -12,12 +12,12 @@ from temporalio.service import RPCError
 
 from jumar import answers
 from jumar.admission import clones
-from jumar.factory import Assembly
 from jumar.fleet import messages, packing
 from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
 from jumar.fleet.slots import WorkerSlots
+from jumar.home import Home
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
@@ -39,14 +39,14 @@ class Holder:
     def __init__(
         self,
         name: str,
-        assembly: Assembly,
+        home: Home,
         client: Client,
         tasks: TaskGroup,
         slots: WorkerSlots,
         tell: Callable[[str], None],
     ) -> None:
         self._name, self._client, self._tasks, self._tell = name, client, tasks, tell
-        self._admission, self._system = assembly.admission, assembly.system
+        self._admission, self._home = home.admission, home
         self._slots = slots
         self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
         self._underway: dict[asyncio.Future[Outcome | None], Turn] = {}
@@ -117,11 +117,11 @@ class Holder:
             self._answered_early.discard(turn.delivery)
             if joins and self._holds(turn):
                 # The turn before it may have stopped for a person, and that is not this turn's to undo.
-                stopped = await self._system.runner.inspect(turn.delivery)
+                stopped = await self._home.inspect(turn.delivery)
                 if stopped.error and stopped.error.code in messages.NEEDS_RESUME:
                     return _outcome(stopped)
             if self._slots.is_draining:
-                report = await self._system.runner.inspect(turn.delivery) if self._holds(turn) else None
+                report = await self._home.inspect(turn.delivery) if self._holds(turn) else None
                 return _outcome(report) if report and report.status in TERMINALS else None
             async with self._admitting.hold(turn.delivery):
                 if not self._holds(turn) and (declined := await self._take(turn)):
@@ -129,15 +129,14 @@ class Holder:
             if turn.submission:
                 await signal(self._client, turn.delivery, DeliveryFlow.admitted, turn.remote.run)
             self._tell(f"{turn.delivery}: running")
-            activation = await self._system.activation(turn.delivery)
-            return _outcome(await self._system.runner.execute(activation))
+            return _outcome(await self._home.resume(turn.delivery))
 
     async def _cancel(self, turn: Turn) -> Outcome:
         async with self._admitting.hold(turn.delivery):
             if not self._holds(turn):
                 self._submission(turn)
                 return Outcome(is_declined=True)
-        return _outcome(await self._system.runner.cancel(turn.delivery))
+        return _outcome(await self._home.cancel(turn.delivery))
 
     def _holds(self, turn: Turn) -> bool:
         return _run_of(self._admission.records.find(turn.delivery)) == turn.remote.run
@@ -151,12 +150,12 @@ class Holder:
     async def _take(self, turn: Turn) -> Outcome | None:
         """Claim and admit it, or say why not. Only a worker whose claim stands ever has a fact of a Delivery."""
         submission, admission = self._submission(turn), self._admission
-        home, environment = admission.home, admission.environment
+        folder, environment = admission.home, admission.environment
         try:
             if self._name in turn.left:
                 raise Refused("no_other_worker", f"It was ordered away from {self._name}. Start another worker.")
             async with self._fetching.hold(submission.repo):
-                cache = await in_thread(clones.fetch, home, submission.repo, submission.base, environment)
+                cache = await in_thread(clones.fetch, folder, submission.repo, submission.base, environment)
             remote = await in_thread(clones.look, cache, turn.remote, submission.branch, environment)
             if admission.records.find(turn.delivery):
                 raise Refused("id_conflict", f"The worker {self._name} has another Delivery with this id. Prune it.")
@@ -182,10 +181,10 @@ class Holder:
         return False
 
     async def _run(self, errand: Errand) -> Reply:
-        system, delivery = self._system, errand.deliveries[0]
+        home, delivery = self._home, errand.deliveries[0]
         if errand.kind == "list":
             here = filter(self._admission.records.find, errand.deliveries)
-            reports = {each: await system.runner.inspect(each) for each in here}
+            reports = {each: await home.inspect(each) for each in here}
             return Reply(
                 statuses={each: report.status for each, report in reports.items()},
                 pauses={each: report.paused for each, report in reports.items() if report.paused},
@@ -194,19 +193,19 @@ class Holder:
             async with self._admitting.hold(delivery):
                 is_here = _run_of(self._admission.records.find(delivery)) == errand.text
             if is_here:
-                self._tell(f"{delivery}: {(await system.runner.cancel(delivery)).status}, as it was ordered elsewhere")
+                self._tell(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
             return Reply()
         if not self._admission.records.find(delivery):
             return Reply()
         request = None
         if errand.kind == "answer":
-            request = await system.answer(delivery, answers.Typed(errand.text), errand.request)
+            request = await home.answer(delivery, answers.Typed(errand.text), errand.request)
         elif errand.kind == "order":
-            await answers.give_order(system, delivery, types.from_text(errand.text))
+            await home.order_recovery(delivery, types.from_text(errand.text))
         if errand.kind != "inspect":
             # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
             await signal(self._client, delivery, DeliveryFlow.wake)
-        return Reply(report=messages.fitted(await system.runner.inspect(delivery)), request=request)
+        return Reply(report=messages.fitted(await home.inspect(delivery)), request=request)
 
     def _error(self, error: Exception) -> Error:
         refusal = as_refusal(error)

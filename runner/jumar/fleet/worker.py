@@ -19,7 +19,7 @@ from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from jumar.config import Config, make_home
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, ErrandFlow
 from jumar.fleet.holder import Holder
@@ -56,16 +56,16 @@ async def serve(
     client, free = await connection.connect(server), WorkerSlots(slots)
     await _check_namespace(client)
     connection.forget_settings()
-    with _named(home := make_home(config)) as name:
-        async with assemble(config, {}, tell_notice, slots=free) as assembly, task_group() as polling:
+    with _named(folder := make_home(config)) as name:
+        async with open_home(config, {}, tell_notice, slots=free) as home, task_group() as polling:
             async with task_group() as turns:
-                holder = Holder(name, assembly, client, turns, free, tell)
+                holder = Holder(name, home, client, turns, free, tell)
                 intake, own, flows = pollers = _pollers(client, queue, name, holder, slots)
                 for poller in pollers:
                     polling.start_soon(_poll, poller)
                 polling.start_soon(_watch, client, tell)
                 address = connection.address_of(client)
-                tell(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {home}.")
+                tell(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {folder}.")
                 await anext(stops)
                 tell("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
 

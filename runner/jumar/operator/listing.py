@@ -13,8 +13,9 @@ from jumar_actors.language.spelling import hint
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.operator import Standing
 from jumar_schemas.errors import Refused
-from jumar_schemas.history import Filter, Row, Spending
+from jumar_schemas.history import Filter, PruneOrder, Row, Spending
 from jumar_schemas.reports import Status
+from jumar_schemas.snapshot import TERMINALS
 
 STATUSES: tuple[Status, ...] = tuple(status for group in get_args(Status) for status in get_args(group))
 BATCH = 500
@@ -112,3 +113,27 @@ async def _not_begun(owners: Owners) -> list[str] | None:
         found += (each.delivery for each, standing in zip(page, standings, strict=True) if not standing.has_begun)
         before = page[-1].position
     return found
+
+
+async def prunable(owners: Owners, order: PruneOrder) -> dict[str, Row]:
+    """Oldest first. A settled Delivery never changes, so what is seen here still holds when it is condemned."""
+    if order.chosen is None:
+        return {}
+    for status in order.chosen.statuses:
+        check_statuses([status])
+        if status not in TERMINALS:
+            why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
+            raise Refused("not_settled", why)
+    # One that is condemned is finished anyway, and one that the prune before this took is gone.
+    named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
+    standings = await owners.coordinator.call(channel.ReadStandings("", named))
+    for delivery, standing in zip(named, standings, strict=True):
+        if standing.status not in TERMINALS:
+            why = f"{delivery} is {standing.status}, and can still go on. End it first: jumar cancel {delivery}"
+            raise Refused("not_settled", why)
+    chosen = Filter(workflow=order.chosen.workflow, repo=order.chosen.repo, until=order.before)
+    found = await select(owners, chosen, None, among=order.deliveries or None)
+    settled = [each for each in reversed(found) if each[1].status in (order.chosen.statuses or TERMINALS)]
+    batches = (settled[start : start + MAX_CANDIDATES] for start in range(0, len(settled), MAX_CANDIDATES))
+    described = [row for batch in batches for row in await rows(owners, batch)]
+    return {row.delivery: row for row in described if order.before is None or row.updated_at <= order.before}

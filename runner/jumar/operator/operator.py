@@ -2,19 +2,18 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 
 import anyio
 
+from jumar.drawing import Drawing, draw
 from jumar.operator import changes, listing, transcripts
 from jumar.operator.owners import Owners
 from jumar.operator.places import Places, with_inner
 from jumar.operator.timeline import Narrator, moment
-from jumar.operator.works import Works
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Drifted
+from jumar_schemas.facts import Commit, Drifted
 from jumar_schemas.history import (
     OPEN,
     ArtifactVersion,
@@ -22,13 +21,12 @@ from jumar_schemas.history import (
     Filter,
     Page,
     PruneOrder,
-    PruneReport,
     Row,
     Runtime,
     Timeline,
     Transcript,
 )
-from jumar_schemas.reports import Status
+from jumar_schemas.reports import Status, Summary
 
 EVERYTHING = Filter()
 MAX_CANDIDATES = 10
@@ -37,9 +35,7 @@ FOLLOW_INTERVAL = 0.1
 
 
 class Operator:
-    def __init__(self, home: Path, owners: Owners, works: Works) -> None:
-        self._home = home
-        self._works = works
+    def __init__(self, owners: Owners) -> None:
         self._owners = owners
 
     def resolve(self, prefix: str) -> str:
@@ -57,6 +53,9 @@ class Operator:
         """Its Manifest and its workflows. Unlike the System's, this makes no worktree."""
         return self._owners.admission.activation(delivery)
 
+    def find(self, delivery: str) -> Activation | None:
+        return self._owners.admission.find(delivery)
+
     def workflows(self) -> list[str]:
         """What a `Filter` can choose from."""
         return self._owners.admission.catalogue.workflows()
@@ -71,6 +70,22 @@ class Operator:
         found = await listing.select(self._owners, chosen, limit and limit + 1, before)
         shown = found[:limit]
         return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > len(shown) else None)
+
+    async def summaries(self, chosen: Filter, limit: int | None) -> list[Summary]:
+        found = await listing.select(self._owners, chosen, limit)
+        return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]
+
+    async def requests(self, delivery: str) -> channel.Requests:
+        return await self._owners.coordinator.call(channel.ReadRequests(self.activation(delivery).delivery))
+
+    async def commits(self, delivery: str) -> list[Commit]:
+        return await self._owners.host.call(channel.ReadCommits(delivery))
+
+    async def drawing(self, delivery: str, status: Status) -> Drawing:
+        """Its graph, with the path that it has taken."""
+        activation = self.activation(delivery)
+        fork = activation.manifest.fork
+        return draw(activation.definition, await self.commits(delivery), status, fork.step if fork else None)
 
     async def row(self, delivery: str) -> Row:
         standing = await self._standing(self.activation(delivery).delivery)
@@ -157,11 +172,8 @@ class Operator:
         """Those that a prune has begun on. Any prune finishes them."""
         return self._owners.admission.condemned()
 
-    async def prune(self, order: PruneOrder) -> PruneReport:
-        """Raises `Refused` (`not_settled`), having deleted nothing, if the order names what can still go on."""
-        from jumar.operator.pruning import Pruning
-
-        return await Pruning(self._home, self._owners, self._works, order).run()
+    async def prunable(self, order: PruneOrder) -> dict[str, Row]:
+        return await listing.prunable(self._owners, order)
 
     async def _standing(self, delivery: str) -> channel.Standing:
         return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]

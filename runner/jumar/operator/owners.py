@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 
 from jumar.admission.records import Records
-from jumar.inbox import StoredInbox
 from jumar_schemas.channels.operator import CoordinatorRecords, CustodyRecords, HostRecords, InvocationRecords
+from jumar_schemas.ports import Inbox
 
 
 @dataclass(frozen=True)
 class Owners:
     admission: Records
-    inbox: StoredInbox
+    inbox: Inbox
     coordinator: CoordinatorRecords
     host: HostRecords
     invocation: InvocationRecords

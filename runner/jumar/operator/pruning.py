@@ -6,39 +6,66 @@ with those that an earlier one left condemned. Only one prune runs in a home at 
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol, TypeAlias
 
 from jumar.admission.fork.anchors import drop_strays
-from jumar.operator import listing
-from jumar.operator.owners import Owners
+from jumar.admission.records import Records
 from jumar.operator.works import Reference, Works
 from jumar_actors.kernel.files import file_lock
 from jumar_schemas.base import R
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
-from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport, Remains, Row, Spared
-from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.history import Pruned, PruneOrder, PruneReport, Remains, Row, Spared
+
+Choose: TypeAlias = Callable[[PruneOrder], Awaitable[dict[str, Row]]]
 
 BATCH = 100
 """Deliveries in one transaction, which other processes' writes wait for."""
 
 
-class Pruning:
-    def __init__(self, home: Path, owners: Owners, works: Works, order: PruneOrder) -> None:
-        self._home = home
+class ErasableInbox(Protocol):
+    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]: ...
+
+    async def erase(self, deliveries: Sequence[str]) -> None: ...
+
+    async def compact(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Pruner:
+    """All that holds something of a Delivery."""
+
+    home: Path
+    admission: Records
+    inbox: ErasableInbox
+    coordinator: channel.CoordinatorRecords
+    host: channel.HostRecords
+    invocation: channel.InvocationRecords
+    custody: channel.CustodyRecords
+    works: Works
+
+    async def prune(self, order: PruneOrder, choose: Choose) -> PruneReport:
+        return await _Pruning(self, order).run(choose)
+
+
+class _Pruning:
+    def __init__(self, owners: Pruner, order: PruneOrder) -> None:
+        self._home = owners.home
         self._owners = owners
         self._disposal = owners.admission.disposal
-        self._works = works
+        self._works = owners.works
         self._order = order
         self._pruned: list[Pruned] = []
         self._spared: list[Spared] = []
 
-    async def run(self) -> PruneReport:
+    async def run(self, choose: Choose) -> PruneReport:
         order = self._order
         async with nullcontext() if order.dry_run else file_lock(self._home / "locks" / "prune", ""):
-            rows = await self._choose()
+            rows = await choose(order)
             for batch in _batches(self._owners.admission.condemned()):
                 await self._remove(await self._survey(dict.fromkeys(batch), {}))
             references = await self._works.references() if rows else {}
@@ -51,29 +78,6 @@ class Pruning:
             resources = await self._tidy()
         size = resources + sum(each.size for each in self._pruned) + sum(each.size for each in works)
         return PruneReport(order.dry_run, tuple(self._pruned), tuple(works), (*self._spared, *spared), size)
-
-    async def _choose(self) -> dict[str, Row]:
-        """Oldest first. A settled Delivery never changes, so what is seen here still holds when it is condemned."""
-        order, owners = self._order, self._owners
-        if order.chosen is None:
-            return {}
-        for status in order.chosen.statuses:
-            listing.check_statuses([status])
-            if status not in TERMINALS:
-                why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
-                raise Refused("not_settled", why)
-        # One that is condemned is finished anyway, and one that the prune before this took is gone.
-        named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
-        standings = await owners.coordinator.call(channel.ReadStandings("", named))
-        for delivery, standing in zip(named, standings, strict=True):
-            if standing.status not in TERMINALS:
-                why = f"{delivery} is {standing.status}, and can still go on. End it first: jumar cancel {delivery}"
-                raise Refused("not_settled", why)
-        chosen = Filter(workflow=order.chosen.workflow, repo=order.chosen.repo, until=order.before)
-        found = await listing.select(owners, chosen, None, among=order.deliveries or None)
-        settled = [each for each in reversed(found) if each[1].status in (order.chosen.statuses or TERMINALS)]
-        rows = [row for batch in _batches(settled) for row in await listing.rows(owners, batch)]
-        return {row.delivery: row for row in rows if order.before is None or row.updated_at <= order.before}
 
     async def _survey(self, rows: dict[str, Row | None], references: dict[str, Reference]) -> list[Pruned]:
         """Those of them that may go. One with no row is condemned already."""

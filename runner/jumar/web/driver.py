@@ -1,16 +1,14 @@
-"""Carries Deliveries on in the background, each with the Runner that its Manifest names."""
+"""Carries Deliveries on in the background."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
 import anyio
 from anyio.abc import TaskGroup
 
-from jumar.operator import Operator
-from jumar.system import System
-from jumar.web.replies import explained
-from jumar_schemas.activation import EngineKey
+from jumar.home import Home
+from jumar_actors.kernel.failures import as_refusal
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Report
 from jumar_schemas.snapshot import TERMINALS
@@ -20,11 +18,10 @@ WATCH_INTERVAL = 1.0
 
 
 class Driver:
-    def __init__(self, systems: Mapping[EngineKey, System], operator: Operator, tasks: TaskGroup) -> None:
+    def __init__(self, home: Home, tasks: TaskGroup) -> None:
         self.revision = 0
         """Grows whenever a duty or an error may have changed."""
-        self._systems = systems
-        self._operator = operator
+        self._home = home
         self._tasks = tasks
         self._duties: list[tuple[str, Duty]] = []
         self._errors: dict[str, tuple[Error, object]] = {}
@@ -43,22 +40,17 @@ class Driver:
         return error if report.status not in TERMINALS and standing in (None, _standing(report)) else None
 
     async def answer(self, delivery: str, value: Any, request: str) -> None:
-        system = self._system(delivery)
-        await system.answer(delivery, value, request)
-        self._start(delivery, "driving", lambda: self._carry_on(system, delivery))
+        await self._home.answer(delivery, value, request)
+        self._start(delivery, "driving", lambda: self._home.resume(delivery))
 
     async def resume(self, delivery: str) -> None:
-        system = self._system(delivery)
-        if (await system.runner.inspect(delivery)).status == "running" and not self.duty(delivery):
+        if (await self._home.inspect(delivery)).status == "running" and not self.duty(delivery):
             raise Refused("busy", f"Another process is driving {delivery}.")
-        self._start(delivery, "driving", lambda: self._carry_on(system, delivery))
+        self._start(delivery, "driving", lambda: self._home.resume(delivery))
 
     def cancel(self, delivery: str) -> None:
-        system = self._system(delivery)
-        self._start(delivery, "cancelling", lambda: system.runner.cancel(delivery))
-
-    def _system(self, delivery: str) -> System:
-        return self._systems[self._operator.activation(delivery).manifest.engine]
+        self._home.history.activation(delivery)  # an unknown id is refused to the caller
+        self._start(delivery, "cancelling", lambda: self._home.cancel(delivery))
 
     def _start(self, delivery: str, duty: Duty, work: Callable[[], Awaitable[Report]]) -> None:
         async def run() -> None:
@@ -67,7 +59,7 @@ class Driver:
                 if report.error and report.status not in TERMINALS:
                     self._errors[delivery] = (report.error, _standing(report))
             except Exception as error:  # noqa: BLE001 - one Delivery's trouble goes to its page, and stops no other
-                refused = explained(error)
+                refused = as_refusal(error)
                 if refused.code == "busy":
                     self._tasks.start_soon(self._stand_by, delivery)
                 else:
@@ -84,20 +76,17 @@ class Driver:
     async def _note(self, delivery: str, error: Error) -> None:
         self._errors[delivery] = (error, None)
         with suppress(Refused):
-            self._errors[delivery] = (error, _standing(await self._system(delivery).runner.inspect(delivery)))
-
-    async def _carry_on(self, system: System, delivery: str) -> Report:
-        return await system.runner.execute(await system.activation(delivery))
+            self._errors[delivery] = (error, _standing(await self._home.inspect(delivery)))
 
     async def _stand_by(self, delivery: str) -> None:
         """Its owner picks the answer up, unless it was just letting go."""
         with suppress(Refused):  # such as when it is pruned meanwhile
-            system, status = self._system(delivery), "running"
+            status = "running"
             while status == "running":
                 await anyio.sleep(WATCH_INTERVAL)
-                status = (await system.runner.inspect(delivery)).status
+                status = (await self._home.inspect(delivery)).status
             if status == "ready":
-                self._start(delivery, "driving", lambda: self._carry_on(system, delivery))
+                self._start(delivery, "driving", lambda: self._home.resume(delivery))
 
 
 def _standing(report: Report) -> object:

@@ -1,6 +1,5 @@
 """Values and refusals as HTTP."""
 
-import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -8,9 +7,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from jumar_schemas.errors import Refused, io_refusal
-
-log = logging.getLogger("jumar.web")
+from jumar_schemas.errors import Refused
 
 _STATUSES = {
     "unauthorized": 401,
@@ -39,12 +36,3 @@ def refusal(refused: Refused) -> Response:
     code = refused.code
     status = _STATUSES.get(code) or {"invalid": 400, "unknown": 404}.get(code.partition("_")[0], 409)
     return json({"error": {"code": code, "message": refused.message.encode(errors="replace").decode()}}, status)
-
-
-def explained(error: Exception) -> Refused:
-    if isinstance(error, Refused):
-        return error
-    if isinstance(error, OSError):
-        return io_refusal(error)
-    log.error("unexpected error", exc_info=error)
-    return Refused("internal_error", f"Jumar hit a bug, please report it: {type(error).__name__}: {error}")

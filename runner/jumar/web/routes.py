@@ -11,10 +11,11 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from jumar.factory import Assembly
+from jumar.home import Home
 from jumar.web import replies, views
 from jumar.web.driver import Driver
 from jumar.work.model import State, is_settled
+from jumar_actors.kernel.failures import as_refusal
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter
 from jumar_schemas.reports import Status
@@ -56,10 +57,9 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Api:
-    def __init__(self, assembly: Assembly, driver: Driver) -> None:
-        self._assembly = assembly
-        self._system = assembly.system
-        self._operator = assembly.operator
+    def __init__(self, home: Home, driver: Driver) -> None:
+        self._home = home
+        self._operator = home.history
         self._driver = driver
 
     async def deliveries(self, request: Request) -> Response:
@@ -77,9 +77,9 @@ class _Api:
         delivery, driver = self._operator.resolve(request.path_params["id"]), self._driver
 
         async def read() -> dict[str, Any]:
-            report = await self._system.runner.inspect(delivery)
+            report = await self._home.runner.inspect(delivery)
             here = {"duty": driver.duty(delivery), "trouble": driver.error(report)}
-            return await views.delivery(self._assembly, report) | here
+            return await views.delivery(self._home, report) | here
 
         return await replies.unless_known(request, f"{driver.revision}-{await self._operator.revision(delivery)}", read)
 
@@ -114,11 +114,11 @@ class _Api:
 
     async def works(self, request: Request) -> Response:
         query = _query(request, _Works)
-        works = await self._system.work.list(query.state, limit=query.limit + 1)
+        works = await self._home.work.list(query.state, limit=query.limit + 1)
         return replies.json({"works": works[: query.limit], "more": len(works) > query.limit})
 
     async def work(self, request: Request) -> Response:
-        core, id, observe = self._system.work, request.path_params["id"], _query(request, _Work).observe
+        core, id, observe = self._home.work, request.path_params["id"], _query(request, _Work).observe
         executions = [
             await core.observe(each.id)
             if observe == "deliveries" and each.provider == "delivery" and not is_settled(each.projection)
@@ -128,8 +128,8 @@ class _Api:
         return replies.json({"work": await core.get(id), "executions": executions, "facts": await core.facts(id)})
 
 
-def application(assembly: Assembly, driver: Driver) -> Starlette:
-    api = _Api(assembly, driver)
+def application(home: Home, driver: Driver) -> Starlette:
+    api = _Api(home, driver)
     # Read once, so that no request ever names a path on disk.
     files = {
         path.relative_to(ASSETS).as_posix(): (path.read_bytes(), _MEDIA[path.suffix])
@@ -172,7 +172,7 @@ def _route(method: str, path: str, handler: Callable[[Request], Awaitable[Respon
         except ClientDisconnect:
             return Response(status_code=400)
         except Exception as error:  # noqa: BLE001 - the page gets a message, never a traceback
-            return replies.refusal(replies.explained(error))
+            return replies.refusal(as_refusal(error))
 
     return Route(path, endpoint, methods=[method])
 

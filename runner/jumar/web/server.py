@@ -6,17 +6,15 @@ import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
-from typing import get_args
 
 import anyio
 import uvicorn
 
 from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.web.driver import Driver
 from jumar.web.guard import Guard
 from jumar.web.routes import application
-from jumar_schemas.activation import EngineKey
 from jumar_schemas.errors import Refused
 
 GRACE = 2
@@ -57,16 +55,12 @@ async def serve(
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
     async with AsyncExitStack() as stack:
-        assemblies = {
-            engine: await stack.enter_async_context(assemble(Config(engine=engine), {}))
-            for engine in get_args(EngineKey)
-        }
+        home = await stack.enter_async_context(open_home(Config(engine="native")))
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        reader = assemblies["native"]
-        driver = Driver({engine: assembly.system for engine, assembly in assemblies.items()}, reader.operator, tasks)
+        driver = Driver(home, tasks)
         server = _Server(
             uvicorn.Config(
-                Guard(application(reader, driver), host, port, token),
+                Guard(application(home, driver), host, port, token),
                 ws="none",
                 lifespan="off",
                 log_config=None,

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from jumar.factory import Assembly
+from jumar.home import Home
 from jumar.operator import Operator
-from jumar.operator.drawn import drawn
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Attempt, Visit
 from jumar_schemas.reports import Report
@@ -15,8 +14,8 @@ from jumar_schemas.reports import Report
 MAX_NOTE = 200
 
 
-async def delivery(assembly: Assembly, report: Report) -> dict[str, Any]:
-    operator = assembly.operator
+async def delivery(home: Home, report: Report) -> dict[str, Any]:
+    operator = home.history
     activation = operator.activation(report.delivery)
     manifest, workflow = activation.manifest, activation.definition.workflows[0]
     timeline, fork, workspace = await operator.timeline(report.delivery), manifest.fork, manifest.workspace
@@ -31,7 +30,7 @@ async def delivery(assembly: Assembly, report: Report) -> dict[str, Any]:
         "base": workspace and workspace.base,
         "fork": fork and {"source": fork.source, "step": fork.step},
         "has_artifacts": any(each.artifacts for each in activation.definition.workflows),
-        "drawing": await drawn(assembly.history, activation, report.status),
+        "drawing": await operator.drawing(report.delivery, report.status),
         "timeline": [line for visit in timeline.visits for line in _lines(visit)],
     }
 

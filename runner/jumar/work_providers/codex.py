@@ -11,8 +11,9 @@ import anyio
 import msgspec
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
-from jumar.work_providers import Site, requests
+from jumar.work_providers import requests
 from jumar.work_providers.claims import Claims
+from jumar.work_providers.context import ProviderContext
 from jumar_actors.invocation.homes import WithLogins, clean_environment, scrub
 from jumar_actors.invocation.providers.base import Launch, Session
 from jumar_actors.invocation.providers.codex import Codex
@@ -69,10 +70,10 @@ class _Read(Wire):
 class CodexThreads(Provider):
     supports_resume = True
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._homes = site.folder / "threads"
-        self._claims = Claims(site.folder)
+    def __init__(self, context: ProviderContext) -> None:
+        self._context = context
+        self._homes = context.folder / "threads"
+        self._claims = Claims(context.folder)
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
         order = requests.parse(KEY, request, _Attach)
@@ -135,7 +136,7 @@ class CodexThreads(Provider):
         try:
             await session.prompt(prompt)
         except AgentError as error:
-            dispatch.say(self._site.environment.redact(f"{error}\n"))
+            dispatch.say(self._context.environment.redact(f"{error}\n"))
 
     async def _read(self, home: Path, thread: str) -> _Thread:
         async with self._launch(home, secrets.token_hex(8)) as launch, Codex().serve(launch) as server:
@@ -146,8 +147,8 @@ class CodexThreads(Provider):
     async def _session(
         self, home: Path, owner: str, model: str, cwd: Path, writes: bool, dispatch: Dispatch
     ) -> AsyncIterator[Session]:
-        realm = open_realm(self._site.agents.bind(KEY, model))
-        environment = WithLogins(self._site.environment, realm.logins)
+        realm = open_realm(self._context.agents.bind(KEY, model))
+        environment = WithLogins(self._context.environment, realm.logins)
         # A user's own CODEX_HOME has their login, which must be neither linked over nor scrubbed.
         is_ours = self._is_ours(home)
         home.mkdir(parents=True, exist_ok=True)
@@ -169,18 +170,18 @@ class CodexThreads(Provider):
     @asynccontextmanager
     async def _launch(self, home: Path, owner: str) -> AsyncIterator[Launch]:
         """With no credential and no right to write. What an earlier driver of `owner` left running is killed first."""
-        provider, settings = self._site.agents.chosen(KEY)
-        program, scratch = provider.locate(settings), home if self._is_ours(home) else self._site.folder / "user"
+        provider, settings = self._context.agents.chosen(KEY)
+        program, scratch = provider.locate(settings), home if self._is_ours(home) else self._context.folder / "user"
         scratch.mkdir(parents=True, exist_ok=True)
         passed = realm_of(provider, settings, program).variables()
         tables = statements(processes.MIGRATIONS)
-        async with open_store(self._site.folder / "children.db", *tables) as store:
+        async with open_store(self._context.folder / "children.db", *tables) as store:
             children = processes.Processes(store, 1)
 
             def spawn(
                 argv: Sequence[str], folder: Path, added: Mapping[str, str]
             ) -> AbstractAsyncContextManager[processes.Child]:
-                variables = {**clean_environment(self._site.environment, scratch), **passed, **added}
+                variables = {**clean_environment(self._context.environment, scratch), **passed, **added}
                 return children.spawn(owner, KEY, argv, folder, variables)
 
             await children.reap(owner)

@@ -6,7 +6,8 @@ from typing import Any
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.model import Outcome
-from jumar.work_providers import Site, requests
+from jumar.work_providers import requests
+from jumar.work_providers.context import ProviderContext
 from jumar_schemas.activation import Activation
 from jumar_schemas.reports import Report, Status
 
@@ -26,11 +27,11 @@ class _Named(requests.Request, frozen=True):
 class Deliveries(Provider):
     supports_resume = True
 
-    def __init__(self, site: Site) -> None:
-        self._system = site.system
+    def __init__(self, context: ProviderContext) -> None:
+        self._deliveries = context.deliveries
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
-        return _native(await self._system.activation(requests.parse(KEY, request, _Named).id))
+        return _native(await self._deliveries.activation(requests.parse(KEY, request, _Named).id))
 
     async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         await self._execute(requests.parse(KEY, request, _Named).id, dispatch)
@@ -42,20 +43,20 @@ class Deliveries(Provider):
         await self._execute(delivery, dispatch)
 
     async def cancel(self, execution: Execution) -> None:
-        await self._system.runner.cancel(execution.native.native_id)
+        await self._deliveries.cancel(execution.native.native_id)
 
     async def observe(self, execution: Execution) -> Observation:
         delivery = execution.native.native_id
-        report = await self._system.runner.inspect(delivery)
-        workspace = (await self._system.activation(delivery)).manifest.workspace
+        report = await self._deliveries.inspect(delivery)
+        workspace = (await self._deliveries.activation(delivery)).manifest.workspace
         return observation_of(report, [requests.file_ref("WorkspaceRef", Path(workspace.repo))] if workspace else [])
 
     async def _execute(self, delivery: str, dispatch: Dispatch) -> None:
-        activation = await self._system.activation(delivery)
+        activation = await self._deliveries.activation(delivery)
         await dispatch.begin(_native(activation))
-        if (await self._system.runner.inspect(delivery)).status not in _OUTCOMES:
+        if (await self._deliveries.inspect(delivery)).status not in _OUTCOMES:
             await dispatch.running()
-        await self._system.runner.execute(activation)
+        await self._deliveries.resume(delivery)
 
 
 def observation_of(report: Report, inputs: list[Ref]) -> Observation:

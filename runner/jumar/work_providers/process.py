@@ -21,7 +21,8 @@ import msgspec
 import psutil
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
-from jumar.work_providers import Site, requests
+from jumar.work_providers import requests
+from jumar.work_providers.context import ProviderContext
 from jumar_actors.kernel import clock, reaper
 from jumar_actors.kernel.files import remove_tree
 from jumar_actors.kernel.tasks import in_thread
@@ -48,9 +49,9 @@ class _Attach(requests.Request, frozen=True):
 
 
 class Subprocesses(Provider):
-    def __init__(self, site: Site) -> None:
-        self._folder = site.folder
-        self._environment = site.environment
+    def __init__(self, context: ProviderContext) -> None:
+        self._folder = context.folder
+        self._environment = context.environment
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
         pid = requests.parse(KEY, request, _Attach).pid

@@ -97,8 +97,8 @@ async def test_artifacts_come_along_with_their_versions_and_a_later_one_does_not
     assert (await lab.run(repo=lab.repo if has_repo else None)).status == "success"
     report = await fork(lab, "read")
     assert (report.results["read"]["output"], report.outputs) == ("ONESPEC", {"notes": "2 false TWO"})
-    async with lab.assemble() as assembly:
-        assert (await assembly.admission.artifacts("f"))["spec"].text == "SPEC"
+    async with lab.open() as system:
+        assert (await system.admission.artifacts("f"))["spec"].text == "SPEC"
 
 
 async def test_with_no_workspace_an_artifact_is_laid_out_once_and_not_over_later_work(lab):

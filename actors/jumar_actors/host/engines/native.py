@@ -1,6 +1,6 @@
 """The engine that needs no graph library."""
 
-from jumar_actors.host.engines import Thread
+from jumar_actors.host.engines.base import Thread
 
 
 class NativeEngine:

@@ -4,8 +4,7 @@ import anyio
 
 from jumar.answers import Typed
 from jumar.cli.text.output import print_json, show
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report
@@ -13,10 +12,10 @@ from jumar_schemas.reports import Report
 
 def main(arguments: Namespace) -> int:
     async def answer() -> tuple[str, Report]:
-        async with assemble(Config(), {}) as assembly:
-            delivery = assembly.operator.resolve(arguments.id)
-            request = await assembly.system.answer(delivery, Typed(arguments.value), arguments.request)
-            return request, await assembly.system.runner.inspect(delivery)
+        async with open_home() as home:
+            delivery = home.history.resolve(arguments.id)
+            request = await home.answer(delivery, Typed(arguments.value), arguments.request)
+            return request, await home.inspect(delivery)
 
     try:
         request, report = anyio.run(answer)

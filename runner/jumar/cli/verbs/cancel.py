@@ -3,23 +3,24 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.driving import opened, resolved
+from jumar.cli.progress import Progress
 from jumar.cli.text.aftermath import aftermath_of
 from jumar.cli.text.output import note, paint
 from jumar.cli.text.reports import print_report
+from jumar.factory import open_home
 from jumar_schemas.reports import Report
 from jumar_schemas.snapshot import TERMINALS
 
 
 def main(arguments: Namespace) -> int:
     async def cancel() -> None:
-        delivery = await resolved(arguments.id)
-        async with opened(delivery) as assembly:
-            if (await assembly.system.runner.inspect(delivery)).status == "running":
+        async with open_home(on_event=Progress()) as home:
+            delivery = home.history.resolve(arguments.id)
+            if (await home.inspect(delivery)).status == "running":
                 note("Another process drives it. Waiting until that has stopped it.")
-            report = await assembly.system.runner.cancel(delivery)
-            workspace = assembly.operator.activation(delivery).manifest.workspace
-            aftermath = None if arguments.json else await aftermath_of(assembly.operator, report)
+            report = await home.cancel(delivery)
+            workspace = home.history.activation(delivery).manifest.workspace
+            aftermath = None if arguments.json else await aftermath_of(home.history, report)
         unfinished = _unfinished(report)
         if report.status in TERMINALS and report.status != "cancelled":
             note("It had already ended, and stays as it is.")

@@ -8,8 +8,7 @@ import anyio
 
 from jumar.cli.choosing import check_step, named, no_attempt
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.operator import Operator
 from jumar_schemas.history import OPEN, Diff, FileChange, Visit
 
@@ -19,9 +18,9 @@ _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 def main(arguments: Namespace) -> int:
     async def read() -> tuple[str, list[Diff], list[str]]:
-        async with assemble(Config(), {}) as assembly:
-            delivery = assembly.operator.resolve(arguments.id)
-            return delivery, *await _read(assembly.operator, delivery, arguments)
+        async with open_home() as home:
+            delivery = home.history.resolve(arguments.id)
+            return delivery, *await _read(home.history, delivery, arguments)
 
     delivery, diffs, notes = anyio.run(read)
     files = [file for diff in diffs for file in diff.files]

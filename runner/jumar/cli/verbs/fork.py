@@ -6,11 +6,9 @@ import anyio
 from jumar.cli.driving import drive
 from jumar.cli.text.output import inert, note, paint
 from jumar.cli.verbs.run import parse_agents
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.home import Home
 from jumar.package.loader import load_workflow
 from jumar.package.warnings import warnings
-from jumar.system import System
 from jumar_schemas.activation import Activation
 
 
@@ -19,23 +17,20 @@ def main(arguments: Namespace) -> int:
     for warning in warnings(workflow.definition) if workflow else ():
         note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
-    source, like = anyio.run(_find_source, arguments.id, arguments.new_id)
 
-    async def begin(system: System) -> Activation:
-        return await system.fork(
+    async def begin(home: Home) -> Activation:
+        source = _find_source(home, arguments.id, arguments.new_id)
+        return await home.fork(
             source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
         )
 
-    return anyio.run(drive, like, arguments, begin)
+    return anyio.run(drive, arguments, begin)
 
 
-async def _find_source(prefix: str, new_id: str | None) -> tuple[str, str]:
-    """Also a Delivery with the engine to open. In a replay the prefix may fit the fork too, and the source be gone."""
-    async with assemble(Config(), {}) as assembly:
-        records = assembly.admission.records
-        known = records.find(new_id) if new_id else None
-        fork = known.manifest.fork if known else None
-        if known and fork and prefix and fork.source.startswith(prefix) and not records.find(prefix):
-            return fork.source, known.delivery
-        source = assembly.operator.resolve(prefix)
-        return source, known.delivery if known else source
+def _find_source(home: Home, prefix: str, new_id: str | None) -> str:
+    """In a replay the prefix may fit the fork too, and the source may be gone."""
+    known = home.history.find(new_id) if new_id else None
+    fork = known.manifest.fork if known else None
+    if fork and prefix and fork.source.startswith(prefix) and not home.history.find(prefix):
+        return fork.source
+    return home.history.resolve(prefix)

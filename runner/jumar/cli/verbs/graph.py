@@ -40,13 +40,8 @@ def _draw(subject: str) -> tuple[str | None, Drawing]:
 
 
 async def _draw_delivery(prefix: str) -> tuple[str, Drawing]:
-    from jumar.config import Config
-    from jumar.factory import assemble
-    from jumar_schemas.channels.operator import ReadCommits
+    from jumar.factory import open_home
 
-    async with assemble(Config(), {}) as assembly:
-        activation = assembly.operator.activation(assembly.operator.resolve(prefix))
-        delivery, fork = activation.delivery, activation.manifest.fork
-        status = (await assembly.system.runner.inspect(delivery)).status
-        commits = await assembly.history.call(ReadCommits(delivery))
-    return delivery, draw(activation.definition, commits, status, fork.step if fork else None)
+    async with open_home() as home:
+        report = await home.inspect(home.history.resolve(prefix))
+        return report.delivery, await home.history.drawing(report.delivery, report.status)

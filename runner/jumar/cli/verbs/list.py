@@ -14,8 +14,7 @@ from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.cli.text.reports import coloured
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
 
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
@@ -35,11 +34,11 @@ def main(arguments: Namespace) -> int:
 
     async def read() -> tuple[Page, bool]:
         """Also whether one that needs a person lies beyond the page."""
-        async with assemble(Config(), {}) as assembly:
-            page = await assembly.operator.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
+        async with open_home() as home:
+            page = await home.history.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
             if page.next is None or chosen.statuses or arguments.json:
                 return page, False
-            older = await assembly.operator.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
+            older = await home.history.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
             return page, bool(older.rows)
 
     page, is_needed_beyond = anyio.run(read)

@@ -9,8 +9,7 @@ from msgspec.structs import asdict
 from jumar.cli.choosing import check_step, narrowed, no_attempt
 from jumar.cli.text.logbook import Logbook
 from jumar.cli.text.output import note, print_json, show
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.operator import Operator
 from jumar_schemas.history import OPEN, Attempt, Spending, Timeline, Transcript, Visit
 from jumar_schemas.snapshot import TERMINALS
@@ -20,8 +19,8 @@ INTERRUPTED = 130
 
 def main(arguments: Namespace) -> int:
     async def logs() -> None:
-        async with assemble(Config(), {}) as assembly:
-            await _tell(assembly.operator, assembly.operator.resolve(arguments.id), arguments)
+        async with open_home() as home:
+            await _tell(home.history, home.history.resolve(arguments.id), arguments)
 
     try:
         anyio.run(logs)

@@ -8,8 +8,7 @@ import anyio
 from jumar.cli.choosing import filter_of, moment_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.operator import Operator
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport
@@ -29,8 +28,8 @@ def main(arguments: Namespace) -> int:
         raise UsageError("--works goes with --older-than or --all, and with no other choice.")
 
     async def prune() -> PruneReport:
-        async with assemble(Config(), {}) as assembly:
-            operator = assembly.operator
+        async with open_home() as home:
+            operator = home.history
             if not (has_criteria or arguments.dry_run or operator.half_pruned()):
                 raise UsageError(_SAY_WHICH)
             order = PruneOrder(
@@ -41,7 +40,7 @@ def main(arguments: Namespace) -> int:
                 force=arguments.force,
                 dry_run=arguments.dry_run,
             )
-            return await operator.prune(order)
+            return await home.prune(order)
 
     try:
         report = anyio.run(prune)

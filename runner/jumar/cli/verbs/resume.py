@@ -3,25 +3,23 @@ from typing import Any
 
 import anyio
 
-from jumar.answers import give_order
-from jumar.cli.driving import drive, resolved
+from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
-from jumar.system import System
+from jumar.home import Home
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
 
 
 def main(arguments: Namespace) -> int:
     order = parse_order(arguments.recover, arguments.result)
-    delivery = anyio.run(resolved, arguments.id)
 
-    async def begin(system: System) -> Activation:
-        activation = await system.activation(delivery)
+    async def begin(home: Home) -> Activation:
+        activation = await home.activation(home.history.resolve(arguments.id))
         if order:
-            await give_order(system, delivery, order)
+            await home.order_recovery(activation.delivery, order)
         return activation
 
-    return anyio.run(drive, delivery, arguments, begin)
+    return anyio.run(drive, arguments, begin)
 
 
 def parse_order(recover: str | None, result: str | None) -> dict[str, Any] | None:

@@ -7,9 +7,10 @@ from pathlib import Path
 import anyio
 
 from jumar.admission.inputs import Written
-from jumar.cli.driving import drive, opened
+from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint
+from jumar.factory import open_home
 from jumar.package.loader import load_workflow
 from jumar.package.text import read_text
 from jumar.package.warnings import warnings
@@ -40,7 +41,7 @@ def main(arguments: Namespace) -> int:
         )
 
     if arguments.work is None:
-        return anyio.run(drive, arguments.id, arguments, admit)
+        return anyio.run(drive, arguments, admit)
     return anyio.run(_drive_for_work, arguments, admit)
 
 
@@ -56,11 +57,11 @@ async def _drive_for_work(arguments: Namespace, admit: Callable[[System], Awaita
         execution = (await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})).id
         return activation
 
-    code = await drive(arguments.id, arguments, admit_and_attach)
+    code = await drive(arguments, admit_and_attach)
     # The report is out, and the exit code is the Delivery's. What cannot be recorded now, the next look records.
     with suppress(Refused):
-        async with opened(None) as assembly:
-            await assembly.system.work.observe(execution)
+        async with open_home() as home:
+            await home.work.observe(execution)
     return code
 
 

@@ -9,16 +9,15 @@ from jumar.cli.fleet_verbs import flags_of, note_if_unserved, server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint, print_json, show
 from jumar.cli.verbs.run import parse_agents, parse_inputs
-from jumar.config import Config
-from jumar.factory import assemble
+from jumar.factory import open_home
 from jumar.fleet.batch import read_batch
 from jumar.fleet.client import Fleet
 from jumar.fleet.connection import connect
 from jumar.fleet.packing import Target, pack
+from jumar.fleet.work_provider import attach
 from jumar.package.loader import load_workflow
 from jumar.package.warnings import warnings
 from jumar.work.records import check_open
-from jumar.work_providers.fleet import attach
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
 
@@ -52,18 +51,18 @@ def main(arguments: Namespace) -> int:
 async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target]) -> list[dict[str, Any]]:
     sent: list[dict[str, Any]] = []
     server, conflicts = server_of(arguments), list[Refused]()
-    async with assemble(Config(), {}) as assembly:
+    async with open_home() as home:
         if arguments.work:
-            check_open(await assembly.system.work.get(arguments.work))
+            check_open(await home.work.get(arguments.work))
         agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
-        courses = await pack(assembly.admission, workflow, agents, targets, arguments.work, efforts)
+        courses = await pack(home.admission, workflow, agents, targets, arguments.work, efforts)
         fleet = Fleet(await connect(server))
         for course in courses:
             delivery = course.standing.delivery
             try:
                 standing, is_new = await fleet.submit(course, arguments.task_queue)
                 if arguments.work:
-                    await attach(assembly.system.work, arguments.work, standing, server)
+                    await attach(home.work, arguments.work, standing, server)
             except Refused as refusal:
                 if refusal.code in _TAKEN:
                     conflicts.append(refusal)

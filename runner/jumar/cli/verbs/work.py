@@ -1,8 +1,8 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, redirect_stdout, suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
 import anyio
@@ -41,27 +41,14 @@ def main(arguments: Namespace) -> int:
 
 async def _act(arguments: Namespace) -> Told:
     with stop_signals() as signals:
-        async with _core(arguments) as core:
-            told = await unless_signalled(signals, lambda: _ACTIONS[arguments.action](core, arguments))
+        async with opened() as home:
+            told = await unless_signalled(signals, lambda: _ACTIONS[arguments.action](home.work, arguments))
     if told is None:
         work = getattr(arguments, "work", None) or getattr(arguments, "execution", "").partition(".")[0]
         raise Refused(
             "interrupted", f"Interrupted. See where it stands: jumar work {f'show {work}' if work else 'list'}"
         )
     return told
-
-
-@asynccontextmanager
-async def _core(arguments: Namespace) -> AsyncIterator[WorkCore]:
-    async with opened(None) as assembly:
-        core = assembly.system.work
-        known = await core.execution(arguments.execution) if arguments.action in ("resume", "cancel") else None
-        if known is None or known.provider != "delivery":
-            yield core
-            return
-    # A Delivery is driven by the engine that it began on.
-    async with opened(known.native.native_id, asks=True) as assembly:
-        yield assembly.system.work
 
 
 @contextmanager

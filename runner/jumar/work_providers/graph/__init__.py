@@ -10,8 +10,9 @@ import anyio.to_thread
 import msgspec
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
-from jumar.work_providers import Site, requests
+from jumar.work_providers import requests
 from jumar.work_providers.claims import Claims
+from jumar.work_providers.context import ProviderContext
 from jumar.work_providers.graph import loop, sources
 from jumar_actors.kernel.extras import install_command
 from jumar_actors.kernel.tasks import in_thread
@@ -45,9 +46,9 @@ class GraphThreads(Provider):
     observe_timeout = 120.0
     """The first look imports LangGraph and the graph's module, which on a busy machine can take half a minute."""
 
-    def __init__(self, site: Site) -> None:
-        self._folder = site.folder
-        self._claims = Claims(site.folder)
+    def __init__(self, context: ProviderContext) -> None:
+        self._folder = context.folder
+        self._claims = Claims(context.folder)
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
         order = requests.parse(KEY, request, _Attach)

@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import (
 )
 
 from jumar_actors.host.core.signals import Suspended
-from jumar_actors.host.engines import Thread
+from jumar_actors.host.engines.base import Thread
 from jumar_actors.kernel.guest import Visit
 from jumar_schemas.facts import Commit
 

@@ -10,7 +10,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
 from jumar_actors.host.core.signals import Suspended
-from jumar_actors.host.engines import Thread
+from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.engines.langgraph.checkpointer import Checkpointer, Lane, lane
 from jumar_actors.kernel.guest import Visit
 from jumar_schemas.facts import Commit

@@ -9,7 +9,8 @@ from jumar.fleet.connection import Server, connect
 from jumar.fleet.messages import Standing
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.core import WorkCore
-from jumar.work_providers import Site, requests
+from jumar.work_providers import requests
+from jumar.work_providers.context import ProviderContext
 from jumar.work_providers.delivery import observation_of
 from jumar_schemas.errors import Refused
 
@@ -28,8 +29,8 @@ class _Named(requests.Request, frozen=True):
 class FleetDeliveries(Provider):
     supports_resume = True
 
-    def __init__(self, site: Site) -> None:
-        self._guest = site.guest
+    def __init__(self, context: ProviderContext) -> None:
+        self._guest = context.guest
         self._fleets: dict[Server, Fleet] = {}
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
