@@ -9,7 +9,7 @@ from tests.release.surface.codes import error_codes
 from tests.support.docs import ROOT
 
 DOCS = sorted(ROOT.glob("docs/*.md"))
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *DOCS]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *DOCS]
 SOURCES = [ROOT, *(ROOT / top for top in ("actors/jumar_actors", "runner/jumar", "schemas"))]
 
 

@@ -4,6 +4,7 @@ import ast
 import functools
 import re
 
+from jumar_actors.invocation.providers.claude_access import PASSED
 from jumar_actors.invocation.providers.registry import ENTRIES
 from tests.support.docs import ROOT
 
@@ -33,7 +34,7 @@ def variables():
     ours = re.findall(r"\b(?:JUMAR|OTEL|TEMPORAL)_(?:[A-Z_]|\{signal\})*[A-Z]\b", text)
     read = re.findall(r'os\.environ\.get\("([A-Z_]+)"', text)
     names = {name.format(signal=signal) for name in ours + read for signal in ("TRACES", "METRICS")}
-    return sorted(names | {name for entry in ENTRIES for name in entry.credentials})
+    return sorted(names | set(PASSED) | {name for entry in ENTRIES for name in entry.credentials})
 
 
 def _given_as_code(node):
@@ -42,6 +43,8 @@ def _given_as_code(node):
             return node.args[CODE_ARGUMENT[name] :][:1]
         case ast.keyword(arg="code") | ast.Assign(targets=[ast.Name(id="code")]) | ast.AnnAssign(ast.Name(id="code")):
             return [node.value]
+        case ast.Assign(targets=[ast.Name(id="_CODES")], value=ast.Dict(values=codes)):
+            return codes
     return []
 
 
