@@ -9,7 +9,8 @@ import pytest
 from msgspec.structs import replace
 
 from jumar_actors.invocation import conversation
-from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.invocation.providers.registry import Providers, open_realm
+from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Usage
 from tests.support.repos import write
 
@@ -228,3 +229,12 @@ async def test_a_program_that_never_answers_fails_the_attempt(rig, monkeypatch):
     agent = Providers({"acp": {"command": ["sleep", "600"]}}, "jumar.toml").bind("acp", "default")
     async with rig.running():
         assert "did not start within" in (await rig.start(rig.dispatch(agent))).why
+
+
+async def test_a_gateways_key_does_not_go_to_the_vendor_after_a_resume(rig, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the-vendors-key")
+    agent = scripted(rig, settings={"api_key_env": "OPENAI_API_KEY"})
+    monkeypatch.setenv("OPENAI_API_KEY", "the-gateways-key")
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
+    with pytest.raises(Refused, match="unset OPENAI_BASE_URL"):
+        open_realm(agent)

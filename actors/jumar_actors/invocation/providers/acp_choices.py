@@ -6,11 +6,10 @@ import msgspec
 
 from jumar_actors.invocation.providers import rpc
 from jumar_actors.invocation.providers.base import DEFAULT_MODEL
+from jumar_actors.invocation.providers.efforts import nearest_level
 from jumar_actors.invocation.providers.errors import AgentError
 from jumar_actors.invocation.providers.link import Wire
 from jumar_schemas.snapshot import Effort
-
-_LEVELS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class _Choice(Wire):
@@ -79,12 +78,10 @@ class Choices:
         return names.get(value, value) if isinstance(value, str) else None
 
     async def pick_effort(self, effort: Effort) -> None:
-        """A level that the model lacks gives way to the next higher one, or else to the highest."""
         setting = self._offer.setting("thought_level")
         names = setting.names() if setting else {}
         values = {word.lower(): value for value, name in names.items() for word in (name, value)}
-        place = _LEVELS.index(effort)
-        level = next((level for level in (*_LEVELS[place:], *reversed(_LEVELS[:place])) if level in values), None)
+        level = nearest_level(effort, values)
         if not setting or not level:
             raise AgentError("The agent offers no levels of effort for this model. Remove `effort`.", retryable=False)
         await self._set(setting, values[level])

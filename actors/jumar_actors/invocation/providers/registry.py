@@ -222,7 +222,8 @@ def _key_mark(provider: Provider, settings: Settings) -> str | None:
             return None  # jumar.toml names both the gateway and its key.
         if not any(settings.api_key_env in entry.credentials for entry in ENTRIES):
             del names[0]
-    values = [value for name in names if (value := _value(provider, name))] if provider.endpoint else []
+    has_endpoint = provider.endpoint or provider.endpoint_for(settings)
+    values = [value for name in names if (value := _value(provider, name))] if has_endpoint else []
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
 
 
