@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText
 from jumar_schemas.snapshot import Definition, Effort
-from jumar_schemas.workspace import Remote, Savepoint
+from jumar_schemas.workspace import Merge, Remote, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
 
@@ -36,6 +36,7 @@ class Start(Frozen, frozen=True):
     """That of the first Delivery in its line, which `delivery.base` and `delivery.diff` are reckoned from."""
     anchor: str
     """A commit from which all that it inherits can be reached."""
+    merge: Merge | None = None
 
 
 class Workspace(Frozen, frozen=True, kw_only=True):
@@ -56,6 +57,8 @@ class Workspace(Frozen, frozen=True, kw_only=True):
     start: Start | None = None
     remote: Remote | None = None
     """Where `publish` lies, if not in `repo`."""
+    raw_in_home: bool = False
+    """False if Jumar 0.1 admitted it, which stored unfiltered files in the repository."""
 
     @property
     def first_commit(self) -> str:

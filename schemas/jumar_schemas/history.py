@@ -213,6 +213,8 @@ class Remains(msgspec.Struct, frozen=True, kw_only=True):
     """The commit of its result, if only its private refs reach that."""
     worktree: str | None = None
     """One that its end left in place, since the files are nowhere else."""
+    by_hand: tuple[str, ...] = ()
+    """The refs and folders that may have the only copy of what a person wrote."""
     missing_repo: str | None = None
     """Where its repository was, if that has moved or is gone."""
 

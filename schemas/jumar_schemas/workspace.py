@@ -15,6 +15,10 @@ SALVAGE_FOLDER = f"{ARTIFACT_FOLDER}/rejected"
 """Holds the command that brings back a rejected attempt's files, while the next attempt runs."""
 
 
+STEP_COMMITTER = "Jumar step"
+"""The name under which steps run git in place, by which HEAD's log tells their moves from a person's."""
+
+
 class Remote(Frozen, frozen=True):
     """A repository elsewhere, to which a result is pushed. The Workspace's own is then only a cache of it."""
 
@@ -28,6 +32,17 @@ class Remote(Frozen, frozen=True):
     """Where the branch to publish to stood there, just before admission."""
 
 
+class Merge(Frozen, frozen=True):
+    """One that was begun and is not yet committed. A cherry-pick that left conflicts is one with no parents."""
+
+    parents: tuple[str, ...] = ()
+    """Those that the next commit gets, after `head`."""
+    conflicts: tuple[bytes, ...] = ()
+    """The paths that are not resolved. While there are any, nothing is committed or published."""
+    stages: tuple[bytes, ...] = ()
+    """Their entries in the index, as `git ls-files --unmerged` gives them."""
+
+
 class Savepoint(Frozen, frozen=True):
     id: str
     head: str
@@ -35,7 +50,8 @@ class Savepoint(Frozen, frozen=True):
     tree: str
     """The files as git would commit them; ahead of `head` after `commit: false`."""
     files: str
-    """The tree of the files as they lie on disk, with no filter applied."""
+    """The tree of the files as they lie on disk, with no filter applied. Only the home has it."""
+    merge: Merge | None = None
 
 
 class Authority(Frozen, frozen=True):

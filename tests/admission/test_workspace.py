@@ -123,16 +123,14 @@ async def test_invariant_12_one_delivery_at_a_time_holds_a_worktree(home, repo, 
     assert "jumar cancel d4" in refusal(plan, home, repo, in_place=True).message
 
 
-def test_a_worktree_is_locked_detached_and_made_once(home, repo):
+def test_a_worktree_is_detached_and_made_once(home, repo):
     write(repo, {".env": "key\n", "src/deep.log": "d\n", "other.log": "", "untracked": ""})
     (repo / ".env").chmod(0o600)
     (repo / "link.log").symlink_to("nowhere")
     make_repo(repo / "clone.log")
     manifest = admit(home, repo, copy=(".env", "**/*.log", "!other.log", "untracked"))
     root = home / "worktrees/d1"
-    listed = git(repo, "worktree", "list", "--porcelain").split("\n\n")[1].splitlines()
-    assert listed[:3] == [f"worktree {root}", f"HEAD {manifest.workspace.base}", "detached"]
-    assert listed[3].startswith("locked")
+    assert git(root, "rev-parse", "HEAD", "--abbrev-ref", "HEAD").split() == [manifest.workspace.base, "HEAD"]
     copied = ["!! .env", "!! clone.log/", "!! link.log", "!! src/deep.log"]
     assert git(root, "status", "--porcelain", "--ignored").splitlines() == copied
     assert (root / ".env").stat().st_mode & 0o777 == 0o600

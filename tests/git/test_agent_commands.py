@@ -8,7 +8,7 @@ import pytest
 from jumar_schemas.channels.coordinator_custody import Preserve
 from jumar_schemas.channels.host_custody import Observed, Restored, Violation
 from jumar_schemas.errors import Refused, Uncertain
-from tests.support.custody import admit, custody, delivery
+from tests.support.custody import admit, as_a_step, custody, delivery
 from tests.support.repos import git, make_repo, write
 
 pytestmark = pytest.mark.anyio
@@ -34,7 +34,7 @@ async def test_an_agents_commits_become_the_steps_commit_and_no_branch_moves(hom
         git(run.root, "switch", "-qc", "agent")
         own = commit(run.root, {"src/a.py": "x = 1\n"}, "Mine")
         await run.save(message="Step")
-        assert git(repo, "rev-parse", "agent") == own
+        assert (git(run.root, "rev-parse", "agent"), git(repo, "branch", "--list", "agent")) == (own, "")
         assert git(run.root, "log", "--format=%s").split() == ["Step", "Start"]
         assert git(run.root, "status", "--porcelain", "--branch") == "## HEAD (no branch)"
         detached = commit(run.root, {"src/a.py": "x = 2\n"}, "Detached")
@@ -54,7 +54,8 @@ async def test_a_command_that_stopped_at_a_conflict_is_undone(home, repo, comman
     async with delivery(home, repo, in_place=in_place) as run:
         before = git(run.root, "status")
         await run.grant()
-        assert subprocess.run(["git", command, "other"], cwd=run.root, capture_output=True, check=False).returncode
+        with as_a_step():
+            assert subprocess.run(["git", command, "other"], cwd=run.root, capture_output=True, check=False).returncode
         await run.restore()
         assert git(run.root, "status").splitlines()[1:] == before.splitlines()[1:]
         assert git(run.root, "rev-parse", "HEAD") == run.savepoint.head
@@ -101,9 +102,10 @@ async def test_invariant_12_in_place_an_agents_commit_is_undone_and_a_persons_st
     async with custody(home, manifest) as run:
         await run.grant(attempt="one")
     write(repo, {"src/a.py": "x = 1\n"})
-    git(repo, "commit", "-qam", "The agent's")
+    with as_a_step():
+        git(repo, "commit", "-qam", "The agent's")
+        git(repo, "switch", "-qc", "elsewhere")
     own = git(repo, "rev-parse", "HEAD")
-    git(repo, "switch", "-qc", "elsewhere")
     async with custody(home, manifest) as run:
         await run.grant(attempt="one")
         assert (await run.save()).changed == ("src/a.py",)
@@ -182,7 +184,7 @@ async def test_a_broken_git_file_never_leads_to_an_enclosing_repository(tmp_path
         if damage == "replaced":
             git(run.root, "init", "-q")
         if damage == "unregistered":
-            shutil.rmtree(repo / ".git/worktrees")
+            shutil.rmtree(next(outer.glob("home/custody/*/workspace.git")))
         write(run.root, {"README.md": "spoilt\n"})
         await run.restore()
         assert git(run.root, "rev-parse", "--show-toplevel", "HEAD").split() == [str(run.root), run.savepoint.head]
@@ -208,7 +210,6 @@ async def test_a_deleted_worktree_is_made_anew(home, repo):
         await run.save(message=None)
         shutil.rmtree(run.root)
         git(repo, "worktree", "prune", "--expire=now")
-        assert "locked" in git(repo, "worktree", "list")
         assert await run.diff() == Observed(None, violation="The working folder was deleted.")
         assert isinstance(await run.save(), Violation)
         assert await run.restore() == Restored(None, rebuilt=True)

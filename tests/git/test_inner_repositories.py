@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from jumar_schemas.channels.host_custody import Saved
-from tests.support.custody import delivery
+from tests.support.custody import as_a_step, delivery
 from tests.support.repos import git, make_repo, write
 
 pytestmark = pytest.mark.anyio
@@ -69,7 +69,41 @@ async def test_the_users_own_inner_repositories_are_left_alone_in_place(home, re
     assert (repo / "src/.git").is_dir()
 
 
+async def test_submodules_are_filled_as_in_the_checkout_at_any_depth(home, parent, tmp_path):
+    inner = parent / "vendor/lib"
+    git(inner, *LOCAL, "submodule", "add", "-q", make_repo(tmp_path / "deep", {"deep.py": "d\n"}), "deep")
+    git(inner, "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qm", "Never pushed")
+    git(parent, "commit", "-qam", "Move the submodule")
+    async with delivery(home, parent) as run:
+        for _ in range(2):
+            assert (run.root / "vendor/lib/deep/deep.py").read_text() == "d\n"
+            assert git(run.root, "status", "--porcelain") == ""
+            assert git(run.root, "submodule", "status", "--recursive") == git(
+                parent, "submodule", "status", "--recursive"
+            )
+            assert (await run.save(())).changed == ()
+            shutil.rmtree(run.root)
+            assert (await run.restore()).rebuilt
+        assert run.notices == ""
+
+
+async def test_a_merge_that_moves_a_submodule_moves_it_in_the_result_and_on_disk(home, parent):
+    async with delivery(home, parent) as run:
+        write(run.root, {"src/a.py": "x = 1\n"})
+        await run.save()
+        write(parent, {"vendor/lib/lib.py": "v = 2\n"})
+        git(parent / "vendor/lib", "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qam", "Two")
+        git(parent, "commit", "-qam", "Move the submodule")
+        await run.grant()
+        git(run.root, "merge", "-q", "--no-edit", "main")
+        await run.save()
+        assert (run.root / "vendor/lib/lib.py").read_text() == "v = 2\n"
+        assert (git(run.root, "status", "--porcelain"), (await run.diff()).changed) == ("", ())
+    assert git(parent, "diff", "--name-only", "main", run.savepoint.head) == "src/a.py"
+
+
 async def test_an_uninitialised_submodule_stays_empty(home, parent):
+    git(parent, "submodule", "deinit", "-q", "--all")
     async with delivery(home, parent) as run:
         fill(run.root)
         assert "in a submodule, which no step may change: vendor/lib/.gitignore" in (await run.save()).why
@@ -79,6 +113,7 @@ async def test_an_uninitialised_submodule_stays_empty(home, parent):
 
 
 async def test_setup_may_fill_a_submodule_and_later_edits_there_are_undone(home, parent):
+    git(parent, "submodule", "deinit", "-q", "--all")
     async with delivery(home, parent) as run:
         fill(run.root)
         assert isinstance(await run.save((), kind="setup"), Saved)
@@ -109,10 +144,11 @@ async def test_a_commit_made_in_a_submodule_is_undone(home, parent, in_place):
         inner = run.root / "vendor/lib"
         await run.grant()
         write(inner, {"lib.py": "v = 2\n"})
-        git(inner, "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qam", "The agent's")
+        with as_a_step():
+            git(inner, "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qam", "The agent's")
         kept = (await run.restore()).kept
         assert git(run.root, "status", "--porcelain") == ""
-        assert git(parent, "show", f"{kept}:vendor/lib/lib.py") == "v = 2"
+        assert next(home.glob(f"kept/*/{kept.rpartition('/')[2]}/vendor/lib/lib.py")).read_text() == "v = 2\n"
         assert git(inner, "log", "-1", "--format=%s", "--glob=refs/jumar") == "The agent's"
 
 

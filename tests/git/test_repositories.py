@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jumar.admission.workspace import prepare_workspace
 from jumar_actors.kernel.environment import Environment
-from tests.support.custody import Caller, admit, custody, delivery, manifest_of, plan
+from tests.support.custody import Caller, admit, as_a_step, custody, delivery, manifest_of, plan
 from tests.support.repos import FILES, git, make_repo, write
 
 pytestmark = pytest.mark.anyio
@@ -82,7 +82,8 @@ async def test_no_commit_and_no_identity_yet(home, tmp_path, in_place):
         await run.grant()
         write(run.root, {"first": ""})
         git(run.root, "add", "first")
-        git(run.root, "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qm", "The agent's")
+        with as_a_step():
+            git(run.root, "-c", "user.name=A", "-c", "user.email=a@example.invalid", "commit", "-qm", "The agent's")
         await run.restore()
         await edit_reject_and_publish(run)
     assert git(repo, "log", "--format=%s by %an", "jumar/d1").splitlines() == ["Step by Jumar", "Empty start by Jumar"]
@@ -129,7 +130,7 @@ async def test_many_worktrees_come_and_go_at_once(home, repo):
     manifests = [manifest_of(plan(home, repo, f"d{number}")[0], f"d{number}") for number in range(12)]
     with ThreadPoolExecutor(len(manifests)) as threads:
         list(threads.map(lambda manifest: prepare_workspace(home, manifest), manifests))
-    assert len(git(repo, "worktree", "list").splitlines()) == 13
+    assert len(list(home.glob("worktrees/*/src/a.py"))) == 12
 
     async def finish(run: Caller):
         await run.start()
@@ -162,8 +163,8 @@ async def test_invariant_5_objects_and_their_folders_are_synced_before_the_ref(h
         await run.save()
     [ref] = (repo / ".git/refs/jumar/d1").iterdir()
     before_the_ref = set(synced[: synced.index(ref.stat().st_ino)])
-    new = git(repo, "rev-list", "--objects", "--no-object-names", f"{baseline.id}..{run.savepoint.id}").split()
+    new = git(repo, "rev-list", "--objects", "--no-object-names", f"{baseline.head}..{run.savepoint.head}").split()
     files = [Path(repo, ".git/objects", name[:2], name[2:]) for name in new]
-    assert len(files) == 6
+    assert len(files) == 5
     assert {path.stat().st_ino for file in files for path in (file, *file.parents[:2])} <= before_the_ref
     assert ref.parent.stat().st_ino in synced

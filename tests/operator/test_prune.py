@@ -207,9 +207,9 @@ def test_it_warns_of_a_result_on_no_branch_and_spares_the_same_id_in_another_hom
     run(Lab(lab.folder, lab.folder / "other-home", lab.repo, "native").given(fails, REPLIES.replace(": b", ": c")))
     theirs = private_refs(lab)
     commit = run(lab.given(fails, REPLIES), in_place=True).publication.commit
-    assert f"on no branch. To keep it: git branch NAME {commit[:12]}" in shell("prune", "d", "--dry-run")
+    assert f"on no branch. To keep it: git branch NAME {commit[:12]}" in shell("prune", "d", "--dry-run", "--force")
     git(lab.repo, "tag", "saved", commit)
-    assert "no branch" not in shell("prune", "d")
+    assert "no branch" not in shell("prune", "d", "--force")
     assert (private_refs(lab), len(theirs), (lab.repo / "src/b").read_text()) == (theirs, 2, "b")
 
 

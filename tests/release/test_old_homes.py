@@ -87,3 +87,13 @@ def test_every_delivery_in_an_old_home_goes_on_to_success_and_repeats_no_step(ju
     assert jumar("work", "close", "ship")["work"]["state"] == "completed"
     fork = jumar("fork", "settled-native", "--from", "ship", "--id", "fork")
     assert (fork["outputs"]["port"], (FOLDER / "effects/fork").read_text()) == (80, "ship\n")
+
+
+def test_a_prune_clears_the_unfiltered_files_that_an_old_version_stored(jumar):
+    def savepoints_of(id):
+        return git(FOLDER / "repo", "cat-file", "--batch-all-objects", "--batch").count(f"Savepoint of {id}\n")
+
+    before = (savepoints_of("settled-native"), savepoints_of("waiting-native"))
+    jumar("prune", "settled-native", "--force")
+    assert all(before) and (savepoints_of("settled-native"), savepoints_of("waiting-native")) == (0, before[1])
+    git(FOLDER / "repo", "fsck", "--strict")

@@ -1,9 +1,11 @@
 """A real Custody actor on a real repository, called as the Host and the Coordinator call it."""
 
 import itertools
+import os
 import secrets
 from contextlib import asynccontextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 from jumar.admission.workspace import find_root, plan_workspace, prepare_workspace
 from jumar_actors.custody.actor import Custody
@@ -12,11 +14,17 @@ from jumar_actors.kernel.supervisor import Supervisor
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody, Preserve, Publish, RetireCustody
 from jumar_schemas.channels.host_custody import Baseline, Diff, Grant, HostToCustody, Restore, Save, Saved
+from jumar_schemas.workspace import STEP_COMMITTER
 
 ANYTHING = (("**",),)
 SOURCES = (("src/**",),)
 SIGNER = Signer(b"a key for tests")
 _numbers = itertools.count()
+
+
+def as_a_step():
+    """Within it, git runs as it does in a step that works in place."""
+    return patch.dict(os.environ, GIT_COMMITTER_NAME=STEP_COMMITTER)
 
 
 def plan(home, repo, delivery="d1", **options):
@@ -85,9 +93,11 @@ class Caller:
             self.savepoint = reply.savepoint
         return reply
 
-    async def restore(self, key=None):
+    async def restore(self, key=None, cause="rejected"):
         self.capability = None
-        return await self.call(Restore, key or f"key-{next(_numbers)}", self.savepoint, "Rejected")
+        reply = await self.call(Restore, key or f"key-{next(_numbers)}", self.savepoint, "Rejected", cause)
+        self.savepoint = reply.savepoint or self.savepoint
+        return reply
 
     async def publish(self, success=True):
         await self.call(Preserve, self.savepoint)

@@ -21,7 +21,7 @@ from jumar_actors.git import disk
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.host_custody import FindSave
-from tests.support.custody import custody
+from tests.support.custody import as_a_step, custody
 from tests.support.repos import git, write
 
 fuse = None
@@ -45,7 +45,8 @@ def act_once(marker, root, files):
         left, fuse = fuse, None
         write(root, files)
         git(root, "add", "src/a.py")
-        git(root, "commit", "-qm", marker.name, "src/a.py")
+        with as_a_step():
+            git(root, "commit", "-qm", marker.name, "src/a.py")
         marker.touch()
         fuse = left
 

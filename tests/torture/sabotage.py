@@ -24,8 +24,8 @@ async def _add_but_intents(log, fact, *also):
     return fact if isinstance(fact, Intent) else await _add(log, fact, *also)
 
 
-async def _restore_but_for_a_restart(worktree, key, step, why, to=None):
-    return None if "interrupted" in why else await _restore(worktree, key, step, why, to)
+async def _restore_but_for_a_restart(worktree, key, step, why, to=None, cause="rejected"):
+    return None if "interrupted" in why else await _restore(worktree, key, step, why, to, cause)
 
 
 def _find_no_outcome(journal, delivery, attempt):

@@ -52,8 +52,12 @@ def _judge(calls, folder):
                 counts["commits"] += 1
                 if journal in unsynced or journal not in written:
                     findings.append(f"a commit to {commit[1]} was acknowledged before it was synced")
-        elif (moved := _MOVE.match(call)) and (kind := _PRECIOUS.fullmatch(moved[2])):
-            counts[kind[1].partition("/")[0]] += 1
-            if moved[1] in unsynced or moved[1] not in written:
-                findings.append(f"{moved[2]} got its name before it was synced")
+        elif moved := _MOVE.match(call):
+            is_safe = moved[1] in written and moved[1] not in unsynced
+            if is_safe:
+                written.add(moved[2])  # an object is made in the home, and linked from there
+            if kind := _PRECIOUS.fullmatch(moved[2]):
+                counts[kind[1].partition("/")[0]] += 1
+                if not is_safe:
+                    findings.append(f"{moved[2]} got its name before it was synced")
     return counts, findings

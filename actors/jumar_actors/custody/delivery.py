@@ -24,6 +24,7 @@ from jumar_schemas.channels.coordinator_custody import (
 from jumar_schemas.channels.host_custody import (
     Baseline,
     Diff,
+    FindHidden,
     FindSave,
     Grant,
     HostToCustody,
@@ -80,6 +81,7 @@ class Delivery(Child):
             Diff: self._diff,
             Patch: self._patch,
             Save: self._save,
+            FindHidden: self._find_hidden,
             FindSave: self._find_save,
             Restore: self._restore,
             Salvage: self._salvage,
@@ -109,6 +111,9 @@ class Delivery(Child):
         if authority.delivery != message.delivery or not self._shared.signer.verifies(authority, signature):
             raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
         return await self._open(message).save(message)
+
+    async def _find_hidden(self, message: FindHidden) -> tuple[str, ...]:
+        return await self._open(message).find_hidden(message)
 
     async def _find_save(self, message: FindSave) -> Saved | None:
         retirement.refuse_if_retired(self._store, message.delivery)

@@ -32,7 +32,13 @@ def read(site: Site, order: ReadDiff, excludes: bytes) -> Diff:
     git = site.repository.git.with_settings("core.quotePath=false", "diff.suppressBlankEmpty=false")
     # It would win over any option, and a patch without context does not apply.
     git = replace(git, env={name: value for name, value in git.env.items() if name != "GIT_DIFF_OPTS"})
-    old = _tree(site, git, order.old)
+    # What Jumar 0.1 kept is the files as they lay on disk, so it is held against the same.
+    raw = (
+        order.raw
+        and not site.workspace.raw_in_home
+        and git.maybe("rev-parse", "--verify", "-q", f"{order.raw}^{{tree}}")
+    )
+    old = raw or _tree(site, git, order.old)
     if order.new:
         return _diff(git, old, _tree(site, git, order.new), order.limit)
     if not site.has_worktree():
@@ -57,11 +63,13 @@ def _tree(site: Site, git: Git, name: str) -> str:
 def _aside(site: Site, git: Git, folder: Path, excludes: bytes) -> Git:
     """A git that sees the worktree, and writes its index and objects into this folder."""
     (folder / "objects/info").mkdir(parents=True)
-    (folder / "objects/info/alternates").write_bytes(bytes(site.repository.common_dir / "objects") + b"\n")
+    lenders = (site.repository.common_dir / "objects", site.git_dir / "objects")
+    (folder / "objects/info/alternates").write_bytes(b"".join(bytes(each) + b"\n" for each in lenders if each.exists()))
     (folder / "excludes").write_bytes(excludes)
+    git_dir = Path(site.looking_git().env["GIT_DIR"])
     with suppress(FileNotFoundError):
-        shutil.copy2(site.git_dir / "index", folder / "index")  # it spares reading each file that has not changed
-    git = git.at(site.git_dir, site.root).with_index(folder / "index")
+        shutil.copy2(git_dir / "index", folder / "index")  # it spares reading each file that has not changed
+    git = git.at(git_dir, site.root).with_index(folder / "index")
     git = git.with_settings(f"core.excludesFile={folder / 'excludes'}", "core.fsync=none")
     return replace(git, env={**git.env, "GIT_OBJECT_DIRECTORY": str(folder / "objects")})
 

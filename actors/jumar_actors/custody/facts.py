@@ -15,7 +15,18 @@ TABLE = """CREATE TABLE facts (
 ) WITHOUT ROWID"""
 
 Kind: TypeAlias = Literal[
-    "terms", "exempt", "savepoint", "granted", "found", "saved", "restored", "ending", "preserved", "swap", "published"
+    "terms",
+    "exempt",
+    "hidden",
+    "savepoint",
+    "granted",
+    "found",
+    "saved",
+    "restored",
+    "ending",
+    "preserved",
+    "swap",
+    "published",
 ]
 
 
@@ -26,6 +37,15 @@ class Terms(Frozen, frozen=True):
     excludes: bytes
     """The ignore patterns from outside the tree, frozen so that a step cannot hide a file by adding one."""
     submodules: tuple[bytes, ...]
+
+
+class Hidden(Frozen, frozen=True):
+    """Source files that an agent wrote where git ignores them."""
+
+    told: dict[str, tuple[bytes, ...]] = msgspec.field(default_factory=dict)
+    """By the attempt that was rejected for them."""
+    counted: frozenset[bytes] = frozenset()
+    """Those that count as changes of the open attempt."""
 
 
 class Ending(Frozen, frozen=True):
@@ -48,6 +68,10 @@ class Facts:
             return msgspec.json.decode(row[0], type=shape) if row else None
         except msgspec.DecodeError as error:
             raise damaged(self._store.path, f"a record of {self._delivery} cannot be read ({error})") from error
+
+    def savepoints(self) -> list[Savepoint]:
+        keys = self._store.rows("SELECT key FROM facts WHERE delivery = ? AND kind = 'savepoint'", self._delivery)
+        return [found for (key,) in list(keys) if (found := self.get("savepoint", Savepoint, key))]
 
     def put(self, kind: Kind, value: Any, key: str = "") -> Statement:
         row = (self._delivery, kind, key, msgspec.json.encode(value))

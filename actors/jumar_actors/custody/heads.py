@@ -1,7 +1,7 @@
 """Undoes what an agent did to HEAD, a branch or the index. Blocking.
 
 A fresh worktree is ours, and follows the savepoint. A person's goes back to how the attempt found it, and so does
-each submodule in either.
+each submodule in either, unless the person may have moved it.
 """
 
 import hashlib
@@ -9,9 +9,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from jumar_actors.custody import merges
 from jumar_actors.custody.site import Site
-from jumar_actors.git import disk
-from jumar_actors.git.head import Head, Position
+from jumar_actors.git import disk, refsets, stashes
+from jumar_actors.git.head import Head, Position, Staged
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
@@ -30,13 +31,14 @@ class Found(Frozen, frozen=True):
     own: Position | None
     """None in a fresh worktree."""
     submodules: tuple[Submodule, ...]
+    stashed: tuple[stashes.Stash, ...] = ()
 
 
 class Heads:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._copies = site.private / "found"
-        self.own = Head(site.repository, site.git_dir, site.root)
+        self.own = Head(site.own.repository if site.own else site.repository, site.git_dir, site.root)
 
     def note(self, attempt: str, submodules: Sequence[bytes]) -> Found:
         self._copies.mkdir(exist_ok=True)
@@ -49,18 +51,65 @@ class Heads:
             if repository := self._repository_in(root):
                 position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
                 filled.append(Submodule(folder, disk.read(root / ".git"), position))
-        return Found(tag, own, tuple(filled))
+        return Found(tag, own, tuple(filled), stashes.read(self._site.repository) if own else ())
 
-    def displaced(self, savepoint: Savepoint, found: Found | None) -> list[str]:
-        """Commits of all that `put_back` would leave without a name."""
-        site, repository = self._site, self._site.repository
-        if not site.workspace.in_place:
-            commit = self.own.commit()
-            if commit in (None, savepoint.head) or not self.own.git.maybe(
-                "rev-parse", "--verify", "-q", "HEAD^{commit}"
-            ):
+    def is_moved_by_hand(self, found: Found | None) -> bool:
+        return bool(found and found.own and self.own.is_moved_by_hand(found.own))
+
+    def committed_by_hand(self, found: Found | None) -> set[bytes]:
+        """In place: the paths that a person has committed since the attempt began, and that nobody changed after."""
+        if not (found and found.own and self.is_moved_by_hand(found) and (tip := self.own.commit())):
+            return set()
+        objects = self._site.repository.objects
+        before = objects.tree_of(found.own.commit) if found.own.commit else objects.empty_tree()
+        edited = self.own.git.with_settings("diff.autoRefreshIndex=true").finish(
+            ("--no-optional-locks", "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", tip, "--")
+        )[1]
+        return {change.path for change in objects.changes(before, objects.tree_of(tip))} - set(edited.split(b"\0"))
+
+    def has_moved(self, savepoint: Savepoint, found: Found | None) -> bool:
+        return self.own.commit() != (found.own.commit if found and found.own else savepoint.head)
+
+    def staged(self, savepoint: Savepoint, found: Found | None) -> dict[bytes, Staged]:
+        if self._site.own:
+            return self.own.staged(savepoint.tree, None)
+        return self.own.staged(savepoint.tree, self._copy(found.tag)) if found else {}
+
+    def stopped_halfway(self, found: Found | None) -> str | None:
+        """A command that has commits left to apply."""
+        before = found.own.unfinished if found and found.own else ()
+        left = (command for name, command in self.own.unfinished().items() if name not in before and name.islower())
+        return None if self.is_moved_by_hand(found) else next(left, None)
+
+    def merged(self, savepoint: Savepoint, found: Found | None) -> list[str]:
+        """The further parents of the next commit. The repository has them afterwards."""
+        site, merging = self._site, self.own.merge_heads()
+        tip = self.own.commit() if self.has_moved(savepoint, found) else None
+        if site.own:
+            if not (tip or merging):
                 return []
-            return [commit] if commit and not repository.contains(savepoint.id, commit) else []
+            found_parents = merges.parents(self.own.git, savepoint.head, tip, merging, site.own.foreign_commits())
+            return site.store.bring(site.own.repository, found_parents)
+        earlier = savepoint.merge.parents if savepoint.merge else ()  # the user's git directory does not keep it open
+        if not (found and found.own and (tip or merging)) or self.is_moved_by_hand(found):
+            return list(earlier)
+        heads = (found.own.head, disk.read(site.git_dir / "HEAD") or b"")
+        moved = {head.removeprefix(b"ref:").strip() for head in heads}
+        refs = refsets.read(site.repository.common_dir).items()
+        shared = (b"refs/heads/", b"refs/remotes/", b"refs/tags/")
+        foreign = [id.decode() for name, id in refs if name.startswith(shared) and name not in moved and id.isalnum()]
+        return merges.parents(self.own.git, savepoint.head, tip, [*earlier, *merging], foreign)
+
+    def displaced(self, savepoint: Savepoint, found: Found | None, tips: Sequence[str] = ()) -> list[str]:
+        """Commits of all that `put_back` would leave without a name. The repository has them afterwards."""
+        site, repository = self._site, self._site.repository
+        if site.own:
+            if not (commits := [each for each in (self.own.commit(), *tips) if each and each != savepoint.head]):
+                return []
+            pinned = repository.refs.read(site.savepoints_ref) or savepoint.head
+            commits = site.store.bring(site.own.repository, list(dict.fromkeys(commits)))
+            elsewhere = ("--not", pinned, "--branches", "--remotes")
+            return [each for each in commits if repository.git.line("rev-list", "-1", each, *elsewhere)]
         if found is None or found.own is None:
             return []
         commits = self.own.commits_since(found.own)
@@ -71,12 +120,20 @@ class Heads:
                 commits.append(repository.objects.commit(tree, [savepoint.head], "What was staged"))
         return commits
 
-    def put_back(self, savepoint: Savepoint, found: Found | None, kept_ref: str) -> None:
-        if not self._site.workspace.in_place:
-            self.own.detach(savepoint.head, savepoint.tree)
+    def follow(self, savepoint: Savepoint) -> None:
+        self.own.detach(savepoint.head, savepoint.tree)
+        if savepoint.merge:
+            self.own.reopen_merge(savepoint.merge.parents, savepoint.merge.stages)
+
+    def put_back(self, savepoint: Savepoint, found: Found | None, kept_ref: str, *, but_head: bool = False) -> None:
+        if self._site.own:
+            self.follow(savepoint)
+        elif found and found.own and but_head:
+            self.own.make_durable(found.own)
         elif found and found.own:
             self.own.put_back(found.own, self._copy(found.tag))
         if found:
+            stashes.put_back(self._site.repository, found.stashed)
             for number, submodule in enumerate(found.submodules):
                 self._put_submodule_back(submodule, self._copy(found.tag, number), kept_ref)
 
@@ -91,6 +148,8 @@ class Heads:
             disk.write(root / ".git", submodule.link)
         if repository := self._repository_in(root):
             head = Head(repository, repository.common_dir, root)
+            if not self._site.own and head.is_moved_by_hand(submodule.position):
+                return
             for commit in head.commits_since(submodule.position):
                 repository.objects.will_need_history([commit], submodule.position.commit)
                 repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)

@@ -1,7 +1,6 @@
 """The git work for one Delivery's files. Blocking, and one call at a time.
 
-A savepoint's id is a commit of its raw files. Its parents are its head, its tree where that is uncommitted, and the
-savepoint made before it, so that one ref pins them all. Each method can be cut short anywhere and run again.
+Each method can be cut short anywhere and run again.
 """
 
 import os
@@ -12,21 +11,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pathspec
+from msgspec.structs import replace
 
-from jumar_actors.custody import scope
-from jumar_actors.custody.facts import Terms
+from jumar_actors.custody import baseline, ignored, scope
+from jumar_actors.custody.facts import Hidden, Terms
 from jumar_actors.custody.heads import Found, Heads
-from jumar_actors.custody.kept import Kept
+from jumar_actors.custody.kept import Kept, copy_files
+from jumar_actors.custody.saving import Saving
 from jumar_actors.custody.site import Site
-from jumar_actors.git import disk
-from jumar_actors.git.filters import as_committed
-from jumar_actors.git.objects import GITLINK, Change, Entry, staged
+from jumar_actors.custody.spares import Spares
+from jumar_actors.git import disk, submodules
+from jumar_actors.git.objects import Entry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.kernel.files import remove_tree
-from jumar_actors.language import globs
 from jumar_schemas.channels.host_custody import Observed, Restore, Restored, Save, Saved, Violation
-from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import ARTIFACT_FOLDER, Savepoint, Scope
 
 MAX_RESTORE_ROUNDS = 20
@@ -39,10 +38,12 @@ class Keeper:
         self.terms: Terms | None = None
         self.exempt: frozenset[bytes] = frozenset()
         """Paths that were ignored at a savepoint. While they exist they are neither saved nor deleted."""
+        self.hidden = Hidden()
         self.found: Found | None = None
         self.notices: list[str] = []
         self._repository = site.repository
         self._heads = Heads(site)
+        self._saving = Saving(site, self._heads)
         self._raw: RawFiles | None = None
         self._turn: bytes | None = None
         self._patterns = [*site.workspace.scratch, "__pycache__/", f"/{ARTIFACT_FOLDER}/"]
@@ -61,6 +62,7 @@ class Keeper:
                 if self._repository.exists():
                     self._repository.refs.unlock_below(site.refs)
                 site.make_private_folder()
+                site.store.unlock()
                 self._raw, self._turn = None, secrets.token_bytes(8)
                 turn.write_bytes(self._turn)
             yield
@@ -68,47 +70,28 @@ class Keeper:
             self._turn = None
             raise
         finally:
-            self._repository.close()
+            site.close()
 
     def baseline(self) -> Terms:
-        site, objects, base = self.site, self._repository.objects, self.site.workspace.first_commit
+        site, base = self.site, self.site.workspace.first_commit
         if not site.has_worktree():
             self._rebuild(base)
         self._mend_link(base)
         excludes = self._repository.excludes(site.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
-        raw = self._raw = RawFiles(self._repository, site.root, site.private / "git", excludes, site.mark)
-        raw.start_at(base)
-        try:
-            tracked = staged(self._heads.own.git)
-        except Refused:
-            if site.workspace.in_place:
-                raise
-            self._heads.own.detach(base, objects.tree_of(base))  # a loss of power tore the new worktree's index
-            tracked = staged(self._heads.own.git)
-        links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
-        submodules = tuple(path + b"/" for path in links)
-        raw.track({path: entry for path, entry in tracked.items() if path not in links})
-        head, tree = base, objects.tree_of(base)
-        if site.workspace.in_place:
-            scan = raw.scan(
-                lambda path: self._is_scratch(path) or (path.endswith(b"/") and not scope.is_within(path, submodules)),
-                first=True,
-            )
-            if (uncommitted := objects.overlay(tree, self._convert(tree, scan.changes, submodules) | links)) != tree:
-                objects.will_need(tree, uncommitted)
-                tree = uncommitted
-                head = objects.commit(tree, [base], f"Uncommitted changes at the start of {site.delivery}")
-        else:
-            scan = self._scan_new_worktree(raw)
-            if start := site.workspace.start:
-                self._heads.own.detach(head := start.head, tree)
-        self.exempt = frozenset(scan.ignored | scan.left | scan.repositories)
-        objects.will_need(objects.tree_of(base), scan.tree)
-        return Terms(self._pin(head, tree, scan.tree), excludes, submodules)
+        self._raw = RawFiles(site.store, site.root, excludes, site.mark)
+        savepoint, scan, folders = baseline.take(site, self._heads, self._raw, self._is_scratch, self.notices)
+        self.exempt = frozenset(scan.ignored | scan.left | scan.repositories | self._ignored_sources(scan))
+        return Terms(savepoint, excludes, folders)
 
-    def note_heads(self, attempt: str) -> None:
-        self._heads.forget_all_but(self.found)
-        self.found = self._heads.note(attempt, [path for path in self._submodules if path + b".git" in self.exempt])
+    def begin(self, attempt: str) -> None:
+        site = self.site
+        if site.own and site.own.exists():
+            site.own.follow()
+        if not site.own:
+            Spares(site).take(path for path in self.exempt if not self._is_scratch(path))
+        if not site.own or self._submodules:
+            self._heads.forget_all_but(self.found)
+            self.found = self._heads.note(attempt, [path for path in self._submodules if path + b".git" in self.exempt])
 
     def diff(self, savepoint: Savepoint, allowed: Scope) -> Observed:
         if not self.site.has_worktree():
@@ -117,33 +100,58 @@ class Keeper:
         if not scan.changes:
             self._exempt_ignored(scan)
         changed = [change.path for change in scan.changes]
-        violation = scope.violation(changed, allowed, self._submodules)
         moved = self._heads.own.moved_from(self.found.own) if self.found and self.found.own else None
-        return Observed(scan.tree, scope.printable(changed), violation, moved)
+        return Observed(scan.tree, scope.printable(changed), self._violation(changed, allowed), moved)
+
+    def find_hidden(self, attempt: str, savepoint: Savepoint) -> tuple[str, ...]:
+        if not self.site.has_worktree():
+            return ()
+        self.hidden = replace(self.hidden, counted=frozenset())
+        new = self._ignored_sources(self._scan(savepoint)) - self.exempt
+        visit = attempt.rpartition("/")[0]
+        told = {key: paths for key, paths in self.hidden.told.items() if key.rpartition("/")[0] == visit}
+        untold = sorted(new.difference(*(paths for key, paths in told.items() if key != attempt)))
+        self.hidden = Hidden(told | {attempt: tuple(untold)} if untold else told, frozenset(new))
+        return scope.printable(untold)
 
     def save(self, order: Save, savepoint: Savepoint) -> Saved | Violation:
-        if not self.site.has_worktree():
+        site, authority = self.site, order.capability.authority
+        if not site.has_worktree():
             return Violation(scope.GONE)
-        authority = order.capability.authority
         scan = self._scan(savepoint)
         changed = [change.path for change in scan.changes]
         if order.expect not in (None, scan.tree):
-            since = self._repository.objects.changes(order.expect or "", scan.tree)
+            since = site.store.objects.changes(order.expect or "", scan.tree)
             return Violation(scope.changed_since_check([change.path for change in since]))
         if order.kind != "edits":
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
-            if why := scope.violation(judged, authority.scope, self._submodules):
+            if why := self._violation(judged, authority.scope):
                 return Violation(why)
-        is_due = order.commits_earlier and savepoint.tree != self._repository.objects.tree_of(savepoint.head)
-        saved = self._advance(savepoint, scan, order) if changed or is_due else savepoint
+            if command := self._heads.stopped_halfway(self.found):
+                return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
+        may_merge = bool(authority.scope) or order.kind == "edits"
+        draft = self._saving.draft(savepoint, scan, self._submodules, self.found, may_merge=may_merge)
+        if draft.links and site.own:
+            self._move_submodules(draft.links)
+            scan = self._scan(savepoint)
+        if scan.changes:
+            self._files().sync(scan)
+        saved = self._saving.finish(savepoint, draft, scan.tree, order.message, order.commits_earlier)
+        if saved.merge and saved.merge.conflicts and saved.merge != savepoint.merge:
+            left = scope.listing(saved.merge.conflicts)
+            self.notices.append(f"Nothing is committed until a step resolves the conflicts in: {left}")
         if order.kind == "step":
             self._move_repositories_aside(scan)
         else:
             self.exempt |= scan.repositories
-        self._tell_of_exempt(scan)
+        kept = Kept(site, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
+        self._tell_of_ignored(scan, kept.folder if authority.scope else None)
         self._exempt_ignored(scan)
-        kept = Kept(self.site, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
+        if site.own:
+            site.own.accept()
         self._put_heads_back(kept, saved, self.found if order.kind == "step" else None)
+        self._settle_spares(put_back=False)
+        self.hidden = Hidden()
         if kept.ref:
             self.notices.append(
                 f"Git commands moved HEAD or the index, and that was undone. Their work is at {kept.ref}"
@@ -152,28 +160,41 @@ class Keeper:
 
     def restore(self, order: Restore) -> Restored:
         site, savepoint, key = self.site, order.savepoint, f"restore {order.key}"
-        kept = Kept(site, key, order.why, savepoint.head)
+        kept = Kept(site, key, order.why, savepoint.head, by_hand=order.cause != "rejected")
         # Noted on disk, since a second try finds the worktree there and must still say that it is new.
         note = site.private / "rebuilt"
         if was_gone := not site.has_worktree():
             disk.write(note, key.encode())
             self._rebuild(savepoint.head)
         rebuilt = disk.read(note) == key.encode()
+        self._mend_link(savepoint.head)
+        if site.own:
+            site.own.roll_back_settings()
+        elif order.cause != "ordered":
+            savepoint = self._adopt_commits(savepoint)
         for _ in range(MAX_RESTORE_ROUNDS):
             scan = self._scan(savepoint)
+            if was_gone:
+                self.exempt |= scan.repositories
             self._move_repositories_aside(scan)
             if not scan.changes:
                 break
             if not was_gone:
-                kept.add_files(scan)
+                kept.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
             self._files().roll_back(scan)
         else:
             raise failure(f"These files keep changing: {scope.listing([change.path for change in scan.changes])}")
-        if rebuilt:
-            for submodule in self._submodules:  # `setup` cannot clone into a folder that has files
-                remove_tree(site.root / os.fsdecode(submodule))
-        self._put_heads_back(kept, savepoint, None if rebuilt else self.found)
-        return Restored(kept.ref, rebuilt)
+        for folder in (site.root / os.fsdecode(path) for path in self._submodules if rebuilt):
+            if not (folder / ".git").exists():  # `setup` cannot clone into a folder that has files
+                remove_tree(folder)
+        tips = site.own.tips(accepted_too=False) if site.own else ()
+        self._put_heads_back(kept, savepoint, None if rebuilt else self.found, tips, ordered=order.cause == "ordered")
+        if site.own:
+            site.own.roll_back()
+        self._settle_spares(put_back=True)
+        self._tell_of_copies(kept)
+        self.hidden = replace(self.hidden, counted=frozenset())
+        return Restored(kept.ref, rebuilt, None if savepoint == order.savepoint else savepoint)
 
     def keep_leftovers(self, savepoint: Savepoint | None) -> str | None:
         """Keep whatever the worktree has beyond the savepoint, and roll nothing back."""
@@ -184,14 +205,22 @@ class Keeper:
             return None
         savepoint = savepoint or self.terms.baseline
         kept = Kept(site, "end", f"Left in the worktree at the end of {site.delivery}", savepoint.head)
+        made = Kept(site, "made", f"Made with git during {site.delivery}, and not published", savepoint.head)
+        if savepoint.merge and savepoint.merge.conflicts:
+            made.add_tree(savepoint.tree)
         if site.has_worktree():
             scan = self._scan(savepoint)
             if scan.changes:
-                kept.add_files(scan)
-            if not site.workspace.in_place:
+                kept.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
+                self._tell_of_copies(kept)
+            self._settle_spares(put_back=False)
+            if site.own:
+                self._tell_of_ignored(scan, kept.folder)
+                self._exempt_ignored(scan)
                 self._move_repositories_aside(scan)
-                kept.add_commits(self._heads.displaced(savepoint, None))
-        return kept.ref
+                kept.add_commits(self._heads.displaced(savepoint, None, site.own.tips(accepted_too=False)))
+                made.add_commits(self._heads.displaced(savepoint, None, site.own.tips(accepted_too=True)))
+        return kept.ref or made.ref
 
     @property
     def _submodules(self) -> tuple[bytes, ...]:
@@ -200,99 +229,93 @@ class Keeper:
     def _files(self) -> RawFiles:
         assert self.terms
         site = self.site
-        self._raw = self._raw or RawFiles(
-            self._repository, site.root, site.private / "git", self.terms.excludes, site.mark
-        )
+        self._raw = self._raw or RawFiles(site.store, site.root, self.terms.excludes, site.mark)
         return self._raw
 
     def _scan(self, savepoint: Savepoint) -> Scan:
+        def leave(path: bytes) -> bool:
+            return scope.is_within(path, self.exempt) or self._is_scratch(path)
+
         self._mend_link(savepoint.head)
         self._files().start_at(savepoint.id)
-        return self._files().scan(lambda path: scope.is_within(path, self.exempt) or self._is_scratch(path))
+        scan = self._files().scan(leave)
+        # What `git add --force` or a merge has made a tracked file.
+        staged = self._heads.staged(savepoint, self.found) if scan.ignored else {}
+        added = {path for path, each in staged.items() if each.status == b"A" and scope.is_within(path, scan.ignored)}
+        return self._files().widen(scan, {path for path in added if not leave(path)} | self.hidden.counted)
+
+    def _violation(self, changed: Sequence[bytes], allowed: Scope) -> str | None:
+        theirs = self._heads.committed_by_hand(self.found)
+        return scope.violation([path for path in changed if path not in theirs], allowed, self._submodules)
+
+    def _adopt_commits(self, savepoint: Savepoint) -> Savepoint:
+        """In place: the savepoint with what a person has committed since, which a rollback must leave."""
+        if not (theirs := self._heads.committed_by_hand(self.found)):
+            return savepoint
+        scan = self._scan(savepoint)
+        changes = [change for change in scan.changes if change.path in theirs]
+        files = self.site.store.objects.overlay(savepoint.files, {change.path: change.new for change in changes})
+        part = scan._replace(tree=files, changes=changes)
+        draft = self._saving.draft(savepoint, part, self._submodules, None, may_merge=False)
+        return self._saving.finish(savepoint, draft, files, "Edits made by hand", False)
+
+    def _move_submodules(self, links: dict[bytes, Entry | None]) -> None:
+        for path, entry in links.items():
+            name = os.fsdecode(path)
+            if entry and (inner := submodules.git_in(self.site.root / name, self._heads.own.git)):
+                submodules.move(inner, entry.id, Path(self.site.workspace.repo, name))
+        self.found = None  # or they would be moved back
 
     def _is_scratch(self, path: bytes) -> bool:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""
         return self._scratch.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
 
-    def _exempt_ignored(self, scan: Scan) -> None:
-        root = bytes(self.site.root) + b"/"
-        self.exempt = frozenset(scan.ignored.union(p for p in self.exempt - scan.ignored if os.path.lexists(root + p)))
+    def _ignored_sources(self, scan: Scan) -> set[bytes]:
+        names = (path for path in scan.ignored if not self._is_scratch(path))
+        found = ignored.sources(self.site.root, (path for path in names if not scope.is_within(path, self._submodules)))
+        found -= self.site.store.objects.find(scan.tree, found).keys()
+        return {path for path in found if not self._is_scratch(path)}
 
-    def _tell_of_exempt(self, scan: Scan) -> None:
+    def _exempt_ignored(self, scan: Scan) -> None:
+        """Source files are named one by one, so that a new one in an old folder is seen."""
+        root, now = bytes(self.site.root) + b"/", scan.ignored | self._ignored_sources(scan)
+        self.exempt = frozenset(now.union(path for path in self.exempt - now if os.path.lexists(root + path)))
+
+    def _tell_of_ignored(self, scan: Scan, copies: Path | None) -> None:
         left = sorted(path for path in scan.left if not self._is_scratch(path))
         if left and any(change.path.endswith(b".gitignore") for change in scan.changes):
             self.notices.append(f"No longer ignored, but not saved, as they were ignored before: {scope.listing(left)}")
+        if copies and (new := sorted(self._ignored_sources(scan) - self.exempt)):
+            copy_files(self.site, new, copies)
+            self.notices.append(
+                f"Git ignores these new files, so the result lacks them: {scope.listing(new)}. See {copies}"
+            )
 
-    def _advance(self, savepoint: Savepoint, scan: Scan, order: Save) -> Savepoint:
-        objects = self._repository.objects
-        entries = self._convert(savepoint.tree, scan.changes, self._submodules)
-        for path, old, new in scan.changes:
-            if (entry := entries.get(path)) and new and (not old or old.mode != new.mode):
-                entries[path] = Entry(new.mode, entry.id)  # a step's `chmod` counts even where core.fileMode is off
-        objects.will_need(savepoint.files, scan.tree)
-        if savepoint.tree == savepoint.files and entries == {change.path: change.new for change in scan.changes}:
-            tree = scan.tree
+    def _tell_of_copies(self, kept: Kept) -> None:
+        if kept.folder.exists():
+            self.notices.append(f"Files that a commit cannot hold as they were are kept in {kept.folder}")
+
+    def _settle_spares(self, *, put_back: bool) -> None:
+        if not self.site.own:
+            lost, folder = Spares(self.site).settle(put_back=put_back)
+            if lost:
+                self.notices.append(
+                    f"Ignored files were changed or deleted: {scope.listing(lost)}. Copies are in {folder}"
+                )
+
+    def _put_heads_back(
+        self, kept: Kept, savepoint: Savepoint, found: Found | None, tips: Sequence[str] = (), *, ordered: bool = False
+    ) -> None:
+        if stays := not ordered and self._heads.is_moved_by_hand(found):
+            self.notices.append("HEAD was moved by hand during the step, so it stays where it is.")
         else:
-            tree = objects.overlay(savepoint.tree, entries)
-            objects.will_need(savepoint.tree, tree)
-        head = savepoint.head
-        is_due = tree != objects.tree_of(head) and (tree != savepoint.tree or order.commits_earlier)
-        if order.message is not None and is_due:
-            head = objects.commit(tree, [head], order.message)
-        self._files().sync(scan)
-        return self._pin(head, tree, scan.tree)
-
-    def _convert(self, tree: str, changes: Sequence[Change], submodules: Sequence[bytes]) -> dict[bytes, Entry | None]:
-        own = [change for change in changes if not scope.is_within(change.path, submodules)]
-        return as_committed(self._heads.own.git, self._repository.objects, self.site.private / "index", tree, own)
-
-    def _pin(self, head: str, tree: str, files: str) -> Savepoint:
-        objects, refs, ref = self._repository.objects, self._repository.refs, self.site.savepoints_ref
-        parents = [head]
-        if tree != objects.tree_of(head):
-            before = filter(None, [refs.read(self.site.saved_ref)])
-            parents.append(objects.commit(tree, [head, *before], "Saved, and not yet committed"))
-            refs.pin(self.site.saved_ref, parents[-1])
-        if earlier := refs.read(ref):
-            parents.append(earlier)
-        commit = objects.commit(files, parents, f"Savepoint of {self.site.delivery}")
-        refs.pin(ref, commit)
-        return Savepoint(commit, head, tree, files)
-
-    def _put_heads_back(self, kept: Kept, savepoint: Savepoint, found: Found | None) -> None:
-        kept.add_commits(self._heads.displaced(savepoint, found))
+            kept.add_commits(self._heads.displaced(savepoint, found, tips))
         for submodule in self._submodules:
             folder = self.site.root / os.fsdecode(submodule)
             if not os.path.lexists(folder) and folder.resolve() == folder:
                 folder.mkdir(parents=True)  # git takes a missing one for deleted
-        self._heads.put_back(savepoint, found, kept.name)
+        self._heads.put_back(savepoint, found, kept.name, but_head=stays)
         self.found = None
-
-    def _scan_new_worktree(self, raw: RawFiles) -> Scan:
-        """It differs from the base only by git's filters, unless it was edited or a loss of power tore its files."""
-        workspace, git = self.site.workspace, self._heads.own.git
-        is_copy = globs.matcher(workspace.copy)  # the base may not ignore what was copied
-
-        def scan() -> Scan:
-            return raw.scan(lambda path: self._is_scratch(path) or is_copy(os.fsdecode(path)), first=True)
-
-        found = scan()
-        if all(change.old for change in found.changes) and (
-            not found.changes or git.holds("diff-files", "--quiet", "--ignore-submodules")
-        ):
-            return found
-        kept = Kept(self.site, "baseline", "Found in the worktree before the first step", workspace.first_commit)
-        is_first_try = kept.ref is None
-        kept.add_files(found)
-        raw.roll_back(found)
-        git.run("read-tree", "--reset", "-u", workspace.first_commit)
-        again = scan()
-        if is_first_try and again.tree == found.tree:
-            # Git calls a file changed for ever if it was committed against its attributes.
-            self._repository.refs.delete(kept.name)
-        else:
-            self.notices.append(f"The worktree had changed before the first step. Its files are kept at {kept.name}")
-        return again
 
     def _rebuild(self, commit: str) -> None:
         if self.site.workspace.in_place:

@@ -1,33 +1,61 @@
-"""Refs that keep what is about to be undone. They outlive retirement. Blocking."""
+"""Keeps what is about to be undone. It outlives retirement. Blocking.
 
-from collections.abc import Sequence
+The repository gets a commit, filtered as `git add` would. A file that cannot go in whole and safely is copied to the
+shelf in the home.
+"""
 
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from jumar_actors.custody import scope
+from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.site import Site
+from jumar_actors.git import disk
+from jumar_actors.git.filters import filters_of
+from jumar_actors.git.objects import Change, Entry
 from jumar_actors.git.raw import Scan
+from jumar_actors.kernel.files import remove_tree
+from jumar_schemas.errors import Refused
+
+BY_HAND = "This may hold work done by hand."
 
 
 class Kept:
     """A commit on top of `head`. A later round, or a second try after a crash, adds to what the same key kept."""
 
-    def __init__(self, site: Site, key: str, why: str, head: str) -> None:
+    def __init__(self, site: Site, key: str, why: str, head: str, *, by_hand: bool = False) -> None:
+        self._site = site
+        self._store = site.store
         self._repository = site.repository
-        self._why = why
+        self._why = f"{why}\n\n{BY_HAND}" if by_hand else why
         self._head = head
         self.name = site.kept_ref(key)
+        self.folder = site.shelf / self.name.rpartition("/")[2]
 
     @property
     def ref(self) -> str | None:
         """None while nothing is kept."""
         return self.name if self._repository.refs.read(self.name) else None
 
-    def add_files(self, scan: Scan) -> None:
-        objects, refs = self._repository.objects, self._repository.refs
-        tree = scan.tree
-        if earlier := refs.read(self.name):
-            tree = objects.overlay(objects.tree_of(earlier), {change.path: change.new for change in scan.changes})
-        if not earlier or tree != objects.tree_of(earlier):
-            objects.will_need(objects.tree_of(self._head), tree)
-            refs.pin(self.name, objects.commit(tree, [earlier or self._head], self._why))
+    def add_files(self, scan: Scan, tree: str, submodules: Sequence[bytes], ignored: Collection[bytes] = ()) -> None:
+        """`tree` is what the scan started at, as git would commit it. The files must still be on disk."""
+        objects = self._store.objects
+        raw = {change.path: change.new for change in scan.changes}
+        earlier = self._store.refs.read(self.name)
+        files = objects.overlay(objects.tree_of(earlier), raw) if earlier else scan.tree
+        self._store.hold(entry.id for entry in raw.values() if entry)
+        self._store.refs.pin(self.name, objects.commit(files, [], self._why))  # for a salvage
+        changes = [change for change in scan.changes if change.path not in ignored]
+        entries, lossy = self._convert(tree, changes, submodules)
+        copy_files(self._site, [path for path in raw if path not in entries or path in lossy], self.folder)
+        earlier = self._repository.refs.read(self.name)
+        self.add_tree(objects.overlay(objects.tree_of(earlier) if earlier else tree, entries))
+
+    def add_tree(self, tree: str) -> None:
+        earlier = self._repository.refs.read(self.name)
+        if not earlier or tree != self._store.objects.tree_of(earlier):
+            self._repository.refs.pin(self.name, self._store.commit(tree, [earlier or self._head], self._why))
 
     def add_commits(self, commits: Sequence[str]) -> None:
         """They become further parents."""
@@ -37,3 +65,31 @@ class Kept:
             objects.will_need_history(new, self._head)
             tree = objects.tree_of(earlier or new[0])
             refs.pin(self.name, objects.commit(tree, [earlier or self._head, *new], self._why))
+
+    def drop(self) -> None:
+        self._repository.refs.delete(self.name)
+        remove_tree(self.folder)
+
+    def _convert(
+        self, tree: str, changes: list[Change], submodules: Sequence[bytes]
+    ) -> tuple[dict[bytes, Entry | None], set[bytes]]:
+        """Those that may go into the repository, and those of them that a filter may have cut down."""
+        site, index = self._site, self._site.private / "index"
+        present = [change.path for change in changes if change.new and not scope.is_within(change.path, submodules)]
+        filters, unsafe = filters_of(site.adding_git(), index, present), set[bytes]()
+        if any(os.path.basename(change.path) == b".gitattributes" for change in changes):
+            # A rejected edit of the attributes must not let out what they would have encrypted.
+            before = filters_of(site.adding_git(), index, present, tree)
+            unsafe = {path for path, name in before.items() if filters.get(path) != name}
+        convert = Savepoints(site).convert
+        try:
+            entries = convert(tree, [change for change in changes if change.path not in unsafe], submodules)
+        except Refused:  # a filter that fails must not bar a rollback
+            entries = {}
+        return entries, {path for path, name in filters.items() if name != b"lfs"}
+
+
+def copy_files(site: Site, paths: Collection[bytes], folder: Path) -> None:
+    for path in map(os.fsdecode, paths):
+        if (source := site.root / path).is_file() or source.is_symlink():
+            disk.copy(source, folder / path, site.home)

@@ -27,7 +27,7 @@ class Listing(Child):
         }
 
     def _saved(self, message: SavedPaths) -> tuple[str, ...]:
-        git = self._site(message.manifest).repository.git
+        git = self._site(message.manifest).store.git
         return tuple(
             os.fsdecode(git.run("ls-tree", "-r", "-z", "--name-only", message.savepoint.files)).split("\0")[:-1]
         )
@@ -39,7 +39,7 @@ class Listing(Child):
         scratch = pathspec.GitIgnoreSpec.from_lines([*site.workspace.scratch, "__pycache__/"], backend="simple")
         # The dot keeps a name that starts with a colon from being read as a pathspec's magic.
         asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in message.paths)
-        git = site.repository.git.at(site.git_dir, site.root)
+        git = site.looking_git()
         _, output, _ = git.finish(("check-ignore", "--no-index", "-z", "--stdin"), asked)
         ignored = set(os.fsdecode(output).split("\0"))
         return tuple(path for path in message.paths if f"./{path}" not in ignored and not scratch.match_file(path))

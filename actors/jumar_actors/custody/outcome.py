@@ -7,7 +7,7 @@ from jumar_actors.custody.site import Site
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Savepoint
+from jumar_schemas.workspace import Merge, Savepoint
 
 MAX_PATCH = 1 << 20
 
@@ -26,8 +26,10 @@ def patch(site: Site, old: Savepoint, new: Savepoint) -> str:
 def preserve(keeper: Keeper, savepoint: Savepoint | None) -> Preserved:
     site, objects = keeper.site, keeper.site.repository.objects
     commit = savepoint.head if savepoint else site.workspace.first_commit
-    if savepoint and savepoint.tree != objects.tree_of(commit):
-        commit = objects.commit(savepoint.tree, [commit], f"Remaining changes of {site.delivery}")
+    merge = (savepoint and savepoint.merge) or Merge()
+    if savepoint and not merge.conflicts and (merge.parents or savepoint.tree != objects.tree_of(commit)):
+        message = f"Remaining changes of {site.delivery}"
+        commit = objects.commit(savepoint.tree, [commit, *merge.parents], message, for_branch=True)
     ref = f"{site.refs}/result/{commit[:12]}"
     site.repository.refs.pin(ref, commit)
     try:
@@ -62,9 +64,11 @@ def publish(site: Site, result: Preserved, *, again: bool) -> Published:
     return Published(Publication("published", workspace.publish, result.commit))
 
 
-def retire(keeper: Keeper, savepoint: Savepoint | None) -> None:
+def retire(keeper: Keeper, savepoint: Savepoint | None, has_repository: bool) -> None:
     site = keeper.site
-    if not site.repository.exists():
+    if not has_repository:
+        if site.workspace.in_place and site.repository.exists():
+            site.hold.release(site.holder)
         if site.has_worktree() and not site.workspace.in_place:
             keeper.notices.append(f"The repository is gone, so the only copy of the work was left in {site.root}")
         return

@@ -7,7 +7,9 @@ import os
 from contextlib import closing
 from pathlib import Path
 
+from jumar_actors.custody.kept import BY_HAND
 from jumar_actors.custody.site import Site
+from jumar_actors.git.program import joined, records
 from jumar_actors.kernel.files import remove_for_good
 from jumar_actors.kernel.upkeep import size_of
 from jumar_schemas.channels.coordinator_custody import Preserved
@@ -25,6 +27,7 @@ def survey(site: Site, preserved: Preserved | None) -> Remains:
         size=sum(map(size_of, folders)),
         unmerged=result if result and _is_unmerged(site, result) else None,
         worktree=str(site.root) if site.root in folders else None,
+        by_hand=_by_hand(site, refs),
         missing_repo=None if is_there else site.workspace.repo,
     )
 
@@ -33,12 +36,16 @@ def remove(site: Site, preserved: Preserved | None) -> None:
     """It can be cut short anywhere and run again."""
     with closing(site.repository) as repository:
         if repository.exists():
-            if refs := _refs(site, preserved):
+            refs = _refs(site, preserved)
+            raw = set() if site.workspace.raw_in_home else _raw_objects(site, refs, preserved)
+            if refs:
                 orders = "".join(f"delete {ref}\n" for ref in refs).encode()
                 repository.git.run("update-ref", "--no-deref", "--stdin", stdin=orders)
                 repository.refs.sync(refs[0])
-            if not site.workspace.in_place and os.path.lexists(site.git_dir):
+            if not site.workspace.in_place:
                 site.remove_worktree()
+            for name in raw.intersection(_unreachable(site)) if raw else ():
+                (repository.common_dir / "objects" / name[:2] / name[2:]).unlink(missing_ok=True)
     for folder in _folders(site):
         remove_for_good(folder)
 
@@ -54,6 +61,52 @@ def _refs(site: Site, preserved: Preserved | None) -> list[str]:
     found = site.repository.git.line("for-each-ref", "--format=%(refname)", f"{site.refs}/").split()
     named = (site.savepoints_ref, site.saved_ref, preserved and preserved.ref)
     return [ref for ref in found if ref in named or ref.startswith(site.kept_refs)]
+
+
+def _by_hand(site: Site, refs: list[str]) -> tuple[str, ...]:
+    """Those of the kept refs and folders that may have the only copy of a person's work."""
+    git, in_place = site.repository.git, site.workspace.in_place
+    found = [str(folder) for folder in sorted(site.shelf.glob("ignored-*"))]
+    for ref in (ref for ref in refs if ref.startswith(site.kept_refs)):
+        is_theirs = in_place or ref in map(site.kept_ref, ("end", "baseline"))
+        if is_theirs or BY_HAND in git.line("cat-file", "commit", ref):
+            if (copies := site.shelf / ref.rpartition("/")[2]).exists():
+                found.append(str(copies))
+            if _is_unmerged(site, ref) and not _is_in_checkout(site, ref):
+                found.append(ref)
+    return tuple(found)
+
+
+def _is_in_checkout(site: Site, ref: str) -> bool:
+    """Whether the user's own files are as the ref has them, wherever it differs from the base."""
+    git = site.repository.git
+    if not (site.workspace.in_place and site.has_worktree()) or git.maybe("rev-parse", "-q", "--verify", f"{ref}^2"):
+        return False
+    fields = records(git.run("diff-tree", "-r", "-z", "--no-renames", "--diff-filter=d", site.workspace.base, ref))
+    wanted = {path: head.split()[3] for head, path in zip(fields[::2], fields[1::2], strict=True)}
+    if any(b"\n" in path or path.startswith(b'"') for path in wanted):
+        return False
+    _, hashed, _ = site.looking_git().finish(("hash-object", "--stdin-paths"), joined(wanted).replace(b"\0", b"\n"))
+    return hashed.split() == list(wanted.values())
+
+
+def _raw_objects(site: Site, refs: list[str], preserved: Preserved | None) -> set[str]:
+    """What Jumar 0.1 stored unfiltered: its kept refs, and its savepoints, which no ref names after the end."""
+    git = site.repository.git
+    commits = "".join(f"{name}\n" for name, kind in _unreachable(site).items() if kind == "commit").encode()
+    listing = ("rev-list", "--no-walk", "--no-commit-header", "--format=%H %s", "--stdin")
+    subjects = [line.partition(" ") for line in git.line(*listing, stdin=commits).splitlines()] if commits else []
+    tips = [name for name, _, subject in subjects if subject == f"Savepoint of {site.delivery}"]
+    tips += [ref for ref in refs if ref.startswith(site.kept_refs)]
+    tips += [f"^{commit}" for commit in (site.workspace.base, preserved and preserved.commit) if commit]
+    walk = ("rev-list", "--objects", "--no-object-names", "--ignore-missing", "--missing=allow-any", "--stdin")
+    return set(git.finish(walk, "\n".join([*tips, ""]).encode())[1].decode().split())
+
+
+def _unreachable(site: Site) -> dict[str, str]:
+    """The loose objects that no ref, log or index needs, and the type of each."""
+    lines = (site.repository.git.maybe("prune", "--dry-run", "--expire=now") or "").splitlines()
+    return {words[0]: words[1] for words in map(str.split, lines) if len(words) == 2}
 
 
 def _is_unmerged(site: Site, commit: str) -> bool:

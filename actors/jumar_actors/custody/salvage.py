@@ -19,9 +19,9 @@ from jumar_schemas.workspace import ARTIFACT_FOLDER, SALVAGE_FOLDER
 
 def lay_out(site: Site, order: Salvage, submodules: tuple[bytes, ...]) -> str | None:
     """The command; None if nothing was in scope."""
-    repository = site.repository
-    kept = repository.refs.read(order.kept)
-    changes = repository.objects.changes(order.savepoint.files, repository.objects.tree_of(kept)) if kept else []
+    objects = site.store.objects
+    kept = site.store.refs.read(order.kept)
+    changes = objects.changes(order.savepoint.files, objects.tree_of(kept)) if kept else []
     changes = [
         change
         for change in changes
@@ -53,7 +53,7 @@ def lay_out(site: Site, order: Salvage, submodules: tuple[bytes, ...]) -> str | 
 def _add(archive: tarfile.TarFile, site: Site, change: Change) -> None:
     if change.new is None:
         return
-    content, member = site.repository.objects.content(change.new.id), tarfile.TarInfo(os.fsdecode(change.path))
+    content, member = site.store.objects.content(change.new.id), tarfile.TarInfo(os.fsdecode(change.path))
     member.uid, member.gid, member.mode = os.getuid(), os.getgid(), stat.S_IMODE(change.new.mode)
     if stat.S_ISLNK(change.new.mode):
         member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(content)

@@ -7,12 +7,16 @@ import hashlib
 import os
 import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from jumar_actors.git import disk
+from jumar_actors.git import disk, submodules
 from jumar_actors.git.hold import Hold, Holder
+from jumar_actors.git.private import PrivateGit
+from jumar_actors.git.program import Git
 from jumar_actors.git.repository import Repository, git_dir_of
-from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored
+from jumar_actors.git.store import Store
+from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored, fetch_files, fill_large_files
 from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import globs
@@ -44,9 +48,27 @@ class Site:
         self.repository = Repository(common_dir, {**inherited, self.mark: "1"})
         self.hold = Hold(common_dir, self.root)
         self.holder = Holder(manifest.delivery, bytes(self.home), bytes(self.private))
-        self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}", self.root)
+        self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}")
         self._unfinished = self.root.with_name(f".{self.root.name}.unfinished")
-        self.git_dir = self._users_git_dir if workspace.in_place else self._linked.git_dir
+        self.store = Store(self.private / "git", self.repository)
+        """Has the raw files. Steps never see it."""
+        own = PrivateGit(self.private / "workspace.git", self.repository, Path(workspace.repo), self._users_git_dir)
+        self.own = None if workspace.in_place else own
+        self.git_dir = self.own.git_dir if self.own else self._users_git_dir
+
+    def close(self) -> None:
+        for each in (self.repository, self.store, self.own):
+            if each:
+                each.close()
+
+    def adding_git(self) -> Git:
+        """Filters the worktree's files by the user's settings, and stores them in the home."""
+        git_dir = self._users_git_dir if self._users_git_dir.exists() else self.repository.common_dir
+        return self.store.git.at(git_dir, self.root).with_settings(*(self.own.own_filters() if self.own else ()))
+
+    def looking_git(self) -> Git:
+        """Sees the worktree as a step does, even one of Jumar 0.1 that has not been resumed."""
+        return self.repository.git.at(self._linked.git_dir if self._is_linked() else self.git_dir, self.root)
 
     def kept_ref(self, key: str) -> str:
         """Named by its cause, so that work which is repeated after a crash finds what it had kept."""
@@ -55,11 +77,17 @@ class Site:
     def has_worktree(self) -> bool:
         return self.root.is_dir() and not self.root.is_symlink()
 
+    def has_repository(self) -> bool:
+        """One that lacks the base is another repository in the same place."""
+        with closing(self.repository) as repository:
+            return repository.exists() and repository.objects.has(self.workspace.base)
+
     def require_repository(self) -> None:
-        if not self.repository.exists():
+        if not self.has_repository():
             raise Refused(
                 "repository_missing",
-                f"The repository of {self.delivery} is gone from {self.workspace.common_dir}. "
+                f"The repository of {self.delivery} is gone from {self.workspace.common_dir}, "
+                f"or no longer has the commit {self.workspace.base[:12]}. "
                 f"Put it back and resume, or give up with: jumar cancel {self.delivery}",
             )
 
@@ -70,7 +98,8 @@ class Site:
         reaper.reap([reaper.Trace(self.mark)])
 
     def make_private_folder(self) -> None:
-        self.private.mkdir(parents=True, exist_ok=True)
+        self.private.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self.store.make()
         disk.sync([self.private.parent, self.home])
 
     def make_worktree(self, commit: str) -> None:
@@ -79,8 +108,9 @@ class Site:
             self.reap()
         self.remove_worktree()
         try:
-            self._register(commit)
-            self._linked.check_out(commit, self._unfinished)
+            self._make_own(commit)
+            self._unfinished.mkdir(parents=True)
+            self.check_out(commit, self._unfinished)
             if self.workspace.copy:
                 self._copy_ignored()
             self._unfinished.rename(self.root)
@@ -88,6 +118,18 @@ class Site:
         except BaseException:
             self.remove_worktree()
             raise
+
+    def check_out(self, commit: str, folder: Path) -> None:
+        assert self.own
+        fetch_files(self.repository, commit)
+        (folder / ".git").write_bytes(self.own.link)
+        for name in ("index", "index.lock"):
+            (self.git_dir / name).unlink(missing_ok=True)
+        disk.write(self.git_dir / "HEAD", f"{commit}\n".encode())
+        git = self.repository.git.at(self.git_dir, folder)
+        git.run("read-tree", "--reset", "-u", commit)
+        fill_large_files(git, self.git_dir)
+        submodules.fill(git, self.git_dir, Path(self.workspace.repo))
 
     def remove_worktree(self) -> None:
         """It loses its name first, for the same reason."""
@@ -100,8 +142,8 @@ class Site:
 
     def mend_link(self, commit: str) -> Path | None:
         """Tie the worktree to its repository again. Gives the place of a repository that had taken the link's name."""
-        if not self.workspace.in_place:
-            self._register(commit)
+        if self.own:
+            self._make_own(commit)
         link, moved = self.root / ".git", None
         wanted = b"gitdir: " + bytes(self.git_dir) + b"\n"
         if self.workspace.in_place and (os.path.lexists(link) or self.git_dir == link):
@@ -111,6 +153,10 @@ class Site:
                 moved = self.move_aside(b".git")
             link.unlink(missing_ok=True)
             link.write_bytes(wanted)
+        if self.own and self._linked.exists():
+            disk.sync([link, self.root])
+            self._linked.move_submodules(self.git_dir)
+            self._linked.unregister()
         return moved
 
     def move_aside(self, path: bytes) -> Path:
@@ -121,8 +167,14 @@ class Site:
         shutil.move(self.root / os.fsdecode(path), target)
         return target
 
-    def _register(self, commit: str) -> None:
-        self._linked.register(commit, f"In use by Jumar. Free it with: jumar cancel {self.delivery}")
+    def _is_linked(self) -> bool:
+        return bool(self.own and not self.own.exists() and (self._linked.git_dir / "HEAD").exists())
+
+    def _make_own(self, commit: str) -> None:
+        assert self.own
+        if not self.own.exists():
+            self.make_private_folder()
+            self.own.make(commit, self._linked.git_dir if self._is_linked() else None)
 
     def _copy_ignored(self) -> None:
         source, matches = Path(self.workspace.repo), globs.matcher(self.workspace.copy)

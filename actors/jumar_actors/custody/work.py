@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from jumar_actors.custody import outcome, pushing, salvage
-from jumar_actors.custody.facts import Ending, Facts, Terms
+from jumar_actors.custody.facts import Ending, Facts, Hidden, Terms
 from jumar_actors.custody.heads import Found
 from jumar_actors.custody.keeper import Keeper
+from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.site import Site
 from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.files import remove_for_good
@@ -15,6 +18,7 @@ from jumar_actors.kernel.tasks import in_thread
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.host_custody import (
     Diff,
+    FindHidden,
     Observed,
     Patch,
     Restore,
@@ -41,6 +45,9 @@ class Work:
         self._emit = emit
         self._facts = Facts(store, site.delivery)
         self._keeper = Keeper(site)
+        self._savepoints = Savepoints(site)
+        self._is_in_step = False
+        """The repository is known to record no attempt that this home lacks."""
 
     async def baseline(self) -> Savepoint:
         terms = self._facts.get("terms", Terms)
@@ -51,18 +58,28 @@ class Work:
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
-        terms = self._facts.get("terms", Terms)
-        has_heads = self._site.workspace.in_place or (terms and terms.submodules)
-        if has_heads and not self._facts.get("granted", bool, attempt):
-            _, noted = await self._git(lambda: self._keeper.note_heads(attempt))
+        if not self._facts.get("granted", bool, attempt):
+            _, noted = await self._git(lambda: self._keeper.begin(attempt))
             await self._store.write(*noted, self._facts.put("granted", True, attempt))
+        await self._git(lambda: self._savepoints.note_attempt(attempt))
 
     async def diff(self, order: Diff) -> Observed:
         savepoint = self._known(order.savepoint)
         observed, noted = await self._git(lambda: self._keeper.diff(savepoint, order.scope))
         if noted:
             await self._store.write(*noted)
-        return observed
+        if self._is_in_step:
+            return observed
+        last, _ = await self._git(self._savepoints.last_attempt)
+        self._is_in_step = not last or bool(self._facts.get("granted", bool, last))
+        return observed if self._is_in_step else replace(observed, ahead=last)
+
+    async def find_hidden(self, order: FindHidden) -> tuple[str, ...]:
+        savepoint = self._known(order.savepoint)
+        untold, noted = await self._git(lambda: self._keeper.find_hidden(order.attempt, savepoint))
+        if noted:
+            await self._store.write(*noted)
+        return untold
 
     async def patch(self, order: Patch) -> str:
         start = self._site.workspace.start
@@ -70,8 +87,7 @@ class Work:
         new = self._known(order.new)
         if old.tree == new.tree:
             return ""
-        self._site.require_repository()
-        return await in_thread(outcome.patch, self._site, old, new)
+        return (await self._git(lambda: outcome.patch(self._site, old, new)))[0]
 
     async def save(self, order: Save) -> Saved | Violation:
         authority = order.capability.authority
@@ -91,6 +107,7 @@ class Work:
             return restored
         try:
             restored, noted = await self._git(lambda: self._keeper.restore(order))
+            noted += [self._made(restored.savepoint)] if restored.savepoint else []
             await self._store.write(*noted, self._facts.put("restored", restored, order.key))
         except Refused as error:
             why = f"The files in {self._site.root} may be only partly rolled back. {error}"
@@ -106,11 +123,11 @@ class Work:
         if savepoint:
             self._known(savepoint)
         ending = self._facts.put("ending", Ending(savepoint))
-        if not self._site.repository.exists():
+        if not await self._has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
-        preserved, _ = await self._git(lambda: outcome.preserve(self._keeper, savepoint))
-        await self._store.write(ending, self._facts.put("preserved", preserved))
+        preserved, noted = await self._git(lambda: outcome.preserve(self._keeper, savepoint))
+        await self._store.write(*noted, ending, self._facts.put("preserved", preserved))
         return preserved
 
     async def publish(self, success: bool) -> Published:
@@ -131,11 +148,12 @@ class Work:
 
     async def retire(self) -> None:
         ending = self._facts.get("ending", Ending) or Ending(None)
-        await self._git(lambda: outcome.retire(self._keeper, ending.savepoint), needs_repository=False)
+        has_repository = await self._has_repository()
+        await self._git(lambda: outcome.retire(self._keeper, ending.savepoint, has_repository), needs_repository=False)
         await in_thread(remove_for_good, self._site.private)
 
     async def _swap(self, result: Preserved) -> Published:
-        self._site.require_repository()
+        await self._git(lambda: None)  # refuses if the repository is gone
         again = bool(self._facts.get("swap", bool))
         if self._site.workspace.remote:
             return await self._push(result, again)
@@ -158,28 +176,54 @@ class Work:
         """A swap that went through before the Delivery was given up is a fact, and is reported as one."""
         if self._site.workspace.remote and self._facts.get("swap", bool):
             return (await self._git(lambda: pushing.withhold(self._site, result)))[0]
-        if (commit := result.commit) and self._facts.get("swap", bool) and self._site.repository.exists():
+        if (commit := result.commit) and self._facts.get("swap", bool) and await self._has_repository():
             landed, _ = await self._git(lambda: outcome.has_landed(self._site, commit))
             if landed:
                 return Published(Publication("published", self._site.workspace.publish, commit))
         return await self._unpublished(Publication("withheld", result.ref, result.commit))
 
     async def _unpublished(self, publication: Publication) -> Published:
-        if self._site.workspace.remote and self._site.repository.exists():
+        if self._site.workspace.remote and await self._has_repository():
             await self._git(lambda: pushing.note_end(self._site, publication))
         return Published(publication)
+
+    async def _has_repository(self) -> bool:
+        try:
+            await self._git(lambda: None)
+        except Refused as error:
+            if error.code != "repository_missing":
+                raise
+            return False
+        return True
+
+    def _put_back(self, savepoints: list[Savepoint]) -> None:
+        """For a repository that was cloned again, or whose refs of ours were deleted."""
+        site = self._site
+        try:
+            self._savepoints.put_back(savepoints)
+        except Refused as error:
+            why = f"What {site.delivery} had saved is gone: {error}. Put the repository back as it was and resume, "
+            raise Refused("repository_missing", why + f"or give up with: jumar cancel {site.delivery}") from None
+        self._is_in_step = False
 
     async def _git(self, work: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
         """The result, and the statements that store what the keeper noted on the way."""
         keeper, facts = self._keeper, self._facts
         keeper.terms = facts.get("terms", Terms)
         keeper.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
+        keeper.hidden = hidden = facts.get("hidden", Hidden) or Hidden()
         keeper.found = found = facts.get("found", Found)
+        # The ref goes at retirement, by when the result has one of its own.
+        is_pinned = (self._site.repository.common_dir / self._site.savepoints_ref).exists()
+        is_open = keeper.terms and not facts.get("published", Published)
+        savepoints = facts.savepoints() if is_open and needs_repository and not is_pinned else []
 
         def run() -> T:
             if needs_repository:
                 self._site.require_repository()
             with keeper.working():
+                if savepoints and not self._site.repository.refs.read(self._site.savepoints_ref):
+                    self._put_back(savepoints)
                 return work()
 
         try:
@@ -192,6 +236,8 @@ class Work:
         noted = []
         if keeper.exempt != exempt:
             noted.append(facts.put("exempt", keeper.exempt))
+        if keeper.hidden != hidden:
+            noted.append(facts.put("hidden", keeper.hidden))
         if keeper.found != found:
             noted.append(facts.put("found", keeper.found) if keeper.found else facts.drop("found"))
         return result, noted

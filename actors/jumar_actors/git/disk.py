@@ -1,6 +1,8 @@
 """Writing files so that they outlast a loss of power, and so that git's own locks are respected."""
 
 import os
+import secrets
+import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -50,6 +52,16 @@ def write(path: Path, data: bytes) -> None:
     sync([draft])
     draft.replace(path)
     sync([path.parent])
+
+
+def copy(source: Path, target: Path, top: Path) -> None:
+    """All or nothing, with its mode and times. The folders from `top` down are made as needed."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".jumar-{secrets.token_hex(6)}")
+    shutil.copy2(source, draft, follow_symlinks=False)
+    sync([draft])
+    draft.replace(target)
+    sync(with_folders([target.parent], top))
 
 
 def patiently() -> Iterator[None]:

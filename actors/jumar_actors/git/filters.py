@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar_actors.git.objects import Change, Entry, Objects, index_info, staged
-from jumar_actors.git.program import Git, joined
+from jumar_actors.git.program import Git, joined, records
 
 
 def as_committed(
@@ -17,11 +17,28 @@ def as_committed(
     """
     entries: dict[bytes, Entry | None] = {change.path: None for change in changes}
     if present := [change.path for change in changes if change.new]:
-        for file in (index, index.with_name(f"{index.name}.lock")):
-            file.unlink(missing_ok=True)
-        git = git.with_index(index)
+        git = _with_new_index(git, index)
         if old := objects.find(tree, present):
             git.run("update-index", "-z", "--index-info", stdin=index_info(old.items()))
         git.run("update-index", "-z", "--add", "--replace", "--stdin", stdin=joined(present))
         entries.update(staged(git))
     return entries
+
+
+def filters_of(git: Git, index: Path, paths: Sequence[bytes], as_of: str | None = None) -> dict[bytes, bytes]:
+    """The filter of each path that has one. `as_of` is a tree whose attributes count instead of those on disk."""
+    if not paths:
+        return {}
+    git = _with_new_index(git, index)
+    if as_of:
+        git.run("read-tree", as_of)
+    options = ("--cached",) if as_of else ()
+    fields = records(git.run("check-attr", *options, "-z", "--stdin", "filter", stdin=joined(paths)))
+    found = zip(fields[::3], fields[2::3], strict=True)
+    return {path: name for path, name in found if name not in (b"unspecified", b"unset")}
+
+
+def _with_new_index(git: Git, index: Path) -> Git:
+    for file in (index, index.with_name(f"{index.name}.lock")):
+        file.unlink(missing_ok=True)
+    return git.with_index(index)

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from jumar_actors.git import disk
-from jumar_actors.git.objects import index_info
-from jumar_actors.git.program import printable
+from jumar_actors.git.objects import Entry, index_info
+from jumar_actors.git.program import joined, printable, records
 from jumar_actors.git.repository import Repository
 from jumar_schemas.base import Frozen
+from jumar_schemas.workspace import STEP_COMMITTER
 
 _UNFINISHED = {
     "rebase-merge": "rebase",
@@ -30,6 +33,17 @@ class Position(Frozen, frozen=True):
     index_modified_ns: int | None
     """None if there was no index. By this time git knows which entries it cannot trust."""
     unfinished: tuple[str, ...]
+    logged: int | None = None
+    """The length of HEAD's log."""
+
+
+class Staged(NamedTuple):
+    """How the index differs from a tree at one path."""
+
+    status: bytes
+    """The letter of `git diff --name-status`."""
+    old: Entry
+    new: Entry
 
 
 class Head:
@@ -37,6 +51,7 @@ class Head:
         self._repository = repository
         self._file = git_dir / "HEAD"
         self._index = git_dir / "index"
+        self._log = git_dir / "logs/HEAD"
         self._detached: tuple[str, object] | None = None
         """The tree that we last put in the index, and that file's stamp."""
         self.git_dir = git_dir
@@ -46,6 +61,45 @@ class Head:
         head = disk.read(self._file) or b""
         branch = _branch(head)
         return self._repository.refs.read(branch) if branch else head.decode(errors="replace").strip() or None
+
+    def merge_heads(self) -> list[str]:
+        return [word.decode() for word in (disk.read(self.git_dir / "MERGE_HEAD") or b"").split() if word.isalnum()]
+
+    def unfinished(self) -> dict[str, str]:
+        """What commands that stopped halfway have left, and the name of each command."""
+        return {name: command for name, command in _UNFINISHED.items() if (self.git_dir / name).exists()}
+
+    def staged(self, tree: str, index_copy: Path | None) -> dict[bytes, Staged]:
+        """Nothing, at no cost, if the index is as we set it or as it was copied."""
+        if self._detached == (tree, self._index_stamp()) or (index_copy and self._is_copy(index_copy)):
+            return {}
+        _, output, _ = self.git.finish(("diff-index", "--cached", "-z", "--ignore-submodules=none", tree))
+        fields, found = records(output), {}
+        for head, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, mode, old, new, status = head[1:].split()
+            found[path] = Staged(status, Entry(int(old_mode, 8), old.decode()), Entry(int(mode, 8), new.decode()))
+        return found
+
+    def reopen_merge(self, parents: Sequence[str], stages: Sequence[bytes]) -> None:
+        """After `detach`. The stages are records of `ls-files --unmerged`."""
+        if parents:
+            disk.write(self.git_dir / "MERGE_HEAD", "".join(f"{parent}\n" for parent in parents).encode())
+            disk.write(
+                self.git_dir / "MERGE_MSG", f"Merge {' and '.join(parent[:12] for parent in parents)}\n".encode()
+            )
+        if stages:
+            no_id = b"0" * len(stages[0].split()[1])
+            cleared = {b"0 %b\t%b" % (no_id, record.partition(b"\t")[2]) for record in stages}
+            self.git.run("update-index", "-z", "--index-info", stdin=joined([*cleared, *stages]))
+        self.git.finish(("update-index", "-q", "--unmerged", "--refresh"))  # or `git merge --abort` would refuse
+
+    def make_durable(self, since: Position) -> None:
+        """For commits that stay. By default, `git commit` syncs nothing."""
+        self._repository.objects.will_need_history(self.commits_since(since), since.commit)
+        self._repository.objects.sync()
+        for branch in filter(None, {_branch(since.head), _branch(disk.read(self._file) or b"")}):
+            self._repository.refs.sync(branch)
+        disk.sync([self._file, self._index, self.git_dir])
 
     def detach(self, commit: str, tree: str) -> None:
         """For a worktree of our own in which nothing runs. No branch moves."""
@@ -68,8 +122,16 @@ class Head:
             with index_copy.open("wb") as copy:
                 shutil.copyfileobj(index, copy)
             disk.sync([index_copy, index_copy.parent])
-        unfinished = tuple(name for name in _UNFINISHED if (self.git_dir / name).exists())
-        return Position(self._file.read_bytes(), self.commit(), modified, unfinished)
+        logged = len(disk.read(self._log) or b"")
+        return Position(self._file.read_bytes(), self.commit(), modified, tuple(self.unfinished()), logged)
+
+    def is_moved_by_hand(self, position: Position) -> bool:
+        """Unless HEAD's log shows that only a step moved it, a person may have."""
+        if position.logged is None or not self.moved_from(position):
+            return False
+        lines = (disk.read(self._log) or b"")[position.logged :].splitlines()
+        names = {line.split(b" ", 2)[-1].partition(b" <")[0] for line in lines}
+        return names != {STEP_COMMITTER.encode()}
 
     def commits_since(self, position: Position) -> list[str]:
         """The commits that `put_back` would take HEAD or its branch away from."""
@@ -87,7 +149,7 @@ class Head:
 
     def is_restaged(self, index_copy: Path) -> bool:
         """A mere `git status` rewrites the index too, but leaves its entries as they were."""
-        if disk.read(self._index) == disk.read(index_copy):
+        if self._is_copy(index_copy):
             return False
         listing = ("ls-files", "--stage", "-v", "-z")
         return self.git.maybe(*listing) != self.git.with_index(index_copy).maybe(*listing)
@@ -117,6 +179,9 @@ class Head:
         elif restaged:
             disk.replace_under_lock(self._index, index_copy.read_bytes(), position.index_modified_ns)
         self._quit(but=position.unfinished)
+
+    def _is_copy(self, index_copy: Path) -> bool:
+        return disk.read(self._index) == disk.read(index_copy)
 
     def _patch_index(self, tree: str) -> bool:
         """Spares reading every tree, if nobody has touched the index since we did and files were only edited."""

@@ -6,6 +6,7 @@ import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,11 +14,12 @@ from typing import NamedTuple
 from dulwich.diff_tree import tree_changes
 from dulwich.errors import NotTreeError
 from dulwich.object_format import get_object_format
-from dulwich.object_store import DiskObjectStore, tree_lookup_path
+from dulwich.object_store import BaseObjectStore, DiskObjectStore, tree_lookup_path
 from dulwich.objects import Commit, ObjectID, ShaFile, SubmoduleEncountered, Tree, TreeEntry
 
 from jumar_actors.git import disk
 from jumar_actors.git.program import Git, failure
+from jumar_schemas.errors import Refused
 
 GITLINK = 0o160000
 DEFAULT_IDENTITY = b"Jumar <jumar@localhost>"
@@ -34,13 +36,31 @@ class Change(NamedTuple):
     new: Entry | None
 
 
+class _ObjectStore(DiskObjectStore):
+    _borrowed: list[BaseObjectStore] | None = None
+
+    @property
+    def alternates(self) -> list[BaseObjectStore]:
+        """Dulwich's own takes each of them to be SHA-1."""
+        if self._borrowed is None:
+            lines = (disk.read(Path(self.path, "info/alternates")) or b"").splitlines()
+            folders = (Path(self.path, os.fsdecode(line)) for line in lines if line and not line.startswith(b"#"))
+            self._borrowed = [_ObjectStore(folder, object_format=self.object_format) for folder in folders]
+        return self._borrowed
+
+    def close(self) -> None:
+        for store in self._borrowed or ():
+            store.close()
+        super().close()
+
+
 class Objects:
     def __init__(self, folder: Path, object_format: str, git: Git) -> None:
         self.folder = folder
         self.format = object_format
         self._git = git
         self._format = get_object_format(object_format)
-        self._store = DiskObjectStore(folder, object_format=self._format)
+        self._store = _ObjectStore(folder, object_format=self._format)
         self._unsynced: set[str] = set()
 
     def close(self) -> None:
@@ -56,6 +76,31 @@ class Objects:
     def content(self, blob: str) -> bytes:
         with self._reading():
             return self._store[_id(blob)].as_raw_string()
+
+    def has(self, name: str) -> bool:
+        return _id(name) in self._store
+
+    def owns(self, name: str) -> bool:
+        """Whether it has the object without borrowing it."""
+        return self._loose(name).exists() or self._store.contains_packed(_id(name))
+
+    def added(self, old: str, new: str) -> list[str]:
+        """The objects that the tree `new` needs beyond those of `old`, each before the tree that holds it."""
+        return [after.id for _, _, after in self._differences(old, new) if after and after.mode != GITLINK][::-1]
+
+    def take(self, source: "Objects", names: Iterable[str]) -> None:
+        """Come to own these objects, by a hard link where that can be."""
+        packed = []
+        for name in names:
+            try:
+                os.utime(self._loose(name))  # as in `_add`
+            except OSError:
+                if not _link(source._loose(name), self._loose(name)) and not self.owns(name):
+                    packed.append(name)
+            self._unsynced.add(name)
+        if packed:
+            pack = source._git.run("pack-objects", "-q", "--stdout", stdin="\n".join([*packed, ""]).encode())
+            self._git.run("index-pack", "--stdin", stdin=pack)
 
     def changes(self, old: str, new: str) -> list[Change]:
         """The files, links and gitlinks that differ."""
@@ -81,7 +126,8 @@ class Objects:
     def empty_tree(self) -> str:
         return self._add(self._new_tree())
 
-    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+    def commit(self, tree: str, parents: Sequence[str], message: str, *, for_branch: bool = False) -> str:
+        """One that is `for_branch` is signed if git is set to sign."""
         commit = Commit()
         commit.tree = _id(tree)
         commit.parents = [_id(parent) for parent in dict.fromkeys(parents)]
@@ -90,11 +136,11 @@ class Objects:
         commit.author_timezone = commit.commit_timezone = time.localtime().tm_gmtoff // 60 * 60
         # Git takes a commit with a NUL in it for a broken one.
         commit.message = (message.replace("\0", "").strip() or "(no message)").encode(errors="replace") + b"\n"
-        return self._add(commit)
+        return self._add_signed(commit) if for_branch and self._signs else self._add(commit)
 
     def will_need(self, old: str, new: str) -> None:
         """Have the next `sync` cover what `new` adds to `old`. Whoever wrote those objects may not have synced them."""
-        self._unsynced.update(after.id for _, _, after in self._differences(old, new) if after)
+        self._unsynced.update(self.added(old, new))
 
     def will_need_history(self, commits: Sequence[str], known: str | None) -> None:
         """The same for all that these commits add to a known one. By default, `git commit` syncs nothing."""
@@ -103,8 +149,13 @@ class Objects:
         )
         self._unsynced.update((listed or "").split())
 
+    def need_not_sync(self, names: Iterable[str]) -> None:
+        self._unsynced.difference_update(names)
+
     def sync(self) -> None:
-        files = [self.folder / name[:2] / name[2:] for name in self._unsynced]
+        if not self._unsynced:
+            return
+        files = map(self._loose, self._unsynced)
         disk.sync(disk.with_folders((file if file.exists() else self.folder / "pack" for file in files), self.folder))
         self._unsynced.clear()
 
@@ -148,7 +199,7 @@ class Objects:
 
     def _add(self, new: ShaFile) -> str:
         name = new.get_id(self._format).decode()  # `new.id` is SHA-1 in any repository
-        path = self.folder / name[:2] / name[2:]
+        path = self._loose(name)
         try:
             os.utime(path)  # so that gc does not take one that is old and not yet named
         except OSError:
@@ -158,6 +209,30 @@ class Objects:
                 self._git.run("hash-object", "-w", "-t", new.type_name.decode(), "--stdin", stdin=new.as_raw_string())
         self._unsynced.add(name)
         return name
+
+    def _add_signed(self, commit: Commit) -> str:
+        env = dict(self._git.env)
+        for who, identity in (("AUTHOR", commit.author), ("COMMITTER", commit.committer)):
+            name, _, address = os.fsdecode(identity).removesuffix(">").rpartition(" <")
+            env |= {f"GIT_{who}_NAME": name, f"GIT_{who}_EMAIL": address}
+        git = replace(self._git, env=env).with_settings("i18n.commitEncoding=UTF-8")
+        parents = (part for parent in commit.parents for part in ("-p", parent.decode()))
+        try:
+            name = git.line("commit-tree", "-S", *parents, commit.tree.decode(), stdin=commit.message)
+        except Refused as error:
+            del self._signs
+            raise failure(
+                f"commit.gpgsign is set, and signing failed. Unlock the key, or unset that. {error}"
+            ) from None
+        self._unsynced.add(name)
+        return name
+
+    def _loose(self, name: str) -> Path:
+        return self.folder / name[:2] / name[2:]
+
+    @cached_property
+    def _signs(self) -> bool:
+        return self._git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
 
     @cached_property
     def _identities(self) -> tuple[bytes, bytes]:
@@ -170,6 +245,21 @@ class Objects:
             yield
         except KeyError as error:
             raise failure(f"The object {error} is missing from {self.folder}. Check it with: git fsck") from error
+
+
+def _link(source: Path, target: Path) -> bool:
+    """False if there is no such file, or the folder is another user's."""
+    if not source.exists():
+        return False
+    try:
+        target.parent.mkdir(exist_ok=True)
+        try:
+            os.link(source, target)
+        except OSError:  # another file system, or one without hard links
+            _write_loose(target, source.read_bytes())
+    except (FileNotFoundError, PermissionError):
+        return False
+    return True
 
 
 def _write_loose(path: Path, data: bytes) -> None:

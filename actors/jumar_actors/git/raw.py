@@ -1,6 +1,6 @@
 """A worktree's files exactly as they lie on disk.
 
-They are scanned and restored through a git folder of our own. It shares the repository's objects and nothing else, so
+They are scanned and restored through a git folder of our own. It borrows the repository's objects and nothing else, so
 no filter, setting or index flag, whether a person's or a step's, changes what is seen. A repository within the
 worktree, a submodule too, counts as a plain folder.
 """
@@ -17,7 +17,11 @@ from jumar_actors.git import disk
 from jumar_actors.git.objects import Change, Entry, index_info
 from jumar_actors.git.program import Git, joined, records
 from jumar_actors.git.repository import Repository
+from jumar_actors.git.store import Store
 from jumar_schemas.errors import Refused
+
+MANY_FILES = 200
+"""From here on, one flush of the disk for all of them is faster than one for each."""
 
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
 _FILE_SYSTEM_TRAITS = r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|sharedrepository)$"
@@ -37,18 +41,19 @@ class Scan(NamedTuple):
 
 
 class RawFiles:
-    def __init__(self, repository: Repository, worktree: Path, git_dir: Path, excludes: bytes, mark: str) -> None:
-        """Only one may use `git_dir` at a time. Of what an earlier one left, only the index's timestamps count."""
-        self._objects = repository.objects
+    def __init__(self, store: Store, worktree: Path, excludes: bytes, mark: str) -> None:
+        """Only one may use the store at a time. Of what an earlier one left, only the index's timestamps count."""
+        repository, git_dir = store.lender, store.common_dir
+        self._objects = store.objects
         self._root = bytes(worktree.resolve()) + b"/"
         self._git_dir = git_dir
         self._base = self._indexed = ""
         self._folders: set[bytes] | None = None
         self._deleted: list[bytes] = []
+        self._was_widened = False
         self._only_edited = False
         """The latest scan found no path added or removed, so its tree has the base's folders."""
-        for folder in ("refs", "info"):
-            (git_dir / folder).mkdir(parents=True, exist_ok=True)
+        (git_dir / "info").mkdir(exist_ok=True)
         (git_dir / "index.lock").unlink(missing_ok=True)
         (git_dir / "config").write_text(
             f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self._objects.format}\n"
@@ -58,7 +63,6 @@ class RawFiles:
         env = {
             "PATH": repository.git.env.get("PATH", os.defpath),
             "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_OBJECT_DIRECTORY": str(self._objects.folder),
             mark: "1",
         }
         self._git = Git(worktree, env).at(git_dir, worktree).with_settings(*_traits(repository))
@@ -73,6 +77,9 @@ class RawFiles:
             self._base, self._folders, self._deleted = tree, self._folders if is_same_shape else None, []
             self._only_edited = False
             self._reset_index()
+        elif self._was_widened:
+            self._reset_index()
+        self._was_widened = False
 
     def track(self, entries: Mapping[bytes, Entry]) -> None:
         """Have the next scan take exactly these as the files that git tracks."""
@@ -105,6 +112,15 @@ class RawFiles:
         folders = opened.union(self._tracked_folders(), *(_folders_of(c.path) for c in changes if not c.old))
         repositories = {folder + b"/.git" for folder in folders if folder and self._has_repository(folder)}
         return Scan(self._indexed, changes, ignored, left, repositories)
+
+    def widen(self, scan: Scan, paths: set[bytes]) -> Scan:
+        """The latest scan, with these files too, though they are ignored or left."""
+        if not (paths := set(filter(self._is_file, paths)) - {change.path for change in scan.changes}):
+            return scan
+        self._was_widened, self._only_edited = True, False
+        self._stage(paths)
+        changes = self._objects.changes(self._base, self._indexed)
+        return Scan(self._indexed, changes, scan.ignored - paths, scan.left - paths, scan.repositories)
 
     def roll_back(self, scan: Scan) -> None:
         """Undo what the latest scan found."""
@@ -140,9 +156,8 @@ class RawFiles:
         if gone := paths - present:
             self._git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(sorted(gone)))
         if present:
-            self._git.run(
-                "update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(sorted(present))
-            )
+            git = self._git.with_settings("core.fsyncMethod=batch") if len(present) > MANY_FILES else self._git
+            git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(sorted(present)))
         self._indexed = self._git.line("write-tree")
 
     def _distrust_recent(self) -> None:

@@ -1,8 +1,4 @@
-"""Linked worktrees of our own.
-
-Their entry in the repository is written here, in the layout that gitrepository-layout(5) gives, and renamed into
-place. `git worktree add` builds it in the open, so that calls at once trip over each other and a kill leaves half.
-"""
+"""What a new worktree needs beyond its checkout, and the linked worktrees that Jumar 0.1 made."""
 
 import os
 import shutil
@@ -11,51 +7,56 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.git import disk
-from jumar_actors.git.program import Git, failure, records
+from jumar_actors.git.program import Git, records
 from jumar_actors.git.repository import Repository
 
 
 class LinkedWorktree:
-    """Locked against `git worktree prune`, and detached."""
+    """Its entry in the repository, in the layout that gitrepository-layout(5) gives."""
 
-    def __init__(self, repository: Repository, name: str, folder: Path) -> None:
+    def __init__(self, repository: Repository, name: str) -> None:
         self._repository = repository
-        self._folder = folder
         self._draft = repository.common_dir / f"{name}.draft"
         self.git_dir = repository.common_dir / "worktrees" / name
-        self._link = b"gitdir: " + bytes(self.git_dir) + b"\n"
 
-    def register(self, commit: str, reason: str) -> None:
-        """Make the entry, unless it is there."""
-        if (self.git_dir / "commondir").exists():
-            return
-        self.unregister()
-        self._draft.mkdir()
-        files = {"HEAD": commit, "commondir": "../..", "gitdir": str(self._folder / ".git"), "locked": reason}
-        for name, text in files.items():
-            (self._draft / name).write_bytes(os.fsencode(text) + b"\n")
-        disk.sync([*self._draft.iterdir(), self._draft])
-        for _ in disk.patiently():
-            with suppress(FileNotFoundError):  # git removes this folder whenever it finds it empty
-                self.git_dir.parent.mkdir(exist_ok=True)
-                self._draft.rename(self.git_dir)
-                disk.sync([self.git_dir.parent, self._repository.common_dir])
-                return
-        raise failure(f"Cannot make {self.git_dir}. Try again.")
+    def exists(self) -> bool:
+        return self.git_dir.exists() or self._draft.exists()
 
-    def check_out(self, commit: str, into: Path) -> None:
-        """Fill a new folder, which the caller renames to the worktree's."""
-        into.mkdir(parents=True)
-        (into / ".git").write_bytes(self._link)
-        self._repository.git.at(self.git_dir, into).run("read-tree", "--reset", "-u", commit)
+    def move_submodules(self, to: Path) -> None:
+        """Tie each that was filled to the copy of its git directory, which `to` has."""
+        git = self._repository.git
+        for config in self.git_dir.glob("modules/**/config"):
+            if config.is_file() and (named := git.maybe("config", "--file", str(config), "core.worktree")):
+                folder, copy = (config.parent / named).resolve(), to / config.relative_to(self.git_dir)
+                git.run("config", "--file", str(copy), "core.worktree", str(folder))
+                disk.sync([copy, copy.parent])
+                if (folder / ".git").is_file():
+                    disk.write(folder / ".git", b"gitdir: " + bytes(copy.parent) + b"\n")
 
     def unregister(self) -> None:
+        if not self.exists():
+            return
         with suppress(FileNotFoundError):
             shutil.rmtree(self._draft)
         with suppress(FileNotFoundError):
             self.git_dir.rename(self._draft)
             shutil.rmtree(self._draft)
         disk.sync([self.git_dir.parent, self._repository.common_dir])
+
+
+def fetch_files(repository: Repository, commit: str) -> None:
+    """Have a partial clone fetch a commit's files, as a checkout there would. A diff asks for them all at once."""
+    if any(repository.common_dir.glob("objects/pack/*.promisor")):
+        nothing = repository.git.line("hash-object", "-t", "tree", "--stdin")
+        repository.git.run("diff-tree", "-r", "--shortstat", "--no-ext-diff", "--no-textconv", nothing, commit)
+
+
+def fill_large_files(git: Git, git_dir: Path) -> None:
+    """Where Git LFS is told to check out pointers, put in the content that the user has fetched."""
+    if not (git_dir / "lfs").exists():
+        return  # its filter makes this folder, so that has not run
+    if git.env.get("GIT_LFS_SKIP_SMUDGE") or "--skip" in (git.maybe("config", "--get-regexp", r"^filter\.lfs\.") or ""):
+        git.run("lfs", "checkout")
 
 
 def ignored_files(git: Git) -> list[str]:

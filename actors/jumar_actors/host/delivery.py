@@ -62,6 +62,7 @@ class Delivery(Child):
     async def _retire(self, message: channel.RetireThread) -> Retired:
         delivery = message.delivery
         remove = (lambda: self._remove_package(delivery)) if (self._services.packages / delivery).exists() else None
+        self._services.cut_short.discard(delivery)
         deletions = log.retirement(delivery)
         return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
 

@@ -1,7 +1,7 @@
 """What the Host was handed, for its steps to use."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from jumar_actors.host.engines.base import Engine
@@ -29,3 +29,5 @@ class Services:
     max_pause: float
     slots: Slots | None
     processes: Processes
+    cut_short: set[str] = field(default_factory=set)
+    """The Deliveries that were running here when they were cancelled."""

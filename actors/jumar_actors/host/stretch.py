@@ -6,7 +6,7 @@ from pathlib import Path
 import anyio
 
 from jumar_actors.host import folders, inheritance
-from jumar_actors.host.core import artifacts
+from jumar_actors.host.core import artifacts, rulings
 from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
@@ -19,6 +19,7 @@ from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Refused, Unready
 from jumar_schemas.facts import Drifted, Paused
+from jumar_schemas.reports import Error
 
 
 async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | Suspension:
@@ -54,6 +55,13 @@ async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | 
         with anyio.CancelScope(shield=True), suppress(Refused):
             await log.add(Paused(""))
         raise
+    finally:
+        if not cancelled and services.is_cancelled(run.delivery):
+            services.cut_short.add(run.delivery)
+    if ending.status == "success" and log.savepoint and log.savepoint.merge and log.savepoint.merge.conflicts:
+        paths = rulings.listed(tuple(path.decode(errors="backslashreplace") for path in log.savepoint.merge.conflicts))
+        why = f"No step resolved the conflicts in {paths}, so nothing was published. Add a step that does."
+        ending = Ending("failure", why, error=Error("unfinished_merge", why))
     return Proposal(ending, progress((*inherited, *log.commits[""])), log.savepoint)
 
 

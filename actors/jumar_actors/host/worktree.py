@@ -56,16 +56,21 @@ class Worktree:
     async def has_saved(self, attempt: str) -> bool:
         return await self._call(custody.FindSave(*self._address, attempt)) is not None
 
-    async def restore(self, key: str, step: str, why: str, to: Savepoint | None = None) -> str | None:
+    async def restore(
+        self, key: str, step: str, why: str, to: Savepoint | None = None, cause: custody.Cause = "rejected"
+    ) -> str | None:
         """Roll back, once for this key, and give the ref that keeps what was undone."""
         if not (based := self._log.find(Based, key)):
             to = to or self.savepoint
-            restored = await self._call(custody.Restore(*self._address, key, to, why))
-            based = await self._log.add(Based(key, to, restored.kept, restored.rebuilt))
+            restored = await self._call(custody.Restore(*self._address, key, to, why, cause))
+            based = await self._log.add(Based(key, restored.savepoint or to, restored.kept, restored.rebuilt))
             if restored.kept:
                 text = f"rolled back; the files are kept at {restored.kept}"
                 self._services.emit(Event("restored", self._manifest.delivery, step, text, key))
         return based.kept
+
+    async def find_hidden(self, attempt: str) -> tuple[str, ...]:
+        return await self._call(custody.FindHidden(*self._address, attempt, self.savepoint))
 
     async def salvage(self, kept: str, scope: Scope) -> str | None:
         return await self._call(custody.Salvage(*self._address, self.savepoint, kept, scope))
@@ -92,6 +97,9 @@ class Worktree:
             await self._log.add(Based("baseline", await self._call(custody.Baseline(*self._address))))
         while not self._confirmed:
             observed = await self.look()
+            if observed.ahead:
+                await self._ask_if_behind(visit, step, observed.ahead)
+                continue
             if observed.moved and not self._log.touched:
                 await self.grant(f"{visit}/head/{secrets.token_hex(4)}", ())  # a person's, since nothing had begun
                 continue
@@ -107,6 +115,20 @@ class Worktree:
             self._confirmed = False
             await self.confirm(visit, step)
 
+    async def _ask_if_behind(self, visit: str, step: str, ahead: str) -> None:
+        keys = (f"{visit}/behind/{number}" for number in itertools.count(1))
+        key = next(key for key in keys if not self._log.find(Intent, key))
+        await self._people.order(
+            key,
+            step,
+            known=f"the repository shows that this Delivery has already run as far as {ahead}. This home knows it "
+            f"only as far as {step}, as happens when a home is restored from a backup.",
+            unknown=f"what the steps from {step} on have done already, such as a deploy.",
+            options={"continue": f"go on from {step}, and run those steps again"},
+        )
+        await self._log.add(Intent(key))
+        await self.grant(key, ())  # the repository then records an attempt that this home knows
+
     async def _settle_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
         log = self._log
         keys = (f"{visit}/edits/{observed.files}{observed.moved or ''}/{number}" for number in itertools.count(1))
@@ -118,7 +140,7 @@ class Worktree:
             error = Error("restarted", "it was restarted on a person's order")
             if log.writer:
                 await log.once(Rejected(log.writer, error, "restart", rolls_back=True))
-            await self.restore(log.writer or key, step, error.message)
+            await self.restore(log.writer or key, step, error.message, cause="ordered")
         elif log.writer:
             await self.grant(key, ())  # takes HEAD as it now stands
             await log.add(Seen(key, None))

@@ -86,7 +86,7 @@ def plan_workspace(
     with closing(Repository(common_dir, git.env)) as repository:
         if start is None:
             objects = repository.objects
-            start = objects.commit(objects.empty_tree(), [], "Empty start")
+            start = objects.commit(objects.empty_tree(), [], "Empty start", for_branch=True)
             objects.sync()
         tip = None if publish is None else remote.tip if remote else repository.refs.read(branch)
         # A cache has all of the base's history, so a tip that it lacks is not in there.
@@ -108,6 +108,7 @@ def plan_workspace(
         copy=copy,
         scratch=scratch,
         remote=remote,
+        raw_in_home=True,
     )
     return workspace, notices
 
@@ -149,6 +150,7 @@ def discard_workspace(home: Path, manifest: Manifest) -> None:
             site.hold.release(site.holder)
         else:
             site.remove_worktree()
+            remove_tree(site.private)
 
 
 def repo_instructions(workspace: Workspace) -> str | None:

@@ -11,6 +11,7 @@ class Between(NamedTuple):
     old: str
     new: str | None
     """None for the files that are in the worktree now."""
+    raw: str | None = None
 
 
 def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
@@ -30,8 +31,8 @@ def of_key(places: Places, key: str, still_open: bool) -> Between | None:
     for visit in with_inner([*places.setups.values(), *places.outermost.values()]):
         attempt = next((attempt for attempt in visit.attempts.values() if attempt.key == key), None)
         if attempt and (rollback := attempt.rollback):
-            # What is kept is the files as they lay on disk, so it is held against the same.
-            return Between(rollback.savepoint.files, rollback.kept) if rollback.savepoint and rollback.kept else None
+            before = rollback.savepoint
+            return Between(before.tree, rollback.kept, before.files) if before and rollback.kept else None
         if key == visit.key or (attempt and not attempt.rejected):
             if still_open:
                 return _so_far(places, visit, visit.last)

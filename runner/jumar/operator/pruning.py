@@ -150,6 +150,9 @@ def _objection(remains: Remains, reference: Reference | None) -> str | None:
         return f"It is an Execution of the open Work {reference.work}. Close that first, or add --force."
     if remains.worktree:
         return f"{remains.worktree} holds files that are nowhere else. Take what you need, then add --force."
+    if remains.by_hand:
+        places = ", ".join(remains.by_hand)
+        return f"What you wrote may be nowhere else but in {places}. Take what you need, then add --force."
     return None
 
 

@@ -4,11 +4,14 @@ The Host's checkpoint says which savepoint is current, so each message names the
 Custody did not make is refused. Only `Grant` is sent for a Delivery with no workspace.
 """
 
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeAlias
 
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.workspace import Capability, Savepoint, Scope
+
+Cause: TypeAlias = Literal["rejected", "stopped", "ordered"]
+"""Of a rollback. After the last two the files may be a person's, and only the last undoes a person's commit."""
 
 
 class HostToCustody(Message[R], frozen=True):
@@ -27,7 +30,9 @@ class Observed(Frozen, frozen=True):
     violation: str | None = None
     """Why a save would be rejected, in words for the agent."""
     moved: str | None = None
-    """In place: where HEAD is, if it or its branch has moved since the last grant. Saving or restoring undoes that."""
+    """In place: where HEAD is, if it or its branch has moved since the last grant."""
+    ahead: str | None = None
+    """An attempt that the repository records and the home does not, as when the home was restored from a backup."""
 
 
 class Saved(Frozen, frozen=True, tag=True):
@@ -44,6 +49,8 @@ class Restored(Frozen, frozen=True):
     """The ref that holds what was rolled back, if anything was."""
     rebuilt: bool = False
     """The worktree was gone and is new, so it lacks what `setup` made."""
+    savepoint: Savepoint | None = None
+    """In place: what it went back to instead, which also has the files that a person committed meanwhile."""
 
 
 class Baseline(HostToCustody[Savepoint], frozen=True):
@@ -89,6 +96,16 @@ class Save(HostToCustody[Saved | Violation], frozen=True):
     """Even if this attempt changed nothing, commit what earlier ones saved."""
 
 
+class FindHidden(HostToCustody[tuple[str, ...]], frozen=True):
+    """Have new source files that git ignores count as this attempt's changes.
+
+    Gives those that no earlier attempt of the visit was told of.
+    """
+
+    attempt: str
+    savepoint: Savepoint
+
+
 class FindSave(HostToCustody[Saved | None], frozen=True):
     """The save of an attempt, if there was one. Does not look at the worktree."""
 
@@ -104,6 +121,7 @@ class Restore(HostToCustody[Restored], frozen=True):
     key: str
     savepoint: Savepoint
     why: str
+    cause: Cause = "rejected"
 
 
 class Salvage(HostToCustody[str | None], frozen=True):

@@ -198,6 +198,8 @@ class ReadDiff(OperatorToCustody[Diff], frozen=True):
     old: str
     new: str | None
     """A tree or a ref; None for the files that are in the worktree now."""
+    raw: str | None
+    """For a kept ref: `old` with no filter applied."""
     limit: int | None
     """Bytes of patch. With none, it holds the content of binary files too."""
 

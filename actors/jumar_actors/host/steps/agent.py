@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.core import artifacts, prompt, selection
+from jumar_actors.host.core import artifacts, prompt, rulings, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback, Suspended
@@ -22,9 +22,14 @@ from jumar_schemas.channels.host_invocation import (
     StartAction,
     Unknown,
 )
-from jumar_schemas.facts import Commit, Rejected, Requested
+from jumar_schemas.facts import Commit, Rejected, Requested, Seen
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 from jumar_schemas.workspace import SALVAGE_FOLDER
+
+_IGNORED = (
+    "Git ignores these new files, so the result would lack them: {}. If they are there again when you finish, they "
+    "are committed all the same. Delete any that is a secret, a note or the output of a build."
+)
 
 
 def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
@@ -86,6 +91,9 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
                 remove_tree(attempt.root / SALVAGE_FOLDER)
         if why := types.problem(step.result, result):
             raise Setback("retry", "invalid_result", f"the result is not of the declared type: {why}")
+        is_checked = run.worktree.exists and scope and not run.log.find(Seen, attempt.key)
+        if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
+            raise Setback("retry", "ignored_files", _IGNORED.format(rulings.listed(hidden)))
         return Draft(result, routings=(routing,))
 
     return run_attempts(site, work, tries=step.attempts)

@@ -25,7 +25,7 @@ Work: TypeAlias = Callable[[Attempt], Awaitable[Draft]]
 
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
-_FIXABLE = ("out_of_scope", "gate_failed")
+_FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
@@ -33,6 +33,7 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
     """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
     run, failures, rejection, undone = site.run, 0, site.rejection, None
     checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
+    was_asked = False
     for number in itertools.count(1):
         key = f"{site.key}/{number}"
         if not (rejected := run.log.find(Rejected, key)):
@@ -52,7 +53,10 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
         kept = await _undo(site, rejected)
         rejection = rejected.error.message
         undone = kept or undone if rejected.then == "retry" and not is_torn else None
-        failures += rejected.then != "restart"
+        # The first word about ignored files is a question, and uses up no attempt.
+        is_question = rejected.error.code == "ignored_files" and not was_asked
+        was_asked |= is_question
+        failures += rejected.then != "restart" and not is_question
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
             after = f" (after {failures} attempts)" if failures > 1 else ""

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from jumar_actors.host.core import selection
+from jumar_actors.host.core import rulings, selection
 from jumar_actors.host.core.context import Draft
 from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback
@@ -13,6 +13,7 @@ from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates, types
+from jumar_schemas.channels.host_custody import Cause
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Based, Began, Commit, Finished, Intent, Opened, Rejected, Seen
@@ -73,18 +74,29 @@ async def unwind(site: Site) -> None:
     run, log, step = site.run, site.run.log, site.step
     moves = log.savepoint is not None and not site.shared
 
+    was_running, workspace = run.delivery in run.services.cut_short, run.plan.manifest.workspace
+    cause: Cause = "rejected" if was_running or log.writer else "stopped"
+
     async def may_roll_back() -> bool:
-        """A worktree that is gone need not be made anew just to be dropped, and commits may be a person's."""
+        """A worktree that is gone need not be made anew just to be dropped, and commits may be a person's.
+
+        So may whatever has changed in their own worktree while nothing ran.
+        """
         observed = await run.worktree.look()
         if observed.moved:
             run.tell("notice", None, f"HEAD has moved, to {observed.moved}, so your worktree is left as it is.")
+        elif observed.changed and workspace and workspace.in_place and not was_running:
+            paths = rulings.listed(observed.changed)
+            run.tell("notice", None, f"Your worktree is left as it is, since these changes may be yours: {paths}")
+            await log.once(Based(f"{site.key}/cancel", log.savepoint))  # so that a clean-up asks about them
+            return False
         return observed.files is not None and not observed.moved
 
     # Only the first time round, before any clean-up has begun. With nothing begun, what differs is a person's.
     if not site.frame.key and not log.find(Intent, key := f"{site.key}/cancel"):
         await run.services.actions.call(AbortActions(run.delivery, site.key))
         if moves and log.touched and await may_roll_back():
-            await run.worktree.restore(key, step.id, "it was cancelled")
+            await run.worktree.restore(key, step.id, "it was cancelled", cause=cause)
         await log.add(Intent(key))
         for cut in log.each(Began):
             if run.spans and cut.key.rpartition("/")[0] == site.key and not log.find(Rejected, cut.key):

@@ -8,6 +8,7 @@ from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.run import Run
 from jumar_actors.language import templates
+from jumar_schemas.workspace import STEP_COMMITTER
 
 MAX_ARGUMENT = 128 * 1024 - 1
 """Linux's limit on one argument or variable."""
@@ -17,6 +18,8 @@ MAX_EXPORTED = 1 << 20
 async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
     """An inner workflow's go over an outer one's, and in each, `$JUMAR_ENV` goes over `env`."""
     declared: dict[str, str] = {}
+    if (workspace := run.plan.manifest.workspace) and workspace.in_place:
+        declared["GIT_COMMITTER_NAME"] = STEP_COMMITTER
     ports: dict[str, int] = {}
     for level in run.surroundings.levels(frame):
         if env := level.frame.graph.workflow.env:

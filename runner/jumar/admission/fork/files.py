@@ -32,9 +32,10 @@ def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) ->
         }
         # Each head descends from those before it, so only what was never committed needs a parent of its own.
         parents = [last.head, *(commit for (head, _), commit in commits.items() if commit != head)]
+        parents += [parent for each in savepoints if each.merge for parent in each.merge.parents]
         anchor = objects.commit(last.tree, parents, f"Inherited from {source.delivery}")
         objects.sync()
-    return Start(commits[last.head, last.tree], last.head, baseline, anchor)
+    return Start(commits[last.head, last.tree], last.head, baseline, anchor, last.merge)
 
 
 def anchor(home: Path, manifest: Manifest) -> None:

@@ -1,0 +1,60 @@
+"""Finds what a step merged, by whatever git command, and which conflicts it left. Blocking."""
+
+import os
+import re
+from collections.abc import Collection, Mapping, Sequence
+
+from jumar_actors.git import disk
+from jumar_actors.git.objects import GITLINK, Entry, Objects
+from jumar_actors.git.program import Git, records
+
+_MARKERS = re.compile(rb"^<{7,} .*?^={7,}\r?$.*?^>{7,} ", re.MULTILINE | re.DOTALL)
+
+
+def parents(git: Git, head: str, tip: str | None, merging: Sequence[str], foreign: Collection[str]) -> list[str]:
+    """The commits that `tip` and an open merge take in, and `head` lacks. The step's own commits are not among them."""
+    found = list(merging)
+    if tip and tip != head:
+        known = "".join(f"^{commit}\n" for commit in (head, *foreign)).encode()
+        _, listed, _ = git.finish(
+            ("rev-list", "--ignore-missing", "--first-parent", "--parents", tip, "--stdin"), known
+        )
+        own = [line.split() for line in listed.decode().splitlines()]
+        found += [parent for line in reversed(own) for parent in line[2:]]
+        found += own[-1][1:2] if own else [tip]  # where a fast-forward or a rebase put the step's commits
+    if not (found := [commit for commit in dict.fromkeys(found) if commit != head]):
+        return []
+    independent = (git.maybe("merge-base", "--independent", head, *found) or "").split()
+    return [commit for commit in found if commit in independent]
+
+
+def unmerged(git: Git) -> dict[bytes, list[bytes]]:
+    """The records of the index for each path that has a conflict."""
+    found: dict[bytes, list[bytes]] = {}
+    for record in records(git.finish(("ls-files", "--unmerged", "-z"))[1]):
+        found.setdefault(record.partition(b"\t")[2], []).append(record)
+    return found
+
+
+def is_unresolved(git: Git, path: bytes, stages: Sequence[bytes], now: Entry | None, sides: Sequence[str]) -> bool:
+    """`now` is the file as it would be committed. An edit resolves it, since a sandbox may forbid `git add`."""
+    if now is None:
+        return False
+    file = git.folder / os.fsdecode(path)
+    content = b"" if file.is_symlink() else disk.read(file) or b""
+    if _MARKERS.search(content):
+        # A file about git may have had such lines all along.
+        had = (git.finish(("cat-file", "blob", f"{side}:{os.fsdecode(path)}"))[1] for side in sides)
+        return bool(stages) or not any(map(_MARKERS.search, had))
+    versions = {fields[2]: fields[1].decode() for fields in map(bytes.split, stages) if fields[2] != b"1"}
+    got_no_markers = len(versions) < 2 or b"\0" in content[:8000] or not content
+    return got_no_markers and now.id in versions.values()
+
+
+def moved_submodules(
+    objects: Objects, tree: str, staged: Mapping[bytes, Entry], submodules: Collection[bytes]
+) -> dict[bytes, Entry | None]:
+    """Which commit a submodule is at lies in the index alone, where a scan of the files does not see it."""
+    moved: dict[bytes, Entry | None] = {path: entry for path, entry in staged.items() if entry.mode == GITLINK}
+    gone = [path for path, entry in staged.items() if not entry.mode and path + b"/" in submodules]
+    return moved | dict.fromkeys(objects.find(tree, gone))

@@ -1,0 +1,79 @@
+"""Turns an accepted scan into the next savepoint, with a commit if one is due. Blocking."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from jumar_actors.custody import merges
+from jumar_actors.custody.heads import Found, Heads
+from jumar_actors.custody.savepoints import Savepoints
+from jumar_actors.custody.site import Site
+from jumar_actors.git.objects import Entry
+from jumar_actors.git.raw import Scan
+from jumar_schemas.workspace import Merge, Savepoint
+
+
+class Draft(NamedTuple):
+    """A savepoint that is not yet made."""
+
+    tree: str
+    merge: Merge | None
+    links: dict[bytes, Entry | None]
+    """The submodules that a merge moved."""
+
+
+class Saving:
+    def __init__(self, site: Site, heads: Heads) -> None:
+        self._site = site
+        self._heads = heads
+        self._savepoints = Savepoints(site)
+
+    def draft(
+        self, savepoint: Savepoint, scan: Scan, submodules: Sequence[bytes], found: Found | None, *, may_merge: bool
+    ) -> Draft:
+        objects = self._site.store.objects
+        entries = self._savepoints.convert(savepoint.tree, scan.changes, submodules)
+        parents = self._heads.merged(savepoint, found) if may_merge else []
+        staged = self._heads.staged(savepoint, found) if may_merge else {}
+        taken = {path: each.new for path, each in staged.items() if each.status != b"U"}
+        links = merges.moved_submodules(objects, savepoint.tree, taken, submodules) if parents else {}
+        for parent in parents:  # a scan misses a file that they track in a folder which was ignored all along
+            added = [path for path in taken.keys() - entries.keys() - links.keys() if staged[path].status == b"A"]
+            entries |= {path: taken[path] for path in objects.find(objects.tree_of(parent), added)}
+        if savepoint.tree == savepoint.files and not links and entries == {c.path: c.new for c in scan.changes}:
+            tree = scan.tree
+        else:
+            tree = objects.overlay(savepoint.tree, entries | links) if entries or links else savepoint.tree
+        if not may_merge:
+            return Draft(tree, savepoint.merge, {})
+        git, earlier = self._heads.own.git, savepoint.merge or Merge()
+        stages = merges.unmerged(git) if len(taken) < len(staged) else {}
+        suspects = {
+            *stages,
+            *earlier.conflicts,
+            *(entries if parents or self._heads.has_moved(savepoint, found) else ()),
+        }
+        now, sides = objects.find(tree, suspects), [savepoint.head, *parents]
+        conflicts = tuple(
+            path
+            for path in sorted(suspects)
+            if merges.is_unresolved(git, path, stages.get(path, ()), now.get(path), sides)
+        )
+        left = tuple(record for path in conflicts for record in stages.get(path, ()))
+        return Draft(tree, Merge(tuple(parents), conflicts, left) if parents or conflicts else None, links)
+
+    def finish(self, savepoint: Savepoint, draft: Draft, files: str, message: str | None, earlier: bool) -> Savepoint:
+        """With `earlier`, what earlier steps saved is committed even if nothing has changed since."""
+        store, head, tree, merge = self._site.store, savepoint.head, draft.tree, draft.merge
+        is_new = earlier or (tree, merge) != (savepoint.tree, savepoint.merge)
+        is_due = (merge or tree != store.objects.tree_of(head)) and not (merge and merge.conflicts)
+        if message is not None and is_new and is_due:
+            parents = merge.parents if merge else ()
+            tip = self._heads.own.commit()
+            if tip and parents == (tip,) and tree == store.objects.tree_of(tip) and store.contains(tip, head):
+                head = tip  # a fast-forward
+            else:
+                head = store.commit(tree, [head, *parents], message, for_branch=True)
+            merge = None
+        if (head, tree, files, merge) == (savepoint.head, savepoint.tree, savepoint.files, savepoint.merge):
+            return savepoint
+        return self._savepoints.pin(head, tree, files, savepoint.files, merge)
