@@ -15,7 +15,7 @@ import psutil
 
 import jumar
 from bench import workloads
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.client import Fleet
 from jumar.fleet.packing import Target, pack

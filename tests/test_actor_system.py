@@ -7,7 +7,8 @@ import pytest
 
 from jumar_actors.coordinator.drive import Drive
 from jumar_actors.custody.work import Work
-from jumar_actors.kernel import actor, children, clock, store
+from jumar_actors.kernel import actor, children, clock
+from jumar_actors.storage import store
 from tests.support.lab import once, refusal
 
 TWO = "steps: {a: {role: engineer, prompt: p, next: b}, b: {run: 'echo b > src/b', write: [src/**], next: success}}"

@@ -7,11 +7,11 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jumar.config import Config
-    from jumar.factory import open
+    from jumar.config.values import Config
+    from jumar.factory.wiring import open
     from jumar.package.loader import load_workflow
     from jumar.runner import Runner
-    from jumar.system import System
+    from jumar.system.public import System
     from jumar_schemas.activation import Activation
     from jumar_schemas.errors import Refused
     from jumar_schemas.events import Event
@@ -35,7 +35,7 @@ __all__ = [
 
 _MODULES = {
     "Activation": "jumar_schemas.activation",
-    "Config": "jumar.config",
+    "Config": "jumar.config.values",
     "Event": "jumar_schemas.events",
     "Refused": "jumar_schemas.errors",
     "Report": "jumar_schemas.reports",
@@ -43,9 +43,9 @@ _MODULES = {
     "Runner": "jumar.runner",
     "Snapshot": "jumar_schemas.snapshot",
     "Summary": "jumar_schemas.reports",
-    "System": "jumar.system",
+    "System": "jumar.system.public",
     "load_workflow": "jumar.package.loader",
-    "open": "jumar.factory",
+    "open": "jumar.factory.wiring",
 }
 
 if not TYPE_CHECKING:

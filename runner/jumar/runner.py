@@ -7,7 +7,7 @@ import anyio
 
 from jumar_actors.kernel.children import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
-from jumar_actors.kernel.pacer import Pacer
+from jumar_actors.storage.throttle import Pacer
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
 from jumar_schemas.errors import Refused

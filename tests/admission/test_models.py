@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from jumar.doctor import examine
+from jumar.system.doctor import examine
 from tests.support.lab import once, refusal
 from tests.support.repos import write
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from jumar.cli.grammar import completion
-from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.providers.registry import Providers
 from tests.support.docs import ROOT
 from tests.support.lab import JUMAR, once
 from tests.support.programs import require

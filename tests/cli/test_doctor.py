@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from jumar.cli import main
-from jumar_actors.invocation.providers.claude import Claude
-from jumar_actors.invocation.providers.codex import Codex
-from jumar_actors.invocation.providers.dsh import Dsh
+from jumar_actors.providers.claude.provider import Claude
+from jumar_actors.providers.codex.provider import Codex
+from jumar_actors.providers.dsh.provider import Dsh
 from tests.support.repos import write
 
 KEY = "sk-canary-0123456789"

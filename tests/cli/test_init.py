@@ -8,12 +8,12 @@ import tomllib
 
 import pytest
 
+from jumar.config.settings import read_settings
 from jumar.package.editor_schema import workflow_schema
 from jumar.package.loader import load_workflow
-from jumar.settings import read_settings
-from jumar_actors.invocation.providers.claude import Claude
-from jumar_actors.invocation.providers.codex import Codex
-from jumar_actors.invocation.providers.dsh import Dsh
+from jumar_actors.providers.claude.provider import Claude
+from jumar_actors.providers.codex.provider import Codex
+from jumar_actors.providers.dsh.provider import Dsh
 from tests.support.docs import blocks
 from tests.support.lab import once
 from tests.support.repos import write

@@ -1,6 +1,6 @@
 import pytest
 
-from jumar.cli.text.logbook import overlap
+from jumar.cli.text.log_printer import overlap
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from jumar_actors.invocation.providers.codex import Codex
+from jumar_actors.providers.codex.provider import Codex
 from tests.support.repos import write
 
 ACCOUNT = "account-0123456789"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar_actors.invocation.providers.dsh import Dsh
+from jumar_actors.providers.dsh.provider import Dsh
 from tests.support.model_server import Call
 
 KEY = "sk-canary-0123456789"

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar_actors.invocation.providers.registry import Providers
+from jumar_actors.providers.registry import Providers
 from tests.contract import agents
 from tests.contract.stage import Stage
 from tests.support.model_server import ModelServer

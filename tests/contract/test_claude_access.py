@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar.doctor import examine
+from jumar.system.doctor import examine
 from tests.contract.agents import CLAUDE, KEY, KEY_VARIABLE
 from tests.contract.stage import SUBMIT, on, one_step
 from tests.support.clouds import CloudServer

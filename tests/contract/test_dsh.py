@@ -13,11 +13,11 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from jumar_actors.invocation.homes import Homes
-from jumar_actors.invocation.providers.dsh import Dsh
-from jumar_actors.invocation.providers.registry import Providers, open_realm
-from jumar_actors.invocation.readiness import ask_program
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.providers.dsh.provider import Dsh
+from jumar_actors.providers.homes import Homes
+from jumar_actors.providers.readiness import ask_program
+from jumar_actors.providers.registry import Providers, open_realm
+from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
 from jumar_schemas.channels.host_invocation import Asked
 from jumar_schemas.errors import Refused

@@ -8,7 +8,8 @@ import time
 
 import pytest
 
-from jumar_actors.invocation.providers import acp_session, dsh
+from jumar_actors.providers.acp import session as acp_session
+from jumar_actors.providers.dsh import provider as dsh
 from tests.contract.acp_agents import GEMINI, OPENCODE
 from tests.contract.agents import DSH
 from tests.contract.stage import SUBMIT, one_step

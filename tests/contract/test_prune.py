@@ -3,7 +3,7 @@
 import anyio
 
 import jumar
-from jumar.work_providers.requests import path_of
+from jumar.work.providers.requests import path_of
 from tests.contract.agents import CODEX
 from tests.support.lab import once
 from tests.support.repos import write

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import jumar
-from jumar.work_providers.requests import path_of
+from jumar.work.providers.requests import path_of
 from tests.contract.agents import CODEX, KEY, KEY_VARIABLE
 from tests.support.model_server import Error, Hang
 from tests.support.repos import git

@@ -7,7 +7,7 @@ import anyio
 import anyio.lowlevel
 import pytest
 
-from jumar_actors.kernel import reaper
+from jumar_actors.system import reaper
 from tests.support.lab import is_alive, refusal
 from tests.support.repos import git, write
 

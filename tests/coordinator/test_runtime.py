@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 import anyio
 
-from jumar_actors.kernel import runtime
+from jumar_actors.system import runtime
 from tests.support.lab import once
 
 WAITS = "steps: {a: {wait: w, max_visits: 3, next: a, on: {exhausted: success}}}"

@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from jumar_actors.custody.site import Site
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from tests.support.custody import admit, custody, manifest_of, plan
 from tests.support.repos import git, write
 

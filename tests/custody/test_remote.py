@@ -11,7 +11,7 @@ import pytest
 from jumar import Refused
 from jumar.admission import clones
 from jumar_actors.git import remote as transport
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Uncertain
 from jumar_schemas.workspace import Remote as Target
 from tests.support.custody import delivery

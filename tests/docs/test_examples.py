@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from jumar import load_workflow
-from jumar.settings import read_settings
+from jumar.config.settings import read_settings
 from tests.support.docs import ROOT, blocks
 from tests.support.repos import write
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from jumar.cli.main import run
-from jumar.package import document, loader, nodes, outline, resources, text, workflow
+from jumar.package import document, loader, nodes, outline, resources, workflow
 from jumar.package.loader import load_workflow
-from jumar_actors.host.core import selection
 from jumar_actors.language import globs, sandbox, templates, types
+from jumar_actors.language.rules import selection
+from jumar_actors.system import text
 from tests.support.repos import write
 
 DOCS = Path(__file__).parents[2] / "docs"

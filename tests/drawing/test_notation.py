@@ -4,7 +4,7 @@ import subprocess
 import xml.etree.ElementTree as ElementTree
 
 import jumar
-from jumar.drawing import draw, notation
+from jumar.history.drawing import draw, notation
 from tests.support.lab import once
 from tests.support.programs import require
 

@@ -7,6 +7,7 @@ import shutil
 import jsonschema_rs
 import pytest
 
+from jumar.config.settings import read_settings
 from jumar.package import outline, workflow
 from jumar.package.cases import load_cases
 from jumar.package.document import read_document
@@ -16,7 +17,6 @@ from jumar.package.locate import SHIPPED
 from jumar.package.problems import gathering
 from jumar.package.script import load_script
 from jumar.package.warnings import warnings
-from jumar.settings import read_settings
 from jumar_schemas.errors import Refused
 from tests.fuzz.chance import ODD, garbled, noting, rounds
 from tests.support.docs import ROOT, blocks

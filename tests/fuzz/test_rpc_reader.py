@@ -5,10 +5,10 @@ import os
 
 import pytest
 
-from jumar_actors.invocation.providers import rpc
-from jumar_actors.invocation.providers.errors import AgentError
-from jumar_actors.kernel import processes
-from jumar_actors.kernel.store import open_store
+from jumar_actors.providers import rpc
+from jumar_actors.providers.errors import AgentError
+from jumar_actors.storage.store import open_store
+from jumar_actors.system import processes
 from tests.fuzz.chance import garbled, noting, rounds
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio"])]

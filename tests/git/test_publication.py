@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from jumar_actors.git.repository import Repository
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved
 from jumar_schemas.errors import Refused, Uncertain
 from jumar_schemas.reports import Publication

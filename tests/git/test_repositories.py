@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from jumar.admission.workspace import prepare_workspace
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from tests.support.custody import Caller, admit, as_a_step, custody, delivery, manifest_of, plan
 from tests.support.repos import FILES, git, make_repo, write
 

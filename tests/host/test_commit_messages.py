@@ -1,6 +1,6 @@
 import pytest
 
-from jumar_actors.host.core.messages import from_summary
+from jumar_actors.language.rules.messages import from_summary
 from tests.support.lab import once
 from tests.support.repos import git
 

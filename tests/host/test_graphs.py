@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import jumar
-from jumar_actors.host.core import decide
+from jumar_actors.language.rules import decide
 from tests.support.lab import once
 
 pytestmark = pytest.mark.anyio
@@ -163,7 +163,7 @@ async def test_a_text_that_cannot_be_rendered_fails_its_step(lab):
 
 async def test_the_langgraph_engine_runs_a_state_graph_with_a_node_for_each_step(lab):
     from jumar_actors.host.engines.langgraph.graph import compile_graph
-    from jumar_actors.interpreter.compiler import compile_definition
+    from jumar_actors.language.compiler import compile_definition
 
     lab.given("steps: {a: {run: 'true', next: b}, b: {wait: w, next: success}}")
     graph = compile_graph(compile_definition(jumar.load_workflow(lab.package).definition).graphs[0]).get_graph()

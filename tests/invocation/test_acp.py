@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from jumar_actors.invocation import conversation
-from jumar_actors.invocation.providers.registry import Providers, open_realm
+from jumar_actors.providers.registry import Providers, open_realm
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Usage
 from tests.support.repos import write

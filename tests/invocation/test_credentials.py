@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from jumar_actors.invocation.homes import WithLogins
-from jumar_actors.invocation.providers.registry import Providers, open_realm
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.providers.homes import WithLogins
+from jumar_actors.providers.registry import Providers, open_realm
+from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 from tests.support.repos import write
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar_actors.invocation.providers.registry import Providers, open_realm
+from jumar_actors.providers.registry import Providers, open_realm
 from jumar_schemas.errors import Refused
 from tests.invocation.test_credentials import bind
 from tests.support.repos import write
@@ -101,8 +101,8 @@ def test_variables_cannot_go_round_the_settings(settings, why):
 async def test_on_macos_the_program_is_led_to_the_users_keychain(rig, tmp_path, monkeypatch):
     """No Mac is at hand, so a script stands in for the program and writes down what it is given."""
     (keychains := Path.home() / "Library/Keychains").mkdir(parents=True)
-    monkeypatch.setattr("jumar_actors.invocation.providers.claude_access.sys", type(sys)("sys"))
-    monkeypatch.setattr("jumar_actors.invocation.providers.claude_access.sys.platform", "darwin", raising=False)
+    monkeypatch.setattr("jumar_actors.providers.claude.access.sys", type(sys)("sys"))
+    monkeypatch.setattr("jumar_actors.providers.claude.access.sys.platform", "darwin", raising=False)
     script = f'echo "[${{CLAUDE_SECURESTORAGE_CONFIG_DIR-unset}}] $(readlink ~/Library/Keychains)" > {tmp_path}/seen'
     async with rig.running():
         await rig.start(rig.dispatch(bind("claude", command=["sh", "-c", script])))

@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from jumar_actors.invocation.providers import registry
-from jumar_actors.invocation.providers.dsh import Dsh
-from jumar_actors.invocation.providers.errors import model_error
-from jumar_actors.invocation.providers.registry import Providers, credentials_of
+from jumar_actors.providers import registry
+from jumar_actors.providers.dsh.provider import Dsh
+from jumar_actors.providers.errors import model_error
+from jumar_actors.providers.registry import Providers, credentials_of
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.errors import Refused

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from jumar_actors.invocation import results
-from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
+from jumar_actors.system.environment import Environment
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from contextlib import asynccontextmanager
 import msgspec
 import pytest
 
-from jumar_actors.invocation.providers import link, rpc
-from jumar_actors.invocation.providers.errors import AgentError
-from jumar_actors.kernel import processes
-from jumar_actors.kernel.store import open_store
+from jumar_actors.providers import link, rpc
+from jumar_actors.providers.errors import AgentError
+from jumar_actors.storage.store import open_store
+from jumar_actors.system import processes
 
 pytestmark = pytest.mark.anyio
 PRELUDE = """

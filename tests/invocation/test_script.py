@@ -5,7 +5,8 @@ import pytest
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal
-from jumar_actors.kernel import clock, store
+from jumar_actors.kernel import clock
+from jumar_actors.storage import store
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
 from jumar_schemas.channels.host_invocation import AbortActions, Asked, Completed, OpenRealms, StartAction, Unknown
 from jumar_schemas.errors import Refused

@@ -2,7 +2,7 @@ import anyio
 import psutil
 import pytest
 
-from jumar_actors.kernel import files
+from jumar_actors.storage import files
 
 pytestmark = pytest.mark.anyio
 

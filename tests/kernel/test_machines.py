@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import jumar
-from jumar.config import Config, make_home
+from jumar.config.values import Config, make_home
 from jumar_actors.kernel import clock
 from tests.support.lab import once
 

@@ -2,7 +2,8 @@ import anyio
 import pytest
 
 import jumar
-from jumar_actors.kernel import pacer, store
+from jumar_actors.storage import store
+from jumar_actors.storage import throttle as pacer
 from tests.support.lab import once
 
 pytestmark = [pytest.mark.anyio, once]

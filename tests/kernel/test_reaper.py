@@ -3,7 +3,7 @@ import subprocess
 import msgspec
 import pytest
 
-from jumar_actors.kernel import reaper
+from jumar_actors.system import reaper
 from tests.support.lab import is_alive
 
 

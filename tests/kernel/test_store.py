@@ -6,8 +6,8 @@ import anyio
 import msgspec
 import pytest
 
-from jumar_actors.kernel import store as stores
-from jumar_actors.kernel import values
+from jumar_actors.storage import store as stores
+from jumar_actors.storage import values
 from tests.support.lab import refusal
 
 pytestmark = pytest.mark.anyio

@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 import jumar
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar.observation import observer
 from tests.support import traced
 from tests.support.lab import once

@@ -5,7 +5,7 @@ from opentelemetry.sdk.metrics.export import InMemoryMetricReader
 
 from jumar.observation.metering import Metering
 from jumar_actors.invocation.spans import TurnSpans
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from jumar_schemas.telemetry import Measure
 
 PARENT = f"00-{'1' * 32}-{'2' * 16}-01"

@@ -3,7 +3,7 @@ import sqlite3
 import anyio
 import pytest
 
-from jumar.operator import listing
+from jumar.history import listing
 from jumar_schemas.history import NEEDS_PERSON, Filter
 from tests.support.history import admit, multiply, run
 from tests.support.lab import refusal

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from jumar.settings import read_settings
+from jumar.config.settings import read_settings
 from jumar_schemas.errors import Refused
 
 END = "steps: {a: {end: success}}\n"

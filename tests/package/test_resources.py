@@ -8,7 +8,7 @@ import pytest
 from jumar.package import locate as locating
 from jumar.package import resources
 from jumar.package.locate import locate
-from jumar.package.text import MAX_FILE_BYTES, read_text
+from jumar_actors.system.text import MAX_FILE_BYTES, read_text
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Resource
 

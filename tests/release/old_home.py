@@ -24,7 +24,7 @@ import anyio
 from jumar import Config, load_workflow
 from jumar import open as open_home
 from jumar.cli.main import run
-from jumar.factory import STORES
+from jumar.factory.wiring import STORES
 from jumar_actors.kernel import clock
 from tests.support.docs import ROOT
 from tests.support.lab import Latch, spawned

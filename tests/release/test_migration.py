@@ -14,9 +14,9 @@ import pytest
 import jumar
 from jumar.cli.main import run
 from jumar_actors.invocation import actor as invocation
-from jumar_actors.kernel import migration
-from jumar_actors.kernel.files import Life
-from jumar_actors.kernel.store import FORMAT
+from jumar_actors.storage import migration
+from jumar_actors.storage.files import Life
+from jumar_actors.storage.store import FORMAT
 from tests.release.old_home import HOMES, read_stores, unpack
 
 # All that a released `serve` or library host does while it drives nothing.

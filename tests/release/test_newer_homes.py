@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from jumar.cli.main import run
-from jumar.factory import STORES
-from jumar_actors.kernel.store import FORMAT
+from jumar.factory.wiring import STORES
+from jumar_actors.storage.store import FORMAT
 from tests.release.surface.codes import sources
 from tests.support.lab import once
 

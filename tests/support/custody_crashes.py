@@ -15,7 +15,7 @@ import anyio
 import msgspec
 
 import jumar_actors.custody.work
-import jumar_actors.kernel.reaper  # noqa: F401 - loaded once here, and not by each child
+import jumar_actors.system.reaper  # noqa: F401 - loaded once here, and not by each child
 from jumar.admission.workspace import prepare_workspace
 from jumar_actors.git import disk
 from jumar_schemas.activation import Manifest

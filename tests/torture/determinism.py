@@ -9,8 +9,8 @@ from unittest.mock import patch
 import anyio.to_thread
 from anyio._backends._asyncio import CancelScope
 
-from jumar_actors.kernel import store
 from jumar_actors.kernel.clock import VirtualTime
+from jumar_actors.storage import store
 
 EPOCH = 1_800_000_000.0
 POLL_INTERVAL = 0.5

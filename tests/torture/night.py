@@ -11,8 +11,8 @@ import anyio.lowlevel
 
 import jumar
 from jumar_actors.host.steps import pauses
-from jumar_actors.invocation.providers.script import Player
 from jumar_actors.kernel import clock
+from jumar_actors.providers.script import Player
 from jumar_schemas.channels.host_invocation import Paused
 
 

@@ -11,7 +11,7 @@ from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
-from jumar_actors.kernel import store
+from jumar_actors.storage import store
 
 _OURS = re.compile("jumar|dulwich")
 _CHANGES = {

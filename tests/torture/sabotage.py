@@ -8,8 +8,8 @@ from jumar_actors.git.objects import Objects
 from jumar_actors.host.log import Log
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.invocation.journal import Journal
-from jumar_actors.kernel import store
-from jumar_actors.kernel.processes import Processes
+from jumar_actors.storage import store
+from jumar_actors.system.processes import Processes
 from jumar_schemas.facts import Intent, PauseBegan, PauseEnded
 
 _add, _find, _restore, _prepare = Log.add, Journal.find, Worktree.restore, store._prepare

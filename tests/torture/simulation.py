@@ -14,7 +14,7 @@ import anyio
 
 import jumar
 from jumar.admission.orders import Order
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar.package.script import load_script
 from jumar_actors.kernel.tasks import task_group
 from tests.torture import sabotage

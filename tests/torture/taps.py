@@ -6,11 +6,11 @@ from unittest.mock import patch
 
 import anyio
 
-from jumar.inbox import StoredInbox
-from jumar_actors.invocation.providers.script import Player
+from jumar.inbox.store import StoredInbox
 from jumar_actors.invocation.turn import Turn
-from jumar_actors.kernel import store
 from jumar_actors.kernel.mailbox import ActorDied, Call
+from jumar_actors.providers.script import Player
+from jumar_actors.storage import store
 
 
 def taps(world):

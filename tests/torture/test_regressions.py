@@ -6,8 +6,8 @@ import anyio
 import pytest
 
 import jumar
-from jumar.factory import open_home
-from jumar_actors.kernel import store
+from jumar.factory.wiring import open_home
+from jumar_actors.storage import store
 from tests.torture.power import seed_for
 from tests.torture.sweep import following
 from tests.torture.trial import Trial, judge

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import anyio
 
-from jumar.factory import STORES
-from jumar_actors.kernel.formats import hold_home
-from jumar_actors.kernel.store import FORMAT
+from jumar.factory.wiring import STORES
+from jumar_actors.storage.formats import hold_home
+from jumar_actors.storage.store import FORMAT
 from tests.release.old_home import HOMES, read_stores, unpack
 from tests.torture import log as logs
 from tests.torture import power

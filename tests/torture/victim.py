@@ -23,9 +23,9 @@ import psutil
 import jumar
 import jumar.admission
 import jumar_actors
-from jumar.factory import open_home
-from jumar_actors.invocation.providers.script import Player
+from jumar.factory.wiring import open_home
 from jumar_actors.kernel import clock
+from jumar_actors.providers.script import Player
 from tests.torture import sabotage
 from tests.torture.log import Log
 from tests.torture.night import Night

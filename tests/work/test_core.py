@@ -360,7 +360,7 @@ async def main():
     async with jumar.open() as system:
         print("jumar.work" in sys.modules)
         system.work
-        print([name for name in sys.modules if name.startswith(("jumar.work_providers.", "langgraph"))])
+        print([name for name in sys.modules if name.startswith(("jumar.work.providers.", "langgraph"))])
 
 anyio.run(main)
 """

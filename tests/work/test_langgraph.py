@@ -10,7 +10,7 @@ from contextlib import closing
 import anyio
 import pytest
 
-from jumar.work_providers.requests import path_of
+from jumar.work.providers.requests import path_of
 from tests.work.rig import GRAPH, JUMAR, brief, kinds, once, refused, until, write_graph
 
 pytestmark = pytest.mark.anyio
@@ -208,6 +208,6 @@ async def test_a_graph_is_named_by_file_or_module_and_a_bad_name_records_nothing
     assert await kinds(core) == ["work_created"]
     assert brief(await core.start("login", "langgraph", {"graph": "review:compiled"})) == PAUSED
     del sys.modules["review"]
-    monkeypatch.setitem(sys.modules, "jumar.work_providers.graph.threads", None)
+    monkeypatch.setitem(sys.modules, "jumar.work.providers.graph.threads", None)
     with refused("provider_unavailable", "pip install"):
         await core.start("login", "langgraph", graph)

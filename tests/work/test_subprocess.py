@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 import jumar
-from jumar.work_providers.requests import path_of
+from jumar.work.providers.requests import path_of
 from tests.work.rig import brief, first_execution, kinds, once, refused, until
 
 pytestmark = pytest.mark.anyio
@@ -91,7 +91,7 @@ async def test_a_kill_is_a_failure_and_a_lost_exit_status_is_unknown(core):
 @once
 async def test_a_reused_pid_is_not_taken_for_the_program(core, home):
     """No test can make the system reuse a pid, so the record is given that of a younger process."""
-    from jumar.work_providers.process import _is_running
+    from jumar.work.providers.process import _is_running
 
     running = await core.start("login", "subprocess", {"argv": ["sleep", "600"], "detach": True})
     assert _is_running(running.native)

@@ -14,9 +14,9 @@ from jumar_actors.coordinator.reports import Reports
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Child, Handlers, ToChild
-from jumar_actors.kernel.files import Life
 from jumar_actors.kernel.mailbox import Call
-from jumar_actors.kernel.store import Migrations, open_store, statements
+from jumar_actors.storage.files import Life
+from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_schemas.base import Message
 from jumar_schemas.channels import runner_coordinator as channel
 

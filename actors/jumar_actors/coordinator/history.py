@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger, Record
-from jumar_actors.kernel import upkeep
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.store import Store
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import Store
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.operator import Standing
 from jumar_schemas.ports import Inbox

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
-from jumar_actors.kernel import retirement, values
-from jumar_actors.kernel.files import Life
-from jumar_actors.kernel.store import Store
+from jumar_actors.storage import retirement, values
+from jumar_actors.storage.files import Life
+from jumar_actors.storage.store import Store
 from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Pending, Status

@@ -9,12 +9,12 @@ from jumar_actors.custody import facts
 from jumar_actors.custody.delivery import Delivery, Shared, check_manifest
 from jumar_actors.custody.history import History
 from jumar_actors.custody.listing import Listing
-from jumar_actors.kernel import retirement
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.store import Migrations, open_store, statements
+from jumar_actors.storage import retirement
+from jumar_actors.storage.signing import Signer
+from jumar_actors.storage.store import Migrations, open_store, statements
+from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_custody import (
     InspectCustody,

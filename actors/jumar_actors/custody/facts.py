@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
 
-from jumar_actors.kernel.store import Statement, Store, damaged
+from jumar_actors.storage.store import Statement, Store, damaged
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
 

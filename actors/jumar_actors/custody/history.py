@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from jumar_actors.custody.facts import Facts, Terms
-from jumar_actors.kernel import upkeep
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.store import Store
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import Store
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains

@@ -10,8 +10,8 @@ from pathlib import Path
 from jumar_actors.custody.kept import BY_HAND
 from jumar_actors.custody.site import Site
 from jumar_actors.git.program import joined, records
-from jumar_actors.kernel.files import remove_for_good
-from jumar_actors.kernel.upkeep import size_of
+from jumar_actors.storage.files import remove_for_good
+from jumar_actors.storage.maintenance import size_of
 from jumar_schemas.channels.coordinator_custody import Preserved
 from jumar_schemas.history import Remains
 

@@ -17,9 +17,9 @@ from jumar_actors.git.program import Git
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_actors.git.store import Store
 from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored, fetch_files, fill_large_files
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import globs
+from jumar_actors.storage.files import remove_tree
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
 
@@ -93,7 +93,7 @@ class Site:
 
     def reap(self) -> None:
         """Git runs in a session of its own, so it outlives an owner that was killed."""
-        from jumar_actors.kernel import reaper
+        from jumar_actors.system import reaper
 
         reaper.reap([reaper.Trace(self.mark)])
 

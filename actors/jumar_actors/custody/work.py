@@ -12,9 +12,9 @@ from jumar_actors.custody.keeper import Keeper
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.site import Site
 from jumar_actors.git.remote import Declined
-from jumar_actors.kernel.files import remove_for_good
-from jumar_actors.kernel.store import Statement, Store
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.storage.files import remove_for_good
+from jumar_actors.storage.store import Statement, Store
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.host_custody import (
     Diff,

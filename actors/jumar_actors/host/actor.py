@@ -11,11 +11,12 @@ from jumar_actors.host.delivery import Delivery
 from jumar_actors.host.engines.base import Engine
 from jumar_actors.host.history import History
 from jumar_actors.host.services import Services
-from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import ToChild
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.store import Migrations, open_store, statements
+from jumar_actors.storage import retirement, values
+from jumar_actors.storage.store import Migrations, open_store, statements
+from jumar_actors.system import processes
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost, InspectThread

@@ -2,11 +2,11 @@
 
 from jumar_actors.host import log, printed
 from jumar_actors.host.services import Services
-from jumar_actors.kernel import retirement
 from jumar_actors.kernel.children import Child, Children, Handlers
-from jumar_actors.kernel.files import remove_for_good
-from jumar_actors.kernel.store import Store
 from jumar_actors.kernel.tasks import import_in_thread, in_thread
+from jumar_actors.storage import retirement
+from jumar_actors.storage.files import remove_for_good
+from jumar_actors.storage.store import Store
 from jumar_schemas.channels import coordinator_host as channel
 from jumar_schemas.ending import Proposal, Retired
 from jumar_schemas.errors import Refused

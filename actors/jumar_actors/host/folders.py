@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from jumar_actors.host.core.signals import Setback
-from jumar_actors.kernel.files import remove_tree, sync_path
 from jumar_actors.language import types
+from jumar_actors.language.rules.signals import Setback
+from jumar_actors.storage.files import remove_tree, sync_path
 from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import File
 from jumar_schemas.workspace import ARTIFACT_FOLDER

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import msgspec
 
-from jumar_actors.host import inheritance, log, printed
-from jumar_actors.kernel import upkeep, values
+from jumar_actors.host import log, printed
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.store import Store
+from jumar_actors.language import inheritance
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import values
+from jumar_actors.storage.store import Store
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.operator import (
     Noted,

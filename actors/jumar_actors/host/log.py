@@ -7,8 +7,9 @@ from typing import TypeVar
 import msgspec
 
 from jumar_actors.host.work_clock import WorkClock
-from jumar_actors.kernel import clock, values
-from jumar_actors.kernel.store import Statement, Store
+from jumar_actors.kernel import clock
+from jumar_actors.storage import values
+from jumar_actors.storage.store import Statement, Store
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Based, Began, Commit, Drifted, Fact, Rejected, Seen
 from jumar_schemas.reports import Usage

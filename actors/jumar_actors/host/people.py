@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from jumar_actors.host.core import rulings
-from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules.signals import Suspended
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import JsonText
 from jumar_schemas.facts import Answered, Requested

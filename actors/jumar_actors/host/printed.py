@@ -8,8 +8,8 @@ from pathlib import Path
 
 import anyio
 
-from jumar_actors.kernel.environment import Environment
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.system.environment import Environment
 
 INTERVAL = 0.5
 

@@ -5,9 +5,6 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from jumar_actors.host import folders
-from jumar_actors.host.core.context import Draft, context_of
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
@@ -16,9 +13,12 @@ from jumar_actors.host.spans import Spans
 from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
-from jumar_actors.kernel.pacer import Pacer
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types
+from jumar_actors.language.rules.context import Draft, context_of
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Suspended
+from jumar_actors.storage.throttle import Pacer
 from jumar_schemas.channels.coordinator_host import Start
 from jumar_schemas.ending import Ending
 from jumar_schemas.errors import Refused

@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskStatus
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.processes import Child, Processes
+from jumar_actors.system.processes import Child, Processes
 
 OUTPUT_TAIL = 16 * 1024
 GRACE = 5.0

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jumar_actors.host.engines.base import Engine
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.processes import Processes
+from jumar_actors.system.environment import Environment
+from jumar_actors.system.processes import Processes
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.host_custody import Workspaces
 from jumar_schemas.channels.host_invocation import Actions

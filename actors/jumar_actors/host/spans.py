@@ -1,8 +1,8 @@
 """The Host's part of a Delivery's trace. A span that began in an earlier run starts at the first fact under its key."""
 
-from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.log import Log
 from jumar_actors.kernel import clock, telemetry
+from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.activation import Manifest
 from jumar_schemas.ending import Ending
 from jumar_schemas.reports import Error

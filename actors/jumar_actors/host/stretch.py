@@ -5,15 +5,16 @@ from pathlib import Path
 
 import anyio
 
-from jumar_actors.host import folders, inheritance
-from jumar_actors.host.core import artifacts, rulings
-from jumar_actors.host.core.signals import Suspended
+from jumar_actors.host import folders
 from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
 from jumar_actors.host.services import Services
 from jumar_actors.host.steps.visit import visit
-from jumar_actors.kernel import runtime
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language import inheritance
+from jumar_actors.language.rules import artifacts, rulings
+from jumar_actors.language.rules.signals import Suspended
+from jumar_actors.system import runtime
 from jumar_schemas.channels.coordinator_host import Start, Suspension
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal

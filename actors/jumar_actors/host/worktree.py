@@ -8,12 +8,12 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.host.core import rulings
-from jumar_actors.host.core.context import reads
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import People
 from jumar_actors.host.services import Services
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules.context import reads
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody

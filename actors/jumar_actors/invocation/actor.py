@@ -9,17 +9,18 @@ from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.attempt import Attempt
 from jumar_actors.invocation.delivery import Delivery
 from jumar_actors.invocation.history import History
-from jumar_actors.invocation.homes import Homes
 from jumar_actors.invocation.journal import Journal
-from jumar_actors.invocation.providers.registry import SCRIPT, open_realm
-from jumar_actors.invocation.providers.script import Player
 from jumar_actors.invocation.shared import Shared
-from jumar_actors.kernel import processes, retirement, values
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.store import Migrations, open_store, statements
+from jumar_actors.providers.homes import Homes
+from jumar_actors.providers.registry import SCRIPT, open_realm
+from jumar_actors.providers.script import Player
+from jumar_actors.storage import retirement, values
+from jumar_actors.storage.signing import Signer
+from jumar_actors.storage.store import Migrations, open_store, statements
+from jumar_actors.system import processes
+from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, InspectPause, RetireActions
 from jumar_schemas.channels.host_invocation import (

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.conversation import Conversation, answer_message
 from jumar_actors.invocation.journal import Brief, Progress
-from jumar_actors.invocation.providers.registry import SCRIPT, open_realm
 from jumar_actors.invocation.shared import Shared
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.providers.registry import SCRIPT, open_realm
 from jumar_schemas.channels.host_invocation import (
     Asked,
     ContinueAction,

@@ -10,16 +10,16 @@ from typing import Any
 import anyio
 
 from jumar_actors.invocation import results
-from jumar_actors.invocation.homes import Homes, clean_environment, scrub
 from jumar_actors.invocation.journal import NativeSession
-from jumar_actors.invocation.providers.base import Launch, OwnTool, Session
-from jumar_actors.invocation.providers.errors import AgentError, NeedsPerson, Unavailable
-from jumar_actors.invocation.providers.registry import Realm
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.processes import Child, Processes
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
+from jumar_actors.providers.base import Launch, OwnTool, Session
+from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
+from jumar_actors.providers.homes import Homes, clean_environment, scrub
+from jumar_actors.providers.registry import Realm
+from jumar_actors.system.processes import Child, Processes
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 
 MAX_REPAIRS = 2

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 import msgspec
 
 from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Journal, Progress, Sent
-from jumar_actors.kernel import upkeep, values
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.store import Store
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import values
+from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Completed
 from jumar_schemas.channels.operator import (

@@ -6,8 +6,9 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from jumar_actors.kernel import clock, retirement, values
-from jumar_actors.kernel.store import Statement, Store, execute_all
+from jumar_actors.kernel import clock
+from jumar_actors.storage import retirement, values
+from jumar_actors.storage.store import Statement, Store, execute_all
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Hold, Outcome

@@ -4,12 +4,12 @@ import math
 
 import msgspec
 
-from jumar_actors.invocation.providers.errors import NeedsPerson, Unavailable
-from jumar_actors.invocation.providers.registry import hiding
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.signing import Signer, digest
-from jumar_actors.kernel.store import Statement, Store
+from jumar_actors.providers.errors import NeedsPerson, Unavailable
+from jumar_actors.providers.registry import hiding
+from jumar_actors.storage.signing import Signer, digest
+from jumar_actors.storage.store import Statement, Store
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import Hold

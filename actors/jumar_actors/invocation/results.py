@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
+from jumar_actors.system.environment import Environment
 from jumar_schemas.base import JsonText
 
 _WRAPPER = "result"

@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 
-from jumar_actors.invocation.homes import Homes, scrub
 from jumar_actors.invocation.journal import Journal
-from jumar_actors.invocation.providers.registry import SCRIPT, hiding
-from jumar_actors.invocation.providers.script import Player
-from jumar_actors.kernel import processes
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.store import Store
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.providers.homes import Homes, scrub
+from jumar_actors.providers.registry import SCRIPT, hiding
+from jumar_actors.providers.script import Player
+from jumar_actors.storage.signing import Signer
+from jumar_actors.storage.store import Store
+from jumar_actors.system import processes
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.events import Emit
 

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from jumar_actors.kernel import clock, telemetry
-from jumar_actors.kernel.environment import Environment
 from jumar_actors.language import types
+from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome, Paused
 from jumar_schemas.telemetry import Instrument, Measure, Span
 

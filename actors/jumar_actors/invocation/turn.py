@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
-from jumar_actors.invocation.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.invocation.spans import TurnSpans
 from jumar_actors.kernel import clock, telemetry
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.store import Statement
 from jumar_actors.language import durations
+from jumar_actors.providers.errors import NeedsPerson, Unavailable
+from jumar_actors.storage.store import Statement
+from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Usage

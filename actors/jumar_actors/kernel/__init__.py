@@ -1,1 +1,1 @@
-"""Mailboxes, supervision, durable writes and child processes, on anyio. It knows nothing of workflows."""
+"""Actors, mailboxes, supervision, tasks and the clock, on anyio."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.kernel.bell import Bell
+from jumar_actors.kernel.one_shot import Bell
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 

@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 from anyio.lowlevel import RunVar
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.bell import asyncio_loop
+from jumar_actors.kernel.one_shot import asyncio_loop
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

@@ -11,12 +11,12 @@ import anyio
 from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.records import Records
-from jumar.settings import Settings
-from jumar_actors.invocation.providers.registry import Providers
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import file_lock
-from jumar_actors.kernel.pacer import Pacer
+from jumar.config.settings import Settings
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.providers.registry import Providers
+from jumar_actors.storage.files import file_lock
+from jumar_actors.storage.throttle import Pacer
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Activation, EngineKey, Manifest
 from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
 from jumar_schemas.errors import Refused, io_refusal

@@ -7,10 +7,13 @@ from typing import NamedTuple
 
 import msgspec
 
+from jumar.config.settings import Settings
 from jumar.package.script import load_script
-from jumar.settings import Settings
-from jumar_actors.invocation.providers.base import DEFAULT_MODEL
-from jumar_actors.invocation.providers.registry import (
+from jumar_actors.kernel.tasks import task_group
+from jumar_actors.language.spelling import hint, nearest
+from jumar_actors.providers.base import DEFAULT_MODEL
+from jumar_actors.providers.readiness import Findings, ask_program
+from jumar_actors.providers.registry import (
     CHOOSES_UNSEEN,
     Providers,
     Realm,
@@ -18,11 +21,8 @@ from jumar_actors.invocation.providers.registry import (
     was_default,
     with_default_model,
 )
-from jumar_actors.invocation.readiness import Findings, ask_program
-from jumar_actors.kernel import signing
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.tasks import task_group
-from jumar_actors.language.spelling import hint, nearest
+from jumar_actors.storage import signing
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script

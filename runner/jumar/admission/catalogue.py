@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.store import Store
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import Store
 from jumar_schemas.history import Filter
 
 

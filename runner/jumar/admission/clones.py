@@ -15,8 +15,8 @@ from jumar_actors.git.program import Git
 from jumar_actors.git.remote import RemoteRepository, check_url
 from jumar_actors.git.repository import Repository
 from jumar_actors.git.seal import Seal, Verdict
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.storage.files import remove_tree
+from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_custody import Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Remote

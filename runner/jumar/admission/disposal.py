@@ -7,8 +7,8 @@ from typing import Any
 
 import msgspec
 
-from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.store import Store, damaged
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import Store, damaged
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
 

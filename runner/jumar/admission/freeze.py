@@ -14,16 +14,18 @@ from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, slips
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
+from jumar.config.settings import read_settings
 from jumar.observation.switch import current_traceparent
-from jumar.settings import read_settings
-from jumar_actors.host.core import artifacts, selection
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback
-from jumar_actors.interpreter.compiler import compile_definition
-from jumar_actors.invocation.providers.registry import credentials_of
-from jumar_actors.kernel import clock, runtime, signing
+from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
+from jumar_actors.language.compiler import compile_definition
+from jumar_actors.language.rules import artifacts, selection
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback
+from jumar_actors.providers.registry import credentials_of
+from jumar_actors.storage import signing
+from jumar_actors.system import runtime
 from jumar_schemas.activation import Activation, Manifest, Workspace
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot

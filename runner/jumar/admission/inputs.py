@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
-from jumar_actors.host.core.artifacts import is_stale
 from jumar_actors.language import types
+from jumar_actors.language.rules.artifacts import is_stale
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Version

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 
 from jumar_actors.git.hold import Hold, Holder
 from jumar_actors.git.program import Git, printable, records
-from jumar_actors.kernel.environment import Environment
-from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import globs
+from jumar_actors.storage.files import remove_tree
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.workspace import Remote

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from jumar.cli import asking
 from jumar.cli.progress import Progress, watching
 from jumar.cli.text import reports
-from jumar.cli.text.aftermath import aftermath_of
-from jumar.config import Config
-from jumar.factory import open_home
-from jumar.home import Home
+from jumar.cli.text.details import aftermath_of
+from jumar.config.values import Config
+from jumar.factory.wiring import open_home
+from jumar.system.home import Home
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event

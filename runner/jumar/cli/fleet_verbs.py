@@ -16,12 +16,12 @@ from jumar.cli.text import reports
 from jumar.cli.text.output import inert, note, one_line, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.cli.verbs.resume import parse_order
-from jumar.factory import open_home, without_keys
+from jumar.factory.wiring import open_home, without_keys
 from jumar.fleet.client import UNKNOWN, Fleet, Sight, is_away
 from jumar.fleet.connection import SECRETS, Server, connect
 from jumar.fleet.messages import Standing
 from jumar.fleet.work_provider import attach
-from jumar.operator.listing import STATUSES, check_statuses
+from jumar.history.listing import STATUSES, check_statuses
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import NEEDS_PERSON
 from jumar_schemas.reports import Error

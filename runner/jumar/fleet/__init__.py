@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from jumar_actors.kernel.extras import install_command
+from jumar_actors.system.extras import install_command
 from jumar_schemas.errors import Refused
 
 if find_spec("temporalio") is None:

@@ -24,7 +24,7 @@ from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from jumar.fleet.messages import workflow_id
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 
 PATIENCE = timedelta(seconds=20)

@@ -10,14 +10,14 @@ from temporalio import activity
 from temporalio.client import Client, WorkflowUpdateRPCTimeoutOrCancelledError
 from temporalio.service import RPCError
 
-from jumar import answers
 from jumar.admission import clones
 from jumar.fleet import messages, packing
 from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
 from jumar.fleet.slots import WorkerSlots
-from jumar.home import Home
+from jumar.inbox import answers
+from jumar.system.home import Home
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.tasks import Locks, in_thread
 from jumar_actors.language import types

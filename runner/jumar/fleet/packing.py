@@ -20,9 +20,9 @@ from jumar.admission.orders import Order
 from jumar.fleet.connection import SECRETS
 from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, Standing, Submission
 from jumar.package.script import load_script
-from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import in_thread, task_group
 from jumar_actors.language import types
+from jumar_actors.storage import signing
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script

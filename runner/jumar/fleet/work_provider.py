@@ -9,9 +9,9 @@ from jumar.fleet.connection import Server, connect
 from jumar.fleet.messages import Standing
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.core import WorkCore
-from jumar.work_providers import requests
-from jumar.work_providers.context import ProviderContext
-from jumar.work_providers.delivery import observation_of
+from jumar.work.providers import requests
+from jumar.work.providers.context import ProviderContext
+from jumar.work.providers.delivery import observation_of
 from jumar_schemas.errors import Refused
 
 T = TypeVar("T")

@@ -18,14 +18,14 @@ from temporalio.client import Client
 from temporalio.service import RPCError
 from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
-from jumar.config import Config, make_home
-from jumar.factory import open_home
+from jumar.config.values import Config, make_home
+from jumar.factory.wiring import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, ErrandFlow
 from jumar.fleet.holder import Holder
 from jumar.fleet.slots import WorkerSlots
-from jumar_actors.kernel.files import sync_path
 from jumar_actors.kernel.tasks import task_group
+from jumar_actors.storage.files import sync_path
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from jumar.observation.switch import Signal
-from jumar_actors.kernel.extras import install_command
+from jumar_actors.system.extras import install_command
 
 _TRANSPORTS = {"http/protobuf": "http", "grpc": "grpc"}
 

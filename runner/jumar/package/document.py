@@ -13,7 +13,7 @@ from ruamel.yaml.reader import ReaderError
 
 from jumar.package.nodes import Node
 from jumar.package.problems import Place, Problems
-from jumar.package.text import MAX_FILE_BYTES, decode, read_bytes
+from jumar_actors.system.text import MAX_FILE_BYTES, decode, read_bytes
 
 MAX_DEPTH = 64
 MAX_VALUES = 100_000

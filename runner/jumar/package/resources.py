@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from jumar.package.nodes import Node
 from jumar.package.problems import Place
-from jumar.package.text import decode, read_bytes
-from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs, spelling
+from jumar_actors.storage.signing import digest
+from jumar_actors.system.text import decode, read_bytes
 from jumar_schemas.snapshot import File, Resource
 
 MAX_PACKAGE_BYTES = 64 * 1024 * 1024

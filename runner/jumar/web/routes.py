@@ -11,9 +11,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from jumar.home import Home
+from jumar.scheduler import Driver
+from jumar.system.home import Home
 from jumar.web import replies, views
-from jumar.web.driver import Driver
 from jumar.work.model import State, is_settled
 from jumar_actors.kernel.failures import as_refusal
 from jumar_schemas.errors import Refused

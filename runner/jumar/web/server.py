@@ -10,9 +10,9 @@ from contextlib import AsyncExitStack, contextmanager
 import anyio
 import uvicorn
 
-from jumar.config import Config
-from jumar.factory import open_home
-from jumar.web.driver import Driver
+from jumar.config.values import Config
+from jumar.factory.wiring import open_home
+from jumar.scheduler import Driver
 from jumar.web.guard import Guard
 from jumar.web.routes import application
 from jumar_schemas.errors import Refused

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from jumar.home import Home
-from jumar.operator import Operator
+from jumar.history.reader import Operator
+from jumar.system.home import Home
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Attempt, Visit
 from jumar_schemas.reports import Report

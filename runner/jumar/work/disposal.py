@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar.work.records import MIGRATIONS
-from jumar_actors.kernel import upkeep
-from jumar_actors.kernel.store import open_store, statements
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import open_store, statements
 
 
 async def erase_closed(path: Path, works: Sequence[str]) -> None:

@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from jumar.work.records import MIGRATIONS, Records
-from jumar_actors.kernel.store import open_store, statements
+from jumar_actors.storage.store import open_store, statements
 from jumar_schemas.errors import Refused, io_refusal
 
 

@@ -15,8 +15,8 @@ from jumar.work.changes import NOT_SEEN, Change
 from jumar.work.model import Execution, Fact, Kind, State, Work
 from jumar.work.refs import Ref, identity
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.store import Migrations, Store, damaged
 from jumar_actors.language.spelling import nearest
+from jumar_actors.storage.store import Migrations, Store, damaged
 from jumar_schemas.errors import Refused
 
 T = TypeVar("T")

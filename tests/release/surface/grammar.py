@@ -10,10 +10,10 @@ from unittest import mock
 import msgspec
 
 import jumar
-from jumar import settings
 from jumar.cli import main
 from jumar.cli.grammar.parser import build_parser
 from jumar.cli.text import reports
+from jumar.config import settings
 from jumar.fleet.batch import read_batch
 from jumar.fleet.packing import Target
 from jumar.package import workflow
@@ -22,9 +22,9 @@ from jumar.package.editor_schema import workflow_schema
 from jumar.package.nodes import Node
 from jumar.package.script import load_script
 from jumar.web.routes import application
-from jumar_actors.invocation.providers.registry import SCRIPT, Providers
-from jumar_actors.invocation.providers.settings import setting_names
 from jumar_actors.language import types
+from jumar_actors.providers.registry import SCRIPT, Providers
+from jumar_actors.providers.settings import setting_names
 from jumar_schemas.reports import Publication, Report, Status
 from tests.support.docs import ROOT
 from tests.support.repos import write

@@ -5,7 +5,7 @@ from typing import assert_never
 from jumar_actors.host.engines.base import Engine
 from jumar_actors.host.engines.langgraph import LangGraphEngine
 from jumar_actors.host.engines.native import NativeEngine
-from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.asyncio_bridge import Guest
 from jumar_schemas.activation import EngineKey
 
 

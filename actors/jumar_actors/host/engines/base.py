@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from jumar_schemas.facts import Commit
 
 if TYPE_CHECKING:
-    from jumar_actors.host.core.frame import Frame
+    from jumar_actors.language.rules.frame import Frame
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from jumar_actors.host.redirect import pythons
 from jumar_actors.host.redirect.places import Places, entries, read, write
 from jumar_actors.host.redirect.pythons import Python
 from jumar_actors.host.redirect.sites import Packages
-from jumar_actors.kernel.files import remove_tree
+from jumar_actors.storage.files import remove_tree
 from jumar_schemas.errors import Refused
 
 _CREATE = """

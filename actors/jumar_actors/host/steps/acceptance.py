@@ -3,14 +3,14 @@
 import msgspec
 
 from jumar_actors.host import folders
-from jumar_actors.host.core import artifacts, commands, decide
-from jumar_actors.host.core.context import Draft, closing_texts
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
+from jumar_actors.language.rules import artifacts, commands, decide
+from jumar_actors.language.rules.context import Draft, closing_texts
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Commit, Produced, Seen, Version
 from jumar_schemas.snapshot import ActionStep, WaitStep

@@ -3,15 +3,15 @@
 from collections.abc import Awaitable, Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.core import artifacts, prompt, rulings, selection
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback, Suspended
 from jumar_actors.host.steps import idle, pauses, programs, services, variables
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
-from jumar_actors.kernel.files import remove_tree
 from jumar_actors.language import templates, types
+from jumar_actors.language.rules import artifacts, prompt, rulings, selection
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback, Suspended
+from jumar_actors.storage.files import remove_tree
 from jumar_schemas.channels.host_invocation import (
     Asked,
     Completed,

@@ -7,15 +7,15 @@ from typing import TypeAlias
 
 import anyio
 
-from jumar_actors.host.core import decide, selection
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps import drafts, pauses, readers, reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
+from jumar_actors.language.rules import decide, selection
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error

@@ -3,9 +3,9 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from jumar_actors.host.core.signals import Setback, Suspended
 from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel.tasks import task_group
+from jumar_actors.language.rules.signals import Setback, Suspended
 from jumar_schemas.reports import Error
 
 T = TypeVar("T")

@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from jumar_actors.host.core import commands
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.language import templates
+from jumar_actors.language.rules import commands
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.signals import Setback, rendering
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Dispatch
 from jumar_schemas.facts import Commit

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from jumar_actors.host import folders
-from jumar_actors.host.core import artifacts
 from jumar_actors.host.steps.site import Site
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Produced
 from jumar_schemas.snapshot import ActionStep, ParallelStep
 

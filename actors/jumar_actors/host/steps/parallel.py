@@ -3,15 +3,15 @@
 import functools
 from collections.abc import Awaitable, Callable
 
-from jumar_actors.host.core import selection
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps import readers
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
+from jumar_actors.language.rules import selection
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import ActionStep, CommandStep, ParallelStep, Step
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import anyio
 
-from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.log import Log
 from jumar_actors.host.steps import idle
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
+from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.channels.host_invocation import Hold, Paused
 from jumar_schemas.events import Event
 from jumar_schemas.facts import PauseBegan, PauseEnded

@@ -12,14 +12,14 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host import printed
-from jumar_actors.host.core.commands import TIMED_OUT, argv_of
-from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.site import Attempt
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.processes import Child
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import templates, types
+from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
+from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.system.processes import Child
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
 from jumar_schemas.facts import Intent, Ran

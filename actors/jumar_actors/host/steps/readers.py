@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from jumar_actors.host import watch
-from jumar_actors.host.core import rulings
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.channels.host_listing import SavedPaths, UnignoredPaths
 from jumar_schemas.facts import Touched
 from jumar_schemas.snapshot import ParallelStep, WorkflowStep

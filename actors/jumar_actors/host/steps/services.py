@@ -6,9 +6,6 @@ from pathlib import Path
 import anyio
 
 from jumar_actors.host import server
-from jumar_actors.host.core import commands, rulings
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.run import Run
 from jumar_actors.host.server import Server
 from jumar_actors.host.steps import variables
@@ -17,6 +14,9 @@ from jumar_actors.host.surroundings import Level
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import durations
+from jumar_actors.language.rules import commands, rulings
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback, rendering
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables
 from jumar_schemas.snapshot import Command, Service

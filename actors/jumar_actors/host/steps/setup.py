@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jumar_actors.host.core import commands
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.log import LASTING
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.language.rules import commands
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Based, Began, Rejected, Variables
 from jumar_schemas.reports import Error

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from jumar_actors.host.core import decide
-from jumar_actors.host.core.frame import Frame
 from jumar_actors.host.run import Run
+from jumar_actors.language.rules import decide
+from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Capability
 

@@ -3,16 +3,16 @@
 import functools
 from typing import Any
 
-from jumar_actors.host.core import rulings, selection
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates, types
+from jumar_actors.language.rules import rulings, selection
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.channels.host_custody import Cause
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.run import Run
 from jumar_actors.language import templates
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback, rendering
 from jumar_schemas.workspace import STEP_COMMITTER
 
 MAX_ARGUMENT = 128 * 1024 - 1

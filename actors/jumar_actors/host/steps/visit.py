@@ -5,9 +5,6 @@ from typing import assert_never
 
 import msgspec
 
-from jumar_actors.host.core import decide
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import services
 from jumar_actors.host.steps.agent import run_agent
@@ -17,6 +14,9 @@ from jumar_actors.host.steps.setup import set_up
 from jumar_actors.host.steps.site import Site
 from jumar_actors.host.steps.subworkflow import run_subworkflow, unwind
 from jumar_actors.host.steps.wait import run_end, run_wait
+from jumar_actors.language.rules import decide
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import AgentStep, CommandStep, EndStep, ParallelStep, WaitStep, WorkflowStep
 

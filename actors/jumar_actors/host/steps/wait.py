@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from jumar_actors.host.core import artifacts
-from jumar_actors.host.core.context import Draft
-from jumar_actors.host.core.signals import Setback, rendering
 from jumar_actors.host.steps import drafts
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import Attempt, Site
 from jumar_actors.language import templates, types
+from jumar_actors.language.rules import artifacts
+from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.signals import Setback, rendering
 from jumar_schemas.facts import Commit, Requested
 from jumar_schemas.snapshot import WaitStep
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from jumar.admission.records import Records
-from jumar_actors.kernel.files import file_lock
 from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.storage.files import file_lock
 from jumar_schemas.activation import Activation, Manifest
 
 _NOTES = "anchors"

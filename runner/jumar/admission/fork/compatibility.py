@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from jumar.admission.fork.cut import enclosing
-from jumar_actors.host.core import artifacts, commands
-from jumar_actors.host.core.frame import Frame
-from jumar_actors.host.core.signals import Setback
-from jumar_actors.interpreter.compiler import compile_definition
 from jumar_actors.language import types
+from jumar_actors.language.compiler import compile_definition
+from jumar_actors.language.rules import artifacts, commands
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback
 from jumar_schemas.activation import Activation
 from jumar_schemas.base import JsonText
 from jumar_schemas.errors import Refused

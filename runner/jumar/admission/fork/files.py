@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from jumar_actors.custody.site import Site
-from jumar_actors.kernel.environment import Environment
+from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest, Start
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint

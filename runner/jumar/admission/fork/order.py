@@ -11,10 +11,9 @@ from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.inputs import Given
 from jumar.admission.orders import ForkOrder, Lineage, Order
-from jumar_actors.host import inheritance
-from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import in_thread
-from jumar_actors.language import types
+from jumar_actors.language import inheritance, types
+from jumar_actors.storage import signing
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
 from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
 from jumar_schemas.errors import Refused

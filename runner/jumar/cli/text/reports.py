@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar.cli.text.aftermath import Aftermath
+from jumar.cli.text.details import Aftermath
 from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
 from jumar.cli.text.quantities import dollars, paused
 from jumar_actors.kernel import clock

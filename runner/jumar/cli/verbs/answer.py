@@ -2,9 +2,9 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.answers import Typed
 from jumar.cli.text.output import print_json, show
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
+from jumar.inbox.answers import Typed
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report

@@ -4,10 +4,10 @@ from argparse import Namespace
 import anyio
 
 from jumar.cli.progress import Progress
-from jumar.cli.text.aftermath import aftermath_of
+from jumar.cli.text.details import aftermath_of
 from jumar.cli.text.output import note, paint
 from jumar.cli.text.reports import print_report
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar_schemas.reports import Report
 from jumar_schemas.snapshot import TERMINALS
 

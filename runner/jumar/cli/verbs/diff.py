@@ -8,8 +8,8 @@ import anyio
 
 from jumar.cli.choosing import check_step, named, no_attempt
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
-from jumar.factory import open_home
-from jumar.operator import Operator
+from jumar.factory.wiring import open_home
+from jumar.history.reader import Operator
 from jumar_schemas.history import OPEN, Diff, FileChange, Visit
 
 MAX_HINTS = 5

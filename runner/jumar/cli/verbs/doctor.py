@@ -4,8 +4,8 @@ from argparse import Namespace
 import anyio
 
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.config import Config, make_home
-from jumar.doctor import Check, examine
+from jumar.config.values import Config, make_home
+from jumar.system.doctor import Check, examine
 
 
 def main(arguments: Namespace) -> int:

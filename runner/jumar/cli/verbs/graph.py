@@ -5,7 +5,7 @@ from pathlib import Path
 import anyio
 
 from jumar.cli.text.output import print_json, show
-from jumar.drawing import Drawing, draw, notation
+from jumar.history.drawing import Drawing, draw, notation
 from jumar.package.locate import locate
 from jumar_schemas.errors import Refused
 
@@ -40,7 +40,7 @@ def _draw(subject: str) -> tuple[str | None, Drawing]:
 
 
 async def _draw_delivery(prefix: str) -> tuple[str, Drawing]:
-    from jumar.factory import open_home
+    from jumar.factory.wiring import open_home
 
     async with open_home() as home:
         report = await home.inspect(home.history.resolve(prefix))

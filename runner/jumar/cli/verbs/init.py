@@ -6,14 +6,14 @@ from pathlib import Path
 
 import anyio
 
-from jumar import scaffold
+from jumar.cli import scaffold
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.config import Config, make_home
-from jumar.doctor import examine
+from jumar.config.settings import FILE, read_settings
+from jumar.config.values import Config, make_home
 from jumar.package.cases import case_files
 from jumar.package.locate import FILE_NAMES
-from jumar.settings import FILE, read_settings
+from jumar.system.doctor import examine
 from jumar_actors.language.spelling import hint
 
 

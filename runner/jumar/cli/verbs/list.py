@@ -14,7 +14,7 @@ from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.cli.text.reports import coloured
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
 
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")

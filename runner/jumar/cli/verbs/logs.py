@@ -7,10 +7,10 @@ import anyio
 from msgspec.structs import asdict
 
 from jumar.cli.choosing import check_step, narrowed, no_attempt
-from jumar.cli.text.logbook import Logbook
+from jumar.cli.text.log_printer import Logbook
 from jumar.cli.text.output import note, print_json, show
-from jumar.factory import open_home
-from jumar.operator import Operator
+from jumar.factory.wiring import open_home
+from jumar.history.reader import Operator
 from jumar_schemas.history import OPEN, Attempt, Spending, Timeline, Transcript, Visit
 from jumar_schemas.snapshot import TERMINALS
 

@@ -8,8 +8,8 @@ import anyio
 from jumar.cli.choosing import filter_of, moment_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.factory import open_home
-from jumar.operator import Operator
+from jumar.factory.wiring import open_home
+from jumar.history.reader import Operator
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport
 

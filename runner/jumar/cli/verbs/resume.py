@@ -5,7 +5,7 @@ import anyio
 
 from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
-from jumar.home import Home
+from jumar.system.home import Home
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
 

@@ -10,11 +10,11 @@ from jumar.admission.inputs import Written
 from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar.package.loader import load_workflow
-from jumar.package.text import read_text
 from jumar.package.warnings import warnings
-from jumar.system import System
+from jumar.system.public import System
+from jumar_actors.system.text import read_text
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 

@@ -5,7 +5,7 @@ import anyio
 
 from jumar.cli.driving import stop_signals
 from jumar.cli.text.output import note, print_json, show
-from jumar_actors.kernel.extras import install_command
+from jumar_actors.system.extras import install_command
 from jumar_schemas.errors import Refused
 
 

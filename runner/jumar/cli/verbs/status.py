@@ -2,9 +2,9 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.text.aftermath import aftermath_of
+from jumar.cli.text.details import aftermath_of
 from jumar.cli.text.reports import print_report
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 
 
 def main(arguments: Namespace) -> int:

@@ -9,7 +9,7 @@ from jumar.cli.fleet_verbs import flags_of, note_if_unserved, server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint, print_json, show
 from jumar.cli.verbs.run import parse_agents, parse_inputs
-from jumar.factory import open_home
+from jumar.factory.wiring import open_home
 from jumar.fleet.batch import read_batch
 from jumar.fleet.client import Fleet
 from jumar.fleet.connection import connect

@@ -2,9 +2,9 @@ import sys
 from argparse import Namespace
 
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.conformance import Verdict, run_case, untaken
 from jumar.package.cases import load_cases
 from jumar.package.loader import load_workflow
+from jumar.testing.cases import Verdict, run_case, untaken
 from jumar_schemas.errors import Refused
 
 

@@ -3,7 +3,7 @@
 import importlib.util
 
 from jumar_actors.host.engines.base import Thread
-from jumar_actors.kernel.guest import Guest
+from jumar_actors.kernel.asyncio_bridge import Guest
 from jumar_actors.kernel.tasks import import_in_thread
 from jumar_schemas.errors import Refused
 

@@ -18,9 +18,9 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
-from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.engines.base import Thread
-from jumar_actors.kernel.guest import Visit
+from jumar_actors.kernel.asyncio_bridge import Visit
+from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.facts import Commit
 
 

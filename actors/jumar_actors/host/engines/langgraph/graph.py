@@ -9,10 +9,10 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
-from jumar_actors.host.core.signals import Suspended
 from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.engines.langgraph.checkpointer import Checkpointer, Lane, lane
-from jumar_actors.kernel.guest import Visit
+from jumar_actors.kernel.asyncio_bridge import Visit
+from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.facts import Commit
 from jumar_schemas.plan import Graph
 from jumar_schemas.snapshot import TERMINALS

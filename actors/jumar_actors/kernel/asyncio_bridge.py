@@ -1,0 +1,110 @@
+"""Hosts asyncio-only libraries: on the running loop under asyncio, and on a private loop thread under trio."""
+
+import asyncio
+import contextvars
+import threading
+from collections import deque
+from collections.abc import Awaitable, Callable, Coroutine
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+import anyio
+from anyio.lowlevel import current_token
+
+from jumar_actors.kernel.one_shot import Bell
+
+T = TypeVar("T")
+
+
+class Visit:
+    """One coroutine's stay on the asyncio side. Through `back`, it has work done in the task that sent it."""
+
+    def __init__(self, to_host: Callable[[Callable[[], None]], object]) -> None:
+        self._to_host = to_host
+        self.requests: deque[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]]] = deque()
+        self.task: asyncio.Task[Any] | None = None
+        self.ended = False
+        self._stirred = Bell()
+
+    async def back(self, work: Callable[[], Awaitable[T]]) -> T:
+        reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self.requests.append((work, reply))
+        self._to_host(self._stir)
+        return await reply
+
+    def begin(self, main: Callable[["Visit"], Coroutine[Any, Any, Any]]) -> None:
+        # An empty context, so that the library does not take this for part of a run of the host's own.
+        self.task = asyncio.get_running_loop().create_task(main(self), context=contextvars.Context())
+        self.task.add_done_callback(lambda _: self._to_host(self._end))
+
+    def cancel(self) -> None:
+        assert self.task
+        self.task.cancel()
+        while self.requests:
+            self.requests.popleft()[1].cancel()
+
+    async def stirred(self) -> None:
+        await self._stirred.wait()
+        self._stirred = Bell()
+
+    def _stir(self) -> None:
+        self._stirred.ring()
+
+    def _end(self) -> None:
+        self.ended = True
+        self._stir()
+
+
+class Guest:
+    """A context manager, entered from the host's event loop."""
+
+    def __enter__(self) -> Self:
+        native: Any = current_token().native_token
+        self._thread = None
+        self._to_host: Callable[..., object] = _directly
+        self._to_guest: Callable[..., object] = _directly
+        self.is_native = isinstance(native, asyncio.AbstractEventLoop)
+        if not self.is_native:
+            self._loop = asyncio.new_event_loop()
+            self._thread = threading.Thread(target=self._loop.run_forever, name="jumar asyncio", daemon=True)
+            self._thread.start()
+            self._to_host = native.run_sync_soon
+            self._to_guest = self._loop.call_soon_threadsafe
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        if self._thread:
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def run(self, main: Callable[[Visit], Coroutine[Any, Any, T]]) -> T:
+        """Run `main` on asyncio. If the caller is cancelled, or work sent back raises, `main` is cancelled."""
+        visit = Visit(self._to_host)
+        self._to_guest(visit.begin, main)
+        try:
+            while not visit.ended:
+                await visit.stirred()
+                while visit.requests:
+                    work, reply = visit.requests.popleft()
+                    self._to_guest(_reply, reply, await work())
+        except BaseException:
+            with anyio.CancelScope(shield=True):
+                while not visit.ended:
+                    self._to_guest(visit.cancel)
+                    await visit.stirred()
+            if visit.task and not visit.task.cancelled():
+                visit.task.exception()  # marks it as seen
+            raise
+        assert visit.task
+        result: T = visit.task.result()
+        return result
+
+
+def _directly(function: Callable[..., object], *args: object) -> None:
+    function(*args)
+
+
+def _reply(future: asyncio.Future[T], value: T) -> None:
+    if not future.done():
+        future.set_result(value)

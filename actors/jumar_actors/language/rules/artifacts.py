@@ -1,0 +1,97 @@
+"""Where an Artifact lies, whether it is stale, and what its next version is."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from jumar_actors.language import templates
+from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_schemas.facts import Version
+from jumar_schemas.snapshot import Artifact, Step
+from jumar_schemas.workspace import ARTIFACT_FOLDER
+
+_NONE = Version(0, "", "", "")
+
+
+def declared(frame: Frame, name: str) -> Artifact:
+    return next(artifact for artifact in frame.graph.workflow.artifacts if artifact.name == name)
+
+
+def path_of(frame: Frame, artifact: Artifact) -> str:
+    """From the root of the working folder."""
+    if artifact.path is None:
+        return str(PurePosixPath(ARTIFACT_FOLDER, "artifacts", frame.short_name if frame.key else "", artifact.name))
+    with rendering(f"The path of the Artifact {artifact.name}"):
+        path = PurePosixPath(templates.render(artifact.path, {"inputs": frame.inputs}))
+    if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts) or "\0" in str(path):
+        raise Setback("failure", "invalid_path", f"The Artifact {artifact.name} must lie in the repository: {path}")
+    return str(path)
+
+
+def is_stale(name: str, versions: Mapping[str, Version]) -> bool:
+    version = versions.get(name)
+    return version is not None and any(
+        _digest(source, versions) != digest or is_stale(source, versions) for source, digest in version.sources
+    )
+
+
+def view(frame: Frame, versions: Mapping[str, Version]) -> dict[str, Any]:
+    """What `artifacts` holds in a text. One that was never produced has a path, and version 0."""
+    views = {}
+    for artifact in frame.graph.workflow.artifacts:
+        version = versions.get(artifact.name) or _NONE
+        views[artifact.name] = {
+            "text": version.text,
+            "path": path_of(frame, artifact),
+            "digest": version.digest,
+            "version": version.number,
+            "state": version.state,
+            "stale": is_stale(artifact.name, versions),
+        }
+    return views
+
+
+def next_versions(
+    frame: Frame, versions: Mapping[str, Version], states: Mapping[str, str], texts: Mapping[str, str], is_ruling: bool
+) -> dict[str, Version]:
+    """Artifacts that are produced together derive from each other's new versions.
+
+    A person's ruling on an unchanged text does not derive it anew, so one that is stale stays so.
+    """
+    digests = {name: hashlib.sha256(texts[name].encode()).hexdigest() for name in states}
+    produced = {}
+    for name, state in states.items():
+        artifact = declared(frame, name)
+        if state not in artifact.states:
+            why = f"The Artifact {name} has no state {state!r}. Its states are: {', '.join(artifact.states)}."
+            raise Setback("retry", "invalid_update", why)
+        number = versions[name].number + 1 if name in versions else 1
+        sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
+        if is_ruling and digests[name] == _digest(name, versions):
+            sources = versions[name].sources
+        produced[name] = Version(number, state, texts[name], digests[name], sources)
+    return produced
+
+
+def exposed(frame: Frame, step: Step) -> dict[str, str]:
+    """The paths of the Artifacts that this step could change without producing them."""
+    others = frame.artifacts.keys() - dict(step.produces).keys()
+    return {
+        each.name: path_of(frame, each) for each in frame.graph.workflow.artifacts if each.path and each.name in others
+    }
+
+
+def reopened(frame: Frame, texts: Mapping[str, str]) -> dict[str, Version]:
+    """A text that was changed on the side is a new version in the first state, so no approval passes over to it."""
+    versions = {}
+    for name, text in texts.items():
+        if text != (last := frame.artifacts.get(name, _NONE)).text:
+            digest = hashlib.sha256(text.encode()).hexdigest()
+            versions[name] = Version(last.number + 1, declared(frame, name).states[0], text, digest, last.sources)
+    return versions
+
+
+def _digest(name: str, versions: Mapping[str, Version]) -> str:
+    return versions[name].digest if name in versions else ""

@@ -1,0 +1,96 @@
+"""An ACP agent's tool calls, and which of them a Role allows.
+
+A call comes in pieces: the first names it, and each later one, a request for permission too, holds only what changed.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from jumar_actors.providers.base import TOOL_SERVER, Launch
+from jumar_actors.providers.link import Wire
+
+_NEEDS = {
+    **dict.fromkeys(("read", "search"), "read"),
+    **dict.fromkeys(("edit", "delete", "move"), "edit"),
+    "execute": "shell",
+    "fetch": "web",
+}
+
+
+class Piece(Wire):
+    tool_call_id: str | None = None
+    title: str | None = None
+    kind: str | None = None
+    status: str | None = None
+    raw_input: Any = None
+
+
+class Option(Wire):
+    option_id: str
+    kind: str
+
+
+class PermissionRequest(Wire):
+    tool_call: Piece
+    options: list[Option]
+
+
+@dataclass
+class Call:
+    name: str = ""
+    """Its first title. Later ones tell how it went."""
+    kinds: frozenset[str] = frozenset()
+    """All that the agent has said it is, but for `other`, which says nothing."""
+    arguments: Any = None
+    has_begun: bool = False
+    """False while the model is still writing it."""
+    is_logged: bool = False
+
+
+class Calls:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._open: dict[str, Call] = {}
+        names = "|".join(tool.name for tool in launch.own_tools)
+        self._own = re.compile(rf"(Tool: )?(mcp[_.:-]+)?({TOOL_SERVER}[_./:-]+)?({names})( ?\(.*)?", re.DOTALL)
+
+    @property
+    def any_running(self) -> bool:
+        return any(call.has_begun for call in self._open.values())
+
+    def add(self, piece: Piece, *, is_first: bool = False) -> Call:
+        """A piece of a call that has ended, or that never had a first one, is a call of its own."""
+        call = Call() if is_first else self._open.get(piece.tool_call_id or "", Call(is_logged=True))
+        call.name = call.name or piece.title or ""
+        call.kinds |= {piece.kind} - {"other"} if piece.kind else set()
+        call.arguments = piece.raw_input or call.arguments
+        call.has_begun |= piece.status != "pending"
+        if piece.status in ("completed", "failed"):
+            self._open.pop(piece.tool_call_id or "", None)
+        elif is_first and piece.tool_call_id:
+            self._open[piece.tool_call_id] = call
+        return call
+
+    def end_turn(self) -> list[Call]:
+        """Those that the agent left open."""
+        left, self._open = [*self._open.values()], {}
+        return left
+
+    def is_own(self, call: Call) -> bool:
+        """A title can be the model's own text, such as a command, so the kind must not say otherwise."""
+        return not call.kinds & _NEEDS.keys() and bool(self._own.fullmatch(call.name))
+
+    def ruling(self, call: Call, options: list[Option]) -> dict[str, str]:
+        allowed = self.is_own(call) or (bool(call.kinds) and all(map(self._allows, call.kinds)))
+        call.has_begun = allowed
+        verb = "allow" if allowed else "reject"
+        for kind in (f"{verb}_once", f"{verb}_always"):
+            for option in options:
+                if option.kind == kind:
+                    return {"outcome": "selected", "optionId": option.option_id}
+        return {"outcome": "cancelled"}
+
+    def _allows(self, kind: str) -> bool:
+        need = _NEEDS.get(kind)
+        return kind == "think" or (need in self._launch.tools and (need != "edit" or self._launch.writes))

@@ -1,0 +1,187 @@
+"""Any agent that speaks version 1 of the Agent Client Protocol."""
+
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import anyio
+import msgspec
+
+from jumar_actors.providers import rpc
+from jumar_actors.providers.acp.agents import AnyAgent, agent_of
+from jumar_actors.providers.acp.choices import Offer
+from jumar_actors.providers.acp.session import AcpSession
+from jumar_actors.providers.base import (
+    DEFAULT_MODEL,
+    VERSION_TIMEOUT,
+    Endpoint,
+    Launch,
+    Listener,
+    Provider,
+    Session,
+    Settings,
+    Spawn,
+)
+from jumar_actors.providers.errors import AgentError
+from jumar_actors.providers.link import Wire, parting
+from jumar_schemas.errors import Refused
+
+PROTOCOL_VERSION = 1
+_PLACE = re.compile(r"\{(model|cache)\}")
+_ENDPOINTS = {
+    "ANTHROPIC_API_KEY": Endpoint("ANTHROPIC_BASE_URL", "api.anthropic.com"),
+    "ANTHROPIC_AUTH_TOKEN": Endpoint("ANTHROPIC_BASE_URL", "api.anthropic.com"),
+    "DEEPSEEK_API_KEY": Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com"),
+    "GEMINI_API_KEY": Endpoint("GOOGLE_GEMINI_BASE_URL", "generativelanguage.googleapis.com"),
+    "OPENAI_API_KEY": Endpoint("OPENAI_BASE_URL", "api.openai.com"),
+}
+"""By the key's variable. If the user's shell sets the endpoint too, the key is a gateway's and must go there."""
+
+
+class AcpSettings(Settings, frozen=True):
+    login_files: tuple[str, ...] = ()
+    """Relative to the user's home."""
+    resumes: bool = True
+
+
+class Acp(Provider):
+    settings_type = AcpSettings
+    program = "acp"
+    install = 'add [providers.acp] and command = ["PROGRAM", "ARGUMENT"] to $JUMAR_HOME/jumar.toml'
+    takes_instructions = "never"
+    may_drop_own_tools = True
+    may_drop_failed_prompts = True
+
+    def objection(self, settings: Settings) -> str | None:
+        own = _own(settings)
+        if own.base_url or own.login:
+            return "each agent has its own way to set `base_url` and `login`. Use `env` and `login_files`."
+        paths = [PurePosixPath(name) for name in own.login_files]
+        if any(path.is_absolute() or not path.parts or {"..", "~"} & {*path.parts} for path in paths):
+            return "`login_files` must be paths inside your home folder, such as .agent/auth.json."
+        return None
+
+    def endpoint_for(self, settings: Settings) -> Endpoint | None:
+        endpoint = _ENDPOINTS.get(settings.api_key_env or "")
+        return None if not endpoint or endpoint.variable in (*settings.env, *settings.pass_env) else endpoint
+
+    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> None:
+        return None
+
+    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+        return tuple(Path(os.path.expanduser("~"), name) for name in _own(settings).login_files)
+
+    def resumes(self, settings: Settings) -> bool:
+        return _own(settings).resumes
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return agent_of(settings.command).takes_effort
+
+    def locate(self, settings: Settings) -> tuple[str, ...]:
+        if not settings.command:
+            raise Refused("provider_unavailable", f"The Provider acp has no agent. To name one, {self.install}")
+        return super().locate(settings)
+
+    async def version(
+        self, settings: Settings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
+    ) -> str | None:
+        if agent_of(settings.command) is not AnyAgent:
+            # To greet it would start it without its set-up.
+            return await super().version(settings, program, spawn, home, cache)
+        argv, variables = _command(_own(settings), program, DEFAULT_MODEL, cache)
+        with anyio.move_on_after(VERSION_TIMEOUT), suppress(AgentError):
+            async with spawn(argv, home, variables) as child, rpc.connect(child) as peer:
+                greeting = await _greet(peer)
+                return greeting.agent_info.version if greeting.agent_info else f"ACP {greeting.protocol_version}"
+        return None
+
+    async def default_model(self, launch: Launch) -> str | None:
+        if not agent_of(launch.settings.command).tells_default or _names_model(launch):
+            return None
+        async with self._start(replace(launch, model=DEFAULT_MODEL)) as (peer, _):
+            await _greet(peer)
+            answer = await peer.request("session/new", {"cwd": str(launch.root), "mcpServers": []})
+            setting = msgspec.convert(answer, Offer).setting("model")
+        return setting.current_value if setting and setting.current_value in setting.names() else None
+
+    @asynccontextmanager
+    async def _start(self, launch: Launch) -> AsyncIterator[tuple[rpc.Peer, AnyAgent]]:
+        settings = _own(launch.settings)
+        agent = agent_of(settings.command)(launch)
+        prepared = agent.prepare()
+        for name, file in zip(settings.login_files, launch.logins, strict=True):
+            launch.expose(file, name)
+        argv, variables = _command(settings, launch.program, launch.model, launch.cache)
+        if settings.api_key_env:
+            variables[settings.api_key_env] = launch.key
+        if settings.base_url and (endpoint := self.endpoint_for(settings)):
+            variables[endpoint.variable] = settings.base_url
+        async with launch.spawn(argv, launch.home, prepared | variables) as child, rpc.connect(child) as peer:
+            yield peer, agent
+
+    @asynccontextmanager
+    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        async with self._start(launch) as (peer, agent):
+            greeting = await _greet(peer)
+            listener.identified(program_version=greeting.agent_info.version if greeting.agent_info else None)
+            if greeting.protocol_version != PROTOCOL_VERSION:
+                why = f"The agent speaks version {greeting.protocol_version} of ACP, and Jumar {PROTOCOL_VERSION}."
+                raise AgentError(why, retryable=False)
+            can = greeting.agent_capabilities
+            resume = "session/load" if can.load_session else None
+            resume = "session/resume" if can.session_capabilities.resume is not None else resume
+            if not resume and any(tool.reply is None for tool in launch.own_tools):
+                why = "This agent cannot resume a session, so it cannot ask. Set resumes = false in [providers.acp]."
+                raise AgentError(why, retryable=False)
+            model = None if _names_model(launch) or launch.model == DEFAULT_MODEL else launch.model
+            session = AcpSession(peer, launch, listener, agent, resume, model)
+            try:
+                yield session
+            finally:
+                async with parting():
+                    await session.part()
+
+
+def _own(settings: Settings) -> AcpSettings:
+    assert isinstance(settings, AcpSettings)
+    return settings
+
+
+def _names_model(launch: Launch) -> bool:
+    return any("{model}" in text for text in (*launch.program, *launch.settings.env.values()))
+
+
+def _command(
+    settings: AcpSettings, program: tuple[str, ...], model: str, cache: Path
+) -> tuple[list[str], dict[str, str]]:
+    def filled(text: str) -> str:
+        return _PLACE.sub(lambda match: model if match[1] == "model" else str(cache), text)
+
+    return [*map(filled, program)], {name: filled(value) for name, value in settings.env.items()}
+
+
+async def _greet(peer: rpc.Peer) -> "_Greeting":
+    client = {"protocolVersion": PROTOCOL_VERSION, "clientInfo": {"name": "jumar", "version": "1"}}
+    return msgspec.convert(await peer.request("initialize", client | {"clientCapabilities": {}}), _Greeting)
+
+
+class _About(Wire):
+    version: str | None = None
+
+
+class _SessionCapabilities(Wire):
+    resume: dict[str, object] | None = None
+
+
+class _Capabilities(Wire):
+    load_session: bool = False
+    session_capabilities: _SessionCapabilities = msgspec.field(default_factory=_SessionCapabilities)
+
+
+class _Greeting(Wire):
+    protocol_version: int
+    agent_info: _About | None = None
+    agent_capabilities: _Capabilities = msgspec.field(default_factory=_Capabilities)

@@ -1,0 +1,216 @@
+"""Claude Code, through the stream of JSON lines that its Agent SDK drives."""
+
+import importlib.util
+import json
+import os
+import re
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+import msgspec
+
+from jumar_actors.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
+from jumar_actors.providers.claude import access
+from jumar_actors.providers.claude.stream import Stream, applied_model
+from jumar_actors.providers.link import decode, open_link
+from jumar_actors.system.environment import is_secret_name
+from jumar_actors.system.extras import install_command
+from jumar_schemas.snapshot import Tool
+
+_ISOLATED = (
+    *("--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"),
+    *("--setting-sources=", "--disable-slash-commands", "--strict-mcp-config"),
+)
+_TOOLS: dict[Tool, tuple[str, ...]] = {
+    "read": ("Read", "Grep", "Glob"),
+    "edit": ("Read", "Edit", "Write", "NotebookEdit"),  # It refuses to change a file that it has not read.
+    "shell": ("Bash",),
+    "web": ("WebFetch", "WebSearch"),
+}
+_ON = (
+    *(
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+        "DISABLE_TELEMETRY",
+        "DISABLE_ERROR_REPORTING",
+        "DISABLE_AUTOUPDATER",
+    ),
+    *("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "CLAUDE_CODE_DISABLE_CLAUDE_MDS", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
+    # The model that was bound, and no other.
+    *("CLAUDE_CODE_NO_MODEL_FALLBACK", "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP"),
+    # So that each reply is a stream, and each failed request is announced with its Retry-After, however long.
+    *("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "CLAUDE_CODE_RETRY_WATCHDOG"),
+)
+# At the end of its input it would finish its turn, even with Jumar dead. This passes the input on, then ends it.
+_TETHER = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exec "$@" <"$0" 3<&-'
+# A local model may read its first request for many minutes, and send nothing meanwhile.
+_PATIENT = dict.fromkeys(
+    ("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(20 * 60 * 1000)
+) | {"API_FORCE_IDLE_TIMEOUT": "0"}
+
+
+class Claude(Provider):
+    program = "claude"
+    install = install_command("claude-agent-sdk==0.2.205")
+    oldest = "2.1.257"
+    login = access.LOGIN
+    endpoint = access.VENDOR
+
+    def user_variables(self) -> Mapping[str, str]:
+        return access.user_variables()
+
+    def objection(self, settings: Settings) -> str | None:
+        cloud = access.cloud_in(settings.env)
+        return f"a login is not for {cloud.endpoint.vendor_host}. Keep one." if cloud and settings.login else None
+
+    def settle(self, settings: Settings) -> Settings:
+        users = self.user_variables()
+        # What jumar.toml says of the way in comes before a switch in the shell.
+        is_open = not (settings.base_url or settings.api_key_env or settings.login)
+        cloud = access.cloud_in({**users, **settings.env} if is_open else settings.env)
+        if not cloud and (settings.base_url or not users.get(access.VENDOR.variable)):
+            return settings
+        frozen = {
+            name: value
+            for name, value in sorted(users.items())
+            if access.MODEL_NAMES.fullmatch(name) or (cloud and re.fullmatch(f"{cloud.switch}|{cloud.frozen}", name))
+        }
+        return msgspec.structs.replace(settings, env=frozen | settings.env)
+
+    def endpoint_for(self, settings: Settings) -> Endpoint:
+        return cloud.endpoint if (cloud := access.cloud_in(settings.env)) else access.VENDOR
+
+    def passes(self, settings: Settings) -> tuple[str, ...]:
+        return (*access.PASSED, *cloud.passed) if (cloud := access.cloud_in(settings.env)) else access.PASSED
+
+    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
+        users = self.user_variables()
+        order: tuple[str, ...] = access.KEYS
+        if access.cloud_in(settings.env):
+            # Only a gateway in front of it takes a token.
+            return access.BEARER_TOKEN if settings.base_url and users.get(access.BEARER_TOKEN) else None
+        if settings.admitted.endpoint_from_shell:
+            order = (access.BEARER_TOKEN, *order)  # If both are set, this one is the gateway's.
+        elif settings.base_url and users.get(access.VENDOR.variable, settings.base_url) != settings.base_url:
+            order = (access.API_KEY,)  # A token is for the shell's own gateway.
+        return next((name for name in order if users.get(name, "").strip()), access.API_KEY)
+
+    def needs_key(self, settings: Settings) -> bool:
+        return not access.cloud_in(settings.env)
+
+    def find_login(self) -> str | None:
+        return access.find_login()
+
+    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+        return access.login_files() if settings.login else ()
+
+    def login_secrets(self, settings: Settings) -> tuple[str, ...]:
+        return (access.console_key(),) if settings.login else ()
+
+    async def logged_in(self, launch: Launch) -> bool:
+        async with launch.spawn((*launch.program, "auth", "status"), launch.home, self._variables(launch)) as child:
+            await child.stdin.aclose()
+            status = decode(b"".join([chunk async for chunk in child.stdout]))
+        return not isinstance(status, dict) or status.get("loggedIn") is not False
+
+    async def default_model(self, launch: Launch) -> str | None:
+        argv = (*launch.program, *_ISOLATED, "--tools=")
+        async with launch.spawn(argv, launch.home, self._variables(launch)) as child, open_link(child) as link:
+            return await applied_model(link)
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return True
+
+    def reports_cost(self, settings: Settings) -> bool:
+        """A subscription is not paid by the token."""
+        return bool(access.console_key()) if settings.login else settings.api_key_env != access.LOGIN_TOKEN
+
+    def variables(self, home: Path, cache: Path) -> dict[str, str]:
+        return {"CLAUDE_CONFIG_DIR": str(home), "CLAUDE_CODE_TMPDIR": str(home), **dict.fromkeys(_ON, "1")}
+
+    def bundled(self) -> Path | None:
+        spec = importlib.util.find_spec("claude_agent_sdk")
+        path = Path(spec.origin).with_name("_bundled") / "claude" if spec and spec.origin else None
+        return path if path and path.is_file() else None
+
+    @asynccontextmanager
+    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        async with AsyncExitStack() as running:
+            yield _Session(launch, listener, self._variables(launch), self.reports_cost(launch.settings), running)
+
+    def _variables(self, launch: Launch) -> dict[str, str]:
+        settings = launch.settings
+        before_commands = launch.home / "jumar-env.sh"
+        hidden = (*access.KEYS, *filter(is_secret_name, self.passes(settings)))
+        before_commands.write_text(f"unset {' '.join(name for name in hidden if name not in settings.pass_env)}\n")
+        variables = self.variables(launch.home, launch.cache) | {"CLAUDE_ENV_FILE": str(before_commands)}
+        if (settings.base_url or "").startswith("http://"):
+            given = {*settings.env, *self.user_variables()}
+            variables |= {name: value for name, value in _PATIENT.items() if name not in given}
+        return variables | access.access(launch)
+
+
+def _arguments(launch: Launch) -> list[str]:
+    instructions = launch.home / "jumar-instructions.md"
+    instructions.write_text(launch.instructions, encoding="utf-8")
+    command, *arguments = launch.tool_server()
+    servers = {TOOL_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}
+    offered = dict.fromkeys(name for tool in launch.tools if tool != "edit" or launch.writes for name in _TOOLS[tool])
+    # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
+    rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
+    return [
+        *(*_ISOLATED, "--include-partial-messages", "--system-prompt-snapshot=off"),
+        # No rule lets it change a file that it protects, such as .npmrc. It must ask.
+        *(
+            ("--permission-mode=default", "--permission-prompt-tool=stdio")
+            if launch.writes
+            else ("--permission-mode=dontAsk",)
+        ),
+        *((f"--effort={launch.effort}",) if launch.effort else ()),
+        f"--model={launch.model}",
+        f"--append-system-prompt-file={instructions}",
+        f"--mcp-config={json.dumps({'mcpServers': servers})}",
+        f"--tools={','.join(offered)}",
+        f"--allowedTools={','.join(rules)}",
+    ]
+
+
+class _Session:
+    """The program takes its session as an argument, so it starts only when that is known."""
+
+    def __init__(
+        self, launch: Launch, listener: Listener, variables: dict[str, str], priced: bool, running: AsyncExitStack
+    ) -> None:
+        self._launch = launch
+        self._listener = listener
+        self._variables = variables
+        self._priced = priced
+        self._running = running
+
+    async def create(self) -> str:
+        await self._running.aclose()
+        session = str(uuid.uuid4())
+        await self._running.enter_async_context(self._start(f"--session-id={session}"))
+        return session
+
+    async def resume(self, session: str) -> bool:
+        return await self._running.enter_async_context(self._start(f"--resume={session}"))
+
+    async def prompt(self, text: str) -> None:
+        await self._stream.prompt(text)
+
+    @asynccontextmanager
+    async def _start(self, session: str) -> AsyncIterator[bool]:
+        launch = self._launch
+        pipe = launch.home / "jumar-input"
+        pipe.unlink(missing_ok=True)
+        os.mkfifo(pipe)
+        argv = ("/bin/sh", "-c", _TETHER, str(pipe), *launch.program, *_arguments(launch), session)
+        async with launch.spawn(argv, launch.root, self._variables) as child, open_link(child) as link:
+            self._stream = stream = Stream(link, self._listener, self._priced, launch.root)
+            found = await stream.greet(resumes=session.startswith("--resume"))
+            try:
+                yield found
+            finally:
+                await stream.part()

@@ -1,0 +1,244 @@
+"""One thread of Codex, and what it says while it works."""
+
+import re
+from typing import Any
+
+import anyio
+import msgspec
+
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.providers import rpc
+from jumar_actors.providers.base import TOOL_SERVER, Launch, Listener
+from jumar_actors.providers.codex import tools as codex_tools
+from jumar_actors.providers.codex.errors import Failure, Limits, RetryLog, sort
+from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
+from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
+from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.silence import Silence
+
+_TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearch": "query", "imageView": "path"}
+_LOST = re.compile("no rollout found|invalid (thread|session) id|failed to read session metadata")
+
+
+class _Effort(Wire):
+    reasoning_effort: str
+
+
+class Model(Wire):
+    model: str
+    is_default: bool
+    supported_reasoning_efforts: list[_Effort]
+
+
+class _Models(Wire):
+    data: list[Model]
+
+
+class _Turn(Wire):
+    id: str
+    status: str
+    error: Failure | None = None
+
+
+class _Thread(Wire):
+    id: str
+
+
+class _Opened(Wire):
+    thread: _Thread
+    model: str
+
+
+class _Tokens(Wire):
+    input_tokens: int
+    output_tokens: int
+
+    @property
+    def total_tokens(self) -> int:
+        """Codex's own total jumps to the model's whole context when a request is too long."""
+        return self.input_tokens + self.output_tokens
+
+
+class _Usage(Wire):
+    total: _Tokens
+
+
+async def list_models(peer: rpc.Peer) -> list[Model]:
+    return msgspec.convert(await peer.request("model/list", {"includeHidden": True, "limit": 1000}), _Models).data
+
+
+class CodexSession:
+    def __init__(self, peer: rpc.Peer, log: RetryLog, launch: Launch, listener: Listener, models: list[Model]) -> None:
+        self._peer = peer
+        self._log = log
+        self._launch = launch
+        self._listener = listener
+        # As Codex finds it: a gateway's prefix and a snapshot's date do not count.
+        alike = [each for each in models if launch.model.rpartition("/")[2].startswith(each.model)]
+        self._known = max(alike, key=lambda each: len(each.model), default=None)
+        self._silence = Silence(launch.settings)
+        self._limits = Limits()
+        self._retried: Failure | None = None
+        self._thread = ""
+        self._turn: _Turn | None = None
+        self._total = _Tokens(0, 0)
+        self._owes_usage = False
+        self._is_parting = False
+        peer.handler = self._handle
+
+    async def create(self) -> str:
+        launch = self._launch
+        is_plain = launch.own_tools and launch.settings.base_url and not self._known
+        tools = codex_tools.at_start(launch.own_tools) if is_plain else self._tool_server()
+        await self._enter("thread/start", {"developerInstructions": launch.instructions or None, **tools})
+        return self._thread
+
+    async def resume(self, session: str) -> bool:
+        home, own = self._launch.home, self._launch.own_tools
+        is_plain = bool(own) and await in_thread(codex_tools.renew, home, session, own)
+        # Of a thread with plain tools, Codex tells what it has spent only along with its turns.
+        more = {} if is_plain else {"excludeTurns": True, **self._tool_server()}
+        try:
+            await self._enter("thread/resume", {"threadId": session, **more})
+        except rpc.RpcError as error:
+            if _LOST.search(error.reason):
+                return False
+            raise Unavailable(f"Codex cannot open its session now: {error.reason}", "outage") from None
+        return True
+
+    async def prompt(self, text: str) -> None:
+        self._turn = None
+        message = {"threadId": self._thread, "input": [{"type": "text", "text": text}], "effort": self._effort()}
+        # Codex's own limit on silence starts only when a reply's headers have come.
+        with self._silence.watched():
+            await self._peer.request("turn/start", message)
+            turn = await self._ending()
+        if turn.error:
+            # When it stops sending a request again, it no longer says what kind of failure that was.
+            is_same = self._retried and self._retried.additional_details == turn.error.message
+            raise sort(self._retried if self._retried and is_same else turn.error, self._limits)
+        if turn.status != "completed":
+            raise AgentError(f"The agent's turn was cut short ({turn.status}).", retryable=True)
+
+    async def part(self) -> None:
+        """It tells a reply's usage only when that reply's tool calls have ended."""
+        self._is_parting = True
+        try:
+            async with parting():
+                if self._turn and not self._has_ended():
+                    await self._peer.request("turn/interrupt", {"threadId": self._thread, "turnId": self._turn.id})
+                    await self._ending()
+                await self._peer.link.close()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._count(self._total)
+
+    def _effort(self) -> str | None:
+        """The nearest level that the model has."""
+        if not (effort := self._launch.effort):
+            return None
+        if not self._known:
+            return nearest_level(effort, COMMON_LEVELS)
+        return nearest_level(effort, [each.reasoning_effort for each in self._known.supported_reasoning_efforts])
+
+    def _tool_server(self) -> dict[str, Any]:
+        if not self._launch.own_tools:
+            return {}
+        command, *arguments = self._launch.tool_server()
+        server = {
+            "command": command,
+            "args": arguments,
+            "required": True,
+            "startup_timeout_sec": 120,
+            "default_tools_approval_mode": "approve",
+            "omit_tools_from": ["deferred", "code_mode"],
+        }
+        return {"config": {f"mcp_servers.{TOOL_SERVER}": server}}
+
+    async def _ending(self) -> _Turn:
+        await self._peer.until(self._has_ended)
+        await self._count(self._total)
+        assert self._turn
+        return self._turn
+
+    def _has_ended(self) -> bool:
+        return self._turn is not None and self._turn.status != "inProgress"
+
+    async def _enter(self, method: str, params: dict[str, Any]) -> None:
+        launch = self._launch
+        writes = launch.writes and bool({"edit", "shell"} & {*launch.tools})
+        options = {
+            "model": launch.model,
+            "cwd": str(launch.root),
+            "sandbox": "workspace-write" if writes else "read-only",
+            "approvalPolicy": "never",
+        }
+        opened = msgspec.convert(await self._peer.request(method, options | params), _Opened)
+        self._thread = opened.thread.id
+        self._listener.identified(model=opened.model)
+
+    async def _handle(self, method: str, params: Any) -> dict[str, Any] | None:
+        self._silence.heard()
+        match method, params:
+            case "turn/started" | "turn/completed", {"turn": turn}:
+                self._turn = msgspec.convert(turn, _Turn)
+            case "thread/tokenUsage/updated", {"tokenUsage": usage}:
+                await self._replied(msgspec.convert(usage, _Usage).total)
+            case "account/rateLimits/updated", {"rateLimits": limits}:
+                self._limits = msgspec.convert(limits, Limits)
+            case _ if self._is_parting:
+                pass
+            case "item/started", {"item": dict(item)} if item.get("type") != "webSearch":
+                await self._started(item)
+            case "item/completed", {"item": {"type": "webSearch"} as item}:  # It has no query before.
+                await self._started(item)
+            case "item/tool/call", {"tool": tool}:
+                reply = next((each.reply for each in self._launch.own_tools if each.name == tool), None)
+                return {"success": True, "contentItems": [{"type": "inputText", "text": reply or ""}]}
+            case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
+                self._owes_usage |= item.get("phase") != "commentary"  # A call follows that, reported or not.
+                await self._listener.said(text)
+            case "model/rerouted", {"toModel": str(model)}:
+                self._rerouted(model)
+            case "error", {"willRetry": True, "error": error}:
+                self._retried = failure = msgspec.convert(error, Failure)
+                await self._listener.stumbled(sort(failure, self._limits, await self._log.retry_after()))
+        return None
+
+    async def _started(self, item: dict[str, Any]) -> None:
+        match item:
+            case {"type": "mcpToolCall" | "dynamicToolCall", "tool": str(tool), "arguments": arguments}:
+                pass
+            case {"type": str(tool)} if tool in _TOOL_ITEMS:
+                arguments = item.get(_TOOL_ITEMS[tool])
+            case _:
+                self._owes_usage |= item.get("type") == "contextCompaction"
+                return
+        self._owes_usage = True
+        await self._listener.called(tool, arguments)
+
+    async def _replied(self, total: _Tokens) -> None:
+        """Codex reports no wait, and no script that calls no tool. A budget must stop an agent that does only those."""
+        is_unreported = self._turn and not self._owes_usage and total.total_tokens > self._total.total_tokens
+        if self._turn:
+            await self._count(total)
+        self._total = total  # Before a turn, it is what earlier processes spent.
+        if is_unreported and not self._is_parting:
+            await self._listener.called("other", "(a wait or a script, which Codex does not show)")
+
+    def _rerouted(self, model: str) -> None:
+        self._listener.identified(model=model)
+        # A name that Codex does not know may be a gateway's own word for the model.
+        if self._known and not model.rpartition("/")[2].startswith(self._known.model):
+            raise NeedsPerson(
+                f"The server answered with the model {model} in place of {self._launch.model}, so the agent was "
+                "stopped. OpenAI does that to an account that it has flagged: see https://chatgpt.com/cyber"
+            )
+
+    async def _count(self, total: _Tokens) -> None:
+        """Where the server reported nothing, the thread's total stands still."""
+        owed, self._owes_usage = self._owes_usage, False
+        if (tokens := total.total_tokens - self._total.total_tokens) > 0:
+            await self._listener.spent(tokens, None, total.output_tokens - self._total.output_tokens)
+        elif owed:
+            await self._listener.spent(None, None)

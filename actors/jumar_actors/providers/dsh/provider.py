@@ -1,0 +1,274 @@
+"""DeepSeek Harness, through the JSON-RPC server of its `sdk` profile."""
+
+import json
+import re
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from jumar_actors.providers import rpc
+from jumar_actors.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
+from jumar_actors.providers.errors import AgentError, model_error, token_limit
+from jumar_actors.providers.failure_text import failed_request
+from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.silence import LOCAL_PATIENCE
+from jumar_actors.system.extras import install_command
+
+_DISABLED = (
+    # They read the machine's or the repository's own instructions.
+    *("agent-instructions", "skill-filesystem", "tool-skill"),
+    # They send data home, the last two even with telemetry off.
+    *("session-telemetry-otel", "session-log-deepseek", "plugin-package-inventory-deepseek"),
+    # Planning and delegation are the workflow's to decide.
+    *("plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
+    *("tool-subagent", "tool-subagent-fork", "tool-subagent-control", "tool-subagent-list-agents"),
+)
+_NO_REPLY = ("TRANSPORT", "TIMEOUT", "STREAM_CLOSED", "SERVER")
+_UNREADABLE = ("EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE")
+_STATUSES = {"AUTH": 401, "MISSING_CREDENTIAL": 401, "INVALID_CREDENTIAL": 401, "QUOTA": 429, "RATE_LIMIT": 429}
+"""For an error that came inside a reply, or before a request."""
+_DEFAULT_MODEL = re.compile(r"^- id: agent-default-model\n(?: .*\n)*? +model: (\S+)", re.MULTILINE)
+
+
+class Dsh(Provider):
+    program = "dsh"
+    install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
+    oldest = "0.2.1"
+    endpoint = Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com")
+
+    def takes_effort(self, settings: Settings) -> bool:
+        return True
+
+    async def default_model(self, launch: Launch) -> str | None:
+        argv = (*launch.program, "--profile", "sdk", "--dump-config")
+        async with launch.spawn(argv, launch.home, self.variables(launch.home, launch.cache)) as child:
+            found = _DEFAULT_MODEL.search(b"".join([chunk async for chunk in child.stdout]).decode(errors="replace"))
+        return found[1] if found else None
+
+    def variables(self, home: Path, cache: Path) -> dict[str, str]:
+        # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
+        return {"DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1", "PKG_NATIVE_CACHE_PATH": str(cache)}
+
+    def bundled(self) -> Path | None:
+        try:
+            from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import-untyped]
+
+            return Path(bundled_runtime_path())
+        except (ImportError, OSError, ValueError):
+            return None
+
+    @asynccontextmanager
+    async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
+        version = await self.version(launch.settings, launch.program, launch.spawn, launch.home, launch.cache)
+        listener.identified(program_version=version)
+        variables = {
+            **self.variables(launch.home, launch.cache),
+            "DSH_MAX_TOKENS_AS_SUCCESS": "false",
+            "DSH_PERMISSION_MODE": "workspace-write" if launch.writes else "read-only",
+            "DEEPSEEK_API_KEY": launch.key,
+        }
+        if launch.settings.base_url:
+            variables["DEEPSEEK_BASE_URL"] = launch.settings.base_url
+        argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
+        events = _Events(listener)
+        # Not started in the worktree, since it loads the `.env` of the folder that it starts in.
+        async with (
+            launch.spawn(argv, launch.home, variables) as child,
+            rpc.connect(child, events.handle) as peer,
+        ):
+            route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
+            if launch.effort:
+                route["reasoningEffort"] = "high" if launch.effort == "medium" else launch.effort  # It has no medium.
+            await peer.request("initialize", route)
+            try:
+                yield _Session(peer, events)
+            finally:
+                peer.handler = rpc.ignore
+                async with parting():
+                    await peer.request("shutdown")
+
+
+def _write_patch(launch: Launch) -> Path:
+    def off(*rows: str) -> list[dict[str, Any]]:
+        return [{"id": row, "disabled": True} for row in rows]
+
+    is_gateway = bool(launch.settings.base_url)
+    plugin = {"name": Path(__file__).with_name("plugin.mjs").as_uri()}
+    command, *arguments = launch.tool_server()
+    server = {"serverName": TOOL_SERVER, "transport": "stdio", "command": command, "args": arguments}
+    edits = "edit" in launch.tools and launch.writes
+    reads = "read" in launch.tools or edits  # It refuses to change a file that it has not read.
+    rows = [
+        *off(*_DISABLED),
+        *off(*() if "shell" in launch.tools else ("tool-bash", "tool-jobs")),
+        *off(*() if "read" in launch.tools else ("tool-fs-search",)),
+        {"id": "tool-fs", "config": {"read": reads, "readImage": reads, "write": edits, "edit": edits}},
+        # Search always goes to DeepSeek's own service, which must not get a key that is meant for another.
+        {"id": "tool-web", "disabled": "web" not in launch.tools, "config": {"search": not is_gateway}},
+        {"id": "llm-deepseek", "config": {"streamIdleTimeoutMs": LOCAL_PATIENCE * 1000} if is_gateway else {}},
+        {"id": "system-prompt", "config": {"personaPrefix": ""}},
+        # Plain and inside the home, so that a credential that the agent printed can be scrubbed.
+        {"id": "session-persistence-jsonl", "config": {"root": str(launch.home / "sessions"), "compression": "none"}},
+        {"id": "spill-local", "config": {"root": str(launch.home / "spill")}},
+        {
+            "insert": [
+                {
+                    "id": "jumar-instructions",
+                    **plugin,
+                    "config": {"text": launch.instructions, "isGateway": is_gateway},
+                },
+                {
+                    "id": "jumar-tools",
+                    "name": "@deepseek-ai/dsh-mcp-client",
+                    "config": {**server, "failOnStartupError": True},
+                },
+            ]
+        },
+    ]
+    patch = launch.home / "jumar-patch.json"
+    patch.write_text(json.dumps(rows))  # ASCII, because it is read as YAML, which forbids some raw characters.
+    return patch
+
+
+class _Event(Wire):
+    type: str
+    data: Any = None
+
+
+class _Notice(Wire):
+    event: _Event
+
+
+class _Block(Wire):
+    type: str
+    text: str = ""
+
+
+class _Source(Wire):
+    model: str | None = None
+
+
+class _Message(Wire):
+    content: list[_Block]
+    source: _Source
+
+
+class _Usage(Wire):
+    total_tokens: int | None = None
+    output_tokens: int | None = None
+
+
+class _Reply(Wire):
+    message: _Message | None = None
+    usage: _Usage = msgspec.field(default_factory=_Usage)
+
+
+class _Call(Wire):
+    name: str
+    arguments: str
+
+
+class _Failure(Wire):
+    code: str
+    message: str
+    status: int | None = None
+    provider_retry_after_ms: float = 0
+
+
+class _Retry(Wire):
+    failure: _Failure
+
+
+class _Reason(Wire):
+    kind: str
+    error: _Failure | None = None
+
+
+class _End(Wire):
+    reason: _Reason
+
+
+class _Events:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.ending: _Reason | None = None
+
+    async def handle(self, method: str, params: Any) -> None:
+        if method != "session.event":
+            return
+        event = msgspec.convert(params, _Notice).event
+        match event.type:
+            case "assistant/message" | "compaction/summary":
+                reply = msgspec.convert(event.data, _Reply)
+                # It reports zero where the server reported nothing.
+                await self._listener.spent(reply.usage.total_tokens or None, None, reply.usage.output_tokens or None)
+                if reply.message:
+                    self._listener.identified(model=reply.message.source.model)
+                    if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():
+                        await self._listener.said(text)
+            case "tool/call":
+                call = msgspec.convert(event.data, _Call)
+                await self._listener.called(call.name.removeprefix(f"mcp__{TOOL_SERVER}__"), call.arguments)
+            case "llm/retry":
+                failure = msgspec.convert(event.data, _Retry).failure
+                if failure.code == "TIMEOUT":
+                    raise _sorted(failure)  # Each further try could stall as long, and that counts as working time.
+                await self._listener.stumbled(_sorted(failure))
+            case "turn/end":
+                self.ending = msgspec.convert(event.data, _End).reason
+
+
+class _Session:
+    def __init__(self, peer: rpc.Peer, events: _Events) -> None:
+        self._peer = peer
+        self._events = events
+        self._id = str(uuid.uuid4())
+
+    async def create(self) -> str:
+        return self._id  # The first prompt makes it.
+
+    async def resume(self, session: str) -> bool:
+        try:
+            await self._peer.request("session/resume", {"sessionId": session})
+        except rpc.RpcError:
+            return False
+        self._id = session
+        return True
+
+    async def prompt(self, text: str) -> None:
+        self._events.ending = None
+        content = [{"type": "text", "text": text}]
+        await self._peer.request("session/prompt", {"sessionId": self._id, "contentBlocks": content})
+        await self._peer.request("session/wait", {"sessionId": self._id})
+        if error := _error_of(self._events.ending):
+            raise error
+
+
+def _error_of(ending: _Reason | None) -> AgentError | None:
+    match ending:
+        case _Reason("completed"):
+            return None
+        case _Reason("max-tokens"):
+            return token_limit("its reply was cut off.")
+        case _Reason(error=_Failure() as failure):
+            return _sorted(failure)
+    cause = ending.kind if ending else "no cause given"
+    return AgentError(f"The agent's turn was cut short ({cause}).", retryable=True)
+
+
+def _sorted(failure: _Failure) -> AgentError:
+    code, why, wait = failure.code, failure.message, failure.provider_retry_after_ms / 1000
+    if code == "CONTEXT_WINDOW_EXCEEDED":
+        return token_limit(why)
+    if code in _UNREADABLE:
+        # The server is there, so waiting will not help.
+        return AgentError(f"The agent could not read the model's reply: {why}.", retryable=True)
+    if (status := failure.status or _STATUSES.get(code)) and (error := failed_request(why, status, wait)):
+        return error
+    if code in _NO_REPLY:
+        return model_error(why, None, wait)
+    return AgentError(f"The agent failed ({code}): {why}", retryable=False)

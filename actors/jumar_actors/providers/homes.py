@@ -1,0 +1,98 @@
+"""The scratch home and the environment that an agent's program runs in, so that nothing of the user's reaches it."""
+
+import json
+import mmap
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from jumar_actors.storage.signing import digest
+from jumar_actors.system.environment import SHORTEST_SECRET, Environment
+
+# These lead a program back to the user's own set-up, to another endpoint, or to code to load.
+_DROPPED_PREFIXES = ("XDG_", "DSH_", "DEEPSEEK_", "OPENAI_", "CODEX_", "COPILOT_", "ANTHROPIC_", "CLAUDE", "OTEL_")
+_DROPPED = ("NODE_OPTIONS", "NODE_PATH", "BASH_ENV", "ENV", "ZDOTDIR")
+_SECRET_NAME = re.compile("token|key|secret", re.IGNORECASE)
+
+
+class Homes:
+    """Names are hashed, since a session's may be long and hold any character."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+
+    def of_delivery(self, delivery: str) -> Path:
+        return self._folder / "sessions" / digest(delivery.encode())[:24]
+
+    def of_session(self, delivery: str, session: str) -> Path:
+        return self.of_delivery(delivery) / digest(session.encode())[:24]
+
+    def cache(self, provider: str) -> Path:
+        return self._folder / "cache" / provider
+
+
+class WithLogins(Environment):
+    """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
+
+    def __init__(self, inner: Environment, files: Sequence[Path], values: Iterable[str] = ()) -> None:
+        super().__init__(inner._credentials)
+        self._files = files
+        self._seen = {value for value in values if len(value) >= SHORTEST_SECRET}
+
+    def secrets(self) -> list[str]:
+        for file in self._files:
+            self._seen.update(token for token in _tokens(read_login(file)) if len(token) >= SHORTEST_SECRET)
+        return sorted({*super().secrets(), *self._seen}, key=len, reverse=True)
+
+
+def read_login(file: Path) -> dict[str, Any]:
+    """Empty unless it holds a JSON object, which may have lines of comment."""
+    with suppress(OSError, ValueError, RecursionError):
+        if isinstance(content := json.loads(re.sub(r"(?m)^\s*//.*", "", file.read_text())), dict):
+            return content
+    return {}
+
+
+def _tokens(value: Any, is_secret: bool = False) -> Iterator[str]:
+    if isinstance(value, str) and is_secret:
+        yield value
+    elif isinstance(value, dict):
+        for name, item in value.items():
+            yield from _tokens(item, is_secret or bool(_SECRET_NAME.search(name)))
+
+
+def clean_environment(environment: Environment, home: Path) -> dict[str, str]:
+    inherited = environment.for_child().items()
+    kept = {name: value for name, value in inherited if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)}
+    return {**kept, "HOME": str(home)}
+
+
+def scrub(home: Path, secrets: Sequence[str]) -> None:
+    """Blank the credentials that an agent saw and its program stored. Blocking; the program must be dead.
+
+    Each is overwritten in place by as many bytes, so that a file with offsets in it stays readable.
+    """
+    needles = [os.fsencode(secret) for secret in secrets]
+    for parent, _, names in os.walk(home) if needles else ():
+        for path in (Path(parent, name) for name in names):
+            with suppress(FileNotFoundError, PermissionError):
+                status = path.lstat()
+                if stat.S_ISREG(status.st_mode) and status.st_size:
+                    _blank(path, needles)
+
+
+def _blank(path: Path, needles: list[bytes]) -> None:
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        if all(data.find(needle) < 0 for needle in needles):
+            return
+    path.chmod(path.stat().st_mode | stat.S_IWUSR)
+    with path.open("r+b") as writable, mmap.mmap(writable.fileno(), 0) as data:
+        for needle in needles:
+            place = 0
+            while (place := data.find(needle, place)) >= 0:
+                data[place : place + len(needle)] = b"*" * len(needle)
+                place += len(needle)

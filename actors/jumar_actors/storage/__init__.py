@@ -1,0 +1,1 @@
+"""SQLite stores, their migrations, and files that must be durable."""

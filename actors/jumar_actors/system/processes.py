@@ -1,0 +1,124 @@
+"""Child processes that are recorded before they run, and leave nothing alive behind them."""
+
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+import anyio
+import msgspec
+from anyio.abc import Process
+
+from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.storage import values
+from jumar_actors.storage.store import Migrations, Store
+
+TABLE = """CREATE TABLE children (
+    delivery TEXT, mark TEXT, name TEXT NOT NULL, trace BLOB NOT NULL, PRIMARY KEY (delivery, mark)
+) WITHOUT ROWID"""
+MIGRATIONS: Migrations = {1: (TABLE,)}
+
+# The shell waits for one line, then becomes the program. If we die first it reads the end of input, and runs nothing.
+_HELD = 'read -r _ && exec "$@"'
+
+
+class Child:
+    """A running program, with pipes on all three streams."""
+
+    def __init__(self, process: Process, mark: str, folder: Path, lasting: bool = False) -> None:
+        from jumar_actors.system import reaper
+
+        assert process.stdin and process.stdout and process.stderr
+        self.process = process
+        self.stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
+        self.trace = reaper.trace(mark, process.pid, str(folder))
+        self._reaped = False
+        self._just_ran = not lasting
+
+    async def survivors(self) -> list[str]:
+        """The command lines of its processes that are alive."""
+        from jumar_actors.system import reaper
+
+        return await in_thread(lambda: reaper.survivors(self.trace, just_ran=self._just_ran))
+
+    async def terminate(self, grace: float) -> None:
+        """Give it and all that it started up to `grace` seconds to end on SIGTERM."""
+        from jumar_actors.system import reaper
+
+        with anyio.CancelScope(shield=True):
+            await in_thread(reaper.terminate, self.trace, grace)
+
+    async def kill(self) -> None:
+        """Kill it and all that it started. Its output then ends, even if a descendant held the pipes."""
+        from jumar_actors.system import reaper
+
+        if not self._reaped:
+            with anyio.CancelScope(shield=True):
+                await in_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
+            self._reaped = True
+
+
+class Processes:
+    """One owner's children. Hold a slot while one runs: work past the cap queues."""
+
+    def __init__(self, store: Store, limit: int) -> None:
+        self._store = store
+        self.slot = anyio.Semaphore(limit)
+
+    @asynccontextmanager
+    async def spawn(
+        self,
+        delivery: str,
+        name: str,
+        argv: Sequence[str],
+        folder: Path,
+        env: Mapping[str, str],
+        *,
+        merged: bool = False,
+        lasting: bool = False,
+    ) -> AsyncIterator[Child]:
+        """Leaving the block kills what is left, and raises `Uncertain` if something survives.
+
+        A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
+        Nobody waits for a `lasting` one, so virtual time goes on, and its pid may be given out again before the end.
+        """
+        mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
+        held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
+        with nullcontext() if lasting else clock.outside():
+            with anyio.CancelScope(shield=True):
+                process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
+            child = None
+            try:
+                child = Child(process, mark, folder, lasting)
+                record = (delivery, mark, name, msgspec.json.encode(child.trace))
+                await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
+                await child.stdin.send(b"\n")
+                yield child
+            finally:
+                with anyio.CancelScope(shield=True):
+                    try:
+                        if child:
+                            await child.kill()
+                    finally:
+                        with anyio.move_on_after(1), suppress(OSError, anyio.BrokenResourceError):
+                            await process.aclose()
+                    await self._forget(delivery, [mark])
+
+    async def reap(self, delivery: str, name: str | None = None) -> None:
+        """Kill what any owner, live or dead, left running for this Delivery, or just under one name."""
+        rows = self._store.rows(
+            "SELECT trace FROM children WHERE delivery = ?1 AND (?2 IS NULL OR name = ?2)", delivery, name
+        )
+        if rows:
+            from jumar_actors.system import reaper
+
+            decoder = msgspec.json.Decoder(reaper.Trace)
+            traces = [values.unpack(self._store, delivery, data, decoder) for (data,) in rows]
+            await in_thread(reaper.reap, traces)
+            await self._forget(delivery, [trace.mark for trace in traces])
+
+    async def _forget(self, delivery: str, marks: list[str]) -> None:
+        await self._store.write(
+            *(("DELETE FROM children WHERE delivery = ? AND mark = ?", (delivery, mark)) for mark in marks)
+        )

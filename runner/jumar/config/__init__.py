@@ -1,0 +1,1 @@
+"""What a Runner is made from, and what jumar.toml says."""

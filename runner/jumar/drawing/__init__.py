@@ -1,5 +1,0 @@
-"""A workflow as nodes and labelled edges, with a Delivery's path on it if there is one. Pure."""
-
-from jumar.drawing.picture import Drawing, Edge, Group, Node, draw
-
-__all__ = ["Drawing", "Edge", "Group", "Node", "draw"]

@@ -1,0 +1,237 @@
+"""Builds a Runner: it picks each part by exact key, wires the channels, and publishes it only if all have started."""
+
+import functools
+import inspect
+import logging
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+
+from jumar.admission import records
+from jumar.admission.admit import Admission
+from jumar.config.settings import read_settings
+from jumar.config.values import Config, make_home
+from jumar.factory.work_core import work_core
+from jumar.history.owners import Owners
+from jumar.history.reader import Operator
+from jumar.inbox import store as inbox
+from jumar.observation.switch import wants_export
+from jumar.prune.pruner import Pruner
+from jumar.prune.works import Works
+from jumar.runner import Runner
+from jumar.system.home import Home
+from jumar.system.public import Parts, System
+from jumar_actors.coordinator.actor import Coordinator
+from jumar_actors.coordinator.peers import Peers
+from jumar_actors.custody.actor import Custody
+from jumar_actors.host.actor import Host
+from jumar_actors.host.engines import create_engine
+from jumar_actors.interpreter.actor import Interpreter
+from jumar_actors.invocation.actor import Invocation
+from jumar_actors.kernel import telemetry
+from jumar_actors.kernel.asyncio_bridge import Guest
+from jumar_actors.kernel.sink import Sink
+from jumar_actors.kernel.supervisor import Supervisor
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.providers.registry import Providers
+from jumar_actors.storage.files import Life
+from jumar_actors.storage.formats import hold_home
+from jumar_actors.storage.store import open_store, statements
+from jumar_actors.storage.throttle import Pacer
+from jumar_actors.system.environment import Environment
+from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost
+from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpreter
+from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation
+from jumar_schemas.channels.host_custody import HostToCustody
+from jumar_schemas.channels.host_invocation import HostToInvocation
+from jumar_schemas.channels.operator import (
+    OperatorToCoordinator,
+    OperatorToCustody,
+    OperatorToHost,
+    OperatorToInvocation,
+)
+from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
+from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.events import Event
+from jumar_schemas.ports import Bridge, Slots
+from jumar_schemas.reports import RequestKind
+
+if TYPE_CHECKING:
+    from opentelemetry.metrics import MeterProvider
+    from opentelemetry.trace import TracerProvider
+
+    from jumar.observation.observer import Observer
+
+logging.getLogger("jumar").addHandler(logging.NullHandler())
+
+STORES = {
+    "admission": "jumar.admission.records",
+    "inbox": "jumar.inbox.store",
+    "coordinator": "jumar_actors.coordinator.actor",
+    "host": "jumar_actors.host.actor",
+    "invocation": "jumar_actors.invocation.actor",
+    "custody": "jumar_actors.custody.actor",
+    "work": "jumar.work.records",
+    "work/codex/children": "jumar_actors.system.processes",
+}
+"""Each store, with the module that has its `MIGRATIONS`. By name, since the Work Core is imported only when used."""
+
+
+@asynccontextmanager
+async def open(
+    config: Config | None = None,
+    *,
+    on_question: Bridge | None = None,
+    on_wait: Bridge | None = None,
+    on_intervention: Bridge | None = None,
+    on_event: Callable[[Event], object] | None = None,
+    tracer_provider: "TracerProvider | None" = None,
+    meter_provider: "MeterProvider | None" = None,
+) -> AsyncIterator[System]:
+    """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
+
+    A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
+    open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
+    The two providers are the host's own OpenTelemetry set-up; without them, the `OTEL_*` variables decide.
+    """
+    offered: dict[RequestKind, Bridge | None] = {
+        "question": on_question,
+        "wait": on_wait,
+        "intervention": on_intervention,
+    }
+    bridges = {kind: bridge for kind, bridge in offered.items() if bridge is not None}
+    async with open_home(config, bridges, on_event, tracer_provider, meter_provider) as home:
+        yield home
+
+
+@asynccontextmanager
+async def open_home(
+    config: Config | None = None,
+    bridges: Mapping[RequestKind, Bridge] = {},
+    on_event: Callable[[Event], object] | None = None,
+    tracers: "TracerProvider | None" = None,
+    meters: "MeterProvider | None" = None,
+    slots: Slots | None = None,
+) -> AsyncIterator[Home]:
+    """The one way in, for `open` and for Jumar's own clients."""
+    config = Config() if config is None else config
+    if not isinstance(config, Config):
+        raise Refused("invalid_config", "jumar.open takes a jumar.Config.")
+    if inspect.iscoroutinefunction(on_event):
+        raise Refused("invalid_config", "on_event is called on a thread of its own, so it cannot be async. Use `def`.")
+    async with AsyncExitStack() as stack:
+        sink = Sink(on_event)
+        stack.callback(sink.close)
+        stack.push_async_callback(_to_the_end, sink.flush)
+        observer = None
+        if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
+            observer = await in_thread(_observe, tracers, meters, sink)
+            stack.push_async_callback(_to_the_end, observer.close)
+        await stack.enter_async_context((pacer := Pacer()).running())
+        try:
+            with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
+                home = await _start(stack, config, make_home(config), bridges, sink, slots)
+        except OSError as error:
+            raise io_refusal(error) from error
+        if observer:
+            observer.depths = home.supervisor.depths
+        yield home
+
+
+async def _start(
+    stack: AsyncExitStack,
+    config: Config,
+    home: Path,
+    bridges: Mapping[RequestKind, Bridge],
+    sink: Sink[Event],
+    slots: Slots | None,
+) -> Home:
+    await stack.enter_async_context(hold_home(home, STORES))
+    emit = sink.emit
+    settings = read_settings(home)
+    providers = Providers(settings.providers, str(settings.path))
+    environment = Environment(providers.credentials)
+    guest = stack.enter_context(Guest())
+    resolver = records.Records(
+        await stack.enter_async_context(open_store(home / "admission.db", *statements(records.MIGRATIONS)))
+    )
+    mail = inbox.StoredInbox(
+        await stack.enter_async_context(open_store(home / "inbox.db", *statements(inbox.MIGRATIONS))),
+        environment,
+    )
+    engines = functools.cache(lambda key: create_engine(key, guest))
+    engines(config.engine)  # one that cannot start fails here, before a Runner is published
+    signer = resolver.signer
+    life = Life(home / "owners")
+
+    supervisor = Supervisor(emit, on_stopped=life.end)
+    interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
+    custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
+    invocation = supervisor.add(
+        "invocation", lambda: Invocation(home, signer, resolver, environment, config.max_agents, emit)
+    )
+    actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
+    host = supervisor.add(
+        "host",
+        lambda: Host(
+            home,
+            engines,
+            actions,
+            workspaces,
+            resolver,
+            environment,
+            config.max_commands,
+            emit,
+            mail.is_cancelled,
+            config.max_pause,
+            slots,
+        ),
+    )
+    peers = Peers(
+        interpreter=interpreter.channel(CoordinatorToInterpreter),
+        host=host.channel(CoordinatorToHost),
+        invocation=invocation.channel(CoordinatorToInvocation),
+        custody=custody.channel(CoordinatorToCustody),
+        resolver=resolver,
+        inbox=mail,
+        bridges=bridges,
+        emit=emit,
+        crashes=lambda: supervisor.crashes,
+    )
+    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, life, peers))
+    await stack.enter_async_context(supervisor.running())
+
+    history = host.channel(OperatorToHost)
+    journal = invocation.channel(OperatorToInvocation)
+    admission = Admission(
+        home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
+    )
+    lifecycle, pacer = coordinator.channel(RunnerToCoordinator), Pacer.current()
+    runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, pacer))
+    make_work = await stack.enter_async_context(work_core(home, guest, providers, environment))
+    records_of = (coordinator.channel(OperatorToCoordinator), history, journal, custody.channel(OperatorToCustody))
+    parts = Parts(admission, runner_for, mail, Operator(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
+    pruner = Pruner(home, resolver, mail, *records_of, Works(home, lambda: opened.work))
+    opened: Home = Home(parts, pruner, sink, supervisor)
+    return opened
+
+
+def without_keys(*more: str) -> Environment:
+    """The default home's view of the environment, for a client that opens no store. `more` are further secrets."""
+    settings = read_settings(make_home(Config()))
+    return Environment((*Providers(settings.providers, str(settings.path)).credentials, *more))
+
+
+def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", events: Sink[Event]) -> "Observer":
+    from jumar.observation.observer import Observer
+
+    return Observer(tracers, meters, events)
+
+
+async def _to_the_end(work: Callable[[], None]) -> None:
+    with anyio.CancelScope(shield=True):
+        await in_thread(work)

@@ -1,0 +1,45 @@
+"""Which two states of the files a diff is taken between. Pure."""
+
+from typing import NamedTuple
+
+from jumar.history.places import AttemptPlace, Places, VisitPlace, with_inner
+from jumar_schemas.snapshot import WorkflowStep
+from jumar_schemas.workspace import Savepoint
+
+
+class Between(NamedTuple):
+    old: str
+    new: str | None
+    """None for the files that are in the worktree now."""
+    raw: str | None = None
+
+
+def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
+    """Before and after a visit that committed."""
+    commit, last, before = visit.commit, visit.last, visit.before
+    if isinstance(visit.step, WorkflowStep) and last:
+        before = last.since  # its own steps have moved the savepoint since
+    return (before, commit.savepoint) if before and commit and commit.savepoint and not commit.event else None
+
+
+def of_delivery(places: Places) -> Between | None:
+    return Between(places.baseline.tree, places.savepoint.tree) if places.baseline and places.savepoint else None
+
+
+def of_key(places: Places, key: str, still_open: bool) -> Between | None:
+    """None if it changed nothing."""
+    for visit in with_inner([*places.setups.values(), *places.outermost.values()]):
+        attempt = next((attempt for attempt in visit.attempts.values() if attempt.key == key), None)
+        if attempt and (rollback := attempt.rollback):
+            before = rollback.savepoint
+            return Between(before.tree, rollback.kept, before.files) if before and rollback.kept else None
+        if key == visit.key or (attempt and not attempt.rejected):
+            if still_open:
+                return _so_far(places, visit, visit.last)
+            return Between(found[0].tree, found[1].tree) if (found := span(visit)) else None
+    return None
+
+
+def _so_far(places: Places, visit: VisitPlace, attempt: AttemptPlace | None) -> Between | None:
+    since = attempt.since if attempt and isinstance(visit.step, WorkflowStep) else places.savepoint
+    return Between(since.tree, None) if since else None

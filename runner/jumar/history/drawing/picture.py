@@ -1,0 +1,187 @@
+"""What there is to draw. Every text in it is plain, and is the renderer's to escape."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from jumar.history.drawing.trail import State, Trail
+from jumar_schemas.facts import Commit
+from jumar_schemas.snapshot import (
+    TERMINALS,
+    AgentStep,
+    Choice,
+    CommandStep,
+    Definition,
+    EndStep,
+    ParallelStep,
+    Step,
+    StepEvent,
+    WaitStep,
+    WorkflowStep,
+)
+
+NodeKind: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end", "terminal"]
+EdgeKind: TypeAlias = Literal["next", "event", "branch", "call"]
+
+MAX_DETAIL = 40
+MAX_LABEL = 60
+_DEFAULTS: dict[StepEvent, str] = {
+    "failure": "failure",
+    "exhausted": "incomplete",
+    "expired": "incomplete",
+    "cancelled": "cancelled",
+}
+
+
+class Node(msgspec.Struct, frozen=True):
+    id: str
+    """`name` in the outermost workflow, and `GROUP/name` in any other."""
+    name: str
+    """The step's id, or the terminal."""
+    group: int
+    kind: NodeKind
+    detail: str = ""
+    """One short line: the Role, the command, the join, the sub-workflow or the reason."""
+    role: str | None = None
+    branch_of: str | None = None
+    """The node of its parallel step."""
+    max_visits: int | None = None
+    visits: int = 0
+    """Those that have ended, over the whole Delivery."""
+    state: State = "idle"
+    """`failed`: its last visit raised an event, or it is a terminal other than success and was reached."""
+
+
+class Edge(msgspec.Struct, frozen=True):
+    source: str
+    target: str
+    kind: EdgeKind
+    """`branch` leads from a parallel step to a branch, and `call` to the first step of a sub-workflow."""
+    label: str = ""
+    taken: int = 0
+
+
+class Group(msgspec.Struct, frozen=True):
+    """A workflow. One that several steps call is drawn once."""
+
+    name: str
+    start: str
+
+
+class Drawing(msgspec.Struct, frozen=True):
+    groups: tuple[Group, ...]
+    """The outermost workflow is first."""
+    nodes: tuple[Node, ...]
+    edges: tuple[Edge, ...]
+
+
+def draw(
+    definition: Definition, commits: Iterable[Commit] = (), status: str | None = None, start: str | None = None
+) -> Drawing:
+    """`commits` and `status` are a Delivery's, and `start` is a fork's first step.
+
+    Until it has settled, the steps where it stands are `current`.
+    An event's default edge, and a terminal that only such edges lead to, are drawn only if the Delivery took them.
+    """
+    trail = Trail(commits)
+    if status is not None and status not in TERMINALS:
+        trail.mark_current(definition, start)
+    groups, nodes, edges = list[Group](), list[Node](), list[Edge]()
+    for index, workflow in enumerate(definition.workflows):
+        groups.append(Group(workflow.name, _id(index, workflow.steps[0].id)))
+        parents = {
+            branch: _id(index, step.id)
+            for step in workflow.steps
+            if isinstance(step, ParallelStep)
+            for branch in step.branches
+        }
+        own = [edge for step in workflow.steps for edge in _edges(definition, index, step, trail)]
+        targets = {edge.target for edge in own}
+        found = [_node(definition, index, step, parents.get(step.id)) for step in workflow.steps]
+        found += (Node(_id(index, name), name, index, "terminal") for name in TERMINALS if _id(index, name) in targets)
+        for node in found:
+            place = (index, node.name)
+            nodes.append(
+                msgspec.structs.replace(node, visits=trail.visits[place], state=trail.states.get(place, "idle"))
+            )
+        edges += own
+    return Drawing(tuple(groups), tuple(nodes), tuple(edges))
+
+
+def _id(group: int, name: str) -> str:
+    return f"{group}/{name}" if group else name
+
+
+def _node(definition: Definition, group: int, step: Step, parent: str | None) -> Node:
+    kind, detail = _describe(definition, step)
+    return Node(
+        _id(group, step.id),
+        step.id,
+        group,
+        kind,
+        _line(detail, MAX_DETAIL),
+        role=step.role if isinstance(step, AgentStep) else None,
+        branch_of=parent,
+        max_visits=step.max_visits.limit if step.max_visits else None,
+    )
+
+
+def _describe(definition: Definition, step: Step) -> tuple[NodeKind, str]:
+    match step:
+        case AgentStep():
+            return "agent", step.role
+        case CommandStep():
+            return "command", step.command.shell or " ".join(step.command.argv)
+        case WaitStep():
+            return "wait", "asks a person"
+        case ParallelStep():
+            return "parallel", f"join: {step.join.kind}"
+        case WorkflowStep():
+            name = definition.workflows[step.workflow].name
+            return "workflow", f"{name}, for each item" if step.each else name
+        case EndStep():
+            return "end", step.reason or ""
+
+
+def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iterator[Edge]:
+    source, moves = _id(group, step.id), trail.moves.get((group, step.id), Counter())
+    if isinstance(step, ParallelStep):
+        for branch in step.branches:
+            yield Edge(source, _id(group, branch), "branch", taken=trail.visits[group, branch])
+    if isinstance(step, WorkflowStep):
+        first = definition.workflows[step.workflow].steps[0].id
+        is_entered = (group, step.id) in trail.states and (step.workflow, first) in trail.states
+        is_open = is_entered and trail.states[group, step.id] == "current"
+        yield Edge(source, _id(step.workflow, first), "call", taken=is_entered * trail.visits[group, step.id] + is_open)
+    if step.next is None:
+        return
+    for target, label in _successors(step.next).items():
+        yield Edge(source, _id(group, target), "next", _line(label, MAX_LABEL), moves[None, target])
+    events: dict[str, list[StepEvent]] = defaultdict(list)
+    for event, default in _DEFAULTS.items():
+        declared = getattr(step.on, event)
+        # A failed setup goes to `failure`, whatever the step declares.
+        for target in dict.fromkeys((declared, default)):
+            if target != default or moves[event, target]:
+                events[target].append(event)
+    for target, names in events.items():
+        taken = sum(moves[event, target] for event in names)
+        yield Edge(source, _id(group, target), "event", f"on {', '.join(names)}", taken)
+
+
+def _successors(successor: str | Choice) -> dict[str, str]:
+    """Each target with its label. Values that lead to one target share an edge."""
+    if isinstance(successor, str):
+        return {successor: ""}
+    values = defaultdict(list)
+    for value, target in successor.targets:
+        values[target].append(value)
+    subject = _line(successor.expression.removeprefix("result."), MAX_DETAIL)
+    return {target: f"{subject}: {', '.join(names)}" for target, names in values.items()}
+
+
+def _line(text: str, width: int) -> str:
+    line = " ".join("".join(each if each.isprintable() else " " for each in text[: width * 20]).split())
+    return line if len(line) <= width else f"{line[: width - 3]}..."

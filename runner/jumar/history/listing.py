@@ -1,0 +1,139 @@
+"""Rows of Deliveries. Admission knows what each is, and the Coordinator how it stands."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import get_args
+
+import anyio.lowlevel
+
+from jumar.admission.catalogue import Admitted
+from jumar.history.owners import Owners
+from jumar_actors.language.spelling import hint
+from jumar_schemas.channels import operator as channel
+from jumar_schemas.channels.operator import Standing
+from jumar_schemas.errors import Refused
+from jumar_schemas.history import Filter, PruneOrder, Row, Spending
+from jumar_schemas.reports import Status
+from jumar_schemas.snapshot import TERMINALS
+
+STATUSES: tuple[Status, ...] = tuple(status for group in get_args(Status) for status in get_args(group))
+BATCH = 500
+MAX_CANDIDATES = 5000
+"""Up to so many are looked up by id. Past that they are common, and a walk from the newest soon meets them."""
+
+
+def check_statuses(statuses: Sequence[object], known: Sequence[str] = STATUSES) -> None:
+    for status in statuses:
+        if status not in known:
+            raise Refused("invalid_argument", f"There is no status {status!r}. {hint(str(status), known)}")
+
+
+async def select(
+    owners: Owners, chosen: Filter, limit: int | None, before: int | None = None, among: Sequence[str] | None = None
+) -> list[tuple[Admitted, Standing]]:
+    """Newest first."""
+    check_statuses(chosen.statuses)
+    if chosen.statuses and among is None:
+        among = await _candidates(owners, chosen.statuses)
+    size = BATCH if chosen.statuses or limit is None else min(limit, BATCH)
+    found: list[tuple[Admitted, Standing]] = []
+    while limit is None or len(found) < limit:
+        page = owners.admission.catalogue.page(chosen, before, size, among)
+        standings = await _standings(owners, page)
+        found += (each for each in zip(page, standings, strict=True) if each[1].status in (chosen.statuses or STATUSES))
+        if len(page) < size:
+            break
+        before = page[-1].position
+    return found[:limit]
+
+
+async def rows(owners: Owners, found: Sequence[tuple[Admitted, Standing]]) -> tuple[Row, ...]:
+    deliveries = tuple(admitted.delivery for admitted, _ in found)
+    positions = await owners.host.call(channel.ReadPositions("", deliveries))
+    spending = await owners.invocation.call(channel.ReadSpending("", deliveries))
+    running = tuple(admitted.delivery for admitted, standing in found if standing.status == "running")
+    pauses = await owners.invocation.call(channel.ReadPauses("", running))
+    described = owners.admission.describe(deliveries)
+    listed = []
+    for (admitted, standing), position, usage in zip(found, positions, spending, strict=True):
+        title, first_step = described.get(admitted.delivery, ("", None))
+        listed.append(
+            Row(
+                delivery=admitted.delivery,
+                status=standing.status,
+                workflow=admitted.workflow,
+                repo=admitted.repo,
+                title=title,
+                admitted_at=admitted.admitted_at,
+                updated_at=max(datetime.fromtimestamp(position.at, UTC), admitted.admitted_at),
+                step=position.step or first_step,
+                pending=standing.pending,
+                usage=Spending(usage.tokens, usage.cost),
+                paused=pauses.get(admitted.delivery),
+                error=standing.error,
+            )
+        )
+    return tuple(listed)
+
+
+async def counts(owners: Owners) -> dict[Status, int]:
+    counted = Counter(await owners.coordinator.call(channel.CountStatuses("")))
+    counted["ready"] += max(0, owners.admission.catalogue.count() - counted.total())
+    condemned = channel.ReadStandings("", tuple(owners.admission.condemned()))
+    counted -= Counter(standing.status for standing in await owners.coordinator.call(condemned))
+    return {status: counted[status] for status in STATUSES}
+
+
+async def _standings(owners: Owners, page: Sequence[Admitted]) -> list[Standing]:
+    await anyio.lowlevel.checkpoint()
+    return await owners.coordinator.call(channel.ReadStandings("", tuple(each.delivery for each in page)))
+
+
+async def _candidates(owners: Owners, statuses: tuple[Status, ...]) -> list[str] | None:
+    """All that may have one of these statuses; None if they are many."""
+    # Those that have not begun come first, so that one which begins meanwhile is not missed.
+    found = await _not_begun(owners) if "ready" in statuses else []
+    if found is None:
+        return None
+    found += await owners.coordinator.call(channel.FindCandidates("", statuses, MAX_CANDIDATES + 1))
+    return found if len(found) <= MAX_CANDIDATES else None
+
+
+async def _not_begun(owners: Owners) -> list[str] | None:
+    """The Coordinator has never heard of them. But their number is known, and they are mostly among the newest."""
+    catalogue = owners.admission.catalogue
+    begun = await owners.coordinator.call(channel.CountBegun(""))
+    if (wanted := catalogue.count() - begun) > MAX_CANDIDATES:
+        return None
+    found: list[str] = []
+    before = None
+    while len(found) < wanted and (page := catalogue.page(Filter(), before, BATCH)):
+        standings = await _standings(owners, page)
+        found += (each.delivery for each, standing in zip(page, standings, strict=True) if not standing.has_begun)
+        before = page[-1].position
+    return found
+
+
+async def prunable(owners: Owners, order: PruneOrder) -> dict[str, Row]:
+    """Oldest first. A settled Delivery never changes, so what is seen here still holds when it is condemned."""
+    if order.chosen is None:
+        return {}
+    for status in order.chosen.statuses:
+        check_statuses([status])
+        if status not in TERMINALS:
+            why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
+            raise Refused("not_settled", why)
+    # One that is condemned is finished anyway, and one that the prune before this took is gone.
+    named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
+    standings = await owners.coordinator.call(channel.ReadStandings("", named))
+    for delivery, standing in zip(named, standings, strict=True):
+        if standing.status not in TERMINALS:
+            why = f"{delivery} is {standing.status}, and can still go on. End it first: jumar cancel {delivery}"
+            raise Refused("not_settled", why)
+    chosen = Filter(workflow=order.chosen.workflow, repo=order.chosen.repo, until=order.before)
+    found = await select(owners, chosen, None, among=order.deliveries or None)
+    settled = [each for each in reversed(found) if each[1].status in (order.chosen.statuses or TERMINALS)]
+    batches = (settled[start : start + MAX_CANDIDATES] for start in range(0, len(settled), MAX_CANDIDATES))
+    described = [row for batch in batches for row in await rows(owners, batch)]
+    return {row.delivery: row for row in described if order.before is None or row.updated_at <= order.before}

@@ -1,0 +1,194 @@
+"""The Operator's operations. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
+
+import hashlib
+from collections.abc import Sequence
+
+import anyio
+
+from jumar.history import changes, listing, transcripts
+from jumar.history.drawing import Drawing, draw
+from jumar.history.owners import Owners
+from jumar.history.places import Places, with_inner
+from jumar.history.timeline import Narrator, moment
+from jumar_schemas.activation import Activation
+from jumar_schemas.channels import operator as channel
+from jumar_schemas.errors import Refused
+from jumar_schemas.facts import Commit, Drifted
+from jumar_schemas.history import (
+    OPEN,
+    ArtifactVersion,
+    Diff,
+    Filter,
+    Page,
+    PruneOrder,
+    Row,
+    Runtime,
+    Timeline,
+    Transcript,
+)
+from jumar_schemas.reports import Status, Summary
+
+EVERYTHING = Filter()
+MAX_CANDIDATES = 10
+PAGE_OF_PATCH = 1 << 20
+FOLLOW_INTERVAL = 0.1
+
+
+class Operator:
+    def __init__(self, owners: Owners) -> None:
+        self._owners = owners
+
+    def resolve(self, prefix: str) -> str:
+        """The id itself if there is one, or else the only one that starts so."""
+        records = self._owners.admission
+        found = records.catalogue.starting_with(prefix, MAX_CANDIDATES + 1) if prefix and prefix.isascii() else []
+        if not found or (found[0] != prefix and records.is_condemned(prefix)):
+            raise records.unknown(prefix)
+        if len(found) == 1 or found[0] == prefix:
+            return found[0]
+        listed = ", ".join(found[:MAX_CANDIDATES]) + (", ..." if len(found) > MAX_CANDIDATES else "")
+        raise Refused("ambiguous_delivery", f"Several Deliveries start with {prefix!r}: {listed}. Give more of the id.")
+
+    def activation(self, delivery: str) -> Activation:
+        """Its Manifest and its workflows. Unlike the System's, this makes no worktree."""
+        return self._owners.admission.activation(delivery)
+
+    def find(self, delivery: str) -> Activation | None:
+        return self._owners.admission.find(delivery)
+
+    def workflows(self) -> list[str]:
+        """What a `Filter` can choose from."""
+        return self._owners.admission.catalogue.workflows()
+
+    def repos(self) -> list[str]:
+        return self._owners.admission.catalogue.repos()
+
+    async def page(self, chosen: Filter = EVERYTHING, *, limit: int | None = 100, before: int | None = None) -> Page:
+        """Newest first."""
+        if limit is not None and limit < 1:
+            raise Refused("invalid_argument", "A page has at least one row.")
+        found = await listing.select(self._owners, chosen, limit and limit + 1, before)
+        shown = found[:limit]
+        return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > len(shown) else None)
+
+    async def summaries(self, chosen: Filter, limit: int | None) -> list[Summary]:
+        found = await listing.select(self._owners, chosen, limit)
+        return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]
+
+    async def requests(self, delivery: str) -> channel.Requests:
+        return await self._owners.coordinator.call(channel.ReadRequests(self.activation(delivery).delivery))
+
+    async def commits(self, delivery: str) -> list[Commit]:
+        return await self._owners.host.call(channel.ReadCommits(delivery))
+
+    async def drawing(self, delivery: str, status: Status) -> Drawing:
+        """Its graph, with the path that it has taken."""
+        activation = self.activation(delivery)
+        fork = activation.manifest.fork
+        return draw(activation.definition, await self.commits(delivery), status, fork.step if fork else None)
+
+    async def row(self, delivery: str) -> Row:
+        standing = await self._standing(self.activation(delivery).delivery)
+        if not (found := self._owners.admission.catalogue.page(EVERYTHING, None, 1, [delivery])):
+            raise self._owners.admission.unknown(delivery)
+        return (await listing.rows(self._owners, [(found[0], standing)]))[0]
+
+    async def counts(self) -> dict[Status, int]:
+        """How many Deliveries have each status."""
+        return await listing.counts(self._owners)
+
+    async def timeline(self, delivery: str) -> Timeline:
+        return (await self._read(self.activation(delivery)))[0]
+
+    async def transcript(self, delivery: str, attempt: str) -> Transcript:
+        """`attempt` is a key from the timeline."""
+        return (await self.transcripts(delivery, [attempt]))[attempt]
+
+    async def transcripts(self, delivery: str, attempts: Sequence[str]) -> dict[str, Transcript]:
+        """`transcript` for each, from one reading of the facts."""
+        return await transcripts.read(self._owners, self.activation(delivery).manifest, attempts)
+
+    async def diff(self, delivery: str, key: str | None = None, *, limit: int | None = PAGE_OF_PATCH) -> Diff:
+        """What the Delivery has committed so far, or what the visit or attempt with this key changed.
+
+        For one that is under way, that is what its worktree holds now. `limit` is in bytes of patch: with 0 it gives
+        only the files and their counts, and with None a patch that `git apply` takes, binary files included.
+        """
+        return (await self.diffs(delivery, [key], limit=limit))[0]
+
+    async def diffs(self, delivery: str, keys: Sequence[str | None], *, limit: int | None) -> list[Diff]:
+        """`diff` for each key, from one reading of the timeline."""
+        manifest = (activation := self.activation(delivery)).manifest
+        timeline, places = await self._read(activation)
+        outcomes: dict[str, str] = {visit.key: visit.outcome for visit in timeline.visits}
+        outcomes |= {attempt.key: attempt.outcome for visit in timeline.visits for attempt in visit.attempts}
+        found = []
+        for key in keys:
+            if key is not None and key not in outcomes:
+                raise transcripts.unknown_key(delivery, key)
+            if manifest.workspace is None:
+                found.append(Diff(note=f"{delivery} has no repository, so it has no changes to show."))
+            elif between := changes.of_key(places, key, outcomes[key] in OPEN) if key else changes.of_delivery(places):
+                found.append(await self._owners.custody.call(channel.ReadDiff(delivery, manifest, *between, limit)))
+            else:
+                found.append(Diff())
+        return found
+
+    async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
+        """Every version that a step committed, oldest first."""
+        places = Places(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
+        versions = (
+            ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
+            for visit in with_inner(places.outermost.values())
+            if visit.commit and visit.ended
+            for name, version in (visit.commit.artifacts or {}).items()
+        )
+        return sorted(versions, key=lambda each: each.at)
+
+    async def revision(self, delivery: str | None = None) -> str:
+        """Differs once this Delivery, or the home, has changed. Take it before you read what it is to cover.
+
+        It means nothing to another Operator.
+        """
+        owners, subject = self._owners, self.activation(delivery).delivery if delivery is not None else ""
+        marks: list[object] = [
+            await owners.host.call(channel.ReadLogRevision(subject)),
+            await owners.invocation.call(channel.ReadJournalRevision(subject)),
+        ]
+        if subject:
+            marks.append(await self._standing(subject))
+        else:
+            ledger = await owners.coordinator.call(channel.ReadLedgerRevision(""))
+            marks += (ledger, owners.admission.revision(), owners.inbox.news(None)[0])
+        return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
+
+    async def changed(self, since: str, delivery: str | None = None) -> str:
+        """Wait until the revision is another, and give that."""
+        while (revision := await self.revision(delivery)) == since:
+            await anyio.sleep(FOLLOW_INTERVAL)
+        return revision
+
+    def half_pruned(self) -> list[str]:
+        """Those that a prune has begun on. Any prune finishes them."""
+        return self._owners.admission.condemned()
+
+    async def prunable(self, order: PruneOrder) -> dict[str, Row]:
+        return await listing.prunable(self._owners, order)
+
+    async def _standing(self, delivery: str) -> channel.Standing:
+        return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]
+
+    async def _read(self, activation: Activation) -> tuple[Timeline, Places]:
+        owners, delivery = self._owners, activation.delivery
+        # In this order, so that whatever is seen to have ended is seen whole.
+        standing = await self._standing(delivery)
+        facts = await owners.host.call(channel.ReadFacts(delivery))
+        places = Places(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
+        narrator = Narrator(places, standing.status, owners.inbox.read(delivery).answers)
+        admitted = activation.manifest.admitted_ms / 1000
+        runtimes = (
+            Runtime(activation.manifest.runtime, moment(admitted)),
+            *(Runtime(each.fact.runtime, moment(each.at)) for each in facts if isinstance(each.fact, Drifted)),
+        )
+        visits = tuple(narrator.visits(admitted))
+        return Timeline(delivery, standing.status, standing.is_driven, visits, runtimes), places

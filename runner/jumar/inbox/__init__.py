@@ -1,0 +1,1 @@
+"""Answers, recovery orders and cancellations."""

@@ -1,0 +1,67 @@
+"""Finds the request that an answer is for. When in doubt it refuses, so that answers never cross."""
+
+import textwrap
+from typing import Any, NamedTuple
+
+from jumar.inbox.store import StoredInbox
+from jumar_actors.language import types
+from jumar_schemas.channels.operator import Requests
+from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Pending
+from jumar_schemas.snapshot import TERMINALS
+
+
+class Typed(NamedTuple):
+    """An answer from the command line: JSON, or plain text where the request takes a string."""
+
+    text: str
+
+    def value_for(self, schema: dict[str, Any]) -> Any:
+        fits = types.to_text(schema)
+        try:
+            value = types.parse(self.text)
+        except ValueError:
+            return self.text
+        return self.text if types.problem(fits, value) and not types.problem(fits, self.text) else value
+
+
+async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: Any, request: str | None) -> str:
+    """Gives the id of the request that was answered."""
+    mail = inbox.read(delivery)
+    if pending := _choose(delivery, requests, value, request):
+        await inbox.answer(delivery, pending, value.value_for(pending.schema) if isinstance(value, Typed) else value)
+        return pending.request
+    # Saying again what was last said is no error, even when the Delivery has gone on.
+    earlier = request or next(reversed(list(mail.answers)), None)
+    if earlier is not None and earlier in mail.answers:
+        if isinstance(value, Typed):
+            value = value.value_for({"type": "string"} if isinstance(mail.answers[earlier].value, str) else {})
+        if request or types.same(mail.answers[earlier].value, value):
+            inbox.confirm(delivery, earlier, value)
+            return earlier
+    if request and requests.open:
+        raise Refused(
+            "unknown_request", f"{delivery} has no open request {request}.{_listing(delivery, requests.open)}"
+        )
+    state = f"has ended in {requests.status}" if requests.status in TERMINALS else f"is {requests.status}"
+    raise Refused("nothing_pending", f"{delivery} {state}, and asks nothing. See: jumar status {delivery}")
+
+
+def _choose(delivery: str, requests: Requests, value: Any, request: str | None) -> Pending | None:
+    if request is not None:
+        return next((pending for pending in requests.open if pending.request == request), None)
+    if requests.in_advance and isinstance(value, dict) and "recover" in value:
+        return requests.in_advance
+    # One that is answered but not yet consumed still counts: repeating its answer must not reach its neighbour.
+    if len(requests.open) > 1:
+        raise Refused(
+            "ambiguous_answer", f"{delivery} has several requests; say which.{_listing(delivery, requests.open)}"
+        )
+    return requests.open[0] if requests.open else None
+
+
+def _listing(delivery: str, requests: tuple[Pending, ...]) -> str:
+    return "".join(
+        f"\n  jumar answer {delivery} VALUE --request {each.request}    # {textwrap.shorten(each.prompt[:400], 60)}"
+        for each in requests
+    )

@@ -1,0 +1,90 @@
+"""Answers, recovery orders and cancellations. Any process may add one; the Delivery's owner consumes them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from jumar_actors.kernel import clock
+from jumar_actors.language import types
+from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage.store import Migrations, Store
+from jumar_actors.system.environment import Environment
+from jumar_schemas.errors import Refused
+from jumar_schemas.ports import Answer, Mail
+from jumar_schemas.reports import Pending
+
+TABLES = (
+    """CREATE TABLE mail (
+        position INTEGER PRIMARY KEY AUTOINCREMENT, delivery TEXT NOT NULL, request TEXT NOT NULL, answer BLOB NOT NULL,
+        UNIQUE (delivery, request)
+    )""",
+    "CREATE TRIGGER insert_only BEFORE UPDATE ON mail BEGIN SELECT RAISE(ABORT, 'the inbox is insert-only'); END",
+)
+MIGRATIONS: Migrations = {1: TABLES}
+_CANCEL = ""
+"""Stands in the place of a request's id."""
+
+
+class StoredInbox:
+    def __init__(self, store: Store, environment: Environment) -> None:
+        self._store = store
+        self._environment = environment
+
+    def read(self, delivery: str) -> Mail:
+        rows = self._store.rows("SELECT request, answer FROM mail WHERE delivery = ? ORDER BY position", delivery)
+        answers = {request: msgspec.json.decode(data, type=Answer) for request, data in rows}
+        return Mail(answers.pop(_CANCEL, None) is not None, answers)
+
+    def is_cancelled(self, delivery: str) -> bool:
+        return self._store.row("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL) is not None
+
+    def news(self, after: int | None) -> tuple[int, set[str]]:
+        if after is None:
+            return self._store.row("SELECT coalesce(max(position), 0) FROM mail")[0], set()
+        rows = self._store.rows("SELECT position, delivery FROM mail WHERE position > ?", after)
+        return max((position for position, _ in rows), default=after), {delivery for _, delivery in rows}
+
+    async def answer(self, delivery: str, pending: Pending, value: Any) -> None:
+        if why := types.problem(types.to_text(pending.schema), value):
+            raise Refused(
+                "invalid_answer",
+                f"That does not answer the {pending.kind} {pending.request}: {why}. "
+                f"Expected: {types.describe(pending.schema)}",
+            )
+        if pending.kind == "question" and not value.strip():
+            raise Refused("invalid_answer", f"The answer to {pending.request} is empty. Give it some text.")
+        value = self._environment.redact(value)
+        is_late = pending.expires_at is not None and pending.expires_at.timestamp() <= clock.now()
+        if not is_late:
+            await self._insert(delivery, pending.request, Answer(value))
+        self.confirm(delivery, pending.request, value)
+
+    def confirm(self, delivery: str, request: str, value: Any) -> None:
+        """Raises `Refused` unless this is the answer that stands."""
+        standing = self.read(delivery).answers.get(request)
+        if standing is None or standing.expired:
+            raise Refused("expired", f"The time for {request} has run out. Go on without it: jumar resume {delivery}")
+        if not types.same(standing.value, self._environment.redact(value)):
+            earlier = types.to_text(standing.value)[:200]
+            raise Refused("already_answered", f"{request} was answered with {earlier}, and that answer stands.")
+
+    async def expire(self, delivery: str, request: str) -> None:
+        await self._insert(delivery, request, Answer(expired=True))
+
+    async def cancel(self, delivery: str) -> None:
+        await self._insert(delivery, _CANCEL, Answer())
+
+    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
+        return upkeep.weigh(self._store, deliveries)
+
+    async def erase(self, deliveries: Sequence[str]) -> None:
+        """For a prune. Positions are never used twice, so no owner misses news."""
+        await upkeep.erase(self._store, deliveries)
+
+    async def compact(self) -> None:
+        await upkeep.compact(self._store)
+
+    async def _insert(self, delivery: str, request: str, answer: Answer) -> None:
+        sql = "INSERT OR IGNORE INTO mail (delivery, request, answer) VALUES (?, ?, ?)"
+        await self._store.write((sql, (delivery, request, msgspec.json.encode(answer))))

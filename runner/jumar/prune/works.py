@@ -1,0 +1,74 @@
+"""The Work Core's part in a prune: which Deliveries it refers to, and its own closed Works with their folders."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.storage.files import remove_for_good
+from jumar_actors.storage.maintenance import size_of
+from jumar_schemas.history import PrunedWork, Spared
+
+if TYPE_CHECKING:
+    from jumar.work import Execution, WorkCore
+
+
+class Reference(NamedTuple):
+    work: str
+    is_open: bool
+    execution: str
+
+
+class Works:
+    def __init__(self, home: Path, core: Callable[[], "WorkCore"]) -> None:
+        self._store = home / "work.db"
+        self._folder = home / "work"
+        self._core = core
+
+    async def references(self) -> dict[str, Reference]:
+        """By Delivery. Each can be the Execution of one Work."""
+        references = {}
+        for work in await self._core().list() if self._store.exists() else ():
+            for execution in await self._core().executions(work.id):
+                if execution.provider == "delivery" and execution.native_refs:
+                    references[execution.native.native_id] = Reference(work.id, work.state == "open", execution.id)
+        return references
+
+    async def note_outcomes(self, references: Iterable[Reference]) -> None:
+        """So that a ledger says how its Delivery ended, when there is no longer one to ask."""
+        for reference in references:
+            await self._core().observe(reference.execution)
+
+    async def prune(self, closed_before: datetime | None, dry_run: bool) -> tuple[list[PrunedWork], list[Spared]]:
+        """Folders go first, so that a prune which was cut short finds them again."""
+        from jumar.work.disposal import erase_closed
+
+        pruned, spared = [], []
+        for work in await self._core().list() if self._store.exists() else ():
+            if work.state == "open" or (closed_before and work.closed_at and work.closed_at > closed_before):
+                continue
+            executions = await self._core().executions(work.id, observe=True)
+            if active := [each.id for each in executions if each.projection.phase == "active"]:
+                spared.append(Spared(work.id, f"The Work's Execution {active[0]} has not ended."))
+                continue
+            folders = [folder for each in executions if (folder := self._folder_of(each)) and folder.exists()]
+            size = sum([await in_thread(size_of, folder) for folder in folders])
+            for folder in () if dry_run else folders:
+                await in_thread(remove_for_good, folder)
+            pruned.append(PrunedWork(work.id, work.state, tuple(map(str, folders)), size))
+        if pruned and not dry_run:
+            await erase_closed(self._store, [each.work for each in pruned])
+        return pruned, spared
+
+    def _folder_of(self, execution: "Execution") -> Path | None:
+        """Only one that Jumar made: an Execution that was attached lives in a folder of the user's."""
+        from jumar.work.providers.requests import path_of
+
+        if execution.origin != "started" or not execution.native_refs:
+            return None
+        if execution.provider == "subprocess" and (run := execution.native.metadata.get("run")):
+            return self._folder / "subprocess" / str(run)
+        if execution.provider == "codex":
+            return self._folder / "codex" / "threads" / path_of(execution.native).name
+        return None

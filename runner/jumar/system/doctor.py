@@ -1,0 +1,91 @@
+"""What `jumar doctor` finds out about git and each Provider. It asks no model."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import msgspec
+
+from jumar.config.settings import read_settings
+from jumar_actors.kernel.tasks import task_group
+from jumar_actors.providers.base import version_in
+from jumar_actors.providers.readiness import ask_program
+from jumar_actors.providers.registry import CHOOSES_UNSEEN, SCRIPT, Providers, missing_credential, realm_of
+from jumar_actors.system.environment import Environment
+from jumar_schemas.errors import Refused
+
+
+class Problem(msgspec.Struct):
+    why: str
+    mend: str
+
+
+class Check(msgspec.Struct):
+    name: str
+    ready: bool = False
+    program: str | None = None
+    """None if it is not installed."""
+    version: str | None = None
+    credential: str | None = None
+    """The variable or file that holds it, never the credential itself."""
+    default_model: str | msgspec.UnsetType = msgspec.UNSET
+    problems: list[Problem] = msgspec.field(default_factory=list)
+
+    @property
+    def has_default(self) -> bool:
+        """Whether a run would take `PROVIDER:default`."""
+        return self.ready and (bool(self.default_model) or self.name == CHOOSES_UNSEEN)
+
+
+async def examine(home: Path) -> list[Check]:
+    given = read_settings(home)
+    providers = Providers(given.providers, str(given.path))
+    environment = Environment(providers.credentials)
+    checks = [Check(key) for key in providers.keys if key != SCRIPT]
+
+    async def examine_provider(check: Check) -> None:
+        try:
+            provider, settings = providers.chosen(check.name)
+        except Refused as refusal:
+            check.problems.append(Problem("is set up wrongly", refusal.message))
+            return
+        install = f"correct `command` under [providers.{check.name}] in {given.path}"
+        install = install if settings.command else provider.install
+        lack = missing_credential(provider, settings)
+        lacks = [lack] if lack else []
+        try:
+            program = provider.locate(settings)
+        except Refused:
+            check.problems.append(Problem("is not installed", install))
+        else:
+            # With no credential, only its version is asked.
+            realm = realm_of(provider, msgspec.structs.replace(settings, login=False) if lack else settings, program)
+            found = await ask_program(check.name, realm, home, environment, version=True, model=not lack)
+            check.program, check.version = program[0], found.version
+            if found.version is None:
+                check.problems.append(Problem("does not start, or does not tell its version", install))
+            elif found.lack:
+                lacks.insert(0, found.lack)
+            check.default_model = found.default_model or msgspec.UNSET
+        check.problems += (Problem(each.why, each.mend) for each in lacks)
+        if not any(each.code == "credential_missing" for each in lacks):
+            files = ", ".join(map(str, provider.login_files(settings)))
+            check.credential = provider.find_login() if settings.login else settings.api_key_env or files or None
+        check.ready = not check.problems
+
+    async with task_group() as tasks:
+        for check in checks:
+            tasks.start_soon(examine_provider, check)
+    return [_git(), *checks]
+
+
+def _git() -> Check:
+    install = "xcode-select --install" if sys.platform == "darwin" else "apt install git"
+    if not (program := shutil.which("git")):
+        return Check("git", problems=[Problem("is not installed", install)])
+    try:
+        version = version_in(subprocess.run([program, "--version"], capture_output=True, check=True).stdout.decode())
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        return Check("git", program=program, problems=[Problem("does not start", install)])
+    return Check("git", ready=True, program=program, version=version)

@@ -1,0 +1,51 @@
+"""The System as Jumar's own clients have it: the command line, the page, the fleet and `jumar test`. Not public."""
+
+from typing import Any
+
+from jumar.prune.pruner import Pruner
+from jumar.system.public import Parts, System
+from jumar_actors.kernel.sink import Sink
+from jumar_actors.kernel.supervisor import Supervisor
+from jumar_schemas.errors import Refused
+from jumar_schemas.events import Event
+from jumar_schemas.history import PruneOrder, PruneReport
+from jumar_schemas.reports import Report
+
+
+class Home(System):
+    def __init__(self, parts: Parts, pruner: Pruner, events: Sink[Event], supervisor: Supervisor) -> None:
+        super().__init__(parts)
+        self.history = parts.history
+        self.admission = parts.admission
+        self.events = events
+        self.supervisor = supervisor
+        self._pruner = pruner
+
+    async def inspect(self, id: str) -> Report:
+        return await self.runner.inspect(id)
+
+    async def cancel(self, id: str) -> Report:
+        """As the Runner's, on the engine that the Delivery began on."""
+        return await self._parts.runner_for(self.history.activation(id).manifest.engine).cancel(id)
+
+    async def prune(self, order: PruneOrder) -> PruneReport:
+        """Raises `Refused` (`not_settled`), having deleted nothing, if the order names what can still go on."""
+        return await self._pruner.prune(order, self.history.prunable)
+
+    async def order_recovery(self, delivery: str, order: dict[str, Any]) -> None:
+        """A recovery order, for each Intervention that is open, or else in advance."""
+        report = await self.runner.inspect(delivery)
+        requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
+        if report.status == "running":
+            why = f"Another process is driving {delivery}. See how far it is with: jumar status {delivery}"
+            raise Refused("busy", why)
+        if report.status == "waiting":
+            raise Refused(
+                "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: jumar status {delivery}"
+            )
+        # One result cannot speak for two attempts: with no request named, that is refused as ambiguous.
+        if report.status != "intervention" or (len(requests) > 1 and "result" in order):
+            await self.answer(delivery, order)
+            return
+        for request in requests:
+            await self.answer(delivery, order, request)

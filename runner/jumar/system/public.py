@@ -1,0 +1,113 @@
+"""What `jumar.open` gives: the Runner, and the operations that lie outside it."""
+
+import builtins
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from jumar.admission.admit import Admission
+from jumar.admission.orders import ForkOrder, Order
+from jumar.history.reader import Operator
+from jumar.inbox import answers
+from jumar.inbox.store import StoredInbox
+from jumar.runner import Runner
+from jumar_schemas.activation import Activation, EngineKey
+from jumar_schemas.history import Filter
+from jumar_schemas.reports import Report, Status, Summary
+from jumar_schemas.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from jumar.work import WorkCore
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What the factory hands to a System."""
+
+    admission: Admission
+    runner_for: Callable[[EngineKey], Runner]
+    """Makes each Runner when it is first needed."""
+    inbox: StoredInbox
+    history: Operator
+    make_work: Callable[[], "WorkCore"]
+
+
+class System:
+    def __init__(self, parts: Parts) -> None:
+        self.runner = parts.runner_for(parts.admission.engine)
+        self._parts = parts
+        self._admission = parts.admission
+
+    @functools.cached_property
+    def work(self) -> "WorkCore":
+        """The Work Core: goals, and the Deliveries and other runs that advance them."""
+        return self._parts.make_work()
+
+    async def admit(
+        self,
+        workflow: Snapshot,
+        *,
+        inputs: Mapping[str, Any] | None = None,
+        repo: str | os.PathLike[str] | None = ".",
+        agent: str | Mapping[str, str] | None = None,
+        id: str | None = None,
+        base: str | None = None,
+        publish: str | None = None,
+        in_place: bool = False,
+        copy: Sequence[str] = (),
+        effort: str | Mapping[str, str] | None = None,
+    ) -> Activation:
+        """Check and freeze all that a Delivery needs, and make its worktree. Nothing runs yet.
+
+        `repo=None` admits one with no workspace. With an `id` that is known, the same package, inputs and bindings give
+        the same activation again. Raises `Refused`, having made nothing.
+        """
+        agents, efforts = _by_selector(agent), _by_selector(effort)
+        copied = (copy,) if isinstance(copy, str) else tuple(copy)
+        return await self._admission.admit(
+            Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied, efforts=efforts)
+        )
+
+    async def fork(
+        self,
+        source: str,
+        step: str,
+        *,
+        id: str | None = None,
+        workflow: Snapshot | None = None,
+        agent: str | Mapping[str, str] | None = None,
+        effort: str | Mapping[str, str] | None = None,
+    ) -> Activation:
+        """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
+
+        `workflow`, `agent` and `effort` replace those of the source. Raises `Refused`, having made nothing.
+        """
+        order = ForkOrder(source, step, id, workflow, _by_selector(agent), _by_selector(effort))
+        return await self._admission.fork(order)
+
+    async def activation(self, id: str) -> Activation:
+        """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
+        return await self._admission.prepared(self._admission.records.activation(id))
+
+    async def resume(self, id: str) -> Report:
+        """Drive a Delivery of this home to its next stable point, as `execute` does, on the engine that it began on."""
+        activation = await self.activation(id)
+        return await self._parts.runner_for(activation.manifest.engine).execute(activation)
+
+    async def answer(self, id: str, value: Any, request: str | None = None) -> str:
+        """Record an answer or a recovery order for the next `execute`, and give the id of its request.
+
+        `request` is needed when several are open. The same answer twice is accepted; anything else that does not fit
+        raises `Refused` and changes nothing.
+        """
+        return await answers.record(self._parts.inbox, id, await self._parts.history.requests(id), value, request)
+
+    async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
+        """The Deliveries in this home, newest first."""
+        return await self._parts.history.summaries(Filter(statuses=() if status is None else (status,)), limit)
+
+
+def _by_selector(given: str | Mapping[str, str] | None) -> Mapping[str, str]:
+    return {"*": given} if isinstance(given, str) else given or {}

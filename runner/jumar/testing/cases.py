@@ -1,0 +1,186 @@
+"""Runs a package's cases: each is a real Delivery in a scratch repository and home, on virtual time."""
+
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import anyio
+import msgspec
+
+from jumar.admission.inputs import Given
+from jumar.admission.orders import Order
+from jumar.config.values import Config
+from jumar.factory.wiring import open_home
+from jumar.package.cases import Case
+from jumar_actors.kernel.clock import VirtualTime
+from jumar_actors.language import types
+from jumar_actors.language.spelling import hint
+from jumar_actors.storage import signing
+from jumar_actors.system.environment import Environment
+from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.reports import Report, Request
+from jumar_schemas.snapshot import ActionStep, AgentStep, Choice, Snapshot, Step, WaitStep
+
+
+class Transition(msgspec.Struct, frozen=True):
+    workflow: str
+    step: str
+    event: str | None
+    target: str
+
+
+class Verdict(NamedTuple):
+    name: str
+    problems: list[str]
+    taken: frozenset[Transition] = frozenset()
+
+
+def run_case(workflow: Snapshot, case: Case) -> Verdict:
+    if slips := list(_slips(workflow, case)):
+        return Verdict(case.name, slips)
+    with tempfile.TemporaryDirectory(prefix="jumar-case-") as scratch:
+        try:
+            _make_repository(Path(scratch, "repo"), case.files)
+            return VirtualTime().run(lambda: _run(workflow, case, Path(scratch)))
+        except Refused as refusal:
+            return Verdict(case.name, refusal.message.splitlines())
+        except OSError as error:
+            return Verdict(case.name, [io_refusal(error).message])
+
+
+def untaken(workflow: Snapshot, verdicts: list[Verdict]) -> list[Transition]:
+    taken = frozenset[Transition]().union(*(verdict.taken for verdict in verdicts))
+    declared = (
+        Transition(each.name, step.id, event, target)
+        for each in workflow.definition.workflows
+        for step in each.steps
+        for event, target in _declared(step)
+    )
+    return [transition for transition in dict.fromkeys(declared) if transition not in taken]
+
+
+def _slips(workflow: Snapshot, case: Case) -> Iterator[str]:
+    """A misspelt stand-in would run the real command, and a misspelt answer would let its wait expire."""
+    outermost = workflow.definition.workflows[0].steps
+    every = [step for each in workflow.definition.workflows for step in each.steps]
+    fitting: dict[str, tuple[str, Sequence[Step]]] = {
+        "replies": ("agent or command step", [step for step in every if isinstance(step, ActionStep)]),
+        "answers": ("step that waits or asks", [step for step in every if _asks(step)]),
+        "results": ("step of the outermost workflow", outermost),
+        "path": ("step of the outermost workflow that is no branch", [step for step in outermost if step.next]),
+    }
+    for key, name, line in case.mentions:
+        what, steps = fitting[key]
+        if name not in (known := [step.id for step in steps]):
+            yield f"{case.file}:{line}: {key} names {name!r}, which is no {what}. {hint(name, known)}"
+
+
+def _asks(step: Step) -> bool:
+    return isinstance(step, WaitStep) or (isinstance(step, AgentStep) and step.ask is not None)
+
+
+def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
+    """`next`, and the events that the author has planned for. A case cannot cancel, so clean-up is left out."""
+    if step.next is None:
+        return
+    yield from (
+        ((None, target) for _, target in step.next.targets) if isinstance(step.next, Choice) else [(None, step.next)]
+    )
+    if step.on.failure != "failure":
+        yield "failure", step.on.failure
+    if step.max_visits or step.on.exhausted != "incomplete":
+        yield "exhausted", step.on.exhausted
+    if (isinstance(step, WaitStep) and step.timeout) or (isinstance(step, AgentStep) and step.ask and step.ask.timeout):
+        yield "expired", step.on.expired
+
+
+async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
+    answers = {step: list(values) for step, values in case.answers.items()}
+
+    async def answer(request: Request) -> Any:
+        if left := answers.get(request.step or ""):
+            value = left.pop(0)
+            return types.to_text(value) if request.kind == "question" and not isinstance(value, str) else value
+        if request.expires_at and case.status != "waiting":
+            await anyio.sleep_forever()
+        return None
+
+    config = Config(home=scratch / "home", engine="native")
+    async with open_home(config, {"question": answer, "wait": answer}) as home:
+        order = Order(workflow, _inputs(workflow, case), scratch / "repo", {"*": case.replies}, id="case")
+        report = await home.runner.execute(await home.admission.admit(order))
+        commits = await home.history.commits("case")
+    workflows = workflow.definition.workflows
+    taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)
+    problems = list(_compare(case, report))
+    problems += (f"answers.{step}: {len(left)} never asked for" for step, left in answers.items() if left)
+    # Or a case that expects a failure would pass on the wrong one.
+    failed = {(each.workflow, each.step) for each in commits if each.error and each.error.code == "agent_failed"}
+    problems += (
+        f"replies.{step.id}: the step ran, and has no reply"
+        for index, each in enumerate(workflows)
+        for step in each.steps
+        if (index, step.id) in failed and isinstance(step, AgentStep) and step.id not in case.replies
+    )
+    if problems and report.pending and not report.error:
+        problems += (f"{each.step} has no answer to its {each.kind}: {each.prompt[:200]}" for each in report.pending)
+    if problems and (why := report.error.message if report.error else report.reason):
+        problems.append(f"the Delivery says: {why}")
+    return Verdict(case.name, problems, taken)
+
+
+def _inputs(workflow: Snapshot, case: Case) -> dict[str, Any]:
+    """A case has no earlier Delivery, so it gives an Artifact as its text, or as its fields."""
+    kinds = types.from_text(workflow.definition.workflows[0].inputs).get("properties", {})
+    inputs = dict(case.inputs)
+    for name, value in case.inputs.items():
+        if kinds.get(name) == types.ARTIFACT and isinstance(value, str | dict):
+            fields = {"text": value} if isinstance(value, str) else value
+            digest = signing.digest(str(fields.get("text")).encode())
+            inputs[name] = Given({"digest": digest, "version": 1, "state": "working", "stale": False} | fields)
+    return inputs
+
+
+def _compare(case: Case, report: Report) -> Iterator[str]:
+    if case.status is not None and report.status != case.status:
+        yield f"status: expected {case.status}, got {report.status}"
+    elif report.status == "interrupted" and case.status is None:
+        yield "the Delivery was interrupted"
+    if case.path is not None and report.path != list(case.path):
+        yield f"path: expected [{', '.join(case.path)}], got [{', '.join(report.path)}]"
+    if case.reason is not None and case.reason not in (report.reason or ""):
+        yield f"reason: expected it to hold {case.reason!r}"
+    yield from _compare_values("results", case.results or {}, report.results)
+    yield from _compare_values("outputs", case.outputs or {}, report.outputs or {})
+
+
+def _compare_values(key: str, wanted: dict[str, Any], values: dict[str, Any]) -> Iterator[str]:
+    for name, expected in wanted.items():
+        found = values.get(name)
+        # Only the fields that the case names, so that it need not spell out a command's whole output.
+        if isinstance(expected, dict) and isinstance(found, dict) and expected:
+            found = {field: found[field] for field in expected} if expected.keys() <= found.keys() else found
+        if not types.same(expected, found):
+            yield f"{key}.{name}: expected {types.to_text(expected)}, got {types.to_text(found)[:500]}"
+
+
+def _make_repository(folder: Path, files: dict[str, str]) -> None:
+    folder.mkdir()
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+    env = Environment(()).for_child() | {"GIT_CONFIG_GLOBAL": "/dev/null", "GIT_CONFIG_NOSYSTEM": "1"}
+    identity = ("-c", "user.name=Jumar", "-c", "user.email=jumar@localhost")
+    for command in (
+        ("init", "-b", "main", "--template="),
+        ("add", "-A"),
+        (*identity, "commit", "--allow-empty", "-m", "Start"),
+    ):
+        try:
+            subprocess.run(("git", *command), cwd=folder, env=env, check=True, capture_output=True, text=True)
+        except FileNotFoundError:
+            raise Refused("git_missing", "git is not installed. Install it, then try again.") from None
+        except subprocess.CalledProcessError as error:
+            raise Refused("git_failed", f"The case's repository could not be made: {error.stderr.strip()}") from None

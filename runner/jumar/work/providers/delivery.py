@@ -1,0 +1,98 @@
+"""A Delivery as an Execution, through the operations that any host has."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.model import Outcome
+from jumar.work.providers import requests
+from jumar.work.providers.context import ProviderContext
+from jumar_schemas.activation import Activation
+from jumar_schemas.reports import Report, Status
+
+KEY = "delivery"
+_OUTCOMES: dict[Status, Outcome] = {
+    "success": "succeeded",
+    "failure": "failed",
+    "incomplete": "failed",
+    "cancelled": "cancelled",
+}
+
+
+class _Named(requests.Request, frozen=True):
+    id: str
+
+
+class Deliveries(Provider):
+    supports_resume = True
+
+    def __init__(self, context: ProviderContext) -> None:
+        self._deliveries = context.deliveries
+
+    async def locate(self, request: Mapping[str, Any]) -> Ref:
+        return _native(await self._deliveries.activation(requests.parse(KEY, request, _Named).id))
+
+    async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
+        await self._execute(requests.parse(KEY, request, _Named).id, dispatch)
+
+    async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
+        delivery = execution.native.native_id
+        if request:
+            raise requests.invalid(KEY, f"it takes no value. Answer first: jumar answer {delivery} VALUE")
+        await self._execute(delivery, dispatch)
+
+    async def cancel(self, execution: Execution) -> None:
+        await self._deliveries.cancel(execution.native.native_id)
+
+    async def observe(self, execution: Execution) -> Observation:
+        delivery = execution.native.native_id
+        report = await self._deliveries.inspect(delivery)
+        workspace = (await self._deliveries.activation(delivery)).manifest.workspace
+        return observation_of(report, [requests.file_ref("WorkspaceRef", Path(workspace.repo))] if workspace else [])
+
+    async def _execute(self, delivery: str, dispatch: Dispatch) -> None:
+        activation = await self._deliveries.activation(delivery)
+        await dispatch.begin(_native(activation))
+        if (await self._deliveries.inspect(delivery)).status not in _OUTCOMES:
+            await dispatch.running()
+        await self._deliveries.resume(delivery)
+
+
+def observation_of(report: Report, inputs: list[Ref]) -> Observation:
+    outcome = _OUTCOMES.get(report.status)
+    return Observation(
+        "terminal" if outcome else "active",
+        outcome,
+        resumable_now=not outcome and report.status != "running",
+        detail=_detail(report),
+        inputs=inputs,
+        outputs=_result(report),
+    )
+
+
+def _native(activation: Activation) -> Ref:
+    name = activation.definition.workflows[0].name
+    title = requests.title(f"{activation.delivery} of {name}")
+    return Ref("WorkflowInstanceRef", KEY, activation.delivery, metadata={"title": title})
+
+
+def _detail(report: Report) -> str:
+    steps = ", ".join(pending.step for pending in report.pending if pending.step)
+    why = report.reason or (report.error.message if report.error else "")
+    if report.publication and report.publication.state == "conflict":
+        why = "its publication met a conflict"
+    if report.pending:
+        why = f"it needs you first, see jumar status {report.delivery}"
+    if report.status in ("success", "failure", "cancelled"):
+        return why
+    return report.status + (f" at {steps}" if steps else "") + (f": {why}" if why else "")
+
+
+def _result(report: Report) -> list[Ref]:
+    publication = report.publication
+    if not (publication and publication.commit and publication.ref) or publication.state == "unchanged":
+        return []
+    name = publication.ref.removeprefix("refs/heads/")
+    metadata = {"title": requests.title(f"{name} at {publication.commit[:12]}"), "publication": publication.state}
+    return [Ref("ArtifactRef", "git", publication.commit, metadata=metadata)]
