@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from jumar_actors.coordinator.drive import Drive
-from jumar_actors.custody.work import Work
+from jumar_actors.custody.work import DeliveryFiles
 from jumar_actors.kernel import actor, children, clock
 from jumar_actors.storage import store
 from tests.support.lab import once, refusal
@@ -48,7 +48,7 @@ async def test_every_handler_runs_in_a_task_of_its_own_actor(lab, monkeypatch):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("owner", "method"), [(Work, "save"), (Drive, "run")])
+@pytest.mark.parametrize(("owner", "method"), [(DeliveryFiles, "save"), (Drive, "run")])
 async def test_a_child_that_meets_a_bug_is_rebuilt_from_its_store(lab, monkeypatch, owner, method):
     real, used = getattr(owner, method), []
 
@@ -64,7 +64,7 @@ async def test_a_child_that_meets_a_bug_is_rebuilt_from_its_store(lab, monkeypat
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize(("owner", "method"), [(Work, "save"), (Drive, "run")])
+@pytest.mark.parametrize(("owner", "method"), [(DeliveryFiles, "save"), (Drive, "run")])
 async def test_a_bug_that_stays_leaves_the_delivery_resumable(lab, monkeypatch, owner, method):
     with monkeypatch.context() as patched:
         patched.setattr(owner, method, lambda *_: {}["a bug"])

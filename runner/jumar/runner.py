@@ -7,7 +7,7 @@ import anyio
 
 from jumar_actors.kernel.children import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
-from jumar_actors.storage.throttle import Pacer
+from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
 from jumar_schemas.errors import Refused
@@ -17,7 +17,7 @@ from jumar_schemas.snapshot import TERMINALS
 
 
 class Runner:
-    def __init__(self, coordinator: Lifecycle, resolver: Resolver, engine: EngineKey, pacer: Pacer) -> None:
+    def __init__(self, coordinator: Lifecycle, resolver: Resolver, engine: EngineKey, pacer: WriteThrottle) -> None:
         self._engine = engine
         self._coordinator = coordinator
         self._resolver = resolver

@@ -17,7 +17,7 @@ Duty: TypeAlias = Literal["driving", "cancelling"]
 WATCH_INTERVAL = 1.0
 
 
-class Driver:
+class Scheduler:
     def __init__(self, home: Home, tasks: TaskGroup) -> None:
         self.revision = 0
         """Grows whenever a duty or an error may have changed."""

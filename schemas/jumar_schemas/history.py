@@ -71,7 +71,7 @@ class Exchange(msgspec.Struct, frozen=True):
     answered_at: datetime | None
 
 
-class Program(msgspec.Struct, frozen=True, kw_only=True):
+class ProgramRecord(msgspec.Struct, frozen=True, kw_only=True):
     key: str
     kind: Literal["command", "gate", "setup"]
     command: str
@@ -105,7 +105,7 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     usage: Usage | None
     result: Any
     """What its agent proposed, whether or not that was accepted."""
-    programs: tuple[Program, ...]
+    programs: tuple[ProgramRecord, ...]
     exchanges: tuple[Exchange, ...]
 
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from jumar.cli.live.board import Board
-from jumar.cli.live.layout import UNICODE, Layout
+from jumar.cli.live.layout import UNICODE, ScreenLayout
 from jumar.cli.text.quantities import elapsed, spending
 from jumar_schemas.reports import Usage
 from tests.support.lab import once
@@ -37,7 +37,7 @@ def test_whichever_events_are_dropped_no_step_lingers_the_total_is_right_and_the
             await system.runner.execute(activation := await lab.admit(system))
         return activation
 
-    layout = Layout(UNICODE, lab.virtually(run))
+    layout = ScreenLayout(UNICODE, lab.virtually(run))
     whole = Board()
     labels = {row.label for event in lab.events if (row := whole.take(event, 0))}
     inner = {f"fan/run[{item}]/{step}" for item in (1, 2, 3) for step in ("plan2", "last")}

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.system.environment import Environment
 from tests.support.custody import admit, custody, manifest_of, plan
 from tests.support.repos import git, write
@@ -58,7 +58,7 @@ def test_invariant_5_kills_at_random_effects_lose_nothing_and_repeat_nothing(hom
 @pytest.mark.anyio
 async def test_invariant_9_a_new_owner_ends_the_old_ones_git_and_trusts_none_of_its_files(home, repo):
     manifest = admit(home, repo)
-    site = Site(home, manifest, Environment(()))
+    site = WorkspacePaths(home, manifest, Environment(()))
     async with custody(home, manifest) as first:
         with subprocess.Popen(
             ["git", "hash-object", "--stdin"], stdin=subprocess.PIPE, env=site.repository.git.env
@@ -75,7 +75,7 @@ async def test_invariant_9_a_new_owner_ends_the_old_ones_git_and_trusts_none_of_
 @pytest.mark.anyio
 async def test_invariant_9_an_orphan_in_a_new_session_dies_and_a_persons_shell_in_the_worktree_lives(home, repo):
     manifest = admit(home, repo)
-    marked = Site(home, manifest, Environment(())).repository.git.env
+    marked = WorkspacePaths(home, manifest, Environment(())).repository.git.env
     async with custody(home, manifest) as first:
         options = {"cwd": first.root, "stdin": subprocess.PIPE, "start_new_session": True}
         with subprocess.Popen(["cat"], env=marked, **options) as orphan, subprocess.Popen(["sh"], **options) as shell:

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved, Publish, RetireCustody
-from jumar_schemas.channels.host_custody import Baseline, Diff, FindSave, Patch, Restored, Save, Violation
+from jumar_schemas.channels.host_custody import Baseline, CompareFiles, FindSave, Patch, Restored, Save, Violation
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication
 from tests.support.custody import SIGNER, SOURCES, admit, custody, delivery
@@ -107,7 +107,7 @@ async def test_only_what_custody_granted_and_made_is_accepted(home, repo):
             await refusal(run.call(Save, replace(granted, authority=other, signature=SIGNER.sign(other)), ""))
             == "invalid_capability"
         )
-        assert await refusal(run.call(Diff, replace(run.savepoint, head="0" * 40))) == "unknown_savepoint"
+        assert await refusal(run.call(CompareFiles, replace(run.savepoint, head="0" * 40))) == "unknown_savepoint"
         assert await refusal(run.host.call(Baseline("d2", run.manifest))) == "correlation_mismatch"
         assert await refusal(run.host.call(Publish("d1", run.manifest, True))) == "wrong_channel"
         assert await refusal(run.call(Publish, True)) == "not_preserved"

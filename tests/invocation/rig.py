@@ -11,7 +11,7 @@ from jumar_actors.storage.signing import Signer, digest
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Message
-from jumar_schemas.channels.host_invocation import ContinueAction, Dispatch, StartAction
+from jumar_schemas.channels.host_invocation import AgentTask, ContinueAction, StartAction
 from jumar_schemas.workspace import Authority, Capability, Savepoint
 
 SUMMARY = '{"type":"object","properties":{"summary":{"type":"string"}},"required":["summary"]}'
@@ -61,7 +61,7 @@ class Rig:
             "session": attempt,
             "session_writes": access == "write",
         }
-        return Dispatch(**fields | changes)
+        return AgentTask(**fields | changes)
 
     async def start(self, dispatch):
         return await self.call(StartAction("d", dispatch))

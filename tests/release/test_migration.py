@@ -15,7 +15,7 @@ import jumar
 from jumar.cli.main import run
 from jumar_actors.invocation import actor as invocation
 from jumar_actors.storage import migration
-from jumar_actors.storage.files import Life
+from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import FORMAT
 from tests.release.old_home import HOMES, read_stores, unpack
 
@@ -93,7 +93,7 @@ def test_no_migration_while_another_process_has_a_store_open(home, store, capfd)
 def test_no_migration_while_another_holds_a_lock(home, lock, capfd):
     with ExitStack() as stack:
         if lock == "owner":
-            (life := Life(home / "owners")).begin()
+            (life := OwnerLock(home / "owners")).begin()
             stack.callback(life.end)
         else:
             stack.callback(os.close, descriptor := os.open(home, os.O_RDONLY))

@@ -13,7 +13,7 @@ from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.storage.signing import Signer
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody, Preserve, Publish, RetireCustody
-from jumar_schemas.channels.host_custody import Baseline, Diff, Grant, HostToCustody, Restore, Save, Saved
+from jumar_schemas.channels.host_custody import Baseline, CompareFiles, Grant, HostToCustody, Restore, Save, Saved
 from jumar_schemas.workspace import STEP_COMMITTER
 
 ANYTHING = (("**",),)
@@ -83,7 +83,7 @@ class Caller:
         return self.capability
 
     async def diff(self, scope=()):
-        return await self.call(Diff, self.savepoint, scope)
+        return await self.call(CompareFiles, self.savepoint, scope)
 
     async def save(self, scope=ANYTHING, message="Step", **options):
         """Under the capability that was granted last, or else a new one."""

@@ -8,14 +8,14 @@ from typing import Any
 import anyio
 
 from jumar_actors.coordinator import history, ledger
-from jumar_actors.coordinator.delivery import Delivery, MailArrived
+from jumar_actors.coordinator.delivery import CoordinatorChild, MailArrived
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.reports import Reports
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Child, Handlers, ToChild
 from jumar_actors.kernel.mailbox import Call
-from jumar_actors.storage.files import Life
+from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_schemas.base import Message
 from jumar_schemas.channels import runner_coordinator as channel
@@ -24,7 +24,7 @@ MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX)}
 
 
 class Coordinator(Actor):
-    def __init__(self, home: Path, life: Life, peers: Peers) -> None:
+    def __init__(self, home: Path, life: OwnerLock, peers: Peers) -> None:
         self._home = home
         self._life = life
         self._peers = peers
@@ -42,12 +42,12 @@ class Coordinator(Actor):
         match message:
             case channel.Execute() | channel.Interrupt() | MailArrived():
                 self._has_work.set()
-                return ToChild(lambda: Delivery(delivery, peers, self._ledger, self.children))
+                return ToChild(lambda: CoordinatorChild(delivery, peers, self._ledger, self.children))
             case channel.Cancel():
                 return ToChild(lambda: _Cancellation(self, peers, self._ledger), None)
             case channel.Inspect():
                 return ToChild(lambda: Reports(peers, self._ledger), None)
-        return ToChild(lambda: history.History(self._store, self._ledger, peers.inbox), None)
+        return ToChild(lambda: history.CoordinatorHistory(self._store, self._ledger, peers.inbox), None)
 
     def announce_mail(self, delivery: str) -> None:
         if self.children.has(delivery):

@@ -28,7 +28,7 @@ class MailArrived(Message[None], frozen=True):
     """The inbox has something new for the Delivery."""
 
 
-class Delivery(Child):
+class CoordinatorChild(Child):
     def __init__(self, delivery: str, peers: Peers, ledger: Ledger, children: Children) -> None:
         self._id = delivery
         self._peers = peers

@@ -17,7 +17,7 @@ from jumar_schemas.channels.coordinator_host import (
     Recover,
     ResumeAction,
     ResumeWait,
-    Start,
+    StartThread,
     Stop,
     Suspension,
 )
@@ -157,7 +157,9 @@ class Drive:
                 self._may_have_orphans = False
                 continue
             with anyio.CancelScope() as self._stretch:
-                outcome = await self._peers.host.call(Start(self._delivery, self._plan, self._cancelling, supervised))
+                outcome = await self._peers.host.call(
+                    StartThread(self._delivery, self._plan, self._cancelling, supervised)
+                )
             if self._stretch.cancelled_caught:
                 continue
             # The Host's last word came late if a cancellation was recorded before it.

@@ -28,7 +28,7 @@ _RECORDED_AS: dict[Status, tuple[Status, ...]] = {
 _NOT_BEGUN = Standing("ready", has_begun=False)
 
 
-class History(Child):
+class CoordinatorHistory(Child):
     def __init__(self, store: Store, ledger: Ledger, inbox: Inbox) -> None:
         self._store = store
         self._ledger = ledger

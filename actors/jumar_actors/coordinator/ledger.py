@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from jumar_actors.storage import retirement, values
-from jumar_actors.storage.files import Life
+from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import Store
 from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
@@ -46,7 +46,7 @@ class Record(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store, life: Life, unreleased: set[str]) -> None:
+    def __init__(self, store: Store, life: OwnerLock, unreleased: set[str]) -> None:
         self._store = store
         self._life = life
         self.unreleased = unreleased

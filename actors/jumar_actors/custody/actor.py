@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.custody import facts
-from jumar_actors.custody.delivery import Delivery, Shared, check_manifest
-from jumar_actors.custody.history import History
+from jumar_actors.custody.delivery import CustodyChild, CustodyParts, check_manifest
+from jumar_actors.custody.history import CustodyHistory
 from jumar_actors.custody.listing import Listing
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
@@ -42,7 +42,7 @@ class Custody(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "custody.db", *statements(MIGRATIONS)) as self._store:
-            self._shared = Shared(self._home, self._store, self._signer, self._emit, self._environment)
+            self._shared = CustodyParts(self._home, self._store, self._signer, self._emit, self._environment)
             yield
 
     def handlers(self) -> Handlers:
@@ -55,10 +55,10 @@ class Custody(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
             case OperatorToCustody():
-                return ToChild(lambda: History(self._home, self._store, self._environment), None)
+                return ToChild(lambda: CustodyHistory(self._home, self._store, self._environment), None)
             case SavedPaths() | UnignoredPaths() | ChangedPaths():
                 return ToChild(lambda: Listing(self._home, self._environment), None)
-        return ToChild(lambda: Delivery(self._shared))
+        return ToChild(lambda: CustodyChild(self._shared))
 
     def _grant(self, message: Grant) -> Capability | ToChild:
         if (manifest := message.manifest).workspace:

@@ -7,7 +7,7 @@ from jumar_actors.custody import scope
 from jumar_actors.custody.heads import Heads
 from jumar_actors.custody.kept import Kept
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.language import globs
@@ -16,7 +16,7 @@ from jumar_schemas.workspace import Savepoint
 
 
 def take(
-    site: Site, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
+    site: WorkspacePaths, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
 ) -> tuple[Savepoint, Scan, tuple[bytes, ...]]:
     """With the scan that it rests on, and the folders of the submodules."""
     store, savepoints, workspace = site.store, Savepoints(site), site.workspace
@@ -51,7 +51,7 @@ def take(
 
 
 def _scan_new_worktree(
-    site: Site,
+    site: WorkspacePaths,
     heads: Heads,
     raw: RawFiles,
     is_scratch: Callable[[bytes], bool],

@@ -23,7 +23,7 @@ from jumar_schemas.channels.coordinator_custody import (
 )
 from jumar_schemas.channels.host_custody import (
     Baseline,
-    Diff,
+    CompareFiles,
     FindHidden,
     FindSave,
     Grant,
@@ -44,11 +44,11 @@ from jumar_schemas.reports import Publication
 from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.work import Work
+    from jumar_actors.custody.work import DeliveryFiles
 
 
 @dataclass(frozen=True)
-class Shared:
+class CustodyParts:
     """What Custody hands to each of its children."""
 
     home: Path
@@ -68,8 +68,8 @@ class Shared:
         return f"{self.home}/worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
 
 
-class Delivery(Child):
-    def __init__(self, shared: Shared) -> None:
+class CustodyChild(Child):
+    def __init__(self, shared: CustodyParts) -> None:
         self._shared = shared
         self._store = shared.store
         self._nonce = ""
@@ -78,7 +78,7 @@ class Delivery(Child):
         return {
             Baseline: self._baseline,
             Grant: self._grant,
-            Diff: self._diff,
+            CompareFiles: self._diff,
             Patch: self._patch,
             Save: self._save,
             FindHidden: self._find_hidden,
@@ -100,7 +100,7 @@ class Delivery(Child):
         access: Access = "write" if scope else "read"
         return self._shared.signed(Authority(message.delivery, message.attempt, message.savepoint, root, access, scope))
 
-    async def _diff(self, message: Diff) -> Observed:
+    async def _diff(self, message: CompareFiles) -> Observed:
         return await self._open(message).diff(message)
 
     async def _patch(self, message: Patch) -> str:
@@ -164,20 +164,20 @@ class Delivery(Child):
         self.is_kept = False
         return retired
 
-    def _open(self, message: HostToCustody[Any]) -> "Work":
+    def _open(self, message: HostToCustody[Any]) -> "DeliveryFiles":
         check_manifest(message.delivery, message.manifest)
         if message.manifest.workspace is None:
             raise Refused("no_workspace", f"{message.delivery} has no workspace, so it has no files in custody.")
         retirement.refuse_if_retired(self._store, message.delivery)
         return self._work(message.manifest)
 
-    def _work(self, manifest: Manifest) -> "Work":
-        from jumar_actors.custody.site import Site
-        from jumar_actors.custody.work import Work
+    def _work(self, manifest: Manifest) -> "DeliveryFiles":
+        from jumar_actors.custody.site import WorkspacePaths
+        from jumar_actors.custody.work import DeliveryFiles
 
         if manifest.nonce != self._nonce:  # a pruned Delivery's id may be used again
-            site = Site(self._shared.home, manifest, self._shared.environment)
-            self._opened, self._nonce = Work(site, self._store, self._shared.emit), manifest.nonce
+            site = WorkspacePaths(self._shared.home, manifest, self._shared.environment)
+            self._opened, self._nonce = DeliveryFiles(site, self._store, self._shared.emit), manifest.nonce
             self.is_kept = True
         return self._opened
 

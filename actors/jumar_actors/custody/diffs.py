@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.program import Git, printable, records
 from jumar_schemas.channels.operator import ReadDiff
 from jumar_schemas.errors import Refused
@@ -22,7 +22,7 @@ _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", 
 _STATUSES: dict[bytes, Literal["added", "deleted", "renamed"]] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
 
 
-def read(site: Site, order: ReadDiff, excludes: bytes) -> Diff:
+def read(site: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
     if not site.repository.exists():
         raise Refused(
             "repository_missing",
@@ -50,7 +50,7 @@ def read(site: Site, order: ReadDiff, excludes: bytes) -> Diff:
         return _diff(git, old, git.line("write-tree"), order.limit)
 
 
-def _tree(site: Site, git: Git, name: str) -> str:
+def _tree(site: WorkspacePaths, git: Git, name: str) -> str:
     if tree := git.maybe("rev-parse", "--verify", "-q", f"{name}^{{tree}}"):
         return tree
     raise Refused(
@@ -60,7 +60,7 @@ def _tree(site: Site, git: Git, name: str) -> str:
     )
 
 
-def _aside(site: Site, git: Git, folder: Path, excludes: bytes) -> Git:
+def _aside(site: WorkspacePaths, git: Git, folder: Path, excludes: bytes) -> Git:
     """A git that sees the worktree, and writes its index and objects into this folder."""
     (folder / "objects/info").mkdir(parents=True)
     lenders = (site.repository.common_dir / "objects", site.git_dir / "objects")

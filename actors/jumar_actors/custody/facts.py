@@ -48,7 +48,7 @@ class Hidden(Frozen, frozen=True):
     """Those that count as changes of the open attempt."""
 
 
-class Ending(Frozen, frozen=True):
+class ToPreserve(Frozen, frozen=True):
     """What was to be preserved."""
 
     savepoint: Savepoint | None

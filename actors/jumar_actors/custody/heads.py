@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar_actors.custody import merges
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk, refsets, stashes
-from jumar_actors.git.head import Head, Position, Staged
+from jumar_actors.git.head import Head, HeadPosition, Staged
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
@@ -22,20 +22,20 @@ class Submodule(Frozen, frozen=True):
     folder: bytes
     link: bytes | None
     """The text of its `.git` file; None if that is a folder."""
-    position: Position
+    position: HeadPosition
 
 
 class Found(Frozen, frozen=True):
     tag: str
     """Names the copies of the indexes."""
-    own: Position | None
+    own: HeadPosition | None
     """None in a fresh worktree."""
     submodules: tuple[Submodule, ...]
     stashed: tuple[stashes.Stash, ...] = ()
 
 
 class Heads:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorkspacePaths) -> None:
         self._site = site
         self._copies = site.private / "found"
         self.own = Head(site.own.repository if site.own else site.repository, site.git_dir, site.root)

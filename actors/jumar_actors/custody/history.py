@@ -17,10 +17,10 @@ from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.site import Site
+    from jumar_actors.custody.site import WorkspacePaths
 
 
-class History(Child):
+class CustodyHistory(Child):
     def __init__(self, home: Path, store: Store, environment: Environment) -> None:
         self._home = home
         self._store = store
@@ -60,7 +60,7 @@ class History(Child):
     def _preserved(self, delivery: str) -> Preserved | None:
         return Facts(self._store, delivery).get("preserved", Preserved)
 
-    def _site(self, manifest: Manifest) -> "Site":
-        from jumar_actors.custody.site import Site
+    def _site(self, manifest: Manifest) -> "WorkspacePaths":
+        from jumar_actors.custody.site import WorkspacePaths
 
-        return Site(self._home, manifest, self._environment)
+        return WorkspacePaths(self._home, manifest, self._environment)

@@ -18,10 +18,10 @@ from jumar_actors.custody.facts import Hidden, Terms
 from jumar_actors.custody.heads import Found, Heads
 from jumar_actors.custody.kept import Kept, copy_files
 from jumar_actors.custody.saving import Saving
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.custody.spares import Spares
 from jumar_actors.git import disk, submodules
-from jumar_actors.git.objects import Entry
+from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.storage.files import remove_tree
@@ -32,8 +32,8 @@ MAX_RESTORE_ROUNDS = 20
 """Each round can bring back an ignore file, and so show files that it had hidden."""
 
 
-class Keeper:
-    def __init__(self, site: Site) -> None:
+class WorktreeOps:
+    def __init__(self, site: WorkspacePaths) -> None:
         self.site = site
         self.terms: Terms | None = None
         self.exempt: frozenset[bytes] = frozenset()
@@ -259,7 +259,7 @@ class Keeper:
         draft = self._saving.draft(savepoint, part, self._submodules, None, may_merge=False)
         return self._saving.finish(savepoint, draft, files, "Edits made by hand", False)
 
-    def _move_submodules(self, links: dict[bytes, Entry | None]) -> None:
+    def _move_submodules(self, links: dict[bytes, FileEntry | None]) -> None:
         for path, entry in links.items():
             name = os.fsdecode(path)
             if entry and (inner := submodules.git_in(self.site.root / name, self._heads.own.git)):

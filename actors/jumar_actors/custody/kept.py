@@ -10,10 +10,10 @@ from pathlib import Path
 
 from jumar_actors.custody import scope
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk
 from jumar_actors.git.filters import filters_of
-from jumar_actors.git.objects import Change, Entry
+from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.raw import Scan
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.errors import Refused
@@ -24,7 +24,7 @@ BY_HAND = "This may hold work done by hand."
 class Kept:
     """A commit on top of `head`. A later round, or a second try after a crash, adds to what the same key kept."""
 
-    def __init__(self, site: Site, key: str, why: str, head: str, *, by_hand: bool = False) -> None:
+    def __init__(self, site: WorkspacePaths, key: str, why: str, head: str, *, by_hand: bool = False) -> None:
         self._site = site
         self._store = site.store
         self._repository = site.repository
@@ -71,8 +71,8 @@ class Kept:
         remove_tree(self.folder)
 
     def _convert(
-        self, tree: str, changes: list[Change], submodules: Sequence[bytes]
-    ) -> tuple[dict[bytes, Entry | None], set[bytes]]:
+        self, tree: str, changes: list[TreeChange], submodules: Sequence[bytes]
+    ) -> tuple[dict[bytes, FileEntry | None], set[bytes]]:
         """Those that may go into the repository, and those of them that a filter may have cut down."""
         site, index = self._site, self._site.private / "index"
         present = [change.path for change in changes if change.new and not scope.is_within(change.path, submodules)]
@@ -89,7 +89,7 @@ class Kept:
         return entries, {path for path, name in filters.items() if name != b"lfs"}
 
 
-def copy_files(site: Site, paths: Collection[bytes], folder: Path) -> None:
+def copy_files(site: WorkspacePaths, paths: Collection[bytes], folder: Path) -> None:
     for path in map(os.fsdecode, paths):
         if (source := site.root / path).is_file() or source.is_symlink():
             disk.copy(source, folder / path, site.home)

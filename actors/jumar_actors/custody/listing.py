@@ -11,7 +11,7 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.site import Site
+    from jumar_actors.custody.site import WorkspacePaths
 
 
 class Listing(Child):
@@ -50,9 +50,9 @@ class Listing(Child):
         output = git.run("diff-tree", *options, message.old.tree, message.new.tree)
         return tuple(output.decode(errors="backslashreplace").split("\0")[:-1])
 
-    def _site(self, manifest: Manifest) -> "Site":
-        from jumar_actors.custody.site import Site  # git's libraries are slow to import
+    def _site(self, manifest: Manifest) -> "WorkspacePaths":
+        from jumar_actors.custody.site import WorkspacePaths  # git's libraries are slow to import
 
-        site = Site(self._home, manifest, self._environment)
+        site = WorkspacePaths(self._home, manifest, self._environment)
         site.require_repository()
         return site

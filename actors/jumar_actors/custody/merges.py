@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 
 from jumar_actors.git import disk
-from jumar_actors.git.objects import GITLINK, Entry, Objects
+from jumar_actors.git.objects import GITLINK, FileEntry, Objects
 from jumar_actors.git.program import Git, records
 
 _MARKERS = re.compile(rb"^<{7,} .*?^={7,}\r?$.*?^>{7,} ", re.MULTILINE | re.DOTALL)
@@ -36,7 +36,7 @@ def unmerged(git: Git) -> dict[bytes, list[bytes]]:
     return found
 
 
-def is_unresolved(git: Git, path: bytes, stages: Sequence[bytes], now: Entry | None, sides: Sequence[str]) -> bool:
+def is_unresolved(git: Git, path: bytes, stages: Sequence[bytes], now: FileEntry | None, sides: Sequence[str]) -> bool:
     """`now` is the file as it would be committed. An edit resolves it, since a sandbox may forbid `git add`."""
     if now is None:
         return False
@@ -52,9 +52,9 @@ def is_unresolved(git: Git, path: bytes, stages: Sequence[bytes], now: Entry | N
 
 
 def moved_submodules(
-    objects: Objects, tree: str, staged: Mapping[bytes, Entry], submodules: Collection[bytes]
-) -> dict[bytes, Entry | None]:
+    objects: Objects, tree: str, staged: Mapping[bytes, FileEntry], submodules: Collection[bytes]
+) -> dict[bytes, FileEntry | None]:
     """Which commit a submodule is at lies in the index alone, where a scan of the files does not see it."""
-    moved: dict[bytes, Entry | None] = {path: entry for path, entry in staged.items() if entry.mode == GITLINK}
+    moved: dict[bytes, FileEntry | None] = {path: entry for path, entry in staged.items() if entry.mode == GITLINK}
     gone = [path for path, entry in staged.items() if not entry.mode and path + b"/" in submodules]
     return moved | dict.fromkeys(objects.find(tree, gone))

@@ -2,8 +2,8 @@
 
 import shlex
 
-from jumar_actors.custody.keeper import Keeper
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.keeper import WorktreeOps
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication
@@ -12,7 +12,7 @@ from jumar_schemas.workspace import Merge, Savepoint
 MAX_PATCH = 1 << 20
 
 
-def patch(site: Site, old: Savepoint, new: Savepoint) -> str:
+def patch(site: WorkspacePaths, old: Savepoint, new: Savepoint) -> str:
     options = ("-p", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-color")
     git = site.repository.git.with_settings("core.quotePath=false")
     data = git.first_bytes(MAX_PATCH + 1, "diff-tree", *options, old.tree, new.tree)
@@ -23,7 +23,7 @@ def patch(site: Site, old: Savepoint, new: Savepoint) -> str:
     return text
 
 
-def preserve(keeper: Keeper, savepoint: Savepoint | None) -> Preserved:
+def preserve(keeper: WorktreeOps, savepoint: Savepoint | None) -> Preserved:
     site, objects = keeper.site, keeper.site.repository.objects
     commit = savepoint.head if savepoint else site.workspace.first_commit
     merge = (savepoint and savepoint.merge) or Merge()
@@ -38,7 +38,7 @@ def preserve(keeper: Keeper, savepoint: Savepoint | None) -> Preserved:
         return Preserved(commit, ref)
 
 
-def has_landed(site: Site, commit: str) -> bool:
+def has_landed(site: WorkspacePaths, commit: str) -> bool:
     """Whether the branch holds the result, even if it has moved on since."""
     refs, branch = site.repository.refs, site.workspace.publish
     tip = refs.read(branch)
@@ -48,7 +48,7 @@ def has_landed(site: Site, commit: str) -> bool:
     return True
 
 
-def publish(site: Site, result: Preserved, *, again: bool) -> Published:
+def publish(site: WorkspacePaths, result: Preserved, *, again: bool) -> Published:
     """`again` says that an earlier try may have got as far as the swap."""
     assert result.commit
     workspace, repository = site.workspace, site.repository
@@ -64,7 +64,7 @@ def publish(site: Site, result: Preserved, *, again: bool) -> Published:
     return Published(Publication("published", workspace.publish, result.commit))
 
 
-def retire(keeper: Keeper, savepoint: Savepoint | None, has_repository: bool) -> None:
+def retire(keeper: WorktreeOps, savepoint: Savepoint | None, has_repository: bool) -> None:
     site = keeper.site
     if not has_repository:
         if site.workspace.in_place and site.repository.exists():
@@ -84,7 +84,7 @@ def retire(keeper: Keeper, savepoint: Savepoint | None, has_repository: bool) ->
     site.repository.refs.delete(site.savepoints_ref)
 
 
-def _conflict(site: Site, result: Preserved, cause: str) -> Published:
+def _conflict(site: WorkspacePaths, result: Preserved, cause: str) -> Published:
     command = shlex.join(["git", "-C", site.workspace.repo, "merge", str(result.ref)])
     why = f"{cause}, so nothing was published. The result is at {result.ref}. Bring it in with: {command}"
     return Published(Publication("conflict", result.ref, result.commit), why)

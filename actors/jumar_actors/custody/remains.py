@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from jumar_actors.custody.kept import BY_HAND
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.program import joined, records
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.maintenance import size_of
@@ -16,7 +16,7 @@ from jumar_schemas.channels.coordinator_custody import Preserved
 from jumar_schemas.history import Remains
 
 
-def survey(site: Site, preserved: Preserved | None) -> Remains:
+def survey(site: WorkspacePaths, preserved: Preserved | None) -> Remains:
     folders = _folders(site)
     is_there = site.repository.exists()
     refs = _refs(site, preserved) if is_there else []
@@ -32,7 +32,7 @@ def survey(site: Site, preserved: Preserved | None) -> Remains:
     )
 
 
-def remove(site: Site, preserved: Preserved | None) -> None:
+def remove(site: WorkspacePaths, preserved: Preserved | None) -> None:
     """It can be cut short anywhere and run again."""
     with closing(site.repository) as repository:
         if repository.exists():
@@ -50,20 +50,20 @@ def remove(site: Site, preserved: Preserved | None) -> None:
         remove_for_good(folder)
 
 
-def _folders(site: Site) -> list[Path]:
+def _folders(site: WorkspacePaths) -> list[Path]:
     """A person's own worktree is never among them."""
     folders = [site.shelf, site.private, *([] if site.workspace.in_place else [site.root])]
     return [folder for folder in folders if os.path.lexists(folder)]
 
 
-def _refs(site: Site, preserved: Preserved | None) -> list[str]:
+def _refs(site: WorkspacePaths, preserved: Preserved | None) -> list[str]:
     """Another home may have a Delivery with the same id, whose refs lie beside these."""
     found = site.repository.git.line("for-each-ref", "--format=%(refname)", f"{site.refs}/").split()
     named = (site.savepoints_ref, site.saved_ref, preserved and preserved.ref)
     return [ref for ref in found if ref in named or ref.startswith(site.kept_refs)]
 
 
-def _by_hand(site: Site, refs: list[str]) -> tuple[str, ...]:
+def _by_hand(site: WorkspacePaths, refs: list[str]) -> tuple[str, ...]:
     """Those of the kept refs and folders that may have the only copy of a person's work."""
     git, in_place = site.repository.git, site.workspace.in_place
     found = [str(folder) for folder in sorted(site.shelf.glob("ignored-*"))]
@@ -77,7 +77,7 @@ def _by_hand(site: Site, refs: list[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _is_in_checkout(site: Site, ref: str) -> bool:
+def _is_in_checkout(site: WorkspacePaths, ref: str) -> bool:
     """Whether the user's own files are as the ref has them, wherever it differs from the base."""
     git = site.repository.git
     if not (site.workspace.in_place and site.has_worktree()) or git.maybe("rev-parse", "-q", "--verify", f"{ref}^2"):
@@ -90,7 +90,7 @@ def _is_in_checkout(site: Site, ref: str) -> bool:
     return hashed.split() == list(wanted.values())
 
 
-def _raw_objects(site: Site, refs: list[str], preserved: Preserved | None) -> set[str]:
+def _raw_objects(site: WorkspacePaths, refs: list[str], preserved: Preserved | None) -> set[str]:
     """What Jumar 0.1 stored unfiltered: its kept refs, and its savepoints, which no ref names after the end."""
     git = site.repository.git
     commits = "".join(f"{name}\n" for name, kind in _unreachable(site).items() if kind == "commit").encode()
@@ -103,13 +103,13 @@ def _raw_objects(site: Site, refs: list[str], preserved: Preserved | None) -> se
     return set(git.finish(walk, "\n".join([*tips, ""]).encode())[1].decode().split())
 
 
-def _unreachable(site: Site) -> dict[str, str]:
+def _unreachable(site: WorkspacePaths) -> dict[str, str]:
     """The loose objects that no ref, log or index needs, and the type of each."""
     lines = (site.repository.git.maybe("prune", "--dry-run", "--expire=now") or "").splitlines()
     return {words[0]: words[1] for words in map(str.split, lines) if len(words) == 2}
 
 
-def _is_unmerged(site: Site, commit: str) -> bool:
+def _is_unmerged(site: WorkspacePaths, commit: str) -> bool:
     if commit == site.workspace.base:
         return False
     elsewhere = ("--not", "--branches", "--tags", "--remotes")

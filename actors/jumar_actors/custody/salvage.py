@@ -10,14 +10,14 @@ import stat
 import tarfile
 
 from jumar_actors.custody import scope
-from jumar_actors.custody.site import Site
-from jumar_actors.git.objects import GITLINK, Change
+from jumar_actors.custody.site import WorkspacePaths
+from jumar_actors.git.objects import GITLINK, TreeChange
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.channels.host_custody import Salvage
 from jumar_schemas.workspace import ARTIFACT_FOLDER, SALVAGE_FOLDER
 
 
-def lay_out(site: Site, order: Salvage, submodules: tuple[bytes, ...]) -> str | None:
+def lay_out(site: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...]) -> str | None:
     """The command; None if nothing was in scope."""
     objects = site.store.objects
     kept = site.store.refs.read(order.kept)
@@ -50,7 +50,7 @@ def lay_out(site: Site, order: Salvage, submodules: tuple[bytes, ...]) -> str | 
     return shlex.join(["sh", str(folder / "restore.sh")])
 
 
-def _add(archive: tarfile.TarFile, site: Site, change: Change) -> None:
+def _add(archive: tarfile.TarFile, site: WorkspacePaths, change: TreeChange) -> None:
     if change.new is None:
         return
     content, member = site.store.objects.content(change.new.id), tarfile.TarInfo(os.fsdecode(change.path))

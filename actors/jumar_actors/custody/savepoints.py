@@ -8,9 +8,9 @@ import os
 from collections.abc import Iterable, Sequence
 
 from jumar_actors.custody import scope
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.filters import as_committed
-from jumar_actors.git.objects import Change, Entry
+from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.program import failure
 from jumar_schemas.workspace import Merge, Savepoint
 
@@ -19,20 +19,20 @@ _BEGAN = "Began: "
 
 
 class Savepoints:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorkspacePaths) -> None:
         self._site = site
         self._store = site.store
         self._repository = site.repository
 
     def convert(
-        self, tree: str, changes: Sequence[Change], submodules: Sequence[bytes], *, modes: bool = True
-    ) -> dict[bytes, Entry | None]:
+        self, tree: str, changes: Sequence[TreeChange], submodules: Sequence[bytes], *, modes: bool = True
+    ) -> dict[bytes, FileEntry | None]:
         """The changes as `git add` would take them. With `modes`, a `chmod` counts even where core.fileMode is off."""
         own = [change for change in changes if not scope.is_within(change.path, submodules)]
         entries = as_committed(self._site.adding_git(), self._store.objects, self._site.private / "index", tree, own)
         for path, old, new in own if modes else ():
             if (entry := entries.get(path)) and new and (not old or old.mode != new.mode):
-                entries[path] = Entry(new.mode, entry.id)
+                entries[path] = FileEntry(new.mode, entry.id)
         return entries
 
     def pin(self, head: str, tree: str, files: str, since: str, merge: Merge | None = None) -> Savepoint:

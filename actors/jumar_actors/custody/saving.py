@@ -6,30 +6,30 @@ from typing import NamedTuple
 from jumar_actors.custody import merges
 from jumar_actors.custody.heads import Found, Heads
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import Site
-from jumar_actors.git.objects import Entry
+from jumar_actors.custody.site import WorkspacePaths
+from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.raw import Scan
 from jumar_schemas.workspace import Merge, Savepoint
 
 
-class Draft(NamedTuple):
+class PendingSave(NamedTuple):
     """A savepoint that is not yet made."""
 
     tree: str
     merge: Merge | None
-    links: dict[bytes, Entry | None]
+    links: dict[bytes, FileEntry | None]
     """The submodules that a merge moved."""
 
 
 class Saving:
-    def __init__(self, site: Site, heads: Heads) -> None:
+    def __init__(self, site: WorkspacePaths, heads: Heads) -> None:
         self._site = site
         self._heads = heads
         self._savepoints = Savepoints(site)
 
     def draft(
         self, savepoint: Savepoint, scan: Scan, submodules: Sequence[bytes], found: Found | None, *, may_merge: bool
-    ) -> Draft:
+    ) -> PendingSave:
         objects = self._site.store.objects
         entries = self._savepoints.convert(savepoint.tree, scan.changes, submodules)
         parents = self._heads.merged(savepoint, found) if may_merge else []
@@ -44,7 +44,7 @@ class Saving:
         else:
             tree = objects.overlay(savepoint.tree, entries | links) if entries or links else savepoint.tree
         if not may_merge:
-            return Draft(tree, savepoint.merge, {})
+            return PendingSave(tree, savepoint.merge, {})
         git, earlier = self._heads.own.git, savepoint.merge or Merge()
         stages = merges.unmerged(git) if len(taken) < len(staged) else {}
         suspects = {
@@ -59,9 +59,11 @@ class Saving:
             if merges.is_unresolved(git, path, stages.get(path, ()), now.get(path), sides)
         )
         left = tuple(record for path in conflicts for record in stages.get(path, ()))
-        return Draft(tree, Merge(tuple(parents), conflicts, left) if parents or conflicts else None, links)
+        return PendingSave(tree, Merge(tuple(parents), conflicts, left) if parents or conflicts else None, links)
 
-    def finish(self, savepoint: Savepoint, draft: Draft, files: str, message: str | None, earlier: bool) -> Savepoint:
+    def finish(
+        self, savepoint: Savepoint, draft: PendingSave, files: str, message: str | None, earlier: bool
+    ) -> Savepoint:
         """With `earlier`, what earlier steps saved is committed even if nothing has changed since."""
         store, head, tree, merge = self._site.store, savepoint.head, draft.tree, draft.merge
         is_new = earlier or (tree, merge) != (savepoint.tree, savepoint.merge)

@@ -11,11 +11,11 @@ from contextlib import closing
 from pathlib import Path
 
 from jumar_actors.git import disk, submodules
-from jumar_actors.git.hold import Hold, Holder
+from jumar_actors.git.hold import WorktreeHold, WorktreeHolder
 from jumar_actors.git.private import PrivateGit
 from jumar_actors.git.program import Git
 from jumar_actors.git.repository import Repository, git_dir_of
-from jumar_actors.git.store import Store
+from jumar_actors.git.store import PrivateStore
 from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored, fetch_files, fill_large_files
 from jumar_actors.language import globs
 from jumar_actors.storage.files import remove_tree
@@ -24,7 +24,7 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
 
 
-class Site:
+class WorkspacePaths:
     def __init__(self, home: Path, manifest: Manifest, environment: Environment) -> None:
         assert manifest.workspace
         self.workspace = workspace = manifest.workspace
@@ -46,11 +46,11 @@ class Site:
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
         inherited = environment.also_hiding(manifest.credentials).for_child()
         self.repository = Repository(common_dir, {**inherited, self.mark: "1"})
-        self.hold = Hold(common_dir, self.root)
-        self.holder = Holder(manifest.delivery, bytes(self.home), bytes(self.private))
+        self.hold = WorktreeHold(common_dir, self.root)
+        self.holder = WorktreeHolder(manifest.delivery, bytes(self.home), bytes(self.private))
         self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}")
         self._unfinished = self.root.with_name(f".{self.root.name}.unfinished")
-        self.store = Store(self.private / "git", self.repository)
+        self.store = PrivateStore(self.private / "git", self.repository)
         """Has the raw files. Steps never see it."""
         own = PrivateGit(self.private / "workspace.git", self.repository, Path(workspace.repo), self._users_git_dir)
         self.own = None if workspace.in_place else own

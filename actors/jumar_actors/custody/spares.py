@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.custody import ignored
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk
 
 
 class Spares:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: WorkspacePaths) -> None:
         self._site = site
         self._folder = site.private / "spares"
 

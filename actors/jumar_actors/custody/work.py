@@ -6,18 +6,18 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from jumar_actors.custody import outcome, pushing, salvage
-from jumar_actors.custody.facts import Ending, Facts, Hidden, Terms
+from jumar_actors.custody.facts import Facts, Hidden, Terms, ToPreserve
 from jumar_actors.custody.heads import Found
-from jumar_actors.custody.keeper import Keeper
+from jumar_actors.custody.keeper import WorktreeOps
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.host_custody import (
-    Diff,
+    CompareFiles,
     FindHidden,
     Observed,
     Patch,
@@ -36,15 +36,15 @@ from jumar_schemas.workspace import Savepoint
 T = TypeVar("T")
 
 
-class Work:
+class DeliveryFiles:
     """The caller holds the Delivery's lock. No fact is kept in memory, since another process may have had a turn."""
 
-    def __init__(self, site: Site, store: Store, emit: Emit) -> None:
+    def __init__(self, site: WorkspacePaths, store: Store, emit: Emit) -> None:
         self._site = site
         self._store = store
         self._emit = emit
         self._facts = Facts(store, site.delivery)
-        self._keeper = Keeper(site)
+        self._keeper = WorktreeOps(site)
         self._savepoints = Savepoints(site)
         self._is_in_step = False
         """The repository is known to record no attempt that this home lacks."""
@@ -63,7 +63,7 @@ class Work:
             await self._store.write(*noted, self._facts.put("granted", True, attempt))
         await self._git(lambda: self._savepoints.note_attempt(attempt))
 
-    async def diff(self, order: Diff) -> Observed:
+    async def diff(self, order: CompareFiles) -> Observed:
         savepoint = self._known(order.savepoint)
         observed, noted = await self._git(lambda: self._keeper.diff(savepoint, order.scope))
         if noted:
@@ -122,7 +122,7 @@ class Work:
     async def preserve(self, savepoint: Savepoint | None) -> Preserved:
         if savepoint:
             self._known(savepoint)
-        ending = self._facts.put("ending", Ending(savepoint))
+        ending = self._facts.put("ending", ToPreserve(savepoint))
         if not await self._has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
@@ -131,7 +131,7 @@ class Work:
         return preserved
 
     async def publish(self, success: bool) -> Published:
-        ending = self._facts.get("ending", Ending)
+        ending = self._facts.get("ending", ToPreserve)
         if ending is None:
             raise Refused(
                 "not_preserved", f"The result of {self._site.delivery} must be preserved before it is published."
@@ -147,7 +147,7 @@ class Work:
             raise Uncertain("publication_uncertain", why) from error
 
     async def retire(self) -> None:
-        ending = self._facts.get("ending", Ending) or Ending(None)
+        ending = self._facts.get("ending", ToPreserve) or ToPreserve(None)
         has_repository = await self._has_repository()
         await self._git(lambda: outcome.retire(self._keeper, ending.savepoint, has_repository), needs_repository=False)
         await in_thread(remove_for_good, self._site.private)

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from jumar_actors.git.objects import Change, Entry, Objects, index_info, staged
+from jumar_actors.git.objects import FileEntry, Objects, TreeChange, index_info, staged
 from jumar_actors.git.program import Git, joined, records
 
 
 def as_committed(
-    git: Git, objects: Objects, index: Path, tree: str, changes: Sequence[Change]
-) -> dict[bytes, Entry | None]:
+    git: Git, objects: Objects, index: Path, tree: str, changes: Sequence[TreeChange]
+) -> dict[bytes, FileEntry | None]:
     """What `git add` would make of the changed paths, on top of `tree`.
 
     They go through an index that holds them alone, so the cost does not grow with the repository. It starts with their
     old entries, by which git decides on line endings.
     """
-    entries: dict[bytes, Entry | None] = {change.path: None for change in changes}
+    entries: dict[bytes, FileEntry | None] = {change.path: None for change in changes}
     if present := [change.path for change in changes if change.new]:
         git = _with_new_index(git, index)
         if old := objects.find(tree, present):

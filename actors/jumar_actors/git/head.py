@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jumar_actors.git import disk
-from jumar_actors.git.objects import Entry, index_info
+from jumar_actors.git.objects import FileEntry, index_info
 from jumar_actors.git.program import joined, printable, records
 from jumar_actors.git.repository import Repository
 from jumar_schemas.base import Frozen
@@ -26,7 +26,7 @@ _UNFINISHED = {
 """What a command that stopped halfway leaves, and the command whose `--quit` forgets it."""
 
 
-class Position(Frozen, frozen=True):
+class HeadPosition(Frozen, frozen=True):
     head: bytes
     """The text of the HEAD file."""
     commit: str | None
@@ -42,8 +42,8 @@ class Staged(NamedTuple):
 
     status: bytes
     """The letter of `git diff --name-status`."""
-    old: Entry
-    new: Entry
+    old: FileEntry
+    new: FileEntry
 
 
 class Head:
@@ -77,7 +77,9 @@ class Head:
         fields, found = records(output), {}
         for head, path in zip(fields[::2], fields[1::2], strict=True):
             old_mode, mode, old, new, status = head[1:].split()
-            found[path] = Staged(status, Entry(int(old_mode, 8), old.decode()), Entry(int(mode, 8), new.decode()))
+            found[path] = Staged(
+                status, FileEntry(int(old_mode, 8), old.decode()), FileEntry(int(mode, 8), new.decode())
+            )
         return found
 
     def reopen_merge(self, parents: Sequence[str], stages: Sequence[bytes]) -> None:
@@ -93,7 +95,7 @@ class Head:
             self.git.run("update-index", "-z", "--index-info", stdin=joined([*cleared, *stages]))
         self.git.finish(("update-index", "-q", "--unmerged", "--refresh"))  # or `git merge --abort` would refuse
 
-    def make_durable(self, since: Position) -> None:
+    def make_durable(self, since: HeadPosition) -> None:
         """For commits that stay. By default, `git commit` syncs nothing."""
         self._repository.objects.will_need_history(self.commits_since(since), since.commit)
         self._repository.objects.sync()
@@ -115,7 +117,7 @@ class Head:
             self._detached = (tree, self._index_stamp())
         self._quit(but=())
 
-    def note(self, index_copy: Path) -> Position:
+    def note(self, index_copy: Path) -> HeadPosition:
         modified = None
         with suppress(FileNotFoundError), self._index.open("rb") as index:
             modified = os.fstat(index.fileno()).st_mtime_ns
@@ -123,9 +125,9 @@ class Head:
                 shutil.copyfileobj(index, copy)
             disk.sync([index_copy, index_copy.parent])
         logged = len(disk.read(self._log) or b"")
-        return Position(self._file.read_bytes(), self.commit(), modified, tuple(self.unfinished()), logged)
+        return HeadPosition(self._file.read_bytes(), self.commit(), modified, tuple(self.unfinished()), logged)
 
-    def is_moved_by_hand(self, position: Position) -> bool:
+    def is_moved_by_hand(self, position: HeadPosition) -> bool:
         """Unless HEAD's log shows that only a step moved it, a person may have."""
         if position.logged is None or not self.moved_from(position):
             return False
@@ -133,13 +135,13 @@ class Head:
         names = {line.split(b" ", 2)[-1].partition(b" <")[0] for line in lines}
         return names != {STEP_COMMITTER.encode()}
 
-    def commits_since(self, position: Position) -> list[str]:
+    def commits_since(self, position: HeadPosition) -> list[str]:
         """The commits that `put_back` would take HEAD or its branch away from."""
         branch = _branch(position.head)
         tips = (self.commit(), self._repository.refs.read(branch) if branch else None)
         return [tip for tip in dict.fromkeys(tips) if tip and tip != position.commit]
 
-    def moved_from(self, position: Position) -> str | None:
+    def moved_from(self, position: HeadPosition) -> str | None:
         """Where HEAD is now, if it or the branch that it was on has moved."""
         head = disk.read(self._file) or b""
         if head == position.head and not self.commits_since(position):
@@ -160,7 +162,7 @@ class Head:
         scratch.write_bytes(disk.read(self._index) or b"")
         return self.git.with_index(scratch).maybe("write-tree")
 
-    def put_back(self, position: Position, index_copy: Path) -> None:
+    def put_back(self, position: HeadPosition, index_copy: Path) -> None:
         for file in (self._file, self._index):
             disk.clear_draft(file)
         refs, restaged = self._repository.refs, self.is_restaged(index_copy)

@@ -13,25 +13,25 @@ from jumar_actors.git import disk
 from jumar_schemas.base import Frozen
 
 
-class Holder(Frozen, frozen=True):
+class WorktreeHolder(Frozen, frozen=True):
     name: str
     home: bytes
     witness: bytes
     """A path in the home. The claim lapses when it is gone."""
 
 
-class Hold:
+class WorktreeHold:
     def __init__(self, common_dir: Path, worktree: Path) -> None:
         self._file = common_dir / f"jumar-hold-{hashlib.sha256(bytes(worktree)).hexdigest()[:12]}"
 
-    def holder(self) -> Holder | None:
+    def holder(self) -> WorktreeHolder | None:
         try:
-            holder = msgspec.json.decode(disk.read(self._file) or b"", type=Holder)
+            holder = msgspec.json.decode(disk.read(self._file) or b"", type=WorktreeHolder)
         except msgspec.DecodeError:
             return None
         return holder if os.path.exists(holder.witness) else None
 
-    def take(self, claimant: Holder) -> Holder:
+    def take(self, claimant: WorktreeHolder) -> WorktreeHolder:
         """Gives whoever holds it afterwards."""
         with self._alone():
             if holder := self.holder():
@@ -39,7 +39,7 @@ class Hold:
             disk.write(self._file, msgspec.json.encode(claimant))
             return claimant
 
-    def release(self, claimant: Holder) -> None:
+    def release(self, claimant: WorktreeHolder) -> None:
         with self._alone():
             if self.holder() in (claimant, None):
                 self._file.unlink(missing_ok=True)

@@ -25,15 +25,15 @@ GITLINK = 0o160000
 DEFAULT_IDENTITY = b"Jumar <jumar@localhost>"
 
 
-class Entry(NamedTuple):
+class FileEntry(NamedTuple):
     mode: int
     id: str
 
 
-class Change(NamedTuple):
+class TreeChange(NamedTuple):
     path: bytes
-    old: Entry | None
-    new: Entry | None
+    old: FileEntry | None
+    new: FileEntry | None
 
 
 class _ObjectStore(DiskObjectStore):
@@ -102,12 +102,12 @@ class Objects:
             pack = source._git.run("pack-objects", "-q", "--stdout", stdin="\n".join([*packed, ""]).encode())
             self._git.run("index-pack", "--stdin", stdin=pack)
 
-    def changes(self, old: str, new: str) -> list[Change]:
+    def changes(self, old: str, new: str) -> list[TreeChange]:
         """The files, links and gitlinks that differ."""
-        found = (Change(path, _leaf(before), _leaf(after)) for path, before, after in self._differences(old, new))
+        found = (TreeChange(path, _leaf(before), _leaf(after)) for path, before, after in self._differences(old, new))
         return sorted(change for change in found if change.old or change.new)
 
-    def find(self, tree: str, paths: Iterable[bytes]) -> dict[bytes, Entry]:
+    def find(self, tree: str, paths: Iterable[bytes]) -> dict[bytes, FileEntry]:
         """Those of the paths that are in the tree, and are no folder."""
         load = cache(self._store.__getitem__)
         found = {}
@@ -115,10 +115,10 @@ class Objects:
             with suppress(KeyError, NotTreeError, SubmoduleEncountered):
                 mode, name = tree_lookup_path(load, _id(tree), path)
                 if not stat.S_ISDIR(mode):
-                    found[path] = Entry(mode, name.decode())
+                    found[path] = FileEntry(mode, name.decode())
         return found
 
-    def overlay(self, tree: str, entries: Mapping[bytes, Entry | None]) -> str:
+    def overlay(self, tree: str, entries: Mapping[bytes, FileEntry | None]) -> str:
         """The tree with these paths set, or removed where None."""
         with self._reading():
             return self._add(self._overlay(tree, entries))
@@ -159,7 +159,7 @@ class Objects:
         disk.sync(disk.with_folders((file if file.exists() else self.folder / "pack" for file in files), self.folder))
         self._unsynced.clear()
 
-    def _differences(self, old: str, new: str) -> Iterator[tuple[bytes, Entry | None, Entry | None]]:
+    def _differences(self, old: str, new: str) -> Iterator[tuple[bytes, FileEntry | None, FileEntry | None]]:
         if old != new:
             with self._reading():
                 for change in tree_changes(self._store, _id(old), _id(new), include_trees=True, change_type_same=True):
@@ -167,14 +167,14 @@ class Objects:
                     assert either
                     yield either.path, _entry(change.old), _entry(change.new)
 
-    def _overlay(self, base: str | None, entries: Mapping[bytes, Entry | None]) -> Tree:
+    def _overlay(self, base: str | None, entries: Mapping[bytes, FileEntry | None]) -> Tree:
         tree = self._new_tree()
         if base:
             found = self._store[_id(base)]
             assert isinstance(found, Tree)
             for name, mode, object_id in found.iteritems():
                 tree.add(name, mode, object_id)
-        below: dict[bytes, dict[bytes, Entry | None]] = {}
+        below: dict[bytes, dict[bytes, FileEntry | None]] = {}
         for path, entry in entries.items():
             name, _, rest = path.partition(b"/")
             if rest:
@@ -273,18 +273,18 @@ def _write_loose(path: Path, data: bytes) -> None:
     draft.replace(path)
 
 
-def index_info(entries: Iterable[tuple[bytes, Entry]]) -> bytes:
+def index_info(entries: Iterable[tuple[bytes, FileEntry]]) -> bytes:
     """The input of `update-index -z --index-info`."""
     return b"".join(b"%o %s\t%s\0" % (entry.mode, entry.id.encode(), path) for path, entry in entries)
 
 
-def staged(git: Git) -> dict[bytes, Entry]:
+def staged(git: Git) -> dict[bytes, FileEntry]:
     """What an index holds."""
     entries = {}
     for record in git.run("ls-files", "--stage", "-z").split(b"\0")[:-1]:
         head, _, path = record.partition(b"\t")
         mode, name, _ = head.split()
-        entries[path] = Entry(int(mode, 8), name.decode())
+        entries[path] = FileEntry(int(mode, 8), name.decode())
     return entries
 
 
@@ -296,9 +296,9 @@ def _id(name: str) -> ObjectID:
     return ObjectID(name.encode())
 
 
-def _entry(entry: TreeEntry | None) -> Entry | None:
-    return Entry(entry.mode, entry.sha.decode()) if entry else None
+def _entry(entry: TreeEntry | None) -> FileEntry | None:
+    return FileEntry(entry.mode, entry.sha.decode()) if entry else None
 
 
-def _leaf(entry: Entry | None) -> Entry | None:
+def _leaf(entry: FileEntry | None) -> FileEntry | None:
     return None if entry is None or stat.S_ISDIR(entry.mode) else entry

@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jumar_actors.git import disk
-from jumar_actors.git.objects import Change, Entry, index_info
+from jumar_actors.git.objects import FileEntry, TreeChange, index_info
 from jumar_actors.git.program import Git, joined, records
 from jumar_actors.git.repository import Repository
-from jumar_actors.git.store import Store
+from jumar_actors.git.store import PrivateStore
 from jumar_schemas.errors import Refused
 
 MANY_FILES = 200
@@ -30,7 +30,7 @@ _STATUS = ("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-r
 
 class Scan(NamedTuple):
     tree: str
-    changes: list[Change]
+    changes: list[TreeChange]
     """From the tree that the scan started at."""
     ignored: set[bytes]
     """A folder's name ends in a slash."""
@@ -41,7 +41,7 @@ class Scan(NamedTuple):
 
 
 class RawFiles:
-    def __init__(self, store: Store, worktree: Path, excludes: bytes, mark: str) -> None:
+    def __init__(self, store: PrivateStore, worktree: Path, excludes: bytes, mark: str) -> None:
         """Only one may use the store at a time. Of what an earlier one left, only the index's timestamps count."""
         repository, git_dir = store.lender, store.common_dir
         self._objects = store.objects
@@ -81,7 +81,7 @@ class RawFiles:
             self._reset_index()
         self._was_widened = False
 
-    def track(self, entries: Mapping[bytes, Entry]) -> None:
+    def track(self, entries: Mapping[bytes, FileEntry]) -> None:
         """Have the next scan take exactly these as the files that git tracks."""
         (self._git_dir / "index").unlink(missing_ok=True)
         self._git.run("update-index", "-z", "--index-info", stdin=index_info(entries.items()))
@@ -146,7 +146,7 @@ class RawFiles:
             if not closed:
                 return differing, new, ignored, opened
             # Git looks into another repository only if the index has a path there. This one is then found deleted.
-            stand_in = Entry(0o100644, self._base)
+            stand_in = FileEntry(0o100644, self._base)
             paths = ((folder + b"/.jumar-stand-in", stand_in) for folder in closed)
             self._git.run("update-index", "-z", "--index-info", stdin=index_info(paths))
             opened |= closed
@@ -172,7 +172,9 @@ class RawFiles:
         second = re.escape((index.stat().st_mtime_ns // 10**9 % 2**32).to_bytes(4))
         id_size = b"32" if self._objects.format == "sha256" else b"20"
         entry = rb"%b.{4}(?!%b).{16}\0\0(\x81\xa4|\x81\xed|\xa0\0).{12}(.{%b})..([^\0]+)" % (second, second, id_size)
-        recent = [(path, Entry(int.from_bytes(mode), name.hex())) for mode, name, path in re.findall(entry, data, re.S)]
+        recent = [
+            (path, FileEntry(int.from_bytes(mode), name.hex())) for mode, name, path in re.findall(entry, data, re.S)
+        ]
         if recent:  # it fails on a torn index, which is then made anew
             self._git.finish(("update-index", "-z", "--index-info"), index_info(recent))
 

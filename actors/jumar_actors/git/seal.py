@@ -23,7 +23,7 @@ _WHOLE_HISTORY = 2**31 - 1
 """As a depth."""
 
 
-class Verdict(Frozen, frozen=True):
+class SealVerdict(Frozen, frozen=True):
     state: Literal["publishing", "published", "conflict", "unchanged", "withheld", "revoked", "foreign"]
     """`foreign` is never written: it is what the seal of some other run reads as."""
     commit: str | None = None
@@ -35,7 +35,7 @@ class Verdict(Frozen, frozen=True):
 
 class _Stamp(Frozen, frozen=True):
     run: str
-    verdict: Verdict
+    verdict: SealVerdict
 
 
 class Seal:
@@ -45,32 +45,32 @@ class Seal:
         self._ref, self._run, self._depth = remote.seal, remote.run, depth
         self.remote = RemoteRepository(repository.git, remote.url)
 
-    def write(self, verdict: Verdict) -> Verdict:
+    def write(self, verdict: SealVerdict) -> SealVerdict:
         """Gives the verdict that stands. If the push fails, the remote is asked, and if it has none that is raised."""
         return self._finish(self._write(self._ref, verdict))
 
-    def publish(self, swap: Update) -> Verdict:
+    def publish(self, swap: Update) -> SealVerdict:
         """As `write`, with the move of a branch."""
         try:
-            verdict = self._write(self._ref, Verdict("published", swap.new), swap)
+            verdict = self._write(self._ref, SealVerdict("published", swap.new), swap)
         except NotAtomic:
-            return self.write(Verdict("publishing", swap.new, swap=swap))
+            return self.write(SealVerdict("publishing", swap.new, swap=swap))
         except Declined as declined:
             return self.write(self._explain(swap, declined))
         return self._finish(verdict)
 
     def check_access(self) -> None:
         """Go as far as a push can without sending anything, which is past the check of the right to push."""
-        self.remote.push([self._update(self._ref, Verdict("withheld"))], dry_run=True)
+        self.remote.push([self._update(self._ref, SealVerdict("withheld"))], dry_run=True)
 
     def rehearse(self) -> None:
         """Write a ref beside the seal and delete it, since only a real push meets the remote's hooks and rules."""
-        trial = self._update(f"{self._ref}-trial-{secrets.token_hex(4)}", Verdict("withheld"))
+        trial = self._update(f"{self._ref}-trial-{secrets.token_hex(4)}", SealVerdict("withheld"))
         self.remote.push([trial])
         with suppress(Refused):  # publishing needs no right to delete
             self.remote.push([Update(trial.ref, trial.new, "")])
 
-    def _write(self, ref: str, verdict: Verdict, *along: Update) -> Verdict:
+    def _write(self, ref: str, verdict: SealVerdict, *along: Update) -> SealVerdict:
         try:
             self.remote.push([self._update(ref, verdict), *along])
         except Refused:
@@ -79,7 +79,7 @@ class Seal:
             raise
         return verdict
 
-    def _finish(self, verdict: Verdict) -> Verdict:
+    def _finish(self, verdict: SealVerdict) -> SealVerdict:
         if (swap := verdict.swap) is None:
             return verdict
         if ended := self._read(end := f"{self._ref}-end"):
@@ -88,7 +88,7 @@ class Seal:
             self.remote.fetch(self._ref, depth=_WHOLE_HISTORY)
         try:
             self.remote.push([swap])
-            verdict = Verdict("published", swap.new)
+            verdict = SealVerdict("published", swap.new)
         except Declined as declined:
             verdict = self._explain(swap, declined)
         try:
@@ -96,25 +96,25 @@ class Seal:
         except Declined as declined:  # which would tell the caller that nothing has reached the remote
             raise Refused(declined.code, declined.message) from None
 
-    def _explain(self, swap: Update, declined: Declined) -> Verdict:
+    def _explain(self, swap: Update, declined: Declined) -> SealVerdict:
         branch = swap.ref.removeprefix("refs/heads/")
         tip = self.remote.refs(swap.ref).get(swap.ref)
         if tip == swap.old:
-            return Verdict("conflict", swap.new, f"The remote would not move the branch {branch} ({declined})")
+            return SealVerdict("conflict", swap.new, f"The remote would not move the branch {branch} ({declined})")
         if tip:
             self.remote.fetch(swap.ref)
             if self._repository.contains(tip, swap.new):
-                return Verdict("published", swap.new)
+                return SealVerdict("published", swap.new)
         happened = "has moved since the Delivery began" if swap.old else "already exists"
-        return Verdict("conflict", swap.new, f"The branch {branch} {happened}")
+        return SealVerdict("conflict", swap.new, f"The branch {branch} {happened}")
 
-    def _update(self, ref: str, verdict: Verdict) -> Update:
+    def _update(self, ref: str, verdict: SealVerdict) -> Update:
         objects = self._repository.objects
         message = f"Seal: {verdict.state}\n\n{msgspec.json.encode(_Stamp(self._run, verdict)).decode()}"
         parents = [verdict.commit] if verdict.commit else []
         return Update(ref, None, objects.commit(objects.empty_tree(), parents, message))
 
-    def _read(self, ref: str) -> Verdict | None:
+    def _read(self, ref: str) -> SealVerdict | None:
         if (commit := self.remote.refs(ref).get(ref)) is None:
             return None
         self.remote.fetch(ref, depth=self._depth)
@@ -122,5 +122,5 @@ class Seal:
         try:
             stamp = msgspec.json.decode(last_line, type=_Stamp)
         except (msgspec.DecodeError, UnicodeError):
-            return Verdict("foreign")
-        return stamp.verdict if stamp.run == self._run else Verdict("foreign")
+            return SealVerdict("foreign")
+        return stamp.verdict if stamp.run == self._run else SealVerdict("foreign")

@@ -12,7 +12,7 @@ from jumar_actors.git.program import Git
 from jumar_actors.git.repository import Repository
 
 
-class Store(Repository):
+class PrivateStore(Repository):
     """Its `git` has the lender's settings and refs, and writes its objects here."""
 
     def __init__(self, folder: Path, lender: Repository) -> None:

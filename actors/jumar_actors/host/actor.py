@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.host import log
-from jumar_actors.host.delivery import Delivery
+from jumar_actors.host.delivery import HostChild
 from jumar_actors.host.engines.base import Engine
-from jumar_actors.host.history import History
-from jumar_actors.host.services import Services
+from jumar_actors.host.history import HostHistory
+from jumar_actors.host.services import HostParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import ToChild
 from jumar_actors.storage import retirement, values
@@ -47,7 +47,7 @@ class Host(Actor):
         self._max_commands = max_commands
         packages = home / "packages"
         self._with_processes = functools.partial(
-            Services,
+            HostParts,
             engines,
             actions,
             workspaces,
@@ -69,5 +69,5 @@ class Host(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         store, services = self._store, self._services
         if isinstance(message, CoordinatorToHost) and not isinstance(message, InspectThread):
-            return ToChild(lambda: Delivery(store, services, self.children))
-        return ToChild(lambda: History(store, services.resolver, services.packages), None)
+            return ToChild(lambda: HostChild(store, services, self.children))
+        return ToChild(lambda: HostHistory(store, services.resolver, services.packages), None)

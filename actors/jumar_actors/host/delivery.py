@@ -1,7 +1,7 @@
 """The Host's child for one Delivery: it runs at most one stretch of it at a time, and records its answers."""
 
 from jumar_actors.host import log, printed
-from jumar_actors.host.services import Services
+from jumar_actors.host.services import HostParts
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.tasks import import_in_thread, in_thread
 from jumar_actors.storage import retirement
@@ -15,15 +15,15 @@ from jumar_schemas.ports import Answer
 from jumar_schemas.reports import RequestKind
 
 
-class Delivery(Child):
-    def __init__(self, store: Store, services: Services, children: Children) -> None:
+class HostChild(Child):
+    def __init__(self, store: Store, services: HostParts, children: Children) -> None:
         self._store = store
         self._services = services
         self._children = children
 
     def handlers(self) -> Handlers:
         return {
-            channel.Start: self._start,
+            channel.StartThread: self._start,
             channel.ResumeAction: lambda message: self._record(message, "question", message.answer),
             channel.ResumeWait: lambda message: self._record(message, "wait", message.answer),
             channel.Recover: self._recover,
@@ -31,7 +31,7 @@ class Delivery(Child):
             channel.RetireThread: self._retire,
         }
 
-    async def _start(self, message: channel.Start) -> Proposal | channel.Suspension:
+    async def _start(self, message: channel.StartThread) -> Proposal | channel.Suspension:
         if message.plan.manifest.delivery != message.delivery:
             raise Refused("binding_mismatch", f"That is not the plan of {message.delivery}.")
         await import_in_thread("jumar_actors.host.stretch")  # the template engine is slow, and `status` needs none

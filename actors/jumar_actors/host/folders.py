@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.language import types
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_actors.storage.files import remove_tree, sync_path
 from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import File
@@ -83,10 +83,10 @@ def read_leniently(root: Path, paths: Mapping[str, str]) -> dict[str, str]:
     """A file that is gone, or is no longer text, reads as empty."""
     texts = dict.fromkeys(paths, "")
     for name, path in paths.items():
-        with suppress(Setback):
+        with suppress(AttemptFailed):
             texts |= read_artifacts(root, {name: path})
     return texts
 
 
-def _unusable(name: str, path: str, why: str) -> Setback:
-    return Setback("retry", "invalid_artifact", f"The Artifact {name} {why}: {path}")
+def _unusable(name: str, path: str, why: str) -> AttemptFailed:
+    return AttemptFailed("retry", "invalid_artifact", f"The Artifact {name} {why}: {path}")

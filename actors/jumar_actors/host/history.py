@@ -40,7 +40,7 @@ class _Transition(msgspec.Struct):
 _TRANSITION = msgspec.json.Decoder(_Transition)
 
 
-class History(Child):
+class HostHistory(Child):
     def __init__(self, store: Store, resolver: Resolver, packages: Path) -> None:
         self._packages = packages
         self._resolver = resolver

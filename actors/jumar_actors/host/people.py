@@ -20,7 +20,7 @@ from jumar_schemas.reports import Pending, RequestKind
 _INNER_RUN = re.compile(r"([a-z]\w*)/\d+/(?:run|item(\d+))(?=/\d+\.)")
 
 
-class People:
+class HumanRequests:
     def __init__(self, manifest: Manifest, log: Log, environment: Environment, supervised: bool) -> None:
         self._manifest = manifest
         self._log = log

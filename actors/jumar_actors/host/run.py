@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 from jumar_actors.host import folders
 from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.log import Log
-from jumar_actors.host.people import People
-from jumar_actors.host.services import Services
+from jumar_actors.host.people import HumanRequests
+from jumar_actors.host.services import HostParts
 from jumar_actors.host.spans import Spans
 from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
@@ -18,8 +18,8 @@ from jumar_actors.language import types
 from jumar_actors.language.rules.context import Draft, context_of
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import Suspended
-from jumar_actors.storage.throttle import Pacer
-from jumar_schemas.channels.coordinator_host import Start
+from jumar_actors.storage.throttle import WriteThrottle
+from jumar_schemas.channels.coordinator_host import StartThread
 from jumar_schemas.ending import Ending
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event, EventKind
@@ -30,14 +30,14 @@ Visitor: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Commit]]
 
 
 class Run:
-    def __init__(self, services: Services, start: Start, log: Log, visit: Visitor) -> None:
+    def __init__(self, services: HostParts, start: StartThread, log: Log, visit: Visitor) -> None:
         self.services = services
         self.plan = plan = start.plan
         self.delivery = plan.manifest.delivery
         self.log = log
         self.budget = plan.graphs[0].workflow.budget
         self.environment = services.environment.also_hiding(plan.manifest.credentials)
-        self.people = People(plan.manifest, log, self.environment, start.supervised)
+        self.people = HumanRequests(plan.manifest, log, self.environment, start.supervised)
         self.worktree = Worktree(services, plan.manifest, log, self.people, self.environment)
         self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
@@ -47,7 +47,7 @@ class Run:
         self.surroundings = Surroundings(plan.manifest, log, self.environment, services.packages)
         self._visit = visit
         self.is_cleaning_up = start.cancelled
-        self._pacer = Pacer.current()
+        self._pacer = WriteThrottle.current()
 
     def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
         self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))

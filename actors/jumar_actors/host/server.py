@@ -8,7 +8,7 @@ import anyio
 from anyio.abc import TaskStatus
 
 from jumar_actors.kernel import clock
-from jumar_actors.system.processes import Child, Processes
+from jumar_actors.system.processes import ChildProcess, Processes
 
 OUTPUT_TAIL = 16 * 1024
 GRACE = 5.0
@@ -44,7 +44,7 @@ def can_listen(port: int, *, reusing: bool = True) -> bool:
     return True
 
 
-class Server:
+class RunningService:
     def __init__(self, rebuilds: int) -> None:
         self.rebuilds = rebuilds
         """Of the worktree, when it started. After another, its working folder is gone."""
@@ -69,7 +69,7 @@ class Server:
         try:
             with self._scope:
                 async with processes.spawn(delivery, name, argv, root, env, merged=True, lasting=True) as child:
-                    self._child: Child = child
+                    self._child: ChildProcess = child
                     task_status.started()
                     try:
                         async for chunk in child.stdout:

@@ -15,7 +15,7 @@ from jumar_schemas.ports import Resolver, Slots
 
 
 @dataclass(frozen=True)
-class Services:
+class HostParts:
     engine_for: Callable[[EngineKey], Engine]
     actions: Actions
     workspaces: Workspaces

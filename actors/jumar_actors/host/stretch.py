@@ -8,14 +8,14 @@ import anyio
 from jumar_actors.host import folders
 from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
-from jumar_actors.host.services import Services
+from jumar_actors.host.services import HostParts
 from jumar_actors.host.steps.visit import visit
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import inheritance
 from jumar_actors.language.rules import artifacts, rulings
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.system import runtime
-from jumar_schemas.channels.coordinator_host import Start, Suspension
+from jumar_schemas.channels.coordinator_host import StartThread, Suspension
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Refused, Unready
@@ -23,7 +23,7 @@ from jumar_schemas.facts import Drifted, Paused
 from jumar_schemas.reports import Error
 
 
-async def run_stretch(services: Services, start: Start, log: Log) -> Proposal | Suspension:
+async def run_stretch(services: HostParts, start: StartThread, log: Log) -> Proposal | Suspension:
     plan, cancelled = start.plan, start.cancelled
     fork = plan.manifest.fork
     inherited = inheritance.read(services.resolver, plan.manifest).commits if fork else ()

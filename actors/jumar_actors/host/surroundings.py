@@ -30,7 +30,7 @@ class Level:
     tasks: TaskGroup | None = None
     ports: dict[str, int] = field(default_factory=dict)
     """By variable."""
-    servers: dict[str, server.Server] = field(default_factory=dict)
+    servers: dict[str, server.RunningService] = field(default_factory=dict)
     exporting: Variables | None = None
     """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
 

@@ -9,8 +9,8 @@ from typing import Any
 import anyio
 
 from jumar_actors.host.log import Log
-from jumar_actors.host.people import People
-from jumar_actors.host.services import Services
+from jumar_actors.host.people import HumanRequests
+from jumar_actors.host.services import HostParts
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import reads
 from jumar_actors.system.environment import Environment
@@ -26,7 +26,7 @@ from jumar_schemas.workspace import Capability, Savepoint, Scope
 
 class Worktree:
     def __init__(
-        self, services: Services, manifest: Manifest, log: Log, people: People, environment: Environment
+        self, services: HostParts, manifest: Manifest, log: Log, people: HumanRequests, environment: Environment
     ) -> None:
         self._services = services
         self._manifest = manifest
@@ -48,7 +48,7 @@ class Worktree:
         return await (self._call(grant) if self.exists else self._services.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:
-        return await self._call(custody.Diff(*self._address, self.savepoint, scope))
+        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope))
 
     async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
         return await self._call(custody.Save(*self._address, capability, message, **how))

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.invocation import journal, pauses
-from jumar_actors.invocation.attempt import Attempt
-from jumar_actors.invocation.delivery import Delivery
-from jumar_actors.invocation.history import History
+from jumar_actors.invocation.attempt import AttemptChild
+from jumar_actors.invocation.delivery import InvocationChild
+from jumar_actors.invocation.history import InvocationHistory
 from jumar_actors.invocation.journal import Journal
-from jumar_actors.invocation.shared import Shared
+from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
 from jumar_actors.providers.homes import Homes
@@ -49,7 +49,7 @@ class Invocation(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "invocation.db", *statements(MIGRATIONS)) as store:
-            self._shared = Shared(
+            self._shared = InvocationParts(
                 store,
                 Journal(store),
                 processes.Processes(store, self._max_agents),
@@ -72,10 +72,10 @@ class Invocation(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
             case StartAction() | ContinueAction():
-                return ToChild(lambda: Attempt(self._shared), message.dispatch.attempt)
+                return ToChild(lambda: AttemptChild(self._shared), message.dispatch.attempt)
             case AbortActions() | CancelActions() | RetireActions():
-                return ToChild(lambda: Delivery(self._shared, self.children))
-        return ToChild(lambda: History(self._shared.store), None)
+                return ToChild(lambda: InvocationChild(self._shared, self.children))
+        return ToChild(lambda: InvocationHistory(self._shared.store), None)
 
     def _open_realms(self, message: OpenRealms) -> None:
         self._shared.for_scripts = self._environment.also_hiding(())

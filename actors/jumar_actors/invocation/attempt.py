@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.conversation import Conversation, answer_message
-from jumar_actors.invocation.journal import Brief, Progress
-from jumar_actors.invocation.shared import Shared
+from jumar_actors.invocation.journal import AttemptProgress, Brief
+from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.providers.registry import SCRIPT, open_realm
 from jumar_schemas.channels.host_invocation import (
+    AgentTask,
     Asked,
     ContinueAction,
-    Dispatch,
     Outcome,
     Paused,
     StartAction,
@@ -31,8 +31,8 @@ class _Begun(Exception):
     """The journal already knows the attempt, or its Delivery has retired."""
 
 
-class Attempt(Child):
-    def __init__(self, shared: Shared) -> None:
+class AttemptChild(Child):
+    def __init__(self, shared: InvocationParts) -> None:
         self._shared = shared
 
     def handlers(self) -> Handlers:
@@ -44,7 +44,7 @@ class Attempt(Child):
         # A replay must need neither a key nor a slot. A script has neither, so its intent alone can tell.
         if dispatch.agent.provider == SCRIPT or not self._shared.journal.find(delivery, dispatch.attempt):
             try:
-                return await self._run(delivery, dispatch, None, Progress())
+                return await self._run(delivery, dispatch, None, AttemptProgress())
             except _Begun:
                 pass
         known = self._shared.journal.find(delivery, dispatch.attempt)
@@ -73,7 +73,7 @@ class Attempt(Child):
                 return await self._run(delivery, dispatch, position, following, interrupted=True)
         return latest
 
-    def _verify(self, delivery: str, dispatch: Dispatch) -> None:
+    def _verify(self, delivery: str, dispatch: AgentTask) -> None:
         granted = dispatch.capability.authority
         signed = self._shared.signer.verifies(granted, dispatch.capability.signature)
         for fits, flaw in (
@@ -86,7 +86,7 @@ class Attempt(Child):
                 why = f"The workspace capability for {dispatch.attempt} of {delivery} {flaw}. Nothing was started."
                 raise Refused("invalid_capability", why)
 
-    async def _latest(self, delivery: str, dispatch: Dispatch, progress: Progress) -> Outcome:
+    async def _latest(self, delivery: str, dispatch: AgentTask, progress: AttemptProgress) -> Outcome:
         spent = self._shared.journal.spent(delivery)
         hold = progress.hold if isinstance(progress.outcome, Paused) and progress.login else None
         if hold and hold.until and progress.login != pauses.login_of(dispatch.agent, self._shared.signer):
@@ -100,9 +100,9 @@ class Attempt(Child):
     async def _run(
         self,
         delivery: str,
-        dispatch: Dispatch,
+        dispatch: AgentTask,
         position: int | None,
-        progress: Progress,
+        progress: AttemptProgress,
         *,
         interrupted: bool = False,
         afresh: bool = False,
@@ -116,14 +116,16 @@ class Attempt(Child):
             async with self._shared.processes.slot:
                 with await self._intend(delivery, dispatch, position, progress) as turn:
                     login = pauses.login_of(dispatch.agent, self._shared.signer)
-                    turn.endpoint = pauses.Endpoint(self._shared.store, delivery, dispatch.agent, login)
+                    turn.endpoint = pauses.EndpointHealth(self._shared.store, delivery, dispatch.agent, login)
                     # An agent that was cut short is told so at once, since a later turn would not know of it.
                     if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
                         return await turn.end(turn.paused(hold))
                     conversation = Conversation(turn, realm, self._shared.processes, self._shared.homes)
                     return await turn.end(await conversation.run(interrupted=interrupted))
 
-    async def _intend(self, delivery: str, dispatch: Dispatch, position: int | None, progress: Progress) -> Turn:
+    async def _intend(
+        self, delivery: str, dispatch: AgentTask, position: int | None, progress: AttemptProgress
+    ) -> Turn:
         """With no position, the attempt is new."""
         environment = self._shared.hiding(dispatch.agent)
         if position is None:

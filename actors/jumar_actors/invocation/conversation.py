@@ -19,7 +19,7 @@ from jumar_actors.providers.base import Launch, OwnTool, Session
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
 from jumar_actors.providers.homes import Homes, clean_environment, scrub
 from jumar_actors.providers.registry import Realm
-from jumar_actors.system.processes import Child, Processes
+from jumar_actors.system.processes import ChildProcess, Processes
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 
 MAX_REPAIRS = 2
@@ -270,7 +270,9 @@ class Conversation:
             effort=dispatch.agent.effort,
         )
 
-    def _spawn(self, argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AbstractAsyncContextManager[Child]:
+    def _spawn(
+        self, argv: Sequence[str], folder: Path, added: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[ChildProcess]:
         turn = self._turn
         workspace = {name: value for name, value in turn.dispatch.variables if not _STEERS_AGENT.fullmatch(name)}
         variables = {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}

@@ -1,7 +1,7 @@
 """Invocation's child for one Delivery as a whole: it stops its attempts, and removes its sessions at the end."""
 
 from jumar_actors.invocation import journal
-from jumar_actors.invocation.shared import Shared
+from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import UNSUMMED
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.tasks import in_thread
@@ -18,8 +18,8 @@ from jumar_schemas.reports import Usage
 _ABORTED = Failed(code="aborted", why="The attempt was aborted.", retryable=False, spent=UNSUMMED)
 
 
-class Delivery(Child):
-    def __init__(self, shared: Shared, children: Children) -> None:
+class InvocationChild(Child):
+    def __init__(self, shared: InvocationParts, children: Children) -> None:
         self._shared = shared
         self._children = children
 

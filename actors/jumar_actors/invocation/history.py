@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from jumar_actors.invocation.journal import MAX_LOG_LINES, Brief, Journal, Progress, Sent
+from jumar_actors.invocation.journal import MAX_LOG_LINES, AttemptProgress, Brief, Journal, Sent
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.storage import maintenance as upkeep
 from jumar_actors.storage import values
@@ -33,13 +33,13 @@ class _Bound(msgspec.Struct):
 
 _BOUND = msgspec.json.Decoder(_Bound)
 _BRIEF = msgspec.json.Decoder(Brief)
-_PROGRESS = msgspec.json.Decoder(Progress)
+_PROGRESS = msgspec.json.Decoder(AttemptProgress)
 _SENT = msgspec.json.Decoder(Sent)
 _USAGE = "tokens, cost, counted_tokens, counted_cost"
 _OF_ATTEMPT = "WHERE delivery = ? AND attempt = ?"
 
 
-class History(Child):
+class InvocationHistory(Child):
     def __init__(self, store: Store) -> None:
         self._store = store
 

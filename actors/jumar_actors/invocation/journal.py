@@ -68,7 +68,7 @@ class Sent(Frozen, frozen=True):
     """The system prompt, with the first message to each process that takes one."""
 
 
-class Progress(msgspec.Struct, omit_defaults=True):
+class AttemptProgress(msgspec.Struct, omit_defaults=True):
     """Where an attempt stands. With no outcome, this is the intent to run `turn`."""
 
     turn: int = 1
@@ -107,14 +107,14 @@ class NativeSession(Frozen, frozen=True):
 
 
 _BRIEF = msgspec.json.Decoder(Brief)
-_PROGRESS = msgspec.json.Decoder(Progress)
+_PROGRESS = msgspec.json.Decoder(AttemptProgress)
 
 
 class Journal:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def find(self, delivery: str, attempt: str) -> tuple[int, Progress] | None:
+    def find(self, delivery: str, attempt: str) -> tuple[int, AttemptProgress] | None:
         """How many attempts its step had before it, and where it stands. Refuses once the Delivery is retired."""
         row = self.store.row(
             "SELECT NULL, NULL FROM retirements WHERE delivery = ?1 "
@@ -125,7 +125,7 @@ class Journal:
             retirement.refuse_if_retired(self.store, delivery)
         return row and (row[0], values.unpack(self.store, delivery, row[1], _PROGRESS))
 
-    def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, Progress]]:
+    def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, AttemptProgress]]:
         # "0" follows "/", so the range holds every name that goes on from `within`.
         rows = self.store.rows(
             "SELECT attempt, brief, progress FROM attempts "
@@ -185,7 +185,7 @@ def is_within(attempt: str, within: str) -> bool:
     return not within or attempt == within or attempt.startswith(f"{within}/")
 
 
-def set_progress(delivery: str, attempt: str, progress: Progress) -> list[Statement]:
+def set_progress(delivery: str, attempt: str, progress: AttemptProgress) -> list[Statement]:
     packed, texts = values.pack(delivery, progress)
     update = "UPDATE attempts SET progress = ?, open = ? WHERE delivery = ? AND attempt = ?"
     return [*texts, (update, (packed, int(progress.open), delivery, attempt))]

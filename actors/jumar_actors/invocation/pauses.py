@@ -62,7 +62,7 @@ def names_a_reset(error: Exception) -> bool:
     return is_limit and (getattr(error, "until", None) or 0) > clock.now() + FIRST_CONTACT
 
 
-class Endpoint:
+class EndpointHealth:
     """One agent's model server, as one Delivery sees it. Changes are statements, to commit with the turn's."""
 
     def __init__(self, store: Store, delivery: str, agent: Agent, login: str) -> None:

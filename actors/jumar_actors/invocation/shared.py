@@ -16,7 +16,7 @@ from jumar_schemas.events import Emit
 
 
 @dataclass
-class Shared:
+class InvocationParts:
     store: Store
     journal: Journal
     processes: processes.Processes

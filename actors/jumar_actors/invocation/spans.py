@@ -6,7 +6,7 @@ from typing import Any
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language import types
 from jumar_actors.system.environment import Environment
-from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Outcome, Paused
+from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Outcome, Paused
 from jumar_schemas.telemetry import Instrument, Measure, Span
 
 _VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
@@ -17,7 +17,7 @@ _COUNTERS: dict[str, Instrument] = {
 
 
 class TurnSpans:
-    def __init__(self, tell: telemetry.Port, dispatch: Dispatch, parent: str, turn: int) -> None:
+    def __init__(self, tell: telemetry.Port, dispatch: AgentTask, parent: str, turn: int) -> None:
         self._tell = tell
         self._dispatch = dispatch
         self._parent = parent

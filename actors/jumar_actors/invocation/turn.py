@@ -7,14 +7,14 @@ from typing import Self
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
-from jumar_actors.invocation.journal import Journal, Kind, NativeSession, Progress, Sent
+from jumar_actors.invocation.journal import AttemptProgress, Journal, Kind, NativeSession, Sent
 from jumar_actors.invocation.spans import TurnSpans
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language import durations
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.storage.store import Statement
 from jumar_actors.system.environment import Environment
-from jumar_schemas.channels.host_invocation import Asked, Completed, Dispatch, Failed, Hold, Outcome, Paused
+from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Usage
 
@@ -27,7 +27,13 @@ class Turn:
     """Changes gather here until `save`, so that they commit together."""
 
     def __init__(
-        self, book: Journal, dispatch: Dispatch, position: int, progress: Progress, secrets: Environment, emit: Emit
+        self,
+        book: Journal,
+        dispatch: AgentTask,
+        position: int,
+        progress: AttemptProgress,
+        secrets: Environment,
+        emit: Emit,
     ) -> None:
         self.dispatch = dispatch
         self.delivery = dispatch.capability.authority.delivery
@@ -41,7 +47,7 @@ class Turn:
         self._has_spent = False
         self._since = self._heard_at = clock.monotonic()
         self._lost = 0.0
-        self.endpoint: pauses.Endpoint | None = None
+        self.endpoint: pauses.EndpointHealth | None = None
         """None for a script, which shares its faults with no other Delivery."""
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None

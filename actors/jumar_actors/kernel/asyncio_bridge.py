@@ -11,12 +11,12 @@ from typing import Any, Self, TypeVar
 import anyio
 from anyio.lowlevel import current_token
 
-from jumar_actors.kernel.one_shot import Bell
+from jumar_actors.kernel.one_shot import OneShot
 
 T = TypeVar("T")
 
 
-class Visit:
+class BridgeCall:
     """One coroutine's stay on the asyncio side. Through `back`, it has work done in the task that sent it."""
 
     def __init__(self, to_host: Callable[[Callable[[], None]], object]) -> None:
@@ -24,7 +24,7 @@ class Visit:
         self.requests: deque[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]]] = deque()
         self.task: asyncio.Task[Any] | None = None
         self.ended = False
-        self._stirred = Bell()
+        self._stirred = OneShot()
 
     async def back(self, work: Callable[[], Awaitable[T]]) -> T:
         reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
@@ -32,7 +32,7 @@ class Visit:
         self._to_host(self._stir)
         return await reply
 
-    def begin(self, main: Callable[["Visit"], Coroutine[Any, Any, Any]]) -> None:
+    def begin(self, main: Callable[["BridgeCall"], Coroutine[Any, Any, Any]]) -> None:
         # An empty context, so that the library does not take this for part of a run of the host's own.
         self.task = asyncio.get_running_loop().create_task(main(self), context=contextvars.Context())
         self.task.add_done_callback(lambda _: self._to_host(self._end))
@@ -45,7 +45,7 @@ class Visit:
 
     async def stirred(self) -> None:
         await self._stirred.wait()
-        self._stirred = Bell()
+        self._stirred = OneShot()
 
     def _stir(self) -> None:
         self._stirred.ring()
@@ -55,7 +55,7 @@ class Visit:
         self._stir()
 
 
-class Guest:
+class AsyncioBridge:
     """A context manager, entered from the host's event loop."""
 
     def __enter__(self) -> Self:
@@ -78,9 +78,9 @@ class Guest:
             self._thread.join()
             self._loop.close()
 
-    async def run(self, main: Callable[[Visit], Coroutine[Any, Any, T]]) -> T:
+    async def run(self, main: Callable[[BridgeCall], Coroutine[Any, Any, T]]) -> T:
         """Run `main` on asyncio. If the caller is cancelled, or work sent back raises, `main` is cancelled."""
-        visit = Visit(self._to_host)
+        visit = BridgeCall(self._to_host)
         self._to_guest(visit.begin, main)
         try:
             while not visit.ended:

@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.kernel.one_shot import Bell
+from jumar_actors.kernel.one_shot import OneShot
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 
@@ -16,7 +16,7 @@ class ActorDied(Exception):
     """The actor crashed before it replied."""
 
 
-class Call(Bell):
+class Call(OneShot):
     """One message, the channel it came by, and room for one reply. Waiting on it waits for that reply."""
 
     __slots__ = ("abandoned", "accepts", "error", "message", "value")
@@ -24,7 +24,7 @@ class Call(Bell):
     error: Exception | None
 
     def __init__(self, message: Message[Any], accepts: type) -> None:
-        Bell.__init__(self)
+        OneShot.__init__(self)
         self.message = message
         self.accepts = accepts
         self.abandoned = False
@@ -51,7 +51,7 @@ class Mailbox:
         self.urgent = _Lane(capacity)
         self.work = _Lane(capacity)
         self.deepest = 0
-        self._woken: Bell | None = None
+        self._woken: OneShot | None = None
         self._closed: Refused | None = None
 
     def channel(self, accepts: type) -> "Channel":
@@ -74,7 +74,7 @@ class Mailbox:
             self._woken = None
 
     async def woken(self) -> None:
-        self._woken = Bell()
+        self._woken = OneShot()
         await self._woken.wait()
 
     def fail_queued(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 import anyio
 
 
-class Bell:
+class OneShot:
     """Rings once. Waiting for one that has rung is no checkpoint."""
 
     __slots__ = ("_wakers", "has_rung")

@@ -207,7 +207,7 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         return _weigh(super().call_binop(context, operator, left, right))
 
 
-class Metering(NodeTransformer):
+class MeterInserter(NodeTransformer):
     """Puts a parsed template's loops and concatenations on the meter."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:

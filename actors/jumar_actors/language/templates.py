@@ -12,7 +12,7 @@ import jinja2
 from jinja2 import meta, nodes
 
 from jumar_actors.language import spelling
-from jumar_actors.language.sandbox import Meter, Metering, environment, meter, plain, storable
+from jumar_actors.language.sandbox import Meter, MeterInserter, environment, meter, plain, storable
 
 Context: TypeAlias = Mapping[str, Any]
 
@@ -198,7 +198,7 @@ def _compile(tree: nodes.Template) -> jinja2.Template:
             if node.name not in known:
                 hint = spelling.hint(node.name, (name for name in known if name[0].isalpha()))
                 raise TemplateError(f"there is no {kind} named {node.name!r}. {hint}", node.lineno)
-        Metering().visit(tree)
+        MeterInserter().visit(tree)
         tree.set_environment(environment)
         return environment.from_string(tree)
 

@@ -21,7 +21,7 @@ import anyio
 import msgspec
 
 from jumar_actors.providers.errors import AgentError
-from jumar_actors.system.processes import Child
+from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Effort, Tool
@@ -31,7 +31,7 @@ DEFAULT_MODEL = "default"
 TOOL_SERVER = "jumar"
 """The name by which an agent knows the MCP server of Jumar's own tools."""
 
-Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAsyncContextManager[Child]]
+Spawn: TypeAlias = Callable[[Sequence[str], Path, Mapping[str, str]], AbstractAsyncContextManager[ChildProcess]]
 """Starts an argv in a folder, with these variables added to a clean environment."""
 
 _VERSION = re.compile(r"\d+\.\d+(?:[-.+]\w+)*")
@@ -48,7 +48,7 @@ class Admitted(Frozen, frozen=True):
     """The model was bound as `default`."""
 
 
-class Settings(Frozen, frozen=True, forbid_unknown_fields=True):
+class ProviderSettings(Frozen, frozen=True, forbid_unknown_fields=True):
     """`[providers.KEY]`. An adapter with more to set extends it."""
 
     base_url: str | None = None
@@ -100,7 +100,7 @@ class Launch:
 
     program: tuple[str, ...]
     model: str
-    settings: Settings
+    settings: ProviderSettings
     key: str
     """Empty if there is none."""
     instructions: str
@@ -164,8 +164,8 @@ class Session(Protocol):
         """Returns when the agent has ended its turn by itself. Reaching a token limit is an error."""
 
 
-class Provider(ABC):
-    settings_type: ClassVar[type[Settings]] = Settings
+class AgentProvider(ABC):
+    settings_type: ClassVar[type[ProviderSettings]] = ProviderSettings
     program: ClassVar[str]
     """Its name on PATH."""
     install: ClassVar[str]
@@ -184,11 +184,11 @@ class Provider(ABC):
     def __init__(self) -> None:
         self._versions: dict[object, str] = {}
 
-    def objection(self, settings: Settings) -> str | None:
+    def objection(self, settings: ProviderSettings) -> str | None:
         """What is wrong with settings that have the right types."""
         return "it cannot use a login. Remove `login`." if settings.login and not self.login else None
 
-    def settle(self, settings: Settings) -> Settings:
+    def settle(self, settings: ProviderSettings) -> ProviderSettings:
         """The settings, with what else of the user's shell must be frozen. It comes before the choice of a key."""
         return settings
 
@@ -196,7 +196,7 @@ class Provider(ABC):
         """Where the endpoint's variable, the key and `passes` are looked up."""
         return os.environ
 
-    def endpoint_for(self, settings: Settings) -> Endpoint | None:
+    def endpoint_for(self, settings: ProviderSettings) -> Endpoint | None:
         return self.endpoint
 
     def is_vendors(self, url: str) -> bool:
@@ -205,23 +205,23 @@ class Provider(ABC):
             return bool(self.endpoint and urlsplit(url)[:2] == ("https", self.endpoint.vendor_host))
         return False
 
-    def passes(self, settings: Settings) -> tuple[str, ...]:
+    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
         """The user's variables that must reach the program. One that is named like a secret is treated as a key."""
         return ()
 
-    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
+    def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str | None:
         """Which variable holds the key if `api_key_env` does not say. None: it needs no key."""
         return known[0]
 
-    def needs_key(self, settings: Settings) -> bool:
+    def needs_key(self, settings: ProviderSettings) -> bool:
         """Whether the program must be given some key, even for a server that asks for none."""
         return True
 
-    def login_secrets(self, settings: Settings) -> tuple[str, ...]:
+    def login_secrets(self, settings: ProviderSettings) -> tuple[str, ...]:
         """What to blank beside the tokens in `login_files`."""
         return ()
 
-    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+    def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return (self.login.path(),) if self.login and settings.login else ()
 
     def holds_login(self, file: Path) -> bool:
@@ -242,16 +242,16 @@ class Provider(ABC):
         """Asks the program which model it would choose. It must ask no model. None: it cannot say."""
         return None
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return False
 
-    def tools(self, settings: Settings) -> frozenset[Tool]:
+    def tools(self, settings: ProviderSettings) -> frozenset[Tool]:
         return frozenset(("read", "edit", "shell", "web"))
 
-    def resumes(self, settings: Settings) -> bool:
+    def resumes(self, settings: ProviderSettings) -> bool:
         return True
 
-    def reports_cost(self, settings: Settings) -> bool:
+    def reports_cost(self, settings: ProviderSettings) -> bool:
         return False
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
@@ -262,7 +262,7 @@ class Provider(ABC):
         """The program that the Provider's extra installed."""
         return None
 
-    def locate(self, settings: Settings) -> tuple[str, ...]:
+    def locate(self, settings: ProviderSettings) -> tuple[str, ...]:
         command = settings.command or str(self.bundled() or self.program)
         name, *arguments = (command,) if isinstance(command, str) else command
         if found := shutil.which(name):
@@ -271,7 +271,7 @@ class Provider(ABC):
         raise Refused("provider_unavailable", f"The agent program {name!r} was not found. {remedy}")
 
     async def version(
-        self, settings: Settings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
+        self, settings: ProviderSettings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
     ) -> str | None:
         """The number that `--version` prints. It is asked again only when the program's file has changed."""
         try:

@@ -11,7 +11,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.errors import AgentError
-from jumar_actors.system.processes import Child
+from jumar_actors.system.processes import ChildProcess
 
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 STDERR_TAIL_BYTES = 4096
@@ -29,7 +29,7 @@ class Wire(msgspec.Struct, rename="camel"):
 class Link:
     """One message to a line or, if `framed`, each after a Content-Length header."""
 
-    def __init__(self, child: Child, framed: bool) -> None:
+    def __init__(self, child: ChildProcess, framed: bool) -> None:
         self._child = child
         self._framed = framed
         self._output = BufferedByteReceiveStream(child.stdout)
@@ -97,7 +97,7 @@ class Link:
 
 
 @asynccontextmanager
-async def open_link(child: Child, *, framed: bool = False) -> AsyncIterator[Link]:
+async def open_link(child: ChildProcess, *, framed: bool = False) -> AsyncIterator[Link]:
     """Inside it, a message that does not convert to its `Wire` type is the agent's failure."""
     link = Link(child, framed)
     try:

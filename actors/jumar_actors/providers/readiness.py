@@ -17,7 +17,7 @@ from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.homes import Homes, clean_environment
 from jumar_actors.providers.registry import Lack, Realm, hiding_for
 from jumar_actors.system.environment import Environment
-from jumar_actors.system.processes import Child
+from jumar_actors.system.processes import ChildProcess
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ def _numbers(version: str) -> list[int]:
 
 def _launch(realm: Realm, scratch: Path, cache: Path, environment: Environment) -> Launch:
     @asynccontextmanager
-    async def spawn(argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AsyncIterator[Child]:
+    async def spawn(argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AsyncIterator[ChildProcess]:
         """No Delivery owns it, so it is not recorded. It has no work, and ends with its input."""
         mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
         variables = {**clean_environment(environment, scratch), **realm.variables(), **added, mark: "1"}
@@ -85,7 +85,7 @@ def _launch(realm: Realm, scratch: Path, cache: Path, environment: Environment) 
         with clock.outside():
             with anyio.CancelScope(shield=True):
                 process = await anyio.open_process(command, cwd=folder, env=variables, start_new_session=True)
-            child = Child(process, mark, folder)
+            child = ChildProcess(process, mark, folder)
             try:
                 await child.stdin.send(b"\n")
                 yield child

@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jumar_actors.language import spelling, types
-from jumar_actors.providers.base import Admitted, Provider, Settings
+from jumar_actors.providers.base import Admitted, AgentProvider, ProviderSettings
 from jumar_actors.providers.homes import WithLogins
 from jumar_actors.providers.settings import URL_FORM, is_plain_url, parse_settings
 from jumar_actors.storage import signing
@@ -30,7 +30,7 @@ NO_KEY = "none"
 """For a local server that asks for none."""
 
 
-class Entry(NamedTuple):
+class ProviderEntry(NamedTuple):
     key: str
     adapter: str
     credentials: tuple[str, ...]
@@ -38,19 +38,19 @@ class Entry(NamedTuple):
 
 
 ENTRIES = (
-    Entry("dsh", "dsh:Dsh", ("DEEPSEEK_API_KEY",)),
-    Entry("codex", "codex:Codex", ("OPENAI_API_KEY", "CODEX_API_KEY")),
-    Entry("copilot", "copilot:Copilot", ("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY")),
-    Entry("claude", "claude:Claude", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")),
-    Entry("acp", "acp:Acp", ()),
+    ProviderEntry("dsh", "dsh:Dsh", ("DEEPSEEK_API_KEY",)),
+    ProviderEntry("codex", "codex:Codex", ("OPENAI_API_KEY", "CODEX_API_KEY")),
+    ProviderEntry("copilot", "copilot:Copilot", ("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY")),
+    ProviderEntry("claude", "claude:Claude", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")),
+    ProviderEntry("acp", "acp:Acp", ()),
 )
 
 
 class Realm(NamedTuple):
     """All that it takes to start an agent."""
 
-    provider: Provider
-    settings: Settings
+    provider: AgentProvider
+    settings: ProviderSettings
     program: tuple[str, ...]
     key: str
     """Empty if there is none."""
@@ -80,7 +80,7 @@ class Providers:
         named += (name for given in self._settings.values() for name in given.pass_env if is_secret_name(name))
         self.credentials = tuple(dict.fromkeys((*(name for entry in ENTRIES for name in entry.credentials), *named)))
 
-    def chosen(self, key: str) -> tuple[Provider, Settings]:
+    def chosen(self, key: str) -> tuple[AgentProvider, ProviderSettings]:
         """A real Provider, and its settings with the endpoint and the choice between a key and the login made."""
         entry = _entry(key)
         provider = _adapter(entry)
@@ -131,7 +131,7 @@ def open_realm(agent: Agent) -> Realm:
     return realm_of(provider, settings, program)
 
 
-def realm_of(provider: Provider, settings: Settings, program: tuple[str, ...]) -> Realm:
+def realm_of(provider: AgentProvider, settings: ProviderSettings, program: tuple[str, ...]) -> Realm:
     key = _value(provider, settings.api_key_env)
     if settings.base_url and not key and not settings.login and provider.needs_key(settings):
         key = NO_KEY
@@ -147,7 +147,7 @@ class Lack(NamedTuple):
         return Refused(self.code, f"The Provider {provider} {self.why}. Mend it: {self.mend}")
 
 
-def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
+def missing_credential(provider: AgentProvider, settings: ProviderSettings) -> Lack | None:
     if (variable := settings.api_key_env) and not _value(provider, variable):
         other = ""
         if provider.login and _may_log_in(provider, settings):
@@ -166,7 +166,7 @@ def missing_credential(provider: Provider, settings: Settings) -> Lack | None:
     return None
 
 
-def _with_credential(provider: Provider, settings: Settings, known: tuple[str, ...]) -> Settings:
+def _with_credential(provider: AgentProvider, settings: ProviderSettings, known: tuple[str, ...]) -> ProviderSettings:
     if settings.api_key_env:
         return replace(settings, login=False)
     if settings.login:
@@ -181,11 +181,11 @@ def _with_credential(provider: Provider, settings: Settings, known: tuple[str, .
     return replace(settings, api_key_env=variable)
 
 
-def _is_local(settings: Settings) -> bool:
+def _is_local(settings: ProviderSettings) -> bool:
     return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(settings.base_url or "").hostname or ""))
 
 
-def _other_endpoint(provider: Provider, settings: Settings) -> Lack | None:
+def _other_endpoint(provider: AgentProvider, settings: ProviderSettings) -> Lack | None:
     """A shell's key is for that shell's endpoint, so it must not go to another one."""
     endpoint, frozen = provider.endpoint_for(settings), _gateway(provider, settings)
     variable, gateway = _shell_gateway(provider, settings)
@@ -198,11 +198,11 @@ def _other_endpoint(provider: Provider, settings: Settings) -> Lack | None:
     return Lack(why, f"{mend}  # and export the key for {frozen or endpoint.vendor_host}")
 
 
-def _gateway(provider: Provider, settings: Settings) -> str:
+def _gateway(provider: AgentProvider, settings: ProviderSettings) -> str:
     return "" if provider.is_vendors(url := settings.base_url or "") else url.rstrip("/")
 
 
-def _shell_gateway(provider: Provider, settings: Settings) -> tuple[str, str]:
+def _shell_gateway(provider: AgentProvider, settings: ProviderSettings) -> tuple[str, str]:
     """The variable that names it, and its URL. That is empty if the shell has no gateway."""
     if not (endpoint := provider.endpoint_for(settings)):
         return "", ""
@@ -214,7 +214,7 @@ def _shell_gateway(provider: Provider, settings: Settings) -> tuple[str, str]:
     return endpoint.variable, "" if provider.is_vendors(url) else url
 
 
-def _key_mark(provider: Provider, settings: Settings) -> str | None:
+def _key_mark(provider: AgentProvider, settings: ProviderSettings) -> str | None:
     """Of the secrets that belong with the shell's endpoint. None if there are none."""
     names = [settings.api_key_env, *filter(is_secret_name, provider.passes(settings))]
     if settings.base_url and not settings.admitted.endpoint_from_shell:
@@ -227,7 +227,7 @@ def _key_mark(provider: Provider, settings: Settings) -> str | None:
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
 
 
-def _passed_secrets(provider: Provider, settings: Settings) -> Iterator[str]:
+def _passed_secrets(provider: AgentProvider, settings: ProviderSettings) -> Iterator[str]:
     return filter(is_secret_name, (*provider.passes(settings), *settings.pass_env))
 
 
@@ -246,7 +246,7 @@ def hiding(environment: Environment, agent: Agent) -> Environment:
     return hiding_for(environment.also_hiding(credentials_of(agent)), *_thaw(agent))
 
 
-def hiding_for(environment: Environment, provider: Provider, settings: Settings) -> Environment:
+def hiding_for(environment: Environment, provider: AgentProvider, settings: ProviderSettings) -> Environment:
     names = filter(None, (settings.api_key_env, *_passed_secrets(provider, settings)))
     values = [part for name in names for part in secrets_in(name, _value(provider, name))]
     return WithLogins(environment, provider.login_files(settings), (*values, *provider.login_secrets(settings)))
@@ -262,17 +262,17 @@ def was_default(agent: Agent) -> bool:
     return agent.provider != SCRIPT and _thaw(agent)[1].admitted.default_model
 
 
-def _may_log_in(provider: Provider, settings: Settings) -> bool:
+def _may_log_in(provider: AgentProvider, settings: ProviderSettings) -> bool:
     """Unasked, a login goes only to its own vendor."""
     return settings.login is None and (not settings.base_url or provider.is_vendors(settings.base_url))
 
 
-def _thaw(agent: Agent) -> tuple[Provider, Settings]:
+def _thaw(agent: Agent) -> tuple[AgentProvider, ProviderSettings]:
     provider = _adapter(_entry(agent.provider))
     return provider, msgspec.json.decode(agent.settings, type=provider.settings_type)
 
 
-def _value(provider: Provider, variable: str | None) -> str:
+def _value(provider: AgentProvider, variable: str | None) -> str:
     return provider.user_variables().get(variable, "").strip() if variable else ""
 
 
@@ -280,7 +280,7 @@ def _keys() -> tuple[str, ...]:
     return (*(entry.key for entry in ENTRIES), SCRIPT)
 
 
-def _entry(key: str, where: str = "") -> Entry:
+def _entry(key: str, where: str = "") -> ProviderEntry:
     for entry in ENTRIES:
         if entry.key == key:
             return entry
@@ -288,12 +288,12 @@ def _entry(key: str, where: str = "") -> Entry:
 
 
 @functools.cache
-def _adapter(entry: Entry) -> Provider:
-    provider: Provider = resolve_name(f"{__package__}.{entry.adapter}")()
+def _adapter(entry: ProviderEntry) -> AgentProvider:
+    provider: AgentProvider = resolve_name(f"{__package__}.{entry.adapter}")()
     return provider
 
 
-def _parse(key: str, table: Any, source: str) -> Settings:
+def _parse(key: str, table: Any, source: str) -> ProviderSettings:
     if key == SCRIPT:
         raise Refused(
             "invalid_config", f"{source}: [providers.{key}]: this Provider has no settings. Remove the table."

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.link import Link, open_link
-from jumar_actors.system.processes import Child
+from jumar_actors.system.processes import ChildProcess
 
 METHOD_NOT_FOUND = -32601
 
@@ -76,6 +76,6 @@ class Peer:
 
 
 @asynccontextmanager
-async def connect(child: Child, handler: Handler = ignore, *, framed: bool = False) -> AsyncIterator[Peer]:
+async def connect(child: ChildProcess, handler: Handler = ignore, *, framed: bool = False) -> AsyncIterator[Peer]:
     async with open_link(child, framed=framed) as link:
         yield Peer(link, handler)

@@ -17,7 +17,7 @@ from jumar_actors.language import types
 from jumar_actors.providers.errors import Unavailable, usage_limit
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.activation import Agent
-from jumar_schemas.channels.host_invocation import Dispatch, Outcome
+from jumar_schemas.channels.host_invocation import AgentTask, Outcome
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Resolver
 from jumar_schemas.script import Reply, Script
@@ -105,7 +105,7 @@ def _fault(reply: Reply, turn: Turn) -> Unavailable | None:
     return None
 
 
-def _change_files(reply: Reply, dispatch: Dispatch) -> list[str]:
+def _change_files(reply: Reply, dispatch: AgentTask) -> list[str]:
     """Scope is not looked at here: a script stands for an agent that may ignore it, and Custody catches that."""
     root = Path(os.path.realpath(dispatch.capability.authority.root))
     if dispatch.capability.authority.access == "none":

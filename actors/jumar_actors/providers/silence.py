@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import anyio
 
 from jumar_actors.language import durations
-from jumar_actors.providers.base import Settings
+from jumar_actors.providers.base import ProviderSettings
 from jumar_actors.providers.errors import model_error
 
 VENDOR_PATIENCE = 10 * 60.0
@@ -16,7 +16,7 @@ LOCAL_PATIENCE = 30 * 60.0
 
 
 class Silence:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ProviderSettings) -> None:
         self.patience = LOCAL_PATIENCE if settings.base_url else VENDOR_PATIENCE
         self._scope: anyio.CancelScope | None = None
 

@@ -90,7 +90,7 @@ async def folder_lock(folder: Path, mode: int, patience: float = math.inf) -> As
         os.close(descriptor)
 
 
-class Life:
+class OwnerLock:
     """Proof that one Runner instance lives: a lock that the system drops when the process dies.
 
     A name is never used twice, so nobody waits for another's lock, and looking at one disturbs nothing.

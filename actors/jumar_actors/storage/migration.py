@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from jumar_actors.storage.files import Life, sync_path
+from jumar_actors.storage.files import OwnerLock, sync_path
 from jumar_actors.storage.store import FORMAT, primary_code, reporting, statements, too_new
 from jumar_schemas.errors import Refused
 
@@ -86,7 +86,7 @@ def _change(db: sqlite3.Connection, changes: Iterable[str]) -> None:
 
 def _drivers(home: Path) -> set[int]:
     """The processes that drive a Delivery here."""
-    life = Life(home / "owners")
+    life = OwnerLock(home / "owners")
     return {int(lock.stem.split("-")[0]) for lock in home.glob("owners/*-*.lock") if life.is_alive(lock.stem)}
 
 

@@ -22,10 +22,10 @@ import anyio
 
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import as_refusal
-from jumar_actors.kernel.one_shot import Bell
+from jumar_actors.kernel.one_shot import OneShot
 from jumar_actors.kernel.tasks import in_thread, task_group
 from jumar_actors.storage.files import sync_path, try_lock
-from jumar_actors.storage.throttle import Pacer
+from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.errors import Refused, closed_refusal
 
 T = TypeVar("T")
@@ -75,7 +75,7 @@ class _Batch:
     def __init__(self) -> None:
         self.writes: list[Transaction] = []
         self.results: list[Any] = []
-        self.done = Bell()
+        self.done = OneShot()
 
 
 class Store:
@@ -85,9 +85,9 @@ class Store:
         # A statement that another thread has open would hold this one to an old snapshot.
         self._reading = threading.Lock()
         self._batch = _Batch()
-        self._queued = Bell()
+        self._queued = OneShot()
         self._closing = False
-        self._pacer = Pacer.current()
+        self._pacer = WriteThrottle.current()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         try:
@@ -134,7 +134,7 @@ class Store:
         with anyio.CancelScope(shield=True):
             while self._batch.writes or not self._closing:
                 await self._queued.wait()
-                batch, self._batch, self._queued = self._batch, _Batch(), Bell()
+                batch, self._batch, self._queued = self._batch, _Batch(), OneShot()
                 try:
                     if batch.writes:
                         telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})

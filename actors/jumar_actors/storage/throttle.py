@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 import anyio
 
-from jumar_actors.kernel.one_shot import Bell
+from jumar_actors.kernel.one_shot import OneShot
 from jumar_actors.kernel.tasks import task_group
 
 BACKLOG = 64
@@ -21,23 +21,23 @@ TICK = 0.002
 PRECEDENCE = 0.2
 """For how many seconds at most the line stands still for one urgent operation."""
 
-_current: ContextVar["Pacer | None"] = ContextVar("pacer", default=None)
+_current: ContextVar["WriteThrottle | None"] = ContextVar("pacer", default=None)
 
 
-class Pacer:
+class WriteThrottle:
     def __init__(self) -> None:
         self.writes = 0
         self._passed = 0
         """Let through since the last commit or tick, and maybe not yet at their first write."""
-        self._line: deque[Bell] = deque()
-        self._wanted = Bell()
+        self._line: deque[OneShot] = deque()
+        self._wanted = OneShot()
         self._urgent: list[float] = []
         self._is_running = False
 
     @staticmethod
-    def current() -> "Pacer":
+    def current() -> "WriteThrottle":
         """That of the Runner whose factory started this task."""
-        return _current.get() or Pacer()
+        return _current.get() or WriteThrottle()
 
     @contextmanager
     def inherited(self) -> Iterator[None]:
@@ -59,7 +59,7 @@ class Pacer:
 
     async def turn(self) -> None:
         if self._is_running and (self._line or self._room() <= 0):
-            self._line.append(bell := Bell())
+            self._line.append(bell := OneShot())
             self._wanted.ring()
             await bell.wait()
         else:
@@ -84,7 +84,7 @@ class Pacer:
         try:
             while True:
                 if not self._line:
-                    self._wanted = Bell()
+                    self._wanted = OneShot()
                     await self._wanted.wait()
                 await anyio.sleep(TICK)
                 # Only those that are under way now, so that no stream of them stops the line for good.

@@ -23,7 +23,7 @@ MIGRATIONS: Migrations = {1: (TABLE,)}
 _HELD = 'read -r _ && exec "$@"'
 
 
-class Child:
+class ChildProcess:
     """A running program, with pipes on all three streams."""
 
     def __init__(self, process: Process, mark: str, folder: Path, lasting: bool = False) -> None:
@@ -77,7 +77,7 @@ class Processes:
         *,
         merged: bool = False,
         lasting: bool = False,
-    ) -> AsyncIterator[Child]:
+    ) -> AsyncIterator[ChildProcess]:
         """Leaving the block kills what is left, and raises `Uncertain` if something survives.
 
         A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
@@ -90,7 +90,7 @@ class Processes:
                 process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
             child = None
             try:
-                child = Child(process, mark, folder, lasting)
+                child = ChildProcess(process, mark, folder, lasting)
                 record = (delivery, mark, name, msgspec.json.encode(child.trace))
                 await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
                 await child.stdin.send(b"\n")

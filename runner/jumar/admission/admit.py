@@ -15,7 +15,7 @@ from jumar.config.settings import Settings
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import file_lock
-from jumar_actors.storage.throttle import Pacer
+from jumar_actors.storage.throttle import WriteThrottle
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Activation, EngineKey, Manifest
 from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
@@ -35,7 +35,7 @@ class Admission:
     history: HostRecords
     emit: Emit
     journal: InvocationRecords
-    _pacer: Pacer = field(default_factory=Pacer.current)
+    _pacer: WriteThrottle = field(default_factory=WriteThrottle.current)
     _imported: bool = False
 
     async def admit(self, order: Order) -> Activation:

@@ -9,7 +9,7 @@ from jumar_actors.storage.store import Store
 from jumar_schemas.history import Filter
 
 
-class Admitted(NamedTuple):
+class CatalogueRow(NamedTuple):
     position: int
     delivery: str
     workflow: str
@@ -35,7 +35,7 @@ class Catalogue:
 
     def page(
         self, chosen: Filter, before: int | None, limit: int, among: Sequence[str] | None = None
-    ) -> list[Admitted]:
+    ) -> list[CatalogueRow]:
         """Newest first. Statuses are not known here. A limit of -1 is none."""
         conditions: dict[str, Any] = {
             "position < ?": before,
@@ -47,8 +47,8 @@ class Catalogue:
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         where = " AND ".join([*given, "delivery NOT IN (SELECT delivery FROM condemned)"])
-        query = f"SELECT {', '.join(Admitted._fields)} FROM manifests WHERE {where} ORDER BY position DESC LIMIT ?"
-        return [Admitted(*row) for row in self._store.rows(query, *given.values(), limit)]
+        query = f"SELECT {', '.join(CatalogueRow._fields)} FROM manifests WHERE {where} ORDER BY position DESC LIMIT ?"
+        return [CatalogueRow(*row) for row in self._store.rows(query, *given.values(), limit)]
 
     def count(self) -> int:
         """With those that are being pruned."""

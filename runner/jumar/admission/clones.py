@@ -14,7 +14,7 @@ from jumar_actors.git import disk
 from jumar_actors.git.program import Git
 from jumar_actors.git.remote import RemoteRepository, check_url
 from jumar_actors.git.repository import Repository
-from jumar_actors.git.seal import Seal, Verdict
+from jumar_actors.git.seal import Seal, SealVerdict
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_custody import Published
@@ -94,7 +94,7 @@ def revoke(remote: Remote, base: str, branch: str, environment: Environment) -> 
     with tempfile.TemporaryDirectory(prefix="jumar-") as folder:
         _init(Path(folder), base, environment)
         with closing(Repository(Path(folder, ".git"), environment.for_child())) as repository:
-            return as_published(Seal(repository, remote, depth=1).write(Verdict("revoked")), remote, branch)
+            return as_published(Seal(repository, remote, depth=1).write(SealVerdict("revoked")), remote, branch)
 
 
 def _init(folder: Path, base: str, environment: Environment) -> None:

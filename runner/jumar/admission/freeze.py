@@ -22,7 +22,7 @@ from jumar_actors.language import types
 from jumar_actors.language.compiler import compile_definition
 from jumar_actors.language.rules import artifacts, selection
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_actors.providers.registry import credentials_of
 from jumar_actors.storage import signing
 from jumar_actors.system import runtime
@@ -34,14 +34,14 @@ from jumar_schemas.snapshot import Snapshot
 ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
 
 
-class Frozen(NamedTuple):
+class FrozenOrder(NamedTuple):
     activation: Activation
     is_replay: bool
     resources: Mapping[str, bytes] = {}
     notices: tuple[str, ...] = ()
 
 
-async def freeze(admission: Admission, order: Order) -> Frozen:
+async def freeze(admission: Admission, order: Order) -> FrozenOrder:
     check_shape(order)
     snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
     definition, root, files = snapshot.definition, None, [admission.settings]
@@ -66,7 +66,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
     if order.id and (known := admission.records.find(order.id)):
         raise_all(refusals)
         _check_replay(known.manifest, order, inputs, choices, root)
-        return Frozen(known, is_replay=True)
+        return FrozenOrder(known, is_replay=True)
 
     bindings = choices.bind()
     if not refusals:
@@ -114,7 +114,7 @@ async def freeze(admission: Admission, order: Order) -> Frozen:
         resources[lineage.fork.inheritance] = lineage.inheritance
         notices += lineage.notices
     activation = Activation(manifest, definition, admission.records.signer.sign(manifest))
-    return Frozen(activation, False, resources, tuple(notices))
+    return FrozenOrder(activation, False, resources, tuple(notices))
 
 
 def check_shape(order: Order) -> None:
@@ -140,7 +140,7 @@ def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
         artifacts.view(frame, {})
         for step in frame.graph.workflow.steps:
             selection.scope(frame, step)
-    except Setback as setback:
+    except AttemptFailed as setback:
         raise Refused("invalid_input", setback.error.message) from None
 
 

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jumar_actors.git.hold import Hold, Holder
+from jumar_actors.git.hold import WorktreeHold, WorktreeHolder
 from jumar_actors.git.program import Git, printable, records
 from jumar_actors.language import globs
 from jumar_actors.storage.files import remove_tree
@@ -81,7 +81,7 @@ def plan_workspace(
     if start is None and base not in (None, "HEAD"):
         raise Refused("invalid_base", f"--base {base!r} names no commit in {root}. Give a branch, tag or commit.")
     if in_place:
-        _check_in_place(git, Hold(common_dir, root), start == head)
+        _check_in_place(git, WorktreeHold(common_dir, root), start == head)
 
     with closing(Repository(common_dir, git.env)) as repository:
         if start is None:
@@ -120,9 +120,9 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
     """
     if manifest.workspace is None:
         return
-    from jumar_actors.custody.site import Site
+    from jumar_actors.custody.site import WorkspacePaths
 
-    site = Site(home, manifest, environment or Environment(()))
+    site = WorkspacePaths(home, manifest, environment or Environment(()))
     site.require_repository()
     try:
         if not manifest.workspace.in_place:
@@ -141,9 +141,9 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
 
 def discard_workspace(home: Path, manifest: Manifest) -> None:
     """Undo `prepare_workspace`, as far as the cause of its failure allows."""
-    from jumar_actors.custody.site import Site
+    from jumar_actors.custody.site import WorkspacePaths
 
-    site = Site(home, manifest, Environment(()))
+    site = WorkspacePaths(home, manifest, Environment(()))
     with suppress(OSError):
         if site.workspace.in_place:
             remove_tree(site.private)
@@ -198,7 +198,7 @@ def branch_for(git: Git, delivery: str, publish: str | None) -> str:
     return f"refs/heads/{name}"
 
 
-def _check_in_place(git: Git, hold: Hold, at_head: bool) -> None:
+def _check_in_place(git: Git, hold: WorktreeHold, at_head: bool) -> None:
     if not at_head:
         raise Refused(
             "invalid_base", "--in-place works on what is checked out. Drop --base, or check that commit out first."
@@ -213,7 +213,7 @@ def _check_in_place(git: Git, hold: Hold, at_head: bool) -> None:
         raise Refused("unmerged_paths", why)
 
 
-def _busy(root: Path, holder: Holder) -> Refused:
+def _busy(root: Path, holder: WorktreeHolder) -> Refused:
     return Refused(
         "worktree_busy",
         f"The Delivery {holder.name} (in the home {printable(holder.home)}) is using {root} in place. "

@@ -9,7 +9,7 @@ from typing import Any
 
 import anyio
 
-from jumar.cli.progress import Progress
+from jumar.cli.progress import ProgressPrinter
 from jumar.cli.text.output import behind_margin, inert, is_in_foreground, note, one_line, paint
 from jumar.inbox.answers import Typed
 from jumar_actors.kernel.tasks import in_thread
@@ -28,7 +28,7 @@ def is_interactive() -> bool:
 class Asker:
     """A bridge. Ctrl-D leaves the request open."""
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: ProgressPrinter) -> None:
         self._progress = progress
         self._turn = anyio.Lock()
         self._typed = b""

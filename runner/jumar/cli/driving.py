@@ -10,9 +10,9 @@ import anyio
 from msgspec.structs import replace
 
 from jumar.cli import asking
-from jumar.cli.progress import Progress, watching
+from jumar.cli.progress import ProgressPrinter, watching
 from jumar.cli.text import reports
-from jumar.cli.text.details import aftermath_of
+from jumar.cli.text.details import details_of
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.system.home import Home
@@ -26,9 +26,9 @@ T = TypeVar("T")
 
 
 @asynccontextmanager
-async def opened(config: Config | None = None, progress: Progress | None = None) -> AsyncIterator[Home]:
+async def opened(config: Config | None = None, progress: ProgressPrinter | None = None) -> AsyncIterator[Home]:
     """A home that shows its progress, and puts its questions to the person at the terminal."""
-    asker = asking.Asker(progress := progress or Progress())
+    asker = asking.Asker(progress := progress or ProgressPrinter())
     bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asking.is_interactive() else {}
     async with open_home(config, bridges, progress) as home:
         asker.flush = home.events.flush
@@ -48,7 +48,7 @@ async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activati
             async with opened(config_of(arguments), progress) as home:
                 activation = await begin(home)
                 report = await _execute(home, activation, progress, signals)
-                aftermath = None if as_json else await aftermath_of(home.history, report)
+                aftermath = None if as_json else await details_of(home.history, report)
             if home.events.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
@@ -59,7 +59,7 @@ async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activati
 
 
 async def _execute(
-    home: Home, activation: Activation, progress: Progress, signals: AsyncIterator[signal.Signals]
+    home: Home, activation: Activation, progress: ProgressPrinter, signals: AsyncIterator[signal.Signals]
 ) -> Report:
     async def noticed() -> signal.Signals:
         number = await anext(signals)

@@ -19,7 +19,7 @@ from jumar.cli.verbs.resume import parse_order
 from jumar.factory.wiring import open_home, without_keys
 from jumar.fleet.client import UNKNOWN, Fleet, Sight, is_away
 from jumar.fleet.connection import SECRETS, Server, connect
-from jumar.fleet.messages import Standing
+from jumar.fleet.messages import FleetStanding
 from jumar.fleet.work_provider import attach
 from jumar.history.listing import STATUSES, check_statuses
 from jumar_schemas.errors import Refused
@@ -103,7 +103,7 @@ async def _resume(arguments: Namespace) -> int:
     return reports.exit_code(sight.report)
 
 
-async def _note_move(standing: Standing, arguments: Namespace) -> None:
+async def _note_move(standing: FleetStanding, arguments: Namespace) -> None:
     """At every `resume`, since an order may be carried out late, or given in a home that does not have the Work."""
     if standing.work is None or standing.execution == 1:
         return
@@ -135,7 +135,7 @@ async def _list(arguments: Namespace) -> int:
     check_statuses(statuses, (*STATUSES, UNKNOWN))
     since, until = moment_of("--since", arguments.since), moment_of("--until", arguments.until)
 
-    def is_wanted(each: Standing) -> bool:
+    def is_wanted(each: FleetStanding) -> bool:
         is_named = arguments.workflow in (None, each.workflow) and arguments.repo in (None, each.repo)
         return is_named and not (since and each.submitted_at < since) and not (until and each.submitted_at >= until)
 
@@ -172,7 +172,7 @@ _VERBS: dict[str, Callable[[Namespace], Awaitable[int]]] = {
 }
 
 
-def _row(standing: Standing) -> dict[str, object]:
+def _row(standing: FleetStanding) -> dict[str, object]:
     shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error", "paused")
     return {name: getattr(standing, name) for name in shown} | {"admitted_at": standing.submitted_at}
 

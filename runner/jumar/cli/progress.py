@@ -30,7 +30,7 @@ _LINES: dict[EventKind, tuple[str, str]] = {
 _STEP_WIDTH = 12
 
 
-class Progress:
+class ProgressPrinter:
     """The plain kind."""
 
     def __init__(self) -> None:
@@ -87,7 +87,7 @@ class _ExportTrouble(logging.Handler):
     """OpenTelemetry would print each failed try, some with a traceback."""
 
     is_told = False
-    progress = Progress()
+    progress = ProgressPrinter()
 
     def emit(self, record: logging.LogRecord) -> None:
         if not self.is_told:
@@ -99,9 +99,9 @@ logging.getLogger("opentelemetry").addHandler(_trouble := _ExportTrouble(logging
 
 
 @contextmanager
-def watching() -> Iterator[Progress]:
+def watching() -> Iterator[ProgressPrinter]:
     """The best kind that stderr can show."""
-    progress = Progress()
+    progress = ProgressPrinter()
     if can_draw(sys.stderr):
         from jumar.cli.live.view import LiveView
 

@@ -16,7 +16,7 @@ from jumar.config.settings import read_settings
 from jumar.config.values import Config, make_home
 from jumar.factory.work_core import work_core
 from jumar.history.owners import Owners
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar.inbox import store as inbox
 from jumar.observation.switch import wants_export
 from jumar.prune.pruner import Pruner
@@ -32,15 +32,15 @@ from jumar_actors.host.engines import create_engine
 from jumar_actors.interpreter.actor import Interpreter
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.kernel import telemetry
-from jumar_actors.kernel.asyncio_bridge import Guest
+from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.providers.registry import Providers
-from jumar_actors.storage.files import Life
+from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.formats import hold_home
 from jumar_actors.storage.store import open_store, statements
-from jumar_actors.storage.throttle import Pacer
+from jumar_actors.storage.throttle import WriteThrottle
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost
@@ -131,7 +131,7 @@ async def open_home(
         if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
             observer = await in_thread(_observe, tracers, meters, sink)
             stack.push_async_callback(_to_the_end, observer.close)
-        await stack.enter_async_context((pacer := Pacer()).running())
+        await stack.enter_async_context((pacer := WriteThrottle()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
                 home = await _start(stack, config, make_home(config), bridges, sink, slots)
@@ -155,7 +155,7 @@ async def _start(
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
     environment = Environment(providers.credentials)
-    guest = stack.enter_context(Guest())
+    guest = stack.enter_context(AsyncioBridge())
     resolver = records.Records(
         await stack.enter_async_context(open_store(home / "admission.db", *statements(records.MIGRATIONS)))
     )
@@ -166,7 +166,7 @@ async def _start(
     engines = functools.cache(lambda key: create_engine(key, guest))
     engines(config.engine)  # one that cannot start fails here, before a Runner is published
     signer = resolver.signer
-    life = Life(home / "owners")
+    life = OwnerLock(home / "owners")
 
     supervisor = Supervisor(emit, on_stopped=life.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
@@ -210,11 +210,11 @@ async def _start(
     admission = Admission(
         home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
     )
-    lifecycle, pacer = coordinator.channel(RunnerToCoordinator), Pacer.current()
+    lifecycle, pacer = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, pacer))
     make_work = await stack.enter_async_context(work_core(home, guest, providers, environment))
     records_of = (coordinator.channel(OperatorToCoordinator), history, journal, custody.channel(OperatorToCustody))
-    parts = Parts(admission, runner_for, mail, Operator(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
+    parts = Parts(admission, runner_for, mail, History(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
     pruner = Pruner(home, resolver, mail, *records_of, Works(home, lambda: opened.work))
     opened: Home = Home(parts, pruner, sink, supervisor)
     return opened

@@ -7,7 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
-from jumar_actors.kernel.asyncio_bridge import Guest
+from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
@@ -28,7 +28,7 @@ ENTRY_POINTS = "jumar.work_providers"
 
 @asynccontextmanager
 async def work_core(
-    home: Path, guest: Guest, agents: Providers, environment: Environment
+    home: Path, guest: AsyncioBridge, agents: Providers, environment: Environment
 ) -> AsyncIterator[Callable[["HomeDeliveries"], "WorkCore"]]:
     """Gives the function that makes `system.work`."""
     async with task_group() as tasks, AsyncExitStack() as stack:

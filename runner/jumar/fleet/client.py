@@ -19,8 +19,8 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from jumar.fleet import messages
 from jumar.fleet.connection import PATIENCE, address_of, reaching, signal
-from jumar.fleet.flow import DeliveryFlow, ErrandFlow
-from jumar.fleet.messages import Course, Errand, Reply, Standing
+from jumar.fleet.flow import DeliveryFlow, WorkerRequestFlow
+from jumar.fleet.messages import Course, FleetStanding, WorkerReply, WorkerRequest
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Report, Status
@@ -39,12 +39,12 @@ _TERMINATED = Error(
 
 
 class Sight(NamedTuple):
-    standing: Standing
+    standing: FleetStanding
     report: Report
 
 
 class _Record(NamedTuple):
-    standing: Standing
+    standing: FleetStanding
     state: WorkflowExecutionStatus | None
     queue: str
     has_news: bool = False
@@ -60,7 +60,7 @@ class Fleet:
         self._client = client
         self.address, self.namespace = address_of(client), client.namespace
 
-    async def submit(self, course: Course, queue: str) -> tuple[Standing, bool]:
+    async def submit(self, course: Course, queue: str) -> tuple[FleetStanding, bool]:
         """Also says whether it is new."""
         delivery = course.standing.delivery
         with reaching(self._client), suppress(WorkflowAlreadyStartedError):
@@ -80,7 +80,7 @@ class Fleet:
             raise Refused("id_conflict", why)
         return known, False
 
-    async def standing(self, delivery: str) -> Standing:
+    async def standing(self, delivery: str) -> FleetStanding:
         return (await self._record(delivery)).standing
 
     async def unserved_queue(self, delivery: str) -> str | None:
@@ -102,7 +102,7 @@ class Fleet:
 
     async def answer(self, delivery: str, text: str, request: str | None) -> tuple[str, Status]:
         """The Delivery then goes on. Gives the id of the request that was answered."""
-        reply = await self._tell(await self._record(delivery), Errand("answer", (delivery,), text, request))
+        reply = await self._tell(await self._record(delivery), WorkerRequest("answer", (delivery,), text, request))
         assert reply.request and reply.report
         return reply.request, reply.report.status
 
@@ -110,7 +110,7 @@ class Fleet:
         """Have its worker go on now, and wait for the next stable point."""
         record = await self._record(delivery)
         if order:
-            await self._tell(record, Errand("order", (delivery,), types.to_text(order)))
+            await self._tell(record, WorkerRequest("order", (delivery,), types.to_text(order)))
         else:
             await signal(self._client, delivery, DeliveryFlow.wake)
         return await self._stable(record)
@@ -126,7 +126,7 @@ class Fleet:
                 return await self._sight(now)
         return await self._stable(record)
 
-    async def move(self, delivery: str) -> Standing:
+    async def move(self, delivery: str) -> FleetStanding:
         """Bar its worker from publishing, and have another begin anew. Too late for that, it ends as it had ended."""
         record = await self._record(delivery)
         before = record.standing
@@ -148,14 +148,14 @@ class Fleet:
         raise Refused("worker_unreachable", f"{why} {follow}")
 
     async def list(
-        self, wanted: Callable[[Standing], bool], statuses: tuple[str, ...], limit: int, stuck: bool = False
-    ) -> list[Standing]:
+        self, wanted: Callable[[FleetStanding], bool], statuses: tuple[str, ...], limit: int, stuck: bool = False
+    ) -> list[FleetStanding]:
         """In the order of the server's index, which may lag by a moment. A `limit` of 0 is none.
 
         `stuck` adds to those statuses each open one that has an error.
         """
         query = f"WorkflowType = '{messages.DELIVERY}' AND ExecutionStatus != 'ContinuedAsNew'"
-        found: dict[str, Standing] = {}
+        found: dict[str, FleetStanding] = {}
         held: dict[str, list[str]] = {}
         with reaching(self._client):
             async for execution in self._client.list_workflows(query, rpc_timeout=PATIENCE):
@@ -168,7 +168,9 @@ class Fleet:
                     standing.status, standing.error = UNKNOWN, _TERMINATED
                 if len(found) == limit and not statuses:
                     break
-        replies = await asyncio.gather(*(self._ask(worker, Errand("list", tuple(held[worker]))) for worker in held))
+        replies = await asyncio.gather(
+            *(self._ask(worker, WorkerRequest("list", tuple(held[worker]))) for worker in held)
+        )
         for deliveries, reply in zip(held.values(), replies, strict=True):
             for delivery in deliveries:
                 standing, status = found[delivery], reply.statuses.get(delivery) if reply else None
@@ -206,17 +208,21 @@ class Fleet:
                 return Sight(standing, await self._handle(delivery).result(rpc_timeout=PATIENCE))
         if not record.is_open:
             return Sight(standing, Report(delivery, UNKNOWN, error=_TERMINATED))
-        reply = await self._ask(standing.worker, Errand("inspect", (delivery,))) if standing.worker else Reply()
+        reply = (
+            await self._ask(standing.worker, WorkerRequest("inspect", (delivery,)))
+            if standing.worker
+            else WorkerReply()
+        )
         if reply is None and not (latest := await self._record(delivery)).is_open:
             return await self._sight(latest)
         return Sight(standing, _told(standing, reply))
 
-    async def _tell(self, record: _Record, errand: Errand) -> Reply:
+    async def _tell(self, record: _Record, errand: WorkerRequest) -> WorkerReply:
         standing = record.standing
         if len(errand.text.encode()) > messages.MAX_ANSWER:
             why = f"Temporal has room for {messages.MAX_ANSWER // 1024} KiB of an answer or a result. Shorten it."
             raise Refused("too_large", why)
-        reply = await self._ask(standing.worker, errand) if standing.worker else Reply()
+        reply = await self._ask(standing.worker, errand) if standing.worker else WorkerReply()
         if reply and reply.refusal:
             raise Refused(reply.refusal.code, reply.refusal.message)
         if reply is None and record.is_open:
@@ -229,11 +235,11 @@ class Fleet:
             raise Refused("nothing_pending", f"{standing.delivery} {state}, and asks nothing.")
         return reply
 
-    async def _ask(self, worker: str, errand: Errand) -> Reply | None:
+    async def _ask(self, worker: str, errand: WorkerRequest) -> WorkerReply | None:
         """None if the worker does not answer."""
         with reaching(self._client), suppress(WorkflowFailureError):
             return await self._client.execute_workflow(
-                ErrandFlow.run,
+                WorkerRequestFlow.run,
                 errand,
                 id=f"jumar-errand/{secrets.token_hex(12)}",
                 task_queue=messages.own_queue(worker),
@@ -262,7 +268,7 @@ async def _read(execution: WorkflowExecution) -> _Record:
     if execution.workflow_type != messages.DELIVERY:
         raise Refused("id_conflict", f"The workflow {execution.id} is not Jumar's. Choose another id.")
     return _Record(
-        await execution.memo_value(messages.MEMO, type_hint=Standing), execution.status, execution.task_queue
+        await execution.memo_value(messages.MEMO, type_hint=FleetStanding), execution.status, execution.task_queue
     )
 
 
@@ -270,7 +276,7 @@ def is_away(report: Report) -> bool:
     return report.error is not None and report.error.code == "worker_unreachable"
 
 
-def _told(standing: Standing, reply: Reply | None) -> Report:
+def _told(standing: FleetStanding, reply: WorkerReply | None) -> Report:
     """Where an open Delivery stands, from what the server has and what its worker replied."""
     if reply is None:
         return Report(standing.delivery, UNKNOWN, error=_away(standing))
@@ -283,7 +289,7 @@ def _told(standing: Standing, reply: Reply | None) -> Report:
     return replace(report, error=report.error or (None if is_past else standing.error))
 
 
-def _lost(standing: Standing) -> Error | None:
+def _lost(standing: FleetStanding) -> Error | None:
     """For one that its worker does not have. None if that may be about to admit it."""
     had_begun = standing.status not in ("ready", "running")
     if standing.worker and (had_begun or (standing.error and standing.error.code == "facts_missing")):
@@ -291,7 +297,7 @@ def _lost(standing: Standing) -> Error | None:
     return None
 
 
-def _away(standing: Standing) -> Error:
+def _away(standing: FleetStanding) -> Error:
     return Error(
         "worker_unreachable",
         f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back. "

@@ -16,7 +16,7 @@ from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, WorkflowAlreadyStartedError
 
 from jumar.fleet import messages
-from jumar.fleet.messages import Claim, Course, Errand, Outcome, Reply, Revocation, Revoked, Turn
+from jumar.fleet.messages import Claim, Course, Outcome, Revocation, Revoked, WorkerReply, WorkerRequest, WorkerTurn
 from jumar_schemas.reports import Error, Report
 from jumar_schemas.workspace import Remote
 
@@ -112,7 +112,7 @@ class DeliveryFlow:
     async def _take_turn(self) -> Outcome | None:
         """None if it was lost, or an order has overtaken it."""
         course, standing = self._course, self._standing
-        turn = Turn(
+        turn = WorkerTurn(
             number=standing.turns,
             delivery=standing.delivery,
             remote=self._remote(),
@@ -148,8 +148,8 @@ class DeliveryFlow:
         if standing.worker not in course.left:
             with suppress(WorkflowAlreadyStartedError):
                 await workflow.start_child_workflow(
-                    ErrandFlow.run,
-                    Errand("dismiss", (standing.delivery,), remote.run),
+                    WorkerRequestFlow.run,
+                    WorkerRequest("dismiss", (standing.delivery,), remote.run),
                     id=f"jumar-dismissal/{remote.run}",
                     task_queue=messages.own_queue(standing.worker),
                     execution_timeout=_DISMISSAL_LASTS,
@@ -208,12 +208,12 @@ class DeliveryFlow:
 
 
 @workflow.defn(name=messages.ERRAND)
-class ErrandFlow:
+class WorkerRequestFlow:
     """Runs on one worker's own queue, so it adds nothing to a Delivery's history, and times out if that one is away."""
 
     @workflow.run
-    async def run(self, errand: Errand) -> Reply:
-        reply: Reply = await workflow.execute_local_activity(
-            "errand", errand, result_type=Reply, start_to_close_timeout=_LONGEST_CALL
+    async def run(self, errand: WorkerRequest) -> WorkerReply:
+        reply: WorkerReply = await workflow.execute_local_activity(
+            "errand", errand, result_type=WorkerReply, start_to_close_timeout=_LONGEST_CALL
         )
         return reply

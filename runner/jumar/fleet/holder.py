@@ -14,7 +14,7 @@ from jumar.admission import clones
 from jumar.fleet import messages, packing
 from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
-from jumar.fleet.messages import Claim, Errand, Outcome, Reply, Revocation, Revoked, Submission, Turn
+from jumar.fleet.messages import Claim, Outcome, Revocation, Revoked, Submission, WorkerReply, WorkerRequest, WorkerTurn
 from jumar.fleet.slots import WorkerSlots
 from jumar.inbox import answers
 from jumar.system.home import Home
@@ -49,7 +49,7 @@ class Holder:
         self._admission, self._home = home.admission, home
         self._slots = slots
         self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
-        self._underway: dict[asyncio.Future[Outcome | None], Turn] = {}
+        self._underway: dict[asyncio.Future[Outcome | None], WorkerTurn] = {}
         self._answered_early: set[str] = set()
         """Deliveries whose last turn told Temporal `running` at a pause, and so never told how it ended."""
         self.drained: set[str] = set()
@@ -61,7 +61,7 @@ class Holder:
             await anyio.sleep(0.1)
 
     @activity.defn
-    async def turn(self, turn: Turn) -> Outcome:
+    async def turn(self, turn: WorkerTurn) -> Outcome:
         ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
         self._underway[ended] = turn
         self._tasks.start_soon(self._see_through, turn, ended)
@@ -72,11 +72,11 @@ class Holder:
         return ended.result() or Outcome()
 
     @activity.defn
-    async def errand(self, errand: Errand) -> Reply:
+    async def errand(self, errand: WorkerRequest) -> WorkerReply:
         try:
             return await self._run(errand)
         except Exception as error:  # noqa: BLE001 - the caller is told
-            return Reply(refusal=self._error(error))
+            return WorkerReply(refusal=self._error(error))
 
     @activity.defn
     async def revoke(self, order: Revocation) -> Revoked:
@@ -88,7 +88,7 @@ class Holder:
             return Revoked()
         return Revoked(late.publication, Error("publication_conflict", late.why) if late.why else None)
 
-    async def _see_through(self, turn: Turn, ended: asyncio.Future[Outcome | None]) -> None:
+    async def _see_through(self, turn: WorkerTurn, ended: asyncio.Future[Outcome | None]) -> None:
         def on_pause() -> None:
             """A first turn has one of the few places for new Deliveries. The next comes by this worker's own queue."""
             if turn.submission and not ended.done():
@@ -110,7 +110,7 @@ class Holder:
             if self._slots.is_draining:
                 self.drained.add(turn.delivery)
 
-    async def _drive(self, turn: Turn, on_pause: Callable[[], None]) -> Outcome | None:
+    async def _drive(self, turn: WorkerTurn, on_pause: Callable[[], None]) -> Outcome | None:
         joins = any(other.delivery == turn.delivery and other is not turn for other in self._underway.values())
         async with self._driving.hold(turn.delivery), self._slots.hold(turn.delivery, on_pause):
             joins |= turn.delivery in self._answered_early
@@ -131,23 +131,23 @@ class Holder:
             self._tell(f"{turn.delivery}: running")
             return _outcome(await self._home.resume(turn.delivery))
 
-    async def _cancel(self, turn: Turn) -> Outcome:
+    async def _cancel(self, turn: WorkerTurn) -> Outcome:
         async with self._admitting.hold(turn.delivery):
             if not self._holds(turn):
                 self._submission(turn)
                 return Outcome(is_declined=True)
         return _outcome(await self._home.cancel(turn.delivery))
 
-    def _holds(self, turn: Turn) -> bool:
+    def _holds(self, turn: WorkerTurn) -> bool:
         return _run_of(self._admission.records.find(turn.delivery)) == turn.remote.run
 
-    def _submission(self, turn: Turn) -> Submission:
+    def _submission(self, turn: WorkerTurn) -> Submission:
         if turn.submission is None:
             error = messages.facts_missing(turn.delivery, self._name)
             raise Refused(error.code, error.message)
         return turn.submission
 
-    async def _take(self, turn: Turn) -> Outcome | None:
+    async def _take(self, turn: WorkerTurn) -> Outcome | None:
         """Claim and admit it, or say why not. Only a worker whose claim stands ever has a fact of a Delivery."""
         submission, admission = self._submission(turn), self._admission
         folder, environment = admission.home, admission.environment
@@ -173,19 +173,19 @@ class Holder:
             return Outcome(final=final if error.code in _FOR_GOOD else None, error=error, is_declined=True)
         return None
 
-    async def _claim(self, turn: Turn) -> bool:
+    async def _claim(self, turn: WorkerTurn) -> bool:
         handle = self._client.get_workflow_handle(messages.workflow_id(turn.delivery))
         # A claim whose reply is lost may stand. Declining lifts it, and a lost turn is followed by one that admits.
         with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
             return await handle.execute_update(DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=PATIENCE)
         return False
 
-    async def _run(self, errand: Errand) -> Reply:
+    async def _run(self, errand: WorkerRequest) -> WorkerReply:
         home, delivery = self._home, errand.deliveries[0]
         if errand.kind == "list":
             here = filter(self._admission.records.find, errand.deliveries)
             reports = {each: await home.inspect(each) for each in here}
-            return Reply(
+            return WorkerReply(
                 statuses={each: report.status for each, report in reports.items()},
                 pauses={each: report.paused for each, report in reports.items() if report.paused},
             )
@@ -194,9 +194,9 @@ class Holder:
                 is_here = _run_of(self._admission.records.find(delivery)) == errand.text
             if is_here:
                 self._tell(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
-            return Reply()
+            return WorkerReply()
         if not self._admission.records.find(delivery):
-            return Reply()
+            return WorkerReply()
         request = None
         if errand.kind == "answer":
             request = await home.answer(delivery, answers.Typed(errand.text), errand.request)
@@ -205,7 +205,7 @@ class Holder:
         if errand.kind != "inspect":
             # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
             await signal(self._client, delivery, DeliveryFlow.wake)
-        return Reply(report=messages.fitted(await home.inspect(delivery)), request=request)
+        return WorkerReply(report=messages.fitted(await home.inspect(delivery)), request=request)
 
     def _error(self, error: Exception) -> Error:
         refusal = as_refusal(error)

@@ -59,7 +59,7 @@ class Submission(Frozen, frozen=True, kw_only=True):
     """By selector, as `--effort` gave them."""
 
 
-class Standing(msgspec.Struct, kw_only=True):
+class FleetStanding(msgspec.Struct, kw_only=True):
     """A Delivery's memo, which the server gives out with no worker's help."""
 
     delivery: str
@@ -89,7 +89,7 @@ class Course(msgspec.Struct):
     """All of a Delivery workflow's state, so that it can continue as new at any turn."""
 
     submission: Submission
-    standing: Standing
+    standing: FleetStanding
     is_admitted: bool = False
     is_cancelled: bool = False
     is_moving: bool = False
@@ -99,7 +99,7 @@ class Course(msgspec.Struct):
     """In a row."""
 
 
-class Turn(Frozen, frozen=True, kw_only=True):
+class WorkerTurn(Frozen, frozen=True, kw_only=True):
     """Drive a Delivery to its next stable point, or cancel it."""
 
     number: int
@@ -139,7 +139,7 @@ class Revoked(Frozen, frozen=True):
     error: Error | None = None
 
 
-class Errand(Frozen, frozen=True):
+class WorkerRequest(Frozen, frozen=True):
     """A call to one worker. `dismiss` cancels a Delivery that was ordered elsewhere; `text` then names its run."""
 
     kind: Literal["list", "inspect", "answer", "order", "dismiss"]
@@ -148,7 +148,7 @@ class Errand(Frozen, frozen=True):
     request: str | None = None
 
 
-class Reply(Frozen, frozen=True, kw_only=True):
+class WorkerReply(Frozen, frozen=True, kw_only=True):
     report: Report | None = None
     request: str | None = None
     statuses: Mapping[str, Status] = {}

@@ -18,7 +18,7 @@ from jumar.admission.freeze import ID, check_paths
 from jumar.admission.inputs import Given, resolve_inputs
 from jumar.admission.orders import Order
 from jumar.fleet.connection import SECRETS
-from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, Standing, Submission
+from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, FleetStanding, Submission
 from jumar.package.script import load_script
 from jumar_actors.kernel.tasks import in_thread, task_group
 from jumar_actors.language import types
@@ -171,7 +171,7 @@ class _Packer:
             branch,
             *sorted(self._efforts.items()),
         )
-        standing = Standing(
+        standing = FleetStanding(
             delivery=delivery,
             workflow=snapshot.name[:100],
             repo=target.repo,

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from jumar.fleet.client import UNKNOWN, Fleet, Sight
 from jumar.fleet.connection import Server, connect
-from jumar.fleet.messages import Standing
+from jumar.fleet.messages import FleetStanding
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.core import WorkCore
 from jumar.work.providers import requests
@@ -19,7 +19,7 @@ T = TypeVar("T")
 KEY = "fleet"
 
 
-class _Named(requests.Request, frozen=True):
+class _Named(requests.ProviderRequest, frozen=True):
     id: str
     address: str | None = None
     namespace: str | None = None
@@ -84,7 +84,7 @@ class FleetDeliveries(Provider):
         return await self._guest.run(run)
 
 
-async def attach(core: WorkCore, work: str, standing: Standing, server: Server) -> None:
+async def attach(core: WorkCore, work: str, standing: FleetStanding, server: Server) -> None:
     """Record the Delivery's present run in that Work, as the child of the run before it."""
     runs: dict[int, str] = {}
     for each in await core.executions(work) if standing.execution > 1 else ():

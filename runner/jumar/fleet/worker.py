@@ -21,7 +21,7 @@ from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRu
 from jumar.config.values import Config, make_home
 from jumar.factory.wiring import open_home
 from jumar.fleet import connection, messages
-from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, ErrandFlow
+from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, WorkerRequestFlow
 from jumar.fleet.holder import Holder
 from jumar.fleet.slots import WorkerSlots
 from jumar_actors.kernel.tasks import task_group
@@ -120,7 +120,7 @@ def _pollers(client: Client, queue: str, name: str, holder: Holder, slots: int) 
         Worker(
             client,
             task_queue=messages.own_queue(name),
-            workflows=[ErrandFlow],
+            workflows=[WorkerRequestFlow],
             activities=[holder.turn, holder.errand],
             max_concurrent_activities=MAX_OWN_TURNS,
             **common,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jumar.history.places import AttemptPlace, Places, VisitPlace, with_inner
+from jumar.history.places import AttemptPlace, HistoryTree, VisitPlace, with_inner
 from jumar_schemas.snapshot import WorkflowStep
 from jumar_schemas.workspace import Savepoint
 
@@ -22,11 +22,11 @@ def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
     return (before, commit.savepoint) if before and commit and commit.savepoint and not commit.event else None
 
 
-def of_delivery(places: Places) -> Between | None:
+def of_delivery(places: HistoryTree) -> Between | None:
     return Between(places.baseline.tree, places.savepoint.tree) if places.baseline and places.savepoint else None
 
 
-def of_key(places: Places, key: str, still_open: bool) -> Between | None:
+def of_key(places: HistoryTree, key: str, still_open: bool) -> Between | None:
     """None if it changed nothing."""
     for visit in with_inner([*places.setups.values(), *places.outermost.values()]):
         attempt = next((attempt for attempt in visit.attempts.values() if attempt.key == key), None)
@@ -40,6 +40,6 @@ def of_key(places: Places, key: str, still_open: bool) -> Between | None:
     return None
 
 
-def _so_far(places: Places, visit: VisitPlace, attempt: AttemptPlace | None) -> Between | None:
+def _so_far(places: HistoryTree, visit: VisitPlace, attempt: AttemptPlace | None) -> Between | None:
     since = attempt.since if attempt and isinstance(visit.step, WorkflowStep) else places.savepoint
     return Between(since.tree, None) if since else None

@@ -7,7 +7,7 @@ from typing import get_args
 
 import anyio.lowlevel
 
-from jumar.admission.catalogue import Admitted
+from jumar.admission.catalogue import CatalogueRow
 from jumar.history.owners import Owners
 from jumar_actors.language.spelling import hint
 from jumar_schemas.channels import operator as channel
@@ -31,13 +31,13 @@ def check_statuses(statuses: Sequence[object], known: Sequence[str] = STATUSES) 
 
 async def select(
     owners: Owners, chosen: Filter, limit: int | None, before: int | None = None, among: Sequence[str] | None = None
-) -> list[tuple[Admitted, Standing]]:
+) -> list[tuple[CatalogueRow, Standing]]:
     """Newest first."""
     check_statuses(chosen.statuses)
     if chosen.statuses and among is None:
         among = await _candidates(owners, chosen.statuses)
     size = BATCH if chosen.statuses or limit is None else min(limit, BATCH)
-    found: list[tuple[Admitted, Standing]] = []
+    found: list[tuple[CatalogueRow, Standing]] = []
     while limit is None or len(found) < limit:
         page = owners.admission.catalogue.page(chosen, before, size, among)
         standings = await _standings(owners, page)
@@ -48,7 +48,7 @@ async def select(
     return found[:limit]
 
 
-async def rows(owners: Owners, found: Sequence[tuple[Admitted, Standing]]) -> tuple[Row, ...]:
+async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -> tuple[Row, ...]:
     deliveries = tuple(admitted.delivery for admitted, _ in found)
     positions = await owners.host.call(channel.ReadPositions("", deliveries))
     spending = await owners.invocation.call(channel.ReadSpending("", deliveries))
@@ -85,7 +85,7 @@ async def counts(owners: Owners) -> dict[Status, int]:
     return {status: counted[status] for status in STATUSES}
 
 
-async def _standings(owners: Owners, page: Sequence[Admitted]) -> list[Standing]:
+async def _standings(owners: Owners, page: Sequence[CatalogueRow]) -> list[Standing]:
     await anyio.lowlevel.checkpoint()
     return await owners.coordinator.call(channel.ReadStandings("", tuple(each.delivery for each in page)))
 

@@ -21,7 +21,7 @@ _FRAME = re.compile(r"run|item(\d+)")
 
 
 @dataclass
-class Launch:
+class ProgramRun:
     started: float | None = None
     command: str = ""
     ended: float | None = None
@@ -29,7 +29,7 @@ class Launch:
 
 
 @dataclass
-class Place:
+class HistoryNode:
     key: str
     started: float | None = None
     """None where no fact marks the start, as on the fastest path."""
@@ -38,18 +38,18 @@ class Place:
 
 
 @dataclass
-class AttemptPlace(Place):
+class AttemptPlace(HistoryNode):
     since: Savepoint | None = None
     """The savepoint that it began on."""
     rejected: Rejected | None = None
     rollback: Based | None = None
     episode: Episode | None = None
-    launches: dict[str, Launch] = field(default_factory=dict)
+    launches: dict[str, ProgramRun] = field(default_factory=dict)
     inner: dict[str, "VisitPlace"] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
-class VisitPlace(Place):
+class VisitPlace(HistoryNode):
     name: str
     workflow: int
     step: Step | None
@@ -67,7 +67,7 @@ class VisitPlace(Place):
         return self.attempts[max(self.attempts)] if self.attempts else None
 
 
-class Places:
+class HistoryTree:
     def __init__(self, activation: Activation, facts: Iterable[Noted], episodes: Iterable[Episode] = ()) -> None:
         workspace = activation.manifest.workspace
         self.outermost: dict[str, VisitPlace] = {}
@@ -176,9 +176,9 @@ def _note_of_attempt(visit: VisitPlace, attempt: AttemptPlace, rest: str, noted:
         case Requested():
             attempt.requests.append((at, fact))
         case Intent() if PROGRAM.fullmatch(rest):
-            attempt.launches[fact.key] = Launch(at, fact.command)
+            attempt.launches[fact.key] = ProgramRun(at, fact.command)
         case Ran():
-            launch = attempt.launches.setdefault(fact.key, Launch())
+            launch = attempt.launches.setdefault(fact.key, ProgramRun())
             launch.ended, launch.ran = at, fact
         case Based() if not rest:
             attempt.rollback = fact

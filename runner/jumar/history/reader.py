@@ -8,7 +8,7 @@ import anyio
 from jumar.history import changes, listing, transcripts
 from jumar.history.drawing import Drawing, draw
 from jumar.history.owners import Owners
-from jumar.history.places import Places, with_inner
+from jumar.history.places import HistoryTree, with_inner
 from jumar.history.timeline import Narrator, moment
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
@@ -34,7 +34,7 @@ PAGE_OF_PATCH = 1 << 20
 FOLLOW_INTERVAL = 0.1
 
 
-class Operator:
+class History:
     def __init__(self, owners: Owners) -> None:
         self._owners = owners
 
@@ -136,7 +136,7 @@ class Operator:
 
     async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
         """Every version that a step committed, oldest first."""
-        places = Places(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
+        places = HistoryTree(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
         versions = (
             ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
             for visit in with_inner(places.outermost.values())
@@ -178,12 +178,12 @@ class Operator:
     async def _standing(self, delivery: str) -> channel.Standing:
         return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]
 
-    async def _read(self, activation: Activation) -> tuple[Timeline, Places]:
+    async def _read(self, activation: Activation) -> tuple[Timeline, HistoryTree]:
         owners, delivery = self._owners, activation.delivery
         # In this order, so that whatever is seen to have ended is seen whole.
         standing = await self._standing(delivery)
         facts = await owners.host.call(channel.ReadFacts(delivery))
-        places = Places(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
+        places = HistoryTree(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
         narrator = Narrator(places, standing.status, owners.inbox.read(delivery).answers)
         admitted = activation.manifest.admitted_ms / 1000
         runtimes = (

@@ -6,8 +6,18 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from jumar.history.changes import span
-from jumar.history.places import SETUP, AttemptPlace, Place, Places, VisitPlace, in_order
-from jumar_schemas.history import OPEN, Attempt, AttemptOutcome, Exchange, Open, Program, StepKind, Visit, VisitOutcome
+from jumar.history.places import SETUP, AttemptPlace, HistoryNode, HistoryTree, VisitPlace, in_order
+from jumar_schemas.history import (
+    OPEN,
+    Attempt,
+    AttemptOutcome,
+    Exchange,
+    Open,
+    ProgramRecord,
+    StepKind,
+    Visit,
+    VisitOutcome,
+)
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Status
 from jumar_schemas.snapshot import (
@@ -50,7 +60,7 @@ def _maybe(at: float | None) -> datetime | None:
 
 
 class Narrator:
-    def __init__(self, places: Places, status: Status, mail: Mapping[str, Answer]) -> None:
+    def __init__(self, places: HistoryTree, status: Status, mail: Mapping[str, Answer]) -> None:
         self._places = places
         self._status = status
         self._mail = mail
@@ -137,7 +147,7 @@ class Narrator:
             return visit
         return "accepted" if visit == "committed" else "abandoned"
 
-    def _open(self, *places: Place) -> Open:
+    def _open(self, *places: HistoryNode) -> Open:
         if any(exchange.answer is None for place in places for exchange in self._exchanges(place)):
             return "waiting"
         return self._status if self._status == "running" or self._status == "interrupted" else "waiting"
@@ -162,9 +172,9 @@ class Narrator:
             exchanges=self._exchanges(place),
         )
 
-    def _programs(self, visit: VisitPlace, attempt: AttemptPlace, began: float) -> Iterator[Program]:
+    def _programs(self, visit: VisitPlace, attempt: AttemptPlace, began: float) -> Iterator[ProgramRecord]:
         for key, launch in attempt.launches.items():
-            yield Program(
+            yield ProgramRecord(
                 key=key,
                 kind="setup" if not visit.step else "command" if key == attempt.key else "gate",
                 command=launch.command,
@@ -174,7 +184,7 @@ class Narrator:
                 timed_out=bool(launch.ran and launch.ran.timed_out),
             )
 
-    def _exchanges(self, place: Place) -> tuple[Exchange, ...]:
+    def _exchanges(self, place: HistoryNode) -> tuple[Exchange, ...]:
         exchanges = []
         for at, requested in place.requests:
             request = requested.pending.request

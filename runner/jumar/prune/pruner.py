@@ -14,7 +14,7 @@ from typing import Protocol, TypeAlias
 
 from jumar.admission.fork.anchors import drop_strays
 from jumar.admission.records import Records
-from jumar.prune.works import Reference, Works
+from jumar.prune.works import WorkReference, Works
 from jumar_actors.storage.files import file_lock
 from jumar_schemas.base import R
 from jumar_schemas.channels import operator as channel
@@ -79,7 +79,7 @@ class _Pruning:
         size = resources + sum(each.size for each in self._pruned) + sum(each.size for each in works)
         return PruneReport(order.dry_run, tuple(self._pruned), tuple(works), (*self._spared, *spared), size)
 
-    async def _survey(self, rows: dict[str, Row | None], references: dict[str, Reference]) -> list[Pruned]:
+    async def _survey(self, rows: dict[str, Row | None], references: dict[str, WorkReference]) -> list[Pruned]:
         """Those of them that may go. One with no row is condemned already."""
         owners, deliveries = self._owners, tuple(rows)
         sizes = Counter(self._disposal.weigh(deliveries))
@@ -145,7 +145,7 @@ class _Pruning:
         ]
 
 
-def _objection(remains: Remains, reference: Reference | None) -> str | None:
+def _objection(remains: Remains, reference: WorkReference | None) -> str | None:
     if reference and reference.is_open:
         return f"It is an Execution of the open Work {reference.work}. Close that first, or add --force."
     if remains.worktree:

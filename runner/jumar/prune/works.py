@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from jumar.work import Execution, WorkCore
 
 
-class Reference(NamedTuple):
+class WorkReference(NamedTuple):
     work: str
     is_open: bool
     execution: str
@@ -26,16 +26,16 @@ class Works:
         self._folder = home / "work"
         self._core = core
 
-    async def references(self) -> dict[str, Reference]:
+    async def references(self) -> dict[str, WorkReference]:
         """By Delivery. Each can be the Execution of one Work."""
         references = {}
         for work in await self._core().list() if self._store.exists() else ():
             for execution in await self._core().executions(work.id):
                 if execution.provider == "delivery" and execution.native_refs:
-                    references[execution.native.native_id] = Reference(work.id, work.state == "open", execution.id)
+                    references[execution.native.native_id] = WorkReference(work.id, work.state == "open", execution.id)
         return references
 
-    async def note_outcomes(self, references: Iterable[Reference]) -> None:
+    async def note_outcomes(self, references: Iterable[WorkReference]) -> None:
         """So that a ledger says how its Delivery ended, when there is no longer one to ask."""
         for reference in references:
             await self._core().observe(reference.execution)

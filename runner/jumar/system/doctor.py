@@ -16,7 +16,7 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 
 
-class Problem(msgspec.Struct):
+class SetupProblem(msgspec.Struct):
     why: str
     mend: str
 
@@ -30,7 +30,7 @@ class Check(msgspec.Struct):
     credential: str | None = None
     """The variable or file that holds it, never the credential itself."""
     default_model: str | msgspec.UnsetType = msgspec.UNSET
-    problems: list[Problem] = msgspec.field(default_factory=list)
+    problems: list[SetupProblem] = msgspec.field(default_factory=list)
 
     @property
     def has_default(self) -> bool:
@@ -48,7 +48,7 @@ async def examine(home: Path) -> list[Check]:
         try:
             provider, settings = providers.chosen(check.name)
         except Refused as refusal:
-            check.problems.append(Problem("is set up wrongly", refusal.message))
+            check.problems.append(SetupProblem("is set up wrongly", refusal.message))
             return
         install = f"correct `command` under [providers.{check.name}] in {given.path}"
         install = install if settings.command else provider.install
@@ -57,18 +57,18 @@ async def examine(home: Path) -> list[Check]:
         try:
             program = provider.locate(settings)
         except Refused:
-            check.problems.append(Problem("is not installed", install))
+            check.problems.append(SetupProblem("is not installed", install))
         else:
             # With no credential, only its version is asked.
             realm = realm_of(provider, msgspec.structs.replace(settings, login=False) if lack else settings, program)
             found = await ask_program(check.name, realm, home, environment, version=True, model=not lack)
             check.program, check.version = program[0], found.version
             if found.version is None:
-                check.problems.append(Problem("does not start, or does not tell its version", install))
+                check.problems.append(SetupProblem("does not start, or does not tell its version", install))
             elif found.lack:
                 lacks.insert(0, found.lack)
             check.default_model = found.default_model or msgspec.UNSET
-        check.problems += (Problem(each.why, each.mend) for each in lacks)
+        check.problems += (SetupProblem(each.why, each.mend) for each in lacks)
         if not any(each.code == "credential_missing" for each in lacks):
             files = ", ".join(map(str, provider.login_files(settings)))
             check.credential = provider.find_login() if settings.login else settings.api_key_env or files or None
@@ -83,9 +83,9 @@ async def examine(home: Path) -> list[Check]:
 def _git() -> Check:
     install = "xcode-select --install" if sys.platform == "darwin" else "apt install git"
     if not (program := shutil.which("git")):
-        return Check("git", problems=[Problem("is not installed", install)])
+        return Check("git", problems=[SetupProblem("is not installed", install)])
     try:
         version = version_in(subprocess.run([program, "--version"], capture_output=True, check=True).stdout.decode())
     except (OSError, ValueError, subprocess.CalledProcessError):
-        return Check("git", program=program, problems=[Problem("does not start", install)])
+        return Check("git", program=program, problems=[SetupProblem("does not start", install)])
     return Check("git", ready=True, program=program, version=version)

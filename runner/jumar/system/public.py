@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from jumar.admission.admit import Admission
 from jumar.admission.orders import ForkOrder, Order
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar.inbox import answers
 from jumar.inbox.store import StoredInbox
 from jumar.runner import Runner
@@ -30,7 +30,7 @@ class Parts:
     runner_for: Callable[[EngineKey], Runner]
     """Makes each Runner when it is first needed."""
     inbox: StoredInbox
-    history: Operator
+    history: History
     make_work: Callable[[], "WorkCore"]
 
 

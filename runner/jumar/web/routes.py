@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from jumar.scheduler import Driver
+from jumar.scheduler import Scheduler
 from jumar.system.home import Home
 from jumar.web import replies, views
 from jumar.work.model import State, is_settled
@@ -57,7 +57,7 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Api:
-    def __init__(self, home: Home, driver: Driver) -> None:
+    def __init__(self, home: Home, driver: Scheduler) -> None:
         self._home = home
         self._operator = home.history
         self._driver = driver
@@ -128,7 +128,7 @@ class _Api:
         return replies.json({"work": await core.get(id), "executions": executions, "facts": await core.facts(id)})
 
 
-def application(home: Home, driver: Driver) -> Starlette:
+def application(home: Home, driver: Scheduler) -> Starlette:
     api = _Api(home, driver)
     # Read once, so that no request ever names a path on disk.
     files = {

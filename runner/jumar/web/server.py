@@ -12,7 +12,7 @@ import uvicorn
 
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
-from jumar.scheduler import Driver
+from jumar.scheduler import Scheduler
 from jumar.web.guard import Guard
 from jumar.web.routes import application
 from jumar_schemas.errors import Refused
@@ -57,7 +57,7 @@ async def serve(
     async with AsyncExitStack() as stack:
         home = await stack.enter_async_context(open_home(Config(engine="native")))
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        driver = Driver(home, tasks)
+        driver = Scheduler(home, tasks)
         server = _Server(
             uvicorn.Config(
                 Guard(application(home, driver), host, port, token),

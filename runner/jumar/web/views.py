@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar.system.home import Home
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Attempt, Visit
@@ -35,7 +35,7 @@ async def delivery(home: Home, report: Report) -> dict[str, Any]:
     }
 
 
-async def attempt(operator: Operator, delivery: str, key: str) -> dict[str, Any]:
+async def attempt(operator: History, delivery: str, key: str) -> dict[str, Any]:
     """`key` is that of a line of the timeline."""
     for visit in (await operator.timeline(delivery)).visits:
         found = next((each for each in visit.attempts if each.key == key), None)

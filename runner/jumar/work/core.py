@@ -13,9 +13,9 @@ from jumar.work.changes import Change, as_remembered
 from jumar.work.dispatch import Recorder
 from jumar.work.lifetime import Lifetime
 from jumar.work.model import Closure, Execution, Fact, State, Work, check_choice, is_abandoned, is_settled
-from jumar.work.observer import Observer
+from jumar.work.observer import ExecutionObserver
 from jumar.work.provider import Observation, Provider
-from jumar.work.records import Draft, Records, check_open
+from jumar.work.records import PendingFacts, WorkRecords, check_open
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
 from jumar_actors.kernel.failures import first_error
@@ -35,7 +35,7 @@ class WorkCore:
         self._call = lifetime.call
         self._redact = redact
         self._registry = Registry()
-        self._observer = Observer(self._registry, redact)
+        self._observer = ExecutionObserver(self._registry, redact)
 
     def register_provider(self, key: str, provider: Provider | Callable[[], Provider]) -> None:
         """A function is called when the provider is first needed. A key that is taken is refused."""
@@ -204,7 +204,7 @@ class WorkCore:
             return as_remembered(records.execution(execution)[0])
 
     async def _drive(
-        self, records: Records, provider: str, recorder: Recorder, run: Callable[[], Awaitable[None]]
+        self, records: WorkRecords, provider: str, recorder: Recorder, run: Callable[[], Awaitable[None]]
     ) -> Execution:
         try:
             with self._blaming(provider):
@@ -225,15 +225,15 @@ class WorkCore:
 
     def _draft(
         self,
-        records: Records,
+        records: WorkRecords,
         work: str,
         provider: str,
         origin: Literal["started", "attached"],
         parent: str | None,
         inputs: Sequence[Ref],
-    ) -> Draft:
+    ) -> PendingFacts:
         parent = None if parent is None else records.execution(parent)[0].id
-        return Draft(records.work(work).id, provider, origin, parent, self._registry.checked(inputs))
+        return PendingFacts(records.work(work).id, provider, origin, parent, self._registry.checked(inputs))
 
     def _provider(self, key: str) -> Provider:
         with self._blaming(key):

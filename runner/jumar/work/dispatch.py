@@ -8,7 +8,7 @@ import anyio
 from jumar.work.changes import Change
 from jumar.work.model import is_abandoned
 from jumar.work.provider import Observation
-from jumar.work.records import Draft, Records
+from jumar.work.records import PendingFacts, WorkRecords
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
 from jumar_schemas.errors import Refused
@@ -20,11 +20,15 @@ class Recorder:
     """`subject` is a draft for `start`, and an Execution's id for `resume`."""
 
     def __init__(
-        self, records: Records, registry: Registry, subject: Draft | str, on_output: Callable[[str], object] | None
+        self,
+        records: WorkRecords,
+        registry: Registry,
+        subject: PendingFacts | str,
+        on_output: Callable[[str], object] | None,
     ) -> None:
         self._records = records
         self._registry = registry
-        self._draft = subject if isinstance(subject, Draft) else None
+        self._draft = subject if isinstance(subject, PendingFacts) else None
         self._on_output = on_output
         self._has_begun = False
         self.execution = subject if isinstance(subject, str) else None

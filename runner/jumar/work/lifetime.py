@@ -7,7 +7,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
-from jumar.work.records import MIGRATIONS, Records
+from jumar.work.records import MIGRATIONS, WorkRecords
 from jumar_actors.storage.store import open_store, statements
 from jumar_schemas.errors import Refused, io_refusal
 
@@ -16,14 +16,14 @@ class Lifetime:
     def __init__(self, path: Path, tasks: TaskGroup) -> None:
         self._path = path
         self._tasks = tasks
-        self._records: Records | None = None
+        self._records: WorkRecords | None = None
         self._opening = anyio.Lock()
         self._calls: dict[anyio.CancelScope, anyio.Event] = {}
         self._is_closing = False
         self._closed = anyio.Event()
 
     @asynccontextmanager
-    async def call(self) -> AsyncIterator[Records]:
+    async def call(self) -> AsyncIterator[WorkRecords]:
         if self._is_closing:
             raise closed()
         scope = anyio.CancelScope()
@@ -50,7 +50,7 @@ class Lifetime:
         finally:
             self._closed.set()
 
-    async def _open(self) -> Records:
+    async def _open(self) -> WorkRecords:
         async with self._opening:
             if self._records is None:
                 with anyio.CancelScope(shield=True):
@@ -62,7 +62,7 @@ class Lifetime:
         """A store must be left by the task that entered it, and the first caller's task may end at any time."""
         with anyio.CancelScope(shield=True):
             async with open_store(self._path, *statements(MIGRATIONS)) as store:
-                self._records = Records(store)
+                self._records = WorkRecords(store)
                 task_status.started()
                 await self._closed.wait()
 

@@ -8,7 +8,7 @@ import anyio
 from jumar.work.changes import Change, as_remembered
 from jumar.work.model import Execution, is_abandoned
 from jumar.work.provider import Observation
-from jumar.work.records import Records
+from jumar.work.records import WorkRecords
 from jumar.work.refs import one_line
 from jumar.work.registry import Registry
 from jumar_actors.kernel.failures import first_error
@@ -20,12 +20,12 @@ MAX_DETAIL = 300
 MAX_ASKS = 3
 
 
-class Observer:
+class ExecutionObserver:
     def __init__(self, registry: Registry, redact: Callable[[str], str]) -> None:
         self._registry = registry
         self._redact = redact
 
-    async def observe(self, records: Records, id: str) -> Execution:
+    async def observe(self, records: WorkRecords, id: str) -> Execution:
         for _ in range(MAX_ASKS):
             execution, revision = records.execution(id)
             # A process that lacks the provider has asked nobody, so it has nothing to record.

@@ -43,7 +43,7 @@ _STATE_FACTS: dict[State, Kind] = {
 }
 
 
-class Draft(NamedTuple):
+class PendingFacts(NamedTuple):
     """What is known of an Execution before it is recorded."""
 
     work: str
@@ -53,7 +53,7 @@ class Draft(NamedTuple):
     inputs: tuple[Ref, ...]
 
 
-class Records:
+class WorkRecords:
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -108,7 +108,7 @@ class Records:
 
         return await self._store.transact(set_state)
 
-    async def enter(self, draft: Draft, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
+    async def enter(self, draft: PendingFacts, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
         """Edit the one Execution of this native instance, making it if there is none."""
         at = _now()
 

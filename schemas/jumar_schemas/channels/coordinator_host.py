@@ -23,7 +23,7 @@ class Suspension(Frozen, frozen=True, tag=True):
     pending: tuple[Pending, ...]
 
 
-class Start(CoordinatorToHost[Proposal | Suspension], frozen=True):
+class StartThread(CoordinatorToHost[Proposal | Suspension], frozen=True):
     """Run from the last checkpoint. When `cancelled`, only declared clean-up runs."""
 
     plan: Plan

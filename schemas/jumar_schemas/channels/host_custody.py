@@ -65,7 +65,7 @@ class Grant(HostToCustody[Capability], frozen=True):
     scope: Scope
 
 
-class Diff(HostToCustody[Observed], frozen=True):
+class CompareFiles(HostToCustody[Observed], frozen=True):
     """Compare the worktree with a savepoint, and the changes with a scope. Saves nothing."""
 
     savepoint: Savepoint

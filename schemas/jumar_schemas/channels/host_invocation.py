@@ -21,7 +21,7 @@ class Actions(Protocol):
     async def call(self, message: HostToInvocation[R]) -> R: ...
 
 
-class Dispatch(Frozen, frozen=True, kw_only=True):
+class AgentTask(Frozen, frozen=True, kw_only=True):
     attempt: str
     step: str
     agent: Agent
@@ -117,7 +117,7 @@ class OpenRealms(HostToInvocation[None], frozen=True):
 class StartAction(HostToInvocation[Outcome], frozen=True):
     """Run the first turn. For an attempt that the journal knows, run nothing and give its latest outcome."""
 
-    dispatch: Dispatch
+    dispatch: AgentTask
 
     def job(self) -> str:
         return self.dispatch.attempt
@@ -129,7 +129,7 @@ class ContinueAction(HostToInvocation[Outcome], frozen=True):
     If the journal is past that turn, run nothing and give the latest outcome.
     """
 
-    dispatch: Dispatch
+    dispatch: AgentTask
     turn: int
     answer: str | None
     afresh: bool = False

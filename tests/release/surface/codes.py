@@ -10,7 +10,7 @@ from tests.support.docs import ROOT
 
 CODE_ARGUMENT = {
     **dict.fromkeys(("Refused", "Uncertain", "Unready", "Declined", "Error", "gathering", "failed", "_complain"), 0),
-    "Setback": 1,
+    "AttemptFailed": 1,
     "check_choice": 3,
 }
 COMPOSED = {"unknown_work", "unknown_execution", "stopped"}

@@ -17,7 +17,7 @@ import msgspec
 
 from jumar.cli import fleet_verbs, main, verbs
 from jumar.cli.text import output
-from jumar.fleet.messages import Standing
+from jumar.fleet.messages import FleetStanding
 from jumar_schemas.history import Visit
 from jumar_schemas.reports import Error, Report
 from tests.support.docs import ROOT
@@ -108,7 +108,7 @@ def _run_verbs():
 
 def _fleet():
     texts = dict.fromkeys(("delivery", "workflow", "repo", "base", "fingerprint"), "")
-    standing = Standing(**texts, submitted_at=datetime.now(UTC), error=Error("", ""))
+    standing = FleetStanding(**texts, submitted_at=datetime.now(UTC), error=Error("", ""))
     with mock.patch.object(fleet_verbs, "print_json") as printed:
         fleet_verbs._print((standing, Report("d", "ready")), Namespace(json=True))
     listing = {"deliveries": [fleet_verbs._row(standing)]}

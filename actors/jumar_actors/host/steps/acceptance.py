@@ -4,19 +4,19 @@ import msgspec
 
 from jumar_actors.host import folders
 from jumar_actors.host.steps import programs
-from jumar_actors.host.steps.site import Attempt
+from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language import types
 from jumar_actors.language.rules import artifacts, commands, decide
 from jumar_actors.language.rules.context import Draft, closing_texts
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Commit, Produced, Seen, Version
 from jumar_schemas.snapshot import ActionStep, WaitStep
 
 
-async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
+async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit:
     """`checked` is whether Custody rules on this attempt."""
     run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
     if checked and attempt.capability.authority.savepoint != run.log.savepoint:
@@ -37,7 +37,7 @@ async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
         error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
         run.spans.part(f"save {step.id}", f"{attempt.key}/save", started, error, {"jumar.files_changed": files_changed})
     if isinstance(saved, Violation):
-        raise Setback("retry", "out_of_scope", saved.why)
+        raise AttemptFailed("retry", "out_of_scope", saved.why)
     if saved.savepoint != run.worktree.savepoint:
         # `next` and `outputs` see the step's own commit in `delivery`.
         delivery = await run.worktree.view(closing_texts(frame, step), saved.savepoint)
@@ -45,7 +45,7 @@ async def accept(attempt: Attempt, draft: Draft, checked: bool) -> Commit:
     return msgspec.structs.replace(commit, savepoint=saved.savepoint)
 
 
-async def _produced(attempt: Attempt) -> dict[str, str]:
+async def _produced(attempt: AttemptContext) -> dict[str, str]:
     run, frame = attempt.site.run, attempt.site.frame
     if not (produced := run.log.find(Produced, attempt.key)):
         paths = {
@@ -56,21 +56,21 @@ async def _produced(attempt: Attempt) -> dict[str, str]:
     return produced.texts
 
 
-async def _reopened(attempt: Attempt) -> dict[str, Version]:
+async def _reopened(attempt: AttemptContext) -> dict[str, Version]:
     run, frame = attempt.site.run, attempt.site.frame
     paths = artifacts.exposed(frame, attempt.site.step)
     texts = await in_thread(folders.read_leniently, attempt.root, paths) if paths else {}
     return artifacts.reopened(frame, run.environment.redact(texts))
 
 
-async def _pass_gates(attempt: Attempt, draft: Draft, checked: bool) -> str | None:
+async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> str | None:
     """Gives the files that the Gates ruled on, which they must leave as they are."""
     run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
     seen = run.log.find(Seen, attempt.key)
     if checked and not seen:
         observed = await run.worktree.look(attempt.capability.authority.scope)
         if observed.violation:
-            raise Setback("retry", "out_of_scope", observed.violation)
+            raise AttemptFailed("retry", "out_of_scope", observed.violation)
         seen = await run.log.add(Seen(attempt.key, observed.files))
     timeout = None if isinstance(step, WaitStep) else step.timeout
     for number, gate in enumerate(step.gates, 1):
@@ -81,11 +81,11 @@ async def _pass_gates(attempt: Attempt, draft: Draft, checked: bool) -> str | No
             key += "+"
         if ran.exit_code:
             why = commands.failure(f"the Gate `{program.title}`", ran, timeout)
-            raise Setback("retry" if isinstance(step, ActionStep) else "failure", "gate_failed", why)
+            raise AttemptFailed("retry" if isinstance(step, ActionStep) else "failure", "gate_failed", why)
     return seen.files if seen else None
 
 
-async def _doubt_gate(attempt: Attempt, key: str, program: programs.Program) -> None:
+async def _doubt_gate(attempt: AttemptContext, key: str, program: programs.Program) -> None:
     """A Gate is declared to change nothing, so it simply runs again, unless its step asks for a person."""
     step = attempt.site.step
     if isinstance(step, ActionStep) and step.recovery == "intervene":

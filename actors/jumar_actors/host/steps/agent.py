@@ -5,18 +5,18 @@ from typing import Any, assert_never
 
 from jumar_actors.host.steps import idle, pauses, programs, services, variables
 from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import artifacts, prompt, rulings, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, Suspended
+from jumar_actors.language.rules.signals import AttemptFailed, Suspended
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.channels.host_invocation import (
+    AgentTask,
     Asked,
     Completed,
     ContinueAction,
-    Dispatch,
     Failed,
     Paused,
     StartAction,
@@ -32,11 +32,11 @@ _IGNORED = (
 )
 
 
-def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
+def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
     run, frame = site.run, site.frame
     role = frame.graph.roles[step.role]
 
-    async def work(attempt: Attempt) -> Draft:
+    async def work(attempt: AttemptContext) -> Draft:
         context = await run.context(frame, _texts(step, role))
         first = _first_in_session(attempt)
         routing = selection.route(frame, step, first, context)
@@ -47,7 +47,7 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
         agent = run.plan.agents[step.role, route.name]
         await services.bring_up(site)
         salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
-        dispatch = Dispatch(
+        dispatch = AgentTask(
             attempt=attempt.key,
             step=step.id,
             agent=agent,
@@ -90,16 +90,16 @@ def run_agent(site: Site, step: AgentStep) -> Awaitable[Commit]:
             if salvage:
                 remove_tree(attempt.root / SALVAGE_FOLDER)
         if why := types.problem(step.result, result):
-            raise Setback("retry", "invalid_result", f"the result is not of the declared type: {why}")
+            raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
         is_checked = run.worktree.exists and scope and not run.log.find(Seen, attempt.key)
         if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
-            raise Setback("retry", "ignored_files", _IGNORED.format(rulings.listed(hidden)))
+            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(rulings.listed(hidden)))
         return Draft(result, routings=(routing,))
 
     return run_attempts(site, work, tries=step.attempts)
 
 
-def _first_in_session(attempt: Attempt) -> str:
+def _first_in_session(attempt: AttemptContext) -> str:
     """The key of the attempt whose session this one goes on in: its own, unless it is to fix what was rejected."""
 
     def first(key: str) -> str:
@@ -124,7 +124,7 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
     return tuple([(each.name, artifacts.path_of(frame, each)) for each in frame.graph.workflow.artifacts])
 
 
-async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> Any:
+async def converse(attempt: AttemptContext, step: ActionStep, dispatch: AgentTask) -> Any:
     """Carry an episode through its questions and interruptions to a result."""
     run = attempt.site.run
     if dispatch.agent.resource is None:  # a script starts no program
@@ -139,10 +139,10 @@ async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> An
             case Completed():
                 return outcome.result
             case Failed(code="budget_exhausted"):
-                raise Setback("exhausted", outcome.code, outcome.why)
+                raise AttemptFailed("exhausted", outcome.code, outcome.why)
             case Failed():
                 is_service = outcome.code == "agent_failed" and dispatch.agent.resource is None
-                raise Setback(
+                raise AttemptFailed(
                     "retry" if outcome.retryable else "failure", outcome.code, outcome.why, backs_off=is_service
                 )
             case Asked():
@@ -161,19 +161,19 @@ async def converse(attempt: Attempt, step: ActionStep, dispatch: Dispatch) -> An
         outcome = await run.services.actions.call(ContinueAction(run.delivery, dispatch, outcome.turn, answer, afresh))
 
 
-async def _answer(attempt: Attempt, step: ActionStep, asked: Asked) -> str:
+async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> str:
     run, key = attempt.site.run, f"{attempt.key}/question{asked.turn}"
     if not run.log.find(Requested, key):
         await idle.note_files(attempt, key)
     timeout = step.ask.timeout if isinstance(step, AgentStep) and step.ask else None
     answer = await run.people.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
     if answer.expired:
-        raise Setback("expired", "expired", "its question was not answered in time")
+        raise AttemptFailed("expired", "expired", "its question was not answered in time")
     await idle.free_files(attempt, key)
     return str(answer.value)
 
 
-async def _recover(attempt: Attempt, step: ActionStep, dispatch: Dispatch, unknown: Unknown) -> tuple[str, Any]:
+async def _recover(attempt: AttemptContext, step: ActionStep, dispatch: AgentTask, unknown: Unknown) -> tuple[str, Any]:
     people, key = attempt.site.run.people, f"{attempt.key}/unknown{unknown.turn}{'' if unknown.resumable else '/lost'}"
     is_declared = step.recovery == "restart" or (step.recovery == "continue" and unknown.resumable)
     if is_declared and not people.will_rule(key):

@@ -10,18 +10,18 @@ import anyio
 from jumar_actors.host.steps import drafts, pauses, readers, reboots
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.setup import set_up
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules import decide, selection
 from jumar_actors.language.rules.context import Draft
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import ActionStep, Budget, ParallelStep, WorkflowStep
 
-Work: TypeAlias = Callable[[Attempt], Awaitable[Draft]]
+Work: TypeAlias = Callable[[AttemptContext], Awaitable[Draft]]
 
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
@@ -29,7 +29,7 @@ _FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
-async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool = True) -> Commit:
+async def run_attempts(site: StepContext, work: Work, *, tries: int = 1, checked: bool = True) -> Commit:
     """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
     run, failures, rejection, undone = site.run, 0, site.rejection, None
     checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
@@ -40,7 +40,7 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
             started = clock.now()
             try:
                 commit = await _try(site, key, number, work, rejection, undone, checked)
-            except Setback as setback:
+            except AttemptFailed as setback:
                 # With tries left, the rollback makes it anew. Without, that would be the end of the Delivery.
                 if checked and failures + 1 >= tries and setback.then == "retry":
                     await run.worktree.ask_if_gone(site.key, site.step.id)
@@ -62,14 +62,14 @@ async def run_attempts(site: Site, work: Work, *, tries: int = 1, checked: bool 
             after = f" (after {failures} attempts)" if failures > 1 else ""
             whose = f"all of {site.step.id}" if isinstance(site.step, WorkflowStep) else "it"
             where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
-            raise Setback(event, rejected.error.code, rejection + after + where)
+            raise AttemptFailed(event, rejected.error.code, rejection + after + where)
         if (pause := rejected.retry_at - clock.now()) > 0:
             await anyio.sleep(pause)
     raise AssertionError
 
 
 async def _try(
-    site: Site, key: str, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
+    site: StepContext, key: str, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
 ) -> Commit:
     run, step = site.run, site.step
     scope = () if site.shared or step.next is None else selection.scope(site.frame, step)
@@ -81,7 +81,7 @@ async def _try(
             await set_up(site)
     if not began and site.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
-    attempt = Attempt(site, key, await run.worktree.grant(key, scope), rejection, undone=undone)
+    attempt = AttemptContext(site, key, await run.worktree.grant(key, scope), rejection, undone=undone)
     if not began:
         if site.frame.graph.workflow.artifacts:
             await drafts.lay_out(site, attempt.root)
@@ -101,29 +101,29 @@ async def _try(
     raise min(limits, key=lambda limit: limit[0]())[1]
 
 
-def _is_bare(site: Site) -> bool:
+def _is_bare(site: StepContext) -> bool:
     """Nothing will ask when or whether the attempt began, which spares the fastest path a write."""
     run, step = site.run, site.step
     is_plain = isinstance(step, ActionStep) and not step.produces and step.on.cancelled == "cancelled"
     return is_plain and not run.worktree.exists and run.budget == Budget()
 
 
-def _time_limits(site: Site, began: Began) -> list[tuple[Callable[[], float], Setback]]:
+def _time_limits(site: StepContext, began: Began) -> list[tuple[Callable[[], float], AttemptFailed]]:
     """How to find the time that is left of each, and what to raise when none is.
 
     Agents and commands keep their own timeouts, which leave out the wait for a free slot.
     """
     run, step, log = site.run, site.step, site.run.log
-    limits: list[tuple[Callable[[], float], Setback]] = []
+    limits: list[tuple[Callable[[], float], AttemptFailed]] = []
     if (timeout := step.timeout) and isinstance(step, (ParallelStep, WorkflowStep)):
-        late = Setback("failure", "timeout", f"it timed out after {durations.show(timeout)}")
+        late = AttemptFailed("failure", "timeout", f"it timed out after {durations.show(timeout)}")
         limits.append((lambda: began.worked + timeout + pauses.excused(log, began.key) - log.worked, late))
     if (budget := run.budget.time) and site.key == run.root.visit and site.is_budgeted:
         limits.append((lambda: budget - log.worked, decide.out_of_time(budget)))
     return limits
 
 
-async def _reject(site: Site, key: str, setback: Setback, failures: int, checked: bool) -> Rejected:
+async def _reject(site: StepContext, key: str, setback: AttemptFailed, failures: int, checked: bool) -> Rejected:
     run = site.run
     retry_at = clock.now() + min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF) if setback.backs_off else 0
     began = run.log.find(Began, key)
@@ -136,7 +136,7 @@ async def _reject(site: Site, key: str, setback: Setback, failures: int, checked
     return rejected
 
 
-async def _undo(site: Site, rejected: Rejected) -> str | None:
+async def _undo(site: StepContext, rejected: Rejected) -> str | None:
     run = site.run
     run.log.note_spent(await run.services.actions.call(AbortActions(run.delivery, rejected.key)))
     if not rejected.rolls_back:

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.language.rules.signals import Setback, Suspended
+from jumar_actors.language.rules.signals import AttemptFailed, Suspended
 from jumar_schemas.reports import Error
 
 T = TypeVar("T")
@@ -17,7 +17,7 @@ async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | Non
     A piece that is suspended gives up its place, so the others go on while a person thinks.
     """
     values: dict[int, T] = {}
-    setbacks: dict[int, Setback] = {}
+    setbacks: dict[int, AttemptFailed] = {}
     suspended: dict[int, Suspended] = {}
     queue = iter(enumerate(pieces))
     errors: list[Error] = []
@@ -30,7 +30,7 @@ async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | Non
                 break
             try:
                 values[place] = await piece()
-            except Setback as setback:
+            except AttemptFailed as setback:
                 setbacks[place] = setback
             except Suspended as suspension:
                 suspended[place] = suspension

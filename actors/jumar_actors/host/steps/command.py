@@ -5,21 +5,21 @@ from typing import Any
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.language import templates
 from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.context import Draft
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.activation import Agent
-from jumar_schemas.channels.host_invocation import Dispatch
+from jumar_schemas.channels.host_invocation import AgentTask
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import CommandStep
 
 
-async def run_command(site: Site, step: CommandStep) -> Commit:
+async def run_command(site: StepContext, step: CommandStep) -> Commit:
     stand_in = dict(site.run.plan.manifest.stand_ins).get(step.id)
 
-    async def work(attempt: Attempt) -> Draft:
+    async def work(attempt: AttemptContext) -> Draft:
         texts = [*step.command.argv, *(text for _, text in step.env), step.stdin or ""]
         context = await site.run.context(site.frame, texts)
         with rendering("The text for stdin"):
@@ -34,7 +34,7 @@ async def run_command(site: Site, step: CommandStep) -> Commit:
     return await run_attempts(site, work, tries=step.attempts)
 
 
-async def _recover(attempt: Attempt, step: CommandStep, program: programs.Program) -> Any:
+async def _recover(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Any:
     """A command has no session to go on in, so unless it is declared safe to repeat, a person must rule."""
     people, key = attempt.site.run.people, f"{attempt.key}/unknown"
     if step.recovery == "restart" and not people.will_rule(key):
@@ -55,8 +55,8 @@ async def _recover(attempt: Attempt, step: CommandStep, program: programs.Progra
     return result or {}
 
 
-async def _reply(attempt: Attempt, step: CommandStep, program: programs.Program, script: Agent) -> Any:
-    dispatch = Dispatch(
+async def _reply(attempt: AttemptContext, step: CommandStep, program: programs.Program, script: Agent) -> Any:
+    dispatch = AgentTask(
         attempt=attempt.key,
         step=step.id,
         agent=script,
@@ -73,7 +73,7 @@ async def _reply(attempt: Attempt, step: CommandStep, program: programs.Program,
     )
     try:
         return await converse(attempt, step, dispatch)
-    except Setback as setback:
+    except AttemptFailed as setback:
         if setback.error.code == "timeout" and step.may_fail:
             return {"passed": False, "exit_code": commands.TIMED_OUT}
         raise

@@ -3,14 +3,14 @@
 from pathlib import Path
 
 from jumar_actors.host import folders
-from jumar_actors.host.steps.site import Site
+from jumar_actors.host.steps.site import StepContext
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Produced
 from jumar_schemas.snapshot import ActionStep, ParallelStep
 
 
-async def lay_out(site: Site, root: Path, again: bool = False) -> None:
+async def lay_out(site: StepContext, root: Path, again: bool = False) -> None:
     """Put each back to its current version. `again` spares those that an agent or a command may have written since."""
     frame, step = site.frame, site.step
     # A branch leaves alone what its siblings may be writing.
@@ -24,7 +24,7 @@ async def lay_out(site: Site, root: Path, again: bool = False) -> None:
         await in_thread(folders.lay_out_artifacts, root, {path: current.get(name) for name, path in wanted.items()})
 
 
-async def edited(site: Site, root: Path) -> dict[str, str]:
+async def edited(site: StepContext, root: Path) -> dict[str, str]:
     """What a person wrote in them during a wait. An empty file may be the work of a power cut, so it is no edit."""
     run, versions = site.run, site.frame.artifacts
     if found := run.log.find(Produced, site.key):
@@ -36,6 +36,6 @@ async def edited(site: Site, root: Path) -> dict[str, str]:
     return (await run.log.add(Produced(site.key, edits))).texts
 
 
-def _paths(site: Site) -> dict[str, str]:
+def _paths(site: StepContext) -> dict[str, str]:
     declared = site.frame.graph.workflow.artifacts
     return {each.name: artifacts.path_of(site.frame, each) for each in declared if each.path is None}

@@ -4,13 +4,13 @@ They are noted, so that a resume can tell whether an edit by hand, or a loss of 
 """
 
 from jumar_actors.host import folders
-from jumar_actors.host.steps.site import Attempt
+from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Intent, Seen
 
 
-async def note_files(attempt: Attempt, key: str) -> None:
+async def note_files(attempt: AttemptContext, key: str) -> None:
     run, frame = attempt.site.run, attempt.site.frame
     if _is_alone(attempt):
         await run.log.once(Seen(key, (await run.worktree.look()).files))
@@ -19,7 +19,7 @@ async def note_files(attempt: Attempt, key: str) -> None:
         await in_thread(folders.sync_artifacts, attempt.root, paths)
 
 
-async def free_files(attempt: Attempt, key: str) -> None:
+async def free_files(attempt: AttemptContext, key: str) -> None:
     """The agent is about to run again."""
     log = attempt.site.run.log
     if _is_alone(attempt):
@@ -28,5 +28,5 @@ async def free_files(attempt: Attempt, key: str) -> None:
         await log.once(Intent(f"{key}/answered"))
 
 
-def _is_alone(attempt: Attempt) -> bool:
+def _is_alone(attempt: AttemptContext) -> bool:
     return attempt.site.run.worktree.exists and not attempt.site.shared

@@ -6,44 +6,46 @@ from collections.abc import Awaitable, Callable
 from jumar_actors.host.steps import readers
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_actors.language.rules import selection
 from jumar_actors.language.rules.context import Draft
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import ActionStep, CommandStep, ParallelStep, Step
 
 
-async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], Awaitable[Commit]]) -> Commit:
+async def run_parallel(
+    site: StepContext, step: ParallelStep, enter: Callable[[StepContext], Awaitable[Commit]]
+) -> Commit:
     run, frame = site.run, site.frame
     context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
     selected = selection.branches(frame, step, context)
     branches = [frame.graph.steps[branch] for branch in selected]
 
-    async def run_branch(attempt: Attempt, branch: Step) -> Commit | None:
-        place = Site(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection)
+    async def run_branch(attempt: AttemptContext, branch: Step) -> Commit | None:
+        place = StepContext(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection)
         started = clock.now()
         try:
             commit = await enter(place)
-        except Setback as setback:
+        except AttemptFailed as setback:
             await _tell_once(place, started, setback)
             if branch.required or setback.error.code == "budget_exhausted":
                 why = f"branch {branch.id}: {setback.error.message}"
-                raise Setback(setback.then, setback.error.code, why) from None
+                raise AttemptFailed(setback.then, setback.error.code, why) from None
             return None
         await _tell_once(place, started, commit)
         return commit
 
-    async def run_alone(attempt: Attempt, branch: Step) -> Commit | None:
+    async def run_alone(attempt: AttemptContext, branch: Step) -> Commit | None:
         commit = await run_branch(attempt, branch)
         await readers.check_files(attempt)  # the next might pass on what it left, and a third put that back
         return commit
 
     takes_turns = step.max_concurrency == 1 and run.worktree.exists and not site.shared
 
-    async def work(attempt: Attempt) -> Draft:
+    async def work(attempt: AttemptContext) -> Draft:
         pieces = [functools.partial(run_alone if takes_turns else run_branch, attempt, branch) for branch in branches]
         commits = [commit for commit in await overlap(pieces, step.max_concurrency, run.log.clock) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
@@ -60,7 +62,7 @@ async def run_parallel(site: Site, step: ParallelStep, enter: Callable[[Site], A
     return await run_attempts(site, work, tries=tries)
 
 
-async def _tell_once(branch: Site, started: float, end: Setback | Commit) -> None:
+async def _tell_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:
     run = branch.run
     if run.log.find(Finished, branch.key):
         return

@@ -7,7 +7,7 @@ import anyio
 
 from jumar_actors.host.log import Log
 from jumar_actors.host.steps import idle
-from jumar_actors.host.steps.site import Attempt
+from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules.signals import Suspended
@@ -21,7 +21,7 @@ TICK = 5.0
 _CODES = {"usage_limit": "usage_limit", "outage": "provider_outage", "refused": "provider_refused"}
 
 
-async def wait_out(attempt: Attempt, paused: Paused) -> bool:
+async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
     """Returns when the attempt may try again: True if that is because a person resumed it. Raises `Suspended`."""
     run, step, hold = attempt.site.run, attempt.site.step.id, paused.hold
     log, key = run.log, f"{attempt.key}/pause{paused.turn}"

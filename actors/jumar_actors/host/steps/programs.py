@@ -13,13 +13,13 @@ from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host import printed
 from jumar_actors.host.steps import services, variables
-from jumar_actors.host.steps.site import Attempt
+from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
-from jumar_actors.language.rules.signals import Setback, rendering
-from jumar_actors.system.processes import Child
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
+from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
 from jumar_schemas.facts import Intent, Ran
@@ -58,12 +58,12 @@ class Program:
         return replace(self, keeps_stdout=True)
 
 
-def restart() -> Setback:
-    return Setback("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
+def restart() -> AttemptFailed:
+    return AttemptFailed("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
 
 
 async def run_once(
-    attempt: Attempt, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
+    attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
 ) -> Ran | None:
     """Its end, as just seen or as journalled. None if it was started earlier and its end is unknown."""
     run, step = attempt.site.run, attempt.label or attempt.site.step.id
@@ -109,7 +109,7 @@ async def run_once(
 
 
 async def _converse(
-    child: Child,
+    child: ChildProcess,
     program: Program,
     timeout: float | None,
     tail: bytearray,

@@ -7,11 +7,11 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from jumar_actors.host import watch
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel.tasks import in_thread, task_group
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import Draft
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_listing import SavedPaths, UnignoredPaths
 from jumar_schemas.facts import Touched
 from jumar_schemas.snapshot import ParallelStep, WorkflowStep
@@ -23,7 +23,7 @@ _TEMPORARY = re.compile(
 """The names of files that tools make and remove by themselves."""
 
 
-def needs_watching(site: Site) -> bool:
+def needs_watching(site: StepContext) -> bool:
     """Commands and agents that run one at a time need not be: the files are compared after each."""
     step = site.step
     if isinstance(step, ParallelStep):
@@ -32,7 +32,7 @@ def needs_watching(site: Site) -> bool:
     return isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1
 
 
-async def watched(work: Callable[[Attempt], Awaitable[Draft]], attempt: Attempt) -> Draft:
+async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: AttemptContext) -> Draft:
     """A write is journalled when it is seen, since a result that rests on it outlives a crash."""
     run = attempt.site.run
     address = (run.delivery, run.plan.manifest)
@@ -74,13 +74,13 @@ async def watched(work: Callable[[Attempt], Awaitable[Draft]], attempt: Attempt)
             "side by side shares one worktree, so a result may rest on that draft. Try changes in a copy outside the "
             "worktree, and name a tool's temporary files in `scratch`."
         )
-        raise Setback("retry", "out_of_scope", why)
+        raise AttemptFailed("retry", "out_of_scope", why)
     return draft
 
 
-async def check_files(attempt: Attempt) -> None:
+async def check_files(attempt: AttemptContext) -> None:
     if violation := (await attempt.site.run.worktree.look()).violation:
-        raise Setback("retry", "out_of_scope", violation)
+        raise AttemptFailed("retry", "out_of_scope", violation)
 
 
 def _is_temporary(path: str, saved: tuple[str, ...]) -> bool:

@@ -2,13 +2,13 @@
 
 from jumar_actors.host.log import Log
 from jumar_actors.host.steps import programs
-from jumar_actors.host.steps.site import Attempt
+from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_schemas.facts import Based, Began, Intent, PauseBegan, Produced, Requested
 from jumar_schemas.snapshot import ActionStep
 
 
-def has_rebooted(attempt: Attempt) -> bool:
+def has_rebooted(attempt: AttemptContext) -> bool:
     """Since the attempt began, and since its files were last trusted."""
     return _has_rebooted(attempt.site.run.log, attempt.key)
 
@@ -26,7 +26,7 @@ def _has_rebooted(log: Log, attempt: str) -> bool:
     return began is not None and began.boot != clock.boot() and not log.find(Intent, _key(attempt))
 
 
-async def vet_files(attempt: Attempt) -> None:
+async def vet_files(attempt: AttemptContext) -> None:
     """After a reboot, return only if the attempt's files are known to be whole, or a person takes them as they are."""
     run, step = attempt.site.run, attempt.site.step
     action = step if isinstance(step, ActionStep) and attempt.label is None else None
@@ -50,7 +50,7 @@ async def vet_files(attempt: Attempt) -> None:
     await run.log.add(Intent(_key(attempt.key)))
 
 
-def _is_producing(attempt: Attempt) -> bool:
+def _is_producing(attempt: AttemptContext) -> bool:
     """While an agent waits for an answer or is paused, its Artifacts are on disk."""
     log = attempt.site.run.log
     is_waiting = any(

@@ -7,16 +7,16 @@ import anyio
 
 from jumar_actors.host import server
 from jumar_actors.host.run import Run
-from jumar_actors.host.server import Server
+from jumar_actors.host.server import RunningService
 from jumar_actors.host.steps import variables
-from jumar_actors.host.steps.site import Site
+from jumar_actors.host.steps.site import StepContext
 from jumar_actors.host.surroundings import Level
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import durations
 from jumar_actors.language.rules import commands, rulings
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables
 from jumar_schemas.snapshot import Command, Service
@@ -26,7 +26,7 @@ FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 1.0
 
 
-async def bring_up(site: Site) -> None:
+async def bring_up(site: StepContext) -> None:
     """One that never was ready fails the Delivery. One that was only interrupts it, so that its work is kept."""
     run = site.run
     for level in run.surroundings.levels(site.frame):
@@ -38,11 +38,11 @@ async def bring_up(site: Site) -> None:
             try:
                 for service in level.frame.graph.workflow.services:
                     await _keep_up(site, level, service)
-            except Setback as setback:
+            except AttemptFailed as setback:
                 why = run.environment.redact(setback.error.message)
                 if earlier and not run.is_cleaning_up:
                     raise Refused("service_failed", why) from None
-                raise Setback("failure", "service_failed", why) from None
+                raise AttemptFailed("failure", "service_failed", why) from None
             if not earlier or earlier.ports != level.ports:
                 await run.log.add(Variables(level.key("ports"), ports=dict(level.ports)))
 
@@ -60,7 +60,7 @@ async def stopped(run: Run, frame: Frame) -> list[str]:
     return ends
 
 
-async def _keep_up(site: Site, level: Level, service: Service) -> None:
+async def _keep_up(site: StepContext, level: Level, service: Service) -> None:
     run, name = site.run, service.name
     if (running := level.servers.get(name)) and running.is_ready and running.rebuilds == run.log.rebuilds:
         return
@@ -72,7 +72,7 @@ async def _keep_up(site: Site, level: Level, service: Service) -> None:
     may_be_refused = not server.can_listen(level.ports[variable], reusing=False)
     try:
         await _start(site, level, service)
-    except Setback:
+    except AttemptFailed:
         if not may_be_refused:
             raise
         _change_port(level, variable)
@@ -84,7 +84,7 @@ async def _keep_up(site: Site, level: Level, service: Service) -> None:
         )
 
 
-async def _start(site: Site, level: Level, service: Service) -> None:
+async def _start(site: StepContext, level: Level, service: Service) -> None:
     run, name = site.run, service.name
     workspace = run.plan.manifest.workspace
     root = Path(workspace.worktree if workspace else (await run.worktree.grant(site.key, ())).authority.root)
@@ -96,7 +96,7 @@ async def _start(site: Site, level: Level, service: Service) -> None:
     run.halt_if_cancelled()
     run.tell("activity", site.step.id, f"starting the service {name} on port {env[service.port_variable]}", site.key)
     assert level.tasks
-    running = Server(run.log.rebuilds)
+    running = RunningService(run.log.rebuilds)
     with clock.outside():
         await level.tasks.start(running.serve, run.services.processes, run.delivery, f"service {name}", argv, root, env)
         level.servers[name] = running
@@ -151,7 +151,7 @@ def _change_port(level: Level, variable: str) -> None:
     server.free_port(old)
 
 
-def _with_output(run: Run, what: str, running: Server) -> str:
+def _with_output(run: Run, what: str, running: RunningService) -> str:
     return f"{what}:\n{output}" if (output := _text(run, running.output)) else f"{what}, and printed nothing."
 
 
@@ -159,5 +159,5 @@ def _text(run: Run, output: bytearray) -> str:
     return run.environment.redact(output.decode(errors="replace")).strip()[-commands.QUOTED_OUTPUT :]
 
 
-def _failure(why: str) -> Setback:
-    return Setback("failure", "service_failed", why)
+def _failure(why: str) -> AttemptFailed:
+    return AttemptFailed("failure", "service_failed", why)

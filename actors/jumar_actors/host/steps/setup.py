@@ -8,17 +8,17 @@ from pathlib import Path
 from jumar_actors.host.log import LASTING
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.language.rules import commands
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Based, Began, Rejected, Variables
 from jumar_schemas.reports import Error
 
 
-async def set_up(site: Site) -> None:
+async def set_up(site: StepContext) -> None:
     """For the workflows around this one too, which have lost theirs if the worktree is new."""
     workspace = site.run.plan.manifest.workspace
     for level in () if workspace and workspace.in_place else site.run.surroundings.levels(site.frame):
@@ -26,7 +26,7 @@ async def set_up(site: Site) -> None:
             await _set_up_one(replace(site, frame=level.frame))
 
 
-async def _set_up_one(site: Site) -> None:
+async def _set_up_one(site: StepContext) -> None:
     run = site.run
     key = f"{LASTING}/{site.frame.graph.index}.{run.log.rebuilds}"
     rolls_back = run.worktree.exists and not site.shared
@@ -39,20 +39,20 @@ async def _set_up_one(site: Site) -> None:
                 try:
                     await _run_commands(site, key, attempt, rolls_back)
                     return
-                except Setback as setback:
+                except AttemptFailed as setback:
                     error = Error("setup_failed", f"Setup failed: {setback.error.message}")
                     rejected = await run.log.add(Rejected(attempt, error, setback.then, rolls_back))
             if rolls_back:
                 await run.worktree.restore(attempt, "setup", rejected.error.message)
             if rejected.then != "restart":
-                raise Setback("failure", rejected.error.code, rejected.error.message)
+                raise AttemptFailed("failure", rejected.error.code, rejected.error.message)
             if rolls_back:
                 await run.worktree.confirm(site.key, site.step.id)
 
 
-async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None:
+async def _run_commands(site: StepContext, setup: str, key: str, checked: bool) -> None:
     run = site.run
-    attempt = Attempt(site, key, await run.worktree.grant(key, ()), None, label="setup")
+    attempt = AttemptContext(site, key, await run.worktree.grant(key, ()), None, label="setup")
     await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
     if reboots.has_rebooted(attempt):
         await reboots.vet_files(attempt)
@@ -61,12 +61,12 @@ async def _run_commands(site: Site, setup: str, key: str, checked: bool) -> None
     if checked:
         saved = await run.worktree.save(attempt.capability, None, kind="setup")
         if isinstance(saved, Violation):
-            raise Setback("failure", "out_of_scope", f"it may change only ignored files. {saved.why}")
+            raise AttemptFailed("failure", "out_of_scope", f"it may change only ignored files. {saved.why}")
         savepoint = saved.savepoint
     await run.log.add(Based(setup, savepoint))
 
 
-async def _run_each(attempt: Attempt) -> None:
+async def _run_each(attempt: AttemptContext) -> None:
     """Each command sees what those before it wrote to `$JUMAR_ENV`."""
     run, frame, key = attempt.site.run, attempt.site.frame, attempt.key
     levels = run.surroundings.levels(frame)
@@ -90,7 +90,7 @@ async def _run_each(attempt: Attempt) -> None:
         await run.log.add(exported)
 
 
-async def _run_one(attempt: Attempt, key: str, program: programs.Program) -> None:
+async def _run_one(attempt: AttemptContext, key: str, program: programs.Program) -> None:
     run = attempt.site.run
     ran = await programs.run_once(attempt, key, program, None)
     if ran is None:
@@ -104,7 +104,7 @@ async def _run_one(attempt: Attempt, key: str, program: programs.Program) -> Non
         if recover == "restart":
             raise programs.restart()
     elif ran.exit_code:
-        raise Setback("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
+        raise AttemptFailed("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
 
 
 def _touch(file: Path) -> None:

@@ -11,7 +11,7 @@ from jumar_schemas.workspace import Capability
 
 
 @dataclass(slots=True)
-class Site:
+class StepContext:
     run: Run
     frame: Frame
     step: Step
@@ -28,8 +28,8 @@ class Site:
 
 
 @dataclass(slots=True)
-class Attempt:
-    site: Site
+class AttemptContext:
+    site: StepContext
     key: str
     capability: Capability
     rejection: str | None

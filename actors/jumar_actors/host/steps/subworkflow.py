@@ -6,13 +6,13 @@ from typing import Any
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import overlap
-from jumar_actors.host.steps.site import Attempt, Site
+from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import rulings, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Cause
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending
@@ -22,7 +22,7 @@ from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
 _EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhausted", "cancelled": "cancelled"}
 
 
-async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
+async def run_subworkflow(site: StepContext, step: WorkflowStep) -> Commit:
     run, frame = site.run, site.frame
     workflow = run.plan.graphs[step.workflow].workflow
     overlaps = step.each is not None and step.max_concurrency > 1
@@ -39,14 +39,16 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
         if ending.status == "success":
             return ending.outputs
         code = ending.error.code if ending.error else "workflow_failed"
-        raise Setback(_EVENTS[ending.status], code, f"{name} ended in {ending.status}. {ending.reason or ''}".strip())
+        raise AttemptFailed(
+            _EVENTS[ending.status], code, f"{name} ended in {ending.status}. {ending.reason or ''}".strip()
+        )
 
-    async def run_item(attempt: Attempt, number: int, item: Any) -> Any:
+    async def run_item(attempt: AttemptContext, number: int, item: Any) -> Any:
         key = f"{attempt.key}/item{number}"
         began = await run.log.once(Began(key, run.log.savepoint, run.log.worked)) if not step.required else None
         try:
             return await run_one(key, item, f"{workflow.name}, for item {number},")
-        except Setback as setback:
+        except AttemptFailed as setback:
             if began is None or setback.then == "cancelled" or setback.error.code == "budget_exhausted":
                 raise
             if run.worktree.exists and not (site.shared or overlaps):
@@ -54,7 +56,7 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
                 await run.worktree.restore(key, step.id, setback.error.message, began.savepoint)
             return None
 
-    async def work(attempt: Attempt) -> Draft:
+    async def work(attempt: AttemptContext) -> Draft:
         if step.each is None:
             return Draft(await run_one(f"{attempt.key}/run", frame.item, workflow.name))
         items = selection.items(frame, step.each, await run.context(frame, [templates.as_template(step.each)]))
@@ -69,7 +71,7 @@ async def run_subworkflow(site: Site, step: WorkflowStep) -> Commit:
     return await run_attempts(site, work, checked=overlaps)
 
 
-async def unwind(site: Site) -> None:
+async def unwind(site: StepContext) -> None:
     """Undo what a cancelled visit has done so far, and let its open sub-workflows clean up first."""
     run, log, step = site.run, site.run.log, site.step
     moves = log.savepoint is not None and not site.shared

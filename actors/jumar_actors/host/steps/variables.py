@@ -7,7 +7,7 @@ from pathlib import Path
 from jumar_actors.host.run import Run
 from jumar_actors.language import templates
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.workspace import STEP_COMMITTER
 
 MAX_ARGUMENT = 128 * 1024 - 1
@@ -41,7 +41,7 @@ async def of_program(run: Run, frame: Frame, step: str, root: Path, own: dict[st
 def check_passable(texts: Iterable[str]) -> None:
     if any("\0" in text or len(text.encode()) > MAX_ARGUMENT for text in texts):
         why = "an argument or variable holds a NUL or is over 128 KiB. Pass that value through stdin"
-        raise Setback("failure", "invalid_argument", why)
+        raise AttemptFailed("failure", "invalid_argument", why)
 
 
 def read_exported(file: Path) -> dict[str, str]:
@@ -66,6 +66,6 @@ def read_exported(file: Path) -> dict[str, str]:
     return exported
 
 
-def _unreadable(why: str) -> Setback:
+def _unreadable(why: str) -> AttemptFailed:
     advice = 'Write each variable on one line, as in: echo "NAME=$value" >> "$JUMAR_ENV"'
-    return Setback("failure", "invalid_argument", f"$JUMAR_ENV cannot be read: {why}. {advice}")
+    return AttemptFailed("failure", "invalid_argument", f"$JUMAR_ENV cannot be read: {why}. {advice}")

@@ -11,28 +11,28 @@ from jumar_actors.host.steps.agent import run_agent
 from jumar_actors.host.steps.command import run_command
 from jumar_actors.host.steps.parallel import run_parallel
 from jumar_actors.host.steps.setup import set_up
-from jumar_actors.host.steps.site import Site
+from jumar_actors.host.steps.site import StepContext
 from jumar_actors.host.steps.subworkflow import run_subworkflow, unwind
 from jumar_actors.host.steps.wait import run_end, run_wait
 from jumar_actors.language.rules import decide
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import AgentStep, CommandStep, EndStep, ParallelStep, WaitStep, WorkflowStep
 
 
 async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
-    site = Site(run, frame, frame.step, frame.visit, frame.shared)
+    site = StepContext(run, frame, frame.step, frame.visit, frame.shared)
     try:
         if cancelled and not frame.cancelled:
             await unwind(site)
-            raise Setback("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
+            raise AttemptFailed("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
         if not frame.shared:
             await run.worktree.confirm(site.key, frame.position)
         if frame.graph.workflow.setup or run.log.rebuilds:
             await set_up(site)
         commit = await _with_services(site)
-    except Setback as setback:
+    except AttemptFailed as setback:
         assert setback.then != "retry" and setback.then != "restart"
         delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
         commit = decide.divert(frame, setback.then, setback.error, delivery)
@@ -40,19 +40,19 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
     return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
 
 
-async def _with_services(site: Site) -> Commit:
+async def _with_services(site: StepContext) -> Commit:
     if not isinstance(site.step, WaitStep | EndStep):
         await services.bring_up(site)
     try:
         commit = await enter(site)
-    except Setback as setback:
+    except AttemptFailed as setback:
         ends = await services.stopped(site.run, site.frame)
-        raise Setback(setback.then, setback.error.code, "\n".join([setback.error.message, *ends])) from None
+        raise AttemptFailed(setback.then, setback.error.code, "\n".join([setback.error.message, *ends])) from None
     await services.stopped(site.run, site.frame)
     return commit
 
 
-def enter(site: Site) -> Awaitable[Commit]:
+def enter(site: StepContext) -> Awaitable[Commit]:
     """Run a step or a branch. Raises `Setback` with an event."""
     decide.check_visits(site.frame, site.step)
     match site.step:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jumar_actors.language import templates
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.facts import Version
 from jumar_schemas.snapshot import Artifact, Step
 from jumar_schemas.workspace import ARTIFACT_FOLDER
@@ -26,7 +26,9 @@ def path_of(frame: Frame, artifact: Artifact) -> str:
     with rendering(f"The path of the Artifact {artifact.name}"):
         path = PurePosixPath(templates.render(artifact.path, {"inputs": frame.inputs}))
     if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts) or "\0" in str(path):
-        raise Setback("failure", "invalid_path", f"The Artifact {artifact.name} must lie in the repository: {path}")
+        raise AttemptFailed(
+            "failure", "invalid_path", f"The Artifact {artifact.name} must lie in the repository: {path}"
+        )
     return str(path)
 
 
@@ -66,7 +68,7 @@ def next_versions(
         artifact = declared(frame, name)
         if state not in artifact.states:
             why = f"The Artifact {name} has no state {state!r}. Its states are: {', '.join(artifact.states)}."
-            raise Setback("retry", "invalid_update", why)
+            raise AttemptFailed("retry", "invalid_update", why)
         number = versions[name].number + 1 if name in versions else 1
         sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
         if is_ruling and digests[name] == _digest(name, versions):

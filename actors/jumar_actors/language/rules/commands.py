@@ -3,7 +3,7 @@
 from typing import Any
 
 from jumar_actors.language import durations, templates, types
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.base import JsonText
 from jumar_schemas.facts import Ran
 from jumar_schemas.snapshot import Command, CommandStep
@@ -19,7 +19,7 @@ def argv_of(command: Command, context: templates.Context) -> list[str]:
 def result_of(step: CommandStep, ran: Ran) -> dict[str, Any]:
     result = {"passed": ran.exit_code == 0, "exit_code": ran.exit_code, "output": ran.output}
     if ran.exit_code and not step.may_fail:
-        raise Setback("retry", "timeout" if ran.timed_out else "command_failed", failure("it", ran, step.timeout))
+        raise AttemptFailed("retry", "timeout" if ran.timed_out else "command_failed", failure("it", ran, step.timeout))
     if step.result is None:
         return result
     try:
@@ -30,13 +30,15 @@ def result_of(step: CommandStep, ran: Ran) -> dict[str, Any]:
         if ran.exit_code:
             return result
         printed = f". It printed: {(ran.stdout or '').strip()[:300]!r}" if ran.stdout is not None else ""
-        raise Setback("retry", "invalid_result", f"its stdout is not the declared result: {error}{printed}") from None
+        raise AttemptFailed(
+            "retry", "invalid_result", f"its stdout is not the declared result: {error}{printed}"
+        ) from None
 
 
 def stated_result(step: CommandStep, stated: dict[str, Any]) -> dict[str, Any]:
     """The result of a command that a script or a person speaks for. What they leave out is as for a success."""
     if why := types.problem(stated_schema(step), stated):
-        raise Setback("retry", "invalid_result", f"the result given for it is wrong: {why}")
+        raise AttemptFailed("retry", "invalid_result", f"the result given for it is wrong: {why}")
     passed = stated.get("passed", stated.get("exit_code", 0) == 0)
     exit_code = 0 if passed else stated.get("exit_code") or 1
     fields = {name: value for name, value in stated.items() if name not in types.COMMAND_FIELDS}

@@ -8,7 +8,7 @@ from jumar_actors.language import durations, templates, types
 from jumar_actors.language.rules import artifacts, messages
 from jumar_actors.language.rules.context import Draft, context_of
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit
 from jumar_schemas.reports import Error, Usage
@@ -21,7 +21,9 @@ _BEFORE_STEPS = ("setup_failed", "service_failed")
 def check_visits(frame: Frame, step: Step) -> None:
     if step.max_visits and frame.visits[step.id] >= step.max_visits.limit:
         per = f" per {step.max_visits.per}" if step.max_visits.per else ""
-        raise Setback("exhausted", "visits_exhausted", f"it has had its max_visits of {step.max_visits.limit}{per}")
+        raise AttemptFailed(
+            "exhausted", "visits_exhausted", f"it has had its max_visits of {step.max_visits.limit}{per}"
+        )
 
 
 def is_budgeted(step: Step, handling: bool) -> bool:
@@ -38,12 +40,12 @@ def check_budget(budget: Budget, spent: Usage, worked: float) -> None:
         raise out_of_time(budget.time)
 
 
-def out_of_time(limit: float) -> Setback:
+def out_of_time(limit: float) -> AttemptFailed:
     return _over_budget(durations.show(limit))
 
 
-def _over_budget(limit: str) -> Setback:
-    return Setback("exhausted", "budget_exhausted", f"the Delivery passed its budget of {limit}")
+def _over_budget(limit: str) -> AttemptFailed:
+    return AttemptFailed("exhausted", "budget_exhausted", f"the Delivery passed its budget of {limit}")
 
 
 def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], delivery: dict[str, Any]) -> Commit:
@@ -80,7 +82,7 @@ def divert(frame: Frame, event: StepEvent, error: Error, delivery: dict[str, Any
     reason = error.message if error.code in (*_BEFORE_STEPS, "cancelled") else f"Step {step.id}: {error.message}"
     try:
         ending = _ending(frame, target, reason, Error(error.code, reason), context_of(frame, delivery))
-    except Setback as setback:
+    except AttemptFailed as setback:
         ending = Ending("failure", setback.error.message, None, setback.error)
     if ending and event == "cancelled":
         ending = Ending("cancelled", reason)
@@ -114,7 +116,7 @@ def _with_updates(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, st
         with rendering(f"The value for state.{name}"):
             state[name] = typed(text, types.from_text(kinds[name]), before)
         if why := types.problem(kinds[name], state[name]):
-            raise Setback("retry", "invalid_update", f"state.{name} cannot take that value: {why}")
+            raise AttemptFailed("retry", "invalid_update", f"state.{name} cannot take that value: {why}")
     with rendering("The state of an Artifact"):
         states = {name: templates.render(text, before).strip() for name, text in step.produces}
     versions = artifacts.next_versions(
@@ -137,7 +139,7 @@ def _choose(choice: Choice, context: dict[str, Any]) -> str:
         value = templates.evaluate(templates.as_template(choice.expression), context)
     key = types.to_text(bool(value)) if choice.boolean else value if isinstance(value, str) else types.to_text(value)
     if (target := dict(choice.targets).get(key)) is None:
-        raise Setback(
+        raise AttemptFailed(
             "failure", "unrouted", f"{choice.expression} is {types.to_text(value)}, which next does not route"
         )
     return target
@@ -155,5 +157,5 @@ def _ending(frame: Frame, target: str, reason: str | None, error: Error | None, 
         with rendering(f"The output {name}"):
             outputs[name] = templates.evaluate(text, after)
         if why := types.json_problem(outputs[name]):
-            raise Setback("failure", "invalid_update", f"The output {name} cannot be kept: {why}")
+            raise AttemptFailed("failure", "invalid_update", f"The output {name} cannot be kept: {why}")
     return Ending("success", reason, outputs)

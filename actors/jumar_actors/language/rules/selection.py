@@ -6,7 +6,7 @@ from typing import Any
 from jumar_actors.language import globs, templates, types
 from jumar_actors.language.rules.decide import typed
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback, rendering
+from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.facts import Routing
 from jumar_schemas.snapshot import ActionStep, AgentStep, Join, ParallelStep, Step, Workflow, WorkflowStep
 from jumar_schemas.workspace import Scope
@@ -65,7 +65,7 @@ def inputs_for(step: WorkflowStep, workflow: Workflow, context: templates.Contex
         if value is not None:
             inputs[name] = value
     if why := types.problem(workflow.inputs, inputs):
-        raise Setback("failure", "invalid_input", f"the inputs of {workflow.name} are wrong: {why}")
+        raise AttemptFailed("failure", "invalid_input", f"the inputs of {workflow.name} are wrong: {why}")
     return inputs
 
 
@@ -86,7 +86,9 @@ def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple
         resolved = tuple(templates.render(pattern, {"inputs": inputs}) for pattern in patterns)
     for pattern, glob in zip(patterns, resolved, strict=True):
         if glob != pattern and (why := globs.problem(glob)):
-            raise Setback("failure", "invalid_path", f"The write glob {pattern!r} is wrong with these inputs: {why}")
+            raise AttemptFailed(
+                "failure", "invalid_path", f"The write glob {pattern!r} is wrong with these inputs: {why}"
+            )
     return resolved
 
 
@@ -99,5 +101,5 @@ def _current(frame: Frame, expression: str, context: templates.Context) -> Any:
         return templates.evaluate(text, context)
 
 
-def _bad_selection(why: str) -> Setback:
-    return Setback("failure", "invalid_selection", why)
+def _bad_selection(why: str) -> AttemptFailed:
+    return AttemptFailed("failure", "invalid_selection", why)

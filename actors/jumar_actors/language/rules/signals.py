@@ -7,7 +7,7 @@ from jumar_schemas.reports import Error, Pending
 from jumar_schemas.snapshot import StepEvent
 
 
-class Setback(Exception):
+class AttemptFailed(Exception):
     """An attempt or a visit cannot commit. `then` is the event to raise, unless it is to be tried again."""
 
     def __init__(
@@ -43,4 +43,4 @@ class rendering:
 
     def __exit__(self, kind: object, error: BaseException | None, _: object) -> None:
         if isinstance(error, TemplateError):
-            raise Setback("failure", "template_error", f"{self._what} could not be rendered: {error}") from None
+            raise AttemptFailed("failure", "template_error", f"{self._what} could not be rendered: {error}") from None

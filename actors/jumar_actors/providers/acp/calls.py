@@ -37,7 +37,7 @@ class PermissionRequest(Wire):
 
 
 @dataclass
-class Call:
+class AcpCall:
     name: str = ""
     """Its first title. Later ones tell how it went."""
     kinds: frozenset[str] = frozenset()
@@ -51,7 +51,7 @@ class Call:
 class Calls:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
-        self._open: dict[str, Call] = {}
+        self._open: dict[str, AcpCall] = {}
         names = "|".join(tool.name for tool in launch.own_tools)
         self._own = re.compile(rf"(Tool: )?(mcp[_.:-]+)?({TOOL_SERVER}[_./:-]+)?({names})( ?\(.*)?", re.DOTALL)
 
@@ -59,9 +59,9 @@ class Calls:
     def any_running(self) -> bool:
         return any(call.has_begun for call in self._open.values())
 
-    def add(self, piece: Piece, *, is_first: bool = False) -> Call:
+    def add(self, piece: Piece, *, is_first: bool = False) -> AcpCall:
         """A piece of a call that has ended, or that never had a first one, is a call of its own."""
-        call = Call() if is_first else self._open.get(piece.tool_call_id or "", Call(is_logged=True))
+        call = AcpCall() if is_first else self._open.get(piece.tool_call_id or "", AcpCall(is_logged=True))
         call.name = call.name or piece.title or ""
         call.kinds |= {piece.kind} - {"other"} if piece.kind else set()
         call.arguments = piece.raw_input or call.arguments
@@ -72,16 +72,16 @@ class Calls:
             self._open[piece.tool_call_id] = call
         return call
 
-    def end_turn(self) -> list[Call]:
+    def end_turn(self) -> list[AcpCall]:
         """Those that the agent left open."""
         left, self._open = [*self._open.values()], {}
         return left
 
-    def is_own(self, call: Call) -> bool:
+    def is_own(self, call: AcpCall) -> bool:
         """A title can be the model's own text, such as a command, so the kind must not say otherwise."""
         return not call.kinds & _NEEDS.keys() and bool(self._own.fullmatch(call.name))
 
-    def ruling(self, call: Call, options: list[Option]) -> dict[str, str]:
+    def ruling(self, call: AcpCall, options: list[Option]) -> dict[str, str]:
         allowed = self.is_own(call) or (bool(call.kinds) and all(map(self._allows, call.kinds)))
         call.has_begun = allowed
         verb = "allow" if allowed else "reject"

@@ -51,7 +51,7 @@ class Offer(Wire):
         return next((each for each in self.config_options or () if each.category == category), None)
 
 
-class Choices:
+class SessionOptions:
     def __init__(self, peer: rpc.Peer, session: str, offer: Offer) -> None:
         self._peer = peer
         self._id = {"sessionId": session}

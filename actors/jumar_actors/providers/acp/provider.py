@@ -17,12 +17,12 @@ from jumar_actors.providers.acp.session import AcpSession
 from jumar_actors.providers.base import (
     DEFAULT_MODEL,
     VERSION_TIMEOUT,
+    AgentProvider,
     Endpoint,
     Launch,
     Listener,
-    Provider,
+    ProviderSettings,
     Session,
-    Settings,
     Spawn,
 )
 from jumar_actors.providers.errors import AgentError
@@ -41,13 +41,13 @@ _ENDPOINTS = {
 """By the key's variable. If the user's shell sets the endpoint too, the key is a gateway's and must go there."""
 
 
-class AcpSettings(Settings, frozen=True):
+class AcpSettings(ProviderSettings, frozen=True):
     login_files: tuple[str, ...] = ()
     """Relative to the user's home."""
     resumes: bool = True
 
 
-class Acp(Provider):
+class Acp(AgentProvider):
     settings_type = AcpSettings
     program = "acp"
     install = 'add [providers.acp] and command = ["PROGRAM", "ARGUMENT"] to $JUMAR_HOME/jumar.toml'
@@ -55,7 +55,7 @@ class Acp(Provider):
     may_drop_own_tools = True
     may_drop_failed_prompts = True
 
-    def objection(self, settings: Settings) -> str | None:
+    def objection(self, settings: ProviderSettings) -> str | None:
         own = _own(settings)
         if own.base_url or own.login:
             return "each agent has its own way to set `base_url` and `login`. Use `env` and `login_files`."
@@ -64,29 +64,29 @@ class Acp(Provider):
             return "`login_files` must be paths inside your home folder, such as .agent/auth.json."
         return None
 
-    def endpoint_for(self, settings: Settings) -> Endpoint | None:
+    def endpoint_for(self, settings: ProviderSettings) -> Endpoint | None:
         endpoint = _ENDPOINTS.get(settings.api_key_env or "")
         return None if not endpoint or endpoint.variable in (*settings.env, *settings.pass_env) else endpoint
 
-    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> None:
+    def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> None:
         return None
 
-    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+    def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return tuple(Path(os.path.expanduser("~"), name) for name in _own(settings).login_files)
 
-    def resumes(self, settings: Settings) -> bool:
+    def resumes(self, settings: ProviderSettings) -> bool:
         return _own(settings).resumes
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return agent_of(settings.command).takes_effort
 
-    def locate(self, settings: Settings) -> tuple[str, ...]:
+    def locate(self, settings: ProviderSettings) -> tuple[str, ...]:
         if not settings.command:
             raise Refused("provider_unavailable", f"The Provider acp has no agent. To name one, {self.install}")
         return super().locate(settings)
 
     async def version(
-        self, settings: Settings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
+        self, settings: ProviderSettings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
     ) -> str | None:
         if agent_of(settings.command) is not AnyAgent:
             # To greet it would start it without its set-up.
@@ -145,7 +145,7 @@ class Acp(Provider):
                     await session.part()
 
 
-def _own(settings: Settings) -> AcpSettings:
+def _own(settings: ProviderSettings) -> AcpSettings:
     assert isinstance(settings, AcpSettings)
     return settings
 

@@ -10,8 +10,8 @@ import msgspec
 
 from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent
-from jumar_actors.providers.acp.calls import Call, Calls, PermissionRequest, Piece
-from jumar_actors.providers.acp.choices import Choices, Offer
+from jumar_actors.providers.acp.calls import AcpCall, Calls, PermissionRequest, Piece
+from jumar_actors.providers.acp.choices import Offer, SessionOptions
 from jumar_actors.providers.base import Launch, Listener
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit
 from jumar_actors.providers.failure_text import failed_request
@@ -125,7 +125,7 @@ class AcpSession:
         await self._peer.link.close()
 
     async def _enter(self, session: str, offer: Offer) -> None:
-        self._id, choices = {"sessionId": session}, Choices(self._peer, session, offer)
+        self._id, choices = {"sessionId": session}, SessionOptions(self._peer, session, offer)
         self._listener.identified(
             model=await choices.pick_model(self._model, may_be_unlisted=self._agent.takes_any_model)
         )
@@ -209,13 +209,13 @@ class AcpSession:
     def _heard(self) -> None:
         self._silence.heard(runs_tool=self._calls.any_running)
 
-    async def _log(self, call: Call) -> None:
+    async def _log(self, call: AcpCall) -> None:
         if not call.is_logged and not self._calls.is_own(call):
             call.is_logged = True
             await self._say()
             await self._listener.called(self._tool_name(call), call.arguments or "")
 
-    def _tool_name(self, call: Call) -> str:
+    def _tool_name(self, call: AcpCall) -> str:
         """A command that is titled like one of Jumar's tools must not pass for a call of it."""
         return f"`{call.name}`" if any(call.name == tool.name for tool in self._launch.own_tools) else call.name
 

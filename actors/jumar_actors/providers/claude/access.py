@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from jumar_actors.providers.base import Endpoint, Launch, Login, Settings
+from jumar_actors.providers.base import Endpoint, Launch, Login, ProviderSettings
 from jumar_actors.providers.homes import read_login
 
 LOGIN = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")
@@ -122,7 +122,7 @@ def access(launch: Launch) -> dict[str, str]:
     return variables
 
 
-def _key_name(settings: Settings, cloud: Cloud | None) -> str:
+def _key_name(settings: ProviderSettings, cloud: Cloud | None) -> str:
     if settings.api_key_env in KEYS[1:]:
         return str(settings.api_key_env)
     return (cloud.key or BEARER_TOKEN) if cloud else API_KEY

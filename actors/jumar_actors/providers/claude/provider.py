@@ -11,7 +11,15 @@ from pathlib import Path
 
 import msgspec
 
-from jumar_actors.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
+from jumar_actors.providers.base import (
+    TOOL_SERVER,
+    AgentProvider,
+    Endpoint,
+    Launch,
+    Listener,
+    ProviderSettings,
+    Session,
+)
 from jumar_actors.providers.claude import access
 from jumar_actors.providers.claude.stream import Stream, applied_model
 from jumar_actors.providers.link import decode, open_link
@@ -50,7 +58,7 @@ _PATIENT = dict.fromkeys(
 ) | {"API_FORCE_IDLE_TIMEOUT": "0"}
 
 
-class Claude(Provider):
+class Claude(AgentProvider):
     program = "claude"
     install = install_command("claude-agent-sdk==0.2.205")
     oldest = "2.1.257"
@@ -60,11 +68,11 @@ class Claude(Provider):
     def user_variables(self) -> Mapping[str, str]:
         return access.user_variables()
 
-    def objection(self, settings: Settings) -> str | None:
+    def objection(self, settings: ProviderSettings) -> str | None:
         cloud = access.cloud_in(settings.env)
         return f"a login is not for {cloud.endpoint.vendor_host}. Keep one." if cloud and settings.login else None
 
-    def settle(self, settings: Settings) -> Settings:
+    def settle(self, settings: ProviderSettings) -> ProviderSettings:
         users = self.user_variables()
         # What jumar.toml says of the way in comes before a switch in the shell.
         is_open = not (settings.base_url or settings.api_key_env or settings.login)
@@ -78,13 +86,13 @@ class Claude(Provider):
         }
         return msgspec.structs.replace(settings, env=frozen | settings.env)
 
-    def endpoint_for(self, settings: Settings) -> Endpoint:
+    def endpoint_for(self, settings: ProviderSettings) -> Endpoint:
         return cloud.endpoint if (cloud := access.cloud_in(settings.env)) else access.VENDOR
 
-    def passes(self, settings: Settings) -> tuple[str, ...]:
+    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
         return (*access.PASSED, *cloud.passed) if (cloud := access.cloud_in(settings.env)) else access.PASSED
 
-    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str | None:
+    def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str | None:
         users = self.user_variables()
         order: tuple[str, ...] = access.KEYS
         if access.cloud_in(settings.env):
@@ -96,16 +104,16 @@ class Claude(Provider):
             order = (access.API_KEY,)  # A token is for the shell's own gateway.
         return next((name for name in order if users.get(name, "").strip()), access.API_KEY)
 
-    def needs_key(self, settings: Settings) -> bool:
+    def needs_key(self, settings: ProviderSettings) -> bool:
         return not access.cloud_in(settings.env)
 
     def find_login(self) -> str | None:
         return access.find_login()
 
-    def login_files(self, settings: Settings) -> tuple[Path, ...]:
+    def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return access.login_files() if settings.login else ()
 
-    def login_secrets(self, settings: Settings) -> tuple[str, ...]:
+    def login_secrets(self, settings: ProviderSettings) -> tuple[str, ...]:
         return (access.console_key(),) if settings.login else ()
 
     async def logged_in(self, launch: Launch) -> bool:
@@ -119,10 +127,10 @@ class Claude(Provider):
         async with launch.spawn(argv, launch.home, self._variables(launch)) as child, open_link(child) as link:
             return await applied_model(link)
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return True
 
-    def reports_cost(self, settings: Settings) -> bool:
+    def reports_cost(self, settings: ProviderSettings) -> bool:
         """A subscription is not paid by the token."""
         return bool(access.console_key()) if settings.login else settings.api_key_env != access.LOGIN_TOKEN
 

@@ -33,7 +33,7 @@ _RESET = re.compile(r"try again at (?:(\w{3} \d+)\w\w(, \d{4}) )?(\d+):(\d\d) ([
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 
 
-class Failure(Wire):
+class CodexFailure(Wire):
     message: str
     codex_error_info: str | dict[str, Any] | None = None
     additional_details: str | None = None
@@ -84,7 +84,7 @@ class RetryLog(ByteReceiveStream):
         return 0
 
 
-def sort(failure: Failure, limits: Limits, retry_after: float = 0) -> AgentError:
+def sort(failure: CodexFailure, limits: Limits, retry_after: float = 0) -> AgentError:
     message, kind = failure.additional_details or failure.message, failure.codex_error_info
     if kind == "contextWindowExceeded" or "max_output_tokens" in message:
         return token_limit(message)

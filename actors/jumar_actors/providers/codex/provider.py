@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import Endpoint, Launch, Listener, Provider, Session, Settings, locked, version_in
+from jumar_actors.providers.base import (
+    AgentProvider,
+    Endpoint,
+    Launch,
+    Listener,
+    ProviderSettings,
+    Session,
+    locked,
+    version_in,
+)
 from jumar_actors.providers.codex.errors import LOG_FILTER, RetryLog
 from jumar_actors.providers.codex.login import (
     LOGIN,
@@ -46,13 +55,13 @@ _OFF = (
 )
 
 
-class Server(NamedTuple):
+class AppServer(NamedTuple):
     peer: rpc.Peer
     user_agent: str
     log: RetryLog
 
 
-class Codex(Provider):
+class Codex(AgentProvider):
     program = "codex"
     install = install_command("openai-codex-cli-bin==0.167.0")
     oldest = "0.160.0"
@@ -64,10 +73,10 @@ class Codex(Provider):
         url = configured_gateway(_KEY)
         return {**os.environ, _BASE_URL: url} if url else os.environ
 
-    def passes(self, settings: Settings) -> tuple[str, ...]:
+    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
         return ("CODEX_CA_CERTIFICATE",)
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return True
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
@@ -112,7 +121,7 @@ class Codex(Provider):
     @asynccontextmanager
     async def serve(
         self, launch: Launch, config: dict[str, Any] | None = None, variables: dict[str, str] | None = None
-    ) -> AsyncIterator[Server]:
+    ) -> AsyncIterator[AppServer]:
         """An isolated app-server that is ready for requests. It gets no login but what its home holds."""
         settings = _config(launch) | (config or {})
         options = (part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}"))
@@ -124,10 +133,10 @@ class Codex(Provider):
                 client = {"clientInfo": {"name": "jumar", "version": "1"}, "capabilities": {"experimentalApi": True}}
                 greeting = msgspec.convert(await peer.request("initialize", client), _Greeting)
                 await peer.notify("initialized")
-                yield Server(peer, greeting.user_agent, log)
+                yield AppServer(peer, greeting.user_agent, log)
 
     @asynccontextmanager
-    async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[Server, str | None]]:
+    async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[AppServer, str | None]]:
         """A server with the user's login, if that is to be used, and the token if it is only lent to it.
 
         A refresh token is good for one use, so one process at a time may renew the login.

@@ -10,7 +10,7 @@ from jumar_actors.kernel.tasks import in_thread
 from jumar_actors.providers import rpc
 from jumar_actors.providers.base import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools
-from jumar_actors.providers.codex.errors import Failure, Limits, RetryLog, sort
+from jumar_actors.providers.codex.errors import CodexFailure, Limits, RetryLog, sort
 from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
 from jumar_actors.providers.link import Wire, parting
@@ -24,20 +24,20 @@ class _Effort(Wire):
     reasoning_effort: str
 
 
-class Model(Wire):
+class CodexModel(Wire):
     model: str
     is_default: bool
     supported_reasoning_efforts: list[_Effort]
 
 
 class _Models(Wire):
-    data: list[Model]
+    data: list[CodexModel]
 
 
 class _Turn(Wire):
     id: str
     status: str
-    error: Failure | None = None
+    error: CodexFailure | None = None
 
 
 class _Thread(Wire):
@@ -63,12 +63,14 @@ class _Usage(Wire):
     total: _Tokens
 
 
-async def list_models(peer: rpc.Peer) -> list[Model]:
+async def list_models(peer: rpc.Peer) -> list[CodexModel]:
     return msgspec.convert(await peer.request("model/list", {"includeHidden": True, "limit": 1000}), _Models).data
 
 
 class CodexSession:
-    def __init__(self, peer: rpc.Peer, log: RetryLog, launch: Launch, listener: Listener, models: list[Model]) -> None:
+    def __init__(
+        self, peer: rpc.Peer, log: RetryLog, launch: Launch, listener: Listener, models: list[CodexModel]
+    ) -> None:
         self._peer = peer
         self._log = log
         self._launch = launch
@@ -78,7 +80,7 @@ class CodexSession:
         self._known = max(alike, key=lambda each: len(each.model), default=None)
         self._silence = Silence(launch.settings)
         self._limits = Limits()
-        self._retried: Failure | None = None
+        self._retried: CodexFailure | None = None
         self._thread = ""
         self._turn: _Turn | None = None
         self._total = _Tokens(0, 0)
@@ -201,7 +203,7 @@ class CodexSession:
             case "model/rerouted", {"toModel": str(model)}:
                 self._rerouted(model)
             case "error", {"willRetry": True, "error": error}:
-                self._retried = failure = msgspec.convert(error, Failure)
+                self._retried = failure = msgspec.convert(error, CodexFailure)
                 await self._listener.stumbled(sort(failure, self._limits, await self._log.retry_after()))
         return None
 

@@ -17,7 +17,7 @@ _NO_LOGIN = re.compile("authenticat|token validation|credential storage", re.I)
 _RESET = re.compile(r"reset in (?:(\d+) hours?)?\D*?(?:(\d+) minutes?)?(?: or|\.)")
 
 
-class Failure(Wire):
+class CopilotFailure(Wire):
     """Of a whole turn."""
 
     error_type: str
@@ -47,7 +47,7 @@ def sort_call(call: FailedCall) -> AgentError:
     return model_error(call.error_message, call.status_code)
 
 
-def sort_turn(failure: Failure, last_call: AgentError | None) -> AgentError:
+def sort_turn(failure: CopilotFailure, last_call: AgentError | None) -> AgentError:
     """`last_call` is the failure of the turn's last request, if it failed."""
     kind, message = failure.error_type, failure.message
     if kind == "context_limit":

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import Launch, Listener, Login, Provider, Session, Settings
+from jumar_actors.providers.base import AgentProvider, Launch, Listener, Login, ProviderSettings, Session
 from jumar_actors.providers.copilot.errors import sort_words
 from jumar_actors.providers.copilot.session import CopilotSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
@@ -24,35 +24,35 @@ _KEYCHAINS = "Library/Keychains"
 _LOGIN_FIELD = re.compile("logged_?in|token", re.IGNORECASE)
 
 
-class Copilot(Provider):
+class Copilot(AgentProvider):
     program = "copilot"
     install = "npm install -g @github/copilot@1.0.102"
     oldest = "1.0.100"  # The first that can turn its telemetry off.
     login = Login("copilot login", "COPILOT_HOME", "~/.copilot", "config.json")
 
-    def objection(self, settings: Settings) -> str | None:
+    def objection(self, settings: ProviderSettings) -> str | None:
         return (
             "a login is for GitHub, not for a `base_url`. Keep one." if settings.login and settings.base_url else None
         )
 
-    def key_variable(self, settings: Settings, known: tuple[str, ...]) -> str:
+    def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str:
         return "COPILOT_PROVIDER_API_KEY" if settings.base_url else "COPILOT_GITHUB_TOKEN"
 
     def holds_login(self, file: Path) -> bool:
         """The file is there from the program's first start on."""
         return any(_login_in(file).values())
 
-    def tools(self, settings: Settings) -> frozenset[Tool]:
+    def tools(self, settings: ProviderSettings) -> frozenset[Tool]:
         return super().tools(settings) - {"web"} if settings.base_url else super().tools(settings)
 
     def variables(self, home: Path, cache: Path) -> dict[str, str]:
         return {"COPILOT_HOME": str(home), "COPILOT_PKG_CACHE_HOME": str(cache), "COPILOT_AUTO_UPDATE": "false"}
 
-    def passes(self, settings: Settings) -> tuple[str, ...]:
+    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
         """Without it, the token for a company's own GitHub would go to github.com."""
         return ("COPILOT_GH_HOST",)
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return True
 
     async def logged_in(self, launch: Launch) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from jumar_actors.kernel import clock
 from jumar_actors.providers import rpc
 from jumar_actors.providers.base import Launch, Listener
-from jumar_actors.providers.copilot.errors import FailedCall, Failure, sort_call, sort_turn, sort_words
+from jumar_actors.providers.copilot.errors import CopilotFailure, FailedCall, sort_call, sort_turn, sort_words
 from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
 from jumar_actors.providers.errors import AgentError, Unavailable, token_limit, usage_limit
 from jumar_actors.providers.link import Wire
@@ -87,17 +87,17 @@ class _Policy(Wire):
     state: str = "enabled"
 
 
-class Model(Wire):
+class CopilotModel(Wire):
     id: str
     policy: _Policy = msgspec.field(default_factory=_Policy)
     supported_reasoning_efforts: tuple[str, ...] = ()
 
 
 class _Models(Wire):
-    models: list[Model]
+    models: list[CopilotModel]
 
 
-async def list_models(peer: rpc.Peer, launch: Launch) -> list[Model]:
+async def list_models(peer: rpc.Peer, launch: Launch) -> list[CopilotModel]:
     reply = await _request(peer, "models.list", {"gitHubToken": launch.key} if launch.key else {})
     return msgspec.convert(reply, _Models).models
 
@@ -201,7 +201,7 @@ class CopilotSession:
             case "model.call_failure", data:
                 await self._stumbled(msgspec.convert(data, FailedCall))
             case "session.error", data:
-                self._error = sort_turn(msgspec.convert(data, Failure), self._failed_call)
+                self._error = sort_turn(msgspec.convert(data, CopilotFailure), self._failed_call)
             case "auto_mode_switch.requested", {"requestId": request}:
                 if wait := event.data.get("retryAfterSeconds"):
                     self._error = usage_limit(event.data.get("errorCode") or "rate_limited", clock.now() + wait)

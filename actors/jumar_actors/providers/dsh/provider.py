@@ -11,7 +11,15 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import TOOL_SERVER, Endpoint, Launch, Listener, Provider, Session, Settings
+from jumar_actors.providers.base import (
+    TOOL_SERVER,
+    AgentProvider,
+    Endpoint,
+    Launch,
+    Listener,
+    ProviderSettings,
+    Session,
+)
 from jumar_actors.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import Wire, parting
@@ -34,13 +42,13 @@ _STATUSES = {"AUTH": 401, "MISSING_CREDENTIAL": 401, "INVALID_CREDENTIAL": 401, 
 _DEFAULT_MODEL = re.compile(r"^- id: agent-default-model\n(?: .*\n)*? +model: (\S+)", re.MULTILINE)
 
 
-class Dsh(Provider):
+class Dsh(AgentProvider):
     program = "dsh"
     install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
     oldest = "0.2.1"
     endpoint = Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com")
 
-    def takes_effort(self, settings: Settings) -> bool:
+    def takes_effort(self, settings: ProviderSettings) -> bool:
         return True
 
     async def default_model(self, launch: Launch) -> str | None:

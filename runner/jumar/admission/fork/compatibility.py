@@ -8,7 +8,7 @@ from jumar_actors.language import types
 from jumar_actors.language.compiler import compile_definition
 from jumar_actors.language.rules import artifacts, commands
 from jumar_actors.language.rules.frame import Frame
-from jumar_actors.language.rules.signals import Setback
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.activation import Activation
 from jumar_schemas.base import JsonText
 from jumar_schemas.errors import Refused
@@ -109,5 +109,5 @@ def _artifacts(old: Frame, new: Frame) -> Iterator[str]:
             if artifacts.path_of(new, artifact) != path:
                 where = f"lies at {path}" if earlier.path else "has no path"
                 yield f"artifacts.{name} {where}, and would be elsewhere. Keep its `path` as it was."
-        except Setback as setback:
+        except AttemptFailed as setback:
             yield f"artifacts.{name}: {setback.error.message}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from jumar_actors.custody.site import Site
+from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest, Start
 from jumar_schemas.errors import Refused
@@ -13,7 +13,7 @@ from jumar_schemas.workspace import Savepoint
 
 def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) -> Start:
     """`savepoints` runs from the baseline to where the fork begins. Makes only commits that no ref names."""
-    repository = Site(home, source, Environment(())).repository
+    repository = WorkspacePaths(home, source, Environment(())).repository
     baseline, last = savepoints[0], savepoints[-1]
     saved = list(dict.fromkeys((each.head, each.tree) for each in savepoints))
     with closing(repository):
@@ -39,7 +39,7 @@ def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) ->
 
 
 def anchor(home: Path, manifest: Manifest) -> None:
-    site = Site(home, manifest, Environment(()))
+    site = WorkspacePaths(home, manifest, Environment(()))
     assert site.workspace.start
     with closing(site.repository):
         site.repository.refs.pin(site.saved_ref, site.workspace.start.anchor)
@@ -47,6 +47,6 @@ def anchor(home: Path, manifest: Manifest) -> None:
 
 def let_go(home: Path, manifest: Manifest) -> None:
     """Undo `anchor`, as far as the cause of the admission's failure allows."""
-    site = Site(home, manifest, Environment(()))
+    site = WorkspacePaths(home, manifest, Environment(()))
     with closing(site.repository), suppress(Refused, OSError):
         site.repository.refs.delete(site.saved_ref)

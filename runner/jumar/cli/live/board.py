@@ -29,10 +29,10 @@ class _Level(NamedTuple):
 
 
 @dataclass(eq=False)
-class Row:
+class BoardRow:
     level: _Level
     began: float
-    parent: "Row | None" = None
+    parent: "BoardRow | None" = None
     attempt: int = 1
     tokens: int = 0
     cost: float = 0.0
@@ -42,14 +42,14 @@ class Row:
     """The latest pause is not just one more try after the same fault."""
     rejection: str = ""
     recent: deque[str] = field(default_factory=lambda: deque(maxlen=RECENT))
-    lanes: dict[str, "Row"] = field(default_factory=dict)
+    lanes: dict[str, "BoardRow"] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
         return f"[{self.level.item}] {self.level.step}" if self.level.item else self.level.step
 
     @property
-    def lineage(self) -> list["Row"]:
+    def lineage(self) -> list["BoardRow"]:
         """From the outermost step to this one."""
         return [*self.parent.lineage, self] if self.parent else []
 
@@ -59,7 +59,7 @@ class Row:
             1:
         ]
 
-    def below(self) -> Iterator["Row"]:
+    def below(self) -> Iterator["BoardRow"]:
         for row in self.lanes.values():
             yield row
             yield from row.below()
@@ -68,17 +68,17 @@ class Row:
 class Board:
     def __init__(self, usage: Usage | None = None) -> None:
         self.usage = usage or Usage()
-        self._root = Row(_Level("", "", ""), 0)
+        self._root = BoardRow(_Level("", "", ""), 0)
 
     @property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[BoardRow]:
         return list(self._root.below())
 
-    def end_setup(self, event: Event) -> Row | None:
+    def end_setup(self, event: Event) -> BoardRow | None:
         """No event says that `setup` is over, but that a step starts or waits does."""
         return self._root.lanes.pop(_SETUP, None) if event.kind in ("attempt", "suspended") else None
 
-    def take(self, event: Event, now: float) -> Row | None:
+    def take(self, event: Event, now: float) -> BoardRow | None:
         """Gives the row that the event is about."""
         if event.kind == "suspended":
             for row in self.rows:
@@ -104,12 +104,12 @@ class Board:
             del row.parent.lanes[row.level.lane]
         return row
 
-    def _reach(self, levels: list[_Level], now: float) -> Row:
+    def _reach(self, levels: list[_Level], now: float) -> BoardRow:
         row = self._root
         for level in levels:
             inner = row.lanes.get(level.lane)
             if inner is None or inner.level.visit != level.visit:
-                inner = row.lanes[level.lane] = Row(level, now, row)
+                inner = row.lanes[level.lane] = BoardRow(level, now, row)
             if level.attempt > inner.attempt:
                 inner.attempt = level.attempt
                 inner.lanes.clear()
@@ -117,7 +117,7 @@ class Board:
             row = inner
         return row
 
-    def _charge(self, row: Row, total: Usage) -> None:
+    def _charge(self, row: BoardRow, total: Usage) -> None:
         tokens, cost = total.counted_tokens - self.usage.counted_tokens, total.counted_cost - self.usage.counted_cost
         if tokens >= 0 and cost >= 0:
             self.usage = total

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from jumar.cli.live.board import RECENT, Board, Row
+from jumar.cli.live.board import RECENT, Board, BoardRow
 from jumar.cli.text.output import inert, one_line
 from jumar.cli.text.quantities import elapsed, paused, spending
 from jumar_schemas.activation import Activation
@@ -37,13 +37,13 @@ UNICODE = Marks("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "✓", "✗", "↺", "?", "■
 ASCII = Marks("|/-\\", "+", "x", "!", "?", "#", "->", "-", "|", "...", "=")
 
 
-class Layout:
+class ScreenLayout:
     def __init__(self, marks: Marks, activation: Activation) -> None:
         self._marks = marks
         self._names = _widest_label(activation.definition)
         self._agents = _agents(activation)
 
-    def record(self, event: Event, row: Row, now: float, width: int) -> list[Text]:
+    def record(self, event: Event, row: BoardRow, now: float, width: int) -> list[Text]:
         """The lines that stay on the screen, for an event that ends something."""
         marks, text = self._marks, event.text
         match event.kind:
@@ -71,7 +71,7 @@ class Layout:
                 return [_remark(text, "dim")]
         return []
 
-    def left(self, row: Row, now: float, width: int) -> Text:
+    def left(self, row: BoardRow, now: float, width: int) -> Text:
         """For a step that is still open when the command ends."""
         mark, word = (self._marks.waiting, "waiting") if row.is_waiting else (self._marks.stopped, "stopped")
         return self._finished(Text(mark, "yellow"), row, now, Text(word, "yellow"), width)
@@ -103,7 +103,7 @@ class Layout:
             return self._fit(line + advice, width)
         return self._fit(line[:-3], width)
 
-    def _running(self, row: Row, indent: str, now: float, width: int, activity: list[str]) -> Text:
+    def _running(self, row: BoardRow, indent: str, now: float, width: int, activity: list[str]) -> Text:
         marks = self._marks
         if row.pause and row.pause.until.timestamp() > time.time():
             mark, detail = Text(indent) + Text(marks.paused, "yellow"), Text(paused(row.pause), "yellow")
@@ -117,7 +117,7 @@ class Layout:
         )
         return self._line(mark, row.name, now - row.began, detail, width, "bold")
 
-    def _finished(self, mark: Text, row: Row, now: float, detail: Text, width: int) -> Text:
+    def _finished(self, mark: Text, row: BoardRow, now: float, detail: Text, width: int) -> Text:
         facts = Text(self._joined(spending(row.tokens, row.cost)), "dim")
         line = self._line(mark, row.label, now - row.began, detail, width)
         if facts:
@@ -158,7 +158,7 @@ def _remark(text: str, style: str) -> Text:
     return Text(f"    {one_line(text, MAX_DETAIL)}", style)
 
 
-def _recent(row: Row, count: int) -> list[str]:
+def _recent(row: BoardRow, count: int) -> list[str]:
     return list(row.recent)[-count:] if count and not row.lanes else []
 
 

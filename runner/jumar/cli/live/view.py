@@ -9,7 +9,7 @@ from collections import deque
 from rich.text import Text
 
 from jumar.cli.live import layout, screen
-from jumar.cli.progress import Progress
+from jumar.cli.progress import ProgressPrinter
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
 from jumar_schemas.reports import Usage
@@ -19,10 +19,10 @@ MAX_UNDRAWN = 10_000
 MAX_HEIGHT = 24
 
 
-class LiveView(Progress):
+class LiveView(ProgressPrinter):
     def __init__(self) -> None:
         super().__init__()
-        self._layout: layout.Layout | None = None
+        self._layout: layout.ScreenLayout | None = None
         self._screen = screen.Screen()
         self._undrawn: deque[Text] = deque(maxlen=MAX_UNDRAWN)
         self._has_started = False
@@ -36,7 +36,7 @@ class LiveView(Progress):
     def follow(self, activation: Activation, usage: Usage) -> None:
         super().follow(activation, usage)
         is_unicode = sys.stderr.encoding.lower().startswith("utf")
-        self._layout = layout.Layout(layout.UNICODE if is_unicode else layout.ASCII, activation)
+        self._layout = layout.ScreenLayout(layout.UNICODE if is_unicode else layout.ASCII, activation)
 
     def __call__(self, event: Event) -> None:
         now = time.monotonic()

@@ -3,19 +3,19 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import FileChange
 from jumar_schemas.reports import Report
 
 
-class Aftermath(NamedTuple):
+class ReportDetails(NamedTuple):
     files: tuple[FileChange, ...] = ()
     last_step: str | None = None
     """After `failure` or `incomplete`: the last step of the outermost workflow that did more than end it."""
 
 
-async def aftermath_of(operator: Operator, report: Report) -> Aftermath:
+async def details_of(operator: History, report: Report) -> ReportDetails:
     """The report matters more, so what cannot be read, as when the repository is gone, is left out."""
     files: tuple[FileChange, ...] = ()
     steps = []
@@ -25,4 +25,4 @@ async def aftermath_of(operator: Operator, report: Report) -> Aftermath:
         with suppress(Refused):
             visits = (await operator.timeline(report.delivery)).visits
             steps = [visit.step for visit in visits if visit.parent is None and visit.kind not in ("end", "setup")]
-    return Aftermath(files, steps[-1] if steps else None)
+    return ReportDetails(files, steps[-1] if steps else None)

@@ -11,7 +11,7 @@ from typing import NamedTuple, TextIO
 from jumar.cli.text.output import inert, one_line, paint
 from jumar.cli.text.quantities import dollars, elapsed
 from jumar_actors.language import types
-from jumar_schemas.history import OPEN, Attempt, Exchange, Program, Transcript, Visit
+from jumar_schemas.history import OPEN, Attempt, Exchange, ProgramRecord, Transcript, Visit
 from jumar_schemas.reports import Usage
 
 _LABEL_WIDTH = 12
@@ -26,7 +26,7 @@ class _Piece(NamedTuple):
     colour: str = "dim"
 
 
-class Logbook:
+class LogPrinter:
     def __init__(self, delivery: str, stream: TextIO, follows: bool) -> None:
         self._delivery = delivery
         self._stream = stream
@@ -96,7 +96,7 @@ class Logbook:
             command = f"jumar diff {self._delivery} --step {visit.step} --attempt {attempt.number}"
             yield _Piece("kept", None, "rolled back", f"see: {command}", "yellow")
 
-    def _program(self, program: Program, output: str | None, will_grow: bool) -> Iterator[_Piece]:
+    def _program(self, program: ProgramRecord, output: str | None, will_grow: bool) -> Iterator[_Piece]:
         yield _Piece(program.key, program.started_at, _PROGRAMS[program.kind], program.command)
         if output is None:
             return

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar.cli.text.details import Aftermath
+from jumar.cli.text.details import ReportDetails
 from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
 from jumar.cli.text.quantities import dollars, paused
 from jumar_actors.kernel import clock
@@ -48,7 +48,7 @@ def print_report(
     workspace: Workspace | None,
     as_json: bool,
     *,
-    aftermath: Aftermath | None = None,
+    aftermath: ReportDetails | None = None,
     flags: str = "",
     more: Sequence[tuple[str, str]] = (),
 ) -> None:
@@ -56,7 +56,7 @@ def print_report(
     if as_json:
         print_json(report)
         return
-    aftermath = aftermath or Aftermath()
+    aftermath = aftermath or ReportDetails()
     rows = [("path", _path(report.path)), ("reason", report.reason or "")]
     if report.paused:
         rows.append(("now", f"{report.paused.step} is {paused(report.paused)}, and then goes on by itself"))
@@ -138,7 +138,7 @@ def _result(report: Report, workspace: Workspace) -> str:
     return f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
 
 
-def _next(report: Report, workspace: Workspace | None, aftermath: Aftermath) -> str:
+def _next(report: Report, workspace: Workspace | None, aftermath: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         return f"jumar resume {report.delivery}"
     if aftermath.last_step:

@@ -3,8 +3,8 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.progress import Progress
-from jumar.cli.text.details import aftermath_of
+from jumar.cli.progress import ProgressPrinter
+from jumar.cli.text.details import details_of
 from jumar.cli.text.output import note, paint
 from jumar.cli.text.reports import print_report
 from jumar.factory.wiring import open_home
@@ -14,13 +14,13 @@ from jumar_schemas.snapshot import TERMINALS
 
 def main(arguments: Namespace) -> int:
     async def cancel() -> None:
-        async with open_home(on_event=Progress()) as home:
+        async with open_home(on_event=ProgressPrinter()) as home:
             delivery = home.history.resolve(arguments.id)
             if (await home.inspect(delivery)).status == "running":
                 note("Another process drives it. Waiting until that has stopped it.")
             report = await home.cancel(delivery)
             workspace = home.history.activation(delivery).manifest.workspace
-            aftermath = None if arguments.json else await aftermath_of(home.history, report)
+            aftermath = None if arguments.json else await details_of(home.history, report)
         unfinished = _unfinished(report)
         if report.status in TERMINALS and report.status != "cancelled":
             note("It had already ended, and stays as it is.")

@@ -9,7 +9,7 @@ import anyio
 from jumar.cli.choosing import check_step, named, no_attempt
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
 from jumar.factory.wiring import open_home
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar_schemas.history import OPEN, Diff, FileChange, Visit
 
 MAX_HINTS = 5
@@ -47,7 +47,7 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _read(operator: Operator, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
+async def _read(operator: History, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
     check_step(arguments, delivery, operator.activation(delivery).definition)
     timeline, step = await operator.timeline(delivery), arguments.step
     visits = timeline.visits if step is None else named(timeline, step)

@@ -7,10 +7,10 @@ import anyio
 from msgspec.structs import asdict
 
 from jumar.cli.choosing import check_step, narrowed, no_attempt
-from jumar.cli.text.log_printer import Logbook
+from jumar.cli.text.log_printer import LogPrinter
 from jumar.cli.text.output import note, print_json, show
 from jumar.factory.wiring import open_home
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar_schemas.history import OPEN, Attempt, Spending, Timeline, Transcript, Visit
 from jumar_schemas.snapshot import TERMINALS
 
@@ -31,11 +31,11 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _tell(operator: Operator, delivery: str, arguments: Namespace) -> None:
+async def _tell(operator: History, delivery: str, arguments: Namespace) -> None:
     check_step(arguments, delivery, operator.activation(delivery).definition)
     # The one object comes at the end, and until then the log is progress.
     write, stream = (note, sys.stderr) if arguments.json else (show, sys.stdout)
-    logbook = Logbook(delivery, stream, arguments.follow)
+    logbook = LogPrinter(delivery, stream, arguments.follow)
     transcripts: dict[str, Transcript] = {}
     read: dict[str, Attempt] = {}
     revision = await operator.revision(delivery)

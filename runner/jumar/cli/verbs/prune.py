@@ -9,7 +9,7 @@ from jumar.cli.choosing import filter_of, moment_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
 from jumar.factory.wiring import open_home
-from jumar.history.reader import Operator
+from jumar.history.reader import History
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport
 
@@ -56,7 +56,7 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _whole(operator: Operator, given: str) -> str:
+def _whole(operator: History, given: str) -> str:
     """Once `fix-1` is gone it is a prefix of `fix-12`, which the same command must not take next."""
     if given not in operator.half_pruned() and (longer := operator.resolve(given)) != given:
         why = f"There is no Delivery {given!r}, and prune takes only whole ids. If you mean it: jumar prune {longer}"

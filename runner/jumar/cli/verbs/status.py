@@ -2,7 +2,7 @@ from argparse import Namespace
 
 import anyio
 
-from jumar.cli.text.details import aftermath_of
+from jumar.cli.text.details import details_of
 from jumar.cli.text.reports import print_report
 from jumar.factory.wiring import open_home
 
@@ -12,7 +12,7 @@ def main(arguments: Namespace) -> int:
         async with open_home() as home:
             report = await home.inspect(home.history.resolve(arguments.id))
             workspace = home.history.activation(report.delivery).manifest.workspace
-            aftermath = None if arguments.json else await aftermath_of(home.history, report)
+            aftermath = None if arguments.json else await details_of(home.history, report)
         print_report(report, workspace, arguments.json, aftermath=aftermath)
 
     anyio.run(status)

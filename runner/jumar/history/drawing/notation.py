@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from jumar.history.drawing.picture import Drawing, Edge, Node, NodeKind
+from jumar.history.drawing.picture import Drawing, DrawnEdge, DrawnNode, NodeKind
 
 _INK = {"done": "#1a7f37", "failed": "#cf222e", "current": "#0969da"}
 _FILL = {"done": "#dafbe1", "failed": "#ffebe9", "current": "#ddf4ff"}
@@ -87,7 +87,7 @@ def _names(drawing: Drawing) -> dict[str, str]:
     return {node.id: f"n{number}" for number, node in enumerate(drawing.nodes)}
 
 
-def _caption(node: Node) -> Iterator[str]:
+def _caption(node: DrawnNode) -> Iterator[str]:
     yield f"{node.name} (x{node.visits})" if node.visits > 1 else node.name
     if node.detail:
         yield f"$ {node.detail}" if node.kind == "command" else node.detail
@@ -95,11 +95,11 @@ def _caption(node: Node) -> Iterator[str]:
         yield f"max_visits: {node.max_visits}"
 
 
-def _label(edge: Edge) -> str:
+def _label(edge: DrawnEdge) -> str:
     return f"{edge.label} (x{edge.taken})".strip() if edge.taken > 1 else edge.label
 
 
-def _state(edge: Edge) -> str | None:
+def _state(edge: DrawnEdge) -> str | None:
     return None if not edge.taken else "failed" if edge.kind == "event" else "done"
 
 
@@ -112,7 +112,7 @@ def _mermaid_text(*lines: str) -> str:
     return '"' + "<br>".join(_MERMAID_MARKS.sub(lambda mark: f"#{ord(mark[0])};", line) for line in broken) + '"'
 
 
-def _dot_node(node: Node) -> str:
+def _dot_node(node: DrawnNode) -> str:
     style = {"label": "\n".join(_caption(node)), "shape": _DOT_SHAPES[node.kind]}
     looks = ["rounded"] if node.kind == "agent" else []
     if node.state != "idle":

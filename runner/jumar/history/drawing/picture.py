@@ -35,7 +35,7 @@ _DEFAULTS: dict[StepEvent, str] = {
 }
 
 
-class Node(msgspec.Struct, frozen=True):
+class DrawnNode(msgspec.Struct, frozen=True):
     id: str
     """`name` in the outermost workflow, and `GROUP/name` in any other."""
     name: str
@@ -54,7 +54,7 @@ class Node(msgspec.Struct, frozen=True):
     """`failed`: its last visit raised an event, or it is a terminal other than success and was reached."""
 
 
-class Edge(msgspec.Struct, frozen=True):
+class DrawnEdge(msgspec.Struct, frozen=True):
     source: str
     target: str
     kind: EdgeKind
@@ -73,8 +73,8 @@ class Group(msgspec.Struct, frozen=True):
 class Drawing(msgspec.Struct, frozen=True):
     groups: tuple[Group, ...]
     """The outermost workflow is first."""
-    nodes: tuple[Node, ...]
-    edges: tuple[Edge, ...]
+    nodes: tuple[DrawnNode, ...]
+    edges: tuple[DrawnEdge, ...]
 
 
 def draw(
@@ -88,7 +88,7 @@ def draw(
     trail = Trail(commits)
     if status is not None and status not in TERMINALS:
         trail.mark_current(definition, start)
-    groups, nodes, edges = list[Group](), list[Node](), list[Edge]()
+    groups, nodes, edges = list[Group](), list[DrawnNode](), list[DrawnEdge]()
     for index, workflow in enumerate(definition.workflows):
         groups.append(Group(workflow.name, _id(index, workflow.steps[0].id)))
         parents = {
@@ -100,7 +100,9 @@ def draw(
         own = [edge for step in workflow.steps for edge in _edges(definition, index, step, trail)]
         targets = {edge.target for edge in own}
         found = [_node(definition, index, step, parents.get(step.id)) for step in workflow.steps]
-        found += (Node(_id(index, name), name, index, "terminal") for name in TERMINALS if _id(index, name) in targets)
+        found += (
+            DrawnNode(_id(index, name), name, index, "terminal") for name in TERMINALS if _id(index, name) in targets
+        )
         for node in found:
             place = (index, node.name)
             nodes.append(
@@ -114,9 +116,9 @@ def _id(group: int, name: str) -> str:
     return f"{group}/{name}" if group else name
 
 
-def _node(definition: Definition, group: int, step: Step, parent: str | None) -> Node:
+def _node(definition: Definition, group: int, step: Step, parent: str | None) -> DrawnNode:
     kind, detail = _describe(definition, step)
-    return Node(
+    return DrawnNode(
         _id(group, step.id),
         step.id,
         group,
@@ -145,20 +147,22 @@ def _describe(definition: Definition, step: Step) -> tuple[NodeKind, str]:
             return "end", step.reason or ""
 
 
-def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iterator[Edge]:
+def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iterator[DrawnEdge]:
     source, moves = _id(group, step.id), trail.moves.get((group, step.id), Counter())
     if isinstance(step, ParallelStep):
         for branch in step.branches:
-            yield Edge(source, _id(group, branch), "branch", taken=trail.visits[group, branch])
+            yield DrawnEdge(source, _id(group, branch), "branch", taken=trail.visits[group, branch])
     if isinstance(step, WorkflowStep):
         first = definition.workflows[step.workflow].steps[0].id
         is_entered = (group, step.id) in trail.states and (step.workflow, first) in trail.states
         is_open = is_entered and trail.states[group, step.id] == "current"
-        yield Edge(source, _id(step.workflow, first), "call", taken=is_entered * trail.visits[group, step.id] + is_open)
+        yield DrawnEdge(
+            source, _id(step.workflow, first), "call", taken=is_entered * trail.visits[group, step.id] + is_open
+        )
     if step.next is None:
         return
     for target, label in _successors(step.next).items():
-        yield Edge(source, _id(group, target), "next", _line(label, MAX_LABEL), moves[None, target])
+        yield DrawnEdge(source, _id(group, target), "next", _line(label, MAX_LABEL), moves[None, target])
     events: dict[str, list[StepEvent]] = defaultdict(list)
     for event, default in _DEFAULTS.items():
         declared = getattr(step.on, event)
@@ -168,7 +172,7 @@ def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iter
                 events[target].append(event)
     for target, names in events.items():
         taken = sum(moves[event, target] for event in names)
-        yield Edge(source, _id(group, target), "event", f"on {', '.join(names)}", taken)
+        yield DrawnEdge(source, _id(group, target), "event", f"on {', '.join(names)}", taken)
 
 
 def _successors(successor: str | Choice) -> dict[str, str]:

@@ -30,20 +30,20 @@ KEY = "codex"
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-class _Start(requests.Request, frozen=True):
+class _Start(requests.ProviderRequest, frozen=True):
     prompt: _Text
     model: _Text
     cwd: str = "."
     write: bool = False
 
 
-class _Attach(requests.Request, frozen=True):
+class _Attach(requests.ProviderRequest, frozen=True):
     thread: _Text
     codex_home: str
     write: bool = False
 
 
-class _Resume(requests.Request, frozen=True):
+class _Resume(requests.ProviderRequest, frozen=True):
     prompt: _Text
 
 
@@ -180,7 +180,7 @@ class CodexThreads(Provider):
 
             def spawn(
                 argv: Sequence[str], folder: Path, added: Mapping[str, str]
-            ) -> AbstractAsyncContextManager[processes.Child]:
+            ) -> AbstractAsyncContextManager[processes.ChildProcess]:
                 variables = {**clean_environment(self._context.environment, scratch), **passed, **added}
                 return children.spawn(owner, KEY, argv, folder, variables)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from jumar_actors.kernel.asyncio_bridge import Guest
+from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Activation
@@ -26,6 +26,6 @@ class ProviderContext:
     folder: Path
     """Its own, in the home. It makes that when it first has something to keep."""
     deliveries: HomeDeliveries
-    guest: Guest
+    guest: AsyncioBridge
     agents: Providers
     environment: Environment

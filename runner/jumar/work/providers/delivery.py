@@ -20,7 +20,7 @@ _OUTCOMES: dict[Status, Outcome] = {
 }
 
 
-class _Named(requests.Request, frozen=True):
+class _Named(requests.ProviderRequest, frozen=True):
     id: str
 
 

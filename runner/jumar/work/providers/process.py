@@ -38,14 +38,14 @@ echo $? >"$run/exit"
 """
 
 
-class _Start(requests.Request, frozen=True):
+class _Start(requests.ProviderRequest, frozen=True):
     argv: Annotated[list[str], msgspec.Meta(min_length=1)]
     cwd: str = "."
     env: dict[str, str] = msgspec.field(default_factory=dict)
     detach: bool = False
 
 
-class _Attach(requests.Request, frozen=True):
+class _Attach(requests.ProviderRequest, frozen=True):
     pid: Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
 

@@ -13,12 +13,12 @@ from jumar.work.refs import MAX_VALUE, one_line
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 
-R = TypeVar("R", bound="Request")
+R = TypeVar("R", bound="ProviderRequest")
 
 MAX_TITLE = 120
 
 
-class Request(msgspec.Struct, frozen=True):
+class ProviderRequest(msgspec.Struct, frozen=True):
     pass
 
 

@@ -3,13 +3,13 @@
 import importlib.util
 
 from jumar_actors.host.engines.base import Thread
-from jumar_actors.kernel.asyncio_bridge import Guest
+from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.tasks import import_in_thread
 from jumar_schemas.errors import Refused
 
 
 class LangGraphEngine:
-    def __init__(self, guest: Guest) -> None:
+    def __init__(self, guest: AsyncioBridge) -> None:
         if importlib.util.find_spec("langgraph") is None:
             raise Refused("engine_unavailable", "LangGraph is not installed. Install it, or use --engine native.")
         self._guest = guest

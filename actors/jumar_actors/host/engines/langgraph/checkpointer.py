@@ -19,7 +19,7 @@ from langgraph.checkpoint.base import (
 )
 
 from jumar_actors.host.engines.base import Thread
-from jumar_actors.kernel.asyncio_bridge import Visit
+from jumar_actors.kernel.asyncio_bridge import BridgeCall
 from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.facts import Commit
 
@@ -29,7 +29,7 @@ class Lane:
     """One invocation of a graph. Compiled graphs are shared, so nodes and the checkpointer find theirs in `lane`."""
 
     thread: Thread
-    guest: Visit
+    guest: BridgeCall
     stored: bytes | None
     uncommitted: Commit | None = None
     suspended: Suspended | None = None

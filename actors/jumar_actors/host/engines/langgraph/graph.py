@@ -11,7 +11,7 @@ from langgraph.types import Command, interrupt
 
 from jumar_actors.host.engines.base import Thread
 from jumar_actors.host.engines.langgraph.checkpointer import Checkpointer, Lane, lane
-from jumar_actors.kernel.asyncio_bridge import Visit
+from jumar_actors.kernel.asyncio_bridge import BridgeCall
 from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.facts import Commit
 from jumar_schemas.plan import Graph
@@ -30,7 +30,7 @@ Compiled: TypeAlias = CompiledStateGraph[State, None, State, State]
 _compiled: dict[tuple[str, int, str], Compiled] = {}
 
 
-async def invoke(thread: Thread, stored: bytes | None, guest: Visit) -> Suspended | None:
+async def invoke(thread: Thread, stored: bytes | None, guest: BridgeCall) -> Suspended | None:
     lane.set(current := Lane(thread, guest, stored))
     key = (thread.snapshot, thread.frame.graph.index, thread.frame.start)
     if (graph := _compiled.get(key)) is None:

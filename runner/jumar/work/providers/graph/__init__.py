@@ -19,25 +19,25 @@ from jumar_actors.system.extras import install_command
 from jumar_schemas.errors import Refused
 
 if TYPE_CHECKING:
-    from jumar.work.providers.graph.threads import Thread
+    from jumar.work.providers.graph.threads import GraphThread
 
 KEY = "langgraph"
 
 
-class _Start(requests.Request, frozen=True):
+class _Start(requests.ProviderRequest, frozen=True):
     graph: str
     input: Any = msgspec.field(default_factory=dict)
     thread: str | None = None
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _Attach(requests.Request, frozen=True):
+class _Attach(requests.ProviderRequest, frozen=True):
     graph: str
     thread: str
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _Resume(requests.Request, frozen=True):
+class _Resume(requests.ProviderRequest, frozen=True):
     value: Any = msgspec.UNSET
 
 
@@ -84,21 +84,21 @@ class GraphThreads(Provider):
         thread = await self._thread(execution.native)
         return await loop.run(thread.observe)
 
-    async def _advance(self, thread: "Thread", given: Any, dispatch: Dispatch) -> None:
+    async def _advance(self, thread: "GraphThread", given: Any, dispatch: Dispatch) -> None:
         await dispatch.running()
         dispatch.say(await loop.run(lambda: thread.invoke(given)) + "\n")
 
-    async def _exists(self, thread: "Thread") -> bool:
+    async def _exists(self, thread: "GraphThread") -> bool:
         return thread.checkpoints.exists() and await loop.run(thread.exists)
 
-    async def _thread(self, native: Ref) -> "Thread":
+    async def _thread(self, native: Ref) -> "GraphThread":
         # LangGraph takes a second to import, and the graph's own module may take longer.
         await in_thread(_import_langgraph)
-        from jumar.work.providers.graph.threads import Thread
+        from jumar.work.providers.graph.threads import GraphThread
 
         source = native.metadata["graph"]
         return await anyio.to_thread.run_sync(
-            lambda: Thread(source, sources.load(source), native.native_id, requests.path_of(native)),
+            lambda: GraphThread(source, sources.load(source), native.native_id, requests.path_of(native)),
             abandon_on_cancel=True,  # A module that hangs must not hang whoever looks at its thread.
         )
 

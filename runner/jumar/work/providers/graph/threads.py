@@ -21,7 +21,7 @@ _LAST_WORD = """SELECT channel FROM writes WHERE thread_id = ? AND task_id = ?
     AND channel IN ('__error__', '__interrupt__') ORDER BY rowid DESC LIMIT 1"""
 
 
-class Thread:
+class GraphThread:
     def __init__(self, source: str, found: Any, id: str, checkpoints: Path) -> None:
         self.id = id
         self.checkpoints = checkpoints
