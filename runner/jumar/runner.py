@@ -7,6 +7,7 @@ import anyio
 
 from jumar_actors.kernel.children import Stopped
 from jumar_actors.kernel.clock import POLL_INTERVAL
+from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.channels.runner_coordinator import Cancel, Execute, ExecuteCancelled, Inspect, Interrupt, Lifecycle
@@ -95,7 +96,7 @@ class Runner:
                     break
         except BaseException as error:
             if self._leave(delivery) and not isinstance(error, Refused):
-                with anyio.CancelScope(shield=True), suppress(Refused):
+                with cleaning_up(), suppress(Refused):
                     await self._coordinator.call(Interrupt(delivery))
             raise
         self._leave(delivery)

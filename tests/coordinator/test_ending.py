@@ -6,7 +6,7 @@ import pytest
 
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.kernel.mailbox import Channel
-from jumar_actors.storage.signing import digest
+from jumar_actors.kernel.signing import digest
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost, RetireThread
 from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation, RetireActions
 from jumar_schemas.ending import Retired

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, closing
 import msgspec
 
 from jumar_actors.invocation.actor import Invocation
+from jumar_actors.kernel.signing import Signer, digest
 from jumar_actors.kernel.supervisor import Supervisor
-from jumar_actors.storage.signing import Signer, digest
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Message

@@ -1,14 +1,19 @@
 """The actors of a whole Runner: where handlers run, and what a bug or a fault takes with it."""
 
 import sqlite3
+import threading
 
 import anyio
 import pytest
 
+from jumar import Refused
+from jumar.admission import workspace
 from jumar_actors.coordinator.drive import Drive
 from jumar_actors.custody.work import DeliveryFiles
 from jumar_actors.kernel import actor, children, clock
+from jumar_actors.kernel.threads import in_checkout_thread
 from jumar_actors.storage import store
+from tests.support.docs import ROOT
 from tests.support.lab import once, refusal
 
 TWO = "steps: {a: {role: engineer, prompt: p, next: b}, b: {run: 'echo b > src/b', write: [src/**], next: success}}"
@@ -120,3 +125,35 @@ def test_a_short_read_fault_is_outlasted(lab, monkeypatch):
 
     clock.VirtualTime(clock.POLL_INTERVAL).run(main)
     assert statuses == [("success", True)]
+
+
+@pytest.mark.anyio
+async def test_a_cancel_waits_for_no_checkout(lab, monkeypatch):
+    latch, held, release = lab.latch(), [], threading.Event()
+    lab.given(f"steps: {{hold: {{run: '{latch.hold}', next: success}}}}")
+
+    def slow_checkout(*_):
+        held.append(True)
+        release.wait()
+        raise Refused("git_failed", "It took too long.")
+
+    async with lab.open() as system, anyio.create_task_group() as tasks:
+        tasks.start_soon(system.runner.execute, await lab.admit(system))
+        await latch.reached()
+        monkeypatch.setattr(workspace, "prepare_workspace", slow_checkout)
+        for number in range(24):
+            tasks.start_soon(refusal, lab.admit(system, id=f"slow{number}"))
+        try:
+            with anyio.fail_after(60):
+                while len(held) < in_checkout_thread.most:
+                    await anyio.sleep(0.01)
+                assert (await system.runner.cancel("d")).status == "cancelled"
+        finally:
+            release.set()
+
+
+def test_only_the_kernel_has_a_shield_with_no_deadline_and_no_commit():
+    sources = [path for top in ("runner", "actors") for path in (ROOT / top).rglob("*.py")]
+    shielded = {path.name for path in sources if "CancelScope(shield=True)" in path.read_text()}
+    # The two others wait only for their own tasks.
+    assert shielded == {"tasks.py", "children.py", "supervisor.py"}

@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from jumar.package.loader import load_workflow
+from jumar_actors.kernel import signing
 from jumar_actors.language import templates, types
-from jumar_actors.storage import signing
 from jumar_schemas.snapshot import Asking, Budget, Choice, Command, Join, Route, Successors, Visits
 
 FIX = """

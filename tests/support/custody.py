@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from jumar.admission.workspace import find_root, plan_workspace, prepare_workspace
 from jumar_actors.custody.actor import Custody
+from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.supervisor import Supervisor
-from jumar_actors.storage.signing import Signer
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody, Preserve, Publish, RetireCustody
 from jumar_schemas.channels.host_custody import Baseline, CompareFiles, Grant, HostToCustody, Restore, Save, Saved

@@ -13,6 +13,7 @@ from jumar_actors.coordinator.reports import Reports
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.failures import as_refusal, is_bug
+from jumar_actors.kernel.tasks import cleaning_up, committing
 from jumar_schemas.activation import Activation
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_interpreter import Compile
@@ -62,7 +63,7 @@ class CoordinatorChild(Child):
                     return _counted(plan, report)
                 await self._ledger.release(self._id, error := drive.bridges.error)
         except Unready:
-            with anyio.CancelScope(shield=True):
+            with committing():
                 await self._ledger.note(self._id, found.status, found.pending)
                 await self._ledger.release(self._id)
             raise
@@ -99,7 +100,7 @@ class CoordinatorChild(Child):
             try:
                 self._check_admitted(activation)  # a prune may have erased its settlement since the first look
             except Refused:
-                with anyio.CancelScope(shield=True):
+                with committing():
                     await self._ledger.withdraw_claim(self._id)
                 raise
         return found
@@ -109,11 +110,11 @@ class CoordinatorChild(Child):
         await self._let_go()
 
     async def _let_go(self, error: Error | None = None) -> None:
-        with anyio.CancelScope(shield=True):
-            if self._ledger.is_mine(self._ledger.read(self._id)):
-                # What cannot be stopped now is found, and reported, by the next owner.
-                with suppress(Refused):
-                    await quiesce(self._peers, self._id)
+        if self._ledger.is_mine(self._ledger.read(self._id)):
+            # What cannot be stopped now is found, and reported, by the next owner.
+            with cleaning_up(), suppress(Refused):
+                await quiesce(self._peers, self._id)
+            with committing():
                 await self._ledger.release(self._id, error)
 
 

@@ -11,7 +11,7 @@ from jumar_actors.coordinator.bridges import Bridges
 from jumar_actors.coordinator.ending import settle
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
-from jumar_actors.kernel.tasks import task_group
+from jumar_actors.kernel.tasks import committing, task_group
 from jumar_schemas.channels.coordinator_host import (
     InspectThread,
     Recover,
@@ -116,7 +116,7 @@ class Drive:
             else:
                 self._cancelling = self._peers.inbox.read(self._delivery).cancelled
             # It is short, and ownership must not pass while Custody is in the middle of it.
-            with anyio.CancelScope(shield=True):
+            with committing():
                 return await settle(self._peers, self._ledger, self._plan, proposal, self._cancelling)
             raise AssertionError
         except Uncertain as doubt:

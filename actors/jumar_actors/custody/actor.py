@@ -11,8 +11,8 @@ from jumar_actors.custody.history import CustodyHistory
 from jumar_actors.custody.listing import Listing
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
+from jumar_actors.kernel.signing import Signer
 from jumar_actors.storage import retirement
-from jumar_actors.storage.signing import Signer
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Message

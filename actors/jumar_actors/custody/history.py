@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from jumar_actors.custody.facts import Facts, Terms
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+)
 from jumar_actors.storage import maintenance as upkeep
 from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
@@ -38,13 +40,13 @@ class CustodyHistory(Child):
         from jumar_actors.custody import diffs
 
         terms = Facts(self._store, message.delivery).get("terms", Terms)
-        return await in_thread(diffs.read, self._site(message.manifest), message, terms.excludes if terms else b"")
+        return await in_git_thread(diffs.read, self._site(message.manifest), message, terms.excludes if terms else b"")
 
     async def _read_remains(self, message: ReadRemains) -> Remains:
         from jumar_actors.custody import remains
 
         site = self._site(message.manifest)
-        found = await in_thread(remains.survey, site, self._preserved(message.delivery))
+        found = await in_git_thread(remains.survey, site, self._preserved(message.delivery))
         published = Facts(self._store, message.delivery).get("published", Published)
         remote, publication = site.workspace.remote, published.publication if published else None
         if remote and publication and (publication.state == "published" or publication.ref == remote.seal):
@@ -55,7 +57,7 @@ class CustodyHistory(Child):
         from jumar_actors.custody import remains
 
         if self._store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
-            await in_thread(remains.remove, self._site(message.manifest), self._preserved(message.delivery))
+            await in_git_thread(remains.remove, self._site(message.manifest), self._preserved(message.delivery))
 
     def _preserved(self, delivery: str) -> Preserved | None:
         return Facts(self._store, delivery).get("preserved", Preserved)

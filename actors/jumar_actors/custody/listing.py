@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+)
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
@@ -21,9 +23,9 @@ class Listing(Child):
 
     def handlers(self) -> Handlers:
         return {
-            SavedPaths: lambda message: in_thread(self._saved, message),
-            UnignoredPaths: lambda message: in_thread(self._unignored, message),
-            ChangedPaths: lambda message: in_thread(self._changed, message),
+            SavedPaths: lambda message: in_git_thread(self._saved, message),
+            UnignoredPaths: lambda message: in_git_thread(self._unignored, message),
+            ChangedPaths: lambda message: in_git_thread(self._changed, message),
         }
 
     def _saved(self, message: SavedPaths) -> tuple[str, ...]:

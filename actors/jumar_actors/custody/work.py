@@ -12,7 +12,10 @@ from jumar_actors.custody.keeper import WorktreeOps
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.remote import Declined
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+    in_thread,
+)
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
@@ -227,7 +230,7 @@ class DeliveryFiles:
                 return work()
 
         try:
-            result = await in_thread(run)
+            result = await in_git_thread(run)
         except OSError as error:
             raise io_refusal(error) from error
         finally:

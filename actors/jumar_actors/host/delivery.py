@@ -3,7 +3,7 @@
 from jumar_actors.host import log, printed
 from jumar_actors.host.services import HostParts
 from jumar_actors.kernel.children import Child, Children, Handlers
-from jumar_actors.kernel.tasks import import_in_thread, in_thread
+from jumar_actors.kernel.threads import import_in_thread, in_thread
 from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store

@@ -13,7 +13,10 @@ from jumar_actors.host.spans import Spans
 from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
-from jumar_actors.kernel.tasks import Locks, in_thread
+from jumar_actors.kernel.tasks import Locks
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.language import types
 from jumar_actors.language.rules.context import Draft, context_of
 from jumar_actors.language.rules.frame import Frame

@@ -10,7 +10,10 @@ from jumar_actors.host.log import Log, progress
 from jumar_actors.host.run import Run
 from jumar_actors.host.services import HostParts
 from jumar_actors.host.steps.visit import visit
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import committing
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.language import inheritance
 from jumar_actors.language.rules import artifacts, rulings
 from jumar_actors.language.rules.signals import Suspended
@@ -53,7 +56,7 @@ async def run_stretch(services: HostParts, start: StartThread, log: Log) -> Prop
             raise Refused(suspended.error.code, suspended.error.message) from None
         return Suspension(suspended.pending)
     except anyio.get_cancelled_exc_class():
-        with anyio.CancelScope(shield=True), suppress(Refused):
+        with committing(), suppress(Refused):
             await log.add(Paused(""))
         raise
     finally:

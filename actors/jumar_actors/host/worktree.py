@@ -6,11 +6,10 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
-import anyio
-
 from jumar_actors.host.log import Log
 from jumar_actors.host.people import HumanRequests
 from jumar_actors.host.services import HostParts
+from jumar_actors.kernel.tasks import committing
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import reads
 from jumar_actors.system.environment import Environment
@@ -184,6 +183,6 @@ class Worktree:
 
     async def _call(self, message: custody.HostToCustody[R]) -> R:
         # Never abandoned, so that git is at rest by the time a stop is acknowledged.
-        with anyio.CancelScope(shield=True):
+        with committing():
             return await self._services.workspaces.call(message)
         raise AssertionError

@@ -2,8 +2,8 @@
 
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers
+from jumar_actors.kernel.signing import Signer
 from jumar_actors.language.compiler import compile_definition
-from jumar_actors.storage.signing import Signer
 from jumar_schemas.channels.coordinator_interpreter import Compile
 from jumar_schemas.errors import Refused
 from jumar_schemas.plan import Plan

@@ -13,11 +13,11 @@ from jumar_actors.invocation.journal import Journal
 from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
+from jumar_actors.kernel.signing import Signer
 from jumar_actors.providers.homes import Homes
 from jumar_actors.providers.registry import SCRIPT, open_realm
 from jumar_actors.providers.script import Player
 from jumar_actors.storage import retirement, values
-from jumar_actors.storage.signing import Signer
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system import processes
 from jumar_actors.system.environment import Environment

@@ -13,7 +13,10 @@ from jumar_actors.invocation import results
 from jumar_actors.invocation.journal import NativeSession
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import committing
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.language import types
 from jumar_actors.providers.base import Launch, OwnTool, Session
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
@@ -108,7 +111,7 @@ class Conversation:
         except AgentError as error:
             return turn.failed("agent_failed", str(error), retryable=error.retryable)
         finally:
-            with anyio.CancelScope(shield=True):
+            with committing():
                 await in_thread(scrub, self._home, turn.environment.secrets())
                 await turn.save()
 

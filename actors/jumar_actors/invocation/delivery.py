@@ -4,7 +4,7 @@ from jumar_actors.invocation import journal
 from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import UNSUMMED
 from jumar_actors.kernel.children import Child, Children, Handlers
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_schemas.channels.coordinator_invocation import CancelActions, RetireActions

@@ -5,9 +5,9 @@ import math
 import msgspec
 
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.signing import Signer, digest
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.registry import hiding
-from jumar_actors.storage.signing import Signer, digest
 from jumar_actors.storage.store import Statement, Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent

@@ -8,10 +8,10 @@ from collections.abc import Awaitable, Callable, Coroutine
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-import anyio
 from anyio.lowlevel import current_token
 
 from jumar_actors.kernel.one_shot import OneShot
+from jumar_actors.kernel.tasks import cleaning_up
 
 T = TypeVar("T")
 
@@ -89,11 +89,11 @@ class AsyncioBridge:
                     work, reply = visit.requests.popleft()
                     self._to_guest(_reply, reply, await work())
         except BaseException:
-            with anyio.CancelScope(shield=True):
+            with cleaning_up():
                 while not visit.ended:
                     self._to_guest(visit.cancel)
                     await visit.stirred()
-            if visit.task and not visit.task.cancelled():
+            if visit.ended and visit.task and not visit.task.cancelled():
                 visit.task.exception()  # marks it as seen
             raise
         assert visit.task

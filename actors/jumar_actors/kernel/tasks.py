@@ -1,26 +1,19 @@
 """Small pieces of structured concurrency."""
 
 import asyncio
-import importlib
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, TypeVar
 
 import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
-from anyio.lowlevel import RunVar
 
-from jumar_actors.kernel import clock
 from jumar_actors.kernel.one_shot import asyncio_loop
 
 T = TypeVar("T")
-Args = TypeVarTuple("Args")
 
-MAX_THREADS = 16
-_limiter: RunVar[anyio.CapacityLimiter] = RunVar("jumar threads")
-_imported: set[str] = set()
-"""`sys.modules` also has those that another thread is still loading."""
+CLEAN_UP_TIMEOUT = 60.0
 
 
 @asynccontextmanager
@@ -65,19 +58,14 @@ class CheapTasks:
             await asyncio.wait(self._running)
 
 
-async def in_thread(work: Callable[[*Args], T], *args: *Args, limiter: anyio.CapacityLimiter | None = None) -> T:
-    """Run blocking work to its end, even if cancelled meanwhile. It takes none of the host's own thread slots."""
-    if limiter is None and (limiter := _limiter.get(None)) is None:
-        _limiter.set(limiter := anyio.CapacityLimiter(MAX_THREADS))
-    with clock.outside():
-        return await anyio.to_thread.run_sync(work, *args, limiter=limiter)
+def committing() -> anyio.CancelScope:
+    """A shield for a write that must not be left half done, however long the disk takes."""
+    return anyio.CancelScope(shield=True)
 
 
-async def import_in_thread(module: str) -> None:
-    """For a module that would hold the event loop while it loads."""
-    if module not in _imported:
-        await in_thread(importlib.import_module, module)
-        _imported.add(module)
+def cleaning_up() -> anyio.CancelScope:
+    """A shield for anything else. It has a deadline, so that no cancellation waits for ever."""
+    return anyio.move_on_after(CLEAN_UP_TIMEOUT, shield=True)
 
 
 class Locks:

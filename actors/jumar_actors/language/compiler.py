@@ -3,7 +3,7 @@
 import functools
 from typing import NamedTuple
 
-from jumar_actors.storage import signing
+from jumar_actors.kernel import signing
 from jumar_schemas.errors import Refused
 from jumar_schemas.plan import Graph
 from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, ParallelStep, Step, Workflow

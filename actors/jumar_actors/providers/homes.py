@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from jumar_actors.storage.signing import digest
+from jumar_actors.kernel.signing import digest
 from jumar_actors.system.environment import SHORTEST_SECRET, Environment
 
 # These lead a program back to the user's own set-up, to another endpoint, or to code to load.

@@ -12,6 +12,7 @@ from typing import TypeVar
 import anyio
 
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.providers.base import VERSION_TIMEOUT, Launch
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.homes import Homes, clean_environment
@@ -83,7 +84,7 @@ def _launch(realm: Realm, scratch: Path, cache: Path, environment: Environment) 
         # The shell waits for one line, so that the process is still there to be traced.
         command = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "jumar", *argv]
         with clock.outside():
-            with anyio.CancelScope(shield=True):
+            with cleaning_up():
                 process = await anyio.open_process(command, cwd=folder, env=variables, start_new_session=True)
             child = ChildProcess(process, mark, folder)
             try:

@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
+from jumar_actors.kernel import signing
 from jumar_actors.language import spelling, types
 from jumar_actors.providers.base import Admitted, AgentProvider, ProviderSettings
 from jumar_actors.providers.homes import WithLogins
 from jumar_actors.providers.settings import URL_FORM, is_plain_url, parse_settings
-from jumar_actors.storage import signing
 from jumar_actors.system.environment import Environment, is_secret_name, secrets_in
 from jumar_schemas.activation import Agent
 from jumar_schemas.errors import Refused

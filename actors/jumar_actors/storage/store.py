@@ -23,7 +23,10 @@ import anyio
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.one_shot import OneShot
-from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_actors.kernel.tasks import committing, task_group
+from jumar_actors.kernel.threads import (
+    Threads,
+)
 from jumar_actors.storage.files import sync_path, try_lock
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.errors import Refused, closed_refusal
@@ -120,7 +123,7 @@ class Store:
         try:
             await batch.done.wait()
         except anyio.get_cancelled_exc_class():
-            with anyio.CancelScope(shield=True):
+            with committing():
                 await batch.done.wait()
             raise
         result: T = batch.results[place]
@@ -130,8 +133,8 @@ class Store:
             raise result
         return result
 
-    async def _write_batches(self, db: sqlite3.Connection, thread: anyio.CapacityLimiter) -> None:
-        with anyio.CancelScope(shield=True):
+    async def _write_batches(self, db: sqlite3.Connection, thread: Threads) -> None:
+        with committing():
             while self._batch.writes or not self._closing:
                 await self._queued.wait()
                 batch, self._batch, self._queued = self._batch, _Batch(), OneShot()
@@ -154,11 +157,11 @@ def statements(migrations: Migrations, after: int = 0) -> list[str]:
 @asynccontextmanager
 async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
     """`tables` are the statements that make a new store. An older one is refused: `hold_home` migrates it first."""
-    thread = anyio.CapacityLimiter(1)
+    thread = Threads(1)
     connections = ExitStack()
     try:
-        with reporting(path), anyio.CancelScope(shield=True):
-            writer, reader = await in_thread(_open, path, tables, connections, limiter=thread)
+        with reporting(path), committing():
+            writer, reader = await thread(_open, path, tables, connections)
         store = Store(path, reader)
         async with task_group() as tasks:
             tasks.start_soon(store._write_batches, writer, thread)
@@ -168,8 +171,8 @@ async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
                 store._closing = True
                 store._queued.ring()
     finally:
-        with anyio.CancelScope(shield=True):  # closing the writer is a checkpoint of its log
-            await in_thread(connections.close, limiter=thread)
+        with committing():  # closing the writer is a checkpoint of its log
+            await thread(connections.close)
 
 
 def _open(path: Path, tables: Sequence[str], connections: ExitStack) -> tuple[sqlite3.Connection, sqlite3.Connection]:
@@ -215,8 +218,8 @@ def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite
     return staged
 
 
-async def _commit(writes: list[Transaction], db: sqlite3.Connection, thread: anyio.CapacityLimiter) -> list[Any]:
-    return await in_thread(commit_batch, writes, _stage(writes, db), db, limiter=thread)
+async def _commit(writes: list[Transaction], db: sqlite3.Connection, thread: Threads) -> list[Any]:
+    return await thread(commit_batch, writes, _stage(writes, db), db)
 
 
 def _connect(path: Path) -> _Writer:

@@ -10,7 +10,10 @@ import msgspec
 from anyio.abc import Process
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.threads import (
+    in_process_thread,
+)
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Migrations, Store
 
@@ -40,22 +43,22 @@ class ChildProcess:
         """The command lines of its processes that are alive."""
         from jumar_actors.system import reaper
 
-        return await in_thread(lambda: reaper.survivors(self.trace, just_ran=self._just_ran))
+        return await in_process_thread(lambda: reaper.survivors(self.trace, just_ran=self._just_ran))
 
     async def terminate(self, grace: float) -> None:
         """Give it and all that it started up to `grace` seconds to end on SIGTERM."""
         from jumar_actors.system import reaper
 
-        with anyio.CancelScope(shield=True):
-            await in_thread(reaper.terminate, self.trace, grace)
+        with cleaning_up():
+            await in_process_thread(reaper.terminate, self.trace, grace)
 
     async def kill(self) -> None:
         """Kill it and all that it started. Its output then ends, even if a descendant held the pipes."""
         from jumar_actors.system import reaper
 
         if not self._reaped:
-            with anyio.CancelScope(shield=True):
-                await in_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
+            with cleaning_up():
+                await in_process_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
             self._reaped = True
 
 
@@ -86,7 +89,7 @@ class Processes:
         mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
         held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
         with nullcontext() if lasting else clock.outside():
-            with anyio.CancelScope(shield=True):
+            with cleaning_up():
                 process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
             child = None
             try:
@@ -96,7 +99,7 @@ class Processes:
                 await child.stdin.send(b"\n")
                 yield child
             finally:
-                with anyio.CancelScope(shield=True):
+                with cleaning_up():
                     try:
                         if child:
                             await child.kill()
@@ -115,7 +118,7 @@ class Processes:
 
             decoder = msgspec.json.Decoder(reaper.Trace)
             traces = [values.unpack(self._store, delivery, data, decoder) for (data,) in rows]
-            await in_thread(reaper.reap, traces)
+            await in_process_thread(reaper.reap, traces)
             await self._forget(delivery, [trace.mark for trace in traces])
 
     async def _forget(self, delivery: str, marks: list[str]) -> None:

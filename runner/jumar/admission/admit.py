@@ -1,18 +1,20 @@
 """The way in: every check first, then the Manifest, then the worktree."""
 
 import functools
-import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import anyio
 
 from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.records import Records
 from jumar.config.settings import Settings
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import committing
+from jumar_actors.kernel.threads import (
+    import_in_thread,
+    in_checkout_thread,
+    in_git_thread,
+)
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import file_lock
 from jumar_actors.storage.throttle import WriteThrottle
@@ -41,7 +43,7 @@ class Admission:
     async def admit(self, order: Order) -> Activation:
         if not self._imported:
             # It needs the loader and git, which are slow to import and of no use to a Runner that only inspects.
-            await in_thread(importlib.import_module, "jumar.admission.freeze")
+            await import_in_thread("jumar.admission.freeze")
             self._imported = True
         from jumar.admission.freeze import freeze
 
@@ -53,7 +55,7 @@ class Admission:
             manifest = frozen.activation.manifest
             delivery, is_anchored = manifest.delivery, bool(order.lineage and order.lineage.start)
             # Not to be left half done by a cancellation. After a crash, `prepared` finishes it.
-            with anyio.CancelScope(shield=True):
+            with committing():
                 add = functools.partial(add_anchored, self.home, self.records) if is_anchored else self.records.add
                 if not await add(frozen.activation, frozen.resources):
                     return await self.admit(order)
@@ -63,7 +65,7 @@ class Admission:
                     if await self.records.withdraw(delivery):
                         from jumar.admission.workspace import discard_workspace
 
-                        await in_thread(discard_workspace, self.home, manifest)
+                        await in_checkout_thread(discard_workspace, self.home, manifest)
                         if is_anchored:
                             await self._let_go(manifest)
                     raise
@@ -74,7 +76,7 @@ class Admission:
         return frozen.activation
 
     async def fork(self, request: ForkOrder) -> Activation:
-        await in_thread(importlib.import_module, "jumar.admission.fork.order")
+        await import_in_thread("jumar.admission.fork.order")
         from jumar.admission.fork.order import check_replay, write_order
 
         try:
@@ -94,7 +96,7 @@ class Admission:
 
             async with file_lock(self.home / "locks" / "admission", delivery):
                 if not self.records.is_prepared(self.records.activation(delivery).delivery):
-                    await in_thread(prepare_workspace, self.home, activation.manifest, self.environment)
+                    await in_checkout_thread(prepare_workspace, self.home, activation.manifest, self.environment)
                     await self.records.note_prepared(delivery)
         return activation
 
@@ -104,4 +106,4 @@ class Admission:
     async def _let_go(self, manifest: Manifest) -> None:
         from jumar.admission.fork.files import let_go
 
-        await in_thread(let_go, self.home, manifest)
+        await in_git_thread(let_go, self.home, manifest)

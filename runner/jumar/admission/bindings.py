@@ -9,6 +9,7 @@ import msgspec
 
 from jumar.config.settings import Settings
 from jumar.package.script import load_script
+from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language.spelling import hint, nearest
 from jumar_actors.providers.base import DEFAULT_MODEL
@@ -21,7 +22,6 @@ from jumar_actors.providers.registry import (
     was_default,
     with_default_model,
 )
-from jumar_actors.storage import signing
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused

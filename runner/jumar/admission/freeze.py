@@ -16,15 +16,16 @@ from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
 from jumar.config.settings import read_settings
 from jumar.observation.switch import current_traceparent
-from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel import clock, signing
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+)
 from jumar_actors.language import types
 from jumar_actors.language.compiler import compile_definition
 from jumar_actors.language.rules import artifacts, selection
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_actors.providers.registry import credentials_of
-from jumar_actors.storage import signing
 from jumar_actors.system import runtime
 from jumar_schemas.activation import Activation, Manifest, Workspace
 from jumar_schemas.errors import Refused
@@ -51,7 +52,7 @@ async def freeze(admission: Admission, order: Order) -> FrozenOrder:
             check_paths(snapshot, inputs)
     if order.repo is not None:
         with _collecting(refusals):
-            root = await in_thread(workspaces.find_root, Path(order.repo))
+            root = await in_git_thread(workspaces.find_root, Path(order.repo))
             files.append(own := read_settings(root))
             if own.providers and root != admission.home:
                 notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
@@ -82,7 +83,7 @@ async def freeze(admission: Admission, order: Order) -> FrozenOrder:
     if root:
         with _collecting(refusals):
             folder = admission.home / "worktrees" / f"{delivery}-{nonce[:6]}"
-            workspace, instructions, found = await in_thread(_plan_workspace, order, root, delivery, folder)
+            workspace, instructions, found = await in_git_thread(_plan_workspace, order, root, delivery, folder)
             notices += found
     raise_all(refusals)
 

@@ -8,9 +8,9 @@ import msgspec
 
 from jumar.admission.catalogue import Catalogue
 from jumar.admission.disposal import Disposal
+from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
 from jumar_actors.storage import maintenance as upkeep
-from jumar_actors.storage import signing
 from jumar_actors.storage.store import Migrations, Statement, Store, damaged
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused

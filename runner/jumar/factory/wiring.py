@@ -8,8 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import anyio
-
 from jumar.admission import records
 from jumar.admission.admit import Admission
 from jumar.config.settings import read_settings
@@ -35,7 +33,10 @@ from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.formats import hold_home
@@ -233,5 +234,5 @@ def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", e
 
 
 async def _to_the_end(work: Callable[[], None]) -> None:
-    with anyio.CancelScope(shield=True):
+    with cleaning_up():
         await in_thread(work)

@@ -19,7 +19,11 @@ from jumar.fleet.slots import WorkerSlots
 from jumar.inbox import answers
 from jumar.system.home import Home
 from jumar_actors.kernel.failures import as_refusal
-from jumar_actors.kernel.tasks import Locks, in_thread
+from jumar_actors.kernel.tasks import Locks
+from jumar_actors.kernel.threads import (
+    in_checkout_thread,
+    in_thread,
+)
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
@@ -81,7 +85,9 @@ class Holder:
     @activity.defn
     async def revoke(self, order: Revocation) -> Revoked:
         try:
-            late = await in_thread(clones.revoke, order.remote, order.base, order.branch, self._admission.environment)
+            late = await in_checkout_thread(
+                clones.revoke, order.remote, order.base, order.branch, self._admission.environment
+            )
         except Exception as error:  # noqa: BLE001 - it is shown, and tried again
             return Revoked(error=self._error(error))
         if late is None:
@@ -155,13 +161,13 @@ class Holder:
             if self._name in turn.left:
                 raise Refused("no_other_worker", f"It was ordered away from {self._name}. Start another worker.")
             async with self._fetching.hold(submission.repo):
-                cache = await in_thread(clones.fetch, folder, submission.repo, submission.base, environment)
-            remote = await in_thread(clones.look, cache, turn.remote, submission.branch, environment)
+                cache = await in_checkout_thread(clones.fetch, folder, submission.repo, submission.base, environment)
+            remote = await in_checkout_thread(clones.look, cache, turn.remote, submission.branch, environment)
             if admission.records.find(turn.delivery):
                 raise Refused("id_conflict", f"The worker {self._name} has another Delivery with this id. Prune it.")
             order = await in_thread(packing.unpack, submission, cache, remote)
             if packing.may_publish(order.workflow):
-                await in_thread(clones.rehearse, cache, remote, environment)
+                await in_checkout_thread(clones.rehearse, cache, remote, environment)
             if not await self._claim(turn):
                 return Outcome(is_declined=True)
             await admission.admit(order)

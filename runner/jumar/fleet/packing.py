@@ -20,9 +20,12 @@ from jumar.admission.orders import Order
 from jumar.fleet.connection import SECRETS
 from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, FleetStanding, Submission
 from jumar.package.script import load_script
-from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.tasks import task_group
+from jumar_actors.kernel.threads import (
+    in_checkout_thread,
+)
 from jumar_actors.language import types
-from jumar_actors.storage import signing
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
@@ -142,12 +145,12 @@ class _Packer:
         _raise_all(refusals)
         check_paths(snapshot, inputs)
         self._refuse_keys([inputs, target.repo], "An input or the URL")
-        branch = await in_thread(clones.check_target, target.repo, delivery, target.publish, self._environment)
+        branch = await in_checkout_thread(clones.check_target, target.repo, delivery, target.publish, self._environment)
         submission = Submission(
             format=FORMAT,
             delivery=delivery,
             repo=target.repo,
-            base=await in_thread(clones.resolve_base, target.repo, target.base, self._environment),
+            base=await in_checkout_thread(clones.resolve_base, target.repo, target.base, self._environment),
             publish=target.publish,
             branch=branch,
             inputs=types.to_text(inputs),

@@ -4,8 +4,8 @@ import posixpath
 
 from jumar.package.nodes import Node, items_of
 from jumar.package.resources import Folder, Named
+from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs
-from jumar_actors.storage.signing import digest
 from jumar_schemas.snapshot import File, Skill
 
 SKILL_FILE = "SKILL.md"

@@ -11,8 +11,8 @@ from jumar.package.outline import Included
 from jumar.package.problems import gathering
 from jumar.package.resources import MAX_TEXT_BYTES, Closure, Folder, Named
 from jumar.package.workflow import FORMAT, read_workflow
+from jumar_actors.kernel import signing
 from jumar_actors.language import types
-from jumar_actors.storage import signing
 from jumar_schemas.snapshot import Definition, Snapshot, Workflow
 
 MAX_WORKFLOWS = 100

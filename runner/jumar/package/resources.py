@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from jumar.package.nodes import Node
 from jumar.package.problems import Place
+from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs, spelling
-from jumar_actors.storage.signing import digest
 from jumar_actors.system.text import decode, read_bytes
 from jumar_schemas.snapshot import File, Resource
 

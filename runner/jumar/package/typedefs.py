@@ -7,8 +7,8 @@ from jumar.package.document import parse
 from jumar.package.nodes import Node
 from jumar.package.resources import Folder
 from jumar.package.shapes import Schema
+from jumar_actors.kernel.signing import digest
 from jumar_actors.language import spelling, types
-from jumar_actors.storage.signing import digest
 
 NAMED: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean")},

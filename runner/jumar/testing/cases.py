@@ -14,10 +14,10 @@ from jumar.admission.orders import Order
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.package.cases import Case
+from jumar_actors.kernel import signing
 from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.language import types
 from jumar_actors.language.spelling import hint
-from jumar_actors.storage import signing
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.reports import Report, Request

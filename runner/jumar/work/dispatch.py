@@ -3,14 +3,13 @@
 import logging
 from collections.abc import Callable, Sequence
 
-import anyio
-
 from jumar.work.changes import Change
 from jumar.work.model import is_abandoned
 from jumar.work.provider import Observation
 from jumar.work.records import PendingFacts, WorkRecords
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
+from jumar_actors.kernel.tasks import committing
 from jumar_schemas.errors import Refused
 
 log = logging.getLogger(__name__)
@@ -46,7 +45,7 @@ class Recorder:
                 change.state("execution_dispatched", note="start" if self._draft else "resume")
 
         # So that it is recorded exactly when this returns.
-        with anyio.CancelScope(shield=True):
+        with committing():
             if self.execution:
                 await self._records.edit(self.execution, edit, needs_open=is_first)
             else:

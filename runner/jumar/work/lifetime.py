@@ -8,6 +8,7 @@ import anyio
 from anyio.abc import TaskGroup, TaskStatus
 
 from jumar.work.records import MIGRATIONS, WorkRecords
+from jumar_actors.kernel.tasks import committing
 from jumar_actors.storage.store import open_store, statements
 from jumar_schemas.errors import Refused, io_refusal
 
@@ -44,7 +45,7 @@ class Lifetime:
         try:
             for scope in self._calls:
                 scope.cancel()
-            with anyio.CancelScope(shield=True):
+            with committing():
                 for left in list(self._calls.values()):
                     await left.wait()
         finally:
@@ -53,14 +54,14 @@ class Lifetime:
     async def _open(self) -> WorkRecords:
         async with self._opening:
             if self._records is None:
-                with anyio.CancelScope(shield=True):
+                with committing():
                     await self._tasks.start(self._hold)
         assert self._records
         return self._records
 
     async def _hold(self, task_status: TaskStatus[None]) -> None:
         """A store must be left by the task that entered it, and the first caller's task may end at any time."""
-        with anyio.CancelScope(shield=True):
+        with committing():
             async with open_store(self._path, *statements(MIGRATIONS)) as store:
                 self._records = WorkRecords(store)
                 task_status.started()

@@ -4,7 +4,9 @@ from pathlib import Path
 
 from jumar_actors.host import folders
 from jumar_actors.host.steps.site import StepContext
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Produced
 from jumar_schemas.snapshot import ActionStep, ParallelStep

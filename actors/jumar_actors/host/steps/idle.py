@@ -5,7 +5,7 @@ They are noted, so that a resume can tell whether an edit by hand, or a loss of 
 
 from jumar_actors.host import folders
 from jumar_actors.host.steps.site import AttemptContext
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Intent, Seen
 

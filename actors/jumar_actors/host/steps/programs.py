@@ -15,7 +15,7 @@ from jumar_actors.host import printed
 from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import task_group
+from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
@@ -90,11 +90,11 @@ async def run_once(
             try:
                 code = await _converse(child, program, timeout, tail, stdout, show)
             except anyio.get_cancelled_exc_class():
-                with anyio.CancelScope(shield=True):
+                with committing():
                     await printed.show(place, bytes(tail), OUTPUT_TAIL, run.environment)
                 raise
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
-            with anyio.CancelScope(shield=True):
+            with committing():
                 output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]
                 fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
                 whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Awaitable, Callable
 
-import anyio
-
 from jumar_actors.host import watch
 from jumar_actors.host.steps.site import AttemptContext, StepContext
-from jumar_actors.kernel.tasks import in_thread, task_group
+from jumar_actors.kernel.tasks import cleaning_up, task_group
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
@@ -40,7 +41,7 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
     known = frozenset(saved)
 
     async def note(*, last: bool) -> None:
-        with anyio.CancelScope(shield=True):
+        with cleaning_up():
             found = await in_thread(lambda: watcher.take(last=last))
             paths = found & known
             if gone := tuple(path for path in found - known if not _is_temporary(path, saved)):
@@ -62,7 +63,7 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
             draft = await work(attempt)
             tasks.cancel_scope.cancel()
     finally:
-        with anyio.CancelScope(shield=True):
+        with cleaning_up():
             try:
                 await note(last=True)
             finally:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import anyio
 import msgspec
 
+from jumar_actors.kernel.tasks import committing
 from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent
 from jumar_actors.providers.acp.calls import AcpCall, Calls, PermissionRequest, Piece
@@ -105,7 +105,7 @@ class AcpSession:
             raise
         finally:
             if not (self._last_reply and (ended or is_between_replies)):
-                with anyio.CancelScope(shield=True):
+                with committing():
                     await self._report(ended.usage if ended else None)
         await self._catch_up()
         for call in self._calls.end_turn():

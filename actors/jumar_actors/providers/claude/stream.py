@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 from typing import Any
 
-import anyio
 import msgspec
 
+from jumar_actors.kernel.tasks import committing
 from jumar_actors.providers.base import TOOL_SERVER, Listener
 from jumar_actors.providers.claude.errors import Limit, Result, Retry, of_result, of_retry, of_start
 from jumar_actors.providers.errors import AgentError
@@ -88,7 +88,7 @@ class Stream:
                 await self._link.close()
         finally:
             if self._owes_cost:
-                with anyio.CancelScope(shield=True):
+                with committing():
                     await self._listener.spent(0, None)
 
     async def _receive(self) -> None:

@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
-import anyio
 import msgspec
 
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import committing
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.providers import rpc
 from jumar_actors.providers.base import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools
@@ -132,7 +134,7 @@ class CodexSession:
                     await self._ending()
                 await self._peer.link.close()
         finally:
-            with anyio.CancelScope(shield=True):
+            with committing():
                 await self._count(self._total)
 
     def _effort(self) -> str | None:

@@ -6,7 +6,9 @@ from pathlib import Path
 import msgspec
 
 from jumar.admission.records import Records
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+)
 from jumar_actors.storage.files import file_lock
 from jumar_schemas.activation import Activation, Manifest
 
@@ -22,7 +24,7 @@ async def add_anchored(home: Path, records: Records, activation: Activation, res
         try:
             (home / _NOTES).mkdir(exist_ok=True)
             (home / _NOTES / f"{manifest.nonce}.json").write_bytes(msgspec.json.encode(manifest))
-            await in_thread(anchor, home, manifest)
+            await in_git_thread(anchor, home, manifest)
             return await records.add(activation, resources)
         finally:
             await _settle_notes(home, records)
@@ -45,5 +47,5 @@ async def _settle_notes(home: Path, records: Records) -> None:
             # It was never finished, so its ref was never begun.
             manifest = None
         if manifest and not records.has(manifest):
-            await in_thread(let_go, home, manifest)
+            await in_git_thread(let_go, home, manifest)
         note.unlink()

@@ -11,9 +11,11 @@ from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.inputs import Given
 from jumar.admission.orders import ForkOrder, Lineage, Order
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel import signing
+from jumar_actors.kernel.threads import (
+    in_git_thread,
+)
 from jumar_actors.language import inheritance, types
-from jumar_actors.storage import signing
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
 from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
 from jumar_schemas.errors import Refused
@@ -116,7 +118,7 @@ async def _start(admission: Admission, source: Manifest, commits: Sequence[Commi
     else:
         return None
     savepoints = [commit.savepoint for commit in commits if commit.savepoint and not commit.frame]
-    return await in_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
+    return await in_git_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
 
 
 def _notices(delivery: str, step: str, workspace: Workspace | None) -> Iterator[str]:

@@ -10,7 +10,7 @@ import anyio
 
 from jumar.work import Ref
 from jumar.work.refs import identity
-from jumar_actors.storage.signing import digest
+from jumar_actors.kernel.signing import digest
 from jumar_schemas.errors import Refused
 
 

@@ -7,14 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-import anyio
 import msgspec
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
 from jumar.work.providers.context import ProviderContext
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.threads import (
+    in_thread,
+)
 from jumar_actors.providers.base import Launch, Session
 from jumar_actors.providers.codex.provider import Codex
 from jumar_actors.providers.errors import AgentError, Unavailable
@@ -164,7 +166,7 @@ class CodexThreads(Provider):
             raise Refused("provider_unavailable", environment.redact(str(error))) from None
         finally:
             if is_ours:
-                with anyio.CancelScope(shield=True):
+                with cleaning_up():
                     await in_thread(scrub, home, environment.secrets())
 
     @asynccontextmanager

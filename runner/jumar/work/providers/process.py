@@ -24,7 +24,10 @@ from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.providers import requests
 from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import in_thread
+from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.threads import (
+    in_process_thread,
+)
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system import reaper
 from jumar_schemas.errors import Refused
@@ -168,8 +171,8 @@ async def _follow(run: Path, native: Ref, dispatch: Dispatch) -> None:
 
 async def _stop(run: Path) -> None:
     (run / "cancelled").touch()
-    with anyio.CancelScope(shield=True):
-        await in_thread(reaper.reap, [_keeper(run)])
+    with cleaning_up():
+        await in_process_thread(reaper.reap, [_keeper(run)])
 
 
 def _native(pid: int, metadata: dict[str, str]) -> Ref:

@@ -15,6 +15,8 @@ from typing import Any, TypeVar
 import anyio
 import anyio.to_thread
 
+from jumar_actors.kernel.tasks import cleaning_up
+
 T = TypeVar("T")
 
 
@@ -34,7 +36,7 @@ async def run(main: Callable[[], Coroutine[Any, Any, T]]) -> T:
         await wait()
     except BaseException:
         loop.call_soon_threadsafe(lambda: tasks[0].cancel())
-        with anyio.CancelScope(shield=True):
+        with cleaning_up():
             await wait()
         raise
     if tasks[0].cancelled():

@@ -8,8 +8,8 @@ from types import ModuleType
 from typing import Any
 
 from jumar.work.providers.requests import real_path
+from jumar_actors.kernel.signing import digest
 from jumar_actors.language.spelling import hint
-from jumar_actors.storage.signing import digest
 from jumar_schemas.errors import Refused
 
 _loading = threading.Lock()

@@ -1,0 +1,50 @@
+"""Blocking work, on threads. Each kind has its own limit, so that slow work of one kind holds up no other.
+
+Work runs to its end even if its caller is cancelled meanwhile, and takes none of the host's own thread slots.
+"""
+
+import importlib
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
+
+import anyio
+import anyio.to_thread
+from anyio.lowlevel import RunVar
+
+from jumar_actors.kernel import clock
+
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
+_imported: set[str] = set()
+"""`sys.modules` also has those that another thread is still loading."""
+
+
+class Threads:
+    """Call it with a function and its arguments. The limit is for each event loop."""
+
+    def __init__(self, most: int) -> None:
+        self.most = most
+        self._limiter: RunVar[anyio.CapacityLimiter] = RunVar("jumar threads")
+
+    async def __call__(self, work: Callable[[*Args], T], *args: *Args) -> T:
+        if (limiter := self._limiter.get(None)) is None:
+            self._limiter.set(limiter := anyio.CapacityLimiter(self.most))
+        with clock.outside():
+            return await anyio.to_thread.run_sync(work, *args, limiter=limiter)
+
+
+in_thread = Threads(16)
+"""Small file work, imports and decoding."""
+in_git_thread = Threads(16)
+in_checkout_thread = Threads(8)
+"""Git work that copies a whole tree or talks to a remote. A cancel needs git too, and must not wait for this."""
+in_process_thread = Threads(16)
+"""Finding and ending processes."""
+
+
+async def import_in_thread(module: str) -> None:
+    """For a module that would hold the event loop while it loads."""
+    if module not in _imported:
+        await in_thread(importlib.import_module, module)
+        _imported.add(module)
