@@ -18,6 +18,7 @@ test: .venv/.ready  ## the quick suite
 contract: .venv/.ready  ## real agent programs, collector and Temporal server, which it installs, and Chromium
 	scripts/install-agents $(BIN)/python
 	scripts/install-collector $(BIN)/python
+	scripts/install-toolchains $(BIN)/python
 	scripts/install-temporal $(BIN)/python
 	$(PYTEST) -n auto tests/contract $(ARGS)
 
