@@ -5,9 +5,6 @@ import importlib.util
 from jumar_actors.host.engines.base import Thread
 from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.threads import import_in_thread
-from jumar_actors.kernel.threads import in_checkout_thread as in_checkout_thread
-from jumar_actors.kernel.threads import in_git_thread as in_git_thread
-from jumar_actors.kernel.threads import in_process_thread as in_process_thread
 from jumar_schemas.errors import Refused
 
 

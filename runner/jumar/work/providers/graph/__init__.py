@@ -14,10 +14,6 @@ from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
 from jumar.work.providers.context import ProviderContext
 from jumar.work.providers.graph import loop, sources
-from jumar_actors.kernel.threads import import_in_thread as import_in_thread
-from jumar_actors.kernel.threads import in_checkout_thread as in_checkout_thread
-from jumar_actors.kernel.threads import in_git_thread as in_git_thread
-from jumar_actors.kernel.threads import in_process_thread as in_process_thread
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.system.extras import install_command
 from jumar_schemas.errors import Refused
