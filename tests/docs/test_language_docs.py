@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from jumar.cli.main import run
-from jumar.package import document, loader, nodes, outline, resources, workflow
+from jumar.package import loader
 from jumar.package.loader import load_workflow
+from jumar.package.read import outline, resources, workflow
+from jumar.package.yaml import document, nodes
 from jumar_actors.language import globs, sandbox, templates, types
 from jumar_actors.language.rules import selection
 from jumar_actors.system import text

@@ -8,15 +8,15 @@ import jsonschema_rs
 import pytest
 
 from jumar.config.settings import read_settings
-from jumar.package import outline, workflow
 from jumar.package.cases import load_cases
-from jumar.package.document import read_document
+from jumar.package.check.warnings import warnings
 from jumar.package.editor_schema import workflow_schema
 from jumar.package.loader import load_workflow
 from jumar.package.locate import SHIPPED
-from jumar.package.problems import gathering
+from jumar.package.read import outline, workflow
 from jumar.package.script import load_script
-from jumar.package.warnings import warnings
+from jumar.package.yaml.document import read_document
+from jumar.package.yaml.problems import gathering
 from jumar_schemas.errors import Refused
 from tests.fuzz.chance import ODD, garbled, noting, rounds
 from tests.support.docs import ROOT, blocks

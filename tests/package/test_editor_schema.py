@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from jumar.package.editor_schema import workflow_schema
-from jumar.package.nodes import Node
+from jumar.package.yaml.nodes import Node
 from tests.support.docs import ROOT
 
 SCHEMA = workflow_schema()

@@ -210,7 +210,7 @@ def test_all_problems_come_at_once_each_at_its_own_line(package):
 
 
 def test_a_file_of_too_many_values_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
-    monkeypatch.delattr("jumar.package.document._Builder")
+    monkeypatch.delattr("jumar.package.yaml.document._Builder")
     (tmp_path / "workflow.yaml").write_text("format: 1\nfiles:\n" + "- a\n" * 200_000)
     with pytest.raises(Refused, match=r"workflow.yaml:\d+: the file has more than the limit of 100,000 values"):
         load_workflow(tmp_path)

@@ -6,8 +6,8 @@ import os
 import pytest
 
 from jumar.package import locate as locating
-from jumar.package import resources
 from jumar.package.locate import locate
+from jumar.package.read import resources
 from jumar_actors.system.text import MAX_FILE_BYTES, read_text
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Resource

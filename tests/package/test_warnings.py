@@ -1,7 +1,7 @@
 import pytest
 
 import jumar
-from jumar.package.warnings import warnings
+from jumar.package.check.warnings import warnings
 from tests.support.lab import once
 
 

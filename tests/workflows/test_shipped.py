@@ -4,9 +4,9 @@ import re
 import pytest
 
 from jumar.package.cases import load_cases
+from jumar.package.check.warnings import warnings
 from jumar.package.loader import load_workflow
 from jumar.package.locate import SHIPPED
-from jumar.package.warnings import warnings
 from jumar.testing.cases import run_case, untaken
 from jumar_actors.language import globs
 from tests.support.repos import git, write

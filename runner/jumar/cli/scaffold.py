@@ -9,7 +9,7 @@ from pathlib import Path
 
 from jumar.admission.workspace import find_root
 from jumar.package.editor_schema import schema_text
-from jumar.package.workflow import NAME
+from jumar.package.read.workflow import NAME
 from jumar_schemas.errors import Refused, io_refusal
 
 STARTER = Path(__file__).with_name("starter")

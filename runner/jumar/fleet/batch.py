@@ -4,9 +4,9 @@ from pathlib import Path
 
 from jumar.admission.inputs import Written
 from jumar.fleet.packing import Target
-from jumar.package.document import read_document
-from jumar.package.nodes import entries_of, items_of
-from jumar.package.problems import gathering
+from jumar.package.yaml.document import read_document
+from jumar.package.yaml.nodes import entries_of, items_of
+from jumar.package.yaml.problems import gathering
 
 
 def read_batch(path: Path, defaults: Target) -> list[Target]:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from jumar.package.declarations import file_path_problem
-from jumar.package.document import read_document
 from jumar.package.locate import locate
-from jumar.package.nodes import Node, entries_of, items_of
-from jumar.package.problems import gathering
+from jumar.package.read.declarations import file_path_problem
 from jumar.package.script import read_script
+from jumar.package.yaml.document import read_document
+from jumar.package.yaml.nodes import Node, entries_of, items_of
+from jumar.package.yaml.problems import gathering
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import TERMINALS
 

@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from jumar.package import outline, typedefs, workflow
-from jumar.package.nodes import MAX_ID_LENGTH
-from jumar.package.shapes import Schema
+from jumar.package.read import outline, typedefs, workflow
+from jumar.package.read.shapes import Schema
+from jumar.package.yaml.nodes import MAX_ID_LENGTH
 from jumar_actors.language import durations
 from jumar_schemas.snapshot import EFFORTS, TERMINALS, Recovery, Tool
 

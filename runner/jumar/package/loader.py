@@ -4,13 +4,13 @@ import os
 import posixpath
 from pathlib import Path
 
-from jumar.package.document import parse, read_document
 from jumar.package.locate import locate, workflow_file
-from jumar.package.nodes import Node
-from jumar.package.outline import Included
-from jumar.package.problems import gathering
-from jumar.package.resources import MAX_TEXT_BYTES, Closure, Folder, Named
-from jumar.package.workflow import FORMAT, read_workflow
+from jumar.package.read.outline import Included
+from jumar.package.read.resources import MAX_TEXT_BYTES, Closure, Folder, Named
+from jumar.package.read.workflow import FORMAT, read_workflow
+from jumar.package.yaml.document import parse, read_document
+from jumar.package.yaml.nodes import Node
+from jumar.package.yaml.problems import gathering
 from jumar_actors.kernel import signing
 from jumar_actors.language import types
 from jumar_schemas.snapshot import Definition, Snapshot, Workflow

@@ -4,9 +4,9 @@ import functools
 from pathlib import Path
 from typing import Literal
 
-from jumar.package.document import parse_bytes, read_document
-from jumar.package.nodes import Node, entries_of, items_of
-from jumar.package.problems import Place, gathering
+from jumar.package.yaml.document import parse_bytes, read_document
+from jumar.package.yaml.nodes import Node, entries_of, items_of
+from jumar.package.yaml.problems import Place, gathering
 from jumar_actors.language import types
 from jumar_actors.system.text import MAX_FILE_BYTES, read_bytes
 from jumar_schemas.script import Reply, Script

@@ -16,11 +16,11 @@ from jumar.cli.text import reports
 from jumar.config import settings
 from jumar.fleet.batch import read_batch
 from jumar.fleet.packing import Target
-from jumar.package import workflow
 from jumar.package.cases import load_cases
 from jumar.package.editor_schema import workflow_schema
-from jumar.package.nodes import Node
+from jumar.package.read import workflow
 from jumar.package.script import load_script
+from jumar.package.yaml.nodes import Node
 from jumar.web.routes import application
 from jumar_actors.language import types
 from jumar_actors.providers.registry import SCRIPT, Providers

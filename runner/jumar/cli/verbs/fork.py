@@ -6,8 +6,8 @@ import anyio
 from jumar.cli.driving import drive
 from jumar.cli.text.output import inert, note, paint
 from jumar.cli.verbs.run import parse_agents
+from jumar.package.check.warnings import warnings
 from jumar.package.loader import load_workflow
-from jumar.package.warnings import warnings
 from jumar.system.home import Home
 from jumar_schemas.activation import Activation
 

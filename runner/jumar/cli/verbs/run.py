@@ -11,8 +11,8 @@ from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint
 from jumar.factory.wiring import open_home
+from jumar.package.check.warnings import warnings
 from jumar.package.loader import load_workflow
-from jumar.package.warnings import warnings
 from jumar.system.public import System
 from jumar_actors.system.text import read_text
 from jumar_schemas.activation import Activation

@@ -15,8 +15,8 @@ from jumar.fleet.client import Fleet
 from jumar.fleet.connection import connect
 from jumar.fleet.packing import Target, pack
 from jumar.fleet.work_provider import attach
+from jumar.package.check.warnings import warnings
 from jumar.package.loader import load_workflow
-from jumar.package.warnings import warnings
 from jumar.work.records import check_open
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot

@@ -3,8 +3,8 @@ from argparse import Namespace
 from typing import Any
 
 from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.package.check.warnings import warnings
 from jumar.package.loader import load_workflow
-from jumar.package.warnings import warnings
 from jumar_actors.language import types
 from jumar_schemas.snapshot import DEFAULT_ROUTE, Snapshot
 

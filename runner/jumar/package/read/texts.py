@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from jumar.package import shapes
-from jumar.package.files import read_glob
-from jumar.package.nodes import Node, items_of
-from jumar.package.problems import Place
-from jumar.package.resources import Folder, is_file_reference
-from jumar.package.shapes import Schema, Shape
-from jumar.package.typedefs import read_value
+from jumar.package.read import shapes
+from jumar.package.read.files import read_glob
+from jumar.package.read.resources import Folder, is_file_reference
+from jumar.package.read.shapes import Schema, Shape
+from jumar.package.read.typedefs import read_value
+from jumar.package.yaml.nodes import Node, items_of
+from jumar.package.yaml.problems import Place
 from jumar_actors.language import globs, spelling, templates
 from jumar_schemas.snapshot import Command
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from jumar.package.nodes import Node
-from jumar.package.outline import Outline
-from jumar.package.shapes import Shape
-from jumar.package.texts import ROOTS, Texts
+from jumar.package.read.outline import Outline
+from jumar.package.read.shapes import Shape
+from jumar.package.read.texts import ROOTS, Texts
+from jumar.package.yaml.nodes import Node
 from jumar_actors.language import spelling, templates, types
 from jumar_schemas.snapshot import TERMINALS, Choice, Successors
 

@@ -2,8 +2,8 @@
 
 import re
 
-from jumar.package.nodes import Node, entries_of
-from jumar.package.texts import Texts
+from jumar.package.read.texts import Texts
+from jumar.package.yaml.nodes import Node, entries_of
 from jumar_schemas.base import Pairs
 from jumar_schemas.snapshot import Command, Service
 

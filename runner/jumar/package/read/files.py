@@ -2,8 +2,8 @@
 
 import posixpath
 
-from jumar.package.nodes import Node, items_of
-from jumar.package.resources import Folder, Named
+from jumar.package.read.resources import Folder, Named
+from jumar.package.yaml.nodes import Node, items_of
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs
 from jumar_schemas.snapshot import File, Skill

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar, cast
 
-from jumar.package.problems import Place
+from jumar.package.yaml.problems import Place
 from jumar_actors.language import durations, spelling
 
 T = TypeVar("T", bound=str)

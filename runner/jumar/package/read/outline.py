@@ -4,11 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from jumar.package import shapes
-from jumar.package.nodes import Node
-from jumar.package.resources import Folder
-from jumar.package.shapes import Schema
-from jumar.package.typedefs import read_type
+from jumar.package.read import shapes
+from jumar.package.read.resources import Folder
+from jumar.package.read.shapes import Schema
+from jumar.package.read.typedefs import read_type
+from jumar.package.yaml.nodes import Node
 from jumar_actors.language import spelling, types
 from jumar_schemas.snapshot import TERMINALS
 

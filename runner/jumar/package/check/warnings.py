@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from jumar.package.texts import ROOTS
+from jumar.package.read.texts import ROOTS
 from jumar_actors.language import globs, templates, types
 from jumar_schemas.snapshot import (
     ActionStep,

@@ -3,13 +3,13 @@
 from pathlib import PurePosixPath
 from typing import Any
 
-from jumar.package import shapes
-from jumar.package.graph import cycle_through
-from jumar.package.nodes import Node, check_id, entries_of
-from jumar.package.resources import Folder
-from jumar.package.shapes import Schema
-from jumar.package.texts import Texts
-from jumar.package.typedefs import read_record, read_type, read_value
+from jumar.package.check.graph import cycle_through
+from jumar.package.read import shapes
+from jumar.package.read.resources import Folder
+from jumar.package.read.shapes import Schema
+from jumar.package.read.texts import Texts
+from jumar.package.read.typedefs import read_record, read_type, read_value
+from jumar.package.yaml.nodes import Node, check_id, entries_of
 from jumar_actors.language import spelling, templates, types
 from jumar_schemas.snapshot import Artifact, Budget, Variable
 

@@ -1,8 +1,8 @@
 """The rules for a parallel step's branches: read-only, independent, and ruled on by a declared join."""
 
-from jumar.package.nodes import entries_of
-from jumar.package.outline import Outline
-from jumar.package.shapes import Shape
+from jumar.package.read.outline import Outline
+from jumar.package.read.shapes import Shape
+from jumar.package.yaml.nodes import entries_of
 from jumar_actors.language import spelling, types
 from jumar_schemas.snapshot import Artifact, Join
 

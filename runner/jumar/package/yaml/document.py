@@ -11,8 +11,8 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from jumar.package.nodes import Node
-from jumar.package.problems import Place, Problems
+from jumar.package.yaml.nodes import Node
+from jumar.package.yaml.problems import Place, Problems
 from jumar_actors.system.text import MAX_FILE_BYTES, decode, read_bytes
 
 MAX_DEPTH = 64

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from jumar.package import shapes
-from jumar.package.document import parse
-from jumar.package.nodes import Node
-from jumar.package.resources import Folder
-from jumar.package.shapes import Schema
+from jumar.package.read import shapes
+from jumar.package.read.resources import Folder
+from jumar.package.read.shapes import Schema
+from jumar.package.yaml.document import parse
+from jumar.package.yaml.nodes import Node
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import spelling, types
 

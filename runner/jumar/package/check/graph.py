@@ -7,9 +7,9 @@ each has a successor and every cycle is bounded.
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from jumar.package.outline import Outline
-from jumar.package.successors import Edge, Edges
-from jumar.package.texts import Sighting
+from jumar.package.read.outline import Outline
+from jumar.package.read.successors import Edge, Edges
+from jumar.package.read.texts import Sighting
 from jumar_schemas.snapshot import TERMINALS, AgentStep, Step
 
 

@@ -4,17 +4,18 @@ import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from jumar.package import branches, declarations, graph, shapes
-from jumar.package.files import Layout, read_glob
-from jumar.package.nodes import Node, items_of
-from jumar.package.outline import Include, Outline, outline_steps
-from jumar.package.resources import Folder
-from jumar.package.roles import read_role
-from jumar.package.services import read_env, read_service
-from jumar.package.shapes import Schema
-from jumar.package.steps import StepReader
-from jumar.package.successors import Edges
-from jumar.package.texts import Texts, Viewer
+from jumar.package.check import graph
+from jumar.package.read import branches, declarations, shapes
+from jumar.package.read.files import Layout, read_glob
+from jumar.package.read.outline import Include, Outline, outline_steps
+from jumar.package.read.resources import Folder
+from jumar.package.read.roles import read_role
+from jumar.package.read.services import read_env, read_service
+from jumar.package.read.shapes import Schema
+from jumar.package.read.steps import StepReader
+from jumar.package.read.successors import Edges
+from jumar.package.read.texts import Texts, Viewer
+from jumar.package.yaml.nodes import Node, items_of
 from jumar_actors.language import types
 from jumar_schemas.snapshot import AgentStep, CommandStep, Role, Step, Workflow
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from jumar.package.nodes import Node
-from jumar.package.problems import Place
+from jumar.package.yaml.nodes import Node
+from jumar.package.yaml.problems import Place
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs, spelling
 from jumar_actors.system.text import decode, read_bytes

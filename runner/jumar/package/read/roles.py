@@ -2,9 +2,9 @@
 
 from typing import get_args
 
-from jumar.package.files import Layout
-from jumar.package.nodes import Node
-from jumar.package.texts import Texts, Viewer
+from jumar.package.read.files import Layout
+from jumar.package.read.texts import Texts, Viewer
+from jumar.package.yaml.nodes import Node
 from jumar_schemas.snapshot import DEFAULT_ROUTE, EFFORTS, Effort, Role, Route, Skill, Tool
 
 _TOOLS: tuple[Tool, ...] = get_args(Tool)

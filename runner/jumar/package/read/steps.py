@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from jumar.package import branches, shapes
-from jumar.package.nodes import Node, entries_of
-from jumar.package.outline import Outline
-from jumar.package.services import read_env
-from jumar.package.shapes import Schema, Shape
-from jumar.package.successors import Edges, routes_on_exit
-from jumar.package.texts import Texts, Viewer
+from jumar.package.read import branches, shapes
+from jumar.package.read.outline import Outline
+from jumar.package.read.services import read_env
+from jumar.package.read.shapes import Schema, Shape
+from jumar.package.read.successors import Edges, routes_on_exit
+from jumar.package.read.texts import Texts, Viewer
+from jumar.package.yaml.nodes import Node, entries_of
 from jumar_actors.language import globs, spelling, templates, types
 from jumar_schemas.base import Pairs
 from jumar_schemas.snapshot import (
