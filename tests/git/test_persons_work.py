@@ -80,7 +80,8 @@ async def test_in_place_small_ignored_files_and_stashes_can_be_got_back(home, re
     async with delivery(home, repo, in_place=True) as run:
         await run.grant()
         git(repo, "clean", "-qfdx")
-        git(repo, "stash", "drop", "-q")
+        git(repo, "stash", "pop", "-q")
+        assert "A stash of the user's" in (await run.save()).why
         await run.restore()
         assert ((repo / ".env").read_text(), git(repo, "show", "stash:README.md")) == ("the secret\n", "stashed")
         await run.grant()

@@ -20,7 +20,7 @@ from jumar_actors.custody.kept import Kept, copy_files
 from jumar_actors.custody.saving import Saving
 from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.custody.spares import Spares
-from jumar_actors.git import disk, submodules
+from jumar_actors.git import disk, stashes, submodules
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
@@ -129,6 +129,8 @@ class WorktreeOps:
                 return Violation(why)
             if command := self._heads.stopped_halfway(self.found):
                 return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
+            if changed and self.found and stashes.missing(self._repository, self.found.stashed):
+                return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
         may_merge = bool(authority.scope) or order.kind == "edits"
         draft = self._saving.draft(savepoint, scan, self._submodules, self.found, may_merge=may_merge)
         if draft.links and site.own:

@@ -36,14 +36,6 @@ def move(git: Git, commit: str, checkout: Path) -> None:
             move(inner, wanted, checkout / path)
 
 
-def filled(git: Git) -> Iterator[tuple[bytes, Git]]:
-    """At any depth: the folder of each, which ends in a slash, and a git that is at it."""
-    for _, path, _ in _declared(git):
-        if inner := git_in(git.folder / path, git):
-            yield (folder := os.fsencode(path) + b"/"), inner
-            yield from ((folder + below, deeper) for below, deeper in filled(inner))
-
-
 def repository_in(folder: Path, outer: Git) -> Repository | None:
     env = {name: value for name, value in outer.env.items() if name != "GIT_WORK_TREE"}
     repository = Repository(git_dir_of(folder, folder / ".git"), env)
