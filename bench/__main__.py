@@ -119,6 +119,12 @@ def long(bench):
     bench.target("bytes, for ten times the steps", longer / short, most=12)
 
 
+def holds(bench):
+    title = "Longest hold of the host's loop: a 2.6 MB result, a template at its limit, and a long history"
+    for name, value in bench.once(title, "holds.measure", bench.sized(10_000)).items():
+        bench.target(name, value, most=50)
+
+
 def git(bench):
     count = bench.sized(50_000)
     found = bench.once(f"A step that changes one file of {count:,}", "repositories.one_file", count)
@@ -146,7 +152,7 @@ def start(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, alone, flight, soak, long, git, tracing, start)}
+    parts = {part.__name__: part for part in (throughput, alone, flight, soak, long, holds, git, tracing, start)}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

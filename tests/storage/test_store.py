@@ -1,3 +1,4 @@
+import random
 import sqlite3
 import threading
 from contextlib import asynccontextmanager, closing
@@ -94,3 +95,32 @@ async def test_a_large_text_is_stored_once_and_checked_when_read(tmp_path):
         for damaged in (data, b"{"):
             with pytest.raises(stores.Refused, match="damaged"):
                 values.unpack(store, "d", damaged, decoder)
+
+
+async def test_any_value_is_read_back_as_it_was_and_its_long_texts_are_kept_apart(tmp_path):
+    chance, decoder = random.Random(7), msgspec.json.Decoder()
+    pieces = ['"', "\\", '\\"', ":", ",", "é", "\0text:", "\0text:" + "a" * 64, '":', "x" * values.LARGE]
+
+    def text():
+        return "".join(chance.choices(pieces, k=chance.randrange(4)))
+
+    def value(depth):
+        match chance.randrange(5 if depth else 2):
+            case 0:
+                return text()
+            case 1:
+                return [12345] * chance.choice((0, 500))
+            case 2:
+                return [value(depth - 1) for _ in range(3)]
+        return {text(): value(depth - 1) for _ in range(3)}
+
+    def texts(value):
+        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        return [value] if isinstance(value, str) else [each for item in inner for each in texts(item)]
+
+    packed = [(given := value(3), *values.pack("d", given)) for _ in range(300)]
+    async with opened(tmp_path) as store:
+        await store.write(*(statement for _, _, statements in packed for statement in statements))
+        for given, data, _ in packed:
+            assert values.unpack(store, "d", data, decoder) == given
+            assert all(len(each) < values.LARGE for each in texts(decoder.decode(data)))

@@ -16,6 +16,7 @@ from jumar_actors.kernel import clock
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
 
+LARGE = 65_536
 _imported: set[str] = set()
 """`sys.modules` also has those that another thread is still loading."""
 
@@ -41,6 +42,11 @@ in_checkout_thread = Threads(8)
 """Git work that copies a whole tree or talks to a remote. A cancel needs git too, and must not wait for this."""
 in_process_thread = Threads(16)
 """Finding and ending processes."""
+
+
+async def in_thread_if_large(size: int, work: Callable[[*Args], T], *args: *Args) -> T:
+    """For work that grows with `size`, in bytes. A trip to a thread costs more than a small value does."""
+    return await in_thread(work, *args) if size > LARGE else work(*args)
 
 
 async def import_in_thread(module: str) -> None:

@@ -6,6 +6,7 @@ from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.site import AttemptContext, StepContext
+from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.language import templates
 from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.context import Draft
@@ -28,7 +29,7 @@ async def run_command(site: StepContext, step: CommandStep) -> Commit:
             return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
         program = program.keeping_stdout() if step.result else program
         if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
-            return Draft(commands.result_of(step, ran))
+            return Draft(await in_thread_if_large(len(ran.stdout or ""), commands.result_of, step, ran))
         return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
 
     return await run_attempts(site, work, tries=step.attempts)
