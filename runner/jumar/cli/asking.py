@@ -12,9 +12,7 @@ import anyio
 from jumar.cli.progress import ProgressPrinter
 from jumar.cli.text.output import behind_margin, inert, is_in_foreground, note, one_line, paint
 from jumar.inbox.answers import Typed
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_schemas.reports import Request
 

@@ -48,13 +48,13 @@ async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activati
             async with opened(config_of(arguments), progress) as home:
                 activation = await begin(home)
                 report = await _execute(home, activation, progress, signals)
-                aftermath = None if as_json else await details_of(home.history, report)
+                details = None if as_json else await details_of(home.history, report)
             if home.events.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.
         with suppress(OSError):
-            reports.print_report(report, activation.manifest.workspace, as_json, aftermath=aftermath)
+            reports.print_report(report, activation.manifest.workspace, as_json, details=details)
     return reports.exit_code(report)
 
 

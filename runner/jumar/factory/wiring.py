@@ -34,9 +34,7 @@ from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import cleaning_up
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.formats import hold_home
@@ -132,9 +130,9 @@ async def open_home(
         if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
             observer = await in_thread(_observe, tracers, meters, sink)
             stack.push_async_callback(_to_the_end, observer.close)
-        await stack.enter_async_context((pacer := WriteThrottle()).running())
+        await stack.enter_async_context((throttle := WriteThrottle()).running())
         try:
-            with telemetry.reporting_to(observer.sink.emit if observer else None), pacer.inherited():
+            with telemetry.reporting_to(observer.sink.emit if observer else None), throttle.inherited():
                 home = await _start(stack, config, make_home(config), bridges, sink, slots)
         except OSError as error:
             raise io_refusal(error) from error
@@ -156,7 +154,7 @@ async def _start(
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
     environment = Environment(providers.credentials)
-    guest = stack.enter_context(AsyncioBridge())
+    asyncio_bridge = stack.enter_context(AsyncioBridge())
     resolver = records.Records(
         await stack.enter_async_context(open_store(home / "admission.db", *statements(records.MIGRATIONS)))
     )
@@ -164,12 +162,12 @@ async def _start(
         await stack.enter_async_context(open_store(home / "inbox.db", *statements(inbox.MIGRATIONS))),
         environment,
     )
-    engines = functools.cache(lambda key: create_engine(key, guest))
+    engines = functools.cache(lambda key: create_engine(key, asyncio_bridge))
     engines(config.engine)  # one that cannot start fails here, before a Runner is published
     signer = resolver.signer
-    life = OwnerLock(home / "owners")
+    owner_lock = OwnerLock(home / "owners")
 
-    supervisor = Supervisor(emit, on_stopped=life.end)
+    supervisor = Supervisor(emit, on_stopped=owner_lock.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
     custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
     invocation = supervisor.add(
@@ -203,7 +201,7 @@ async def _start(
         emit=emit,
         crashes=lambda: supervisor.crashes,
     )
-    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, life, peers))
+    coordinator = supervisor.add("coordinator", lambda: Coordinator(home, owner_lock, peers))
     await stack.enter_async_context(supervisor.running())
 
     history = host.channel(OperatorToHost)
@@ -211,9 +209,9 @@ async def _start(
     admission = Admission(
         home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
     )
-    lifecycle, pacer = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
-    runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, pacer))
-    make_work = await stack.enter_async_context(work_core(home, guest, providers, environment))
+    lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
+    runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, throttle))
+    make_work = await stack.enter_async_context(work_core(home, asyncio_bridge, providers, environment))
     records_of = (coordinator.channel(OperatorToCoordinator), history, journal, custody.channel(OperatorToCustody))
     parts = Parts(admission, runner_for, mail, History(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
     pruner = Pruner(home, resolver, mail, *records_of, Works(home, lambda: opened.work))

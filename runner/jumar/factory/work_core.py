@@ -28,7 +28,7 @@ ENTRY_POINTS = "jumar.work_providers"
 
 @asynccontextmanager
 async def work_core(
-    home: Path, guest: AsyncioBridge, agents: Providers, environment: Environment
+    home: Path, bridge: AsyncioBridge, agents: Providers, environment: Environment
 ) -> AsyncIterator[Callable[["HomeDeliveries"], "WorkCore"]]:
     """Gives the function that makes `system.work`."""
     async with task_group() as tasks, AsyncExitStack() as stack:
@@ -48,7 +48,7 @@ async def work_core(
             core = WorkCore(lifetime, environment.redact)
             registered = distribution("jumar").entry_points.select(group=ENTRY_POINTS)
             for key, adapter in (PROVIDERS | {each.name: each.value for each in registered}).items():
-                context = ProviderContext(home / "work" / key, deliveries, guest, agents, environment)
+                context = ProviderContext(home / "work" / key, deliveries, bridge, agents, environment)
                 core.register_provider(key, functools.partial(_load, adapter, context))
             return core
 

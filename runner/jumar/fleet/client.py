@@ -217,12 +217,12 @@ class Fleet:
             return await self._sight(latest)
         return Sight(standing, _told(standing, reply))
 
-    async def _tell(self, record: _Record, errand: WorkerRequest) -> WorkerReply:
+    async def _tell(self, record: _Record, asked: WorkerRequest) -> WorkerReply:
         standing = record.standing
-        if len(errand.text.encode()) > messages.MAX_ANSWER:
+        if len(asked.text.encode()) > messages.MAX_ANSWER:
             why = f"Temporal has room for {messages.MAX_ANSWER // 1024} KiB of an answer or a result. Shorten it."
             raise Refused("too_large", why)
-        reply = await self._ask(standing.worker, errand) if standing.worker else WorkerReply()
+        reply = await self._ask(standing.worker, asked) if standing.worker else WorkerReply()
         if reply and reply.refusal:
             raise Refused(reply.refusal.code, reply.refusal.message)
         if reply is None and record.is_open:
@@ -235,12 +235,12 @@ class Fleet:
             raise Refused("nothing_pending", f"{standing.delivery} {state}, and asks nothing.")
         return reply
 
-    async def _ask(self, worker: str, errand: WorkerRequest) -> WorkerReply | None:
+    async def _ask(self, worker: str, asked: WorkerRequest) -> WorkerReply | None:
         """None if the worker does not answer."""
         with reaching(self._client), suppress(WorkflowFailureError):
             return await self._client.execute_workflow(
                 WorkerRequestFlow.run,
-                errand,
+                asked,
                 id=f"jumar-errand/{secrets.token_hex(12)}",
                 task_queue=messages.own_queue(worker),
                 execution_timeout=WORKER_PATIENCE,

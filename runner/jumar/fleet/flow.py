@@ -100,7 +100,7 @@ class DeliveryFlow:
         elif outcome.status:
             course.is_admitted, standing.status = True, outcome.status
         if outcome.status in ("waiting", "intervention"):
-            course.setbacks = 0
+            course.failed_turns = 0
             left = max((outcome.wake_at - workflow.now()).total_seconds(), 1) if outcome.wake_at else None
             await self._rest(left, None)
         elif outcome.error and outcome.error.code in messages.NEEDS_RESUME:
@@ -179,7 +179,7 @@ class DeliveryFlow:
             why = f"It was cancelled without its worker {standing.worker}, which can no longer publish it."
             return Report(standing.delivery, "cancelled", reason=why)
         standing.execution, standing.worker, standing.status = standing.execution + 1, None, "ready"
-        course.is_admitted, course.is_moving, course.setbacks = False, False, 0
+        course.is_admitted, course.is_moving, course.failed_turns = False, False, 0
         self._show(None)
         return None
 
@@ -189,8 +189,8 @@ class DeliveryFlow:
         return Remote(standing.repo, f"refs/jumar/{standing.delivery}/seal-{standing.execution}", run)
 
     def _pause(self) -> float:
-        self._course.setbacks += 1
-        return min(LONGEST_PAUSE, 0.5 * 1.5 ** min(self._course.setbacks, 20))
+        self._course.failed_turns += 1
+        return min(LONGEST_PAUSE, 0.5 * 1.5 ** min(self._course.failed_turns, 20))
 
     async def _rest(self, seconds: float | None, error: Error | None) -> None:
         if not self._is_woken:
@@ -207,13 +207,13 @@ class DeliveryFlow:
         workflow.upsert_memo({messages.MEMO: self._standing})
 
 
-@workflow.defn(name=messages.ERRAND)
+@workflow.defn(name=messages.WORKER_REQUEST)
 class WorkerRequestFlow:
     """Runs on one worker's own queue, so it adds nothing to a Delivery's history, and times out if that one is away."""
 
     @workflow.run
-    async def run(self, errand: WorkerRequest) -> WorkerReply:
+    async def run(self, asked: WorkerRequest) -> WorkerReply:
         reply: WorkerReply = await workflow.execute_local_activity(
-            "errand", errand, result_type=WorkerReply, start_to_close_timeout=_LONGEST_CALL
+            messages.REQUEST_ACTIVITY, asked, result_type=WorkerReply, start_to_close_timeout=_LONGEST_CALL
         )
         return reply

@@ -20,10 +20,7 @@ from jumar.inbox import answers
 from jumar.system.home import Home
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.tasks import Locks
-from jumar_actors.kernel.threads import (
-    in_checkout_thread,
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_checkout_thread, in_thread
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
@@ -75,10 +72,10 @@ class Holder:
             await (asyncio.sleep(0.1) if ended.done() else asyncio.wait([ended], timeout=1))
         return ended.result() or Outcome()
 
-    @activity.defn
-    async def errand(self, errand: WorkerRequest) -> WorkerReply:
+    @activity.defn(name=messages.REQUEST_ACTIVITY)
+    async def reply(self, asked: WorkerRequest) -> WorkerReply:
         try:
-            return await self._run(errand)
+            return await self._run(asked)
         except Exception as error:  # noqa: BLE001 - the caller is told
             return WorkerReply(refusal=self._error(error))
 
@@ -186,29 +183,29 @@ class Holder:
             return await handle.execute_update(DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=PATIENCE)
         return False
 
-    async def _run(self, errand: WorkerRequest) -> WorkerReply:
-        home, delivery = self._home, errand.deliveries[0]
-        if errand.kind == "list":
-            here = filter(self._admission.records.find, errand.deliveries)
+    async def _run(self, asked: WorkerRequest) -> WorkerReply:
+        home, delivery = self._home, asked.deliveries[0]
+        if asked.kind == "list":
+            here = filter(self._admission.records.find, asked.deliveries)
             reports = {each: await home.inspect(each) for each in here}
             return WorkerReply(
                 statuses={each: report.status for each, report in reports.items()},
                 pauses={each: report.paused for each, report in reports.items() if report.paused},
             )
-        if errand.kind == "dismiss":
+        if asked.kind == "dismiss":
             async with self._admitting.hold(delivery):
-                is_here = _run_of(self._admission.records.find(delivery)) == errand.text
+                is_here = _run_of(self._admission.records.find(delivery)) == asked.text
             if is_here:
                 self._tell(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
             return WorkerReply()
         if not self._admission.records.find(delivery):
             return WorkerReply()
         request = None
-        if errand.kind == "answer":
-            request = await home.answer(delivery, answers.Typed(errand.text), errand.request)
-        elif errand.kind == "order":
-            await home.order_recovery(delivery, types.from_text(errand.text))
-        if errand.kind != "inspect":
+        if asked.kind == "answer":
+            request = await home.answer(delivery, answers.Typed(asked.text), asked.request)
+        elif asked.kind == "order":
+            await home.order_recovery(delivery, types.from_text(asked.text))
+        if asked.kind != "inspect":
             # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
             await signal(self._client, delivery, DeliveryFlow.wake)
         return WorkerReply(report=messages.fitted(await home.inspect(delivery)), request=request)

@@ -10,8 +10,9 @@ from jumar_schemas.base import Frozen, JsonText
 from jumar_schemas.reports import Error, Pause, Publication, Report, Status
 from jumar_schemas.workspace import Remote
 
-DELIVERY, ERRAND = "JumarDelivery", "JumarErrand"
-"""The types of the two Temporal workflows."""
+DELIVERY, WORKER_REQUEST = "JumarDelivery", "JumarErrand"
+"""The types of the two Temporal workflows. Temporal stores these names, so they never change."""
+REQUEST_ACTIVITY = "errand"
 MEMO = "jumar"
 FORMAT = 2
 """Of a Submission. An older worker would drop the fields that it does not know, so a new field needs a new format."""
@@ -95,7 +96,7 @@ class Course(msgspec.Struct):
     is_moving: bool = False
     left: tuple[str, ...] = ()
     """The workers that it was ordered away from."""
-    setbacks: int = 0
+    failed_turns: int = msgspec.field(default=0, name="setbacks")
     """In a row."""
 
 

@@ -22,9 +22,7 @@ from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, FleetS
 from jumar.package.script import load_script
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.kernel.threads import (
-    in_checkout_thread,
-)
+from jumar_actors.kernel.threads import in_checkout_thread
 from jumar_actors.language import types
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused

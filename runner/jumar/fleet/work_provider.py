@@ -30,7 +30,7 @@ class FleetDeliveries(Provider):
     supports_resume = True
 
     def __init__(self, context: ProviderContext) -> None:
-        self._guest = context.guest
+        self._bridge = context.guest
         self._fleets: dict[Server, Fleet] = {}
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
@@ -81,7 +81,7 @@ class FleetDeliveries(Provider):
                 self._fleets[server] = Fleet(await connect(server))
             return await work(self._fleets[server])
 
-        return await self._guest.run(run)
+        return await self._bridge.run(run)
 
 
 async def attach(core: WorkCore, work: str, standing: FleetStanding, server: Server) -> None:

@@ -121,7 +121,7 @@ def _pollers(client: Client, queue: str, name: str, holder: Holder, slots: int) 
             client,
             task_queue=messages.own_queue(name),
             workflows=[WorkerRequestFlow],
-            activities=[holder.turn, holder.errand],
+            activities=[holder.turn, holder.reply],
             max_concurrent_activities=MAX_OWN_TURNS,
             **common,
         ),

@@ -7,7 +7,7 @@ import msgspec
 
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Migrations, Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
@@ -76,14 +76,14 @@ class StoredInbox:
         await self._insert(delivery, _CANCEL, Answer())
 
     def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
-        return upkeep.weigh(self._store, deliveries)
+        return maintenance.weigh(self._store, deliveries)
 
     async def erase(self, deliveries: Sequence[str]) -> None:
         """For a prune. Positions are never used twice, so no owner misses news."""
-        await upkeep.erase(self._store, deliveries)
+        await maintenance.erase(self._store, deliveries)
 
     async def compact(self) -> None:
-        await upkeep.compact(self._store)
+        await maintenance.compact(self._store)
 
     async def _insert(self, delivery: str, request: str, answer: Answer) -> None:
         sql = "INSERT OR IGNORE INTO mail (delivery, request, answer) VALUES (?, ?, ?)"

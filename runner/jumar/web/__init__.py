@@ -1,1 +1,1 @@
-"""The browser's cockpit. Like the command line, it is only a client of the System and its operator."""
+"""The browser's cockpit. Like the command line, it is only a client of the Home."""

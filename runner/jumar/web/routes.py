@@ -57,59 +57,61 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Api:
-    def __init__(self, home: Home, driver: Scheduler) -> None:
+    def __init__(self, home: Home, scheduler: Scheduler) -> None:
         self._home = home
-        self._operator = home.history
-        self._driver = driver
+        self._history = home.history
+        self._scheduler = scheduler
 
     async def deliveries(self, request: Request) -> Response:
-        operator, query = self._operator, _query(request, _Deliveries)
+        history, query = self._history, _query(request, _Deliveries)
 
         async def read() -> dict[str, Any]:
             chosen = Filter(statuses=query.status, workflow=query.workflow, repo=query.repo)
-            page = await operator.page(chosen, limit=query.limit, before=query.before)
-            choices = {"workflows": operator.workflows(), "repos": operator.repos()}
-            return {"rows": page.rows, "next": page.next, "counts": await operator.counts(), **choices}
+            page = await history.page(chosen, limit=query.limit, before=query.before)
+            choices = {"workflows": history.workflows(), "repos": history.repos()}
+            return {"rows": page.rows, "next": page.next, "counts": await history.counts(), **choices}
 
-        return await replies.unless_known(request, await operator.revision(), read)
+        return await replies.unless_known(request, await history.revision(), read)
 
     async def delivery(self, request: Request) -> Response:
-        delivery, driver = self._operator.resolve(request.path_params["id"]), self._driver
+        delivery, scheduler = self._history.resolve(request.path_params["id"]), self._scheduler
 
         async def read() -> dict[str, Any]:
             report = await self._home.runner.inspect(delivery)
-            here = {"duty": driver.duty(delivery), "trouble": driver.error(report)}
+            here = {"duty": scheduler.duty(delivery), "trouble": scheduler.error(report)}
             return await views.delivery(self._home, report) | here
 
-        return await replies.unless_known(request, f"{driver.revision}-{await self._operator.revision(delivery)}", read)
+        return await replies.unless_known(
+            request, f"{scheduler.revision}-{await self._history.revision(delivery)}", read
+        )
 
     async def attempt(self, request: Request) -> Response:
         delivery, key = request.path_params["id"], _query(request, _Keyed).key
-        revision = await self._operator.revision(delivery)
-        return await replies.unless_known(request, revision, lambda: views.attempt(self._operator, delivery, key))
+        revision = await self._history.revision(delivery)
+        return await replies.unless_known(request, revision, lambda: views.attempt(self._history, delivery, key))
 
     async def diff(self, request: Request) -> Response:
         key = _query(request, _Keyed).key if request.query_params else None
-        diff = await self._operator.diff(request.path_params["id"], key)
+        diff = await self._history.diff(request.path_params["id"], key)
         return replies.json({"files": diff.files, "is_cut": diff.is_cut, "note": diff.note})
 
     async def artifacts(self, request: Request) -> Response:
-        return replies.json({"versions": await self._operator.artifacts(request.path_params["id"])})
+        return replies.json({"versions": await self._history.artifacts(request.path_params["id"])})
 
     async def answer(self, request: Request) -> Response:
         try:
             answer = msgspec.json.decode(await _body(request), type=_Answer)
         except (ValueError, RecursionError) as error:
             raise Refused("invalid_argument", f'An answer is {{"request": ID, "value": JSON}}: {error}') from None
-        await self._driver.answer(request.path_params["id"], answer.value, answer.request)
+        await self._scheduler.answer(request.path_params["id"], answer.value, answer.request)
         return replies.json({}, 202)
 
     async def resume(self, request: Request) -> Response:
-        await self._driver.resume(request.path_params["id"])
+        await self._scheduler.resume(request.path_params["id"])
         return replies.json({}, 202)
 
     async def cancel(self, request: Request) -> Response:
-        self._driver.cancel(request.path_params["id"])
+        self._scheduler.cancel(request.path_params["id"])
         return replies.json({}, 202)
 
     async def works(self, request: Request) -> Response:
@@ -128,8 +130,8 @@ class _Api:
         return replies.json({"work": await core.get(id), "executions": executions, "facts": await core.facts(id)})
 
 
-def application(home: Home, driver: Scheduler) -> Starlette:
-    api = _Api(home, driver)
+def application(home: Home, scheduler: Scheduler) -> Starlette:
+    api = _Api(home, scheduler)
     # Read once, so that no request ever names a path on disk.
     files = {
         path.relative_to(ASSETS).as_posix(): (path.read_bytes(), _MEDIA[path.suffix])

@@ -57,10 +57,10 @@ async def serve(
     async with AsyncExitStack() as stack:
         home = await stack.enter_async_context(open_home(Config(engine="native")))
         tasks = await stack.enter_async_context(anyio.create_task_group())
-        driver = Scheduler(home, tasks)
+        scheduler = Scheduler(home, tasks)
         server = _Server(
             uvicorn.Config(
-                Guard(application(home, driver), host, port, token),
+                Guard(application(home, scheduler), host, port, token),
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -78,7 +78,7 @@ async def serve(
         tasks.start_soon(stop_when_told)
         announce(f"http://{_as_in_a_url(host)}:{port}/?token={token}")
         await server.serve([listener])
-        driven = driver.driven()
+        driven = scheduler.driven()
         tasks.cancel_scope.cancel()
     return driven
 

@@ -15,12 +15,12 @@ MAX_NOTE = 200
 
 
 async def delivery(home: Home, report: Report) -> dict[str, Any]:
-    operator = home.history
-    activation = operator.activation(report.delivery)
+    history = home.history
+    activation = history.activation(report.delivery)
     manifest, workflow = activation.manifest, activation.definition.workflows[0]
-    timeline, fork, workspace = await operator.timeline(report.delivery), manifest.fork, manifest.workspace
+    timeline, fork, workspace = await history.timeline(report.delivery), manifest.fork, manifest.workspace
     return {
-        "row": msgspec.structs.replace(await operator.row(report.delivery), pending=()),
+        "row": msgspec.structs.replace(await history.row(report.delivery), pending=()),
         "report": msgspec.structs.replace(report, results={}),
         "description": workflow.description,
         "inputs": msgspec.json.decode(manifest.inputs),
@@ -30,21 +30,21 @@ async def delivery(home: Home, report: Report) -> dict[str, Any]:
         "base": workspace and workspace.base,
         "fork": fork and {"source": fork.source, "step": fork.step},
         "has_artifacts": any(each.artifacts for each in activation.definition.workflows),
-        "drawing": await operator.drawing(report.delivery, report.status),
+        "drawing": await history.drawing(report.delivery, report.status),
         "timeline": [line for visit in timeline.visits for line in _lines(visit)],
     }
 
 
-async def attempt(operator: History, delivery: str, key: str) -> dict[str, Any]:
+async def attempt(history: History, delivery: str, key: str) -> dict[str, Any]:
     """`key` is that of a line of the timeline."""
-    for visit in (await operator.timeline(delivery)).visits:
+    for visit in (await history.timeline(delivery)).visits:
         found = next((each for each in visit.attempts if each.key == key), None)
         if found or visit.key == key:
             return {
                 "visit": msgspec.structs.replace(visit, attempts=()),
                 "attempt": found,
                 "is_last": not found or found is visit.attempts[-1],
-                "transcript": await operator.transcript(delivery, key) if found else None,
+                "transcript": await history.transcript(delivery, key) if found else None,
             }
     raise Refused("unknown_attempt", f"{delivery} has no attempt {key!r:.200}.")
 

@@ -15,14 +15,14 @@ class ReportDetails(NamedTuple):
     """After `failure` or `incomplete`: the last step of the outermost workflow that did more than end it."""
 
 
-async def details_of(operator: History, report: Report) -> ReportDetails:
+async def details_of(history: History, report: Report) -> ReportDetails:
     """The report matters more, so what cannot be read, as when the repository is gone, is left out."""
     files: tuple[FileChange, ...] = ()
     steps = []
     with suppress(Refused):
-        files = (await operator.diff(report.delivery, limit=0)).files
+        files = (await history.diff(report.delivery, limit=0)).files
     if report.status in ("failure", "incomplete"):
         with suppress(Refused):
-            visits = (await operator.timeline(report.delivery)).visits
+            visits = (await history.timeline(report.delivery)).visits
             steps = [visit.step for visit in visits if visit.parent is None and visit.kind not in ("end", "setup")]
     return ReportDetails(files, steps[-1] if steps else None)

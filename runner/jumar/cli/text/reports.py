@@ -48,7 +48,7 @@ def print_report(
     workspace: Workspace | None,
     as_json: bool,
     *,
-    aftermath: ReportDetails | None = None,
+    details: ReportDetails | None = None,
     flags: str = "",
     more: Sequence[tuple[str, str]] = (),
 ) -> None:
@@ -56,7 +56,7 @@ def print_report(
     if as_json:
         print_json(report)
         return
-    aftermath = aftermath or ReportDetails()
+    details = details or ReportDetails()
     rows = [("path", _path(report.path)), ("reason", report.reason or "")]
     if report.paused:
         rows.append(("now", f"{report.paused.step} is {paused(report.paused)}, and then goes on by itself"))
@@ -66,20 +66,20 @@ def print_report(
         (name, value if isinstance(value, str) else types.to_text(value))
         for name, value in (report.outputs or {}).items()
     ]
-    rows += [("usage", _usage(report.usage)), ("changed", _changes(aftermath.files))]
+    rows += [("usage", _usage(report.usage)), ("changed", _changes(details.files))]
     if report.status not in TERMINALS:
         rows.append(("worktree", report.worktree or ""))
     if workspace:
         rows.append(("result", _result(report, workspace)))
     if not flags:
         rows.append(("logs", f"jumar logs {report.delivery}{' --follow' if report.status == 'running' else ''}"))
-        rows.append(("diff", f"jumar diff {report.delivery}" if aftermath.files else ""))
+        rows.append(("diff", f"jumar diff {report.delivery}" if details.files else ""))
     for pending in report.pending:
         rows += _request(report, pending, flags)
     if sum(pending.kind == "intervention" for pending in report.pending) > 1:
         rows.append(("note", "resume --recover rules on all of these. For one, or to give a result, use answer."))
     if not flags:
-        rows.append(("then" if report.pending else "next", _next(report, workspace, aftermath)))
+        rows.append(("then" if report.pending else "next", _next(report, workspace, details)))
     show(f"{coloured(report.status)}  {report.delivery}")
     print_rows([*rows, *more])
 
@@ -138,11 +138,11 @@ def _result(report: Report, workspace: Workspace) -> str:
     return f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
 
 
-def _next(report: Report, workspace: Workspace | None, aftermath: ReportDetails) -> str:
+def _next(report: Report, workspace: Workspace | None, details: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         return f"jumar resume {report.delivery}"
-    if aftermath.last_step:
-        return f"jumar fork {report.delivery} --from {aftermath.last_step}"
+    if details.last_step:
+        return f"jumar fork {report.delivery} --from {details.last_step}"
     publication = report.publication
     if not workspace or workspace.in_place or workspace.remote or not publication or not publication.ref:
         return ""

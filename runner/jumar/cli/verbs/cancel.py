@@ -20,14 +20,14 @@ def main(arguments: Namespace) -> int:
                 note("Another process drives it. Waiting until that has stopped it.")
             report = await home.cancel(delivery)
             workspace = home.history.activation(delivery).manifest.workspace
-            aftermath = None if arguments.json else await details_of(home.history, report)
+            details = None if arguments.json else await details_of(home.history, report)
         unfinished = _unfinished(report)
         if report.status in TERMINALS and report.status != "cancelled":
             note("It had already ended, and stays as it is.")
         elif unfinished:
             note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {unfinished}")
         more = [("note", "The cancellation stands. From here on only its clean-up runs.")] if unfinished else []
-        print_report(report, workspace, arguments.json, aftermath=aftermath, more=more)
+        print_report(report, workspace, arguments.json, details=details, more=more)
 
     anyio.run(cancel)
     return 0

@@ -47,9 +47,9 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _read(operator: History, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
-    check_step(arguments, delivery, operator.activation(delivery).definition)
-    timeline, step = await operator.timeline(delivery), arguments.step
+async def _read(history: History, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
+    check_step(arguments, delivery, history.activation(delivery).definition)
+    timeline, step = await history.timeline(delivery), arguments.step
     visits = timeline.visits if step is None else named(timeline, step)
     limit = 0 if arguments.stat else None
     if number := arguments.attempt:
@@ -58,8 +58,8 @@ async def _read(operator: History, delivery: str, arguments: Namespace) -> tuple
             raise no_attempt(timeline, step, number)
         notes = [f"This was rolled back, and is kept at {attempt.kept}"] if attempt.kept else []
         notes += ["This is what its worktree holds now; none of it is committed."] if attempt.outcome in OPEN else []
-        return await operator.diffs(delivery, [attempt.key], limit=limit), notes
-    diffs = await operator.diffs(delivery, list(_committed(visits)) if step else [None], limit=limit)
+        return await history.diffs(delivery, [attempt.key], limit=limit), notes
+    diffs = await history.diffs(delivery, list(_committed(visits)) if step else [None], limit=limit)
     if step and not visits:
         return diffs, [f"{step} has not run."]
     with_rollbacks = bool(step) or not diffs[0].files

@@ -31,27 +31,27 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _tell(operator: History, delivery: str, arguments: Namespace) -> None:
-    check_step(arguments, delivery, operator.activation(delivery).definition)
+async def _tell(history: History, delivery: str, arguments: Namespace) -> None:
+    check_step(arguments, delivery, history.activation(delivery).definition)
     # The one object comes at the end, and until then the log is progress.
     write, stream = (note, sys.stderr) if arguments.json else (show, sys.stdout)
-    logbook = LogPrinter(delivery, stream, arguments.follow)
+    printer = LogPrinter(delivery, stream, arguments.follow)
     transcripts: dict[str, Transcript] = {}
     read: dict[str, Attempt] = {}
-    revision = await operator.revision(delivery)
+    revision = await history.revision(delivery)
     while True:
-        timeline = await operator.timeline(delivery)
+        timeline = await history.timeline(delivery)
         visits = list(narrowed(timeline, arguments.step, arguments.attempt))
         attempts = (attempt for visit in visits for attempt in visit.attempts)
         news = {each.key: each for each in attempts if each.outcome in OPEN or read.get(each.key) != each}
-        fresh = await operator.transcripts(delivery, list(news))
+        fresh = await history.transcripts(delivery, list(news))
         read |= news
         transcripts |= fresh
-        if (arguments.follow or not arguments.json) and (lines := list(logbook.lines(visits, fresh))):
+        if (arguments.follow or not arguments.json) and (lines := list(printer.lines(visits, fresh))):
             write("\n".join(lines))
         if not arguments.follow or _is_over(timeline, visits, arguments.attempt):
             break
-        revision = await operator.changed(revision, delivery)
+        revision = await history.changed(revision, delivery)
     if arguments.attempt and not visits:
         raise no_attempt(timeline, arguments.step, arguments.attempt)
     if arguments.json:

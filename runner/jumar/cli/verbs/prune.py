@@ -29,12 +29,12 @@ def main(arguments: Namespace) -> int:
 
     async def prune() -> PruneReport:
         async with open_home() as home:
-            operator = home.history
-            if not (has_criteria or arguments.dry_run or operator.half_pruned()):
+            history = home.history
+            if not (has_criteria or arguments.dry_run or history.half_pruned()):
                 raise UsageError(_SAY_WHICH)
             order = PruneOrder(
                 chosen=chosen if has_criteria or arguments.dry_run else None,
-                deliveries=tuple(_whole(operator, given) for given in arguments.ids),
+                deliveries=tuple(_whole(history, given) for given in arguments.ids),
                 before=before,
                 works=arguments.works,
                 force=arguments.force,
@@ -56,9 +56,9 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _whole(operator: History, given: str) -> str:
+def _whole(history: History, given: str) -> str:
     """Once `fix-1` is gone it is a prefix of `fix-12`, which the same command must not take next."""
-    if given not in operator.half_pruned() and (longer := operator.resolve(given)) != given:
+    if given not in history.half_pruned() and (longer := history.resolve(given)) != given:
         why = f"There is no Delivery {given!r}, and prune takes only whole ids. If you mean it: jumar prune {longer}"
         raise Refused("unknown_delivery", why)
     return given

@@ -12,8 +12,8 @@ def main(arguments: Namespace) -> int:
         async with open_home() as home:
             report = await home.inspect(home.history.resolve(arguments.id))
             workspace = home.history.activation(report.delivery).manifest.workspace
-            aftermath = None if arguments.json else await details_of(home.history, report)
-        print_report(report, workspace, arguments.json, aftermath=aftermath)
+            details = None if arguments.json else await details_of(home.history, report)
+        print_report(report, workspace, arguments.json, details=details)
 
     anyio.run(status)
     return 0
