@@ -72,7 +72,7 @@ async def on_a_fleet(folder, remote, server, workers, count):
 
         async def run(ids):
             targets = [Target(id, remote.url, remote.base, None, {}) for id in ids]
-            for course in await pack(system.admission, workflow, {"*": agent}, targets, None):
+            for course in await pack(system, workflow, {"*": agent}, targets, None):
                 await Fleet(client).submit(course, "jumar")
             for id in ids:
                 report = await client.get_workflow_handle(messages.workflow_id(id)).result()

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 import jumar
 from jumar.admission import clones
-from jumar.admission.inputs import Written
 from jumar.fleet import messages
 from jumar.fleet.batch import read_batch
 from jumar.fleet.packing import Target, may_publish, pack, unpack
+from jumar.package.given import Written
 from jumar_actors.git.remote import check_url
 from jumar_schemas.reports import Pending, Report
 from jumar_schemas.workspace import Remote as RemoteTarget
@@ -54,7 +54,7 @@ async def packed(lab, remote, *changes, agents=None, efforts=()):
     targets = [Target("d", remote.url, "HEAD", None, {})._replace(**change) for change in changes or [{}]]
     agents = {"*": f"script:{lab.script}"} if agents is None else agents
     async with lab.open() as system:
-        return await pack(system.admission, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
+        return await pack(system, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
 
 
 async def run(lab, submission):

@@ -1,8 +1,9 @@
 """Checks a Delivery's inputs against their types, and hands over Artifacts."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
+from jumar.package.given import Given, Written
 from jumar_actors.language import types
 from jumar_actors.language.rules.artifacts import is_stale
 from jumar_actors.language.spelling import hint
@@ -11,18 +12,6 @@ from jumar_schemas.facts import Version
 from jumar_schemas.snapshot import Workflow
 
 ReadArtifacts: TypeAlias = Callable[[str], Awaitable[Mapping[str, Version]]]
-
-
-class Written(NamedTuple):
-    """An input from the command line: its text, where the type takes one, and JSON otherwise."""
-
-    text: str
-
-
-class Given(NamedTuple):
-    """A value that is taken as it is: an Artifact that a case makes up, or an input that a fork takes over."""
-
-    fields: Any
 
 
 async def resolve_inputs(

@@ -11,7 +11,7 @@ import anyio
 
 from jumar.cli.progress import ProgressPrinter
 from jumar.cli.text.output import behind_margin, inert, is_in_foreground, note, one_line, paint
-from jumar.inbox.answers import Typed
+from jumar.package.given import Written
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_schemas.reports import Request
@@ -142,7 +142,7 @@ def _meant(text: str, kind: dict[str, Any]) -> Any:
     if kind.get("type") == "boolean" and text.lower() in _WORDS:
         return _WORDS[text.lower()]
     choices = _begun(text, kind)
-    return choices[0] if len(choices) == 1 else Typed(text).value_for(kind)
+    return choices[0] if len(choices) == 1 else Written(text).as_answer(kind)
 
 
 def _begun(text: str, kind: dict[str, Any]) -> list[str]:

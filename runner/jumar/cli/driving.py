@@ -1,6 +1,7 @@
 """What the verbs share: opening the home, and driving a Delivery until a signal says stop."""
 
 import signal
+import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, suppress
@@ -13,6 +14,7 @@ from jumar.cli import asking
 from jumar.cli.progress import ProgressPrinter, watching
 from jumar.cli.text import reports
 from jumar.cli.text.details import details_of
+from jumar.cli.text.output import can_draw
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.system.home import Home
@@ -44,7 +46,7 @@ async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activati
     """`begin` gives the activation to execute."""
     as_json = arguments.json
     with stop_signals() as signals:
-        with watching() as progress:
+        with watching(progress := _best_progress()):
             async with opened(config_of(arguments), progress) as home:
                 activation = await begin(home)
                 report = await _execute(home, activation, progress, signals)
@@ -56,6 +58,14 @@ async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activati
         with suppress(OSError):
             reports.print_report(report, activation.manifest.workspace, as_json, details=details)
     return reports.exit_code(report)
+
+
+def _best_progress() -> ProgressPrinter:
+    if not can_draw(sys.stderr):
+        return ProgressPrinter()
+    from jumar.cli.live.view import LiveView
+
+    return LiveView()
 
 
 async def _execute(

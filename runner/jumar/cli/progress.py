@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from jumar.cli.live.board import Board
-from jumar.cli.text.output import can_draw, inert, note, one_line, paint
+from jumar.cli.text.output import inert, note, one_line, paint
 from jumar.cli.text.quantities import paused, spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event, EventKind
@@ -31,7 +31,7 @@ _STEP_WIDTH = 12
 
 
 class ProgressPrinter:
-    """The plain kind."""
+    """Prints a line for each event."""
 
     def __init__(self) -> None:
         self.began = time.monotonic()
@@ -83,32 +83,27 @@ class ProgressPrinter:
         return f"{paint(f'{minutes:3}:{seconds:02}', 'dim', sys.stderr)}  {label:{_STEP_WIDTH}} {text}"
 
 
-class _ExportTrouble(logging.Handler):
+class _ExportWarnings(logging.Handler):
     """OpenTelemetry would print each failed try, some with a traceback."""
 
-    is_told = False
+    has_warned = False
     progress = ProgressPrinter()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not self.is_told:
-            self.is_told = True
+        if not self.has_warned:
+            self.has_warned = True
             self.progress(Event("notice", None, text=f"OpenTelemetry: {one_line(record.getMessage(), 300)}"))
 
 
-logging.getLogger("opentelemetry").addHandler(_trouble := _ExportTrouble(logging.WARNING))
+logging.getLogger("opentelemetry").addHandler(_warnings := _ExportWarnings(logging.WARNING))
 
 
 @contextmanager
-def watching() -> Iterator[ProgressPrinter]:
-    """The best kind that stderr can show."""
-    progress = ProgressPrinter()
-    if can_draw(sys.stderr):
-        from jumar.cli.live.view import LiveView
-
-        progress = LiveView()
-    earlier, _trouble.progress = _trouble.progress, progress
+def watching(progress: ProgressPrinter) -> Iterator[None]:
+    """Shows the exporter's first warning there, and closes it at the end."""
+    earlier, _warnings.progress = _warnings.progress, progress
     try:
-        yield progress
+        yield
     finally:
-        _trouble.progress = earlier
+        _warnings.progress = earlier
         progress.close()

@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from jumar.admission.workspace import find_root
 from jumar.package.editor_schema import schema_text
 from jumar.package.read.workflow import NAME
 from jumar_schemas.errors import Refused, io_refusal
@@ -17,15 +16,6 @@ REPLIES = "replies.yaml"
 PROVIDERS = ("dsh", "codex", "claude", "copilot", "acp")
 """In the order in which `init` tries them."""
 _ROLES = ("author", "critic")
-
-
-def repository_root(folder: Path) -> Path | None:
-    try:
-        return find_root(folder)
-    except Refused as refusal:
-        if refusal.code != "not_a_repository":
-            raise
-        return None
 
 
 def package_files(folder: Path) -> dict[Path, str]:

@@ -7,6 +7,7 @@ from typing import get_args
 
 import msgspec
 
+from jumar.config.location import home_path
 from jumar_actors.language.spelling import hint
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.errors import Refused
@@ -39,11 +40,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
 def make_home(config: Config) -> Path:
     """The home's real path. It is made if need be, and closed to other users."""
-    if not (given := config.home or os.environ.get("JUMAR_HOME")):
-        import platformdirs
-
-        given = platformdirs.user_state_dir("jumar")
-    home = Path(os.path.realpath(os.path.expanduser(given)))
+    home = home_path(config.home)
     try:
         str(home).encode()
         _refuse_network(home)

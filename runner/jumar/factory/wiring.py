@@ -8,14 +8,14 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jumar.admission import records
+from jumar.admission import records as admission_store
 from jumar.admission.admit import Admission
 from jumar.config.settings import read_settings
 from jumar.config.values import Config, make_home
 from jumar.factory.work_core import work_core
 from jumar.history.owners import Owners
 from jumar.history.reader import History
-from jumar.inbox import store as inbox
+from jumar.inbox import store as inbox_store
 from jumar.observation.switch import wants_export
 from jumar.prune.pruner import Pruner
 from jumar.prune.works import Works
@@ -97,12 +97,12 @@ async def open(
     open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
     The two providers are the host's own OpenTelemetry set-up; without them, the `OTEL_*` variables decide.
     """
-    offered: dict[RequestKind, Bridge | None] = {
+    given: dict[RequestKind, Bridge | None] = {
         "question": on_question,
         "wait": on_wait,
         "intervention": on_intervention,
     }
-    bridges = {kind: bridge for kind, bridge in offered.items() if bridge is not None}
+    bridges = {kind: bridge for kind, bridge in given.items() if bridge is not None}
     async with open_home(config, bridges, on_event, tracer_provider, meter_provider) as home:
         yield home
 
@@ -125,11 +125,11 @@ async def open_home(
     async with AsyncExitStack() as stack:
         sink = Sink(on_event)
         stack.callback(sink.close)
-        stack.push_async_callback(_to_the_end, sink.flush)
+        stack.push_async_callback(_finish_in_thread, sink.flush)
         observer = None
         if tracers or meters or wants_export("TRACES") or wants_export("METRICS"):
             observer = await in_thread(_observe, tracers, meters, sink)
-            stack.push_async_callback(_to_the_end, observer.close)
+            stack.push_async_callback(_finish_in_thread, observer.close)
         await stack.enter_async_context((throttle := WriteThrottle()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), throttle.inherited():
@@ -149,29 +149,28 @@ async def _start(
     sink: Sink[Event],
     slots: Slots | None,
 ) -> Home:
-    await stack.enter_async_context(hold_home(home, STORES))
-    emit = sink.emit
+    """Each part needs only those above it. The stack stops them in the reverse order."""
+    enter, emit = stack.enter_async_context, sink.emit
+
+    # What the actors share.
+    await enter(hold_home(home, STORES))
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path))
     environment = Environment(providers.credentials)
     asyncio_bridge = stack.enter_context(AsyncioBridge())
-    resolver = records.Records(
-        await stack.enter_async_context(open_store(home / "admission.db", *statements(records.MIGRATIONS)))
-    )
-    mail = inbox.StoredInbox(
-        await stack.enter_async_context(open_store(home / "inbox.db", *statements(inbox.MIGRATIONS))),
-        environment,
-    )
+    admission_db = await enter(open_store(home / "admission.db", *statements(admission_store.MIGRATIONS)))
+    inbox_db = await enter(open_store(home / "inbox.db", *statements(inbox_store.MIGRATIONS)))
+    records, inbox = admission_store.Records(admission_db), inbox_store.StoredInbox(inbox_db, environment)
     engines = functools.cache(lambda key: create_engine(key, asyncio_bridge))
     engines(config.engine)  # one that cannot start fails here, before a Runner is published
-    signer = resolver.signer
-    owner_lock = OwnerLock(home / "owners")
+    signer, owner_lock = records.signer, OwnerLock(home / "owners")
 
+    # The actors. Each gets only the channels that it may use.
     supervisor = Supervisor(emit, on_stopped=owner_lock.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
     custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
     invocation = supervisor.add(
-        "invocation", lambda: Invocation(home, signer, resolver, environment, config.max_agents, emit)
+        "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
     host = supervisor.add(
@@ -181,11 +180,11 @@ async def _start(
             engines,
             actions,
             workspaces,
-            resolver,
+            records,
             environment,
             config.max_commands,
             emit,
-            mail.is_cancelled,
+            inbox.is_cancelled,
             config.max_pause,
             slots,
         ),
@@ -195,26 +194,24 @@ async def _start(
         host=host.channel(CoordinatorToHost),
         invocation=invocation.channel(CoordinatorToInvocation),
         custody=custody.channel(CoordinatorToCustody),
-        resolver=resolver,
-        inbox=mail,
+        resolver=records,
+        inbox=inbox,
         bridges=bridges,
         emit=emit,
         crashes=lambda: supervisor.crashes,
     )
     coordinator = supervisor.add("coordinator", lambda: Coordinator(home, owner_lock, peers))
-    await stack.enter_async_context(supervisor.running())
+    await enter(supervisor.running())
 
-    history = host.channel(OperatorToHost)
-    journal = invocation.channel(OperatorToInvocation)
-    admission = Admission(
-        home, config.engine, resolver, settings, providers, environment, history, emit, journal=journal
-    )
+    # The operations on them.
+    steps, journal = host.channel(OperatorToHost), invocation.channel(OperatorToInvocation)
+    readers = (coordinator.channel(OperatorToCoordinator), steps, journal, custody.channel(OperatorToCustody))
+    admission = Admission(home, config.engine, records, settings, providers, environment, steps, emit, journal)
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
-    runner_for = functools.cache(lambda engine: Runner(lifecycle, resolver, engine, throttle))
-    make_work = await stack.enter_async_context(work_core(home, asyncio_bridge, providers, environment))
-    records_of = (coordinator.channel(OperatorToCoordinator), history, journal, custody.channel(OperatorToCustody))
-    parts = Parts(admission, runner_for, mail, History(Owners(resolver, mail, *records_of)), lambda: make_work(opened))
-    pruner = Pruner(home, resolver, mail, *records_of, Works(home, lambda: opened.work))
+    runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))
+    make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
+    parts = Parts(admission, runner_for, inbox, History(Owners(records, inbox, *readers)), lambda: make_work(opened))
+    pruner = Pruner(home, records, inbox, *readers, Works(home, lambda: opened.work))
     opened: Home = Home(parts, pruner, sink, supervisor)
     return opened
 
@@ -231,6 +228,6 @@ def _observe(tracers: "TracerProvider | None", meters: "MeterProvider | None", e
     return Observer(tracers, meters, events)
 
 
-async def _to_the_end(work: Callable[[], None]) -> None:
+async def _finish_in_thread(work: Callable[[], None]) -> None:
     with cleaning_up():
         await in_thread(work)

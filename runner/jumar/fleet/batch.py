@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from jumar.admission.inputs import Written
 from jumar.fleet.packing import Target
+from jumar.package.given import Written
 from jumar.package.yaml.document import read_document
 from jumar.package.yaml.nodes import entries_of, items_of
 from jumar.package.yaml.problems import gathering

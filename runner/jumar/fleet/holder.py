@@ -16,7 +16,7 @@ from jumar.fleet.connection import PATIENCE, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Outcome, Revocation, Revoked, Submission, WorkerReply, WorkerRequest, WorkerTurn
 from jumar.fleet.slots import WorkerSlots
-from jumar.inbox import answers
+from jumar.package.given import Written
 from jumar.system.home import Home
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.tasks import Locks
@@ -142,7 +142,7 @@ class Holder:
         return _outcome(await self._home.cancel(turn.delivery))
 
     def _holds(self, turn: WorkerTurn) -> bool:
-        return _run_of(self._admission.records.find(turn.delivery)) == turn.remote.run
+        return _run_of(self._home.history.find(turn.delivery)) == turn.remote.run
 
     def _submission(self, turn: WorkerTurn) -> Submission:
         if turn.submission is None:
@@ -160,7 +160,7 @@ class Holder:
             async with self._fetching.hold(submission.repo):
                 cache = await in_checkout_thread(clones.fetch, folder, submission.repo, submission.base, environment)
             remote = await in_checkout_thread(clones.look, cache, turn.remote, submission.branch, environment)
-            if admission.records.find(turn.delivery):
+            if self._home.history.find(turn.delivery):
                 raise Refused("id_conflict", f"The worker {self._name} has another Delivery with this id. Prune it.")
             order = await in_thread(packing.unpack, submission, cache, remote)
             if packing.may_publish(order.workflow):
@@ -186,7 +186,7 @@ class Holder:
     async def _run(self, asked: WorkerRequest) -> WorkerReply:
         home, delivery = self._home, asked.deliveries[0]
         if asked.kind == "list":
-            here = filter(self._admission.records.find, asked.deliveries)
+            here = filter(self._home.history.find, asked.deliveries)
             reports = {each: await home.inspect(each) for each in here}
             return WorkerReply(
                 statuses={each: report.status for each, report in reports.items()},
@@ -194,15 +194,15 @@ class Holder:
             )
         if asked.kind == "dismiss":
             async with self._admitting.hold(delivery):
-                is_here = _run_of(self._admission.records.find(delivery)) == asked.text
+                is_here = _run_of(self._home.history.find(delivery)) == asked.text
             if is_here:
                 self._tell(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
             return WorkerReply()
-        if not self._admission.records.find(delivery):
+        if not self._home.history.find(delivery):
             return WorkerReply()
         request = None
         if asked.kind == "answer":
-            request = await home.answer(delivery, answers.Typed(asked.text), asked.request)
+            request = await home.answer(delivery, Written(asked.text), asked.request)
         elif asked.kind == "order":
             await home.order_recovery(delivery, types.from_text(asked.text))
         if asked.kind != "inspect":

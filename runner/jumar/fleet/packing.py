@@ -15,11 +15,13 @@ from jumar.admission import clones
 from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices
 from jumar.admission.freeze import ID, check_paths
-from jumar.admission.inputs import Given, resolve_inputs
+from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
 from jumar.fleet.connection import SECRETS
 from jumar.fleet.messages import FORMAT, MAX_SUBMISSION, TOO_NEW, Course, FleetStanding, Submission
+from jumar.package.given import Given
 from jumar.package.script import load_script
+from jumar.system.home import Home
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.kernel.threads import in_checkout_thread
@@ -51,7 +53,7 @@ class _Cargo(Frozen, frozen=True):
 
 
 async def pack(
-    admission: Admission,
+    home: Home,
     snapshot: Snapshot,
     agents: Mapping[str, str],
     targets: Sequence[Target],
@@ -59,7 +61,7 @@ async def pack(
     efforts: Mapping[str, str] = {},
 ) -> list[Course]:
     """All of them, or one refusal that lists what is wrong."""
-    packer = _Packer(admission, snapshot, agents, efforts, work)
+    packer = _Packer(home.admission, snapshot, agents, efforts, work)
     courses: dict[int, Course] = {}
     refusals: dict[int, Refused] = {}
 

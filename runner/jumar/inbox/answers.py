@@ -1,9 +1,10 @@
 """Finds the request that an answer is for. When in doubt it refuses, so that answers never cross."""
 
 import textwrap
-from typing import Any, NamedTuple
+from typing import Any
 
 from jumar.inbox.store import StoredInbox
+from jumar.package.given import Written
 from jumar_actors.language import types
 from jumar_schemas.channels.operator import Requests
 from jumar_schemas.errors import Refused
@@ -11,31 +12,17 @@ from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import TERMINALS
 
 
-class Typed(NamedTuple):
-    """An answer from the command line: JSON, or plain text where the request takes a string."""
-
-    text: str
-
-    def value_for(self, schema: dict[str, Any]) -> Any:
-        fits = types.to_text(schema)
-        try:
-            value = types.parse(self.text)
-        except ValueError:
-            return self.text
-        return self.text if types.problem(fits, value) and not types.problem(fits, self.text) else value
-
-
 async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: Any, request: str | None) -> str:
     """Gives the id of the request that was answered."""
     mail = inbox.read(delivery)
     if pending := _choose(delivery, requests, value, request):
-        await inbox.answer(delivery, pending, value.value_for(pending.schema) if isinstance(value, Typed) else value)
+        await inbox.answer(delivery, pending, value.as_answer(pending.schema) if isinstance(value, Written) else value)
         return pending.request
     # Saying again what was last said is no error, even when the Delivery has gone on.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
-        if isinstance(value, Typed):
-            value = value.value_for({"type": "string"} if isinstance(mail.answers[earlier].value, str) else {})
+        if isinstance(value, Written):
+            value = value.as_answer({"type": "string"} if isinstance(mail.answers[earlier].value, str) else {})
         if request or types.same(mail.answers[earlier].value, value):
             inbox.confirm(delivery, earlier, value)
             return earlier

@@ -1,7 +1,9 @@
 """The System as Jumar's own clients have it: the command line, the page, the fleet and `jumar test`. Not public."""
 
+from pathlib import Path
 from typing import Any
 
+from jumar.admission.orders import Order
 from jumar.prune.pruner import Pruner
 from jumar.system.public import Parts, System
 from jumar_actors.kernel.sink import Sink
@@ -10,6 +12,8 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 from jumar_schemas.history import PruneOrder, PruneReport
 from jumar_schemas.reports import Report
+from jumar_schemas.script import Script
+from jumar_schemas.snapshot import Snapshot
 
 
 class Home(System):
@@ -20,6 +24,12 @@ class Home(System):
         self.events = events
         self.supervisor = supervisor
         self._pruner = pruner
+
+    async def admit_scripted(
+        self, id: str, workflow: Snapshot, inputs: dict[str, Any], repo: Path, script: Script
+    ) -> None:
+        """As `admit`, with every Role played by a script that is in no file."""
+        await self.admission.admit(Order(workflow, inputs, repo, {"*": script}, id))
 
     async def inspect(self, id: str) -> Report:
         return await self.runner.inspect(id)
@@ -33,7 +43,7 @@ class Home(System):
         return await self._pruner.prune(order, self.history.prunable)
 
     async def order_recovery(self, delivery: str, order: dict[str, Any]) -> None:
-        """A recovery order, for each Intervention that is open, or else in advance."""
+        """Answers each open Intervention with the order. If none is open, it applies to the interrupted attempts."""
         report = await self.runner.inspect(delivery)
         requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
         if report.status == "running":
@@ -43,7 +53,7 @@ class Home(System):
             raise Refused(
                 "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: jumar status {delivery}"
             )
-        # One result cannot speak for two attempts: with no request named, that is refused as ambiguous.
+        # One result cannot belong to two attempts, so `answer` refuses that as ambiguous.
         if report.status != "intervention" or (len(requests) > 1 and "result" in order):
             await self.answer(delivery, order)
             return

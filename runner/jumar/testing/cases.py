@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 import anyio
 import msgspec
 
-from jumar.admission.inputs import Given
-from jumar.admission.orders import Order
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.package.cases import Case
+from jumar.package.given import Given
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.language import types
@@ -38,8 +37,8 @@ class Verdict(NamedTuple):
 
 
 def run_case(workflow: Snapshot, case: Case) -> Verdict:
-    if slips := list(_slips(workflow, case)):
-        return Verdict(case.name, slips)
+    if mistakes := list(_unknown_names(workflow, case)):
+        return Verdict(case.name, mistakes)
     with tempfile.TemporaryDirectory(prefix="jumar-case-") as scratch:
         try:
             _make_repository(Path(scratch, "repo"), case.files)
@@ -61,7 +60,7 @@ def untaken(workflow: Snapshot, verdicts: list[Verdict]) -> list[Transition]:
     return [transition for transition in dict.fromkeys(declared) if transition not in taken]
 
 
-def _slips(workflow: Snapshot, case: Case) -> Iterator[str]:
+def _unknown_names(workflow: Snapshot, case: Case) -> Iterator[str]:
     """A misspelt stand-in would run the real command, and a misspelt answer would let its wait expire."""
     outermost = workflow.definition.workflows[0].steps
     every = [step for each in workflow.definition.workflows for step in each.steps]
@@ -109,8 +108,8 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
 
     config = Config(home=scratch / "home", engine="native")
     async with open_home(config, {"question": answer, "wait": answer}) as home:
-        order = Order(workflow, _inputs(workflow, case), scratch / "repo", {"*": case.replies}, id="case")
-        report = await home.runner.execute(await home.admission.admit(order))
+        await home.admit_scripted("case", workflow, _inputs(workflow, case), scratch / "repo", case.replies)
+        report = await home.resume("case")
         commits = await home.history.commits("case")
     workflows = workflow.definition.workflows
     taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)

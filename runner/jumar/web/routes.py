@@ -77,7 +77,7 @@ class _Api:
         delivery, scheduler = self._history.resolve(request.path_params["id"]), self._scheduler
 
         async def read() -> dict[str, Any]:
-            report = await self._home.runner.inspect(delivery)
+            report = await self._home.inspect(delivery)
             here = {"duty": scheduler.duty(delivery), "trouble": scheduler.error(report)}
             return await views.delivery(self._home, report) | here
 

@@ -9,8 +9,8 @@ from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, Inherited, is_same_agent
 from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
-from jumar.admission.inputs import Given
 from jumar.admission.orders import ForkOrder, Lineage, Order
+from jumar.package.given import Given
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.threads import (
     in_git_thread,

@@ -4,7 +4,7 @@ import anyio
 
 from jumar.cli.text.output import print_json, show
 from jumar.factory.wiring import open_home
-from jumar.inbox.answers import Typed
+from jumar.package.given import Written
 from jumar_actors.language import types
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report
@@ -14,7 +14,7 @@ def main(arguments: Namespace) -> int:
     async def answer() -> tuple[str, Report]:
         async with open_home() as home:
             delivery = home.history.resolve(arguments.id)
-            request = await home.answer(delivery, Typed(arguments.value), arguments.request)
+            request = await home.answer(delivery, Written(arguments.value), arguments.request)
             return request, await home.inspect(delivery)
 
     try:

@@ -14,12 +14,13 @@ from jumar.config.values import Config, make_home
 from jumar.package.cases import case_files
 from jumar.package.locate import FILE_NAMES
 from jumar.system.doctor import examine
+from jumar.system.unopened import repository_root
 from jumar_actors.language.spelling import hint
 
 
 def main(arguments: Namespace) -> int:
     _check(arguments.agent)
-    folder, root = Path(arguments.folder), scaffold.repository_root(Path.cwd())
+    folder, root = Path(arguments.folder), repository_root(Path.cwd())
     settings = Path(os.path.relpath((root or Path.cwd()) / FILE))
     kept = [path for path in (*(folder / name for name in FILE_NAMES), settings) if os.path.lexists(path)]
     # Our cases would fail on a workflow of the user's own.

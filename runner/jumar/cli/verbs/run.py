@@ -6,12 +6,12 @@ from pathlib import Path
 
 import anyio
 
-from jumar.admission.inputs import Written
 from jumar.cli.driving import drive
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint
 from jumar.factory.wiring import open_home
 from jumar.package.check.warnings import warnings
+from jumar.package.given import Written
 from jumar.package.loader import load_workflow
 from jumar.system.public import System
 from jumar_actors.system.text import read_text

@@ -55,7 +55,7 @@ async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target
         if arguments.work:
             check_open(await home.work.get(arguments.work))
         agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
-        courses = await pack(home.admission, workflow, agents, targets, arguments.work, efforts)
+        courses = await pack(home, workflow, agents, targets, arguments.work, efforts)
         fleet = Fleet(await connect(server))
         for course in courses:
             delivery = course.standing.delivery
