@@ -12,7 +12,6 @@ from jumar_schemas.snapshot import StepEvent
 
 NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
 
-StepKind: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end", "setup"]
 Open: TypeAlias = Literal["running", "waiting", "interrupted"]
 OPEN: tuple[Open, ...] = get_args(Open)
 VisitOutcome: TypeAlias = Open | Literal["committed", "abandoned"] | StepEvent
@@ -114,7 +113,8 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
 
     key: str
     step: str
-    kind: StepKind
+    kind: str
+    """The name of its kind of step, or "setup"."""
     name: str
     """With the steps and items around it, as in `build[2]/test`."""
     workflow: int

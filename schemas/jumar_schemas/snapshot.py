@@ -4,7 +4,7 @@ A field has a default here only where that default means "absent". Texts are Jin
 Types are JSON Schemas. Durations are seconds.
 """
 
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import msgspec
 
@@ -101,7 +101,29 @@ class Join(Frozen, frozen=True):
     """`{FIELD: VALUE}`."""
 
 
+class Kind(NamedTuple):
+    """What one kind of step can do. `KINDS` has a row for each."""
+
+    name: str
+    shape: Literal["rounded", "box", "slanted", "hexagon", "stack", "note"]
+    """How `jumar graph` draws it."""
+    does_work: bool = True
+    """It runs programs or other steps, so it needs the services and counts against the budget."""
+    is_action: bool = False
+    """It is an `ActionStep`: it may change files, and a failed attempt is tried again."""
+    uses_model: bool = False
+    """It spends tokens, so it never runs once the budget is passed, not even as a clean-up."""
+    asks_person: bool = False
+    """Its result is a person's answer, and its `timeout` is the deadline for that."""
+    has_inner_steps: bool = False
+    """The Host measures its `timeout`, over all of those steps."""
+    saves_inner_steps: bool = False
+    """Those steps move the savepoint, so undoing it goes back to where it began."""
+
+
 class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
+    """The properties give the value of each field for the kinds that do not have that field."""
+
     id: str
     next: str | Choice | None
     """None on a branch. On an `end` step, its terminal."""
@@ -113,6 +135,54 @@ class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     set: Pairs = ()
     """State name to text. A value that was written as no string stands as a lone `{{ literal }}`."""
     produces: Pairs = ()
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS[type(self)]
+
+    @property
+    def result(self) -> JsonText | None:
+        return None
+
+    @property
+    def attempts(self) -> int:
+        return 1
+
+    @property
+    def recovery(self) -> Recovery | None:
+        return None
+
+    @property
+    def commit(self) -> str | None:
+        return None
+
+    @property
+    def write(self) -> tuple[str, ...] | None:
+        return None
+
+    @property
+    def role(self) -> str | None:
+        return None
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def ask(self) -> Asking | None:
+        return None
+
+    @property
+    def branches(self) -> tuple[str, ...]:
+        return ()
+
+    @property
+    def workflow(self) -> int | None:
+        return None
+
+    @property
+    def reason(self) -> str | None:
+        return None
 
 
 class ActionStep(BaseStep, frozen=True, kw_only=True):
@@ -172,6 +242,15 @@ class EndStep(BaseStep, frozen=True, kw_only=True, tag="end"):
 
 
 Step: TypeAlias = AgentStep | CommandStep | WaitStep | ParallelStep | WorkflowStep | EndStep
+
+KINDS: dict[type[BaseStep], Kind] = {
+    AgentStep: Kind("agent", "rounded", is_action=True, uses_model=True),
+    CommandStep: Kind("command", "box", is_action=True),
+    WaitStep: Kind("wait", "slanted", does_work=False, asks_person=True),
+    ParallelStep: Kind("parallel", "hexagon", has_inner_steps=True),
+    WorkflowStep: Kind("workflow", "stack", has_inner_steps=True, saves_inner_steps=True),
+    EndStep: Kind("end", "note", does_work=False),
+}
 
 
 class Variable(Frozen, frozen=True):

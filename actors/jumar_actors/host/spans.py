@@ -21,7 +21,7 @@ class Spans:
         return telemetry.below(self._root, key) if key else self._root
 
     def step(self, frame: Frame, step: Step, key: str, started: float, error: Error | None, target: str = "") -> None:
-        kind = step.__struct_config__.tag
+        kind = step.kind.name
         names = {"gen_ai.workflow.name": frame.graph.workflow.name, "jumar.step": step.id, "jumar.step.kind": kind}
         code = error.code if error else None
         span = self.part(f"step {step.id}", key, started, code, names | {"jumar.next": target or None})

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jumar_actors.kernel import signing
 from jumar_schemas.errors import Refused
 from jumar_schemas.plan import Graph
-from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, ParallelStep, Step, Workflow
+from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, Step, Workflow
 
 
 class Compiled(NamedTuple):
@@ -22,7 +22,7 @@ def compile_definition(definition: Definition) -> Compiled:
         (step.role, route)
         for workflow in definition.workflows
         for step in workflow.steps
-        if isinstance(step, AgentStep)
+        if step.role
         for route in step.routes
     )
     graphs = tuple(_graph(index, workflow) for index, workflow in enumerate(definition.workflows))
@@ -31,7 +31,7 @@ def compile_definition(definition: Definition) -> Compiled:
 
 def _graph(index: int, workflow: Workflow) -> Graph:
     steps = {step.id: step for step in workflow.steps}
-    branches = {branch for step in workflow.steps if isinstance(step, ParallelStep) for branch in step.branches}
+    branches = {branch for step in workflow.steps for branch in step.branches}
     edges = {step.id: _targets(step) for step in workflow.steps if step.id not in branches}
     undeclared = set[str]().union(*edges.values()).difference(edges, TERMINALS) | branches.difference(steps)
     if undeclared:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from jumar.history.places import AttemptPlace, HistoryTree, VisitPlace, with_inner
-from jumar_schemas.snapshot import WorkflowStep
 from jumar_schemas.workspace import Savepoint
 
 
@@ -17,7 +16,7 @@ class Between(NamedTuple):
 def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
     """Before and after a visit that committed."""
     commit, last, before = visit.commit, visit.last, visit.before
-    if isinstance(visit.step, WorkflowStep) and last:
+    if visit.step and visit.step.kind.saves_inner_steps and last:
         before = last.since  # its own steps have moved the savepoint since
     return (before, commit.savepoint) if before and commit and commit.savepoint and not commit.event else None
 
@@ -41,5 +40,5 @@ def of_key(places: HistoryTree, key: str, still_open: bool) -> Between | None:
 
 
 def _so_far(places: HistoryTree, visit: VisitPlace, attempt: AttemptPlace | None) -> Between | None:
-    since = attempt.since if attempt and isinstance(visit.step, WorkflowStep) else places.savepoint
+    since = attempt.since if attempt and visit.step and visit.step.kind.saves_inner_steps else places.savepoint
     return Between(since.tree, None) if since else None

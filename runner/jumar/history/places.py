@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels.operator import Episode, Noted
 from jumar_schemas.facts import Answered, Based, Began, Commit, Finished, Intent, Ran, Rejected, Requested
-from jumar_schemas.snapshot import ParallelStep, Step, WorkflowStep
+from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Savepoint
 
 SETUP = "setup"
@@ -132,12 +132,12 @@ class HistoryTree:
 
     def _inner(self, visit: VisitPlace, attempt: AttemptPlace, segments: list[str]) -> VisitPlace | None:
         step = visit.step
-        if isinstance(step, ParallelStep) and segments and (branch := segments[0]) in step.branches:
+        if step and segments and (branch := segments[0]) in step.branches:
             key, name = f"{attempt.key}/{branch}", visit.name.removesuffix(step.id) + branch
             declared, order = self._steps[visit.workflow][branch], (step.branches.index(branch), 0)
             made = VisitPlace(key, name=name, workflow=visit.workflow, step=declared, order=order)
             return attempt.inner.setdefault(key, made)
-        if isinstance(step, WorkflowStep) and segments and (frame := _FRAME.fullmatch(segments[0])):
+        if step and step.workflow is not None and segments and (frame := _FRAME.fullmatch(segments[0])):
             prefix = f"{visit.name}[{frame[1]}]/" if frame[1] else f"{visit.name}/"
             key = f"{attempt.key}/{frame[0]}"
             return self._visit(attempt.inner, key, segments[1:], step.workflow, prefix, int(frame[1] or 0))

@@ -14,30 +14,12 @@ from jumar_schemas.history import (
     Exchange,
     Open,
     ProgramRecord,
-    StepKind,
     Visit,
     VisitOutcome,
 )
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Status
-from jumar_schemas.snapshot import (
-    TERMINALS,
-    AgentStep,
-    CommandStep,
-    EndStep,
-    ParallelStep,
-    WaitStep,
-    WorkflowStep,
-)
-
-_KINDS: dict[type, StepKind] = {
-    AgentStep: "agent",
-    CommandStep: "command",
-    WaitStep: "wait",
-    ParallelStep: "parallel",
-    WorkflowStep: "workflow",
-    EndStep: "end",
-}
+from jumar_schemas.snapshot import TERMINALS
 
 
 class _Around(NamedTuple):
@@ -91,7 +73,7 @@ class Narrator:
             fate = self._fate(attempt, outcome if attempt is last else "abandoned")
             began, until = attempt.started or began, attempt.ended or ended
             # A wait and an end run nothing of their own but Gates.
-            if not isinstance(step, WaitStep | EndStep) or attempt.launches or attempt.rejected:
+            if not step or step.kind.does_work or attempt.launches or attempt.rejected:
                 attempts.append(self._attempt(place, attempt, fate, began, until))
             is_lost = fate in ("rejected", "abandoned")
             branches = (commit.branches if commit and fate == "accepted" else None) or {}
@@ -106,7 +88,7 @@ class Narrator:
         yield Visit(
             key=place.key,
             step=step.id if step else SETUP,
-            kind=_KINDS[type(step)] if step else "setup",
+            kind=step.kind.name if step else "setup",
             name=place.name,
             workflow=place.workflow,
             parent=around.key,

@@ -15,7 +15,6 @@ from jumar_actors.language.rules.context import Draft, closing_texts
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Commit, Produced, Seen, Version
-from jumar_schemas.snapshot import ActionStep, WaitStep
 
 
 async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit:
@@ -33,8 +32,7 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
         return commit
     started = clock.now()
     message = decide.commit_message(frame, step, draft, delivery)
-    has_own_message = isinstance(step, ActionStep) and bool(step.commit)
-    saved = await run.worktree.save(attempt.capability, message, expect=files, commits_earlier=has_own_message)
+    saved = await run.worktree.save(attempt.capability, message, expect=files, commits_earlier=bool(step.commit))
     if run.spans:
         error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
         run.spans.part(f"save {step.id}", f"{attempt.key}/save", started, error, {"jumar.files_changed": files_changed})
@@ -74,7 +72,7 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
         if observed.violation:
             raise AttemptFailed("retry", "out_of_scope", observed.violation)
         seen = await run.log.add(Seen(attempt.key, observed.files))
-    timeout = None if isinstance(step, WaitStep) else step.timeout
+    timeout = None if step.kind.asks_person else step.timeout
     for number, gate in enumerate(step.gates, 1):
         program = programs.Program.of(gate, await run.context(frame, gate.argv, draft), types.to_text(draft.result))
         key = f"{attempt.key}/gate{number}"
@@ -83,14 +81,14 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
             key += "+"
         if ran.exit_code:
             why = commands.failure(f"the Gate `{program.title}`", ran, timeout)
-            raise AttemptFailed("retry" if isinstance(step, ActionStep) else "failure", "gate_failed", why)
+            raise AttemptFailed("retry" if step.kind.is_action else "failure", "gate_failed", why)
     return seen.files if seen else None
 
 
 async def _doubt_gate(attempt: AttemptContext, key: str, program: programs.Program) -> None:
     """A Gate is declared to change nothing, so it simply runs again, unless its step asks for a person."""
     step = attempt.site.step
-    if isinstance(step, ActionStep) and step.recovery == "intervene":
+    if step.recovery == "intervene":
         recover, _ = await attempt.site.run.people.order(
             key,
             step.id,

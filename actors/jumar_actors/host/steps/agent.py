@@ -96,7 +96,7 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
             raise AttemptFailed("retry", "ignored_files", _IGNORED.format(rulings.listed(hidden)))
         return Draft(result, routings=(routing,))
 
-    return run_attempts(site, work, tries=step.attempts)
+    return run_attempts(site, work)
 
 
 def _first_in_session(attempt: AttemptContext) -> str:
@@ -165,7 +165,7 @@ async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> st
     run, key = attempt.site.run, f"{attempt.key}/question{asked.turn}"
     if not run.log.find(Requested, key):
         await idle.note_files(attempt, key)
-    timeout = step.ask.timeout if isinstance(step, AgentStep) and step.ask else None
+    timeout = step.ask.timeout if step.ask else None
     answer = await run.people.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
     if answer.expired:
         raise AttemptFailed("expired", "expired", "its question was not answered in time")

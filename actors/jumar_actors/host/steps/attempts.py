@@ -19,7 +19,7 @@ from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error
-from jumar_schemas.snapshot import ActionStep, Budget, ParallelStep, WorkflowStep
+from jumar_schemas.snapshot import Budget
 
 Work: TypeAlias = Callable[[AttemptContext], Awaitable[Draft]]
 
@@ -29,11 +29,11 @@ _FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
-async def run_attempts(site: StepContext, work: Work, *, tries: int = 1, checked: bool = True) -> Commit:
+async def run_attempts(site: StepContext, work: Work, *, tries: int | None = None, checked: bool = True) -> Commit:
     """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
     run, failures, rejection, undone = site.run, 0, site.rejection, None
     checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
-    was_asked = False
+    tries, was_asked = tries or site.step.attempts, False
     for number in itertools.count(1):
         key = f"{site.key}/{number}"
         if not (rejected := run.log.find(Rejected, key)):
@@ -60,7 +60,7 @@ async def run_attempts(site: StepContext, work: Work, *, tries: int = 1, checked
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
             after = f" (after {failures} attempts)" if failures > 1 else ""
-            whose = f"all of {site.step.id}" if isinstance(site.step, WorkflowStep) else "it"
+            whose = f"all of {site.step.id}" if site.step.kind.saves_inner_steps else "it"
             where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
             raise AttemptFailed(event, rejected.error.code, rejection + after + where)
         if (pause := rejected.retry_at - clock.now()) > 0:
@@ -104,7 +104,7 @@ async def _try(
 def _is_bare(site: StepContext) -> bool:
     """Nothing will ask when or whether the attempt began, which spares the fastest path a write."""
     run, step = site.run, site.step
-    is_plain = isinstance(step, ActionStep) and not step.produces and step.on.cancelled == "cancelled"
+    is_plain = step.kind.is_action and not step.produces and step.on.cancelled == "cancelled"
     return is_plain and not run.worktree.exists and run.budget == Budget()
 
 
@@ -115,7 +115,7 @@ def _time_limits(site: StepContext, began: Began) -> list[tuple[Callable[[], flo
     """
     run, step, log = site.run, site.step, site.run.log
     limits: list[tuple[Callable[[], float], AttemptFailed]] = []
-    if (timeout := step.timeout) and isinstance(step, (ParallelStep, WorkflowStep)):
+    if (timeout := step.timeout) and step.kind.has_inner_steps:
         late = AttemptFailed("failure", "timeout", f"it timed out after {durations.show(timeout)}")
         limits.append((lambda: began.worked + timeout + pauses.excused(log, began.key) - log.worked, late))
     if (budget := run.budget.time) and site.key == run.root.visit and site.is_budgeted:
@@ -131,7 +131,7 @@ async def _reject(site: StepContext, key: str, setback: AttemptFailed, failures:
     error = Error(setback.error.code, run.environment.redact(setback.error.message))
     rejected = Rejected(key, error, setback.then, rolls_back, retry_at, run.log.spent, error.code in _FIXABLE)
     await run.log.add(rejected)
-    if isinstance(site.step, ActionStep) or setback.then == "retry":
+    if site.step.kind.is_action or setback.then == "retry":
         run.tell("rejected", site.step.id, error.message, key)
     return rejected
 
@@ -142,6 +142,6 @@ async def _undo(site: StepContext, rejected: Rejected) -> str | None:
     if not rejected.rolls_back:
         return None
     # A sub-workflow's own steps have moved the savepoint, and go with it.
-    began = run.log.find(Began, rejected.key) if isinstance(site.step, WorkflowStep) else None
+    began = run.log.find(Began, rejected.key) if site.step.kind.saves_inner_steps else None
     to = began.savepoint if began else None
     return await run.worktree.restore(rejected.key, site.step.id, rejected.error.message, to)

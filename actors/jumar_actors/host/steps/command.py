@@ -32,7 +32,7 @@ async def run_command(site: StepContext, step: CommandStep) -> Commit:
             return Draft(await in_thread_if_large(len(ran.stdout or ""), commands.result_of, step, ran))
         return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
 
-    return await run_attempts(site, work, tries=step.attempts)
+    return await run_attempts(site, work)
 
 
 async def _recover(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Any:

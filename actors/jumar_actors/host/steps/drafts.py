@@ -9,7 +9,6 @@ from jumar_actors.kernel.threads import (
 )
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Produced
-from jumar_schemas.snapshot import ActionStep, ParallelStep
 
 
 async def lay_out(site: StepContext, root: Path, again: bool = False) -> None:
@@ -17,8 +16,8 @@ async def lay_out(site: StepContext, root: Path, again: bool = False) -> None:
     frame, step = site.frame, site.step
     # A branch leaves alone what its siblings may be writing.
     own = dict(step.produces) if step.next is None else None
-    writers = [frame.graph.steps[branch] for branch in step.branches] if isinstance(step, ParallelStep) else [step]
-    spared = {name for each in writers if again and isinstance(each, ActionStep) for name, _ in each.produces}
+    writers = [frame.graph.steps[branch] for branch in step.branches] or [step]
+    spared = {name for each in writers if again and each.kind.is_action for name, _ in each.produces}
     edits = site.run.log.find(Produced, site.key)
     current = {name: version.text for name, version in frame.artifacts.items()} | (edits.texts if edits else {})
     wanted = {name: path for name, path in _paths(site).items() if (own is None or name in own) and name not in spared}

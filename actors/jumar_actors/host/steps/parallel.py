@@ -13,7 +13,7 @@ from jumar_actors.language.rules import selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.facts import Commit, Finished
-from jumar_schemas.snapshot import ActionStep, CommandStep, ParallelStep, Step
+from jumar_schemas.snapshot import CommandStep, ParallelStep, Step
 
 
 async def run_parallel(
@@ -58,7 +58,7 @@ async def run_parallel(
         return draft
 
     # Nobody can say which branch wrote, so all go round again, as long as each may be tried again.
-    tries = min(branch.attempts if isinstance(branch, ActionStep) else 1 for branch in branches)
+    tries = min(branch.attempts for branch in branches)
     return await run_attempts(site, work, tries=tries)
 
 

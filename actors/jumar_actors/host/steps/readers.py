@@ -28,7 +28,7 @@ def needs_watching(site: StepContext) -> bool:
     """Commands and agents that run one at a time need not be: the files are compared after each."""
     step = site.step
     if isinstance(step, ParallelStep):
-        has_inner_steps = any(isinstance(site.frame.graph.steps[branch], WorkflowStep) for branch in step.branches)
+        has_inner_steps = any(site.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)
         return has_inner_steps or min(step.max_concurrency or 2, len(step.branches)) > 1
     return isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1
 

@@ -5,7 +5,6 @@ from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_schemas.facts import Based, Began, Intent, PauseBegan, Produced, Requested
-from jumar_schemas.snapshot import ActionStep
 
 
 def has_rebooted(attempt: AttemptContext) -> bool:
@@ -29,10 +28,10 @@ def _has_rebooted(log: Log, attempt: str) -> bool:
 async def vet_files(attempt: AttemptContext) -> None:
     """After a reboot, return only if the attempt's files are known to be whole, or a person takes them as they are."""
     run, step = attempt.site.run, attempt.site.step
-    action = step if isinstance(step, ActionStep) and attempt.label is None else None
+    is_action = step.kind.is_action and attempt.label is None
     is_writing = run.log.writer == attempt.key and run.log.files is None
-    if (is_writing and not await run.worktree.has_saved(attempt.key)) or (action and _is_producing(attempt)):
-        if action and action.recovery == "restart" and not run.people.will_rule(_key(attempt.key)):
+    if (is_writing and not await run.worktree.has_saved(attempt.key)) or (is_action and _is_producing(attempt)):
+        if is_action and step.recovery == "restart" and not run.people.will_rule(_key(attempt.key)):
             raise programs.restart()
         name = attempt.label or step.id
         recover, _ = await run.people.order(

@@ -107,7 +107,7 @@ async def unwind(site: StepContext) -> None:
         if opened.parent == site.frame.key and opened.key.startswith(f"{site.key}/"):
             await _finish(run, opened, cancelled=True)
     began = log.find(Began, f"{site.key}/1")
-    if moves and began and isinstance(step, WorkflowStep) and began.savepoint != log.savepoint:
+    if moves and began and step.kind.saves_inner_steps and began.savepoint != log.savepoint:
         if await may_roll_back():
             await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)
         else:

@@ -41,7 +41,7 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
 
 
 async def _with_services(site: StepContext) -> Commit:
-    if not isinstance(site.step, WaitStep | EndStep):
+    if site.step.kind.does_work:
         await services.bring_up(site)
     try:
         commit = await enter(site)

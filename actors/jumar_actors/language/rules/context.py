@@ -8,7 +8,7 @@ from jumar_actors.language import templates
 from jumar_actors.language.rules import artifacts
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.facts import Routing, Version
-from jumar_schemas.snapshot import ActionStep, Choice, EndStep, Step
+from jumar_schemas.snapshot import Choice, Step
 
 
 @dataclass(slots=True)
@@ -49,10 +49,7 @@ def closing_texts(frame: Frame, step: Step) -> Iterator[str]:
         yield text
     if isinstance(step.next, Choice):
         yield templates.as_template(step.next.expression)
-    if isinstance(step, ActionStep) and step.commit:
-        yield step.commit
-    if isinstance(step, EndStep) and step.reason:
-        yield step.reason
+    yield from filter(None, (step.commit, step.reason))
     if "success" in frame.graph.edges.get(step.id, ()):
         for _, text in frame.graph.workflow.outputs:
             yield text

@@ -12,7 +12,7 @@ from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit
 from jumar_schemas.reports import Error, Usage
-from jumar_schemas.snapshot import TERMINALS, ActionStep, AgentStep, Budget, Choice, EndStep, Step, StepEvent, WaitStep
+from jumar_schemas.snapshot import TERMINALS, Budget, Choice, Step, StepEvent
 
 _BEFORE_STEPS = ("setup_failed", "service_failed")
 """No step can run after these, so `on` does not take them."""
@@ -28,7 +28,7 @@ def check_visits(frame: Frame, step: Step) -> None:
 
 def is_budgeted(step: Step, handling: bool) -> bool:
     """Waits and ends cost nothing. While a passed budget is being handled, only agents are held back."""
-    return isinstance(step, AgentStep) or not (handling or isinstance(step, (WaitStep, EndStep)))
+    return step.kind.uses_model or (step.kind.does_work and not handling)
 
 
 def check_budget(budget: Budget, spent: Usage, worked: float) -> None:
@@ -58,7 +58,7 @@ def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], de
         after["steps"] = after["steps"] | {step.id: draft.result}
         target = _choose(target, after) if isinstance(target, Choice) else target
         with rendering("The reason"):
-            reason = templates.render(step.reason, after).strip() if isinstance(step, EndStep) and step.reason else None
+            reason = templates.render(step.reason, after).strip() if step.reason else None
         ending = _ending(frame, target, reason, None, after)
     return Commit(
         frame.visit,
@@ -100,7 +100,7 @@ def divert(frame: Frame, event: StepEvent, error: Error, delivery: dict[str, Any
 
 
 def commit_message(frame: Frame, step: Step, draft: Draft, delivery: dict[str, Any]) -> str | None:
-    if not isinstance(step, ActionStep) or step.commit is None:
+    if step.commit is None:
         return None
     with rendering("The commit message"):
         if message := templates.render(step.commit, context_of(frame, delivery, draft)).strip():
@@ -119,9 +119,7 @@ def _with_updates(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, st
             raise AttemptFailed("retry", "invalid_update", f"state.{name} cannot take that value: {why}")
     with rendering("The state of an Artifact"):
         states = {name: templates.render(text, before).strip() for name, text in step.produces}
-    versions = artifacts.next_versions(
-        frame, frame.artifacts | draft.artifacts, states, texts, isinstance(step, WaitStep)
-    )
+    versions = artifacts.next_versions(frame, frame.artifacts | draft.artifacts, states, texts, step.kind.asks_person)
     return replace(draft, state=draft.state | state, artifacts=draft.artifacts | versions)
 
 

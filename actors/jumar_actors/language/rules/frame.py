@@ -9,7 +9,7 @@ from jumar_actors.language import types
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit, Version
 from jumar_schemas.plan import Graph
-from jumar_schemas.snapshot import ParallelStep, Step
+from jumar_schemas.snapshot import Step
 
 
 class Frame:
@@ -51,7 +51,7 @@ class Frame:
         if commit.entered:
             self._count(step.id)
         if commit.event:
-            self.outdated.update((step.id, *(step.branches if isinstance(step, ParallelStep) else ())))
+            self.outdated.update((step.id, *step.branches))
         else:
             results = {step.id: commit.result, **(commit.branches or {})}
             self.outdated.difference_update(results)

@@ -8,7 +8,7 @@ from jumar_actors.language.rules.decide import typed
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.facts import Routing
-from jumar_schemas.snapshot import ActionStep, AgentStep, Join, ParallelStep, Step, Workflow, WorkflowStep
+from jumar_schemas.snapshot import AgentStep, Join, ParallelStep, Step, Workflow, WorkflowStep
 from jumar_schemas.workspace import Scope
 
 MAX_ITEMS = 10_000
@@ -71,9 +71,7 @@ def inputs_for(step: WorkflowStep, workflow: Workflow, context: templates.Contex
 
 def scope(frame: Frame, step: Step) -> Scope:
     """An agent has what both its Role and its step allow."""
-    if not isinstance(step, ActionStep):
-        return ()
-    lists = [frame.graph.roles[step.role].write] if isinstance(step, AgentStep) else []
+    lists = [frame.graph.roles[step.role].write] if step.role else []
     if step.write is not None:
         lists.append(step.write)
     return tuple([resolve_globs(patterns, frame.inputs) for patterns in lists]) if all(lists) else ()

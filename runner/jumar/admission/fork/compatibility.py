@@ -13,7 +13,7 @@ from jumar_schemas.activation import Activation
 from jumar_schemas.base import JsonText
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
-from jumar_schemas.snapshot import AgentStep, CommandStep, Definition, ParallelStep, Step, WaitStep, WorkflowStep
+from jumar_schemas.snapshot import CommandStep, Definition, ParallelStep, Step, WorkflowStep
 
 
 def check(source: Activation, commits: Sequence[Commit], step: str, mended: Definition) -> None:
@@ -58,8 +58,6 @@ def _results(old: Frame, new: Frame, was: Definition, mended: Definition) -> Ite
 
 def _result_type(definition: Definition, step: Step) -> JsonText:
     match step:
-        case AgentStep() | WaitStep():
-            return step.result
         case CommandStep():
             stated = types.from_text(commands.stated_schema(step))
             return types.to_text(stated | {"required": list(types.COMMAND_FIELDS)})
@@ -69,7 +67,7 @@ def _result_type(definition: Definition, step: Step) -> JsonText:
             outputs = {"required": [name for name, _ in definition.workflows[step.workflow].outputs]}
             each = {"required": ["items"], "properties": {"items": {"type": "array", "items": outputs}}}
             return types.to_text(each if step.each else outputs)
-    return "{}"
+    return step.result or "{}"
 
 
 def _inputs(old: Frame, new: Frame) -> Iterator[str]:

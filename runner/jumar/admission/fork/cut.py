@@ -9,7 +9,7 @@ from jumar_actors.language.spelling import hint
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
-from jumar_schemas.snapshot import TERMINALS, Definition, ParallelStep, WorkflowStep
+from jumar_schemas.snapshot import TERMINALS, Definition, Step
 
 
 def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Commit]:
@@ -49,18 +49,17 @@ def handed_down(commits: Sequence[Commit], was: Definition, now: Definition) -> 
 def enclosing(definition: Definition, name: str) -> list[str]:
     """The outermost steps that have this one as a branch, or somewhere in their sub-workflow."""
     steps = {step.id: step for step in definition.workflows[0].steps}
-    parents = {branch: step.id for step in steps.values() if isinstance(step, ParallelStep) for branch in step.branches}
+    parents = {branch: step.id for step in steps.values() for branch in step.branches}
     if name in steps:
         return [parents[name]] if name in parents else []
-    callers = (step for step in steps.values() if isinstance(step, WorkflowStep))
-    found = (parents.get(step.id, step.id) for step in callers if name in _steps_within(definition, step.workflow))
+    found = (parents.get(step.id, step.id) for step in steps.values() if name in _steps_within(definition, step))
     return list(dict.fromkeys(found))
 
 
-def _steps_within(definition: Definition, index: int) -> set[str]:
-    reached = [index]
+def _steps_within(definition: Definition, caller: Step) -> set[str]:
+    reached = [] if caller.workflow is None else [caller.workflow]
     for each in reached:
-        called = {step.workflow for step in definition.workflows[each].steps if isinstance(step, WorkflowStep)}
+        called = {step.workflow for step in definition.workflows[each].steps if step.workflow is not None}
         reached += called.difference(reached)
     return {step.id for each in reached for step in definition.workflows[each].steps}
 

@@ -3,34 +3,28 @@
 import re
 from collections.abc import Iterator
 
-from jumar.history.drawing.picture import Drawing, DrawnEdge, DrawnNode, NodeKind
+from jumar.history.drawing.picture import Drawing, DrawnEdge, DrawnNode
+from jumar_schemas.snapshot import KINDS
 
 _INK = {"done": "#1a7f37", "failed": "#cf222e", "current": "#0969da"}
 _FILL = {"done": "#dafbe1", "failed": "#ffebe9", "current": "#ddf4ff"}
 _TEXT = "#1f2328"
-_MERMAID_SHAPES: dict[NodeKind, str] = {
-    "agent": "(%s)",
-    "command": "[%s]",
-    "wait": "[/%s/]",
-    "parallel": "{{%s}}",
-    "workflow": "[[%s]]",
-    "end": ">%s]",
-    "terminal": "([%s])",
+_SHAPE_OF: dict[str, str] = {kind.name: kind.shape for kind in KINDS.values()} | {"terminal": "oval"}
+_SHAPES = {
+    "rounded": ("(%s)", "box"),
+    "box": ("[%s]", "box"),
+    "slanted": ("[/%s/]", "parallelogram"),
+    "hexagon": ("{{%s}}", "hexagon"),
+    "stack": ("[[%s]]", "box3d"),
+    "note": (">%s]", "note"),
+    "oval": ("([%s])", "oval"),
 }
+"""Each shape in Mermaid and in DOT."""
 _MERMAID_ARROWS = {"next": "-->", "event": "-.->", "branch": "---", "call": "-.-"}
 # Even in quotes Mermaid reads HTML, Markdown, formulas, icons and directives, so their marks become entities.
 _MERMAID_MARKS = re.compile(r"[^\w ,./()=?':-]|\b_|_\b|:(?! )|^[\d-]|(?<=www)\.|(?<=direction) ")
 # Mermaid 11 finds formulas and icons even in entities, so a space of no width breaks them up.
 _MERMAID_JOINTS = re.compile(r"(?<=\$)(?=\$)|(?<=:)(?=fa-)")
-_DOT_SHAPES: dict[NodeKind, str] = {
-    "agent": "box",
-    "command": "box",
-    "wait": "parallelogram",
-    "parallel": "hexagon",
-    "workflow": "box3d",
-    "end": "note",
-    "terminal": "oval",
-}
 _DOT_LINES = {
     "next": {},
     "event": {"style": "dashed"},
@@ -43,7 +37,7 @@ def mermaid(drawing: Drawing) -> str:
     names, lines = _names(drawing), ["flowchart TD"]
     for index, group in enumerate(drawing.groups):
         nodes = [
-            names[node.id] + _MERMAID_SHAPES[node.kind] % _mermaid_text(*_caption(node))
+            names[node.id] + _SHAPES[_SHAPE_OF[node.kind]][0] % _mermaid_text(*_caption(node))
             for node in drawing.nodes
             if node.group == index
         ]
@@ -113,8 +107,8 @@ def _mermaid_text(*lines: str) -> str:
 
 
 def _dot_node(node: DrawnNode) -> str:
-    style = {"label": "\n".join(_caption(node)), "shape": _DOT_SHAPES[node.kind]}
-    looks = ["rounded"] if node.kind == "agent" else []
+    style = {"label": "\n".join(_caption(node)), "shape": _SHAPES[_SHAPE_OF[node.kind]][1]}
+    looks = ["rounded"] if _SHAPE_OF[node.kind] == "rounded" else []
     if node.state != "idle":
         looks.append("filled")
         style |= {"color": _INK[node.state], "fillcolor": _FILL[node.state], "penwidth": "2"}

@@ -10,19 +10,15 @@ from jumar.history.drawing.trail import State, Trail
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import (
     TERMINALS,
-    AgentStep,
     Choice,
     CommandStep,
     Definition,
-    EndStep,
     ParallelStep,
     Step,
     StepEvent,
-    WaitStep,
     WorkflowStep,
 )
 
-NodeKind: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end", "terminal"]
 EdgeKind: TypeAlias = Literal["next", "event", "branch", "call"]
 
 MAX_DETAIL = 40
@@ -41,7 +37,8 @@ class DrawnNode(msgspec.Struct, frozen=True):
     name: str
     """The step's id, or the terminal."""
     group: int
-    kind: NodeKind
+    kind: str
+    """The name of its kind of step, or "terminal"."""
     detail: str = ""
     """One short line: the Role, the command, the join, the sub-workflow or the reason."""
     role: str | None = None
@@ -91,12 +88,7 @@ def draw(
     groups, nodes, edges = list[Group](), list[DrawnNode](), list[DrawnEdge]()
     for index, workflow in enumerate(definition.workflows):
         groups.append(Group(workflow.name, _id(index, workflow.steps[0].id)))
-        parents = {
-            branch: _id(index, step.id)
-            for step in workflow.steps
-            if isinstance(step, ParallelStep)
-            for branch in step.branches
-        }
+        parents = {branch: _id(index, step.id) for step in workflow.steps for branch in step.branches}
         own = [edge for step in workflow.steps for edge in _edges(definition, index, step, trail)]
         targets = {edge.target for edge in own}
         found = [_node(definition, index, step, parents.get(step.id)) for step in workflow.steps]
@@ -117,42 +109,35 @@ def _id(group: int, name: str) -> str:
 
 
 def _node(definition: Definition, group: int, step: Step, parent: str | None) -> DrawnNode:
-    kind, detail = _describe(definition, step)
     return DrawnNode(
         _id(group, step.id),
         step.id,
         group,
-        kind,
-        _line(detail, MAX_DETAIL),
-        role=step.role if isinstance(step, AgentStep) else None,
+        step.kind.name,
+        _line(_detail(definition, step), MAX_DETAIL),
+        role=step.role,
         branch_of=parent,
         max_visits=step.max_visits.limit if step.max_visits else None,
     )
 
 
-def _describe(definition: Definition, step: Step) -> tuple[NodeKind, str]:
+def _detail(definition: Definition, step: Step) -> str:
     match step:
-        case AgentStep():
-            return "agent", step.role
         case CommandStep():
-            return "command", step.command.shell or " ".join(step.command.argv)
-        case WaitStep():
-            return "wait", "asks a person"
+            return step.command.shell or " ".join(step.command.argv)
         case ParallelStep():
-            return "parallel", f"join: {step.join.kind}"
+            return f"join: {step.join.kind}"
         case WorkflowStep():
             name = definition.workflows[step.workflow].name
-            return "workflow", f"{name}, for each item" if step.each else name
-        case EndStep():
-            return "end", step.reason or ""
+            return f"{name}, for each item" if step.each else name
+    return "asks a person" if step.kind.asks_person else step.role or step.reason or ""
 
 
 def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iterator[DrawnEdge]:
     source, moves = _id(group, step.id), trail.moves.get((group, step.id), Counter())
-    if isinstance(step, ParallelStep):
-        for branch in step.branches:
-            yield DrawnEdge(source, _id(group, branch), "branch", taken=trail.visits[group, branch])
-    if isinstance(step, WorkflowStep):
+    for branch in step.branches:
+        yield DrawnEdge(source, _id(group, branch), "branch", taken=trail.visits[group, branch])
+    if step.workflow is not None:
         first = definition.workflows[step.workflow].steps[0].id
         is_entered = (group, step.id) in trail.states and (step.workflow, first) in trail.states
         is_open = is_entered and trail.states[group, step.id] == "current"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
 from jumar_schemas.facts import Commit
-from jumar_schemas.snapshot import TERMINALS, Definition, StepEvent, WorkflowStep
+from jumar_schemas.snapshot import TERMINALS, Definition, StepEvent
 
 Place: TypeAlias = tuple[int, str]
 State: TypeAlias = Literal["idle", "done", "failed", "current"]
@@ -51,6 +51,6 @@ class Trail:
             if not any(key.startswith(f"{other}/") for other in inner):
                 yield from self._positions(definition, key, last.workflow)
         step = next(step for step in steps if step.id == position)
-        if isinstance(step, WorkflowStep) and not any(last.target not in TERMINALS for last in inner.values()):
+        if step.workflow is not None and not any(last.target not in TERMINALS for last in inner.values()):
             # Its run, or that of its next item, has committed nothing yet.
             yield step.workflow, definition.workflows[step.workflow].steps[0].id
