@@ -38,6 +38,7 @@ class Heads:
     def __init__(self, site: WorkspacePaths) -> None:
         self._site = site
         self._copies = site.private / "found"
+        self._followed: str | None = None
         self.own = Head(site.own.repository if site.own else site.repository, site.git_dir, site.root)
 
     def note(self, attempt: str, submodules: Sequence[bytes]) -> Found:
@@ -104,7 +105,8 @@ class Heads:
         """Commits of all that `put_back` would leave without a name. The repository has them afterwards."""
         site, repository = self._site, self._site.repository
         if site.own:
-            if not (commits := [each for each in (self.own.commit(), *tips) if each and each != savepoint.head]):
+            ours = (savepoint.head, self._followed)
+            if not (commits := [each for each in (self.own.commit(), *tips) if each and each not in ours]):
                 return []
             pinned = repository.refs.read(site.savepoints_ref) or savepoint.head
             commits = site.store.bring(site.own.repository, list(dict.fromkeys(commits)))
@@ -122,6 +124,7 @@ class Heads:
 
     def follow(self, savepoint: Savepoint) -> None:
         self.own.detach(savepoint.head, savepoint.tree)
+        self._followed = savepoint.head
         if savepoint.merge:
             self.own.reopen_merge(savepoint.merge.parents, savepoint.merge.stages)
 
