@@ -35,7 +35,7 @@ class Runner:
         if not _is_frozen(activation):
             raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
         self._check_engine(activation)
-        await self._throttle.turn()
+        await self._throttle.wait_for_room()
         message = Execute(activation.delivery, activation)
         report = await self._drive(message)
         # An answer came while the run was on its way out. Whoever gave it may have joined that run, or found it busy.
@@ -54,7 +54,7 @@ class Runner:
 
     async def cancel(self, id: str) -> Report:
         """End a Delivery for good, and return once it has stopped and cleaned up. A settled one stays as it is."""
-        with self._throttle.precedence():
+        with self._throttle.pausing_steps():
             return await self._cancel(id)
 
     async def _cancel(self, delivery: str) -> Report:

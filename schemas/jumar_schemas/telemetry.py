@@ -1,7 +1,10 @@
 """What actors tell OpenTelemetry. Like events, these may be dropped, and nothing depends on them."""
 
+import hashlib
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+from jumar_schemas.activation import Manifest
 
 Attributes: TypeAlias = Mapping[str, str | int | float | None]
 """One whose value is None is left out."""
@@ -37,3 +40,23 @@ class Measure(NamedTuple):
     instrument: Instrument
     value: float
     attributes: Attributes
+
+
+OWN_TRACE = "00-6a756d61"
+"""Starts the `traceparent` of a trace whose root is a Delivery. Samplers go by the last bytes of an id."""
+
+
+def root_of(manifest: Manifest) -> str:
+    """The `traceparent` of the Delivery's own span."""
+    own_trace = f"{OWN_TRACE}{_digest(manifest.nonce)[:24]}-{'0' * 16}-01"
+    return below(manifest.traceparent or own_trace, manifest.nonce)
+
+
+def below(context: str, key: str) -> str:
+    """A span's id comes from its place in the Delivery, so any process names the same parent without being told."""
+    version, trace, span, flags = context.split("-")
+    return f"{version}-{trace}-{_digest(span + key)[:16]}-{flags}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

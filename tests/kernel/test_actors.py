@@ -78,7 +78,7 @@ class Worker(Actor):
         return {Look: self.look, Theirs: self.look}
 
     def child_for(self, message):
-        return ToChild(lambda: Helper(self))
+        return ToChild(lambda: Helper(self), message.delivery)
 
     def look(self, message):
         return "seen"

@@ -15,8 +15,8 @@ import jumar
 from jumar.cli.main import run
 from jumar_actors.invocation import actor as invocation
 from jumar_actors.storage import migration
-from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import FORMAT
+from jumar_actors.system.owner_lock import OwnerLock
 from tests.release.old_home import HOMES, read_stores, unpack
 
 # All that a released `serve` or library host does while it drives nothing.

@@ -2,8 +2,7 @@ import anyio
 import pytest
 
 import jumar
-from jumar_actors.storage import store
-from jumar_actors.storage import throttle as pacer
+from jumar_actors.storage import store, throttle
 from tests.support.lab import once
 
 pytestmark = [pytest.mark.anyio, once]
@@ -12,7 +11,7 @@ pytestmark = [pytest.mark.anyio, once]
 async def test_overload_queues_in_bounded_batches_and_drops_nothing(lab, monkeypatch):
     sizes, commit, statuses = [], store.commit_batch, []
     monkeypatch.setattr(store, "commit_batch", lambda writes, *more: sizes.append(len(writes)) or commit(writes, *more))
-    monkeypatch.setattr(pacer, "BACKLOG", 4)
+    monkeypatch.setattr(throttle, "BACKLOG", 4)
     lab.given("steps: {a: {role: reviewer, prompt: p, next: success}}", "a: [{result: {summary: s}}]")
     workflow = jumar.load_workflow(lab.package)
 
@@ -38,7 +37,7 @@ def test_deliveries_that_wait_for_their_agents_hold_nobody_up(lab, anyio_backend
 
         began = anyio.current_time()
         async with lab.open(on_event=None) as system, anyio.create_task_group() as tasks:
-            for _ in range(3 * pacer.BACKLOG):
+            for _ in range(3 * throttle.BACKLOG):
                 tasks.start_soon(run)
         return (anyio.current_time() - began) // 3600
 

@@ -15,8 +15,8 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Child, Handlers, ToChild
 from jumar_actors.kernel.mailbox import Call
-from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import Migrations, open_store, statements
+from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.base import Message
 from jumar_schemas.channels import runner_coordinator as channel
 
@@ -24,16 +24,16 @@ MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX)}
 
 
 class Coordinator(Actor):
-    def __init__(self, home: Path, life: OwnerLock, peers: Peers) -> None:
+    def __init__(self, home: Path, lock: OwnerLock, peers: Peers) -> None:
         self._home = home
-        self._life = life
+        self._lock = lock
         self._peers = peers
         self._has_work = anyio.Event()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "coordinator.db", *statements(MIGRATIONS)) as self._store:
-            self._ledger = ledger.Ledger(self._store, self._life, self._peers.unreleased)
+            self._ledger = ledger.Ledger(self._store, self._lock, self._peers.unreleased)
             self._mail_position, _ = self._peers.inbox.news(None)
             yield
 
@@ -42,12 +42,12 @@ class Coordinator(Actor):
         match message:
             case channel.Execute() | channel.Interrupt() | MailArrived():
                 self._has_work.set()
-                return ToChild(lambda: CoordinatorChild(delivery, peers, self._ledger, self.children))
+                return ToChild(lambda: CoordinatorChild(delivery, peers, self._ledger, self.children), delivery)
             case channel.Cancel():
-                return ToChild(lambda: _Cancellation(self, peers, self._ledger), None)
+                return ToChild(lambda: _Cancellation(self, peers, self._ledger), delivery, None)
             case channel.Inspect():
-                return ToChild(lambda: Reports(peers, self._ledger), None)
-        return ToChild(lambda: history.CoordinatorHistory(self._store, self._ledger, peers.inbox), None)
+                return ToChild(lambda: Reports(peers, self._ledger), delivery, None)
+        return ToChild(lambda: history.CoordinatorHistory(self._store, self._ledger, peers.inbox), delivery, None)
 
     def announce_mail(self, delivery: str) -> None:
         if self.children.has(delivery):

@@ -25,13 +25,13 @@ class Bridges:
         self._delivery = delivery
         self._asked: set[str] = set()
         self._open: dict[str, anyio.CancelScope] = {}
-        self._stirred: anyio.Event | None = None
+        self._woken: anyio.Event | None = None
         self.error: Error | None = None
         """Why an answer that was offered was not taken."""
 
-    def stir(self) -> None:
-        if self._stirred:
-            self._stirred.set()
+    def wake(self) -> None:
+        if self._woken:
+            self._woken.set()
 
     def leave_out(self, request: str) -> None:
         self._asked.add(request)
@@ -48,10 +48,10 @@ class Bridges:
             self.error = Error(refusal.code, refusal.message)
 
     async def wait(self, pending: tuple[Pending, ...], tasks: TaskGroup, cancelling: bool) -> bool:
-        """Whether there is something new to go on with. False once no bridge is still thinking."""
+        """Whether there is something new to go on with. False once no bridge is still waiting for an answer."""
         requests = {request.request for request in pending}
         while True:
-            self._stirred = anyio.Event()
+            self._woken = anyio.Event()
             await self.expire(pending)
             mail = self._peers.inbox.read(self._delivery)
             for request, scope in self._open.items():
@@ -68,7 +68,7 @@ class Bridges:
                 return False
             deadline = min((each.expires_at.timestamp() for each in pending if each.expires_at), default=math.inf)
             with anyio.move_on_after(deadline - clock.now()):
-                await self._stirred.wait()
+                await self._woken.wait()
 
     async def _ask(self, bridge: Bridge, pending: Pending, scope: anyio.CancelScope) -> None:
         # A copy, so that a bridge cannot alter the type that its answer is held to.
@@ -82,4 +82,4 @@ class Bridges:
             self.error = Error("bridge_failed", f"on_{pending.kind} raised {type(error).__name__}: {error}")
         finally:
             del self._open[pending.request]
-            self.stir()
+            self.wake()

@@ -1,4 +1,4 @@
-"""The Coordinator's child for one Delivery: it claims it, drives it, and lets it go."""
+"""The Coordinator's child for one Delivery: it claims it, drives it, and releases it."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import anyio
 import msgspec
 
-from jumar_actors.coordinator.drive import Drive, quiesce
+from jumar_actors.coordinator.drive import Drive, stop_everything
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.reports import Reports
@@ -47,7 +47,7 @@ class CoordinatorChild(Child):
 
     async def give_up(self, message: Message[Any], bug: Refused) -> Report:
         error = Error(bug.code, _with_advice(bug, self._id))
-        await self._let_go(error)
+        await self._release(error)
         return await self._report(error)
 
     async def _execute(self, message: Execute) -> Report:
@@ -70,16 +70,16 @@ class CoordinatorChild(Child):
         except anyio.get_cancelled_exc_class():
             # After a crash the caller sends again, and finds the work still going.
             if not self.crashed:
-                await self._let_go()
+                await self._release()
             raise
         except Exception as raised:
             if is_bug(raised):
                 raise
             if drive is None:
-                await self._let_go()  # a claim that was reported to have failed may have landed
+                await self._release()  # a claim that was reported to have failed may have landed
                 raise
             refusal = as_refusal(raised)
-            await self._let_go(error := Error(refusal.code, _with_advice(refusal, self._id)))
+            await self._release(error := Error(refusal.code, _with_advice(refusal, self._id)))
         finally:
             self._drive = None
         report = await self._report(error)
@@ -107,13 +107,13 @@ class CoordinatorChild(Child):
 
     async def _interrupt(self, _: Interrupt) -> None:
         await self._children.stop_jobs(self._id)
-        await self._let_go()
+        await self._release()
 
-    async def _let_go(self, error: Error | None = None) -> None:
+    async def _release(self, error: Error | None = None) -> None:
         if self._ledger.is_mine(self._ledger.read(self._id)):
             # What cannot be stopped now is found, and reported, by the next owner.
             with cleaning_up(), suppress(Refused):
-                await quiesce(self._peers, self._id)
+                await stop_everything(self._peers, self._id)
             with committing():
                 await self._ledger.release(self._id, error)
 

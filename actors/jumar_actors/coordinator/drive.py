@@ -1,4 +1,4 @@
-"""One owner's turn at a Delivery: consume the inbox, run the Host, wait on the bridges, and end it when it proposes."""
+"""Drives a Delivery: passes on its answers, runs the Host, waits for the bridges, and settles it at its end."""
 
 import secrets
 from contextlib import suppress
@@ -33,7 +33,7 @@ _RETRY = "retry."
 """Starts the id of an Intervention that is the Coordinator's own. No step's id has a dot."""
 
 
-async def quiesce(peers: Peers, delivery: str) -> None:
+async def stop_everything(peers: Peers, delivery: str) -> None:
     """Return once nothing of this Delivery runs, whoever started it. The Host goes first, so it starts nothing new."""
     try:
         await peers.host.call(Stop(delivery))
@@ -50,18 +50,18 @@ class Drive:
         self._found = found
         self._pending = found.pending
         self._is_noted_running = found.claims == 0
-        # After a crash of the Coordinator alone, the Host is still at work for us: it is joined, not stopped.
+        # If only the Coordinator crashed, the Host is still running this Delivery, and should go on.
         self._may_have_orphans = found.claims > 0 and not (ledger.is_mine(found) and found.status == "running")
         self._proposal: Proposal | None = None
         self._cancelling = False
-        self._stretch: anyio.CancelScope | None = None
-        self._doubts: set[str] = set()
+        self._host_call: anyio.CancelScope | None = None
+        self._uncertain_codes: set[str] = set()
         self.bridges = Bridges(peers, self._delivery)
 
     def notice_mail(self) -> None:
-        if self._stretch and not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
-            self._stretch.cancel()
-        self.bridges.stir()
+        if self._host_call and not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
+            self._host_call.cancel()
+        self.bridges.wake()
 
     async def run(self) -> Report | None:
         """The report if it settled; None if it needs a person."""
@@ -69,14 +69,15 @@ class Drive:
         if self._found.claims:
             order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
             self._proposal = self._ledger.proposal(self._delivery)
-        ordered_at = await self._moment() if order else None
+        ordered_at = await self._position() if order else None
         outcome = await self._advance(supervised=order is not None)
         if isinstance(outcome, Report):
             return outcome
-        # An order in advance speaks of what was cut short before it, and of no later step or crash.
-        return await self._run_with_bridges(outcome, order if order and await self._moment() == ordered_at else None)
+        # `--recover` applies only to attempts that were already interrupted, not to a later step or crash.
+        return await self._run_with_bridges(outcome, order if order and await self._position() == ordered_at else None)
 
-    async def _moment(self) -> tuple[int, int]:
+    async def _position(self) -> tuple[int, int]:
+        """Changes with each step and each crash."""
         progress = await self._peers.host.call(InspectThread(self._delivery))
         return len(progress.path), self._peers.crashes()
 
@@ -98,7 +99,7 @@ class Drive:
 
     async def _apply(self, order: Answer) -> None:
         interventions = [request for request in self._pending if request.kind == "intervention"]
-        # One result cannot speak for two attempts.
+        # One result cannot be the result of two attempts.
         if len(interventions) == 1 or order.value["recover"] != "done":
             for request in interventions:
                 await self.bridges.offer(request, order.value)
@@ -119,15 +120,15 @@ class Drive:
             with committing():
                 return await settle(self._peers, self._ledger, self._plan, proposal, self._cancelling)
             raise AssertionError
-        except Uncertain as doubt:
+        except Uncertain as uncertain:
             self._may_have_orphans = True
             await self._stop_what_can_be_stopped()
-            return Suspension((self._intervention(doubt),))
+            return Suspension((self._intervention(uncertain),))
 
     async def _stop_what_can_be_stopped(self) -> None:
         """A sibling branch's agent may still be at work, and a Delivery that waits holds no process."""
         with suppress(Uncertain):
-            await quiesce(self._peers, self._delivery)
+            await stop_everything(self._peers, self._delivery)
 
     async def _hand_over_answers(self) -> None:
         delivery, host = self._delivery, self._peers.host
@@ -153,16 +154,16 @@ class Drive:
             if not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
                 self._cancelling = self._may_have_orphans = True
             if self._may_have_orphans:
-                await quiesce(self._peers, self._delivery)
+                await stop_everything(self._peers, self._delivery)
                 self._may_have_orphans = False
                 continue
-            with anyio.CancelScope() as self._stretch:
+            with anyio.CancelScope() as self._host_call:
                 outcome = await self._peers.host.call(
                     StartThread(self._delivery, self._plan, self._cancelling, supervised)
                 )
-            if self._stretch.cancelled_caught:
+            if self._host_call.cancelled_caught:
                 continue
-            # The Host's last word came late if a cancellation was recorded before it.
+            # A cancellation that was recorded before the Host replied takes precedence over that reply.
             is_cancelled = self._peers.inbox.read(self._delivery).cancelled
             if isinstance(outcome, Suspension) and is_cancelled and not self._cancelling:
                 continue
@@ -170,16 +171,16 @@ class Drive:
                 return msgspec.structs.replace(outcome, ending=Ending("cancelled", "It was cancelled at its end."))
             return outcome
 
-    def _intervention(self, doubt: Uncertain) -> Pending:
+    def _intervention(self, uncertain: Uncertain) -> Pending:
         request = f"{_RETRY}{secrets.token_hex(4)}"
-        # A bridge that always says "continue" must not spin on a cause that nobody mends.
-        if doubt.code in self._doubts:
+        # A bridge that always says "continue" must not spin on a problem that nobody fixes.
+        if uncertain.code in self._uncertain_codes:
             self.bridges.leave_out(request)
-        self._doubts.add(doubt.code)
+        self._uncertain_codes.add(uncertain.code)
         prompt = (
             "Known: every step that committed is safe, and nothing more was started.\n"
-            f"Not known: whether the last action is complete. {doubt.message}\n"
-            f"Mend the cause, then try again:\n  jumar resume {self._delivery} --recover continue"
+            f"Not known: whether the last action is complete. {uncertain.message}\n"
+            f"Fix the problem, then try again:\n  jumar resume {self._delivery} --recover continue"
         )
         schema = {
             "type": "object",

@@ -13,7 +13,7 @@ from jumar_schemas.ending import Ending, Proposal, Settlement
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.reports import Error, Report
-from jumar_schemas.telemetry import Span
+from jumar_schemas.telemetry import Span, below, root_of
 
 
 async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, cancelled: bool) -> Report:
@@ -54,11 +54,11 @@ async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, c
 
 def _tell_spans(tell: telemetry.Port, plan: Plan, report: Report, publishing: tuple[float, float]) -> None:
     manifest, name = plan.manifest, plan.graphs[0].workflow.name
-    root, delivery = telemetry.root_of(manifest), {"jumar.delivery": report.delivery}
+    root, delivery = root_of(manifest), {"jumar.delivery": report.delivery}
     if publication := report.publication:
         attributes = delivery | {"jumar.publication": publication.state, "vcs.ref.head.revision": publication.commit}
         conflict = "publication_conflict" if publication.state == "conflict" else None
-        tell(Span("publish", telemetry.below(root, "publish"), root, *publishing, attributes, conflict))
+        tell(Span("publish", below(root, "publish"), root, *publishing, attributes, conflict))
     workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name, "jumar.status": report.status}
     error = report.error.code if report.error else None if report.status in ("success", "cancelled") else report.status
     lasted = (manifest.admitted_ms / 1000, clock.now())

@@ -1,4 +1,4 @@
-"""What the Coordinator tells an operator."""
+"""Reads and erases the Coordinator's records, for `list`, `prune` and the page."""
 
 import functools
 from collections import Counter
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.operator import Standing
@@ -36,7 +36,7 @@ class CoordinatorHistory(Child):
 
     def handlers(self) -> Handlers:
         return {
-            **upkeep.handlers(self._store),
+            **maintenance.handlers(self._store),
             channel.ReadRequests: self._read_requests,
             channel.ReadStandings: self._read_standings,
             channel.FindCandidates: self._find_candidates,
@@ -51,8 +51,8 @@ class CoordinatorHistory(Child):
         return channel.Requests(state, record.pending, in_advance)
 
     async def _read_standings(self, message: channel.ReadStandings) -> list[Standing]:
-        query = f"SELECT delivery, status FROM deliveries WHERE {upkeep.AMONG}"
-        recorded = dict(self._store.rows(query, upkeep.listed(message.deliveries)))
+        query = f"SELECT delivery, status FROM deliveries WHERE {maintenance.AMONG}"
+        recorded = dict(self._store.rows(query, maintenance.listed(message.deliveries)))
         return [self._read_standing(delivery, recorded.get(delivery)) for delivery in message.deliveries]
 
     def _read_standing(self, delivery: str, recorded: Status | None) -> Standing:
@@ -72,7 +72,7 @@ class CoordinatorHistory(Child):
 
     def _recorded_as(self, statuses: Sequence[Status], limit: int = -1) -> list[str]:
         query = "SELECT delivery FROM deliveries WHERE status IN (SELECT value FROM json_each(?)) LIMIT ?"
-        return [delivery for (delivery,) in self._store.rows(query, upkeep.listed(statuses), limit)]
+        return [delivery for (delivery,) in self._store.rows(query, maintenance.listed(statuses), limit)]
 
     async def _count_statuses(self, _: channel.CountStatuses) -> dict[Status, int]:
         recorded = self._store.rows("SELECT status, count(*) FROM deliveries GROUP BY status")
@@ -86,6 +86,6 @@ class CoordinatorHistory(Child):
     async def _read_revision(self, _: channel.ReadLedgerRevision) -> str:
         query = """SELECT owner, min(delivery) FROM deliveries
             WHERE status IN (SELECT value FROM json_each(?)) AND owner IS NOT NULL GROUP BY owner"""
-        owners = self._store.rows(query, upkeep.listed(_UNSETTLED))
+        owners = self._store.rows(query, maintenance.listed(_UNSETTLED))
         alive = sum(self._ledger.is_driven(delivery, Record(owner)) for owner, delivery in owners)
-        return f"{upkeep.revision(self._store)}/{alive}"
+        return f"{maintenance.revision(self._store)}/{alive}"

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from jumar_actors.storage import retirement, values
-from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.store import Store
+from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Pending, Status
@@ -46,9 +46,9 @@ class Record(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store, life: OwnerLock, unreleased: set[str]) -> None:
+    def __init__(self, store: Store, lock: OwnerLock, unreleased: set[str]) -> None:
         self._store = store
-        self._life = life
+        self._lock = lock
         self.unreleased = unreleased
 
     def read(self, delivery: str) -> Record:
@@ -68,16 +68,16 @@ class Ledger:
         return self._unpack(delivery, row and row[0], _SETTLEMENT)
 
     def is_mine(self, record: Record) -> bool:
-        return record.owner == self._life.name
+        return record.owner == self._lock.name
 
     def is_driven(self, delivery: str, record: Record) -> bool:
         if self.is_mine(record):
             return delivery not in self.unreleased
-        return record.owner is not None and self._life.is_alive(record.owner)
+        return record.owner is not None and self._lock.is_alive(record.owner)
 
     async def claim(self, delivery: str) -> Record:
         """Become the owner, unless it has settled, and give the record as it was found. Raises `Refused` (`busy`)."""
-        self._life.begin()
+        self._lock.begin()
         self.unreleased.discard(delivery)
         while not (record := self.read(delivery)).is_settled:
             if not self.is_mine(record) and self.is_driven(delivery, record):
@@ -89,7 +89,7 @@ class Ledger:
             swap = """INSERT INTO deliveries (delivery, owner, claims, status) VALUES (?1, ?2, 1, 'running')
                 ON CONFLICT DO UPDATE SET owner = ?2, claims = claims + 1, error = NULL
                 WHERE claims = ?3 AND owner IS ?4 AND settlement IS NULL"""
-            if await self._store.write((swap, (delivery, self._life.name, record.claims, record.owner))):
+            if await self._store.write((swap, (delivery, self._lock.name, record.claims, record.owner))):
                 # The last owner may have moved it on between the read and its death.
                 return (
                     self.read(delivery)._replace(owner=record.owner, claims=record.claims) if record.claims else record
@@ -137,7 +137,7 @@ class Ledger:
         sql = (
             f"UPDATE deliveries SET {', '.join(f'{column} = ?' for column in columns)} WHERE delivery = ? AND owner = ?"
         )
-        changed = await self._store.write(*statements, (sql, (*columns.values(), delivery, self._life.name)))
+        changed = await self._store.write(*statements, (sql, (*columns.values(), delivery, self._lock.name)))
         if must_own and not changed:
             raise Refused("busy", f"Another process has taken over {delivery}.")
 

@@ -1,4 +1,4 @@
-"""What a record, its owner's life and the inbox add up to. Pure."""
+"""A Delivery's status, from its record, its inbox, and whether its owner is alive."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def status_of(record: Record, is_driven: bool, mail: Mail) -> Status:
 
 
 def order_in_advance(record: Record) -> Pending:
-    """Its id holds the number of claims so far, so the order binds the next run and no later one."""
+    """The request that `resume --recover` answers. Its id holds the number of claims, so it applies to one run only."""
     schema = {
         "type": "object",
         "properties": {"recover": {"enum": ["continue", "restart", "done"]}, "result": {}},

@@ -55,10 +55,12 @@ class Custody(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
             case OperatorToCustody():
-                return ToChild(lambda: CustodyHistory(self._home, self._store, self._environment), None)
+                return ToChild(
+                    lambda: CustodyHistory(self._home, self._store, self._environment), message.delivery, None
+                )
             case SavedPaths() | UnignoredPaths() | ChangedPaths():
-                return ToChild(lambda: Listing(self._home, self._environment), None)
-        return ToChild(lambda: CustodyChild(self._shared))
+                return ToChild(lambda: Listing(self._home, self._environment), message.delivery, None)
+        return ToChild(lambda: CustodyChild(self._shared), message.delivery)
 
     def _grant(self, message: Grant) -> Capability | ToChild:
         if (manifest := message.manifest).workspace:

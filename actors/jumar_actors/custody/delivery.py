@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any
 from jumar_actors.custody.facts import Facts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store

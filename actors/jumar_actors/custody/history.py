@@ -7,10 +7,8 @@ from msgspec.structs import replace
 
 from jumar_actors.custody.facts import Facts, Terms
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-)
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.kernel.threads import in_git_thread
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
@@ -30,7 +28,7 @@ class CustodyHistory(Child):
 
     def handlers(self) -> Handlers:
         return {
-            **upkeep.handlers(self._store),
+            **maintenance.handlers(self._store),
             ReadDiff: self._read_diff,
             ReadRemains: self._read_remains,
             RemoveRemains: self._remove_remains,

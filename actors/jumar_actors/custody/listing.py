@@ -5,9 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-)
+from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths

@@ -12,10 +12,7 @@ from jumar_actors.custody.keeper import WorktreeOps
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.remote import Declined
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_git_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas.channels.coordinator_custody import Preserved, Published

@@ -69,5 +69,5 @@ class Host(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         store, services = self._store, self._services
         if isinstance(message, CoordinatorToHost) and not isinstance(message, InspectThread):
-            return ToChild(lambda: HostChild(store, services, self.children))
-        return ToChild(lambda: HostHistory(store, services.resolver, services.packages), None)
+            return ToChild(lambda: HostChild(store, services, self.children), message.delivery)
+        return ToChild(lambda: HostHistory(store, services.resolver, services.packages), message.delivery, None)

@@ -7,8 +7,7 @@ import msgspec
 from jumar_actors.host import log, printed
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.language import inheritance
-from jumar_actors.storage import maintenance as upkeep
-from jumar_actors.storage import values
+from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.operator import (
@@ -48,7 +47,7 @@ class HostHistory(Child):
 
     def handlers(self) -> Handlers:
         return {
-            **upkeep.handlers(self._store),
+            **maintenance.handlers(self._store),
             InspectThread: lambda message: log.progress(self.commits(message.delivery)),
             ReadCommits: self._read_commits,
             ReadArtifacts: self._read_artifacts,
@@ -103,6 +102,6 @@ class HostHistory(Child):
 
     async def _read_revision(self, message: ReadLogRevision) -> str:
         if not message.delivery:
-            return upkeep.revision(self._store)
+            return maintenance.revision(self._store)
         latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]
         return f"{latest} {printed.revision(self._packages, message.delivery)}"

@@ -8,9 +8,7 @@ from pathlib import Path
 
 import anyio
 
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.system.environment import Environment
 
 INTERVAL = 0.5

@@ -14,9 +14,7 @@ from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.tasks import Locks
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_actors.language.rules.context import Draft, context_of
 from jumar_actors.language.rules.frame import Frame
@@ -50,7 +48,7 @@ class Run:
         self.surroundings = Surroundings(plan.manifest, log, self.environment, services.packages)
         self._visit = visit
         self.is_cleaning_up = start.cancelled
-        self._pacer = WriteThrottle.current()
+        self._throttle = WriteThrottle.current()
 
     def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
         self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))
@@ -81,7 +79,7 @@ class Run:
 
         async def visit() -> Commit:
             if not cancelled:
-                await self._pacer.turn()
+                await self._throttle.wait_for_room()
             return await self._visit(self, frame, cancelled)
 
         if frame.ending is None:

@@ -7,18 +7,18 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.ending import Ending
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import Step
-from jumar_schemas.telemetry import Attributes, Measure, Span
+from jumar_schemas.telemetry import Attributes, Measure, Span, below, root_of
 
 
 class Spans:
     def __init__(self, tell: telemetry.Port, manifest: Manifest, log: Log) -> None:
         self._tell = tell
         self._delivery = manifest.delivery
-        self._root = telemetry.root_of(manifest)
+        self._root = root_of(manifest)
         self._log = log
 
     def context(self, key: str) -> str:
-        return telemetry.below(self._root, key) if key else self._root
+        return below(self._root, key) if key else self._root
 
     def step(self, frame: Frame, step: Step, key: str, started: float, error: Error | None, target: str = "") -> None:
         kind = step.kind.name

@@ -11,9 +11,7 @@ from jumar_actors.host.run import Run
 from jumar_actors.host.services import HostParts
 from jumar_actors.host.steps.visit import visit
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import inheritance
 from jumar_actors.language.rules import artifacts, rulings
 from jumar_actors.language.rules.signals import Suspended

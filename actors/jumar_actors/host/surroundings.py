@@ -14,9 +14,7 @@ from jumar_actors.host.log import LASTING, Log
 from jumar_actors.host.redirect import variables as redirect
 from jumar_actors.host.redirect.places import Places
 from jumar_actors.kernel.tasks import Locks, task_group
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest

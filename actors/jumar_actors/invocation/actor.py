@@ -72,10 +72,10 @@ class Invocation(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
             case StartAction() | ContinueAction():
-                return ToChild(lambda: AttemptChild(self._shared), message.dispatch.attempt)
+                return ToChild(lambda: AttemptChild(self._shared), message.delivery, message.dispatch.attempt)
             case AbortActions() | CancelActions() | RetireActions():
-                return ToChild(lambda: InvocationChild(self._shared, self.children))
-        return ToChild(lambda: InvocationHistory(self._shared.store), None)
+                return ToChild(lambda: InvocationChild(self._shared, self.children), message.delivery)
+        return ToChild(lambda: InvocationHistory(self._shared.store), message.delivery, None)
 
     def _open_realms(self, message: OpenRealms) -> None:
         self._shared.for_scripts = self._environment.also_hiding(())

@@ -14,9 +14,7 @@ from jumar_actors.invocation.journal import NativeSession
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_actors.providers.base import Launch, OwnTool, Session
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable

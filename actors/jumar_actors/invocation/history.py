@@ -7,8 +7,7 @@ import msgspec
 
 from jumar_actors.invocation.journal import MAX_LOG_LINES, AttemptProgress, Brief, Journal, Sent
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.storage import maintenance as upkeep
-from jumar_actors.storage import values
+from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Completed
@@ -45,7 +44,7 @@ class InvocationHistory(Child):
 
     def handlers(self) -> Handlers:
         return {
-            **upkeep.handlers(self._store),
+            **maintenance.handlers(self._store),
             ReadEpisodes: self._read_episodes,
             ReadAttemptKeys: self._read_keys,
             ReadTranscript: self._read_transcript,
@@ -90,8 +89,8 @@ class InvocationHistory(Child):
         return Transcript(tuple(sorted(entries, key=lambda entry: entry.at)), len(activity) >= MAX_LOG_LINES)
 
     async def _read_spending(self, message: ReadSpending) -> list[Usage]:
-        query = f"SELECT delivery, {_USAGE} FROM spending WHERE {upkeep.AMONG}"
-        spent = {row[0]: Usage(*row[1:]) for row in self._store.rows(query, upkeep.listed(message.deliveries))}
+        query = f"SELECT delivery, {_USAGE} FROM spending WHERE {maintenance.AMONG}"
+        spent = {row[0]: Usage(*row[1:]) for row in self._store.rows(query, maintenance.listed(message.deliveries))}
         return [spent.get(delivery, Usage()) for delivery in message.deliveries]
 
     async def _read_pauses(self, message: ReadPauses) -> dict[str, Pause]:
@@ -100,7 +99,7 @@ class InvocationHistory(Child):
 
     async def _read_revision(self, message: ReadJournalRevision) -> str:
         if not message.delivery:
-            return upkeep.revision(self._store)
+            return maintenance.revision(self._store)
         # Whatever a turn saves, it saves with its progress, which holds its working time.
         query = "SELECT CASE WHEN open THEN progress END FROM attempts WHERE delivery = ?"
         return hashlib.sha256(repr(self._store.rows(query, message.delivery)).encode()).hexdigest()

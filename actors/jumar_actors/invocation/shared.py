@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from jumar_actors.invocation.journal import Journal
 from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.homes import Homes, scrub
 from jumar_actors.providers.registry import SCRIPT, hiding
 from jumar_actors.providers.script import Player

@@ -7,7 +7,7 @@ from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language import types
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Outcome, Paused
-from jumar_schemas.telemetry import Instrument, Measure, Span
+from jumar_schemas.telemetry import Instrument, Measure, Span, below
 
 _VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
 _COUNTERS: dict[str, Instrument] = {
@@ -21,7 +21,7 @@ class TurnSpans:
         self._tell = tell
         self._dispatch = dispatch
         self._parent = parent
-        self._context = telemetry.below(parent, f"turn{turn}")
+        self._context = below(parent, f"turn{turn}")
         self._started = clock.now()
         self._tokens: dict[str, int] | None = {}
         self._call: tuple[str, float] | None = None
@@ -35,7 +35,7 @@ class TurnSpans:
             self._calls += 1
             attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
             context, content = (
-                telemetry.below(self._context, str(self._calls)),
+                below(self._context, str(self._calls)),
                 {"gen_ai.tool.call.arguments": arguments},
             )
             self._tell(

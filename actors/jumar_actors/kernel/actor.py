@@ -42,7 +42,7 @@ class Actor:
     async def serve(
         self, name: str, mailbox: Mailbox, on_crash: Callable[[str, Refused], None], most: int = MAX_UNANSWERED
     ) -> None:
-        """`on_crash` is told the Delivery and the bug when a child crashes."""
+        """`on_crash` is told the group and the bug when a child crashes."""
         handlers, urgent, work = self.handlers(), mailbox.urgent, mailbox.work
         async with anyio.create_task_group() as tasks:
             self.children = children = Children(name, tasks, lambda: mailbox.wake() if work.calls else None, on_crash)
@@ -76,7 +76,7 @@ class Actor:
                 self.children.send(call, reply)
             else:
                 call.finish(reply)
-        except Exception as raised:  # noqa: BLE001 - one bad Delivery must not take down its neighbours
+        except Exception as raised:  # noqa: BLE001 - a bad message fails alone
             call.finish(error=as_refusal(raised))
 
 

@@ -17,19 +17,19 @@ T = TypeVar("T")
 
 
 class BridgeCall:
-    """One coroutine's stay on the asyncio side. Through `back`, it has work done in the task that sent it."""
+    """One coroutine that runs on the asyncio side. Through `back`, it has work done in the task that sent it."""
 
     def __init__(self, to_host: Callable[[Callable[[], None]], object]) -> None:
         self._to_host = to_host
         self.requests: deque[tuple[Callable[[], Awaitable[Any]], asyncio.Future[Any]]] = deque()
         self.task: asyncio.Task[Any] | None = None
         self.ended = False
-        self._stirred = OneShot()
+        self._woken = OneShot()
 
     async def back(self, work: Callable[[], Awaitable[T]]) -> T:
         reply: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self.requests.append((work, reply))
-        self._to_host(self._stir)
+        self._to_host(self._wake)
         return await reply
 
     def begin(self, main: Callable[["BridgeCall"], Coroutine[Any, Any, Any]]) -> None:
@@ -43,16 +43,16 @@ class BridgeCall:
         while self.requests:
             self.requests.popleft()[1].cancel()
 
-    async def stirred(self) -> None:
-        await self._stirred.wait()
-        self._stirred = OneShot()
+    async def woken(self) -> None:
+        await self._woken.wait()
+        self._woken = OneShot()
 
-    def _stir(self) -> None:
-        self._stirred.ring()
+    def _wake(self) -> None:
+        self._woken.set()
 
     def _end(self) -> None:
         self.ended = True
-        self._stir()
+        self._wake()
 
 
 class AsyncioBridge:
@@ -62,14 +62,14 @@ class AsyncioBridge:
         native: Any = current_token().native_token
         self._thread = None
         self._to_host: Callable[..., object] = _directly
-        self._to_guest: Callable[..., object] = _directly
+        self._to_asyncio: Callable[..., object] = _directly
         self.is_native = isinstance(native, asyncio.AbstractEventLoop)
         if not self.is_native:
             self._loop = asyncio.new_event_loop()
             self._thread = threading.Thread(target=self._loop.run_forever, name="jumar asyncio", daemon=True)
             self._thread.start()
             self._to_host = native.run_sync_soon
-            self._to_guest = self._loop.call_soon_threadsafe
+            self._to_asyncio = self._loop.call_soon_threadsafe
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -80,24 +80,24 @@ class AsyncioBridge:
 
     async def run(self, main: Callable[[BridgeCall], Coroutine[Any, Any, T]]) -> T:
         """Run `main` on asyncio. If the caller is cancelled, or work sent back raises, `main` is cancelled."""
-        visit = BridgeCall(self._to_host)
-        self._to_guest(visit.begin, main)
+        call = BridgeCall(self._to_host)
+        self._to_asyncio(call.begin, main)
         try:
-            while not visit.ended:
-                await visit.stirred()
-                while visit.requests:
-                    work, reply = visit.requests.popleft()
-                    self._to_guest(_reply, reply, await work())
+            while not call.ended:
+                await call.woken()
+                while call.requests:
+                    work, reply = call.requests.popleft()
+                    self._to_asyncio(_reply, reply, await work())
         except BaseException:
             with cleaning_up():
-                while not visit.ended:
-                    self._to_guest(visit.cancel)
-                    await visit.stirred()
-            if visit.ended and visit.task and not visit.task.cancelled():
-                visit.task.exception()  # marks it as seen
+                while not call.ended:
+                    self._to_asyncio(call.cancel)
+                    await call.woken()
+            if call.ended and call.task and not call.task.cancelled():
+                call.task.exception()  # marks it as seen
             raise
-        assert visit.task
-        result: T = visit.task.result()
+        assert call.task
+        result: T = call.task.result()
         return result
 
 

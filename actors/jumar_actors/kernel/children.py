@@ -1,4 +1,4 @@
-"""An actor's supervised children. Each owns the state of one Delivery or one attempt, and has a mailbox of its own.
+"""An actor's supervised children. Each owns its state, and has a mailbox of its own.
 
 A child handles its messages one at a time, in its own task. A message that names a job is long work: it keeps that
 task, and the child starts another for later messages, so that it can still be told to stop. An idle child has no task.
@@ -49,9 +49,10 @@ class Child:
 
 
 class ToChild(NamedTuple):
-    """Where a message goes: to its Delivery's child of this name, which `make` builds if there is none."""
+    """Where a message goes: to the child of this name in this group, which `make` builds if there is none."""
 
     make: Callable[[], Child]
+    group: str
     name: Hashable | None = ""
     """None asks for a child that handles this message alone, so that it waits behind no other."""
 
@@ -69,10 +70,10 @@ class _Handling:
 class _Cell:
     """A child, with its mailbox and the handlers that are running."""
 
-    __slots__ = ("child", "delivery", "handlers", "has_reader", "mailbox", "make", "name", "running")
+    __slots__ = ("child", "group", "handlers", "has_reader", "mailbox", "make", "name", "running")
 
-    def __init__(self, delivery: str, name: Hashable, make: Callable[[], Child]) -> None:
-        self.delivery = delivery
+    def __init__(self, group: str, name: Hashable, make: Callable[[], Child]) -> None:
+        self.group = group
         self.name = name
         self.make = make
         self.child = make()
@@ -96,25 +97,25 @@ class Children:
         self._cells: dict[str, dict[Hashable, _Cell]] = {}
         self._crashes: Counter[tuple[str, Hashable]] = Counter()
 
-    def has(self, delivery: str, name: Hashable = "") -> bool:
-        return name in self._cells.get(delivery, ())
+    def has(self, group: str, name: Hashable = "") -> bool:
+        return name in self._cells.get(group, ())
 
     def has_any(self) -> bool:
         return bool(self._cells)
 
     def send(self, call: Call, to: ToChild) -> None:
-        delivery, name = call.message.delivery, call if to.name is None else to.name
-        if (cell := self._cells.get(delivery, {}).get(name)) is None:
-            cell = _Cell(delivery, name, to.make)
-            self._cells.setdefault(delivery, {})[name] = cell
+        group, name = to.group, call if to.name is None else to.name
+        if (cell := self._cells.get(group, {}).get(name)) is None:
+            cell = _Cell(group, name, to.make)
+            self._cells.setdefault(group, {})[name] = cell
         cell.mailbox.append(call)
         self.unanswered += 1
         self._start_reader(cell)
 
-    async def stop_jobs(self, delivery: str, chosen: Callable[[Any], bool] = lambda job: True) -> None:
-        """Cancel the jobs of a Delivery's children, and wait for them. Their calls fail with `Stopped`."""
+    async def stop_jobs(self, group: str, chosen: Callable[[Any], bool] = lambda job: True) -> None:
+        """Cancel the jobs of a group's children, and wait for them. Their calls fail with `Stopped`."""
         ends = []
-        for cell in self._cells.get(delivery, {}).values():
+        for cell in self._cells.get(group, {}).values():
             for job, handling in cell.running.items():
                 if job is not None and chosen(job):
                     handling.scope.cancel()
@@ -148,7 +149,7 @@ class Children:
     def _start_reader(self, cell: _Cell) -> None:
         if cell.mailbox and not (cell.has_reader or cell.child.crashed or self._is_closed):
             cell.has_reader = True
-            self._tasks.start(self._read, cell, f"jumar {self._parent}/{cell.delivery}")
+            self._tasks.start(self._read, cell, f"jumar {self._parent}/{cell.group}")
 
     async def _read(self, cell: _Cell) -> None:
         while cell.mailbox and not (cell.child.crashed or self._is_closed):
@@ -196,11 +197,11 @@ class Children:
         if cell.child.crashed:
             return None, ActorDied()
         cell.child.crashed = True
-        self._on_crash(cell.delivery, bug)
+        self._on_crash(cell.group, bug)
         others = [other for other in cell.running.values() if other is not handling]
         # A child that serves one call has no lasting name, so it is known by what it was asked.
         message = handling.calls[0].message
-        key = (cell.delivery, type(message) if isinstance(cell.name, Call) else cell.name)
+        key = (cell.group, type(message) if isinstance(cell.name, Call) else cell.name)
         self._crashes[key] = crashes = self._crashes[key] + 1
         try:
             for other in others:
@@ -217,10 +218,10 @@ class Children:
             self._drop(cell)
 
     def _drop(self, cell: _Cell) -> None:
-        if (cells := self._cells.get(cell.delivery, {})).get(cell.name) is cell:
+        if (cells := self._cells.get(cell.group, {})).get(cell.name) is cell:
             del cells[cell.name]
             if not cells:
-                del self._cells[cell.delivery]
+                del self._cells[cell.group]
         while cell.mailbox:
             self._reply(cell.mailbox.popleft(), None, ActorDied())
 

@@ -31,7 +31,7 @@ class Call(OneShot):
 
     def finish(self, value: Any = None, error: Exception | None = None) -> None:
         self.value, self.error = value, error
-        self.ring()
+        self.set()
 
 
 class _Lane:
@@ -70,7 +70,7 @@ class Mailbox:
 
     def wake(self) -> None:
         if self._woken:
-            self._woken.ring()
+            self._woken.set()
             self._woken = None
 
     async def woken(self) -> None:

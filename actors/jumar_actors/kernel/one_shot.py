@@ -8,16 +8,16 @@ import anyio
 
 
 class OneShot:
-    """Rings once. Waiting for one that has rung is no checkpoint."""
+    """Is set once. Waiting for one that is already set does not yield to the event loop."""
 
-    __slots__ = ("_wakers", "has_rung")
+    __slots__ = ("_wakers", "is_set")
 
     def __init__(self) -> None:
-        self.has_rung = False
+        self.is_set = False
         self._wakers: tuple[()] | list[asyncio.Future[None] | anyio.Event] = ()
 
-    def ring(self) -> None:
-        self.has_rung = True
+    def set(self) -> None:
+        self.is_set = True
         wakers, self._wakers = self._wakers, ()
         for waker in wakers:
             if not isinstance(waker, asyncio.Future):
@@ -26,7 +26,7 @@ class OneShot:
                 waker.set_result(None)
 
     def wait(self) -> Awaitable[None]:
-        if self.has_rung:
+        if self.is_set:
             return _at_once()
         if not self._wakers:
             self._wakers = []

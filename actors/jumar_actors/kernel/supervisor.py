@@ -122,9 +122,7 @@ class Supervisor:
                 slot.actor = actor
                 slot.started.set()
                 with slot.scope:
-                    await actor.serve(
-                        slot.name, slot.mailbox, lambda delivery, bug: self._report(slot.name, delivery, bug)
-                    )
+                    await actor.serve(slot.name, slot.mailbox, lambda group, bug: self._report(slot.name, group, bug))
         except Exception as error:  # noqa: BLE001 - this is where a crash is meant to arrive
             return as_refusal(error)
         finally:
@@ -144,9 +142,9 @@ class Supervisor:
             await anyio.sleep(BACKOFF[len(slot.crashed_at) - 1])
         return True
 
-    def _report(self, name: str, delivery: str | None, cause: Refused) -> None:
+    def _report(self, name: str, group: str | None, cause: Refused) -> None:
         self.crashes += 1
         telemetry.measure("jumar.actor.restarts", 1, {"jumar.actor": name})
-        text = f"the {name}{f' of {delivery}' if delivery else ''} crashed: {cause}"
+        text = f"the {name}{f' of {group}' if group else ''} crashed: {cause}"
         log.warning("%s", text)
-        self._emit(Event("restarted", delivery or None, text=text))
+        self._emit(Event("restarted", group or None, text=text))

@@ -12,9 +12,7 @@ import msgspec
 from jumar_actors.invocation import results
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_actors.providers.errors import Unavailable, usage_limit
 from jumar_actors.storage.files import remove_tree

@@ -9,9 +9,7 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage import migration
 from jumar_actors.storage.files import file_lock, folder_lock
 from jumar_actors.storage.store import FORMAT, too_new

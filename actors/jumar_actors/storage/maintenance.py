@@ -10,9 +10,7 @@ from pathlib import Path
 import msgspec
 
 from jumar_actors.kernel.children import Handlers
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage.store import CommitLock, Store
 from jumar_schemas.channels.operator import Compact, Erase, Weigh
 

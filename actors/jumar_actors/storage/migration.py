@@ -12,8 +12,9 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from jumar_actors.storage.files import OwnerLock, sync_path
+from jumar_actors.storage.files import sync_path
 from jumar_actors.storage.store import FORMAT, primary_code, reporting, statements, too_new
+from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.errors import Refused
 
 PATIENCE = 5.0

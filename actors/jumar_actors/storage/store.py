@@ -24,9 +24,7 @@ from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.one_shot import OneShot
 from jumar_actors.kernel.tasks import committing, task_group
-from jumar_actors.kernel.threads import (
-    Threads,
-)
+from jumar_actors.kernel.threads import Threads
 from jumar_actors.storage.files import sync_path, try_lock
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.errors import Refused, closed_refusal
@@ -50,7 +48,7 @@ class CommitLock:
 
     def __init__(self, store: Path) -> None:
         # Not on the store itself, as closing any descriptor of that would drop SQLite's own locks.
-        self._descriptor = os.open(_witness(store), os.O_RDONLY)
+        self._descriptor = os.open(_marker(store), os.O_RDONLY)
 
     def __enter__(self) -> None:
         deadline = time.monotonic() + BUSY_TIMEOUT
@@ -90,7 +88,7 @@ class Store:
         self._batch = _Batch()
         self._queued = OneShot()
         self._closing = False
-        self._pacer = WriteThrottle.current()
+        self._throttle = WriteThrottle.current()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
         try:
@@ -117,9 +115,9 @@ class Store:
         batch = self._batch
         place = len(batch.writes)
         batch.writes.append(work)
-        self._pacer.writes += 1
+        self._throttle.writes += 1
         if not place:
-            self._queued.ring()
+            self._queued.set()
         try:
             await batch.done.wait()
         except anyio.get_cancelled_exc_class():
@@ -145,8 +143,8 @@ class Store:
                 except Exception as error:  # noqa: BLE001 - even a rollback can fail, and each caller must hear of it
                     failure = error if isinstance(error, sqlite3.Error) else as_refusal(error)
                     batch.results = [failure] * len(batch.writes)
-                self._pacer.committed(len(batch.writes))
-                batch.done.ring()
+                self._throttle.committed(len(batch.writes))
+                batch.done.set()
 
 
 def statements(migrations: Migrations, after: int = 0) -> list[str]:
@@ -169,7 +167,7 @@ async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
                 yield store
             finally:
                 store._closing = True
-                store._queued.ring()
+                store._queued.set()
     finally:
         with committing():  # closing the writer is a checkpoint of its log
             await thread(connections.close)
@@ -226,14 +224,14 @@ def _connect(path: Path) -> _Writer:
     return sqlite3.connect(path, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False, factory=_Writer)
 
 
-def _witness(path: Path) -> Path:
+def _marker(path: Path) -> Path:
     return path.with_suffix(".made")
 
 
 def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
     # A store that was deleted or emptied looks new, and starting it afresh would repeat finished work.
-    witness = _witness(path)
-    was_made = witness.exists()
+    marker = _marker(path)
+    was_made = marker.exists()
     found = db.execute("PRAGMA user_version").fetchone()[0]
     _check_format(path, found)
     if not found and was_made:
@@ -254,7 +252,7 @@ def _prepare(db: sqlite3.Connection, path: Path, tables: Sequence[str]) -> None:
         for above in path.parents[1:]:  # the home may be as new as the store
             with suppress(OSError):
                 sync_path(above)
-        witness.touch()
+        marker.touch()
     db.execute("PRAGMA cache_spill=OFF")
     db.execute(_NEVER_WAIT)
 

@@ -18,17 +18,17 @@ BACKLOG = 64
 """Unacknowledged writes past which nothing new begins."""
 BURST = 32
 TICK = 0.002
-PRECEDENCE = 0.2
-"""For how many seconds at most the line stands still for one urgent operation."""
+LONGEST_PAUSE = 0.2
+"""Seconds for which one cancel may pause new steps."""
 
-_current: ContextVar["WriteThrottle | None"] = ContextVar("pacer", default=None)
+_current: ContextVar["WriteThrottle | None"] = ContextVar("throttle", default=None)
 
 
 class WriteThrottle:
     def __init__(self) -> None:
         self.writes = 0
         self._passed = 0
-        """Let through since the last commit or tick, and maybe not yet at their first write."""
+        """Steps let through since the last commit or tick. They may not have written yet."""
         self._line: deque[OneShot] = deque()
         self._wanted = OneShot()
         self._urgent: list[float] = []
@@ -36,7 +36,7 @@ class WriteThrottle:
 
     @staticmethod
     def current() -> "WriteThrottle":
-        """That of the Runner whose factory started this task."""
+        """The throttle of the Runner that this task belongs to."""
         return _current.get() or WriteThrottle()
 
     @contextmanager
@@ -57,11 +57,11 @@ class WriteThrottle:
             finally:
                 tasks.cancel_scope.cancel()
 
-    async def turn(self) -> None:
+    async def wait_for_room(self) -> None:
         if self._is_running and (self._line or self._room() <= 0):
-            self._line.append(bell := OneShot())
-            self._wanted.ring()
-            await bell.wait()
+            self._line.append(turn := OneShot())
+            self._wanted.set()
+            await turn.wait()
         else:
             self._passed += 1
 
@@ -70,8 +70,9 @@ class WriteThrottle:
         self._passed = 0
 
     @contextmanager
-    def precedence(self) -> Iterator[None]:
-        self._urgent.append(until := anyio.current_time() + PRECEDENCE)
+    def pausing_steps(self) -> Iterator[None]:
+        """New steps wait during the block, so that a cancel does not compete with them."""
+        self._urgent.append(until := anyio.current_time() + LONGEST_PAUSE)
         try:
             yield
         finally:
@@ -87,14 +88,14 @@ class WriteThrottle:
                     self._wanted = OneShot()
                     await self._wanted.wait()
                 await anyio.sleep(TICK)
-                # Only those that are under way now, so that no stream of them stops the line for good.
+                # Wait only for the cancels that are running now, or a stream of them would pause steps for ever.
                 urgent = set(self._urgent)
                 while any(until > anyio.current_time() for until in urgent.intersection(self._urgent)):
                     await anyio.sleep(TICK)
                 self._passed = 0
                 for _ in range(min(self._room(), len(self._line))):
-                    self._line.popleft().ring()
+                    self._line.popleft().set()
         finally:
             self._is_running = False
             while self._line:
-                self._line.popleft().ring()
+                self._line.popleft().set()

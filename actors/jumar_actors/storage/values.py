@@ -27,7 +27,7 @@ def pack(delivery: str, value: Any) -> tuple[bytes, list[Statement]]:
     statements: list[Statement] = []
     if len(data) < LARGE and _ENCODED_MARK not in data:
         return data, statements
-    pieces, copied = [], 0
+    pieces, copied = list[bytes](), 0
     for start, end in _texts_to_store(data):
         text = msgspec.json.decode(data[start:end]).encode()
         digest = hashlib.sha256(text).hexdigest()

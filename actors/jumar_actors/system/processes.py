@@ -11,9 +11,7 @@ from anyio.abc import Process
 
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import cleaning_up
-from jumar_actors.kernel.threads import (
-    in_process_thread,
-)
+from jumar_actors.kernel.threads import in_process_thread
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Migrations, Store
 

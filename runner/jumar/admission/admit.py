@@ -10,11 +10,7 @@ from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.records import Records
 from jumar.config.settings import Settings
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.kernel.threads import (
-    import_in_thread,
-    in_checkout_thread,
-    in_git_thread,
-)
+from jumar_actors.kernel.threads import import_in_thread, in_checkout_thread, in_git_thread
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import file_lock
 from jumar_actors.storage.throttle import WriteThrottle
@@ -37,7 +33,7 @@ class Admission:
     history: HostRecords
     emit: Emit
     journal: InvocationRecords
-    _pacer: WriteThrottle = field(default_factory=WriteThrottle.current)
+    _throttle: WriteThrottle = field(default_factory=WriteThrottle.current)
     _imported: bool = False
 
     async def admit(self, order: Order) -> Activation:
@@ -47,7 +43,7 @@ class Admission:
             self._imported = True
         from jumar.admission.freeze import freeze
 
-        await self._pacer.turn()
+        await self._throttle.wait_for_room()
         try:
             frozen = await freeze(self, order)
             if frozen.is_replay:

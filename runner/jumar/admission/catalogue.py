@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
 from jumar_schemas.history import Filter
 
@@ -43,7 +43,7 @@ class Catalogue:
             "repo = ?": chosen.repo,
             "admitted_ms >= ?": chosen.since and chosen.since.timestamp() * 1000,
             "admitted_ms < ?": chosen.until and chosen.until.timestamp() * 1000,
-            upkeep.AMONG: None if among is None else upkeep.listed(among),
+            maintenance.AMONG: None if among is None else maintenance.listed(among),
         }
         given = {condition: value for condition, value in conditions.items() if value is not None}
         where = " AND ".join([*given, "delivery NOT IN (SELECT delivery FROM condemned)"])
@@ -62,6 +62,6 @@ class Catalogue:
 
     def _pairs(self) -> list[tuple[str, str | None]]:
         """It takes a scan, and a live page asks at each change, so it is kept until there is another admission."""
-        if (revision := upkeep.revision(self._store)) != self._known[0]:
+        if (revision := maintenance.revision(self._store)) != self._known[0]:
             self._known = (revision, self._store.rows("SELECT DISTINCT workflow, repo FROM manifests"))
         return self._known[1]

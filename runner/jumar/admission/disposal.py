@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store, damaged
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
@@ -29,16 +29,16 @@ class Disposal:
             raise damaged(self._store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
 
     def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
-        return upkeep.weigh(self._store, deliveries)
+        return maintenance.weigh(self._store, deliveries)
 
     async def condemn(self, deliveries: Sequence[str]) -> None:
         """From now on they are unknown, so nothing can run them while their facts are taken away."""
         insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"
-        await self._store.write((insert, (upkeep.listed(deliveries),)))
+        await self._store.write((insert, (maintenance.listed(deliveries),)))
 
     async def forget(self, deliveries: Sequence[str]) -> None:
         """Their ids are free again."""
-        await upkeep.erase(self._store, deliveries)
+        await maintenance.erase(self._store, deliveries)
 
     def freed_by(self, deliveries: Sequence[str]) -> int:
         """The bytes that `sweep` would free if these were forgotten."""
@@ -55,15 +55,15 @@ class Disposal:
         return await self._store.transact(delete_unused)
 
     async def compact(self) -> None:
-        await upkeep.compact(self._store)
+        await maintenance.compact(self._store)
 
 
 def _unused(query: Callable[..., Iterable[Any]], without: Sequence[str]) -> dict[str, int]:
     """Their sizes, by digest. A resource is in use if its digest stands anywhere in a Manifest or a resource in use."""
     unused = dict(query("SELECT digest, length(content) FROM resources"))
     named: set[bytes] = set()
-    others = f"SELECT CAST(manifest AS BLOB) FROM manifests WHERE NOT {upkeep.AMONG}"
-    for (manifest,) in query(others, upkeep.listed(without)):
+    others = f"SELECT CAST(manifest AS BLOB) FROM manifests WHERE NOT {maintenance.AMONG}"
+    for (manifest,) in query(others, maintenance.listed(without)):
         named.update(_DIGEST.findall(manifest))
     while named:
         if unused.pop(digest := named.pop().decode(), None) is not None:

@@ -17,9 +17,7 @@ from jumar.admission.orders import Order
 from jumar.config.settings import read_settings
 from jumar.observation.switch import current_traceparent
 from jumar_actors.kernel import clock, signing
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-)
+from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import types
 from jumar_actors.language.compiler import compile_definition
 from jumar_actors.language.rules import artifacts, selection

@@ -10,7 +10,7 @@ from jumar.admission.catalogue import Catalogue
 from jumar.admission.disposal import Disposal
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Migrations, Statement, Store, damaged
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused
@@ -103,8 +103,8 @@ class Records:
     def describe(self, deliveries: Sequence[str]) -> dict[str, tuple[str, str]]:
         """The title and the first step of each."""
         described = {}
-        query = f"SELECT delivery, manifest FROM manifests WHERE {upkeep.AMONG}"
-        for delivery, data in self._store.rows(query, upkeep.listed(deliveries)):
+        query = f"SELECT delivery, manifest FROM manifests WHERE {maintenance.AMONG}"
+        for delivery, data in self._store.rows(query, maintenance.listed(deliveries)):
             # One that is damaged is refused when it is used, and must not hide its neighbours.
             with suppress(msgspec.DecodeError, UnicodeError, Refused):
                 manifest = msgspec.json.decode(data, type=Manifest)
@@ -116,7 +116,7 @@ class Records:
         return described
 
     def revision(self) -> str:
-        return upkeep.revision(self._store)
+        return maintenance.revision(self._store)
 
     def condemned(self) -> list[str]:
         return [delivery for (delivery,) in self._store.rows("SELECT delivery FROM condemned")]

@@ -36,11 +36,11 @@ from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.registry import Providers
-from jumar_actors.storage.files import OwnerLock
 from jumar_actors.storage.formats import hold_home
 from jumar_actors.storage.store import open_store, statements
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost
 from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpreter

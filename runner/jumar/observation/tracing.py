@@ -12,8 +12,7 @@ from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import Decision
 
 from jumar.observation.switch import is_set
-from jumar_actors.kernel.telemetry import OWN_TRACE
-from jumar_schemas.telemetry import Span
+from jumar_schemas.telemetry import OWN_TRACE, Span
 
 MAX_CONTENT = 64 * 1024
 

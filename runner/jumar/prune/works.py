@@ -5,9 +5,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.maintenance import size_of
 from jumar_schemas.history import PrunedWork, Spared

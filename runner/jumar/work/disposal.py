@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar.work.records import MIGRATIONS
-from jumar_actors.storage import maintenance as upkeep
+from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import open_store, statements
 
 
@@ -20,4 +20,4 @@ async def erase_closed(path: Path, works: Sequence[str]) -> None:
 
     async with open_store(path, *statements(MIGRATIONS)) as store:
         await store.transact(erase)
-        await upkeep.compact(store)
+        await maintenance.compact(store)

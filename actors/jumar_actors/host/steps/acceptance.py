@@ -6,9 +6,7 @@ from jumar_actors.host import folders
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_actors.language.rules import artifacts, commands, decide
 from jumar_actors.language.rules.context import Draft, closing_texts

@@ -4,9 +4,7 @@ from pathlib import Path
 
 from jumar_actors.host import folders
 from jumar_actors.host.steps.site import StepContext
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import artifacts
 from jumar_schemas.facts import Produced
 

@@ -7,9 +7,7 @@ from collections.abc import Awaitable, Callable
 from jumar_actors.host import watch
 from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel.tasks import cleaning_up, task_group
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed

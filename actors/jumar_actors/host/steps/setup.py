@@ -10,9 +10,7 @@ from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation

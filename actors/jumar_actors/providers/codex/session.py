@@ -6,9 +6,7 @@ from typing import Any
 import msgspec
 
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers import rpc
 from jumar_actors.providers.base import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools

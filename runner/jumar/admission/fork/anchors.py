@@ -6,9 +6,7 @@ from pathlib import Path
 import msgspec
 
 from jumar.admission.records import Records
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-)
+from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.storage.files import file_lock
 from jumar_schemas.activation import Activation, Manifest
 

@@ -12,9 +12,7 @@ from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.orders import ForkOrder, Lineage, Order
 from jumar.package.given import Given
 from jumar_actors.kernel import signing
-from jumar_actors.kernel.threads import (
-    in_git_thread,
-)
+from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import inheritance, types
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
 from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits

@@ -14,9 +14,7 @@ from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
 from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel.tasks import cleaning_up
-from jumar_actors.kernel.threads import (
-    in_thread,
-)
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.base import Launch, Session
 from jumar_actors.providers.codex.provider import Codex
 from jumar_actors.providers.errors import AgentError, Unavailable

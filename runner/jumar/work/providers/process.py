@@ -25,9 +25,7 @@ from jumar.work.providers import requests
 from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import cleaning_up
-from jumar_actors.kernel.threads import (
-    in_process_thread,
-)
+from jumar_actors.kernel.threads import in_process_thread
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system import reaper
 from jumar_schemas.errors import Refused
