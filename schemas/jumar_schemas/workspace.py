@@ -63,6 +63,12 @@ class Authority(Frozen, frozen=True):
     """The working folder. With no workspace it is a scratch folder, which whoever needs it first makes."""
     access: Access
     scope: Scope
+    also_writes: bool = False
+    """Its agent may write beyond that: for an Artifact, or because a later step of its session does."""
+
+    @property
+    def agent_may_write(self) -> bool:
+        return self.access == "write" or self.also_writes
 
 
 class Capability(Frozen, frozen=True):

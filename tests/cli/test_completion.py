@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from jumar.cli.grammar import completion
 from jumar_actors.providers.registry import Providers
 from tests.support.docs import ROOT
 from tests.support.lab import JUMAR, once
@@ -57,7 +56,7 @@ def test_packages_agents_and_the_grammar_that_is_added_late(lab):
     assert offers(lab, "jumar run fix --agent script:f") == ["script:flow.yaml"]
     assert offers(lab, "jumar work cr") == ["create"]
     assert not lab.home.exists()
-    assert set(completion.PROVIDERS) == set(Providers({}, "").keys)
+    assert set(offers(lab, "jumar run fix --agent ")) >= {f"{key}:" for key in Providers({}, "").keys}
 
 
 def test_each_id_of_a_prune(lab, delivery):

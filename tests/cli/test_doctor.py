@@ -59,7 +59,7 @@ def mends(check):
 def test_with_nothing_installed_it_says_how_to_mend_each(programs, doctor, tmp_path):
     (tmp_path / "bin/git").unlink()
     found = checks(doctor)
-    assert list(found) == ["git", "dsh", "codex", "copilot", "claude", "acp"]
+    assert list(found) == ["git", "dsh", "codex", "claude", "copilot", "acp"]
     assert not any(check["ready"] or check["program"] for check in found.values())
     assert mends(found["codex"]) == [Codex.install, "export OPENAI_API_KEY=...  # or: codex login"]
     assert mends(found["copilot"])[0].startswith("npm install") and "[providers.acp]" in mends(found["acp"])[0]

@@ -59,7 +59,6 @@ class Rig:
             "schema": SUMMARY,
             "tools": ("read", "edit", "shell"),
             "session": attempt,
-            "session_writes": access == "write",
         }
         return AgentTask(**fields | changes)
 

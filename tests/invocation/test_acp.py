@@ -9,9 +9,12 @@ import pytest
 from msgspec.structs import replace
 
 from jumar_actors.invocation import conversation
+from jumar_actors.kernel.signing import Signer
 from jumar_actors.providers.registry import Providers, open_realm
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Usage
+from jumar_schemas.workspace import Capability
+from tests.invocation.rig import SIGNER
 from tests.support.repos import write
 
 pytestmark = pytest.mark.anyio
@@ -238,3 +241,29 @@ async def test_a_gateways_key_does_not_go_to_the_vendor_after_a_resume(rig, monk
     monkeypatch.setenv("OPENAI_BASE_URL", "http://127.0.0.1:9/v1")
     with pytest.raises(Refused, match="unset OPENAI_BASE_URL"):
         open_realm(agent)
+
+
+async def test_only_the_signed_capability_lets_an_agent_write(rig):
+    options = [{"optionId": kind, "kind": kind} for kind in ("allow_once", "reject_once")]
+    agent = scripted(rig, {"toolCall": {"kind": "edit"}, "options": options}, RESULT, ends())
+    task = rig.dispatch(agent, access="read")
+    authority = task.capability.authority
+
+    async with rig.running():
+        for change in ({"also_writes": True}, {"access": "write"}):
+            wider = replace(authority, **change)
+            for signature in (task.capability.signature, Signer(b"another home").sign(wider)):
+                with pytest.raises(Refused, match="was not signed in this home"):
+                    await rig.start(replace(task, capability=Capability(wider, signature)))
+        with pytest.raises(Refused, match="is for another attempt"):
+            await rig.start(replace(task, capability=rig.dispatch(agent, "/2.other/1").capability))
+        assert not (rig.root / "log").exists()
+
+        async def may_edit(task):
+            await rig.start(task)
+            return [each for each in heard(rig) if each.get("id") == "p"][-1]["result"]["outcome"]["optionId"]
+
+        assert await may_edit(replace(task, tools=("edit", "shell"), artifacts=(("plan", "plan.md"),))) == "reject_once"
+        granted = replace(authority, attempt="/3", also_writes=True)
+        signed = Capability(granted, SIGNER.sign(granted))
+        assert await may_edit(rig.dispatch(agent, "/3", capability=signed)) == "allow_once"

@@ -68,7 +68,9 @@ class Custody(Actor):
         check_manifest(message.delivery, manifest)
         retirement.refuse_if_retired(self._store, message.delivery)
         root = self._shared.scratch(manifest)
-        return self._shared.signed(Authority(message.delivery, message.attempt, None, root, "none", ()))
+        return self._shared.signed(
+            Authority(message.delivery, message.attempt, None, root, "none", (), message.also_writes)
+        )
 
     def _preserve(self, message: Preserve) -> Preserved | ToChild:
         check_manifest(message.delivery, message.manifest)

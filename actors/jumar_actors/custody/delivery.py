@@ -98,7 +98,9 @@ class CustodyChild(Child):
         assert message.manifest.workspace
         root, scope = message.manifest.workspace.worktree, message.scope
         access: Access = "write" if scope else "read"
-        return self._shared.signed(Authority(message.delivery, message.attempt, message.savepoint, root, access, scope))
+        return self._shared.signed(
+            Authority(message.delivery, message.attempt, message.savepoint, root, access, scope, message.also_writes)
+        )
 
     async def _diff(self, message: CompareFiles) -> Observed:
         return await self._open(message).diff(message)

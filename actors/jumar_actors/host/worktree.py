@@ -42,8 +42,8 @@ class Worktree:
         assert self._log.savepoint
         return self._log.savepoint
 
-    async def grant(self, attempt: str, scope: Scope) -> Capability:
-        grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope)
+    async def grant(self, attempt: str, scope: Scope, also_writes: bool = False) -> Capability:
+        grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope, also_writes)
         return await (self._call(grant) if self.exists else self._services.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:

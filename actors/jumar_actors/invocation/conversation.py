@@ -262,7 +262,7 @@ class Conversation:
             instructions=self._instructions(),
             tools=dispatch.tools,
             own_tools=(submit, _ASK_TOOL) if self._may_ask else (submit,),
-            writes=dispatch.session_writes,
+            writes=authority.agent_may_write,
             root=Path(authority.root),
             home=self._home,
             cache=self._cache,

@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from jumar_actors.kernel import signing
 from jumar_actors.language import spelling, types
 from jumar_actors.providers.base import Admitted, AgentProvider, ProviderSettings
+from jumar_actors.providers.catalog import ENTRIES, ProviderEntry
 from jumar_actors.providers.homes import WithLogins
 from jumar_actors.providers.settings import URL_FORM, is_plain_url, parse_settings
 from jumar_actors.system.environment import Environment, is_secret_name, secrets_in
@@ -28,22 +29,6 @@ CHOOSES_UNSEEN = "acp"
 """The only Provider that may be bound to `default` without telling which model that is."""
 NO_KEY = "none"
 """For a local server that asks for none."""
-
-
-class ProviderEntry(NamedTuple):
-    key: str
-    adapter: str
-    credentials: tuple[str, ...]
-    """The variables in which its program looks for a key. No command and no other agent gets them."""
-
-
-ENTRIES = (
-    ProviderEntry("dsh", "dsh:Dsh", ("DEEPSEEK_API_KEY",)),
-    ProviderEntry("codex", "codex:Codex", ("OPENAI_API_KEY", "CODEX_API_KEY")),
-    ProviderEntry("copilot", "copilot:Copilot", ("COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY")),
-    ProviderEntry("claude", "claude:Claude", ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")),
-    ProviderEntry("acp", "acp:Acp", ()),
-)
 
 
 class Realm(NamedTuple):
@@ -277,7 +262,7 @@ def _value(provider: AgentProvider, variable: str | None) -> str:
 
 
 def _keys() -> tuple[str, ...]:
-    return (*(entry.key for entry in ENTRIES), SCRIPT)
+    return tuple(entry.key for entry in ENTRIES)
 
 
 def _entry(key: str, where: str = "") -> ProviderEntry:
@@ -289,7 +274,7 @@ def _entry(key: str, where: str = "") -> ProviderEntry:
 
 @functools.cache
 def _adapter(entry: ProviderEntry) -> AgentProvider:
-    provider: AgentProvider = resolve_name(f"{__package__}.{entry.adapter}")()
+    provider: AgentProvider = resolve_name(f"{__package__}.{entry.target}")()
     return provider
 
 

@@ -13,8 +13,6 @@ from jumar_schemas.errors import Refused, io_refusal
 
 STARTER = Path(__file__).with_name("starter")
 REPLIES = "replies.yaml"
-PROVIDERS = ("dsh", "codex", "claude", "copilot", "acp")
-"""In the order in which `init` tries them."""
 _ROLES = ("author", "critic")
 
 

@@ -63,6 +63,7 @@ class Grant(HostToCustody[Capability], frozen=True):
     attempt: str
     savepoint: Savepoint | None
     scope: Scope
+    also_writes: bool = False
 
 
 class CompareFiles(HostToCustody[Observed], frozen=True):

@@ -37,8 +37,6 @@ class AgentTask(Frozen, frozen=True, kw_only=True):
     tools: tuple[Tool, ...]
     session: str
     """Names the native session. Attempts that give the same name go on in the same one."""
-    session_writes: bool
-    """This attempt, or a later one in its session, has files to write. Some agents fix that when a session starts."""
     artifacts: tuple[tuple[str, str], ...] = ()
     """The name and path of each Artifact of the workflow."""
     questions: int = 0

@@ -4,8 +4,8 @@ import ast
 import functools
 import re
 
+from jumar_actors.providers.catalog import ENTRIES
 from jumar_actors.providers.claude.access import PASSED
-from jumar_actors.providers.registry import ENTRIES
 from tests.support.docs import ROOT
 
 CODE_ARGUMENT = {

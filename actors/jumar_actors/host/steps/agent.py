@@ -11,6 +11,7 @@ from jumar_actors.language.rules import artifacts, prompt, rulings, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, Suspended
+from jumar_actors.providers import catalog
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.channels.host_invocation import (
     AgentTask,
@@ -47,6 +48,7 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
         agent = run.plan.agents[step.role, route.name]
         await services.bring_up(site)
         salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
+        starts_program = catalog.BY_KEY[agent.provider].starts_program
         dispatch = AgentTask(
             attempt=attempt.key,
             step=step.id,
@@ -72,14 +74,13 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
             schema=step.result,
             tools=route.tools,
             session=routing.session,
-            session_writes=bool(scope or step.produces) or _session_will_write(frame, step),
             artifacts=artifact_paths(frame),
             questions=step.ask.max if step.ask else 0,
             timeout=step.timeout,
             budget=run.budget,
             role=step.role,
             traceparent=run.spans.context(attempt.key) if run.spans else None,
-            variables=() if agent.resource else tuple((await variables.of_workspace(run, frame)).items()),
+            variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
         )
         try:
             result = await converse(attempt, step, dispatch)
@@ -127,7 +128,8 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
 async def converse(attempt: AttemptContext, step: ActionStep, dispatch: AgentTask) -> Any:
     """Carry an episode through its questions and interruptions to a result."""
     run = attempt.site.run
-    if dispatch.agent.resource is None:  # a script starts no program
+    asks_model = catalog.BY_KEY[dispatch.agent.provider].asks_model
+    if asks_model:
         run.halt_if_cancelled()
     outcome = await run.services.actions.call(StartAction(run.delivery, dispatch))
     while True:
@@ -141,9 +143,9 @@ async def converse(attempt: AttemptContext, step: ActionStep, dispatch: AgentTas
             case Failed(code="budget_exhausted"):
                 raise AttemptFailed("exhausted", outcome.code, outcome.why)
             case Failed():
-                is_service = outcome.code == "agent_failed" and dispatch.agent.resource is None
+                backs_off = asks_model and outcome.code == "agent_failed"
                 raise AttemptFailed(
-                    "retry" if outcome.retryable else "failure", outcome.code, outcome.why, backs_off=is_service
+                    "retry" if outcome.retryable else "failure", outcome.code, outcome.why, backs_off=backs_off
                 )
             case Asked():
                 answer = await _answer(attempt, step, outcome)
@@ -189,10 +191,4 @@ async def _recover(attempt: AttemptContext, step: ActionStep, dispatch: AgentTas
         unknown="how far it got: the run stopped before it gave a result.",
         options=options,
         result=dispatch.schema,
-    )
-
-
-def _session_will_write(frame: Frame, step: AgentStep) -> bool:
-    return bool(frame.graph.keeping) and any(
-        other.role == step.role and (other.produces or selection.scope(frame, other)) for other in frame.graph.keeping
     )

@@ -81,7 +81,8 @@ async def _try(
             await set_up(site)
     if not began and site.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
-    attempt = AttemptContext(site, key, await run.worktree.grant(key, scope), rejection, undone=undone)
+    capability = await run.worktree.grant(key, scope, selection.also_writes(site.frame, step))
+    attempt = AttemptContext(site, key, capability, rejection, undone=undone)
     if not began:
         if site.frame.graph.workflow.artifacts:
             await drafts.lay_out(site, attempt.root)

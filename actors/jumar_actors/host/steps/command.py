@@ -68,7 +68,6 @@ async def _reply(attempt: AttemptContext, step: CommandStep, program: programs.P
         schema=commands.stated_schema(step),
         tools=(),
         session=attempt.key,
-        session_writes=True,
         artifacts=artifact_paths(attempt.site.frame),
         timeout=step.timeout,
     )

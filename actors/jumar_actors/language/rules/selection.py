@@ -77,6 +77,14 @@ def scope(frame: Frame, step: Step) -> Scope:
     return tuple([resolve_globs(patterns, frame.inputs) for patterns in lists]) if all(lists) else ()
 
 
+def also_writes(frame: Frame, step: Step) -> bool:
+    """Whether an agent needs to write even with no scope. Some agents settle that once, when a session starts."""
+    if not isinstance(step, AgentStep):
+        return False
+    kept = (other for other in frame.graph.keeping if other.role == step.role)
+    return bool(step.produces) or any(other.produces or scope(frame, other) for other in kept)
+
+
 def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple[str, ...]:
     if "{" not in "".join(patterns):
         return patterns

@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 import argcomplete
 from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
+from jumar.config.providers import PROVIDERS
 from jumar.package.locate import SHIPPED
 from jumar.system.unopened import deliveries_like, steps_of
-
-PROVIDERS = ("dsh", "codex", "copilot", "claude", "acp", "script")
 
 Offers: TypeAlias = dict[str, str]
 """Each with the words that zsh and fish show beside it."""

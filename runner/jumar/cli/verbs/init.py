@@ -9,6 +9,7 @@ import anyio
 from jumar.cli import scaffold
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.config.providers import PROGRAM_PROVIDERS
 from jumar.config.settings import FILE, read_settings
 from jumar.config.values import Config, make_home
 from jumar.package.cases import case_files
@@ -32,11 +33,11 @@ def main(arguments: Namespace) -> int:
     agent = (read_settings(home).agents | read_settings(settings.parent).agents).get("*")
     if settings not in kept:
         checks = [] if arguments.agent or agent else anyio.run(examine, home)
-        ready = [name for name in scaffold.PROVIDERS if any(each.name == name and each.has_default for each in checks)]
+        ready = [each.name for each in checks if each.has_default]
         chosen = arguments.agent or (f"{ready[0]}:default" if ready else None)
         agent = chosen or agent
         script = os.path.relpath(replies, settings.parent) if has_replies and not agent else None
-        files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(scaffold.PROVIDERS), script)
+        files[settings] = scaffold.settings_text(chosen, ready[1:] if agent else list(PROGRAM_PROVIDERS), script)
     scaffold.write_all(files)
 
     package = shlex.quote(os.path.join(".", folder) if folder.parts else ".")
@@ -66,7 +67,7 @@ def _check(agent: str | None) -> None:
     if agent is None:
         return
     provider, _, model = agent.partition(":")
-    if provider not in scaffold.PROVIDERS:
-        raise UsageError(f"init binds no Provider {provider!r}. {hint(provider, scaffold.PROVIDERS)}")
+    if provider not in PROGRAM_PROVIDERS:
+        raise UsageError(f"init binds no Provider {provider!r}. {hint(provider, PROGRAM_PROVIDERS)}")
     if not model.strip() or not model.isprintable():
         raise UsageError(f"--agent {agent} names no model. Write {provider}:default, or another.")
