@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 import anyio
 import pytest
 
-from jumar_actors.invocation import conversation
-from jumar_actors.providers import silence
+from jumar_actors.providers import conversation, silence
 from tests.contract.accounts import ChatGpt, GitHub
 from tests.contract.agents import CODEX, COPILOT
 from tests.contract.stage import PATIENCE, SUBMIT, on, one_step

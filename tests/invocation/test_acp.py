@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from jumar_actors.invocation import conversation
 from jumar_actors.kernel.signing import Signer
+from jumar_actors.providers import conversation
 from jumar_actors.providers.registry import Providers, open_realm
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Usage

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar_actors.providers.homes import WithLogins
+from jumar_actors.providers.homes import LoginEnvironment
 from jumar_actors.providers.registry import Providers, open_realm
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
@@ -77,7 +77,7 @@ def test_a_renewed_token_is_hidden_as_well_as_the_old_one(tmp_path):
     file = (
         write(tmp_path, {"auth.json": json.dumps({"tokens": {"access": TOKEN}, "mode": "subscription"})}) / "auth.json"
     )
-    hiding = WithLogins(Environment(()), [file])
+    hiding = LoginEnvironment(Environment(()), [file])
     assert hiding.redact(f"{TOKEN} subscription") == "[credential] subscription"
     file.write_text('{"apiKey": "renewed-0123"}')
     assert hiding.redact(f"{TOKEN} renewed-0123") == "[credential] [credential]"

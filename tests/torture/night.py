@@ -12,7 +12,7 @@ import anyio.lowlevel
 import jumar
 from jumar_actors.host.steps import pauses
 from jumar_actors.kernel import clock
-from jumar_actors.providers.script import Player
+from jumar_actors.providers.script import ScriptProvider
 from jumar_schemas.channels.host_invocation import Paused
 
 
@@ -24,7 +24,7 @@ class Night:
 
     def install(self):
         """For good, so only in a process that is thrown away."""
-        play = Player.play
+        play = ScriptProvider.play
 
         async def watched(player, turn):
             self._check(turn)
@@ -34,7 +34,7 @@ class Night:
                 self._skip(left)
             return outcome
 
-        Player.play, clock.now = watched, lambda: time.time() + self._skipped
+        ScriptProvider.play, clock.now = watched, lambda: time.time() + self._skipped
         pauses.TICK, pauses.anyio = math.inf, SimpleNamespace(sleep=self._sleep)
 
     async def _sleep(self, seconds):

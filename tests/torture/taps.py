@@ -9,12 +9,18 @@ import anyio
 from jumar.inbox.store import StoredInbox
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel.mailbox import ActorDied, Call
-from jumar_actors.providers.script import Player
+from jumar_actors.providers.script import ScriptProvider
 from jumar_actors.storage import store
 
 
 def taps(world):
-    commit_batch, finish, play, end, cancel = store.commit_batch, Call.finish, Player.play, Turn.end, StoredInbox.cancel
+    commit_batch, finish, play, end, cancel = (
+        store.commit_batch,
+        Call.finish,
+        ScriptProvider.play,
+        Turn.end,
+        StoredInbox.cancel,
+    )
 
     def committing(writes, staged, db):
         if world.chance.random() >= world.failing:
@@ -63,7 +69,7 @@ def taps(world):
     return (
         patch.object(store, "commit_batch", committing),
         patch.object(Call, "finish", finishing),
-        patch.object(Player, "play", playing),
+        patch.object(ScriptProvider, "play", playing),
         patch.object(Turn, "end", ending),
         patch.object(StoredInbox, "cancel", cancelling),
         patch.object(logging.getLogger("jumar.kernel"), "error", complaining),

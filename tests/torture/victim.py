@@ -25,7 +25,7 @@ import jumar.admission
 import jumar_actors
 from jumar.factory.wiring import open_home
 from jumar_actors.kernel import clock
-from jumar_actors.providers.script import Player
+from jumar_actors.providers.script import ScriptProvider
 from tests.torture import sabotage
 from tests.torture.log import Log
 from tests.torture.night import Night
@@ -129,7 +129,7 @@ class _Victim:
 
     def _log_agents(self):
         """The scripted agent has no program that could write to the log, so this does it for it."""
-        play, log = Player.play, self._log
+        play, log = ScriptProvider.play, self._log
 
         async def logged(player, turn):
             step = turn.dispatch.step
@@ -142,7 +142,7 @@ class _Victim:
                 log.add("end", name)
             return outcome
 
-        Player.play = logged
+        ScriptProvider.play = logged
 
 
 def _set_environment(life):

@@ -16,7 +16,7 @@ from jumar_actors.kernel.children import Handlers, ToChild
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.providers.homes import Homes
 from jumar_actors.providers.registry import SCRIPT, open_realm
-from jumar_actors.providers.script import Player
+from jumar_actors.providers.script import ScriptProvider
 from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system import processes
@@ -55,7 +55,7 @@ class Invocation(Actor):
                 processes.Processes(store, self._max_agents),
                 Homes(self._home / "invocation"),
                 self._signer,
-                Player(self._resolver),
+                ScriptProvider(self._resolver),
                 self._environment,
                 self._environment,
                 self._emit,

@@ -8,12 +8,12 @@ have done anything, and it is never run again unless the Host says to continue.
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
-from jumar_actors.invocation.conversation import Conversation, answer_message
 from jumar_actors.invocation.journal import AttemptProgress, Brief
 from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.providers.conversation import Conversation, answer_message
 from jumar_actors.providers.registry import SCRIPT, open_realm
 from jumar_schemas.channels.host_invocation import (
     AgentTask,

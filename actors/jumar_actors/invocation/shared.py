@@ -7,7 +7,7 @@ from jumar_actors.kernel.signing import Signer
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.homes import Homes, scrub
 from jumar_actors.providers.registry import SCRIPT, hiding
-from jumar_actors.providers.script import Player
+from jumar_actors.providers.script import ScriptProvider
 from jumar_actors.storage.store import Store
 from jumar_actors.system import processes
 from jumar_actors.system.environment import Environment
@@ -22,7 +22,7 @@ class InvocationParts:
     processes: processes.Processes
     homes: Homes
     signer: Signer
-    player: Player
+    player: ScriptProvider
     environment: Environment
     for_scripts: Environment
     """Made anew when a Delivery starts or resumes, since reading the environment costs more than a scripted turn."""

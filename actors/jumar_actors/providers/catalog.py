@@ -28,7 +28,7 @@ ENTRIES = (  # In the order in which `init` tries them.
     ProviderEntry("claude", "claude.provider:Claude", "anthropic", ("ANTHROPIC_", "CLAUDE"), _CLAUDE_KEYS),
     ProviderEntry("copilot", "copilot.provider:Copilot", None, ("COPILOT_",), _COPILOT_KEYS),
     ProviderEntry("acp", "acp.provider:Acp"),
-    ProviderEntry("script", "script:Player", starts_program=False, asks_model=False),
+    ProviderEntry("script", "script:ScriptProvider", starts_program=False, asks_model=False),
 )
 BY_KEY = {entry.key: entry for entry in ENTRIES}
 PROGRAMS = tuple(entry.key for entry in ENTRIES if entry.starts_program)

@@ -35,7 +35,7 @@ class Homes:
         return self._folder / "cache" / provider
 
 
-class WithLogins(Environment):
+class LoginEnvironment(Environment):
     """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
 
     def __init__(self, inner: Environment, files: Sequence[Path], values: Iterable[str] = ()) -> None:

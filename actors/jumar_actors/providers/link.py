@@ -112,7 +112,7 @@ async def open_link(child: ChildProcess, *, framed: bool = False) -> AsyncIterat
 
 
 @asynccontextmanager
-async def parting() -> AsyncIterator[None]:
+async def time_to_exit() -> AsyncIterator[None]:
     """A moment for the program to store its session. How that goes changes no outcome."""
     with anyio.move_on_after(PARTING_GRACE), suppress(AgentError, msgspec.ValidationError):
         yield

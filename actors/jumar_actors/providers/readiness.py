@@ -13,10 +13,10 @@ import anyio
 
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import cleaning_up
-from jumar_actors.providers.base import VERSION_TIMEOUT, Launch
+from jumar_actors.providers.adapter import VERSION_TIMEOUT, Launch
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.homes import Homes, clean_environment
-from jumar_actors.providers.registry import Lack, Realm, hiding_for
+from jumar_actors.providers.registry import Realm, SetupFault, hiding_for
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.processes import ChildProcess
 
@@ -29,7 +29,7 @@ class Findings:
     default_model: str | None = None
     no_default: str = "it does not tell"
     """Why there is no `default_model`. That refuses only a binding to `default`."""
-    lack: Lack | None = None
+    lack: SetupFault | None = None
 
 
 async def ask_program(
@@ -46,16 +46,16 @@ async def ask_program(
         if found.version and provider.oldest and _numbers(found.version) < _numbers(provider.oldest):
             why = f"is version {found.version}, and the oldest that works is {provider.oldest}"
             mend = f"upgrade {realm.program[0]}" if settings.command else provider.install
-            found.lack = Lack(why, mend, "provider_unavailable")
+            found.lack = SetupFault(why, mend, "provider_unavailable")
             return found
         hide = hiding_for(environment, provider, settings).redact
         if provider.login and settings.login:
             try:
                 if not await _in_time(provider.logged_in(launch)):
-                    found.lack = Lack("is not logged in", provider.login.command)
+                    found.lack = SetupFault("is not logged in", provider.login.command)
             except AgentError as error:
                 why = f"cannot tell whether it is logged in ({hide(str(error)).rstrip('.')})"
-                found.lack = Lack(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
+                found.lack = SetupFault(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
         if model and not found.lack:
             try:
                 found.default_model = await _in_time(provider.default_model(launch))

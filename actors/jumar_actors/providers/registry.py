@@ -15,9 +15,9 @@ from msgspec.structs import replace
 
 from jumar_actors.kernel import signing
 from jumar_actors.language import spelling, types
-from jumar_actors.providers.base import Admitted, AgentProvider, ProviderSettings
+from jumar_actors.providers.adapter import Adapter, Admitted, ProviderSettings
 from jumar_actors.providers.catalog import ENTRIES, ProviderEntry
-from jumar_actors.providers.homes import WithLogins
+from jumar_actors.providers.homes import LoginEnvironment
 from jumar_actors.providers.settings import URL_FORM, is_plain_url, parse_settings
 from jumar_actors.system.environment import Environment, is_secret_name, secrets_in
 from jumar_schemas.activation import Agent
@@ -34,7 +34,7 @@ NO_KEY = "none"
 class Realm(NamedTuple):
     """All that it takes to start an agent."""
 
-    provider: AgentProvider
+    provider: Adapter
     settings: ProviderSettings
     program: tuple[str, ...]
     key: str
@@ -65,7 +65,7 @@ class Providers:
         named += (name for given in self._settings.values() for name in given.pass_env if is_secret_name(name))
         self.credentials = tuple(dict.fromkeys((*(name for entry in ENTRIES for name in entry.credentials), *named)))
 
-    def chosen(self, key: str) -> tuple[AgentProvider, ProviderSettings]:
+    def chosen(self, key: str) -> tuple[Adapter, ProviderSettings]:
         """A real Provider, and its settings with the endpoint and the choice between a key and the login made."""
         entry = _entry(key)
         provider = _adapter(entry)
@@ -116,14 +116,14 @@ def open_realm(agent: Agent) -> Realm:
     return realm_of(provider, settings, program)
 
 
-def realm_of(provider: AgentProvider, settings: ProviderSettings, program: tuple[str, ...]) -> Realm:
+def realm_of(provider: Adapter, settings: ProviderSettings, program: tuple[str, ...]) -> Realm:
     key = _value(provider, settings.api_key_env)
     if settings.base_url and not key and not settings.login and provider.needs_key(settings):
         key = NO_KEY
     return Realm(provider, settings, program, key, provider.login_files(settings))
 
 
-class Lack(NamedTuple):
+class SetupFault(NamedTuple):
     why: str
     mend: str
     code: str = "credential_missing"
@@ -132,26 +132,28 @@ class Lack(NamedTuple):
         return Refused(self.code, f"The Provider {provider} {self.why}. Mend it: {self.mend}")
 
 
-def missing_credential(provider: AgentProvider, settings: ProviderSettings) -> Lack | None:
+def missing_credential(provider: Adapter, settings: ProviderSettings) -> SetupFault | None:
     if (variable := settings.api_key_env) and not _value(provider, variable):
         other = ""
         if provider.login and _may_log_in(provider, settings):
             other = f"  # or: {provider.login.command}"
         elif provider.endpoint and settings.admitted.endpoint_from_shell and settings.login is None:
             other = f"  # or: unset {provider.endpoint.variable}, or set login = true to send your login there"
-        return Lack(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
+        return SetupFault(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
     if lack := _other_endpoint(provider, settings):
         return lack
     if provider.login and settings.login:
         why = f"is to use your login, and there is none at {provider.login.path()}"
-        return None if provider.find_login() else Lack(why, provider.login.command)
+        return None if provider.find_login() else SetupFault(why, provider.login.command)
     for file in provider.login_files(settings):
         if not provider.holds_login(file):
-            return Lack(f"is to use your login, and there is none at {file}", "log in with the agent's own program")
+            return SetupFault(
+                f"is to use your login, and there is none at {file}", "log in with the agent's own program"
+            )
     return None
 
 
-def _with_credential(provider: AgentProvider, settings: ProviderSettings, known: tuple[str, ...]) -> ProviderSettings:
+def _with_credential(provider: Adapter, settings: ProviderSettings, known: tuple[str, ...]) -> ProviderSettings:
     if settings.api_key_env:
         return replace(settings, login=False)
     if settings.login:
@@ -170,7 +172,7 @@ def _is_local(settings: ProviderSettings) -> bool:
     return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", urlsplit(settings.base_url or "").hostname or ""))
 
 
-def _other_endpoint(provider: AgentProvider, settings: ProviderSettings) -> Lack | None:
+def _other_endpoint(provider: Adapter, settings: ProviderSettings) -> SetupFault | None:
     """A shell's key is for that shell's endpoint, so it must not go to another one."""
     endpoint, frozen = provider.endpoint_for(settings), _gateway(provider, settings)
     variable, gateway = _shell_gateway(provider, settings)
@@ -180,14 +182,14 @@ def _other_endpoint(provider: AgentProvider, settings: ProviderSettings) -> Lack
         return None
     why = f"is to reach {frozen or endpoint.vendor_host}, but by {variable} your key is for another server"
     mend = f"export {endpoint.variable}={shlex.quote(frozen)}" if frozen else f"unset {variable}"
-    return Lack(why, f"{mend}  # and export the key for {frozen or endpoint.vendor_host}")
+    return SetupFault(why, f"{mend}  # and export the key for {frozen or endpoint.vendor_host}")
 
 
-def _gateway(provider: AgentProvider, settings: ProviderSettings) -> str:
+def _gateway(provider: Adapter, settings: ProviderSettings) -> str:
     return "" if provider.is_vendors(url := settings.base_url or "") else url.rstrip("/")
 
 
-def _shell_gateway(provider: AgentProvider, settings: ProviderSettings) -> tuple[str, str]:
+def _shell_gateway(provider: Adapter, settings: ProviderSettings) -> tuple[str, str]:
     """The variable that names it, and its URL. That is empty if the shell has no gateway."""
     if not (endpoint := provider.endpoint_for(settings)):
         return "", ""
@@ -199,7 +201,7 @@ def _shell_gateway(provider: AgentProvider, settings: ProviderSettings) -> tuple
     return endpoint.variable, "" if provider.is_vendors(url) else url
 
 
-def _key_mark(provider: AgentProvider, settings: ProviderSettings) -> str | None:
+def _key_mark(provider: Adapter, settings: ProviderSettings) -> str | None:
     """Of the secrets that belong with the shell's endpoint. None if there are none."""
     names = [settings.api_key_env, *filter(is_secret_name, provider.passes(settings))]
     if settings.base_url and not settings.admitted.endpoint_from_shell:
@@ -212,7 +214,7 @@ def _key_mark(provider: AgentProvider, settings: ProviderSettings) -> str | None
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
 
 
-def _passed_secrets(provider: AgentProvider, settings: ProviderSettings) -> Iterator[str]:
+def _passed_secrets(provider: Adapter, settings: ProviderSettings) -> Iterator[str]:
     return filter(is_secret_name, (*provider.passes(settings), *settings.pass_env))
 
 
@@ -231,10 +233,10 @@ def hiding(environment: Environment, agent: Agent) -> Environment:
     return hiding_for(environment.also_hiding(credentials_of(agent)), *_thaw(agent))
 
 
-def hiding_for(environment: Environment, provider: AgentProvider, settings: ProviderSettings) -> Environment:
+def hiding_for(environment: Environment, provider: Adapter, settings: ProviderSettings) -> Environment:
     names = filter(None, (settings.api_key_env, *_passed_secrets(provider, settings)))
     values = [part for name in names for part in secrets_in(name, _value(provider, name))]
-    return WithLogins(environment, provider.login_files(settings), (*values, *provider.login_secrets(settings)))
+    return LoginEnvironment(environment, provider.login_files(settings), (*values, *provider.login_secrets(settings)))
 
 
 def with_default_model(agent: Agent, model: str) -> Agent:
@@ -247,17 +249,17 @@ def was_default(agent: Agent) -> bool:
     return agent.provider != SCRIPT and _thaw(agent)[1].admitted.default_model
 
 
-def _may_log_in(provider: AgentProvider, settings: ProviderSettings) -> bool:
+def _may_log_in(provider: Adapter, settings: ProviderSettings) -> bool:
     """Unasked, a login goes only to its own vendor."""
     return settings.login is None and (not settings.base_url or provider.is_vendors(settings.base_url))
 
 
-def _thaw(agent: Agent) -> tuple[AgentProvider, ProviderSettings]:
+def _thaw(agent: Agent) -> tuple[Adapter, ProviderSettings]:
     provider = _adapter(_entry(agent.provider))
     return provider, msgspec.json.decode(agent.settings, type=provider.settings_type)
 
 
-def _value(provider: AgentProvider, variable: str | None) -> str:
+def _value(provider: Adapter, variable: str | None) -> str:
     return provider.user_variables().get(variable, "").strip() if variable else ""
 
 
@@ -273,8 +275,8 @@ def _entry(key: str, where: str = "") -> ProviderEntry:
 
 
 @functools.cache
-def _adapter(entry: ProviderEntry) -> AgentProvider:
-    provider: AgentProvider = resolve_name(f"{__package__}.{entry.target}")()
+def _adapter(entry: ProviderEntry) -> Adapter:
+    provider: Adapter = resolve_name(f"{__package__}.{entry.target}")()
     return provider
 
 

@@ -31,7 +31,7 @@ class _BadScript(Exception):
     pass
 
 
-class Player:
+class ScriptProvider:
     def __init__(self, resolver: Resolver) -> None:
         self._resolver = resolver
         self.script = functools.lru_cache(CACHED_SCRIPTS)(self._load)

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from jumar_actors.language import spelling
-from jumar_actors.providers.base import AgentProvider, ProviderSettings
+from jumar_actors.providers.adapter import Adapter, ProviderSettings
 from jumar_actors.system.environment import is_secret_name
 from jumar_schemas.errors import Refused
 
@@ -17,12 +17,12 @@ URL_FORM = "must look like http://127.0.0.1:8080 or https://HOST/PATH, with no p
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def setting_names(provider: AgentProvider) -> list[str]:
+def setting_names(provider: Adapter) -> list[str]:
     return [name for name in provider.settings_type.__struct_fields__ if name != "admitted"]
 
 
 def parse_settings(
-    key: str, provider: AgentProvider, key_variables: tuple[str, ...], table: Any, source: str
+    key: str, provider: Adapter, key_variables: tuple[str, ...], table: Any, source: str
 ) -> ProviderSettings:
     def bad(why: str) -> Refused:
         return Refused("invalid_config", f"{source}: [providers.{key}]: {why}")
@@ -56,7 +56,7 @@ def parse_settings(
     return settings
 
 
-def _bad_variables(provider: AgentProvider, key_variables: tuple[str, ...], settings: ProviderSettings) -> str | None:
+def _bad_variables(provider: Adapter, key_variables: tuple[str, ...], settings: ProviderSettings) -> str | None:
     if not all(_NAME.fullmatch(name) and "\0" not in value for name, value in settings.env.items()):
         return "`env` must map the names of variables to texts."
     if not all(map(_is_variable, settings.pass_env)):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import anyio
 
 from jumar_actors.language import durations
-from jumar_actors.providers.base import ProviderSettings
+from jumar_actors.providers.adapter import ProviderSettings
 from jumar_actors.providers.errors import model_error
 
 VENDOR_PATIENCE = 10 * 60.0

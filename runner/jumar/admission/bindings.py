@@ -12,7 +12,7 @@ from jumar.package.script import load_script
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language.spelling import hint, nearest
-from jumar_actors.providers.base import DEFAULT_MODEL
+from jumar_actors.providers.adapter import DEFAULT_MODEL
 from jumar_actors.providers.readiness import Findings, ask_program
 from jumar_actors.providers.registry import (
     CHOOSES_UNSEEN,
@@ -41,7 +41,7 @@ class Inherited(NamedTuple):
     """Those that `--effort` set, by selector."""
 
 
-class Wish(NamedTuple):
+class AgentSpec(NamedTuple):
     """`PROVIDER:MODEL`, and the folder from which a script's path is read."""
 
     spec: str | Script | Agent
@@ -71,14 +71,14 @@ class Choices:
         self._check_selectors({**requested, **efforts})
         self.efforts = self._efforts(efforts, inherited.efforts if inherited else {})
         layers = [
-            {selector: Wish(spec) for selector, spec in requested.items()},
-            {selector: Wish(spec, each.path.parent) for each in files for selector, spec in each.agents.items()},
+            {selector: AgentSpec(spec) for selector, spec in requested.items()},
+            {selector: AgentSpec(spec, each.path.parent) for each in files for selector, spec in each.agents.items()},
         ]
         # Even one that no route uses: a mistake in it should not pass unseen, and a script may stand in for commands.
         agents = {id(wish): self._agent(wish) for wish in layers[0].values()}
         asked_for = list(agents.values())
         if inherited:
-            layers.insert(1, {selector: Wish(agent) for selector, agent in inherited.agents.items()})
+            layers.insert(1, {selector: AgentSpec(agent) for selector, agent in inherited.agents.items()})
         for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
             wishes = (layer.get(selector) for layer in layers for selector in _selectors(role, route))
             if (wish := next(filter(None, wishes), None)) is None:
@@ -132,7 +132,7 @@ class Choices:
             efforts[key] = next((level for level in given if level in EFFORTS), route.effort)
         return efforts
 
-    def _agent(self, wish: Wish) -> Agent | None:
+    def _agent(self, wish: AgentSpec) -> Agent | None:
         try:
             if isinstance(wish.spec, Agent) and self._inherited:
                 return self._taken_over(wish.spec)
@@ -192,7 +192,7 @@ class Choices:
             self._refusals.append(Refused("unknown_role", why))
 
 
-def slips(definition: Definition, files: list[Settings]) -> Iterator[str]:
+def misspelt_roles(definition: Definition, files: list[Settings]) -> Iterator[str]:
     """A file may serve other workflows, so a name is remarked on only if it looks like one of these Roles misspelt."""
     for file in files:
         named = {selector.partition(".")[0] for selector in file.agents}

@@ -11,7 +11,7 @@ import msgspec
 
 from jumar.admission import workspace as workspaces
 from jumar.admission.admit import Admission
-from jumar.admission.bindings import Choices, ask_programs, is_same_agent, slips
+from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
 from jumar.config.settings import read_settings
@@ -54,7 +54,7 @@ async def freeze(admission: Admission, order: Order) -> FrozenOrder:
             files.append(own := read_settings(root))
             if own.providers and root != admission.home:
                 notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
-    notices += slips(definition, files)
+    notices += misspelt_roles(definition, files)
     lineage = order.lineage
     inherited = lineage.agents if lineage else None
     choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited, order.efforts)

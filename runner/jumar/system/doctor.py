@@ -9,7 +9,7 @@ import msgspec
 
 from jumar.config.settings import read_settings
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.providers.base import version_in
+from jumar_actors.providers.adapter import version_in
 from jumar_actors.providers.readiness import ask_program
 from jumar_actors.providers.registry import CHOOSES_UNSEEN, SCRIPT, Providers, missing_credential, realm_of
 from jumar_actors.system.environment import Environment

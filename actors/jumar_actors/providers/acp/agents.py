@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from jumar_actors.providers.base import DEFAULT_MODEL, TOOL_SERVER, Launch
+from jumar_actors.providers.adapter import DEFAULT_MODEL, TOOL_SERVER, Launch
 
 
 class AnyAgent:

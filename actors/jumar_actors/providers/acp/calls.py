@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from jumar_actors.providers.base import TOOL_SERVER, Launch
+from jumar_actors.providers.adapter import TOOL_SERVER, Launch
 from jumar_actors.providers.link import Wire
 
 _NEEDS = {

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import DEFAULT_MODEL
+from jumar_actors.providers.adapter import DEFAULT_MODEL
 from jumar_actors.providers.efforts import nearest_level
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.link import Wire
@@ -29,13 +29,13 @@ class _Setting(Wire):
         return {each.value: each.name for group in self.options for each in group.options or [group] if each.value}
 
 
-class _Model(Wire):
+class _OfferedModel(Wire):
     model_id: str
     name: str
 
 
-class _Models(Wire):
-    available_models: list[_Model] = msgspec.field(default_factory=list)
+class _OfferedModels(Wire):
+    available_models: list[_OfferedModel] = msgspec.field(default_factory=list)
     current_model_id: str | None = None
 
 
@@ -44,7 +44,7 @@ class Offer(Wire):
 
     session_id: str = ""
     config_options: list[_Setting] | None = None
-    models: _Models | None = None
+    models: _OfferedModels | None = None
     """The older way to offer models."""
 
     def setting(self, category: str) -> _Setting | None:
@@ -59,7 +59,7 @@ class SessionOptions:
 
     async def pick_model(self, model: str | None, *, may_be_unlisted: bool) -> str | None:
         """None leaves the choice to the agent. Gives the name of the model that is now in use, if the agent tells."""
-        setting, older = self._offer.setting("model"), self._offer.models or _Models()
+        setting, older = self._offer.setting("model"), self._offer.models or _OfferedModels()
         names = setting.names() if setting else {each.model_id: each.name for each in older.available_models}
         value = setting.current_value if setting else older.current_model_id
         if model:

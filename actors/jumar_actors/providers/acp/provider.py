@@ -14,10 +14,10 @@ from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent, agent_of
 from jumar_actors.providers.acp.choices import Offer
 from jumar_actors.providers.acp.session import AcpSession
-from jumar_actors.providers.base import (
+from jumar_actors.providers.adapter import (
     DEFAULT_MODEL,
     VERSION_TIMEOUT,
-    AgentProvider,
+    Adapter,
     Endpoint,
     Launch,
     Listener,
@@ -26,7 +26,7 @@ from jumar_actors.providers.base import (
     Spawn,
 )
 from jumar_actors.providers.errors import AgentError
-from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.link import Wire, time_to_exit
 from jumar_schemas.errors import Refused
 
 PROTOCOL_VERSION = 1
@@ -47,7 +47,7 @@ class AcpSettings(ProviderSettings, frozen=True):
     resumes: bool = True
 
 
-class Acp(AgentProvider):
+class Acp(Adapter):
     settings_type = AcpSettings
     program = "acp"
     install = 'add [providers.acp] and command = ["PROGRAM", "ARGUMENT"] to $JUMAR_HOME/jumar.toml'
@@ -141,7 +141,7 @@ class Acp(AgentProvider):
             try:
                 yield session
             finally:
-                async with parting():
+                async with time_to_exit():
                     await session.part()
 
 
@@ -163,9 +163,9 @@ def _command(
     return [*map(filled, program)], {name: filled(value) for name, value in settings.env.items()}
 
 
-async def _greet(peer: rpc.Peer) -> "_Greeting":
+async def _greet(peer: rpc.Peer) -> "_AcpGreeting":
     client = {"protocolVersion": PROTOCOL_VERSION, "clientInfo": {"name": "jumar", "version": "1"}}
-    return msgspec.convert(await peer.request("initialize", client | {"clientCapabilities": {}}), _Greeting)
+    return msgspec.convert(await peer.request("initialize", client | {"clientCapabilities": {}}), _AcpGreeting)
 
 
 class _About(Wire):
@@ -181,7 +181,7 @@ class _Capabilities(Wire):
     session_capabilities: _SessionCapabilities = msgspec.field(default_factory=_SessionCapabilities)
 
 
-class _Greeting(Wire):
+class _AcpGreeting(Wire):
     protocol_version: int
     agent_info: _About | None = None
     agent_capabilities: _Capabilities = msgspec.field(default_factory=_Capabilities)

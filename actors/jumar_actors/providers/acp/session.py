@@ -12,7 +12,7 @@ from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent
 from jumar_actors.providers.acp.calls import AcpCall, Calls, PermissionRequest, Piece
 from jumar_actors.providers.acp.choices import Offer, SessionOptions
-from jumar_actors.providers.base import Launch, Listener
+from jumar_actors.providers.adapter import Launch, Listener
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit
 from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import Wire, decode
@@ -21,24 +21,24 @@ from jumar_actors.providers.silence import LOCAL_PATIENCE, Silence
 AUTH_REQUIRED = -32000
 
 
-class _Usage(Wire):
+class _PromptUsage(Wire):
     total_tokens: int
     output_tokens: int | None = None
     input_tokens: int = 0
 
 
-class _Ended(Wire):
+class _PromptEnd(Wire):
     stop_reason: str
-    usage: _Usage | None = None
+    usage: _PromptUsage | None = None
 
 
-class _Failure(Wire):
+class _PluginFailure(Wire):
     message: str
     status: int | None = None
     seconds: float = 0
 
 
-class _Reply(Wire):
+class _PluginReply(Wire):
     tokens: int
     output_tokens: int
     cost: float
@@ -72,7 +72,7 @@ class AcpSession:
         self._context: float = math.inf
         """The tokens of the latest request."""
         self._status: int | None = None
-        self._last_reply: _Reply | None = None
+        self._last_reply: _PluginReply | None = None
 
     async def create(self) -> str:
         with self._sorting():
@@ -133,18 +133,18 @@ class AcpSession:
             await choices.pick_effort(self._launch.effort)
         self._peer.handler = self._handle
 
-    async def _ask(self, text: str) -> _Ended:
+    async def _ask(self, text: str) -> _PromptEnd:
         with self._silence.watched(), self._sorting():
             prompt = {**self._id, "prompt": [{"type": "text", "text": text}]}
             answer = await self._peer.request("session/prompt", prompt)
         self._is_working = False
-        return msgspec.convert(answer, _Ended)
+        return msgspec.convert(answer, _PromptEnd)
 
-    async def _report(self, usage: _Usage | None) -> None:
+    async def _report(self, usage: _PromptUsage | None) -> None:
         # Agents count the whole session, the prompt, or only its last reply. All three agree on a session's first
         # prompt if that had one reply. More input than the last request held shows that it is not the third.
         is_whole = usage and self._is_new and (not self._has_called or usage.input_tokens > self._context)
-        usage = usage if usage and (is_whole or self._agent.counts_each_prompt) else _Usage(0)
+        usage = usage if usage and (is_whole or self._agent.counts_each_prompt) else _PromptUsage(0)
         before, now = self._cost, self._cost_now
         self._is_new, self._cost, self._cost_now = False, now, None
         cost = None if before is None or now is None or self._is_working else max(0, now - before)
@@ -180,14 +180,14 @@ class AcpSession:
                 await self._update(update)
             # What follows comes from Jumar's plugin for opencode.
             case "_jumar/replied", _:
-                reply = self._last_reply = msgspec.convert(params, _Reply)
+                reply = self._last_reply = msgspec.convert(params, _PluginReply)
                 await self._listener.spent(reply.tokens or None, reply.cost or None, reply.output_tokens or None)
             case "_jumar/retrying", _:
-                failure = msgspec.convert(params, _Failure)
+                failure = msgspec.convert(params, _PluginFailure)
                 error = failed_request(failure.message, failure.status, failure.seconds)
                 await self._listener.stumbled(error or model_error(failure.message, None, failure.seconds))
             case "_jumar/failed", _:
-                self._status = msgspec.convert(params, _Failure).status
+                self._status = msgspec.convert(params, _PluginFailure).status
         return None
 
     async def _update(self, update: Any) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from jumar_actors.providers.base import Endpoint, Launch, Login, ProviderSettings
+from jumar_actors.providers.adapter import Endpoint, Launch, Login, ProviderSettings
 from jumar_actors.providers.homes import read_login
 
 LOGIN = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")

@@ -11,15 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from jumar_actors.providers.base import (
-    TOOL_SERVER,
-    AgentProvider,
-    Endpoint,
-    Launch,
-    Listener,
-    ProviderSettings,
-    Session,
-)
+from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
 from jumar_actors.providers.claude import access
 from jumar_actors.providers.claude.stream import Stream, applied_model
 from jumar_actors.providers.link import decode, open_link
@@ -58,7 +50,7 @@ _PATIENT = dict.fromkeys(
 ) | {"API_FORCE_IDLE_TIMEOUT": "0"}
 
 
-class Claude(AgentProvider):
+class Claude(Adapter):
     program = "claude"
     install = install_command("claude-agent-sdk==0.2.205")
     oldest = "2.1.257"
@@ -145,7 +137,7 @@ class Claude(AgentProvider):
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
         async with AsyncExitStack() as running:
-            yield _Session(launch, listener, self._variables(launch), self.reports_cost(launch.settings), running)
+            yield _ClaudeSession(launch, listener, self._variables(launch), self.reports_cost(launch.settings), running)
 
     def _variables(self, launch: Launch) -> dict[str, str]:
         settings = launch.settings
@@ -184,7 +176,7 @@ def _arguments(launch: Launch) -> list[str]:
     ]
 
 
-class _Session:
+class _ClaudeSession:
     """The program takes its session as an argument, so it starts only when that is known."""
 
     def __init__(

@@ -7,23 +7,23 @@ from typing import Any
 import msgspec
 
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.providers.base import TOOL_SERVER, Listener
+from jumar_actors.providers.adapter import TOOL_SERVER, Listener
 from jumar_actors.providers.claude.errors import Limit, Result, Retry, of_result, of_retry, of_start
 from jumar_actors.providers.errors import AgentError
-from jumar_actors.providers.link import Link, parting
+from jumar_actors.providers.link import Link, time_to_exit
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _GREETING, _COST, _SETTINGS = "initialize", "get_usage", "get_settings"
 
 
-class _Block(msgspec.Struct):
+class _ContentBlock(msgspec.Struct):
     type: str
     text: str = ""
     name: str = ""
     input: Any = None
 
 
-class _Model(msgspec.Struct, rename="camel"):
+class _ModelUsage(msgspec.Struct, rename="camel"):
     cost_basis: str | None = None
     input_tokens: int = 0
     cache_creation_input_tokens: int = 0
@@ -31,7 +31,7 @@ class _Model(msgspec.Struct, rename="camel"):
     output_tokens: int = 0
 
 
-class _Wish(msgspec.Struct):
+class _ToolRequest(msgspec.Struct):
     tool_name: str
     input: dict[str, Any]
     decision_reason: str | None = None
@@ -49,7 +49,7 @@ class Stream:
         self._error_kind: str | None = None
         self._limit: Limit | None = None
         self._is_working = self._is_parting = False
-        self._blocks: list[_Block] = []
+        self._blocks: list[_ContentBlock] = []
         self._usage: dict[str, Any] = {}
         self._cost: float | None = None
         """The program's running total, which may take in earlier processes."""
@@ -80,7 +80,7 @@ class Stream:
     async def part(self) -> None:
         self._is_parting = True
         try:
-            async with parting():
+            async with time_to_exit():
                 if self._is_working:
                     await _control(self._link, "interrupt")
                 while self._is_working:
@@ -100,7 +100,7 @@ class Stream:
                         self._tokens = _totals(session.get("model_usage"))
                 self._answered.add(request)
             case {"type": "control_request", "request_id": request, "request": {"subtype": "can_use_tool"} as wish}:
-                ruling = _ruling(msgspec.convert(wish, _Wish), self._root)
+                ruling = _ruling(msgspec.convert(wish, _ToolRequest), self._root)
                 response = {"subtype": "success", "request_id": request, "response": ruling}
                 await self._link.send({"type": "control_response", "response": response})
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
@@ -120,7 +120,7 @@ class Stream:
                 self._error_kind = kind
             case {"type": "assistant", "message": {"content": content}}:
                 # Held back until the reply's usage has come, since a call may end the turn.
-                self._blocks += msgspec.convert(content, list[_Block])
+                self._blocks += msgspec.convert(content, list[_ContentBlock])
             case {"type": "stream_event", "event": {"type": "message_delta"} as event}:
                 usage = event.get("usage") or {}
                 counts = msgspec.convert([usage.get(name) or self._usage.get(name) or 0 for name in _TOKENS], list[int])
@@ -149,7 +149,7 @@ class Stream:
     async def _price(self, total: Any, models: Any) -> None:
         if not self._priced:
             return
-        now, used = msgspec.convert((total, models or {}), tuple[float, dict[str, _Model]])
+        now, used = msgspec.convert((total, models or {}), tuple[float, dict[str, _ModelUsage]])
         before, self._cost, self._owes_cost = self._cost, now, False
         if before is not None and now > before:
             # For a model that it does not know, it makes up a price.
@@ -185,11 +185,11 @@ async def _control(link: Link, request: str) -> None:
 
 
 def _totals(models: Any) -> tuple[int, int]:
-    used = msgspec.convert(models or {}, dict[str, _Model]).values()
+    used = msgspec.convert(models or {}, dict[str, _ModelUsage]).values()
     return sum(getattr(each, name) for each in used for name in _TOKENS), sum(each.output_tokens for each in used)
 
 
-def _ruling(wish: _Wish, root: Path) -> dict[str, Any]:
+def _ruling(wish: _ToolRequest, root: Path) -> dict[str, Any]:
     """Only a writing agent asks. It may change the files that the program protects, inside its working folder."""
     target = wish.input.get("file_path") or wish.input.get("notebook_path")
     if wish.tool_name == "Bash":

@@ -13,7 +13,7 @@ import msgspec
 
 from jumar_actors.kernel import clock
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import Login
+from jumar_actors.providers.adapter import Login
 from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import Wire
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import (
-    AgentProvider,
+from jumar_actors.providers.adapter import (
+    Adapter,
     Endpoint,
     Launch,
     Listener,
@@ -61,7 +61,7 @@ class AppServer(NamedTuple):
     log: RetryLog
 
 
-class Codex(AgentProvider):
+class Codex(Adapter):
     program = "codex"
     install = install_command("openai-codex-cli-bin==0.167.0")
     oldest = "0.160.0"

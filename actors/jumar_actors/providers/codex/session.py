@@ -8,12 +8,12 @@ import msgspec
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import TOOL_SERVER, Launch, Listener
+from jumar_actors.providers.adapter import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools
 from jumar_actors.providers.codex.errors import CodexFailure, Limits, RetryLog, sort
 from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
-from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.link import Wire, time_to_exit
 from jumar_actors.providers.silence import Silence
 
 _TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearch": "query", "imageView": "path"}
@@ -126,7 +126,7 @@ class CodexSession:
         """It tells a reply's usage only when that reply's tool calls have ended."""
         self._is_parting = True
         try:
-            async with parting():
+            async with time_to_exit():
                 if self._turn and not self._has_ended():
                     await self._peer.request("turn/interrupt", {"threadId": self._thread, "turnId": self._turn.id})
                     await self._ending()

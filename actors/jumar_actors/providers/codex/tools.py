@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from jumar_actors.providers.base import OwnTool
+from jumar_actors.providers.adapter import OwnTool
 from jumar_actors.providers.link import decode
 from jumar_actors.storage.files import sync_path
 

@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import AgentProvider, Launch, Listener, Login, ProviderSettings, Session
+from jumar_actors.providers.adapter import Adapter, Launch, Listener, Login, ProviderSettings, Session
 from jumar_actors.providers.copilot.errors import sort_words
 from jumar_actors.providers.copilot.session import CopilotSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.homes import read_login
-from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.link import Wire, time_to_exit
 from jumar_actors.providers.silence import Silence
 from jumar_schemas.snapshot import Tool
 
@@ -24,7 +24,7 @@ _KEYCHAINS = "Library/Keychains"
 _LOGIN_FIELD = re.compile("logged_?in|token", re.IGNORECASE)
 
 
-class Copilot(AgentProvider):
+class Copilot(Adapter):
     program = "copilot"
     install = "npm install -g @github/copilot@1.0.102"
     oldest = "1.0.100"  # The first that can turn its telemetry off.
@@ -81,7 +81,7 @@ class Copilot(AgentProvider):
             try:
                 yield session
             finally:
-                async with parting():
+                async with time_to_exit():
                     await session.part()
 
     @asynccontextmanager
@@ -101,7 +101,7 @@ class Copilot(AgentProvider):
             variables |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": launch.model}
             variables["COPILOT_NATIVE_HTTP_TIMEOUT_MS"] = str(int(Silence(launch.settings).patience * 1000))
         async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child, framed=True) as peer:
-            greeting = msgspec.convert(await peer.request("connect", {}), _Greeting)
+            greeting = msgspec.convert(await peer.request("connect", {}), _CopilotGreeting)
             if greeting.protocol_version != PROTOCOL_VERSION:
                 raise NeedsPerson(
                     f"Copilot {greeting.version} speaks another protocol than Jumar. Install: {self.install}"
@@ -113,7 +113,7 @@ def _login_in(file: Path) -> dict[str, Any]:
     return {name: value for name, value in read_login(file).items() if _LOGIN_FIELD.search(name)}
 
 
-class _Greeting(Wire):
+class _CopilotGreeting(Wire):
     protocol_version: int
     version: str
 

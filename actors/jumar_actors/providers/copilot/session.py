@@ -8,7 +8,7 @@ import msgspec
 
 from jumar_actors.kernel import clock
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import Launch, Listener
+from jumar_actors.providers.adapter import Launch, Listener
 from jumar_actors.providers.copilot.errors import CopilotFailure, FailedCall, sort_call, sort_turn, sort_words
 from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
 from jumar_actors.providers.errors import AgentError, Unavailable, token_limit, usage_limit
@@ -76,7 +76,7 @@ class _Notice(Wire):
     event: _Event
 
 
-class _Usage(Wire):
+class _CopilotUsage(Wire):
     model: str
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -181,7 +181,7 @@ class CopilotSession:
         match event.type, event.data:
             case "assistant.usage", data:
                 self._failed_call = None
-                usage = msgspec.convert(data, _Usage)
+                usage = msgspec.convert(data, _CopilotUsage)
                 self._listener.identified(model=usage.model)
                 self._error = token_limit("its reply was cut off.") if usage.finish_reason == "length" else None
                 tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)

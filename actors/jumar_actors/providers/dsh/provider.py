@@ -11,18 +11,10 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.base import (
-    TOOL_SERVER,
-    AgentProvider,
-    Endpoint,
-    Launch,
-    Listener,
-    ProviderSettings,
-    Session,
-)
+from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
 from jumar_actors.providers.errors import AgentError, model_error, token_limit
 from jumar_actors.providers.failure_text import failed_request
-from jumar_actors.providers.link import Wire, parting
+from jumar_actors.providers.link import Wire, time_to_exit
 from jumar_actors.providers.silence import LOCAL_PATIENCE
 from jumar_actors.system.extras import install_command
 
@@ -42,7 +34,7 @@ _STATUSES = {"AUTH": 401, "MISSING_CREDENTIAL": 401, "INVALID_CREDENTIAL": 401, 
 _DEFAULT_MODEL = re.compile(r"^- id: agent-default-model\n(?: .*\n)*? +model: (\S+)", re.MULTILINE)
 
 
-class Dsh(AgentProvider):
+class Dsh(Adapter):
     program = "dsh"
     install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
     oldest = "0.2.1"
@@ -93,10 +85,10 @@ class Dsh(AgentProvider):
                 route["reasoningEffort"] = "high" if launch.effort == "medium" else launch.effort  # It has no medium.
             await peer.request("initialize", route)
             try:
-                yield _Session(peer, events)
+                yield _DshSession(peer, events)
             finally:
                 peer.handler = rpc.ignore
-                async with parting():
+                async with time_to_exit():
                     await peer.request("shutdown")
 
 
@@ -151,28 +143,28 @@ class _Notice(Wire):
     event: _Event
 
 
-class _Block(Wire):
+class _TextBlock(Wire):
     type: str
     text: str = ""
 
 
-class _Source(Wire):
+class _MessageSource(Wire):
     model: str | None = None
 
 
 class _Message(Wire):
-    content: list[_Block]
-    source: _Source
+    content: list[_TextBlock]
+    source: _MessageSource
 
 
-class _Usage(Wire):
+class _DshUsage(Wire):
     total_tokens: int | None = None
     output_tokens: int | None = None
 
 
-class _Reply(Wire):
+class _DshReply(Wire):
     message: _Message | None = None
-    usage: _Usage = msgspec.field(default_factory=_Usage)
+    usage: _DshUsage = msgspec.field(default_factory=_DshUsage)
 
 
 class _Call(Wire):
@@ -180,7 +172,7 @@ class _Call(Wire):
     arguments: str
 
 
-class _Failure(Wire):
+class _DshFailure(Wire):
     code: str
     message: str
     status: int | None = None
@@ -188,12 +180,12 @@ class _Failure(Wire):
 
 
 class _Retry(Wire):
-    failure: _Failure
+    failure: _DshFailure
 
 
 class _Reason(Wire):
     kind: str
-    error: _Failure | None = None
+    error: _DshFailure | None = None
 
 
 class _End(Wire):
@@ -211,7 +203,7 @@ class _Events:
         event = msgspec.convert(params, _Notice).event
         match event.type:
             case "assistant/message" | "compaction/summary":
-                reply = msgspec.convert(event.data, _Reply)
+                reply = msgspec.convert(event.data, _DshReply)
                 # It reports zero where the server reported nothing.
                 await self._listener.spent(reply.usage.total_tokens or None, None, reply.usage.output_tokens or None)
                 if reply.message:
@@ -230,7 +222,7 @@ class _Events:
                 self.ending = msgspec.convert(event.data, _End).reason
 
 
-class _Session:
+class _DshSession:
     def __init__(self, peer: rpc.Peer, events: _Events) -> None:
         self._peer = peer
         self._events = events
@@ -262,13 +254,13 @@ def _error_of(ending: _Reason | None) -> AgentError | None:
             return None
         case _Reason("max-tokens"):
             return token_limit("its reply was cut off.")
-        case _Reason(error=_Failure() as failure):
+        case _Reason(error=_DshFailure() as failure):
             return _sorted(failure)
     cause = ending.kind if ending else "no cause given"
     return AgentError(f"The agent's turn was cut short ({cause}).", retryable=True)
 
 
-def _sorted(failure: _Failure) -> AgentError:
+def _sorted(failure: _DshFailure) -> AgentError:
     code, why, wait = failure.code, failure.message, failure.provider_retry_after_ms / 1000
     if code == "CONTEXT_WINDOW_EXCEEDED":
         return token_limit(why)

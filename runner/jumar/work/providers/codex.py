@@ -15,10 +15,10 @@ from jumar.work.providers.claims import Claims
 from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.providers.base import Launch, Session
+from jumar_actors.providers.adapter import Launch, Session
 from jumar_actors.providers.codex.provider import Codex
 from jumar_actors.providers.errors import AgentError, Unavailable
-from jumar_actors.providers.homes import WithLogins, clean_environment, scrub
+from jumar_actors.providers.homes import LoginEnvironment, clean_environment, scrub
 from jumar_actors.providers.link import Wire
 from jumar_actors.providers.registry import open_realm, realm_of
 from jumar_actors.storage.files import remove_tree
@@ -30,20 +30,20 @@ KEY = "codex"
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-class _Start(requests.ProviderRequest, frozen=True):
+class _StartThread(requests.ProviderRequest, frozen=True):
     prompt: _Text
     model: _Text
     cwd: str = "."
     write: bool = False
 
 
-class _Attach(requests.ProviderRequest, frozen=True):
+class _AttachThread(requests.ProviderRequest, frozen=True):
     thread: _Text
     codex_home: str
     write: bool = False
 
 
-class _Resume(requests.ProviderRequest, frozen=True):
+class _ResumeThread(requests.ProviderRequest, frozen=True):
     prompt: _Text
 
 
@@ -56,7 +56,7 @@ class _Turn(Wire):
     error: _Failure | None = None
 
 
-class _Thread(Wire):
+class _StoredThread(Wire):
     id: str
     cwd: str
     model: str | None = None
@@ -64,7 +64,7 @@ class _Thread(Wire):
 
 
 class _Read(Wire):
-    thread: _Thread
+    thread: _StoredThread
 
 
 class CodexThreads(Provider):
@@ -76,7 +76,7 @@ class CodexThreads(Provider):
         self._claims = Claims(context.folder)
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
-        order = requests.parse(KEY, request, _Attach)
+        order = requests.parse(KEY, request, _AttachThread)
         home = requests.existing_folder(KEY, order.codex_home)
         try:
             thread = await self._read(home, order.thread)
@@ -87,7 +87,7 @@ class CodexThreads(Provider):
         return _native(thread.id, home, thread.model or "", Path(thread.cwd), order.write)
 
     async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        order = requests.parse(KEY, request, _Start)
+        order = requests.parse(KEY, request, _StartThread)
         cwd, home = requests.existing_folder(KEY, order.cwd), self._homes / secrets.token_hex(8)
         is_recorded = False
         try:
@@ -102,7 +102,7 @@ class CodexThreads(Provider):
                 remove_tree(home)
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        prompt, native = requests.parse(KEY, request, _Resume).prompt, execution.native
+        prompt, native = requests.parse(KEY, request, _ResumeThread).prompt, execution.native
         home, given = requests.path_of(native), native.metadata
         owner = home.name if self._is_ours(home) else native.native_id
         cwd, writes = requests.existing_folder(KEY, given["cwd"]), given["access"] == "write"
@@ -138,7 +138,7 @@ class CodexThreads(Provider):
         except AgentError as error:
             dispatch.say(self._context.environment.redact(f"{error}\n"))
 
-    async def _read(self, home: Path, thread: str) -> _Thread:
+    async def _read(self, home: Path, thread: str) -> _StoredThread:
         async with self._launch(home, secrets.token_hex(8)) as launch, Codex().serve(launch) as server:
             reply = await server.peer.request("thread/read", {"threadId": thread, "includeTurns": True})
         return msgspec.convert(reply, _Read).thread
@@ -148,7 +148,7 @@ class CodexThreads(Provider):
         self, home: Path, owner: str, model: str, cwd: Path, writes: bool, dispatch: Dispatch
     ) -> AsyncIterator[Session]:
         realm = open_realm(self._context.agents.bind(KEY, model))
-        environment = WithLogins(self._context.environment, realm.logins)
+        environment = LoginEnvironment(self._context.environment, realm.logins)
         # A user's own CODEX_HOME has their login, which must be neither linked over nor scrubbed.
         is_ours = self._is_ours(home)
         home.mkdir(parents=True, exist_ok=True)

@@ -164,7 +164,7 @@ class Session(Protocol):
         """Returns when the agent has ended its turn by itself. Reaching a token limit is an error."""
 
 
-class AgentProvider(ABC):
+class Adapter(ABC):
     settings_type: ClassVar[type[ProviderSettings]] = ProviderSettings
     program: ClassVar[str]
     """Its name on PATH."""

@@ -16,7 +16,7 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
-from jumar_actors.providers.base import Launch, OwnTool, Session
+from jumar_actors.providers.adapter import Launch, OwnTool, Session
 from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
 from jumar_actors.providers.homes import Homes, clean_environment, scrub
 from jumar_actors.providers.registry import Realm
@@ -57,7 +57,7 @@ _ASK_TOOL = OwnTool(
 )
 
 
-class _Ended(Exception):
+class _TurnEnded(Exception):
     """Ends the turn without waiting for the agent to."""
 
     def __init__(self, outcome: Outcome) -> None:
@@ -98,7 +98,7 @@ class Conversation:
                 why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
                 raise AgentError(why, retryable=True)
             return turn.timed_out()
-        except _Ended as ended:
+        except _TurnEnded as ended:
             return ended.outcome
         except (Unavailable, NeedsPerson) as error:
             # All that is missing then is the agent's farewell, which is not worth a wait.
@@ -133,12 +133,12 @@ class Conversation:
         await self._heard()
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
-            raise _Ended(stopped)
+            raise _TurnEnded(stopped)
         self._has_just_submitted = tool == SUBMIT
         if tool == SUBMIT:
             self._proposal = arguments
         elif tool == ASK and self._may_ask:
-            raise _Ended(turn.asked(_question(arguments)))
+            raise _TurnEnded(turn.asked(_question(arguments)))
 
     async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         self._turn.spend(tokens, cost, output_tokens)
@@ -180,7 +180,7 @@ class Conversation:
             if is_spare and not interrupted:
                 turn.note("Its session cannot be resumed, so it goes on in a new one.")
             elif turn.progress.turn > 1:
-                raise _Ended(Unknown(turn=turn.progress.turn, resumable=False, spent=UNSUMMED))
+                raise _TurnEnded(Unknown(turn=turn.progress.turn, resumable=False, spent=UNSUMMED))
             else:
                 raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
         self._native = NativeSession(await session.create(), began=False)
