@@ -1,3 +1,6 @@
+import threading
+
+import anyio
 import pytest
 
 from jumar_actors.language import templates
@@ -62,6 +65,7 @@ def test_references(source, paths):
         ("{{ 'x' | center(10 ** 10) }}", "more text"),
         ("{{ ('x' * 9999).replace('x', 'y' * 9999) }}", "more text"),
         ("{% set n = namespace(s='x') %}{% for _ in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}", "more text"),
+        ("{% set s %}{% for _ in range(9999) %}" + "x" * 9999 + "{% endfor %}{% endset %}", "more text"),
         ("{{ 9 ** 99999 }}", "too large"),
         ("{{ '%9999999999s' % 'x' }}", "too wide"),
         ("{{ '{}'.format(1) }}", "format filter"),
@@ -75,3 +79,29 @@ def test_references(source, paths):
 def test_a_runaway_or_wrong_template_fails_with_its_cause(source, why):
     with pytest.raises(TemplateError, match=why):
         templates.render(source, CONTEXT)
+
+
+@pytest.mark.parametrize(
+    ("sources", "text", "on_loop"),
+    [
+        (["{% for x in steps.plan.items %}{{ x | upper }}{% endfor %}"], "AÉ", True),
+        (["{% for _ in range(5000) %}{% endfor %}done"], "done", False),
+        (["{% for _ in range(100) %}{% endfor %}."] * 50, "." * 50, False),
+        (["{{ long | wordcount }}"], "50000", False),
+        (["{# it has not been compiled yet #}" * 100], "", False),
+    ],
+    ids=["small", "many turns", "many texts", "long value", "long source"],
+)
+def test_only_long_work_leaves_the_event_loop(sources, text, on_loop):
+    def work():
+        context = CONTEXT | {"long": "a " * 50_000}
+        return "".join(templates.render(source, context) for source in sources), threading.current_thread()
+
+    rendered, thread = anyio.run(templates.without_blocking, work)
+    assert (rendered, thread is threading.current_thread()) == (text, on_loop)
+
+
+def test_a_limit_holds_on_the_thread_too():
+    source = "{% for _ in range(5000) %}{% endfor %}{{ 'x' * 10 ** 10 }}"
+    with pytest.raises(TemplateError, match="more text"):
+        anyio.run(templates.without_blocking, templates.render, source, {})

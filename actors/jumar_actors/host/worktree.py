@@ -10,6 +10,7 @@ from jumar_actors.host.log import Log
 from jumar_actors.host.people import HumanRequests
 from jumar_actors.host.services import HostParts
 from jumar_actors.kernel.tasks import committing
+from jumar_actors.language import templates
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.context import reads
 from jumar_actors.system.environment import Environment
@@ -81,9 +82,9 @@ class Worktree:
         view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": "", "files": []}
         if workspace and base and at:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
-            if reads("files", texts := list(texts)):
+            if await templates.without_blocking(reads, "files", texts := list(texts)):
                 view["files"] = list(await self._call(ChangedPaths(*self._address, base, at)))
-            if reads("diff", texts):
+            if await templates.without_blocking(reads, "diff", texts):
                 if not self._patch or self._patch[0] != at:
                     patch = await self._call(custody.Patch(*self._address, base, at))
                     self._patch = (at, self._environment.redact(patch))

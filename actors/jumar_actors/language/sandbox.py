@@ -1,9 +1,8 @@
 """The Jinja environment: it reads JSON values, changes nothing, and meters its work.
 
-Every loop turn, call and produced value draws on one allowance for the render, so a runaway template fails quickly.
+Every loop turn, call and new value counts against the limits of one rendering, so a runaway template fails quickly.
 """
 
-import itertools
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
@@ -20,44 +19,44 @@ from jinja2.visitor import NodeTransformer
 MAX_TURNS = 200_000
 MAX_TEXT = 32 * 1024 * 1024
 MAX_PRODUCED = 8 * MAX_TEXT
+"""For all values that one rendering makes, kept or not."""
 MAX_BITS = 4096
-_ITEM_COST = 32
+_ITEM_SIZE = 32
+"""An item of a list or map counts as this many characters."""
+_TOO_MUCH_TEXT = f"it makes more text than the limit of {MAX_TEXT >> 20} MiB"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WIDTH_TAKERS = {"batch", "center", "expandtabs", "indent", "ljust", "rjust", "round", "slice", "tojson", "zfill"}
 _TEXT_FILTERS = {
     *("capitalize", "center", "e", "escape", "forceescape", "format", "indent", "lower", "replace", "safe"),
     *("striptags", "title", "trim", "truncate", "upper", "wordcount", "wordwrap"),
 }
-"""They get any other value as JSON. Given a list, Jinja's `indent` would append to it."""
+"""These get any value but a text as JSON. Given a list, Jinja's `indent` would append to it."""
 
 
 class Meter:
-    """The allowance of one render, and how it prints values."""
+    """Counts the work of one rendering. `report` is told the cost of each piece of work, in characters."""
 
-    def __init__(self, mark: Callable[[str], str] | None = None) -> None:
-        self.mark = mark
-        self._turns = 0
-        self._produced = 0
+    def __init__(self, mark: Callable[[str], str] | None, report: Callable[[int], None] | None) -> None:
+        self.mark, self._report = mark, report
+        self._turns = self._produced = 0
 
-    def turn(self) -> None:
-        self._turns += 1
+    def spend(self, size: int, turns: int = 0, read: int = 0) -> None:
+        """`size` is how much is made, and `read` how much a filter or method goes through."""
+        self._turns += turns
+        self._produced += size
         if self._turns > MAX_TURNS:
             raise SecurityError(f"it takes more than the limit of {MAX_TURNS:,} loop turns and calls")
-
-    def produce(self, size: int) -> None:
-        self._produced += size
-        self.limit(size)
-
-    def limit(self, size: int) -> None:
         if size > MAX_TEXT or self._produced > MAX_PRODUCED:
-            raise SecurityError(f"it makes more text than the limit of {MAX_TEXT >> 20} MiB")
+            raise SecurityError(_TOO_MUCH_TEXT)
+        if self._report:
+            self._report(size + 8 * (read + _ITEM_SIZE))
 
 
 meter: ContextVar[Meter] = ContextVar("meter")
 
 
 class Empty(ChainableUndefined):
-    """What has not run yet, or was left out: it prints as nothing, and no comparison with it holds."""
+    """A step that has not run, or a missing field. It prints as nothing, and is neither more nor less than anything."""
 
     __slots__ = ()
 
@@ -68,7 +67,7 @@ class Empty(ChainableUndefined):
 
 
 def storable(text: str) -> str:
-    """An escape such as \\ud800 makes a text that no file, store or program takes."""
+    """An escape such as \\ud800 makes a text that cannot be encoded, and so cannot be stored."""
     if not text.isascii() and (half := _SURROGATE.search(text)):
         raise SecurityError(f"{half[0]!a} is half of a surrogate pair, and no character. Write the character itself")
     return text
@@ -76,7 +75,7 @@ def storable(text: str) -> str:
 
 def plain(value: Any) -> Any:
     """A template's value as a JSON value."""
-    meter.get().produce(len(value) if isinstance(value, str) else _ITEM_COST * 8)
+    meter.get().spend(len(value) if isinstance(value, str) else _ITEM_SIZE * 8)
     if isinstance(value, Undefined):
         return None
     if isinstance(value, str):
@@ -98,43 +97,38 @@ def as_text(value: Any) -> str:
 
 @pass_context
 def _print(_: Context, value: Any) -> str:
-    text = as_text(value)
-    allowance = meter.get()
-    allowance.produce(len(text))
-    return allowance.mark(text) if allowance.mark else text
+    text, current = as_text(value), meter.get()
+    current.spend(len(text))
+    return current.mark(text) if current.mark else text
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, str):
-        return len(value)
-    return len(value) * _ITEM_COST if isinstance(value, Sized) and not isinstance(value, Undefined) else 0
+    return len(value) * (1 if isinstance(value, str) else _ITEM_SIZE) if isinstance(value, Sized) else 0
 
 
-def _weigh(value: Any) -> Any:
-    meter.get().produce(_size(value))
+def _counted(value: Any) -> Any:
+    meter.get().spend(_size(value))
     return value
 
 
 def _turns(items: Iterable[Any]) -> Iterator[Any]:
-    allowance = meter.get()
     for item in items:
-        allowance.turn()
+        meter.get().spend(0, turns=1)
         yield item
 
 
-def _foresee(name: str, arguments: list[Any]) -> None:
-    """Refuse an operation that would build something huge in one go."""
-    allowance = meter.get()
-    allowance.turn()
-    subject, rest = (arguments[0], arguments[1:]) if arguments else (None, [])
+def _count_call(name: str, subject: Any = None, *arguments: Any) -> None:
+    """Counts in advance what a call could build in one go, so that a huge value is never built."""
+    size = 0
     if name in _WIDTH_TAKERS:
         lines = subject.count("\n") + subject.count("\t") + 1 if isinstance(subject, str) else 1
-        widths = (abs(width) if isinstance(width, int) else _size(width) for width in rest)
-        allowance.produce(max(widths, default=0) * lines * (1024 if name == "round" else _ITEM_COST))
-    elif name == "replace" and len(rest) > 1 and isinstance(rest[0], str):
-        allowance.produce(as_text(subject).count(rest[0]) * _size(rest[1]))
+        widths = (abs(width) if isinstance(width, int) else _size(width) for width in arguments)
+        size = max(widths, default=0) * lines * (1024 if name == "round" else _ITEM_SIZE)
+    elif name == "replace" and len(arguments) > 1 and isinstance(arguments[0], str):
+        size = as_text(subject).count(arguments[0]) * _size(arguments[1])
     elif name == "format" and isinstance(subject, str) and re.search(r"%[^a-z%]*(\*|[0-9]{5})", subject):
         raise SecurityError("a format asks for too wide a field")
+    meter.get().spend(size, turns=1, read=_size(subject))
 
 
 def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -143,10 +137,10 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arguments: Any, **named: Any) -> Any:
         if name in _TEXT_FILTERS:
             arguments = (*arguments[:passed], as_text(arguments[passed]), *arguments[passed + 1 :])
-        _foresee(name, [*arguments[passed:], *named.values()])
+        _count_call(name, *arguments[passed:], *named.values())
         value = function(*arguments, **named)
-        # As a text, a generator would be its address.
-        return _weigh(list(value) if isinstance(value, GeneratorType) else value)
+        # A generator would print as its address.
+        return _counted(list(value) if isinstance(value, GeneratorType) else value)
 
     call.__dict__.update(function.__dict__ if passed else {})
     return call
@@ -155,12 +149,22 @@ def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
 def _join(items: Iterable[Any], separator: Any = "", attribute: str | None = None) -> str:
     texts = [as_text(environment.getitem(item, attribute) if attribute else item) for item in items]
     glue = as_text(separator)
-    meter.get().produce(sum(map(len, texts)) + len(glue) * len(texts))
+    meter.get().spend(sum(map(len, texts)) + len(glue) * len(texts))
     return glue.join(texts)
 
 
 class _Sandbox(ImmutableSandboxedEnvironment):
     intercepted_binops = frozenset(("*", "**", "%", "+"))
+
+    @staticmethod
+    def concat(parts: Iterable[str]) -> str:
+        """Jinja joins all output with this: a whole template's, a macro's and a block's."""
+        kept, size = [], 0
+        for part in parts:
+            if (size := size + len(part)) > MAX_TEXT:
+                raise SecurityError(_TOO_MUCH_TEXT)
+            kept.append(part)
+        return "".join(kept)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         obj = {} if isinstance(obj, Undefined) else obj
@@ -188,27 +192,26 @@ class _Sandbox(ImmutableSandboxedEnvironment):
             owner = __obj._undefined_obj
             __obj = getattr(owner if isinstance(owner, Mapping) else {}, __obj._undefined_name)
         name, owner = getattr(__obj, "__name__", ""), getattr(__obj, "__self__", None)
-        _foresee(name if isinstance(name, str) else "", [owner, *args, *kwargs.values()])
+        _count_call(str(name), owner, *args, *kwargs.values())
         if name == "join" and isinstance(owner, str) and len(args) == 1:
             return _join(args[0], owner)
-        return _weigh(super().call(__context, __obj, *args, **kwargs))
+        return _counted(super().call(__context, __obj, *args, **kwargs))
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:
         if operator == "%":
-            _foresee("format", [left])
+            _count_call("format", left)
         elif isinstance(left, int) and isinstance(right, int):
             bits = left.bit_length() * right if operator == "**" else left.bit_length() + right.bit_length()
             if bits > MAX_BITS:
                 raise SecurityError("a number is too large")
-        elif operator == "*":
-            for items, times in itertools.permutations((left, right)):
-                if isinstance(times, int):
-                    meter.get().produce(len(as_text(items)) * max(times, 0))
-        return _weigh(super().call_binop(context, operator, left, right))
+        elif operator == "*" and (isinstance(left, int) or isinstance(right, int)):
+            items, times = (right, left) if isinstance(left, int) else (left, right)
+            meter.get().spend(len(as_text(items)) * max(times, 0))
+        return _counted(super().call_binop(context, operator, left, right))
 
 
 class MeterInserter(NodeTransformer):
-    """Puts a parsed template's loops and concatenations on the meter."""
+    """Rewrites a parsed template so that the meter counts its loops and its `~` operators."""
 
     def visit_For(self, node: nodes.For) -> nodes.Node:
         self.generic_visit(node)
@@ -225,7 +228,7 @@ def _filtered(node: nodes.Node, name: str) -> nodes.Filter:
 
 
 environment = _Sandbox(undefined=Empty, finalize=_print, keep_trailing_newline=True, optimized=False)
-# Gone: what is random, and what has no use outside HTML or can build a huge text unseen.
+# Left out: what is random, is only for HTML, or could build a huge text that the meter does not see.
 del environment.globals["lipsum"]
 for _name in ("random", "pprint", "urlize", "xmlattr"):
     del environment.filters[_name]

@@ -4,23 +4,46 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple, TypeAlias
+from contextvars import ContextVar
+from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import jinja2
 from jinja2 import meta, nodes
 
+from jumar_actors.kernel.threads import Threads
 from jumar_actors.language import spelling
 from jumar_actors.language.sandbox import Meter, MeterInserter, environment, meter, plain, storable
 
+P = ParamSpec("P")
+T = TypeVar("T")
 Context: TypeAlias = Mapping[str, Any]
 
 MAX_TAGS = 5_000
 MAX_TOKENS = 30_000
+LOOP_ALLOWANCE = 512 * 1024
+"""In characters, as the meter counts cost: about 2,000 loop turns, or a few milliseconds."""
 
 ELEMENT = "[]"
 """In a reference's path, any item of an array: `tasks[0]`, or the variable of a loop over `tasks`."""
+
+_report_cost: ContextVar[Callable[[int], None] | None] = ContextVar("report cost", default=None)
+_in_template_thread = Threads(2)
+"""Few, because each competes with the event loop for the interpreter's lock."""
+
+
+class _TooLongForLoop(BaseException):
+    """No `Exception`, so that nothing on its way takes it for an error in the template."""
+
+
+class _LoopAllowance:
+    left = LOOP_ALLOWANCE
+
+    def take(self, cost: int) -> None:
+        self.left -= cost
+        if self.left < 0:
+            raise _TooLongForLoop
 
 
 class TemplateError(Exception):
@@ -37,25 +60,38 @@ class Reference(NamedTuple):
 
 
 def render(source: str, context: Context, mark: Callable[[str], str] | None = None) -> str:
-    """`mark` is given each printed value, and says what stands in its place."""
+    """`mark` gets each printed value, and returns the text to print instead."""
     if "{" not in source:
         return source
     template = _template(source)
-    with _metering(mark) as allowance:
-        parts, size = [], 0
-        for part in template.generate(context):
-            parts.append(part)
-            size += len(part)
-            allowance.limit(size)
-        return storable("".join(parts))
+    return _with_meter(mark, lambda: storable(template.render(context)))
+
+
+def render_each(pairs: Iterable[tuple[str, str]], context: Context) -> dict[str, str]:
+    return {name: render(source, context) for name, source in pairs}
 
 
 def evaluate(source: str, context: Context) -> Any:
-    """As `render`, but a lone `{{ x }}` keeps its type. What is empty comes out as None."""
+    """As `render`, but a lone `{{ x }}` keeps its type. An undefined value comes out as None."""
     if "{" not in source or (template := _lone(source)) is None:
         return render(source, context)
-    with _metering(None):
-        return plain(vars(template.make_module(dict(context)))["value"])
+    return _with_meter(None, lambda: plain(vars(template.make_module(dict(context)))["value"]))
+
+
+async def without_blocking(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Calls a pure function that renders templates, without holding the event loop for long.
+
+    A thread costs more than an ordinary template does, so the function is tried on the loop first. If its templates
+    pass a small allowance, it is stopped and called again on a thread.
+    """
+    token = _report_cost.set(_LoopAllowance().take)
+    try:
+        return work(*args, **kwargs)
+    except _TooLongForLoop:
+        pass
+    finally:
+        _report_cost.reset(token)
+    return await _in_template_thread(functools.partial(work, *args, **kwargs))
 
 
 def as_template(expression: str) -> str:
@@ -64,7 +100,7 @@ def as_template(expression: str) -> str:
 
 def literal(value: Any) -> str:
     """The text that `evaluate` turns into this JSON value."""
-    # Jinja reads JSON, but for the spelling of null.
+    # Jinja reads JSON, except that it spells null as none.
     tokens = re.split(r'("(?:[^"\\]|\\.)*")', json.dumps(value, ensure_ascii=False))
     return as_template("".join(part if part.startswith('"') else part.replace("null", "none") for part in tokens))
 
@@ -155,6 +191,9 @@ def _is_boolean(node: nodes.Node | None) -> bool:
 
 
 def _parse(source: str) -> nodes.Template:
+    if report := _report_cost.get():
+        # Parsing and compiling cost far more for each character than rendering does.
+        report(256 * len(source))
     if source.count("{{") + source.count("{%") > MAX_TAGS:
         raise TemplateError(f"it has more than the limit of {MAX_TAGS:,} tags")
     with _explaining():
@@ -207,21 +246,23 @@ def _compile(tree: nodes.Template) -> jinja2.Template:
 def _explaining() -> Iterator[None]:
     try:
         yield
-    except TemplateError:
-        raise
-    except jinja2.TemplateSyntaxError as error:
-        raise TemplateError(error.message or "bad syntax", error.lineno) from None
-    except (RecursionError, SyntaxError, MemoryError):
-        raise TemplateError("it is nested too deeply") from None
     except Exception as error:  # noqa: BLE001 - a template can raise whatever Python's operators do
-        raise TemplateError(str(error) or type(error).__name__) from None
+        raise _explained(error) from None
 
 
-@contextmanager
-def _metering(mark: Callable[[str], str] | None) -> Iterator[Meter]:
-    token = meter.set(allowance := Meter(mark))
+def _explained(error: Exception) -> TemplateError:
+    if isinstance(error, jinja2.TemplateSyntaxError):
+        return TemplateError(error.message or "bad syntax", error.lineno)
+    if isinstance(error, RecursionError | SyntaxError | MemoryError):
+        return TemplateError("it is nested too deeply")
+    return error if isinstance(error, TemplateError) else TemplateError(str(error) or type(error).__name__)
+
+
+def _with_meter(mark: Callable[[str], str] | None, work: Callable[[], T]) -> T:
+    token = meter.set(Meter(mark, _report_cost.get()))
     try:
-        with _explaining():
-            yield allowance
+        return work()
+    except Exception as error:  # noqa: BLE001 - as in `_explaining`, which would slow every rendering down
+        raise _explained(error) from None
     finally:
         meter.reset(token)

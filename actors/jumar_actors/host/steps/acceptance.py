@@ -7,7 +7,7 @@ from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.language import types
+from jumar_actors.language import templates, types
 from jumar_actors.language.rules import artifacts, commands, decide
 from jumar_actors.language.rules.context import Draft, closing_texts
 from jumar_actors.language.rules.signals import AttemptFailed
@@ -25,11 +25,11 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
         draft.artifacts |= await _reopened(attempt)
     files = await _pass_gates(attempt, draft, checked) if step.gates else None
     delivery = await run.worktree.view(closing_texts(frame, step))
-    commit = decide.preview(frame, step, draft, texts, delivery)
+    commit = await templates.without_blocking(decide.preview, frame, step, draft, texts, delivery)
     if not checked:
         return commit
     started = clock.now()
-    message = decide.commit_message(frame, step, draft, delivery)
+    message = await templates.without_blocking(decide.commit_message, frame, step, draft, delivery)
     saved = await run.worktree.save(attempt.capability, message, expect=files, commits_earlier=bool(step.commit))
     if run.spans:
         error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
@@ -39,7 +39,7 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
     if saved.savepoint != run.worktree.savepoint:
         # `next` and `outputs` see the step's own commit in `delivery`.
         delivery = await run.worktree.view(closing_texts(frame, step), saved.savepoint)
-        commit = decide.preview(frame, step, draft, texts, delivery)
+        commit = await templates.without_blocking(decide.preview, frame, step, draft, texts, delivery)
     return msgspec.structs.replace(commit, savepoint=saved.savepoint)
 
 
@@ -72,7 +72,9 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
         seen = await run.log.add(Seen(attempt.key, observed.files))
     timeout = None if step.kind.asks_person else step.timeout
     for number, gate in enumerate(step.gates, 1):
-        program = programs.Program.of(gate, await run.context(frame, gate.argv, draft), types.to_text(draft.result))
+        program = await programs.Program.of(
+            gate, await run.context(frame, gate.argv, draft), types.to_text(draft.result)
+        )
         key = f"{attempt.key}/gate{number}"
         while (ran := await programs.run_once(attempt, key, program, timeout, announce="gate")) is None:
             await _doubt_gate(attempt, key, program)

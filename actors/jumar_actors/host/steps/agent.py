@@ -40,7 +40,7 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
     async def work(attempt: AttemptContext) -> Draft:
         context = await run.context(frame, _texts(step, role))
         first = _first_in_session(attempt)
-        routing = selection.route(frame, step, first, context)
+        routing = await templates.without_blocking(selection.route, frame, step, first, context)
         route = frame.graph.routes[step.role, routing.route]
         if len(role.routes) > 1:
             run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
@@ -55,8 +55,9 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
             agent=agent,
             capability=attempt.capability,
             savepoint=run.log.savepoint,
-            instructions=prompt.instructions(frame, step, route, context),
-            prompt=prompt.action(
+            instructions=await templates.without_blocking(prompt.instructions, frame, step, route, context),
+            prompt=await templates.without_blocking(
+                prompt.action,
                 frame,
                 step,
                 route,

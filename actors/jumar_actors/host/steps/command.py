@@ -24,7 +24,8 @@ async def run_command(site: StepContext, step: CommandStep) -> Commit:
         texts = [*step.command.argv, *(text for _, text in step.env), step.stdin or ""]
         context = await site.run.context(site.frame, texts)
         with rendering("The text for stdin"):
-            program = programs.Program.of(step.command, context, templates.render(step.stdin or "", context), step.env)
+            stdin = await templates.without_blocking(templates.render, step.stdin or "", context)
+        program = await programs.Program.of(step.command, context, stdin, step.env)
         if stand_in:
             return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
         program = program.keeping_stdout() if step.result else program

@@ -21,7 +21,7 @@ async def run_parallel(
 ) -> Commit:
     run, frame = site.run, site.frame
     context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
-    selected = selection.branches(frame, step, context)
+    selected = await templates.without_blocking(selection.branches, frame, step, context)
     branches = [frame.graph.steps[branch] for branch in selected]
 
     async def run_branch(attempt: AttemptContext, branch: Step) -> Commit | None:

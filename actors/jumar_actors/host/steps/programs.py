@@ -43,10 +43,10 @@ class Program:
     """Is given the processes that outlive it, before they are killed. Its words end the output."""
 
     @classmethod
-    def of(cls, command: Command, context: templates.Context, stdin: str = "", env: Pairs = ()) -> Self:
+    async def of(cls, command: Command, context: templates.Context, stdin: str = "", env: Pairs = ()) -> Self:
         with rendering("A command"):
-            argv = argv_of(command, context)
-            own = {name: templates.render(text, context) for name, text in env}
+            argv = await templates.without_blocking(argv_of, command, context)
+            own = await templates.without_blocking(templates.render_each, env, context)
         variables.check_passable((*argv, *(f"{name}={value}" for name, value in own.items())))
         return cls(argv, command.shell or shlex.join(argv), stdin, own)
 

@@ -13,7 +13,7 @@ from jumar_actors.host.steps.site import StepContext
 from jumar_actors.host.surroundings import Level
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.language import durations
+from jumar_actors.language import durations, templates
 from jumar_actors.language.rules import commands, rulings
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
@@ -136,7 +136,7 @@ async def _is_ready(run: Run, name: str, argv: list[str], root: Path, env: dict[
 
 async def _argv(run: Run, level: Level, command: Command) -> list[str]:
     with rendering("A service's command"):
-        argv = commands.argv_of(command, await run.context(level.frame, command.argv))
+        argv = await templates.without_blocking(commands.argv_of, command, await run.context(level.frame, command.argv))
     variables.check_passable(argv)
     return argv
 

@@ -79,7 +79,7 @@ async def _run_each(attempt: AttemptContext) -> None:
     try:
         for number, command in enumerate(frame.graph.workflow.setup, 1):
             level.exporting = exported
-            program = programs.Program.of(command, await run.context(frame, command.argv))
+            program = await programs.Program.of(command, await run.context(frame, command.argv))
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_tell_of_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
             values = run.environment.redact(await in_thread(variables.read_exported, file))

@@ -30,7 +30,9 @@ async def run_subworkflow(site: StepContext, step: WorkflowStep) -> Commit:
 
     async def run_one(key: str, item: Any, name: str) -> Any:
         if not (opened := run.log.find(Opened, key)):
-            inputs = selection.inputs_for(step, workflow, await run.context(frame, texts) | {"item": item})
+            inputs = await templates.without_blocking(
+                selection.inputs_for, step, workflow, await run.context(frame, texts) | {"item": item}
+            )
             opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, site.shared or overlaps))
             if step.each:
                 text = f"item {key.rpartition('item')[2]}: {types.to_text(item)[:200]}"
@@ -59,7 +61,9 @@ async def run_subworkflow(site: StepContext, step: WorkflowStep) -> Commit:
     async def work(attempt: AttemptContext) -> Draft:
         if step.each is None:
             return Draft(await run_one(f"{attempt.key}/run", frame.item, workflow.name))
-        items = selection.items(frame, step.each, await run.context(frame, [templates.as_template(step.each)]))
+        items = await templates.without_blocking(
+            selection.items, frame, step.each, await run.context(frame, [templates.as_template(step.each)])
+        )
         pieces = [functools.partial(run_item, attempt, number, item) for number, item in enumerate(items, 1)]
         outputs = (
             await overlap(pieces, step.max_concurrency, run.log.clock)

@@ -25,7 +25,7 @@ async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
         if env := level.frame.graph.workflow.env:
             context = await run.context(level.frame, [text for _, text in env])
             with rendering("A value of env"):
-                declared |= {name: templates.render(text, context) for name, text in env}
+                declared |= await templates.without_blocking(templates.render_each, env, context)
             check_passable(f"{name}={value}" for name, value in declared.items())
         ports |= level.ports
         declared |= run.surroundings.exported(level, ports) | {name: str(port) for name, port in level.ports.items()}

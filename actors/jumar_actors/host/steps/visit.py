@@ -14,6 +14,7 @@ from jumar_actors.host.steps.setup import set_up
 from jumar_actors.host.steps.site import StepContext
 from jumar_actors.host.steps.subworkflow import run_subworkflow, unwind
 from jumar_actors.host.steps.wait import run_end, run_wait
+from jumar_actors.language import templates
 from jumar_actors.language.rules import decide
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
@@ -35,7 +36,7 @@ async def visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
     except AttemptFailed as setback:
         assert setback.then != "retry" and setback.then != "restart"
         delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
-        commit = decide.divert(frame, setback.then, setback.error, delivery)
+        commit = await templates.without_blocking(decide.divert, frame, setback.then, setback.error, delivery)
     savepoint = None if frame.shared else commit.savepoint or run.log.savepoint
     return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
 

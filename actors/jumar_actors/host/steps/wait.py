@@ -16,7 +16,9 @@ from jumar_schemas.snapshot import WaitStep
 async def run_wait(site: StepContext, step: WaitStep) -> Commit:
     run = site.run
     with rendering("The text of the wait"):
-        prompt = templates.render(step.prompt, await run.context(site.frame, [step.prompt]))
+        prompt = await templates.without_blocking(
+            templates.render, step.prompt, await run.context(site.frame, [step.prompt])
+        )
     root = None
     if any(artifact.path is None for artifact in site.frame.graph.workflow.artifacts):
         root = Path((await run.worktree.grant(site.key, ())).authority.root)
