@@ -1,14 +1,14 @@
 """The Host's log. A Delivery's state is these facts, folded in order.
 
-Keys are paths. A run of a workflow is a frame ("" for the outermost); a visit is FRAME/N.STEP; an attempt is VISIT/N;
-Gates, questions, branches and inner frames go on from there. A step that runs again after a crash computes the same
-keys, finds its facts, and repeats no effect.
+A fact's key is built on an address: see `address.py`. A step that runs again after a crash computes the same keys,
+finds its facts, and repeats no effect.
 """
 
 from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from jumar_schemas.address import FrameAddress
 from jumar_schemas.base import Frozen, Pairs
 from jumar_schemas.ending import Ending
 from jumar_schemas.ports import Answer
@@ -45,7 +45,7 @@ class BaseFact(Frozen, frozen=True, tag=True):
 class Commit(BaseFact, frozen=True, kw_only=True):
     """The checkpoint: all that one visit changed. With an `event`, the step itself committed nothing."""
 
-    frame: str
+    frame: FrameAddress
     workflow: int
     step: str
     target: str
@@ -75,9 +75,10 @@ class Inheritance(Frozen, frozen=True):
 
 
 class Opened(BaseFact, frozen=True):
-    """A run of a sub-workflow has begun; the key is its frame's."""
+    """A run of a sub-workflow has begun."""
 
-    parent: str
+    key: FrameAddress
+    parent: FrameAddress
     workflow: int
     inputs: dict[str, Any]
     item: Any

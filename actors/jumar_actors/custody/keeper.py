@@ -25,6 +25,7 @@ from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.storage.files import remove_tree
+from jumar_schemas import address
 from jumar_schemas.channels.host_custody import Observed, Restore, Restored, Save, Saved, Violation
 from jumar_schemas.workspace import ARTIFACT_FOLDER, Savepoint, Scope
 
@@ -108,8 +109,8 @@ class WorktreeOps:
             return ()
         self.hidden = replace(self.hidden, counted=frozenset())
         new = self._ignored_sources(self._scan(savepoint)) - self.exempt
-        visit = attempt.rpartition("/")[0]
-        told = {key: paths for key, paths in self.hidden.told.items() if key.rpartition("/")[0] == visit}
+        visit = address.parent(attempt)
+        told = {key: paths for key, paths in self.hidden.told.items() if address.parent(key) == visit}
         untold = sorted(new.difference(*(paths for key, paths in told.items() if key != attempt)))
         self.hidden = Hidden(told | {attempt: tuple(untold)} if untold else told, frozenset(new))
         return scope.printable(untold)

@@ -9,6 +9,7 @@ from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.language import inheritance
 from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
+from jumar_schemas import address
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.operator import (
     Noted,
@@ -73,24 +74,24 @@ class HostHistory(Child):
         return next((fact.savepoint for fact in based if fact.key == "baseline"), None)
 
     async def _read_facts(self, message: ReadFacts) -> list[Noted]:
-        query = """SELECT at, fact FROM facts
-            WHERE delivery = ?1 AND (?2 IS NULL OR instr(key || '/', ?2 || '/') = 1) ORDER BY sequence"""
+        query = "SELECT key, at, fact FROM facts WHERE delivery = ? AND key >= ? AND key < ? ORDER BY sequence"
         delivery, within = message.delivery, message.within
         manifest = self._resolver.activation(delivery).manifest
         facts = [
             Noted(manifest.admitted_ms / 1000, commit)
             for commit in inheritance.read(self._resolver, manifest).commits
-            if within is None or f"{commit.key}/".startswith(f"{within}/")
+            if address.is_within(commit.key, within)
         ]
-        rows = self._store.rows(query, delivery, within)
-        return facts + [Noted(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in rows]
+        rows = self._store.rows(query, delivery, *address.bounds(within))
+        chosen = ((at, data) for key, at, data in rows if address.is_within(key, within))
+        return facts + [Noted(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in chosen]
 
     async def _read_positions(self, message: ReadPositions) -> list[Position]:
         return [self._position(delivery) for delivery in message.deliveries]
 
     def _position(self, delivery: str) -> Position:
         latest = self._store.row("SELECT at FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1", delivery)
-        query = """SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' AND key NOT GLOB '/*/*'
+        query = f"""SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' AND {address.IS_OUTERMOST_SQL}
             ORDER BY sequence DESC LIMIT 1"""
         if (row := self._store.row(query, delivery)) is None:
             return Position(None, latest[0] if latest else 0)

@@ -10,6 +10,7 @@ from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel import clock
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Statement, Store
+from jumar_schemas import address
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Based, Began, Commit, Drifted, Fact, Rejected, Seen
 from jumar_schemas.reports import Usage
@@ -27,8 +28,6 @@ TABLES = (
         delivery TEXT, frame TEXT, checkpoint BLOB NOT NULL, PRIMARY KEY (delivery, frame)
     ) WITHOUT ROWID""",
 )
-LASTING = "setup"
-"""Keys that start so belong to no visit, and are needed after it."""
 
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
@@ -77,7 +76,7 @@ class Log:
 
     def first_noted(self, key: str, otherwise: float) -> float:
         """When an earlier run first recorded something under this key."""
-        return next((at for noted, at in self._earlier.items() if f"{noted}/".startswith(f"{key}/")), otherwise)
+        return next((at for noted, at in self._earlier.items() if address.is_within(noted, key)), otherwise)
 
     def each(self, kind: type[F]) -> list[F]:
         return [fact for fact in self._facts.values() if isinstance(fact, kind)]
@@ -129,7 +128,7 @@ class Log:
                 self.runtime = fact.runtime
 
     def _forget_the_visit(self) -> None:
-        self._facts = {key: kept for key, kept in self._facts.items() if key[1].startswith(LASTING)}
+        self._facts = {key: kept for key, kept in self._facts.items() if address.outlives_visits(key[1])}
         if len(self.commits) > 1:
             self.commits = defaultdict(list, {"": self.commits[""]})
 

@@ -1,7 +1,7 @@
 """Requests to people. Each has an id of its own, so an answer can reach only what asked for it."""
 
 import hashlib
-import re
+import itertools
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -11,13 +11,12 @@ from jumar_actors.kernel import clock
 from jumar_actors.language.rules import rulings
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.system.environment import Environment
+from jumar_schemas import address
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import JsonText
 from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending, RequestKind
-
-_INNER_RUN = re.compile(r"([a-z]\w*)/\d+/(?:run|item(\d+))(?=/\d+\.)")
 
 
 class HumanRequests:
@@ -33,7 +32,7 @@ class HumanRequests:
 
     def answers(self, visit: str, step: str) -> list[tuple[str, str]]:
         """The questions that a step has had answered in this visit, so that another attempt need not ask again."""
-        asked = (each.pending for each in self._log.each(Requested) if each.key.startswith(f"{visit}/"))
+        asked = (each.pending for each in self._log.each(Requested) if address.is_within(each.key, visit))
         found = (
             (each, self._log.find(Answered, each.request))
             for each in asked
@@ -71,4 +70,5 @@ class HumanRequests:
 
 def _place(key: str) -> str:
     """Each enclosing sub-workflow step and item, so that a person can tell the same step's requests apart."""
-    return "".join(f"{step}-{item}-" if item else f"{step}-" for step, item in _INNER_RUN.findall(key))
+    calls = ((outer.step, inner.item) for outer, inner in itertools.pairwise(address.levels(key)) if inner.number)
+    return "".join(f"{step}-{item}-" if item else f"{step}-" for step, item in calls)

@@ -20,6 +20,7 @@ from jumar_actors.language.rules.context import Draft, context_of
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.storage.throttle import WriteThrottle
+from jumar_schemas.address import OUTERMOST
 from jumar_schemas.channels.coordinator_host import StartThread
 from jumar_schemas.ending import Ending
 from jumar_schemas.errors import Refused
@@ -40,7 +41,7 @@ class Run:
         self.environment = services.environment.also_hiding(plan.manifest.credentials)
         self.people = HumanRequests(plan.manifest, log, self.environment, start.supervised)
         self.worktree = Worktree(services, plan.manifest, log, self.people, self.environment)
-        self.root = Frame("", plan.graphs[0], types.from_text(plan.manifest.inputs))
+        self.root = Frame(OUTERMOST, plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
         self.locks = Locks()
         if slots := services.slots:

@@ -3,6 +3,7 @@
 from jumar_actors.host.log import Log
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language.rules.frame import Frame
+from jumar_schemas import address
 from jumar_schemas.activation import Manifest
 from jumar_schemas.ending import Ending
 from jumar_schemas.reports import Error
@@ -28,7 +29,7 @@ class Spans:
         self._tell(Measure("jumar.step.duration", span.ended - span.started, names | {"error.type": span.error}))
 
     def attempt(self, step: str, key: str, started: float, error: str | None) -> None:
-        number = int(key.rpartition("/")[2])
+        number = address.split_attempt(key)[1]
         self.part(f"attempt {step}", key, started, error, {"jumar.step": step, "jumar.attempt": number})
 
     def subworkflow(self, frame: Frame, started: float, ending: Ending) -> None:
@@ -40,11 +41,11 @@ class Spans:
     def part(
         self, name: str, key: str, started: float, error: str | None, attributes: Attributes, parent: str | None = None
     ) -> Span:
-        """Its parent is the key before its own last "/", unless another is given."""
+        """Its parent is the span of the enclosing address, unless another is given."""
         span = Span(
             name,
             self.context(key),
-            self.context(key.rpartition("/")[0] if parent is None else parent),
+            self.context(address.parent(key) if parent is None else parent),
             self._log.first_noted(key, started),
             clock.now(),
             {"jumar.delivery": self._delivery, **attributes},

@@ -10,17 +10,19 @@ from pathlib import Path
 from anyio.abc import TaskGroup
 
 from jumar_actors.host import server
-from jumar_actors.host.log import LASTING, Log
+from jumar_actors.host.log import Log
 from jumar_actors.host.redirect import variables as redirect
 from jumar_actors.host.redirect.places import Places
 from jumar_actors.kernel.tasks import Locks, task_group
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.system.environment import Environment
+from jumar_schemas import address
 from jumar_schemas.activation import Manifest
+from jumar_schemas.address import SETUP
 from jumar_schemas.facts import Variables
 
-_SHELL = f"{LASTING}.shell"
+_SHELL = f"{SETUP}.shell"
 
 
 @dataclass
@@ -36,7 +38,7 @@ class Level:
     """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
 
     def key(self, what: str) -> str:
-        return f"{LASTING}.{what}.{self.frame.graph.index}"
+        return f"{SETUP}.{what}.{self.frame.graph.index}"
 
 
 class Surroundings:
@@ -84,7 +86,7 @@ class Surroundings:
 
     def levels(self, frame: Frame) -> list[Level]:
         """From the outermost workflow to this one."""
-        return [level for key, level in self._levels.items() if f"{frame.key}/".startswith(f"{key}/")]
+        return [level for key, level in self._levels.items() if address.is_within(frame.key, key)]
 
     def exported(self, level: Level, ports: Mapping[str, int]) -> dict[str, str]:
         """What its `setup` wrote to `$JUMAR_ENV`. A port that a service has lost since gives way to the new one."""

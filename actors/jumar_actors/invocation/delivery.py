@@ -7,6 +7,7 @@ from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
+from jumar_schemas import address
 from jumar_schemas.channels.coordinator_invocation import CancelActions, RetireActions
 from jumar_schemas.channels.host_invocation import (
     AbortActions,
@@ -28,7 +29,7 @@ class InvocationChild(Child):
 
     async def _abort(self, message: AbortActions) -> Usage:
         delivery = message.delivery
-        await self._children.stop_jobs(delivery, lambda attempt: journal.is_within(attempt, message.within))
+        await self._children.stop_jobs(delivery, lambda attempt: address.is_within(attempt, message.within))
         for attempt, brief, progress in self._shared.journal.open_attempts(delivery, message.within):
             await self._shared.clear_up(delivery, attempt, brief.agent, brief.session)
             progress.end(_ABORTED)

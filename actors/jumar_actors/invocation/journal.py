@@ -9,6 +9,7 @@ import msgspec
 from jumar_actors.kernel import clock
 from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Statement, Store, execute_all
+from jumar_schemas import address
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Hold, Outcome
@@ -126,11 +127,10 @@ class Journal:
         return row and (row[0], values.unpack(self.store, delivery, row[1], _PROGRESS))
 
     def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, AttemptProgress]]:
-        # "0" follows "/", so the range holds every name that goes on from `within`.
         rows = self.store.rows(
             "SELECT attempt, brief, progress FROM attempts "
             "WHERE delivery = ? AND attempt >= ? AND attempt < ? AND open",
-            *(delivery, within, f"{within}0" if within else "\U0010ffff"),
+            *(delivery, *address.bounds(within)),
         )
 
         def unpack(data: bytes, decoder: msgspec.json.Decoder[Any]) -> Any:
@@ -139,7 +139,7 @@ class Journal:
         return [
             (attempt, unpack(brief, _BRIEF), unpack(progress, _PROGRESS))
             for attempt, brief, progress in rows
-            if is_within(attempt, within)
+            if address.is_within(attempt, within)
         ]
 
     def pause(self, delivery: str) -> Pause | None:
@@ -179,10 +179,6 @@ class Journal:
             return int(position)
 
         return await self.store.transact(insert)
-
-
-def is_within(attempt: str, within: str) -> bool:
-    return not within or attempt == within or attempt.startswith(f"{within}/")
 
 
 def set_progress(delivery: str, attempt: str, progress: AttemptProgress) -> list[Statement]:

@@ -26,6 +26,7 @@ from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_actors.providers.registry import credentials_of
 from jumar_actors.system import runtime
 from jumar_schemas.activation import Activation, Manifest, Workspace
+from jumar_schemas.address import OUTERMOST
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
 
@@ -134,7 +135,7 @@ def check_shape(order: Order) -> None:
 
 def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
     """Globs and Artifact paths may use inputs. A sub-workflow's are known only when it is entered."""
-    frame = Frame("", compile_definition(snapshot.definition).graphs[0], inputs)
+    frame = Frame(OUTERMOST, compile_definition(snapshot.definition).graphs[0], inputs)
     try:
         artifacts.view(frame, {})
         for step in frame.graph.workflow.steps:

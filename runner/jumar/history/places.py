@@ -1,23 +1,15 @@
-"""The Host's facts, sorted into the visits and attempts that their keys name. Pure.
+"""The Host's facts, sorted into the visits and attempts that their keys name. Pure."""
 
-A key is a path, and the workflow says what each of its segments is: see `jumar_schemas.facts`.
-"""
-
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from jumar_schemas import address
 from jumar_schemas.activation import Activation
+from jumar_schemas.address import SETUP
 from jumar_schemas.channels.operator import Episode, Noted
 from jumar_schemas.facts import Answered, Based, Began, Commit, Finished, Intent, Ran, Rejected, Requested
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Savepoint
-
-SETUP = "setup"
-PROGRAM = re.compile(r"|/gate(\d+)\+*|/(\d+)")
-"""What follows an attempt's key in that of its command, of a Gate, or of a setup command."""
-_VISIT = re.compile(r"(\d+)\.(.+)")
-_FRAME = re.compile(r"run|item(\d+)")
 
 
 @dataclass
@@ -87,71 +79,63 @@ class HistoryTree:
         if isinstance(fact, Answered):
             self.answers[fact.key] = (at, fact)
             return
-        visit, attempt, rest = self._locate(fact.key)
+        visit, attempt = self._locate(fact.key)
         if visit and attempt:
-            _note_of_attempt(visit, attempt, rest, noted)
+            _note_of_attempt(visit, attempt, noted)
         elif visit:
-            self._note_of_visit(visit, rest, noted)
+            self._note_of_visit(visit, noted)
         if isinstance(fact, Commit | Based) and fact.savepoint:
             self.baseline, self.savepoint = self.baseline or fact.savepoint, fact.savepoint
 
-    def _note_of_visit(self, visit: VisitPlace, rest: str, noted: Noted) -> None:
+    def _note_of_visit(self, visit: VisitPlace, noted: Noted) -> None:
         match fact := noted.fact:
             case Commit():
                 visit.commit, visit.before, visit.ended = fact, self.savepoint, noted.at
             case Requested():
                 visit.requests.append((noted.at, fact))
                 visit.started = visit.started or noted.at
-            case Finished() | Based() if not rest:
+            case Finished() | Based() if fact.key == visit.key:
                 visit.ended = noted.at
-            case Based() if rest in ("/cancel", "/cancelled") and fact.kept and visit.last:
+            case Based() if fact.key in (f"{visit.key}/cancel", f"{visit.key}/cancelled") and fact.kept and visit.last:
                 visit.last.rollback = fact
 
-    def _locate(self, key: str) -> tuple[VisitPlace | None, AttemptPlace | None, str]:
-        """The innermost visit that the key lies in, the attempt if it lies in one, and what is left of the key."""
-        head, *segments = key.split("/")
-        if head == SETUP and segments:
-            name = f"{SETUP}/{segments[0]}"
-            index = int(segments[0].partition(".")[0])
-            visit: VisitPlace | None = self.setups.setdefault(
-                name, VisitPlace(name, name=SETUP, workflow=index, step=None)
-            )
+    def _locate(self, key: str) -> tuple[VisitPlace | None, AttemptPlace | None]:
+        """The innermost visit that the key lies in, and the attempt if it lies in one."""
+        if found := address.setup_level(key):
+            level, workflow = found
+            setup = VisitPlace(level.visit, name=SETUP, workflow=workflow, step=None)
+            setup = self.setups.setdefault(level.visit, setup)
+            return setup, self._attempt(setup, level)
+        visit, attempt = None, None
+        for level in address.levels(key):
+            known = attempt.inner if attempt else self.outermost
+            if not (inner := known.get(level.visit) or self._new_visit(visit, level)):
+                break
+            visit = known[level.visit] = inner
+            attempt = self._attempt(visit, level)
+        return visit, attempt
+
+    def _attempt(self, visit: VisitPlace, level: address.Level) -> AttemptPlace | None:
+        if level.attempt and level.attempt not in visit.attempts:
+            key = address.attempt(level.visit, level.attempt)
+            visit.attempts[level.attempt] = AttemptPlace(key, since=self.savepoint)
+        return visit.attempts.get(level.attempt)
+
+    def _new_visit(self, outer: VisitPlace | None, level: address.Level) -> VisitPlace | None:
+        """None if the workflow declares no such step there."""
+        order = (level.item, level.number)
+        if outer is None:
+            workflow, prefix = 0, ""
+        elif outer.step and not level.number and level.step in outer.step.branches:
+            workflow, prefix = outer.workflow, outer.name.removesuffix(outer.step.id)
+            order = (outer.step.branches.index(level.step), 0)
+        elif outer.step and level.number and outer.step.workflow is not None:
+            workflow, prefix = outer.step.workflow, f"{outer.name}[{level.item}]/" if level.item else f"{outer.name}/"
         else:
-            visit = self._visit(self.outermost, "", segments, 0, "") if not head else None
-        while visit:
-            segments = key[len(visit.key) :].split("/")[1:]
-            if not segments or not segments[0].isdigit():
-                return visit, None, key[len(visit.key) :]
-            number = int(segments[0])
-            attempt = visit.attempts.get(number) or AttemptPlace(f"{visit.key}/{number}", since=self.savepoint)
-            visit.attempts[number] = attempt
-            if (inner := self._inner(visit, attempt, segments[1:])) is None:
-                return visit, attempt, key[len(attempt.key) :]
-            visit = inner
-        return None, None, key
-
-    def _inner(self, visit: VisitPlace, attempt: AttemptPlace, segments: list[str]) -> VisitPlace | None:
-        step = visit.step
-        if step and segments and (branch := segments[0]) in step.branches:
-            key, name = f"{attempt.key}/{branch}", visit.name.removesuffix(step.id) + branch
-            declared, order = self._steps[visit.workflow][branch], (step.branches.index(branch), 0)
-            made = VisitPlace(key, name=name, workflow=visit.workflow, step=declared, order=order)
-            return attempt.inner.setdefault(key, made)
-        if step and step.workflow is not None and segments and (frame := _FRAME.fullmatch(segments[0])):
-            prefix = f"{visit.name}[{frame[1]}]/" if frame[1] else f"{visit.name}/"
-            key = f"{attempt.key}/{frame[0]}"
-            return self._visit(attempt.inner, key, segments[1:], step.workflow, prefix, int(frame[1] or 0))
-        return None
-
-    def _visit(
-        self, known: dict[str, VisitPlace], frame: str, segments: list[str], workflow: int, prefix: str, item: int = 0
-    ) -> VisitPlace | None:
-        if not segments or not (found := _VISIT.fullmatch(segments[0])):
             return None
-        if (key := f"{frame}/{found[0]}") not in known and (step := self._steps[workflow].get(found[2])):
-            order = (item, int(found[1]))
-            known[key] = VisitPlace(key, name=prefix + step.id, workflow=workflow, step=step, order=order)
-        return known.get(key)
+        if not (step := self._steps[workflow].get(level.step)):
+            return None
+        return VisitPlace(level.visit, name=prefix + step.id, workflow=workflow, step=step, order=order)
 
 
 def in_order(visits: dict[str, VisitPlace]) -> list[VisitPlace]:
@@ -165,30 +149,30 @@ def with_inner(visits: Iterable[VisitPlace]) -> Iterator[VisitPlace]:
             yield from with_inner(in_order(attempt.inner))
 
 
-def _note_of_attempt(visit: VisitPlace, attempt: AttemptPlace, rest: str, noted: Noted) -> None:
+def _note_of_attempt(visit: VisitPlace, attempt: AttemptPlace, noted: Noted) -> None:
     at = noted.at
     match fact := noted.fact:
-        case Began() if not rest:
+        case Began() if fact.key == attempt.key:
             attempt.started = at
             visit.started = visit.started or at
-        case Rejected() if not rest:
+        case Rejected() if fact.key == attempt.key:
             attempt.rejected, attempt.ended = fact, at
         case Requested():
             attempt.requests.append((at, fact))
-        case Intent() if PROGRAM.fullmatch(rest):
+        case Intent() if address.is_program_of(fact.key, attempt.key):
             attempt.launches[fact.key] = ProgramRun(at, fact.command)
         case Ran():
             launch = attempt.launches.setdefault(fact.key, ProgramRun())
             launch.ended, launch.ran = at, fact
-        case Based() if not rest:
+        case Based() if fact.key == attempt.key:
             attempt.rollback = fact
-        case Based() if _FRAME.fullmatch(rest[1:]):
+        case Based() if address.is_frame_of(fact.key, attempt.key):
             _undo_item(attempt, fact)
 
 
 def _undo_item(attempt: AttemptPlace, rollback: Based) -> None:
     """An item that is not required has failed, and all its steps were rolled back."""
-    visits = [visit for visit in in_order(attempt.inner) if visit.key.startswith(f"{rollback.key}/")]
+    visits = [visit for visit in in_order(attempt.inner) if address.is_within(visit.key, rollback.key)]
     for visit in visits:
         visit.undone = True
     last = next((visit.last for visit in reversed(visits) if visit.last), None)

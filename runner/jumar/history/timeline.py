@@ -6,7 +6,8 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from jumar.history.changes import span
-from jumar.history.places import SETUP, AttemptPlace, HistoryNode, HistoryTree, VisitPlace, in_order
+from jumar.history.places import AttemptPlace, HistoryNode, HistoryTree, VisitPlace, in_order
+from jumar_schemas.address import SETUP
 from jumar_schemas.history import (
     OPEN,
     Attempt,

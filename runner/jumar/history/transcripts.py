@@ -1,34 +1,31 @@
 """What attempts were told and did: an agent's part is Invocation's, and a program's is the Host's."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 from jumar.history.owners import Owners
-from jumar.history.places import PROGRAM
 from jumar.history.timeline import moment
+from jumar_schemas import address
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.operator import Noted, ReadFacts, ReadPrinted, ReadTranscript
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Began, Commit, Intent, Printed, Ran
 from jumar_schemas.history import Entry, Transcript
 
-_ATTEMPT = re.compile(r"[\w./]+/\d+", re.ASCII)
-
 
 async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> dict[str, Transcript]:
     delivery = manifest.delivery
     for attempt in attempts:
-        if not _ATTEMPT.fullmatch(attempt):
+        if not address.is_attempt(attempt):
             raise unknown_key(delivery, attempt)
-    visit = attempts[0].rpartition("/")[0] if len(attempts) == 1 else None
+    visit = address.parent(attempts[0]) if len(attempts) == 1 else ""
     facts = await owners.host.call(ReadFacts(delivery, visit)) if attempts else []
     within: dict[str, list[Noted]] = defaultdict(list)
     for noted in facts:
         key = noted.fact.key
         while key:
             within[key].append(noted)
-            key = key.rpartition("/")[0]
+            key = address.parent(key)
     # On the fastest path nothing marks an attempt's start, and the latest commit before it comes nearest.
     latest = manifest.admitted_ms / 1000
     starts = {}
@@ -39,14 +36,14 @@ async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> d
             starts[noted.fact.key] = noted.at
     transcripts = {}
     for attempt in attempts:
-        began = starts.get(attempt) or starts.get(attempt.rpartition("/")[0], latest)
+        began = starts.get(attempt) or starts.get(address.parent(attempt), latest)
         told = await owners.invocation.call(ReadTranscript(delivery, attempt, began))
         if not told and attempt not in within:
             raise unknown_key(delivery, attempt)
         entries = list(told.entries if told else ())
         latest_of = {each.fact.key: each for each in within[attempt] if isinstance(each.fact, Intent | Ran | Printed)}
         for key, noted in latest_of.items():
-            if not PROGRAM.fullmatch(key, len(attempt)):
+            if not address.is_program_of(key, attempt):
                 continue
             if isinstance(noted.fact, Ran | Printed):
                 entries.append(Entry(moment(noted.at), "output", noted.fact.output, key))

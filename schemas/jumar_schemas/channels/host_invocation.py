@@ -7,6 +7,7 @@ or interruption. Every outcome is journalled before it is sent, and no process o
 from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 
 from jumar_schemas.activation import Agent
+from jumar_schemas.address import AttemptAddress
 from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
 from jumar_schemas.reports import PauseReason, Usage
 from jumar_schemas.snapshot import Budget, Tool
@@ -22,7 +23,7 @@ class Actions(Protocol):
 
 
 class AgentTask(Frozen, frozen=True, kw_only=True):
-    attempt: str
+    attempt: AttemptAddress
     step: str
     agent: Agent
     capability: Capability
@@ -138,7 +139,7 @@ class ContinueAction(HostToInvocation[Outcome], frozen=True):
 
 
 class AbortActions(HostToInvocation[Usage], frozen=True):
-    """End for good each open attempt that is `within` or whose name goes on from it after a "/"."""
+    """End for good each open attempt whose address lies within this one."""
 
     urgent: ClassVar[bool] = True
 

@@ -131,7 +131,7 @@ class Noted(Frozen, frozen=True):
 class ReadFacts(OperatorToHost[list[Noted]], frozen=True):
     """In order. Those that a fork inherits come first, with the time of its admission."""
 
-    within: str | None = None
+    within: str = ""
     """Only those with this key, or with one that goes on from it."""
 
 

@@ -2,7 +2,6 @@ import pytest
 
 import jumar
 from jumar.history.drawing import draw
-from jumar_schemas.channels.operator import ReadCommits
 from tests.support.forks import LOOP, LOOP_REPLIES, fork
 from tests.support.lab import once
 
@@ -26,7 +25,7 @@ REPLIES = "plan: [{result: {items: [lint, slow], size: s}}]\nslow: [{error: fata
 async def drawn(lab, id="d"):
     async with lab.open() as system:
         activation, status = system.history.activation(id), (await system.runner.inspect(id)).status
-        return draw(activation.definition, await system.history.call(ReadCommits(id)), status)
+        return draw(activation.definition, await system.history.commits(id), status)
 
 
 def marks(drawing):

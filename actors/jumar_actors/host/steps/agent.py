@@ -13,6 +13,8 @@ from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, Suspended
 from jumar_actors.providers import catalog
 from jumar_actors.storage.files import remove_tree
+from jumar_schemas import address
+from jumar_schemas.address import AttemptAddress
 from jumar_schemas.channels.host_invocation import (
     AgentTask,
     Asked,
@@ -104,15 +106,14 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
 def _first_in_session(attempt: AttemptContext) -> str:
     """The key of the attempt whose session this one goes on in: its own, unless it is to fix what was rejected."""
 
-    def first(key: str) -> str:
-        visit, _, number = key.rpartition("/")
-        rejected = attempt.site.run.log.find(Rejected, earlier := f"{visit}/{int(number) - 1}")
-        return first(earlier) if rejected and rejected.keeps_session else key
+    def first(key: str) -> AttemptAddress:
+        visit, number = address.split_attempt(key)
+        rejected = attempt.site.run.log.find(Rejected, address.attempt(visit, number - 1))
+        return first(rejected.key) if rejected and rejected.keeps_session else address.attempt(visit, number)
 
-    key = first(attempt.key)
-    if attempt.site.step.next is None and key.endswith("/1"):  # a branch, which its barrier may have sent round again
-        barrier, branch, number = key.rsplit("/", 2)
-        return f"{first(barrier)}/{branch}/{number}"
+    key, site = first(attempt.key), attempt.site
+    if site.step.next is None and key == address.attempt(site.key, 1):  # a branch: its barrier may have repeated it
+        return address.attempt(address.branch(first(address.parent(site.key)), site.step.id), 1)
     return key
 
 

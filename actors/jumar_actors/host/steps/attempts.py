@@ -16,6 +16,8 @@ from jumar_actors.language import durations
 from jumar_actors.language.rules import decide, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
+from jumar_schemas import address
+from jumar_schemas.address import AttemptAddress
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error
@@ -35,7 +37,7 @@ async def run_attempts(site: StepContext, work: Work, *, tries: int | None = Non
     checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
     tries, was_asked = tries or site.step.attempts, False
     for number in itertools.count(1):
-        key = f"{site.key}/{number}"
+        key = address.attempt(site.key, number)
         if not (rejected := run.log.find(Rejected, key)):
             started = clock.now()
             try:
@@ -69,7 +71,13 @@ async def run_attempts(site: StepContext, work: Work, *, tries: int | None = Non
 
 
 async def _try(
-    site: StepContext, key: str, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
+    site: StepContext,
+    key: AttemptAddress,
+    number: int,
+    work: Work,
+    rejection: str | None,
+    undone: str | None,
+    checked: bool,
 ) -> Commit:
     run, step = site.run, site.step
     scope = () if site.shared or step.next is None else selection.scope(site.frame, step)

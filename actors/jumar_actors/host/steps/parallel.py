@@ -12,6 +12,7 @@ from jumar_actors.language import templates
 from jumar_actors.language.rules import selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
+from jumar_schemas import address
 from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import CommandStep, ParallelStep, Step
 
@@ -25,7 +26,7 @@ async def run_parallel(
     branches = [frame.graph.steps[branch] for branch in selected]
 
     async def run_branch(attempt: AttemptContext, branch: Step) -> Commit | None:
-        place = StepContext(run, frame, branch, f"{attempt.key}/{branch.id}", True, attempt.rejection)
+        place = StepContext(run, frame, branch, address.branch(attempt.key, branch.id), True, attempt.rejection)
         started = clock.now()
         try:
             commit = await enter(place)

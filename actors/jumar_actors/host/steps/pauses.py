@@ -11,6 +11,7 @@ from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules.signals import Suspended
+from jumar_schemas import address
 from jumar_schemas.channels.host_invocation import Hold, Paused
 from jumar_schemas.events import Event
 from jumar_schemas.facts import PauseBegan, PauseEnded
@@ -60,7 +61,7 @@ def excused(log: Log, within: str) -> float:
     """Working time that does not count against this attempt's timeout, since a part of it was paused meanwhile."""
     total = reached = 0.0
     for began in sorted(log.each(PauseBegan), key=lambda fact: fact.worked):
-        if began.key.startswith(f"{within}/"):
+        if address.is_within(began.key, within):
             ended = log.find(PauseEnded, began.key)
             start, reached = max(began.worked, reached), max(ended.worked if ended else math.inf, reached)
             total += reached - start if start < reached else 0

@@ -4,6 +4,7 @@ from jumar_actors.host.log import Log
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.site import AttemptContext
 from jumar_actors.kernel import clock
+from jumar_schemas import address
 from jumar_schemas.facts import Based, Began, Intent, PauseBegan, Produced, Requested
 
 
@@ -52,10 +53,10 @@ async def vet_files(attempt: AttemptContext) -> None:
 def _is_producing(attempt: AttemptContext) -> bool:
     """While an agent waits for an answer or is paused, its Artifacts are on disk."""
     log = attempt.site.run.log
+    questions = (each for each in log.each(Requested) if each.pending.kind == "question")
     is_waiting = any(
-        idle.key.startswith((f"{attempt.key}/question", f"{attempt.key}/pause"))
-        and not log.find(Intent, f"{idle.key}/answered")
-        for idle in (*log.each(Requested), *log.each(PauseBegan))
+        address.parent(idle.key) == attempt.key and not log.find(Intent, f"{idle.key}/answered")
+        for idle in (*questions, *log.each(PauseBegan))
     )
     return bool(attempt.site.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jumar_actors.host.log import LASTING
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.site import AttemptContext, StepContext
@@ -13,6 +12,8 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.signals import AttemptFailed
+from jumar_schemas import address
+from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Based, Began, Rejected, Variables
 from jumar_schemas.reports import Error
@@ -28,13 +29,13 @@ async def set_up(site: StepContext) -> None:
 
 async def _set_up_one(site: StepContext) -> None:
     run = site.run
-    key = f"{LASTING}/{site.frame.graph.index}.{run.log.rebuilds}"
+    key = address.setup(site.frame.graph.index, run.log.rebuilds)
     rolls_back = run.worktree.exists and not site.shared
     async with run.locks.hold("setup"):
         for number in itertools.count(1):
             if run.log.find(Based, key):
                 return
-            attempt = f"{key}/{number}"
+            attempt = address.attempt(key, number)
             if not (rejected := run.log.find(Rejected, attempt)):
                 try:
                     await _run_commands(site, key, attempt, rolls_back)
@@ -50,7 +51,7 @@ async def _set_up_one(site: StepContext) -> None:
                 await run.worktree.confirm(site.key, site.step.id)
 
 
-async def _run_commands(site: StepContext, setup: str, key: str, checked: bool) -> None:
+async def _run_commands(site: StepContext, setup: VisitAddress, key: AttemptAddress, checked: bool) -> None:
     run = site.run
     attempt = AttemptContext(site, key, await run.worktree.grant(key, ()), None, label="setup")
     await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
@@ -71,7 +72,7 @@ async def _run_each(attempt: AttemptContext) -> None:
     run, frame, key = attempt.site.run, attempt.site.frame, attempt.key
     levels = run.surroundings.levels(frame)
     level, ports = levels[-1], {name: port for each in levels for name, port in each.ports.items()}
-    file = run.services.packages.absolute() / run.delivery / "exported" / key.replace("/", "-")
+    file = run.services.packages.absolute() / run.delivery / "exported" / address.file_name(key)
     if ports:  # after a stop, the file still has those that the first commands were given
         ports = (await run.log.once(Variables(f"{key}/ports", ports=ports))).ports
     await in_thread(_touch, file)

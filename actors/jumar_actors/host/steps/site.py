@@ -6,6 +6,7 @@ from pathlib import Path
 from jumar_actors.host.run import Run
 from jumar_actors.language.rules import decide
 from jumar_actors.language.rules.frame import Frame
+from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Capability
 
@@ -15,7 +16,7 @@ class StepContext:
     run: Run
     frame: Frame
     step: Step
-    key: str
+    key: VisitAddress
     shared: bool
     """Others are in the worktree too, so this neither saves nor restores: their barrier does."""
     rejection: str | None = None
@@ -30,7 +31,7 @@ class StepContext:
 @dataclass(slots=True)
 class AttemptContext:
     site: StepContext
-    key: str
+    key: AttemptAddress
     capability: Capability
     rejection: str | None
     """Why the one before it did not commit."""

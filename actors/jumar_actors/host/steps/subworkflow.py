@@ -13,6 +13,8 @@ from jumar_actors.language.rules import rulings, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
+from jumar_schemas import address
+from jumar_schemas.address import FrameAddress
 from jumar_schemas.channels.host_custody import Cause
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending
@@ -28,28 +30,29 @@ async def run_subworkflow(site: StepContext, step: WorkflowStep) -> Commit:
     overlaps = step.each is not None and step.max_concurrency > 1
     texts = [text for _, text in step.inputs]
 
-    async def run_one(key: str, item: Any, name: str) -> Any:
+    async def run_one(key: FrameAddress, item: Any, number: int = 0) -> Any:
         if not (opened := run.log.find(Opened, key)):
             inputs = await templates.without_blocking(
                 selection.inputs_for, step, workflow, await run.context(frame, texts) | {"item": item}
             )
             opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, site.shared or overlaps))
             if step.each:
-                text = f"item {key.rpartition('item')[2]}: {types.to_text(item)[:200]}"
+                text = f"item {number}: {types.to_text(item)[:200]}"
                 run.tell("activity", step.id, text, site.key)
         ending = await _finish(run, opened)
         if ending.status == "success":
             return ending.outputs
+        name = f"{workflow.name}, for item {number}," if number else workflow.name
         code = ending.error.code if ending.error else "workflow_failed"
         raise AttemptFailed(
             _EVENTS[ending.status], code, f"{name} ended in {ending.status}. {ending.reason or ''}".strip()
         )
 
     async def run_item(attempt: AttemptContext, number: int, item: Any) -> Any:
-        key = f"{attempt.key}/item{number}"
+        key = address.frame(attempt.key, number)
         began = await run.log.once(Began(key, run.log.savepoint, run.log.worked)) if not step.required else None
         try:
-            return await run_one(key, item, f"{workflow.name}, for item {number},")
+            return await run_one(key, item, number)
         except AttemptFailed as setback:
             if began is None or setback.then == "cancelled" or setback.error.code == "budget_exhausted":
                 raise
@@ -60,7 +63,7 @@ async def run_subworkflow(site: StepContext, step: WorkflowStep) -> Commit:
 
     async def work(attempt: AttemptContext) -> Draft:
         if step.each is None:
-            return Draft(await run_one(f"{attempt.key}/run", frame.item, workflow.name))
+            return Draft(await run_one(address.frame(attempt.key), frame.item))
         items = await templates.without_blocking(
             selection.items, frame, step.each, await run.context(frame, [templates.as_template(step.each)])
         )
@@ -105,12 +108,12 @@ async def unwind(site: StepContext) -> None:
             await run.worktree.restore(key, step.id, "it was cancelled", cause=cause)
         await log.add(Intent(key))
         for cut in log.each(Began):
-            if run.spans and cut.key.rpartition("/")[0] == site.key and not log.find(Rejected, cut.key):
+            if run.spans and address.parent(cut.key) == site.key and not log.find(Rejected, cut.key):
                 run.spans.attempt(step.id, cut.key, clock.now(), "cancelled")
     for opened in log.each(Opened):
-        if opened.parent == site.frame.key and opened.key.startswith(f"{site.key}/"):
+        if opened.parent == site.frame.key and address.is_within(opened.key, site.key):
             await _finish(run, opened, cancelled=True)
-    began = log.find(Began, f"{site.key}/1")
+    began = log.find(Began, address.attempt(site.key, 1))
     if moves and began and step.kind.saves_inner_steps and began.savepoint != log.savepoint:
         if await may_roll_back():
             await run.worktree.restore(f"{site.key}/cancelled", step.id, "it was cancelled", began.savepoint)

@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from jumar_actors.language import types
+from jumar_schemas import address
+from jumar_schemas.address import FrameAddress, VisitAddress
 from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit, Version
 from jumar_schemas.plan import Graph
@@ -13,7 +15,9 @@ from jumar_schemas.snapshot import Step
 
 
 class Frame:
-    def __init__(self, key: str, graph: Graph, inputs: dict[str, Any], item: Any = None, shared: bool = False) -> None:
+    def __init__(
+        self, key: FrameAddress, graph: Graph, inputs: dict[str, Any], item: Any = None, shared: bool = False
+    ) -> None:
         self.key = key
         self.graph = graph
         self.inputs = inputs
@@ -39,8 +43,8 @@ class Frame:
         return self.graph.steps[self.position]
 
     @property
-    def visit(self) -> str:
-        return f"{self.key}/{self._sequence}.{self.position}"
+    def visit(self) -> VisitAddress:
+        return address.visit(self.key, self._sequence, self.position)
 
     @property
     def short_name(self) -> str:

@@ -10,6 +10,7 @@ from jumar_actors.language.rules import artifacts, commands
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.activation import Activation
+from jumar_schemas.address import OUTERMOST
 from jumar_schemas.base import JsonText
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
@@ -18,9 +19,9 @@ from jumar_schemas.snapshot import CommandStep, Definition, ParallelStep, Step, 
 
 def check(source: Activation, commits: Sequence[Commit], step: str, mended: Definition) -> None:
     inputs = types.from_text(source.manifest.inputs)
-    old = Frame("", compile_definition(source.definition).graphs[0], inputs)
+    old = Frame(OUTERMOST, compile_definition(source.definition).graphs[0], inputs)
     old.inherit(commits, step)
-    new = Frame("", compile_definition(mended).graphs[0], types.from_text(mended.workflows[0].defaults) | inputs)
+    new = Frame(OUTERMOST, compile_definition(mended).graphs[0], types.from_text(mended.workflows[0].defaults) | inputs)
     outermost = [commit for commit in commits if not commit.frame]
     problems = [
         *_steps(old, new, mended, outermost),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 
 from jumar_actors.language.spelling import hint
+from jumar_schemas import address
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
@@ -22,12 +23,7 @@ def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Com
     if step not in visits:
         raise _no_visit(source, step, list(dict.fromkeys(visits)))
     number = len(visits) - visits[::-1].index(step)
-    return [commit for commit in commits if visit_number(commit.key) < number]
-
-
-def visit_number(key: str) -> int:
-    """Which visit of the outermost workflow a key belongs to, from 1."""
-    return int(key[1 : key.index(".")])
+    return [commit for commit in commits if address.outermost_number(commit.key) < number]
 
 
 def handed_down(commits: Sequence[Commit], was: Definition, now: Definition) -> tuple[Commit, ...]:

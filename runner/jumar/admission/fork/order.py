@@ -14,6 +14,7 @@ from jumar.package.given import Given
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import inheritance, types
+from jumar_schemas import address
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
 from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
 from jumar_schemas.errors import Refused
@@ -98,7 +99,7 @@ async def _scripted_attempts(admission: Admission, source: Manifest) -> list[tup
     if not source.stand_ins and not any(binding.agent.resource for binding in source.bindings):
         return []
     keys = await admission.journal.call(ReadAttemptKeys(source.delivery))
-    return sorted((cut.visit_number(key), step) for key, step in keys)
+    return sorted((address.outermost_number(key), step) for key, step in keys)
 
 
 async def _start(admission: Admission, source: Manifest, commits: Sequence[Commit]) -> Start | None:

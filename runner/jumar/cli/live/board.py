@@ -4,19 +4,17 @@ Events may be dropped, and a resumed run starts in the middle. So each event's `
 step and those that enclose it, and a later visit takes down an earlier one whose end was never heard of.
 """
 
-import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from jumar_schemas import address
 from jumar_schemas.events import Event
 from jumar_schemas.reports import Pause, Usage
 
 RECENT = 3
 _SETUP = "/setup"
-# A visit in a workflow's run, or a branch; then its attempt.
-_LEVEL = re.compile(r"(?:(?:/(run|item(\d+)))?/(\d+)\.(\w+)|/([a-z]\w*))(?:/(\d+)(?![\d.]))?")
 
 
 class _Level(NamedTuple):
@@ -129,8 +127,8 @@ class Board:
 def _levels(place: str, step: str) -> list[_Level]:
     """Those that lead to the step. A place may go on beyond it, and one of `setup` does not name it."""
     levels = [
-        _Level(f"branch {branch}" if branch else run, visit, branch or name, item, int(attempt or 0))
-        for run, item, visit, name, branch, attempt in (_LEVEL.findall(place) if place.startswith("/") else ())
+        _Level(f"item {item}" if number else f"branch {name}", str(number), name, str(item or ""), attempt)
+        for _, name, attempt, number, item in address.levels(place)
     ]
     while levels and levels[-1].step != step:
         levels.pop()

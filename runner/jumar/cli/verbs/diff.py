@@ -10,6 +10,7 @@ from jumar.cli.choosing import check_step, named, no_attempt
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
 from jumar.factory.wiring import open_home
 from jumar.history.reader import History
+from jumar_schemas import address
 from jumar_schemas.history import OPEN, Diff, FileChange, Visit
 
 MAX_HINTS = 5
@@ -70,7 +71,7 @@ def _committed(visits: Sequence[Visit]) -> Iterator[str]:
     """A step in a sub-workflow may have the name of the step around it, whose changes include its own."""
     outer = None
     for visit in visits:
-        if visit.changed_files and not visit.undone and not (outer and visit.key.startswith(f"{outer}/")):
+        if visit.changed_files and not visit.undone and not (outer and address.is_within(visit.key, outer)):
             yield (outer := visit.key)
 
 

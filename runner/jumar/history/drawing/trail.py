@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
+from jumar_schemas import address
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import TERMINALS, Definition, StepEvent
 
@@ -33,7 +34,7 @@ class Trail:
                 self._visit((workflow, branch), "failed" if result is None else "done")
         if commit.target in TERMINALS:
             self._visit((workflow, commit.target), "done" if commit.target == "success" else "failed")
-        self._latest = {frame: last for frame, last in self._latest.items() if not frame.startswith(f"{commit.key}/")}
+        self._latest = {frame: last for frame, last in self._latest.items() if not address.is_within(frame, commit.key)}
         self._latest[commit.frame] = commit
 
     def _visit(self, place: Place, state: State, entered: bool = True) -> None:
@@ -46,9 +47,9 @@ class Trail:
         if position in TERMINALS:
             return
         yield index, position
-        inner = {key: last for key, last in self._latest.items() if key.startswith(f"{frame}/")}
+        inner = {key: last for key, last in self._latest.items() if key != frame and address.is_within(key, frame)}
         for key, last in inner.items():
-            if not any(key.startswith(f"{other}/") for other in inner):
+            if not any(key != other and address.is_within(key, other) for other in inner):
                 yield from self._positions(definition, key, last.workflow)
         step = next(step for step in steps if step.id == position)
         if step.workflow is not None and not any(last.target not in TERMINALS for last in inner.values()):
