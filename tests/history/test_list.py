@@ -27,7 +27,7 @@ async def fill(lab):
 
 @pytest.mark.anyio
 async def test_an_exact_id_wins_and_a_prefix_must_be_unique(lab):
-    async with lab.given(ENDS).assemble() as system:
+    async with lab.given(ENDS).open() as system:
         for id in ("fix", "fix-1a", "fix-1b", "f_x", *(f"many-{number}" for number in range(12))):
             await lab.admit(system, id=id, repo=None)
         resolve = system.history.resolve

@@ -219,7 +219,7 @@ async def test_a_revision_stands_still_until_something_changes_or_the_owner_dies
 
 
 async def test_an_operators_channels_take_nothing_that_could_advance_a_delivery(lab):
-    async with lab.given("steps: {only: {end: success}}").assemble() as system:
+    async with lab.given("steps: {only: {end: success}}").open() as system:
         manifest = (await lab.admit(system)).manifest
         refused = await refusal(system.history._owners.custody.call(FindSave("d", manifest, "/1.only/1")))
     assert refused.code == "wrong_channel"
