@@ -4,7 +4,7 @@ A fact's key is built on an address: see `address.py`. A step that runs again af
 finds its facts, and repeats no effect.
 """
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
@@ -39,6 +39,8 @@ class Routing(Frozen, frozen=True):
 
 
 class BaseFact(Frozen, frozen=True, tag=True):
+    """A fact is stored under its tag, which is its class name unless it gives another. A tag never changes."""
+
     key: str
 
 
@@ -85,7 +87,7 @@ class Opened(BaseFact, frozen=True):
     shared: bool
 
 
-class Based(BaseFact, frozen=True):
+class Based(BaseFact, frozen=True, tag="Based"):
     """A savepoint that no step made: the baseline, a finished setup, a rollback, or edits kept on an order."""
 
     savepoint: Savepoint | None
@@ -124,7 +126,7 @@ class Printed(BaseFact, frozen=True):
     output: str
 
 
-class Seen(BaseFact, frozen=True):
+class Seen(BaseFact, frozen=True, tag="Seen"):
     """The files of an open attempt, before its Gates run or while it waits for an answer. None: they move again."""
 
     files: str | None
@@ -175,11 +177,11 @@ class Finished(BaseFact, frozen=True):
     """A branch or a sub-workflow has ended, though its step has not. It will be replayed, and is not told again."""
 
 
-class Paused(BaseFact, frozen=True):
+class Paused(BaseFact, frozen=True, tag="Paused"):
     """Notes the working time when a run stops."""
 
 
-class Drifted(BaseFact, frozen=True):
+class Drifted(BaseFact, frozen=True, tag="Drifted"):
     """From here on it runs under another Jumar, Python or system."""
 
     runtime: str
@@ -193,7 +195,7 @@ class Variables(BaseFact, frozen=True):
     """By variable, as they were when this was noted."""
 
 
-class Touched(BaseFact, frozen=True):
+class Touched(BaseFact, frozen=True, tag="Touched"):
     """Files that were written while read-only work overlapped, whatever they hold by now."""
 
     paths: tuple[str, ...]
@@ -220,3 +222,5 @@ Fact: TypeAlias = (
     | Variables
     | Touched
 )
+TAGS: dict[type, str] = {kind: kind.__struct_config__.tag for kind in get_args(Fact)}
+"""Also what the column `kind` holds."""

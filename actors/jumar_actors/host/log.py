@@ -12,7 +12,23 @@ from jumar_actors.storage import values
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas import address
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Based, Began, Commit, Drifted, Fact, Rejected, Seen
+from jumar_schemas.facts import (
+    TAGS,
+    Based,
+    Began,
+    Commit,
+    Drifted,
+    Fact,
+    Opened,
+    PauseBegan,
+    Paused,
+    PauseEnded,
+    Produced,
+    Rejected,
+    Seen,
+    Touched,
+    Variables,
+)
 from jumar_schemas.reports import Usage
 from jumar_schemas.workspace import Savepoint
 
@@ -30,6 +46,9 @@ TABLES = (
 )
 
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
+_NOT_HISTORY = tuple(
+    TAGS[kind] for kind in (Seen, Produced, Paused, PauseBegan, PauseEnded, Opened, Variables, Touched)
+)
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
 
@@ -140,12 +159,12 @@ class Log:
 
 def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> Awaitable[int]:
     data, texts = values.pack(delivery, fact)
-    return store.write(*texts, (_INSERT, (delivery, type(fact).__name__, fact.key, clock.now(), worked, data)), *also)
+    return store.write(*texts, (_INSERT, (delivery, TAGS[type(fact)], fact.key, clock.now(), worked, data)), *also)
 
 
 def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:
     query = "SELECT fact FROM facts WHERE delivery = ? AND kind = ? ORDER BY sequence"
-    for (data,) in store.rows(query, delivery, kind.__name__):
+    for (data,) in store.rows(query, delivery, TAGS[kind]):
         if isinstance(fact := values.unpack(store, delivery, data, _DECODER), kind):
             yield fact
 
@@ -170,8 +189,7 @@ def progress(commits: Iterable[Commit]) -> Progress:
 
 def retirement(delivery: str) -> list[Statement]:
     """What stays is the history: each transition, rejection, command, output, request and answer."""
-    working = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened', 'Variables', 'Touched')"
     return [
         ("DELETE FROM threads WHERE delivery = ?", (delivery,)),
-        (f"DELETE FROM facts WHERE delivery = ? AND kind IN {working}", (delivery,)),
+        (f"DELETE FROM facts WHERE delivery = ? AND kind IN {_NOT_HISTORY}", (delivery,)),
     ]
