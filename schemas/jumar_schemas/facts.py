@@ -87,7 +87,7 @@ class Opened(BaseFact, frozen=True):
     shared: bool
 
 
-class Based(BaseFact, frozen=True, tag="Based"):
+class SavepointSet(BaseFact, frozen=True, tag="Based"):
     """A savepoint that no step made: the baseline, a finished setup, a rollback, or edits kept on an order."""
 
     savepoint: Savepoint | None
@@ -126,7 +126,7 @@ class Printed(BaseFact, frozen=True):
     output: str
 
 
-class Seen(BaseFact, frozen=True, tag="Seen"):
+class FilesObserved(BaseFact, frozen=True, tag="Seen"):
     """The files of an open attempt, before its Gates run or while it waits for an answer. None: they move again."""
 
     files: str | None
@@ -177,11 +177,11 @@ class Finished(BaseFact, frozen=True):
     """A branch or a sub-workflow has ended, though its step has not. It will be replayed, and is not told again."""
 
 
-class Paused(BaseFact, frozen=True, tag="Paused"):
+class RunStopped(BaseFact, frozen=True, tag="Paused"):
     """Notes the working time when a run stops."""
 
 
-class Drifted(BaseFact, frozen=True, tag="Drifted"):
+class RuntimeChanged(BaseFact, frozen=True, tag="Drifted"):
     """From here on it runs under another Jumar, Python or system."""
 
     runtime: str
@@ -195,7 +195,7 @@ class Variables(BaseFact, frozen=True):
     """By variable, as they were when this was noted."""
 
 
-class Touched(BaseFact, frozen=True, tag="Touched"):
+class FilesTouched(BaseFact, frozen=True, tag="Touched"):
     """Files that were written while read-only work overlapped, whatever they hold by now."""
 
     paths: tuple[str, ...]
@@ -204,12 +204,12 @@ class Touched(BaseFact, frozen=True, tag="Touched"):
 Fact: TypeAlias = (
     Commit
     | Opened
-    | Based
+    | SavepointSet
     | Began
     | Intent
     | Ran
     | Printed
-    | Seen
+    | FilesObserved
     | Produced
     | Rejected
     | PauseBegan
@@ -217,10 +217,10 @@ Fact: TypeAlias = (
     | Requested
     | Answered
     | Finished
-    | Paused
-    | Drifted
+    | RunStopped
+    | RuntimeChanged
     | Variables
-    | Touched
+    | FilesTouched
 )
 TAGS: dict[type, str] = {kind: kind.__struct_config__.tag for kind in get_args(Fact)}
 """Also what the column `kind` holds."""

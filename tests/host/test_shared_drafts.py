@@ -47,7 +47,7 @@ async def test_invariant_16_a_branch_does_not_pass_on_a_draft_that_was_put_back(
 
 
 async def test_without_inotify_an_edit_is_seen_by_its_time_of_change(lab, monkeypatch):
-    monkeypatch.setattr(watch, "watch", watch.Stamps)
+    monkeypatch.setattr(watch, "watch", watch.ChangeTimeWatcher)
     report = await lab.given(PAIR, files=meeting(lab, *DRAFTS["with its time"][:2])).run()
     assert "put back: src/a.py." in report.reason
 

@@ -10,7 +10,7 @@ from jumar_actors.host import log
 from jumar_actors.host.delivery import HostChild
 from jumar_actors.host.engines.base import Engine
 from jumar_actors.host.history import HostHistory
-from jumar_actors.host.services import HostParts
+from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import ToChild
 from jumar_actors.storage import retirement, values
@@ -63,11 +63,11 @@ class Host(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "host.db", *statements(MIGRATIONS)) as self._store:
-            self._services = self._with_processes(processes.Processes(self._store, self._max_commands))
+            self._parts = self._with_processes(processes.Processes(self._store, self._max_commands))
             yield
 
     def child_for(self, message: Message[Any]) -> ToChild:
-        store, services = self._store, self._services
+        store, parts = self._store, self._parts
         if isinstance(message, CoordinatorToHost) and not isinstance(message, InspectThread):
-            return ToChild(lambda: HostChild(store, services, self.children), message.delivery)
-        return ToChild(lambda: HostHistory(store, services.resolver, services.packages), message.delivery, None)
+            return ToChild(lambda: HostChild(store, parts, self.children), message.delivery)
+        return ToChild(lambda: HostHistory(store, parts.resolver, parts.packages), message.delivery, None)

@@ -1,7 +1,7 @@
 """The Host's child for one Delivery: it runs at most one stretch of it at a time, and records its answers."""
 
-from jumar_actors.host import log, printed
-from jumar_actors.host.services import HostParts
+from jumar_actors.host import live_output, log
+from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.threads import import_in_thread, in_thread
 from jumar_actors.storage import retirement
@@ -16,9 +16,9 @@ from jumar_schemas.reports import RequestKind
 
 
 class HostChild(Child):
-    def __init__(self, store: Store, services: HostParts, children: Children) -> None:
+    def __init__(self, store: Store, parts: HostParts, children: Children) -> None:
         self._store = store
-        self._services = services
+        self._parts = parts
         self._children = children
 
     def handlers(self) -> Handlers:
@@ -34,12 +34,12 @@ class HostChild(Child):
     async def _start(self, message: channel.StartThread) -> Proposal | channel.Suspension:
         if message.plan.manifest.delivery != message.delivery:
             raise Refused("binding_mismatch", f"That is not the plan of {message.delivery}.")
-        await import_in_thread("jumar_actors.host.stretch")  # the template engine is slow, and `status` needs none
-        from jumar_actors.host.stretch import run_stretch
+        await import_in_thread("jumar_actors.host.start")  # the template engine is slow, and `status` needs none
+        from jumar_actors.host.start import run_delivery
 
         retirement.refuse_if_retired(self._store, message.delivery)
-        await self._services.processes.reap(message.delivery)
-        return await run_stretch(self._services, message, log.Log(self._store, message.delivery))
+        await self._parts.processes.reap(message.delivery)
+        return await run_delivery(self._parts, message, log.Log(self._store, message.delivery))
 
     async def _recover(self, message: channel.Recover) -> None:
         await self._record(message, "intervention", Answer({"recover": message.recover, "result": message.result}))
@@ -57,19 +57,19 @@ class HostChild(Child):
 
     async def _stop(self, message: channel.Stop) -> None:
         await self._children.stop_jobs(message.delivery)
-        await self._services.processes.reap(message.delivery)
+        await self._parts.processes.reap(message.delivery)
 
     async def _retire(self, message: channel.RetireThread) -> Retired:
         delivery = message.delivery
-        remove = (lambda: self._remove_package(delivery)) if (self._services.packages / delivery).exists() else None
-        self._services.cut_short.discard(delivery)
+        remove = (lambda: self._remove_package(delivery)) if (self._parts.packages / delivery).exists() else None
+        self._parts.cancelled_while_running.discard(delivery)
         deletions = log.retirement(delivery)
         return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
 
     async def _remove_package(self, delivery: str) -> None:
         """That folder has the only copy of what a program printed before it was cut short."""
-        packages = self._services.packages
+        packages = self._parts.packages
         for key in log.unended(self._store, delivery):
-            if output := printed.read(printed.place(packages, delivery, key)):
+            if output := live_output.read(live_output.place(packages, delivery, key)):
                 await log.append(self._store, delivery, Printed(key, output))
         await in_thread(remove_for_good, packages / delivery)

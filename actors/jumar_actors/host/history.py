@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from jumar_actors.host import log, printed
+from jumar_actors.host import live_output, log
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.language import inheritance
 from jumar_actors.storage import maintenance, values
@@ -12,7 +12,6 @@ from jumar_actors.storage.store import Store
 from jumar_schemas import address
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.operator import (
-    Noted,
     Position,
     ReadArtifacts,
     ReadBaseline,
@@ -21,8 +20,9 @@ from jumar_schemas.channels.operator import (
     ReadLogRevision,
     ReadPositions,
     ReadPrinted,
+    TimedFact,
 )
-from jumar_schemas.facts import Based, Commit, Fact, Version
+from jumar_schemas.facts import Commit, Fact, SavepointSet, Version
 from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import TERMINALS
 from jumar_schemas.workspace import Savepoint
@@ -70,21 +70,21 @@ class HostHistory(Child):
         return {name: version for commit in commits for name, version in (commit.artifacts or {}).items()}
 
     async def _read_baseline(self, message: ReadBaseline) -> Savepoint | None:
-        based = log.read(self._store, message.delivery, Based)
+        based = log.read(self._store, message.delivery, SavepointSet)
         return next((fact.savepoint for fact in based if fact.key == "baseline"), None)
 
-    async def _read_facts(self, message: ReadFacts) -> list[Noted]:
+    async def _read_facts(self, message: ReadFacts) -> list[TimedFact]:
         query = "SELECT key, at, fact FROM facts WHERE delivery = ? AND key >= ? AND key < ? ORDER BY sequence"
         delivery, within = message.delivery, message.within
         manifest = self._resolver.activation(delivery).manifest
         facts = [
-            Noted(manifest.admitted_ms / 1000, commit)
+            TimedFact(manifest.admitted_ms / 1000, commit)
             for commit in inheritance.read(self._resolver, manifest).commits
             if address.is_within(commit.key, within)
         ]
         rows = self._store.rows(query, delivery, *address.bounds(within))
         chosen = ((at, data) for key, at, data in rows if address.is_within(key, within))
-        return facts + [Noted(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in chosen]
+        return facts + [TimedFact(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in chosen]
 
     async def _read_positions(self, message: ReadPositions) -> list[Position]:
         return [self._position(delivery) for delivery in message.deliveries]
@@ -99,10 +99,10 @@ class HostHistory(Child):
         return Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
 
     async def _read_printed(self, message: ReadPrinted) -> str:
-        return printed.read(printed.place(self._packages, message.delivery, message.key))
+        return live_output.read(live_output.place(self._packages, message.delivery, message.key))
 
     async def _read_revision(self, message: ReadLogRevision) -> str:
         if not message.delivery:
             return maintenance.revision(self._store)
         latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]
-        return f"{latest} {printed.revision(self._packages, message.delivery)}"
+        return f"{latest} {live_output.revision(self._packages, message.delivery)}"

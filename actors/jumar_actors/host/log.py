@@ -14,19 +14,19 @@ from jumar_schemas import address
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import (
     TAGS,
-    Based,
     Began,
     Commit,
-    Drifted,
     Fact,
+    FilesObserved,
+    FilesTouched,
     Opened,
     PauseBegan,
-    Paused,
     PauseEnded,
     Produced,
     Rejected,
-    Seen,
-    Touched,
+    RunStopped,
+    RuntimeChanged,
+    SavepointSet,
     Variables,
 )
 from jumar_schemas.reports import Usage
@@ -47,7 +47,8 @@ TABLES = (
 
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 _NOT_HISTORY = tuple(
-    TAGS[kind] for kind in (Seen, Produced, Paused, PauseBegan, PauseEnded, Opened, Variables, Touched)
+    TAGS[kind]
+    for kind in (FilesObserved, Produced, RunStopped, PauseBegan, PauseEnded, Opened, Variables, FilesTouched)
 )
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
@@ -93,7 +94,7 @@ class Log:
         fact = self._facts.get((kind, key))
         return fact if isinstance(fact, kind) else None
 
-    def first_noted(self, key: str, otherwise: float) -> float:
+    def first_recorded(self, key: str, otherwise: float) -> float:
         """When an earlier run first recorded something under this key."""
         return next((at for noted, at in self._earlier.items() if address.is_within(noted, key)), otherwise)
 
@@ -123,7 +124,7 @@ class Log:
     def _fold(self, fact: Fact) -> None:
         self._facts[type(fact), fact.key] = fact
         self.is_empty = False
-        if isinstance(fact, (Commit, Based)) and fact.savepoint:
+        if isinstance(fact, (Commit, SavepointSet)) and fact.savepoint:
             self.baseline = self.baseline or fact.savepoint
             self.savepoint, self.files, self.writer, self.touched = fact.savepoint, fact.savepoint.files, None, False
         if isinstance(fact, (Commit, Rejected)) and fact.spent:
@@ -132,21 +133,21 @@ class Log:
             case Commit():
                 self.commits[fact.frame].append(fact)
                 if not fact.frame:
-                    self._forget_the_visit()
-            case Based():
+                    self._forget_visit()
+            case SavepointSet():
                 self.rebuilds += fact.rebuilt
             case Began():
                 self.touched = True
                 if fact.writes:
                     self.files, self.writer = None, fact.key
-            case Seen():
+            case FilesObserved():
                 self.files = fact.files
             case Rejected(rolls_back=True):
                 self.files = None
-            case Drifted():
+            case RuntimeChanged():
                 self.runtime = fact.runtime
 
-    def _forget_the_visit(self) -> None:
+    def _forget_visit(self) -> None:
         self._facts = {key: kept for key, kept in self._facts.items() if address.outlives_visits(key[1])}
         if len(self.commits) > 1:
             self.commits = defaultdict(list, {"": self.commits[""]})

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 from jumar_actors.host import folders
 from jumar_actors.host.engines.base import Thread
+from jumar_actors.host.human_requests import HumanRequests
 from jumar_actors.host.log import Log
-from jumar_actors.host.people import HumanRequests
-from jumar_actors.host.services import HostParts
+from jumar_actors.host.parts import HostParts
 from jumar_actors.host.spans import Spans
 from jumar_actors.host.surroundings import Surroundings
 from jumar_actors.host.worktree import Worktree
@@ -32,31 +32,31 @@ Visitor: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Commit]]
 
 
 class Run:
-    def __init__(self, services: HostParts, start: StartThread, log: Log, visit: Visitor) -> None:
-        self.services = services
+    def __init__(self, parts: HostParts, start: StartThread, log: Log, visit: Visitor) -> None:
+        self.parts = parts
         self.plan = plan = start.plan
         self.delivery = plan.manifest.delivery
         self.log = log
         self.budget = plan.graphs[0].workflow.budget
-        self.environment = services.environment.also_hiding(plan.manifest.credentials)
-        self.people = HumanRequests(plan.manifest, log, self.environment, start.supervised)
-        self.worktree = Worktree(services, plan.manifest, log, self.people, self.environment)
+        self.environment = parts.environment.also_hiding(plan.manifest.credentials)
+        self.requests = HumanRequests(plan.manifest, log, self.environment, start.supervised)
+        self.worktree = Worktree(parts, plan.manifest, log, self.requests, self.environment)
         self.root = Frame(OUTERMOST, plan.graphs[0], types.from_text(plan.manifest.inputs))
-        self.spans = Spans(tell, plan.manifest, log) if (tell := telemetry.port()) else None
+        self.spans = Spans(emit, plan.manifest, log) if (emit := telemetry.port()) else None
         self.locks = Locks()
-        if slots := services.slots:
+        if slots := parts.slots:
             log.clock.on_stop = lambda: slots.give_up(plan.manifest.delivery)
-        self.surroundings = Surroundings(plan.manifest, log, self.environment, services.packages)
+        self.surroundings = Surroundings(plan.manifest, log, self.environment, parts.packages)
         self._visit = visit
         self.is_cleaning_up = start.cancelled
         self._throttle = WriteThrottle.current()
 
-    def tell(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
-        self.services.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))
+    def emit(self, kind: EventKind, step: str | None, text: str = "", place: str = "") -> None:
+        self.parts.emit(Event(kind, self.delivery, step, self.environment.redact(text), place))
 
-    def halt_if_cancelled(self) -> None:
+    def stop_if_cancelled(self) -> None:
         """Called before a program starts: the Coordinator hears from other processes only at its next poll."""
-        if not self.is_cleaning_up and self.services.is_cancelled(self.delivery):
+        if not self.is_cleaning_up and self.parts.is_cancelled(self.delivery):
             raise Suspended
 
     async def finish(self, frame: Frame, cancelled: bool = False) -> Ending:
@@ -92,25 +92,25 @@ class Run:
                 checkpoint=lambda: self.log.thread(frame.key),
             )
             async with self.surroundings.around(frame):
-                await self.services.engine_for(self.plan.manifest.engine).drive(thread)
+                await self.parts.engine_for(self.plan.manifest.engine).drive(thread)
         assert frame.ending
         return frame.ending
 
     def _announce(self, step: Step, commit: Commit) -> None:
         if commit.event and commit.error:
             at = "setup" if commit.error.code == "setup_failed" else commit.step
-            self.tell("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}", commit.key)
+            self.emit("raised", at, f"{commit.event} -> {commit.target}: {commit.error.message}", commit.key)
         else:
-            self.tell("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}", commit.key)
+            self.emit("committed", commit.step, f"{_ground(step, commit)}-> {commit.target}", commit.key)
 
     async def context(self, frame: Frame, texts: Iterable[str], draft: Draft | None = None) -> dict[str, Any]:
         return context_of(frame, await self.worktree.view(texts), draft)
 
     async def package(self, frame: Frame) -> Path:
         """The frame's `$JUMAR_PACKAGE`, as it was frozen."""
-        folder = self.services.packages / self.delivery / str(frame.graph.index)
+        folder = self.parts.packages / self.delivery / str(frame.graph.index)
         async with self.locks.hold("package"):
-            await in_thread(folders.lay_out_package, folder, frame.graph.workflow.files, self.services.resolver)
+            await in_thread(folders.lay_out_package, folder, frame.graph.workflow.files, self.parts.resolver)
         return folder
 
 

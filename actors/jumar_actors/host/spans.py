@@ -12,8 +12,8 @@ from jumar_schemas.telemetry import Attributes, Measure, Span, below, root_of
 
 
 class Spans:
-    def __init__(self, tell: telemetry.Port, manifest: Manifest, log: Log) -> None:
-        self._tell = tell
+    def __init__(self, send: telemetry.Port, manifest: Manifest, log: Log) -> None:
+        self._send = send
         self._delivery = manifest.delivery
         self._root = root_of(manifest)
         self._log = log
@@ -26,7 +26,7 @@ class Spans:
         names = {"gen_ai.workflow.name": frame.graph.workflow.name, "jumar.step": step.id, "jumar.step.kind": kind}
         code = error.code if error else None
         span = self.part(f"step {step.id}", key, started, code, names | {"jumar.next": target or None})
-        self._tell(Measure("jumar.step.duration", span.ended - span.started, names | {"error.type": span.error}))
+        self._send(Measure("jumar.step.duration", span.ended - span.started, names | {"error.type": span.error}))
 
     def attempt(self, step: str, key: str, started: float, error: str | None) -> None:
         number = address.split_attempt(key)[1]
@@ -46,10 +46,10 @@ class Spans:
             name,
             self.context(key),
             self.context(address.parent(key) if parent is None else parent),
-            self._log.first_noted(key, started),
+            self._log.first_recorded(key, started),
             clock.now(),
             {"jumar.delivery": self._delivery, **attributes},
             error,
         )
-        self._tell(span)
+        self._send(span)
         return span

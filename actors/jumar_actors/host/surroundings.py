@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anyio.abc import TaskGroup
 
-from jumar_actors.host import server
+from jumar_actors.host import running_service
 from jumar_actors.host.log import Log
 from jumar_actors.host.redirect import variables as redirect
 from jumar_actors.host.redirect.places import Places
@@ -26,14 +26,14 @@ _SHELL = f"{SETUP}.shell"
 
 
 @dataclass
-class Level:
+class OpenWorkflow:
     """One run of one workflow, while it is open."""
 
     frame: Frame
     tasks: TaskGroup | None = None
     ports: dict[str, int] = field(default_factory=dict)
     """By variable."""
-    servers: dict[str, server.RunningService] = field(default_factory=dict)
+    servers: dict[str, running_service.RunningService] = field(default_factory=dict)
     exporting: Variables | None = None
     """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
 
@@ -47,7 +47,7 @@ class Surroundings:
         self._log = log
         self._environment = environment
         self._packages = packages
-        self._levels: dict[str, Level] = {}
+        self._levels: dict[str, OpenWorkflow] = {}
         self._places: Places | None = None
         self._locks = Locks()
         self._overlays: dict[object, dict[str, str]] = {}
@@ -66,29 +66,29 @@ class Surroundings:
                 await self._log.add(Variables(_SHELL, kept))
 
     @asynccontextmanager
-    async def around(self, frame: Frame) -> AsyncIterator[Level]:
+    async def around(self, frame: Frame) -> AsyncIterator[OpenWorkflow]:
         """Its services end with the block."""
-        level = self._levels[frame.key] = Level(frame)
+        level = self._levels[frame.key] = OpenWorkflow(frame)
         try:
             if not (services := frame.graph.workflow.services):
                 yield level
                 return
             earlier = self._log.find(Variables, level.key("ports"))
             for name in (service.port_variable for service in services):
-                level.ports[name] = server.take_port(earlier.ports.get(name) if earlier else None)
+                level.ports[name] = running_service.take_port(earlier.ports.get(name) if earlier else None)
             async with task_group() as level.tasks:
                 yield level
                 level.tasks.cancel_scope.cancel()
         finally:
             del self._levels[frame.key]
             for port in level.ports.values():
-                server.free_port(port)
+                running_service.free_port(port)
 
-    def levels(self, frame: Frame) -> list[Level]:
+    def levels(self, frame: Frame) -> list[OpenWorkflow]:
         """From the outermost workflow to this one."""
         return [level for key, level in self._levels.items() if address.is_within(frame.key, key)]
 
-    def exported(self, level: Level, ports: Mapping[str, int]) -> dict[str, str]:
+    def exported(self, level: OpenWorkflow, ports: Mapping[str, int]) -> dict[str, str]:
         """What its `setup` wrote to `$JUMAR_ENV`. A port that a service has lost since gives way to the new one."""
         if not (fact := level.exporting or self._log.find(Variables, level.key("env"))):
             return {}

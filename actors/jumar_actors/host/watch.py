@@ -15,14 +15,14 @@ _MODIFY, _MOVED_FROM, _MOVED_TO, _DELETE, _IS_FOLDER = 0x2, 0x40, 0x80, 0x200, 0
 _EVENT = struct.Struct("iIII")
 
 
-class Stamps:
+class ChangeTimeWatcher:
     """By the time of each file's last change, which no program can set. It misses a file that came and went."""
 
     def __init__(self, root: Path, saved: Iterable[str]) -> None:
         self._root = root
         self._before = {path: self._stamp(path) for path in saved}
 
-    async def stirred(self) -> None:
+    async def wait_for_change(self) -> None:
         await anyio.sleep_forever()
 
     def take(self, *, last: bool) -> set[str]:
@@ -38,7 +38,7 @@ class Stamps:
         return None
 
 
-class Events:
+class InotifyWatcher:
     """By Linux's inotify. Only the folders of saved files are watched, so a cache or a build costs nothing."""
 
     def __init__(self, root: Path, saved: Iterable[str]) -> None:
@@ -63,7 +63,7 @@ class Events:
                 raise OSError(ctypes.get_errno(), "inotify_add_watch")
             self._folders[number] = folder
 
-    async def stirred(self) -> None:
+    async def wait_for_change(self) -> None:
         await anyio.wait_readable(self._descriptor)
 
     def take(self, *, last: bool) -> set[str]:
@@ -92,9 +92,9 @@ class Events:
                         yield self._folders[number] + name + ("/" if mask & _IS_FOLDER else ""), mask, cookie
 
 
-def watch(root: Path, saved: tuple[str, ...]) -> Events | Stamps:
+def watch(root: Path, saved: tuple[str, ...]) -> InotifyWatcher | ChangeTimeWatcher:
     """Blocking, as are `take` and `close`."""
     if sys.platform == "linux":
         with suppress(OSError):  # a user may have only so many watches
-            return Events(root, saved)
-    return Stamps(root, saved)
+            return InotifyWatcher(root, saved)
+    return ChangeTimeWatcher(root, saved)

@@ -6,12 +6,12 @@ import secrets
 from collections.abc import Iterable
 from typing import Any
 
+from jumar_actors.host.human_requests import HumanRequests
 from jumar_actors.host.log import Log
-from jumar_actors.host.people import HumanRequests
-from jumar_actors.host.services import HostParts
+from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.language import templates
-from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.context import reads
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
@@ -19,20 +19,20 @@ from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody
 from jumar_schemas.channels.host_listing import ChangedPaths
 from jumar_schemas.events import Event
-from jumar_schemas.facts import Based, Intent, Rejected, Seen
+from jumar_schemas.facts import FilesObserved, Intent, Rejected, SavepointSet
 from jumar_schemas.reports import Error
 from jumar_schemas.workspace import Capability, Savepoint, Scope
 
 
 class Worktree:
     def __init__(
-        self, services: HostParts, manifest: Manifest, log: Log, people: HumanRequests, environment: Environment
+        self, parts: HostParts, manifest: Manifest, log: Log, requests: HumanRequests, environment: Environment
     ) -> None:
-        self._services = services
+        self._parts = parts
         self._manifest = manifest
         self._address = (manifest.delivery, manifest)
         self._log = log
-        self._people = people
+        self._requests = requests
         self._environment = environment
         self.exists = manifest.workspace is not None
         self._confirmed = not self.exists
@@ -45,7 +45,7 @@ class Worktree:
 
     async def grant(self, attempt: str, scope: Scope, also_writes: bool = False) -> Capability:
         grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope, also_writes)
-        return await (self._call(grant) if self.exists else self._services.workspaces.call(grant))
+        return await (self._call(grant) if self.exists else self._parts.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:
         return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope))
@@ -60,14 +60,14 @@ class Worktree:
         self, key: str, step: str, why: str, to: Savepoint | None = None, cause: custody.Cause = "rejected"
     ) -> str | None:
         """Roll back, once for this key, and give the ref that keeps what was undone."""
-        if not (based := self._log.find(Based, key)):
+        if not (done := self._log.find(SavepointSet, key)):
             to = to or self.savepoint
             restored = await self._call(custody.Restore(*self._address, key, to, why, cause))
-            based = await self._log.add(Based(key, restored.savepoint or to, restored.kept, restored.rebuilt))
+            done = await self._log.add(SavepointSet(key, restored.savepoint or to, restored.kept, restored.rebuilt))
             if restored.kept:
                 text = f"rolled back; the files are kept at {restored.kept}"
-                self._services.emit(Event("restored", self._manifest.delivery, step, text, key))
-        return based.kept
+                self._parts.emit(Event("restored", self._manifest.delivery, step, text, key))
+        return done.kept
 
     async def find_hidden(self, attempt: str) -> tuple[str, ...]:
         return await self._call(custody.FindHidden(*self._address, attempt, self.savepoint))
@@ -94,7 +94,7 @@ class Worktree:
     async def confirm(self, visit: str, step: str) -> None:
         """Before going on from where another run stopped, see that the files are as it left them."""
         if not self._confirmed and self._log.savepoint is None:
-            await self._log.add(Based("baseline", await self._call(custody.Baseline(*self._address))))
+            await self._log.add(SavepointSet("baseline", await self._call(custody.Baseline(*self._address))))
         while not self._confirmed:
             observed = await self.look()
             if observed.ahead:
@@ -108,7 +108,7 @@ class Worktree:
                 return  # an open attempt answers for them; look again when it has ended
             self._confirmed = is_where_left and observed.files == self._log.files
             if not self._confirmed:
-                await self._settle_edits(visit, step, observed)
+                await self._ask_about_edits(visit, step, observed)
 
     async def ask_if_gone(self, visit: str, step: str) -> None:
         if self._manifest.workspace and not os.path.isdir(self._manifest.workspace.worktree):
@@ -118,7 +118,7 @@ class Worktree:
     async def _ask_if_behind(self, visit: str, step: str, ahead: str) -> None:
         keys = (f"{visit}/behind/{number}" for number in itertools.count(1))
         key = next(key for key in keys if not self._log.find(Intent, key))
-        await self._people.order(
+        await self._requests.order(
             key,
             step,
             known=f"the repository shows that this Delivery has already run as far as {ahead}. This home knows it "
@@ -129,11 +129,11 @@ class Worktree:
         await self._log.add(Intent(key))
         await self.grant(key, ())  # the repository then records an attempt that this home knows
 
-    async def _settle_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
+    async def _ask_about_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
         log = self._log
         keys = (f"{visit}/edits/{observed.files}{observed.moved or ''}/{number}" for number in itertools.count(1))
         key = next(key for key in keys if not log.find(Intent, key))
-        recover, _ = await self._people.order(key, step, **self._describe(step, observed))
+        recover, _ = await self._requests.order(key, step, **self._describe(step, observed))
         # Used up before it is carried out, so that it never covers later edits.
         await log.add(Intent(key))
         if recover == "restart":
@@ -143,11 +143,11 @@ class Worktree:
             await self.restore(log.writer or key, step, error.message, cause="ordered")
         elif log.writer:
             await self.grant(key, ())  # takes HEAD as it now stands
-            await log.add(Seen(key, None))
+            await log.add(FilesObserved(key, None))
         else:
             saved = await self.save(await self.grant(key, ()), "Edits made by hand", kind="edits")
             if isinstance(saved, custody.Saved):
-                await log.add(Based(key, saved.savepoint))
+                await log.add(SavepointSet(key, saved.savepoint))
 
     def _describe(self, step: str, observed: custody.Observed) -> dict[str, Any]:
         assert self._manifest.workspace
@@ -160,7 +160,9 @@ class Worktree:
                 "options": {"restart": f"make it anew from the last savepoint{again}"},
             }
         differing = (
-            f" These differ from the last savepoint: {rulings.listed(observed.changed)}." if observed.changed else ""
+            f" These differ from the last savepoint: {interventions.listed(observed.changed)}."
+            if observed.changed
+            else ""
         )
         if observed.moved:
             return {
@@ -185,5 +187,5 @@ class Worktree:
     async def _call(self, message: custody.HostToCustody[R]) -> R:
         # Never abandoned, so that git is at rest by the time a stop is acknowledged.
         with committing():
-            return await self._services.workspaces.call(message)
+            return await self._parts.workspaces.call(message)
         raise AssertionError

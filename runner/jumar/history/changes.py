@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jumar.history.places import AttemptPlace, HistoryTree, VisitPlace, with_inner
+from jumar.history.tree import AttemptNode, HistoryTree, VisitNode, with_inner
 from jumar_schemas.workspace import Savepoint
 
 
@@ -13,7 +13,7 @@ class Between(NamedTuple):
     raw: str | None = None
 
 
-def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
+def span(visit: VisitNode) -> tuple[Savepoint, Savepoint] | None:
     """Before and after a visit that committed."""
     commit, last, before = visit.commit, visit.last, visit.before
     if visit.step and visit.step.kind.saves_inner_steps and last:
@@ -21,24 +21,24 @@ def span(visit: VisitPlace) -> tuple[Savepoint, Savepoint] | None:
     return (before, commit.savepoint) if before and commit and commit.savepoint and not commit.event else None
 
 
-def of_delivery(places: HistoryTree) -> Between | None:
-    return Between(places.baseline.tree, places.savepoint.tree) if places.baseline and places.savepoint else None
+def of_delivery(tree: HistoryTree) -> Between | None:
+    return Between(tree.baseline.tree, tree.savepoint.tree) if tree.baseline and tree.savepoint else None
 
 
-def of_key(places: HistoryTree, key: str, still_open: bool) -> Between | None:
+def of_key(tree: HistoryTree, key: str, still_open: bool) -> Between | None:
     """None if it changed nothing."""
-    for visit in with_inner([*places.setups.values(), *places.outermost.values()]):
+    for visit in with_inner([*tree.setups.values(), *tree.outermost.values()]):
         attempt = next((attempt for attempt in visit.attempts.values() if attempt.key == key), None)
         if attempt and (rollback := attempt.rollback):
             before = rollback.savepoint
             return Between(before.tree, rollback.kept, before.files) if before and rollback.kept else None
         if key == visit.key or (attempt and not attempt.rejected):
             if still_open:
-                return _so_far(places, visit, visit.last)
+                return _so_far(tree, visit, visit.last)
             return Between(found[0].tree, found[1].tree) if (found := span(visit)) else None
     return None
 
 
-def _so_far(places: HistoryTree, visit: VisitPlace, attempt: AttemptPlace | None) -> Between | None:
-    since = attempt.since if attempt and visit.step and visit.step.kind.saves_inner_steps else places.savepoint
+def _so_far(tree: HistoryTree, visit: VisitNode, attempt: AttemptNode | None) -> Between | None:
+    since = attempt.since if attempt and visit.step and visit.step.kind.saves_inner_steps else tree.savepoint
     return Between(since.tree, None) if since else None

@@ -8,12 +8,12 @@ import anyio
 from jumar.history import changes, listing, transcripts
 from jumar.history.drawing import Drawing, draw
 from jumar.history.owners import Owners
-from jumar.history.places import HistoryTree, with_inner
-from jumar.history.timeline import Narrator, moment
+from jumar.history.timeline import TimelineBuilder, moment
+from jumar.history.tree import HistoryTree, with_inner
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Commit, Drifted
+from jumar_schemas.facts import Commit, RuntimeChanged
 from jumar_schemas.history import (
     OPEN,
     ArtifactVersion,
@@ -119,7 +119,7 @@ class History:
     async def diffs(self, delivery: str, keys: Sequence[str | None], *, limit: int | None) -> list[Diff]:
         """`diff` for each key, from one reading of the timeline."""
         manifest = (activation := self.activation(delivery)).manifest
-        timeline, places = await self._read(activation)
+        timeline, tree = await self._read(activation)
         outcomes: dict[str, str] = {visit.key: visit.outcome for visit in timeline.visits}
         outcomes |= {attempt.key: attempt.outcome for visit in timeline.visits for attempt in visit.attempts}
         found = []
@@ -128,7 +128,7 @@ class History:
                 raise transcripts.unknown_key(delivery, key)
             if manifest.workspace is None:
                 found.append(Diff(note=f"{delivery} has no repository, so it has no changes to show."))
-            elif between := changes.of_key(places, key, outcomes[key] in OPEN) if key else changes.of_delivery(places):
+            elif between := changes.of_key(tree, key, outcomes[key] in OPEN) if key else changes.of_delivery(tree):
                 found.append(await self._owners.custody.call(channel.ReadDiff(delivery, manifest, *between, limit)))
             else:
                 found.append(Diff())
@@ -136,10 +136,10 @@ class History:
 
     async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
         """Every version that a step committed, oldest first."""
-        places = HistoryTree(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
+        tree = HistoryTree(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
         versions = (
             ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
-            for visit in with_inner(places.outermost.values())
+            for visit in with_inner(tree.outermost.values())
             if visit.commit and visit.ended
             for name, version in (visit.commit.artifacts or {}).items()
         )
@@ -183,12 +183,12 @@ class History:
         # In this order, so that whatever is seen to have ended is seen whole.
         standing = await self._standing(delivery)
         facts = await owners.host.call(channel.ReadFacts(delivery))
-        places = HistoryTree(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
-        narrator = Narrator(places, standing.status, owners.inbox.read(delivery).answers)
+        tree = HistoryTree(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
+        builder = TimelineBuilder(tree, standing.status, owners.inbox.read(delivery).answers)
         admitted = activation.manifest.admitted_ms / 1000
         runtimes = (
             Runtime(activation.manifest.runtime, moment(admitted)),
-            *(Runtime(each.fact.runtime, moment(each.at)) for each in facts if isinstance(each.fact, Drifted)),
+            *(Runtime(each.fact.runtime, moment(each.at)) for each in facts if isinstance(each.fact, RuntimeChanged)),
         )
-        visits = tuple(narrator.visits(admitted))
-        return Timeline(delivery, standing.status, standing.is_driven, visits, runtimes), places
+        visits = tuple(builder.visits(admitted))
+        return Timeline(delivery, standing.status, standing.is_driven, visits, runtimes), tree

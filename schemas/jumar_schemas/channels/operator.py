@@ -123,12 +123,12 @@ class ReadBaseline(OperatorToHost[Savepoint | None], frozen=True):
     pass
 
 
-class Noted(Frozen, frozen=True):
+class TimedFact(Frozen, frozen=True):
     at: float
     fact: Fact
 
 
-class ReadFacts(OperatorToHost[list[Noted]], frozen=True):
+class ReadFacts(OperatorToHost[list[TimedFact]], frozen=True):
     """In order. Those that a fork inherits come first, with the time of its admission."""
 
     within: str = ""

@@ -9,10 +9,10 @@ from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_schemas.activation import EngineKey
 
 
-def create_engine(key: EngineKey, guest: AsyncioBridge) -> Engine:
+def create_engine(key: EngineKey, bridge: AsyncioBridge) -> Engine:
     match key:
         case "langgraph":
-            return LangGraphEngine(guest)
+            return LangGraphEngine(bridge)
         case "native":
             return NativeEngine()
         case _:

@@ -11,7 +11,7 @@ from pathlib import Path
 from jumar_actors.host.redirect import pythons
 from jumar_actors.host.redirect.places import Places, entries, read, write
 from jumar_actors.host.redirect.pythons import Python
-from jumar_actors.host.redirect.sites import Packages
+from jumar_actors.host.redirect.site_packages import Packages
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.errors import Refused
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jumar_actors.host.redirect.places import Places, entries
-from jumar_actors.host.redirect.sites import read_packages
+from jumar_actors.host.redirect.site_packages import read_packages
 
-PATIENCE = 120.0
+TIMEOUT = 120.0
 _NAMES = ("python3", "python")
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
 _SITES = ("lib*/python3*/site-packages", "lib/pypy3*/site-packages", "local/lib/python3*/dist-packages")
@@ -75,7 +75,7 @@ def run(
         env={**shell, "PYTHONPATH": "", "PWD": str(places.checkout)},
         stdin=subprocess.DEVNULL,
         capture_output=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
         start_new_session=True,
         check=False,
     )

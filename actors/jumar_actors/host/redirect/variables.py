@@ -12,7 +12,7 @@ from pathlib import Path
 from jumar_actors.host.redirect import overlay, pythons
 from jumar_actors.host.redirect.overlay import Overlay
 from jumar_actors.host.redirect.places import Places, entries, read, write
-from jumar_actors.host.redirect.sites import read_packages
+from jumar_actors.host.redirect.site_packages import read_packages
 from jumar_schemas.errors import Refused
 
 _SEARCH_PATHS = (

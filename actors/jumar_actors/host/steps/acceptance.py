@@ -4,7 +4,7 @@ import msgspec
 
 from jumar_actors.host import folders
 from jumar_actors.host.steps import programs
-from jumar_actors.host.steps.site import AttemptContext
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import templates, types
@@ -12,16 +12,16 @@ from jumar_actors.language.rules import artifacts, commands, decide
 from jumar_actors.language.rules.context import Draft, closing_texts
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Commit, Produced, Seen, Version
+from jumar_schemas.facts import Commit, FilesObserved, Produced, Version
 
 
 async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit:
     """`checked` is whether Custody rules on this attempt."""
-    run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
+    run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
     if checked and attempt.capability.authority.savepoint != run.log.savepoint:
         attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
     texts = await _produced(attempt) if step.produces else {}
-    if frame.artifacts and not attempt.site.shared:
+    if frame.artifacts and not attempt.visit.shared:
         draft.artifacts |= await _reopened(attempt)
     files = await _pass_gates(attempt, draft, checked) if step.gates else None
     delivery = await run.worktree.view(closing_texts(frame, step))
@@ -44,10 +44,10 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
 
 
 async def _produced(attempt: AttemptContext) -> dict[str, str]:
-    run, frame = attempt.site.run, attempt.site.frame
+    run, frame = attempt.visit.run, attempt.visit.frame
     if not (produced := run.log.find(Produced, attempt.key)):
         paths = {
-            name: artifacts.path_of(frame, artifacts.declared(frame, name)) for name, _ in attempt.site.step.produces
+            name: artifacts.path_of(frame, artifacts.declared(frame, name)) for name, _ in attempt.visit.step.produces
         }
         texts = await in_thread(folders.read_artifacts, attempt.root, paths)
         produced = await run.log.add(Produced(attempt.key, run.environment.redact(texts)))
@@ -55,21 +55,21 @@ async def _produced(attempt: AttemptContext) -> dict[str, str]:
 
 
 async def _reopened(attempt: AttemptContext) -> dict[str, Version]:
-    run, frame = attempt.site.run, attempt.site.frame
-    paths = artifacts.exposed(frame, attempt.site.step)
+    run, frame = attempt.visit.run, attempt.visit.frame
+    paths = artifacts.exposed(frame, attempt.visit.step)
     texts = await in_thread(folders.read_leniently, attempt.root, paths) if paths else {}
     return artifacts.reopened(frame, run.environment.redact(texts))
 
 
 async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> str | None:
     """Gives the files that the Gates ruled on, which they must leave as they are."""
-    run, frame, step = attempt.site.run, attempt.site.frame, attempt.site.step
-    seen = run.log.find(Seen, attempt.key)
+    run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
+    seen = run.log.find(FilesObserved, attempt.key)
     if checked and not seen:
         observed = await run.worktree.look(attempt.capability.authority.scope)
         if observed.violation:
             raise AttemptFailed("retry", "out_of_scope", observed.violation)
-        seen = await run.log.add(Seen(attempt.key, observed.files))
+        seen = await run.log.add(FilesObserved(attempt.key, observed.files))
     timeout = None if step.kind.asks_person else step.timeout
     for number, gate in enumerate(step.gates, 1):
         program = await programs.Program.of(
@@ -77,7 +77,7 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
         )
         key = f"{attempt.key}/gate{number}"
         while (ran := await programs.run_once(attempt, key, program, timeout, announce="gate")) is None:
-            await _doubt_gate(attempt, key, program)
+            await _recover_gate(attempt, key, program)
             key += "+"
         if ran.exit_code:
             why = commands.failure(f"the Gate `{program.title}`", ran, timeout)
@@ -85,11 +85,11 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
     return seen.files if seen else None
 
 
-async def _doubt_gate(attempt: AttemptContext, key: str, program: programs.Program) -> None:
+async def _recover_gate(attempt: AttemptContext, key: str, program: programs.Program) -> None:
     """A Gate is declared to change nothing, so it simply runs again, unless its step asks for a person."""
-    step = attempt.site.step
+    step = attempt.visit.step
     if step.recovery == "intervene":
-        recover, _ = await attempt.site.run.people.order(
+        recover, _ = await attempt.visit.run.requests.order(
             key,
             step.id,
             known=f"step {step.id} has its result, and its Gate `{program.title}` was started.",

@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.steps import idle, pauses, programs, services, variables
+from jumar_actors.host.steps import idle_files, pauses, programs, services, variables
 from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.site import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.language import templates, types
-from jumar_actors.language.rules import artifacts, prompt, rulings, selection
+from jumar_actors.language.rules import artifacts, interventions, prompt, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, Suspended
@@ -25,7 +25,7 @@ from jumar_schemas.channels.host_invocation import (
     StartAction,
     Unknown,
 )
-from jumar_schemas.facts import Commit, Rejected, Requested, Seen
+from jumar_schemas.facts import Commit, FilesObserved, Rejected, Requested
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 from jumar_schemas.workspace import SALVAGE_FOLDER
 
@@ -35,8 +35,8 @@ _IGNORED = (
 )
 
 
-def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
-    run, frame = site.run, site.frame
+def run_agent(visit: StepContext, step: AgentStep) -> Awaitable[Commit]:
+    run, frame = visit.run, visit.frame
     role = frame.graph.roles[step.role]
 
     async def work(attempt: AttemptContext) -> Draft:
@@ -45,13 +45,13 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
         routing = await templates.without_blocking(selection.route, frame, step, first, context)
         route = frame.graph.routes[step.role, routing.route]
         if len(role.routes) > 1:
-            run.tell("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
+            run.emit("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
         scope = attempt.capability.authority.scope
         agent = run.plan.agents[step.role, route.name]
-        await services.bring_up(site)
+        await services.bring_up(visit)
         salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
         starts_program = catalog.BY_KEY[agent.provider].starts_program
-        dispatch = AgentTask(
+        task = AgentTask(
             attempt=attempt.key,
             step=step.id,
             agent=agent,
@@ -69,7 +69,7 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
                 repo_instructions=run.plan.manifest.repo_instructions,
                 rejection=attempt.rejection,
                 salvage=salvage,
-                answers=run.people.answers(frame.visit, step.id) if step.ask and attempt.rejection else (),
+                answers=run.requests.answers(frame.visit, step.id) if step.ask and attempt.rejection else (),
             ),
             follow_up=prompt.follow_up(step, attempt.rejection, salvage)
             if attempt.rejection and first != attempt.key
@@ -86,7 +86,7 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
             variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
         )
         try:
-            result = await converse(attempt, step, dispatch)
+            result = await converse(attempt, step, task)
         except Suspended:
             salvage = None  # the attempt is still open, and whoever is asked may want the command
             raise
@@ -95,12 +95,12 @@ def run_agent(site: StepContext, step: AgentStep) -> Awaitable[Commit]:
                 remove_tree(attempt.root / SALVAGE_FOLDER)
         if why := types.problem(step.result, result):
             raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
-        is_checked = run.worktree.exists and scope and not run.log.find(Seen, attempt.key)
+        is_checked = run.worktree.exists and scope and not run.log.find(FilesObserved, attempt.key)
         if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
-            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(rulings.listed(hidden)))
+            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden)))
         return Draft(result, routings=(routing,))
 
-    return run_attempts(site, work)
+    return run_attempts(visit, work)
 
 
 def _first_in_session(attempt: AttemptContext) -> str:
@@ -108,12 +108,12 @@ def _first_in_session(attempt: AttemptContext) -> str:
 
     def first(key: str) -> AttemptAddress:
         visit, number = address.split_attempt(key)
-        rejected = attempt.site.run.log.find(Rejected, address.attempt(visit, number - 1))
+        rejected = attempt.visit.run.log.find(Rejected, address.attempt(visit, number - 1))
         return first(rejected.key) if rejected and rejected.keeps_session else address.attempt(visit, number)
 
-    key, site = first(attempt.key), attempt.site
-    if site.step.next is None and key == address.attempt(site.key, 1):  # a branch: its barrier may have repeated it
-        return address.attempt(address.branch(first(address.parent(site.key)), site.step.id), 1)
+    key, visit = first(attempt.key), attempt.visit
+    if visit.step.next is None and key == address.attempt(visit.key, 1):  # a branch: its barrier may have repeated it
+        return address.attempt(address.branch(first(address.parent(visit.key)), visit.step.id), 1)
     return key
 
 
@@ -127,13 +127,13 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
     return tuple([(each.name, artifacts.path_of(frame, each)) for each in frame.graph.workflow.artifacts])
 
 
-async def converse(attempt: AttemptContext, step: ActionStep, dispatch: AgentTask) -> Any:
+async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -> Any:
     """Carry an episode through its questions and interruptions to a result."""
-    run = attempt.site.run
-    asks_model = catalog.BY_KEY[dispatch.agent.provider].asks_model
+    run = attempt.visit.run
+    asks_model = catalog.BY_KEY[task.agent.provider].asks_model
     if asks_model:
-        run.halt_if_cancelled()
-    outcome = await run.services.actions.call(StartAction(run.delivery, dispatch))
+        run.stop_if_cancelled()
+    outcome = await run.parts.actions.call(StartAction(run.delivery, task))
     while True:
         run.log.note_spent(outcome.spent)
         if outcome.lost:
@@ -153,44 +153,47 @@ async def converse(attempt: AttemptContext, step: ActionStep, dispatch: AgentTas
                 answer = await _answer(attempt, step, outcome)
             case Paused():
                 afresh = await pauses.wait_out(attempt, outcome)
-                run.halt_if_cancelled()
+                run.stop_if_cancelled()
             case Unknown():
-                recover, result = await _recover(attempt, step, dispatch, outcome)
+                recover, result = await _recover(attempt, step, task, outcome)
                 if recover == "restart":
                     raise programs.restart()
                 if recover == "done":
                     return {} if result is None else result
             case _:
                 assert_never(outcome)
-        outcome = await run.services.actions.call(ContinueAction(run.delivery, dispatch, outcome.turn, answer, afresh))
+        outcome = await run.parts.actions.call(ContinueAction(run.delivery, task, outcome.turn, answer, afresh))
 
 
 async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> str:
-    run, key = attempt.site.run, f"{attempt.key}/question{asked.turn}"
+    run, key = attempt.visit.run, f"{attempt.key}/question{asked.turn}"
     if not run.log.find(Requested, key):
-        await idle.note_files(attempt, key)
+        await idle_files.note_files(attempt, key)
     timeout = step.ask.timeout if step.ask else None
-    answer = await run.people.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
+    answer = await run.requests.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
     if answer.expired:
         raise AttemptFailed("expired", "expired", "its question was not answered in time")
-    await idle.free_files(attempt, key)
+    await idle_files.free_files(attempt, key)
     return str(answer.value)
 
 
-async def _recover(attempt: AttemptContext, step: ActionStep, dispatch: AgentTask, unknown: Unknown) -> tuple[str, Any]:
-    people, key = attempt.site.run.people, f"{attempt.key}/unknown{unknown.turn}{'' if unknown.resumable else '/lost'}"
+async def _recover(attempt: AttemptContext, step: ActionStep, task: AgentTask, unknown: Unknown) -> tuple[str, Any]:
+    requests, key = (
+        attempt.visit.run.requests,
+        f"{attempt.key}/unknown{unknown.turn}{'' if unknown.resumable else '/lost'}",
+    )
     is_declared = step.recovery == "restart" or (step.recovery == "continue" and unknown.resumable)
-    if is_declared and not people.will_rule(key):
+    if is_declared and not requests.must_ask(key):
         return step.recovery, None
     options = {"continue": "let the agent go on in the same session"} if unknown.resumable else {}
     options["restart"] = f"roll {step.id} back and run it again"
     options["done"] = "take the files as they are, with your result, and check both as usual"
-    return await people.order(
+    return await requests.order(
         key,
         step.id,
         known=f"the agent of step {step.id} was started in {attempt.root}, and none of its processes is left."
         + ("" if unknown.resumable else " Its session cannot be resumed."),
         unknown="how far it got: the run stopped before it gave a result.",
         options=options,
-        result=dispatch.schema,
+        result=task.schema,
     )

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import anyio
 
-from jumar_actors.host.steps import drafts, pauses, readers, reboots
+from jumar_actors.host.steps import artifact_files, pauses, reboots, shared_files
 from jumar_actors.host.steps.acceptance import accept
+from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.host.steps.setup import set_up
-from jumar_actors.host.steps.site import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules import decide, selection
@@ -31,28 +31,28 @@ _FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
-async def run_attempts(site: StepContext, work: Work, *, tries: int | None = None, checked: bool = True) -> Commit:
-    """Raises `Setback` with an event. A step that runs no program of its own need not be `checked` by Custody."""
-    run, failures, rejection, undone = site.run, 0, site.rejection, None
-    checked = (checked or bool(site.step.gates)) and run.worktree.exists and not site.shared
-    tries, was_asked = tries or site.step.attempts, False
+async def run_attempts(visit: StepContext, work: Work, *, tries: int | None = None, checked: bool = True) -> Commit:
+    """Raises `AttemptFailed` with an event. A step that runs no program of its own need not be `checked` by Custody."""
+    run, failures, rejection, undone = visit.run, 0, visit.rejection, None
+    checked = (checked or bool(visit.step.gates)) and run.worktree.exists and not visit.shared
+    tries, was_asked = tries or visit.step.attempts, False
     for number in itertools.count(1):
-        key = address.attempt(site.key, number)
+        key = address.attempt(visit.key, number)
         if not (rejected := run.log.find(Rejected, key)):
             started = clock.now()
             try:
-                commit = await _try(site, key, number, work, rejection, undone, checked)
-            except AttemptFailed as setback:
+                commit = await _try(visit, key, number, work, rejection, undone, checked)
+            except AttemptFailed as failed:
                 # With tries left, the rollback makes it anew. Without, that would be the end of the Delivery.
-                if checked and failures + 1 >= tries and setback.then == "retry":
-                    await run.worktree.ask_if_gone(site.key, site.step.id)
-                rejected = await _reject(site, key, setback, failures, checked)
-            if run.spans and not run.log.find(Finished, site.key):
-                run.spans.attempt(site.step.id, key, started, rejected.error.code if rejected else None)
+                if checked and failures + 1 >= tries and failed.then == "retry":
+                    await run.worktree.ask_if_gone(visit.key, visit.step.id)
+                rejected = await _reject(visit, key, failed, failures, checked)
+            if run.spans and not run.log.find(Finished, visit.key):
+                run.spans.attempt(visit.step.id, key, started, rejected.error.code if rejected else None)
             if not rejected:
                 return commit
         is_torn = rejected.rolls_back and await reboots.may_keep_torn_files(run.log, key)
-        kept = await _undo(site, rejected)
+        kept = await _undo(visit, rejected)
         rejection = rejected.error.message
         undone = kept or undone if rejected.then == "retry" and not is_torn else None
         # The first word about ignored files is a question, and uses up no attempt.
@@ -62,7 +62,7 @@ async def run_attempts(site: StepContext, work: Work, *, tries: int | None = Non
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
             after = f" (after {failures} attempts)" if failures > 1 else ""
-            whose = f"all of {site.step.id}" if site.step.kind.saves_inner_steps else "it"
+            whose = f"all of {visit.step.id}" if visit.step.kind.saves_inner_steps else "it"
             where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
             raise AttemptFailed(event, rejected.error.code, rejection + after + where)
         if (pause := rejected.retry_at - clock.now()) > 0:
@@ -71,7 +71,7 @@ async def run_attempts(site: StepContext, work: Work, *, tries: int | None = Non
 
 
 async def _try(
-    site: StepContext,
+    visit: StepContext,
     key: AttemptAddress,
     number: int,
     work: Work,
@@ -79,78 +79,78 @@ async def _try(
     undone: str | None,
     checked: bool,
 ) -> Commit:
-    run, step = site.run, site.step
-    scope = () if site.shared or step.next is None else selection.scope(site.frame, step)
+    run, step = visit.run, visit.step
+    scope = () if visit.shared or step.next is None else selection.scope(visit.frame, step)
     began = run.log.find(Began, key)
-    if not began and not site.shared:
+    if not began and not visit.shared:
         # A rollback that was replayed touched nothing, so nobody has yet looked at the files that it left.
-        await run.worktree.confirm(site.key, step.id)
+        await run.worktree.confirm(visit.key, step.id)
         if run.log.rebuilds:
-            await set_up(site)
-    if not began and site.is_budgeted:
+            await set_up(visit)
+    if not began and visit.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
-    capability = await run.worktree.grant(key, scope, selection.also_writes(site.frame, step))
-    attempt = AttemptContext(site, key, capability, rejection, undone=undone)
+    capability = await run.worktree.grant(key, scope, selection.also_writes(visit.frame, step))
+    attempt = AttemptContext(visit, key, capability, rejection, undone=undone)
     if not began:
-        if site.frame.graph.workflow.artifacts:
-            await drafts.lay_out(site, attempt.root)
+        if visit.frame.graph.workflow.artifacts:
+            await artifact_files.lay_out(visit, attempt.root)
         began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
-        if not _is_bare(site):
+        if not _needs_no_start_fact(visit):
             await run.log.add(began)
-        run.tell("attempt", step.id, f"attempt {number}" if number > 1 else "", key)
+        run.emit("attempt", step.id, f"attempt {number}" if number > 1 else "", key)
     elif reboots.has_rebooted(attempt):
-        await drafts.lay_out(site, attempt.root, again=True)
-        await reboots.vet_files(attempt)
-    if checked and readers.needs_watching(site):
-        work = functools.partial(readers.watched, work)
-    if not (limits := _time_limits(site, began)):
+        await artifact_files.lay_out(visit, attempt.root, again=True)
+        await reboots.check_files(attempt)
+    if checked and shared_files.needs_watching(visit):
+        work = functools.partial(shared_files.watched, work)
+    if not (limits := _time_limits(visit, began)):
         return await accept(attempt, await work(attempt), checked)
     with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
         return await accept(attempt, await work(attempt), checked)
     raise min(limits, key=lambda limit: limit[0]())[1]
 
 
-def _is_bare(site: StepContext) -> bool:
+def _needs_no_start_fact(visit: StepContext) -> bool:
     """Nothing will ask when or whether the attempt began, which spares the fastest path a write."""
-    run, step = site.run, site.step
+    run, step = visit.run, visit.step
     is_plain = step.kind.is_action and not step.produces and step.on.cancelled == "cancelled"
     return is_plain and not run.worktree.exists and run.budget == Budget()
 
 
-def _time_limits(site: StepContext, began: Began) -> list[tuple[Callable[[], float], AttemptFailed]]:
+def _time_limits(visit: StepContext, began: Began) -> list[tuple[Callable[[], float], AttemptFailed]]:
     """How to find the time that is left of each, and what to raise when none is.
 
     Agents and commands keep their own timeouts, which leave out the wait for a free slot.
     """
-    run, step, log = site.run, site.step, site.run.log
+    run, step, log = visit.run, visit.step, visit.run.log
     limits: list[tuple[Callable[[], float], AttemptFailed]] = []
     if (timeout := step.timeout) and step.kind.has_inner_steps:
         late = AttemptFailed("failure", "timeout", f"it timed out after {durations.show(timeout)}")
-        limits.append((lambda: began.worked + timeout + pauses.excused(log, began.key) - log.worked, late))
-    if (budget := run.budget.time) and site.key == run.root.visit and site.is_budgeted:
+        limits.append((lambda: began.worked + timeout + pauses.paused_time(log, began.key) - log.worked, late))
+    if (budget := run.budget.time) and visit.key == run.root.visit and visit.is_budgeted:
         limits.append((lambda: budget - log.worked, decide.out_of_time(budget)))
     return limits
 
 
-async def _reject(site: StepContext, key: str, setback: AttemptFailed, failures: int, checked: bool) -> Rejected:
-    run = site.run
-    retry_at = clock.now() + min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF) if setback.backs_off else 0
+async def _reject(visit: StepContext, key: str, failed: AttemptFailed, failures: int, checked: bool) -> Rejected:
+    run = visit.run
+    retry_at = clock.now() + min(FIRST_BACKOFF * 2 ** min(failures, 10), LONGEST_BACKOFF) if failed.backs_off else 0
     began = run.log.find(Began, key)
-    rolls_back = began is not None and (checked or (began.savepoint != run.log.savepoint and not site.shared))
-    error = Error(setback.error.code, run.environment.redact(setback.error.message))
-    rejected = Rejected(key, error, setback.then, rolls_back, retry_at, run.log.spent, error.code in _FIXABLE)
+    rolls_back = began is not None and (checked or (began.savepoint != run.log.savepoint and not visit.shared))
+    error = Error(failed.error.code, run.environment.redact(failed.error.message))
+    rejected = Rejected(key, error, failed.then, rolls_back, retry_at, run.log.spent, error.code in _FIXABLE)
     await run.log.add(rejected)
-    if site.step.kind.is_action or setback.then == "retry":
-        run.tell("rejected", site.step.id, error.message, key)
+    if visit.step.kind.is_action or failed.then == "retry":
+        run.emit("rejected", visit.step.id, error.message, key)
     return rejected
 
 
-async def _undo(site: StepContext, rejected: Rejected) -> str | None:
-    run = site.run
-    run.log.note_spent(await run.services.actions.call(AbortActions(run.delivery, rejected.key)))
+async def _undo(visit: StepContext, rejected: Rejected) -> str | None:
+    run = visit.run
+    run.log.note_spent(await run.parts.actions.call(AbortActions(run.delivery, rejected.key)))
     if not rejected.rolls_back:
         return None
     # A sub-workflow's own steps have moved the savepoint, and go with it.
-    began = run.log.find(Began, rejected.key) if site.step.kind.saves_inner_steps else None
+    began = run.log.find(Began, rejected.key) if visit.step.kind.saves_inner_steps else None
     to = began.savepoint if began else None
-    return await run.worktree.restore(rejected.key, site.step.id, rejected.error.message, to)
+    return await run.worktree.restore(rejected.key, visit.step.id, rejected.error.message, to)

@@ -11,27 +11,27 @@ from jumar_schemas.reports import Error
 T = TypeVar("T")
 
 
-async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None, clock: WorkClock) -> list[T]:
-    """Their values, in order. After a `Setback` no more is started and nobody is asked: it is raised at the barrier.
+async def run_together(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None, clock: WorkClock) -> list[T]:
+    """Their values, in order. After an `AttemptFailed` no more is started, and it is raised once the others end.
 
     A piece that is suspended gives up its place, so the others go on while a person thinks.
     """
     values: dict[int, T] = {}
-    setbacks: dict[int, AttemptFailed] = {}
+    failures: dict[int, AttemptFailed] = {}
     suspended: dict[int, Suspended] = {}
     queue = iter(enumerate(pieces))
     errors: list[Error] = []
     lanes = min(limit or len(pieces), len(pieces))
 
-    async def work_off() -> None:
+    async def run_lane() -> None:
         nonlocal lanes
         for place, piece in queue:
-            if setbacks or errors:
+            if failures or errors:
                 break
             try:
                 values[place] = await piece()
-            except AttemptFailed as setback:
-                setbacks[place] = setback
+            except AttemptFailed as failed:
+                failures[place] = failed
             except Suspended as suspension:
                 suspended[place] = suspension
                 errors.extend(filter(None, [suspension.error]))
@@ -43,11 +43,11 @@ async def overlap(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | Non
     try:
         async with task_group() as tasks:
             for _ in range(lanes):
-                tasks.start_soon(work_off)
+                tasks.start_soon(run_lane)
     finally:
         clock.add_lanes(-max(lanes - 1, 0))
-    if setbacks:
-        raise setbacks[min(setbacks)]
+    if failures:
+        raise failures[min(failures)]
     if errors:
         raise Suspended(error=errors[0])
     if suspended:

@@ -3,10 +3,10 @@
 import functools
 from collections.abc import Awaitable, Callable
 
-from jumar_actors.host.steps import readers
+from jumar_actors.host.steps import shared_files
 from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.barrier import overlap
-from jumar_actors.host.steps.site import AttemptContext, StepContext
+from jumar_actors.host.steps.barrier import run_together
+from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_actors.language.rules import selection
@@ -18,9 +18,9 @@ from jumar_schemas.snapshot import CommandStep, ParallelStep, Step
 
 
 async def run_parallel(
-    site: StepContext, step: ParallelStep, enter: Callable[[StepContext], Awaitable[Commit]]
+    visit: StepContext, step: ParallelStep, enter: Callable[[StepContext], Awaitable[Commit]]
 ) -> Commit:
-    run, frame = site.run, site.frame
+    run, frame = visit.run, visit.frame
     context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
     selected = await templates.without_blocking(selection.branches, frame, step, context)
     branches = [frame.graph.steps[branch] for branch in selected]
@@ -30,25 +30,25 @@ async def run_parallel(
         started = clock.now()
         try:
             commit = await enter(place)
-        except AttemptFailed as setback:
-            await _tell_once(place, started, setback)
-            if branch.required or setback.error.code == "budget_exhausted":
-                why = f"branch {branch.id}: {setback.error.message}"
-                raise AttemptFailed(setback.then, setback.error.code, why) from None
+        except AttemptFailed as failed:
+            await _report_once(place, started, failed)
+            if branch.required or failed.error.code == "budget_exhausted":
+                why = f"branch {branch.id}: {failed.error.message}"
+                raise AttemptFailed(failed.then, failed.error.code, why) from None
             return None
-        await _tell_once(place, started, commit)
+        await _report_once(place, started, commit)
         return commit
 
     async def run_alone(attempt: AttemptContext, branch: Step) -> Commit | None:
         commit = await run_branch(attempt, branch)
-        await readers.check_files(attempt)  # the next might pass on what it left, and a third put that back
+        await shared_files.check_files(attempt)  # the next might pass on what it left, and a third put that back
         return commit
 
-    takes_turns = step.max_concurrency == 1 and run.worktree.exists and not site.shared
+    takes_turns = step.max_concurrency == 1 and run.worktree.exists and not visit.shared
 
     async def work(attempt: AttemptContext) -> Draft:
         pieces = [functools.partial(run_alone if takes_turns else run_branch, attempt, branch) for branch in branches]
-        commits = [commit for commit in await overlap(pieces, step.max_concurrency, run.log.clock) if commit]
+        commits = [commit for commit in await run_together(pieces, step.max_concurrency, run.log.clock) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
         draft = Draft({"passed": passed, "selected": selected}, branches=dict.fromkeys(step.branches))
         for commit in commits:
@@ -60,10 +60,10 @@ async def run_parallel(
 
     # Nobody can say which branch wrote, so all go round again, as long as each may be tried again.
     tries = min(branch.attempts for branch in branches)
-    return await run_attempts(site, work, tries=tries)
+    return await run_attempts(visit, work, tries=tries)
 
 
-async def _tell_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:
+async def _report_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:
     run = branch.run
     if run.log.find(Finished, branch.key):
         return
@@ -72,6 +72,6 @@ async def _tell_once(branch: StepContext, started: float, end: AttemptFailed | C
         run.spans.step(branch.frame, branch.step, branch.key, started, end.error)
     if isinstance(end, Commit):
         has_failed = isinstance(branch.step, CommandStep) and not end.result["passed"]
-        run.tell("committed", branch.step.id, f"{'(passed: false) ' if has_failed else ''}at the barrier", branch.key)
+        run.emit("committed", branch.step.id, f"{'(passed: false) ' if has_failed else ''}at the barrier", branch.key)
     elif not branch.step.required:
-        run.tell("raised", branch.step.id, f"{end.then}, but not required: {end.error.message}", branch.key)
+        run.emit("raised", branch.step.id, f"{end.then}, but not required: {end.error.message}", branch.key)

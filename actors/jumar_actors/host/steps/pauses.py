@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import anyio
 
 from jumar_actors.host.log import Log
-from jumar_actors.host.steps import idle
-from jumar_actors.host.steps.site import AttemptContext
+from jumar_actors.host.steps import idle_files
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules.signals import Suspended
@@ -24,26 +24,26 @@ _CODES = {"usage_limit": "usage_limit", "outage": "provider_outage", "refused": 
 
 async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
     """Returns when the attempt may try again: True if that is because a person resumed it. Raises `Suspended`."""
-    run, step, hold = attempt.site.run, attempt.site.step.id, paused.hold
+    run, step, hold = attempt.visit.run, attempt.visit.step.id, paused.hold
     log, key = run.log, f"{attempt.key}/pause{paused.turn}"
     if not (ended := log.find(PauseEnded, key)):
         if is_new := not log.find(PauseBegan, key):
             with log.clock.paused():
-                await idle.note_files(attempt, key)
+                await idle_files.note_files(attempt, key)
                 await log.add(PauseBegan(key, log.worked))
         is_due = not is_new and hold.until is not None and hold.until <= clock.now()
-        until = hold.until if is_due else _next_try(hold, run.services.max_pause)
+        until = hold.until if is_due else _next_try(hold, run.parts.max_pause)
         if until is None or hold.reason == "refused":
             await log.add(PauseEnded(key, log.worked, is_stop=True))
-            raise Suspended(error=Error(_CODES[hold.reason], _why_stopped(step, hold, run.services.max_pause)))
+            raise Suspended(error=Error(_CODES[hold.reason], _why_stopped(step, hold, run.parts.max_pause)))
         pause = Pause(step, hold.reason, datetime.fromtimestamp(until, UTC))
-        run.services.emit(Event("paused", run.delivery, step, hold.why, attempt.key, paused=pause))
+        run.parts.emit(Event("paused", run.delivery, step, hold.why, attempt.key, paused=pause))
         started = clock.now()
         with log.clock.paused():
             while (left := until - clock.now()) > 0:
                 await anyio.sleep(min(left, TICK))
-            if run.services.slots:
-                await run.services.slots.take(run.delivery)
+            if run.parts.slots:
+                await run.parts.slots.take(run.delivery)
         ended = await log.add(PauseEnded(key, log.worked))
         log.clock.move_deadlines()
         if run.spans:
@@ -53,11 +53,11 @@ async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
                 "jumar.pause.until": pause.until.isoformat(),
             }
             run.spans.part(f"pause {step}", key, started, None, about)
-    await idle.free_files(attempt, key)
+    await idle_files.free_files(attempt, key)
     return ended.is_stop
 
 
-def excused(log: Log, within: str) -> float:
+def paused_time(log: Log, within: str) -> float:
     """Working time that does not count against this attempt's timeout, since a part of it was paused meanwhile."""
     total = reached = 0.0
     for began in sorted(log.each(PauseBegan), key=lambda fact: fact.worked):

@@ -11,9 +11,9 @@ from typing import Self
 import anyio
 from anyio.abc import ByteReceiveStream
 
-from jumar_actors.host import printed
+from jumar_actors.host import live_output
 from jumar_actors.host.steps import services, variables
-from jumar_actors.host.steps.site import AttemptContext
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language import templates, types
@@ -66,32 +66,32 @@ async def run_once(
     attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
 ) -> Ran | None:
     """Its end, as just seen or as journalled. None if it was started earlier and its end is unknown."""
-    run, step = attempt.site.run, attempt.label or attempt.site.step.id
+    run, step = attempt.visit.run, attempt.label or attempt.visit.step.id
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
-    processes = run.services.processes
+    processes = run.parts.processes
     if not attempt.label:
-        await services.bring_up(attempt.site)
+        await services.bring_up(attempt.visit)
     async with processes.slot:
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
-        env = await variables.of_program(run, attempt.site.frame, step, attempt.root, program.env)
+        env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env)
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
-        run.halt_if_cancelled()
+        run.stop_if_cancelled()
         await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
-        run.tell(announce, step, f"$ {program.title}", attempt.key)
+        run.emit(announce, step, f"$ {program.title}", attempt.key)
         tail, stdout = bytearray(), bytearray()
         merged = not program.keeps_stdout
-        place = printed.place(run.services.packages, run.delivery, key)
-        show = functools.partial(printed.keep_showing, place, tail, OUTPUT_TAIL, run.environment)
+        place = live_output.place(run.parts.packages, run.delivery, key)
+        show = functools.partial(live_output.keep_showing, place, tail, OUTPUT_TAIL, run.environment)
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
             try:
-                code = await _converse(child, program, timeout, tail, stdout, show)
+                code = await _communicate(child, program, timeout, tail, stdout, show)
             except anyio.get_cancelled_exc_class():
                 with committing():
-                    await printed.show(place, bytes(tail), OUTPUT_TAIL, run.environment)
+                    await live_output.show(place, bytes(tail), OUTPUT_TAIL, run.environment)
                 raise
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with committing():
@@ -108,7 +108,7 @@ async def run_once(
     return ran
 
 
-async def _converse(
+async def _communicate(
     child: ChildProcess,
     program: Program,
     timeout: float | None,
@@ -134,7 +134,7 @@ async def _converse(
         with showing:
             await show()
 
-    code, showing, last_words = None, anyio.CancelScope(), ""
+    code, showing, warning = None, anyio.CancelScope(), ""
     async with task_group() as tasks:
         tasks.start_soon(keep_showing)
         tasks.start_soon(feed)
@@ -144,9 +144,9 @@ async def _converse(
             code = await child.process.wait()
         showing.cancel()
         if program.on_survivors and (survivors := await child.survivors()):
-            last_words = f"\n{program.on_survivors(survivors)}\n"
+            warning = f"\n{program.on_survivors(survivors)}\n"
         await child.kill()
         # The pipes may have been handed to a service that is not ours to kill.
         tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_TIMEOUT
-    tail.extend(last_words.encode(errors="replace"))
+    tail.extend(warning.encode(errors="replace"))
     return code

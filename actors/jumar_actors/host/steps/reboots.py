@@ -2,21 +2,21 @@
 
 from jumar_actors.host.log import Log
 from jumar_actors.host.steps import programs
-from jumar_actors.host.steps.site import AttemptContext
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_schemas import address
-from jumar_schemas.facts import Based, Began, Intent, PauseBegan, Produced, Requested
+from jumar_schemas.facts import Began, Intent, PauseBegan, Produced, Requested, SavepointSet
 
 
 def has_rebooted(attempt: AttemptContext) -> bool:
     """Since the attempt began, and since its files were last trusted."""
-    return _has_rebooted(attempt.site.run.log, attempt.key)
+    return _has_rebooted(attempt.visit.run.log, attempt.key)
 
 
 async def may_keep_torn_files(log: Log, attempt: str) -> bool:
     """Whether the machine went down between a rejected attempt's work and its rollback. Ask before the rollback."""
     key = f"{attempt}/torn"
-    if _has_rebooted(log, attempt) and not log.find(Based, attempt):
+    if _has_rebooted(log, attempt) and not log.find(SavepointSet, attempt):
         await log.once(Intent(key))
     return bool(log.find(Intent, key))
 
@@ -26,16 +26,16 @@ def _has_rebooted(log: Log, attempt: str) -> bool:
     return began is not None and began.boot != clock.boot() and not log.find(Intent, _key(attempt))
 
 
-async def vet_files(attempt: AttemptContext) -> None:
+async def check_files(attempt: AttemptContext) -> None:
     """After a reboot, return only if the attempt's files are known to be whole, or a person takes them as they are."""
-    run, step = attempt.site.run, attempt.site.step
+    run, step = attempt.visit.run, attempt.visit.step
     is_action = step.kind.is_action and attempt.label is None
     is_writing = run.log.writer == attempt.key and run.log.files is None
     if (is_writing and not await run.worktree.has_saved(attempt.key)) or (is_action and _is_producing(attempt)):
-        if is_action and step.recovery == "restart" and not run.people.will_rule(_key(attempt.key)):
+        if is_action and step.recovery == "restart" and not run.requests.must_ask(_key(attempt.key)):
             raise programs.restart()
         name = attempt.label or step.id
-        recover, _ = await run.people.order(
+        recover, _ = await run.requests.order(
             _key(attempt.key),
             name,
             known=f"{name} had begun, and the machine went down before its files were saved.",
@@ -52,13 +52,13 @@ async def vet_files(attempt: AttemptContext) -> None:
 
 def _is_producing(attempt: AttemptContext) -> bool:
     """While an agent waits for an answer or is paused, its Artifacts are on disk."""
-    log = attempt.site.run.log
+    log = attempt.visit.run.log
     questions = (each for each in log.each(Requested) if each.pending.kind == "question")
     is_waiting = any(
         address.parent(idle.key) == attempt.key and not log.find(Intent, f"{idle.key}/answered")
         for idle in (*questions, *log.each(PauseBegan))
     )
-    return bool(attempt.site.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
+    return bool(attempt.visit.step.produces) and not is_waiting and not log.find(Produced, attempt.key)
 
 
 def _key(attempt: str) -> str:

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import anyio
 
-from jumar_actors.host import server
+from jumar_actors.host import running_service
 from jumar_actors.host.run import Run
-from jumar_actors.host.server import RunningService
+from jumar_actors.host.running_service import RunningService
 from jumar_actors.host.steps import variables
-from jumar_actors.host.steps.site import StepContext
-from jumar_actors.host.surroundings import Level
+from jumar_actors.host.steps.context import StepContext
+from jumar_actors.host.surroundings import OpenWorkflow
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language import durations, templates
-from jumar_actors.language.rules import commands, rulings
+from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.errors import Refused
@@ -26,10 +26,10 @@ FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 1.0
 
 
-async def bring_up(site: StepContext) -> None:
+async def bring_up(visit: StepContext) -> None:
     """One that never was ready fails the Delivery. One that was only interrupts it, so that its work is kept."""
-    run = site.run
-    for level in run.surroundings.levels(site.frame):
+    run = visit.run
+    for level in run.surroundings.levels(visit.frame):
         if not level.tasks:
             continue
         async with run.locks.hold(f"services {level.frame.key}"):
@@ -37,9 +37,9 @@ async def bring_up(site: StepContext) -> None:
             await stopped(run, level.frame)
             try:
                 for service in level.frame.graph.workflow.services:
-                    await _keep_up(site, level, service)
-            except AttemptFailed as setback:
-                why = run.environment.redact(setback.error.message)
+                    await _keep_up(visit, level, service)
+            except AttemptFailed as failed:
+                why = run.environment.redact(failed.error.message)
                 if earlier and not run.is_cleaning_up:
                     raise Refused("service_failed", why) from None
                 raise AttemptFailed("failure", "service_failed", why) from None
@@ -56,49 +56,49 @@ async def stopped(run: Run, frame: Frame) -> list[str]:
             if code is not None and level.servers.get(name) is running:  # a branch beside us may have been first
                 await _stop(level, name)
                 ends.append(_with_output(run, f"The service {name} exited with {code}", running))
-                run.tell("notice", None, ends[-1])
+                run.emit("notice", None, ends[-1])
     return ends
 
 
-async def _keep_up(site: StepContext, level: Level, service: Service) -> None:
-    run, name = site.run, service.name
+async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) -> None:
+    run, name = visit.run, service.name
     if (running := level.servers.get(name)) and running.is_ready and running.rebuilds == run.log.rebuilds:
         return
-    before = await run.worktree.look() if run.worktree.exists and not site.shared else None
+    before = await run.worktree.look() if run.worktree.exists and not visit.shared else None
     variable = service.port_variable
     await _stop(level, name)
-    if not server.can_listen(level.ports[variable]):
+    if not running_service.can_listen(level.ports[variable]):
         _change_port(level, variable)
-    may_be_refused = not server.can_listen(level.ports[variable], reusing=False)
+    may_be_refused = not running_service.can_listen(level.ports[variable], reusing=False)
     try:
-        await _start(site, level, service)
+        await _start(visit, level, service)
     except AttemptFailed:
         if not may_be_refused:
             raise
         _change_port(level, variable)
-        await _start(site, level, service)
+        await _start(visit, level, service)
     if before and (new := tuple(sorted({*(await run.worktree.look()).changed} - {*before.changed}))):
         raise _failure(
-            f"The service {name} may change only ignored files, but it changed {rulings.listed(new)}. "
+            f"The service {name} may change only ignored files, but it changed {interventions.listed(new)}. "
             "Have it write elsewhere, or name them in `scratch`."
         )
 
 
-async def _start(site: StepContext, level: Level, service: Service) -> None:
-    run, name = site.run, service.name
+async def _start(visit: StepContext, level: OpenWorkflow, service: Service) -> None:
+    run, name = visit.run, service.name
     workspace = run.plan.manifest.workspace
-    root = Path(workspace.worktree if workspace else (await run.worktree.grant(site.key, ())).authority.root)
+    root = Path(workspace.worktree if workspace else (await run.worktree.grant(visit.key, ())).authority.root)
     if not workspace:
         root.mkdir(parents=True, exist_ok=True)
     argv = await _argv(run, level, service.run)
     ready = await _argv(run, level, service.ready) if service.ready else None
     env = await variables.of_program(run, level.frame, name, root, {})
-    run.halt_if_cancelled()
-    run.tell("activity", site.step.id, f"starting the service {name} on port {env[service.port_variable]}", site.key)
+    run.stop_if_cancelled()
+    run.emit("activity", visit.step.id, f"starting the service {name} on port {env[service.port_variable]}", visit.key)
     assert level.tasks
     running = RunningService(run.log.rebuilds)
     with clock.outside():
-        await level.tasks.start(running.serve, run.services.processes, run.delivery, f"service {name}", argv, root, env)
+        await level.tasks.start(running.serve, run.parts.processes, run.delivery, f"service {name}", argv, root, env)
         level.servers[name] = running
         answer, pause = bytearray(), FIRST_PAUSE
         with anyio.move_on_after(READY_TIMEOUT):
@@ -121,9 +121,9 @@ async def _is_ready(run: Run, name: str, argv: list[str], root: Path, env: dict[
     async def collect() -> None:
         output = b""
         async for chunk in child.stdout:
-            answer[:] = output = (output + chunk)[-server.OUTPUT_TAIL :]
+            answer[:] = output = (output + chunk)[-running_service.OUTPUT_TAIL :]
 
-    spawning = run.services.processes.spawn(run.delivery, f"ready {name}", argv, root, env, merged=True)
+    spawning = run.parts.processes.spawn(run.delivery, f"ready {name}", argv, root, env, merged=True)
     async with spawning as child, task_group() as tasks:
         tasks.start_soon(collect)
         with suppress(anyio.BrokenResourceError, ConnectionError):
@@ -134,21 +134,21 @@ async def _is_ready(run: Run, name: str, argv: list[str], root: Path, env: dict[
     return code == 0
 
 
-async def _argv(run: Run, level: Level, command: Command) -> list[str]:
+async def _argv(run: Run, level: OpenWorkflow, command: Command) -> list[str]:
     with rendering("A service's command"):
         argv = await templates.without_blocking(commands.argv_of, command, await run.context(level.frame, command.argv))
     variables.check_passable(argv)
     return argv
 
 
-async def _stop(level: Level, name: str) -> None:
+async def _stop(level: OpenWorkflow, name: str) -> None:
     if running := level.servers.pop(name, None):
         await running.stop()
 
 
-def _change_port(level: Level, variable: str) -> None:
-    old, level.ports[variable] = level.ports[variable], server.take_port()
-    server.free_port(old)
+def _change_port(level: OpenWorkflow, variable: str) -> None:
+    old, level.ports[variable] = level.ports[variable], running_service.take_port()
+    running_service.free_port(old)
 
 
 def _with_output(run: Run, what: str, running: RunningService) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
-from jumar_actors.host.steps.site import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import commands
@@ -15,48 +15,48 @@ from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Based, Began, Rejected, Variables
+from jumar_schemas.facts import Began, Rejected, SavepointSet, Variables
 from jumar_schemas.reports import Error
 
 
-async def set_up(site: StepContext) -> None:
+async def set_up(visit: StepContext) -> None:
     """For the workflows around this one too, which have lost theirs if the worktree is new."""
-    workspace = site.run.plan.manifest.workspace
-    for level in () if workspace and workspace.in_place else site.run.surroundings.levels(site.frame):
+    workspace = visit.run.plan.manifest.workspace
+    for level in () if workspace and workspace.in_place else visit.run.surroundings.levels(visit.frame):
         if level.frame.graph.workflow.setup:
-            await _set_up_one(replace(site, frame=level.frame))
+            await _set_up_one(replace(visit, frame=level.frame))
 
 
-async def _set_up_one(site: StepContext) -> None:
-    run = site.run
-    key = address.setup(site.frame.graph.index, run.log.rebuilds)
-    rolls_back = run.worktree.exists and not site.shared
+async def _set_up_one(visit: StepContext) -> None:
+    run = visit.run
+    key = address.setup(visit.frame.graph.index, run.log.rebuilds)
+    rolls_back = run.worktree.exists and not visit.shared
     async with run.locks.hold("setup"):
         for number in itertools.count(1):
-            if run.log.find(Based, key):
+            if run.log.find(SavepointSet, key):
                 return
             attempt = address.attempt(key, number)
             if not (rejected := run.log.find(Rejected, attempt)):
                 try:
-                    await _run_commands(site, key, attempt, rolls_back)
+                    await _run_commands(visit, key, attempt, rolls_back)
                     return
-                except AttemptFailed as setback:
-                    error = Error("setup_failed", f"Setup failed: {setback.error.message}")
-                    rejected = await run.log.add(Rejected(attempt, error, setback.then, rolls_back))
+                except AttemptFailed as failed:
+                    error = Error("setup_failed", f"Setup failed: {failed.error.message}")
+                    rejected = await run.log.add(Rejected(attempt, error, failed.then, rolls_back))
             if rolls_back:
                 await run.worktree.restore(attempt, "setup", rejected.error.message)
             if rejected.then != "restart":
                 raise AttemptFailed("failure", rejected.error.code, rejected.error.message)
             if rolls_back:
-                await run.worktree.confirm(site.key, site.step.id)
+                await run.worktree.confirm(visit.key, visit.step.id)
 
 
-async def _run_commands(site: StepContext, setup: VisitAddress, key: AttemptAddress, checked: bool) -> None:
-    run = site.run
-    attempt = AttemptContext(site, key, await run.worktree.grant(key, ()), None, label="setup")
+async def _run_commands(visit: StepContext, setup: VisitAddress, key: AttemptAddress, checked: bool) -> None:
+    run = visit.run
+    attempt = AttemptContext(visit, key, await run.worktree.grant(key, ()), None, label="setup")
     await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
     if reboots.has_rebooted(attempt):
-        await reboots.vet_files(attempt)
+        await reboots.check_files(attempt)
     await _run_each(attempt)
     savepoint = None
     if checked:
@@ -64,15 +64,15 @@ async def _run_commands(site: StepContext, setup: VisitAddress, key: AttemptAddr
         if isinstance(saved, Violation):
             raise AttemptFailed("failure", "out_of_scope", f"it may change only ignored files. {saved.why}")
         savepoint = saved.savepoint
-    await run.log.add(Based(setup, savepoint))
+    await run.log.add(SavepointSet(setup, savepoint))
 
 
 async def _run_each(attempt: AttemptContext) -> None:
     """Each command sees what those before it wrote to `$JUMAR_ENV`."""
-    run, frame, key = attempt.site.run, attempt.site.frame, attempt.key
+    run, frame, key = attempt.visit.run, attempt.visit.frame, attempt.key
     levels = run.surroundings.levels(frame)
     level, ports = levels[-1], {name: port for each in levels for name, port in each.ports.items()}
-    file = run.services.packages.absolute() / run.delivery / "exported" / address.file_name(key)
+    file = run.parts.packages.absolute() / run.delivery / "exported" / address.file_name(key)
     if ports:  # after a stop, the file still has those that the first commands were given
         ports = (await run.log.once(Variables(f"{key}/ports", ports=ports))).ports
     await in_thread(_touch, file)
@@ -81,7 +81,7 @@ async def _run_each(attempt: AttemptContext) -> None:
         for number, command in enumerate(frame.graph.workflow.setup, 1):
             level.exporting = exported
             program = await programs.Program.of(command, await run.context(frame, command.argv))
-            program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_tell_of_survivors, run))
+            program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
             values = run.environment.redact(await in_thread(variables.read_exported, file))
             exported = Variables(exported.key, values, ports)
@@ -92,10 +92,10 @@ async def _run_each(attempt: AttemptContext) -> None:
 
 
 async def _run_one(attempt: AttemptContext, key: str, program: programs.Program) -> None:
-    run = attempt.site.run
+    run = attempt.visit.run
     ran = await programs.run_once(attempt, key, program, None)
     if ran is None:
-        recover, _ = await run.people.order(
+        recover, _ = await run.requests.order(
             key,
             "setup",
             known=f"setup started `{program.title}` in {attempt.root}, and none of its processes is left.",
@@ -113,8 +113,8 @@ def _touch(file: Path) -> None:
     file.touch(0o600)
 
 
-def _tell_of_survivors(run: Run, survivors: list[str]) -> str:
+def _report_survivors(run: Run, survivors: list[str]) -> str:
     shown = ", ".join(f"`{run.environment.redact(line)[:120]}`" for line in survivors[:3])
     words = f"Setup left {shown} running, and that was stopped. Declare a server that steps need under `services`."
-    run.tell("notice", None, words := words.encode(errors="replace").decode())
+    run.emit("notice", None, words := words.encode(errors="replace").decode())
     return words

@@ -56,7 +56,7 @@ def view(frame: Frame, versions: Mapping[str, Version]) -> dict[str, Any]:
 
 
 def next_versions(
-    frame: Frame, versions: Mapping[str, Version], states: Mapping[str, str], texts: Mapping[str, str], is_ruling: bool
+    frame: Frame, versions: Mapping[str, Version], states: Mapping[str, str], texts: Mapping[str, str], is_answer: bool
 ) -> dict[str, Version]:
     """Artifacts that are produced together derive from each other's new versions.
 
@@ -71,7 +71,7 @@ def next_versions(
             raise AttemptFailed("retry", "invalid_update", why)
         number = versions[name].number + 1 if name in versions else 1
         sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
-        if is_ruling and digests[name] == _digest(name, versions):
+        if is_answer and digests[name] == _digest(name, versions):
             sources = versions[name].sources
         produced[name] = Version(number, state, texts[name], digests[name], sources)
     return produced

@@ -82,8 +82,8 @@ def divert(frame: Frame, event: StepEvent, error: Error, delivery: dict[str, Any
     reason = error.message if error.code in (*_BEFORE_STEPS, "cancelled") else f"Step {step.id}: {error.message}"
     try:
         ending = _ending(frame, target, reason, Error(error.code, reason), context_of(frame, delivery))
-    except AttemptFailed as setback:
-        ending = Ending("failure", setback.error.message, None, setback.error)
+    except AttemptFailed as failed:
+        ending = Ending("failure", failed.error.message, None, failed.error)
     if ending and event == "cancelled":
         ending = Ending("cancelled", reason)
     return Commit(

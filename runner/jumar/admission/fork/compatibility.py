@@ -17,15 +17,17 @@ from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import CommandStep, Definition, ParallelStep, Step, WorkflowStep
 
 
-def check(source: Activation, commits: Sequence[Commit], step: str, mended: Definition) -> None:
+def check(source: Activation, commits: Sequence[Commit], step: str, changed: Definition) -> None:
     inputs = types.from_text(source.manifest.inputs)
     old = Frame(OUTERMOST, compile_definition(source.definition).graphs[0], inputs)
     old.inherit(commits, step)
-    new = Frame(OUTERMOST, compile_definition(mended).graphs[0], types.from_text(mended.workflows[0].defaults) | inputs)
+    new = Frame(
+        OUTERMOST, compile_definition(changed).graphs[0], types.from_text(changed.workflows[0].defaults) | inputs
+    )
     outermost = [commit for commit in commits if not commit.frame]
     problems = [
-        *_steps(old, new, mended, outermost),
-        *_results(old, new, source.definition, mended),
+        *_steps(old, new, changed, outermost),
+        *_results(old, new, source.definition, changed),
         *_inputs(old, new),
         *_state(new, outermost),
         *_artifacts(old, new),
@@ -39,20 +41,20 @@ def check(source: Activation, commits: Sequence[Commit], step: str, mended: Defi
         )
 
 
-def _steps(old: Frame, new: Frame, mended: Definition, commits: Sequence[Commit]) -> Iterator[str]:
+def _steps(old: Frame, new: Frame, changed: Definition, commits: Sequence[Commit]) -> Iterator[str]:
     outermost = dict.fromkeys([old.start, *(commit.step for commit in commits)])
     for name in outermost | old.results:
         what = "where the fork begins" if name == old.start else "which has already run"
         if name not in new.graph.steps:
             yield f"steps.{name}, {what}, is missing. Keep a step with that id."
-        elif name in outermost and (parents := enclosing(mended, name)):
+        elif name in outermost and (parents := enclosing(changed, name)):
             yield f"steps.{name}, {what}, is now a branch of {parents[0]!r}. Keep it a step of its own."
 
 
-def _results(old: Frame, new: Frame, was: Definition, mended: Definition) -> Iterator[str]:
+def _results(old: Frame, new: Frame, was: Definition, changed: Definition) -> Iterator[str]:
     for name, result in old.results.items():
         if name in new.graph.steps:
-            kind = _result_type(mended, new.graph.steps[name])
+            kind = _result_type(changed, new.graph.steps[name])
             if kind != _result_type(was, old.graph.steps[name]) and (why := types.problem(kind, result)):
                 yield f"steps.{name}: its result does not fit the new type ({why}). A new field can be optional: NAME?"
 
@@ -108,5 +110,5 @@ def _artifacts(old: Frame, new: Frame) -> Iterator[str]:
             if artifacts.path_of(new, artifact) != path:
                 where = f"lies at {path}" if earlier.path else "has no path"
                 yield f"artifacts.{name} {where}, and would be elsewhere. Keep its `path` as it was."
-        except AttemptFailed as setback:
-            yield f"artifacts.{name}: {setback.error.message}"
+        except AttemptFailed as failed:
+            yield f"artifacts.{name}: {failed.error.message}"

@@ -26,7 +26,7 @@ def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Com
     return [commit for commit in commits if address.outermost_number(commit.key) < number]
 
 
-def handed_down(commits: Sequence[Commit], was: Definition, now: Definition) -> tuple[Commit, ...]:
+def inherited(commits: Sequence[Commit], was: Definition, now: Definition) -> tuple[Commit, ...]:
     """Those of a sub-workflow serve only to show the path, so they are left out if it has moved."""
     same = {
         index

@@ -37,7 +37,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
     # What was read in several steps is whole only if no pruning began meanwhile.
     if records.activation(source.delivery).manifest != manifest:
         raise records.unknown(source.delivery)
-    handed_down = cut.handed_down(commits, source.definition, workflow.definition)
+    handed_down = cut.inherited(commits, source.definition, workflow.definition)
     content = msgspec.json.encode(Inheritance(handed_down, tuple(attempts)))
     lineage = Lineage(
         fork=Fork(source.delivery, request.step, signing.digest(content)),

@@ -9,15 +9,15 @@ from jumar_schemas.errors import Refused
 
 
 class LangGraphEngine:
-    def __init__(self, guest: AsyncioBridge) -> None:
+    def __init__(self, bridge: AsyncioBridge) -> None:
         if importlib.util.find_spec("langgraph") is None:
             raise Refused("engine_unavailable", "LangGraph is not installed. Install it, or use --engine native.")
-        self._guest = guest
+        self._bridge = bridge
 
     async def drive(self, thread: Thread) -> None:
         await import_in_thread(f"{__name__}.graph")
         from jumar_actors.host.engines.langgraph.graph import invoke
 
         checkpoint = thread.checkpoint()
-        if suspended := await self._guest.run(lambda visit: invoke(thread, checkpoint, visit)):
+        if suspended := await self._bridge.run(lambda visit: invoke(thread, checkpoint, visit)):
             raise suspended

@@ -25,22 +25,22 @@ from jumar_schemas.facts import Commit
 
 
 @dataclass(slots=True)
-class Lane:
+class GraphCall:
     """One invocation of a graph. Compiled graphs are shared, so nodes and the checkpointer find theirs in `lane`."""
 
     thread: Thread
-    guest: BridgeCall
+    bridge: BridgeCall
     stored: bytes | None
     uncommitted: Commit | None = None
     suspended: Suspended | None = None
 
 
-lane: ContextVar[Lane] = ContextVar("lane")
+current_call: ContextVar[GraphCall] = ContextVar("lane")
 
 
 class Checkpointer(BaseCheckpointSaver[int]):
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        if (stored := lane.get().stored) is None:
+        if (stored := current_call.get().stored) is None:
             return None
         step, checkpoint = msgspec.json.decode(stored)
         metadata = CheckpointMetadata(source="loop", step=step, parents={})
@@ -53,13 +53,13 @@ class Checkpointer(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        current = lane.get()
+        current = current_call.get()
         commit = current.uncommitted
         # Those from before the first node hold nothing that the plan does not.
         if commit and checkpoint["channel_values"].get("visit") == commit.key:
             current.uncommitted = None
             data = msgspec.json.encode((metadata["step"], checkpoint))
-            await current.guest.back(lambda: current.thread.commit(commit, data))
+            await current.bridge.back(lambda: current.thread.commit(commit, data))
         return _address(config, checkpoint)
 
     async def aput_writes(

@@ -10,7 +10,7 @@ from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 
 from jumar_actors.host.engines.base import Thread
-from jumar_actors.host.engines.langgraph.checkpointer import Checkpointer, Lane, lane
+from jumar_actors.host.engines.langgraph.checkpointer import Checkpointer, GraphCall, current_call
 from jumar_actors.kernel.asyncio_bridge import BridgeCall
 from jumar_actors.language.rules.signals import Suspended
 from jumar_schemas.facts import Commit
@@ -30,8 +30,8 @@ Compiled: TypeAlias = CompiledStateGraph[State, None, State, State]
 _compiled: dict[tuple[str, int, str], Compiled] = {}
 
 
-async def invoke(thread: Thread, stored: bytes | None, guest: BridgeCall) -> Suspended | None:
-    lane.set(current := Lane(thread, guest, stored))
+async def invoke(thread: Thread, stored: bytes | None, bridge: BridgeCall) -> Suspended | None:
+    current_call.set(current := GraphCall(thread, bridge, stored))
     key = (thread.snapshot, thread.frame.graph.index, thread.frame.start)
     if (graph := _compiled.get(key)) is None:
         if len(_compiled) >= MAX_COMPILED:
@@ -56,7 +56,7 @@ def compile_graph(graph: Graph, start: str | None = None) -> Compiled:
 
 
 async def _visit(state: State) -> Command[Any]:
-    current = lane.get()
+    current = current_call.get()
 
     async def visit() -> Commit | Suspended:
         try:
@@ -64,7 +64,7 @@ async def _visit(state: State) -> Command[Any]:
         except Suspended as suspended:
             return suspended
 
-    outcome = await current.guest.back(visit)
+    outcome = await current.bridge.back(visit)
     if isinstance(outcome, Suspended):
         current.suspended = outcome
         interrupt([pending.request for pending in outcome.pending])

@@ -5,14 +5,14 @@ import re
 from collections.abc import Awaitable, Callable
 
 from jumar_actors.host import watch
-from jumar_actors.host.steps.site import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel.tasks import cleaning_up, task_group
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_listing import SavedPaths, UnignoredPaths
-from jumar_schemas.facts import Touched
+from jumar_schemas.facts import FilesTouched
 from jumar_schemas.snapshot import ParallelStep, WorkflowStep
 
 _TEMPORARY = re.compile(
@@ -22,20 +22,20 @@ _TEMPORARY = re.compile(
 """The names of files that tools make and remove by themselves."""
 
 
-def needs_watching(site: StepContext) -> bool:
+def needs_watching(visit: StepContext) -> bool:
     """Commands and agents that run one at a time need not be: the files are compared after each."""
-    step = site.step
+    step = visit.step
     if isinstance(step, ParallelStep):
-        has_inner_steps = any(site.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)
+        has_inner_steps = any(visit.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)
         return has_inner_steps or min(step.max_concurrency or 2, len(step.branches)) > 1
     return isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1
 
 
 async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: AttemptContext) -> Draft:
     """A write is journalled when it is seen, since a result that rests on it outlives a crash."""
-    run = attempt.site.run
+    run = attempt.visit.run
     address = (run.delivery, run.plan.manifest)
-    saved = await run.services.workspaces.call(SavedPaths(*address, run.worktree.savepoint))
+    saved = await run.parts.workspaces.call(SavedPaths(*address, run.worktree.savepoint))
     known = frozenset(saved)
 
     async def note(*, last: bool) -> None:
@@ -43,15 +43,17 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
             found = await in_thread(lambda: watcher.take(last=last))
             paths = found & known
             if gone := tuple(path for path in found - known if not _is_temporary(path, saved)):
-                paths.update(await run.services.workspaces.call(UnignoredPaths(*address, gone)))
-            earlier = run.log.find(Touched, attempt.key)
+                paths.update(await run.parts.workspaces.call(UnignoredPaths(*address, gone)))
+            earlier = run.log.find(FilesTouched, attempt.key)
             names = {os.fsencode(path).decode(errors="backslashreplace") for path in paths}
             if names and (last or not earlier):
-                await run.log.add(Touched(attempt.key, tuple(sorted(names.union(earlier.paths if earlier else ())))))
+                await run.log.add(
+                    FilesTouched(attempt.key, tuple(sorted(names.union(earlier.paths if earlier else ()))))
+                )
 
     async def follow() -> None:
-        while not run.log.find(Touched, attempt.key):
-            await watcher.stirred()
+        while not run.log.find(FilesTouched, attempt.key):
+            await watcher.wait_for_change()
             await note(last=False)
 
     watcher = await in_thread(watch.watch, attempt.root, saved)
@@ -66,19 +68,19 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
                 await note(last=True)
             finally:
                 await in_thread(watcher.close)
-    if touched := run.log.find(Touched, attempt.key):
+    if touched := run.log.find(FilesTouched, attempt.key):
         await check_files(attempt)
         why = (
-            f"These files were written and then put back: {rulings.listed(touched.paths)}. Read-only work that runs "
-            "side by side shares one worktree, so a result may rest on that draft. Try changes in a copy outside the "
-            "worktree, and name a tool's temporary files in `scratch`."
+            f"These files were written and then put back: {interventions.listed(touched.paths)}. Read-only work that "
+            "runs side by side shares one worktree, so a result may rest on that draft. Try changes in a copy outside "
+            "the worktree, and name a tool's temporary files in `scratch`."
         )
         raise AttemptFailed("retry", "out_of_scope", why)
     return draft
 
 
 async def check_files(attempt: AttemptContext) -> None:
-    if violation := (await attempt.site.run.worktree.look()).violation:
+    if violation := (await attempt.visit.run.worktree.look()).violation:
         raise AttemptFailed("retry", "out_of_scope", violation)
 
 

@@ -29,5 +29,5 @@ class HostParts:
     max_pause: float
     slots: Slots | None
     processes: Processes
-    cut_short: set[str] = field(default_factory=set)
+    cancelled_while_running: set[str] = field(default_factory=set)
     """The Deliveries that were running here when they were cancelled."""

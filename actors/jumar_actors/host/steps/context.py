@@ -30,7 +30,7 @@ class StepContext:
 
 @dataclass(slots=True)
 class AttemptContext:
-    site: StepContext
+    visit: StepContext
     key: AttemptAddress
     capability: Capability
     rejection: str | None

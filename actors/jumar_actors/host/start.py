@@ -7,30 +7,30 @@ import anyio
 
 from jumar_actors.host import folders
 from jumar_actors.host.log import Log, progress
+from jumar_actors.host.parts import HostParts
 from jumar_actors.host.run import Run
-from jumar_actors.host.services import HostParts
-from jumar_actors.host.steps.visit import visit
+from jumar_actors.host.steps.visit import run_visit
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import inheritance
-from jumar_actors.language.rules import artifacts, rulings
+from jumar_actors.language.rules import artifacts, interventions
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.system import runtime
 from jumar_schemas.channels.coordinator_host import StartThread, Suspension
 from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Refused, Unready
-from jumar_schemas.facts import Drifted, Paused
+from jumar_schemas.facts import RunStopped, RuntimeChanged
 from jumar_schemas.reports import Error
 
 
-async def run_stretch(services: HostParts, start: StartThread, log: Log) -> Proposal | Suspension:
+async def run_delivery(parts: HostParts, start: StartThread, log: Log) -> Proposal | Suspension:
     plan, cancelled = start.plan, start.cancelled
     fork = plan.manifest.fork
-    inherited = inheritance.read(services.resolver, plan.manifest).commits if fork else ()
+    inherited = inheritance.read(parts.resolver, plan.manifest).commits if fork else ()
     if cancelled and log.is_empty:
         return Proposal(Ending("cancelled", "It was cancelled before it began."), progress(inherited), None)
-    run = Run(services, start, log, visit)
+    run = Run(parts, start, log, run_visit)
     if fork:
         run.root.inherit(inherited, fork.step)
         if log.is_empty and run.root.artifacts and not run.worktree.exists:
@@ -39,29 +39,31 @@ async def run_stretch(services: HostParts, start: StartThread, log: Log) -> Prop
     if not cancelled:
         agents = {*plan.agents.values(), *(script for _, script in plan.manifest.stand_ins)}
         try:
-            await services.actions.call(OpenRealms(run.delivery, tuple(agents)))
+            await parts.actions.call(OpenRealms(run.delivery, tuple(agents)))
         except Refused as refusal:
             raise Unready(refusal.code, refusal.message) from None
     if (earlier := log.runtime or plan.manifest.runtime) != runtime.RUNTIME:
-        await log.add(Drifted("", runtime.RUNTIME))
-        run.tell("notice", None, f"It goes on under {runtime.RUNTIME}. Until now it was under {earlier}.")
+        await log.add(RuntimeChanged("", runtime.RUNTIME))
+        run.emit("notice", None, f"It goes on under {runtime.RUNTIME}. Until now it was under {earlier}.")
     await run.surroundings.note_shell()
     try:
         ending = await run.finish(run.root, cancelled)
     except Suspended as suspended:
-        await log.add(Paused(""))
+        await log.add(RunStopped(""))
         if suspended.error:
             raise Refused(suspended.error.code, suspended.error.message) from None
         return Suspension(suspended.pending)
     except anyio.get_cancelled_exc_class():
         with committing(), suppress(Refused):
-            await log.add(Paused(""))
+            await log.add(RunStopped(""))
         raise
     finally:
-        if not cancelled and services.is_cancelled(run.delivery):
-            services.cut_short.add(run.delivery)
+        if not cancelled and parts.is_cancelled(run.delivery):
+            parts.cancelled_while_running.add(run.delivery)
     if ending.status == "success" and log.savepoint and log.savepoint.merge and log.savepoint.merge.conflicts:
-        paths = rulings.listed(tuple(path.decode(errors="backslashreplace") for path in log.savepoint.merge.conflicts))
+        paths = interventions.listed(
+            tuple(path.decode(errors="backslashreplace") for path in log.savepoint.merge.conflicts)
+        )
         why = f"No step resolved the conflicts in {paths}, so nothing was published. Add a step that does."
         ending = Ending("failure", why, error=Error("unfinished_merge", why))
     return Proposal(ending, progress((*inherited, *log.commits[""])), log.savepoint)

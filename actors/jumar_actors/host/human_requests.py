@@ -8,7 +8,7 @@ from typing import Any
 
 from jumar_actors.host.log import Log
 from jumar_actors.kernel import clock
-from jumar_actors.language.rules import rulings
+from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.system.environment import Environment
 from jumar_schemas import address
@@ -26,7 +26,7 @@ class HumanRequests:
         self._environment = environment
         self._supervised = supervised
 
-    def will_rule(self, key: str) -> bool:
+    def must_ask(self, key: str) -> bool:
         """A person has taken this recovery into their own hands, so the step's `recovery` does not decide it."""
         return self._supervised or self._log.find(Requested, key) is not None
 
@@ -63,8 +63,8 @@ class HumanRequests:
         result: JsonText | None = None,
     ) -> tuple[str, Any]:
         """A person's ruling on an Intervention, and the result that came with it."""
-        prompt = rulings.explain(self._manifest.delivery, known, unknown, options, result)
-        answer = await self.ask(key, "intervention", step, prompt, rulings.order_schema(options, result))
+        prompt = interventions.explain(self._manifest.delivery, known, unknown, options, result)
+        answer = await self.ask(key, "intervention", step, prompt, interventions.order_schema(options, result))
         return answer.value["recover"], answer.value["result"]
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from jumar_schemas import address
 from jumar_schemas.activation import Activation
 from jumar_schemas.address import SETUP
-from jumar_schemas.channels.operator import Episode, Noted
-from jumar_schemas.facts import Answered, Based, Began, Commit, Finished, Intent, Ran, Rejected, Requested
+from jumar_schemas.channels.operator import Episode, TimedFact
+from jumar_schemas.facts import Answered, Began, Commit, Finished, Intent, Ran, Rejected, Requested, SavepointSet
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Savepoint
 
@@ -30,80 +30,82 @@ class HistoryNode:
 
 
 @dataclass
-class AttemptPlace(HistoryNode):
+class AttemptNode(HistoryNode):
     since: Savepoint | None = None
     """The savepoint that it began on."""
     rejected: Rejected | None = None
-    rollback: Based | None = None
+    rollback: SavepointSet | None = None
     episode: Episode | None = None
-    launches: dict[str, ProgramRun] = field(default_factory=dict)
-    inner: dict[str, "VisitPlace"] = field(default_factory=dict)
+    programs: dict[str, ProgramRun] = field(default_factory=dict)
+    inner: dict[str, "VisitNode"] = field(default_factory=dict)
 
 
 @dataclass(kw_only=True)
-class VisitPlace(HistoryNode):
+class VisitNode(HistoryNode):
     name: str
     workflow: int
     step: Step | None
     """None for a run of `setup`."""
     order: tuple[int, int] = (0, 0)
     """Among those of the same attempt: by item or branch, and then by visit."""
-    attempts: dict[int, AttemptPlace] = field(default_factory=dict)
+    attempts: dict[int, AttemptNode] = field(default_factory=dict)
     commit: Commit | None = None
     before: Savepoint | None = None
     """The savepoint that its commit followed."""
     undone: bool = False
 
     @property
-    def last(self) -> AttemptPlace | None:
+    def last(self) -> AttemptNode | None:
         return self.attempts[max(self.attempts)] if self.attempts else None
 
 
 class HistoryTree:
-    def __init__(self, activation: Activation, facts: Iterable[Noted], episodes: Iterable[Episode] = ()) -> None:
+    def __init__(self, activation: Activation, facts: Iterable[TimedFact], episodes: Iterable[Episode] = ()) -> None:
         workspace = activation.manifest.workspace
-        self.outermost: dict[str, VisitPlace] = {}
-        self.setups: dict[str, VisitPlace] = {}
+        self.outermost: dict[str, VisitNode] = {}
+        self.setups: dict[str, VisitNode] = {}
         self.answers: dict[str, tuple[float, Answered]] = {}
         self.baseline = workspace.start.baseline if workspace and workspace.start else None
         self.savepoint = self.baseline
         self._steps = [{step.id: step for step in workflow.steps} for workflow in activation.definition.workflows]
-        for noted in facts:
-            self._sort(noted)
+        for timed in facts:
+            self._sort(timed)
         for episode in episodes:
             if attempt := self._locate(episode.attempt)[1]:
                 attempt.episode = episode
 
-    def _sort(self, noted: Noted) -> None:
-        at, fact = noted.at, noted.fact
+    def _sort(self, timed: TimedFact) -> None:
+        at, fact = timed.at, timed.fact
         if isinstance(fact, Answered):
             self.answers[fact.key] = (at, fact)
             return
         visit, attempt = self._locate(fact.key)
         if visit and attempt:
-            _note_of_attempt(visit, attempt, noted)
+            _note_of_attempt(visit, attempt, timed)
         elif visit:
-            self._note_of_visit(visit, noted)
-        if isinstance(fact, Commit | Based) and fact.savepoint:
+            self._note_of_visit(visit, timed)
+        if isinstance(fact, Commit | SavepointSet) and fact.savepoint:
             self.baseline, self.savepoint = self.baseline or fact.savepoint, fact.savepoint
 
-    def _note_of_visit(self, visit: VisitPlace, noted: Noted) -> None:
-        match fact := noted.fact:
+    def _note_of_visit(self, visit: VisitNode, timed: TimedFact) -> None:
+        match fact := timed.fact:
             case Commit():
-                visit.commit, visit.before, visit.ended = fact, self.savepoint, noted.at
+                visit.commit, visit.before, visit.ended = fact, self.savepoint, timed.at
             case Requested():
-                visit.requests.append((noted.at, fact))
-                visit.started = visit.started or noted.at
-            case Finished() | Based() if fact.key == visit.key:
-                visit.ended = noted.at
-            case Based() if fact.key in (f"{visit.key}/cancel", f"{visit.key}/cancelled") and fact.kept and visit.last:
+                visit.requests.append((timed.at, fact))
+                visit.started = visit.started or timed.at
+            case Finished() | SavepointSet() if fact.key == visit.key:
+                visit.ended = timed.at
+            case SavepointSet() if (
+                fact.key in (f"{visit.key}/cancel", f"{visit.key}/cancelled") and fact.kept and visit.last
+            ):
                 visit.last.rollback = fact
 
-    def _locate(self, key: str) -> tuple[VisitPlace | None, AttemptPlace | None]:
+    def _locate(self, key: str) -> tuple[VisitNode | None, AttemptNode | None]:
         """The innermost visit that the key lies in, and the attempt if it lies in one."""
         if found := address.setup_level(key):
             level, workflow = found
-            setup = VisitPlace(level.visit, name=SETUP, workflow=workflow, step=None)
+            setup = VisitNode(level.visit, name=SETUP, workflow=workflow, step=None)
             setup = self.setups.setdefault(level.visit, setup)
             return setup, self._attempt(setup, level)
         visit, attempt = None, None
@@ -115,13 +117,13 @@ class HistoryTree:
             attempt = self._attempt(visit, level)
         return visit, attempt
 
-    def _attempt(self, visit: VisitPlace, level: address.Level) -> AttemptPlace | None:
+    def _attempt(self, visit: VisitNode, level: address.Level) -> AttemptNode | None:
         if level.attempt and level.attempt not in visit.attempts:
             key = address.attempt(level.visit, level.attempt)
-            visit.attempts[level.attempt] = AttemptPlace(key, since=self.savepoint)
+            visit.attempts[level.attempt] = AttemptNode(key, since=self.savepoint)
         return visit.attempts.get(level.attempt)
 
-    def _new_visit(self, outer: VisitPlace | None, level: address.Level) -> VisitPlace | None:
+    def _new_visit(self, outer: VisitNode | None, level: address.Level) -> VisitNode | None:
         """None if the workflow declares no such step there."""
         order = (level.item, level.number)
         if outer is None:
@@ -135,23 +137,23 @@ class HistoryTree:
             return None
         if not (step := self._steps[workflow].get(level.step)):
             return None
-        return VisitPlace(level.visit, name=prefix + step.id, workflow=workflow, step=step, order=order)
+        return VisitNode(level.visit, name=prefix + step.id, workflow=workflow, step=step, order=order)
 
 
-def in_order(visits: dict[str, VisitPlace]) -> list[VisitPlace]:
+def in_order(visits: dict[str, VisitNode]) -> list[VisitNode]:
     return sorted(visits.values(), key=lambda visit: visit.order)
 
 
-def with_inner(visits: Iterable[VisitPlace]) -> Iterator[VisitPlace]:
+def with_inner(visits: Iterable[VisitNode]) -> Iterator[VisitNode]:
     for visit in visits:
         yield visit
         for attempt in visit.attempts.values():
             yield from with_inner(in_order(attempt.inner))
 
 
-def _note_of_attempt(visit: VisitPlace, attempt: AttemptPlace, noted: Noted) -> None:
-    at = noted.at
-    match fact := noted.fact:
+def _note_of_attempt(visit: VisitNode, attempt: AttemptNode, timed: TimedFact) -> None:
+    at = timed.at
+    match fact := timed.fact:
         case Began() if fact.key == attempt.key:
             attempt.started = at
             visit.started = visit.started or at
@@ -160,17 +162,17 @@ def _note_of_attempt(visit: VisitPlace, attempt: AttemptPlace, noted: Noted) -> 
         case Requested():
             attempt.requests.append((at, fact))
         case Intent() if address.is_program_of(fact.key, attempt.key):
-            attempt.launches[fact.key] = ProgramRun(at, fact.command)
+            attempt.programs[fact.key] = ProgramRun(at, fact.command)
         case Ran():
-            launch = attempt.launches.setdefault(fact.key, ProgramRun())
-            launch.ended, launch.ran = at, fact
-        case Based() if fact.key == attempt.key:
+            program = attempt.programs.setdefault(fact.key, ProgramRun())
+            program.ended, program.ran = at, fact
+        case SavepointSet() if fact.key == attempt.key:
             attempt.rollback = fact
-        case Based() if address.is_frame_of(fact.key, attempt.key):
+        case SavepointSet() if address.is_frame_of(fact.key, attempt.key):
             _undo_item(attempt, fact)
 
 
-def _undo_item(attempt: AttemptPlace, rollback: Based) -> None:
+def _undo_item(attempt: AttemptNode, rollback: SavepointSet) -> None:
     """An item that is not required has failed, and all its steps were rolled back."""
     visits = [visit for visit in in_order(attempt.inner) if address.is_within(visit.key, rollback.key)]
     for visit in visits:
