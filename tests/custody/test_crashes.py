@@ -9,8 +9,8 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.system.environment import Environment
+from jumar_actors.workspace.paths import WorkspacePaths
 from tests.support.custody import admit, custody, manifest_of, plan
 from tests.support.repos import git, write
 
@@ -58,13 +58,13 @@ def test_invariant_5_kills_at_random_effects_lose_nothing_and_repeat_nothing(hom
 @pytest.mark.anyio
 async def test_invariant_9_a_new_owner_ends_the_old_ones_git_and_trusts_none_of_its_files(home, repo):
     manifest = admit(home, repo)
-    site = WorkspacePaths(home, manifest, Environment(()))
+    paths = WorkspacePaths(home, manifest, Environment(()))
     async with custody(home, manifest) as first:
         with subprocess.Popen(
-            ["git", "hash-object", "--stdin"], stdin=subprocess.PIPE, env=site.repository.git.env
+            ["git", "hash-object", "--stdin"], stdin=subprocess.PIPE, env=paths.repository.git.env
         ) as orphan:
-            write(site.private, {"git/index": "torn", "git/index.lock": "", "index.lock": ""})
-            write(repo, {f".git/{site.savepoints_ref}.lock": ""})
+            write(paths.private, {"git/index": "torn", "git/index.lock": "", "index.lock": ""})
+            write(repo, {f".git/{paths.savepoints_ref}.lock": ""})
             write(first.root, {"src/a.py": "x = 1\n"})
             async with custody(home, manifest) as second:
                 assert (await second.save()).changed == ("src/a.py",)

@@ -9,7 +9,7 @@ import pytest
 from jumar import Refused
 from jumar.admission import workspace
 from jumar_actors.coordinator.drive import Drive
-from jumar_actors.custody.work import DeliveryFiles
+from jumar_actors.custody.delivery_files import DeliveryFiles
 from jumar_actors.kernel import actor, children, clock
 from jumar_actors.kernel.threads import in_checkout_thread
 from jumar_actors.storage import store

@@ -14,7 +14,7 @@ from pathlib import Path
 import anyio
 import msgspec
 
-import jumar_actors.custody.work
+import jumar_actors.custody.delivery_files
 import jumar_actors.system.reaper  # noqa: F401 - loaded once here, and not by each child
 from jumar.admission.workspace import prepare_workspace
 from jumar_actors.git import disk

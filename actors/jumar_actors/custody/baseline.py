@@ -4,22 +4,22 @@ import os
 from collections.abc import Callable
 
 from jumar_actors.custody import scope
+from jumar_actors.custody.backups import Backup
 from jumar_actors.custody.heads import Heads
-from jumar_actors.custody.kept import Kept
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.language import globs
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint
 
 
 def take(
-    site: WorkspacePaths, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
+    paths: WorkspacePaths, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
 ) -> tuple[Savepoint, Scan, tuple[bytes, ...]]:
     """With the scan that it rests on, and the folders of the submodules."""
-    store, savepoints, workspace = site.store, Savepoints(site), site.workspace
+    store, savepoints, workspace = paths.store, Savepoints(paths), paths.workspace
     head = base = workspace.first_commit
     tree = store.objects.tree_of(base)
     raw.start_at(base)
@@ -34,7 +34,7 @@ def take(
     submodules = tuple(path + b"/" for path in links)
     raw.track({path: entry for path, entry in tracked.items() if path not in links})
     if not workspace.in_place:
-        scan, start = _scan_new_worktree(site, heads, raw, is_scratch, submodules, notices), workspace.start
+        scan, start = _scan_new_worktree(paths, heads, raw, is_scratch, submodules, notices), workspace.start
         savepoint = savepoints.pin(start.head if start else head, tree, scan.tree, tree, start.merge if start else None)
         if start:
             heads.follow(savepoint)
@@ -45,13 +45,13 @@ def take(
     uncommitted = store.objects.overlay(tree, savepoints.convert(tree, scan.changes, submodules, modes=False) | links)
     if uncommitted != tree:
         head = store.commit(
-            uncommitted, [base], f"Uncommitted changes at the start of {site.delivery}", for_branch=True
+            uncommitted, [base], f"Uncommitted changes at the start of {paths.delivery}", for_branch=True
         )
     return savepoints.pin(head, uncommitted, scan.tree, tree), scan, submodules
 
 
 def _scan_new_worktree(
-    site: WorkspacePaths,
+    paths: WorkspacePaths,
     heads: Heads,
     raw: RawFiles,
     is_scratch: Callable[[bytes], bool],
@@ -59,8 +59,8 @@ def _scan_new_worktree(
     notices: list[str],
 ) -> Scan:
     """It differs from the base only by git's filters, unless it was edited or a loss of power tore its files."""
-    base, git = site.workspace.first_commit, heads.own.git
-    is_copy = globs.matcher(site.workspace.copy)  # the base may not ignore what was copied
+    base, git = paths.workspace.first_commit, heads.own.git
+    is_copy = globs.matcher(paths.workspace.copy)  # the base may not ignore what was copied
 
     def scan() -> Scan:
         return raw.scan(lambda path: is_scratch(path) or is_copy(os.fsdecode(path)), first=True)
@@ -70,15 +70,15 @@ def _scan_new_worktree(
         not found.changes or git.holds("diff-files", "--quiet", "--ignore-submodules=none")
     ):
         return found
-    kept = Kept(site, "baseline", "Found in the worktree before the first step", base)
-    is_first_try = kept.ref is None
-    kept.add_files(found, site.store.objects.tree_of(base), submodules)
+    backup = Backup(paths, "baseline", "Found in the worktree before the first step", base)
+    is_first_try = backup.ref is None
+    backup.add_files(found, paths.store.objects.tree_of(base), submodules)
     raw.roll_back(found)
-    site.check_out(base, site.root)
+    paths.check_out(base, paths.root)
     again = scan()
     if is_first_try and again.tree == found.tree:
         # Git calls a file changed for ever if it was committed against its attributes.
-        kept.drop()
+        backup.drop()
     else:
-        notices.append(f"The worktree had changed before the first step. Its files are kept at {kept.name}")
+        notices.append(f"The worktree had changed before the first step. Its files are kept at {backup.name}")
     return again

@@ -44,7 +44,7 @@ from jumar_schemas.reports import Publication
 from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.work import DeliveryFiles
+    from jumar_actors.custody.delivery_files import DeliveryFiles
 
 
 @dataclass(frozen=True)
@@ -134,7 +134,7 @@ class CustodyChild(Child):
         if self._shared.published(message.delivery):  # it was given up while its repository was gone
             return Preserved(None, None)
         retirement.refuse_if_retired(self._store, message.delivery)
-        return await self._work(message.manifest).preserve(message.savepoint)
+        return await self._files(message.manifest).preserve(message.savepoint)
 
     async def _publish(self, message: Publish) -> Published:
         check_manifest(message.delivery, message.manifest)
@@ -142,7 +142,7 @@ class CustodyChild(Child):
             return published
         retirement.refuse_if_retired(self._store, message.delivery)
         if message.manifest.workspace:
-            published = await self._work(message.manifest).publish(message.success)
+            published = await self._files(message.manifest).publish(message.success)
         else:
             published = Published(Publication("unchanged" if message.success else "withheld", None, None))
         await self._store.write(Facts(self._store, message.delivery).put("published", published))
@@ -154,7 +154,7 @@ class CustodyChild(Child):
 
         async def remove_files() -> None:
             if manifest.workspace:
-                await self._work(manifest).retire()
+                await self._files(manifest).retire()
             else:
                 await in_thread(remove_for_good, Path(self._shared.scratch(manifest)))
 
@@ -171,15 +171,15 @@ class CustodyChild(Child):
         if message.manifest.workspace is None:
             raise Refused("no_workspace", f"{message.delivery} has no workspace, so it has no files in custody.")
         retirement.refuse_if_retired(self._store, message.delivery)
-        return self._work(message.manifest)
+        return self._files(message.manifest)
 
-    def _work(self, manifest: Manifest) -> "DeliveryFiles":
-        from jumar_actors.custody.site import WorkspacePaths
-        from jumar_actors.custody.work import DeliveryFiles
+    def _files(self, manifest: Manifest) -> "DeliveryFiles":
+        from jumar_actors.custody.delivery_files import DeliveryFiles
+        from jumar_actors.workspace.paths import WorkspacePaths
 
         if manifest.nonce != self._nonce:  # a pruned Delivery's id may be used again
-            site = WorkspacePaths(self._shared.home, manifest, self._shared.environment)
-            self._opened, self._nonce = DeliveryFiles(site, self._store, self._shared.emit), manifest.nonce
+            paths = WorkspacePaths(self._shared.home, manifest, self._shared.environment)
+            self._opened, self._nonce = DeliveryFiles(paths, self._store, self._shared.emit), manifest.nonce
             self.is_kept = True
         return self._opened
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.program import Git, printable, records
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.channels.operator import ReadDiff
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Diff, FileChange
@@ -22,54 +22,54 @@ _DIFF = ("diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv", 
 _STATUSES: dict[bytes, Literal["added", "deleted", "renamed"]] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
 
 
-def read(site: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
-    if not site.repository.exists():
+def read(paths: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
+    if not paths.repository.exists():
         raise Refused(
             "repository_missing",
-            f"The changes of {site.delivery} are in its repository, which is gone from {site.workspace.repo}. "
-            f"Put it back; or, if it has moved, look there with: git log -p --glob={site.refs}",
+            f"The changes of {paths.delivery} are in its repository, which is gone from {paths.workspace.repo}. "
+            f"Put it back; or, if it has moved, look there with: git log -p --glob={paths.refs}",
         )
-    git = site.repository.git.with_settings("core.quotePath=false", "diff.suppressBlankEmpty=false")
+    git = paths.repository.git.with_settings("core.quotePath=false", "diff.suppressBlankEmpty=false")
     # It would win over any option, and a patch without context does not apply.
     git = replace(git, env={name: value for name, value in git.env.items() if name != "GIT_DIFF_OPTS"})
     # What Jumar 0.1 kept is the files as they lay on disk, so it is held against the same.
     raw = (
         order.raw
-        and not site.workspace.raw_in_home
+        and not paths.workspace.raw_in_home
         and git.maybe("rev-parse", "--verify", "-q", f"{order.raw}^{{tree}}")
     )
-    old = raw or _tree(site, git, order.old)
+    old = raw or _tree(paths, git, order.old)
     if order.new:
-        return _diff(git, old, _tree(site, git, order.new), order.limit)
-    if not site.has_worktree():
-        return Diff(note=f"The worktree {site.root} is gone.")
+        return _diff(git, old, _tree(paths, git, order.new), order.limit)
+    if not paths.has_worktree():
+        return Diff(note=f"The worktree {paths.root} is gone.")
     with tempfile.TemporaryDirectory(prefix="jumar-diff-") as folder:
-        git = _aside(site, git, Path(folder), excludes)
+        git = _aside(paths, git, Path(folder), excludes)
         git.run("read-tree", "--reset", old)
         git.maybe("add", "--all", "--ignore-errors")  # an agent may be changing the files under it
         return _diff(git, old, git.line("write-tree"), order.limit)
 
 
-def _tree(site: WorkspacePaths, git: Git, name: str) -> str:
+def _tree(paths: WorkspacePaths, git: Git, name: str) -> str:
     if tree := git.maybe("rev-parse", "--verify", "-q", f"{name}^{{tree}}"):
         return tree
     raise Refused(
         "files_missing",
-        f"{site.workspace.repo} no longer has {name}: a ref was deleted, or git gc took files that were never "
-        f"committed. See what is left with: git for-each-ref {site.refs}",
+        f"{paths.workspace.repo} no longer has {name}: a ref was deleted, or git gc took files that were never "
+        f"committed. See what is left with: git for-each-ref {paths.refs}",
     )
 
 
-def _aside(site: WorkspacePaths, git: Git, folder: Path, excludes: bytes) -> Git:
+def _aside(paths: WorkspacePaths, git: Git, folder: Path, excludes: bytes) -> Git:
     """A git that sees the worktree, and writes its index and objects into this folder."""
     (folder / "objects/info").mkdir(parents=True)
-    lenders = (site.repository.common_dir / "objects", site.git_dir / "objects")
+    lenders = (paths.repository.common_dir / "objects", paths.git_dir / "objects")
     (folder / "objects/info/alternates").write_bytes(b"".join(bytes(each) + b"\n" for each in lenders if each.exists()))
     (folder / "excludes").write_bytes(excludes)
-    git_dir = Path(site.looking_git().env["GIT_DIR"])
+    git_dir = Path(paths.looking_git().env["GIT_DIR"])
     with suppress(FileNotFoundError):
         shutil.copy2(git_dir / "index", folder / "index")  # it spares reading each file that has not changed
-    git = git.at(git_dir, site.root).with_index(folder / "index")
+    git = git.at(git_dir, paths.root).with_index(folder / "index")
     git = git.with_settings(f"core.excludesFile={folder / 'excludes'}", "core.fsync=none")
     return replace(git, env={**git.env, "GIT_OBJECT_DIRECTORY": str(folder / "objects")})
 

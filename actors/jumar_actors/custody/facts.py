@@ -30,7 +30,7 @@ Kind: TypeAlias = Literal[
 ]
 
 
-class Terms(Frozen, frozen=True):
+class BaselineRecord(Frozen, frozen=True):
     """What the baseline fixed for the whole Delivery."""
 
     baseline: Savepoint
@@ -39,7 +39,7 @@ class Terms(Frozen, frozen=True):
     submodules: tuple[bytes, ...]
 
 
-class Hidden(Frozen, frozen=True):
+class HiddenSources(Frozen, frozen=True):
     """Source files that an agent wrote where git ignores them."""
 
     told: dict[str, tuple[bytes, ...]] = msgspec.field(default_factory=dict)

@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from jumar_actors.custody import merges
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
 from jumar_actors.git.repository import Repository, git_dir_of
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
 
@@ -25,7 +25,7 @@ class Submodule(Frozen, frozen=True):
     position: HeadPosition
 
 
-class Found(Frozen, frozen=True):
+class HeadsBefore(Frozen, frozen=True):
     tag: str
     """Names the copies of the indexes."""
     own: HeadPosition | None
@@ -35,88 +35,88 @@ class Found(Frozen, frozen=True):
 
 
 class Heads:
-    def __init__(self, site: WorkspacePaths) -> None:
-        self._site = site
-        self._copies = site.private / "found"
+    def __init__(self, paths: WorkspacePaths) -> None:
+        self._paths = paths
+        self._copies = paths.private / "found"
         self._followed: str | None = None
-        self.own = Head(site.own.repository if site.own else site.repository, site.git_dir, site.root)
+        self.own = Head(paths.own.repository if paths.own else paths.repository, paths.git_dir, paths.root)
 
-    def note(self, attempt: str, submodules: Sequence[bytes]) -> Found:
+    def note(self, attempt: str, submodules: Sequence[bytes]) -> HeadsBefore:
         self._copies.mkdir(exist_ok=True)
         disk.sync([self._copies.parent])
         tag = hashlib.sha256(attempt.encode()).hexdigest()[:12]
-        own = self.own.note(self._copy(tag)) if self._site.workspace.in_place else None
+        own = self.own.note(self._copy(tag)) if self._paths.workspace.in_place else None
         filled: list[Submodule] = []
         for folder in submodules:
-            root = self._site.root / os.fsdecode(folder)
+            root = self._paths.root / os.fsdecode(folder)
             if repository := self._repository_in(root):
                 position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
                 filled.append(Submodule(folder, disk.read(root / ".git"), position))
-        return Found(tag, own, tuple(filled), stashes.read(self._site.repository) if own else ())
+        return HeadsBefore(tag, own, tuple(filled), stashes.read(self._paths.repository) if own else ())
 
-    def is_moved_by_hand(self, found: Found | None) -> bool:
+    def is_moved_by_hand(self, found: HeadsBefore | None) -> bool:
         return bool(found and found.own and self.own.is_moved_by_hand(found.own))
 
-    def committed_by_hand(self, found: Found | None) -> set[bytes]:
+    def committed_by_hand(self, found: HeadsBefore | None) -> set[bytes]:
         """In place: the paths that a person has committed since the attempt began, and that nobody changed after."""
         if not (found and found.own and self.is_moved_by_hand(found) and (tip := self.own.commit())):
             return set()
-        objects = self._site.repository.objects
+        objects = self._paths.repository.objects
         before = objects.tree_of(found.own.commit) if found.own.commit else objects.empty_tree()
         edited = self.own.git.with_settings("diff.autoRefreshIndex=true").finish(
             ("--no-optional-locks", "diff", "--name-only", "--no-renames", "--no-ext-diff", "-z", tip, "--")
         )[1]
         return {change.path for change in objects.changes(before, objects.tree_of(tip))} - set(edited.split(b"\0"))
 
-    def has_moved(self, savepoint: Savepoint, found: Found | None) -> bool:
+    def has_moved(self, savepoint: Savepoint, found: HeadsBefore | None) -> bool:
         return self.own.commit() != (found.own.commit if found and found.own else savepoint.head)
 
-    def staged(self, savepoint: Savepoint, found: Found | None) -> dict[bytes, Staged]:
-        if self._site.own:
+    def staged(self, savepoint: Savepoint, found: HeadsBefore | None) -> dict[bytes, Staged]:
+        if self._paths.own:
             return self.own.staged(savepoint.tree, None)
         return self.own.staged(savepoint.tree, self._copy(found.tag)) if found else {}
 
-    def stopped_halfway(self, found: Found | None) -> str | None:
+    def stopped_halfway(self, found: HeadsBefore | None) -> str | None:
         """A command that has commits left to apply."""
         before = found.own.unfinished if found and found.own else ()
         left = (command for name, command in self.own.unfinished().items() if name not in before and name.islower())
         return None if self.is_moved_by_hand(found) else next(left, None)
 
-    def merged(self, savepoint: Savepoint, found: Found | None) -> list[str]:
+    def merged(self, savepoint: Savepoint, found: HeadsBefore | None) -> list[str]:
         """The further parents of the next commit. The repository has them afterwards."""
-        site, merging = self._site, self.own.merge_heads()
+        paths, merging = self._paths, self.own.merge_heads()
         tip = self.own.commit() if self.has_moved(savepoint, found) else None
-        if site.own:
+        if paths.own:
             if not (tip or merging):
                 return []
-            found_parents = merges.parents(self.own.git, savepoint.head, tip, merging, site.own.foreign_commits())
-            return site.store.bring(site.own.repository, found_parents)
+            found_parents = merges.parents(self.own.git, savepoint.head, tip, merging, paths.own.foreign_commits())
+            return paths.store.bring(paths.own.repository, found_parents)
         earlier = savepoint.merge.parents if savepoint.merge else ()  # the user's git directory does not keep it open
         if not (found and found.own and (tip or merging)) or self.is_moved_by_hand(found):
             return list(earlier)
-        heads = (found.own.head, disk.read(site.git_dir / "HEAD") or b"")
+        heads = (found.own.head, disk.read(paths.git_dir / "HEAD") or b"")
         moved = {head.removeprefix(b"ref:").strip() for head in heads}
-        refs = refsets.read(site.repository.common_dir).items()
+        refs = refsets.read(paths.repository.common_dir).items()
         shared = (b"refs/heads/", b"refs/remotes/", b"refs/tags/")
         foreign = [id.decode() for name, id in refs if name.startswith(shared) and name not in moved and id.isalnum()]
         return merges.parents(self.own.git, savepoint.head, tip, [*earlier, *merging], foreign)
 
-    def displaced(self, savepoint: Savepoint, found: Found | None, tips: Sequence[str] = ()) -> list[str]:
+    def displaced(self, savepoint: Savepoint, found: HeadsBefore | None, tips: Sequence[str] = ()) -> list[str]:
         """Commits of all that `put_back` would leave without a name. The repository has them afterwards."""
-        site, repository = self._site, self._site.repository
-        if site.own:
+        paths, repository = self._paths, self._paths.repository
+        if paths.own:
             ours = (savepoint.head, self._followed)
             if not (commits := [each for each in (self.own.commit(), *tips) if each and each not in ours]):
                 return []
-            pinned = repository.refs.read(site.savepoints_ref) or savepoint.head
-            commits = site.store.bring(site.own.repository, list(dict.fromkeys(commits)))
+            pinned = repository.refs.read(paths.savepoints_ref) or savepoint.head
+            commits = paths.store.bring(paths.own.repository, list(dict.fromkeys(commits)))
             elsewhere = ("--not", pinned, "--branches", "--remotes")
             return [each for each in commits if repository.git.line("rev-list", "-1", each, *elsewhere)]
         if found is None or found.own is None:
             return []
         commits = self.own.commits_since(found.own)
         if self.own.is_restaged(self._copy(found.tag)):
-            tree = self.own.staged_tree(site.private / "index")
+            tree = self.own.staged_tree(paths.private / "index")
             if tree and tree != savepoint.tree and tree not in map(repository.objects.tree_of, commits):
                 repository.objects.will_need(savepoint.tree, tree)
                 commits.append(repository.objects.commit(tree, [savepoint.head], "What was staged"))
@@ -128,30 +128,32 @@ class Heads:
         if savepoint.merge:
             self.own.reopen_merge(savepoint.merge.parents, savepoint.merge.stages)
 
-    def put_back(self, savepoint: Savepoint, found: Found | None, kept_ref: str, *, but_head: bool = False) -> None:
-        if self._site.own:
+    def put_back(
+        self, savepoint: Savepoint, found: HeadsBefore | None, kept_ref: str, *, but_head: bool = False
+    ) -> None:
+        if self._paths.own:
             self.follow(savepoint)
         elif found and found.own and but_head:
             self.own.make_durable(found.own)
         elif found and found.own:
             self.own.put_back(found.own, self._copy(found.tag))
         if found:
-            stashes.put_back(self._site.repository, found.stashed)
+            stashes.put_back(self._paths.repository, found.stashed)
             for number, submodule in enumerate(found.submodules):
                 self._put_submodule_back(submodule, self._copy(found.tag, number), kept_ref)
 
-    def forget_all_but(self, found: Found | None) -> None:
+    def forget_all_but(self, found: HeadsBefore | None) -> None:
         for copy in self._copies.glob("*"):
             if not found or copy.stem != found.tag:
                 copy.unlink()
 
     def _put_submodule_back(self, submodule: Submodule, index_copy: Path, kept_ref: str) -> None:
-        root = self._site.root / os.fsdecode(submodule.folder)
+        root = self._paths.root / os.fsdecode(submodule.folder)
         if submodule.link and root.resolve() == root and not os.path.lexists(root / ".git"):
             disk.write(root / ".git", submodule.link)
         if repository := self._repository_in(root):
             head = Head(repository, repository.common_dir, root)
-            if not self._site.own and head.is_moved_by_hand(submodule.position):
+            if not self._paths.own and head.is_moved_by_hand(submodule.position):
                 return
             for commit in head.commits_since(submodule.position):
                 repository.objects.will_need_history([commit], submodule.position.commit)
@@ -159,7 +161,7 @@ class Heads:
             head.put_back(submodule.position, index_copy)
 
     def _repository_in(self, root: Path) -> Repository | None:
-        repository = Repository(git_dir_of(root, root / ".git"), self._site.repository.git.env)
+        repository = Repository(git_dir_of(root, root / ".git"), self._paths.repository.git.env)
         return repository if root.resolve() == root and repository.exists() else None
 
     def _copy(self, tag: str, submodule: int | None = None) -> Path:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from jumar_actors.custody.facts import Facts, Terms
+from jumar_actors.custody.facts import BaselineRecord, Facts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.storage import maintenance
@@ -17,7 +17,7 @@ from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.site import WorkspacePaths
+    from jumar_actors.workspace.paths import WorkspacePaths
 
 
 class CustodyHistory(Child):
@@ -37,30 +37,32 @@ class CustodyHistory(Child):
     async def _read_diff(self, message: ReadDiff) -> Diff:
         from jumar_actors.custody import diffs
 
-        terms = Facts(self._store, message.delivery).get("terms", Terms)
-        return await in_git_thread(diffs.read, self._site(message.manifest), message, terms.excludes if terms else b"")
+        record = Facts(self._store, message.delivery).get("terms", BaselineRecord)
+        return await in_git_thread(
+            diffs.read, self._paths(message.manifest), message, record.excludes if record else b""
+        )
 
     async def _read_remains(self, message: ReadRemains) -> Remains:
-        from jumar_actors.custody import remains
+        from jumar_actors.custody import pruning
 
-        site = self._site(message.manifest)
-        found = await in_git_thread(remains.survey, site, self._preserved(message.delivery))
+        paths = self._paths(message.manifest)
+        found = await in_git_thread(pruning.survey, paths, self._preserved(message.delivery))
         published = Facts(self._store, message.delivery).get("published", Published)
-        remote, publication = site.workspace.remote, published.publication if published else None
+        remote, publication = paths.workspace.remote, published.publication if published else None
         if remote and publication and (publication.state == "published" or publication.ref == remote.seal):
             return replace(found, unmerged=None)  # the remote has it, on its branch or below its seal
         return found
 
     async def _remove_remains(self, message: RemoveRemains) -> None:
-        from jumar_actors.custody import remains
+        from jumar_actors.custody import pruning
 
         if self._store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
-            await in_git_thread(remains.remove, self._site(message.manifest), self._preserved(message.delivery))
+            await in_git_thread(pruning.remove, self._paths(message.manifest), self._preserved(message.delivery))
 
     def _preserved(self, delivery: str) -> Preserved | None:
         return Facts(self._store, delivery).get("preserved", Preserved)
 
-    def _site(self, manifest: Manifest) -> "WorkspacePaths":
-        from jumar_actors.custody.site import WorkspacePaths
+    def _paths(self, manifest: Manifest) -> "WorkspacePaths":
+        from jumar_actors.workspace.paths import WorkspacePaths
 
         return WorkspacePaths(self._home, manifest, self._environment)

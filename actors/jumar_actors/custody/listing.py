@@ -11,7 +11,7 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
 
 if TYPE_CHECKING:
-    from jumar_actors.custody.site import WorkspacePaths
+    from jumar_actors.workspace.paths import WorkspacePaths
 
 
 class Listing(Child):
@@ -27,7 +27,7 @@ class Listing(Child):
         }
 
     def _saved(self, message: SavedPaths) -> tuple[str, ...]:
-        git = self._site(message.manifest).store.git
+        git = self._paths(message.manifest).store.git
         return tuple(
             os.fsdecode(git.run("ls-tree", "-r", "-z", "--name-only", message.savepoint.files)).split("\0")[:-1]
         )
@@ -35,24 +35,24 @@ class Listing(Child):
     def _unignored(self, message: UnignoredPaths) -> tuple[str, ...]:
         import pathspec
 
-        site = self._site(message.manifest)
-        scratch = pathspec.GitIgnoreSpec.from_lines([*site.workspace.scratch, "__pycache__/"], backend="simple")
+        paths = self._paths(message.manifest)
+        scratch = pathspec.GitIgnoreSpec.from_lines([*paths.workspace.scratch, "__pycache__/"], backend="simple")
         # The dot keeps a name that starts with a colon from being read as a pathspec's magic.
         asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in message.paths)
-        git = site.looking_git()
+        git = paths.looking_git()
         _, output, _ = git.finish(("check-ignore", "--no-index", "-z", "--stdin"), asked)
         ignored = set(os.fsdecode(output).split("\0"))
         return tuple(path for path in message.paths if f"./{path}" not in ignored and not scratch.match_file(path))
 
     def _changed(self, message: ChangedPaths) -> tuple[str, ...]:
-        git = self._site(message.manifest).repository.git
+        git = self._paths(message.manifest).repository.git
         options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
         output = git.run("diff-tree", *options, message.old.tree, message.new.tree)
         return tuple(output.decode(errors="backslashreplace").split("\0")[:-1])
 
-    def _site(self, manifest: Manifest) -> "WorkspacePaths":
-        from jumar_actors.custody.site import WorkspacePaths  # git's libraries are slow to import
+    def _paths(self, manifest: Manifest) -> "WorkspacePaths":
+        from jumar_actors.workspace.paths import WorkspacePaths
 
-        site = WorkspacePaths(self._home, manifest, self._environment)
-        site.require_repository()
-        return site
+        paths = WorkspacePaths(self._home, manifest, self._environment)
+        paths.require_repository()
+        return paths

@@ -10,17 +10,17 @@ import stat
 import tarfile
 
 from jumar_actors.custody import scope
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.objects import GITLINK, TreeChange
 from jumar_actors.storage.files import remove_tree
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.channels.host_custody import Salvage
 from jumar_schemas.workspace import ARTIFACT_FOLDER, SALVAGE_FOLDER
 
 
-def lay_out(site: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...]) -> str | None:
+def lay_out(paths: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...]) -> str | None:
     """The command; None if nothing was in scope."""
-    objects = site.store.objects
-    kept = site.store.refs.read(order.kept)
+    objects = paths.store.objects
+    kept = paths.store.refs.read(order.kept)
     changes = objects.changes(order.savepoint.files, objects.tree_of(kept)) if kept else []
     changes = [
         change
@@ -28,9 +28,9 @@ def lay_out(site: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...])
         if not scope.violation([change.path], order.scope, submodules)
         and not (change.new and change.new.mode == GITLINK)
     ]
-    if not changes or not site.has_worktree():
+    if not changes or not paths.has_worktree():
         return None
-    own, folder = site.root / ARTIFACT_FOLDER, site.root / SALVAGE_FOLDER
+    own, folder = paths.root / ARTIFACT_FOLDER, paths.root / SALVAGE_FOLDER
     if own.is_symlink() or own.is_file():
         own.unlink()
     remove_tree(folder)
@@ -38,10 +38,10 @@ def lay_out(site: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...])
     (folder / ".gitignore").write_text("*\n")
     with tarfile.open(folder / "files.tar", "w", format=tarfile.GNU_FORMAT) as archive:
         for change in changes:
-            _add(archive, site, change)
+            _add(archive, paths, change)
     lines = [
         "set -e",
-        f"cd {shlex.quote(str(site.root))}",
+        f"cd {shlex.quote(str(paths.root))}",
         *(f"rm -rf -- {shlex.quote(os.fsdecode(change.path))}" for change in changes),
         f"tar -xmf {SALVAGE_FOLDER}/files.tar",
         f"echo {shlex.quote(f'Brought back: {scope.listing([change.path for change in changes])}')}",
@@ -50,10 +50,10 @@ def lay_out(site: WorkspacePaths, order: Salvage, submodules: tuple[bytes, ...])
     return shlex.join(["sh", str(folder / "restore.sh")])
 
 
-def _add(archive: tarfile.TarFile, site: WorkspacePaths, change: TreeChange) -> None:
+def _add(archive: tarfile.TarFile, paths: WorkspacePaths, change: TreeChange) -> None:
     if change.new is None:
         return
-    content, member = site.store.objects.content(change.new.id), tarfile.TarInfo(os.fsdecode(change.path))
+    content, member = paths.store.objects.content(change.new.id), tarfile.TarInfo(os.fsdecode(change.path))
     member.uid, member.gid, member.mode = os.getuid(), os.getgid(), stat.S_IMODE(change.new.mode)
     if stat.S_ISLNK(change.new.mode):
         member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(content)

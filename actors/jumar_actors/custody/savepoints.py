@@ -8,10 +8,10 @@ import os
 from collections.abc import Iterable, Sequence
 
 from jumar_actors.custody import scope
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.filters import as_committed
 from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.program import failure
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.workspace import Merge, Savepoint
 
 THE_END = "its end"
@@ -19,17 +19,17 @@ _BEGAN = "Began: "
 
 
 class Savepoints:
-    def __init__(self, site: WorkspacePaths) -> None:
-        self._site = site
-        self._store = site.store
-        self._repository = site.repository
+    def __init__(self, paths: WorkspacePaths) -> None:
+        self._paths = paths
+        self._store = paths.store
+        self._repository = paths.repository
 
     def convert(
         self, tree: str, changes: Sequence[TreeChange], submodules: Sequence[bytes], *, modes: bool = True
     ) -> dict[bytes, FileEntry | None]:
         """The changes as `git add` would take them. With `modes`, a `chmod` counts even where core.fileMode is off."""
         own = [change for change in changes if not scope.is_within(change.path, submodules)]
-        entries = as_committed(self._site.adding_git(), self._store.objects, self._site.private / "index", tree, own)
+        entries = as_committed(self._paths.adding_git(), self._store.objects, self._paths.private / "index", tree, own)
         for path, old, new in own if modes else ():
             if (entry := entries.get(path)) and new and (not old or old.mode != new.mode):
                 entries[path] = FileEntry(new.mode, entry.id)
@@ -37,49 +37,51 @@ class Savepoints:
 
     def pin(self, head: str, tree: str, files: str, since: str, merge: Merge | None = None) -> Savepoint:
         """`since` is a tree that is safe already, so that only what `files` adds to it needs work."""
-        site, store, refs = self._site, self._store, self._repository.refs
+        paths, store, refs = self._paths, self._store, self._repository.refs
         store.hold(store.objects.added(since, files))
-        name = store.objects.commit(files, [], f"Savepoint of {site.delivery}\n\n{head} {tree} {merge or ''}")
+        name = store.objects.commit(files, [], f"Savepoint of {paths.delivery}\n\n{head} {tree} {merge or ''}")
         store.objects.sync()
         wanted = [head, *(merge.parents if merge else ())]
         if tree != store.objects.tree_of(head):
-            before = filter(None, [refs.read(site.saved_ref)])
+            before = filter(None, [refs.read(paths.saved_ref)])
             wanted.append(store.commit(tree, [*wanted, *before], "Saved, and not yet committed"))
-            refs.pin(site.saved_ref, wanted[-1])
-        self._extend(wanted, f"Saved by {site.delivery}")
+            refs.pin(paths.saved_ref, wanted[-1])
+        self._extend(wanted, f"Saved by {paths.delivery}")
         return Savepoint(name, head, tree, files, merge)
 
     def note_attempt(self, attempt: str) -> None:
-        if self._repository.refs.read(self._site.savepoints_ref):
+        if self._repository.refs.read(self._paths.savepoints_ref):
             self._extend([], _BEGAN + attempt)
 
     def last_attempt(self) -> str | None:
         """By the repository's account, which a home that was restored from a backup lacks."""
         search = ("log", "-1", "--first-parent", "--no-show-signature", "--format=%s", "-F", f"--grep={_BEGAN}")
-        subject = self._repository.git.maybe(*search, self._site.savepoints_ref, f"^{self._site.workspace.base}", "--")
+        subject = self._repository.git.maybe(
+            *search, self._paths.savepoints_ref, f"^{self._paths.workspace.base}", "--"
+        )
         return subject.removeprefix(_BEGAN) if subject else None
 
     def put_back(self, savepoints: Iterable[Savepoint]) -> None:
         """Give a repository that lacks our ref, such as a new clone, what the savepoints need."""
-        site, store = self._site, self._store
+        paths, store = self._paths, self._store
         wanted, filtered = [], set[tuple[bytes, str]]()
         for each in savepoints:
             parents = [each.head, *(each.merge.parents if each.merge else ())]
             if not store.git.maybe("cat-file", "-t", each.id) or store.bring(store, parents) != parents:
-                raise failure(f"{site.workspace.repo} no longer has the commit {each.head}")
+                raise failure(f"{paths.workspace.repo} no longer has the commit {each.head}")
             wanted.append(store.commit(each.tree, parents, "Saved, and not yet committed"))
-            changed = store.objects.changes(store.objects.tree_of(site.workspace.base), each.tree)
+            changed = store.objects.changes(store.objects.tree_of(paths.workspace.base), each.tree)
             raw = store.objects.find(each.files, (change.path for change in changed))
             filtered |= {(path, raw[path].id) for path, _, new in changed if new and raw.get(path, new).id != new.id}
-        for path, blob in filtered if site.has_worktree() else ():
+        for path, blob in filtered if paths.has_worktree() else ():
             # Git LFS keeps a file's content beside the objects, as it filters it.
-            site.adding_git().run(
+            paths.adding_git().run(
                 "hash-object", f"--path={os.fsdecode(path)}", "--stdin", stdin=store.objects.content(blob)
             )
-        has_ended = self._repository.git.line("for-each-ref", "--count=1", f"{site.refs}/result/")
-        self._extend(wanted, _BEGAN + THE_END if has_ended else f"Put back by {site.delivery}")
+        has_ended = self._repository.git.line("for-each-ref", "--count=1", f"{paths.refs}/result/")
+        self._extend(wanted, _BEGAN + THE_END if has_ended else f"Put back by {paths.delivery}")
 
     def _extend(self, commits: Sequence[str], message: str) -> None:
-        objects, refs, ref = self._repository.objects, self._repository.refs, self._site.savepoints_ref
+        objects, refs, ref = self._repository.objects, self._repository.refs, self._paths.savepoints_ref
         parents = [*filter(None, [refs.read(ref)]), *commits]
         refs.pin(ref, objects.commit(objects.tree_of(parents[-1]), parents, message))

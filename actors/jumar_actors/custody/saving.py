@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from jumar_actors.custody import merges
-from jumar_actors.custody.heads import Found, Heads
+from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.raw import Scan
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.workspace import Merge, Savepoint
 
 
@@ -22,18 +22,24 @@ class PendingSave(NamedTuple):
 
 
 class Saving:
-    def __init__(self, site: WorkspacePaths, heads: Heads) -> None:
-        self._site = site
+    def __init__(self, paths: WorkspacePaths, heads: Heads) -> None:
+        self._paths = paths
         self._heads = heads
-        self._savepoints = Savepoints(site)
+        self._savepoints = Savepoints(paths)
 
     def draft(
-        self, savepoint: Savepoint, scan: Scan, submodules: Sequence[bytes], found: Found | None, *, may_merge: bool
+        self,
+        savepoint: Savepoint,
+        scan: Scan,
+        submodules: Sequence[bytes],
+        before: HeadsBefore | None,
+        *,
+        may_merge: bool,
     ) -> PendingSave:
-        objects = self._site.store.objects
+        objects = self._paths.store.objects
         entries = self._savepoints.convert(savepoint.tree, scan.changes, submodules)
-        parents = self._heads.merged(savepoint, found) if may_merge else []
-        staged = self._heads.staged(savepoint, found) if may_merge else {}
+        parents = self._heads.merged(savepoint, before) if may_merge else []
+        staged = self._heads.staged(savepoint, before) if may_merge else {}
         taken = {path: each.new for path, each in staged.items() if each.status != b"U"}
         links = merges.moved_submodules(objects, savepoint.tree, taken, submodules) if parents else {}
         for parent in parents:  # a scan misses a file that they track in a folder which was ignored all along
@@ -50,7 +56,7 @@ class Saving:
         suspects = {
             *stages,
             *earlier.conflicts,
-            *(entries if parents or self._heads.has_moved(savepoint, found) else ()),
+            *(entries if parents or self._heads.has_moved(savepoint, before) else ()),
         }
         now, sides = objects.find(tree, suspects), [savepoint.head, *parents]
         conflicts = tuple(
@@ -65,7 +71,7 @@ class Saving:
         self, savepoint: Savepoint, draft: PendingSave, files: str, message: str | None, earlier: bool
     ) -> Savepoint:
         """With `earlier`, what earlier steps saved is committed even if nothing has changed since."""
-        store, head, tree, merge = self._site.store, savepoint.head, draft.tree, draft.merge
+        store, head, tree, merge = self._paths.store, savepoint.head, draft.tree, draft.merge
         is_new = earlier or (tree, merge) != (savepoint.tree, savepoint.merge)
         is_due = (merge or tree != store.objects.tree_of(head)) and not (merge and merge.conflicts)
         if message is not None and is_new and is_due:

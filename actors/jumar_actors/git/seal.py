@@ -8,6 +8,7 @@ which is safe to do twice, and writes how it went in a second ref, which is also
 """
 
 import secrets
+import shlex
 from contextlib import suppress
 from typing import Literal
 
@@ -16,7 +17,9 @@ import msgspec
 from jumar_actors.git.remote import Declined, NotAtomic, RemoteRepository, Update
 from jumar_actors.git.repository import Repository
 from jumar_schemas.base import Frozen
+from jumar_schemas.channels.coordinator_custody import Published
 from jumar_schemas.errors import Refused
+from jumar_schemas.reports import Publication
 from jumar_schemas.workspace import Remote
 
 _WHOLE_HISTORY = 2**31 - 1
@@ -124,3 +127,14 @@ class Seal:
         except (msgspec.DecodeError, UnicodeError):
             return SealVerdict("foreign")
         return stamp.verdict if stamp.run == self._run else SealVerdict("foreign")
+
+
+def as_published(verdict: SealVerdict, remote: Remote, branch: str) -> Published | None:
+    """For a verdict with which the remote got the result."""
+    if verdict.state == "published":
+        return Published(Publication("published", branch, verdict.commit))
+    if verdict.state != "conflict":
+        return None
+    command = f"{shlex.join(['git', 'fetch', remote.url, remote.seal])} && git merge {verdict.commit}"
+    why = f"{verdict.cause}, so nothing was published. Bring the result in with: {command}"
+    return Published(Publication("conflict", remote.seal, verdict.commit), why)

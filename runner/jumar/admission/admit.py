@@ -63,7 +63,7 @@ class Admission:
 
                         await in_checkout_thread(discard_workspace, self.home, manifest)
                         if is_anchored:
-                            await self._let_go(manifest)
+                            await self._drop_anchor(manifest)
                     raise
         except OSError as error:
             raise io_refusal(error) from error
@@ -99,7 +99,7 @@ class Admission:
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
         return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
 
-    async def _let_go(self, manifest: Manifest) -> None:
-        from jumar.admission.fork.files import let_go
+    async def _drop_anchor(self, manifest: Manifest) -> None:
+        from jumar.admission.fork.files import drop_anchor
 
-        await in_git_thread(let_go, self.home, manifest)
+        await in_git_thread(drop_anchor, self.home, manifest)

@@ -9,12 +9,11 @@ from pathlib import Path
 import msgspec
 
 from jumar.admission.workspace import branch_for
-from jumar_actors.custody.pushing import as_published
 from jumar_actors.git import disk
 from jumar_actors.git.program import Git
 from jumar_actors.git.remote import RemoteRepository, check_url
 from jumar_actors.git.repository import Repository
-from jumar_actors.git.seal import Seal, SealVerdict
+from jumar_actors.git.seal import Seal, SealVerdict, as_published
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.coordinator_custody import Published

@@ -140,8 +140,8 @@ def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
         artifacts.view(frame, {})
         for step in frame.graph.workflow.steps:
             selection.scope(frame, step)
-    except AttemptFailed as setback:
-        raise Refused("invalid_input", setback.error.message) from None
+    except AttemptFailed as failed:
+        raise Refused("invalid_input", failed.error.message) from None
 
 
 def _plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tuple[Workspace, str | None, list[str]]:

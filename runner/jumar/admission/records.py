@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from jumar.admission.catalogue import Catalogue
-from jumar.admission.disposal import Disposal
+from jumar.admission.deletion import Deletion
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
 from jumar_actors.storage import maintenance
@@ -39,7 +39,7 @@ class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.catalogue = Catalogue(store)
-        self.disposal = Disposal(store)
+        self.deletion = Deletion(store)
         self._stored: set[str] = set()
         self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
 
@@ -72,11 +72,11 @@ class Records:
         query = "SELECT 1 FROM manifests WHERE delivery = ? AND json_extract(CAST(manifest AS TEXT), '$.nonce') = ?"
         return self._store.row(query, manifest.delivery, manifest.nonce) is not None
 
-    def is_condemned(self, delivery: str) -> bool:
+    def is_being_pruned(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
 
     def unknown(self, delivery: str) -> Refused:
-        if isinstance(delivery, str) and delivery.isascii() and self.is_condemned(delivery):
+        if isinstance(delivery, str) and delivery.isascii() and self.is_being_pruned(delivery):
             return Refused("unknown_delivery", f"{delivery} is being pruned. If that was cut short, run: jumar prune")
         recent = nearest(str(delivery), (each.delivery for each in self.catalogue.page(Filter(), None, RECENT)))
         advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
@@ -118,7 +118,7 @@ class Records:
     def revision(self) -> str:
         return maintenance.revision(self._store)
 
-    def condemned(self) -> list[str]:
+    def being_pruned(self) -> list[str]:
         return [delivery for (delivery,) in self._store.rows("SELECT delivery FROM condemned")]
 
     async def add(self, activation: Activation, resources: Mapping[str, bytes]) -> bool:

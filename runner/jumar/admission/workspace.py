@@ -120,37 +120,39 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
     """
     if manifest.workspace is None:
         return
-    from jumar_actors.custody.site import WorkspacePaths
+    from jumar_actors.workspace.paths import WorkspacePaths
 
-    site = WorkspacePaths(home, manifest, environment or Environment(()))
-    site.require_repository()
+    paths = WorkspacePaths(home, manifest, environment or Environment(()))
+    paths.require_repository()
     try:
         if not manifest.workspace.in_place:
-            if not site.has_worktree():
-                site.make_worktree(manifest.workspace.first_commit)
+            if not paths.has_worktree():
+                paths.make_worktree(manifest.workspace.first_commit)
             return
-        if site.home == site.root:
-            raise Refused("invalid_config", f"JUMAR_HOME is the worktree {site.root} itself. Set it to another folder.")
-        site.make_private_folder()
-        if (holder := site.hold.take(site.holder)) != site.holder:
-            remove_tree(site.private)
-            raise _busy(site.root, holder)
+        if paths.home == paths.root:
+            raise Refused(
+                "invalid_config", f"JUMAR_HOME is the worktree {paths.root} itself. Set it to another folder."
+            )
+        paths.make_private_folder()
+        if (holder := paths.hold.take(paths.holder)) != paths.holder:
+            remove_tree(paths.private)
+            raise _busy(paths.root, holder)
     except OSError as error:
         raise io_refusal(error) from error
 
 
 def discard_workspace(home: Path, manifest: Manifest) -> None:
     """Undo `prepare_workspace`, as far as the cause of its failure allows."""
-    from jumar_actors.custody.site import WorkspacePaths
+    from jumar_actors.workspace.paths import WorkspacePaths
 
-    site = WorkspacePaths(home, manifest, Environment(()))
+    paths = WorkspacePaths(home, manifest, Environment(()))
     with suppress(OSError):
-        if site.workspace.in_place:
-            remove_tree(site.private)
-            site.hold.release(site.holder)
+        if paths.workspace.in_place:
+            remove_tree(paths.private)
+            paths.hold.release(paths.holder)
         else:
-            site.remove_worktree()
-            remove_tree(site.private)
+            paths.remove_worktree()
+            remove_tree(paths.private)
 
 
 def repo_instructions(workspace: Workspace) -> str | None:

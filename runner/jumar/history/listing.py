@@ -80,8 +80,8 @@ async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -
 async def counts(owners: Owners) -> dict[Status, int]:
     counted = Counter(await owners.coordinator.call(channel.CountStatuses("")))
     counted["ready"] += max(0, owners.admission.catalogue.count() - counted.total())
-    condemned = channel.ReadStandings("", tuple(owners.admission.condemned()))
-    counted -= Counter(standing.status for standing in await owners.coordinator.call(condemned))
+    being_pruned = channel.ReadStandings("", tuple(owners.admission.being_pruned()))
+    counted -= Counter(standing.status for standing in await owners.coordinator.call(being_pruned))
     return {status: counted[status] for status in STATUSES}
 
 

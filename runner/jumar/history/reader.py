@@ -42,7 +42,7 @@ class History:
         """The id itself if there is one, or else the only one that starts so."""
         records = self._owners.admission
         found = records.catalogue.starting_with(prefix, MAX_CANDIDATES + 1) if prefix and prefix.isascii() else []
-        if not found or (found[0] != prefix and records.is_condemned(prefix)):
+        if not found or (found[0] != prefix and records.is_being_pruned(prefix)):
             raise records.unknown(prefix)
         if len(found) == 1 or found[0] == prefix:
             return found[0]
@@ -170,7 +170,7 @@ class History:
 
     def half_pruned(self) -> list[str]:
         """Those that a prune has begun on. Any prune finishes them."""
-        return self._owners.admission.condemned()
+        return self._owners.admission.being_pruned()
 
     async def prunable(self, order: PruneOrder) -> dict[str, Row]:
         return await listing.prunable(self._owners, order)

@@ -56,7 +56,7 @@ class _Pruning:
     def __init__(self, owners: Pruner, order: PruneOrder) -> None:
         self._home = owners.home
         self._owners = owners
-        self._disposal = owners.admission.disposal
+        self._deletion = owners.admission.deletion
         self._works = owners.works
         self._order = order
         self._pruned: list[Pruned] = []
@@ -66,14 +66,14 @@ class _Pruning:
         order = self._order
         async with nullcontext() if order.dry_run else file_lock(self._home / "locks" / "prune", ""):
             rows = await choose(order)
-            for batch in _batches(self._owners.admission.condemned()):
+            for batch in _batches(self._owners.admission.being_pruned()):
                 await self._remove(await self._survey(dict.fromkeys(batch), {}))
             references = await self._works.references() if rows else {}
             for batch in _batches(list(rows)):
-                doomed = await self._survey({delivery: rows[delivery] for delivery in batch}, references)
+                chosen = await self._survey({delivery: rows[delivery] for delivery in batch}, references)
                 if not order.dry_run:
-                    await self._works.note_outcomes(references[d.delivery] for d in doomed if d.delivery in references)
-                await self._remove(doomed)
+                    await self._works.note_outcomes(references[d.delivery] for d in chosen if d.delivery in references)
+                await self._remove(chosen)
             works, spared = await self._works.prune(order.before, order.dry_run) if order.works else ([], [])
             resources = await self._tidy()
         size = resources + sum(each.size for each in self._pruned) + sum(each.size for each in works)
@@ -82,14 +82,14 @@ class _Pruning:
     async def _survey(self, rows: dict[str, Row | None], references: dict[str, WorkReference]) -> list[Pruned]:
         """Those of them that may go. One with no row is condemned already."""
         owners, deliveries = self._owners, tuple(rows)
-        sizes = Counter(self._disposal.weigh(deliveries))
+        sizes = Counter(self._deletion.weigh(deliveries))
         sizes.update(owners.inbox.weigh(deliveries))
         for weighed in await self._ask_each(channel.Weigh("", deliveries)):
             sizes.update(weighed)
-        doomed = []
+        chosen = []
         for delivery, row in rows.items():
             try:
-                manifest = self._disposal.manifest(delivery)
+                manifest = self._deletion.manifest(delivery)
                 look = channel.ReadRemains(delivery, manifest)
                 remains = await owners.custody.call(look) if manifest.workspace else Remains()
             except Refused as refusal:
@@ -99,18 +99,18 @@ class _Pruning:
                 self._spared.append(Spared(delivery, why))
             else:
                 status, ended_at = (row.status, row.updated_at) if row else (None, None)
-                doomed.append(Pruned(delivery, status, ended_at, remains, sizes[delivery] + remains.size))
-        return doomed
+                chosen.append(Pruned(delivery, status, ended_at, remains, sizes[delivery] + remains.size))
+        return chosen
 
-    async def _remove(self, doomed: list[Pruned]) -> None:
-        if self._order.dry_run or not doomed:
-            self._pruned += doomed
+    async def _remove(self, chosen: list[Pruned]) -> None:
+        if self._order.dry_run or not chosen:
+            self._pruned += chosen
             return
         owners, cleared = self._owners, []
-        await self._disposal.condemn([each.delivery for each in doomed])
-        for each in doomed:
+        await self._deletion.mark([each.delivery for each in chosen])
+        for each in chosen:
             try:
-                if (manifest := self._disposal.manifest(each.delivery)).workspace:
+                if (manifest := self._deletion.manifest(each.delivery)).workspace:
                     await owners.custody.call(channel.RemoveRemains(each.delivery, manifest))
             except Refused as refusal:
                 why = f"It is only partly deleted. {refusal.message}\nMend the cause, then finish with: jumar prune"
@@ -120,18 +120,18 @@ class _Pruning:
         deliveries = tuple(each.delivery for each in cleared)
         await self._ask_each(channel.Erase("", deliveries))
         await owners.inbox.erase(deliveries)
-        await self._disposal.forget(deliveries)
+        await self._deletion.forget(deliveries)
         self._pruned += cleared
 
     async def _tidy(self) -> int:
         """Gives the bytes of the resources that go."""
         if self._order.dry_run:
-            return self._disposal.freed_by([each.delivery for each in self._pruned])
+            return self._deletion.freed_by([each.delivery for each in self._pruned])
         await drop_strays(self._home, self._owners.admission)
-        freed = await self._disposal.sweep()
+        freed = await self._deletion.sweep()
         await self._ask_each(channel.Compact(""))
         await self._owners.inbox.compact()
-        await self._disposal.compact()
+        await self._deletion.compact()
         return freed
 
     async def _ask_each(self, message: channel.OperatorToEach[R]) -> list[R]:

@@ -64,7 +64,7 @@ def test_exit_codes_a_shortened_id_a_mended_package_and_a_replay(lab):
     "call",
     [
         "jumar.admission.records:Records.add",
-        "jumar_actors.custody.keeper:Keeper.baseline",
+        "jumar_actors.custody.worktree_ops:WorktreeOps.baseline",
     ],
 )
 @pytest.mark.slow

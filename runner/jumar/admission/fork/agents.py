@@ -16,14 +16,14 @@ def inherited(activation: Activation, resolver: Resolver, moved: Mapping[str, in
     source = activation.manifest
     bound = {binding.agent for binding in source.bindings}
     standing_in = dict.fromkeys(agent for _, agent in source.stand_ins)
-    wound = {agent: _wound(agent, moved) for agent in (*bound, *standing_in)}
-    agents = {f"{binding.role}.{binding.route}": wound[binding.agent] for binding in source.bindings}
+    positioned = {agent: _at_position(agent, moved) for agent in (*bound, *standing_in)}
+    agents = {f"{binding.role}.{binding.route}": positioned[binding.agent] for binding in source.bindings}
     by_role = defaultdict(set)
     for binding in source.bindings:
-        by_role[binding.role].add(wound[binding.agent])
+        by_role[binding.role].add(positioned[binding.agent])
     # So that a route which a mended package adds has its Role's agent.
     agents |= {role: each.pop() for role, each in by_role.items() if len(each) == 1}
-    scripts = {agent.resource: resolver.resource(agent.resource) for agent in wound if agent.resource}
+    scripts = {agent.resource: resolver.resource(agent.resource) for agent in positioned if agent.resource}
     roles = (role for workflow in activation.definition.workflows for role in workflow.roles)
     declared = {(role.name, route.name, route.effort) for role in roles for route in role.routes}
     efforts = {
@@ -31,7 +31,7 @@ def inherited(activation: Activation, resolver: Resolver, moved: Mapping[str, in
         for each in source.bindings
         if each.agent.effort and (each.role, each.route, each.agent.effort) not in declared
     }
-    return Inherited(agents, tuple(wound[agent] for agent in standing_in if agent not in bound), scripts, efforts)
+    return Inherited(agents, tuple(positioned[agent] for agent in standing_in if agent not in bound), scripts, efforts)
 
 
 def moved_by(before_source: Iterable[tuple[int, str]], before_fork: Iterable[tuple[int, str]]) -> Counter[str]:
@@ -40,7 +40,7 @@ def moved_by(before_source: Iterable[tuple[int, str]], before_fork: Iterable[tup
     return moved
 
 
-def _wound(agent: Agent, moved: Mapping[str, int]) -> Agent:
+def _at_position(agent: Agent, moved: Mapping[str, int]) -> Agent:
     """A real agent gets its Provider's settings as they are now, like that of any new Delivery."""
     if agent.resource is None:
         return Agent(agent.provider, agent.model)

@@ -37,7 +37,7 @@ async def drop_strays(home: Path, records: Records) -> None:
 async def _settle_notes(home: Path, records: Records) -> None:
     """Under the lock, so no fork is between its ref and its Manifest."""
     for note in list((home / _NOTES).glob("*.json")):
-        from jumar.admission.fork.files import let_go
+        from jumar.admission.fork.files import drop_anchor
 
         try:
             manifest = msgspec.json.decode(note.read_bytes(), type=Manifest)
@@ -45,5 +45,5 @@ async def _settle_notes(home: Path, records: Records) -> None:
             # It was never finished, so its ref was never begun.
             manifest = None
         if manifest and not records.has(manifest):
-            await in_git_thread(let_go, home, manifest)
+            await in_git_thread(drop_anchor, home, manifest)
         note.unlink()

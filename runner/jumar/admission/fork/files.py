@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.system.environment import Environment
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.activation import Manifest, Start
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint
@@ -39,14 +39,14 @@ def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) ->
 
 
 def anchor(home: Path, manifest: Manifest) -> None:
-    site = WorkspacePaths(home, manifest, Environment(()))
-    assert site.workspace.start
-    with closing(site.repository):
-        site.repository.refs.pin(site.saved_ref, site.workspace.start.anchor)
+    paths = WorkspacePaths(home, manifest, Environment(()))
+    assert paths.workspace.start
+    with closing(paths.repository):
+        paths.repository.refs.pin(paths.saved_ref, paths.workspace.start.anchor)
 
 
-def let_go(home: Path, manifest: Manifest) -> None:
+def drop_anchor(home: Path, manifest: Manifest) -> None:
     """Undo `anchor`, as far as the cause of the admission's failure allows."""
-    site = WorkspacePaths(home, manifest, Environment(()))
-    with closing(site.repository), suppress(Refused, OSError):
-        site.repository.refs.delete(site.saved_ref)
+    paths = WorkspacePaths(home, manifest, Environment(()))
+    with closing(paths.repository), suppress(Refused, OSError):
+        paths.repository.refs.delete(paths.saved_ref)

@@ -6,39 +6,39 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.custody import ignored
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk
+from jumar_actors.workspace.paths import WorkspacePaths
 
 
-class Spares:
-    def __init__(self, site: WorkspacePaths) -> None:
-        self._site = site
-        self._folder = site.private / "spares"
+class IgnoredCopies:
+    def __init__(self, paths: WorkspacePaths) -> None:
+        self._paths = paths
+        self._folder = paths.private / "spares"
 
     def take(self, names: Iterable[bytes]) -> None:
         """Before an attempt."""
-        for path, status in ignored.small_files(self._site.root, names).items():
+        for path, status in ignored.small_files(self._paths.root, names).items():
             copy = self._folder / os.fsdecode(path)
             if not copy.exists() or copy.stat().st_ctime_ns <= status.st_ctime_ns:
                 with suppress(PermissionError, FileNotFoundError, FileExistsError, NotADirectoryError):
-                    disk.copy(self._site.root / os.fsdecode(path), copy, self._site.private)
+                    disk.copy(self._paths.root / os.fsdecode(path), copy, self._paths.private)
 
     def settle(self, *, put_back: bool) -> tuple[list[bytes], Path]:
         """After it. Gives the files that were changed or deleted, and the folder that now has them as they were."""
-        site, lost = self._site, []
+        paths, lost = self._paths, []
         copies = [file for file in self._folder.rglob("*") if file.is_file()]
-        shelf = site.shelf / f"ignored-{len(list(site.shelf.glob('ignored-*'))) + 1}"
+        kept_folder = paths.kept_folder / f"ignored-{len(list(paths.kept_folder.glob('ignored-*'))) + 1}"
         for copy in copies:
             name = copy.relative_to(self._folder)
-            file = site.root / name
+            file = paths.root / name
             with suppress(OSError):
                 if copy.stat().st_size == file.stat().st_size and copy.read_bytes() == file.read_bytes():
                     continue
             if put_back and not os.path.lexists(file) and file.resolve() == file:
                 with suppress(FileExistsError, NotADirectoryError):
-                    disk.copy(copy, file, site.root)
+                    disk.copy(copy, file, paths.root)
                     continue
-            disk.copy(copy, shelf / name, site.home)
+            disk.copy(copy, kept_folder / name, paths.home)
             copy.unlink()
             lost.append(bytes(name))
-        return sorted(lost), shelf
+        return sorted(lost), kept_folder

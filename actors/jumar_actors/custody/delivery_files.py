@@ -6,15 +6,15 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from jumar_actors.custody import outcome, pushing, salvage
-from jumar_actors.custody.facts import Facts, Hidden, Terms, ToPreserve
-from jumar_actors.custody.heads import Found
-from jumar_actors.custody.keeper import WorktreeOps
+from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
+from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import WorkspacePaths
+from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.threads import in_git_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.channels.host_custody import (
     CompareFiles,
@@ -39,33 +39,33 @@ T = TypeVar("T")
 class DeliveryFiles:
     """The caller holds the Delivery's lock. No fact is kept in memory, since another process may have had a turn."""
 
-    def __init__(self, site: WorkspacePaths, store: Store, emit: Emit) -> None:
-        self._site = site
+    def __init__(self, paths: WorkspacePaths, store: Store, emit: Emit) -> None:
+        self._paths = paths
         self._store = store
         self._emit = emit
-        self._facts = Facts(store, site.delivery)
-        self._keeper = WorktreeOps(site)
-        self._savepoints = Savepoints(site)
+        self._facts = Facts(store, paths.delivery)
+        self._ops = WorktreeOps(paths)
+        self._savepoints = Savepoints(paths)
         self._is_in_step = False
         """The repository is known to record no attempt that this home lacks."""
 
     async def baseline(self) -> Savepoint:
-        terms = self._facts.get("terms", Terms)
-        if terms is None:
-            terms, noted = await self._git(self._keeper.baseline)
-            await self._store.write(*noted, self._facts.put("terms", terms), self._made(terms.baseline))
-        return terms.baseline
+        record = self._facts.get("terms", BaselineRecord)
+        if record is None:
+            record, noted = await self._git(self._ops.baseline)
+            await self._store.write(*noted, self._facts.put("terms", record), self._made(record.baseline))
+        return record.baseline
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
         if not self._facts.get("granted", bool, attempt):
-            _, noted = await self._git(lambda: self._keeper.begin(attempt))
+            _, noted = await self._git(lambda: self._ops.begin(attempt))
             await self._store.write(*noted, self._facts.put("granted", True, attempt))
         await self._git(lambda: self._savepoints.note_attempt(attempt))
 
     async def diff(self, order: CompareFiles) -> Observed:
         savepoint = self._known(order.savepoint)
-        observed, noted = await self._git(lambda: self._keeper.diff(savepoint, order.scope))
+        observed, noted = await self._git(lambda: self._ops.diff(savepoint, order.scope))
         if noted:
             await self._store.write(*noted)
         if self._is_in_step:
@@ -76,25 +76,25 @@ class DeliveryFiles:
 
     async def find_hidden(self, order: FindHidden) -> tuple[str, ...]:
         savepoint = self._known(order.savepoint)
-        untold, noted = await self._git(lambda: self._keeper.find_hidden(order.attempt, savepoint))
+        untold, noted = await self._git(lambda: self._ops.find_hidden(order.attempt, savepoint))
         if noted:
             await self._store.write(*noted)
         return untold
 
     async def patch(self, order: Patch) -> str:
-        start = self._site.workspace.start
+        start = self._paths.workspace.start
         old = start.baseline if start and order.old == start.baseline else self._known(order.old)
         new = self._known(order.new)
         if old.tree == new.tree:
             return ""
-        return (await self._git(lambda: outcome.patch(self._site, old, new)))[0]
+        return (await self._git(lambda: outcome.patch(self._paths, old, new)))[0]
 
     async def save(self, order: Save) -> Saved | Violation:
         authority = order.capability.authority
         savepoint = self._known(authority.savepoint)
         if saved := self._facts.get("saved", Saved, authority.attempt):
             return saved
-        reply, noted = await self._git(lambda: self._keeper.save(order, savepoint))
+        reply, noted = await self._git(lambda: self._ops.save(order, savepoint))
         if isinstance(reply, Saved):
             if reply.savepoint != savepoint:
                 noted.append(self._made(reply.savepoint))
@@ -106,18 +106,18 @@ class DeliveryFiles:
         if restored := self._facts.get("restored", Restored, order.key):
             return restored
         try:
-            restored, noted = await self._git(lambda: self._keeper.restore(order))
+            restored, noted = await self._git(lambda: self._ops.restore(order))
             noted += [self._made(restored.savepoint)] if restored.savepoint else []
             await self._store.write(*noted, self._facts.put("restored", restored, order.key))
         except Refused as error:
-            why = f"The files in {self._site.root} may be only partly rolled back. {error}"
+            why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
         return restored
 
     async def salvage(self, order: Salvage) -> str | None:
         self._known(order.savepoint)
-        terms = self._facts.get("terms", Terms)
-        return (await self._git(lambda: salvage.lay_out(self._site, order, terms.submodules if terms else ())))[0]
+        record = self._facts.get("terms", BaselineRecord)
+        return (await self._git(lambda: salvage.lay_out(self._paths, order, record.submodules if record else ())))[0]
 
     async def preserve(self, savepoint: Savepoint | None) -> Preserved:
         if savepoint:
@@ -126,7 +126,7 @@ class DeliveryFiles:
         if not await self._has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
-        preserved, noted = await self._git(lambda: outcome.preserve(self._keeper, savepoint))
+        preserved, noted = await self._git(lambda: outcome.preserve(self._ops, savepoint))
         await self._store.write(*noted, ending, self._facts.put("preserved", preserved))
         return preserved
 
@@ -134,39 +134,39 @@ class DeliveryFiles:
         ending = self._facts.get("ending", ToPreserve)
         if ending is None:
             raise Refused(
-                "not_preserved", f"The result of {self._site.delivery} must be preserved before it is published."
+                "not_preserved", f"The result of {self._paths.delivery} must be preserved before it is published."
             )
         result = self._facts.get("preserved", Preserved) or await self.preserve(ending.savepoint)
-        first = self._site.workspace.start or self._facts.get("terms", Terms)
-        if success and result.commit in (self._site.workspace.base, first.baseline.head if first else ""):
+        first = self._paths.workspace.start or self._facts.get("terms", BaselineRecord)
+        if success and result.commit in (self._paths.workspace.base, first.baseline.head if first else ""):
             return await self._unpublished(Publication("unchanged", result.ref, result.commit))
         try:
             return await (self._swap(result) if success else self._withhold(result))
         except Refused as error:
-            why = f"It is not known whether {self._site.workspace.publish} holds the result. {error}"
+            why = f"It is not known whether {self._paths.workspace.publish} holds the result. {error}"
             raise Uncertain("publication_uncertain", why) from error
 
     async def retire(self) -> None:
         ending = self._facts.get("ending", ToPreserve) or ToPreserve(None)
         has_repository = await self._has_repository()
-        await self._git(lambda: outcome.retire(self._keeper, ending.savepoint, has_repository), needs_repository=False)
-        await in_thread(remove_for_good, self._site.private)
+        await self._git(lambda: outcome.retire(self._ops, ending.savepoint, has_repository), needs_repository=False)
+        await in_thread(remove_for_good, self._paths.private)
 
     async def _swap(self, result: Preserved) -> Published:
         await self._git(lambda: None)  # refuses if the repository is gone
         again = bool(self._facts.get("swap", bool))
-        if self._site.workspace.remote:
+        if self._paths.workspace.remote:
             return await self._push(result, again)
         await self._store.write(self._facts.put("swap", True))
-        return (await self._git(lambda: outcome.publish(self._site, result, again=again)))[0]
+        return (await self._git(lambda: outcome.publish(self._paths, result, again=again)))[0]
 
     async def _push(self, result: Preserved, again: bool) -> Published:
         """The fact "swap" stands only while a push may have landed, since a cancellation then needs the remote."""
         if not again:
-            await self._git(lambda: pushing.check_access(self._site))
+            await self._git(lambda: pushing.check_access(self._paths))
             await self._store.write(self._facts.put("swap", True))
         try:
-            return (await self._git(lambda: pushing.publish(self._site, result)))[0]
+            return (await self._git(lambda: pushing.publish(self._paths, result)))[0]
         except Declined:
             if not again:
                 await self._store.write(self._facts.drop("swap"))
@@ -174,17 +174,17 @@ class DeliveryFiles:
 
     async def _withhold(self, result: Preserved) -> Published:
         """A swap that went through before the Delivery was given up is a fact, and is reported as one."""
-        if self._site.workspace.remote and self._facts.get("swap", bool):
-            return (await self._git(lambda: pushing.withhold(self._site, result)))[0]
+        if self._paths.workspace.remote and self._facts.get("swap", bool):
+            return (await self._git(lambda: pushing.withhold(self._paths, result)))[0]
         if (commit := result.commit) and self._facts.get("swap", bool) and await self._has_repository():
-            landed, _ = await self._git(lambda: outcome.has_landed(self._site, commit))
+            landed, _ = await self._git(lambda: outcome.has_landed(self._paths, commit))
             if landed:
-                return Published(Publication("published", self._site.workspace.publish, commit))
+                return Published(Publication("published", self._paths.workspace.publish, commit))
         return await self._unpublished(Publication("withheld", result.ref, result.commit))
 
     async def _unpublished(self, publication: Publication) -> Published:
-        if self._site.workspace.remote and await self._has_repository():
-            await self._git(lambda: pushing.note_end(self._site, publication))
+        if self._paths.workspace.remote and await self._has_repository():
+            await self._git(lambda: pushing.note_end(self._paths, publication))
         return Published(publication)
 
     async def _has_repository(self) -> bool:
@@ -198,48 +198,48 @@ class DeliveryFiles:
 
     def _put_back(self, savepoints: list[Savepoint]) -> None:
         """For a repository that was cloned again, or whose refs of ours were deleted."""
-        site = self._site
+        paths = self._paths
         try:
             self._savepoints.put_back(savepoints)
         except Refused as error:
-            why = f"What {site.delivery} had saved is gone: {error}. Put the repository back as it was and resume, "
-            raise Refused("repository_missing", why + f"or give up with: jumar cancel {site.delivery}") from None
+            why = f"What {paths.delivery} had saved is gone: {error}. Put the repository back as it was and resume, "
+            raise Refused("repository_missing", why + f"or give up with: jumar cancel {paths.delivery}") from None
         self._is_in_step = False
 
-    async def _git(self, work: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
+    async def _git(self, operation: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
         """The result, and the statements that store what the keeper noted on the way."""
-        keeper, facts = self._keeper, self._facts
-        keeper.terms = facts.get("terms", Terms)
-        keeper.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
-        keeper.hidden = hidden = facts.get("hidden", Hidden) or Hidden()
-        keeper.found = found = facts.get("found", Found)
+        ops, facts = self._ops, self._facts
+        ops.record = facts.get("terms", BaselineRecord)
+        ops.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
+        ops.hidden = hidden = facts.get("hidden", HiddenSources) or HiddenSources()
+        ops.before = before = facts.get("found", HeadsBefore)
         # The ref goes at retirement, by when the result has one of its own.
-        is_pinned = (self._site.repository.common_dir / self._site.savepoints_ref).exists()
-        is_open = keeper.terms and not facts.get("published", Published)
+        is_pinned = (self._paths.repository.common_dir / self._paths.savepoints_ref).exists()
+        is_open = ops.record and not facts.get("published", Published)
         savepoints = facts.savepoints() if is_open and needs_repository and not is_pinned else []
 
         def run() -> T:
             if needs_repository:
-                self._site.require_repository()
-            with keeper.working():
-                if savepoints and not self._site.repository.refs.read(self._site.savepoints_ref):
+                self._paths.require_repository()
+            with ops.working():
+                if savepoints and not self._paths.repository.refs.read(self._paths.savepoints_ref):
                     self._put_back(savepoints)
-                return work()
+                return operation()
 
         try:
             result = await in_git_thread(run)
         except OSError as error:
             raise io_refusal(error) from error
         finally:
-            while keeper.notices:
-                self._emit(Event("notice", self._site.delivery, text=keeper.notices.pop(0)))
+            while ops.notices:
+                self._emit(Event("notice", self._paths.delivery, text=ops.notices.pop(0)))
         noted = []
-        if keeper.exempt != exempt:
-            noted.append(facts.put("exempt", keeper.exempt))
-        if keeper.hidden != hidden:
-            noted.append(facts.put("hidden", keeper.hidden))
-        if keeper.found != found:
-            noted.append(facts.put("found", keeper.found) if keeper.found else facts.drop("found"))
+        if ops.exempt != exempt:
+            noted.append(facts.put("exempt", ops.exempt))
+        if ops.hidden != hidden:
+            noted.append(facts.put("hidden", ops.hidden))
+        if ops.before != before:
+            noted.append(facts.put("found", ops.before) if ops.before else facts.drop("found"))
         return result, noted
 
     def _made(self, savepoint: Savepoint) -> Statement:
@@ -247,5 +247,5 @@ class DeliveryFiles:
 
     def _known(self, savepoint: Savepoint | None) -> Savepoint:
         if savepoint is None or self._facts.get("savepoint", Savepoint, savepoint.id) != savepoint:
-            raise Refused("unknown_savepoint", f"Custody did not make this savepoint for {self._site.delivery}.")
+            raise Refused("unknown_savepoint", f"Custody did not make this savepoint for {self._paths.delivery}.")
         return savepoint

@@ -10,28 +10,28 @@ from pathlib import Path
 
 from jumar_actors.custody import scope
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.site import WorkspacePaths
 from jumar_actors.git import disk
 from jumar_actors.git.filters import filters_of
 from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.raw import Scan
 from jumar_actors.storage.files import remove_tree
+from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.errors import Refused
 
 BY_HAND = "This may hold work done by hand."
 
 
-class Kept:
+class Backup:
     """A commit on top of `head`. A later round, or a second try after a crash, adds to what the same key kept."""
 
-    def __init__(self, site: WorkspacePaths, key: str, why: str, head: str, *, by_hand: bool = False) -> None:
-        self._site = site
-        self._store = site.store
-        self._repository = site.repository
+    def __init__(self, paths: WorkspacePaths, key: str, why: str, head: str, *, by_hand: bool = False) -> None:
+        self._paths = paths
+        self._store = paths.store
+        self._repository = paths.repository
         self._why = f"{why}\n\n{BY_HAND}" if by_hand else why
         self._head = head
-        self.name = site.kept_ref(key)
-        self.folder = site.shelf / self.name.rpartition("/")[2]
+        self.name = paths.kept_ref(key)
+        self.folder = paths.kept_folder / self.name.rpartition("/")[2]
 
     @property
     def ref(self) -> str | None:
@@ -48,7 +48,7 @@ class Kept:
         self._store.refs.pin(self.name, objects.commit(files, [], self._why))  # for a salvage
         changes = [change for change in scan.changes if change.path not in ignored]
         entries, lossy = self._convert(tree, changes, submodules)
-        copy_files(self._site, [path for path in raw if path not in entries or path in lossy], self.folder)
+        copy_files(self._paths, [path for path in raw if path not in entries or path in lossy], self.folder)
         earlier = self._repository.refs.read(self.name)
         self.add_tree(objects.overlay(objects.tree_of(earlier) if earlier else tree, entries))
 
@@ -74,14 +74,14 @@ class Kept:
         self, tree: str, changes: list[TreeChange], submodules: Sequence[bytes]
     ) -> tuple[dict[bytes, FileEntry | None], set[bytes]]:
         """Those that may go into the repository, and those of them that a filter may have cut down."""
-        site, index = self._site, self._site.private / "index"
+        paths, index = self._paths, self._paths.private / "index"
         present = [change.path for change in changes if change.new and not scope.is_within(change.path, submodules)]
-        filters, unsafe = filters_of(site.adding_git(), index, present), set[bytes]()
+        filters, unsafe = filters_of(paths.adding_git(), index, present), set[bytes]()
         if any(os.path.basename(change.path) == b".gitattributes" for change in changes):
             # A rejected edit of the attributes must not let out what they would have encrypted.
-            before = filters_of(site.adding_git(), index, present, tree)
+            before = filters_of(paths.adding_git(), index, present, tree)
             unsafe = {path for path, name in before.items() if filters.get(path) != name}
-        convert = Savepoints(site).convert
+        convert = Savepoints(paths).convert
         try:
             entries = convert(tree, [change for change in changes if change.path not in unsafe], submodules)
         except Refused:  # a filter that fails must not bar a rollback
@@ -89,7 +89,7 @@ class Kept:
         return entries, {path for path, name in filters.items() if name != b"lfs"}
 
 
-def copy_files(site: WorkspacePaths, paths: Collection[bytes], folder: Path) -> None:
-    for path in map(os.fsdecode, paths):
-        if (source := site.root / path).is_file() or source.is_symlink():
-            disk.copy(source, folder / path, site.home)
+def copy_files(paths: WorkspacePaths, names: Collection[bytes], folder: Path) -> None:
+    for path in map(os.fsdecode, names):
+        if (source := paths.root / path).is_file() or source.is_symlink():
+            disk.copy(source, folder / path, paths.home)

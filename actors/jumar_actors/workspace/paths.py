@@ -37,7 +37,7 @@ class WorkspacePaths:
         self.mark = f"JUMAR_GIT_{self._tag}"
         self.refs = f"refs/jumar/{manifest.delivery}"
         self.kept_refs = f"{self.refs}/kept/{self._tag[:6]}"
-        self.shelf = self.home / "kept" / self._name
+        self.kept_folder = self.home / "kept" / self._name
         self.savepoints_ref = f"{self.refs}/savepoints-{self._tag}"
         self.saved_ref = f"{self.refs}/saved-{self._tag}"
         """Outlives retirement, for forks and diffs: what `commit: false` saved, and all that a fork inherits."""
@@ -140,7 +140,7 @@ class WorkspacePaths:
         disk.sync([self.root.parent])
         self._linked.unregister()
 
-    def mend_link(self, commit: str) -> Path | None:
+    def repair_link(self, commit: str) -> Path | None:
         """Tie the worktree to its repository again. Gives the place of a repository that had taken the link's name."""
         if self.own:
             self._make_own(commit)
@@ -161,8 +161,8 @@ class WorkspacePaths:
 
     def move_aside(self, path: bytes) -> Path:
         """Into the home, where it outlives retirement."""
-        self.shelf.mkdir(parents=True, exist_ok=True)
-        target = Path(tempfile.mkdtemp(prefix="", dir=self.shelf), os.fsdecode(path))
+        self.kept_folder.mkdir(parents=True, exist_ok=True)
+        target = Path(tempfile.mkdtemp(prefix="", dir=self.kept_folder), os.fsdecode(path))
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(self.root / os.fsdecode(path), target)
         return target

@@ -15,7 +15,7 @@ from jumar_schemas.errors import Refused
 _DIGEST = re.compile(rb'"([0-9a-f]{64})"')
 
 
-class Disposal:
+class Deletion:
     def __init__(self, store: Store) -> None:
         self._store = store
 
@@ -31,7 +31,7 @@ class Disposal:
     def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
         return maintenance.weigh(self._store, deliveries)
 
-    async def condemn(self, deliveries: Sequence[str]) -> None:
+    async def mark(self, deliveries: Sequence[str]) -> None:
         """From now on they are unknown, so nothing can run them while their facts are taken away."""
         insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"
         await self._store.write((insert, (maintenance.listed(deliveries),)))
