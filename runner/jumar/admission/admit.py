@@ -1,46 +1,27 @@
 """The way in: every check first, then the Manifest, then the worktree."""
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.orders import ForkOrder, Order
-from jumar.admission.records import Records
-from jumar.config.settings import Settings
+from jumar.admission.parts import AdmissionParts
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import import_in_thread, in_checkout_thread, in_git_thread
-from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.files import file_lock
 from jumar_actors.storage.throttle import WriteThrottle
-from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Activation, EngineKey, Manifest
-from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
+from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused, io_refusal
-from jumar_schemas.events import Emit, Event
-from jumar_schemas.facts import Version
+from jumar_schemas.events import Event
 
 
 @dataclass
-class Admission:
-    home: Path
-    engine: EngineKey
-    records: Records
-    settings: Settings
-    providers: Providers
-    environment: Environment
-    history: HostRecords
-    emit: Emit
-    journal: InvocationRecords
+class Admission(AdmissionParts):
     _throttle: WriteThrottle = field(default_factory=WriteThrottle.current)
-    _imported: bool = False
 
     async def admit(self, order: Order) -> Activation:
-        if not self._imported:
-            # It needs the loader and git, which are slow to import and of no use to a Runner that only inspects.
-            await import_in_thread("jumar.admission.freeze")
-            self._imported = True
+        # It needs the loader and git, which are slow to import and of no use to a Runner that only inspects.
+        await import_in_thread("jumar.admission.freeze")
         from jumar.admission.freeze import freeze
 
         await self._throttle.wait_for_room()
@@ -95,9 +76,6 @@ class Admission:
                     await in_checkout_thread(prepare_workspace, self.home, activation.manifest, self.environment)
                     await self.records.note_prepared(delivery)
         return activation
-
-    async def artifacts(self, delivery: str) -> Mapping[str, Version]:
-        return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
 
     async def _drop_anchor(self, manifest: Manifest) -> None:
         from jumar.admission.fork.files import drop_anchor

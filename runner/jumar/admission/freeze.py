@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from jumar.admission import workspace as workspaces
-from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import Order
+from jumar.admission.parts import AdmissionParts
 from jumar.config.settings import read_settings
 from jumar.observation.switch import current_traceparent
 from jumar_actors.kernel import clock, signing
@@ -41,7 +41,7 @@ class FrozenOrder(NamedTuple):
     notices: tuple[str, ...] = ()
 
 
-async def freeze(admission: Admission, order: Order) -> FrozenOrder:
+async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     check_shape(order)
     snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
     definition, root, files = snapshot.definition, None, [admission.settings]

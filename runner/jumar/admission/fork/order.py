@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jumar.admission.admit import Admission
 from jumar.admission.bindings import Choices, Inherited, is_same_agent
 from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
 from jumar.admission.orders import ForkOrder, Lineage, Order
+from jumar.admission.parts import AdmissionParts
 from jumar.package.given import Given
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.threads import in_git_thread
@@ -22,7 +22,7 @@ from jumar_schemas.facts import Commit, Inheritance
 from jumar_schemas.snapshot import Snapshot
 
 
-async def write_order(admission: Admission, request: ForkOrder) -> Order:
+async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     records = admission.records
     source = records.activation(request.source)
     manifest, workspace = source.manifest, source.manifest.workspace
@@ -60,7 +60,7 @@ async def write_order(admission: Admission, request: ForkOrder) -> Order:
     )
 
 
-def check_replay(admission: Admission, request: ForkOrder, known: Activation) -> None:
+def check_replay(admission: AdmissionParts, request: ForkOrder, known: Activation) -> None:
     """The same request is a replay even if its source has moved on since, or was pruned."""
     fork = known.manifest.fork
     source = admission.records.find(request.source) if fork and fork.source == request.source else None
@@ -83,7 +83,7 @@ def check_replay(admission: Admission, request: ForkOrder, known: Activation) ->
     raise_conflict(known.manifest, {"bindings": is_same, "effort": choices.has_efforts_of(known.manifest)})
 
 
-def _package(admission: Admission, request: ForkOrder, source: Activation) -> Snapshot:
+def _package(admission: AdmissionParts, request: ForkOrder, source: Activation) -> Snapshot:
     if not isinstance(request.step, str):
         raise Refused("invalid_argument", "fork takes the id of a step.")
     workflow = request.workflow
@@ -95,14 +95,14 @@ def _package(admission: Admission, request: ForkOrder, source: Activation) -> Sn
     return workflow
 
 
-async def _scripted_attempts(admission: Admission, source: Manifest) -> list[tuple[int, str]]:
+async def _scripted_attempts(admission: AdmissionParts, source: Manifest) -> list[tuple[int, str]]:
     if not source.stand_ins and not any(binding.agent.resource for binding in source.bindings):
         return []
     keys = await admission.journal.call(ReadAttemptKeys(source.delivery))
     return sorted((address.outermost_number(key), step) for key, step in keys)
 
 
-async def _start(admission: Admission, source: Manifest, commits: Sequence[Commit]) -> Start | None:
+async def _start(admission: AdmissionParts, source: Manifest, commits: Sequence[Commit]) -> Start | None:
     """None with no workspace, and for a source that never began: its fork starts at the base."""
     if (workspace := source.workspace) is None:
         return None

@@ -1,0 +1,30 @@
+"""What admission is given to work with."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar.admission.records import Records
+from jumar.config.settings import Settings
+from jumar_actors.providers.registry import Providers
+from jumar_actors.system.environment import Environment
+from jumar_schemas.activation import EngineKey
+from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
+from jumar_schemas.events import Emit
+from jumar_schemas.facts import Version
+
+
+@dataclass
+class AdmissionParts:
+    home: Path
+    engine: EngineKey
+    records: Records
+    settings: Settings
+    providers: Providers
+    environment: Environment
+    history: HostRecords
+    emit: Emit
+    journal: InvocationRecords
+
+    async def artifacts(self, delivery: str) -> Mapping[str, Version]:
+        return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
