@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from jumar.cli.main import run
+from jumar.package import keys as language_keys
 from jumar.package import loader
 from jumar.package.loader import load_workflow
 from jumar.package.read import outline, resources, workflow
@@ -44,7 +45,7 @@ def test_the_examples(page, repo, monkeypatch, capfd):
 
 
 def test_the_reference_has_every_key():
-    keys = {*workflow.KEYS, *outline.ALL_KEYS}
+    keys = {*language_keys.WORKFLOW.known, *language_keys.STEP_KEYS}
     assert {key for key in keys if f"`{key}`" not in REFERENCE} == set()
 
 

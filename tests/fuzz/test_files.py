@@ -8,12 +8,12 @@ import jsonschema_rs
 import pytest
 
 from jumar.config.settings import read_settings
+from jumar.package import keys as language_keys
 from jumar.package.cases import load_cases
 from jumar.package.check.warnings import warnings
 from jumar.package.editor_schema import workflow_schema
 from jumar.package.loader import load_workflow
 from jumar.package.locate import SHIPPED
-from jumar.package.read import outline, workflow
 from jumar.package.script import load_script
 from jumar.package.yaml.document import read_document
 from jumar.package.yaml.problems import gathering
@@ -35,7 +35,20 @@ SIGNS = [
     "{{",
     "}}",
 ]
-KEYS = [*workflow.KEYS, *outline.ALL_KEYS, "file", "sha256", "schema", "array", "limit", "per", "all", "$ref", "", "a?"]
+KEYS = [
+    *language_keys.WORKFLOW.known,
+    *language_keys.STEP_KEYS,
+    "file",
+    "sha256",
+    "schema",
+    "array",
+    "limit",
+    "per",
+    "all",
+    "$ref",
+    "",
+    "a?",
+]
 VALUES = [
     *(None, True, False, 0, -1, 1.5, 10**30, 1e308, "", " ", [], {}, [[]], [None], [{}], {"": ""}, *ODD),
     *("success", "cancelled", "string", "artifact", "keep", "escalate", "collect", "1s", "**", "!x", "..", "/", "."),

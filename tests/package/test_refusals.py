@@ -209,8 +209,8 @@ def test_all_problems_come_at_once_each_at_its_own_line(package):
     assert places == ["go.md:2", "workflow.yaml:7", "workflow.yaml:8", "workflow.yaml:9"]
 
 
-def test_a_file_of_too_many_values_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
-    monkeypatch.delattr("jumar.package.yaml.document._Builder")
-    (tmp_path / "workflow.yaml").write_text("format: 1\nfiles:\n" + "- a\n" * 200_000)
+@pytest.mark.slow
+def test_a_file_of_too_many_values_is_refused_before_the_rest_is_parsed(tmp_path):
+    (tmp_path / "workflow.yaml").write_text("format: 1\nfiles:\n" + "- a\n" * 200_000 + "[not YAML")
     with pytest.raises(Refused, match=r"workflow.yaml:\d+: the file has more than the limit of 100,000 values"):
         load_workflow(tmp_path)

@@ -208,6 +208,6 @@ async def test_a_graph_is_named_by_file_or_module_and_a_bad_name_records_nothing
     assert await kinds(core) == ["work_created"]
     assert brief(await core.start("login", "langgraph", {"graph": "review:compiled"})) == PAUSED
     del sys.modules["review"]
-    monkeypatch.setitem(sys.modules, "jumar.work.providers.graph.threads", None)
-    with refused("provider_unavailable", "pip install"):
+    monkeypatch.setitem(sys.modules, "langgraph.checkpoint.sqlite", None)
+    with refused("extra_missing", "pip install .*langgraph-checkpoint-sqlite"):
         await core.start("login", "langgraph", graph)

@@ -1,4 +1,4 @@
-"""Globs from a root. `*` stays within one name, `**` crosses folders, and a folder takes in all that is below it.
+"""Globs from a root. `*` stays within one name, `**` crosses folders, and a folder matches everything below it.
 
 The last glob that matches decides, and one that starts with `!` excludes.
 """
@@ -15,7 +15,7 @@ MAX_WILDCARDS = 8
 
 
 def problem(glob: str) -> str | None:
-    """Why this is no usable glob."""
+    """Why this glob cannot be used, or None if it can."""
     body = glob.removeprefix("!").removeprefix("./")
     if not body.strip():
         return "a glob must not be empty"
@@ -69,7 +69,7 @@ def overlap(one: str, other: str) -> bool:
 
 
 def widens(glob: str, scope: tuple[str, ...]) -> bool:
-    """Whether the glob plainly reaches beyond the scope. One that only cuts across it, as `**/*.py` does, does not."""
+    """Whether the glob clearly reaches beyond the scope. False for one that only cuts across it, such as `**/*.py`."""
     if glob.startswith("!") or "[" in glob or any(map(matcher(scope), (_example(glob), _example(f"{glob}/*")))):
         return False
     wider = including(scope)

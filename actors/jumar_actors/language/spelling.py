@@ -13,7 +13,7 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 
 def hint(name: str, known: Iterable[str]) -> str:
-    """A sentence to follow a complaint about `name`."""
+    """A sentence of advice, for a message that says `name` is unknown."""
     choices = list(known)
     if match := nearest(name, choices):
         return f"Did you mean {match!r}?"

@@ -1,4 +1,4 @@
-"""Checks values against types. This is the Runner's one validator: fixed, and closed when in doubt."""
+"""Checks values against types. This is the Runner's one fixed validator, and it rejects when in doubt."""
 
 import functools
 import math

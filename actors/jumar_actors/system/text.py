@@ -1,4 +1,4 @@
-"""The one way that users' files are read."""
+"""Reads a user's text file, with one read and one decode."""
 
 import json
 from pathlib import Path
@@ -6,24 +6,21 @@ from pathlib import Path
 from jumar_schemas.errors import Refused
 
 MAX_FILE_BYTES = 16 * 1024 * 1024
-_FIRST_READ = 32 * 1024
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
-    """UTF-8, UTF-16 or UTF-32, with no BOM and with \\n for every line ending. Raises `Refused`."""
+def read_text(path: Path, limit: int = MAX_FILE_BYTES, code: str = "unreadable_file") -> str:
+    """Reads UTF-8, UTF-16 or UTF-32. The text has no BOM, and \\n ends each line. Raises `Refused`."""
     try:
         return decode(read_bytes(path, limit))
     except ValueError as error:
-        raise Refused("unreadable_file", f"{path}: {error}") from None
+        raise Refused(code, f"{path}: {error}") from None
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     """Raises `ValueError` with the cause."""
     try:
         with path.open("rb") as file:
-            # Asking for all at once would set aside the whole limit, however small the file.
-            data = file.read(min(limit + 1, _FIRST_READ))
-            data += file.read(limit + 1 - len(data)) if len(data) == _FIRST_READ else b""
+            data = file.read(limit + 1)
     except FileNotFoundError:
         raise ValueError("there is no such file") from None
     except IsADirectoryError:
@@ -40,7 +37,7 @@ def decode(data: bytes) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"line {line} is not valid {error.encoding.upper()} text. Save the file as UTF-8") from None
     if "\0" in text:
         raise ValueError("it holds a NUL character, so it is not text. Save the file as UTF-8 text")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar.package.editor_schema import schema_text
-from jumar.package.read.workflow import NAME
+from jumar.package.keys import NAME
 from jumar_schemas.errors import Refused, io_refusal
 
 STARTER = Path(__file__).with_name("starter")

@@ -36,17 +36,17 @@ def read_settings(folder: Path) -> Settings:
     path = folder / FILE
     if not os.path.lexists(path):
         return Settings(path, {}, {})
-    # A cloned repository's may be a link to a pipe or a terminal, which would be waited on for ever.
+    # In a cloned repository it may be a link to a pipe or a terminal, and reading that would block for ever.
     if not os.path.isfile(path):
-        raise Refused("invalid_config", f"{path}: it is no regular file, nor a link to one. Replace or remove it")
+        raise Refused("invalid_config", f"{path}: it is not a regular file, or a link to one. Replace or remove it")
     text = read_text(path, MAX_BYTES)
     lines = text.split("\n")
     try:
         tables = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise Refused("invalid_config", str(_explain(error, lines, path))) from None
-    if faults := [Problem(str(path), _line_of(key, lines), why) for key, why in _faults(tables)]:
-        raise Refused("invalid_config", "\n".join(map(str, faults)))
+    if problems := [Problem(str(path), _line_of(key, lines), why) for key, why in _problems(tables)]:
+        raise Refused("invalid_config", "\n".join(map(str, problems)))
     return Settings(path, dict(_agents(tables.get("agents", {}))), tables.get("providers", {}))
 
 
@@ -59,8 +59,8 @@ def _agents(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield role, value
 
 
-def _faults(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Each with the key that it is about."""
+def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Each message, after the key that it is about."""
     for name, table in tables.items():
         if name not in _TABLES:
             advice = "A binding goes below the line [agents]" if isinstance(table, str) else hint(name, _TABLES)
@@ -73,7 +73,7 @@ def _faults(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _line_of(key: str, lines: list[str]) -> int | None:
-    """tomllib keeps no places."""
+    """tomllib does not give the line of a key."""
     start = re.compile(r"[\s\[\"']*" + re.escape(key) + r"[\s\"']*[=.\]]")
     return next((number for number, line in enumerate(lines, 1) if start.match(line)), None)
 
@@ -83,5 +83,5 @@ def _explain(error: Exception, lines: list[str], path: Path) -> Problem:
     number = int(found[1]) if (found := re.search(r"\(at line (\d+),", why)) else len(lines)
     advice = next((advice for pattern, advice in _HINTS if re.search(pattern, lines[number - 1][:500])), _QUOTES)
     if why.startswith("Cannot "):
-        advice = "A key or table may stand only once"
+        advice = "A key or table may appear only once"
     return Problem(str(path), number if found else None, f"this is not valid TOML: {why}. {advice}")

@@ -1,4 +1,4 @@
-"""What a Runner is made from."""
+"""`Config`, the settings of a Runner, and the home folder that it names."""
 
 import os
 import stat
@@ -39,7 +39,7 @@ class Config(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def make_home(config: Config) -> Path:
-    """The home's real path. It is made if need be, and closed to other users."""
+    """The home's real path. It is created if needed, and closed to other users."""
     home = home_path(config.home)
     try:
         str(home).encode()
@@ -58,7 +58,7 @@ def make_home(config: Config) -> Path:
 
 
 def _refuse_network(home: Path) -> None:
-    """SQLite's log needs memory that all its users share, so a second machine would damage the stores."""
+    """SQLite's write-ahead log needs shared memory, so access from a second machine would damage the stores."""
     import psutil
 
     above = [mount for mount in psutil.disk_partitions(all=True) if home.is_relative_to(mount.mountpoint)]

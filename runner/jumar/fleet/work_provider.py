@@ -30,7 +30,7 @@ class FleetDeliveries(Provider):
     supports_resume = True
 
     def __init__(self, context: ProviderContext) -> None:
-        self._bridge = context.guest
+        self._bridge = context.bridge
         self._fleets: dict[Server, Fleet] = {}
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:

@@ -29,7 +29,7 @@ class Mention(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """From `status` to `reason` is what it expects; None where it expects nothing."""
+    """The fields from `status` to `reason` are what it expects. One that is None is not checked."""
 
     name: str
     file: Path
@@ -95,7 +95,7 @@ def _files(entries: dict[str, Node]) -> dict[str, str]:
     paths = set(map(PurePosixPath, entries))
     for path, entry in entries.items():
         if why := file_path_problem(path):
-            entry.complain_of_key(why)
+            entry.complain_about_key(why)
         elif clash := paths.intersection(PurePosixPath(path).parents):
-            entry.complain_of_key(f"{path!r} lies in {str(min(clash))!r}, which is a file of this case too")
+            entry.complain_about_key(f"{path!r} lies in {str(min(clash))!r}, which is a file of this case too")
     return {path: entry.text() or "" for path, entry in entries.items()}

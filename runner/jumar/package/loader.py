@@ -1,13 +1,15 @@
-"""A package, with all its sub-workflows, to one Snapshot."""
+"""Loads a package, with all its sub-workflows, as one Snapshot."""
 
 import os
 import posixpath
 from pathlib import Path
 
+from jumar.package.check.proofs import check_workflow
+from jumar.package.keys import FORMAT
 from jumar.package.locate import locate, workflow_file
 from jumar.package.read.outline import Included
-from jumar.package.read.resources import MAX_TEXT_BYTES, Closure, Folder, Named
-from jumar.package.read.workflow import FORMAT, read_workflow
+from jumar.package.read.resources import MAX_TEXT_BYTES, Folder, NamedFile, PackageFiles
+from jumar.package.read.workflow import LoadedWorkflow, read_workflow
 from jumar.package.yaml.document import parse, read_document
 from jumar.package.yaml.nodes import Node
 from jumar.package.yaml.problems import gathering
@@ -22,40 +24,45 @@ MAX_NESTING = 16
 def load_workflow(package: str | os.PathLike[str]) -> Snapshot:
     """Load a file, a folder or a shipped workflow. Raises `Refused`, which lists every problem that was found."""
     file = locate(package)
-    closure, family = Closure(file.parent), _Family(file)
+    files, reader = PackageFiles(file.parent), _WorkflowReader(file)
     with gathering("invalid_package") as problems:
         node = read_document(file, problems, MAX_TEXT_BYTES)
-        loaded = read_workflow(node, Folder(closure), family.include, has_item=False) if node else None
+        loaded = reader.read(node, Folder(files), has_item=False) if node else None
     assert loaded is not None
-    workflows = (loaded.workflow, *family.workflows)
-    # The outermost file is no resource: its meaning is all here, and its name and comments do not count.
-    resources = tuple(resource for _, resource in sorted(closure.resources.items()))
+    workflows = (loaded.workflow, *reader.workflows)
+    # The outermost file is not a resource, so that its name and its comments do not change the digest.
+    resources = tuple(resource for _, resource in sorted(files.resources.items()))
     definition = Definition(FORMAT, workflows, resources)
     digests = sorted({file.digest for workflow in workflows for file in workflow.files})
-    contents = tuple((digest, closure.contents[digest]) for digest in digests)
+    contents = tuple((digest, files.contents[digest]) for digest in digests)
     return Snapshot(signing.digest(signing.canonical(definition)), definition, contents)
 
 
-class _Family:
-    """The sub-workflows. Each is kept once, however many steps run it."""
+class _WorkflowReader:
+    """Reads a workflow and its sub-workflows. Each of those is kept once, however many steps run it."""
 
     def __init__(self, outermost: Path) -> None:
         self.workflows: list[Workflow] = []
         self._loaded: dict[tuple[str, str | None, bool], Included | None] = {}
         self._open = {os.path.realpath(outermost): outermost.name}
 
-    def include(self, node: Node, folder: Folder, has_item: bool) -> Included | None:
-        if (named := folder.name(node)) is None or not folder.permits(named):
+    def read(self, node: Node, folder: Folder, has_item: bool) -> LoadedWorkflow | None:
+        if loaded := read_workflow(node, folder, self._include, has_item):
+            check_workflow(loaded)
+        return loaded
+
+    def _include(self, node: Node, folder: Folder, has_item: bool) -> Included | None:
+        if (named := folder.name(node)) is None or not folder.check_allowed(named):
             return None
         try:
-            file = workflow_file(folder.closure.root / named.path)
+            file = workflow_file(folder.package.root / named.path)
         except ValueError as error:
             node.complain(f"{named.path}: {error}")
             return None
-        if os.path.isdir(folder.closure.root / named.path):
+        if os.path.isdir(folder.package.root / named.path):
             name = file.name if file else "workflow.yaml"
             named = named._replace(path=posixpath.normpath(posixpath.join(named.path, name)))
-        real = os.path.realpath(folder.closure.root / named.path)
+        real = os.path.realpath(folder.package.root / named.path)
         if real in self._open:
             chain = [*list(self._open.values())[list(self._open).index(real) :], self._open[real]]
             node.complain(f"a workflow cannot include itself: {' -> '.join(chain)}")
@@ -71,11 +78,11 @@ class _Family:
             del self._open[real]
         return self._loaded[key]
 
-    def _load(self, named: Named, parent: Folder, has_item: bool) -> Included | None:
+    def _load(self, named: NamedFile, parent: Folder, has_item: bool) -> Included | None:
         if (read := parent.text(named)) is None or (node := parse(*read)) is None:
             return None
-        folder = Folder(parent.closure, posixpath.dirname(named.path) or ".", pinned=named.pin is not None)
-        if (loaded := read_workflow(node, folder, self.include, has_item)) is None:
+        folder = Folder(parent.package, posixpath.dirname(named.path) or ".", pinned=named.pin is not None)
+        if (loaded := self.read(node, folder, has_item)) is None:
             return None
         if loaded.workflow not in self.workflows:
             self.workflows.append(loaded.workflow)

@@ -1,4 +1,4 @@
-"""From what a user calls a package to its workflow file."""
+"""Finds the workflow file of the package that a user names."""
 
 import os
 from pathlib import Path
@@ -18,7 +18,7 @@ def locate(package: str | os.PathLike[str]) -> Path:
     except ValueError as error:
         raise Refused("invalid_package", f"{given}: {error}") from None
     shipped = {folder.name: file for folder in sorted(SHIPPED.glob("*")) if (file := workflow_file(folder))}
-    # A plain file called `fix` is some script of the repository's, and no workflow.
+    # A plain file called `fix` is a script in the repository, not a workflow.
     if given in shipped and (not found or os.path.isfile(given)):
         return shipped[given]
     if found:

@@ -4,11 +4,11 @@ import functools
 from pathlib import Path
 from typing import Literal
 
-from jumar.package.yaml.document import parse_bytes, read_document
+from jumar.package.yaml.document import parse
 from jumar.package.yaml.nodes import Node, entries_of, items_of
 from jumar.package.yaml.problems import Place, gathering
 from jumar_actors.language import types
-from jumar_actors.system.text import MAX_FILE_BYTES, read_bytes
+from jumar_actors.system.text import read_text
 from jumar_schemas.script import Reply, Script
 
 _ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
@@ -16,27 +16,21 @@ _ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
 
 def load_script(path: Path) -> Script:
     """Raises `Refused`, which lists every problem."""
-    try:
-        content = read_bytes(path, MAX_FILE_BYTES)
-    except ValueError:
-        content = None
-    return dict(_load(path, content))
+    return dict(_parse_script(str(path), read_text(path, code="invalid_script")))
 
 
 @functools.lru_cache(maxsize=16)
-def _load(path: Path, content: bytes | None) -> Script:
-    """Every admission reads its script, and parsing costs more than a short Delivery does."""
+def _parse_script(file: str, text: str) -> Script:
+    """Cached: every admission reads its script, and parsing costs more than a short Delivery does."""
     with gathering("invalid_script") as problems:
-        if content is None:
-            return read_script(read_document(path, problems))
-        return read_script(parse_bytes(content, Place(problems, str(path))))
+        return read_script(parse(text, Place(problems, file)))
 
 
 def read_script(node: Node | None) -> Script:
     script = {}
     for step, entry in entries_of(node).items():
         if "." in step:
-            entry.complain(f"{step!r} is no step's id. A sub-workflow's steps go by their own ids")
+            entry.complain(f"{step!r} is not a step's id. Name a sub-workflow's step by its own id")
         if not entry.items():
             entry.complain(f"{step!r} needs at least one reply, such as {{result: {{summary: done}}}}")
         script[step] = tuple(map(_reply, entry.items()))

@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 import anyio
 
-from jumar.work.changes import Change, as_remembered
+from jumar.work.changes import Change, as_stored
 from jumar.work.dispatch import Recorder
 from jumar.work.lifetime import Lifetime
 from jumar.work.model import Closure, Execution, Fact, State, Work, check_choice, is_abandoned, is_settled
 from jumar.work.observer import ExecutionObserver
 from jumar.work.provider import Observation, Provider
-from jumar.work.records import PendingFacts, WorkRecords, check_open
+from jumar.work.records import NewExecution, WorkRecords, check_open
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
 from jumar_actors.kernel.failures import first_error
@@ -24,7 +24,7 @@ from jumar_schemas.errors import Refused
 
 MAX_TEXT = 8000
 MAX_OBSERVING = 8
-LAST_LOOK_TIMEOUT = 5.0
+FINAL_OBSERVE_TIMEOUT = 5.0
 _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
@@ -45,7 +45,7 @@ class WorkCore:
         self._registry.add_type(name)
 
     async def create(self, objective: str, *, id: str | None = None) -> Work:
-        """With an `id` that is known, the same objective gives the same Work again."""
+        """If a Work has this `id` and the same objective already, it is returned."""
         objective = self._text("objective", objective)
         if id is None:
             words = re.findall("[a-z0-9]+", objective.lower())[:3]
@@ -87,22 +87,22 @@ class WorkCore:
     async def execution(self, execution: str) -> Execution:
         """As stored. No provider is asked."""
         async with self._call() as records:
-            return as_remembered(records.execution(execution)[0])
+            return as_stored(records.execution(execution)[0])
 
     async def executions(self, work: str, *, observe: bool = False) -> builtins.list[Execution]:
         """Oldest first, as stored. With `observe`, those that may have changed are observed first."""
         async with self._call() as records:
-            found = {each.id: as_remembered(each) for each in records.executions(work)}
+            found = {each.id: as_stored(each) for each in records.executions(work)}
             slot = anyio.Semaphore(MAX_OBSERVING)
 
-            async def look(id: str) -> None:
+            async def observe_one(id: str) -> None:
                 async with slot:
                     found[id] = await self._observer.observe(records, id)
 
             async with task_group() as tasks:
                 for each in found.values():
                     if observe and not is_settled(each.projection):
-                        tasks.start_soon(look, each.id)
+                        tasks.start_soon(observe_one, each.id)
             return [*found.values()]
 
     async def observe(self, execution: str) -> Execution:
@@ -120,13 +120,13 @@ class WorkCore:
         inputs: Sequence[Ref] = (),
         on_output: Callable[[str], object] | None = None,
     ) -> Execution:
-        """Start a native instance, and drive it as far as its provider does. One that fails is returned, not raised."""
+        """Start a native instance, and drive it as far as its provider does. A failed one is returned, not raised."""
         async with self._call() as records:
             check_open(records.work(work))
-            draft = self._draft(records, work, provider, "started", parent, inputs)
-            recorder, given = Recorder(records, self._registry, draft, on_output), _request(request)
-            starter = self._provider(provider)
-            return await self._drive(records, provider, recorder, lambda: starter.start(given, recorder))
+            new = self._new_execution(records, work, provider, "started", parent, inputs)
+            recorder, given = Recorder(records, self._registry, new, on_output), _request(request)
+            chosen = self._provider(provider)
+            return await self._drive(records, provider, recorder, lambda: chosen.start(given, recorder))
 
     async def attach(
         self,
@@ -139,10 +139,10 @@ class WorkCore:
     ) -> Execution:
         """Record a native instance that exists already. The same one again gives the same Execution."""
         async with self._call() as records:
-            draft = self._draft(records, work, provider, "attached", parent, inputs)
-            with self._blaming(provider):
+            new = self._new_execution(records, work, provider, "attached", parent, inputs)
+            with self._provider_errors(provider):
                 (native,) = self._registry.checked([await self._provider(provider).locate(_request(request))])
-            execution = await records.enter(draft, native, lambda change: None)
+            execution = await records.add(new, native, lambda change: None)
             return await self._observer.observe(records, execution.id)
 
     async def resume(
@@ -161,7 +161,7 @@ class WorkCore:
                 raise Refused("provider_unsupported", f"{known.provider} can never resume. Start another Execution.")
             seen = await self._observer.observe(records, execution)
             if not seen.projection.resumable_now:
-                raise Refused("not_resumable", f"{execution} cannot go on now: {_standing(seen)}")
+                raise Refused("not_resumable", f"{execution} cannot go on now: {_why_not_resumable(seen)}")
             recorder = Recorder(records, self._registry, execution, on_output)
             return await self._drive(records, known.provider, recorder, lambda: provider.resume(seen, given, recorder))
 
@@ -170,10 +170,10 @@ class WorkCore:
         async with self._call() as records:
             provider = self._provider(records.execution(execution)[0].provider)
             seen = await self._observer.observe(records, execution)
-            # One that was abandoned may well be running still.
+            # One that was abandoned may still be running.
             if is_settled(seen.projection) and not is_abandoned(seen.projection):
                 return seen
-            with self._blaming(seen.provider):
+            with self._provider_errors(seen.provider):
                 await provider.cancel(seen)
             return await self._observer.observe(records, execution)
 
@@ -184,7 +184,7 @@ class WorkCore:
         def give_up(change: Change) -> None:
             if is_settled(projection := change.execution.projection) and not is_abandoned(projection):
                 raise Refused("already_ended", f"{execution} has ended, and its outcome stands: {projection.outcome}.")
-            change.see(Observation("terminal", "abandoned", detail=detail))
+            change.apply(Observation("terminal", "abandoned", detail=detail))
 
         async with self._call() as records:
             await self._observer.observe(records, execution)
@@ -201,17 +201,17 @@ class WorkCore:
 
         async with self._call() as records:
             await records.edit(records.execution(execution)[0].id, link)
-            return as_remembered(records.execution(execution)[0])
+            return as_stored(records.execution(execution)[0])
 
     async def _drive(
         self, records: WorkRecords, provider: str, recorder: Recorder, run: Callable[[], Awaitable[None]]
     ) -> Execution:
         try:
-            with self._blaming(provider):
+            with self._provider_errors(provider):
                 await run()
         except BaseException:
             if recorder.execution:
-                with anyio.move_on_after(LAST_LOOK_TIMEOUT, shield=True), suppress(Refused):
+                with anyio.move_on_after(FINAL_OBSERVE_TIMEOUT, shield=True), suppress(Refused):
                     await self._observer.observe(records, recorder.execution)
             raise
         if not recorder.execution:
@@ -223,7 +223,7 @@ class WorkCore:
         async with self._call() as records:
             return await records.set_state(records.work(work).id, state, reason)
 
-    def _draft(
+    def _new_execution(
         self,
         records: WorkRecords,
         work: str,
@@ -231,16 +231,16 @@ class WorkCore:
         origin: Literal["started", "attached"],
         parent: str | None,
         inputs: Sequence[Ref],
-    ) -> PendingFacts:
+    ) -> NewExecution:
         parent = None if parent is None else records.execution(parent)[0].id
-        return PendingFacts(records.work(work).id, provider, origin, parent, self._registry.checked(inputs))
+        return NewExecution(records.work(work).id, provider, origin, parent, self._registry.checked(inputs))
 
     def _provider(self, key: str) -> Provider:
-        with self._blaming(key):
+        with self._provider_errors(key):
             return self._registry.provider(key)
 
     @contextmanager
-    def _blaming(self, provider: str) -> Iterator[None]:
+    def _provider_errors(self, provider: str) -> Iterator[None]:
         try:
             yield
         except Refused:
@@ -271,7 +271,7 @@ def _check_count(what: str, count: int) -> None:
         raise Refused("invalid_argument", f"{what} must be a whole number of at least 0, not {count!r:.80}.")
 
 
-def _standing(execution: Execution) -> str:
+def _why_not_resumable(execution: Execution) -> str:
     detail = f" ({execution.detail.rstrip('.')})" if execution.detail else ""
     projection = execution.projection
     advice = "Start another Execution." if is_settled(projection) else f"See: jumar work show {execution.work}"

@@ -1,4 +1,4 @@
-"""Records one call of a provider's `start` or `resume`, as the provider tells it."""
+"""Records one call of a provider's `start` or `resume`, as the provider reports it."""
 
 import logging
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from jumar.work.changes import Change
 from jumar.work.model import is_abandoned
 from jumar.work.provider import Observation
-from jumar.work.records import PendingFacts, WorkRecords
+from jumar.work.records import NewExecution, WorkRecords
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
 from jumar_actors.kernel.tasks import committing
@@ -16,18 +16,18 @@ log = logging.getLogger(__name__)
 
 
 class Recorder:
-    """`subject` is a draft for `start`, and an Execution's id for `resume`."""
+    """`subject` is a `NewExecution` for `start`, and an Execution's id for `resume`."""
 
     def __init__(
         self,
         records: WorkRecords,
         registry: Registry,
-        subject: PendingFacts | str,
+        subject: NewExecution | str,
         on_output: Callable[[str], object] | None,
     ) -> None:
         self._records = records
         self._registry = registry
-        self._draft = subject if isinstance(subject, PendingFacts) else None
+        self._new = subject if isinstance(subject, NewExecution) else None
         self._on_output = on_output
         self._has_begun = False
         self.execution = subject if isinstance(subject, str) else None
@@ -42,22 +42,22 @@ class Recorder:
             if is_first:
                 if is_abandoned(change.execution.projection):
                     raise Refused("not_resumable", f"{change.execution.id} was abandoned. Start another Execution.")
-                change.state("execution_dispatched", note="start" if self._draft else "resume")
+                change.add_fact("execution_dispatched", note="start" if self._new else "resume")
 
-        # So that it is recorded exactly when this returns.
+        # Shielded, so that it is recorded if and only if this returns.
         with committing():
             if self.execution:
                 await self._records.edit(self.execution, edit, needs_open=is_first)
             else:
-                assert self._draft
-                self.execution = (await self._records.enter(self._draft, next(iter(named), None), edit)).id
+                assert self._new
+                self.execution = (await self._records.add(self._new, named[0] if named else None, edit)).id
         self._has_begun = True
 
     async def running(self) -> None:
         if not self._has_begun:
             await self.begin()
         assert self.execution
-        await self._records.edit(self.execution, lambda change: change.see(Observation("active")))
+        await self._records.edit(self.execution, lambda change: change.apply(Observation("active")))
 
     def say(self, text: str) -> None:
         try:

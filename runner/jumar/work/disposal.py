@@ -1,4 +1,4 @@
-"""Takes closed Works out of the Work Core's store. It is an operator's, and no part of `system.work`."""
+"""Deletes closed Works from the Work Core's store. It is for `jumar prune`, and not part of `system.work`."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from jumar_actors.storage.store import open_store, statements
 
 
 async def erase_closed(path: Path, works: Sequence[str]) -> None:
-    """One that has been reopened stays."""
+    """A Work that was reopened meanwhile is kept."""
 
     def erase(db: sqlite3.Connection) -> None:
         for work in works:

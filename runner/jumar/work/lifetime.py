@@ -1,4 +1,4 @@
-"""Opens the store when it is first used, and keeps it open until the last call has left."""
+"""Opens the store when it is first used, and keeps it open until the last call has returned."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -46,8 +46,8 @@ class Lifetime:
             for scope in self._calls:
                 scope.cancel()
             with committing():
-                for left in list(self._calls.values()):
-                    await left.wait()
+                for returned in list(self._calls.values()):
+                    await returned.wait()
         finally:
             self._closed.set()
 
@@ -60,7 +60,7 @@ class Lifetime:
         return self._records
 
     async def _hold(self, task_status: TaskStatus[None]) -> None:
-        """A store must be left by the task that entered it, and the first caller's task may end at any time."""
+        """A store must be closed by the task that opened it, and the first caller's task may end at any time."""
         with committing():
             async with open_store(self._path, *statements(MIGRATIONS)) as store:
                 self._records = WorkRecords(store)

@@ -108,7 +108,7 @@ class Fact(msgspec.Struct, frozen=True):
 
 
 def is_settled(projection: Projection) -> bool:
-    """Whether it has ended with no way to go on, so that what is stored does not age."""
+    """Whether it has ended and cannot be resumed, so that its stored state never becomes stale."""
     return projection.phase == "terminal" and not projection.resumable_now and projection.freshness == "observed"
 
 

@@ -1,11 +1,12 @@
-"""Asks a provider where an Execution stands, and records the answer unless a newer one came first."""
+"""Asks a provider for an Execution's state, and records the answer unless a newer one came first."""
 
+import functools
 import logging
 from collections.abc import Callable
 
 import anyio
 
-from jumar.work.changes import Change, as_remembered
+from jumar.work.changes import Change, as_stored
 from jumar.work.model import Execution, is_abandoned
 from jumar.work.provider import Observation
 from jumar.work.records import WorkRecords
@@ -17,7 +18,7 @@ from jumar_schemas.errors import Refused
 log = logging.getLogger(__name__)
 
 MAX_DETAIL = 300
-MAX_ASKS = 3
+MAX_TRIES = 3
 
 
 class ExecutionObserver:
@@ -26,27 +27,27 @@ class ExecutionObserver:
         self._redact = redact
 
     async def observe(self, records: WorkRecords, id: str) -> Execution:
-        for _ in range(MAX_ASKS):
+        for _ in range(MAX_TRIES):
             execution, revision = records.execution(id)
-            # A process that lacks the provider has asked nobody, so it has nothing to record.
+            # If this process lacks the provider, it cannot ask, and so has nothing to record.
             if is_abandoned(execution.projection) or not self._registry.has(execution.provider):
                 break
-            if recorded := await records.edit(id, await self._ask(execution), revision=revision):
+            apply = functools.partial(Change.apply, seen=await self._ask(execution))
+            if recorded := await records.edit(id, apply, revision=revision):
                 return recorded
-        return as_remembered(records.execution(id)[0])
+        return as_stored(records.execution(id)[0])
 
     def describe(self, raised: Exception) -> str:
         error = first_error(raised)
         text = str(error) if isinstance(error, Refused) else f"{type(error).__name__}: {error}"
         return one_line(self._redact(text), MAX_DETAIL)
 
-    async def _ask(self, execution: Execution) -> Callable[[Change], None]:
+    async def _ask(self, execution: Execution) -> Observation:
         try:
-            seen = await self._answer(execution)
+            return await self._answer(execution)
         except Exception as error:
             log.debug("could not observe %s", execution.id, exc_info=True)
-            seen = Observation("unknown", freshness="unreachable", detail=self.describe(error))
-        return lambda change: change.see(seen)
+            return Observation("unknown", freshness="unreachable", detail=self.describe(error))
 
     async def _answer(self, execution: Execution) -> Observation:
         if not execution.native_refs:

@@ -1,6 +1,6 @@
 """The Work Core's store. Each change is read, decided and written with its facts in one transaction.
 
-Rows hold the present, and are never rebuilt from the ledger.
+Rows hold the current state, and are never rebuilt from the ledger.
 """
 
 import sqlite3
@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from jumar.work.changes import NOT_SEEN, Change
+from jumar.work.changes import NOT_OBSERVED, Change
 from jumar.work.model import Execution, Fact, Kind, State, Work
 from jumar.work.refs import Ref, identity
 from jumar_actors.kernel import clock
@@ -43,7 +43,7 @@ _STATE_FACTS: dict[State, Kind] = {
 }
 
 
-class PendingFacts(NamedTuple):
+class NewExecution(NamedTuple):
     """What is known of an Execution before it is recorded."""
 
     work: str
@@ -108,39 +108,39 @@ class WorkRecords:
 
         return await self._store.transact(set_state)
 
-    async def enter(self, draft: PendingFacts, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
-        """Edit the one Execution of this native instance, making it if there is none."""
+    async def add(self, new: NewExecution, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
+        """Edits the Execution of this native instance, which is created first if there is none."""
         at = _now()
 
-        def enter(db: sqlite3.Connection) -> Execution:
-            work = self._work_in(db, draft.work)
-            known = self._holder(db, draft.provider, native) if native else None
+        def add(db: sqlite3.Connection) -> Execution:
+            work = self._work_in(db, new.work)
+            known = self._execution_of(db, new.provider, native) if native else None
             if known and known.work != work.id:
-                raise _taken(known)
-            if not known or draft.origin == "started":
+                raise _already_attached(known)
+            if not known or new.origin == "started":
                 check_open(work)
             if known:
                 change = Change(known, at)
             else:
                 id = f"{work.id}.{len(work.executions) + 1}"
-                change = Change(Execution(id, work.id, draft.provider, draft.origin, draft.parent, at, NOT_SEEN), at)
-                change.state("execution_created", note=draft.origin)
+                change = Change(Execution(id, work.id, new.provider, new.origin, new.parent, at, NOT_OBSERVED), at)
+                change.add_fact("execution_created", note=new.origin)
                 change.link("native", [native] if native else [])
-                db.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, NULL, 0, '')", (id, work.id, draft.provider))
+                db.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, NULL, 0, '')", (id, work.id, new.provider))
                 _put_work(db, replace(work, executions=(*work.executions, id)))
-            change.link("input", draft.inputs)
+            change.link("input", new.inputs)
             edit(change)
             return self._commit(db, change)
 
-        return await self._store.transact(enter)
+        return await self._store.transact(add)
 
     async def edit(
         self, id: str, edit: Callable[[Change], None], *, revision: int | None = None, needs_open: bool = False
     ) -> Execution | None:
-        """None, and no change, if it has moved on from `revision`."""
+        """Changes nothing and returns None if its revision is no longer `revision`."""
         at = _now()
 
-        def change_it(db: sqlite3.Connection) -> Execution | None:
+        def update(db: sqlite3.Connection) -> Execution | None:
             data, found = db.execute("SELECT execution, revision FROM executions WHERE id = ?", (id,)).fetchone()
             if revision not in (None, found):
                 return None
@@ -150,14 +150,14 @@ class WorkRecords:
             edit(change)
             return self._commit(db, change)
 
-        return await self._store.transact(change_it)
+        return await self._store.transact(update)
 
     def _commit(self, db: sqlite3.Connection, change: Change) -> Execution:
         execution, native = change.execution, None
         if execution.native_refs:
             native = identity(execution.native)
-            if (holder := self._holder(db, execution.provider, execution.native)) and holder.id != execution.id:
-                raise _taken(holder)
+            if (other := self._execution_of(db, execution.provider, execution.native)) and other.id != execution.id:
+                raise _already_attached(other)
         db.execute(
             "UPDATE executions SET native = ?, revision = revision + ?, execution = ? WHERE id = ?",
             (native, len(change.facts), msgspec.json.encode(execution), execution.id),
@@ -165,7 +165,7 @@ class WorkRecords:
         _append(db, change.facts)
         return execution
 
-    def _holder(self, db: sqlite3.Connection, provider: str, native: Ref) -> Execution | None:
+    def _execution_of(self, db: sqlite3.Connection, provider: str, native: Ref) -> Execution | None:
         query = "SELECT execution FROM executions WHERE provider = ? AND native = ?"
         row = db.execute(query, (provider, identity(native))).fetchone()
         return self._decode(row[0], Execution) if row else None
@@ -194,11 +194,11 @@ def check_open(work: Work) -> None:
         raise Refused("work_closed", f"{work.id} is {work.state}. Reopen it first: jumar work reopen {work.id}")
 
 
-def _taken(holder: Execution) -> Refused:
+def _already_attached(other: Execution) -> Refused:
     return Refused(
         "already_attached",
-        f"{holder.provider} {holder.native.native_id} is already the Execution {holder.id}, and can be only one. "
-        f"See: jumar work show {holder.work}",
+        f"{other.provider} {other.native.native_id} is already the Execution {other.id}, and can be only one. "
+        f"See: jumar work show {other.work}",
     )
 
 

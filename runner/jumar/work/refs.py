@@ -1,4 +1,4 @@
-"""A Ref points at something that another system owns. Its limits leave no room for the thing itself."""
+"""A Ref points at something that another system owns. Its size limits keep the content itself out."""
 
 import json
 import re
@@ -19,7 +19,7 @@ MAX_METADATA = 2048
 _NOT_ON_A_LINE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _URI = re.compile(r"(?!data:)[a-z][a-z0-9+.-]*:\S+", re.IGNORECASE)
 _PASSWORD = re.compile(r"[^:]*://[^/?#]*:[^/?#]*@")
-_INSTEAD = "Leave the content with its owner, and point at it."
+_POINT_AT_IT = "Leave the content with its owner, and point at it."
 
 
 class Ref(msgspec.Struct, frozen=True):
@@ -61,13 +61,13 @@ def _check_name(what: str, name: Any) -> None:
 
 def _check_value(what: str, value: Any, limit: int = MAX_VALUE) -> None:
     if not isinstance(value, str):
-        raise _invalid(f"{what} must be a string, not {type(value).__name__}. {_INSTEAD}")
+        raise _invalid(f"{what} must be a string, not {type(value).__name__}. {_POINT_AT_IT}")
     if len(value) > limit:
-        raise _invalid(f"{what} has {len(value)} characters, and may have {limit}. {_INSTEAD}")
+        raise _invalid(f"{what} has {len(value)} characters, and may have {limit}. {_POINT_AT_IT}")
     if _NOT_ON_A_LINE.search(value):
-        raise _invalid(f"{what} must be one line of plain text. {_INSTEAD}")
+        raise _invalid(f"{what} must be one line of plain text. {_POINT_AT_IT}")
     if value.lstrip().startswith(("{", "[")) and _is_json(value):
-        raise _invalid(f"{what} holds a nested JSON value. {_INSTEAD}")
+        raise _invalid(f"{what} holds a nested JSON value. {_POINT_AT_IT}")
 
 
 def _check_uri(uri: str) -> None:
@@ -85,7 +85,7 @@ def _check_metadata(metadata: Any) -> None:
         _check_name("metadata name", name)
         _check_value(f"metadata {name!r}", value)
     if len(metadata) > MAX_ENTRIES or sum(len(name) + len(value) for name, value in metadata.items()) > MAX_METADATA:
-        raise _invalid(f"metadata may have {MAX_ENTRIES} entries and {MAX_METADATA} characters in all. {_INSTEAD}")
+        raise _invalid(f"metadata may have {MAX_ENTRIES} entries and {MAX_METADATA} characters in all. {_POINT_AT_IT}")
 
 
 def _is_json(text: str) -> bool:

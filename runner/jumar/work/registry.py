@@ -43,7 +43,7 @@ class Registry:
         return provider
 
     def checked(self, given: Iterable[Ref]) -> tuple[Ref, ...]:
-        """Copies, each checked anew, since a Ref's metadata may have been changed after it was made."""
+        """Returns checked copies, because a Ref's metadata may have been changed after it was made."""
         copies = []
         for ref in given if isinstance(given, Iterable) else [given]:
             if not isinstance(ref, Ref):

@@ -32,7 +32,7 @@ asyncio.run(main())
 def test_the_base_install_fixes_a_bug_and_has_no_extra(install, repo, tmp_path, version, source, installer):
     installed = install(version, source, installer)
     of_extras = {re.match(r"[\w.-]+", each)[0] for requirements in EXTRAS.values() for each in requirements}
-    assert not of_extras & installed.packages().keys()
+    assert not {*of_extras, "aiosqlite"} & installed.packages().keys()
 
     write(tmp_path, {"replies.json": json.dumps(REPLIES)})
     inputs = ("--input", "task=x must be 42", "--input", "test=grep -q 42 src/a.py")

@@ -19,6 +19,10 @@ from tests.support.repos import git, write
 
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 WORKFLOW = "{format: 1, name: w, steps: {only: {run: echo 1 > src/a.py, write: [src/a.py], next: success}}}"
+GRAPH = """
+from langgraph.graph import StateGraph
+graph = StateGraph(dict).add_node("only", lambda state: {}).set_entry_point("only")
+"""
 ASSETS = "runner/jumar/web/assets/"
 
 
@@ -64,6 +68,15 @@ class Trial:
         finally:
             worker.kill()
             server.daemon.kill()
+
+    def lacks_langgraph(self):
+        write(self.repo.parent, {"g.py": GRAPH})
+        self.installed.json("work", "create", "Try a graph", "--id", "w")
+        return self._refused("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
+
+    def has_langgraph(self):
+        execution = self.installed.json("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
+        assert execution["projection"]["outcome"] == "succeeded"
 
     def lacks_otlp(self):
         said, received = self._traced()

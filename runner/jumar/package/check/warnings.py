@@ -1,4 +1,4 @@
-"""What the language allows, and an author rarely means."""
+"""Warnings about what the language allows but an author rarely means."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,6 @@ import msgspec
 from jumar.package.read.texts import ROOTS
 from jumar_actors.language import globs, templates, types
 from jumar_schemas.snapshot import (
-    ActionStep,
-    AgentStep,
     Budget,
     Choice,
     Command,
@@ -19,7 +17,6 @@ from jumar_schemas.snapshot import (
     Definition,
     ParallelStep,
     Step,
-    WaitStep,
     Workflow,
 )
 
@@ -31,15 +28,16 @@ _LAUNCHERS = ("bundle", "cargo", "git", "go", "make", "node", "npm", "npx", "pip
 
 
 def warnings(definition: Definition) -> Iterator[str]:
+    of_commands = (_shell_or_list_mixed_up, _split_commands, _unexpanded_variables)
+    checks = (*of_commands, _wrapped_types, _unwritable_artifacts, _ignored_verdicts, _missing_tool_or_program)
     for position, workflow in enumerate(definition.workflows):
-        checks = (_misspelt_commands, _split_commands, _unexpanded, _wrapped_types, _unwritable, _unread, _unarmed)
         found = [warning for check in checks for warning in check(workflow)]
         if position and workflow.budget != Budget():
             found.append("its budget does not count here. Only the outermost workflow's does.")
         yield from (f"{workflow.name}: {warning}" if position else warning for warning in found)
 
 
-def _misspelt_commands(workflow: Workflow) -> Iterator[str]:
+def _shell_or_list_mixed_up(workflow: Workflow) -> Iterator[str]:
     """A string has a shell and no templates; a list has templates and no shell."""
     owners = {"setup": workflow.setup} | {
         f"step {step.id}": (*step.gates, *([step.command] if isinstance(step, CommandStep) else []))
@@ -56,7 +54,7 @@ def _misspelt_commands(workflow: Workflow) -> Iterator[str]:
             yield f"{owner} passes the $ of ${{{{ ... }}}} too. Leave out the $."
 
 
-def _unexpanded(workflow: Workflow) -> Iterator[str]:
+def _unexpanded_variables(workflow: Workflow) -> Iterator[str]:
     for name, text in workflow.env:
         for variable in (name, *(service.port_variable for service in workflow.services)):
             if re.search(rf"\$\{{?{variable}\b", text):
@@ -65,7 +63,7 @@ def _unexpanded(workflow: Workflow) -> Iterator[str]:
 
 
 def _arguments(command: Command) -> tuple[str, ...]:
-    """Those that no shell will read."""
+    """The arguments that no shell will read."""
     return () if any(word.rpartition("/")[2] in _SHELLS for word in command.argv) else command.argv[1:]
 
 
@@ -78,8 +76,7 @@ def _split_commands(workflow: Workflow) -> Iterator[str]:
 
 
 def _wrapped_types(workflow: Workflow) -> Iterator[str]:
-    results = [step.result for step in workflow.steps if isinstance(step, (AgentStep, CommandStep, WaitStep))]
-    for schema in filter(None, (workflow.inputs, *results)):
+    for schema in filter(None, (workflow.inputs, *(step.result for step in workflow.steps))):
         for name, field in _fields(types.from_text(schema)):
             for meant in ("string", "integer", "number", "boolean"):
                 if field.get("properties") == {"type": {"type": meant}}:
@@ -87,7 +84,7 @@ def _wrapped_types(workflow: Workflow) -> Iterator[str]:
 
 
 def _fields(schema: Any) -> Iterator[tuple[str, dict[str, Any]]]:
-    """At any depth."""
+    """The fields of an object, at any depth."""
     if isinstance(schema, dict):
         yield from _fields(schema.get("items"))
         for name, field in schema.get("properties", {}).items():
@@ -96,7 +93,7 @@ def _fields(schema: Any) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield from _fields(field)
 
 
-def _unwritable(workflow: Workflow) -> Iterator[str]:
+def _unwritable_artifacts(workflow: Workflow) -> Iterator[str]:
     for artifact in workflow.artifacts:
         producers = [step for step in workflow.steps if artifact.name in dict(step.produces)]
         if not producers:
@@ -105,13 +102,13 @@ def _unwritable(workflow: Workflow) -> Iterator[str]:
             yield f"no step that produces the Artifact {artifact.name} may write {artifact.path}. Add it to 'write'."
 
 
-def _unread(workflow: Workflow) -> Iterator[str]:
+def _ignored_verdicts(workflow: Workflow) -> Iterator[str]:
     texts = msgspec.json.encode(workflow).decode()
     for step in workflow.steps:
         field = None
         if isinstance(step, ParallelStep) and step.join.kind != "collect":
             field = "passed"
-        elif isinstance(step, WaitStep) and list(types.from_text(step.result).get("properties", ())) == ["approved"]:
+        elif step.kind.asks_person and list(types.from_text(step.result or "{}").get("properties", ())) == ["approved"]:
             field = "approved"
         is_used = (
             isinstance(step.next, Choice) or step.gates or step.set or step.produces or f"steps.{step.id}" in texts
@@ -121,10 +118,10 @@ def _unread(workflow: Workflow) -> Iterator[str]:
             yield f"step {step.id} goes on to {step.next} even if {field} is false. {advice}"
 
 
-def _unarmed(workflow: Workflow) -> Iterator[str]:
+def _missing_tool_or_program(workflow: Workflow) -> Iterator[str]:
     routes = {(role.name, route.name): route for role in workflow.roles for route in role.routes}
     for step in workflow.steps:
-        tools = [routes[step.role, name].tools for name in step.routes] if isinstance(step, AgentStep) else []
+        tools = [routes[step.role or "", name].tools for name in step.routes]
         if step.produces and any(map({"edit", "shell"}.isdisjoint, tools)):
             yield f"step {step.id} produces an Artifact, but has no tool to write one. Add edit to its Role's tools."
         elif isinstance(step, CommandStep) and re.search(r"^\$|^[\w.-]+ ", "".join(step.command.argv[:1])):
@@ -132,10 +129,10 @@ def _unarmed(workflow: Workflow) -> Iterator[str]:
 
 
 def _may_write(workflow: Workflow, step: Step, path: str) -> bool:
-    """True where that depends on inputs."""
-    if not isinstance(step, ActionStep):
+    """Also true if the answer depends on the inputs."""
+    if not step.kind.is_action:
         return False
-    scope = [role.write for role in workflow.roles if isinstance(step, AgentStep) and role.name == step.role]
+    scope = [role.write for role in workflow.roles if role.name == step.role]
     scope += [] if step.write is None else [step.write]
     texts = (path, *(glob for patterns in scope for glob in patterns))
     return not all(map(templates.is_constant, texts)) or globs.allows(tuple(scope), path.removeprefix("./"))

@@ -1,17 +1,18 @@
-"""What a workflow declares at its top level: inputs, state, Artifacts and budget."""
+"""What a workflow declares at its top level: inputs, state, Artifacts, budget, `env` and services."""
 
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from jumar.package.check.graph import cycle_through
-from jumar.package.read import shapes
+from jumar.package import keys, shapes
 from jumar.package.read.resources import Folder
-from jumar.package.read.shapes import Schema
-from jumar.package.read.texts import Texts
+from jumar.package.read.texts import TextReader
 from jumar.package.read.typedefs import read_record, read_type, read_value
+from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import Node, check_id, entries_of
 from jumar_actors.language import spelling, templates, types
-from jumar_schemas.snapshot import Artifact, Budget, Variable
+from jumar_schemas.base import Pairs
+from jumar_schemas.snapshot import Artifact, Budget, Command, Service, Variable
 
 
 def read_inputs(fields: dict[str, Node], folder: Folder) -> tuple[Schema, dict[str, Any]]:
@@ -25,25 +26,23 @@ def read_inputs(fields: dict[str, Node], folder: Folder) -> tuple[Schema, dict[s
         if name in declared:
             defaults[name] = read_value(entry, declared[name], f"the default of {name!r}")
         else:
-            entry.complain_of_key(f"unknown input {name!r}. {spelling.hint(name, declared)}")
-    return {
-        **schema,
-        "required": [name for name in declared if name in schema["required"] or name in defaults],
-    }, defaults
+            entry.complain_about_key(f"unknown input {name!r}. {spelling.hint(name, declared)}")
+    required = [name for name in declared if name in schema["required"] or name in defaults]
+    return {**schema, "required": required}, defaults
 
 
 def read_variable(name: str, node: Node, folder: Folder) -> Variable:
-    fields = node.fields(("type", "initial"), ("type", "initial"))
+    fields = node.fields(*keys.VARIABLE)
     schema = read_type(fields["type"], folder) if "type" in fields else {}
     initial = read_value(fields["initial"], schema, f"the initial value of {name!r}") if "initial" in fields else None
     return Variable(name, types.to_text(schema), types.to_text(initial))
 
 
-def read_artifacts(entries: dict[str, Node], texts: Texts) -> dict[str, Artifact]:
+def read_artifacts(entries: dict[str, Node], texts: TextReader) -> dict[str, Artifact]:
     artifacts = {}
     paths: dict[PurePosixPath, str] = {}
     for name, node in entries.items():
-        fields = node.fields(("path", "template", "states", "from"))
+        fields = node.fields(*keys.ARTIFACT)
         artifacts[name] = artifact = Artifact(
             name=name,
             states=_states(fields["states"]) if "states" in fields else ("working",),
@@ -53,11 +52,6 @@ def read_artifacts(entries: dict[str, Node], texts: Texts) -> dict[str, Artifact
         )
         if artifact.path and (other := paths.setdefault(PurePosixPath(artifact.path), name)) != name:
             fields["path"].complain(f"the Artifact {other!r} has this path too. Give each its own file")
-    sources = {name: artifact.sources for name, artifact in artifacts.items()}
-    for name, node in entries.items():
-        if cycle := cycle_through(name, sources):
-            node.entries()["from"].complain(f"an Artifact cannot derive from itself: {' -> '.join(cycle)}")
-            del sources[name]
     return artifacts
 
 
@@ -66,7 +60,7 @@ def artifact_schema(artifact: Artifact) -> Schema:
 
 
 def read_budget(node: Node | None) -> Budget:
-    fields = node.fields(("tokens", "cost", "time")) if node else {}
+    fields = node.fields(*keys.BUDGET) if node else {}
     if "cost" in fields and fields["cost"].scalar == 0:
         fields["cost"].expected("more than zero")
     return Budget(
@@ -74,6 +68,24 @@ def read_budget(node: Node | None) -> Budget:
         cost=fields["cost"].amount() if "cost" in fields else None,
         time=fields["time"].duration() if "time" in fields else None,
     )
+
+
+def read_env(node: Node | None, texts: TextReader, services: tuple[Service, ...] = ()) -> Pairs:
+    ports = {service.port_variable: service.name for service in services}
+    for name, entry in (entries := entries_of(node)).items():
+        if not re.fullmatch(keys.ENV_NAME, name):
+            entry.complain_about_key(f"{name!r} is not a valid variable name. Use letters, digits and _")
+        elif name in ports:
+            entry.complain_about_key(
+                f"{name} is the free port that the service {ports[name]!r} is given. Remove it here"
+            )
+    return tuple((name, texts.template(entry)) for name, entry in entries.items())
+
+
+def read_service(name: str, node: Node, texts: TextReader) -> Service:
+    fields = node.fields(*keys.SERVICE)
+    run, ready = (texts.command(fields[key]) if key in fields else None for key in ("run", "ready"))
+    return Service(name, run or Command(), ready)
 
 
 def file_path_problem(path: str) -> str | None:
@@ -86,7 +98,7 @@ def file_path_problem(path: str) -> str | None:
     return f"{path!r} has a backslash. Separate folders with /" if "\\" in path else None
 
 
-def _path(node: Node, texts: Texts) -> str:
+def _path(node: Node, texts: TextReader) -> str:
     if (path := node.text()) is None:
         return ""
     if templates.is_constant(path) and (why := file_path_problem(path)):

@@ -1,8 +1,9 @@
-"""What is laid out under `$JUMAR_PACKAGE`: the matches of `files`, and Skills."""
+"""The files that are put under `$JUMAR_PACKAGE`: the matches of `files`, and Skills."""
 
 import posixpath
+from dataclasses import replace
 
-from jumar.package.read.resources import Folder, Named
+from jumar.package.read.resources import Folder, NamedFile
 from jumar.package.yaml.nodes import Node, items_of
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import globs
@@ -18,8 +19,8 @@ def read_glob(node: Node) -> str | None:
     return glob
 
 
-class Layout:
-    """The files of one workflow."""
+class ShippedFiles:
+    """The files that one workflow puts there."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
@@ -34,7 +35,7 @@ class Layout:
         singles = [item for item in items_of(node) if isinstance(item.content, dict)]
         others = (item for item in items_of(node) if not isinstance(item.content, dict))
         patterns = [(glob, item) for item in others if (glob := read_glob(item))]
-        if node and patterns and self._folder.permits(Named(self._folder.path, patterns[0][1])):
+        if node and patterns and self._folder.check_allowed(NamedFile(self._folder.path, patterns[0][1])):
             found = dict(self._folder.search(tuple(glob for glob, _ in patterns), node))
             for path, named in found.items():
                 self._add(named, path)
@@ -54,22 +55,22 @@ class Layout:
             self._skills[key] = self._skill(named)
         return self._skills[key]
 
-    def _skill(self, named: Named) -> Skill | None:
+    def _skill(self, named: NamedFile) -> Skill | None:
         if (read := self._folder.text(named)) is None:
             return None
-        text, source = read[0], self._folder.below(posixpath.dirname(named.path))
-        laid_at = self._folder.relative(source.path)
-        if laid_at is None:
-            laid_at = f".skills/{digest(source.path.encode())[:12]}/{posixpath.basename(source.path).strip('.')}"
-        laid_at = posixpath.normpath(laid_at)
-        main = posixpath.normpath(f"{laid_at}/{SKILL_FILE}")
+        text, source = read[0], replace(self._folder, path=posixpath.dirname(named.path) or ".")
+        target = self._folder.relative(source.path)
+        if target is None:
+            target = f".skills/{digest(source.path.encode())[:12]}/{posixpath.basename(source.path).strip('.')}"
+        target = posixpath.normpath(target)
+        main = posixpath.normpath(f"{target}/{SKILL_FILE}")
         self._files[main] = self._folder.keep(main, text.encode())
         # A pin covers one file, so a pinned Skill is its SKILL.md alone.
         if named.pin is None:
             for path, other in source.search(("**", f"!{SKILL_FILE}"), named.node):
-                self._add(other, posixpath.normpath(f"{laid_at}/{path}"))
-        return Skill(laid_at, text)
+                self._add(other, posixpath.normpath(f"{target}/{path}"))
+        return Skill(target, text)
 
-    def _add(self, named: Named, laid_at: str) -> None:
-        if (file := self._folder.file(named, laid_at)) and self._files.setdefault(laid_at, file) != file:
-            named.node.complain(f"two different files would lie at $JUMAR_PACKAGE/{laid_at}. Rename one")
+    def _add(self, named: NamedFile, target: str) -> None:
+        if (file := self._folder.file(named, target)) and self._files.setdefault(target, file) != file:
+            named.node.complain(f"two different files would lie at $JUMAR_PACKAGE/{target}. Rename one")

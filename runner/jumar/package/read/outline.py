@@ -1,35 +1,18 @@
-"""The first look at a workflow's steps: each one's kind and result, which any text may need, and who is a branch."""
+"""A first pass over the steps. It finds the kind and result type of each, which any text may need, and the branches."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
-from jumar.package.read import shapes
+from jumar.package import keys, shapes
 from jumar.package.read.resources import Folder
-from jumar.package.read.shapes import Schema
 from jumar.package.read.typedefs import read_type
+from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import Node
 from jumar_actors.language import spelling, types
 from jumar_schemas.snapshot import TERMINALS
 
 MAX_STEPS = 1_000
-
-_COMMON = ("next", "on", "max_visits", "timeout", "gates", "set")
-_ACTION = (*_COMMON, "result", "attempts", "write", "recovery", "commit", "produces", "required")
-KEYS = {
-    "role": (*_ACTION, "prompt", "ask", "session", "routes", "route"),
-    "run": (*_ACTION, "env", "stdin"),
-    "wait": (*_COMMON, "result", "produces"),
-    "parallel": (*_COMMON, "join", "select", "max_concurrency"),
-    "workflow": (*_COMMON, "inputs", "each", "max_concurrency", "required"),
-    "end": (*(key for key in _COMMON if key != "next"), "reason"),
-}
-REQUIRED = {"role": ("prompt",), "parallel": ("join",)}
-ALL_KEYS = tuple(dict.fromkeys(key for kind, keys in KEYS.items() for key in (kind, *keys)))
-_DEFAULT_RESULTS = {
-    "role": shapes.record({"summary": shapes.STRING}),
-    "wait": shapes.record({"approved": shapes.BOOLEAN}),
-}
 
 
 class Included(NamedTuple):
@@ -53,7 +36,7 @@ class Outline:
     id: str
     node: Node
     kind: str | None
-    """The key that decides it. None if the step is too wrong to be read."""
+    """The key that makes it this kind of step. None if the step is too wrong to be read."""
     fields: dict[str, Node]
     result: Schema
     declared: Schema | None = None
@@ -79,25 +62,24 @@ def outline_steps(node: Node, folder: Folder, include: Include, has_item: bool) 
 
 def _outline(name: str, node: Node, folder: Folder, include: Include, has_item: bool) -> Outline:
     if name in TERMINALS:
-        node.complain_of_key(f"{name!r} is a terminal, so it cannot be a step's id. Rename the step")
+        node.complain_about_key(f"{name!r} is a terminal, so it cannot be a step's id. Rename the step")
     if (kind := _kind(name, node)) is None:
         return Outline(name, node, None, {}, {})
-    known = (kind, *KEYS[kind])
-    misplaced = [key for key in node.entries() if key not in known and key in ALL_KEYS]
+    syntax = keys.STEP_KINDS[kind]
+    known = (kind, *syntax.keys)
+    misplaced = [key for key in node.entries() if key not in known and key in keys.STEP_KEYS]
     for key in misplaced:
-        owners = " or ".join(repr(other) for other, keys in KEYS.items() if key in keys)
-        node.entries()[key].complain_of_key(f"{key!r} is not for a step with {kind!r}; it goes with {owners}")
-    fields = node.fields((*known, *misplaced), REQUIRED.get(kind, ()))
+        owners = " or ".join(repr(other) for other, each in keys.STEP_KINDS.items() if key in each.keys)
+        node.entries()[key].complain_about_key(f"{key!r} is not for a step with {kind!r}; it goes with {owners}")
+    fields = node.fields((*known, *misplaced), syntax.required)
     fields = {key: entry for key, entry in fields.items() if key in known}
-    outline = Outline(name, node, kind, fields, _DEFAULT_RESULTS.get(kind, {}))
+    outline = Outline(name, node, kind, fields, syntax.result or {})
     if kind == "run":
         _outline_command(outline, folder)
     elif kind == "workflow":
         outline.included = include(fields["workflow"], folder, has_item or "each" in fields)
         outputs = outline.included.outputs if outline.included else {}
         outline.result = shapes.record({"items": shapes.array(outputs)}) if "each" in fields else outputs
-    elif kind == "end":
-        outline.result = shapes.record({})
     elif "result" in fields:
         outline.result = read_type(fields["result"], folder)
     return outline
@@ -107,14 +89,14 @@ def _kind(name: str, node: Node) -> str | None:
     if not isinstance(node.content, dict):
         node.expected("a step, such as {run: [pytest, -q], next: success}")
         return None
-    kinds = [key for key in node.content if key in KEYS]
+    kinds = [key for key in node.content if key in keys.STEP_KINDS]
     if len(kinds) == 1:
         return kinds[0]
-    node.fields(ALL_KEYS)
+    node.fields(keys.STEP_KEYS)
     if kinds:
         node.complain(f"the step {name!r} has {' and '.join(map(repr, kinds))}, but can be of one kind only. Split it")
-    elif not any(spelling.nearest(key, ALL_KEYS) in KEYS for key in node.content):
-        node.complain(f"the step {name!r} needs one of these keys: {', '.join(KEYS)}")
+    elif not any(spelling.nearest(key, keys.STEP_KEYS) in keys.STEP_KINDS for key in node.content):
+        node.complain(f"the step {name!r} needs one of these keys: {', '.join(keys.STEP_KINDS)}")
     return None
 
 
@@ -143,8 +125,9 @@ def _adopt_branches(parallel: Outline, outlines: dict[str, Outline]) -> None:
         node.complain("a parallel step needs at least one branch")
     for name in node.choices(outlines, "step"):
         branch = outlines[name]
-        if branch.kind not in ("role", "run", "workflow", None):
-            node.complain(f"{name!r} cannot be a branch: only a step with 'role', 'run' or 'workflow' can")
+        if branch.kind and not keys.STEP_KINDS[branch.kind].can_be_branch:
+            *others, last = (repr(kind) for kind, syntax in keys.STEP_KINDS.items() if syntax.can_be_branch)
+            node.complain(f"{name!r} cannot be a branch: only a step with {', '.join(others)} or {last} can")
         elif branch.parent:
             node.complain(f"{name!r} is a branch of {branch.parent!r} already. A branch belongs to one parallel step")
         else:

@@ -6,10 +6,11 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from jumar.package import keys
 from jumar.package.yaml.nodes import Node
 from jumar.package.yaml.problems import Place
 from jumar_actors.kernel.signing import digest
@@ -26,8 +27,8 @@ _SKIPPED = (".git", "__pycache__")
 _HOW_TO_PIN = "{file: PATH, sha256: HEX}"
 
 
-class Closure:
-    """All that was read for the outermost package."""
+class PackageFiles:
+    """Every file that was read for the outermost package."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -36,11 +37,11 @@ class Closure:
         self._real_root = os.path.realpath(root)
         self._size = 0
 
-    def holds(self, path: str) -> bool:
+    def contains(self, path: str) -> bool:
         return Path(os.path.realpath(self.root / path)).is_relative_to(self._real_root)
 
     def count(self, size: int, place: Place) -> None:
-        """A file counts each time it is named, as its text is in the Snapshot that often."""
+        """A file counts each time it is named, because the Snapshot holds its text that many times."""
         self._size += size
         if self._size > MAX_PACKAGE_BYTES:
             place.refuse(f"the package is larger than the limit of {MAX_PACKAGE_BYTES >> 20} MiB")
@@ -48,8 +49,8 @@ class Closure:
             place.refuse(f"the package has more than the limit of {MAX_FILES:,} files")
 
 
-class Named(NamedTuple):
-    """A path from the outermost package, and where it was written."""
+class NamedFile(NamedTuple):
+    """A path from the outermost package, and the node that names it."""
 
     path: str
     node: Node
@@ -57,28 +58,28 @@ class Named(NamedTuple):
 
 
 def is_file_reference(node: Node) -> bool:
-    return isinstance(node.content, dict) and "file" in node.content and set(node.content) <= {"file", "sha256"}
+    return isinstance(node.content, dict) and "file" in node.content and node.content.keys() <= keys.FILE.known.keys()
 
 
 @dataclass(frozen=True)
 class Folder:
     """The folder of one workflow, from which its paths start."""
 
-    closure: Closure
+    package: PackageFiles
     path: str = "."
     pinned: bool = False
 
-    def name(self, node: Node) -> Named | None:
+    def name(self, node: Node) -> NamedFile | None:
         """Reads `PATH`, `{file: PATH}` or `{file: PATH, sha256: HEX}`."""
-        fields = node.fields(("file", "sha256"), ("file",)) if isinstance(node.content, dict) else {"file": node}
+        fields = node.fields(*keys.FILE) if isinstance(node.content, dict) else {"file": node}
         if "file" not in fields or (written := fields["file"].text()) is None:
             return None
         pin = None
         if "sha256" in fields:
             pin = (fields["sha256"].text() or "").lower()
-        return Named(posixpath.normpath(posixpath.join(self.path, written)), fields["file"], pin)
+        return NamedFile(posixpath.normpath(posixpath.join(self.path, written)), fields["file"], pin)
 
-    def text(self, named: Named) -> tuple[str, Place] | None:
+    def text(self, named: NamedFile) -> tuple[str, Place] | None:
         """A file's text, and the place for complaints about it."""
         if (data := self._read(named, MAX_TEXT_BYTES)) is None:
             return None
@@ -87,21 +88,21 @@ class Folder:
         except ValueError as error:
             named.node.complain(f"{named.path}: {error}")
             return None
-        self.closure.resources.setdefault(named.path, self._resource(named, text.encode()))
-        return text, Place(named.node.place.problems, str(self.closure.root / named.path))
+        self.package.resources.setdefault(named.path, self._resource(named, text.encode()))
+        return text, Place(named.node.place.problems, str(self.package.root / named.path))
 
-    def file(self, named: Named, laid_at: str) -> File | None:
+    def file(self, named: NamedFile, target: str) -> File | None:
         if (data := self._read(named, MAX_PACKAGE_BYTES)) is None:
             return None
-        if _is_mangled_script(named.path, data):
+        if _is_broken_script(named.path, data):
             named.node.complain(f"{named.path} cannot run as it was saved. Save it as UTF-8 with LF line ends, no BOM")
-        self.closure.resources[named.path] = self._resource(named, data)
-        executable = bool((self.closure.root / named.path).stat().st_mode & 0o100)
-        return self.keep(laid_at, data, executable)
+        self.package.resources[named.path] = self._resource(named, data)
+        executable = bool((self.package.root / named.path).stat().st_mode & 0o100)
+        return self.keep(target, data, executable)
 
-    def keep(self, laid_at: str, data: bytes, executable: bool = False) -> File:
-        file = File(laid_at, digest(data), executable)
-        self.closure.contents[file.digest] = data
+    def keep(self, target: str, data: bytes, executable: bool = False) -> File:
+        file = File(target, digest(data), executable)
+        self.package.contents[file.digest] = data
         return file
 
     def relative(self, path: str) -> str | None:
@@ -112,10 +113,7 @@ class Folder:
         rest = whole.relative_to(self.path)
         return None if rest.is_absolute() or ".." in rest.parts else str(rest)
 
-    def below(self, path: str) -> "Folder":
-        return replace(self, path=path or ".")
-
-    def search(self, patterns: tuple[str, ...], node: Node) -> Iterator[tuple[str, Named]]:
+    def search(self, patterns: tuple[str, ...], node: Node) -> Iterator[tuple[str, NamedFile]]:
         """The files that match, each with its path from this folder."""
         matches = globs.matcher(patterns)
         not_excluded = globs.matcher(("**", *(glob for glob in patterns if glob.startswith("!"))))
@@ -123,7 +121,7 @@ class Folder:
         pending: list[tuple[str, tuple[str, ...]]] = [("", ())]
         while pending:
             folder, above = pending.pop()
-            real = os.path.realpath(self.closure.root / self.path / folder)
+            real = os.path.realpath(self.package.root / self.path / folder)
             if real in above:
                 continue
             try:
@@ -135,7 +133,7 @@ class Folder:
                 node.place.refuse(f"this searches more than the limit of {MAX_SEARCHED:,} files. Name fewer folders")
             for name in names:
                 path = posixpath.join(folder, name)
-                named = Named(posixpath.normpath(posixpath.join(self.path, path)), node)
+                named = NamedFile(posixpath.normpath(posixpath.join(self.path, path)), node)
                 if name in _SKIPPED:
                     continue
                 if not os.path.isdir(os.path.join(real, name)):
@@ -143,26 +141,26 @@ class Folder:
                         yield path, named
                 elif not any(globs.overlap(glob, path) for glob in globs.including(patterns)):
                     continue
-                elif self.closure.holds(named.path):
+                elif self.package.contains(named.path):
                     pending.append((path, (*above, real)))
                 elif not_excluded(f"{path}/"):
-                    self.permits(named)
+                    self.check_allowed(named)
 
-    def permits(self, named: Named) -> bool:
+    def check_allowed(self, named: NamedFile) -> bool:
         if named.pin is not None:
             return True
         if self.pinned:
             named.node.complain(f"this workflow is pinned, so all that it names must be too: {_HOW_TO_PIN}")
-        elif posixpath.isabs(named.path) or named.path.split("/")[0] == ".." or not self.closure.holds(named.path):
+        elif posixpath.isabs(named.path) or named.path.split("/")[0] == ".." or not self.package.contains(named.path):
             named.node.complain(f"{named.path} leads outside the package. Move it inside, or pin it: {_HOW_TO_PIN}")
         else:
             return True
         return False
 
-    def _read(self, named: Named, limit: int) -> bytes | None:
-        if not self.permits(named):
+    def _read(self, named: NamedFile, limit: int) -> bytes | None:
+        if not self.check_allowed(named):
             return None
-        path = self.closure.root / named.path
+        path = self.package.root / named.path
         try:
             if re.search("[\ud800-\udfff]", named.path):
                 named.node.complain(f"the name {named.path!a} is not UTF-8. Rename the file")
@@ -175,7 +173,7 @@ class Folder:
         except ValueError as error:
             named.node.complain(f"{named.path}: {error}")
             return None
-        self.closure.count(len(data), named.node.place)
+        self.package.count(len(data), named.node.place)
         if named.pin is not None and named.pin != digest(data):
             advice = "Check what changed, then pin that"
             if named.pin == digest(data.replace(b"\r\n", b"\n")):
@@ -184,13 +182,13 @@ class Folder:
             return None
         return data
 
-    def _resource(self, named: Named, data: bytes) -> Resource:
-        if self.closure.holds(named.path):
+    def _resource(self, named: NamedFile, data: bytes) -> Resource:
+        if self.package.contains(named.path):
             return Resource(named.path, digest(data))
         return Resource(named.path, named.pin or "", shared=True)
 
 
-def _is_mangled_script(path: str, data: bytes) -> bool:
+def _is_broken_script(path: str, data: bytes) -> bool:
     """Files keep their bytes, and a shell takes a BOM or a CR for part of a command."""
     if not path.endswith((".sh", ".bash")):
         return False

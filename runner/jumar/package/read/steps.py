@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
-from jumar.package.read import branches, shapes
+from jumar.package import keys, shapes
+from jumar.package.read.declarations import read_env
 from jumar.package.read.outline import Outline
-from jumar.package.read.services import read_env
-from jumar.package.read.shapes import Schema, Shape
 from jumar.package.read.successors import Edges, routes_on_exit
-from jumar.package.read.texts import Texts, Viewer
+from jumar.package.read.texts import TextOwner, TextReader
+from jumar.package.shapes import Schema, Shape
 from jumar.package.yaml.nodes import Node, entries_of
 from jumar_actors.language import globs, spelling, templates, types
 from jumar_schemas.base import Pairs
@@ -19,6 +19,7 @@ from jumar_schemas.snapshot import (
     Choice,
     CommandStep,
     EndStep,
+    Join,
     ParallelStep,
     Recovery,
     Role,
@@ -31,6 +32,11 @@ from jumar_schemas.snapshot import (
 DEFAULT_QUESTIONS = 10
 
 _SESSIONS: tuple[Literal["fresh", "keep"], ...] = ("fresh", "keep")
+_NOT_FOR_BRANCHES = {
+    "next": "a branch has no 'next'; its parallel step has",
+    "on": "a branch has no 'on'. Put it on the parallel step, or write required: false",
+    "commit": "a branch is read-only, so it has no 'commit'",
+}
 
 
 @dataclass(frozen=True)
@@ -40,10 +46,10 @@ class StepReader:
     state: dict[str, Schema]
     artifacts: dict[str, Artifact]
     edges: Edges
-    texts: Texts
+    texts: TextReader
 
     def read(self, step: Outline) -> Step:
-        texts = self.texts.seen_by(Viewer("step", step.id))
+        texts = self.texts.owned_by(TextOwner("step", step.id))
         fields = step.fields
         common = self._common(step, texts)
         match step.kind:
@@ -57,7 +63,7 @@ class StepReader:
                 return ParallelStep(
                     **common,
                     branches=step.branches,
-                    join=branches.read_join(step, self.outlines),
+                    join=_join(step, self.outlines),
                     select=_selection(fields["select"], texts) if "select" in fields else None,
                     max_concurrency=fields["max_concurrency"].count() if "max_concurrency" in fields else None,
                 )
@@ -65,16 +71,16 @@ class StepReader:
                 return self._workflow(step, texts, common)
         return EndStep(**common, reason=texts.template(fields["reason"]) if "reason" in fields else None)
 
-    def _common(self, step: Outline, texts: Texts) -> dict[str, Any]:
+    def _common(self, step: Outline, texts: TextReader) -> dict[str, Any]:
         fields = step.fields
-        ruling = texts.at("ruling").plus(result=step.result)
+        deciding = texts.at("deciding").plus(result=step.result)
         successor: str | Choice | None = None
         if step.parent:
-            branches.remove_forbidden_keys(step)
+            _remove_forbidden_keys(step)
         elif step.kind == "end":
             successor = self.edges.read_end(step)
         else:
-            successor = self.edges.read_next(step, ruling.at("leaving"))
+            successor = self.edges.read_next(step, deciding.at("leaving"))
         if "required" in fields and not step.parent and "each" not in fields:
             fields["required"].complain("'required' is only for a branch or a step with 'each'. Use on: {failure: ...}")
         states = {name: shapes.enum(list(artifact.states)) for name, artifact in self.artifacts.items()}
@@ -85,22 +91,22 @@ class StepReader:
             "required": "required" not in fields or fields["required"].flag(),
             "max_visits": self._visits(step, fields["max_visits"]) if "max_visits" in fields else None,
             "timeout": fields["timeout"].duration() if "timeout" in fields else None,
-            "gates": texts.at("ruling").commands(fields.get("gates")),
-            "set": _assignments(fields.get("set"), self.state, ruling, "state"),
-            "produces": _assignments(fields.get("produces"), states, ruling, "Artifact"),
+            "gates": texts.at("deciding").commands(fields.get("gates")),
+            "set": _assignments(fields.get("set"), self.state, deciding, "state"),
+            "produces": _assignments(fields.get("produces"), states, deciding, "Artifact"),
         }
 
     def _visits(self, step: Outline, node: Node) -> Visits:
         if not isinstance(node.content, dict):
             return Visits(node.count())
-        fields = node.fields(("limit", "per"), ("limit",))
+        fields = node.fields(*keys.VISITS)
         per = fields["per"].choice(self.outlines, "step") if "per" in fields else None
         if per == step.id:
             fields["per"].complain("'per' must name another step: this one would reset its own count at each visit")
             per = None
         return Visits(fields["limit"].count() if "limit" in fields else 1, per)
 
-    def _agent(self, step: Outline, texts: Texts, common: dict[str, Any]) -> AgentStep:
+    def _agent(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> AgentStep:
         fields = step.fields
         role = self.roles.get(fields["role"].choice(self.roles, "Role") or "")
         routes = tuple(route.name for route in role.routes) if role else ()
@@ -124,7 +130,7 @@ class StepReader:
             ask=_asking(fields["ask"]) if "ask" in fields else None,
         )
 
-    def _command(self, step: Outline, texts: Texts, common: dict[str, Any]) -> CommandStep:
+    def _command(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> CommandStep:
         fields = step.fields
         return CommandStep(
             **common,
@@ -137,7 +143,7 @@ class StepReader:
             stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
         )
 
-    def _workflow(self, step: Outline, texts: Texts, common: dict[str, Any]) -> WorkflowStep:
+    def _workflow(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> WorkflowStep:
         fields, included = step.fields, step.included
         each = None
         if "each" in fields:
@@ -164,7 +170,7 @@ class StepReader:
         )
 
 
-def _action(step: Outline, texts: Texts, attempts: int, recovery: Recovery) -> dict[str, Any]:
+def _action(step: Outline, texts: TextReader, attempts: int, recovery: Recovery) -> dict[str, Any]:
     fields = step.fields
     commit: str | None = ""
     if node := fields.get("commit"):
@@ -173,7 +179,7 @@ def _action(step: Outline, texts: Texts, attempts: int, recovery: Recovery) -> d
         elif node.content in ("no", "off") and node.style == "plain":
             node.complain(f"{node.content!r} would be the commit's message. Write false, or put it in quotes")
         else:
-            commit = texts.at("ruling").plus(result=step.result).template(node)
+            commit = texts.at("deciding").plus(result=step.result).template(node)
     return {
         "attempts": fields["attempts"].count() if "attempts" in fields else attempts,
         "recovery": ("recovery" in fields and fields["recovery"].choice(get_args(Recovery), "recovery")) or recovery,
@@ -181,17 +187,17 @@ def _action(step: Outline, texts: Texts, attempts: int, recovery: Recovery) -> d
     }
 
 
-def _assignments(node: Node | None, declared: dict[str, Schema], texts: Texts, what: str) -> Pairs:
+def _assignments(node: Node | None, declared: dict[str, Schema], texts: TextReader, what: str) -> Pairs:
     pairs = []
     for name, entry in entries_of(node).items():
         if name not in declared:
-            entry.complain_of_key(f"unknown {what} {name!r}. {spelling.hint(name, declared)}")
+            entry.complain_about_key(f"unknown {what} {name!r}. {spelling.hint(name, declared)}")
         subject = f"the state of {name!r}" if what == "Artifact" else f"the {what} {name!r}"
         pairs.append((name, texts.value(entry, declared.get(name, {}), subject)[0]))
     return tuple(pairs)
 
 
-def _each(node: Node, texts: Texts) -> tuple[str, Shape]:
+def _each(node: Node, texts: TextReader) -> tuple[str, Shape]:
     """The expression, and the shape of its items."""
     expression, shape = texts.expression(node)
     if shape and not shape.may_be("array"):
@@ -199,14 +205,14 @@ def _each(node: Node, texts: Texts) -> tuple[str, Shape]:
     return expression, shape.element if shape else Shape()
 
 
-def _selection(node: Node, texts: Texts) -> str:
+def _selection(node: Node, texts: TextReader) -> str:
     expression, shape = texts.expression(node)
     if shape and not (shape.element if shape.may_be("array") else shape).may_be("string"):
         node.complain(f"'select' needs the ids of branches, but {expression} is {shape}")
     return expression
 
 
-def _route(node: Node, texts: Texts, routes: tuple[str, ...]) -> str:
+def _route(node: Node, texts: TextReader, routes: tuple[str, ...]) -> str:
     if node.content == "escalate":
         return "escalate"
     if isinstance(node.content, str) and node.content.isidentifier() and node.content != "item":
@@ -224,11 +230,43 @@ def _route(node: Node, texts: Texts, routes: tuple[str, ...]) -> str:
 def _asking(node: Node) -> Asking | None:
     if not isinstance(node.content, dict):
         return Asking(DEFAULT_QUESTIONS) if node.flag() else None
-    fields = node.fields(("max", "timeout"))
+    fields = node.fields(*keys.ASK)
     return Asking(
         fields["max"].count() if "max" in fields else DEFAULT_QUESTIONS,
         fields["timeout"].duration() if "timeout" in fields else None,
     )
+
+
+def _remove_forbidden_keys(branch: Outline) -> None:
+    fields = branch.fields
+    for key, why in _NOT_FOR_BRANCHES.items():
+        if key in fields:
+            fields.pop(key).complain_about_key(why)
+    if "write" in fields and fields["write"].items():
+        fields.pop("write").complain(f"{branch.id!r} is a branch, and a branch is read-only. Remove 'write'")
+    if "session" in fields and fields["session"].content == "keep":
+        fields.pop("session").complain("a branch always has a fresh session, so it cannot have session: keep")
+
+
+def _join(parallel: Outline, outlines: dict[str, Outline]) -> Join:
+    node = parallel.fields.get("join")
+    if node is None or node.content == "collect":
+        return Join("collect", "{}")
+    fields = node.fields(*keys.JOIN) if isinstance(node.content, dict) else {}
+    rule = next(iter(fields.values())) if len(fields) == 1 else None
+    if rule is None or not isinstance(rule.content, dict) or not rule.content:
+        node.complain("'join' must be collect, {all: {FIELD: VALUE}} or {any: {FIELD: VALUE}}")
+        return Join("collect", "{}")
+    wanted = rule.value()
+    for name, entry in rule.content.items():
+        for branch in parallel.branches:
+            result = Shape.of(outlines[branch].result)
+            if (shape := result.get(name)) is None:
+                hint = spelling.hint(name, result.fields)
+                entry.complain_about_key(f"the result of the branch {branch!r} has no field {name!r}. {hint}")
+            elif not shape.admits(wanted[name]):
+                entry.complain(f"steps.{branch}.{name} is {shape}, so it is never {types.to_text(wanted[name])}")
+    return Join("all" if "all" in fields else "any", types.to_text(wanted))
 
 
 def _check_narrows(node: Node, role: Role) -> None:

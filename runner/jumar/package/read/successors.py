@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from jumar.package import keys
 from jumar.package.read.outline import Outline
-from jumar.package.read.shapes import Shape
-from jumar.package.read.texts import ROOTS, Texts
+from jumar.package.read.texts import ROOTS, TextReader
+from jumar.package.shapes import Shape
 from jumar.package.yaml.nodes import Node
 from jumar_actors.language import spelling, templates, types
 from jumar_schemas.snapshot import TERMINALS, Choice, Successors
@@ -14,7 +15,7 @@ _DEFAULTS = {"failure": "failure", "exhausted": "incomplete", "expired": "incomp
 
 
 class Edge(NamedTuple):
-    """One that was written; a default is none."""
+    """An edge that the workflow spells out. Default targets make no edge."""
 
     source: str
     event: str
@@ -27,14 +28,14 @@ class Edges:
     def __init__(self, outlines: dict[str, Outline]) -> None:
         self.found: list[Edge] = []
         self.complete = all(outline.kind for outline in outlines.values())
-        """False once an edge could not be read: what seems unreachable may then not be."""
+        """False once an edge could not be read. A step may then only seem unreachable."""
         self._outlines = outlines
         self._targets = dict.fromkeys((*outlines, *TERMINALS))
 
     def read_on(self, step: Outline) -> Successors:
         if (node := step.fields.get("on")) is None:
             return Successors(**_DEFAULTS)
-        fields = node.fields(_DEFAULTS)
+        fields = node.fields(*keys.ON)
         self.complete &= isinstance(node.content, dict) and len(fields) == len(node.content)
         return Successors(**_DEFAULTS | {event: self._edge(step, event, entry) for event, entry in fields.items()})
 
@@ -45,7 +46,7 @@ class Edges:
         self.complete &= terminal is not None
         return terminal or ""
 
-    def read_next(self, step: Outline, texts: Texts) -> str | Choice:
+    def read_next(self, step: Outline, texts: TextReader) -> str | Choice:
         node = step.fields.get("next")
         if node and isinstance(node.content, str):
             return self._edge(step, "next", node)
@@ -62,7 +63,7 @@ class Edges:
         self.complete = False
         return ""
 
-    def _choice(self, step: Outline, key: str, node: Node, texts: Texts) -> Choice:
+    def _choice(self, step: Outline, key: str, node: Node, texts: TextReader) -> Choice:
         expression, shape = texts.expression(node.key or node, _in_full(key, Shape.of(step.result)))
         values = _values(expression, shape, node) if shape else None
         boolean = values is not None and all(isinstance(value, bool) for value in values)
@@ -73,9 +74,9 @@ class Edges:
             if boolean and entry.key and isinstance(entry.key.scalar, bool):
                 label = label.lower()
             if label in targets:
-                entry.complain_of_key(f"{label!r} is routed twice")
+                entry.complain_about_key(f"{label!r} is routed twice")
             elif labels is not None and label not in labels:
-                entry.complain_of_key(f"{expression} is never {label!r}. {spelling.hint(label, labels)}")
+                entry.complain_about_key(f"{expression} is never {label!r}. {spelling.hint(label, labels)}")
                 meant.add(spelling.nearest(label, labels))
             targets[label] = self._edge(step, "next", replace(entry, name=f"the target for {label!r}"))
         if missing := [label for label in labels or () if label not in targets and label not in meant]:
@@ -106,7 +107,7 @@ def routes_on_exit(step: str, successor: str | Choice | None) -> bool:
 
 
 def _in_full(key: str, result: Shape) -> str:
-    """A bare field, or a path from one, is the result's."""
+    """Puts `result.` before a bare field, or before a path that starts at one."""
     parts = [key] if key in result.fields else key.split(".")
     if key in result.fields or (parts[0] not in ROOTS and all(part.isidentifier() for part in parts)):
         return "result" + "".join(f".{part}" if part.isidentifier() else f"[{types.to_text(part)}]" for part in parts)
@@ -117,7 +118,7 @@ def _values(expression: str, shape: Shape, node: Node) -> list[object] | None:
     if templates.lone_reference(templates.as_template(expression)) is None:
         return [True, False]
     if shape.choices is None:
-        # A type that was wrong is unknown too, and has had its complaint.
+        # A wrong type is unknown too, and has been reported already.
         if shape.schema or not node.place.problems.any:
             node.complain(
                 f"{expression} is {shape if shape.schema else 'of no known type'}, and a step routes on a boolean or "

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from jumar.package.read import shapes
+from jumar.package import shapes
 from jumar.package.read.files import read_glob
 from jumar.package.read.resources import Folder, is_file_reference
-from jumar.package.read.shapes import Schema, Shape
 from jumar.package.read.typedefs import read_value
+from jumar.package.shapes import Schema, Shape
 from jumar.package.yaml.nodes import Node, items_of
 from jumar.package.yaml.problems import Place
 from jumar_actors.language import globs, spelling, templates
@@ -22,20 +22,20 @@ _ONLY_IN = {
 }
 
 
-class Viewer(NamedTuple):
-    """Whose text it is, and when that is rendered."""
+class TextOwner(NamedTuple):
+    """Whose text it is, and when the text is rendered."""
 
     kind: Literal["step", "role", "outputs"]
     name: str = ""
-    moment: Literal["entry", "ruling", "leaving"] = "entry"
-    """At its ruling a parallel step's branches have run; on leaving, a step's own result has committed."""
+    moment: Literal["entry", "deciding", "leaving"] = "entry"
+    """When deciding, a parallel step's branches have run. When leaving, the step's own result has committed too."""
 
 
-class Sighting(NamedTuple):
+class StepReference(NamedTuple):
     """A reference to `steps.STEP`, or to all of `steps`, kept until the graph is known."""
 
     step: str | None
-    viewer: Viewer
+    owner: TextOwner
     place: Place
 
 
@@ -50,26 +50,26 @@ class _Source(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Texts:
+class TextReader:
     folder: Folder
     names: Mapping[str, Schema]
-    viewer: Viewer
-    sightings: list[Sighting] = field(default_factory=list)
+    owner: TextOwner
+    references: list[StepReference] = field(default_factory=list)
 
-    def seen_by(self, viewer: Viewer) -> "Texts":
-        return replace(self, viewer=viewer)
+    def owned_by(self, owner: TextOwner) -> "TextReader":
+        return replace(self, owner=owner)
 
-    def at(self, moment: Literal["ruling", "leaving"]) -> "Texts":
-        return self.seen_by(self.viewer._replace(moment=moment))
+    def at(self, moment: Literal["deciding", "leaving"]) -> "TextReader":
+        return self.owned_by(self.owner._replace(moment=moment))
 
-    def plus(self, **names: Schema) -> "Texts":
+    def plus(self, **names: Schema) -> "TextReader":
         return replace(self, names={**self.names, **names})
 
-    def only(self, *names: str) -> "Texts":
+    def only(self, *names: str) -> "TextReader":
         return replace(self, names={name: self.names[name] for name in names})
 
     def verbatim(self, node: Node) -> str:
-        """A text that is no template."""
+        """A text that is not a template."""
         return source.text if (source := self._source(node)) else ""
 
     def template(self, node: Node) -> str:
@@ -87,7 +87,7 @@ class Texts:
         return source.text
 
     def not_a_path(self, node: Node) -> Node:
-        """An agent that was given a file's name in place of its text would not say so."""
+        """Catches a file's name where its text was meant. An agent would go on without saying so."""
         if isinstance(node.content, str) and re.fullmatch(r"[\w./-]+\.(md|txt|j2|jinja2?)", node.content):
             node.complain(f"{node.name} would be the name itself. For the file's text, write {{file: {node.content}}}")
         return node
@@ -108,7 +108,7 @@ class Texts:
         return text, self._shape(source)
 
     def value(self, node: Node, wanted: Schema, what: str) -> tuple[str, Shape]:
-        """A text whose lone `{{ x }}` keeps its type, or a value that is stored as one."""
+        """A text whose lone `{{ x }}` keeps its type. Any other value is stored as such a text."""
         target = Shape.of(wanted)
         in_file = is_file_reference(node) and target.may_be("string")
         if not in_file and not isinstance(node.scalar, str):
@@ -166,18 +166,18 @@ class Texts:
 
     def _check(self, source: _Source) -> bool:
         try:
-            references = templates.references(source.text)
+            used = templates.references(source.text)
         except templates.TemplateError as error:
             source.at(error.line).complain(f"this is not a valid template: {error}")
             return False
         valid = True
-        for path, line in references:
+        for path, line in used:
             if isinstance(why := self._resolve(path), str):
                 source.at(line).complain(why)
                 valid = False
             elif path[0] == "steps":
                 step = path[1] if len(path) > 1 and path[1] != templates.ELEMENT else None
-                self.sightings.append(Sighting(step, self.viewer, source.at(line)))
+                self.references.append(StepReference(step, self.owner, source.at(line)))
         return valid
 
     def _resolve(self, path: tuple[str, ...]) -> Shape | str:

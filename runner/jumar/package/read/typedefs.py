@@ -1,19 +1,15 @@
-"""Types as a package writes them, to JSON Schema 2020-12."""
+"""Turns the types that a package writes into JSON Schema 2020-12."""
 
 from typing import Any
 
-from jumar.package.read import shapes
+from jumar.package import keys, shapes
 from jumar.package.read.resources import Folder
-from jumar.package.read.shapes import Schema
+from jumar.package.shapes import Schema
 from jumar.package.yaml.document import parse
 from jumar.package.yaml.nodes import Node
 from jumar_actors.kernel.signing import digest
 from jumar_actors.language import spelling, types
 
-NAMED: dict[str, Schema] = {
-    **{name: {"type": name} for name in ("string", "integer", "number", "boolean")},
-    "artifact": types.ARTIFACT,
-}
 _HINTS = {
     **dict.fromkeys(("array", "list"), "Write {array: TYPE}."),
     **dict.fromkeys(("object", "map", "dict"), "Write the fields as a map, or put JSON Schema under {schema: ...}."),
@@ -24,7 +20,7 @@ _ANNOTATIONS = {"type", "default", "description", "required", "enum", "options",
 
 
 def read_type(node: Node, folder: Folder) -> Schema:
-    """A type that is wrong gives the schema that admits anything."""
+    """A wrong type gives the schema that allows anything."""
     match node.content:
         case list():
             return _enum(node)
@@ -39,21 +35,21 @@ def read_type(node: Node, folder: Folder) -> Schema:
             )
         case dict():
             return read_record(node.entries(), folder)
-        case name if name in NAMED:
-            return NAMED[name]
+        case name if name in keys.NAMED_TYPES:
+            return keys.NAMED_TYPES[name]
         case "":
             node.expected("a type")
         case name if name.endswith("?"):
             node.complain(f"unknown type {name!r}. Put the ? after the field's name: NAME?: {name[:-1]}")
         case name:
-            node.complain(f"unknown type {name!r}. {_HINTS.get(name) or spelling.hint(name, NAMED)}")
+            node.complain(f"unknown type {name!r}. {_HINTS.get(name) or spelling.hint(name, keys.NAMED_TYPES)}")
     return {}
 
 
 def _is_annotated(entries: dict[str, Node]) -> bool:
     """Written as JSON Schema or as another tool's input, and not readable as an object's fields."""
     words = [entry.content for entry in entries.values() if isinstance(entry.content, str)]
-    return len(entries) > 1 and entries.keys() <= _ANNOTATIONS and not NAMED.keys() >= set(words)
+    return len(entries) > 1 and entries.keys() <= _ANNOTATIONS and not keys.NAMED_TYPES.keys() >= set(words)
 
 
 def read_record(entries: dict[str, Node], folder: Folder) -> Schema:
@@ -61,7 +57,7 @@ def read_record(entries: dict[str, Node], folder: Folder) -> Schema:
     for key, entry in entries.items():
         name = key.removesuffix("?")
         if not name or name in fields:
-            entry.complain_of_key(f"the field {name!r} is declared twice" if name else "a field needs a name")
+            entry.complain_about_key(f"the field {name!r} is declared twice" if name else "a field needs a name")
         fields[name] = read_type(entry, folder)
     return shapes.record(fields, {key[:-1] for key in entries if key.endswith("?")})
 
@@ -79,7 +75,7 @@ def _enum(node: Node) -> Schema:
     if not items:
         node.complain("an enum needs at least one value")
         return {}
-    if len(items) == 1 and (not isinstance(items[0].content, str) or items[0].content in NAMED):
+    if len(items) == 1 and (not isinstance(items[0].content, str) or items[0].content in keys.NAMED_TYPES):
         node.complain("a list is an enum of strings. For an array, write {array: TYPE}")
         return {}
     choices: dict[str, None] = {}

@@ -1,33 +1,25 @@
-"""Reads one workflow: first what gives names their types, then everything that has texts, then the proofs."""
+"""Reads one workflow: first the declarations that give names their types, then everything that has templates."""
 
 import re
 from dataclasses import replace
 from typing import NamedTuple
 
-from jumar.package.check import graph
-from jumar.package.read import branches, declarations, shapes
-from jumar.package.read.files import Layout, read_glob
+from jumar.package import keys, shapes
+from jumar.package.read import declarations
+from jumar.package.read.files import ShippedFiles, read_glob
 from jumar.package.read.outline import Include, Outline, outline_steps
 from jumar.package.read.resources import Folder
 from jumar.package.read.roles import read_role
-from jumar.package.read.services import read_env, read_service
-from jumar.package.read.shapes import Schema
 from jumar.package.read.steps import StepReader
 from jumar.package.read.successors import Edges
-from jumar.package.read.texts import Texts, Viewer
+from jumar.package.read.texts import StepReference, TextOwner, TextReader
+from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import Node, items_of
 from jumar_actors.language import types
-from jumar_schemas.snapshot import AgentStep, CommandStep, Role, Step, Workflow
+from jumar_schemas.snapshot import Role, Step, Workflow
 
-FORMAT = 1
 MAX_DECLARED = 256
-NAME = "[a-z][a-z0-9_-]{0,63}"
 
-KEYS = (
-    *("format", "name", "description", "version", "owner", "inputs", "defaults", "outputs", "state", "artifacts"),
-    *("budget", "env", "setup", "services", "files", "scratch", "roles", "steps"),
-)
-REQUIRED = ("format", "name", "steps")
 _AMBIENT = {
     "previous": shapes.record(dict.fromkeys(("step", "event", "error"), shapes.STRING)),
     "delivery": shapes.record(
@@ -37,21 +29,27 @@ _AMBIENT = {
 }
 
 
-class Loaded(NamedTuple):
+class LoadedWorkflow(NamedTuple):
     workflow: Workflow
     outputs: Schema
     writer: str | None
     nesting: int
+    # The rest is for the checks of the whole.
+    outlines: dict[str, Outline]
+    edges: Edges
+    references: list[StepReference]
+    artifact_nodes: dict[str, Node]
 
 
-def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) -> Loaded | None:
+def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) -> LoadedWorkflow | None:
     if (fields := _top_level(node)) is None:
         return None
     inputs, defaults = declarations.read_inputs(fields, folder)
     variables = [declarations.read_variable(name, entry, folder) for name, entry in _named(fields, "state").items()]
     state = {variable.name: types.from_text(variable.type) for variable in variables}
-    texts = Texts(folder, {"inputs": inputs}, Viewer("outputs"))
-    artifacts = declarations.read_artifacts(_named(fields, "artifacts"), texts)
+    texts = TextReader(folder, {"inputs": inputs}, TextOwner("outputs"))
+    artifact_nodes = _named(fields, "artifacts")
+    artifacts = declarations.read_artifacts(artifact_nodes, texts)
     outlines = outline_steps(fields["steps"], folder, include, has_item) if "steps" in fields else {}
     texts = texts.plus(
         state=shapes.record(state),
@@ -61,9 +59,9 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         **({"item": {}} if has_item else {}),
     )
 
-    layout = Layout(folder)
-    layout.add_files(fields.get("files"))
-    roles = {name: read_role(name, entry, texts, layout) for name, entry in _named(fields, "roles").items()}
+    shipped = ShippedFiles(folder)
+    shipped.add_files(fields.get("files"))
+    roles = {name: read_role(name, entry, texts, shipped) for name, entry in _named(fields, "roles").items()}
     edges = Edges(outlines)
     reader = StepReader(outlines, roles, state, artifacts, edges, texts)
     steps = {name: reader.read(outline) for name, outline in outlines.items() if outline.kind}
@@ -71,13 +69,10 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         name: texts.value(entry, {}, f"the output {name!r}") for name, entry in _named(fields, "outputs").items()
     }
 
-    for outline in outlines.values():
-        branches.check_independent(outline, outlines, artifacts)
-    if outlines:
-        graph.prove(outlines, steps, edges, texts.sightings)
-
     early = texts.only("inputs", "delivery")
-    services = tuple(read_service(name, entry, early) for name, entry in _named(fields, "services").items())
+    services = tuple(
+        declarations.read_service(name, entry, early) for name, entry in _named(fields, "services").items()
+    )
     workflow = Workflow(
         name=_name(fields["name"]) if "name" in fields else "",
         inputs=types.to_text({**inputs, "required": [name for name in inputs["required"] if name not in defaults]}),
@@ -92,27 +87,28 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         artifacts=tuple(artifacts.values()),
         budget=declarations.read_budget(fields.get("budget")),
         setup=early.commands(fields.get("setup")),
-        files=layout.files,
+        files=shipped.files,
         scratch=tuple(map(_ignore_pattern, items_of(fields.get("scratch")))),
-        env=read_env(fields.get("env"), early, services),
+        env=declarations.read_env(fields.get("env"), early, services),
         services=services,
     )
     optional = {name for name, (_, shape) in outputs.items() if shape.optional}
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
     writers = (_writer(workflow.name, step, outlines[name], roles) for name, step in steps.items())
     nesting = max((1 + outline.included.nesting for outline in outlines.values() if outline.included), default=0)
-    return Loaded(workflow, schema, next(filter(None, writers), None), nesting)
+    writer = next(filter(None, writers), None)
+    return LoadedWorkflow(workflow, schema, writer, nesting, outlines, edges, texts.references, artifact_nodes)
 
 
 def _top_level(node: Node) -> dict[str, Node] | None:
     if not isinstance(node.content, dict):
         node.expected("a map with the keys format, name and steps")
         return None
-    if (version := node.content.get("format")) and not types.same(version.scalar, FORMAT):
-        version.expected(f"{FORMAT}, the only format that this version of Jumar reads")
-        if type(version.scalar) is int and version.scalar > FORMAT:
+    if (version := node.content.get("format")) and not types.same(version.scalar, keys.FORMAT):
+        version.expected(f"{keys.FORMAT}, the only format that this version of Jumar reads")
+        if type(version.scalar) is int and version.scalar > keys.FORMAT:
             return None
-    return node.fields(KEYS, REQUIRED)
+    return node.fields(*keys.WORKFLOW)
 
 
 def _named(fields: dict[str, Node], key: str) -> dict[str, Node]:
@@ -123,7 +119,7 @@ def _named(fields: dict[str, Node], key: str) -> dict[str, Node]:
 
 
 def _name(node: Node) -> str:
-    if (name := node.text()) is not None and not re.fullmatch(NAME, name):
+    if (name := node.text()) is not None and not re.fullmatch(keys.NAME, name):
         node.complain(f"{name!r} is not a valid name. Use up to 64 of a-z, 0-9, _ and -, and start with a letter")
     return name or ""
 
@@ -139,8 +135,5 @@ def _writer(workflow: str, step: Step, outline: Outline, roles: dict[str, Role])
     """The step at or below this one that can change files."""
     if outline.included:
         return outline.included.writer
-    if isinstance(step, AgentStep):
-        writes = step.write != () and step.role in roles and bool(roles[step.role].write)
-    else:
-        writes = isinstance(step, CommandStep) and bool(step.write)
+    writes = (step.write != () and bool(roles[step.role].write)) if step.role else bool(step.write)
     return f"{step.id!r} of {workflow!r}" if writes else None

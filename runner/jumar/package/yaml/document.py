@@ -1,8 +1,10 @@
-"""YAML 1.2 to nodes. They are built from the parser's events, so that every limit applies before the work is done."""
+"""Parses YAML 1.2 into nodes. They are built from the parser's events, so parsing stops as soon as a limit is passed.
+
+ruamel.yaml is slower than PyYAML, but PyYAML reads only YAML 1.1 and refuses some valid files, JSON among them.
+"""
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -17,7 +19,6 @@ from jumar_actors.system.text import MAX_FILE_BYTES, decode, read_bytes
 
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
-MAX_CHARACTERS = MAX_FILE_BYTES
 
 _CORE_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE_TEMPLATE = 'A text that starts with {{ or {%, or has one inside [...] or {...}, needs quotes: "{{ inputs.x }}"'
@@ -41,16 +42,7 @@ _HINTS = (
 def read_document(path: Path, problems: Problems, limit: int = MAX_FILE_BYTES) -> Node | None:
     place = Place(problems, str(path))
     try:
-        content = read_bytes(path, limit)
-    except ValueError as error:
-        place.complain(str(error))
-        return None
-    return parse_bytes(content, place)
-
-
-def parse_bytes(content: bytes, place: Place) -> Node | None:
-    try:
-        text = decode(content)
+        text = decode(read_bytes(path, limit))
     except ValueError as error:
         place.complain(str(error))
         return None
@@ -59,9 +51,6 @@ def parse_bytes(content: bytes, place: Place) -> Node | None:
 
 def parse(text: str, file: Place) -> Node | None:
     """None, after a complaint, if the text is not YAML."""
-    if line := _line_past_the_limit(text):
-        replace(file, line=line).complain(f"the file has more than the limit of {MAX_VALUES:,} values")
-        return None
     stream = YAML(typ="safe", pure=True).parse(text)
     try:
         return _Builder(stream, file).document()
@@ -71,38 +60,21 @@ def parse(text: str, file: Place) -> Node | None:
         line = text.count("\n", 0, error.position) + 1
         replace(file, line=line).complain(f"YAML does not allow the character U+{error.character:04X}. Remove it")
     except (AssertionError, ValueError, OverflowError) as error:
-        # The parser's own checks, as of an unknown %YAML version or an escape beyond Unicode.
+        # The parser raises these for an unknown %YAML version or an escape beyond Unicode.
         file.complain(f"this is not valid YAML: {error}")
     finally:
         stream.close()
     return None
 
 
-def _line_past_the_limit(text: str) -> int | None:
-    """libyaml counts many times faster than we parse. It reads only YAML 1.1, so nothing else is left to it."""
-    if len(text) <= MAX_VALUES:
-        return None
-    import yaml
-
-    with suppress(yaml.YAMLError, AttributeError, ValueError):
-        depth = count = 0
-        for event in yaml.parse(text, yaml.CSafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                break
-            if (count := count + isinstance(event, yaml.NodeEvent)) > MAX_VALUES:
-                return event.start_mark.line + 1 if event.start_mark else 1
-    return None
-
-
 def _explain(error: Any, lines: list[str], file: Place) -> None:
-    # A quote or bracket that was left open is the fault; the start of a block says nothing.
+    # Point at a quote or bracket that was left open. Where a block starts does not help the reader.
     opened = None if "block" in (error.context or "") else error.context_mark
     numbers = [min(mark.line, len(lines) - 1) for mark in (error.problem_mark, opened) if mark]
     if any(file.problems.has(file.file, number + 1) for number in numbers):
         return
     message = f"this is not valid YAML: {error.problem}"
-    # A line whose key was not seen as one runs on into the next, where the parser stops.
+    # If a key was not recognized, the parser reads on and fails only on the next line.
     before = [numbers[0] - 1] if "mapping values" in error.problem and numbers[0] else []
     for number in (*numbers, *before):
         for pattern, hint in _HINTS:
@@ -178,9 +150,10 @@ class _Builder:
         if depth > MAX_DEPTH:
             place.refuse(f"this is nested deeper than the limit of {MAX_DEPTH}")
         if self._values > MAX_VALUES:
-            place.refuse(f"with its aliases expanded, the file has more than the limit of {MAX_VALUES:,} values")
-        if self._characters > MAX_CHARACTERS:
-            place.refuse(f"with its aliases expanded, the file is larger than the limit of {MAX_CHARACTERS >> 20} MiB")
+            expanded = "with its aliases expanded, " if self._anchors else ""
+            place.refuse(f"{expanded}the file has more than the limit of {MAX_VALUES:,} values")
+        if self._characters > MAX_FILE_BYTES:
+            place.refuse(f"with its aliases expanded, the file is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
 
     def _scalar(self, event: Any, place: Place, name: str) -> Node:
         try:

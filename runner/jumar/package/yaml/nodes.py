@@ -16,6 +16,7 @@ T = TypeVar("T", bound=str)
 
 MAX_COUNT = 10**15
 MAX_ID_LENGTH = 64
+ID_PATTERN = "[a-z][a-z0-9_]*"
 
 # The core schema of YAML 1.2.
 _WORDS = {
@@ -28,8 +29,8 @@ _OTHER_BASE = re.compile(r"0o[0-7]{1,200}|0x[0-9a-fA-F]{1,200}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
-_HABITS = (
-    # Keys of other workflow tools; the key that tells where the advice holds; and the advice.
+_FOREIGN_KEYS = (
+    # Keys from other workflow tools, a key of ours that marks the maps where the advice applies, and the advice.
     (("model", "provider"), "prompt", "A workflow names no agent. Bind its Roles with --agent, or in jumar.toml."),
     (("retry", "retries", "max_retries"), "attempts", "Use 'attempts', which counts the first try too."),
     (("on_failure", "on_error", "catch"), "on", "Write on: {failure: STEP}."),
@@ -44,7 +45,7 @@ class Node:
     place: Place
     content: "str | list[Node] | dict[str, Node]"
     style: Literal["plain", "quoted", "block", "broken"] = "plain"
-    """A broken node has been complained about, and draws no more complaints."""
+    """A broken node already has a problem, and no more are reported for it."""
     name: str = "the file"
     """What messages call it."""
     key: "Node | None" = None
@@ -53,7 +54,7 @@ class Node:
         if self.style != "broken":
             self.place.complain(message)
 
-    def complain_of_key(self, message: str) -> None:
+    def complain_about_key(self, message: str) -> None:
         (self.key or self).complain(message)
 
     def expected(self, what: str) -> None:
@@ -181,9 +182,9 @@ class Node:
             if entry.content == "" and entry.is_null and not spelling.nearest(key, known):
                 hint = "If it is the rest of a text that has a comma, put that text in quotes."
             else:
-                habits = (advice for keys, beside, advice in _HABITS if key in keys and beside in known)
-                hint = next(habits, None) or spelling.hint(key, known)
-            entry.complain_of_key(f"unknown key {key!r} in {self.name}. {hint}")
+                advices = (advice for keys, marker, advice in _FOREIGN_KEYS if key in keys and marker in known)
+                hint = next(advices, None) or spelling.hint(key, known)
+            entry.complain_about_key(f"unknown key {key!r} in {self.name}. {hint}")
             meant.add(spelling.nearest(key, known))
         if isinstance(self.content, dict) or self.is_null:
             for key in required:
@@ -202,8 +203,8 @@ def items_of(node: Node | None) -> list[Node]:
 
 def check_id(entry: Node, name: str, what: str) -> None:
     if len(name) > MAX_ID_LENGTH:
-        entry.complain_of_key(f"the {what} id {name!r} is longer than the limit of {MAX_ID_LENGTH} characters")
-    elif not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        entry.complain_of_key(
+        entry.complain_about_key(f"the {what} id {name!r} is longer than the limit of {MAX_ID_LENGTH} characters")
+    elif not re.fullmatch(ID_PATTERN, name):
+        entry.complain_about_key(
             f"{name!r} is not a valid {what} id. Use lower-case letters, digits and _, and start with a letter"
         )

@@ -1,4 +1,4 @@
-"""Everything that is wrong, gathered so that one refusal can say it all."""
+"""Collects the problems of a file, so that one refusal can list them all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +37,7 @@ class Problems:
 
 @contextmanager
 def gathering(code: str) -> Iterator[Problems]:
-    """Readers go on past a problem with a stand-in value; this keeps what they build from being used."""
+    """Raises `Refused` at the end if there were problems, so that the stand-in values of readers are never used."""
     problems = Problems(code)
     yield problems
     if problems.any:

@@ -1,4 +1,4 @@
-"""Who is driving a native instance that has no lock of its own. A claim dies with its process."""
+"""Lets one process at a time drive a native instance that has no lock of its own. A claim ends with its process."""
 
 import fcntl
 from collections.abc import AsyncIterator
@@ -15,7 +15,7 @@ from jumar_schemas.errors import Refused
 
 
 class Claims:
-    """Drivers compete for one file, and observers look at a second. So looking never makes a driver seem late."""
+    """Drivers compete for one lock file and observers test a second, so an observer never makes a driver fail."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder / "claims"

@@ -24,8 +24,8 @@ class HomeDeliveries(Protocol):
 @dataclass(frozen=True)
 class ProviderContext:
     folder: Path
-    """Its own, in the home. It makes that when it first has something to keep."""
+    """The provider's own folder in the home. The provider creates it when it first needs it."""
     deliveries: HomeDeliveries
-    guest: AsyncioBridge
+    bridge: AsyncioBridge
     agents: Providers
     environment: Environment

@@ -20,7 +20,7 @@ _OUTCOMES: dict[Status, Outcome] = {
 }
 
 
-class _Named(requests.ProviderRequest, frozen=True):
+class _DeliveryRequest(requests.ProviderRequest, frozen=True):
     id: str
 
 
@@ -31,10 +31,10 @@ class Deliveries(Provider):
         self._deliveries = context.deliveries
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
-        return _native(await self._deliveries.activation(requests.parse(KEY, request, _Named).id))
+        return _native(await self._deliveries.activation(requests.parse(KEY, request, _DeliveryRequest).id))
 
     async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        await self._execute(requests.parse(KEY, request, _Named).id, dispatch)
+        await self._execute(requests.parse(KEY, request, _DeliveryRequest).id, dispatch)
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         delivery = execution.native.native_id

@@ -1,7 +1,7 @@
 """A plain process as an Execution. It cannot be resumed.
 
-A shell stands between us and the program, to write down how it ended, so that any process can learn that and none has
-to stay. A process is known by its pid, its birth and the machine's boot: a pid alone may by now be another's.
+A wrapper shell runs the program and writes its exit code to a file, so no Jumar process has to wait for it. A process
+is identified by its pid, its start time and the machine's boot id, because a pid alone may have been reused.
 """
 
 import codecs
@@ -32,21 +32,22 @@ from jumar_schemas.errors import Refused
 
 KEY = "subprocess"
 CHUNK = 1 << 16
-# The inner shell tells its pid and waits for a line, then becomes the program. If we die first, it runs nothing.
-_KEEPER = """run=$1; shift
+_WRAPPER_FILE = "keeper"  # Existing homes have it under this name.
+# The inner shell prints its pid and waits for a line, then becomes the program. If we die first, it runs nothing.
+_WRAPPER = """run=$1; shift
 /bin/sh -c 'echo $$; read -r _ && exec >"$0/output" 2>&1 </dev/null && exec "$@"' "$run" "$@"
 echo $? >"$run/exit"
 """
 
 
-class _Start(requests.ProviderRequest, frozen=True):
+class _ProcessStart(requests.ProviderRequest, frozen=True):
     argv: Annotated[list[str], msgspec.Meta(min_length=1)]
     cwd: str = "."
     env: dict[str, str] = msgspec.field(default_factory=dict)
     detach: bool = False
 
 
-class _Attach(requests.ProviderRequest, frozen=True):
+class _ProcessAttach(requests.ProviderRequest, frozen=True):
     pid: Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
 
@@ -56,7 +57,7 @@ class Subprocesses(Provider):
         self._environment = context.environment
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
-        pid = requests.parse(KEY, request, _Attach).pid
+        pid = requests.parse(KEY, request, _ProcessAttach).pid
         with suppress(psutil.Error):
             native = _native(pid, {"title": requests.title(f"{psutil.Process(pid).name()}, pid {pid}")})
             if _is_running(native):
@@ -64,16 +65,16 @@ class Subprocesses(Provider):
         raise requests.invalid(KEY, f"no process has the pid {pid}.")
 
     async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        order = requests.parse(KEY, request, _Start)
-        cwd, env = requests.existing_folder(KEY, order.cwd), {**self._environment.for_child(), **order.env}
-        _check_runnable(order.argv, cwd, env)
+        wanted = requests.parse(KEY, request, _ProcessStart)
+        cwd, env = requests.existing_folder(KEY, wanted.cwd), {**self._environment.for_child(), **wanted.env}
+        _check_runnable(wanted.argv, cwd, env)
         run = self._folder / secrets.token_hex(8)
-        title = requests.title(shlex.join(self._environment.redact(order.argv)))
-        with _held(order.argv, cwd, env, run) as (pid, release):
+        title = requests.title(shlex.join(self._environment.redact(wanted.argv)))
+        with _start_paused(wanted.argv, cwd, env, run) as (pid, release):
             native = _native(pid, {"title": title, "run": run.name})
             await dispatch.begin(native, inputs=[requests.file_ref("WorkspaceRef", cwd)])
             release.write(b"\n")
-        if order.detach:
+        if wanted.detach:
             return
         try:
             await dispatch.running()
@@ -88,7 +89,7 @@ class Subprocesses(Provider):
             if _is_running(native):
                 return Observation("active", detail=f"pid {native.native_id}")
             return Observation("unknown", detail="it is gone, and only its parent was told how it ended")
-        # In this order, or one that ends between the two looks would seem to have vanished.
+        # In this order, or one that ends between the two checks would seem to have vanished.
         is_alive, code = _is_alive(run, native), _exit_code(run)
         outputs = [requests.file_ref("ArtifactRef", run / "output")]
         if code is not None:
@@ -121,15 +122,15 @@ def _check_runnable(argv: list[str], cwd: Path, env: Mapping[str, str]) -> None:
 
 
 @contextmanager
-def _held(argv: list[str], cwd: Path, env: Mapping[str, str], run: Path) -> Iterator[tuple[int, IO[bytes]]]:
-    """The program's pid, and the pipe whose line lets it go."""
+def _start_paused(argv: list[str], cwd: Path, env: Mapping[str, str], run: Path) -> Iterator[tuple[int, IO[bytes]]]:
+    """Yields the program's pid, and a pipe. The program starts when a line is written to that pipe."""
     run.mkdir(parents=True)
     (run / "output").touch()
     mark = f"JUMAR_CHILD_{run.name}"
     try:
         # Not a process of the event loop, which would kill it on closing.
-        keeper = subprocess.Popen(
-            ["/bin/sh", "-c", _KEEPER, "jumar", run, *argv],
+        wrapper = subprocess.Popen(
+            ["/bin/sh", "-c", _WRAPPER, "jumar", run, *argv],
             bufsize=0,
             cwd=cwd,
             env={**env, mark: "1"},
@@ -141,14 +142,14 @@ def _held(argv: list[str], cwd: Path, env: Mapping[str, str], run: Path) -> Iter
     except OSError:
         remove_tree(run)
         raise
-    assert keeper.stdin and keeper.stdout
-    threading.Thread(target=keeper.wait, name="jumar subprocess", daemon=True).start()
+    assert wrapper.stdin and wrapper.stdout
+    threading.Thread(target=wrapper.wait, name="jumar subprocess", daemon=True).start()
     try:
-        with keeper.stdin, keeper.stdout:
-            (run / "keeper").write_bytes(msgspec.json.encode(reaper.trace(mark, keeper.pid, str(cwd))))
-            yield int(keeper.stdout.readline()), keeper.stdin
+        with wrapper.stdin, wrapper.stdout:
+            (run / _WRAPPER_FILE).write_bytes(msgspec.json.encode(reaper.trace(mark, wrapper.pid, str(cwd))))
+            yield int(wrapper.stdout.readline()), wrapper.stdin
     except Refused:
-        keeper.wait()
+        wrapper.wait()
         remove_tree(run)
         raise
 
@@ -160,7 +161,7 @@ async def _follow(run: Path, native: Ref, dispatch: Dispatch) -> None:
             if chunk := output.read(CHUNK):
                 dispatch.say(decoder.decode(chunk))
             await anyio.sleep(0 if chunk else clock.POLL_INTERVAL)
-        # Only what is there now: something that it left behind may write on for ever.
+        # Read only what is there now: a process that it left behind may keep writing.
         end = os.fstat(output.fileno()).st_size
         while output.tell() < end and (chunk := output.read(CHUNK)):
             dispatch.say(decoder.decode(chunk))
@@ -170,7 +171,7 @@ async def _follow(run: Path, native: Ref, dispatch: Dispatch) -> None:
 async def _stop(run: Path) -> None:
     (run / "cancelled").touch()
     with cleaning_up():
-        await in_process_thread(reaper.reap, [_keeper(run)])
+        await in_process_thread(reaper.reap, [_wrapper(run)])
 
 
 def _native(pid: int, metadata: dict[str, str]) -> Ref:
@@ -178,8 +179,8 @@ def _native(pid: int, metadata: dict[str, str]) -> Ref:
     return Ref("RunRef", KEY, str(pid), f"process:{trace.boot}/{trace.born:.2f}", metadata)
 
 
-def _keeper(run: Path) -> reaper.Trace:
-    return msgspec.json.decode((run / "keeper").read_bytes(), type=reaper.Trace)
+def _wrapper(run: Path) -> reaper.Trace:
+    return msgspec.json.decode((run / _WRAPPER_FILE).read_bytes(), type=reaper.Trace)
 
 
 def _exit_code(run: Path) -> int | None:
@@ -191,16 +192,16 @@ def _exit_code(run: Path) -> int | None:
 
 def _is_alive(run: Path, native: Ref) -> bool:
     """The program, or the shell that is about to write how it ended."""
-    keeper = _keeper(run)
-    return _is_running(native) or _lives(keeper.pid or 0, keeper.born, keeper.boot)
+    wrapper = _wrapper(run)
+    return _is_running(native) or _pid_is_alive(wrapper.pid or 0, wrapper.born, wrapper.boot)
 
 
 def _is_running(native: Ref) -> bool:
     boot, _, born = (native.uri or "").removeprefix("process:").partition("/")
-    return _lives(int(native.native_id), float(born), boot)
+    return _pid_is_alive(int(native.native_id), float(born), boot)
 
 
-def _lives(pid: int, born: float, boot: str) -> bool:
+def _pid_is_alive(pid: int, born: float, boot: str) -> bool:
     try:
         now = reaper.trace("", pid, "")
         return now.boot == boot and abs(now.born - born) < 0.05 and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE

@@ -1,8 +1,8 @@
 """A thread of someone's own LangGraph graph as an Execution. Its checkpoints, nodes and retries stay LangGraph's."""
 
-import importlib
 import uuid
 from collections.abc import Mapping
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,7 +14,7 @@ from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
 from jumar.work.providers.context import ProviderContext
 from jumar.work.providers.graph import loop, sources
-from jumar_actors.kernel.threads import in_thread
+from jumar_actors.kernel.threads import import_in_thread
 from jumar_actors.system.extras import install_command
 from jumar_schemas.errors import Refused
 
@@ -24,54 +24,54 @@ if TYPE_CHECKING:
 KEY = "langgraph"
 
 
-class _Start(requests.ProviderRequest, frozen=True):
+class _GraphStart(requests.ProviderRequest, frozen=True):
     graph: str
     input: Any = msgspec.field(default_factory=dict)
     thread: str | None = None
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _Attach(requests.ProviderRequest, frozen=True):
+class _GraphAttach(requests.ProviderRequest, frozen=True):
     graph: str
     thread: str
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _Resume(requests.ProviderRequest, frozen=True):
+class _GraphResume(requests.ProviderRequest, frozen=True):
     value: Any = msgspec.UNSET
 
 
 class GraphThreads(Provider):
     supports_resume = True
     observe_timeout = 120.0
-    """The first look imports LangGraph and the graph's module, which on a busy machine can take half a minute."""
+    """The first `observe` imports LangGraph and the graph's module, which on a busy machine can take half a minute."""
 
     def __init__(self, context: ProviderContext) -> None:
         self._folder = context.folder
         self._claims = Claims(context.folder)
 
     async def locate(self, request: Mapping[str, Any]) -> Ref:
-        order = requests.parse(KEY, request, _Attach)
-        native = self._native(order.graph, order.thread, order.checkpoints)
+        wanted = requests.parse(KEY, request, _GraphAttach)
+        native = self._native(wanted.graph, wanted.thread, wanted.checkpoints)
         if not await self._exists(await self._thread(native)):
-            raise requests.invalid(KEY, f"{requests.path_of(native)} has no thread {order.thread!r}.")
+            raise requests.invalid(KEY, f"{requests.path_of(native)} has no thread {wanted.thread!r}.")
         return native
 
     async def start(self, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        order = requests.parse(KEY, request, _Start)
-        if order.input is None:
+        wanted = requests.parse(KEY, request, _GraphStart)
+        if wanted.input is None:
             raise requests.invalid(KEY, "a new thread needs an input. Give {} for an empty one.")
-        native = self._native(order.graph, order.thread or str(uuid.uuid4()), order.checkpoints)
+        native = self._native(wanted.graph, wanted.thread or str(uuid.uuid4()), wanted.checkpoints)
         thread = await self._thread(native)
         async with self._claims.hold(native):
             requests.existing_folder(KEY, str(thread.checkpoints.parent))
             if await self._exists(thread):
                 raise requests.invalid(KEY, f"the thread {thread.id!r} exists. Attach it, or name a new one.")
             await dispatch.begin(native)
-            await self._advance(thread, order.input, dispatch)
+            await self._advance(thread, wanted.input, dispatch)
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
-        value = requests.parse(KEY, request, _Resume).value
+        value = requests.parse(KEY, request, _GraphResume).value
         thread = await self._thread(execution.native)
         async with self._claims.hold(execution.native):
             given = None if value is msgspec.UNSET else await loop.run(lambda: thread.answer(value))
@@ -92,14 +92,17 @@ class GraphThreads(Provider):
         return thread.checkpoints.exists() and await loop.run(thread.exists)
 
     async def _thread(self, native: Ref) -> "GraphThread":
+        if not find_spec("langgraph.checkpoint.sqlite"):
+            command = install_command("langgraph-checkpoint-sqlite>=3.1")
+            raise Refused("extra_missing", f"A LangGraph thread needs the langgraph extra. Get it with: {command}")
         # LangGraph takes a second to import, and the graph's own module may take longer.
-        await in_thread(_import_langgraph)
+        await import_in_thread(f"{__name__}.threads")
         from jumar.work.providers.graph.threads import GraphThread
 
         source = native.metadata["graph"]
         return await anyio.to_thread.run_sync(
             lambda: GraphThread(source, sources.load(source), native.native_id, requests.path_of(native)),
-            abandon_on_cancel=True,  # A module that hangs must not hang whoever looks at its thread.
+            abandon_on_cancel=True,  # A module that hangs must not hang the observer.
         )
 
     def _native(self, graph: str, thread: str, checkpoints: str | None) -> Ref:
@@ -107,13 +110,3 @@ class GraphThreads(Provider):
         path = self._folder / "checkpoints.sqlite" if checkpoints is None else requests.real_path(checkpoints)
         metadata = {"title": requests.title(Path(source).name), "graph": source}
         return Ref("WorkflowInstanceRef", KEY, thread, path.as_uri(), metadata)
-
-
-def _import_langgraph() -> None:
-    try:
-        importlib.import_module(f"{__name__}.threads")
-    except ModuleNotFoundError as error:
-        raise Refused(
-            "provider_unavailable",
-            f"{error}. Install it: {install_command('langgraph', 'langgraph-checkpoint-sqlite')}",
-        ) from None

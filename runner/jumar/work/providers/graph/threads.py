@@ -17,7 +17,7 @@ from jumar.work.providers.graph.sources import bad_graph
 from jumar_schemas.errors import Refused
 
 # A task keeps both its last error and its last interrupt, and only the order of the rows says which came later.
-_LAST_WORD = """SELECT channel FROM writes WHERE thread_id = ? AND task_id = ?
+_LATEST_EVENT = """SELECT channel FROM writes WHERE thread_id = ? AND task_id = ?
     AND channel IN ('__error__', '__interrupt__') ORDER BY rowid DESC LIMIT 1"""
 
 
@@ -44,12 +44,8 @@ class GraphThread:
             return Observation("terminal", "failed", True, detail=f"{failed[0].name} raised {failed[0].error}")
         if state.tasks:
             names = ", ".join(dict.fromkeys(task.name for task in state.tasks))
-            return Observation(
-                "active",
-                None,
-                True,
-                detail=f"interrupted at {names}; resume it with a VALUE" if state.interrupts else f"stopped at {names}",
-            )
+            detail = f"interrupted at {names}; resume it with a VALUE" if state.interrupts else f"stopped at {names}"
+            return Observation("active", resumable_now=True, detail=detail)
         if missing := await self._lost_nodes():
             return Observation("unknown", detail=f"it stopped at {', '.join(missing)}, which the graph no longer has")
         return Observation("terminal", "succeeded")
@@ -67,7 +63,7 @@ class GraphThread:
         raise Refused("invalid_request", f"The thread {self.id} has {len(asked)} interrupts to answer. {advice}")
 
     async def invoke(self, given: Any) -> str:
-        """Run until it ends, interrupts or fails, and say which to a person."""
+        """Runs until the graph ends, interrupts or fails. Returns a text for a person that says which."""
         async with self._opened() as (graph, _):
             try:
                 result = await graph.ainvoke(given, self._config, durability="sync")
@@ -80,7 +76,7 @@ class GraphThread:
         # A node that was cancelled is stored as an error too.
         if task.error is None or task.result is not None or "CancelledError(" in f"{task.error}{task.error!r}":
             return False
-        async with saver.conn.execute(_LAST_WORD, (self.id, task.id)) as cursor:
+        async with saver.conn.execute(_LATEST_EVENT, (self.id, task.id)) as cursor:
             return await cursor.fetchone() != ("__interrupt__",)
 
     async def _lost_nodes(self) -> list[str]:

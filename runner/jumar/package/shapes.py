@@ -1,4 +1,4 @@
-"""What can be known at load about a value, from its JSON Schema. Where that is unclear, nothing is claimed."""
+"""What can be known at load about a value, from its JSON Schema. In doubt, any value is allowed."""
 
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
