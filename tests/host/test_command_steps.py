@@ -1,9 +1,12 @@
+import collections
 import json
 import sys
+import threading
 from pathlib import Path
 
 import pytest
 
+from jumar_actors.language import sandbox
 from tests.support.lab import is_alive
 from tests.support.repos import write
 
@@ -215,3 +218,27 @@ async def test_invariant_5_an_output_that_fails_on_the_steps_own_commit_takes_th
     report = await lab.run()
     assert (report.status, report.error.code, report.path) == ("failure", "template_error", [])
     assert (lab.changed(report.publication.commit), lab.changed(*lab.kept())) == ([], ["src/b"])
+
+
+async def test_a_long_template_is_rendered_off_the_event_loop_wherever_it_stands(lab, monkeypatch):
+    spend, turns_on_loop = sandbox.Meter.spend, collections.Counter()
+
+    def counting(meter, *args, **kwargs):
+        turns_on_loop[meter] += threading.current_thread() is threading.main_thread()
+        spend(meter, *args, **kwargs)
+
+    text = '"{% for _ in range(10000) %}{% endfor %}x"'
+    lab.given(
+        """
+        env: {A: TEXT}
+        state: {s: {type: string, initial: ""}}
+        outputs: {out: TEXT}
+        steps:
+          a: {run: [echo, TEXT], env: {B: TEXT}, stdin: TEXT, gates: [[echo, TEXT]], set: {s: TEXT}, next: b}
+          b: {end: success, reason: TEXT}
+        """.replace("TEXT", text)
+    )
+    monkeypatch.setattr(sandbox.Meter, "spend", counting)
+    report = await lab.run(repo=None)
+    assert (report.results["a"]["output"], report.outputs, report.reason) == ("x\n", {"out": "x"}, "x")
+    assert 0 < max(turns_on_loop.values()) < 3000

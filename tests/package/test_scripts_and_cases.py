@@ -23,7 +23,7 @@ def test_a_script(package):
     assert load_script(package.write("script.yaml", SCRIPT.replace("\n", "\r\n").encode("utf-16"))) == {
         "implement": (
             Reply(error="retryable"),
-            Reply(written, ("old.py",), 2, "Which port?", 7, 0.5, '{"summary":"no","n":1}'),
+            Reply(written, ("old.py",), 2, ask="Which port?", tokens=7, cost=0.5, result='{"summary":"no","n":1}'),
         ),
         "review": (Reply(result="true"),),
     }

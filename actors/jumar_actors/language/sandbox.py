@@ -4,6 +4,7 @@ Every loop turn, call and new value counts against the limits of one rendering, 
 """
 
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextvars import ContextVar
@@ -34,10 +35,10 @@ _TEXT_FILTERS = {
 
 
 class Meter:
-    """Counts the work of one rendering. `report` is told the cost of each piece of work, in characters."""
+    """Counts the work of one rendering."""
 
-    def __init__(self, mark: Callable[[str], str] | None, report: Callable[[int], None] | None) -> None:
-        self.mark, self._report = mark, report
+    def __init__(self, mark: Callable[[str], str] | None) -> None:
+        self.mark = mark
         self._turns = self._produced = 0
 
     def spend(self, size: int, turns: int = 0, read: int = 0) -> None:
@@ -48,11 +49,22 @@ class Meter:
             raise SecurityError(f"it takes more than the limit of {MAX_TURNS:,} loop turns and calls")
         if size > MAX_TEXT or self._produced > MAX_PRODUCED:
             raise SecurityError(_TOO_MUCH_TEXT)
-        if self._report:
-            self._report(size + 8 * (read + _ITEM_SIZE))
+        use_loop_allowance(size + 8 * (read + _ITEM_SIZE))
 
 
 meter: ContextVar[Meter] = ContextVar("meter")
+loop_allowance: ContextVar[float] = ContextVar("loop allowance", default=math.inf)
+"""How much more work may be done on the event loop, in characters."""
+
+
+class TooLongForLoop(BaseException):
+    """Not an `Exception`, so that nothing takes it for an error in the template."""
+
+
+def use_loop_allowance(cost: int) -> None:
+    if (left := loop_allowance.get() - cost) < 0:
+        raise TooLongForLoop
+    loop_allowance.set(left)
 
 
 class Empty(ChainableUndefined):
@@ -191,8 +203,8 @@ class _Sandbox(ImmutableSandboxedEnvironment):
         if isinstance(__obj, Undefined) and __obj._undefined_name in ("items", "keys", "values", "get"):
             owner = __obj._undefined_obj
             __obj = getattr(owner if isinstance(owner, Mapping) else {}, __obj._undefined_name)
-        name, owner = getattr(__obj, "__name__", ""), getattr(__obj, "__self__", None)
-        _count_call(str(name), owner, *args, *kwargs.values())
+        name, owner = str(getattr(__obj, "__name__", "")), getattr(__obj, "__self__", None)
+        _count_call(name, owner, *args, *kwargs.values())
         if name == "join" and isinstance(owner, str) and len(args) == 1:
             return _join(args[0], owner)
         return _counted(super().call(__context, __obj, *args, **kwargs))

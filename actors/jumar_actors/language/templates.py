@@ -6,15 +6,14 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar
 from typing import Any, NamedTuple, ParamSpec, TypeAlias, TypeVar
 
 import jinja2
 from jinja2 import meta, nodes
 
 from jumar_actors.kernel.threads import Threads
-from jumar_actors.language import spelling
-from jumar_actors.language.sandbox import Meter, MeterInserter, environment, meter, plain, storable
+from jumar_actors.language import sandbox, spelling
+from jumar_actors.language.sandbox import MeterInserter, environment, plain, storable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -28,22 +27,8 @@ LOOP_ALLOWANCE = 512 * 1024
 ELEMENT = "[]"
 """In a reference's path, any item of an array: `tasks[0]`, or the variable of a loop over `tasks`."""
 
-_report_cost: ContextVar[Callable[[int], None] | None] = ContextVar("report cost", default=None)
 _in_template_thread = Threads(2)
 """Few, because each competes with the event loop for the interpreter's lock."""
-
-
-class _TooLongForLoop(BaseException):
-    """No `Exception`, so that nothing on its way takes it for an error in the template."""
-
-
-class _LoopAllowance:
-    left = LOOP_ALLOWANCE
-
-    def take(self, cost: int) -> None:
-        self.left -= cost
-        if self.left < 0:
-            raise _TooLongForLoop
 
 
 class TemplateError(Exception):
@@ -63,8 +48,8 @@ def render(source: str, context: Context, mark: Callable[[str], str] | None = No
     """`mark` gets each printed value, and returns the text to print instead."""
     if "{" not in source:
         return source
-    template = _template(source)
-    return _with_meter(mark, lambda: storable(template.render(context)))
+    with _guarded(mark):
+        return storable(_template(source).render(context))
 
 
 def render_each(pairs: Iterable[tuple[str, str]], context: Context) -> dict[str, str]:
@@ -75,7 +60,8 @@ def evaluate(source: str, context: Context) -> Any:
     """As `render`, but a lone `{{ x }}` keeps its type. An undefined value comes out as None."""
     if "{" not in source or (template := _lone(source)) is None:
         return render(source, context)
-    return _with_meter(None, lambda: plain(vars(template.make_module(dict(context)))["value"]))
+    with _guarded():
+        return plain(vars(template.make_module(dict(context)))["value"])
 
 
 async def without_blocking(work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -84,13 +70,13 @@ async def without_blocking(work: Callable[P, T], /, *args: P.args, **kwargs: P.k
     A thread costs more than an ordinary template does, so the function is tried on the loop first. If its templates
     pass a small allowance, it is stopped and called again on a thread.
     """
-    token = _report_cost.set(_LoopAllowance().take)
+    token = sandbox.loop_allowance.set(LOOP_ALLOWANCE)
     try:
         return work(*args, **kwargs)
-    except _TooLongForLoop:
+    except sandbox.TooLongForLoop:
         pass
     finally:
-        _report_cost.reset(token)
+        sandbox.loop_allowance.reset(token)
     return await _in_template_thread(functools.partial(work, *args, **kwargs))
 
 
@@ -131,7 +117,7 @@ def references(source: str) -> tuple[Reference, ...]:
         return ()
     _template(source)
     tree = _parse(source)
-    with _explaining():
+    with _guarded():
         free = meta.find_undeclared_variables(tree)
     # Jinja counts a name as free if only some paths assign it.
     for condition in tree.find_all(nodes.If):
@@ -191,12 +177,11 @@ def _is_boolean(node: nodes.Node | None) -> bool:
 
 
 def _parse(source: str) -> nodes.Template:
-    if report := _report_cost.get():
-        # Parsing and compiling cost far more for each character than rendering does.
-        report(256 * len(source))
+    # Parsing and compiling cost far more for each character than rendering does.
+    sandbox.use_loop_allowance(256 * len(source))
     if source.count("{{") + source.count("{%") > MAX_TAGS:
         raise TemplateError(f"it has more than the limit of {MAX_TAGS:,} tags")
-    with _explaining():
+    with _guarded():
         tokens = (line for line, kind, _ in environment.lex(source) if kind != "whitespace")
         if len(source) > MAX_TOKENS and (line := next(itertools.islice(tokens, MAX_TOKENS, None), None)):
             raise TemplateError(f"its tags hold more than the limit of {MAX_TOKENS:,} names, values and signs", line)
@@ -228,14 +213,13 @@ def _lone(source: str) -> jinja2.Template | None:
 
 
 def _compile(tree: nodes.Template) -> jinja2.Template:
-    with _explaining():
+    with _guarded():
+        # Jinja checks the filters and tests inside a condition only when they run.
         for node in tree.find_all((nodes.Filter, nodes.Test)):
-            # Jinja checks those inside a condition only when they run.
-            kind, known = (
-                ("filter", environment.filters) if isinstance(node, nodes.Filter) else ("test", environment.tests)
-            )
+            known = environment.filters if isinstance(node, nodes.Filter) else environment.tests
             if node.name not in known:
                 hint = spelling.hint(node.name, (name for name in known if name[0].isalpha()))
+                kind = type(node).__name__.lower()
                 raise TemplateError(f"there is no {kind} named {node.name!r}. {hint}", node.lineno)
         MeterInserter().visit(tree)
         tree.set_environment(environment)
@@ -243,26 +227,18 @@ def _compile(tree: nodes.Template) -> jinja2.Template:
 
 
 @contextmanager
-def _explaining() -> Iterator[None]:
+def _guarded(mark: Callable[[str], str] | None = None) -> Iterator[None]:
+    """Starts a new meter, and turns every failure into a `TemplateError`."""
+    token = sandbox.meter.set(sandbox.Meter(mark))
     try:
         yield
+    except TemplateError:
+        raise
+    except jinja2.TemplateSyntaxError as error:
+        raise TemplateError(error.message or "bad syntax", error.lineno) from None
+    except (RecursionError, SyntaxError, MemoryError):
+        raise TemplateError("it is nested too deeply") from None
     except Exception as error:  # noqa: BLE001 - a template can raise whatever Python's operators do
-        raise _explained(error) from None
-
-
-def _explained(error: Exception) -> TemplateError:
-    if isinstance(error, jinja2.TemplateSyntaxError):
-        return TemplateError(error.message or "bad syntax", error.lineno)
-    if isinstance(error, RecursionError | SyntaxError | MemoryError):
-        return TemplateError("it is nested too deeply")
-    return error if isinstance(error, TemplateError) else TemplateError(str(error) or type(error).__name__)
-
-
-def _with_meter(mark: Callable[[str], str] | None, work: Callable[[], T]) -> T:
-    token = meter.set(Meter(mark, _report_cost.get()))
-    try:
-        return work()
-    except Exception as error:  # noqa: BLE001 - as in `_explaining`, which would slow every rendering down
-        raise _explained(error) from None
+        raise TemplateError(str(error) or type(error).__name__) from None
     finally:
-        meter.reset(token)
+        sandbox.meter.reset(token)

@@ -44,6 +44,10 @@ class StepSyntax(NamedTuple):
     can_be_branch: bool = False
 
 
+def _keys(*required: str, **known: Schema) -> Keys:
+    return Keys(known, required)
+
+
 def _about(description: str, schema: Schema) -> Schema:
     # In draft 7 whatever stands beside a `$ref` is ignored.
     return {"description": description, **({"allOf": [schema]} if "$ref" in schema else schema)}
@@ -79,16 +83,13 @@ _WANTED: Schema = {"type": "object", "minProperties": 1}
 _ONE_KEY: Schema = {**_WANTED, "maxProperties": 1}
 _TEXT, _TYPE, _TARGET, _DURATION, _COMMAND = map(_ref, ("text", "type", "target", "duration", "command"))
 
-FILE = Keys(
-    {
-        "file": _about("A path, from this workflow's folder.", _SCALAR),
-        "sha256": _about("The file's digest. A file outside the package needs one.", _SCALAR),
-    },
-    ("file",),
+FILE = _keys(
+    "file",
+    file=_about("A path, from this workflow's folder.", _SCALAR),
+    sha256=_about("The file's digest. A file outside the package needs one.", _SCALAR),
 )
-VARIABLE = Keys(
-    {"type": _about("Its type.", _TYPE), "initial": _about("Its value until a step sets it.", _ANYTHING)},
-    ("type", "initial"),
+VARIABLE = _keys(
+    "type", "initial", type=_about("Its type.", _TYPE), initial=_about("Its value until a step sets it.", _ANYTHING)
 )
 ARTIFACT = Keys(
     {
@@ -98,82 +99,71 @@ ARTIFACT = Keys(
         "from": _about("The Artifacts that it derives from. It is stale once they change.", _list(_ID)),
     }
 )
-BUDGET = Keys(
-    {
-        "tokens": _about("Tokens, of all agents together.", _COUNT),
-        "cost": _about("US dollars. Each Provider must report its cost.", {"type": "number", "exclusiveMinimum": 0}),
-        "time": _about("Working time, such as 2h.", _DURATION),
-    }
+BUDGET = _keys(
+    tokens=_about("Tokens, of all agents together.", _COUNT),
+    cost=_about("US dollars. Each Provider must report its cost.", {"type": "number", "exclusiveMinimum": 0}),
+    time=_about("Working time, such as 2h.", _DURATION),
 )
-SERVICE = Keys(
-    {
-        "run": _about("The command that serves, on the port in $NAME_PORT.", _COMMAND),
-        "ready": _about("A command that is tried until it exits 0.", _COMMAND),
-    },
-    ("run",),
+SERVICE = _keys(
+    "run",
+    run=_about("The command that serves, on the port in $NAME_PORT.", _COMMAND),
+    ready=_about("A command that is tried until it exits 0.", _COMMAND),
 )
 _ROLE_OR_ROUTE = {
     "tools": _about("What the agent may use. Default: all but web.", _list(_enum(get_args(Tool)))),
     "skills": _about("Folders that hold a SKILL.md.", _list(_TEXT)),
     "effort": _about("How hard the model thinks. Default: the program's own.", _enum(EFFORTS)),
 }
-ROUTE = Keys({"prompt": _about("Follows the Role's own prompt.", _TEXT), **_ROLE_OR_ROUTE})
-ROLE = Keys(
-    {
-        "prompt": _about("The Role's standing duty.", _TEXT),
-        "write": _about("Globs from the repository's root; ! excludes. Without it, read-only.", _list(_SCALAR)),
-        **_ROLE_OR_ROUTE,
-        "repo_instructions": _about("Give the agent the repository's AGENTS.md or CLAUDE.md.", _FLAG),
-        "routes": _about("Variants of the Role, each bound to its own agent.", _map(ROUTE.schema, _ID)),
-    },
-    ("prompt",),
+ROUTE = _keys(prompt=_about("Follows the Role's own prompt.", _TEXT), **_ROLE_OR_ROUTE)
+ROLE = _keys(
+    "prompt",
+    prompt=_about("The Role's standing duty.", _TEXT),
+    write=_about("Globs from the repository's root; ! excludes. Without it, read-only.", _list(_SCALAR)),
+    **_ROLE_OR_ROUTE,
+    repo_instructions=_about("Give the agent the repository's AGENTS.md or CLAUDE.md.", _FLAG),
+    routes=_about("Variants of the Role, each bound to its own agent.", _map(ROUTE.schema, _ID)),
 )
 _INPUT_NAME, _ENV_NAME = {"pattern": rf"^{ID_PATTERN}\??$"}, {"pattern": f"^{ENV_NAME}$"}
-WORKFLOW = Keys(
-    {
-        "format": _about("The version of this file's format.", {"const": FORMAT}),
-        "name": _about("It begins the id of each Delivery.", {"type": "string", "pattern": f"^{NAME}$"}),
-        "description": _about("What it is for; shown by jumar validate.", _TEXT),
-        "version": _about("Your own version of this workflow.", _SCALAR),
-        "owner": _about("Who looks after it.", _SCALAR),
-        "inputs": _about("NAME: TYPE. An input whose name ends in ? is optional.", _map(_TYPE, _INPUT_NAME)),
-        "defaults": _about("NAME: VALUE, for inputs that are not given.", _map(_ANYTHING, _ID)),
-        "outputs": _about("NAME: TEXT, evaluated at success.", _map(_ANYTHING, _ID)),
-        "state": _about("Variables, changed only by a step's set.", _map(VARIABLE.schema, _ID)),
-        "artifacts": _about("Versioned documents that steps produce.", _map(ARTIFACT.schema, _ID)),
-        "budget": _about("Limits for the whole Delivery. Passing one raises exhausted.", BUDGET.schema),
-        "env": _about("NAME: TEXT, for every agent, command, Gate and service.", _map(_TEXT, _ENV_NAME)),
-        "setup": _about("Commands run once in a fresh worktree. They may change only ignored files.", _list(_COMMAND)),
-        "services": _about("Servers that are up while steps run.", _map(SERVICE.schema, _ID)),
-        "files": _about("Globs of other package files, frozen and found under $JUMAR_PACKAGE.", _list(_TEXT)),
-        "scratch": _about("More globs to treat as git-ignored.", _list(_SCALAR)),
-        "roles": _about("Who the agents are, and what each may do.", _map(_ref("role"), _ID)),
-        "steps": _about(
-            "The steps by id. The first is the start.",
-            {**_map(_ref("step"), {**_ID, "not": _enum(TERMINALS)}), "type": "object", "minProperties": 1},
-        ),
-    },
-    ("format", "name", "steps"),
+WORKFLOW = _keys(
+    "format",
+    "name",
+    "steps",
+    format=_about("The version of this file's format.", {"const": FORMAT}),
+    name=_about("It begins the id of each Delivery.", {"type": "string", "pattern": f"^{NAME}$"}),
+    description=_about("What it is for; shown by jumar validate.", _TEXT),
+    version=_about("Your own version of this workflow.", _SCALAR),
+    owner=_about("Who looks after it.", _SCALAR),
+    inputs=_about("NAME: TYPE. An input whose name ends in ? is optional.", _map(_TYPE, _INPUT_NAME)),
+    defaults=_about("NAME: VALUE, for inputs that are not given.", _map(_ANYTHING, _ID)),
+    outputs=_about("NAME: TEXT, evaluated at success.", _map(_ANYTHING, _ID)),
+    state=_about("Variables, changed only by a step's set.", _map(VARIABLE.schema, _ID)),
+    artifacts=_about("Versioned documents that steps produce.", _map(ARTIFACT.schema, _ID)),
+    budget=_about("Limits for the whole Delivery. Passing one raises exhausted.", BUDGET.schema),
+    env=_about("NAME: TEXT, for every agent, command, Gate and service.", _map(_TEXT, _ENV_NAME)),
+    setup=_about("Commands run once in a fresh worktree. They may change only ignored files.", _list(_COMMAND)),
+    services=_about("Servers that are up while steps run.", _map(SERVICE.schema, _ID)),
+    files=_about("Globs of other package files, frozen and found under $JUMAR_PACKAGE.", _list(_TEXT)),
+    scratch=_about("More globs to treat as git-ignored.", _list(_SCALAR)),
+    roles=_about("Who the agents are, and what each may do.", _map(_ref("role"), _ID)),
+    steps=_about(
+        "The steps by id. The first is the start.",
+        {**_map(_ref("step"), {**_ID, "not": _enum(TERMINALS)}), "type": "object", "minProperties": 1},
+    ),
 )
 
-ON = Keys(
-    {
-        "failure": _about("When its attempts run out. Default: failure.", _TARGET),
-        "exhausted": _about("When max_visits or the budget is passed. Default: incomplete.", _TARGET),
-        "expired": _about("When a wait or a question times out. Default: incomplete.", _TARGET),
-        "cancelled": _about("Clean-up, every path of which ends in cancelled.", _TARGET),
-    }
+ON = _keys(
+    failure=_about("When its attempts run out. Default: failure.", _TARGET),
+    exhausted=_about("When max_visits or the budget is passed. Default: incomplete.", _TARGET),
+    expired=_about("When a wait or a question times out. Default: incomplete.", _TARGET),
+    cancelled=_about("Clean-up, every path of which ends in cancelled.", _TARGET),
 )
-VISITS = Keys(
-    {"limit": _about("Entries allowed.", _COUNT), "per": _about("Count anew at each entry of this step.", _ID)},
-    ("limit",),
+VISITS = _keys(
+    "limit", limit=_about("Entries allowed.", _COUNT), per=_about("Count anew at each entry of this step.", _ID)
 )
-ASK = Keys({"max": _about("Questions allowed.", _COUNT), "timeout": _about("How long a question may wait.", _DURATION)})
-JOIN = Keys(
-    {
-        "all": _about("It has passed if every branch's result has these values.", _WANTED),
-        "any": _about("It has passed if one branch's result has these values.", _WANTED),
-    }
+ASK = _keys(max=_about("Questions allowed.", _COUNT), timeout=_about("How long a question may wait.", _DURATION))
+JOIN = _keys(
+    all=_about("It has passed if every branch's result has these values.", _WANTED),
+    any=_about("It has passed if one branch's result has these values.", _WANTED),
 )
 STEP = {
     "role": _about("An agent step: the Role that does it.", _ID),
@@ -257,8 +247,8 @@ def definitions() -> dict[str, Schema]:
         "type": _any(
             _enum(NAMED_TYPES),
             _about("An enum of these strings.", {"type": "array", "items": {"type": "string"}, "minItems": 1}),
-            Keys({"array": _about("An array of this type.", _TYPE)}, ("array",)).schema,
-            Keys({"schema": _about("Full JSON Schema, inline or as {file: PATH}.", _ANYTHING)}, ("schema",)).schema,
+            _keys("array", array=_about("An array of this type.", _TYPE)).schema,
+            _keys("schema", schema=_about("Full JSON Schema, inline or as {file: PATH}.", _ANYTHING)).schema,
             _about("An object. A field is required unless its name ends in ?.", {**_map(_TYPE), "type": "object"}),
         ),
         "role": ROLE.schema,

@@ -14,7 +14,6 @@ from jumar.package.yaml.document import parse, read_document
 from jumar.package.yaml.nodes import Node
 from jumar.package.yaml.problems import gathering
 from jumar_actors.kernel import signing
-from jumar_actors.language import types
 from jumar_schemas.snapshot import Definition, Snapshot, Workflow
 
 MAX_WORKFLOWS = 100
@@ -86,6 +85,4 @@ class _WorkflowReader:
             return None
         if loaded.workflow not in self.workflows:
             self.workflows.append(loaded.workflow)
-        position = 1 + self.workflows.index(loaded.workflow)
-        inputs = types.from_text(loaded.workflow.inputs)
-        return Included(position, inputs, loaded.outputs, loaded.writer, loaded.nesting)
+        return loaded.included._replace(position=1 + self.workflows.index(loaded.workflow))

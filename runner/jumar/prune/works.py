@@ -42,7 +42,7 @@ class Works:
 
     async def prune(self, closed_before: datetime | None, dry_run: bool) -> tuple[list[PrunedWork], list[Spared]]:
         """Folders go first, so that a prune which was cut short finds them again."""
-        from jumar.work.disposal import erase_closed
+        from jumar.work.records import erase_closed
 
         pruned, spared = [], []
         for work in await self._core().list() if self._store.exists() else ():

@@ -5,14 +5,14 @@ import re
 import secrets
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, Literal
+from typing import Any
 
 import anyio
 
 from jumar.work.changes import Change, as_stored
 from jumar.work.dispatch import Recorder
 from jumar.work.lifetime import Lifetime
-from jumar.work.model import Closure, Execution, Fact, State, Work, check_choice, is_abandoned, is_settled
+from jumar.work.model import Closure, Execution, Fact, Origin, State, Work, check_choice, is_abandoned, is_settled
 from jumar.work.observer import ExecutionObserver
 from jumar.work.provider import Observation, Provider
 from jumar.work.records import NewExecution, WorkRecords, check_open
@@ -224,13 +224,7 @@ class WorkCore:
             return await records.set_state(records.work(work).id, state, reason)
 
     def _new_execution(
-        self,
-        records: WorkRecords,
-        work: str,
-        provider: str,
-        origin: Literal["started", "attached"],
-        parent: str | None,
-        inputs: Sequence[Ref],
+        self, records: WorkRecords, work: str, provider: str, origin: Origin, parent: str | None, inputs: Sequence[Ref]
     ) -> NewExecution:
         parent = None if parent is None else records.execution(parent)[0].id
         return NewExecution(records.work(work).id, provider, origin, parent, self._registry.checked(inputs))
@@ -248,9 +242,8 @@ class WorkCore:
         except Exception as error:
             if isinstance(refusal := first_error(error), Refused):
                 raise refusal from None
-            raise Refused(
-                "provider_error", f"The provider {provider} failed: {self._observer.describe(error)}"
-            ) from error
+            why = self._observer.describe(error)
+            raise Refused("provider_error", f"The provider {provider} failed: {why}") from error
 
     def _text(self, what: str, text: str) -> str:
         if not isinstance(text, str) or not text.strip() or text != text.encode(errors="replace").decode():

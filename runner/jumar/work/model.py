@@ -14,6 +14,7 @@ State: TypeAlias = Literal["open", "completed", "abandoned"]
 Phase: TypeAlias = Literal["active", "terminal", "unknown"]
 Outcome: TypeAlias = Literal["succeeded", "failed", "cancelled", "abandoned"]
 Freshness: TypeAlias = Literal["observed", "stale", "unreachable"]
+Origin: TypeAlias = Literal["started", "attached"]
 Role: TypeAlias = Literal["native", "input", "output"]
 Kind: TypeAlias = Literal[
     "work_created",
@@ -70,7 +71,7 @@ class Execution(msgspec.Struct, frozen=True):
     id: str
     work: str
     provider: str
-    origin: Literal["started", "attached"]
+    origin: Origin
     parent: str | None
     """The Execution that it replaces, or was forked from."""
     created_at: datetime

@@ -4,19 +4,21 @@ Rows hold the current state, and are never rebuilt from the ledger.
 """
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple, TypeVar
+from pathlib import Path
+from typing import NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
 from jumar.work.changes import NOT_OBSERVED, Change
-from jumar.work.model import Execution, Fact, Kind, State, Work
+from jumar.work.model import Execution, Fact, Kind, Origin, State, Work
 from jumar.work.refs import Ref, identity
 from jumar_actors.kernel import clock
 from jumar_actors.language.spelling import nearest
-from jumar_actors.storage.store import Migrations, Store, damaged
+from jumar_actors.storage import maintenance
+from jumar_actors.storage.store import Migrations, Store, damaged, open_store, statements
 from jumar_schemas.errors import Refused
 
 T = TypeVar("T")
@@ -48,7 +50,7 @@ class NewExecution(NamedTuple):
 
     work: str
     provider: str
-    origin: Literal["started", "attached"]
+    origin: Origin
     parent: str | None
     inputs: tuple[Ref, ...]
 
@@ -187,6 +189,20 @@ class WorkRecords:
             return msgspec.json.decode(data, type=kind)
         except (msgspec.DecodeError, UnicodeError, Refused) as error:
             raise damaged(self._store.path, f"one {kind.__name__} cannot be read ({error})") from None
+
+
+async def erase_closed(path: Path, works: Sequence[str]) -> None:
+    """For `jumar prune`. A Work that was reopened meanwhile is kept."""
+
+    def erase(db: sqlite3.Connection) -> None:
+        for work in works:
+            if db.execute("DELETE FROM works WHERE id = ? AND state != 'open'", (work,)).rowcount:
+                db.execute("DELETE FROM executions WHERE work = ?", (work,))
+                db.execute("DELETE FROM facts WHERE work = ?", (work,))
+
+    async with open_store(path, *statements(MIGRATIONS)) as store:
+        await store.transact(erase)
+        await maintenance.compact(store)
 
 
 def check_open(work: Work) -> None:

@@ -4,8 +4,9 @@ A branch has no edges of its own: it has the position of its parallel step. Ever
 has a successor and every cycle is bounded.
 """
 
+import functools
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 
 from jumar.package.read.outline import Outline
 from jumar.package.read.successors import Edge
@@ -104,8 +105,8 @@ class _Graph:
     def __init__(self, loaded: LoadedWorkflow) -> None:
         self._outlines, self._edges = loaded.outlines, loaded.edges.found
         self._steps = {step.id: step for step in loaded.workflow.steps}
-        self._links = _links((edge.source, edge.target) for edge in self._edges)
-        self._later: dict[str, Collection[str]] = {}
+        links = _links((edge.source, edge.target) for edge in self._edges)
+        self._after = functools.cache(lambda step: _reached([step], links))
 
     def check_reachable(self) -> None:
         start = self._position(next(iter(self._outlines)))
@@ -167,11 +168,6 @@ class _Graph:
 
     def _position(self, step: str) -> str:
         return self._outlines[step].parent or step
-
-    def _after(self, step: str) -> Collection[str]:
-        if step not in self._later:
-            self._later[step] = _reached([step], self._links)
-        return self._later[step]
 
     def _is_bounded(self, step: str, members: set[str]) -> bool:
         visits = self._steps[step].max_visits

@@ -2,43 +2,41 @@
 
 from typing import get_args
 
+from msgspec.structs import replace
+
 from jumar.package import keys
 from jumar.package.read.files import ShippedFiles
 from jumar.package.read.texts import TextOwner, TextReader
-from jumar.package.yaml.nodes import Node
-from jumar_schemas.snapshot import DEFAULT_ROUTE, EFFORTS, Effort, Role, Route, Skill, Tool
+from jumar.package.yaml.nodes import Node, items_of
+from jumar_schemas.snapshot import DEFAULT_ROUTE, EFFORTS, Role, Route, Tool
 
-_TOOLS: tuple[Tool, ...] = get_args(Tool)
 _DEFAULT_TOOLS: tuple[Tool, ...] = ("read", "edit", "shell")
 
 
 def read_role(name: str, node: Node, texts: TextReader, shipped: ShippedFiles) -> Role:
     fields = node.fields(*keys.ROLE)
     texts = texts.owned_by(TextOwner("role", name))
-    tools, skills, effort = _tools(fields, _DEFAULT_TOOLS), _skills(fields, shipped, ()), _effort(fields)
+    default = _route(fields, Route(DEFAULT_ROUTE, "", _DEFAULT_TOOLS, ()), shipped)
     routes = []
     for route, entry in (fields["routes"].named("route") if "routes" in fields else {}).items():
         own = entry.fields(*keys.ROUTE)
         prompt = texts.template(texts.not_a_path(own["prompt"])) if "prompt" in own else ""
-        routes.append(Route(route, prompt, _tools(own, tools), _skills(own, shipped, skills), _effort(own) or effort))
+        routes.append(_route(own, replace(default, name=route, prompt=prompt), shipped))
     return Role(
         name=name,
         prompt=texts.prompt(fields.get("prompt")),
         write=texts.scope(fields["write"]) if "write" in fields else (),
         repo_instructions="repo_instructions" in fields and fields["repo_instructions"].flag(),
-        routes=tuple(routes) or (Route(DEFAULT_ROUTE, "", tools, skills, effort),),
+        routes=tuple(routes) or (default,),
     )
 
 
-def _tools(fields: dict[str, Node], otherwise: tuple[Tool, ...]) -> tuple[Tool, ...]:
-    return fields["tools"].choices(_TOOLS, "tool") if "tools" in fields else otherwise
-
-
-def _effort(fields: dict[str, Node]) -> Effort | None:
-    return fields["effort"].choice(EFFORTS, "effort") if "effort" in fields else None
-
-
-def _skills(fields: dict[str, Node], shipped: ShippedFiles, otherwise: tuple[Skill, ...]) -> tuple[Skill, ...]:
-    if "skills" not in fields:
-        return otherwise
-    return tuple(dict.fromkeys(skill for item in fields["skills"].items() if (skill := shipped.add_skill(item))))
+def _route(fields: dict[str, Node], base: Route, shipped: ShippedFiles) -> Route:
+    """`base`, with the tools, Skills and effort that these fields give."""
+    skills = [skill for item in items_of(fields.get("skills")) if (skill := shipped.add_skill(item))]
+    return replace(
+        base,
+        tools=fields["tools"].choices(get_args(Tool), "tool") if "tools" in fields else base.tools,
+        skills=tuple(dict.fromkeys(skills)) if "skills" in fields else base.skills,
+        effort=fields["effort"].choice(EFFORTS, "effort") if "effort" in fields else base.effort,
+    )

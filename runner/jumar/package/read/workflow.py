@@ -7,13 +7,12 @@ from typing import NamedTuple
 from jumar.package import keys, shapes
 from jumar.package.read import declarations
 from jumar.package.read.files import ShippedFiles, read_glob
-from jumar.package.read.outline import Include, Outline, outline_steps
+from jumar.package.read.outline import Include, Included, Outline, outline_steps
 from jumar.package.read.resources import Folder
 from jumar.package.read.roles import read_role
 from jumar.package.read.steps import StepReader
 from jumar.package.read.successors import Edges
 from jumar.package.read.texts import StepReference, TextOwner, TextReader
-from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import Node, items_of
 from jumar_actors.language import types
 from jumar_schemas.snapshot import Role, Step, Workflow
@@ -31,10 +30,8 @@ _AMBIENT = {
 
 class LoadedWorkflow(NamedTuple):
     workflow: Workflow
-    outputs: Schema
-    writer: str | None
-    nesting: int
-    # The rest is for the checks of the whole.
+    included: Included
+    """Its position is for the loader to set."""
     outlines: dict[str, Outline]
     edges: Edges
     references: list[StepReference]
@@ -96,8 +93,8 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
     writers = (_writer(workflow.name, step, outlines[name], roles) for name, step in steps.items())
     nesting = max((1 + outline.included.nesting for outline in outlines.values() if outline.included), default=0)
-    writer = next(filter(None, writers), None)
-    return LoadedWorkflow(workflow, schema, writer, nesting, outlines, edges, texts.references, artifact_nodes)
+    included = Included(0, types.from_text(workflow.inputs), schema, next(filter(None, writers), None), nesting)
+    return LoadedWorkflow(workflow, included, outlines, edges, texts.references, artifact_nodes)
 
 
 def _top_level(node: Node) -> dict[str, Node] | None:
