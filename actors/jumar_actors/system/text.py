@@ -8,12 +8,12 @@ from jumar_schemas.errors import Refused
 MAX_FILE_BYTES = 16 * 1024 * 1024
 
 
-def read_text(path: Path, limit: int = MAX_FILE_BYTES, code: str = "unreadable_file") -> str:
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """Reads UTF-8, UTF-16 or UTF-32. The text has no BOM, and \\n ends each line. Raises `Refused`."""
     try:
         return decode(read_bytes(path, limit))
     except ValueError as error:
-        raise Refused(code, f"{path}: {error}") from None
+        raise Refused("unreadable_file", f"{path}: {error}") from None
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -9,6 +9,7 @@ from jumar.package.yaml.nodes import Node, entries_of, items_of
 from jumar.package.yaml.problems import Place, gathering
 from jumar_actors.language import types
 from jumar_actors.system.text import read_text
+from jumar_schemas.errors import Refused
 from jumar_schemas.script import Reply, Script
 
 _ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
@@ -16,7 +17,10 @@ _ERRORS: tuple[Literal["retryable", "fatal"], ...] = ("retryable", "fatal")
 
 def load_script(path: Path) -> Script:
     """Raises `Refused`, which lists every problem."""
-    return dict(_parse_script(str(path), read_text(path, code="invalid_script")))
+    try:
+        return dict(_parse_script(str(path), read_text(path)))
+    except Refused as refusal:
+        raise Refused("invalid_script", refusal.message) from None
 
 
 @functools.lru_cache(maxsize=16)
