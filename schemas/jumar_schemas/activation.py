@@ -9,6 +9,12 @@ from jumar_schemas.workspace import Merge, Remote, Savepoint
 EngineKey: TypeAlias = Literal["langgraph", "native"]
 
 
+class AgentProgram(Frozen, frozen=True):
+    path: str
+    build: str
+    """The size and time of its file, which change when it is upgraded."""
+
+
 class Agent(Frozen, frozen=True):
     """A Provider and model, with the Provider's settings as they stood at admission. It holds no credential."""
 
@@ -18,6 +24,8 @@ class Agent(Frozen, frozen=True):
     resource: str | None = None
     """The digest of what the Provider froze at admission, such as a script."""
     effort: Effort | None = None
+    program: AgentProgram | None = None
+    """As admission found it. None if the Provider starts none, and in the Manifests of Jumar 0.1.0."""
 
 
 class Binding(Frozen, frozen=True):

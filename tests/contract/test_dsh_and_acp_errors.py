@@ -8,8 +8,7 @@ import time
 
 import pytest
 
-from jumar_actors.providers.acp import session as acp_session
-from jumar_actors.providers.dsh import provider as dsh
+from jumar_actors.providers import silence
 from tests.contract.acp_agents import GEMINI, OPENCODE
 from tests.contract.agents import DSH
 from tests.contract.stage import SUBMIT, one_step
@@ -112,8 +111,7 @@ async def test_no_connection_is_an_outage(stage, agent):
 
 @on_each
 async def test_a_stalled_reply_is_an_outage(stage, server, monkeypatch):
-    for adapter in (acp_session, dsh):
-        monkeypatch.setattr(adapter, "LOCAL_PATIENCE", 4)
+    monkeypatch.setattr(silence, "LOCAL_PATIENCE", 4)
     stage.given(one_step())
     server.fault = Stall()
     report = await stage.run(max_pause=0)

@@ -96,7 +96,7 @@ async def test_invariant_5_an_update_that_cannot_be_applied_saves_no_file(lab):
 
 
 async def test_invariant_6_the_host_checks_a_result_even_if_invocation_lets_it_through(lab, monkeypatch):
-    monkeypatch.setattr("jumar_actors.invocation.results.checked", lambda schema, value, environment: value)
+    monkeypatch.setattr("jumar_actors.invocation.turn.checked", lambda schema, value, environment: value)
     report = await lab.given(ONE_STEP % "", "work: [{result: {summary: 3}}]").run()
     assert (report.status, report.error.code, report.results) == ("failure", "invalid_result", {})
     assert "after 3 attempts" in report.reason

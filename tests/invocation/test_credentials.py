@@ -46,7 +46,7 @@ def test_a_key_comes_before_a_login_and_the_choice_is_frozen(monkeypatch):
 @pytest.mark.parametrize("settings", [{"base_url": URL}, {"api_key_env": "MY_KEY"}, {"login": False}])
 def test_a_login_does_not_stand_in_unasked(settings):
     write(Path.home(), {".codex/auth.json": "{}"})
-    with pytest.raises(Refused, match=r"is not set\. Mend it: export \w+=\.\.\.$"):
+    with pytest.raises(Refused, match=r"is not set\. To fix it: export \w+=\.\.\.$"):
         bind("codex", **settings)
 
 

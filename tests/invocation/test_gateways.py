@@ -34,7 +34,7 @@ def shell(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("admitted", "resumed", "mend"),
+    ("admitted", "resumed", "fix"),
     [
         (VENDOR, GATEWAY, "unset ANTHROPIC_BASE_URL"),
         (VENDOR, VENDOR | CLOUD_GATEWAY, "unset ANTHROPIC_BEDROCK_BASE_URL"),
@@ -42,11 +42,11 @@ def shell(monkeypatch):
         (GATEWAY, VENDOR | {"ANTHROPIC_BASE_URL": "https://other.invalid"}, "export ANTHROPIC_BASE_URL=https://gate"),
     ],
 )
-def test_a_later_shells_key_never_goes_to_another_server(shell, admitted, resumed, mend):
+def test_a_later_shells_key_never_goes_to_another_server(shell, admitted, resumed, fix):
     shell(admitted)
     agent = bind("claude")
     shell(resumed)
-    with pytest.raises(Refused, match=f"your key is for another server. Mend it: {mend}"):
+    with pytest.raises(Refused, match=f"your key is for another server. To fix it: {fix}"):
         open_realm(agent)
     shell(admitted | {"ANTHROPIC_API_KEY": "a-new-key"})
     realm = open_realm(agent)

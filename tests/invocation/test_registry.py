@@ -56,7 +56,7 @@ def test_invariant_2_keys_are_exact_and_unique(monkeypatch):
     assert "Two Providers have the key 'dsh'" in refusal(Providers, {}, SOURCE)
 
 
-def test_a_missing_program_or_key_says_how_to_mend_it(monkeypatch, tmp_path):
+def test_a_missing_program_or_key_says_how_to_fix_it(monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "deepseek_harness_runtime", None)
     monkeypatch.setenv("PATH", str(tmp_path))
     bind = Providers({}, SOURCE).bind
@@ -65,7 +65,7 @@ def test_a_missing_program_or_key_says_how_to_mend_it(monkeypatch, tmp_path):
     assert re.match("credential_missing: .*export DEEPSEEK_API_KEY=", refusal(bind, "dsh", "m"))
     monkeypatch.chdir(tmp_path)
     relative = Providers({"dsh": {"command": "./dsh"}}, SOURCE).bind
-    assert re.match("provider_unavailable: .*'/state/./dsh'.*Mend `command`", refusal(relative, "dsh", "m"))
+    assert re.match("provider_unavailable: .*'/state/./dsh'.*Correct `command`", refusal(relative, "dsh", "m"))
 
 
 def test_needs_that_a_provider_cannot_meet_are_refused(monkeypatch):

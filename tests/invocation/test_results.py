@@ -2,8 +2,10 @@ import json
 
 import pytest
 
-from jumar_actors.invocation import results
+from jumar_actors.invocation.turn import checked
 from jumar_actors.language import types
+from jumar_actors.providers import result_tool
+from jumar_actors.providers.errors import InvalidResult
 from jumar_actors.system.environment import Environment
 
 
@@ -20,23 +22,23 @@ from jumar_actors.system.environment import Environment
     ],
 )
 def test_a_text_proposes_only_its_one_whole_object(text, found):
-    assert results.lone_object(text) == found
+    assert result_tool.lone_object(text) == found
 
 
 def test_a_wrapped_type_accepts_what_the_bare_one_does():
     schema = '{"type": "array", "items": {"$ref": "#/$defs/n"}, "$defs": {"n": {"type": "integer"}}}'
-    wrapped = json.dumps(results.tool_schema(schema))
+    wrapped = json.dumps(result_tool.tool_schema(schema))
     assert types.problem(wrapped, {"result": [1]}) is None and types.problem(wrapped, {"result": ["1"]})
-    assert results.from_arguments(schema, '{"result": [1]}') == [1]
+    assert result_tool.from_arguments(schema, '{"result": [1]}') == [1]
     for arguments, why in [("[1]", "must be given as"), ('{"result": ', "not JSON")]:
-        with pytest.raises(results.Invalid, match=why):
-            results.from_arguments(schema, arguments)
+        with pytest.raises(InvalidResult, match=why):
+            result_tool.from_arguments(schema, arguments)
 
 
 @pytest.mark.parametrize("text", ['{"a": NaN}', r'{"a": "\ud83d"}', '{"a":' * 200 + "1" + "}" * 200], ids=range(3))
 def test_a_result_that_could_not_be_stored_is_invalid(text):
-    with pytest.raises(results.Invalid):
-        results.checked("{}", results.lone_object(text), Environment([]))
+    with pytest.raises(InvalidResult):
+        checked("{}", result_tool.lone_object(text), Environment([]))
 
 
 @pytest.mark.parametrize(
@@ -50,13 +52,13 @@ def test_a_result_that_could_not_be_stored_is_invalid(text):
 )
 def test_an_object_that_a_program_would_refuse_is_wrapped_and_is_taken_either_way(more, value):
     schema = json.dumps({"type": "object", **more})
-    assert results.tool_schema(schema)["properties"] == {"result": json.loads(schema)}
-    assert results.from_arguments(schema, {"result": value}) == results.from_arguments(schema, value) == value
+    assert result_tool.tool_schema(schema)["properties"] == {"result": json.loads(schema)}
+    assert result_tool.from_arguments(schema, {"result": value}) == result_tool.from_arguments(schema, value) == value
 
 
 def test_limits_are_also_told_in_words_wherever_they_are_defined():
     fields = {"id": {"$ref": "#/$defs/id"}, "n": {"description": "Files.", "maximum": 3}, "free": {"type": "string"}}
     schema = {"type": "object", "properties": fields, "$defs": {"id": {"pattern": "^T"}}}
-    told = results.tool_schema(json.dumps(schema))["properties"]
+    told = result_tool.tool_schema(json.dumps(schema))["properties"]
     assert '"pattern":"^T"' in told["id"]["description"] and told["free"] == fields["free"]
     assert told["n"] == {"description": 'Files. It must fit this JSON Schema: {"maximum":3}', "maximum": 3}

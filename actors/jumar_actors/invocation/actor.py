@@ -9,26 +9,19 @@ from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.attempt import AttemptChild
 from jumar_actors.invocation.delivery import InvocationChild
 from jumar_actors.invocation.history import InvocationHistory
-from jumar_actors.invocation.journal import Journal
 from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.providers.homes import Homes
-from jumar_actors.providers.registry import SCRIPT, open_realm
-from jumar_actors.providers.script import ScriptProvider
+from jumar_actors.providers.interface import ProviderServices
 from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system import processes
 from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, InspectPause, RetireActions
-from jumar_schemas.channels.host_invocation import (
-    AbortActions,
-    ContinueAction,
-    OpenRealms,
-    StartAction,
-)
+from jumar_schemas.channels.host_invocation import AbortActions, ContinueAction, OpenRealms, StartAction
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Resolver
 
@@ -49,17 +42,9 @@ class Invocation(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "invocation.db", *statements(MIGRATIONS)) as store:
-            self._shared = InvocationParts(
-                store,
-                Journal(store),
-                processes.Processes(store, self._max_agents),
-                Homes(self._home / "invocation"),
-                self._signer,
-                ScriptProvider(self._resolver),
-                self._environment,
-                self._environment,
-                self._emit,
-            )
+            children = processes.Processes(store, self._max_agents)
+            services = ProviderServices(self._resolver, children, Homes(self._home / "invocation"))
+            self._shared = InvocationParts(store, services, self._signer, self._environment, self._emit)
             yield
 
     def handlers(self) -> Handlers:
@@ -78,9 +63,7 @@ class Invocation(Actor):
         return ToChild(lambda: InvocationHistory(self._shared.store), message.delivery, None)
 
     def _open_realms(self, message: OpenRealms) -> None:
-        self._shared.for_scripts = self._environment.also_hiding(())
+        # The credentials are read here and not at each turn, where that would cost more than a quick turn does.
+        self._shared.environment = self._environment.also_hiding(())
         for agent in message.agents:
-            if agent.provider == SCRIPT:
-                self._shared.player.check(agent)
-            else:
-                open_realm(agent)
+            self._shared.provider(agent.provider).check(agent)

@@ -1,20 +1,24 @@
 """Invocation's child for one attempt of an agent.
 
-A turn runs in this order: check the capability, take a process slot, journal the intent, run the agent, see its
-processes dead, journal the outcome, reply. So a journal that holds an intent and no outcome means that the turn may
+A turn runs in this order: check the capability, take a slot, journal the intent, let the Provider play it to
+its end, journal the outcome, reply. So a journal that holds an intent and no outcome means that the turn may
 have done anything, and it is never run again unless the Host says to continue.
 """
+
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
-from jumar_actors.invocation.journal import AttemptProgress, Brief
+from jumar_actors.invocation.journal import Brief
 from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
-from jumar_actors.providers.conversation import Conversation, answer_message
-from jumar_actors.providers.registry import SCRIPT, open_realm
+from jumar_actors.providers.interface import AttemptProgress
+from jumar_actors.providers.registry import entry_of
+from jumar_actors.system.environment import Environment
+from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import (
     AgentTask,
     Asked,
@@ -27,8 +31,16 @@ from jumar_schemas.channels.host_invocation import (
 from jumar_schemas.errors import Refused
 
 
-class _Begun(Exception):
+class _AlreadyBegun(Exception):
     """The journal already knows the attempt, or its Delivery has retired."""
+
+
+class _Login(Frozen, frozen=True):
+    provider: str
+    model: str
+    """Vendors limit each model by itself."""
+    settings: str
+    secrets: list[str]
 
 
 class AttemptChild(Child):
@@ -41,12 +53,10 @@ class AttemptChild(Child):
     async def _start(self, message: StartAction) -> Outcome:
         delivery, dispatch = message.delivery, message.dispatch
         self._verify(delivery, dispatch)
-        # A replay must need neither a key nor a slot. A script has neither, so its intent alone can tell.
-        if dispatch.agent.provider == SCRIPT or not self._shared.journal.find(delivery, dispatch.attempt):
-            try:
+        # A replay must need neither a key nor a slot. Where there is neither, writing the intent finds a replay too.
+        if not (entry_of(dispatch.agent.provider).asks_model and self._shared.journal.find(delivery, dispatch.attempt)):
+            with suppress(_AlreadyBegun):
                 return await self._run(delivery, dispatch, None, AttemptProgress())
-            except _Begun:
-                pass
         known = self._shared.journal.find(delivery, dispatch.attempt)
         assert known
         return await self._latest(delivery, dispatch, known[1])
@@ -62,7 +72,7 @@ class AttemptChild(Child):
         following = replace(progress, turn=message.turn + 1, outcome=None)
         match latest:
             case Asked(turn=message.turn) if message.answer is not None:
-                text = answer_message(latest.question, message.answer)
+                text = f"You asked: {latest.question}\n\nThe answer: {message.answer}\n\nGo on with the work."
                 following.message, following.has_message = self._shared.hiding(dispatch.agent).redact(text), False
                 return await self._run(delivery, dispatch, position, following)
             case Paused(turn=message.turn) if message.answer is None:
@@ -89,7 +99,7 @@ class AttemptChild(Child):
     async def _latest(self, delivery: str, dispatch: AgentTask, progress: AttemptProgress) -> Outcome:
         spent = self._shared.journal.spent(delivery)
         hold = progress.hold if isinstance(progress.outcome, Paused) and progress.login else None
-        if hold and hold.until and progress.login != pauses.login_of(dispatch.agent, self._shared.signer):
+        if hold and hold.until and progress.login != self._login(dispatch):
             # Another account has a limit of its own.
             return Paused(turn=progress.turn, hold=replace(hold, until=clock.now()), spent=spent)
         if progress.outcome:
@@ -107,23 +117,25 @@ class AttemptChild(Child):
         interrupted: bool = False,
         afresh: bool = False,
     ) -> Outcome:
-        if dispatch.agent.provider == SCRIPT:
-            self._shared.player.script(dispatch.agent)
-            with await self._intend(delivery, dispatch, position, progress) as turn:
-                return await turn.end(await self._shared.player.play(turn))
-        else:
-            realm = open_realm(dispatch.agent)
-            async with self._shared.processes.slot:
-                with await self._intend(delivery, dispatch, position, progress) as turn:
-                    login = pauses.login_of(dispatch.agent, self._shared.signer)
-                    turn.endpoint = pauses.EndpointHealth(self._shared.store, delivery, dispatch.agent, login)
+        agent = dispatch.agent
+        play, asks_model = self._shared.provider(agent.provider).open(agent), entry_of(agent.provider).asks_model
+        async with self._shared.services.processes.slot if asks_model else nullcontext():
+            with await self._record_intent(delivery, dispatch, position, progress) as turn:
+                turn.was_interrupted = interrupted
+                if asks_model:
+                    turn.endpoint = pauses.EndpointHealth(self._shared.store, delivery, agent, self._login(dispatch))
                     # An agent that was cut short is told so at once, since a later turn would not know of it.
                     if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
                         return await turn.end(turn.paused(hold))
-                    conversation = Conversation(turn, realm, self._shared.processes, self._shared.homes)
-                    return await turn.end(await conversation.run(interrupted=interrupted))
+                return await turn.end(await play(turn))
 
-    async def _intend(
+    def _login(self, dispatch: AgentTask) -> str:
+        """Names the account that pays. It is keyed with the home's secret, so it tells nothing of a credential."""
+        agent = dispatch.agent
+        secrets = self._shared.provider(agent.provider).hiding(Environment(()), agent).secrets()
+        return self._shared.signer.sign(_Login(agent.provider, agent.model, agent.settings, sorted(secrets)))
+
+    async def _record_intent(
         self, delivery: str, dispatch: AgentTask, position: int | None, progress: AttemptProgress
     ) -> Turn:
         """With no position, the attempt is new."""
@@ -133,7 +145,7 @@ class AttemptChild(Child):
             brief = Brief(dispatch.agent, dispatch.session, instructions, prompt)
             position = await self._shared.journal.begin(delivery, dispatch.attempt, dispatch.step, brief)
             if position is None:
-                raise _Begun
+                raise _AlreadyBegun
         else:
             await self._shared.store.write(*journal.set_progress(delivery, dispatch.attempt, progress))
-        return Turn(self._shared.journal, dispatch, position, progress, environment, self._shared.emit)
+        return Turn(self._shared, dispatch, position, progress, environment)

@@ -9,10 +9,7 @@ from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_schemas import address
 from jumar_schemas.channels.coordinator_invocation import CancelActions, RetireActions
-from jumar_schemas.channels.host_invocation import (
-    AbortActions,
-    Failed,
-)
+from jumar_schemas.channels.host_invocation import AbortActions, Failed
 from jumar_schemas.ending import Retired
 from jumar_schemas.reports import Usage
 
@@ -39,16 +36,16 @@ class InvocationChild(Child):
     async def _cancel(self, message: CancelActions) -> None:
         delivery = message.delivery
         await self._children.stop_jobs(delivery)
-        await self._shared.processes.reap(delivery)
+        await self._shared.services.processes.reap(delivery)
         for attempt, brief, _ in self._shared.journal.open_attempts(delivery, ""):
             await self._shared.clear_up(delivery, attempt, brief.agent, brief.session)
 
     async def _retire(self, message: RetireActions) -> Retired:
         delivery = message.delivery
-        folder = self._shared.homes.of_delivery(delivery)
+        folder = self._shared.services.homes.of_delivery(delivery)
 
         async def remove_sessions() -> None:
-            await self._shared.processes.reap(delivery)
+            await self._shared.services.processes.reap(delivery)
             await in_thread(remove_for_good, folder)
 
         return await retirement.retire(

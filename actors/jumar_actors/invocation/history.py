@@ -1,12 +1,14 @@
-"""What Invocation tells an operator."""
+"""What Invocation tells of past attempts."""
 
 import hashlib
 from datetime import UTC, datetime
 
 import msgspec
 
-from jumar_actors.invocation.journal import MAX_LOG_LINES, AttemptProgress, Brief, Journal, Sent
+from jumar_actors.invocation.journal import BRIEF, MAX_LOG_LINES, PROGRESS, Journal, Sent
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.kernel.threads import in_thread
+from jumar_actors.providers.registry import entry_of
 from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent
@@ -31,8 +33,6 @@ class _Bound(msgspec.Struct):
 
 
 _BOUND = msgspec.json.Decoder(_Bound)
-_BRIEF = msgspec.json.Decoder(Brief)
-_PROGRESS = msgspec.json.Decoder(AttemptProgress)
 _SENT = msgspec.json.Decoder(Sent)
 _USAGE = "tokens, cost, counted_tokens, counted_cost"
 _OF_ATTEMPT = "WHERE delivery = ? AND attempt = ?"
@@ -45,20 +45,20 @@ class InvocationHistory(Child):
     def handlers(self) -> Handlers:
         return {
             **maintenance.handlers(self._store),
-            ReadEpisodes: self._read_episodes,
+            ReadEpisodes: lambda message: in_thread(self._read_episodes, message),
             ReadAttemptKeys: self._read_keys,
-            ReadTranscript: self._read_transcript,
+            ReadTranscript: lambda message: in_thread(self._read_transcript, message),
             ReadSpending: self._read_spending,
             ReadPauses: self._read_pauses,
             ReadJournalRevision: self._read_revision,
         }
 
-    async def _read_episodes(self, message: ReadEpisodes) -> list[Episode]:
+    def _read_episodes(self, message: ReadEpisodes) -> list[Episode]:
         episodes = []
         query = f"SELECT attempt, brief, progress, {_USAGE} FROM attempts WHERE delivery = ?"
         for attempt, brief, packed, *usage in self._store.rows(query, message.delivery):
             agent = _BOUND.decode(brief).agent
-            progress = values.unpack(self._store, message.delivery, packed, _PROGRESS)
+            progress = values.unpack(self._store, message.delivery, packed, PROGRESS)
             used = AgentUse(agent.provider, agent.model, progress.reported_model, progress.program_version)
             result = progress.outcome.result if isinstance(progress.outcome, Completed) else None
             episodes.append(Episode(attempt, used, Usage(*usage), result))
@@ -67,7 +67,7 @@ class InvocationHistory(Child):
     async def _read_keys(self, message: ReadAttemptKeys) -> list[tuple[str, str]]:
         return self._store.rows("SELECT attempt, step FROM attempts WHERE delivery = ?", message.delivery)
 
-    async def _read_transcript(self, message: ReadTranscript) -> Transcript | None:
+    def _read_transcript(self, message: ReadTranscript) -> Transcript | None:
         store, address = self._store, (message.delivery, message.attempt)
         if (row := store.row(f"SELECT brief FROM attempts {_OF_ATTEMPT}", *address)) is None:
             return None
@@ -77,8 +77,8 @@ class InvocationHistory(Child):
             (at, values.unpack(store, message.delivery, data, _SENT))
             for at, data in store.rows(f"SELECT at, message FROM sent {_OF_ATTEMPT} ORDER BY rowid", *address)
         ]
-        if _BOUND.decode(row[0]).agent.resource:
-            brief = values.unpack(store, message.delivery, row[0], _BRIEF)
+        if not entry_of(_BOUND.decode(row[0]).agent.provider).asks_model:  # Nothing was sent, so show its task.
+            brief = values.unpack(store, message.delivery, row[0], BRIEF)
             messages = [(min([message.began, *(at for at, _, _ in activity)]), Sent(brief.prompt, brief.instructions))]
         entries = []
         for at, sent in messages:

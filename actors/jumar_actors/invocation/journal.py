@@ -2,17 +2,17 @@
 
 import sqlite3
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import msgspec
 
 from jumar_actors.kernel import clock
+from jumar_actors.providers.interface import AttemptProgress, LogKind, NativeSession
 from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Statement, Store, execute_all
 from jumar_schemas import address
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Frozen
-from jumar_schemas.channels.host_invocation import Asked, Completed, Failed, Hold, Outcome
 from jumar_schemas.reports import Pause, Usage
 
 # In `attempts` and `spending`, `tokens` and `cost` are NULL once a part is unknown, and sums keep them so.
@@ -46,10 +46,7 @@ _NEXT = """SELECT ifnull(max(position) + 1, 0), EXISTS (SELECT 1 FROM retirement
 _BEGIN = """INSERT OR IGNORE INTO attempts (delivery, attempt, step, position, brief, progress, open)
     VALUES (?, ?, ?, ?, ?, CAST('{}' AS BLOB), 1)"""
 MAX_LOG_LINES = 2000
-"""An attempt keeps its latest."""
-
-Kind: TypeAlias = Literal["said", "called", "note", "paused"]
-"""Of a log entry: the agent's text, its tool call, Jumar's remark, or why it paused."""
+"""An attempt keeps only its latest lines."""
 
 
 class Brief(Frozen, frozen=True):
@@ -69,46 +66,8 @@ class Sent(Frozen, frozen=True):
     """The system prompt, with the first message to each process that takes one."""
 
 
-class AttemptProgress(msgspec.Struct, omit_defaults=True):
-    """Where an attempt stands. With no outcome, this is the intent to run `turn`."""
-
-    turn: int = 1
-    outcome: Outcome | None = None
-    message: str | None = None
-    """The last one for the agent, if that is no longer the prompt."""
-    has_message: bool = False
-    """The session holds that message, so a try after a pause need not send it again."""
-    has_worked: bool = False
-    """The model has replied in this attempt."""
-    hold: Hold | None = None
-    """From a pause until the model next replies."""
-    login: str | None = None
-    """The one that ran into that hold."""
-    scripted_ends: tuple[float, ...] = ()
-    """When each outage or limit that a script has begun to play is over."""
-    questions: int = 0
-    repairs: int = 0
-    worked: float = 0
-    program_version: str | None = None
-    reported_model: str | None = None
-
-    @property
-    def open(self) -> bool:
-        return not isinstance(self.outcome, (Completed, Failed))
-
-    def end(self, outcome: Outcome) -> None:
-        self.outcome = outcome
-        self.questions += isinstance(outcome, Asked)
-
-
-class NativeSession(Frozen, frozen=True):
-    id: str
-    began: bool
-    """The model has replied in it. Until then, nothing is lost with it."""
-
-
-_BRIEF = msgspec.json.Decoder(Brief)
-_PROGRESS = msgspec.json.Decoder(AttemptProgress)
+BRIEF = msgspec.json.Decoder(Brief)
+PROGRESS = msgspec.json.Decoder(AttemptProgress)
 
 
 class Journal:
@@ -124,7 +83,7 @@ class Journal:
         )
         if row and row[0] is None:
             retirement.refuse_if_retired(self.store, delivery)
-        return row and (row[0], values.unpack(self.store, delivery, row[1], _PROGRESS))
+        return row and (row[0], values.unpack(self.store, delivery, row[1], PROGRESS))
 
     def open_attempts(self, delivery: str, within: str) -> list[tuple[str, Brief, AttemptProgress]]:
         rows = self.store.rows(
@@ -137,16 +96,16 @@ class Journal:
             return values.unpack(self.store, delivery, data, decoder)
 
         return [
-            (attempt, unpack(brief, _BRIEF), unpack(progress, _PROGRESS))
+            (attempt, unpack(brief, BRIEF), unpack(progress, PROGRESS))
             for attempt, brief, progress in rows
             if address.is_within(attempt, within)
         ]
 
     def pause(self, delivery: str) -> Pause | None:
-        """The one that ends first."""
+        """The Delivery's pause that ends first."""
         found = []
         for step, data in self.store.rows("SELECT step, progress FROM attempts WHERE delivery = ? AND open", delivery):
-            hold = values.unpack(self.store, delivery, data, _PROGRESS).hold
+            hold = values.unpack(self.store, delivery, data, PROGRESS).hold
             if hold and hold.until and hold.reason != "refused":
                 found.append(Pause(step, hold.reason, datetime.fromtimestamp(hold.until, UTC)))
         return min(found, key=lambda pause: pause.until, default=None)
@@ -168,7 +127,7 @@ class Journal:
         return row and NativeSession(row[0], bool(row[1]))
 
     async def begin(self, delivery: str, attempt: str, step: str, brief: Brief) -> int | None:
-        """Record the intent of the first turn, and give the attempt's position. None if `find` has something to say."""
+        """Record the intent of the first turn, and give the attempt's position. None if it is known, or retired."""
         packed, texts = values.pack(delivery, brief)
 
         def insert(db: sqlite3.Connection) -> int | None:
@@ -200,7 +159,7 @@ def add_sent(delivery: str, attempt: str, message: Sent) -> list[Statement]:
     return [*texts, ("INSERT INTO sent VALUES (?, ?, ?, ?)", (delivery, attempt, clock.now(), packed))]
 
 
-def add_activity(delivery: str, attempt: str, kind: Kind, text: str) -> list[Statement]:
+def add_activity(delivery: str, attempt: str, kind: LogKind, text: str) -> list[Statement]:
     trim = (
         "DELETE FROM activity WHERE rowid = "
         "(SELECT rowid FROM activity WHERE delivery = ? AND attempt = ? ORDER BY rowid DESC LIMIT 1 OFFSET ?)"

@@ -5,13 +5,10 @@ import math
 import msgspec
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.signing import Signer, digest
+from jumar_actors.kernel.signing import digest
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
-from jumar_actors.providers.registry import hiding
 from jumar_actors.storage.store import Statement, Store
-from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
-from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import Hold
 
 TABLES = (
@@ -23,20 +20,6 @@ LONGEST_WAIT = 300.0
 LONGEST_STATED_WAIT = 366 * 86_400.0
 FIRST_CONTACT = 30.0
 """An endpoint that has never answered is more likely set up wrongly than down, so it gets only this long."""
-
-
-class _Login(Frozen, frozen=True):
-    provider: str
-    model: str
-    """Vendors limit each model by itself."""
-    settings: str
-    secrets: list[str]
-
-
-def login_of(agent: Agent, signer: Signer) -> str:
-    """Names the account that pays. It is keyed with the home's secret, so it tells nothing of a credential."""
-    secrets = hiding(Environment(()), agent).secrets()
-    return signer.sign(_Login(agent.provider, agent.model, agent.settings, sorted(secrets)))
 
 
 def next_hold(earlier: Hold | None, error: Unavailable | NeedsPerson, why: str, *, has_answered: bool) -> Hold:

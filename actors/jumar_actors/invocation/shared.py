@@ -1,38 +1,31 @@
 """What Invocation hands to each of its children."""
 
-from dataclasses import dataclass
+import functools
 
 from jumar_actors.invocation.journal import Journal
 from jumar_actors.kernel.signing import Signer
-from jumar_actors.kernel.threads import in_thread
-from jumar_actors.providers.homes import Homes, scrub
-from jumar_actors.providers.registry import SCRIPT, hiding
-from jumar_actors.providers.script import ScriptProvider
+from jumar_actors.providers.interface import ProviderServices
+from jumar_actors.providers.programs import make_provider
 from jumar_actors.storage.store import Store
-from jumar_actors.system import processes
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.events import Emit
 
 
-@dataclass
 class InvocationParts:
-    store: Store
-    journal: Journal
-    processes: processes.Processes
-    homes: Homes
-    signer: Signer
-    player: ScriptProvider
-    environment: Environment
-    for_scripts: Environment
-    """Made anew when a Delivery starts or resumes, since reading the environment costs more than a scripted turn."""
-    emit: Emit
+    def __init__(
+        self, store: Store, services: ProviderServices, signer: Signer, environment: Environment, emit: Emit
+    ) -> None:
+        self.store = store
+        self.journal = Journal(store)
+        self.services = services
+        self.signer = signer
+        self.environment = environment
+        self.emit = emit
+        self.provider = functools.cache(lambda key: make_provider(key, services))
 
     def hiding(self, agent: Agent) -> Environment:
-        return self.for_scripts if agent.provider == SCRIPT else hiding(self.environment, agent)
+        return self.provider(agent.provider).hiding(self.environment, agent)
 
     async def clear_up(self, delivery: str, attempt: str, agent: Agent, session: str) -> None:
-        """Do what a turn that was cut short could not."""
-        if agent.provider != SCRIPT:
-            await self.processes.reap(delivery, attempt)
-            await in_thread(scrub, self.homes.of_session(delivery, session), self.hiding(agent).secrets())
+        await self.provider(agent.provider).clear_up(delivery, attempt, session, self.hiding(agent))

@@ -5,11 +5,11 @@ from typing import Any
 
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language import types
+from jumar_actors.providers.catalog import BY_KEY
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Outcome, Paused
 from jumar_schemas.telemetry import Instrument, Measure, Span, below
 
-_VENDORS = {"dsh": "deepseek", "codex": "openai", "claude": "anthropic"}
 _COUNTERS: dict[str, Instrument] = {
     "input": "gen_ai.client.inference.usage.input_tokens",
     "output": "gen_ai.client.inference.usage.output_tokens",
@@ -34,13 +34,9 @@ class TurnSpans:
             tool, _, arguments = text.partition(" ")
             self._calls += 1
             attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
-            context, content = (
-                below(self._context, str(self._calls)),
-                {"gen_ai.tool.call.arguments": arguments},
-            )
-            self._tell(
-                Span(f"execute_tool {tool}", context, self._context, started, clock.now(), attributes, None, content)
-            )
+            context = below(self._context, str(self._calls))
+            name, content = f"execute_tool {tool}", {"gen_ai.tool.call.arguments": arguments}
+            self._tell(Span(name, context, self._context, started, clock.now(), attributes, None, content))
         self._call = (call, clock.now()) if call else None
 
     def spent(self, tokens: int | None, output_tokens: int | None) -> None:
@@ -56,7 +52,7 @@ class TurnSpans:
         dispatch, agent = self._dispatch, self._dispatch.agent
         model = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": _VENDORS.get(agent.provider, agent.provider),
+            "gen_ai.provider.name": BY_KEY[agent.provider].vendor or agent.provider,
             "gen_ai.request.model": agent.model,
         }
         attributes: dict[str, Any] = model | {"gen_ai.agent.name": dispatch.role, "jumar.provider": agent.provider}
@@ -78,19 +74,8 @@ class TurnSpans:
             attributes["jumar.pause.until"] = until and datetime.fromtimestamp(until, UTC).isoformat()
         else:
             error = outcome.code if isinstance(outcome, Failed) else "interrupted"
-        name = f"invoke_agent {dispatch.role}"
-        self._tell(
-            Span(
-                name,
-                self._context,
-                self._parent,
-                self._started,
-                clock.now(),
-                attributes,
-                error,
-                secrets.redact(content),
-            )
-        )
+        name, content = f"invoke_agent {dispatch.role}", secrets.redact(content)
+        self._tell(Span(name, self._context, self._parent, self._started, clock.now(), attributes, error, content))
 
 
 def _parts(text: str) -> list[dict[str, str]]:

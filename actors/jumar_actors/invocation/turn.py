@@ -2,53 +2,57 @@
 
 import math
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Self
 
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
-from jumar_actors.invocation.journal import AttemptProgress, Journal, Kind, NativeSession, Sent
+from jumar_actors.invocation.journal import Sent
+from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.spans import TurnSpans
 from jumar_actors.kernel import clock, telemetry
-from jumar_actors.language import durations
-from jumar_actors.providers.errors import NeedsPerson, Unavailable
+from jumar_actors.kernel.threads import LARGE, in_thread_if_large
+from jumar_actors.language import durations, types
+from jumar_actors.providers.errors import InvalidResult, NeedsPerson, Unavailable
+from jumar_actors.providers.interface import AttemptProgress, LogKind, NativeSession
 from jumar_actors.storage.store import Statement
 from jumar_actors.system.environment import Environment
+from jumar_schemas.base import JsonText
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome, Paused
-from jumar_schemas.events import Emit, Event
+from jumar_schemas.events import Event
 from jumar_schemas.reports import Usage
 
 MAX_NOTE = 2000
 UNSUMMED = Usage()
-"""Stands for an outcome's `spent`, which the actor fills in each time that it replies."""
+"""A placeholder for an outcome's `spent`, which is filled in each time that the outcome is sent."""
 
 
 class Turn:
-    """Changes gather here until `save`, so that they commit together."""
+    """The Provider's `AgentTurn`. Changes gather here until `save`, so that they commit together."""
 
     def __init__(
         self,
-        book: Journal,
+        parts: InvocationParts,
         dispatch: AgentTask,
         position: int,
         progress: AttemptProgress,
-        secrets: Environment,
-        emit: Emit,
+        environment: Environment,
     ) -> None:
         self.dispatch = dispatch
         self.delivery = dispatch.capability.authority.delivery
         self.position = position
         self.progress = progress
-        self.environment = secrets
-        self._journal = book
-        self._emit = emit
+        self.environment = environment
+        self.was_interrupted = False
+        self._journal = parts.journal
+        self._emit = parts.emit
         self._unsaved: list[Statement] = []
         self._uncounted: tuple[str, ...] = ()
         self._has_spent = False
         self._since = self._heard_at = clock.monotonic()
         self._lost = 0.0
         self.endpoint: pauses.EndpointHealth | None = None
-        """None for a script, which shares its faults with no other Delivery."""
+        """None if the Provider asks no model."""
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
 
@@ -68,12 +72,17 @@ class Turn:
         text = self.environment.redact(text)
         return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2]} ... {text[-MAX_NOTE // 2 :]}"
 
-    def note(self, text: str, kind: Kind = "note") -> None:
+    def note(self, text: str, kind: LogKind = "note") -> None:
         text = self.clip(text)
         self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, kind, text)
         self._emit(Event("activity", self.delivery, self.dispatch.step, text, self.dispatch.attempt))
         if self._spans and kind != "note":
             self._spans.heard(text if kind == "called" else None)
+
+    def warn(self, text: str) -> None:
+        """A note that whoever watches the run must see."""
+        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, "note", self.clip(text))
+        self._emit(Event("notice", self.delivery, self.dispatch.step, self.clip(text)))
 
     def heard(self) -> None:
         """The model has replied."""
@@ -84,17 +93,15 @@ class Turn:
             self._unsaved += self.endpoint.release() if self.progress.hold else []
         self.progress.hold = self.progress.login = None
 
-    def excuse(self) -> None:
+    def discount_wait(self) -> None:
         """A request has failed, so the time since the last reply does not count as work."""
         lost, self._heard_at = clock.monotonic() - self._heard_at, clock.monotonic()
         self.progress.worked -= lost
         self._lost += lost
 
-    def send(self, text: str, instructions: str | None) -> None:
-        redact = self.environment.redact
-        self._unsaved += journal.add_sent(
-            self.delivery, self.dispatch.attempt, Sent(redact(text), redact(instructions))
-        )
+    def sent(self, text: str, instructions: str | None) -> None:
+        message = Sent(self.environment.redact(text), self.environment.redact(instructions))
+        self._unsaved += journal.add_sent(self.delivery, self.dispatch.attempt, message)
 
     def spend(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         if self._spans:
@@ -144,13 +151,15 @@ class Turn:
         self.progress.end(outcome)
         return replace(outcome, spent=await self.save(), lost=self._lost)
 
-    def completed(self, result: object) -> Completed:
+    async def completed(self, result: Any, size: int = LARGE + 1) -> Completed:
+        """Raises `InvalidResult`. Give the `size` in bytes if it is known, so that a small result needs no thread."""
+        result = await in_thread_if_large(size, checked, self.dispatch.schema, result, self.environment)
         return Completed(result=result, spent=UNSUMMED)
 
     def asked(self, question: str) -> Asked:
         return Asked(turn=self.progress.turn, question=self.environment.redact(question), spent=UNSUMMED)
 
-    def unreached(self, error: Unavailable | NeedsPerson) -> Paused:
+    def pause_for(self, error: Unavailable | NeedsPerson) -> Paused:
         endpoint = self.endpoint
         if endpoint and pauses.names_a_reset(error):
             self._unsaved += endpoint.answered()
@@ -160,7 +169,7 @@ class Turn:
         return self.paused(hold)
 
     def paused(self, hold: Hold) -> Paused:
-        self.excuse()
+        self.discount_wait()
         self.progress.hold, self.progress.login = hold, self.endpoint.login if self.endpoint else None
         until = hold.until and f"Next try at {datetime.fromtimestamp(hold.until, UTC):%Y-%m-%d %H:%M:%S} UTC."
         text = f"{hold.why} {until or 'It needs a person.'}"
@@ -173,3 +182,14 @@ class Turn:
     def timed_out(self) -> Failed:
         why = f"The agent did not finish within the step's timeout of {durations.show(self.dispatch.timeout or 0)}."
         return self.failed("timeout", why, retryable=True)
+
+
+def checked(schema: JsonText, value: Any, environment: Environment) -> Any:
+    """The value without credentials. That is what gets stored, so that is what must have the type."""
+    why = types.json_problem(value)
+    if not why:
+        given, value = value, environment.redact(value)
+        why = types.mismatch(schema, value) if value is given else types.problem(schema, value)
+    if why:
+        raise InvalidResult(f"The result is not valid: {why}.")
+    return value

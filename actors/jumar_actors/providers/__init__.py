@@ -1,1 +1,1 @@
-"""One module for each Provider. `base` says what an adapter does, and `registry` names them all."""
+"""`interface` says what a Provider does, `catalog` names them all, and `adapter` fits a program."""

@@ -1,4 +1,4 @@
-"""What an adapter is given, and what it must do.
+"""What the adapter of an agent's program is given, and what it must do.
 
 An adapter only translates. It says how to start its program, speaks that program's protocol, and reports what it hears
 to a `Listener`. The journal, the process, repair, questions, time, budgets and credentials are not its business.
@@ -99,25 +99,31 @@ class Launch:
     """One run of a program, for one turn or for one question about its set-up."""
 
     program: tuple[str, ...]
-    model: str
     settings: ProviderSettings
-    key: str
-    """Empty if there is none."""
-    instructions: str
-    tools: tuple[Tool, ...]
-    own_tools: tuple[OwnTool, ...]
-    writes: bool
     root: Path
     home: Path
     """The session's own HOME. It starts empty, and stays until the Delivery retires."""
     cache: Path
     """Shared by all sessions of this Provider, for what the program unpacks."""
     spawn: Spawn
-    """It adds `env`, `pass_env` and the Provider's `passes`. What the adapter gives it wins over those."""
+    """It adds `env`, `pass_env` and the `passed_variables`. What the adapter gives it wins over those."""
+    key: str = ""
     logins: tuple[Path, ...] = ()
     """The user's credential files."""
+    model: str = ""
     effort: Effort | None = None
     """None leaves it to the program."""
+    instructions: str = ""
+    tools: tuple[Tool, ...] = ()
+    own_tools: tuple[OwnTool, ...] = ()
+    writes: bool = False
+
+    def granted(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
+        """The program's own names for the tools that the agent may use, given its names for each of ours."""
+        return [*dict.fromkeys(name for tool in self.tools if tool != "edit" or self.writes for name in names[tool])]
+
+    def reply_to(self, own_tool: object) -> str | None:
+        return next((tool.reply for tool in self.own_tools if tool.name == own_tool), None)
 
     def tool_server(self, *calls: Path) -> tuple[str, ...]:
         """The argv of an MCP server on stdio that offers `own_tools`. It adds each call to a file, if one is given."""
@@ -147,7 +153,7 @@ class Listener(Protocol):
     async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         """Since the last report. None is unknown, and the output is a part of `tokens`. It never ends the turn."""
 
-    async def stumbled(self, error: AgentError) -> None:
+    async def retrying(self, error: AgentError) -> None:
         """A request to the model failed, and the program means to send it again."""
 
 
@@ -177,6 +183,8 @@ class Adapter(ABC):
     """Admission freezes its variable as `base_url`, unless that is set."""
     takes_instructions: ClassVar[Literal["always", "at_creation", "never"]] = "always"
     """When it can be given a system prompt. Otherwise the instructions go in front of the message."""
+    may_hide_default: ClassVar[bool] = False
+    """It may be bound to `default` without telling which model that is."""
     may_drop_own_tools: ClassVar[bool] = False
     may_drop_failed_prompts: ClassVar[bool] = False
     """A message to which the model never replied may be missing from the session."""
@@ -184,16 +192,16 @@ class Adapter(ABC):
     def __init__(self) -> None:
         self._versions: dict[object, str] = {}
 
-    def objection(self, settings: ProviderSettings) -> str | None:
+    def settings_problem(self, settings: ProviderSettings) -> str | None:
         """What is wrong with settings that have the right types."""
         return "it cannot use a login. Remove `login`." if settings.login and not self.login else None
 
-    def settle(self, settings: ProviderSettings) -> ProviderSettings:
-        """The settings, with what else of the user's shell must be frozen. It comes before the choice of a key."""
+    def freeze(self, settings: ProviderSettings) -> ProviderSettings:
+        """Adds what else of the user's shell must be frozen. It is called before a key is chosen."""
         return settings
 
     def user_variables(self) -> Mapping[str, str]:
-        """Where the endpoint's variable, the key and `passes` are looked up."""
+        """Where the endpoint's variable, the key and `passed_variables` are looked up."""
         return os.environ
 
     def endpoint_for(self, settings: ProviderSettings) -> Endpoint | None:
@@ -205,7 +213,7 @@ class Adapter(ABC):
             return bool(self.endpoint and urlsplit(url)[:2] == ("https", self.endpoint.vendor_host))
         return False
 
-    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def passed_variables(self, settings: ProviderSettings) -> tuple[str, ...]:
         """The user's variables that must reach the program. One that is named like a secret is treated as a key."""
         return ()
 
@@ -243,7 +251,7 @@ class Adapter(ABC):
         return None
 
     def takes_effort(self, settings: ProviderSettings) -> bool:
-        return False
+        return True
 
     def tools(self, settings: ProviderSettings) -> frozenset[Tool]:
         return frozenset(("read", "edit", "shell", "web"))
@@ -254,33 +262,32 @@ class Adapter(ABC):
     def reports_cost(self, settings: ProviderSettings) -> bool:
         return False
 
-    def variables(self, home: Path, cache: Path) -> dict[str, str]:
-        """Those that keep the program in its home, with telemetry and updates off."""
+    def variables(self, launch: Launch) -> dict[str, str]:
+        """The variables that keep the program in its home, with telemetry and updates off."""
         return {}
 
     def bundled(self) -> Path | None:
         """The program that the Provider's extra installed."""
         return None
 
-    def locate(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def locate(self, settings: ProviderSettings, admitted: str | None = None) -> tuple[str, ...]:
+        """The program and its arguments. The path that admission found wins for as long as a program is there."""
         command = settings.command or str(self.bundled() or self.program)
         name, *arguments = (command,) if isinstance(command, str) else command
-        if found := shutil.which(name):
+        if found := (admitted and shutil.which(admitted)) or shutil.which(name):
             return (str(Path(found).absolute()), *arguments)
-        remedy = "Mend `command` in jumar.toml." if settings.command else f"Install it: {self.install}"
+        remedy = "Correct `command` in jumar.toml." if settings.command else f"Install it: {self.install}"
         raise Refused("provider_unavailable", f"The agent program {name!r} was not found. {remedy}")
 
-    async def version(
-        self, settings: ProviderSettings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
-    ) -> str | None:
+    async def version(self, launch: Launch) -> str | None:
         """The number that `--version` prints. It is asked again only when the program's file has changed."""
         try:
-            build = (program, os.stat(program[0]).st_mtime_ns)
+            build = (launch.program, os.stat(launch.program[0]).st_mtime_ns)
         except OSError:
             return None
         if build not in self._versions:
-            async with spawn((*program, "--version"), home, self.variables(home, cache)) as child:
-                with anyio.move_on_after(VERSION_TIMEOUT):
+            with anyio.move_on_after(VERSION_TIMEOUT):
+                async with launch.spawn((*launch.program, "--version"), launch.home, self.variables(launch)) as child:
                     await child.stdin.aclose()
                     printed = await anext(aiter(child.stdout), b"")
                     if number := version_in(printed.decode(errors="replace")):

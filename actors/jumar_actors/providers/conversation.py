@@ -1,7 +1,6 @@
-"""One turn of a real agent, whichever its Provider: the session, the messages, and what counts as its end."""
+"""One turn of an agent's program, whichever its adapter: the session, the messages, and what counts as its end."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
@@ -9,19 +8,19 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.invocation import results
-from jumar_actors.invocation.journal import NativeSession
-from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
+from jumar_actors.providers import result_tool
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
-from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
-from jumar_actors.providers.homes import Homes, clean_environment, scrub
-from jumar_actors.providers.registry import Realm
-from jumar_actors.system.processes import ChildProcess, Processes
+from jumar_actors.providers.credentials import Realm
+from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
+from jumar_actors.providers.homes import clean_environment, scrub, steers_agent
+from jumar_actors.providers.interface import AgentTurn, NativeSession, ProviderServices
+from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
+from jumar_schemas.reports import Usage
 
 MAX_REPAIRS = 2
 MAX_RESENDS = 3
@@ -43,8 +42,6 @@ INTERRUPTED = (
     "You were interrupted, and your last tool calls may or may not have taken effect. Check the files before you go "
     "on, and submit your result even if you did before. The last message to you follows, in case it never arrived.\n\n"
 )
-# With these a workflow could send the agent's key to another server, or lead it to the user's own set-up.
-_STEERS_AGENT = re.compile(r"HOME|XDG_CONFIG_HOME|(DSH_|DEEPSEEK_|OPENAI_|CODEX_|COPILOT_|ANTHROPIC_|CLAUDE).*")
 AFTER_PAUSE = "The connection was lost for a while, and your files are as you left them. Go on with the work."
 IN_NEW_SESSION = (
     "You had begun this work in a session that is lost. Look at what is already changed, and go on from there."
@@ -64,48 +61,44 @@ class _TurnEnded(Exception):
         self.outcome = outcome
 
 
-def answer_message(question: str, answer: str) -> str:
-    return f"You asked: {question}\n\nThe answer: {answer}\n\nGo on with the work."
-
-
 class Conversation:
-    """Also the adapter's `Listener`."""
+    """It is also the adapter's `Listener`."""
 
-    def __init__(self, turn: Turn, realm: Realm, processes: Processes, homes: Homes) -> None:
+    def __init__(self, turn: AgentTurn, realm: Realm, services: ProviderServices) -> None:
         self._turn = turn
         self._realm = realm
-        self._processes = processes
-        self._home = homes.of_session(turn.delivery, turn.dispatch.session)
-        self._cache = homes.cache(turn.dispatch.agent.provider)
+        self._processes = services.processes
+        self._home = services.homes.of_session(turn.delivery, turn.dispatch.session)
+        self._cache = services.homes.cache(turn.dispatch.agent.provider)
         self._may_ask = turn.progress.questions < turn.dispatch.questions
         self._native = turn.session()
         self._proposal: Any = None
         self._final_text = ""
         self._has_just_submitted = False
-        self._stumbles = 0
+        self._resends = 0
         self._is_retry = turn.progress.hold is not None
 
-    async def run(self, *, interrupted: bool) -> Outcome:
+    async def run(self) -> Outcome:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
         turn = self._turn
         try:
             with anyio.move_on_after(turn.time_left()) as self._timeout:
                 with anyio.move_on_after(START_TIMEOUT) as starting:
-                    async with self._realm.provider.open(self._launch(), self) as session:
-                        resumed = await self._enter(session, interrupted)
+                    async with self._realm.adapter.open(self._launch(), self) as session:
+                        resumed = await self._enter(session)
                         starting.deadline = math.inf
-                        return await self._talk(session, *self._opening(resumed, interrupted))
+                        return await self._talk(session, *self._opening(resumed))
                 why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
                 raise AgentError(why, retryable=True)
             return turn.timed_out()
         except _TurnEnded as ended:
             return ended.outcome
         except (Unavailable, NeedsPerson) as error:
-            # All that is missing then is the agent's farewell, which is not worth a wait.
-            with suppress(results.Invalid):
+            # If the result is in, only the agent's closing words are missing, and they are not worth a wait.
+            with suppress(InvalidResult):
                 if self._has_just_submitted:
-                    return turn.completed(self._result())
-            return turn.unreached(error)
+                    return await self._completed()
+            return turn.pause_for(error)
         except AgentError as error:
             return turn.failed("agent_failed", str(error), retryable=error.retryable)
         finally:
@@ -144,43 +137,43 @@ class Conversation:
         self._turn.spend(tokens, cost, output_tokens)
         await self._turn.save()
 
-    async def stumbled(self, error: AgentError) -> None:
+    async def retrying(self, error: AgentError) -> None:
         turn = self._turn
-        self._stumbles += 1
+        self._resends += 1
         if isinstance(error, Unavailable):
             is_brief = not turn.progress.hold and (error.until or 0) <= clock.now() + LONGEST_RESEND
         else:
             # A login's token may only have run out, and the program renews it.
             is_brief = error.retryable or bool(self._realm.logins)
-        if not is_brief or self._stumbles > MAX_RESENDS:
+        if not is_brief or self._resends > MAX_RESENDS:
             raise error
-        turn.excuse()
+        turn.discount_wait()
         turn.note(f"{error} Sending the request again.")
         await turn.save()
         self._timeout.deadline = anyio.current_time() + turn.time_left()
 
     async def _heard(self) -> None:
-        self._stumbles = 0
+        self._resends = 0
         self._turn.heard()
         if self._native and not self._native.began:
             self._native = NativeSession(self._native.id, began=True)
             self._turn.set_session(self._native)
         await self._turn.save()
 
-    async def _enter(self, session: Session, interrupted: bool) -> bool:
+    async def _enter(self, session: Session) -> bool:
         """Whether it goes on in a session that was there."""
         turn, known = self._turn, self._native
         # Such a session would have to be sent its whole first message again at every try.
-        is_useless = known and not known.began and self._is_retry and self._realm.provider.may_drop_failed_prompts
+        is_useless = known and not known.began and self._is_retry and self._realm.adapter.may_drop_failed_prompts
         if known and not is_useless and await session.resume(known.id):
             return True
         if known and known.began:
             turn.set_session(None)
-            is_spare = self._is_retry or (turn.dispatch.follow_up and turn.progress.turn == 1)
-            if is_spare and not interrupted:
+            can_start_anew = self._is_retry or (turn.dispatch.follow_up and turn.progress.turn == 1)
+            if can_start_anew and not turn.was_interrupted:
                 turn.note("Its session cannot be resumed, so it goes on in a new one.")
             elif turn.progress.turn > 1:
-                raise _TurnEnded(Unknown(turn=turn.progress.turn, resumable=False, spent=UNSUMMED))
+                raise _TurnEnded(Unknown(turn=turn.progress.turn, resumable=False, spent=Usage()))
             else:
                 raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
         self._native = NativeSession(await session.create(), began=False)
@@ -188,10 +181,11 @@ class Conversation:
         turn.progress.has_message = False
         return False
 
-    def _opening(self, resumed: bool, interrupted: bool) -> tuple[str, str | None]:
+    def _opening(self, resumed: bool) -> tuple[str, str | None]:
         """This turn's first message, and its system prompt."""
-        dispatch, progress, takes = self._turn.dispatch, self._turn.progress, self._realm.provider.takes_instructions
+        dispatch, progress, takes = self._turn.dispatch, self._turn.progress, self._realm.adapter.takes_instructions
         instructions, is_given = self._instructions(), takes == "always" or (takes == "at_creation" and not resumed)
+        interrupted = self._turn.was_interrupted
         if not resumed:
             has_worked = self._is_retry and progress.has_worked
             parts = [dispatch.prompt, has_worked and IN_NEW_SESSION, has_worked and progress.message]
@@ -206,19 +200,19 @@ class Conversation:
     async def _talk(self, session: Session, message: str, instructions: str | None) -> Outcome:
         turn = self._turn
         while True:
-            turn.send(message, instructions)
+            turn.sent(message, instructions)
             instructions = None
             await turn.save()
             self._proposal, self._final_text, self._has_just_submitted = None, "", False
             try:
                 await session.prompt(message)
             except (Unavailable, NeedsPerson):
-                turn.progress.has_message |= not self._realm.provider.may_drop_failed_prompts
+                turn.progress.has_message |= not self._realm.adapter.may_drop_failed_prompts
                 raise
             turn.heard()
             try:
-                return turn.completed(self._result())
-            except results.Invalid as invalid:
+                return await self._completed()
+            except InvalidResult as invalid:
                 why = turn.clip(str(invalid))
             if stopped := turn.over_budget():
                 return stopped
@@ -229,18 +223,17 @@ class Conversation:
             turn.progress.message = message = REPAIR.format(why=why)
             turn.progress.has_message = False
 
-    def _result(self) -> Any:
-        proposal = results.lone_object(self._final_text) if self._proposal is None else self._proposal
+    async def _completed(self) -> Outcome:
+        proposal = result_tool.lone_object(self._final_text) if self._proposal is None else self._proposal
         if proposal is None:
-            raise results.Invalid("The agent ended its turn with no result.")
-        schema = self._turn.dispatch.schema
-        return results.checked(schema, results.from_arguments(schema, proposal), self._turn.environment)
+            raise InvalidResult("The agent ended its turn with no result.")
+        return await self._turn.completed(result_tool.from_arguments(self._turn.dispatch.schema, proposal))
 
     def _instructions(self) -> str:
         dispatch = self._turn.dispatch
         parts = [dispatch.instructions, HOW_TO_END]
-        if self._realm.provider.may_drop_own_tools:
-            parts.append(WITHOUT_TOOLS.format(schema=types.to_text(results.tool_schema(dispatch.schema))))
+        if self._realm.adapter.may_drop_own_tools:
+            parts.append(WITHOUT_TOOLS.format(schema=types.to_text(result_tool.tool_schema(dispatch.schema))))
         return "\n\n".join([*parts, HOW_TO_ASK] if self._may_ask else parts)
 
     def _launch(self) -> Launch:
@@ -251,7 +244,7 @@ class Conversation:
         submit = OwnTool(
             SUBMIT,
             "Submit the result of your work. Call it last.",
-            results.tool_schema(dispatch.schema),
+            result_tool.tool_schema(dispatch.schema),
             reply="Received. End your turn now; you will be told if it is not valid.",
         )
         return Launch(
@@ -275,7 +268,7 @@ class Conversation:
         self, argv: Sequence[str], folder: Path, added: Mapping[str, str]
     ) -> AbstractAsyncContextManager[ChildProcess]:
         turn = self._turn
-        workspace = {name: value for name, value in turn.dispatch.variables if not _STEERS_AGENT.fullmatch(name)}
+        workspace = {name: value for name, value in turn.dispatch.variables if not steers_agent(name)}
         variables = {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}
         return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, variables)
 

@@ -11,9 +11,9 @@ _CHOICES: dict[Effort, tuple[str, ...]] = {
     "high": ("high", "medium", "low"),
     "max": ("max", "xhigh", "high", "medium", "low"),
 }
-COMMON_LEVELS = ("low", "medium", "high")
-"""Those of a model that the program does not know."""
 
 
-def nearest_level(effort: Effort, levels: Collection[str]) -> str | None:
-    return next((level for level in _CHOICES[effort] if level in levels), None)
+def nearest_level(effort: Effort | None, levels: Collection[str] | None) -> str | None:
+    """`levels` is None for a model that the program does not know, which gets one of the common three."""
+    known = ("low", "medium", "high") if levels is None else levels
+    return next((level for level in _CHOICES[effort] if level in known), None) if effort else None

@@ -47,6 +47,10 @@ class NeedsPerson(AgentError):
         super().__init__(why, retryable=False)
 
 
+class InvalidResult(Exception):
+    """Its text is for the agent as well as for people."""
+
+
 def model_error(message: str, status: int | None, retry_after: float = 0, *, is_guess: bool = False) -> AgentError:
     """A failed request to the model. With no status, the connection failed or the reply stalled.
 
@@ -75,3 +79,11 @@ def usage_limit(message: str, resets_at: float | None) -> Unavailable:
 def token_limit(detail: str) -> AgentError:
     """Retryable, since another attempt may be briefer."""
     return AgentError(f"The agent reached the model's token limit before it finished: {detail}", retryable=True)
+
+
+def reply_cut_off() -> AgentError:
+    return token_limit("its reply was cut off.")
+
+
+def turn_cut_short(cause: str) -> AgentError:
+    return AgentError(f"The agent's turn was cut short ({cause}).", retryable=cause != "refusal")

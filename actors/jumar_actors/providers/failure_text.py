@@ -27,7 +27,7 @@ _GUESSES = {
 _NO_REPLY = re.compile(
     r"(fetch|transport) failed|connect|socket|network|timed? ?out|\bterminated\b|stream ended|ENOTFOUND|EAI_AGAIN", re.I
 )
-_PART = r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*[ ,]*"
+_PART = r"(\d+(?:\.\d+)?) ?(ms|d|h|m|s)[a-z]*[ ,]*(?:and )?"
 _WAIT = re.compile(rf"(?:retry|try again|resets?) (?:in|after) ((?:{_PART})+)", re.I)
 _DATE = re.compile(r"regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -35,7 +35,8 @@ _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 def failed_request(text: str, status: int | None = None, retry_after: float = 0) -> AgentError | None:
     """None if there is no status, and the words do not show that a request failed."""
-    wait = retry_after or _stated_wait(text)
+    reset = clock.now() + retry_after if retry_after else stated_reset(text)
+    wait = reset - clock.now() if reset else 0
     if status is None and (named := _STATUS.search(text)):
         status = int(named[1])
     if status is None or status in (400, 413, 429):
@@ -48,17 +49,17 @@ def failed_request(text: str, status: int | None = None, retry_after: float = 0)
         if status == 400 and _GUESSES[404].search(text):
             return model_error(text, 404, is_guess=True)
         if _LIMIT.search(text):
-            return usage_limit(text, clock.now() + wait if wait else None)
+            return usage_limit(text, reset)
     if status is None and (guess := next((each for each, words in _GUESSES.items() if words.search(text)), None)):
         return model_error(text, guess, wait, is_guess=True)
     return model_error(text, status, wait) if status or _NO_REPLY.search(text) else None
 
 
-def _stated_wait(text: str) -> float:
-    """Reads `Please retry in 34.5s`, `will reset after 4h3m2s`, `will reset in 2 hours 5 minutes`, or a date."""
+def stated_reset(text: str) -> float | None:
+    """Reads `Please retry in 34.5s`, `will reset after 4h3m2s`, `will reset in 2 hours and 5 minutes`, or a date."""
     if date := _DATE.search(text):
         with suppress(ValueError):
-            return datetime.fromisoformat(f"{date[1]}T{date[2]}Z").timestamp() - clock.now()
+            return datetime.fromisoformat(f"{date[1]}T{date[2]}Z").timestamp()
     stated = _WAIT.search(text)
     parts = re.findall(_PART, stated[1].lower()) if stated else []
-    return sum(float(number) * _SECONDS[unit] for number, unit in parts)
+    return clock.now() + sum(float(number) * _SECONDS[unit] for number, unit in parts) if parts else None

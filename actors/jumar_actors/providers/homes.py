@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.kernel.signing import digest
+from jumar_actors.providers.catalog import PREFIXES
 from jumar_actors.system.environment import SHORTEST_SECRET, Environment
 
 # These lead a program back to the user's own set-up, to another endpoint, or to code to load.
-_DROPPED_PREFIXES = ("XDG_", "DSH_", "DEEPSEEK_", "OPENAI_", "CODEX_", "COPILOT_", "ANTHROPIC_", "CLAUDE", "OTEL_")
+_DROPPED_PREFIXES = ("XDG_", "OTEL_", *PREFIXES)
 _DROPPED = ("NODE_OPTIONS", "NODE_PATH", "BASH_ENV", "ENV", "ZDOTDIR")
 _SECRET_NAME = re.compile("token|key|secret", re.IGNORECASE)
 
@@ -69,6 +70,11 @@ def clean_environment(environment: Environment, home: Path) -> dict[str, str]:
     inherited = environment.for_child().items()
     kept = {name: value for name, value in inherited if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)}
     return {**kept, "HOME": str(home)}
+
+
+def steers_agent(variable: str) -> bool:
+    """With such a variable a workflow could send the agent's key elsewhere, or load the user's own set-up."""
+    return variable in ("HOME", "XDG_CONFIG_HOME") or variable.startswith(PREFIXES)
 
 
 def scrub(home: Path, secrets: Sequence[str]) -> None:

@@ -1,9 +1,9 @@
-"""JSON messages to and from a child process, and the account of its death."""
+"""JSON messages to and from a child process, and the error for its early death."""
 
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import anyio
 import msgspec
@@ -13,10 +13,12 @@ from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.system.processes import ChildProcess
 
+T = TypeVar("T")
+
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 STDERR_TAIL_BYTES = 4096
 EXIT_GRACE = 3.0
-PARTING_GRACE = 10.0
+CLOSING_GRACE = 10.0
 
 _LENGTH = re.compile(rb"content-length: *(\d{1,18})", re.IGNORECASE)
 _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
@@ -24,6 +26,18 @@ _LONE_SURROGATE = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w
 
 class Wire(msgspec.Struct, rename="camel"):
     """The part of a program's message that an adapter reads."""
+
+
+class SessionEvent(Wire):
+    """The `event` of a `session.event`, which both DeepSeek Harness and Copilot send."""
+
+    type: str
+    data: Any = None
+
+
+def field_of(message: Any, name: str, kind: type[T]) -> T:
+    """One field of a message, checked as a `Wire` is."""
+    return msgspec.convert(msgspec.convert(message, dict[str, Any]).get(name), kind)
 
 
 class Link:
@@ -53,7 +67,7 @@ class Link:
             except anyio.DelimiterNotFound:
                 raise _too_long() from None
             except (anyio.IncompleteRead, anyio.BrokenResourceError):
-                raise await self._death() from None
+                raise await self._exit_error() from None
             if isinstance(message := decode(data), dict):
                 return message
 
@@ -73,7 +87,7 @@ class Link:
         data, self._length = await self._output.receive_exactly(self._length), None
         return data
 
-    async def _death(self) -> AgentError:
+    async def _exit_error(self) -> AgentError:
         with anyio.move_on_after(EXIT_GRACE):
             await self._stderr_ended.wait()
             await self._child.process.wait()
@@ -114,7 +128,7 @@ async def open_link(child: ChildProcess, *, framed: bool = False) -> AsyncIterat
 @asynccontextmanager
 async def time_to_exit() -> AsyncIterator[None]:
     """A moment for the program to store its session. How that goes changes no outcome."""
-    with anyio.move_on_after(PARTING_GRACE), suppress(AgentError, msgspec.ValidationError):
+    with anyio.move_on_after(CLOSING_GRACE), suppress(AgentError, msgspec.ValidationError):
         yield
 
 
@@ -127,7 +141,7 @@ def decode(data: bytes) -> Any:
     with suppress(ValueError, RecursionError):
         return msgspec.json.decode(data)
     # JavaScript writes half of a surrogate pair where it cut a text, and no such text can be stored.
-    mended = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", data)
+    repaired = _LONE_SURROGATE.sub(lambda match: match[1] or rb"\ufffd", data)
     with suppress(ValueError, RecursionError):
-        return msgspec.json.decode(mended.decode(errors="replace"))
+        return msgspec.json.decode(repaired.decode(errors="replace"))
     return None

@@ -1,24 +1,21 @@
 """Asks an agent's program about its own set-up. Admission and `jumar doctor` both go by this, so they agree."""
 
 import re
-import secrets
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import anyio
 
-from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.providers.adapter import VERSION_TIMEOUT, Launch
+from jumar_actors.providers.credentials import Realm, SetupFault, hiding_for
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.homes import Homes, clean_environment
-from jumar_actors.providers.registry import Realm, SetupFault, hiding_for
 from jumar_actors.system.environment import Environment
-from jumar_actors.system.processes import ChildProcess
+from jumar_actors.system.processes import ChildProcess, held_child
 
 T = TypeVar("T")
 
@@ -29,36 +26,36 @@ class Findings:
     default_model: str | None = None
     no_default: str = "it does not tell"
     """Why there is no `default_model`. That refuses only a binding to `default`."""
-    lack: SetupFault | None = None
+    fault: SetupFault | None = None
 
 
 async def ask_program(
     key: str, realm: Realm, home: Path, environment: Environment, *, version: bool = False, model: bool = False
 ) -> Findings:
     """It starts the program only for what must be checked, and for the `version` or the `model` if asked to."""
-    provider, settings, found = realm.provider, realm.settings, Findings()
-    if not (version or model or provider.oldest or settings.login):
+    adapter, settings, found = realm.adapter, realm.settings, Findings()
+    if not (version or model or adapter.oldest or settings.login):
         return found
     with tempfile.TemporaryDirectory(prefix="probe-", dir=home) as scratch:
         launch = _launch(realm, Path(scratch), Homes(home / "invocation").cache(key), environment)
-        if version or provider.oldest:
-            found.version = await provider.version(settings, realm.program, launch.spawn, launch.home, launch.cache)
-        if found.version and provider.oldest and _numbers(found.version) < _numbers(provider.oldest):
-            why = f"is version {found.version}, and the oldest that works is {provider.oldest}"
-            mend = f"upgrade {realm.program[0]}" if settings.command else provider.install
-            found.lack = SetupFault(why, mend, "provider_unavailable")
+        if version or adapter.oldest:
+            found.version = await adapter.version(launch)
+        if found.version and adapter.oldest and _numbers(found.version) < _numbers(adapter.oldest):
+            why = f"is version {found.version}, and the oldest that works is {adapter.oldest}"
+            fix = f"upgrade {realm.program[0]}" if settings.command else adapter.install
+            found.fault = SetupFault(why, fix, "provider_unavailable")
             return found
-        hide = hiding_for(environment, provider, settings).redact
-        if provider.login and settings.login:
+        hide = hiding_for(environment, adapter, settings).redact
+        if adapter.login and settings.login:
             try:
-                if not await _in_time(provider.logged_in(launch)):
-                    found.lack = SetupFault("is not logged in", provider.login.command)
+                if not await _in_time(adapter.logged_in(launch)):
+                    found.fault = SetupFault("is not logged in", adapter.login.command)
             except AgentError as error:
                 why = f"cannot tell whether it is logged in ({hide(str(error)).rstrip('.')})"
-                found.lack = SetupFault(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
-        if model and not found.lack:
+                found.fault = SetupFault(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
+        if model and not found.fault:
             try:
-                found.default_model = await _in_time(provider.default_model(launch))
+                found.default_model = await _in_time(adapter.default_model(launch))
             except AgentError as error:
                 found.no_default = hide(str(error)).rstrip(".")
     return found
@@ -79,34 +76,9 @@ def _launch(realm: Realm, scratch: Path, cache: Path, environment: Environment) 
     @asynccontextmanager
     async def spawn(argv: Sequence[str], folder: Path, added: Mapping[str, str]) -> AsyncIterator[ChildProcess]:
         """No Delivery owns it, so it is not recorded. It has no work, and ends with its input."""
-        mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
-        variables = {**clean_environment(environment, scratch), **realm.variables(), **added, mark: "1"}
-        # The shell waits for one line, so that the process is still there to be traced.
-        command = ["/bin/sh", "-c", 'read -r _ && exec "$@"', "jumar", *argv]
-        with clock.outside():
-            with cleaning_up():
-                process = await anyio.open_process(command, cwd=folder, env=variables, start_new_session=True)
-            child = ChildProcess(process, mark, folder)
-            try:
-                await child.stdin.send(b"\n")
-                yield child
-            finally:
-                await child.kill()
-                with anyio.move_on_after(1, shield=True), suppress(OSError, anyio.BrokenResourceError):
-                    await process.aclose()
+        variables = {**clean_environment(environment, scratch), **realm.variables(), **added}
+        async with held_child(argv, folder, variables) as child:
+            await child.stdin.send(b"\n")
+            yield child
 
-    return Launch(
-        program=realm.program,
-        model="",
-        settings=realm.settings,
-        key=realm.key,
-        instructions="",
-        tools=(),
-        own_tools=(),
-        writes=False,
-        root=scratch,
-        home=scratch,
-        cache=cache,
-        spawn=spawn,
-        logins=realm.logins,
-    )
+    return Launch(realm.program, realm.settings, scratch, scratch, cache, spawn, realm.key, realm.logins)

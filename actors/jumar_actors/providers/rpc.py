@@ -4,12 +4,13 @@ Messages are read and handled, in order, by the task that waits for something. S
 task, and there is no reader that could die unnoticed.
 """
 
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias
 
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.providers.errors import AgentError
+from jumar_actors.providers.errors import AgentError, Unavailable
 from jumar_actors.providers.link import Link, open_link
 from jumar_actors.system.processes import ChildProcess
 
@@ -30,7 +31,7 @@ class RpcError(AgentError):
 
 
 async def ignore(method: str, params: Any) -> None:
-    """The handler for one who no longer listens."""
+    """The handler for a caller that no longer listens."""
 
 
 class Peer:
@@ -79,3 +80,14 @@ class Peer:
 async def connect(child: ChildProcess, handler: Handler = ignore, *, framed: bool = False) -> AsyncIterator[Peer]:
     async with open_link(child, framed=framed) as link:
         yield Peer(link, handler)
+
+
+async def resumed(request: Awaitable[object], program: str, lost: re.Pattern[str]) -> bool:
+    """Waits for a request to resume a session. False if its refusal says that the session is `lost`."""
+    try:
+        await request
+    except RpcError as error:
+        if lost.search(error.reason):
+            return False
+        raise Unavailable(f"{program} cannot open its session now: {error.reason}", "outage") from None
+    return True

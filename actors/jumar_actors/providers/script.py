@@ -9,17 +9,15 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from jumar_actors.invocation import results
-from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
-from jumar_actors.providers.errors import Unavailable, usage_limit
+from jumar_actors.providers.errors import InvalidResult, Unavailable, usage_limit
+from jumar_actors.providers.interface import AgentTurn, PlayTurn, Provider, ProviderServices
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import AgentTask, Outcome
 from jumar_schemas.errors import Refused
-from jumar_schemas.ports import Resolver
 from jumar_schemas.script import Reply, Script
 
 CACHED_SCRIPTS = 64
@@ -31,40 +29,44 @@ class _BadScript(Exception):
     pass
 
 
-class ScriptProvider:
-    def __init__(self, resolver: Resolver) -> None:
-        self._resolver = resolver
-        self.script = functools.lru_cache(CACHED_SCRIPTS)(self._load)
+class ScriptProvider(Provider):
+    def __init__(self, services: ProviderServices) -> None:
+        super().__init__(services)
+        self._script = functools.lru_cache(CACHED_SCRIPTS)(self._load)
+
+    def open(self, agent: Agent) -> PlayTurn:
+        self._script(agent)
+        return self.play
 
     def check(self, agent: Agent) -> None:
         """Refuses a script that was altered in the store, even if its replies are still cached."""
-        self._resolver.resource(agent.resource or "")
-        self.script(agent)
+        self._services.resolver.resource(agent.resource or "")
+        self._script(agent)
 
     def _load(self, agent: Agent) -> Script:
         try:
-            script = msgspec.json.decode(self._resolver.resource(agent.resource or ""), type=Script)
+            script = msgspec.json.decode(self._services.resolver.resource(agent.resource or ""), type=Script)
         except msgspec.DecodeError as error:
             raise Refused("invalid_script", f"The frozen script {agent.model} cannot be read: {error}") from error
         # A fork goes on from where the script stood.
         played = types.from_text(agent.settings).get("played", {})
         return {step: replies[played.get(step, 0) :] or replies[-1:] for step, replies in script.items()}
 
-    async def play(self, turn: Turn) -> Outcome:
+    async def play(self, turn: AgentTurn) -> Outcome:
         try:
             return await self._play(turn)
         except _BadScript as error:
             return turn.failed("agent_failed", f"The script {turn.dispatch.agent.model} {error}", retryable=False)
-        except results.Invalid as error:
+        except InvalidResult as error:
             return turn.failed("invalid_result", str(error), retryable=True)
 
-    async def _play(self, turn: Turn) -> Outcome:
+    async def _play(self, turn: AgentTurn) -> Outcome:
         dispatch = turn.dispatch
-        replies = self.script(dispatch.agent).get(dispatch.step)
+        replies = self._script(dispatch.agent).get(dispatch.step)
         if not replies:
             raise _BadScript(f"has no replies for the step {dispatch.step!r}. Add them under `{dispatch.step}:`.")
         reply = replies[min(turn.position, len(replies) - 1)]
-        if not turn.progress.questions and not turn.progress.scripted_ends:
+        if not turn.progress.questions and not turn.progress.times:
             if reply.write or reply.delete:
                 for change in await in_thread(_change_files, reply, dispatch):
                     turn.note(change)
@@ -75,7 +77,7 @@ class ScriptProvider:
                     return turn.timed_out()
         if not turn.progress.questions:
             if (reply.outage or reply.limit) and (error := _fault(reply, turn)):
-                return turn.unreached(error)
+                return turn.pause_for(error)
             if reply.ask is not None:
                 if dispatch.questions:
                     return turn.asked(reply.ask)
@@ -85,22 +87,20 @@ class ScriptProvider:
         if reply.error:
             return turn.failed("agent_failed", f"A scripted {reply.error} error.", retryable=reply.error == "retryable")
         if reply.result is None:
-            raise results.Invalid("The agent ended with no result.")
-        return turn.completed(results.checked(dispatch.schema, types.from_text(reply.result), turn.environment))
+            raise InvalidResult("The agent ended with no result.")
+        return await turn.completed(types.from_text(reply.result), len(reply.result))
 
 
-def _fault(reply: Reply, turn: Turn) -> Unavailable | None:
-    """The outage or the limit that is in force. The limit begins at the first try after the outage."""
+def _fault(reply: Reply, turn: AgentTurn) -> Unavailable | None:
+    """The outage or the limit that is in force. It begins at its first try, and its end is kept in `times`."""
     progress, now = turn.progress, clock.now()
-    faults = [(name, length) for name, length in (("outage", reply.outage), ("limit", reply.limit)) if length]
-    for place, (name, length) in enumerate(faults):
-        if place == len(progress.scripted_ends):
+    faults = [(is_limit, length) for is_limit, length in ((False, reply.outage), (True, reply.limit)) if length]
+    for place, (is_limit, length) in enumerate(faults):
+        if place == len(progress.times):
             turn.heard()
-            progress.scripted_ends += (now + length,)
-        if now < (end := progress.scripted_ends[place]):
-            return (
-                usage_limit("a scripted limit", end) if name == "limit" else Unavailable("A scripted outage.", "outage")
-            )
+            progress.times += (now + length,)
+        if now < (end := progress.times[place]):
+            return usage_limit("a scripted limit", end) if is_limit else Unavailable("A scripted outage.", "outage")
     turn.heard()
     return None
 

@@ -17,22 +17,22 @@ URL_FORM = "must look like http://127.0.0.1:8080 or https://HOST/PATH, with no p
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-def setting_names(provider: Adapter) -> list[str]:
-    return [name for name in provider.settings_type.__struct_fields__ if name != "admitted"]
+def setting_names(adapter: Adapter) -> list[str]:
+    return [name for name in adapter.settings_type.__struct_fields__ if name != "admitted"]
 
 
 def parse_settings(
-    key: str, provider: Adapter, key_variables: tuple[str, ...], table: Any, source: str
+    key: str, adapter: Adapter, key_variables: tuple[str, ...], table: Any, source: str
 ) -> ProviderSettings:
     def bad(why: str) -> Refused:
         return Refused("invalid_config", f"{source}: [providers.{key}]: {why}")
 
-    known = setting_names(provider)
+    known = setting_names(adapter)
     for name in table if isinstance(table, Mapping) else ():
         if name not in known:
             raise bad(f"there is no setting {name!r}. {spelling.hint(name, known)}")
     try:
-        settings = msgspec.convert(table, provider.settings_type)
+        settings = msgspec.convert(table, adapter.settings_type)
     except msgspec.ValidationError as error:
         raise bad(f"{error}.") from None
     # No value is quoted back, since the likely mistake is a key pasted into it.
@@ -42,8 +42,8 @@ def parse_settings(
         raise bad(f"`base_url` {URL_FORM}")
     if settings.login and settings.api_key_env:
         raise bad("`login` and `api_key_env` are two ways in. Keep one.")
-    if objection := _bad_variables(provider, key_variables, settings) or provider.objection(settings):
-        raise bad(objection)
+    if problem := _bad_variables(adapter, key_variables, settings) or adapter.settings_problem(settings):
+        raise bad(problem)
     if settings.command is not None:
         words = (settings.command,) if isinstance(settings.command, str) else settings.command
         if not words or not words[0] or any("\0" in word for word in words):
@@ -56,7 +56,7 @@ def parse_settings(
     return settings
 
 
-def _bad_variables(provider: Adapter, key_variables: tuple[str, ...], settings: ProviderSettings) -> str | None:
+def _bad_variables(adapter: Adapter, key_variables: tuple[str, ...], settings: ProviderSettings) -> str | None:
     if not all(_NAME.fullmatch(name) and "\0" not in value for name, value in settings.env.items()):
         return "`env` must map the names of variables to texts."
     if not all(map(_is_variable, settings.pass_env)):
@@ -64,7 +64,7 @@ def _bad_variables(provider: Adapter, key_variables: tuple[str, ...], settings: 
     if secret := next(filter(is_secret_name, settings.env), None):
         return f"`env` is stored with each Delivery, and may not hold {secret}. Use `api_key_env` or `pass_env`."
     kept = {"HOME": "Each session has a home of its own."} | dict.fromkeys(key_variables, "Use `api_key_env`.")
-    for endpoint in filter(None, (provider.endpoint, provider.endpoint_for(settings))):
+    for endpoint in filter(None, (adapter.endpoint, adapter.endpoint_for(settings))):
         kept[endpoint.variable] = "Use `base_url`."
     for name in (*settings.env, *settings.pass_env):
         if name in kept:

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import anyio
 
 from jumar_actors.language import durations
-from jumar_actors.providers.adapter import ProviderSettings
 from jumar_actors.providers.errors import model_error
 
 VENDOR_PATIENCE = 10 * 60.0
@@ -15,9 +14,14 @@ LOCAL_PATIENCE = 30 * 60.0
 """Behind a `base_url` may be a small machine, which is silent for as long as it reads the prompt."""
 
 
+def local_patience_ms() -> int:
+    """For a program that has a limit on silence of its own."""
+    return int(LOCAL_PATIENCE * 1000)
+
+
 class Silence:
-    def __init__(self, settings: ProviderSettings) -> None:
-        self.patience = LOCAL_PATIENCE if settings.base_url else VENDOR_PATIENCE
+    def __init__(self, *, may_be_local: bool) -> None:
+        self.patience = LOCAL_PATIENCE if may_be_local else VENDOR_PATIENCE
         self._scope: anyio.CancelScope | None = None
 
     @contextmanager

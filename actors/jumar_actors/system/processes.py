@@ -34,7 +34,7 @@ class ChildProcess:
         self.process = process
         self.stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
         self.trace = reaper.trace(mark, process.pid, str(folder))
-        self._reaped = False
+        self.is_dead = False
         self._just_ran = not lasting
 
     async def survivors(self) -> list[str]:
@@ -54,10 +54,35 @@ class ChildProcess:
         """Kill it and all that it started. Its output then ends, even if a descendant held the pipes."""
         from jumar_actors.system import reaper
 
-        if not self._reaped:
+        if not self.is_dead:
             with cleaning_up():
                 await in_process_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
-            self._reaped = True
+            self.is_dead = True
+
+
+@asynccontextmanager
+async def held_child(
+    argv: Sequence[str], folder: Path, env: Mapping[str, str], *, merged: bool = False, lasting: bool = False
+) -> AsyncIterator[ChildProcess]:
+    """It runs once it is sent a line. Leaving the block kills what is left, and raises `Uncertain` if any survives.
+
+    A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
+    Nobody waits for a `lasting` one, so virtual time goes on, and its pid may be given out again before the end.
+    """
+    mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
+    held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
+    with nullcontext() if lasting else clock.outside():
+        with cleaning_up():
+            process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
+        try:
+            child = ChildProcess(process, mark, folder, lasting)
+            try:
+                yield child
+            finally:
+                await child.kill()
+        finally:
+            with anyio.move_on_after(1, shield=True), suppress(OSError, anyio.BrokenResourceError):
+                await process.aclose()
 
 
 class Processes:
@@ -79,32 +104,18 @@ class Processes:
         merged: bool = False,
         lasting: bool = False,
     ) -> AsyncIterator[ChildProcess]:
-        """Leaving the block kills what is left, and raises `Uncertain` if something survives.
-
-        A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
-        Nobody waits for a `lasting` one, so virtual time goes on, and its pid may be given out again before the end.
-        """
-        mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
-        held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
-        with nullcontext() if lasting else clock.outside():
-            with cleaning_up():
-                process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
-            child = None
-            try:
-                child = ChildProcess(process, mark, folder, lasting)
-                record = (delivery, mark, name, msgspec.json.encode(child.trace))
+        """A `held_child` that is recorded, and then let go."""
+        child = None
+        try:
+            async with held_child(argv, folder, env, merged=merged, lasting=lasting) as child:
+                record = (delivery, child.trace.mark, name, msgspec.json.encode(child.trace))
                 await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
                 await child.stdin.send(b"\n")
                 yield child
-            finally:
+        finally:
+            if child and child.is_dead:
                 with cleaning_up():
-                    try:
-                        if child:
-                            await child.kill()
-                    finally:
-                        with anyio.move_on_after(1), suppress(OSError, anyio.BrokenResourceError):
-                            await process.aclose()
-                    await self._forget(delivery, [mark])
+                    await self._forget(delivery, [child.trace.mark])
 
     async def reap(self, delivery: str, name: str | None = None) -> None:
         """Kill what any owner, live or dead, left running for this Delivery, or just under one name."""

@@ -39,7 +39,7 @@ def trace(mark: str, pid: int, folder: str) -> Trace:
 
 
 def reap(traces: Sequence[Trace], *, just_ran: bool = False) -> None:
-    """Raises `Uncertain` unless all are dead. `just_ran` vouches that no pid can have been given out again."""
+    """Raises `Uncertain` unless all are dead. `just_ran`: no pid can have been given out again yet."""
     found: set[psutil.Process] = set()
     deadline = time.monotonic() + DEATH_TIMEOUT
     while (new := _find(traces, found, just_ran) - found) and time.monotonic() < deadline:

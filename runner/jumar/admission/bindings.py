@@ -13,15 +13,9 @@ from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language.spelling import hint, nearest
 from jumar_actors.providers.adapter import DEFAULT_MODEL
+from jumar_actors.providers.credentials import Realm
 from jumar_actors.providers.readiness import Findings, ask_program
-from jumar_actors.providers.registry import (
-    CHOOSES_UNSEEN,
-    Providers,
-    Realm,
-    open_realm,
-    was_default,
-    with_default_model,
-)
+from jumar_actors.providers.registry import Providers, adapter_of, open_realm, was_default, with_default_model
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
@@ -75,23 +69,23 @@ class Choices:
             {selector: AgentSpec(spec, each.path.parent) for each in files for selector, spec in each.agents.items()},
         ]
         # Even one that no route uses: a mistake in it should not pass unseen, and a script may stand in for commands.
-        agents = {id(wish): self._agent(wish) for wish in layers[0].values()}
+        agents = {id(given): self._agent(given) for given in layers[0].values()}
         asked_for = list(agents.values())
         if inherited:
             layers.insert(1, {selector: AgentSpec(agent) for selector, agent in inherited.agents.items()})
         for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
-            wishes = (layer.get(selector) for layer in layers for selector in _selectors(role, route))
-            if (wish := next(filter(None, wishes), None)) is None:
+            specs = (layer.get(selector) for layer in layers for selector in _selectors(role, route))
+            if (given := next(filter(None, specs), None)) is None:
                 refusals.append(_unbound(role, route, definition))
                 continue
-            if id(wish) not in agents:
-                agents[id(wish)] = self._agent(wish)
-            if agent := agents[id(wish)]:
+            if id(given) not in agents:
+                agents[id(given)] = self._agent(given)
+            if agent := agents[id(given)]:
                 self.agents[role, route] = agent
         scripted = [agent for agent in agents.values() if agent and agent.resource]
         if inherited:
             # The last script that names a command answers for it, and that must be a requested one if any does.
-            scripted += map(self._taken_over, () if "*" in requested else inherited.stand_ins)
+            scripted += map(self._inherit, () if "*" in requested else inherited.stand_ins)
             scripted.sort(key=lambda agent: agent in asked_for)
         self.stand_ins = self._stand_ins(scripted)
         self.unasked_stand_ins = [step for step, agent in self.stand_ins if agent not in asked_for]
@@ -132,28 +126,28 @@ class Choices:
             efforts[key] = next((level for level in given if level in EFFORTS), route.effort)
         return efforts
 
-    def _agent(self, wish: AgentSpec) -> Agent | None:
+    def _agent(self, given: AgentSpec) -> Agent | None:
         try:
-            if isinstance(wish.spec, Agent) and self._inherited:
-                return self._taken_over(wish.spec)
-            if isinstance(wish.spec, dict):
-                return self._scripted("replies", wish.spec)
-            provider, _, model = str(wish.spec).partition(":")
+            if isinstance(given.spec, Agent) and self._inherited:
+                return self._inherit(given.spec)
+            if isinstance(given.spec, dict):
+                return self._scripted("replies", given.spec)
+            provider, _, model = str(given.spec).partition(":")
             if provider not in self._providers.keys:
                 is_file = provider.endswith((".yaml", ".yml", ".json"))
                 advice = f"For a script, write script:{provider}" if is_file else hint(provider, self._providers.keys)
                 raise Refused("unknown_provider", f"There is no Provider {provider!r}. {advice}")
             if not model.strip() or not model.isprintable():
                 what = "FILE" if provider == "script" else "MODEL"
-                raise Refused("invalid_binding", f"{wish.spec!r} names no {what.lower()}. Write {provider}:{what}")
+                raise Refused("invalid_binding", f"{given.spec!r} names no {what.lower()}. Write {provider}:{what}")
             if provider == "script":
-                return self._scripted(model, load_script(wish.folder / os.path.expanduser(model)))
+                return self._scripted(model, load_script(given.folder / os.path.expanduser(model)))
             return Agent(provider, model)
         except Refused as refusal:
             self._refusals.append(refusal)
             return None
 
-    def _taken_over(self, agent: Agent) -> Agent:
+    def _inherit(self, agent: Agent) -> Agent:
         if self._inherited and (digest := agent.resource) and digest not in self._scripts:
             content = self.resources[digest] = self._inherited.scripts[digest]
             self._scripts[digest] = msgspec.json.decode(content, type=Script)
@@ -161,7 +155,7 @@ class Choices:
 
     def _scripted(self, name: str, script: Script) -> Agent:
         steps = {step.id for workflow in self._definition.workflows for step in workflow.steps}
-        # One script may serve several workflows, so only a name that looks like a slip is refused.
+        # One script may serve several workflows, so only a name that looks like a typo is refused.
         for step in script.keys() - steps:
             if meant := nearest(step, steps - script.keys()):
                 raise Refused("invalid_script", f"{name}: there is no step {step!r}. Did you mean {meant!r}?")
@@ -223,11 +217,11 @@ async def ask_programs(
     def resolved(agent: Agent) -> Agent:
         if not (findings := found.get(agent.provider)):
             return agent
-        if findings.lack:
-            refusals.append(findings.lack.refusal(agent.provider))
+        if findings.fault:
+            refusals.append(findings.fault.refusal(agent.provider))
         elif agent.model == DEFAULT_MODEL and findings.default_model:
             return with_default_model(agent, findings.default_model)
-        elif agent.model == DEFAULT_MODEL and agent.provider != CHOOSES_UNSEEN:
+        elif agent.model == DEFAULT_MODEL and not adapter_of(agent.provider).may_hide_default:
             why = f"The default model of {agent.provider} is not known: {findings.no_default}."
             refusals.append(Refused("invalid_binding", f"{why} Name one: --agent {agent.provider}:MODEL"))
         return agent

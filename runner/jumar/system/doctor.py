@@ -10,8 +10,10 @@ import msgspec
 from jumar.config.settings import read_settings
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.adapter import version_in
+from jumar_actors.providers.catalog import PROGRAMS
+from jumar_actors.providers.credentials import missing_credential, realm_of
 from jumar_actors.providers.readiness import ask_program
-from jumar_actors.providers.registry import CHOOSES_UNSEEN, SCRIPT, Providers, missing_credential, realm_of
+from jumar_actors.providers.registry import Providers, adapter_of
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 
@@ -35,43 +37,45 @@ class Check(msgspec.Struct):
     @property
     def has_default(self) -> bool:
         """Whether a run would take `PROVIDER:default`."""
-        return self.ready and (bool(self.default_model) or self.name == CHOOSES_UNSEEN)
+        return (
+            self.ready and self.name in PROGRAMS and bool(self.default_model or adapter_of(self.name).may_hide_default)
+        )
 
 
 async def examine(home: Path) -> list[Check]:
     given = read_settings(home)
     providers = Providers(given.providers, str(given.path))
     environment = Environment(providers.credentials)
-    checks = [Check(key) for key in providers.keys if key != SCRIPT]
+    checks = [Check(key) for key in PROGRAMS]
 
     async def examine_provider(check: Check) -> None:
         try:
-            provider, settings = providers.chosen(check.name)
+            adapter, settings = providers.chosen(check.name)
         except Refused as refusal:
             check.problems.append(SetupProblem("is set up wrongly", refusal.message))
             return
         install = f"correct `command` under [providers.{check.name}] in {given.path}"
-        install = install if settings.command else provider.install
-        lack = missing_credential(provider, settings)
-        lacks = [lack] if lack else []
+        install = install if settings.command else adapter.install
+        fault = missing_credential(adapter, settings)
+        faults = [fault] if fault else []
         try:
-            program = provider.locate(settings)
+            program = adapter.locate(settings)
         except Refused:
             check.problems.append(SetupProblem("is not installed", install))
         else:
             # With no credential, only its version is asked.
-            realm = realm_of(provider, msgspec.structs.replace(settings, login=False) if lack else settings, program)
-            found = await ask_program(check.name, realm, home, environment, version=True, model=not lack)
+            realm = realm_of(adapter, msgspec.structs.replace(settings, login=False) if fault else settings, program)
+            found = await ask_program(check.name, realm, home, environment, version=True, model=not fault)
             check.program, check.version = program[0], found.version
             if found.version is None:
                 check.problems.append(SetupProblem("does not start, or does not tell its version", install))
-            elif found.lack:
-                lacks.insert(0, found.lack)
+            elif found.fault:
+                faults.insert(0, found.fault)
             check.default_model = found.default_model or msgspec.UNSET
-        check.problems += (SetupProblem(each.why, each.mend) for each in lacks)
-        if not any(each.code == "credential_missing" for each in lacks):
-            files = ", ".join(map(str, provider.login_files(settings)))
-            check.credential = provider.find_login() if settings.login else settings.api_key_env or files or None
+        check.problems += (SetupProblem(each.why, each.fix) for each in faults)
+        if not any(each.code == "credential_missing" for each in faults):
+            files = ", ".join(map(str, adapter.login_files(settings)))
+            check.credential = adapter.find_login() if settings.login else settings.api_key_env or files or None
         check.ready = not check.problems
 
     async with task_group() as tasks:

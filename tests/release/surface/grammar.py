@@ -23,7 +23,8 @@ from jumar.package.script import load_script
 from jumar.package.yaml.nodes import Node
 from jumar.web.routes import application
 from jumar_actors.language import types
-from jumar_actors.providers.registry import SCRIPT, Providers
+from jumar_actors.providers.catalog import PROGRAMS
+from jumar_actors.providers.registry import Providers
 from jumar_actors.providers.settings import setting_names
 from jumar_schemas.reports import Publication, Report, Status
 from tests.support.docs import ROOT
@@ -121,7 +122,7 @@ def settings_keys():
     yield from settings._TABLES
     providers = Providers({}, "")
     for key in providers.keys:
-        fields = () if key == SCRIPT else setting_names(providers.chosen(key)[0])
+        fields = () if key not in PROGRAMS else setting_names(providers.chosen(key)[0])
         yield from (f"providers.{key}.{name}" for name in fields)
 
 

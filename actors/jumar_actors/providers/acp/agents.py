@@ -5,12 +5,13 @@ import os
 import re
 import secrets
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
 from jumar_actors.providers.adapter import DEFAULT_MODEL, TOOL_SERVER, Launch
+from jumar_schemas.snapshot import Tool
 
 
 class AnyAgent:
@@ -41,11 +42,6 @@ class AnyAgent:
         """Writes the agent's files into its home, and gives its variables."""
         return {}
 
-    def _granted(self, tools: Mapping[str, Sequence[str]]) -> list[str]:
-        """Of the agent's tools, by the name that a Role has for them."""
-        roles = {tool for tool in self._launch.tools if tool != "edit" or self._launch.writes}
-        return [name for tool, names in tools.items() if tool in roles for name in names]
-
     def _write(self, name: str, content: object) -> Path:
         file = self._launch.home / name
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +58,7 @@ class Gemini(AnyAgent):
     takes_any_model = True
     counts_each_prompt = True
     forgets_when_cancelled = True
-    _TOOLS: ClassVar = {
+    _TOOLS: ClassVar[dict[Tool, tuple[str, ...]]] = {
         "read": ("read_file", "list_directory", "glob", "grep_search"),
         "edit": ("read_file", "write_file", "replace"),
         "shell": ("run_shell_command", "list_background_processes", "read_background_output"),
@@ -73,7 +69,7 @@ class Gemini(AnyAgent):
         launch = self._launch
         tools = self._write("jumar-tool", f'#!/bin/sh\nexec {shlex.join(self._server)} "$1"\n')
         tools.chmod(0o700)
-        allowed = [*self._granted(self._TOOLS), *(f"discovered_tool_{tool.name}" for tool in launch.own_tools)]
+        allowed = [*self._launch.granted(self._TOOLS), *(f"discovered_tool_{tool.name}" for tool in launch.own_tools)]
         rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
         policy = rule.format('"*"', "deny", 1) + rule.format(json.dumps(allowed), "allow", 2)
         self._write(".gemini/policies/jumar.toml", policy)
@@ -114,7 +110,7 @@ class Gemini(AnyAgent):
 
 class Opencode(AnyAgent):
     tells_default = True
-    _TOOLS: ClassVar = {
+    _TOOLS: ClassVar[dict[Tool, tuple[str, ...]]] = {
         "read": ("read", "glob", "grep", "list"),
         "edit": ("read", "edit"),
         "shell": ("bash",),
@@ -128,7 +124,7 @@ class Opencode(AnyAgent):
         (self._write(".config/opencode/package-lock.json", installed).parent / "node_modules").mkdir(exist_ok=True)
         # Whatever it is told, it would install and run a plugin that the repository names. A file is in the way here.
         self._write(".cache/opencode/packages", "")
-        allowed = (*self._granted(self._TOOLS), f"{TOOL_SERVER}_*", "external_directory", "todowrite")
+        allowed = (*self._launch.granted(self._TOOLS), f"{TOOL_SERVER}_*", "external_directory", "todowrite")
         hidden = [*filter(None, [self._launch.settings.api_key_env]), "OPENCODE_SERVER_PASSWORD"]
         config = {
             "permission": {"*": "deny", **dict.fromkeys(allowed, "allow")},

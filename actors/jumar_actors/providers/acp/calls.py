@@ -81,7 +81,7 @@ class Calls:
         """A title can be the model's own text, such as a command, so the kind must not say otherwise."""
         return not call.kinds & _NEEDS.keys() and bool(self._own.fullmatch(call.name))
 
-    def ruling(self, call: AcpCall, options: list[Option]) -> dict[str, str]:
+    def decision(self, call: AcpCall, options: list[Option]) -> dict[str, str]:
         allowed = self.is_own(call) or (bool(call.kinds) and all(map(self._allows, call.kinds)))
         call.has_begun = allowed
         verb = "allow" if allowed else "reject"

@@ -23,7 +23,6 @@ from jumar_actors.providers.adapter import (
     Listener,
     ProviderSettings,
     Session,
-    Spawn,
 )
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.link import Wire, time_to_exit
@@ -52,10 +51,11 @@ class Acp(Adapter):
     program = "acp"
     install = 'add [providers.acp] and command = ["PROGRAM", "ARGUMENT"] to $JUMAR_HOME/jumar.toml'
     takes_instructions = "never"
+    may_hide_default = True
     may_drop_own_tools = True
     may_drop_failed_prompts = True
 
-    def objection(self, settings: ProviderSettings) -> str | None:
+    def settings_problem(self, settings: ProviderSettings) -> str | None:
         own = _own(settings)
         if own.base_url or own.login:
             return "each agent has its own way to set `base_url` and `login`. Use `env` and `login_files`."
@@ -80,20 +80,18 @@ class Acp(Adapter):
     def takes_effort(self, settings: ProviderSettings) -> bool:
         return agent_of(settings.command).takes_effort
 
-    def locate(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def locate(self, settings: ProviderSettings, admitted: str | None = None) -> tuple[str, ...]:
         if not settings.command:
             raise Refused("provider_unavailable", f"The Provider acp has no agent. To name one, {self.install}")
-        return super().locate(settings)
+        return super().locate(settings, admitted)
 
-    async def version(
-        self, settings: ProviderSettings, program: tuple[str, ...], spawn: Spawn, home: Path, cache: Path
-    ) -> str | None:
-        if agent_of(settings.command) is not AnyAgent:
+    async def version(self, launch: Launch) -> str | None:
+        if agent_of(launch.settings.command) is not AnyAgent:
             # To greet it would start it without its set-up.
-            return await super().version(settings, program, spawn, home, cache)
-        argv, variables = _command(_own(settings), program, DEFAULT_MODEL, cache)
+            return await super().version(launch)
+        argv, variables = _command(launch, DEFAULT_MODEL)
         with anyio.move_on_after(VERSION_TIMEOUT), suppress(AgentError):
-            async with spawn(argv, home, variables) as child, rpc.connect(child) as peer:
+            async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child) as peer:
                 greeting = await _greet(peer)
                 return greeting.agent_info.version if greeting.agent_info else f"ACP {greeting.protocol_version}"
         return None
@@ -114,7 +112,7 @@ class Acp(Adapter):
         prepared = agent.prepare()
         for name, file in zip(settings.login_files, launch.logins, strict=True):
             launch.expose(file, name)
-        argv, variables = _command(settings, launch.program, launch.model, launch.cache)
+        argv, variables = _command(launch, launch.model)
         if settings.api_key_env:
             variables[settings.api_key_env] = launch.key
         if settings.base_url and (endpoint := self.endpoint_for(settings)):
@@ -142,7 +140,7 @@ class Acp(Adapter):
                 yield session
             finally:
                 async with time_to_exit():
-                    await session.part()
+                    await session.close()
 
 
 def _own(settings: ProviderSettings) -> AcpSettings:
@@ -154,13 +152,11 @@ def _names_model(launch: Launch) -> bool:
     return any("{model}" in text for text in (*launch.program, *launch.settings.env.values()))
 
 
-def _command(
-    settings: AcpSettings, program: tuple[str, ...], model: str, cache: Path
-) -> tuple[list[str], dict[str, str]]:
+def _command(launch: Launch, model: str) -> tuple[list[str], dict[str, str]]:
     def filled(text: str) -> str:
-        return _PLACE.sub(lambda match: model if match[1] == "model" else str(cache), text)
+        return _PLACE.sub(lambda match: model if match[1] == "model" else str(launch.cache), text)
 
-    return [*map(filled, program)], {name: filled(value) for name, value in settings.env.items()}
+    return [*map(filled, launch.program)], {name: filled(value) for name, value in launch.settings.env.items()}
 
 
 async def _greet(peer: rpc.Peer) -> "_AcpGreeting":

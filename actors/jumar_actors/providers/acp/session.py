@@ -13,10 +13,17 @@ from jumar_actors.providers.acp.agents import AnyAgent
 from jumar_actors.providers.acp.calls import AcpCall, Calls, PermissionRequest, Piece
 from jumar_actors.providers.acp.choices import Offer, SessionOptions
 from jumar_actors.providers.adapter import Launch, Listener
-from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit
+from jumar_actors.providers.errors import (
+    AgentError,
+    NeedsPerson,
+    Unavailable,
+    model_error,
+    reply_cut_off,
+    turn_cut_short,
+)
 from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import Wire, decode
-from jumar_actors.providers.silence import LOCAL_PATIENCE, Silence
+from jumar_actors.providers.silence import Silence
 
 AUTH_REQUIRED = -32000
 
@@ -63,8 +70,7 @@ class AcpSession:
         self._read = 0
         """How much of the file of own calls is read."""
         # ACP does not show a request that stalls or is sent again, nor whether the model is a slow local one.
-        self._silence = Silence(launch.settings)
-        self._silence.patience = LOCAL_PATIENCE
+        self._silence = Silence(may_be_local=True)
         self._is_new = self._is_working = self._has_called = False
         self._cost: float | None = None
         """The session's running total, as of the last prompt."""
@@ -75,7 +81,7 @@ class AcpSession:
         self._last_reply: _PluginReply | None = None
 
     async def create(self) -> str:
-        with self._sorting():
+        with self._translating_errors():
             offer = msgspec.convert(await self._peer.request("session/new", self._place), Offer)
         await self._enter(offer.session_id, offer)
         self._is_new, self._cost = True, 0
@@ -84,7 +90,7 @@ class AcpSession:
     async def resume(self, session: str) -> bool:
         if not self._resume:
             return False
-        with self._sorting():
+        with self._translating_errors():
             try:
                 # No one listens yet, so the history that `session/load` plays back is not taken for news.
                 offer = await self._peer.request(self._resume, {"sessionId": session, **self._place})
@@ -112,12 +118,11 @@ class AcpSession:
             await self._log(call)
         await self._say()
         if ended.stop_reason == "max_tokens" or (self._last_reply and self._last_reply.is_cut_off):
-            raise token_limit("its reply was cut off.")
+            raise reply_cut_off()
         if ended.stop_reason != "end_turn":
-            why = f"The agent's turn was cut short ({ended.stop_reason})."
-            raise AgentError(why, retryable=ended.stop_reason != "refusal")
+            raise turn_cut_short(ended.stop_reason)
 
-    async def part(self) -> None:
+    async def close(self) -> None:
         if self._is_working and self._agent.forgets_when_cancelled:
             return
         if self._is_working:
@@ -134,7 +139,7 @@ class AcpSession:
         self._peer.handler = self._handle
 
     async def _ask(self, text: str) -> _PromptEnd:
-        with self._silence.watched(), self._sorting():
+        with self._silence.watched(), self._translating_errors():
             prompt = {**self._id, "prompt": [{"type": "text", "text": text}]}
             answer = await self._peer.request("session/prompt", prompt)
         self._is_working = False
@@ -151,7 +156,7 @@ class AcpSession:
         await self._listener.spent(usage.total_tokens or None, cost, usage.output_tokens)
 
     @contextmanager
-    def _sorting(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except rpc.RpcError as error:
@@ -173,7 +178,7 @@ class AcpSession:
                 request = msgspec.convert(params, PermissionRequest)
                 call = self._calls.add(request.tool_call)
                 await self._log(call)
-                outcome = self._calls.ruling(call, request.options)
+                outcome = self._calls.decision(call, request.options)
                 self._heard()
                 return {"outcome": outcome}
             case "session/update", {"update": update}:
@@ -185,7 +190,7 @@ class AcpSession:
             case "_jumar/retrying", _:
                 failure = msgspec.convert(params, _PluginFailure)
                 error = failed_request(failure.message, failure.status, failure.seconds)
-                await self._listener.stumbled(error or model_error(failure.message, None, failure.seconds))
+                await self._listener.retrying(error or model_error(failure.message, None, failure.seconds))
             case "_jumar/failed", _:
                 self._status = msgspec.convert(params, _PluginFailure).status
         return None

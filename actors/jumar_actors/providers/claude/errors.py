@@ -1,11 +1,19 @@
 """Sorts the failures that Claude Code reports."""
 
 import re
-from datetime import UTC, datetime
 
 import msgspec
 
-from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit, usage_limit
+from jumar_actors.providers.errors import (
+    AgentError,
+    NeedsPerson,
+    Unavailable,
+    model_error,
+    reply_cut_off,
+    token_limit,
+    usage_limit,
+)
+from jumar_actors.providers.failure_text import stated_reset
 
 _KINDS_FOR_A_PERSON = (
     *("authentication_failed", "oauth_org_not_allowed", "account_on_hold", "verification_required"),
@@ -18,10 +26,9 @@ _CAUSES_FOR_A_PERSON = (
     *("api_key_auth_disabled", "org_disabled_credential"),
     *("model_requires_usage_credits", "long_context_credits_required", "consent_unanswered"),
 )
-_PASSING_AT_START = ("org_config_required_unavailable", "remote_settings_required_unavailable", "org_verify_failed")
+_TEMPORARY_AT_START = ("org_config_required_unavailable", "remote_settings_required_unavailable", "org_verify_failed")
 # For these the program passes on the server's words with no kind, or does so in older versions.
 _FOR_A_PERSON = re.compile(r"or newer is required|claude update|organization has been disabled|SSL certificate", re.I)
-_SPEND_LIMIT = re.compile(r"API usage limits(?:.*regain access on (\d{4}-\d\d-\d\d) at (\d\d:\d\d) UTC)?")
 
 
 class Result(msgspec.Struct):
@@ -66,13 +73,13 @@ def of_result(result: Result, kind: str | None, limit: Limit | None) -> AgentErr
     """`kind` is the `error` of the message that came just before the result."""
     why, status = result.text, result.api_error_status
     if result.stop_reason in ("max_tokens", "model_context_window_exceeded"):
-        return token_limit("its reply was cut off.")
+        return reply_cut_off()
     if not result.is_error:
         return None
     if result.terminal_reason in ("prompt_too_long", "blocking_limit") or "output token maximum" in why:
         return token_limit(why)
-    if spent := _SPEND_LIMIT.search(why):
-        return usage_limit(why, _time(*spent.groups()))
+    if "API usage limits" in why:
+        return usage_limit(why, stated_reset(why))
     if result.api_error in _CAUSES_FOR_A_PERSON or _FOR_A_PERSON.search(why):
         return _for_a_person(why)
     if kind == "rate_limit" and (limit or not status):
@@ -92,16 +99,9 @@ def of_start(result: Result) -> AgentError | None:
     if result.startup_failure_reason == "resume_target_not_found" or result.text.startswith("No conversation found"):
         return None
     why = f"The agent's program did not start: {result.text}"
-    return Unavailable(why, "outage") if result.startup_failure_reason in _PASSING_AT_START else NeedsPerson(why)
+    return Unavailable(why, "outage") if result.startup_failure_reason in _TEMPORARY_AT_START else NeedsPerson(why)
 
 
 def _for_a_person(why: str) -> NeedsPerson:
     # Its own advice is for its interactive screen.
     return NeedsPerson(f"Claude Code cannot go on: {why.replace('/login', 'claude auth login').rstrip('.')}.")
-
-
-def _time(day: str | None, time: str | None) -> float | None:
-    try:
-        return datetime.fromisoformat(f"{day}T{time}").replace(tzinfo=UTC).timestamp()
-    except ValueError:
-        return None

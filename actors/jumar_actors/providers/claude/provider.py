@@ -30,12 +30,8 @@ _TOOLS: dict[Tool, tuple[str, ...]] = {
     "web": ("WebFetch", "WebSearch"),
 }
 _ON = (
-    *(
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
-        "DISABLE_TELEMETRY",
-        "DISABLE_ERROR_REPORTING",
-        "DISABLE_AUTOUPDATER",
-    ),
+    *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY"),
+    *("DISABLE_ERROR_REPORTING", "DISABLE_AUTOUPDATER"),
     *("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "CLAUDE_CODE_DISABLE_CLAUDE_MDS", "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS"),
     # The model that was bound, and no other.
     *("CLAUDE_CODE_NO_MODEL_FALLBACK", "CLAUDE_CODE_DISABLE_LEGACY_MODEL_REMAP"),
@@ -43,9 +39,9 @@ _ON = (
     *("CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK", "CLAUDE_CODE_RETRY_WATCHDOG"),
 )
 # At the end of its input it would finish its turn, even with Jumar dead. This passes the input on, then ends it.
-_TETHER = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exec "$@" <"$0" 3<&-'
+_ENDS_WITH_INPUT = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exec "$@" <"$0" 3<&-'
 # A local model may read its first request for many minutes, and send nothing meanwhile.
-_PATIENT = dict.fromkeys(
+_LONG_TIMEOUTS = dict.fromkeys(
     ("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(20 * 60 * 1000)
 ) | {"API_FORCE_IDLE_TIMEOUT": "0"}
 
@@ -60,11 +56,11 @@ class Claude(Adapter):
     def user_variables(self) -> Mapping[str, str]:
         return access.user_variables()
 
-    def objection(self, settings: ProviderSettings) -> str | None:
+    def settings_problem(self, settings: ProviderSettings) -> str | None:
         cloud = access.cloud_in(settings.env)
         return f"a login is not for {cloud.endpoint.vendor_host}. Keep one." if cloud and settings.login else None
 
-    def settle(self, settings: ProviderSettings) -> ProviderSettings:
+    def freeze(self, settings: ProviderSettings) -> ProviderSettings:
         users = self.user_variables()
         # What jumar.toml says of the way in comes before a switch in the shell.
         is_open = not (settings.base_url or settings.api_key_env or settings.login)
@@ -81,7 +77,7 @@ class Claude(Adapter):
     def endpoint_for(self, settings: ProviderSettings) -> Endpoint:
         return cloud.endpoint if (cloud := access.cloud_in(settings.env)) else access.VENDOR
 
-    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def passed_variables(self, settings: ProviderSettings) -> tuple[str, ...]:
         return (*access.PASSED, *cloud.passed) if (cloud := access.cloud_in(settings.env)) else access.PASSED
 
     def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str | None:
@@ -119,15 +115,16 @@ class Claude(Adapter):
         async with launch.spawn(argv, launch.home, self._variables(launch)) as child, open_link(child) as link:
             return await applied_model(link)
 
-    def takes_effort(self, settings: ProviderSettings) -> bool:
-        return True
-
     def reports_cost(self, settings: ProviderSettings) -> bool:
         """A subscription is not paid by the token."""
         return bool(access.console_key()) if settings.login else settings.api_key_env != access.LOGIN_TOKEN
 
-    def variables(self, home: Path, cache: Path) -> dict[str, str]:
-        return {"CLAUDE_CONFIG_DIR": str(home), "CLAUDE_CODE_TMPDIR": str(home), **dict.fromkeys(_ON, "1")}
+    def variables(self, launch: Launch) -> dict[str, str]:
+        return {
+            "CLAUDE_CONFIG_DIR": str(launch.home),
+            "CLAUDE_CODE_TMPDIR": str(launch.home),
+            **dict.fromkeys(_ON, "1"),
+        }
 
     def bundled(self) -> Path | None:
         spec = importlib.util.find_spec("claude_agent_sdk")
@@ -142,12 +139,12 @@ class Claude(Adapter):
     def _variables(self, launch: Launch) -> dict[str, str]:
         settings = launch.settings
         before_commands = launch.home / "jumar-env.sh"
-        hidden = (*access.KEYS, *filter(is_secret_name, self.passes(settings)))
+        hidden = (*access.KEYS, *filter(is_secret_name, self.passed_variables(settings)))
         before_commands.write_text(f"unset {' '.join(name for name in hidden if name not in settings.pass_env)}\n")
-        variables = self.variables(launch.home, launch.cache) | {"CLAUDE_ENV_FILE": str(before_commands)}
+        variables = self.variables(launch) | {"CLAUDE_ENV_FILE": str(before_commands)}
         if (settings.base_url or "").startswith("http://"):
             given = {*settings.env, *self.user_variables()}
-            variables |= {name: value for name, value in _PATIENT.items() if name not in given}
+            variables |= {name: value for name, value in _LONG_TIMEOUTS.items() if name not in given}
         return variables | access.access(launch)
 
 
@@ -156,22 +153,18 @@ def _arguments(launch: Launch) -> list[str]:
     instructions.write_text(launch.instructions, encoding="utf-8")
     command, *arguments = launch.tool_server()
     servers = {TOOL_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}
-    offered = dict.fromkeys(name for tool in launch.tools if tool != "edit" or launch.writes for name in _TOOLS[tool])
     # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
     rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
     return [
         *(*_ISOLATED, "--include-partial-messages", "--system-prompt-snapshot=off"),
         # No rule lets it change a file that it protects, such as .npmrc. It must ask.
-        *(
-            ("--permission-mode=default", "--permission-prompt-tool=stdio")
-            if launch.writes
-            else ("--permission-mode=dontAsk",)
-        ),
+        f"--permission-mode={'default' if launch.writes else 'dontAsk'}",
+        *(("--permission-prompt-tool=stdio",) if launch.writes else ()),
         *((f"--effort={launch.effort}",) if launch.effort else ()),
         f"--model={launch.model}",
         f"--append-system-prompt-file={instructions}",
         f"--mcp-config={json.dumps({'mcpServers': servers})}",
-        f"--tools={','.join(offered)}",
+        f"--tools={','.join(launch.granted(_TOOLS))}",
         f"--allowedTools={','.join(rules)}",
     ]
 
@@ -206,11 +199,11 @@ class _ClaudeSession:
         pipe = launch.home / "jumar-input"
         pipe.unlink(missing_ok=True)
         os.mkfifo(pipe)
-        argv = ("/bin/sh", "-c", _TETHER, str(pipe), *launch.program, *_arguments(launch), session)
+        argv = ("/bin/sh", "-c", _ENDS_WITH_INPUT, str(pipe), *launch.program, *_arguments(launch), session)
         async with launch.spawn(argv, launch.root, self._variables) as child, open_link(child) as link:
             self._stream = stream = Stream(link, self._listener, self._priced, launch.root)
             found = await stream.greet(resumes=session.startswith("--resume"))
             try:
                 yield found
             finally:
-                await stream.part()
+                await stream.close()

@@ -48,7 +48,7 @@ class Stream:
         self._result: Result | None = None
         self._error_kind: str | None = None
         self._limit: Limit | None = None
-        self._is_working = self._is_parting = False
+        self._is_working = self._is_closing = False
         self._blocks: list[_ContentBlock] = []
         self._usage: dict[str, Any] = {}
         self._cost: float | None = None
@@ -77,8 +77,8 @@ class Stream:
         if error := of_result(self._result, self._error_kind, self._limit):
             raise error
 
-    async def part(self) -> None:
-        self._is_parting = True
+    async def close(self) -> None:
+        self._is_closing = True
         try:
             async with time_to_exit():
                 if self._is_working:
@@ -99,9 +99,9 @@ class Stream:
                     if request not in self._answered:
                         self._tokens = _totals(session.get("model_usage"))
                 self._answered.add(request)
-            case {"type": "control_request", "request_id": request, "request": {"subtype": "can_use_tool"} as wish}:
-                ruling = _ruling(msgspec.convert(wish, _ToolRequest), self._root)
-                response = {"subtype": "success", "request_id": request, "response": ruling}
+            case {"type": "control_request", "request_id": request, "request": {"subtype": "can_use_tool"} as asked}:
+                decision = _decision(msgspec.convert(asked, _ToolRequest), self._root)
+                response = {"subtype": "success", "request_id": request, "response": decision}
                 await self._link.send({"type": "control_response", "response": response})
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                 limit = {"rate_limit_type": info.get("rateLimitType"), "resets_at": info.get("resetsAt")}
@@ -111,8 +111,8 @@ class Stream:
                 self._has_compacted = True
             case {"type": "system", "subtype": "init", "claude_code_version": str(version)}:
                 self._listener.identified(program_version=version)
-            case {"type": "system", "subtype": "api_retry"} if not self._is_parting:
-                await self._listener.stumbled(of_retry(msgspec.convert(message, Retry), self._limit))
+            case {"type": "system", "subtype": "api_retry"} if not self._is_closing:
+                await self._listener.retrying(of_retry(msgspec.convert(message, Retry), self._limit))
             case {"type": "stream_event", "event": {"type": "message_start", "message": dict(reply)}}:
                 self._listener.identified(model=msgspec.convert(reply.get("model"), str | None))
                 self._usage = reply.get("usage") or {}
@@ -158,7 +158,7 @@ class Stream:
 
     async def _tell(self) -> None:
         blocks, self._blocks = self._blocks, []
-        for block in () if self._is_parting else blocks:
+        for block in () if self._is_closing else blocks:
             if block.type == "tool_use":
                 await self._listener.called(block.name.removeprefix(f"mcp__{TOOL_SERVER}__"), block.input)
             elif block.text.strip():
@@ -189,20 +189,18 @@ def _totals(models: Any) -> tuple[int, int]:
     return sum(getattr(each, name) for each in used for name in _TOKENS), sum(each.output_tokens for each in used)
 
 
-def _ruling(wish: _ToolRequest, root: Path) -> dict[str, Any]:
+def _decision(asked: _ToolRequest, root: Path) -> dict[str, Any]:
     """Only a writing agent asks. It may change the files that the program protects, inside its working folder."""
-    target = wish.input.get("file_path") or wish.input.get("notebook_path")
-    if wish.tool_name == "Bash":
+    target = asked.input.get("file_path") or asked.input.get("notebook_path")
+    if asked.tool_name == "Bash":
         # False marks a command that the program takes for dangerous, such as one that removes the working folder.
-        is_allowed = wish.classifier_approvable is True
+        is_allowed = asked.classifier_approvable is True
     elif isinstance(target, str) and "\0" not in target:
         path, inside = Path(os.path.realpath(root / target)), Path(os.path.realpath(root))
         is_allowed = path.is_relative_to(inside) and ".git" not in map(str.lower, path.relative_to(inside).parts)
     else:
         is_allowed = False
     if is_allowed:
-        return {"behavior": "allow", "updatedInput": wish.input}
-    return {
-        "behavior": "deny",
-        "message": f"This is not allowed, and nobody can be asked. {wish.decision_reason or ''}",
-    }
+        return {"behavior": "allow", "updatedInput": asked.input}
+    why = f"This is not allowed, and nobody can be asked. {asked.decision_reason or ''}"
+    return {"behavior": "deny", "message": why}

@@ -84,7 +84,7 @@ class RetryLog(ByteReceiveStream):
         return 0
 
 
-def sort(failure: CodexFailure, limits: Limits, retry_after: float = 0) -> AgentError:
+def error_of(failure: CodexFailure, limits: Limits, retry_after: float = 0) -> AgentError:
     message, kind = failure.additional_details or failure.message, failure.codex_error_info
     if kind == "contextWindowExceeded" or "max_output_tokens" in message:
         return token_limit(message)
@@ -94,8 +94,8 @@ def sort(failure: CodexFailure, limits: Limits, retry_after: float = 0) -> Agent
     if kind == "usageLimitExceeded":
         # Codex gives this name also to a lack of credit, and to a plan that does not include it.
         reset = limits.reset() or _reset_in(message)
-        is_passing = reset or "usage limit" in message
-        return usage_limit(message, reset) if is_passing else NeedsPerson(f"The account cannot pay: {message}")
+        is_temporary = reset or "usage limit" in message
+        return usage_limit(message, reset) if is_temporary else NeedsPerson(f"The account cannot pay: {message}")
     if kind in _STATUSES:
         return model_error(message, _STATUSES[kind], retry_after)
     if kind not in ("other", None):

@@ -7,8 +7,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import (
     Adapter,
@@ -20,23 +18,13 @@ from jumar_actors.providers.adapter import (
     locked,
     version_in,
 )
+from jumar_actors.providers.codex import login as codex_login
 from jumar_actors.providers.codex.errors import LOG_FILTER, RetryLog
-from jumar_actors.providers.codex.login import (
-    LOGIN,
-    OWN_MARGIN,
-    STORE,
-    Status,
-    ask_status,
-    configured_gateway,
-    is_due,
-    keyring_mode,
-    lend,
-    token_in,
-)
+from jumar_actors.providers.codex.login import LOGIN, STORE, ask_status
 from jumar_actors.providers.codex.session import CodexSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
-from jumar_actors.providers.link import Wire
-from jumar_actors.providers.silence import Silence
+from jumar_actors.providers.link import field_of
+from jumar_actors.providers.silence import local_patience_ms
 from jumar_actors.system.extras import install_command
 
 _KEY = "OPENAI_API_KEY"
@@ -70,17 +58,14 @@ class Codex(Adapter):
     takes_instructions = "at_creation"
 
     def user_variables(self) -> Mapping[str, str]:
-        url = configured_gateway(_KEY)
+        url = codex_login.configured_gateway(_KEY)
         return {**os.environ, _BASE_URL: url} if url else os.environ
 
-    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def passed_variables(self, settings: ProviderSettings) -> tuple[str, ...]:
         return ("CODEX_CA_CERTIFICATE",)
 
-    def takes_effort(self, settings: ProviderSettings) -> bool:
-        return True
-
-    def variables(self, home: Path, cache: Path) -> dict[str, str]:
-        return {"CODEX_HOME": str(home)}
+    def variables(self, launch: Launch) -> dict[str, str]:
+        return {"CODEX_HOME": str(launch.home)}
 
     def bundled(self) -> Path | None:
         try:
@@ -91,7 +76,7 @@ class Codex(Adapter):
             return None
 
     def find_login(self) -> str | None:
-        return "the system's keyring" if keyring_mode() else super().find_login()
+        return "the system's keyring" if codex_login.keyring_mode() else super().find_login()
 
     async def logged_in(self, launch: Launch) -> bool:
         try:
@@ -112,11 +97,12 @@ class Codex(Adapter):
             try:
                 yield session
             except NeedsPerson as error:
-                if lent and is_due(lent, OWN_MARGIN):  # The next start renews it, or finds that it cannot.
+                # The next start renews it, or finds that it cannot.
+                if lent and codex_login.is_due(lent, codex_login.OWN_MARGIN):
                     raise Unavailable(f"The token of Codex's login has run out. {error}", "outage") from None
                 raise
             finally:
-                await session.part()
+                await session.close()
 
     @asynccontextmanager
     async def serve(
@@ -125,15 +111,15 @@ class Codex(Adapter):
         """An isolated app-server that is ready for requests. It gets no login but what its home holds."""
         settings = _config(launch) | (config or {})
         options = (part for name, value in settings.items() for part in ("-c", f"{name}={_toml(value)}"))
-        added = {**self.variables(launch.home, launch.cache), "RUST_LOG": LOG_FILTER, **(variables or {})}
+        added = {**self.variables(launch), "RUST_LOG": LOG_FILTER, **(variables or {})}
         added |= {_KEY: launch.key} if launch.key else {}
         async with launch.spawn((*launch.program, "app-server", *options), launch.home, added) as child:
             child.stderr = log = RetryLog(child.stderr)
             async with log, rpc.connect(child) as peer:
                 client = {"clientInfo": {"name": "jumar", "version": "1"}, "capabilities": {"experimentalApi": True}}
-                greeting = msgspec.convert(await peer.request("initialize", client), _Greeting)
+                user_agent = field_of(await peer.request("initialize", client), "userAgent", str)
                 await peer.notify("initialized")
-                yield AppServer(peer, greeting.user_agent, log)
+                yield AppServer(peer, user_agent, log)
 
     @asynccontextmanager
     async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[AppServer, str | None]]:
@@ -143,10 +129,10 @@ class Codex(Adapter):
         """
         file = next(iter(launch.logins), None)
         async with AsyncExitStack() as stack:
-            if file and (mode := keyring_mode()):
+            if file and (mode := codex_login.keyring_mode()):
                 status = await self._from_keyring(launch, file.parent, mode)
                 try:
-                    lend(launch.home / file.name, status)
+                    codex_login.lend(launch.home / file.name, status)
                     server = await stack.enter_async_context(self.serve(launch))
                     await ask_status(server.peer)
                 finally:
@@ -156,12 +142,12 @@ class Codex(Adapter):
                 return
             if file:
                 launch.expose(file, file.name)
-                if is_due(token_in(file)):
+                if codex_login.is_due(codex_login.token_in(file)):
                     async with locked(file.parent), self.serve(launch) as renewer:
                         await ask_status(renewer.peer, renew=True)
             yield await stack.enter_async_context(self.serve(launch)), None
 
-    async def _from_keyring(self, launch: Launch, folder: Path, mode: str) -> Status:
+    async def _from_keyring(self, launch: Launch, folder: Path, mode: str) -> codex_login.Status:
         """The entry is named after the user's CODEX_HOME, so a server that starts no thread asks for it there."""
         config = {STORE: mode, "sqlite_home": str(launch.home / "keyring"), "log_dir": str(launch.home / "keyring")}
         variables = {"CODEX_HOME": str(folder), "HOME": str(Path.home())}  # macOS finds its keychains by HOME.
@@ -179,7 +165,7 @@ def _config(launch: Launch) -> dict[str, Any]:
     model_server: dict[str, Any] = {"name": "jumar", "wire_api": "responses", "request_max_retries": 0}
     model_server["supports_standalone_web_search"] = True  # The current models have no other way to search.
     if launch.settings.base_url:
-        model_server["stream_idle_timeout_ms"] = int(Silence(launch.settings).patience * 1000)
+        model_server["stream_idle_timeout_ms"] = local_patience_ms()
     model_server |= {"env_key": _KEY} if launch.key else {"requires_openai_auth": True}
     model_server |= {"base_url": launch.settings.base_url} if launch.settings.base_url else {"name": "OpenAI"}
     return {
@@ -203,7 +189,3 @@ def _toml(value: Any) -> str:
     if isinstance(value, dict):
         return "{" + ",".join(f"{_toml(name)}={_toml(item)}" for name, item in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
-
-
-class _Greeting(Wire):
-    user_agent: str

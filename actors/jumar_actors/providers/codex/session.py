@@ -10,10 +10,10 @@ from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools
-from jumar_actors.providers.codex.errors import CodexFailure, Limits, RetryLog, sort
-from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
-from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable
-from jumar_actors.providers.link import Wire, time_to_exit
+from jumar_actors.providers.codex.errors import CodexFailure, Limits, RetryLog, error_of
+from jumar_actors.providers.efforts import nearest_level
+from jumar_actors.providers.errors import NeedsPerson, turn_cut_short
+from jumar_actors.providers.link import Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import Silence
 
 _TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearch": "query", "imageView": "path"}
@@ -30,11 +30,7 @@ class CodexModel(Wire):
     supported_reasoning_efforts: list[_Effort]
 
 
-class _Models(Wire):
-    data: list[CodexModel]
-
-
-class _Turn(Wire):
+class CodexTurn(Wire):
     id: str
     status: str
     error: CodexFailure | None = None
@@ -59,12 +55,9 @@ class _Tokens(Wire):
         return self.input_tokens + self.output_tokens
 
 
-class _Usage(Wire):
-    total: _Tokens
-
-
 async def list_models(peer: rpc.Peer) -> list[CodexModel]:
-    return msgspec.convert(await peer.request("model/list", {"includeHidden": True, "limit": 1000}), _Models).data
+    reply = await peer.request("model/list", {"includeHidden": True, "limit": 1000})
+    return field_of(reply, "data", list[CodexModel])
 
 
 class CodexSession:
@@ -78,14 +71,14 @@ class CodexSession:
         # As Codex finds it: a gateway's prefix and a snapshot's date do not count.
         alike = [each for each in models if launch.model.rpartition("/")[2].startswith(each.model)]
         self._known = max(alike, key=lambda each: len(each.model), default=None)
-        self._silence = Silence(launch.settings)
+        self._silence = Silence(may_be_local=bool(launch.settings.base_url))
         self._limits = Limits()
         self._retried: CodexFailure | None = None
         self._thread = ""
-        self._turn: _Turn | None = None
+        self._turn: CodexTurn | None = None
         self._total = _Tokens(0, 0)
         self._owes_usage = False
-        self._is_parting = False
+        self._is_closing = False
         peer.handler = self._handle
 
     async def create(self) -> str:
@@ -100,17 +93,13 @@ class CodexSession:
         is_plain = bool(own) and await in_thread(codex_tools.renew, home, session, own)
         # Of a thread with plain tools, Codex tells what it has spent only along with its turns.
         more = {} if is_plain else {"excludeTurns": True, **self._tool_server()}
-        try:
-            await self._enter("thread/resume", {"threadId": session, **more})
-        except rpc.RpcError as error:
-            if _LOST.search(error.reason):
-                return False
-            raise Unavailable(f"Codex cannot open its session now: {error.reason}", "outage") from None
-        return True
+        return await rpc.resumed(self._enter("thread/resume", {"threadId": session, **more}), "Codex", _LOST)
 
     async def prompt(self, text: str) -> None:
         self._turn = None
-        message = {"threadId": self._thread, "input": [{"type": "text", "text": text}], "effort": self._effort()}
+        levels = [each.reasoning_effort for each in self._known.supported_reasoning_efforts] if self._known else None
+        effort = nearest_level(self._launch.effort, levels)
+        message = {"threadId": self._thread, "input": [{"type": "text", "text": text}], "effort": effort}
         # Codex's own limit on silence starts only when a reply's headers have come.
         with self._silence.watched():
             await self._peer.request("turn/start", message)
@@ -118,13 +107,13 @@ class CodexSession:
         if turn.error:
             # When it stops sending a request again, it no longer says what kind of failure that was.
             is_same = self._retried and self._retried.additional_details == turn.error.message
-            raise sort(self._retried if self._retried and is_same else turn.error, self._limits)
+            raise error_of(self._retried if self._retried and is_same else turn.error, self._limits)
         if turn.status != "completed":
-            raise AgentError(f"The agent's turn was cut short ({turn.status}).", retryable=True)
+            raise turn_cut_short(turn.status)
 
-    async def part(self) -> None:
+    async def close(self) -> None:
         """It tells a reply's usage only when that reply's tool calls have ended."""
-        self._is_parting = True
+        self._is_closing = True
         try:
             async with time_to_exit():
                 if self._turn and not self._has_ended():
@@ -134,14 +123,6 @@ class CodexSession:
         finally:
             with committing():
                 await self._count(self._total)
-
-    def _effort(self) -> str | None:
-        """The nearest level that the model has."""
-        if not (effort := self._launch.effort):
-            return None
-        if not self._known:
-            return nearest_level(effort, COMMON_LEVELS)
-        return nearest_level(effort, [each.reasoning_effort for each in self._known.supported_reasoning_efforts])
 
     def _tool_server(self) -> dict[str, Any]:
         if not self._launch.own_tools:
@@ -157,7 +138,7 @@ class CodexSession:
         }
         return {"config": {f"mcp_servers.{TOOL_SERVER}": server}}
 
-    async def _ending(self) -> _Turn:
+    async def _ending(self) -> CodexTurn:
         await self._peer.until(self._has_ended)
         await self._count(self._total)
         assert self._turn
@@ -183,19 +164,19 @@ class CodexSession:
         self._silence.heard()
         match method, params:
             case "turn/started" | "turn/completed", {"turn": turn}:
-                self._turn = msgspec.convert(turn, _Turn)
+                self._turn = msgspec.convert(turn, CodexTurn)
             case "thread/tokenUsage/updated", {"tokenUsage": usage}:
-                await self._replied(msgspec.convert(usage, _Usage).total)
+                await self._replied(field_of(usage, "total", _Tokens))
             case "account/rateLimits/updated", {"rateLimits": limits}:
                 self._limits = msgspec.convert(limits, Limits)
-            case _ if self._is_parting:
+            case _ if self._is_closing:
                 pass
             case "item/started", {"item": dict(item)} if item.get("type") != "webSearch":
                 await self._started(item)
             case "item/completed", {"item": {"type": "webSearch"} as item}:  # It has no query before.
                 await self._started(item)
             case "item/tool/call", {"tool": tool}:
-                reply = next((each.reply for each in self._launch.own_tools if each.name == tool), None)
+                reply = self._launch.reply_to(tool)
                 return {"success": True, "contentItems": [{"type": "inputText", "text": reply or ""}]}
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
                 self._owes_usage |= item.get("phase") != "commentary"  # A call follows that, reported or not.
@@ -204,7 +185,7 @@ class CodexSession:
                 self._rerouted(model)
             case "error", {"willRetry": True, "error": error}:
                 self._retried = failure = msgspec.convert(error, CodexFailure)
-                await self._listener.stumbled(sort(failure, self._limits, await self._log.retry_after()))
+                await self._listener.retrying(error_of(failure, self._limits, await self._log.retry_after()))
         return None
 
     async def _started(self, item: dict[str, Any]) -> None:
@@ -225,7 +206,7 @@ class CodexSession:
         if self._turn:
             await self._count(total)
         self._total = total  # Before a turn, it is what earlier processes spent.
-        if is_unreported and not self._is_parting:
+        if is_unreported and not self._is_closing:
             await self._listener.called("other", "(a wait or a script, which Codex does not show)")
 
     def _rerouted(self, model: str) -> None:

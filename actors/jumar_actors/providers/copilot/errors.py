@@ -5,8 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from jumar_actors.kernel import clock
 from jumar_actors.providers.errors import AgentError, NeedsPerson, model_error, token_limit, usage_limit
+from jumar_actors.providers.failure_text import stated_reset
 from jumar_actors.providers.link import Wire
 
 _STATUS = re.compile(r"(?:: |\(|status |HTTP )([45]\d\d)\b")
@@ -14,7 +14,6 @@ _BROKEN = re.compile(
     "fetch failed|error sending request|timed out|connect|network|interrupted|failed to get resp", re.I
 )
 _NO_LOGIN = re.compile("authenticat|token validation|credential storage", re.I)
-_RESET = re.compile(r"reset in (?:(\d+) hours?)?\D*?(?:(\d+) minutes?)?(?: or|\.)")
 
 
 class CopilotFailure(Wire):
@@ -39,7 +38,7 @@ class FailedCall(Wire):
     quota_snapshots: dict[str, _Quota] = msgspec.field(default_factory=dict)
 
 
-def sort_call(call: FailedCall) -> AgentError:
+def error_of_call(call: FailedCall) -> AgentError:
     empty = (quota for quota in call.quota_snapshots.values() if quota.remaining_percentage <= 0)
     reset = max((quota.reset_date.timestamp() for quota in empty if quota.reset_date), default=None)
     if call.error_code == "quota_exceeded" and reset:
@@ -47,7 +46,7 @@ def sort_call(call: FailedCall) -> AgentError:
     return model_error(call.error_message, call.status_code)
 
 
-def sort_turn(failure: CopilotFailure, last_call: AgentError | None) -> AgentError:
+def error_of_turn(failure: CopilotFailure, last_call: AgentError | None) -> AgentError:
     """`last_call` is the failure of the turn's last request, if it failed."""
     kind, message = failure.error_type, failure.message
     if kind == "context_limit":
@@ -55,18 +54,17 @@ def sort_turn(failure: CopilotFailure, last_call: AgentError | None) -> AgentErr
     if kind == "quota":
         return last_call if last_call and last_call.retryable else NeedsPerson(f"The account cannot pay: {message}")
     if kind == "rate_limit":
-        if (found := _RESET.search(message)) and any(found.groups()):
-            hours, minutes = map(int, found.groups("0"))
-            return usage_limit(message, clock.now() + 3600 * hours + 60 * minutes)
+        if reset := stated_reset(message):
+            return usage_limit(message, reset)
         return last_call or model_error(message, 429)
     if failure.status_code:
         return model_error(message, failure.status_code)
     if kind in ("authentication", "authorization", "policy"):
-        return sort_words(message) or NeedsPerson(f"Copilot may not use the model: {message}")
-    return last_call or sort_words(message) or AgentError(f"The agent failed ({kind}): {message}", retryable=False)
+        return error_in_text(message) or NeedsPerson(f"Copilot may not use the model: {message}")
+    return last_call or error_in_text(message) or AgentError(f"The agent failed ({kind}): {message}", retryable=False)
 
 
-def sort_words(message: str) -> AgentError | None:
+def error_in_text(message: str) -> AgentError | None:
     """A failure to reach GitHub, or to log in there, comes only as text. None: it is neither."""
     if found := _STATUS.search(message):
         status = int(found[1])

@@ -11,12 +11,12 @@ import msgspec
 
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import Adapter, Launch, Listener, Login, ProviderSettings, Session
-from jumar_actors.providers.copilot.errors import sort_words
+from jumar_actors.providers.copilot.errors import error_in_text
 from jumar_actors.providers.copilot.session import CopilotSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import Wire, time_to_exit
-from jumar_actors.providers.silence import Silence
+from jumar_actors.providers.silence import local_patience_ms
 from jumar_schemas.snapshot import Tool
 
 PROTOCOL_VERSION = 3
@@ -30,7 +30,7 @@ class Copilot(Adapter):
     oldest = "1.0.100"  # The first that can turn its telemetry off.
     login = Login("copilot login", "COPILOT_HOME", "~/.copilot", "config.json")
 
-    def objection(self, settings: ProviderSettings) -> str | None:
+    def settings_problem(self, settings: ProviderSettings) -> str | None:
         return (
             "a login is for GitHub, not for a `base_url`. Keep one." if settings.login and settings.base_url else None
         )
@@ -45,15 +45,16 @@ class Copilot(Adapter):
     def tools(self, settings: ProviderSettings) -> frozenset[Tool]:
         return super().tools(settings) - {"web"} if settings.base_url else super().tools(settings)
 
-    def variables(self, home: Path, cache: Path) -> dict[str, str]:
-        return {"COPILOT_HOME": str(home), "COPILOT_PKG_CACHE_HOME": str(cache), "COPILOT_AUTO_UPDATE": "false"}
+    def variables(self, launch: Launch) -> dict[str, str]:
+        return {
+            "COPILOT_HOME": str(launch.home),
+            "COPILOT_PKG_CACHE_HOME": str(launch.cache),
+            "COPILOT_AUTO_UPDATE": "false",
+        }
 
-    def passes(self, settings: ProviderSettings) -> tuple[str, ...]:
+    def passed_variables(self, settings: ProviderSettings) -> tuple[str, ...]:
         """Without it, the token for a company's own GitHub would go to github.com."""
         return ("COPILOT_GH_HOST",)
-
-    def takes_effort(self, settings: ProviderSettings) -> bool:
-        return True
 
     async def logged_in(self, launch: Launch) -> bool:
         async with self._serve(launch) as (peer, _):
@@ -63,7 +64,7 @@ class Copilot(Adapter):
                 "Its token is in a keychain that it cannot reach. Unlock that, or set COPILOT_GITHUB_TOKEN."
             )
         # It checks the token with GitHub. If that cannot be reached, a run pauses.
-        return bool(auth.auth_info) or any(isinstance(sort_words(error), Unavailable) for error in auth.auth_errors)
+        return bool(auth.auth_info) or any(isinstance(error_in_text(error), Unavailable) for error in auth.auth_errors)
 
     async def default_model(self, launch: Launch) -> str | None:
         """It lists the models in the order of its own choice."""
@@ -82,13 +83,13 @@ class Copilot(Adapter):
                 yield session
             finally:
                 async with time_to_exit():
-                    await session.part()
+                    await session.close()
 
     @asynccontextmanager
     async def _serve(self, launch: Launch) -> AsyncIterator[tuple[rpc.Peer, str]]:
         """An isolated server that is ready for requests, and its version."""
         argv = [*launch.program, "--headless", "--stdio", "--no-auto-update", "--disable-client-telemetry"]
-        variables = self.variables(launch.home, launch.cache)
+        variables = self.variables(launch)
         for file in launch.logins:
             # The file also lists plugins and trusted folders. Its tokens are never renewed, so a copy is safe.
             (launch.home / file.name).write_text(json.dumps(_login_in(file)))
@@ -99,7 +100,7 @@ class Copilot(Adapter):
             variables["COPILOT_DISABLE_KEYTAR"] = "1"
         if url := launch.settings.base_url:
             variables |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": launch.model}
-            variables["COPILOT_NATIVE_HTTP_TIMEOUT_MS"] = str(int(Silence(launch.settings).patience * 1000))
+            variables["COPILOT_NATIVE_HTTP_TIMEOUT_MS"] = str(local_patience_ms())
         async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child, framed=True) as peer:
             greeting = msgspec.convert(await peer.request("connect", {}), _CopilotGreeting)
             if greeting.protocol_version != PROTOCOL_VERSION:

@@ -9,10 +9,16 @@ import msgspec
 from jumar_actors.kernel import clock
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import Launch, Listener
-from jumar_actors.providers.copilot.errors import CopilotFailure, FailedCall, sort_call, sort_turn, sort_words
-from jumar_actors.providers.efforts import COMMON_LEVELS, nearest_level
-from jumar_actors.providers.errors import AgentError, Unavailable, token_limit, usage_limit
-from jumar_actors.providers.link import Wire
+from jumar_actors.providers.copilot.errors import (
+    CopilotFailure,
+    FailedCall,
+    error_in_text,
+    error_of_call,
+    error_of_turn,
+)
+from jumar_actors.providers.efforts import nearest_level
+from jumar_actors.providers.errors import AgentError, reply_cut_off, usage_limit
+from jumar_actors.providers.link import SessionEvent, Wire, field_of
 from jumar_actors.providers.silence import Silence
 from jumar_schemas.snapshot import Tool
 
@@ -40,7 +46,6 @@ _LOST = re.compile("Session not found|Session file is corrupted")
 
 
 def _options(launch: Launch) -> dict[str, Any]:
-    tools = (name for tool in launch.tools if tool != "edit" or launch.writes for name in _TOOLS[tool])
     options = {
         **dict.fromkeys(_OFF, False),
         "model": launch.model,
@@ -50,7 +55,7 @@ def _options(launch: Launch) -> dict[str, Any]:
             {"name": tool.name, "description": tool.description, "parameters": tool.schema, "skipPermission": True}
             for tool in launch.own_tools
         ],
-        "availableTools": ["custom:*", *(f"builtin:{name}" for name in tools)],
+        "availableTools": ["custom:*", *(f"builtin:{name}" for name in launch.granted(_TOOLS))],
         "requestPermission": True,
         "streaming": True,
         "skipEmbeddingRetrieval": True,
@@ -65,15 +70,6 @@ def _options(launch: Launch) -> dict[str, Any]:
     if launch.settings.base_url:
         return options | {"provider": {"type": "openai", "baseUrl": launch.settings.base_url, "apiKey": launch.key}}
     return options | {"gitHubToken": launch.key} if launch.key else options
-
-
-class _Event(Wire):
-    type: str
-    data: Any = None
-
-
-class _Notice(Wire):
-    event: _Event
 
 
 class _CopilotUsage(Wire):
@@ -93,21 +89,17 @@ class CopilotModel(Wire):
     supported_reasoning_efforts: tuple[str, ...] = ()
 
 
-class _Models(Wire):
-    models: list[CopilotModel]
-
-
 async def list_models(peer: rpc.Peer, launch: Launch) -> list[CopilotModel]:
     reply = await _request(peer, "models.list", {"gitHubToken": launch.key} if launch.key else {})
-    return msgspec.convert(reply, _Models).models
+    return field_of(reply, "models", list[CopilotModel])
 
 
 async def _request(peer: rpc.Peer, method: str, params: dict[str, Any]) -> Any:
-    """For one that goes to GitHub."""
+    """For a request that goes to GitHub."""
     try:
         return await peer.request(method, params)
     except rpc.RpcError as error:
-        raise sort_words(error.reason) or error from None
+        raise error_in_text(error.reason) or error from None
 
 
 class CopilotSession:
@@ -119,7 +111,7 @@ class CopilotSession:
         self._is_idle = True
         self._error: AgentError | None = None
         self._failed_call: AgentError | None = None
-        self._silence = Silence(launch.settings)
+        self._silence = Silence(may_be_local=bool(launch.settings.base_url))
         self._running: set[str] = set()
         peer.handler = self._handle
 
@@ -128,13 +120,7 @@ class CopilotSession:
         return self._id["sessionId"]
 
     async def resume(self, session: str) -> bool:
-        try:
-            await self._enter("session.resume", {"sessionId": session})
-        except rpc.RpcError as error:
-            if _LOST.search(error.reason):
-                return False
-            raise Unavailable(f"Copilot cannot open its session now: {error.reason}", "outage") from None
-        return True
+        return await rpc.resumed(self._enter("session.resume", {"sessionId": session}), "Copilot", _LOST)
 
     async def prompt(self, text: str) -> None:
         self._is_idle, self._error, self._failed_call = False, None, None
@@ -145,7 +131,7 @@ class CopilotSession:
         if self._error:
             raise self._error
 
-    async def part(self) -> None:
+    async def close(self) -> None:
         self._peer.handler = rpc.ignore
         if not self._is_idle:
             await self._peer.request("session.abort", self._id)
@@ -155,23 +141,17 @@ class CopilotSession:
         await _request(self._peer, method, _options(self._launch) | id)
         await self._peer.request("session.options.update", _ISOLATED | id)
         self._id = id
-        if effort := await self._effort():
+        launch, levels = self._launch, None
+        if launch.effort and not launch.settings.base_url:
+            bound = (each for each in await list_models(self._peer, launch) if each.id == launch.model)
+            levels = [level for each in bound for level in each.supported_reasoning_efforts]
+        if effort := nearest_level(launch.effort, levels):
             await self._peer.request("session.model.setReasoningEffort", {**id, "reasoningEffort": effort})
-
-    async def _effort(self) -> str | None:
-        """The nearest level that the model has."""
-        launch = self._launch
-        if not launch.effort:
-            return None
-        if launch.settings.base_url:
-            return nearest_level(launch.effort, COMMON_LEVELS)
-        bound = (each for each in await list_models(self._peer, launch) if each.id == launch.model)
-        return nearest_level(launch.effort, [level for each in bound for level in each.supported_reasoning_efforts])
 
     async def _handle(self, method: str, params: Any) -> None:
         if method != "session.event":
             return
-        event = msgspec.convert(params, _Notice).event
+        event = field_of(params, "event", SessionEvent)
         match event.type, event.data:
             case "tool.execution_start", {"toolCallId": str(call)}:
                 self._running.add(call)
@@ -183,7 +163,7 @@ class CopilotSession:
                 self._failed_call = None
                 usage = msgspec.convert(data, _CopilotUsage)
                 self._listener.identified(model=usage.model)
-                self._error = token_limit("its reply was cut off.") if usage.finish_reason == "length" else None
+                self._error = reply_cut_off() if usage.finish_reason == "length" else None
                 tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
                 # Its `cost` is in premium requests, not in money.
                 await self._listener.spent(tokens or None, None, usage.output_tokens)
@@ -192,16 +172,16 @@ class CopilotSession:
             case "tool.execution_start", {"toolName": str(tool)}:
                 await self._listener.called(tool, event.data.get("arguments"))
             case "external_tool.requested", {"toolName": tool, "requestId": request}:
-                if reply := next((each.reply for each in self._launch.own_tools if each.name == tool), None):
+                if reply := self._launch.reply_to(tool):
                     await self._answer("session.tools.handlePendingToolCall", request, reply)
-            case "permission.requested", {"permissionRequest": dict(wish), "requestId": request}:
+            case "permission.requested", {"permissionRequest": dict(asked), "requestId": request}:
                 refusal = {"kind": "reject", "feedback": "This step is read-only. Use a command that only reads."}
-                ruling = {"kind": "approve-once"} if self._launch.writes or _only_reads(wish) else refusal
-                await self._answer("session.permissions.handlePendingPermissionRequest", request, ruling)
+                decision = {"kind": "approve-once"} if self._launch.writes or _only_reads(asked) else refusal
+                await self._answer("session.permissions.handlePendingPermissionRequest", request, decision)
             case "model.call_failure", data:
-                await self._stumbled(msgspec.convert(data, FailedCall))
+                await self._retrying(msgspec.convert(data, FailedCall))
             case "session.error", data:
-                self._error = sort_turn(msgspec.convert(data, CopilotFailure), self._failed_call)
+                self._error = error_of_turn(msgspec.convert(data, CopilotFailure), self._failed_call)
             case "auto_mode_switch.requested", {"requestId": request}:
                 if wait := event.data.get("retryAfterSeconds"):
                     self._error = usage_limit(event.data.get("errorCode") or "rate_limited", clock.now() + wait)
@@ -213,18 +193,18 @@ class CopilotSession:
             case "session.idle", _:
                 self._is_idle = True
 
-    async def _stumbled(self, call: FailedCall) -> None:
-        self._failed_call = sort_call(call)
+    async def _retrying(self, call: FailedCall) -> None:
+        self._failed_call = error_of_call(call)
         # It fixes some bad requests, by making the context smaller. It tells when GitHub's limit ends a moment later.
         if call.status_code not in ((400, 413) if self._launch.settings.base_url else (400, 413, 429)):
-            await self._listener.stumbled(self._failed_call)
+            await self._listener.retrying(self._failed_call)
 
     async def _answer(self, method: str, request: Any, result: Any) -> None:
         await self._peer.post(method, {**self._id, "requestId": request, "result": result})
 
 
-def _only_reads(wish: dict[str, Any]) -> bool:
-    if wish.get("kind") == "shell":
-        commands = wish.get("commands") or [{}]
-        return not wish.get("hasWriteFileRedirection") and all(command.get("readOnly") for command in commands)
-    return wish.get("kind") in ("read", "url")
+def _only_reads(asked: dict[str, Any]) -> bool:
+    if asked.get("kind") == "shell":
+        commands = asked.get("commands") or [{}]
+        return not asked.get("hasWriteFileRedirection") and all(command.get("readOnly") for command in commands)
+    return asked.get("kind") in ("read", "url")

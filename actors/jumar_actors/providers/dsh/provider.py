@@ -11,11 +11,12 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
-from jumar_actors.providers.errors import AgentError, model_error, token_limit
+from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, Session
+from jumar_actors.providers.efforts import nearest_level
+from jumar_actors.providers.errors import AgentError, model_error, reply_cut_off, token_limit, turn_cut_short
 from jumar_actors.providers.failure_text import failed_request
-from jumar_actors.providers.link import Wire, time_to_exit
-from jumar_actors.providers.silence import LOCAL_PATIENCE
+from jumar_actors.providers.link import SessionEvent, Wire, field_of, time_to_exit
+from jumar_actors.providers.silence import local_patience_ms
 from jumar_actors.system.extras import install_command
 
 _DISABLED = (
@@ -27,6 +28,7 @@ _DISABLED = (
     *("plan-mode", "tool-goal", "tool-workflow", "tool-working-directory", "mcp-resources"),
     *("tool-subagent", "tool-subagent-fork", "tool-subagent-control", "tool-subagent-list-agents"),
 )
+_MCP_CLIENT = "@deepseek-ai/dsh-mcp-client"
 _NO_REPLY = ("TRANSPORT", "TIMEOUT", "STREAM_CLOSED", "SERVER")
 _UNREADABLE = ("EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE")
 _STATUSES = {"AUTH": 401, "MISSING_CREDENTIAL": 401, "INVALID_CREDENTIAL": 401, "QUOTA": 429, "RATE_LIMIT": 429}
@@ -40,18 +42,15 @@ class Dsh(Adapter):
     oldest = "0.2.1"
     endpoint = Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com")
 
-    def takes_effort(self, settings: ProviderSettings) -> bool:
-        return True
-
     async def default_model(self, launch: Launch) -> str | None:
         argv = (*launch.program, "--profile", "sdk", "--dump-config")
-        async with launch.spawn(argv, launch.home, self.variables(launch.home, launch.cache)) as child:
+        async with launch.spawn(argv, launch.home, self.variables(launch)) as child:
             found = _DEFAULT_MODEL.search(b"".join([chunk async for chunk in child.stdout]).decode(errors="replace"))
         return found[1] if found else None
 
-    def variables(self, home: Path, cache: Path) -> dict[str, str]:
+    def variables(self, launch: Launch) -> dict[str, str]:
         # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
-        return {"DSH_HOME": str(home), "DSH_TELEMETRY_DISABLED": "1", "PKG_NATIVE_CACHE_PATH": str(cache)}
+        return {"DSH_HOME": str(launch.home), "DSH_TELEMETRY_DISABLED": "1", "PKG_NATIVE_CACHE_PATH": str(launch.cache)}
 
     def bundled(self) -> Path | None:
         try:
@@ -63,10 +62,9 @@ class Dsh(Adapter):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        version = await self.version(launch.settings, launch.program, launch.spawn, launch.home, launch.cache)
-        listener.identified(program_version=version)
+        listener.identified(program_version=await self.version(launch))
         variables = {
-            **self.variables(launch.home, launch.cache),
+            **self.variables(launch),
             "DSH_MAX_TOKENS_AS_SUCCESS": "false",
             "DSH_PERMISSION_MODE": "workspace-write" if launch.writes else "read-only",
             "DEEPSEEK_API_KEY": launch.key,
@@ -76,13 +74,10 @@ class Dsh(Adapter):
         argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
         events = _Events(listener)
         # Not started in the worktree, since it loads the `.env` of the folder that it starts in.
-        async with (
-            launch.spawn(argv, launch.home, variables) as child,
-            rpc.connect(child, events.handle) as peer,
-        ):
+        async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child, events.handle) as peer:
             route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
-            if launch.effort:
-                route["reasoningEffort"] = "high" if launch.effort == "medium" else launch.effort  # It has no medium.
+            if effort := nearest_level(launch.effort, ("low", "high", "max")):
+                route["reasoningEffort"] = effort
             await peer.request("initialize", route)
             try:
                 yield _DshSession(peer, events)
@@ -97,9 +92,11 @@ def _write_patch(launch: Launch) -> Path:
         return [{"id": row, "disabled": True} for row in rows]
 
     is_gateway = bool(launch.settings.base_url)
-    plugin = {"name": Path(__file__).with_name("plugin.mjs").as_uri()}
+    plugin = {"id": "jumar-instructions", "name": Path(__file__).with_name("plugin.mjs").as_uri()}
+    instructions = {**plugin, "config": {"text": launch.instructions, "isGateway": is_gateway}}
     command, *arguments = launch.tool_server()
     server = {"serverName": TOOL_SERVER, "transport": "stdio", "command": command, "args": arguments}
+    tools = {"id": "jumar-tools", "name": _MCP_CLIENT, "config": {**server, "failOnStartupError": True}}
     edits = "edit" in launch.tools and launch.writes
     reads = "read" in launch.tools or edits  # It refuses to change a file that it has not read.
     rows = [
@@ -109,38 +106,16 @@ def _write_patch(launch: Launch) -> Path:
         {"id": "tool-fs", "config": {"read": reads, "readImage": reads, "write": edits, "edit": edits}},
         # Search always goes to DeepSeek's own service, which must not get a key that is meant for another.
         {"id": "tool-web", "disabled": "web" not in launch.tools, "config": {"search": not is_gateway}},
-        {"id": "llm-deepseek", "config": {"streamIdleTimeoutMs": LOCAL_PATIENCE * 1000} if is_gateway else {}},
+        {"id": "llm-deepseek", "config": {"streamIdleTimeoutMs": local_patience_ms()} if is_gateway else {}},
         {"id": "system-prompt", "config": {"personaPrefix": ""}},
         # Plain and inside the home, so that a credential that the agent printed can be scrubbed.
         {"id": "session-persistence-jsonl", "config": {"root": str(launch.home / "sessions"), "compression": "none"}},
         {"id": "spill-local", "config": {"root": str(launch.home / "spill")}},
-        {
-            "insert": [
-                {
-                    "id": "jumar-instructions",
-                    **plugin,
-                    "config": {"text": launch.instructions, "isGateway": is_gateway},
-                },
-                {
-                    "id": "jumar-tools",
-                    "name": "@deepseek-ai/dsh-mcp-client",
-                    "config": {**server, "failOnStartupError": True},
-                },
-            ]
-        },
+        {"insert": [instructions, tools]},
     ]
     patch = launch.home / "jumar-patch.json"
     patch.write_text(json.dumps(rows))  # ASCII, because it is read as YAML, which forbids some raw characters.
     return patch
-
-
-class _Event(Wire):
-    type: str
-    data: Any = None
-
-
-class _Notice(Wire):
-    event: _Event
 
 
 class _TextBlock(Wire):
@@ -179,17 +154,9 @@ class _DshFailure(Wire):
     provider_retry_after_ms: float = 0
 
 
-class _Retry(Wire):
-    failure: _DshFailure
-
-
 class _Reason(Wire):
     kind: str
     error: _DshFailure | None = None
-
-
-class _End(Wire):
-    reason: _Reason
 
 
 class _Events:
@@ -200,7 +167,7 @@ class _Events:
     async def handle(self, method: str, params: Any) -> None:
         if method != "session.event":
             return
-        event = msgspec.convert(params, _Notice).event
+        event = field_of(params, "event", SessionEvent)
         match event.type:
             case "assistant/message" | "compaction/summary":
                 reply = msgspec.convert(event.data, _DshReply)
@@ -214,12 +181,14 @@ class _Events:
                 call = msgspec.convert(event.data, _Call)
                 await self._listener.called(call.name.removeprefix(f"mcp__{TOOL_SERVER}__"), call.arguments)
             case "llm/retry":
-                failure = msgspec.convert(event.data, _Retry).failure
+                failure = field_of(event.data, "failure", _DshFailure)
                 if failure.code == "TIMEOUT":
-                    raise _sorted(failure)  # Each further try could stall as long, and that counts as working time.
-                await self._listener.stumbled(_sorted(failure))
+                    raise _request_error(
+                        failure
+                    )  # Each further try could stall as long, and that counts as working time.
+                await self._listener.retrying(_request_error(failure))
             case "turn/end":
-                self.ending = msgspec.convert(event.data, _End).reason
+                self.ending = field_of(event.data, "reason", _Reason)
 
 
 class _DshSession:
@@ -253,14 +222,13 @@ def _error_of(ending: _Reason | None) -> AgentError | None:
         case _Reason("completed"):
             return None
         case _Reason("max-tokens"):
-            return token_limit("its reply was cut off.")
+            return reply_cut_off()
         case _Reason(error=_DshFailure() as failure):
-            return _sorted(failure)
-    cause = ending.kind if ending else "no cause given"
-    return AgentError(f"The agent's turn was cut short ({cause}).", retryable=True)
+            return _request_error(failure)
+    return turn_cut_short(ending.kind if ending else "no cause given")
 
 
-def _sorted(failure: _DshFailure) -> AgentError:
+def _request_error(failure: _DshFailure) -> AgentError:
     code, why, wait = failure.code, failure.message, failure.provider_retry_after_ms / 1000
     if code == "CONTEXT_WINDOW_EXCEEDED":
         return token_limit(why)

@@ -17,10 +17,12 @@ from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.adapter import Launch, Session
 from jumar_actors.providers.codex.provider import Codex
+from jumar_actors.providers.codex.session import CodexTurn
+from jumar_actors.providers.credentials import realm_of
 from jumar_actors.providers.errors import AgentError, Unavailable
 from jumar_actors.providers.homes import LoginEnvironment, clean_environment, scrub
-from jumar_actors.providers.link import Wire
-from jumar_actors.providers.registry import open_realm, realm_of
+from jumar_actors.providers.link import Wire, field_of
+from jumar_actors.providers.registry import open_realm
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.storage.store import open_store, statements
 from jumar_actors.system import processes
@@ -47,24 +49,11 @@ class _ResumeThread(requests.ProviderRequest, frozen=True):
     prompt: _Text
 
 
-class _Failure(Wire):
-    message: str
-
-
-class _Turn(Wire):
-    status: str
-    error: _Failure | None = None
-
-
 class _StoredThread(Wire):
     id: str
     cwd: str
     model: str | None = None
-    turns: list[_Turn] = msgspec.field(default_factory=list)
-
-
-class _Read(Wire):
-    thread: _StoredThread
+    turns: list[CodexTurn] = msgspec.field(default_factory=list)
 
 
 class CodexThreads(Provider):
@@ -125,9 +114,9 @@ class CodexThreads(Provider):
         if not (home := requests.path_of(native)).is_dir():
             raise FileNotFoundError(f"there is no {home}")
         match (await self._read(home, native.native_id)).turns:
-            case [*_, _Turn("completed")]:
+            case [*_, CodexTurn(status="completed")]:
                 return Observation("terminal", "succeeded", True)
-            case [*_, _Turn("failed", error)]:
+            case [*_, CodexTurn(status="failed", error=error)]:
                 return Observation("terminal", "failed", True, detail=error.message if error else "")
         return Observation("active", None, True, detail="its last turn has not finished")
 
@@ -141,7 +130,7 @@ class CodexThreads(Provider):
     async def _read(self, home: Path, thread: str) -> _StoredThread:
         async with self._launch(home, secrets.token_hex(8)) as launch, Codex().serve(launch) as server:
             reply = await server.peer.request("thread/read", {"threadId": thread, "includeTurns": True})
-        return msgspec.convert(reply, _Read).thread
+        return field_of(reply, "thread", _StoredThread)
 
     @asynccontextmanager
     async def _session(
@@ -158,7 +147,7 @@ class CodexThreads(Provider):
                     bare, model=model, key=realm.key, writes=writes, root=cwd, logins=realm.logins if is_ours else ()
                 )
                 listener = _Relay(lambda text: dispatch.say(environment.redact(text) + "\n"))
-                async with realm.provider.open(launch, listener) as session:
+                async with realm.adapter.open(launch, listener) as session:
                     yield session
         except AgentError as error:
             raise Refused("provider_unavailable", environment.redact(str(error))) from None
@@ -170,10 +159,10 @@ class CodexThreads(Provider):
     @asynccontextmanager
     async def _launch(self, home: Path, owner: str) -> AsyncIterator[Launch]:
         """With no credential and no right to write. What an earlier driver of `owner` left running is killed first."""
-        provider, settings = self._context.agents.chosen(KEY)
-        program, scratch = provider.locate(settings), home if self._is_ours(home) else self._context.folder / "user"
+        adapter, settings = self._context.agents.chosen(KEY)
+        program, scratch = adapter.locate(settings), home if self._is_ours(home) else self._context.folder / "user"
         scratch.mkdir(parents=True, exist_ok=True)
-        passed = realm_of(provider, settings, program).variables()
+        passed = realm_of(adapter, settings, program).variables()
         tables = statements(processes.MIGRATIONS)
         async with open_store(self._context.folder / "children.db", *tables) as store:
             children = processes.Processes(store, 1)
@@ -185,20 +174,7 @@ class CodexThreads(Provider):
                 return children.spawn(owner, KEY, argv, folder, variables)
 
             await children.reap(owner)
-            yield Launch(
-                program=program,
-                model="",
-                settings=settings,
-                key="",
-                instructions="",
-                tools=("read", "edit", "shell"),
-                own_tools=(),
-                writes=False,
-                root=scratch,
-                home=home,
-                cache=scratch,
-                spawn=spawn,
-            )
+            yield Launch(program, settings, scratch, home, scratch, spawn, tools=("read", "edit", "shell"))
 
     def _is_ours(self, home: Path) -> bool:
         return home.parent == self._homes
@@ -222,7 +198,7 @@ class _Relay:
     async def called(self, tool: str, arguments: Any) -> None:
         self._say(f"{tool}: {arguments}" if isinstance(arguments, str) else tool)
 
-    async def stumbled(self, error: AgentError) -> None:
+    async def retrying(self, error: AgentError) -> None:
         self._say(f"{error} Codex tries again.")
 
 

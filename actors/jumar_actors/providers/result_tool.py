@@ -1,11 +1,11 @@
-"""From what an agent proposed to a result that has the step's type."""
+"""Offers a step's result type as the arguments of a tool, and reads the result back from an agent's call or text."""
 
 import json
 import re
 from typing import Any
 
 from jumar_actors.language import types
-from jumar_actors.system.environment import Environment
+from jumar_actors.providers.errors import InvalidResult
 from jumar_schemas.base import JsonText
 
 _WRAPPER = "result"
@@ -18,21 +18,6 @@ _LIMIT = re.compile(
 )
 """Codex takes these out of a schema before the model sees it."""
 _OBJECT_START = re.compile(r'\{\s*["}]')
-
-
-class Invalid(Exception):
-    """Its text is for the agent as well as for people."""
-
-
-def checked(schema: JsonText, value: Any, environment: Environment) -> Any:
-    """The value without credentials. That is what gets stored, so that is what must have the type."""
-    why = types.json_problem(value)
-    if not why:
-        given, value = value, environment.redact(value)
-        why = types.mismatch(schema, value) if value is given else types.problem(schema, value)
-    if why:
-        raise Invalid(f"The result is not valid: {why}.")
-    return value
 
 
 def tool_schema(schema: JsonText) -> dict[str, Any]:
@@ -52,7 +37,7 @@ def from_arguments(schema: JsonText, arguments: Any) -> Any:
         try:
             arguments = types.parse(arguments)
         except ValueError as error:
-            raise Invalid(f"The result is not JSON: {error}.") from None
+            raise InvalidResult(f"The result is not JSON: {error}.") from None
     inner = types.from_text(schema)
     if _is_plain_object(inner):
         return arguments
@@ -61,7 +46,7 @@ def from_arguments(schema: JsonText, arguments: Any) -> Any:
         is_wrapped = isinstance(arguments, dict) and arguments.keys() == {_WRAPPER}
         return arguments[_WRAPPER] if is_wrapped and isinstance(arguments[_WRAPPER], dict) else arguments
     if not isinstance(arguments, dict) or _WRAPPER not in arguments:
-        raise Invalid(f'The result must be given as {{"{_WRAPPER}": ...}}.')
+        raise InvalidResult(f'The result must be given as {{"{_WRAPPER}": ...}}.')
     return arguments[_WRAPPER]
 
 
