@@ -15,7 +15,9 @@ from unittest import mock
 
 import msgspec
 
-from jumar.cli import fleet_verbs, main, verbs
+from jumar.cli import fleet as fleet_verbs
+from jumar.cli import main
+from jumar.cli import verbs
 from jumar.cli.text import output
 from jumar.fleet.messages import FleetStanding
 from jumar_schemas.history import Visit

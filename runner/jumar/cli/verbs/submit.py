@@ -5,7 +5,9 @@ from typing import Any
 
 import anyio
 
-from jumar.cli.fleet_verbs import flags_of, note_if_unserved, server_of
+from jumar.cli.fleet import flags_of
+from jumar.cli.fleet import note_if_unserved
+from jumar.cli.fleet import server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import inert, note, paint, print_json, show
 from jumar.cli.verbs.run import parse_agents, parse_inputs

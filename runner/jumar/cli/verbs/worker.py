@@ -5,7 +5,7 @@ import anyio
 from msgspec.structs import replace
 
 from jumar.cli.driving import config_of, stop_signals
-from jumar.cli.fleet_verbs import server_of
+from jumar.cli.fleet import server_of
 from jumar.cli.grammar.parser import UsageError
 from jumar.cli.text.output import note, one_line, print_json
 from jumar.fleet.worker import serve
