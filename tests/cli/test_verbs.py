@@ -123,7 +123,7 @@ def test_list_shows_a_page_and_says_if_there_is_more(lab, jumar):
 
 
 def test_help_and_version(lab, jumar):
-    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
+    verbs = build_parser().commands
     overview = jumar()
     assert "exit codes" in overview and max(map(len, overview.splitlines())) < 80
     assert [verb for verb in verbs if f"\n  {verb} " not in overview] == []
@@ -131,7 +131,7 @@ def test_help_and_version(lab, jumar):
 
 
 def test_every_example_in_the_help_is_a_command_that_parses(engine):
-    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
+    verbs = build_parser().commands
     for verb, command in verbs.items():
         examples = re.findall(r"^  jumar ([^|>\n]*)", command.format_help(), re.MULTILINE)
         assert examples and all(build_parser().parse_args(shlex.split(each)).verb == verb for each in examples)

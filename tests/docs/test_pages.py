@@ -31,7 +31,7 @@ def test_the_readmes_table_has_every_page():
 
 
 def test_every_command_is_in_the_reference():
-    verbs = next(action for action in build_parser()._actions if action.dest == "verb").choices
+    verbs = build_parser().commands
     assert [verb for verb in verbs if f"`jumar {verb}" not in (ROOT / "docs/cli.md").read_text()] == []
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
-from jumar.cli.grammar.parser import UsageError
+from jumar.cli.grammar.command import UsageError
 from jumar_actors.language import durations
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
@@ -20,13 +21,14 @@ from jumar_schemas.snapshot import Definition
 _ITEM = re.compile(r"\[\d+]")
 
 
-def filter_of(arguments: Namespace) -> Filter:
+def filter_of(arguments: Namespace, more_statuses: tuple[str, ...] = (), **times: Any) -> Filter:
     for option in ("workflow", "repo"):
         # An empty variable in a script must not widen a prune.
         if getattr(arguments, option) == "":
             raise UsageError(f"--{option} is empty. Give it a value, or leave it out.")
     statuses = tuple(status.strip() for given in arguments.status for status in given.split(","))
-    return Filter(statuses=statuses, workflow=arguments.workflow, repo=arguments.repo and repo_around(arguments.repo))
+    repo = arguments.repo and repo_around(arguments.repo)
+    return Filter(statuses=statuses + more_statuses, workflow=arguments.workflow, repo=repo, **times)
 
 
 def repo_around(folder: str) -> str:

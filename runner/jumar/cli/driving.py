@@ -1,4 +1,4 @@
-"""What the verbs share: opening the home, and driving a Delivery until a signal says stop."""
+"""Drives a Delivery from a terminal, until it stops or a signal comes."""
 
 import signal
 import sys
@@ -37,26 +37,28 @@ async def opened(config: Config | None = None, progress: ProgressPrinter | None 
         yield home
 
 
-def config_of(arguments: Namespace) -> Config:
+def config_of(arguments: Namespace, **more: int) -> Config:
     given = {name: getattr(arguments, name, None) for name in ("engine", "max_pause")}
-    return replace(Config(), **{name: value for name, value in given.items() if value is not None})
+    return replace(Config(), **{name: value for name, value in given.items() if value is not None}, **more)
 
 
-async def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
-    """`begin` gives the activation to execute."""
-    as_json = arguments.json
+def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
+    """Executes the activation that `begin` gives, prints the report, and gives the exit code."""
+    return anyio.run(_drive, arguments, begin)
+
+
+async def _drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
     with stop_signals() as signals:
         with watching(progress := _best_progress()):
             async with opened(config_of(arguments), progress) as home:
-                activation = await begin(home)
-                report = await _execute(home, activation, progress, signals)
-                details = None if as_json else await details_of(home.history, report)
+                report = await _execute(home, await begin(home), progress, signals)
+                details = await details_of(home, report, arguments.json)
             if home.events.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.
         with suppress(OSError):
-            reports.print_report(report, activation.manifest.workspace, as_json, details=details)
+            reports.print_report(report, details, arguments.json)
     return reports.exit_code(report)
 
 

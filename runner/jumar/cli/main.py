@@ -1,18 +1,25 @@
 """Parses the command line, runs the verb, and turns whatever goes wrong into a message and an exit code."""
 
-import importlib
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 
-from jumar.cli.grammar.fleet import VERBS, is_for_fleet
-from jumar.cli.grammar.parser import UsageError, build_parser
+from jumar.cli.grammar.command import UsageError
+from jumar.cli.grammar.guesses import SERVER
+from jumar.cli.grammar.parser import build_parser
+from jumar.cli.verbs import module_of
 
 REFUSED = 2
 INTERRUPTED = 130
 
 
 def main() -> None:
+    # The script of `jumar completion` runs us with this set.
+    if "_ARGCOMPLETE" in os.environ:
+        from jumar.cli.grammar.completion import complete
+
+        complete()
     sys.exit(run(sys.argv[1:]))
 
 
@@ -42,20 +49,33 @@ def _dispatch(argv: Sequence[str]) -> int:
     for argument in argv:
         if argument != argument.encode(errors="replace").decode():
             raise UsageError(f"The argument {argument!a} is not UTF-8 text.")
-    parser = build_parser()
+    parser = build_parser(argv)
     arguments = parser.parse_args(argv)
     if arguments.verb is None:
         parser.print_help()
         return 0
-    module = "fleet_verbs" if is_for_fleet(arguments) else f"verbs.{arguments.verb}"
-    code: int = importlib.import_module(f"jumar.cli.{module}").main(arguments)
+    verb = module_of(arguments.verb)
+    if _is_for_fleet(arguments):
+        from jumar.cli import fleet
+
+        return fleet.run(verb.on_fleet, arguments)
+    code: int = verb.main(arguments)
     return code
 
 
+def _is_for_fleet(arguments: Namespace) -> bool:
+    """Never by TEMPORAL_ADDRESS alone. That is often set for other work, and must not redirect a `cancel`."""
+    given = vars(arguments)
+    return "fleet" in given and (
+        given["fleet"] or given.get("elsewhere") or any(given[name] is not None for name in SERVER)
+    )
+
+
 def _fleet_hint(code: str, argv: Sequence[str]) -> str:
-    if code != "unknown_delivery" or not os.environ.get("TEMPORAL_ADDRESS") or argv[0] not in VERBS:
+    if code != "unknown_delivery" or not os.environ.get("TEMPORAL_ADDRESS"):
         return ""
-    is_local = not is_for_fleet(build_parser().parse_args(argv))
+    arguments = build_parser(argv).parse_args(argv)
+    is_local = "fleet" in arguments and not _is_for_fleet(arguments)
     return "\nTo look for it on the fleet at TEMPORAL_ADDRESS, add --fleet." if is_local else ""
 
 

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from jumar.admission import peek
 from jumar.config.location import home_path
-from jumar_schemas.errors import Refused
 
 
 def deliveries_like(prefix: str) -> dict[str, str]:
@@ -17,6 +16,7 @@ def steps_of(prefix: str | None) -> dict[str, str]:
 
 def repository_root(folder: Path) -> Path | None:
     from jumar.admission.workspace import find_root
+    from jumar_schemas.errors import Refused
 
     try:
         return find_root(folder)

@@ -33,7 +33,6 @@ from tests.support.repos import write
 
 def commands(parser=None, words="jumar"):
     parser = parser or build_parser()
-    parser.grow()
     yield words
     for action in parser._actions:
         if isinstance(action, argparse._SubParsersAction):

@@ -15,9 +15,7 @@ from unittest import mock
 
 import msgspec
 
-from jumar.cli import fleet as fleet_verbs
-from jumar.cli import main
-from jumar.cli import verbs
+from jumar.cli import fleet, main, verbs
 from jumar.cli.text import output
 from jumar.fleet.messages import FleetStanding
 from jumar_schemas.history import Visit
@@ -111,9 +109,9 @@ def _run_verbs():
 def _fleet():
     texts = dict.fromkeys(("delivery", "workflow", "repo", "base", "fingerprint"), "")
     standing = FleetStanding(**texts, submitted_at=datetime.now(UTC), error=Error("", ""))
-    with mock.patch.object(fleet_verbs, "print_json") as printed:
-        fleet_verbs._print((standing, Report("d", "ready")), Namespace(json=True))
-    listing = {"deliveries": [fleet_verbs._row(standing)]}
+    with mock.patch.object(fleet, "print_json") as printed:
+        fleet.print_report((standing, Report("d", "ready")), Namespace(json=True))
+    listing = {"deliveries": [fleet._row(standing)]}
     return {"status --fleet": _shape(printed.call_args.args[0]), "list --fleet": _shape(listing)}
 
 

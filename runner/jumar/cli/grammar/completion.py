@@ -1,6 +1,6 @@
 """Answers a shell's Tab. It must be quick and change nothing, so it opens no home."""
 
-import argparse
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -8,17 +8,18 @@ from typing import Any, TypeAlias
 import argcomplete
 from argcomplete.completers import DirectoriesCompleter, FilesCompleter
 
+from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.parser import build_parser
 from jumar.config.providers import PROVIDERS
-from jumar.package.locate import SHIPPED
 from jumar.system.unopened import deliveries_like, steps_of
 
 Offers: TypeAlias = dict[str, str]
 """Each with the words that zsh and fish show beside it."""
 
 
-def complete(parser: argparse.ArgumentParser) -> None:
+def complete() -> None:
     """Prints the offers, and ends the process."""
-    _equip(parser)
+    _add_completers(parser := build_parser(os.environ.get("COMP_LINE", "").split()))
     argcomplete.autocomplete(parser, always_complete_options=False, exit_method=sys.exit, default_completer=_Nothing())
 
 
@@ -27,19 +28,18 @@ class _Nothing(argcomplete.completers.BaseCompleter):
         return []
 
 
-def _equip(parser: argparse.ArgumentParser) -> None:
+def _add_completers(command: Command) -> None:
     """What is offered for an argument follows from the word that stands for it in the help."""
-    if grow := getattr(parser, "grow", None):
-        grow()
-    for action in parser._actions:
-        if isinstance(action, argparse._SubParsersAction):
-            for inner in action.choices.values():
-                _equip(inner)
-        elif action.metavar in _COMPLETERS and (action.metavar != "ID" or action.dest in ("id", "ids")):
+    for inner in command.commands.values():
+        _add_completers(inner)
+    for action in command.arguments:
+        if action.metavar in _COMPLETERS and (action.metavar != "ID" or action.dest in ("id", "ids")):
             vars(action)["completer"] = _COMPLETERS[str(action.metavar)]
 
 
 def _packages(prefix: str, **_: Any) -> Offers:
+    from jumar.package.locate import SHIPPED
+
     shipped = {file.parent.name: "shipped workflow" for file in sorted(SHIPPED.glob("*/workflow.yaml"))}
     return shipped | dict.fromkeys(FilesCompleter(("yaml", "yml"))(prefix), "")
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from jumar.cli.grammar.fleet import SERVER
-
+SERVER = ("address", "namespace", "profile")
 _MEANT = {
     "list": ("ls", "ps", "runs", "history"),
     "status": ("show", "inspect", "info", "describe"),
@@ -33,8 +32,10 @@ _FOR_A_FLEET = {
 }
 
 
-def advice_on_command(typed: str) -> str | None:
-    return _ADVICE.get(typed)
+def advice_on_choice(typed: str, known: Iterable[str], is_verb: bool) -> str:
+    from jumar_actors.language.spelling import hint
+
+    return _ADVICE[typed] if is_verb and typed in _ADVICE else hint(typed, known)
 
 
 def advice_on_fleet(verb: str, unknown: Iterable[str]) -> str | None:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple, TextIO
 
 from jumar.cli.text.output import inert, one_line, paint
-from jumar.cli.text.quantities import dollars, elapsed
+from jumar.cli.text.quantities import elapsed, exact_usage
 from jumar_actors.language import types
 from jumar_schemas.history import OPEN, Attempt, Exchange, ProgramRecord, Transcript, Visit
 from jumar_schemas.reports import Usage
@@ -89,7 +89,7 @@ class LogPrinter:
         later = (piece for piece in pieces if first and (piece.at or first) > first)
         yield from sorted([*programs, *later], key=lambda piece: piece.at or attempt.started_at)
         if attempt.outcome not in OPEN and attempt.usage and attempt.usage != Usage():
-            yield _Piece("usage", None, "usage", _usage(attempt.usage))
+            yield _Piece("usage", None, "usage", exact_usage(attempt.usage.tokens, attempt.usage.cost))
         if rejection := attempt.rejection:
             yield _Piece("rejected", attempt.ended_at, "rejected", f"{rejection.code}: {rejection.message}", "red")
         if attempt.kept:
@@ -174,8 +174,3 @@ def _ending(visit: Visit) -> Iterator[_Piece]:
 
 def _span(start: datetime, end: datetime) -> str:
     return elapsed(max(0.0, (end - start).total_seconds()))
-
-
-def _usage(usage: Usage) -> str:
-    tokens = "tokens unknown" if usage.tokens is None else f"{usage.tokens:,} tokens"
-    return f"{tokens}, {'cost unknown' if usage.cost is None else dollars(usage.cost)}"

@@ -1,6 +1,5 @@
 """Writing to the terminal. What users and agents wrote goes through `inert`, so it stays text."""
 
-import json
 import os
 import re
 import sys
@@ -8,8 +7,6 @@ import textwrap
 import unicodedata
 from contextlib import suppress
 from typing import Any, TextIO
-
-import msgspec
 
 DIFF_HEADING = "diff --git "
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
@@ -78,4 +75,8 @@ def show(text: str) -> None:
 
 
 def print_json(value: Any) -> None:
+    import json
+
+    import msgspec
+
     print(json.dumps(msgspec.to_builtins(value)), flush=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from jumar.cli.text.details import ReportDetails
 from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
-from jumar.cli.text.quantities import dollars, paused
+from jumar.cli.text.quantities import exact_usage, paused
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_schemas.activation import Workspace
@@ -44,19 +44,12 @@ def coloured(status: Status, width: int = 0) -> str:
 
 
 def print_report(
-    report: Report,
-    workspace: Workspace | None,
-    as_json: bool,
-    *,
-    details: ReportDetails | None = None,
-    flags: str = "",
-    more: Sequence[tuple[str, str]] = (),
+    report: Report, details: ReportDetails, as_json: bool, *, flags: str = "", more: Sequence[tuple[str, str]] = ()
 ) -> None:
     """`flags` are those by which a command reaches a Delivery that is not in this home. `more` rows come last."""
     if as_json:
         print_json(report)
         return
-    details = details or ReportDetails()
     rows = [("path", _path(report.path)), ("reason", report.reason or "")]
     if report.paused:
         rows.append(("now", f"{report.paused.step} is {paused(report.paused)}, and then goes on by itself"))
@@ -66,11 +59,13 @@ def print_report(
         (name, value if isinstance(value, str) else types.to_text(value))
         for name, value in (report.outputs or {}).items()
     ]
-    rows += [("usage", _usage(report.usage)), ("changed", _changes(details.files))]
+    if report.usage and report.usage != {"tokens": 0, "cost": 0}:
+        rows.append(("usage", exact_usage(report.usage["tokens"], report.usage["cost"])))
+    rows.append(("changed", _changes(details.files)))
     if report.status not in TERMINALS:
         rows.append(("worktree", report.worktree or ""))
-    if workspace:
-        rows.append(("result", _result(report, workspace)))
+    if details.workspace:
+        rows.append(("result", _result(report, details.workspace)))
     if not flags:
         rows.append(("logs", f"jumar logs {report.delivery}{' --follow' if report.status == 'running' else ''}"))
         rows.append(("diff", f"jumar diff {report.delivery}" if details.files else ""))
@@ -79,12 +74,12 @@ def print_report(
     if sum(pending.kind == "intervention" for pending in report.pending) > 1:
         rows.append(("note", "resume --recover rules on all of these. For one, or to give a result, use answer."))
     if not flags:
-        rows.append(("then" if report.pending else "next", _next(report, workspace, details)))
+        rows.append(("then" if report.pending else "next", _next(report, details)))
     show(f"{coloured(report.status)}  {report.delivery}")
-    print_rows([*rows, *more])
+    _print_rows([*rows, *more])
 
 
-def print_rows(rows: Sequence[tuple[str, str]]) -> None:
+def _print_rows(rows: Sequence[tuple[str, str]]) -> None:
     """Those with no text are left out. Every line of a text is indented, so none can pass for a row."""
     width = max([8, *(len(name) for name, text in rows if text)])
     for name, text in rows:
@@ -98,13 +93,6 @@ def _path(path: list[str]) -> str:
     runs = ((step, len(list(repeats))) for step, repeats in itertools.groupby(path))
     steps = [step if times == 1 else f"{step} x{times}" for step, times in runs]
     return " > ".join(steps if len(steps) <= MAX_PATH else [*steps[:4], f"({len(steps) - 16} more)", *steps[-12:]])
-
-
-def _usage(usage: dict[str, Any]) -> str:
-    if not usage or usage == {"tokens": 0, "cost": 0}:
-        return ""
-    tokens = "tokens unknown" if usage["tokens"] is None else f"{usage['tokens']:,} tokens"
-    return f"{tokens}, {'cost unknown' if usage['cost'] is None else dollars(usage['cost'])}"
 
 
 def _changes(files: Sequence[FileChange]) -> str:
@@ -138,12 +126,12 @@ def _result(report: Report, workspace: Workspace) -> str:
     return f"branch {name}" if publication.state == "published" else f"not published; kept at {name}"
 
 
-def _next(report: Report, workspace: Workspace | None, details: ReportDetails) -> str:
+def _next(report: Report, details: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         return f"jumar resume {report.delivery}"
     if details.last_step:
         return f"jumar fork {report.delivery} --from {details.last_step}"
-    publication = report.publication
+    publication, workspace = report.publication, details.workspace
     if not workspace or workspace.in_place or workspace.remote or not publication or not publication.ref:
         return ""
     # A branch of the user's own choice is where they wanted it.

@@ -1,29 +1,36 @@
+from __future__ import annotations
+
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-import anyio
-
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.shared import parse_json, with_home
 from jumar.cli.text.output import print_json, show
-from jumar.factory.wiring import open_home
-from jumar.package.given import Written
-from jumar_actors.language import types
-from jumar_schemas.errors import Refused
-from jumar_schemas.reports import Report
+
+if TYPE_CHECKING:
+    from jumar.system.home import Home
+
+
+EXAMPLES = ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R')
+
+
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    command.add("value", metavar="VALUE", help="JSON, or plain text for a question")
+    command.add("--request", metavar="R", help="which request, when several are open")
+    options.add_fleet(command)
 
 
 def main(arguments: Namespace) -> int:
-    async def answer() -> tuple[str, Report]:
-        async with open_home() as home:
-            delivery = home.history.resolve(arguments.id)
-            request = await home.answer(delivery, Written(arguments.value), arguments.request)
-            return request, await home.inspect(delivery)
-
     try:
-        request, report = anyio.run(answer)
-    except Refused as refusal:
+        request, report = with_home(_answer, arguments)
+    except jumar.Refused as refusal:
         if refusal.code != "invalid_answer" or not _is_broken_json(arguments.value):
             raise
         advice = "What you gave is not JSON. Put keys and texts in double quotes, and the whole in single quotes."
-        raise Refused(refusal.code, f"{refusal.message}\n{advice}") from None
+        raise jumar.Refused(refusal.code, f"{refusal.message}\n{advice}") from None
     if arguments.json:
         print_json({"delivery": report.delivery, "request": request, "status": report.status})
     else:
@@ -32,9 +39,29 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
+async def on_fleet(arguments: Namespace) -> int:
+    from jumar.cli import fleet
+
+    value = fleet.redact(arguments.value)
+    request, status = await (await fleet.client_for(arguments)).answer(arguments.id, value, arguments.request)
+    if arguments.json:
+        print_json({"delivery": arguments.id, "request": request, "status": status})
+    else:
+        flags = fleet.server_of(arguments).flags
+        show(f"Answered {request}, and its worker goes on. Next: jumar status {arguments.id}{flags}")
+    return 0
+
+
+async def _answer(home: Home, arguments: Namespace) -> tuple[str, jumar.Report]:
+    from jumar.package.given import Written
+
+    delivery = home.history.resolve(arguments.id)
+    return await home.answer(delivery, Written(arguments.value), arguments.request), await home.inspect(delivery)
+
+
 def _is_broken_json(text: str) -> bool:
     try:
-        types.parse(text)
-    except ValueError:
+        parse_json("VALUE", text)
+    except UsageError:
         return text.lstrip().startswith(("{", "["))
     return False

@@ -1,43 +1,75 @@
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-import anyio
-
-from jumar.cli.progress import ProgressPrinter
-from jumar.cli.text.details import details_of
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, paint
-from jumar.cli.text.reports import print_report
-from jumar.factory.wiring import open_home
-from jumar_schemas.reports import Report
-from jumar_schemas.snapshot import TERMINALS
+
+if TYPE_CHECKING:
+    from jumar.cli.text.details import ReportDetails
+    from jumar.system.home import Home
+
+
+EXAMPLES = ("ID",)
+_HAD_ENDED = "It had already ended, and stays as it is."
+
+
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    options.add_fleet(command)
 
 
 def main(arguments: Namespace) -> int:
-    async def cancel() -> None:
-        async with open_home(on_event=ProgressPrinter()) as home:
-            delivery = home.history.resolve(arguments.id)
-            if (await home.inspect(delivery)).status == "running":
-                note("Another process drives it. Waiting until that has stopped it.")
-            report = await home.cancel(delivery)
-            workspace = home.history.activation(delivery).manifest.workspace
-            details = None if arguments.json else await details_of(home.history, report)
-        unfinished = _unfinished(report)
-        if report.status in TERMINALS and report.status != "cancelled":
-            note("It had already ended, and stays as it is.")
-        elif unfinished:
-            note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {unfinished}")
-        more = [("note", "The cancellation stands. From here on only its clean-up runs.")] if unfinished else []
-        print_report(report, workspace, arguments.json, details=details, more=more)
+    from jumar.cli.progress import ProgressPrinter
+    from jumar.cli.text.reports import print_report
+    from jumar_schemas.snapshot import TERMINALS
 
-    anyio.run(cancel)
+    report, details = with_home(_cancel, arguments, on_event=ProgressPrinter())
+    more = []
+    if report.status not in TERMINALS:
+        note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {_why_unfinished(report)}")
+        more = [("note", "The cancellation stands. From here on only its clean-up runs.")]
+    elif report.status != "cancelled":
+        note(_HAD_ENDED)
+    print_report(report, details, arguments.json, more=more)
     return 0
 
 
-def _unfinished(report: Report) -> str | None:
-    if report.status in TERMINALS:
-        return None
+async def on_fleet(arguments: Namespace) -> int:
+    from jumar.cli import fleet
+    from jumar.fleet.client import is_away
+    from jumar_schemas.snapshot import TERMINALS
+
+    found = await (await fleet.client_for(arguments)).cancel(arguments.id)
+    if (status := found.report.status) not in TERMINALS:
+        when = "a worker runs" if status == "ready" else "this is settled"
+        if is_away(found.report):
+            when = "its worker is back, or you give --elsewhere, which then runs nothing"
+        note(f"The cancellation is recorded, and is complete once {when}.")
+    elif status != "cancelled":
+        note(_HAD_ENDED)
+    fleet.print_report(found, arguments)
+    return 0
+
+
+async def _cancel(home: Home, arguments: Namespace) -> tuple[jumar.Report, ReportDetails]:
+    from jumar.cli.text.details import details_of
+
+    delivery = home.history.resolve(arguments.id)
+    if (await home.inspect(delivery)).status == "running":
+        note("Another process drives it. Waiting until that has stopped it.")
+    report = await home.cancel(delivery)
+    return report, await details_of(home, report, arguments.json)
+
+
+def _why_unfinished(report: jumar.Report) -> str:
     if not report.pending:
-        return f"its clean-up could not finish. Mend the cause, then: jumar cancel {report.delivery}"
+        return f"its clean-up could not finish. Fix the problem, then: jumar cancel {report.delivery}"
     need = "rule on an Intervention" if report.status == "intervention" else "answer"
     steps = ", ".join(dict.fromkeys(each.step for each in report.pending if each.step))
     return (

@@ -1,29 +1,34 @@
+from __future__ import annotations
+
 import base64
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import anyio
-
-from jumar.cli.choosing import check_step, named, no_attempt
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
-from jumar.factory.wiring import open_home
-from jumar.history.reader import History
-from jumar_schemas import address
-from jumar_schemas.history import OPEN, Diff, FileChange, Visit
 
+if TYPE_CHECKING:
+    from jumar.system.home import Home
+    from jumar_schemas.history import Diff, FileChange, Visit
+
+
+EXAMPLES = ("ID", "ID --step implement")
 MAX_HINTS = 5
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
-def main(arguments: Namespace) -> int:
-    async def read() -> tuple[str, list[Diff], list[str]]:
-        async with open_home() as home:
-            delivery = home.history.resolve(arguments.id)
-            return delivery, *await _read(home.history, delivery, arguments)
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    options.add_step(command, f"{options.ATTEMPT}, even one that was rolled back")
+    command.add("--stat", action="store_true", help="only the files, with their counts of lines")
 
-    delivery, diffs, notes = anyio.run(read)
+
+def main(arguments: Namespace) -> int:
+    delivery, diffs, notes = with_home(_read, arguments)
     files = [file for diff in diffs for file in diff.files]
     patch = b"".join(diff.patch for diff in diffs)
     notes = [*dict.fromkeys(diff.note for diff in diffs if diff.note)] or [
@@ -48,7 +53,11 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _read(history: History, delivery: str, arguments: Namespace) -> tuple[list[Diff], list[str]]:
+async def _read(home: Home, arguments: Namespace) -> tuple[str, list[Diff], list[str]]:
+    from jumar.cli.choosing import check_step, named, no_attempt
+    from jumar_schemas.history import OPEN
+
+    history, delivery = home.history, home.history.resolve(arguments.id)
     check_step(arguments, delivery, history.activation(delivery).definition)
     timeline, step = await history.timeline(delivery), arguments.step
     visits = timeline.visits if step is None else named(timeline, step)
@@ -59,16 +68,18 @@ async def _read(history: History, delivery: str, arguments: Namespace) -> tuple[
             raise no_attempt(timeline, step, number)
         notes = [f"This was rolled back, and is kept at {attempt.kept}"] if attempt.kept else []
         notes += ["This is what its worktree holds now; none of it is committed."] if attempt.outcome in OPEN else []
-        return await history.diffs(delivery, [attempt.key], limit=limit), notes
+        return delivery, await history.diffs(delivery, [attempt.key], limit=limit), notes
     diffs = await history.diffs(delivery, list(_committed(visits)) if step else [None], limit=limit)
     if step and not visits:
-        return diffs, [f"{step} has not run."]
+        return delivery, diffs, [f"{step} has not run."]
     with_rollbacks = bool(step) or not diffs[0].files
-    return diffs, list(_left_out(delivery, visits, with_rollbacks))[-MAX_HINTS:]
+    return delivery, diffs, list(_left_out(delivery, visits, with_rollbacks))[-MAX_HINTS:]
 
 
 def _committed(visits: Sequence[Visit]) -> Iterator[str]:
     """A step in a sub-workflow may have the name of the step around it, whose changes include its own."""
+    from jumar_schemas import address
+
     outer = None
     for visit in visits:
         if visit.changed_files and not visit.undone and not (outer and address.is_within(visit.key, outer)):
@@ -77,6 +88,8 @@ def _committed(visits: Sequence[Visit]) -> Iterator[str]:
 
 def _left_out(delivery: str, visits: Sequence[Visit], with_rollbacks: bool) -> Iterator[str]:
     """Where to find the changes that are not committed."""
+    from jumar_schemas.history import OPEN
+
     for visit in visits:
         for attempt in visit.attempts:
             command = f"jumar diff {delivery} --step {visit.step} --attempt {attempt.number}"

@@ -1,15 +1,26 @@
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-import anyio
-
+import jumar
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.config.values import Config, make_home
-from jumar.system.doctor import Check, examine
+
+if TYPE_CHECKING:
+    from jumar.system.doctor import Check
+
+
+EXAMPLES = ("",)
 
 
 def main(arguments: Namespace) -> int:
-    checks = anyio.run(examine, make_home(Config()))
+    import anyio
+
+    from jumar.config.values import make_home
+    from jumar.system.doctor import examine
+
+    checks = anyio.run(examine, make_home(jumar.Config()))
     if arguments.json:
         print_json({"checks": checks})
         return 0
@@ -18,7 +29,7 @@ def main(arguments: Namespace) -> int:
         model = "default" if agents[0].has_default else "MODEL"
         show(f"\nOne Provider is enough. Use it with: --agent {agents[0].name}:{model}")
     else:
-        show("\nNo Provider is ready. Mend any one of them, or try a workflow with: --agent script:FILE")
+        show("\nNo Provider is ready. Set up any one of them, or try a workflow with: --agent script:FILE")
     return 0
 
 

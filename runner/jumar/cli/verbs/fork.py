@@ -1,30 +1,43 @@
-import sys
+from __future__ import annotations
+
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
-import anyio
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import load_with_warnings, parse_agents
 
-from jumar.cli.driving import drive
-from jumar.cli.text.output import inert, note, paint
-from jumar.cli.verbs.run import parse_agents
-from jumar.package.check.warnings import warnings
-from jumar.package.loader import load_workflow
-from jumar.system.home import Home
-from jumar_schemas.activation import Activation
+if TYPE_CHECKING:
+    from jumar.system.home import Home
+
+
+EXAMPLES = ("ID --from review", "ID --from implement --package ./mended --agent codex:MODEL")
+
+
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    command.add("--from", dest="step", required=True, metavar="STEP", help="the first step to run again")
+    command.add("--id", dest="new_id", metavar="NEW", help="name the new Delivery")
+    command.add("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
+    options.add_list(command, "--agent", options.AGENT, "another agent, given as in run")
+    options.add_driving(command)
+    options.add_effort(command)
 
 
 def main(arguments: Namespace) -> int:
-    workflow = None if arguments.package is None else load_workflow(arguments.package)
-    for warning in warnings(workflow.definition) if workflow else ():
-        note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
+    from jumar.cli.driving import drive
+
+    workflow = None if arguments.package is None else load_with_warnings(arguments.package)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
 
-    async def begin(home: Home) -> Activation:
+    async def begin(home: Home) -> jumar.Activation:
         source = _find_source(home, arguments.id, arguments.new_id)
         return await home.fork(
             source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
         )
 
-    return anyio.run(drive, arguments, begin)
+    return drive(arguments, begin)
 
 
 def _find_source(home: Home, prefix: str, new_id: str | None) -> str:

@@ -1,17 +1,32 @@
+from __future__ import annotations
+
 import os
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import anyio
-
+import jumar
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import print_json, show
-from jumar.history.drawing import Drawing, draw, notation
-from jumar.package.locate import locate
-from jumar_schemas.errors import Refused
+
+if TYPE_CHECKING:
+    from jumar.history.drawing import Drawing
+    from jumar.system.home import Home
+
+
+EXAMPLES = ("fix", "ID --format dot | dot -Tsvg > run.svg")
+
+
+def add_arguments(command: Command) -> None:
+    command.add("subject", metavar="PACKAGE|ID", help="a package, or a Delivery")
+    command.add("--format", choices=("mermaid", "dot"), default="mermaid", help="default: mermaid")
 
 
 def main(arguments: Namespace) -> int:
-    delivery, drawing = _draw(arguments.subject)
+    from jumar.history.drawing import notation
+
+    delivery, drawing = _draw(arguments)
     text = notation.dot(drawing) if arguments.format == "dot" else notation.mermaid(drawing)
     if arguments.json:
         parts = {"groups": drawing.groups, "nodes": drawing.nodes, "edges": drawing.edges}
@@ -21,27 +36,26 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _draw(subject: str) -> tuple[str | None, Drawing]:
+def _draw(arguments: Namespace) -> tuple[str | None, Drawing]:
     """A package comes first, since its name is the start of its Deliveries' ids."""
+    from jumar.history.drawing import draw
+    from jumar.package.locate import locate
+
+    subject = arguments.subject
     try:
         locate(subject)
-    except Refused as no_package:
+    except jumar.Refused as no_package:
         if no_package.code != "unknown_package" or os.sep in subject or Path(subject).suffix in (".yaml", ".yml"):
             raise
         try:
-            return anyio.run(_draw_delivery, subject)
-        except Refused as no_delivery:
+            return with_home(_draw_delivery, arguments)
+        except jumar.Refused as no_delivery:
             if no_delivery.code != "unknown_delivery":
                 raise
-            raise Refused("unknown_subject", f"{no_package.message}\n{no_delivery.message}") from None
-    from jumar.package.loader import load_workflow
-
-    return None, draw(load_workflow(subject).definition)
+            raise jumar.Refused("unknown_subject", f"{no_package.message}\n{no_delivery.message}") from None
+    return None, draw(jumar.load_workflow(subject).definition)
 
 
-async def _draw_delivery(prefix: str) -> tuple[str, Drawing]:
-    from jumar.factory.wiring import open_home
-
-    async with open_home() as home:
-        report = await home.inspect(home.history.resolve(prefix))
-        return report.delivery, await home.history.drawing(report.delivery, report.status)
+async def _draw_delivery(home: Home, arguments: Namespace) -> tuple[str, Drawing]:
+    report = await home.inspect(home.history.resolve(arguments.subject))
+    return report.delivery, await home.history.drawing(report.delivery, report.status)

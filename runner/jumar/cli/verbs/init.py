@@ -4,22 +4,31 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-import anyio
-
-from jumar.cli import scaffold
-from jumar.cli.grammar.parser import UsageError
+import jumar
+from jumar.cli.grammar.command import Command, UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.config.providers import PROGRAM_PROVIDERS
-from jumar.config.settings import FILE, read_settings
-from jumar.config.values import Config, make_home
-from jumar.package.cases import case_files
-from jumar.package.locate import FILE_NAMES
-from jumar.system.doctor import examine
-from jumar.system.unopened import repository_root
-from jumar_actors.language.spelling import hint
+
+EXAMPLES = ("", "workflows/release --agent codex:MODEL")
+
+
+def add_arguments(command: Command) -> None:
+    where = "where the package goes (default: my-workflow)"
+    command.add("folder", nargs="?", default="my-workflow", metavar="DIR", help=where)
+    command.add("--agent", metavar="PROVIDER:MODEL", help="the agent for jumar.toml (default: one that is ready)")
 
 
 def main(arguments: Namespace) -> int:
+    import anyio
+
+    from jumar.cli import scaffold
+    from jumar.config.providers import PROGRAM_PROVIDERS
+    from jumar.config.settings import FILE, read_settings
+    from jumar.config.values import make_home
+    from jumar.package.cases import case_files
+    from jumar.package.locate import FILE_NAMES
+    from jumar.system.doctor import examine
+    from jumar.system.unopened import repository_root
+
     _check(arguments.agent)
     folder, root = Path(arguments.folder), repository_root(Path.cwd())
     settings = Path(os.path.relpath((root or Path.cwd()) / FILE))
@@ -29,7 +38,7 @@ def main(arguments: Namespace) -> int:
     replies = folder / scaffold.REPLIES
     has_replies = replies in files or replies.is_file()
 
-    home = make_home(Config())
+    home = make_home(jumar.Config())
     agent = (read_settings(home).agents | read_settings(settings.parent).agents).get("*")
     if settings not in kept:
         checks = [] if arguments.agent or agent else anyio.run(examine, home)
@@ -64,6 +73,9 @@ def main(arguments: Namespace) -> int:
 
 
 def _check(agent: str | None) -> None:
+    from jumar.config.providers import PROGRAM_PROVIDERS
+    from jumar_actors.language.spelling import hint
+
     if agent is None:
         return
     provider, _, model = agent.partition(":")

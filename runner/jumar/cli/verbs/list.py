@@ -1,3 +1,5 @@
+from __future__ import annotations
+
 import os
 import shutil
 import sys
@@ -5,43 +7,50 @@ from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import anyio
-from msgspec.structs import replace
-
-from jumar.cli.choosing import filter_of, moment_of, repo_around
-from jumar.cli.grammar.parser import UsageError
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
 from jumar.cli.text.quantities import paused
-from jumar.cli.text.reports import coloured
-from jumar.factory.wiring import open_home
-from jumar_schemas.history import NEEDS_PERSON, Filter, Page, Row
 
+if TYPE_CHECKING:
+    from jumar.fleet.messages import FleetStanding
+    from jumar.system.home import Home
+    from jumar_schemas.history import Filter, Page, Row
+
+
+EXAMPLES = ("", "--status waiting")
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
-_LEAST_FOR_TITLE = 24
+_MIN_TITLE_WIDTH = 24
+
+
+def add_arguments(command: Command) -> None:
+    options.add_fleet(command)
+    options.add_filters(command)
+    command.add("--needs-person", action="store_true", help="waiting, intervention and interrupted ones")
+    command.add("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date")
+    command.add("--until", metavar="WHEN", help="admitted before then")
+    command.add("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)")
 
 
 def main(arguments: Namespace) -> int:
-    if arguments.limit < 0:
-        raise UsageError("--limit takes a number of at least 0.")
-    chosen = filter_of(arguments)
-    chosen = replace(
-        chosen,
-        statuses=chosen.statuses + (NEEDS_PERSON if arguments.needs_person else ()),
-        since=moment_of("--since", arguments.since),
-        until=moment_of("--until", arguments.until),
-    )
+    from msgspec.structs import replace
 
-    async def read() -> tuple[Page, bool]:
+    from jumar_schemas.history import NEEDS_PERSON, Filter
+
+    chosen = _filter(arguments)
+
+    async def read(home: Home, _: Namespace) -> tuple[Page, bool]:
         """Also whether one that needs a person lies beyond the page."""
-        async with open_home() as home:
-            page = await home.history.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
-            if page.next is None or chosen.statuses or arguments.json:
-                return page, False
-            older = await home.history.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
-            return page, bool(older.rows)
+        page = await home.history.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
+        if page.next is None or chosen.statuses or arguments.json:
+            return page, False
+        older = await home.history.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
+        return page, bool(older.rows)
 
-    page, is_needed_beyond = anyio.run(read)
+    page, is_needed_beyond = with_home(read, arguments)
     if arguments.json:
         print_json({"deliveries": page.rows, "more": page.next is not None})
     elif page.rows:
@@ -56,7 +65,37 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
+async def on_fleet(arguments: Namespace) -> int:
+    from jumar.cli import fleet
+
+    chosen, limit = _filter(arguments), arguments.limit
+    statuses, since, until = fleet.checked_statuses(chosen.statuses, arguments.needs_person), chosen.since, chosen.until
+
+    def is_wanted(each: FleetStanding) -> bool:
+        is_named = arguments.workflow in (None, each.workflow) and arguments.repo in (None, each.repo)
+        return is_named and not (since and each.submitted_at < since) and not (until and each.submitted_at >= until)
+
+    client = await fleet.client_for(arguments)
+    found = await client.list(is_wanted, statuses, limit + 1 if limit else 0, arguments.needs_person)
+    rows = sorted(found[: limit or None], key=lambda each: each.submitted_at, reverse=True)
+    fleet.print_list(rows, len(found) > len(rows), arguments)
+    return 0
+
+
+def _filter(arguments: Namespace) -> Filter:
+    from jumar.cli.choosing import filter_of, moment_of
+    from jumar_schemas.history import NEEDS_PERSON
+
+    if arguments.limit < 0:
+        raise UsageError("--limit takes a number of at least 0.")
+    since, until = moment_of("--since", arguments.since), moment_of("--until", arguments.until)
+    return filter_of(arguments, NEEDS_PERSON if arguments.needs_person else (), since=since, until=until)
+
+
 def _table(rows: Sequence[Row]) -> Iterator[str]:
+    from jumar.cli.choosing import repo_around
+    from jumar.cli.text.reports import coloured
+
     has_titles, here = any(row.title for row in rows), None
     # The folder that we are in may have been deleted.
     with suppress(FileNotFoundError):
@@ -66,7 +105,7 @@ def _table(rows: Sequence[Row]) -> Iterator[str]:
     table = [_cells(row)[: len(headings)] for row in rows]
     widths = [max(map(len, column)) for column in zip(headings, *table, strict=True)]
     columns = shutil.get_terminal_size((120, 0)).columns
-    room = max(_LEAST_FOR_TITLE, columns - sum(widths) - 2 * len(widths))
+    room = max(_MIN_TITLE_WIDTH, columns - sum(widths) - 2 * len(widths))
     heading = "  ".join([*map(str.ljust, headings, widths), "TITLE" if has_titles else ""])
     yield paint(heading.rstrip(), "dim", sys.stdout)
     for row, cells in zip(rows, table, strict=True):

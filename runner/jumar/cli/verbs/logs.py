@@ -1,29 +1,33 @@
+from __future__ import annotations
+
 import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import anyio
-from msgspec.structs import asdict
-
-from jumar.cli.choosing import check_step, narrowed, no_attempt
-from jumar.cli.text.log_printer import LogPrinter
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, print_json, show
-from jumar.factory.wiring import open_home
-from jumar.history.reader import History
-from jumar_schemas.history import OPEN, Attempt, Spending, Timeline, Transcript, Visit
-from jumar_schemas.snapshot import TERMINALS
 
+if TYPE_CHECKING:
+    from jumar.system.home import Home
+    from jumar_schemas.history import Attempt, Transcript, Visit
+
+
+EXAMPLES = ("ID --follow", "ID --step implement")
 INTERRUPTED = 130
 
 
-def main(arguments: Namespace) -> int:
-    async def logs() -> None:
-        async with open_home() as home:
-            await _tell(home.history, home.history.resolve(arguments.id), arguments)
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    options.add_step(command)
+    command.add("-f", "--follow", action="store_true", help="go on for as long as a process drives it")
 
+
+def main(arguments: Namespace) -> int:
     try:
-        anyio.run(logs)
+        with_home(_print_log, arguments)
     except KeyboardInterrupt:
         if arguments.json:
             print_json({"error": {"code": "interrupted", "message": "Interrupted. The Delivery goes on."}})
@@ -31,7 +35,13 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _tell(history: History, delivery: str, arguments: Namespace) -> None:
+async def _print_log(home: Home, arguments: Namespace) -> None:
+    from jumar.cli.choosing import check_step, narrowed, no_attempt
+    from jumar.cli.text.log_printer import LogPrinter
+    from jumar_schemas.history import OPEN
+    from jumar_schemas.snapshot import TERMINALS
+
+    history, delivery = home.history, home.history.resolve(arguments.id)
     check_step(arguments, delivery, history.activation(delivery).definition)
     # The one object comes at the end, and until then the log is progress.
     write, stream = (note, sys.stderr) if arguments.json else (show, sys.stdout)
@@ -49,13 +59,15 @@ async def _tell(history: History, delivery: str, arguments: Namespace) -> None:
         transcripts |= fresh
         if (arguments.follow or not arguments.json) and (lines := list(printer.lines(visits, fresh))):
             write("\n".join(lines))
-        if not arguments.follow or _is_over(timeline, visits, arguments.attempt):
+        attempt_has_ended = arguments.attempt and visits and visits[0].attempts[0].outcome not in OPEN
+        is_about_to_begin = timeline.status == "ready" and all(visit.inherited for visit in timeline.visits)
+        if not arguments.follow or attempt_has_ended or not (timeline.is_driven or is_about_to_begin):
             break
         revision = await history.changed(revision, delivery)
     if arguments.attempt and not visits:
         raise no_attempt(timeline, arguments.step, arguments.attempt)
     if arguments.json:
-        whole = [_whole(each, transcripts) for each in visits]
+        whole = [_as_json(each, transcripts) for each in visits]
         print_json({"delivery": delivery, "status": timeline.status, "visits": whole, "runtimes": timeline.runtimes})
         return
     if len(timeline.runtimes) > 1:
@@ -68,18 +80,13 @@ async def _tell(history: History, delivery: str, arguments: Namespace) -> None:
         note(f"\n{delivery} has not ended ({timeline.status}). See: jumar {more}")
 
 
-def _is_over(timeline: Timeline, visits: list[Visit], attempt: int | None) -> bool:
-    if attempt and visits and visits[0].attempts[0].outcome not in OPEN:
-        return True
-    is_about_to_begin = timeline.status == "ready" and all(visit.inherited for visit in timeline.visits)
-    return not timeline.is_driven and not is_about_to_begin
+def _as_json(visit: Visit, transcripts: Mapping[str, Transcript]) -> dict[str, Any]:
+    from msgspec.structs import asdict
 
+    from jumar_schemas.history import Spending
 
-def _whole(visit: Visit, transcripts: Mapping[str, Transcript]) -> dict[str, Any]:
-    return asdict(visit) | {"attempts": [_attempt(each, transcripts[each.key]) for each in visit.attempts]}
-
-
-def _attempt(attempt: Attempt, transcript: Transcript) -> dict[str, Any]:
-    """Its usage is given as a report's is."""
-    usage = attempt.usage and Spending(attempt.usage.tokens, attempt.usage.cost)
-    return asdict(attempt) | asdict(transcript) | {"usage": usage}
+    attempts = []
+    for attempt in visit.attempts:
+        usage = attempt.usage and Spending(attempt.usage.tokens, attempt.usage.cost)  # as in a report
+        attempts.append(asdict(attempt) | asdict(transcripts[attempt.key]) | {"usage": usage})
+    return asdict(visit) | {"attempts": attempts}

@@ -1,18 +1,23 @@
+from __future__ import annotations
+
 import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-import anyio
-
-from jumar.cli.choosing import filter_of, moment_of
-from jumar.cli.grammar.parser import UsageError
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.shared import with_home
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.factory.wiring import open_home
-from jumar.history.reader import History
-from jumar_schemas.errors import Refused
-from jumar_schemas.history import Filter, Pruned, PruneOrder, PruneReport
 
+if TYPE_CHECKING:
+    from jumar.system.home import Home
+    from jumar_schemas.history import Pruned, PruneReport
+
+
+EXAMPLES = ("--older-than 30d --dry-run",)
 _SAY_WHICH = """Say what to delete; --dry-run shows what would go.
   jumar prune --older-than 30d
   jumar prune --status cancelled,failure
@@ -20,47 +25,59 @@ _SAY_WHICH = """Say what to delete; --dry-run shows what would go.
   jumar prune --all"""
 
 
+def add_arguments(command: Command) -> None:
+    command.add("ids", nargs="*", metavar="ID", help="only these Deliveries, by their whole ids")
+    command.add("--older-than", metavar="WHEN", help="ended before then: an age such as 30d, or a date")
+    options.add_filters(command)
+    command.add("--all", action="store_true", help="every settled Delivery")
+    command.add("--works", action="store_true", help="closed Works too, with their Executions' folders")
+    command.add(
+        "--force", action="store_true", help="even if an open Work refers to it, or its worktree was left in place"
+    )
+    command.add("--dry-run", action="store_true", help="say what would go, and delete nothing")
+
+
 def main(arguments: Namespace) -> int:
+    from jumar.cli.choosing import filter_of, moment_of
+    from jumar_schemas.history import Filter, PruneOrder
+
     chosen, before = filter_of(arguments), moment_of("--older-than", arguments.older_than)
     is_narrow = bool(arguments.ids) or chosen != Filter()
     has_criteria = is_narrow or before is not None or arguments.all
     if arguments.works and (is_narrow or not has_criteria):
         raise UsageError("--works goes with --older-than or --all, and with no other choice.")
 
-    async def prune() -> PruneReport:
-        async with open_home() as home:
-            history = home.history
-            if not (has_criteria or arguments.dry_run or history.half_pruned()):
-                raise UsageError(_SAY_WHICH)
-            order = PruneOrder(
-                chosen=chosen if has_criteria or arguments.dry_run else None,
-                deliveries=tuple(_whole(history, given) for given in arguments.ids),
-                before=before,
-                works=arguments.works,
-                force=arguments.force,
-                dry_run=arguments.dry_run,
-            )
-            return await home.prune(order)
+    async def prune(home: Home, _: Namespace) -> PruneReport:
+        if not (has_criteria or arguments.dry_run or home.history.half_pruned()):
+            raise UsageError(_SAY_WHICH)
+        order = PruneOrder(
+            chosen=chosen if has_criteria or arguments.dry_run else None,
+            deliveries=tuple(_whole_id(home, given) for given in arguments.ids),
+            before=before,
+            works=arguments.works,
+            force=arguments.force,
+            dry_run=arguments.dry_run,
+        )
+        return await home.prune(order)
 
     try:
-        report = anyio.run(prune)
+        report = with_home(prune, arguments)
     except KeyboardInterrupt:
-        raise Refused("interrupted", "Interrupted. To finish, run the same command again.") from None
+        raise jumar.Refused("interrupted", "Interrupted. To finish, run the same command again.") from None
     if arguments.json:
         print_json(report)
     else:
-        advice = (
-            ["To delete them: jumar prune --all"] if report.dry_run and report.deliveries and not has_criteria else []
-        )
-        show("\n".join([*_lines(report), *advice]))
+        show("\n".join(_lines(report)))
+        if report.dry_run and report.deliveries and not has_criteria:
+            show("To delete them: jumar prune --all")
     return 0
 
 
-def _whole(history: History, given: str) -> str:
+def _whole_id(home: Home, given: str) -> str:
     """Once `fix-1` is gone it is a prefix of `fix-12`, which the same command must not take next."""
-    if given not in history.half_pruned() and (longer := history.resolve(given)) != given:
+    if given not in home.history.half_pruned() and (longer := home.history.resolve(given)) != given:
         why = f"There is no Delivery {given!r}, and prune takes only whole ids. If you mean it: jumar prune {longer}"
-        raise Refused("unknown_delivery", why)
+        raise jumar.Refused("unknown_delivery", why)
     return given
 
 

@@ -1,89 +1,60 @@
-import sys
 from argparse import Namespace
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from pathlib import Path
 
-import anyio
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
 
-from jumar.cli.driving import drive
-from jumar.cli.grammar.parser import UsageError
-from jumar.cli.text.output import inert, note, paint
-from jumar.factory.wiring import open_home
-from jumar.package.check.warnings import warnings
-from jumar.package.given import Written
-from jumar.package.loader import load_workflow
-from jumar.system.public import System
-from jumar_actors.system.text import read_text
-from jumar_schemas.activation import Activation
-from jumar_schemas.errors import Refused
+EXAMPLES = (
+    'fix --input task="Make the tests pass" --agent dsh:MODEL',
+    "fix --input task=@bug.md --agent reviewer=claude:MODEL",
+    "./my-workflow --agent script:my-workflow/replies.yaml",
+)
+
+
+def add_arguments(command: Command) -> None:
+    command.usage = "jumar run PACKAGE [OPTION]..."
+    options.add_package(command)
+    options.add_input(command)
+    agent = "the agent for every Role, or for one; script:FILE plays scripted replies (default: from jumar.toml)"
+    options.add_list(command, "--agent", options.AGENT, agent)
+    command.add("--id", metavar="NEW", help="name the Delivery; the same id and request again is a replay")
+    options.add_engine(command)
+    command.add("--work", metavar="WORK", help="record the Delivery as an Execution of this Work")
+    where = command.add_argument_group("where it works")
+    command.add("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)", group=where)
+    command.add("--base", metavar="REF", help="the commit to start from (default: HEAD)", group=where)
+    options.add_list(command, "--copy", "GLOB", "ignored files to bring, such as .env", where)
+    in_place = "work in your own worktree, uncommitted changes included"
+    command.add("--in-place", action="store_true", help=in_place, group=where)
+    command.add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID", group=where)
+    options.add_driving(command)
+    options.add_effort(command)
 
 
 def main(arguments: Namespace) -> int:
-    workflow = load_workflow(arguments.package)
-    for warning in warnings(workflow.definition):
-        note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
-    inputs, agents = parse_inputs(arguments.input), parse_agents(arguments.agent)
-    efforts = parse_agents(arguments.effort, "--effort")
+    from jumar.cli.driving import drive
 
-    async def admit(system: System) -> Activation:
-        return await system.admit(
-            workflow,
-            inputs=inputs,
-            repo=arguments.repo,
-            agent=agents,
-            id=arguments.id,
-            base=arguments.base,
-            publish=arguments.publish,
-            in_place=arguments.in_place,
-            copy=arguments.copy,
-            effort=efforts,
-        )
+    workflow, inputs = load_with_warnings(arguments.package), parse_inputs(arguments.input)
+    agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
+    as_typed = {name: getattr(arguments, name) for name in ("repo", "id", "base", "publish", "in_place", "copy")}
+    execution = None
 
-    if arguments.work is None:
-        return anyio.run(drive, arguments, admit)
-    return anyio.run(_drive_for_work, arguments, admit)
-
-
-async def _drive_for_work(arguments: Namespace, admit: Callable[[System], Awaitable[Activation]]) -> int:
-    from jumar.work.records import check_open
-
-    execution = ""
-
-    async def admit_and_attach(system: System) -> Activation:
+    async def admit(system: jumar.System) -> jumar.Activation:
         nonlocal execution
-        check_open(await system.work.get(arguments.work))
-        activation = await admit(system)
-        execution = (await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})).id
+        if arguments.work is not None:
+            from jumar.work.records import check_open
+
+            check_open(await system.work.get(arguments.work))
+        activation = await system.admit(workflow, inputs=inputs, agent=agents, effort=efforts, **as_typed)
+        if arguments.work is not None:
+            execution = await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})
         return activation
 
-    code = await drive(arguments, admit_and_attach)
-    # The report is out, and the exit code is the Delivery's. What cannot be recorded now, the next look records.
-    with suppress(Refused):
-        async with open_home() as home:
-            await home.work.observe(execution)
+    code = drive(arguments, admit)
+    if attached := execution:
+        # The report is out, and the exit code is the Delivery's. If this fails, `work show` records the end later.
+        with suppress(jumar.Refused):
+            with_home(lambda home, _: home.work.observe(attached.id), arguments)
     return code
-
-
-def parse_inputs(given: list[str]) -> dict[str, Written]:
-    inputs = {}
-    for item in given:
-        name, equals, text = item.partition("=")
-        if not equals:
-            raise UsageError(f"--input {item} has no value. Write --input NAME=VALUE, or NAME=@FILE")
-        if name in inputs:
-            raise UsageError(f"--input {name} is given twice.")
-        if text.startswith("@"):
-            text = text[1:] if text.startswith("@@") else read_text(Path(text[1:]).expanduser())
-        inputs[name] = Written(text)
-    return inputs
-
-
-def parse_agents(given: list[str], option: str = "--agent") -> dict[str, str]:
-    agents: dict[str, str] = {}
-    for item in given:
-        # A model's name or a script's path may hold a "=" too.
-        selector, _, agent = item.partition("=") if "=" in item.partition(":")[0] else ("*", "", item)
-        if agents.setdefault(selector, agent) != agent:
-            raise UsageError(f"{option} binds {'every Role' if selector == '*' else selector} twice.")
-    return agents

@@ -1,18 +1,29 @@
 from argparse import Namespace
 from importlib.util import find_spec
 
-import anyio
-
-from jumar.cli.driving import stop_signals
+import jumar
+from jumar.cli.grammar.command import Command
 from jumar.cli.text.output import note, print_json, show
-from jumar_actors.system.extras import install_command
-from jumar_schemas.errors import Refused
+
+EXAMPLES = ("", "--port 8000")
+
+
+def add_arguments(command: Command) -> None:
+    command.add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (default: 127.0.0.1)")
+    command.add(
+        "--port", type=int, default=5862, metavar="N", help="where to listen (default: 5862; 0 for any free port)"
+    )
 
 
 def main(arguments: Namespace) -> int:
+    import anyio
+
+    from jumar.cli.driving import stop_signals
+    from jumar_actors.system.extras import install_command
+
     if not (find_spec("starlette") and find_spec("uvicorn")):
         command = install_command("starlette>=0.47", "uvicorn>=0.35")
-        raise Refused("extra_missing", f"jumar serve needs the web extra. Get it with: {command}")
+        raise jumar.Refused("extra_missing", f"jumar serve needs the web extra. Get it with: {command}")
     from jumar.web import guard, server
 
     def announce(url: str) -> None:

@@ -1,19 +1,36 @@
 from argparse import Namespace
 
-import anyio
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command
+from jumar.cli.shared import with_home
 
-from jumar.cli.text.details import details_of
-from jumar.cli.text.reports import print_report
-from jumar.factory.wiring import open_home
+EXAMPLES = ("ID", "ID --json")
+
+
+def add_arguments(command: Command) -> None:
+    options.add_id(command)
+    options.add_fleet(command)
 
 
 def main(arguments: Namespace) -> int:
-    async def status() -> None:
-        async with open_home() as home:
-            report = await home.inspect(home.history.resolve(arguments.id))
-            workspace = home.history.activation(report.delivery).manifest.workspace
-            details = None if arguments.json else await details_of(home.history, report)
-        print_report(report, workspace, arguments.json, details=details)
+    from jumar.cli.text.details import ReportDetails, details_of
+    from jumar.cli.text.reports import print_report
+    from jumar.system.home import Home
 
-    anyio.run(status)
+    async def read(home: Home, _: Namespace) -> tuple[jumar.Report, ReportDetails]:
+        report = await home.inspect(home.history.resolve(arguments.id))
+        return report, await details_of(home, report, arguments.json)
+
+    print_report(*with_home(read, arguments), arguments.json)
+    return 0
+
+
+async def on_fleet(arguments: Namespace) -> int:
+    from jumar.cli import fleet
+
+    found = await (client := await fleet.client_for(arguments)).look(arguments.id)
+    if found.report.status == "ready":
+        await fleet.note_if_unserved(client, arguments.id)
+    fleet.print_report(found, arguments)
     return 0

@@ -1,44 +1,55 @@
-import sys
+from __future__ import annotations
+
 from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import anyio
+import jumar
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
+from jumar.cli.text.output import inert, print_json, show
 
-from jumar.cli.fleet import flags_of
-from jumar.cli.fleet import note_if_unserved
-from jumar.cli.fleet import server_of
-from jumar.cli.grammar.parser import UsageError
-from jumar.cli.text.output import inert, note, paint, print_json, show
-from jumar.cli.verbs.run import parse_agents, parse_inputs
-from jumar.factory.wiring import open_home
-from jumar.fleet.batch import read_batch
-from jumar.fleet.client import Fleet
-from jumar.fleet.connection import connect
-from jumar.fleet.packing import Target, pack
-from jumar.fleet.work_provider import attach
-from jumar.package.check.warnings import warnings
-from jumar.package.loader import load_workflow
-from jumar.work.records import check_open
-from jumar_schemas.errors import Refused
-from jumar_schemas.snapshot import Snapshot
+if TYPE_CHECKING:
+    from jumar.fleet.packing import Target
+    from jumar.system.home import Home
 
+
+EXAMPLES = ("fix --batch repos.yaml",)
 _TAKEN = ("id_conflict", "already_attached")
 """Refusals of one entry, which need not hold up the others."""
 
 
+def add_arguments(command: Command) -> None:
+    command.add("package", metavar="PACKAGE", help="a workflow file, its folder, or a shipped workflow")
+    command.add("--repo", metavar="URL", help="the repository, as the workers reach it")
+    base = "a commit's full id, or a branch or tag there (default: HEAD)"
+    command.add("--base", default="HEAD", metavar="REF", help=base)
+    options.add_input(command)
+    options.add_list(command, "--agent", options.AGENT, "as in run")
+    options.add_effort(command, "as in run")
+    command.add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
+    command.add("--work", metavar="WORK", help="record each Delivery as an Execution of this Work")
+    either = command.add_mutually_exclusive_group()
+    command.add("--id", help="name the Delivery; the same id and request again is a replay", group=either)
+    command.add("--batch", metavar="FILE", help="a list of {id, repo, base, publish, inputs}", group=either)
+    options.add_queue(command)
+
+
 def main(arguments: Namespace) -> int:
+    from jumar.cli.fleet import server_of
+    from jumar.fleet.batch import read_batch
+    from jumar.fleet.packing import Target
+
     if not (arguments.repo or arguments.batch):
         raise UsageError("Name the repository with --repo URL, or several with --batch FILE.")
-    workflow = load_workflow(arguments.package)
-    for warning in warnings(workflow.definition):
-        note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
+    workflow = load_with_warnings(arguments.package)
     one = Target(arguments.id, arguments.repo or "", arguments.base, arguments.publish, parse_inputs(arguments.input))
     targets = read_batch(Path(arguments.batch).expanduser(), one) if arguments.batch else [one]
     try:
-        sent = anyio.run(_submit, arguments, workflow, targets)
+        sent = with_home(lambda home, _: _submit(home, arguments, workflow, targets), arguments)
     except KeyboardInterrupt:
-        raise Refused("interrupted", "Interrupted. Submit again with the same ids: none runs twice.") from None
+        raise jumar.Refused("interrupted", "Interrupted. Submit again with the same ids: none runs twice.") from None
     if arguments.json:
         print_json({"deliveries": sent})
         return 0
@@ -46,36 +57,42 @@ def main(arguments: Namespace) -> int:
         state = "submitted" if each["is_new"] else "known"
         show(f"{state:9}  {each['delivery']}  {inert(each['repo'])} at {each['base'][:12]}")
     verb = "list" if len(sent) > 1 else f"status {sent[0]['delivery']}"
-    show(f"Next: jumar {verb}{flags_of(arguments)}")
+    show(f"Next: jumar {verb}{server_of(arguments).flags}")
     return 0
 
 
-async def _submit(arguments: Namespace, workflow: Snapshot, targets: list[Target]) -> list[dict[str, Any]]:
+async def _submit(
+    home: Home, arguments: Namespace, workflow: jumar.Snapshot, targets: list[Target]
+) -> list[dict[str, Any]]:
+    from jumar.cli.fleet import client_for, note_if_unserved, server_of
+    from jumar.fleet.packing import pack
+    from jumar.fleet.work_provider import attach
+    from jumar.work.records import check_open
+
     sent: list[dict[str, Any]] = []
-    server, conflicts = server_of(arguments), list[Refused]()
-    async with open_home() as home:
-        if arguments.work:
-            check_open(await home.work.get(arguments.work))
-        agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
-        courses = await pack(home, workflow, agents, targets, arguments.work, efforts)
-        fleet = Fleet(await connect(server))
-        for course in courses:
-            delivery = course.standing.delivery
-            try:
-                standing, is_new = await fleet.submit(course, arguments.task_queue)
-                if arguments.work:
-                    await attach(home.work, arguments.work, standing, server)
-            except Refused as refusal:
-                if refusal.code in _TAKEN:
-                    conflicts.append(refusal)
-                    continue
-                again = "the same batch again" if arguments.batch else f"again with --id {delivery}"
-                why = f"{refusal}\n{len(sent)} of {len(courses)} are known to have arrived. Submit {again}."
-                raise Refused(refusal.code, why) from None
-            sent.append({"delivery": delivery, "repo": standing.repo, "base": standing.base, "is_new": is_new})
-        if sent:
-            await note_if_unserved(fleet, sent[-1]["delivery"])
+    server, conflicts = server_of(arguments), list[jumar.Refused]()
+    if arguments.work:
+        check_open(await home.work.get(arguments.work))
+    agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
+    courses = await pack(home, workflow, agents, targets, arguments.work, efforts)
+    fleet = await client_for(arguments)
+    for course in courses:
+        delivery = course.standing.delivery
+        try:
+            standing, is_new = await fleet.submit(course, arguments.task_queue)
+            if arguments.work:
+                await attach(home.work, arguments.work, standing, server)
+        except jumar.Refused as refusal:
+            if refusal.code in _TAKEN:
+                conflicts.append(refusal)
+                continue
+            again = "the same batch again" if arguments.batch else f"again with --id {delivery}"
+            why = f"{refusal}\n{len(sent)} of {len(courses)} are known to have arrived. Submit {again}."
+            raise jumar.Refused(refusal.code, why) from None
+        sent.append({"delivery": delivery, "repo": standing.repo, "base": standing.base, "is_new": is_new})
+    if sent:
+        await note_if_unserved(fleet, sent[-1]["delivery"])
     if conflicts:
         rest = [f"The rest, {len(sent)} of {len(courses)}, went through."] if sent else []
-        raise Refused(conflicts[0].code, "\n".join([*(each.message for each in conflicts), *rest]))
+        raise jumar.Refused(conflicts[0].code, "\n".join([*(each.message for each in conflicts), *rest]))
     return sent

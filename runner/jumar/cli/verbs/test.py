@@ -1,20 +1,24 @@
 import sys
 from argparse import Namespace
 
+import jumar
+from jumar.cli.grammar import options
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.package.cases import load_cases
-from jumar.package.loader import load_workflow
-from jumar.testing.cases import Verdict, run_case, untaken
-from jumar_schemas.errors import Refused
+
+EXAMPLES = ("./my-workflow",)
+add_arguments = options.add_package
 
 
 def main(arguments: Namespace) -> int:
-    workflow = load_workflow(arguments.package)
+    from jumar.package.cases import load_cases
+    from jumar.testing.cases import run_case, untaken
+
+    workflow = jumar.load_workflow(arguments.package)
     if not (cases := load_cases(arguments.package)):
-        raise Refused(
+        raise jumar.Refused(
             "no_cases", f"{arguments.package} has no cases. Put them in tests/*.yaml beside its workflow file."
         )
-    verdicts: list[Verdict] = []
+    verdicts = []
     for case in cases:
         verdicts.append(verdict := run_case(workflow, case))
         if not arguments.json:

@@ -2,15 +2,16 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+import jumar
+from jumar.cli.grammar import options
 from jumar.cli.text.output import inert, paint, print_json, show
-from jumar.package.check.warnings import warnings
-from jumar.package.loader import load_workflow
-from jumar_actors.language import types
-from jumar_schemas.snapshot import DEFAULT_ROUTE, Snapshot
+
+EXAMPLES = ("./my-workflow",)
+add_arguments = options.add_package
 
 
 def main(arguments: Namespace) -> int:
-    facts = _describe(load_workflow(arguments.package))
+    facts = _describe(jumar.load_workflow(arguments.package))
     if arguments.json:
         print_json(facts)
         return 0
@@ -34,7 +35,11 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _describe(snapshot: Snapshot) -> dict[str, Any]:
+def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
+    from jumar.package.check.warnings import warnings
+    from jumar_actors.language import types
+    from jumar_schemas.snapshot import DEFAULT_ROUTE
+
     outermost, *included = snapshot.definition.workflows
     routes = (
         role.name if route.name == DEFAULT_ROUTE else f"{role.name}.{route.name}"
@@ -61,6 +66,8 @@ def _describe(snapshot: Snapshot) -> dict[str, Any]:
 
 
 def _input(name: str, kind: Any, facts: dict[str, Any]) -> str:
+    from jumar_actors.language import types
+
     if name in facts["defaults"]:
         return f"{name}: {types.describe(kind)} = {types.to_text(facts['defaults'][name])}"
     return f"{name}: {types.describe(kind)}{'' if name in facts['inputs'].get('required', ()) else ' (optional)'}"

@@ -1,58 +1,146 @@
+from __future__ import annotations
+
 import os
 import sys
-from argparse import Namespace
-from collections.abc import Awaitable, Callable, Iterator
+from argparse import SUPPRESS, Namespace
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import anyio
-
-from jumar.cli.driving import opened, stop_signals, unless_signalled
-from jumar.cli.grammar.parser import UsageError
-from jumar.cli.text import work_story
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.shared import parse_json
 from jumar.cli.text.output import inert, note, print_json, show
-from jumar.work import Execution, Ref, Work, WorkCore
-from jumar_actors.language import types
-from jumar_schemas.errors import Refused
 
+if TYPE_CHECKING:
+    from jumar.work import Execution, WorkCore
+
+
+EXAMPLES = ("show ID",)
 INTERRUPTED = 130
 _NOT_OF_THE_REQUEST = ("verb", "action", "json", "work", "provider", "parent")
+_SUBJECTS = {"work": "the Work", "execution": "the Execution, as WORK.NUMBER"}
+_GRAPH = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
+_CHECKPOINTS = "the SQLite file of its checkpointer (default: one in Jumar's home)"
 
 
-class Told(NamedTuple):
-    value: Any
-    text: Callable[[], str]
+def add_arguments(work: Command) -> None:
+    actions = work.add_commands("action", "ACTION", required=True)
+
+    def action(name: str, summary: str, example: str, subject: str | None = "work") -> Command:
+        command = _command(actions, name, summary, f"{name} {example}")
+        if subject:
+            command.add(subject, metavar=subject.upper(), help=_SUBJECTS[subject])
+        return command
+
+    create = action("create", "make a Work", '"Make login work on Safari" --id login', None)
+    create.add("objective", metavar="OBJECTIVE", help="what is to be achieved")
+    create.add("--id", help="name the Work; the same id and objective again is a replay")
+    listing = action("list", "list the Works, newest first", "--state open", None)
+    listing.add("--state", choices=("open", "completed", "abandoned"), help="only these")
+    show = action("show", "tell the story of a Work, after observing its Executions", "login")
+    show.add("--stored", action="store_true", help="ask no provider")
+    show.add("--facts", action="store_true", help="print the ledger too")
+    close = action("close", "say that a Work is over", 'login --reason "Shipped in 2.4"')
+    close.add("--as", dest="state", choices=("completed", "abandoned"), default="completed", help="default: completed")
+    reopen = action("reopen", "open a closed Work again", 'login --reason "It broke again"')
+
+    _add_starts(action("start", "start an Execution (for a Delivery: jumar run --work)", "login subprocess -- make"))
+    _add_attaches(action("attach", "record an Execution that exists already", "login delivery fix-1a2b3c4d"))
+
+    resume = action("resume", "go on in the same Execution", "login.2 approved", "execution")
+    resume.add("value", nargs="?", metavar="VALUE", help="Codex's next prompt, or an interrupt's JSON or text")
+    action("observe", "ask an Execution's provider where it stands", "login.2", "execution")
+    action("cancel", "stop a Delivery or a subprocess", "login.2", "execution")
+    abandon = action("abandon", "give an Execution up for good; this stops nothing", "login.2", "execution")
+    for command in (close, reopen, abandon):
+        command.add("--reason", metavar="TEXT", help="why")
+
+    link = action("link", "attach a Ref to an Execution", "login.2 ArtifactRef github pull/12", "execution")
+    link.add("type", metavar="TYPE", help="SessionRef, WorkflowInstanceRef, RunRef, WorkspaceRef, ArtifactRef")
+    link.add("owner", metavar="PROVIDER", help="who owns the thing")
+    link.add("native_id", metavar="NATIVE_ID", help="its id there")
+    link.add("--uri", help="where it is")
+    link.add("--input", action="store_true", help="the Execution used it (default: it made it)")
+
+
+def _add_starts(start: Command) -> None:
+    providers = start.add_commands("provider", "PROVIDER", required=True)
+    process = _provider(providers, "start", "subprocess", "run a program", "--detach -- make test")
+    process.add("argv", nargs="+", metavar="ARG", help="the program and its arguments, after --")
+    process.add("--detach", action="store_true", help="return at once, and leave it running")
+    codex = _provider(providers, "start", "codex", "start a Codex thread", '"Find the cause" --model MODEL')
+    codex.add("prompt", metavar="PROMPT", help="its first prompt")
+    codex.add("--model", required=True, help="the model")
+    codex.add("--write", action="store_true", help="let it edit the folder, with no rollback")
+    for command in (process, codex):
+        command.add("--cwd", metavar="DIR", help="the folder to work in (default: the current one)")
+    graph = _provider(providers, "start", "langgraph", "start a thread of your own graph", "review.py:graph")
+    graph.add("graph", metavar="GRAPH", help=_GRAPH)
+    graph.add("--input", metavar="JSON", help="the graph's input (default: {})")
+    graph.add("--thread", metavar="ID", help="name the new thread")
+    graph.add("--checkpoints", metavar="FILE", help=_CHECKPOINTS)
+
+
+def _add_attaches(attach: Command) -> None:
+    providers = attach.add_commands("provider", "PROVIDER", required=True)
+    delivery = _provider(providers, "attach", "delivery", "a Delivery in this home", "fix-1a2b3c4d")
+    delivery.add("id", metavar="ID", help="the Delivery")
+    fleet = _provider(providers, "attach", "fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233")
+    fleet.add("id", metavar="ID", help="the Delivery")
+    options.add_server(fleet)
+    process = _provider(providers, "attach", "subprocess", "a process that is running", "4711")
+    process.add("pid", type=int, metavar="PID", help="its pid")
+    codex = _provider(providers, "attach", "codex", "a Codex thread", "THREAD --codex-home ~/.codex")
+    codex.add("thread", metavar="THREAD", help="its id")
+    codex.add("--codex-home", required=True, metavar="DIR", help="the CODEX_HOME that has it")
+    codex.add("--write", action="store_true", help="let it edit its folder when it is resumed")
+    graph = _provider(providers, "attach", "langgraph", "a thread of your own graph", "review.py:graph THREAD")
+    graph.add("graph", metavar="GRAPH", help=_GRAPH)
+    graph.add("thread", metavar="THREAD", help="its thread_id")
+    graph.add("--checkpoints", metavar="FILE", help=_CHECKPOINTS)
+
+
+def _provider(providers: Callable[..., Command], action: str, name: str, summary: str, example: str) -> Command:
+    command = _command(providers, name, summary, f"{action} login {name} {example}")
+    command.add("--parent", metavar="EXECUTION", help="the Execution that it replaces, or was forked from")
+    return command
+
+
+def _command(add: Callable[..., Command], name: str, summary: str, example: str) -> Command:
+    command = add(name, help=summary, description=summary, epilog=f"example:\n  jumar work {example}")
+    # With a default, an inner parser would undo a --json that an outer one had seen.
+    options.add_json(command, SUPPRESS)
+    return command
 
 
 def main(arguments: Namespace) -> int:
-    try:
-        with _stdout_kept_clear():
-            told = anyio.run(_act, arguments)
-    except Refused as refusal:
-        if refusal.code != "interrupted":
-            raise
+    import anyio
+
+    with _stdout_to_stderr():
+        result = anyio.run(_run, arguments)
+    if result is None:
+        work = getattr(arguments, "work", None) or getattr(arguments, "execution", "").partition(".")[0]
+        message = f"Interrupted. See where it stands: jumar work {f'show {work}' if work else 'list'}"
         if arguments.json:
-            print_json({"error": {"code": refusal.code, "message": refusal.message}})
-        note(refusal.message)
+            print_json({"error": {"code": "interrupted", "message": message}})
+        note(message)
         return INTERRUPTED
-    print_json(told.value) if arguments.json else show(told.text())
+    print_json(result) if arguments.json else show(_text(result, arguments))
     return 0
 
 
-async def _act(arguments: Namespace) -> Told:
+async def _run(arguments: Namespace) -> dict[str, Any] | None:
+    """None if a signal came first."""
+    from jumar.cli.driving import opened, stop_signals, unless_signalled
+
     with stop_signals() as signals:
         async with opened() as home:
-            told = await unless_signalled(signals, lambda: _ACTIONS[arguments.action](home.work, arguments))
-    if told is None:
-        work = getattr(arguments, "work", None) or getattr(arguments, "execution", "").partition(".")[0]
-        raise Refused(
-            "interrupted", f"Interrupted. See where it stands: jumar work {f'show {work}' if work else 'list'}"
-        )
-    return told
+            return await unless_signalled(signals, lambda: _act(home.work, arguments))
 
 
 @contextmanager
-def _stdout_kept_clear() -> Iterator[None]:
+def _stdout_to_stderr() -> Iterator[None]:
     """A user's graph runs in this process, and what it or its children print must not land in the JSON."""
     kept = os.dup(1)
     try:
@@ -65,90 +153,60 @@ def _stdout_kept_clear() -> Iterator[None]:
         os.close(kept)
 
 
-async def _create(core: WorkCore, arguments: Namespace) -> Told:
-    return _work(await core.create(arguments.objective, id=arguments.id))
+async def _act(core: WorkCore, arguments: Namespace) -> dict[str, Any]:
+    """Gives what --json prints."""
+    match arguments.action:
+        case "create":
+            return {"work": await core.create(arguments.objective, id=arguments.id)}
+        case "list":
+            return {"works": await core.list(arguments.state)}
+        case "show":
+            executions = await core.executions(id := arguments.work, observe=not arguments.stored)
+            return {"work": await core.get(id), "executions": executions, "facts": await core.facts(id)}
+        case "close":
+            work = await core.close(arguments.work, arguments.state, reason=arguments.reason)
+            if active := [each.id for each in await core.executions(work.id) if each.projection.phase == "active"]:
+                note(f"note: closing stops nothing. Active when last seen: {', '.join(active)}")
+            return {"work": work}
+        case "reopen":
+            return {"work": await core.reopen(arguments.work, reason=arguments.reason)}
+    return {"execution": await _act_on_execution(core, arguments)}
 
 
-async def _list(core: WorkCore, arguments: Namespace) -> Told:
-    works = await core.list(arguments.state)
-    none = f"No Work is {arguments.state}." if arguments.state else 'No Works yet. Make one: jumar work create "GOAL"'
-    return Told({"works": works}, lambda: work_story.table(works) if works else none)
+async def _act_on_execution(core: WorkCore, arguments: Namespace) -> Execution:
+    from jumar.work import Ref
+
+    match arguments.action:
+        case "start":
+            request = _request(arguments)
+            if "input" in request:
+                request["input"] = parse_json("--input", request["input"])
+            return await core.start(
+                arguments.work, arguments.provider, request, parent=arguments.parent, on_output=_relay
+            )
+        case "attach":
+            return await core.attach(arguments.work, arguments.provider, _request(arguments), parent=arguments.parent)
+        case "resume":
+            return await core.resume(arguments.execution, await _resume_request(core, arguments), on_output=_relay)
+        case "observe":
+            return await core.observe(arguments.execution)
+        case "cancel":
+            return await core.cancel(arguments.execution)
+        case "abandon":
+            return await core.abandon(arguments.execution, reason=arguments.reason)
+    refs = [Ref(arguments.type, arguments.owner, arguments.native_id, arguments.uri)]
+    return await core.link(arguments.execution, **{"inputs" if arguments.input else "outputs": refs})
 
 
-async def _show(core: WorkCore, arguments: Namespace) -> Told:
-    executions = await core.executions(arguments.work, observe=not arguments.stored)
-    work, facts = await core.get(arguments.work), await core.facts(arguments.work)
-
-    def text() -> str:
-        story = work_story.story(work, executions, facts)
-        return f"{story}\n\n{work_story.ledger(facts)}" if arguments.facts else story
-
-    return Told({"work": work, "executions": executions, "facts": facts}, text)
-
-
-async def _close(core: WorkCore, arguments: Namespace) -> Told:
-    work = await core.close(arguments.work, arguments.state, reason=arguments.reason)
-    if active := [each.id for each in await core.executions(work.id) if each.projection.phase == "active"]:
-        note(f"note: closing stops nothing. Active when last seen: {', '.join(active)}")
-    return _work(work)
-
-
-async def _reopen(core: WorkCore, arguments: Namespace) -> Told:
-    return _work(await core.reopen(arguments.work, reason=arguments.reason))
-
-
-async def _start(core: WorkCore, arguments: Namespace) -> Told:
-    request = _request(arguments)
-    if "input" in request:
-        try:
-            request["input"] = types.parse(request["input"])
-        except ValueError as error:
-            raise UsageError(f"--input is not JSON: {error}") from None
-    return _execution(
-        await core.start(arguments.work, arguments.provider, request, parent=arguments.parent, on_output=_relay)
-    )
-
-
-async def _attach(core: WorkCore, arguments: Namespace) -> Told:
-    return _execution(
-        await core.attach(arguments.work, arguments.provider, _request(arguments), parent=arguments.parent)
-    )
-
-
-async def _resume(core: WorkCore, arguments: Namespace) -> Told:
-    request: dict[str, Any] = {}
+async def _resume_request(core: WorkCore, arguments: Namespace) -> dict[str, Any]:
     if (await core.execution(arguments.execution)).provider == "codex":
         if arguments.value is None:
             raise UsageError(f'A Codex thread goes on with a prompt: jumar work resume {arguments.execution} "PROMPT"')
-        request["prompt"] = arguments.value
-    elif arguments.value is not None:
-        request["value"] = arguments.value
-        with suppress(ValueError):
-            request["value"] = types.parse(arguments.value)
-    return _execution(await core.resume(arguments.execution, request, on_output=_relay))
-
-
-async def _observe(core: WorkCore, arguments: Namespace) -> Told:
-    return _execution(await core.observe(arguments.execution))
-
-
-async def _cancel(core: WorkCore, arguments: Namespace) -> Told:
-    return _execution(await core.cancel(arguments.execution))
-
-
-async def _abandon(core: WorkCore, arguments: Namespace) -> Told:
-    return _execution(await core.abandon(arguments.execution, reason=arguments.reason))
-
-
-async def _link(core: WorkCore, arguments: Namespace) -> Told:
-    refs = [Ref(arguments.type, arguments.owner, arguments.native_id, arguments.uri)]
-    return _execution(await core.link(arguments.execution, **{"inputs" if arguments.input else "outputs": refs}))
-
-
-_ACTIONS: dict[str, Callable[[WorkCore, Namespace], Awaitable[Told]]] = {
-    action.__name__.removeprefix("_"): action
-    for action in (_create, _list, _show, _close, _reopen, _start, _attach, _resume, _observe, _cancel, _abandon, _link)
-}
+        return {"prompt": arguments.value}
+    try:
+        return {} if arguments.value is None else {"value": parse_json("VALUE", arguments.value)}
+    except UsageError:
+        return {"value": arguments.value}
 
 
 def _request(arguments: Namespace) -> dict[str, Any]:
@@ -162,9 +220,17 @@ def _relay(text: str) -> None:
     note(inert(text), end="")
 
 
-def _work(work: Work) -> Told:
-    return Told({"work": work}, lambda: work_story.heading(work))
+def _text(result: dict[str, Any], arguments: Namespace) -> str:
+    from jumar.cli.text import work_story
 
-
-def _execution(execution: Execution) -> Told:
-    return Told({"execution": execution}, lambda: work_story.standing(execution))
+    match result:
+        case {"execution": execution}:
+            return work_story.standing(execution)
+        case {"works": []} if arguments.state:
+            return f"No Work is {arguments.state}."
+        case {"works": works}:
+            return work_story.table(works) if works else 'No Works yet. Make one: jumar work create "GOAL"'
+        case {"facts": facts}:
+            story = work_story.story(**result)
+            return f"{story}\n\n{work_story.ledger(facts)}" if arguments.facts else story
+    return work_story.heading(result["work"])

@@ -1,33 +1,42 @@
 import time
 from argparse import Namespace
 
-import anyio
-from msgspec.structs import replace
-
-from jumar.cli.driving import config_of, stop_signals
-from jumar.cli.fleet import server_of
-from jumar.cli.grammar.parser import UsageError
+from jumar.cli.grammar import options
+from jumar.cli.grammar.command import Command, UsageError
 from jumar.cli.text.output import note, one_line, print_json
-from jumar.fleet.worker import serve
 
+EXAMPLES = ("--address HOST:7233",)
 MAX_SLOTS = 1000
 
 
+def add_arguments(command: Command) -> None:
+    command.add("--slots", type=int, default=4, metavar="N", help="Deliveries that run at once (default: 4)")
+    options.add_engine(command)
+    options.add_max_pause(command)
+    options.add_queue(command)
+
+
 def main(arguments: Namespace) -> int:
+    import anyio
+
+    from jumar.cli.driving import config_of, stop_signals
+    from jumar.cli.fleet import server_of
+    from jumar.fleet.worker import serve
+
     if not 1 <= (slots := arguments.slots) <= MAX_SLOTS:
         raise UsageError(f"--slots takes a number from 1 to {MAX_SLOTS}.")
-    config = replace(config_of(arguments), max_agents=max(8, slots), max_commands=max(8, slots))
+    config = config_of(arguments, max_agents=max(8, slots), max_commands=max(8, slots))
 
     async def work() -> str:
         with stop_signals() as signals:
-            return await serve(server_of(arguments), arguments.task_queue, config, slots, signals, _tell)
+            return await serve(server_of(arguments), arguments.task_queue, config, slots, signals, _log)
 
     name = anyio.run(work)
-    _tell(f"The worker {name} has stopped.")
+    _log(f"The worker {name} has stopped.")
     if arguments.json:
         print_json({"worker": name})
     return 0
 
 
-def _tell(text: str) -> None:
+def _log(text: str) -> None:
     note(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {one_line(text, 1000)}")
