@@ -22,6 +22,7 @@ REPORT = [
     "publication",
     "usage",
     "error",
+    "paused",
 ]
 
 

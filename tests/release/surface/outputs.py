@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import os
 import pkgutil
+import sys
 import tempfile
 import types
 import typing
@@ -91,7 +92,10 @@ def _run_verbs():
     with tempfile.TemporaryDirectory() as scratch, mock.patch.object(output, "print_json") as printed:
         folder = write(Path(scratch), FILES)
         os.environ.update(HOME=scratch, JUMAR_HOME=str(folder / "home"))
-        with contextlib.chdir(make_repo(folder / "repo")), mock.patch("jumar.cli.text.reports.print_json", printed):
+        for name, module in list(sys.modules.items()):
+            if name.startswith("jumar.cli.") and hasattr(module, "print_json"):
+                module.print_json = printed
+        with contextlib.chdir(make_repo(folder / "repo")):
             for call in [*CALLS, "status unknown"]:
                 verb, *rest = call.split()
                 name = f"work {rest[0]}" if verb == "work" else "(refused)" if "unknown" in rest else verb
