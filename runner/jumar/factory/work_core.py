@@ -14,7 +14,7 @@ from jumar_actors.system.environment import Environment
 
 if TYPE_CHECKING:
     from jumar.work import Provider, WorkCore
-    from jumar.work.providers.context import HomeDeliveries, ProviderContext
+    from jumar.work.context import HomeDeliveries, ProviderContext
 
 PROVIDERS = {
     "delivery": "jumar.work.providers.delivery:Deliveries",
@@ -38,8 +38,8 @@ async def work_core(
             from importlib.metadata import distribution
 
             from jumar.work import WorkCore
+            from jumar.work.context import ProviderContext
             from jumar.work.lifetime import Lifetime, closed
-            from jumar.work.providers.context import ProviderContext
 
             if not is_open:
                 raise closed()

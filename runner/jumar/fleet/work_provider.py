@@ -8,9 +8,9 @@ from jumar.fleet.client import UNKNOWN, Fleet, Sight
 from jumar.fleet.connection import Server, connect
 from jumar.fleet.messages import FleetStanding
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.context import ProviderContext
 from jumar.work.core import WorkCore
 from jumar.work.providers import requests
-from jumar.work.providers.context import ProviderContext
 from jumar.work.providers.delivery import observation_of
 from jumar_schemas.errors import Refused
 

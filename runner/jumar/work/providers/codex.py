@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import msgspec
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.context import ProviderContext
 from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
-from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.adapter import Launch, Session

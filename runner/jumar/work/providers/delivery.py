@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.context import ProviderContext
 from jumar.work.model import Outcome
 from jumar.work.providers import requests
-from jumar.work.providers.context import ProviderContext
 from jumar_schemas.activation import Activation
 from jumar_schemas.reports import Report, Status
 

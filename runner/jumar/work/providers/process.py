@@ -21,8 +21,8 @@ import msgspec
 import psutil
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.context import ProviderContext
 from jumar.work.providers import requests
-from jumar.work.providers.context import ProviderContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_process_thread

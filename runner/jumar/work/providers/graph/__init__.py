@@ -10,9 +10,9 @@ import anyio.to_thread
 import msgspec
 
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
+from jumar.work.context import ProviderContext
 from jumar.work.providers import requests
 from jumar.work.providers.claims import Claims
-from jumar.work.providers.context import ProviderContext
 from jumar.work.providers.graph import loop, sources
 from jumar_actors.kernel.threads import import_in_thread
 from jumar_actors.system.extras import install_command
