@@ -85,9 +85,9 @@ class Conversation:
             with anyio.move_on_after(turn.time_left()) as self._timeout:
                 with anyio.move_on_after(START_TIMEOUT) as starting:
                     async with self._realm.adapter.open(self._launch(), self) as session:
-                        resumed = await self._enter(session)
+                        resumed = await self._open_session(session)
                         starting.deadline = math.inf
-                        return await self._talk(session, *self._opening(resumed))
+                        return await self._talk(session, *self._first_message(resumed))
                 why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
                 raise AgentError(why, retryable=True)
             return turn.timed_out()
@@ -141,11 +141,11 @@ class Conversation:
         turn = self._turn
         self._resends += 1
         if isinstance(error, Unavailable):
-            is_brief = not turn.progress.hold and (error.until or 0) <= clock.now() + LONGEST_RESEND
+            may_resend = not turn.progress.hold and (error.until or 0) <= clock.now() + LONGEST_RESEND
         else:
             # A login's token may only have run out, and the program renews it.
-            is_brief = error.retryable or bool(self._realm.logins)
-        if not is_brief or self._resends > MAX_RESENDS:
+            may_resend = error.retryable or bool(self._realm.logins)
+        if not may_resend or self._resends > MAX_RESENDS:
             raise error
         turn.discount_wait()
         turn.note(f"{error} Sending the request again.")
@@ -160,12 +160,12 @@ class Conversation:
             self._turn.set_session(self._native)
         await self._turn.save()
 
-    async def _enter(self, session: Session) -> bool:
-        """Whether it goes on in a session that was there."""
+    async def _open_session(self, session: Session) -> bool:
+        """Resumes the native session or creates one. True if it was resumed."""
         turn, known = self._turn, self._native
-        # Such a session would have to be sent its whole first message again at every try.
-        is_useless = known and not known.began and self._is_retry and self._realm.adapter.may_drop_failed_prompts
-        if known and not is_useless and await session.resume(known.id):
+        # If the model never replied in it, such a session would get its whole first message again at every try.
+        is_unusable = known and not known.began and self._is_retry and self._realm.adapter.may_drop_failed_prompts
+        if known and not is_unusable and await session.resume(known.id):
             return True
         if known and known.began:
             turn.set_session(None)
@@ -181,7 +181,7 @@ class Conversation:
         turn.progress.has_message = False
         return False
 
-    def _opening(self, resumed: bool) -> tuple[str, str | None]:
+    def _first_message(self, resumed: bool) -> tuple[str, str | None]:
         """This turn's first message, and its system prompt."""
         dispatch, progress, takes = self._turn.dispatch, self._turn.progress, self._realm.adapter.takes_instructions
         instructions, is_given = self._instructions(), takes == "always" or (takes == "at_creation" and not resumed)

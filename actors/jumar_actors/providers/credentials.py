@@ -1,4 +1,4 @@
-"""How an agent's program reaches its model: which endpoint, and which key or login. A key never goes to another."""
+"""How an agent's program reaches its model: which endpoint, and which key or login."""
 
 import os
 import re
@@ -36,10 +36,7 @@ class Realm(NamedTuple):
 
     def variables(self) -> dict[str, str]:
         """What the program gets beyond a clean environment, before the adapter adds its own."""
-        users, passed = (
-            self.adapter.user_variables(),
-            (*self.adapter.passed_variables(self.settings), *self.settings.pass_env),
-        )
+        users, passed = self.adapter.user_variables(), _passed(self.adapter, self.settings)
         return {name: users[name] for name in passed if name in users} | self.settings.env
 
     def describe_program(self) -> AgentProgram:
@@ -92,14 +89,12 @@ def missing_credential(adapter: Adapter, settings: ProviderSettings) -> SetupFau
         return SetupFault(f"needs an API key, and {variable} is not set", f"export {variable}=...{other}")
     if fault := _other_endpoint(adapter, settings):
         return fault
+    why = "is to use your login, and there is none at"
     if adapter.login and settings.login:
-        why = f"is to use your login, and there is none at {adapter.login.path()}"
-        return None if adapter.find_login() else SetupFault(why, adapter.login.command)
+        return None if adapter.find_login() else SetupFault(f"{why} {adapter.login.path()}", adapter.login.command)
     for file in adapter.login_files(settings):
         if not adapter.holds_login(file):
-            return SetupFault(
-                f"is to use your login, and there is none at {file}", "log in with the agent's own program"
-            )
+            return SetupFault(f"{why} {file}", "log in with the agent's own program")
     return None
 
 
@@ -140,7 +135,7 @@ def _gateway(adapter: Adapter, settings: ProviderSettings) -> str:
 
 
 def _shell_gateway(adapter: Adapter, settings: ProviderSettings) -> tuple[str, str]:
-    """The variable that names it, and its URL. That is empty if the shell has no gateway."""
+    """The variable that names the shell's gateway, and its URL, which is empty if there is no gateway."""
     if not (endpoint := adapter.endpoint_for(settings)):
         return "", ""
     if endpoint == adapter.endpoint and not _value(adapter, endpoint.variable):
@@ -164,13 +159,16 @@ def _key_mark(adapter: Adapter, settings: ProviderSettings) -> str | None:
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None
 
 
-def passed_secrets(adapter: Adapter, settings: ProviderSettings) -> Iterator[str]:
-    return filter(is_secret_name, (*adapter.passed_variables(settings), *settings.pass_env))
+def _passed(adapter: Adapter, settings: ProviderSettings) -> tuple[str, ...]:
+    return (*adapter.passed_variables(settings), *settings.pass_env)
+
+
+def secret_variables(adapter: Adapter, settings: ProviderSettings) -> Iterator[str]:
+    return filter(None, (settings.api_key_env, *filter(is_secret_name, _passed(adapter, settings))))
 
 
 def hiding_for(environment: Environment, adapter: Adapter, settings: ProviderSettings) -> Environment:
-    names = filter(None, (settings.api_key_env, *passed_secrets(adapter, settings)))
-    values = [part for name in names for part in secrets_in(name, _value(adapter, name))]
+    values = [part for name in secret_variables(adapter, settings) for part in secrets_in(name, _value(adapter, name))]
     return LoginEnvironment(environment, adapter.login_files(settings), (*values, *adapter.login_secrets(settings)))
 
 

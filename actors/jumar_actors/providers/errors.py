@@ -76,13 +76,9 @@ def usage_limit(message: str, resets_at: float | None) -> Unavailable:
     return Unavailable(f"The usage limit is reached: {message.rstrip('.')}.", "usage_limit", until=resets_at)
 
 
-def token_limit(detail: str) -> AgentError:
+def token_limit(detail: str = "its reply was cut off.") -> AgentError:
     """Retryable, since another attempt may be briefer."""
     return AgentError(f"The agent reached the model's token limit before it finished: {detail}", retryable=True)
-
-
-def reply_cut_off() -> AgentError:
-    return token_limit("its reply was cut off.")
 
 
 def turn_cut_short(cause: str) -> AgentError:

@@ -64,7 +64,7 @@ class NativeSession(Frozen, frozen=True):
 
 
 class AgentTurn(Protocol):
-    """`invocation/turn.py` describes each method. Those that give an `Outcome` end nothing until it is returned."""
+    """One turn, as Invocation's `Turn` implements it. A method that gives an `Outcome` only builds it: return it."""
 
     dispatch: AgentTask
     delivery: str

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from jumar_actors.language import spelling, types
 from jumar_actors.providers.adapter import Adapter, ProviderSettings
 from jumar_actors.providers.catalog import BY_KEY, ENTRIES, ProviderEntry
-from jumar_actors.providers.credentials import Realm, missing_credential, passed_secrets, realm_of, with_access
+from jumar_actors.providers.credentials import Realm, missing_credential, realm_of, secret_variables, with_access
 from jumar_actors.providers.settings import parse_settings
 from jumar_actors.system.environment import is_secret_name
 from jumar_schemas.activation import Agent
@@ -76,11 +76,9 @@ def open_realm(agent: Agent) -> Realm:
 @functools.lru_cache(maxsize=256)
 def credentials_of(agent: Agent) -> tuple[str, ...]:
     """The variables that hold this agent's credentials, whatever jumar.toml says by now."""
-    if not entry_of(agent.provider).starts_program:
-        return ()
-    adapter, settings = frozen_setup(agent)
-    names = (*entry_of(agent.provider).credentials, settings.api_key_env, *passed_secrets(adapter, settings))
-    return tuple(dict.fromkeys(filter(None, names)))
+    entry = entry_of(agent.provider)
+    own = secret_variables(*frozen_setup(agent)) if entry.starts_program else ()
+    return tuple(dict.fromkeys((*entry.credentials, *own)))
 
 
 def with_default_model(agent: Agent, model: str) -> Agent:

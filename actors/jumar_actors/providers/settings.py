@@ -41,7 +41,7 @@ def parse_settings(
     if settings.base_url is not None and not is_plain_url(settings.base_url):
         raise bad(f"`base_url` {URL_FORM}")
     if settings.login and settings.api_key_env:
-        raise bad("`login` and `api_key_env` are two ways in. Keep one.")
+        raise bad("`login` and `api_key_env` are two ways to sign in. Keep one.")
     if problem := _bad_variables(adapter, key_variables, settings) or adapter.settings_problem(settings):
         raise bad(problem)
     if settings.command is not None:

@@ -36,7 +36,7 @@ class Environment:
         self._secrets: list[str] | None = None
 
     def also_hiding(self, credentials: Iterable[str]) -> "Environment":
-        """For one run or turn: it reads the secrets once, where a Runner's own follows later changes."""
+        """For one run or turn. It reads the secrets once, whereas the Runner's own reads them anew at each use."""
         narrower = Environment(self._credentials.union(credentials))
         narrower._secrets = narrower.secrets()
         return narrower
@@ -48,8 +48,8 @@ class Environment:
     def secrets(self) -> list[str]:
         if self._secrets is not None:
             return self._secrets
-        values = (value for name in self._credentials for value in secrets_in(name, os.environ.get(name, "")))
-        return sorted((value for value in values if len(value) >= SHORTEST_SECRET), key=len, reverse=True)
+        found = [it for name in self._credentials if (text := os.environ.get(name)) for it in secrets_in(name, text)]
+        return sorted([part for part in found if len(part) >= SHORTEST_SECRET], key=len, reverse=True)
 
     def redact(self, value: T) -> T:
         """A text or JSON value with every credential blanked."""

@@ -28,7 +28,7 @@ class AnyAgent:
     def __init__(self, launch: Launch) -> None:
         self._launch = launch
         # How an agent reports a call differs, so the server writes them down. It answers each, for the agent's report
-        # of that answer is the cue to look.
+        # of that answer is the sign to read them.
         self.calls = launch.home / "jumar-calls.jsonl"
         self.calls.write_bytes(b"")
         tools = tuple(replace(tool, reply=tool.reply or "Sent. End your turn now.") for tool in launch.own_tools)
@@ -81,7 +81,7 @@ class Gemini(AnyAgent):
             "tools": {"discoveryCommand": shlex.join([str(tools), "--list"]), "callCommand": str(tools)},
             "security": {
                 # It cannot load a session unless this is set.
-                "auth": {"selectedType": way} if (way := self._way_in()) else {},
+                "auth": {"selectedType": way} if (way := self._auth_type()) else {},
                 "environmentVariableRedaction": {"enabled": True, **shell_sees},
             },
             "advanced": {"ignoreLocalEnv": True},
@@ -99,7 +99,7 @@ class Gemini(AnyAgent):
             "GEMINI_CLI_NO_RELAUNCH": "1",
         }
 
-    def _way_in(self) -> str | None:
+    def _auth_type(self) -> str | None:
         if any(file.name == "oauth_creds.json" for file in self._launch.logins):
             return "oauth-personal"
         variables = os.environ | self._launch.settings.env

@@ -1,6 +1,6 @@
 """An ACP agent's tool calls, and which of them a Role allows.
 
-A call comes in pieces: the first names it, and each later one, a request for permission too, holds only what changed.
+A call comes in updates: the first names it, and each later one, a request for permission too, holds only what changed.
 """
 
 import re
@@ -18,7 +18,7 @@ _NEEDS = {
 }
 
 
-class Piece(Wire):
+class CallUpdate(Wire):
     tool_call_id: str | None = None
     title: str | None = None
     kind: str | None = None
@@ -32,7 +32,7 @@ class Option(Wire):
 
 
 class PermissionRequest(Wire):
-    tool_call: Piece
+    tool_call: CallUpdate
     options: list[Option]
 
 
@@ -59,21 +59,21 @@ class Calls:
     def any_running(self) -> bool:
         return any(call.has_begun for call in self._open.values())
 
-    def add(self, piece: Piece, *, is_first: bool = False) -> AcpCall:
-        """A piece of a call that has ended, or that never had a first one, is a call of its own."""
-        call = AcpCall() if is_first else self._open.get(piece.tool_call_id or "", AcpCall(is_logged=True))
-        call.name = call.name or piece.title or ""
-        call.kinds |= {piece.kind} - {"other"} if piece.kind else set()
-        call.arguments = piece.raw_input or call.arguments
-        call.has_begun |= piece.status != "pending"
-        if piece.status in ("completed", "failed"):
-            self._open.pop(piece.tool_call_id or "", None)
-        elif is_first and piece.tool_call_id:
-            self._open[piece.tool_call_id] = call
+    def add(self, update: CallUpdate, *, is_first: bool = False) -> AcpCall:
+        """An update of a call that has ended, or that never had a first one, is a call of its own."""
+        call = AcpCall() if is_first else self._open.get(update.tool_call_id or "", AcpCall(is_logged=True))
+        call.name = call.name or update.title or ""
+        call.kinds |= {update.kind} - {"other"} if update.kind else set()
+        call.arguments = update.raw_input or call.arguments
+        call.has_begun |= update.status != "pending"
+        if update.status in ("completed", "failed"):
+            self._open.pop(update.tool_call_id or "", None)
+        elif is_first and update.tool_call_id:
+            self._open[update.tool_call_id] = call
         return call
 
     def end_turn(self) -> list[AcpCall]:
-        """Those that the agent left open."""
+        """Gives the calls that the agent left open."""
         left, self._open = [*self._open.values()], {}
         return left
 

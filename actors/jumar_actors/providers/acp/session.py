@@ -10,17 +10,10 @@ import msgspec
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent
-from jumar_actors.providers.acp.calls import AcpCall, Calls, PermissionRequest, Piece
+from jumar_actors.providers.acp.calls import AcpCall, Calls, CallUpdate, PermissionRequest
 from jumar_actors.providers.acp.choices import Offer, SessionOptions
 from jumar_actors.providers.adapter import Launch, Listener
-from jumar_actors.providers.errors import (
-    AgentError,
-    NeedsPerson,
-    Unavailable,
-    model_error,
-    reply_cut_off,
-    turn_cut_short,
-)
+from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit, turn_cut_short
 from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import Wire, decode
 from jumar_actors.providers.silence import Silence
@@ -64,11 +57,11 @@ class AcpSession:
         self._resume = resume
         self._model = model
         self._id: dict[str, str] = {}
-        self._place = {"cwd": str(launch.root), "mcpServers": agent.servers()}
+        self._session_params = {"cwd": str(launch.root), "mcpServers": agent.servers()}
         self._text: list[str] = []
         self._calls = Calls(launch)
         self._read = 0
-        """How much of the file of own calls is read."""
+        """How many bytes are read of the file that lists the calls of Jumar's own tools."""
         # ACP does not show a request that stalls or is sent again, nor whether the model is a slow local one.
         self._silence = Silence(may_be_local=True)
         self._is_new = self._is_working = self._has_called = False
@@ -82,7 +75,7 @@ class AcpSession:
 
     async def create(self) -> str:
         with self._translating_errors():
-            offer = msgspec.convert(await self._peer.request("session/new", self._place), Offer)
+            offer = msgspec.convert(await self._peer.request("session/new", self._session_params), Offer)
         await self._enter(offer.session_id, offer)
         self._is_new, self._cost = True, 0
         return offer.session_id
@@ -92,8 +85,8 @@ class AcpSession:
             return False
         with self._translating_errors():
             try:
-                # No one listens yet, so the history that `session/load` plays back is not taken for news.
-                offer = await self._peer.request(self._resume, {"sessionId": session, **self._place})
+                # No one listens yet, so the history that `session/load` plays back is not taken for new work.
+                offer = await self._peer.request(self._resume, {"sessionId": session, **self._session_params})
             except rpc.RpcError as error:
                 if error.code == AUTH_REQUIRED:
                     raise
@@ -113,12 +106,12 @@ class AcpSession:
             if not (self._last_reply and (ended or is_between_replies)):
                 with committing():
                     await self._report(ended.usage if ended else None)
-        await self._catch_up()
+        await self._report_own_calls()
         for call in self._calls.end_turn():
             await self._log(call)
         await self._say()
         if ended.stop_reason == "max_tokens" or (self._last_reply and self._last_reply.is_cut_off):
-            raise reply_cut_off()
+            raise token_limit()
         if ended.stop_reason != "end_turn":
             raise turn_cut_short(ended.stop_reason)
 
@@ -172,7 +165,7 @@ class AcpSession:
             raise known or AgentError(f"The agent failed: {error.reason}", retryable=self._is_working) from None
 
     async def _handle(self, method: str, params: Any) -> Any:
-        await self._catch_up()
+        await self._report_own_calls()
         match method, params:
             case "session/request_permission", _:
                 request = msgspec.convert(params, PermissionRequest)
@@ -200,7 +193,7 @@ class AcpSession:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._text.append(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update" as kind}:
-                call = self._calls.add(msgspec.convert(update, Piece), is_first=kind == "tool_call")
+                call = self._calls.add(msgspec.convert(update, CallUpdate), is_first=kind == "tool_call")
                 self._has_called = True
                 if call.has_begun or (call.arguments and kind == "tool_call_update"):
                     await self._log(call)
@@ -224,7 +217,7 @@ class AcpSession:
         """A command that is titled like one of Jumar's tools must not pass for a call of it."""
         return f"`{call.name}`" if any(call.name == tool.name for tool in self._launch.own_tools) else call.name
 
-    async def _catch_up(self) -> None:
+    async def _report_own_calls(self) -> None:
         with self._agent.calls.open("rb") as file:
             file.seek(self._read)
             lines = [line for line in file if line.endswith(b"\n")]

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jumar_actors.providers.adapter import Endpoint, Launch, Login, ProviderSettings
+from jumar_actors.providers.catalog import BY_KEY
 from jumar_actors.providers.homes import read_login
 
 LOGIN = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")
 VENDOR = Endpoint("ANTHROPIC_BASE_URL", "api.anthropic.com")
-API_KEY, BEARER_TOKEN, LOGIN_TOKEN = KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+API_KEY, BEARER_TOKEN, LOGIN_TOKEN = KEYS = BY_KEY["claude"].credentials
 PASSED = (
     *("ANTHROPIC_CUSTOM_HEADERS", "CLAUDE_CODE_CERT_STORE", "NODE_EXTRA_CA_CERTS"),
     *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
@@ -94,7 +95,7 @@ def find_login() -> str | None:
 
 def login_files() -> tuple[Path, ...]:
     storage = os.environ.get(_STORAGE)
-    file = LOGIN.path() if storage is None else Path(storage or _user(".claude"), LOGIN.file).absolute()
+    file = LOGIN.path() if storage is None else Path(storage or _user_path(".claude"), LOGIN.file).absolute()
     return (file, *sorted(_profiles().glob("credentials/*.json")))
 
 
@@ -113,12 +114,12 @@ def access(launch: Launch) -> dict[str, str]:
     variables = _login(launch) if settings.login else {}
     if launch.key:
         variables[_key_name(settings, cloud)] = launch.key
-    if cloud and _user(cloud.folder).is_dir():
-        launch.expose(_user(cloud.folder), cloud.folder)
-    if url := settings.base_url:
-        variables[(cloud.endpoint if cloud else VENDOR).variable] = (
-            url if cloud else url.rstrip("/").removesuffix("/v1")
-        )
+    if cloud and _user_path(cloud.folder).is_dir():
+        launch.expose(_user_path(cloud.folder), cloud.folder)
+    if settings.base_url and cloud:
+        variables[cloud.endpoint.variable] = settings.base_url
+    elif settings.base_url:
+        variables[VENDOR.variable] = settings.base_url.rstrip("/").removesuffix("/v1")
     return variables
 
 
@@ -135,12 +136,12 @@ def _login(launch: Launch) -> dict[str, str]:
     storage = os.environ.get(_STORAGE, os.environ.get(LOGIN.folder_variable, ""))
     variables = {_STORAGE: storage if os.path.isabs(storage) else str(login_files()[0].parent)}
     if _has_keychain():
-        launch.expose(_user("Library/Keychains"), "Library/Keychains")
+        launch.expose(_user_path("Library/Keychains"), "Library/Keychains")
         if not storage:
             # An entry is named after the folder, but the default one after none. Its lock is then under HOME.
             variables[_STORAGE] = ""
-            _user(".claude").mkdir(mode=0o700, exist_ok=True)
-            launch.expose(_user(".claude"), ".claude")
+            _user_path(".claude").mkdir(mode=0o700, exist_ok=True)
+            launch.expose(_user_path(".claude"), ".claude")
     if len(launch.logins) > 1:
         variables["ANTHROPIC_CONFIG_DIR"] = str(_profiles())
         variables |= {name: os.environ[name] for name in ("ANTHROPIC_PROFILE",) if name in os.environ}
@@ -148,18 +149,18 @@ def _login(launch: Launch) -> dict[str, str]:
 
 
 def _has_keychain() -> bool:
-    return sys.platform == "darwin" and _user("Library/Keychains").is_dir()
+    return sys.platform == "darwin" and _user_path("Library/Keychains").is_dir()
 
 
 def _global_file() -> Path:
-    return Path(os.environ.get(LOGIN.folder_variable) or _user(""), ".claude.json").absolute()
+    return Path(os.environ.get(LOGIN.folder_variable) or _user_path(""), ".claude.json").absolute()
 
 
 def _profiles() -> Path:
     """Where a Console login with no key is kept."""
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or _user(".config"), "anthropic")
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or _user_path(".config"), "anthropic")
     return Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or default).absolute()
 
 
-def _user(name: str) -> Path:
+def _user_path(name: str) -> Path:
     return Path(os.path.expanduser("~"), name)

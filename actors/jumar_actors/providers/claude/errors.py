@@ -4,15 +4,7 @@ import re
 
 import msgspec
 
-from jumar_actors.providers.errors import (
-    AgentError,
-    NeedsPerson,
-    Unavailable,
-    model_error,
-    reply_cut_off,
-    token_limit,
-    usage_limit,
-)
+from jumar_actors.providers.errors import AgentError, NeedsPerson, Unavailable, model_error, token_limit, usage_limit
 from jumar_actors.providers.failure_text import stated_reset
 
 _KINDS_FOR_A_PERSON = (
@@ -73,7 +65,7 @@ def of_result(result: Result, kind: str | None, limit: Limit | None) -> AgentErr
     """`kind` is the `error` of the message that came just before the result."""
     why, status = result.text, result.api_error_status
     if result.stop_reason in ("max_tokens", "model_context_window_exceeded"):
-        return reply_cut_off()
+        return token_limit()
     if not result.is_error:
         return None
     if result.terminal_reason in ("prompt_too_long", "blocking_limit") or "output token maximum" in why:

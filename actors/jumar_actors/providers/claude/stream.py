@@ -95,7 +95,7 @@ class Stream:
         match message := await self._link.receive():
             case {"type": "control_response", "response": {"request_id": str(request)} as answer}:
                 if request == _COST and (session := (answer.get("response") or {}).get("session")):
-                    await self._price(session.get("total_cost_usd"), session.get("model_usage"))
+                    await self._count_cost(session.get("total_cost_usd"), session.get("model_usage"))
                     if request not in self._answered:
                         self._tokens = _totals(session.get("model_usage"))
                 self._answered.add(request)
@@ -125,12 +125,12 @@ class Stream:
                 usage = event.get("usage") or {}
                 counts = msgspec.convert([usage.get(name) or self._usage.get(name) or 0 for name in _TOKENS], list[int])
                 await self._count(sum(counts) or None, counts[-1] or None)
-                await self._tell()
+                await self._report_blocks()
             case {"type": "result"}:
                 self._result, self._is_working = msgspec.convert(message, Result), False
                 await self._count_compaction(_totals(message.get("modelUsage")))
-                await self._price(message.get("total_cost_usd"), message.get("modelUsage"))
-                await self._tell()
+                await self._count_cost(message.get("total_cost_usd"), message.get("modelUsage"))
+                await self._report_blocks()
 
     async def _count(self, tokens: int | None, output_tokens: int | None) -> None:
         self._tokens = (self._tokens[0] + (tokens or 0), self._tokens[1] + (output_tokens or 0))
@@ -146,7 +146,7 @@ class Stream:
             await self._listener.spent(tokens, 0 if self._priced else None, max(output_tokens, 0))
         self._tokens, self._has_compacted = totals, False
 
-    async def _price(self, total: Any, models: Any) -> None:
+    async def _count_cost(self, total: Any, models: Any) -> None:
         if not self._priced:
             return
         now, used = msgspec.convert((total, models or {}), tuple[float, dict[str, _ModelUsage]])
@@ -156,7 +156,7 @@ class Stream:
             is_guess = any(model.cost_basis == "unknown" for model in used.values())
             await self._listener.spent(0, None if is_guess else now - before)
 
-    async def _tell(self) -> None:
+    async def _report_blocks(self) -> None:
         blocks, self._blocks = self._blocks, []
         for block in () if self._is_closing else blocks:
             if block.type == "tool_use":

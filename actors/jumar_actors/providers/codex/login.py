@@ -85,7 +85,7 @@ async def ask_status(peer: rpc.Peer, *, renew: bool = False) -> Status:
     return await ask(True) if renew and is_due(status.auth_token) else status
 
 
-def lend(file: Path, status: Status) -> None:
+def write_access_token(file: Path, status: Status) -> None:
     """Writes a login that has no refresh token, so that only the keyring's owner can renew it."""
     token = status.auth_token or ""
     login: dict[str, Any] = {"OPENAI_API_KEY": token}

@@ -91,14 +91,14 @@ class Codex(Adapter):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        async with self._logged_in(launch) as ((peer, user_agent, log), lent):
+        async with self._logged_in(launch) as ((peer, user_agent, log), borrowed):
             listener.identified(program_version=version_in(user_agent))
             session = CodexSession(peer, log, launch, listener, await list_models(peer))
             try:
                 yield session
             except NeedsPerson as error:
                 # The next start renews it, or finds that it cannot.
-                if lent and codex_login.is_due(lent, codex_login.OWN_MARGIN):
+                if borrowed and codex_login.is_due(borrowed, codex_login.OWN_MARGIN):
                     raise Unavailable(f"The token of Codex's login has run out. {error}", "outage") from None
                 raise
             finally:
@@ -123,7 +123,7 @@ class Codex(Adapter):
 
     @asynccontextmanager
     async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[AppServer, str | None]]:
-        """A server with the user's login, if that is to be used, and the token if it is only lent to it.
+        """A server with the user's login, if that is to be used, and the token if it got only that from the keyring.
 
         A refresh token is good for one use, so one process at a time may renew the login.
         """
@@ -132,7 +132,7 @@ class Codex(Adapter):
             if file and (mode := codex_login.keyring_mode()):
                 status = await self._from_keyring(launch, file.parent, mode)
                 try:
-                    codex_login.lend(launch.home / file.name, status)
+                    codex_login.write_access_token(launch.home / file.name, status)
                     server = await stack.enter_async_context(self.serve(launch))
                     await ask_status(server.peer)
                 finally:

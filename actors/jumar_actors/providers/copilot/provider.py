@@ -31,9 +31,8 @@ class Copilot(Adapter):
     login = Login("copilot login", "COPILOT_HOME", "~/.copilot", "config.json")
 
     def settings_problem(self, settings: ProviderSettings) -> str | None:
-        return (
-            "a login is for GitHub, not for a `base_url`. Keep one." if settings.login and settings.base_url else None
-        )
+        has_both = settings.login and settings.base_url
+        return "a login is for GitHub, not for a `base_url`. Keep one." if has_both else None
 
     def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str:
         return "COPILOT_PROVIDER_API_KEY" if settings.base_url else "COPILOT_GITHUB_TOKEN"

@@ -17,7 +17,7 @@ from jumar_actors.providers.copilot.errors import (
     error_of_turn,
 )
 from jumar_actors.providers.efforts import nearest_level
-from jumar_actors.providers.errors import AgentError, reply_cut_off, usage_limit
+from jumar_actors.providers.errors import AgentError, token_limit, usage_limit
 from jumar_actors.providers.link import SessionEvent, Wire, field_of
 from jumar_actors.providers.silence import Silence
 from jumar_schemas.snapshot import Tool
@@ -163,7 +163,7 @@ class CopilotSession:
                 self._failed_call = None
                 usage = msgspec.convert(data, _CopilotUsage)
                 self._listener.identified(model=usage.model)
-                self._error = reply_cut_off() if usage.finish_reason == "length" else None
+                self._error = token_limit() if usage.finish_reason == "length" else None
                 tokens = (usage.input_tokens or 0) + (usage.output_tokens or 0)
                 # Its `cost` is in premium requests, not in money.
                 await self._listener.spent(tokens or None, None, usage.output_tokens)

@@ -13,7 +13,7 @@ import msgspec
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, Session
 from jumar_actors.providers.efforts import nearest_level
-from jumar_actors.providers.errors import AgentError, model_error, reply_cut_off, token_limit, turn_cut_short
+from jumar_actors.providers.errors import AgentError, model_error, token_limit, turn_cut_short
 from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import SessionEvent, Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import local_patience_ms
@@ -222,7 +222,7 @@ def _error_of(ending: _Reason | None) -> AgentError | None:
         case _Reason("completed"):
             return None
         case _Reason("max-tokens"):
-            return reply_cut_off()
+            return token_limit()
         case _Reason(error=_DshFailure() as failure):
             return _request_error(failure)
     return turn_cut_short(ending.kind if ending else "no cause given")

@@ -146,7 +146,7 @@ class CodexThreads(Provider):
                 launch = replace(
                     bare, model=model, key=realm.key, writes=writes, root=cwd, logins=realm.logins if is_ours else ()
                 )
-                listener = _Relay(lambda text: dispatch.say(environment.redact(text) + "\n"))
+                listener = _OutputListener(lambda text: dispatch.say(environment.redact(text) + "\n"))
                 async with realm.adapter.open(launch, listener) as session:
                     yield session
         except AgentError as error:
@@ -180,7 +180,7 @@ class CodexThreads(Provider):
         return home.parent == self._homes
 
 
-class _Relay:
+class _OutputListener:
     """Passes on what the agent says and does. Codex keeps the transcript, and decides what to try again."""
 
     def __init__(self, say: Callable[[str], None]) -> None:
