@@ -3,7 +3,7 @@
 import pytest
 
 from jumar_actors.language import durations, templates
-from tests.invocation.test_rpc import talking_to
+from tests.providers.test_rpc import talking_to
 
 
 def test_a_text_filter_gets_a_list_as_json_and_leaves_it_as_it_was():

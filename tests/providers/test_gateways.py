@@ -9,7 +9,7 @@ import pytest
 
 from jumar_actors.providers.registry import Providers, open_realm
 from jumar_schemas.errors import Refused
-from tests.invocation.test_credentials import bind
+from tests.providers.test_credentials import bind
 from tests.support.repos import write
 
 GATEWAY = {"ANTHROPIC_BASE_URL": "https://gateway.invalid", "ANTHROPIC_API_KEY": "for-the-gateway"}
