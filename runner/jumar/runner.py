@@ -26,7 +26,7 @@ class Runner:
         self._callers: Counter[str] = Counter()
 
     async def execute(self, activation: Activation) -> Report:
-        """Drive a Delivery to its next stable point: its end, a request to a person, or an error that can be mended.
+        """Drive a Delivery to its next stable point: its end, a request to a person, or an error that can be fixed.
 
         Call it again to resume or recover; once the Delivery has settled, that gives the same report. Cancelling the
         calling task stops the Delivery's processes and leaves it `interrupted`. Raises `Refused`, with the code `busy`
@@ -38,7 +38,7 @@ class Runner:
         await self._throttle.wait_for_room()
         message = Execute(activation.delivery, activation)
         report = await self._drive(message)
-        # An answer came while the run was on its way out. Whoever gave it may have joined that run, or found it busy.
+        # An answer came while the run was stopping. Whoever gave it may have joined that run, or found it busy.
         while report.status == "ready" and not report.error:
             try:
                 report = await self._drive(message)
@@ -72,7 +72,7 @@ class Runner:
                     return report
                 await anyio.sleep(POLL_INTERVAL)
                 continue
-            # The first call may have joined a run that was already on its way out, and saw no cancellation.
+            # The first call may have joined a run that was already stopping, and saw no cancellation.
             if report.status in TERMINALS or joined:
                 return report
             joined = True

@@ -35,7 +35,7 @@ class Scheduler:
         return sorted({delivery for delivery, _ in self._duties})
 
     def error(self, report: Report) -> Error | None:
-        """Why the last order given here came to nothing, for as long as nobody has got further."""
+        """Why the last resume or cancel in this process failed. None once the Delivery has moved on."""
         error, standing = self._errors.get(report.delivery, (None, None))
         return error if report.status not in TERMINALS and standing in (None, _standing(report)) else None
 
@@ -58,12 +58,12 @@ class Scheduler:
                 report = await work()
                 if report.error and report.status not in TERMINALS:
                     self._errors[delivery] = (report.error, _standing(report))
-            except Exception as error:  # noqa: BLE001 - one Delivery's trouble goes to its page, and stops no other
+            except Exception as error:  # noqa: BLE001 - one Delivery's error is shown on its page, and stops no other
                 refused = as_refusal(error)
                 if refused.code == "busy":
-                    self._tasks.start_soon(self._stand_by, delivery)
+                    self._tasks.start_soon(self._resume_when_free, delivery)
                 else:
-                    await self._note(delivery, Error(refused.code, refused.message))
+                    await self._keep_error(delivery, Error(refused.code, refused.message))
             finally:
                 self._duties.remove((delivery, duty))
                 self.revision += 1
@@ -73,13 +73,13 @@ class Scheduler:
         self.revision += 1
         self._tasks.start_soon(run)
 
-    async def _note(self, delivery: str, error: Error) -> None:
+    async def _keep_error(self, delivery: str, error: Error) -> None:
         self._errors[delivery] = (error, None)
         with suppress(Refused):
             self._errors[delivery] = (error, _standing(await self._home.inspect(delivery)))
 
-    async def _stand_by(self, delivery: str) -> None:
-        """Its owner picks the answer up, unless it was just letting go."""
+    async def _resume_when_free(self, delivery: str) -> None:
+        """Another process drives it, and takes the answer. If that one stops first, this one resumes it."""
         with suppress(Refused):  # such as when it is pruned meanwhile
             status = "running"
             while status == "running":

@@ -42,7 +42,7 @@ class Asker:
                 await in_thread(self.flush)
                 await in_thread(self._progress.pause)
                 self._drop_typed()
-                _introduce(request)
+                _show_request(request)
                 return await self._fill(request.schema)
             except EOFError:
                 note("")
@@ -57,7 +57,7 @@ class Asker:
                 self._progress.is_paused = False
 
     def _drop_typed(self) -> None:
-        """What was typed before a question stood on the screen is no answer to it, nor a command for the shell."""
+        """Text that was typed before the question was shown must reach neither the answer nor the shell."""
         self._typed = b""
         with suppress(termios.error):
             termios.tcflush(0, termios.TCIFLUSH)
@@ -67,7 +67,7 @@ class Asker:
             value = await self._value("", schema, True)
             if not (why := types.problem(types.to_text(schema), value)):
                 return value
-            _object(why)
+            _show_error(why)
 
     async def _value(self, name: str, kind: Any, required: bool) -> Any:
         kind = kind if isinstance(kind, dict) else {}
@@ -99,14 +99,14 @@ class Asker:
                     return _LEFT_OUT
                 if not name or kind.get("type") != "string" or "enum" in kind:
                     continue
-            value = _meant(text, kind)
+            value = _parse_typed(text, kind)
             # A field that refers to the rest of its schema can be checked only with the whole.
             if types.schema_problem(types.to_text(kind)) or not (why := types.problem(types.to_text(kind), value)):
                 return value
-            _object(_advice(text, kind) or why)
+            _show_error(_advice(text, kind) or why)
 
     async def _read_line(self) -> str:
-        """Unlike `input`, this can be given up: the answer may come from elsewhere, or the deadline pass."""
+        """Unlike `input`, this can be cancelled: the answer may come from elsewhere, or the deadline pass."""
         while b"\n" not in self._typed:
             await anyio.wait_readable(0)
             if not (chunk := os.read(0, 65536)):
@@ -116,7 +116,7 @@ class Asker:
         return line.decode(errors="replace").strip()
 
 
-def _introduce(request: Request) -> None:
+def _show_request(request: Request) -> None:
     prompt = behind_margin(request.prompt, "  | ", termios.tcgetwinsize(0)[1] or 80)
     until = f" It expires at {request.expires_at.astimezone():%Y-%m-%d %H:%M:%S}." if request.expires_at else ""
     advice = paint(f"Ctrl-D leaves it for later.{until}", "dim", sys.stderr)
@@ -125,7 +125,7 @@ def _introduce(request: Request) -> None:
     )
 
 
-def _object(why: str) -> None:
+def _show_error(why: str) -> None:
     note(paint(f"  {inert(why)}", "red", sys.stderr))
 
 
@@ -137,19 +137,19 @@ def _hint(kind: dict[str, Any]) -> str:
     return types.describe({key: value for key, value in kind.items() if key != "description"})
 
 
-def _meant(text: str, kind: dict[str, Any]) -> Any:
+def _parse_typed(text: str, kind: dict[str, Any]) -> Any:
     """A choice may be given by its first letters."""
     if kind.get("type") == "boolean" and text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    choices = _begun(text, kind)
+    choices = _choices_starting(text, kind)
     return choices[0] if len(choices) == 1 else Written(text).as_answer(kind)
 
 
-def _begun(text: str, kind: dict[str, Any]) -> list[str]:
+def _choices_starting(text: str, kind: dict[str, Any]) -> list[str]:
     return [each for each in kind.get("enum", ()) if isinstance(each, str) and each.lower().startswith(text.lower())]
 
 
 def _advice(text: str, kind: dict[str, Any]) -> str | None:
     if kind.get("type") == "boolean" and "enum" not in kind and "const" not in kind:
         return "Type y or n."
-    return f"That could be {' or '.join(choices)}." if len(choices := _begun(text, kind)) > 1 else None
+    return f"That could be {' or '.join(choices)}." if len(choices := _choices_starting(text, kind)) > 1 else None

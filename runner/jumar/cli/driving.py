@@ -78,15 +78,11 @@ async def _execute(
         progress.is_stopping = True
         return number
 
-    progress.follow(activation, await _spent(home, activation.delivery))
+    spent = (await home.inspect(activation.delivery)).usage
+    tokens, cost = spent.get("tokens", 0), spent.get("cost", 0)
+    progress.follow(activation, Usage(tokens, cost, tokens or 0, cost or 0))
     report = await _unless(noticed, lambda: home.resume(activation.delivery))
     return report or await home.inspect(activation.delivery)
-
-
-async def _spent(home: Home, delivery: str) -> Usage:
-    usage = (await home.inspect(delivery)).usage
-    tokens, cost = usage.get("tokens", 0), usage.get("cost", 0)
-    return Usage(tokens, cost, tokens or 0, cost or 0)
 
 
 def stop_signals() -> AbstractContextManager[AsyncIterator[signal.Signals]]:

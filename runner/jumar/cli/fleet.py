@@ -1,5 +1,6 @@
 """What the verbs share for Deliveries on a fleet: reaching it, and printing what it says."""
 
+import os
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -16,7 +17,7 @@ from jumar.cli.text.details import ReportDetails
 from jumar.cli.text.output import inert, note, one_line, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.factory.wiring import open_home, without_keys
-from jumar.fleet.client import UNKNOWN, Fleet, Sight
+from jumar.fleet.client import UNKNOWN, Fleet, FleetReport
 from jumar.fleet.connection import SECRETS, Server, connect
 from jumar.fleet.messages import FleetStanding
 from jumar.fleet.work_provider import attach
@@ -46,6 +47,10 @@ def server_of(arguments: Namespace) -> Server:
     if empty := [name for name in SERVER if getattr(arguments, name) == ""]:
         raise UsageError(f"--{empty[0]} is empty. Give it a value, or leave it out.")
     return Server(arguments.address, arguments.namespace, arguments.profile)
+
+
+def queue_of(arguments: Namespace) -> str:
+    return (os.environ.get("TEMPORAL_TASK_QUEUE") if arguments.task_queue is None else arguments.task_queue) or "jumar"
 
 
 def redact(value: Any) -> Any:
@@ -111,7 +116,7 @@ def _row(standing: FleetStanding) -> dict[str, object]:
     return {name: getattr(standing, name) for name in shown} | {"admitted_at": standing.submitted_at}
 
 
-def print_report(found: Sight, arguments: Namespace) -> None:
+def print_report(found: FleetReport, arguments: Namespace) -> None:
     standing, report = found
     pending = [
         replace(each, prompt=server_of(arguments).pointed(each.prompt)) if each.kind == "intervention" else each

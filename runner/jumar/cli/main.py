@@ -27,19 +27,19 @@ def run(argv: Sequence[str]) -> int:
     try:
         return _dispatch(argv)
     except KeyboardInterrupt:
-        _complain("interrupted", "Interrupted before anything was started.", "--json" in argv)
+        _print_error("interrupted", "Interrupted before anything was started.", "--json" in argv)
         return INTERRUPTED
     except BrokenPipeError:
         # The reader has gone, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except UsageError as error:
-        _complain("invalid_argument", str(error), "--json" in argv)
+        _print_error("invalid_argument", str(error), "--json" in argv)
     except Exception as error:  # noqa: BLE001 - users get a message, never a traceback
         from jumar_actors.kernel.failures import as_refusal
 
         refusal = as_refusal(error)
-        _complain(refusal.code, refusal.message + _fleet_hint(refusal.code, argv), "--json" in argv)
+        _print_error(refusal.code, refusal.message + _fleet_hint(refusal.code, argv), "--json" in argv)
         if refusal.code == "interrupted":
             return INTERRUPTED
     return REFUSED
@@ -79,7 +79,7 @@ def _fleet_hint(code: str, argv: Sequence[str]) -> str:
     return "\nTo look for it on the fleet at TEMPORAL_ADDRESS, add --fleet." if is_local else ""
 
 
-def _complain(code: str, message: str, as_json: bool) -> None:
+def _print_error(code: str, message: str, as_json: bool) -> None:
     from jumar.cli.text import output
 
     message = message.encode(errors="backslashreplace").decode()

@@ -18,7 +18,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
 from jumar.fleet import messages
-from jumar.fleet.connection import PATIENCE, address_of, reaching, signal
+from jumar.fleet.connection import RPC_TIMEOUT, address_of, reaching, signal
 from jumar.fleet.flow import DeliveryFlow, WorkerRequestFlow
 from jumar.fleet.messages import Course, FleetStanding, WorkerReply, WorkerRequest
 from jumar_actors.language import types
@@ -28,17 +28,17 @@ from jumar_schemas.snapshot import TERMINALS
 
 UNKNOWN = cast(Status, "unknown")
 """The one status that only a fleet has: its worker does not answer, or no longer has it."""
-WORKER_PATIENCE = timedelta(seconds=10)
+WORKER_TIMEOUT = timedelta(seconds=10)
 MOVE_SECONDS = 60.0
 LONGEST_POLL = 1.0
 ASK_EVERY = 15.0
-OFFERS = 6
+MAX_OFFERS = 6
 _TERMINATED = Error(
     "terminated", "Its workflow was ended in Temporal itself, so only its worker's home can tell what became of it."
 )
 
 
-class Sight(NamedTuple):
+class FleetReport(NamedTuple):
     standing: FleetStanding
     report: Report
 
@@ -71,7 +71,7 @@ class Fleet:
                 task_queue=queue,
                 id_reuse_policy=WorkflowIDReusePolicy.REJECT_DUPLICATE,
                 memo={messages.MEMO: course.standing},
-                rpc_timeout=PATIENCE,
+                rpc_timeout=RPC_TIMEOUT,
             )
             return course.standing, True
         known = await self.standing(delivery)
@@ -93,41 +93,41 @@ class Fleet:
                     task_queue=TaskQueue(name=record.queue),
                     task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
                 )
-                described = await self._client.workflow_service.describe_task_queue(request, timeout=PATIENCE)
+                described = await self._client.workflow_service.describe_task_queue(request, timeout=RPC_TIMEOUT)
                 return None if described.pollers else record.queue
         return None
 
-    async def look(self, delivery: str) -> Sight:
-        return await self._sight(await self._record(delivery))
+    async def look(self, delivery: str) -> FleetReport:
+        return await self._with_report(await self._record(delivery))
 
     async def answer(self, delivery: str, text: str, request: str | None) -> tuple[str, Status]:
         """The Delivery then goes on. Gives the id of the request that was answered."""
-        reply = await self._tell(await self._record(delivery), WorkerRequest("answer", (delivery,), text, request))
+        reply = await self._send(await self._record(delivery), WorkerRequest("answer", (delivery,), text, request))
         assert reply.request and reply.report
         return reply.request, reply.report.status
 
-    async def resume(self, delivery: str, order: dict[str, Any] | None = None) -> Sight:
+    async def resume(self, delivery: str, order: dict[str, Any] | None = None) -> FleetReport:
         """Have its worker go on now, and wait for the next stable point."""
         record = await self._record(delivery)
         if order:
-            await self._tell(record, WorkerRequest("order", (delivery,), types.to_text(order)))
+            await self._send(record, WorkerRequest("order", (delivery,), types.to_text(order)))
         else:
             await signal(self._client, delivery, DeliveryFlow.wake)
-        return await self._stable(record)
+        return await self._until_stable(record)
 
-    async def cancel(self, delivery: str) -> Sight:
+    async def cancel(self, delivery: str) -> FleetReport:
         """The server keeps the cancellation for a worker that is away."""
         record = await self._record(delivery)
         await signal(self._client, delivery, DeliveryFlow.cancel)
         if not record.standing.worker:
-            with anyio.move_on_after(WORKER_PATIENCE.total_seconds()):
-                return await self._stable(record)
+            with anyio.move_on_after(WORKER_TIMEOUT.total_seconds()):
+                return await self._until_stable(record)
             if (now := await self._record(delivery)).has_news:
-                return await self._sight(now)
-        return await self._stable(record)
+                return await self._with_report(now)
+        return await self._until_stable(record)
 
     async def move(self, delivery: str) -> FleetStanding:
-        """Bar its worker from publishing, and have another begin anew. Too late for that, it ends as it had ended."""
+        """Stop its worker from publishing, and have another begin anew. If it has published, that result stands."""
         record = await self._record(delivery)
         before = record.standing
         if not record.is_open or not before.worker:
@@ -140,7 +140,7 @@ class Fleet:
                 if (now := record.standing).execution > before.execution:
                     break
                 if now.turns > before.turns and now.is_resting and now.error:
-                    why = f"{now.error.message}\nThe order stands, and is tried again until that is mended. {follow}"
+                    why = f"{now.error.message}\nThe order stands, and is tried again until that is fixed. {follow}"
                     raise Refused(now.error.code, why)
                 await anyio.sleep(0.2)
             return record.standing
@@ -158,7 +158,7 @@ class Fleet:
         found: dict[str, FleetStanding] = {}
         held: dict[str, list[str]] = {}
         with reaching(self._client):
-            async for execution in self._client.list_workflows(query, rpc_timeout=PATIENCE):
+            async for execution in self._client.list_workflows(query, rpc_timeout=RPC_TIMEOUT):
                 standing = (record := await _read(execution)).standing
                 if not wanted(standing) or found.setdefault(standing.delivery, standing) is not standing:
                     continue
@@ -174,7 +174,9 @@ class Fleet:
         for deliveries, reply in zip(held.values(), replies, strict=True):
             for delivery in deliveries:
                 standing, status = found[delivery], reply.statuses.get(delivery) if reply else None
-                report = _told(standing, reply and replace(reply, report=Report(delivery, status) if status else None))
+                report = _report_of(
+                    standing, reply and replace(reply, report=Report(delivery, status) if status else None)
+                )
                 standing.status, standing.error = report.status, report.error
                 standing.paused = reply.pauses.get(delivery) if reply else None
         kept = [
@@ -184,40 +186,40 @@ class Fleet:
         ]
         return kept[: limit or None]
 
-    async def _stable(self, before: _Record) -> Sight:
+    async def _until_stable(self, before: _Record) -> FleetReport:
         """The server is cheap to ask, and the worker is asked only now and then, to learn that it is still there."""
         pause, ask_at = 0.05, anyio.current_time() + 2
         while True:
             record = await self._record(before.standing.delivery)
             now = record.standing
-            # The worker that it left may draw it a few times before another does.
-            turns = OFFERS if now.error and now.error.code == "no_other_worker" else 1
+            # The worker that it left may get its task a few times before another worker does.
+            turns = MAX_OFFERS if now.error and now.error.code == "no_other_worker" else 1
             has_rested = now.is_resting and now.turns >= before.standing.turns + turns
             if not record.is_open or has_rested or anyio.current_time() > ask_at:
-                report = (sight := await self._sight(record)).report
+                report = (found := await self._with_report(record)).report
                 needs_help = report.status in ("waiting", "intervention") or report.error
                 if not record.is_open or is_away(report) or (has_rested and needs_help):
-                    return sight
+                    return found
                 ask_at = anyio.current_time() + ASK_EVERY
             await anyio.sleep(pause := min(pause * 1.5, LONGEST_POLL))
 
-    async def _sight(self, record: _Record) -> Sight:
+    async def _with_report(self, record: _Record) -> FleetReport:
         standing, delivery = record.standing, record.standing.delivery
         if record.state == WorkflowExecutionStatus.COMPLETED:
             with reaching(self._client):
-                return Sight(standing, await self._handle(delivery).result(rpc_timeout=PATIENCE))
+                return FleetReport(standing, await self._handle(delivery).result(rpc_timeout=RPC_TIMEOUT))
         if not record.is_open:
-            return Sight(standing, Report(delivery, UNKNOWN, error=_TERMINATED))
+            return FleetReport(standing, Report(delivery, UNKNOWN, error=_TERMINATED))
         reply = (
             await self._ask(standing.worker, WorkerRequest("inspect", (delivery,)))
             if standing.worker
             else WorkerReply()
         )
         if reply is None and not (latest := await self._record(delivery)).is_open:
-            return await self._sight(latest)
-        return Sight(standing, _told(standing, reply))
+            return await self._with_report(latest)
+        return FleetReport(standing, _report_of(standing, reply))
 
-    async def _tell(self, record: _Record, asked: WorkerRequest) -> WorkerReply:
+    async def _send(self, record: _Record, asked: WorkerRequest) -> WorkerReply:
         standing = record.standing
         if len(asked.text.encode()) > messages.MAX_ANSWER:
             why = f"Temporal has room for {messages.MAX_ANSWER // 1024} KiB of an answer or a result. Shorten it."
@@ -229,7 +231,7 @@ class Fleet:
             why = f"The worker {standing.worker} does not answer. Give this again when it is back; that is safe."
             raise Refused("worker_unreachable", why)
         if reply is None or reply.report is None:
-            if record.is_open and (lost := _lost(standing)):
+            if record.is_open and (lost := _lost_error(standing)):
                 raise Refused(lost.code, lost.message)
             state = "has not begun" if record.is_open else "has ended"
             raise Refused("nothing_pending", f"{standing.delivery} {state}, and asks nothing.")
@@ -243,15 +245,15 @@ class Fleet:
                 asked,
                 id=f"jumar-errand/{secrets.token_hex(12)}",
                 task_queue=messages.own_queue(worker),
-                execution_timeout=WORKER_PATIENCE,
-                rpc_timeout=PATIENCE,
+                execution_timeout=WORKER_TIMEOUT,
+                rpc_timeout=RPC_TIMEOUT,
             )
         return None
 
     async def _record(self, delivery: str) -> _Record:
         with reaching(self._client):
             try:
-                described = await self._handle(delivery).describe(rpc_timeout=PATIENCE)
+                described = await self._handle(delivery).describe(rpc_timeout=RPC_TIMEOUT)
                 has_news = described.raw_description.HasField("pending_workflow_task")
                 return (await _read(described))._replace(has_news=has_news)
             except RPCError as error:
@@ -276,28 +278,28 @@ def is_away(report: Report) -> bool:
     return report.error is not None and report.error.code == "worker_unreachable"
 
 
-def _told(standing: FleetStanding, reply: WorkerReply | None) -> Report:
+def _report_of(standing: FleetStanding, reply: WorkerReply | None) -> Report:
     """Where an open Delivery stands, from what the server has and what its worker replied."""
     if reply is None:
-        return Report(standing.delivery, UNKNOWN, error=_away(standing))
+        return Report(standing.delivery, UNKNOWN, error=_away_error(standing))
     if reply.refusal:
         return Report(standing.delivery, UNKNOWN, error=reply.refusal)
-    if reply.report is None and (lost := _lost(standing)):
+    if reply.report is None and (lost := _lost_error(standing)):
         return Report(standing.delivery, UNKNOWN, error=standing.error or lost)
     report = reply.report or Report(standing.delivery, "ready")
     is_past = report.status == "running" and not standing.is_resting
     return replace(report, error=report.error or (None if is_past else standing.error))
 
 
-def _lost(standing: FleetStanding) -> Error | None:
-    """For one that its worker does not have. None if that may be about to admit it."""
+def _lost_error(standing: FleetStanding) -> Error | None:
+    """For a Delivery that its worker does not have. None if the worker may be about to admit it."""
     had_begun = standing.status not in ("ready", "running")
     if standing.worker and (had_begun or (standing.error and standing.error.code == "facts_missing")):
         return messages.facts_missing(standing.delivery, standing.worker)
     return None
 
 
-def _away(standing: FleetStanding) -> Error:
+def _away_error(standing: FleetStanding) -> Error:
     return Error(
         "worker_unreachable",
         f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back. "

@@ -27,7 +27,7 @@ from jumar.fleet.messages import workflow_id
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 
-PATIENCE = timedelta(seconds=20)
+RPC_TIMEOUT = timedelta(seconds=20)
 """For one call to the server."""
 SECRETS = ("TEMPORAL_API_KEY", "TEMPORAL_TLS_CLIENT_KEY_DATA", "TEMPORAL_CODEC_AUTH")
 
@@ -100,7 +100,7 @@ async def connect(server: Server) -> Client:
             **settings,
             data_converter=CONVERTER,
             runtime=_runtime(),
-            connect_timeout=PATIENCE,
+            connect_timeout=RPC_TIMEOUT,
         )
     except (RuntimeError, ValueError) as error:
         causes = re.findall(r'"([^"]+)"', Environment(SECRETS).redact(str(error))) or [str(error)]
@@ -130,7 +130,9 @@ async def signal(client: Client, delivery: str, name: Any, *arguments: Any) -> N
     """One that has ended needs none."""
     with reaching(client):
         try:
-            await client.get_workflow_handle(workflow_id(delivery)).signal(name, args=arguments, rpc_timeout=PATIENCE)
+            await client.get_workflow_handle(workflow_id(delivery)).signal(
+                name, args=arguments, rpc_timeout=RPC_TIMEOUT
+            )
         except RPCError as error:
             if error.status != RPCStatusCode.NOT_FOUND:
                 raise

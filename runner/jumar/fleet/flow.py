@@ -24,7 +24,7 @@ HEARTBEAT_TIMEOUT = timedelta(seconds=15)
 LONGEST_PAUSE = 120.0
 _UNBOUNDED = timedelta(days=3650)
 _LONGEST_CALL = timedelta(hours=2)
-_DISMISSAL_LASTS = timedelta(days=30)
+_DISMISSAL_TIMEOUT = timedelta(days=30)
 _ONCE = RetryPolicy(maximum_attempts=1)
 
 
@@ -43,7 +43,7 @@ class DeliveryFlow:
             try:
                 if report := await self._advance():
                     self._standing.status = report.status
-                    self._show(report.error)
+                    self._update_memo(report.error)
                     return report
             except asyncio.CancelledError:  # by Temporal's own tools
                 self.cancel()
@@ -55,7 +55,7 @@ class DeliveryFlow:
         if not is_open or standing.worker not in (None, claim.worker):
             return False
         standing.worker, standing.status = claim.worker, "running"
-        self._show(None)
+        self._update_memo(None)
         return True
 
     @workflow.signal
@@ -81,7 +81,7 @@ class DeliveryFlow:
         course, standing = self._course, self._standing
         self._is_woken = False
         if standing.is_resting:
-            self._show(standing.error)
+            self._update_memo(standing.error)
         if course.submission.format > messages.FORMAT and not standing.worker:
             return Report(standing.delivery, "failure", reason=messages.REFUSED, error=messages.TOO_NEW)
         if course.is_moving:
@@ -106,7 +106,7 @@ class DeliveryFlow:
         elif outcome.error and outcome.error.code in messages.NEEDS_RESUME:
             await self._rest(None, outcome.error)
         else:
-            await self._rest(self._pause(), outcome.error)
+            await self._rest(self._back_off(), outcome.error)
         return None
 
     async def _take_turn(self) -> Outcome | None:
@@ -139,7 +139,7 @@ class DeliveryFlow:
         (outcome,) = await asyncio.gather(running, return_exceptions=True)
         if isinstance(outcome, Outcome):
             return outcome
-        await self._sleep(self._pause())
+        await self._sleep(self._back_off())
         return None
 
     async def _move(self) -> Report | None:
@@ -152,7 +152,7 @@ class DeliveryFlow:
                     WorkerRequest("dismiss", (standing.delivery,), remote.run),
                     id=f"jumar-dismissal/{remote.run}",
                     task_queue=messages.own_queue(standing.worker),
-                    execution_timeout=_DISMISSAL_LASTS,
+                    execution_timeout=_DISMISSAL_TIMEOUT,
                     parent_close_policy=workflow.ParentClosePolicy.ABANDON,
                 )
             course.left += (standing.worker,)
@@ -173,14 +173,14 @@ class DeliveryFlow:
                 standing.delivery, "success", reason=why, publication=revoked.publication, error=revoked.error
             )
         if revoked.error:
-            await self._rest(self._pause(), revoked.error)
+            await self._rest(self._back_off(), revoked.error)
             return None
         if course.is_cancelled:
             why = f"It was cancelled without its worker {standing.worker}, which can no longer publish it."
             return Report(standing.delivery, "cancelled", reason=why)
         standing.execution, standing.worker, standing.status = standing.execution + 1, None, "ready"
         course.is_admitted, course.is_moving, course.failed_turns = False, False, 0
-        self._show(None)
+        self._update_memo(None)
         return None
 
     def _remote(self) -> Remote:
@@ -188,20 +188,20 @@ class DeliveryFlow:
         run = f"{workflow.info().first_execution_run_id}.{standing.execution}"
         return Remote(standing.repo, f"refs/jumar/{standing.delivery}/seal-{standing.execution}", run)
 
-    def _pause(self) -> float:
+    def _back_off(self) -> float:
         self._course.failed_turns += 1
         return min(LONGEST_PAUSE, 0.5 * 1.5 ** min(self._course.failed_turns, 20))
 
     async def _rest(self, seconds: float | None, error: Error | None) -> None:
         if not self._is_woken:
-            self._show(error, is_resting=True)
+            self._update_memo(error, is_resting=True)
             await self._sleep(seconds)
 
     async def _sleep(self, seconds: float | None) -> None:
         with suppress(TimeoutError):
             await workflow.wait_condition(lambda: self._is_woken, timeout=seconds)
 
-    def _show(self, error: Error | None, is_resting: bool = False) -> None:
+    def _update_memo(self, error: Error | None, is_resting: bool = False) -> None:
         self._standing.error = error and Error(error.code, error.message[: messages.MAX_MEMO_ERROR])
         self._standing.is_resting = is_resting
         workflow.upsert_memo({messages.MEMO: self._standing})

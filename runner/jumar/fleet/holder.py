@@ -12,7 +12,7 @@ from temporalio.service import RPCError
 
 from jumar.admission import clones
 from jumar.fleet import messages, packing
-from jumar.fleet.connection import PATIENCE, signal
+from jumar.fleet.connection import RPC_TIMEOUT, signal
 from jumar.fleet.flow import DeliveryFlow
 from jumar.fleet.messages import Claim, Outcome, Revocation, Revoked, Submission, WorkerReply, WorkerRequest, WorkerTurn
 from jumar.fleet.slots import WorkerSlots
@@ -27,10 +27,10 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Report
 from jumar_schemas.snapshot import TERMINALS
 
-_FOR_GOOD = frozenset(
+_PERMANENT = frozenset(
     {"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "invalid_remote", "invalid_base"}
 )
-"""Refusals at admission that no other worker and no later try would mend."""
+"""Refusals at admission that no other worker and no later try would fix."""
 
 
 class Holder:
@@ -38,19 +38,12 @@ class Holder:
     its server was away, the Delivery runs on, and the next turn finds it."""
 
     def __init__(
-        self,
-        name: str,
-        home: Home,
-        client: Client,
-        tasks: TaskGroup,
-        slots: WorkerSlots,
-        tell: Callable[[str], None],
+        self, name: str, home: Home, client: Client, tasks: TaskGroup, slots: WorkerSlots, log: Callable[[str], None]
     ) -> None:
-        self._name, self._client, self._tasks, self._tell = name, client, tasks, tell
-        self._admission, self._home = home.admission, home
-        self._slots = slots
+        self._name, self._home, self._client, self._tasks, self._log = name, home, client, tasks, log
+        self._admission, self._slots = home.admission, slots
         self._driving, self._admitting, self._fetching = Locks(), Locks(), Locks()
-        self._underway: dict[asyncio.Future[Outcome | None], WorkerTurn] = {}
+        self._running: dict[asyncio.Future[Outcome | None], WorkerTurn] = {}
         self._answered_early: set[str] = set()
         """Deliveries whose last turn told Temporal `running` at a pause, and so never told how it ended."""
         self.drained: set[str] = set()
@@ -58,15 +51,15 @@ class Holder:
     async def drain(self) -> None:
         """Start no more, and return once what runs has reached a stable point or is paused."""
         self._slots.is_draining = True
-        while any(turn.cancel or not self._slots.is_paused(turn.delivery) for turn in self._underway.values()):
+        while any(turn.cancel or not self._slots.is_paused(turn.delivery) for turn in self._running.values()):
             await anyio.sleep(0.1)
 
     @activity.defn
     async def turn(self, turn: WorkerTurn) -> Outcome:
         ended: asyncio.Future[Outcome | None] = asyncio.get_running_loop().create_future()
-        self._underway[ended] = turn
-        self._tasks.start_soon(self._see_through, turn, ended)
-        # One that was put off is given back only at the exit, or it would come again at once.
+        self._running[ended] = turn
+        self._tasks.start_soon(self._run_turn, turn, ended)
+        # A turn that a drain has put off returns only at shutdown. Otherwise Temporal would send it again at once.
         while not (ended.done() and (ended.result() or activity.is_worker_shutdown())):
             activity.heartbeat()
             await (asyncio.sleep(0.1) if ended.done() else asyncio.wait([ended], timeout=1))
@@ -75,7 +68,7 @@ class Holder:
     @activity.defn(name=messages.REQUEST_ACTIVITY)
     async def reply(self, asked: WorkerRequest) -> WorkerReply:
         try:
-            return await self._run(asked)
+            return await self._reply_to(asked)
         except Exception as error:  # noqa: BLE001 - the caller is told
             return WorkerReply(refusal=self._error(error))
 
@@ -91,9 +84,9 @@ class Holder:
             return Revoked()
         return Revoked(late.publication, Error("publication_conflict", late.why) if late.why else None)
 
-    async def _see_through(self, turn: WorkerTurn, ended: asyncio.Future[Outcome | None]) -> None:
+    async def _run_turn(self, turn: WorkerTurn, ended: asyncio.Future[Outcome | None]) -> None:
         def on_pause() -> None:
-            """A first turn has one of the few places for new Deliveries. The next comes by this worker's own queue."""
+            """Ends a first turn, which frees its place on the shared queue. The next comes by the worker's own."""
             if turn.submission and not ended.done():
                 ended.set_result(Outcome(status="running"))
                 self._answered_early.add(turn.delivery)
@@ -104,22 +97,22 @@ class Holder:
         except Exception as error:  # noqa: BLE001 - one bad Delivery must not take the worker down
             outcome = Outcome(error=self._error(error))
         finally:
-            del self._underway[ended]
+            del self._running[ended]
             if not ended.done():
                 ended.set_result(outcome)
         if outcome and (outcome.status or outcome.error):
             why = f": {outcome.error.message}" if outcome.error else ""
-            self._tell(f"{turn.delivery}: {outcome.status or 'not run'}{why}")
+            self._log(f"{turn.delivery}: {outcome.status or 'not run'}{why}")
             if self._slots.is_draining:
                 self.drained.add(turn.delivery)
 
     async def _drive(self, turn: WorkerTurn, on_pause: Callable[[], None]) -> Outcome | None:
-        joins = any(other.delivery == turn.delivery and other is not turn for other in self._underway.values())
+        joins = any(other.delivery == turn.delivery and other is not turn for other in self._running.values())
         async with self._driving.hold(turn.delivery), self._slots.hold(turn.delivery, on_pause):
             joins |= turn.delivery in self._answered_early
             self._answered_early.discard(turn.delivery)
             if joins and self._holds(turn):
-                # The turn before it may have stopped for a person, and that is not this turn's to undo.
+                # The turn before it may have stopped for a person, so this turn must not resume it.
                 stopped = await self._home.inspect(turn.delivery)
                 if stopped.error and stopped.error.code in messages.NEEDS_RESUME:
                     return _outcome(stopped)
@@ -131,7 +124,7 @@ class Holder:
                     return declined
             if turn.submission:
                 await signal(self._client, turn.delivery, DeliveryFlow.admitted, turn.remote.run)
-            self._tell(f"{turn.delivery}: running")
+            self._log(f"{turn.delivery}: running")
             return _outcome(await self._home.resume(turn.delivery))
 
     async def _cancel(self, turn: WorkerTurn) -> Outcome:
@@ -151,7 +144,7 @@ class Holder:
         return turn.submission
 
     async def _take(self, turn: WorkerTurn) -> Outcome | None:
-        """Claim and admit it, or say why not. Only a worker whose claim stands ever has a fact of a Delivery."""
+        """Claim and admit it, or say why not. A worker stores nothing of a Delivery before its claim is accepted."""
         submission, admission = self._submission(turn), self._admission
         folder, environment = admission.home, admission.environment
         try:
@@ -173,17 +166,19 @@ class Holder:
                 raise
             error = self._error(refusal)
             final = Report(turn.delivery, "failure", reason=messages.REFUSED, error=error)
-            return Outcome(final=final if error.code in _FOR_GOOD else None, error=error, is_declined=True)
+            return Outcome(final=final if error.code in _PERMANENT else None, error=error, is_declined=True)
         return None
 
     async def _claim(self, turn: WorkerTurn) -> bool:
         handle = self._client.get_workflow_handle(messages.workflow_id(turn.delivery))
-        # A claim whose reply is lost may stand. Declining lifts it, and a lost turn is followed by one that admits.
+        # If the reply is lost, the claim may still hold. Declining releases it, and after a lost turn the next admits.
         with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
-            return await handle.execute_update(DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=PATIENCE)
+            return await handle.execute_update(
+                DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=RPC_TIMEOUT
+            )
         return False
 
-    async def _run(self, asked: WorkerRequest) -> WorkerReply:
+    async def _reply_to(self, asked: WorkerRequest) -> WorkerReply:
         home, delivery = self._home, asked.deliveries[0]
         if asked.kind == "list":
             here = filter(self._home.history.find, asked.deliveries)
@@ -196,7 +191,7 @@ class Holder:
             async with self._admitting.hold(delivery):
                 is_here = _run_of(self._home.history.find(delivery)) == asked.text
             if is_here:
-                self._tell(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
+                self._log(f"{delivery}: {(await home.cancel(delivery)).status}, as it was ordered elsewhere")
             return WorkerReply()
         if not self._home.history.find(delivery):
             return WorkerReply()
@@ -206,7 +201,7 @@ class Holder:
         elif asked.kind == "order":
             await home.order_recovery(delivery, types.from_text(asked.text))
         if asked.kind != "inspect":
-            # From here, so that a caller who goes away cannot leave an answer that nothing acts on.
+            # The worker sends this, so that the answer is acted on even if the caller goes away.
             await signal(self._client, delivery, DeliveryFlow.wake)
         return WorkerReply(report=messages.fitted(await home.inspect(delivery)), request=request)
 

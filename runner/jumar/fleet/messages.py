@@ -97,7 +97,7 @@ class Course(msgspec.Struct):
     left: tuple[str, ...] = ()
     """The workers that it was ordered away from."""
     failed_turns: int = msgspec.field(default=0, name="setbacks")
-    """In a row."""
+    """In a row. They lengthen the wait before the next."""
 
 
 class WorkerTurn(Frozen, frozen=True, kw_only=True):

@@ -29,7 +29,7 @@ from jumar_actors.language import types
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import ActionStep, Snapshot
+from jumar_schemas.snapshot import Snapshot
 from jumar_schemas.workspace import Remote
 
 MAX_LISTED = 20
@@ -44,7 +44,7 @@ class Target(NamedTuple):
     publish: str | None
     inputs: Mapping[str, Any]
     place: str = ""
-    """Starts each complaint about it."""
+    """Its file and line, which start each message about it."""
 
 
 class _Cargo(Frozen, frozen=True):
@@ -112,7 +112,7 @@ def may_publish(snapshot: Snapshot) -> bool:
     return any(
         any(role.write for role in workflow.roles)
         or any(artifact.path for artifact in workflow.artifacts)
-        or any(isinstance(step, ActionStep) and step.write for step in workflow.steps)
+        or any(step.write for step in workflow.steps)
         for workflow in snapshot.definition.workflows
     )
 
@@ -165,15 +165,8 @@ class _Packer:
                 f"{MAX_SUBMISSION // 1024:,}. Move large files into the repository.",
             )
         # The base as it was written, so that a replay is still one after the branch has moved.
-        asked = (
-            snapshot.digest,
-            inputs,
-            self._agents,
-            target.repo,
-            target.base,
-            branch,
-            *sorted(self._efforts.items()),
-        )
+        efforts = sorted(self._efforts.items())
+        asked = (snapshot.digest, inputs, self._agents, target.repo, target.base, branch, *efforts)
         standing = FleetStanding(
             delivery=delivery,
             workflow=snapshot.name[:100],
@@ -194,7 +187,7 @@ class _Packer:
 def _freeze_agents(
     admission: Admission, snapshot: Snapshot, requested: Mapping[str, str], efforts: Mapping[str, str]
 ) -> tuple[dict[str, str], dict[str, Script]]:
-    """Each route is named, so that no worker's own `[agents]` has a say."""
+    """Each route is named, so that a worker's own `[agents]` is never used."""
     refusals: list[Refused] = []
     choices = Choices(
         snapshot.definition, requested, [admission.settings], admission.providers, refusals, efforts=efforts

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
 
-from jumar.fleet.client import UNKNOWN, Fleet, Sight
+from jumar.fleet.client import UNKNOWN, Fleet, FleetReport
 from jumar.fleet.connection import Server, connect
 from jumar.fleet.messages import FleetStanding
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
@@ -47,12 +47,12 @@ class FleetDeliveries(Provider):
         return await self._on(Server(named.address, named.namespace, named.profile), find)
 
     async def observe(self, execution: Execution) -> Observation:
-        if (sight := await self._while_current(execution, Fleet.look)) is None:
+        if (found := await self._while_current(execution, Fleet.look)) is None:
             return Observation("terminal", "abandoned", detail="it was ordered elsewhere, and can no longer publish")
-        report = sight.report
+        report = found.report
         if report.status == UNKNOWN and report.error:
             raise Refused(report.error.code, _server_of(execution).pointed(report.error.message))
-        return observation_of(report, [Ref("WorkspaceRef", "git", sight.standing.repo)])
+        return observation_of(report, [Ref("WorkspaceRef", "git", found.standing.repo)])
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         if request:
@@ -63,15 +63,17 @@ class FleetDeliveries(Provider):
     async def cancel(self, execution: Execution) -> None:
         await self._while_current(execution, Fleet.cancel)
 
-    async def _while_current(self, execution: Execution, act: Callable[[Fleet, str], Awaitable[Sight]]) -> Sight | None:
+    async def _while_current(
+        self, execution: Execution, act: Callable[[Fleet, str], Awaitable[FleetReport]]
+    ) -> FleetReport | None:
         """None if it has been ordered elsewhere."""
         delivery, _, number = execution.native.native_id.partition("/")
 
-        async def run(fleet: Fleet) -> Sight | None:
+        async def run(fleet: Fleet) -> FleetReport | None:
             if (await fleet.standing(delivery)).execution != int(number):
                 return None
-            sight = await act(fleet, delivery)
-            return sight if sight.standing.execution == int(number) else None
+            found = await act(fleet, delivery)
+            return found if found.standing.execution == int(number) else None
 
         return await self._on(_server_of(execution), run)
 

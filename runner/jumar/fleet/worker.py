@@ -30,7 +30,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 
 WATCH_SECONDS = 15
-LAST_WORDS_SECONDS = 10
+SHUTDOWN_SECONDS = 10
 MAX_CACHED = 200
 MAX_OWN_TURNS = 10_000
 """These wait for a slot inside the worker, so that a cancellation never queues behind them."""
@@ -42,32 +42,32 @@ async def serve(
     config: Config,
     slots: int,
     stops: AsyncIterator[object],
-    tell: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> str:
     """The first of `stops` drains, and a second interrupts. Gives the worker's name."""
 
-    def tell_notice(event: Event) -> None:
+    def log_event(event: Event) -> None:
         if event.kind == "notice":
-            tell(f"{event.delivery}: {event.text}")
+            log(f"{event.delivery}: {event.text}")
         elif pause := event.paused:
             until = f"{pause.until.astimezone():%Y-%m-%d %H:%M:%S}"
-            tell(f"{event.delivery}: {pause.step} is paused until {until}: {event.text}")
+            log(f"{event.delivery}: {pause.step} is paused until {until}: {event.text}")
 
     client, free = await connection.connect(server), WorkerSlots(slots)
     await _check_namespace(client)
     connection.forget_settings()
-    with _named(folder := make_home(config)) as name:
-        async with open_home(config, {}, tell_notice, slots=free) as home, task_group() as polling:
+    with _worker_name(folder := make_home(config)) as name:
+        async with open_home(config, {}, log_event, slots=free) as home, task_group() as polling:
             async with task_group() as turns:
-                holder = Holder(name, home, client, turns, free, tell)
+                holder = Holder(name, home, client, turns, free, log)
                 intake, own, flows = pollers = _pollers(client, queue, name, holder, slots)
                 for poller in pollers:
                     polling.start_soon(_poll, poller)
-                polling.start_soon(_watch, client, tell)
+                polling.start_soon(_watch, client, log)
                 address = connection.address_of(client)
-                tell(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {folder}.")
+                log(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {folder}.")
                 await anext(stops)
-                tell("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
+                log("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
 
                 async def stop_after(event: Callable[[], Awaitable[object]]) -> None:
                     await event()
@@ -77,17 +77,17 @@ async def serve(
                 turns.start_soon(stop_after, lambda: anext(stops))
                 polling.start_soon(intake.shutdown)
             # The home has every fact, so a server that is away need not be waited for.
-            with anyio.move_on_after(LAST_WORDS_SECONDS):
+            with anyio.move_on_after(SHUTDOWN_SECONDS):
                 await asyncio.gather(intake.shutdown(), own.shutdown())
-                await _until_heard(client, holder.drained)
+                await _wait_for_outcomes(client, holder.drained)
                 await flows.shutdown()
             polling.cancel_scope.cancel()
     return name
 
 
 @contextmanager
-def _named(home: Path) -> Iterator[str]:
-    """The name belongs to the home, since that has the facts, and one process at a time may bear it."""
+def _worker_name(home: Path) -> Iterator[str]:
+    """The name is stored in the home, which has the Deliveries. Only one process at a time may use it."""
     with open(home / "worker", "a+") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -142,17 +142,17 @@ async def _poll(poller: Worker) -> None:
         await poller.run()
     except RuntimeError as error:
         why = f"The Temporal server will not serve this worker: {error.__cause__ or error}. Its Deliveries can go on "
-        raise Refused("server_refused", why + "once that is mended and it is started again.") from None
+        raise Refused("server_refused", why + "once that is fixed and it is started again.") from None
 
 
 async def _check_namespace(client: Client) -> None:
     with connection.reaching(client):
         request = DescribeNamespaceRequest(namespace=client.namespace)
-        await client.workflow_service.describe_namespace(request, timeout=connection.PATIENCE)
+        await client.workflow_service.describe_namespace(request, timeout=connection.RPC_TIMEOUT)
 
 
-async def _watch(client: Client, tell: Callable[[str], None]) -> None:
-    """The pollers try again without a word."""
+async def _watch(client: Client, log: Callable[[str], None]) -> None:
+    """Logs when the server is lost and when it is back, since the pollers retry silently."""
     was_away = False
     while True:
         await anyio.sleep(WATCH_SECONDS)
@@ -160,15 +160,15 @@ async def _watch(client: Client, tell: Callable[[str], None]) -> None:
             await _check_namespace(client)
         except Refused as refusal:
             if not was_away:
-                tell(f"{refusal} What runs goes on, and is reported when the server is back.")
+                log(f"{refusal} What runs goes on, and is reported when the server is back.")
             was_away = True
         else:
             if was_away:
-                tell("The Temporal server is back.")
+                log("The Temporal server is back.")
             was_away = False
 
 
-async def _until_heard(client: Client, deliveries: set[str]) -> None:
+async def _wait_for_outcomes(client: Client, deliveries: set[str]) -> None:
     """If this is the last worker, no other would take the last outcomes into their workflows."""
     for delivery in deliveries:
         handle = client.get_workflow_handle(messages.workflow_id(delivery))

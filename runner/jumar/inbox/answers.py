@@ -18,7 +18,7 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
     if pending := _choose(delivery, requests, value, request):
         await inbox.answer(delivery, pending, value.as_answer(pending.schema) if isinstance(value, Written) else value)
         return pending.request
-    # Saying again what was last said is no error, even when the Delivery has gone on.
+    # Repeating the last answer is no error, even when the Delivery has gone on.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
         if isinstance(value, Written):
@@ -39,7 +39,7 @@ def _choose(delivery: str, requests: Requests, value: Any, request: str | None) 
         return next((pending for pending in requests.open if pending.request == request), None)
     if requests.in_advance and isinstance(value, dict) and "recover" in value:
         return requests.in_advance
-    # One that is answered but not yet consumed still counts: repeating its answer must not reach its neighbour.
+    # An answered request counts until it is consumed, so that a repeated answer cannot reach another request.
     if len(requests.open) > 1:
         raise Refused(
             "ambiguous_answer", f"{delivery} has several requests; say which.{_listing(delivery, requests.open)}"

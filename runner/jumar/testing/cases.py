@@ -20,7 +20,7 @@ from jumar_actors.language.spelling import hint
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.reports import Report, Request
-from jumar_schemas.snapshot import ActionStep, AgentStep, Choice, Snapshot, Step, WaitStep
+from jumar_schemas.snapshot import Choice, Snapshot, Step
 
 
 class Transition(msgspec.Struct, frozen=True):
@@ -65,8 +65,8 @@ def _unknown_names(workflow: Snapshot, case: Case) -> Iterator[str]:
     outermost = workflow.definition.workflows[0].steps
     every = [step for each in workflow.definition.workflows for step in each.steps]
     fitting: dict[str, tuple[str, Sequence[Step]]] = {
-        "replies": ("agent or command step", [step for step in every if isinstance(step, ActionStep)]),
-        "answers": ("step that waits or asks", [step for step in every if _asks(step)]),
+        "replies": ("agent or command step", [step for step in every if step.kind.is_action]),
+        "answers": ("step that waits or asks", [step for step in every if step.kind.asks_person or step.ask]),
         "results": ("step of the outermost workflow", outermost),
         "path": ("step of the outermost workflow that is no branch", [step for step in outermost if step.next]),
     }
@@ -74,10 +74,6 @@ def _unknown_names(workflow: Snapshot, case: Case) -> Iterator[str]:
         what, steps = fitting[key]
         if name not in (known := [step.id for step in steps]):
             yield f"{case.file}:{line}: {key} names {name!r}, which is no {what}. {hint(name, known)}"
-
-
-def _asks(step: Step) -> bool:
-    return isinstance(step, WaitStep) or (isinstance(step, AgentStep) and step.ask is not None)
 
 
 def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
@@ -91,7 +87,7 @@ def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
         yield "failure", step.on.failure
     if step.max_visits or step.on.exhausted != "incomplete":
         yield "exhausted", step.on.exhausted
-    if (isinstance(step, WaitStep) and step.timeout) or (isinstance(step, AgentStep) and step.ask and step.ask.timeout):
+    if (step.kind.asks_person and step.timeout) or (step.ask and step.ask.timeout):
         yield "expired", step.on.expired
 
 
@@ -115,13 +111,13 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
     taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)
     problems = list(_compare(case, report))
     problems += (f"answers.{step}: {len(left)} never asked for" for step, left in answers.items() if left)
-    # Or a case that expects a failure would pass on the wrong one.
+    # Otherwise a case that expects a failure would pass because a reply is missing.
     failed = {(each.workflow, each.step) for each in commits if each.error and each.error.code == "agent_failed"}
     problems += (
         f"replies.{step.id}: the step ran, and has no reply"
         for index, each in enumerate(workflows)
         for step in each.steps
-        if (index, step.id) in failed and isinstance(step, AgentStep) and step.id not in case.replies
+        if (index, step.id) in failed and step.kind.uses_model and step.id not in case.replies
     )
     if problems and report.pending and not report.error:
         problems += (f"{each.step} has no answer to its {each.kind}: {each.prompt[:200]}" for each in report.pending)

@@ -55,32 +55,32 @@ class Guard:
         self._host = host
         self._token = token
         self._cookie = f"jumar-{port}"
-        self._pass = secrets.token_urlsafe(24)
+        self._cookie_value = secrets.token_urlsafe(24)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        is_arrival = scope["path"] == "/" and _same(request.query_params.get("token"), self._token)
+        is_login = scope["path"] == "/" and _same(request.query_params.get("token"), self._token)
 
-        async def confined(message: Message) -> None:
+        async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
-                if is_arrival and not objection:
-                    headers["set-cookie"] = f"{self._cookie}={self._pass}; Path=/; HttpOnly; SameSite=Lax"
+                if is_login and not refused:
+                    headers["set-cookie"] = f"{self._cookie}={self._cookie_value}; Path=/; HttpOnly; SameSite=Lax"
             await send(message)
 
-        objection = self._objection(request, is_arrival)
-        await (_told(request, objection) if objection else self._app)(scope, receive, confined)
+        refused = self._check(request, is_login)
+        await (_refusal_for(request, refused) if refused else self._app)(scope, receive, with_headers)
 
-    def _objection(self, request: Request, is_arrival: bool) -> Refused | None:
+    def _check(self, request: Request, is_login: bool) -> Refused | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not is_our_name(host, self._host):
             return Refused("forbidden", "This server does not go by that name. Use the address that it printed.")
         if origin not in (None, f"http://{host}", f"https://{host}"):
             return Refused("forbidden", "This server takes requests only from its own page.")
-        if is_arrival or _same(request.headers.get("authorization"), f"Bearer {self._token}"):
+        if is_login or _same(request.headers.get("authorization"), f"Bearer {self._token}"):
             return None
-        if _is_file(request) and _same(request.cookies.get(self._cookie), self._pass):
+        if _is_file(request) and _same(request.cookies.get(self._cookie), self._cookie_value):
             return None
         return Refused("unauthorized", "This needs the token. Open the whole address that `jumar serve` printed.")
 
@@ -90,11 +90,11 @@ def _is_file(request: Request) -> bool:
     return path == "/" or path.startswith("/assets/")
 
 
-def _told(request: Request, objection: Refused) -> Response:
-    reply = refusal(objection)
+def _refusal_for(request: Request, refused: Refused) -> Response:
+    reply = refusal(refused)
     if _is_file(request):
-        reply = PlainTextResponse(objection.message, reply.status_code)
-    if objection.code == "unauthorized":
+        reply = PlainTextResponse(refused.message, reply.status_code)
+    if refused.code == "unauthorized":
         reply.headers["www-authenticate"] = "Bearer"
     return reply
 

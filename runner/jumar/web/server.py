@@ -5,9 +5,8 @@ import logging
 import secrets
 import socket
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import contextmanager
 
-import anyio
 import uvicorn
 
 from jumar.config.values import Config
@@ -15,6 +14,7 @@ from jumar.factory.wiring import open_home
 from jumar.scheduler import Scheduler
 from jumar.web.guard import Guard
 from jumar.web.routes import application
+from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
 
 GRACE = 2
@@ -24,7 +24,7 @@ GRACE = 2
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the caller's, who has Deliveries to interrupt before the process may end."""
+        """The caller handles signals, since it must interrupt its Deliveries before the process ends."""
         yield
 
 
@@ -54,9 +54,7 @@ async def serve(
     """`announce` gets the address with its token. Gives the Deliveries that stopping has interrupted."""
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
-    async with AsyncExitStack() as stack:
-        home = await stack.enter_async_context(open_home(Config(engine="native")))
-        tasks = await stack.enter_async_context(anyio.create_task_group())
+    async with open_home(Config(engine="native")) as home, task_group() as tasks:
         scheduler = Scheduler(home, tasks)
         server = _Server(
             uvicorn.Config(

@@ -7,9 +7,19 @@ from typing import Any, NoReturn
 
 from jumar.cli.grammar.guesses import advice_on_choice, advice_on_fleet, advice_on_option
 
+EITHER = "either"
+"""The group of a verb's options that exclude each other."""
+
 
 class UsageError(Exception):
     pass
+
+
+class Argument:
+    """Takes what `add_argument` takes. `group` is a heading in the help, or `EITHER`."""
+
+    def __init__(self, *names: str, group: str | None = None, **options: Any) -> None:
+        self.names, self.group, self.options = names, group, options
 
 
 class Command(argparse.ArgumentParser):
@@ -17,12 +27,18 @@ class Command(argparse.ArgumentParser):
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.arguments: list[argparse.Action] = []
         self.commands: dict[str, Command] = {}
+        self._groups: dict[str | None, Any] = {None: self}
 
-    def add(self, *names: str, group: Any = None, **options: Any) -> None:
-        """As `add_argument`, in one of this parser's groups if that is given."""
-        if "choices" in options:
-            options["type"] = functools.partial(_check_choice, names[0], options["choices"])
-        self.arguments.append((group or self).add_argument(*names, **options))
+    def add(self, *arguments: Argument) -> None:
+        for argument in arguments:
+            if (title := argument.group) not in self._groups:
+                self._groups[title] = (
+                    self.add_mutually_exclusive_group() if title == EITHER else self.add_argument_group(title)
+                )
+            options = dict(argument.options)
+            if "choices" in options:
+                options["type"] = functools.partial(_check_choice, argument.names[0], options["choices"])
+            self.arguments.append(self._groups[title].add_argument(*argument.names, **options))
 
     def add_commands(self, dest: str, metavar: str, **options: Any) -> Callable[..., "Command"]:
         """Gives the function that adds one, which takes what `add_parser` takes."""

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Container
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument, Command
 from jumar.cli.verbs import VERBS, module_of
 
 _OVERVIEW = """\
@@ -45,7 +45,7 @@ class _Root(Command):
 def build_parser(typed: Container[str] | None = None) -> Command:
     """If the typed words are given, only the verbs among them are imported and get their arguments."""
     parser = _Root(prog="jumar")
-    parser.add("--version", action=_Version, nargs=0, help="print the version")
+    parser.add(Argument("--version", action=_Version, nargs=0, help="print the version"))
     add_verb = parser.add_commands("verb", "COMMAND", prog="jumar")
     for verbs in VERBS.values():
         for name, summary in verbs.items():
@@ -58,6 +58,8 @@ def build_parser(typed: Container[str] | None = None) -> Command:
 def _add_arguments(command: Command, name: str) -> None:
     verb = module_of(name)
     command.epilog = "examples:" + "".join(f"\n  jumar {name} {example}".rstrip() for example in verb.EXAMPLES)
-    options.add_json(command)
-    if hasattr(verb, "add_arguments"):
-        verb.add_arguments(command)
+    command.epilog += getattr(verb, "MORE_HELP", "")
+    command.usage = getattr(verb, "USAGE", None)
+    command.add(options.flag("--json", help=options.JSON_HELP), *getattr(verb, "ARGUMENTS", ()))
+    if hasattr(verb, "add_commands"):
+        verb.add_commands(command)

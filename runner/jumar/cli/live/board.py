@@ -64,8 +64,8 @@ class BoardRow:
 
 
 class Board:
-    def __init__(self, usage: Usage | None = None) -> None:
-        self.usage = usage or Usage()
+    def __init__(self) -> None:
+        self.usage = Usage()
         self._root = BoardRow(_Level("", "", ""), 0)
 
     @property

@@ -11,7 +11,7 @@ from jumar.cli.text.output import inert, one_line
 from jumar.cli.text.quantities import elapsed, paused, spending
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
-from jumar_schemas.snapshot import AgentStep, Definition, ParallelStep, WorkflowStep
+from jumar_schemas.snapshot import Definition, WorkflowStep
 
 MAX_DETAIL = 400
 NARROW = 60
@@ -171,7 +171,7 @@ def _widest_label(definition: Definition) -> int:
             if isinstance(step, WorkflowStep):
                 widths[step.id] += len("[1]/" if step.each else "/") + widest(step.workflow)
         for step in steps:
-            if isinstance(step, ParallelStep):
+            if step.branches:
                 widths[step.id] += 1 + max(widths[branch] for branch in step.branches)
         return max(widths.values())
 
@@ -187,6 +187,6 @@ def _agents(activation: Activation) -> dict[str, str]:
     found: dict[str, set[str]] = {}
     for workflow in activation.definition.workflows:
         for step in workflow.steps:
-            mine = {names.get((step.role, route), "") for route in step.routes} if isinstance(step, AgentStep) else {""}
+            mine = {names.get((step.role, route), "") for route in step.routes} if step.role else {""}
             found.setdefault(step.id, set()).update(mine)
     return {step: one_line(min(agents), 40) for step, agents in found.items() if len(agents) == 1}

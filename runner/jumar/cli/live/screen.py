@@ -2,7 +2,7 @@
 
 Between two drawings the cursor rests on an empty line above the region, so erasing downwards is right however a resize
 has wrapped the lines, and an echoed key lands where the next drawing wipes it. (Rich's `Live` counts its way up from
-below, and leaves debris in both cases.) No mode of the terminal stays changed, so a kill leaves nothing to mend.
+below, and leaves debris in both cases.) No mode of the terminal stays changed, so a kill leaves nothing to reset.
 """
 
 import io

@@ -10,6 +10,12 @@ from typing import Any, TextIO
 
 DIFF_HEADING = "diff --git "
 _COLOURS = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33}
+_STATUS_COLOURS = {
+    **dict.fromkeys(("success", "succeeded", "completed"), "green"),
+    **dict.fromkeys(("failure", "failed"), "red"),
+    **dict.fromkeys(("running", "active", "open"), "bold"),
+    **dict.fromkeys(("cancelled", "abandoned"), "dim"),
+}
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 # Control characters, and the marks that reorder what is shown.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -61,6 +67,11 @@ def paint(text: str, colour: str, stream: TextIO | None) -> str:
     return f"\x1b[{_COLOURS[colour]}m{text}\x1b[0m"
 
 
+def coloured(status: str, width: int = 0) -> str:
+    """The status of a Delivery, a Work or an Execution."""
+    return paint(f"{status:{width}}", _STATUS_COLOURS.get(status, "yellow"), sys.stdout)
+
+
 def note(text: str, end: str = "\n") -> None:
     """To stderr, unbuffered: a thread that is stuck on a full pipe then holds no lock that the exit needs."""
     with suppress(OSError, ValueError, AttributeError):
@@ -72,6 +83,10 @@ def note(text: str, end: str = "\n") -> None:
 def show(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+
+
+def show_either(as_json: bool, value: Any, text: str) -> None:
+    print_json(value) if as_json else show(text)
 
 
 def print_json(value: Any) -> None:

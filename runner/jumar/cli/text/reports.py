@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.cli.text.details import ReportDetails
-from jumar.cli.text.output import inert, one_line, paint, print_json, show, spelled_out
+from jumar.cli.text.output import coloured, inert, one_line, paint, print_json, show, spelled_out
 from jumar.cli.text.quantities import exact_usage, paused
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
@@ -30,17 +30,12 @@ _EXITS: dict[Status, int] = {
     "cancelled": 6,
 }
 _TO_TYPE = ("answer", "then", "next")
-_COLOURS = {"success": "green", "failure": "red", "running": "bold", "cancelled": "dim"}
 
 
 def exit_code(report: Report) -> int:
     if report.status == "success" and report.publication and report.publication.state == "conflict":
         return CONFLICT
     return _EXITS.get(report.status, 130)
-
-
-def coloured(status: Status, width: int = 0) -> str:
-    return paint(f"{status:{width}}", _COLOURS.get(status, "yellow"), sys.stdout)
 
 
 def print_report(

@@ -4,15 +4,9 @@ import sys
 import textwrap
 from datetime import datetime
 
-from jumar.cli.text.output import inert, one_line, paint
+from jumar.cli.text.output import coloured, inert, one_line, paint
 from jumar.work import Execution, Fact, Projection, Ref, Work
 
-_COLOURS = {
-    **dict.fromkeys(("succeeded", "completed"), "green"),
-    **dict.fromkeys(("active", "open"), "bold"),
-    **dict.fromkeys(("cancelled", "abandoned"), "dim"),
-    "failed": "red",
-}
 _WORD = len("succeeded")
 _TIME = len("2000-01-01 00:00")
 
@@ -21,7 +15,7 @@ def table(works: list[Work]) -> str:
     ids = max(len("WORK"), *(len(work.id) for work in works))
     lines = [f"{'WORK':{ids}}  {'STATE':{_WORD}}  EXECUTIONS  {'CREATED':{_TIME}}  OBJECTIVE"]
     lines += (
-        f"{work.id:{ids}}  {_coloured(work.state, _WORD)}  {len(work.executions):<10}  {_time(work.created_at)}  "
+        f"{work.id:{ids}}  {coloured(work.state, _WORD)}  {len(work.executions):<10}  {_time(work.created_at)}  "
         f"{one_line(work.objective, 60)}"
         for work in works
     )
@@ -29,7 +23,7 @@ def table(works: list[Work]) -> str:
 
 
 def heading(work: Work) -> str:
-    return f"{_coloured(work.state)}  {work.id}\n{textwrap.indent(inert(work.objective), '  ')}"
+    return f"{coloured(work.state)}  {work.id}\n{textwrap.indent(inert(work.objective), '  ')}"
 
 
 def story(work: Work, executions: list[Execution], facts: list[Fact]) -> str:
@@ -77,7 +71,7 @@ def ledger(facts: list[Fact]) -> str:
 
 def _execution(execution: Execution, facts: list[Fact], widths: tuple[int, int]) -> list[str]:
     projection = execution.projection
-    word = _coloured(projection.outcome or projection.phase, _WORD)
+    word = coloured(projection.outcome or projection.phase, _WORD)
     name = _name(execution.native) if execution.native_refs else ""
     first = f"{execution.id:{widths[0]}}  {word}  {execution.provider:{widths[1]}}  {name}"
     notes = [execution.detail, *_history(execution, facts)]
@@ -118,10 +112,6 @@ def _name(ref: Ref) -> str:
 
 def _ref(ref: Ref) -> str:
     return f"{ref.type} {ref.provider} {ref.native_id}"
-
-
-def _coloured(word: str, width: int = 0) -> str:
-    return paint(f"{word:{width}}", _COLOURS.get(word, "yellow"), sys.stdout)
 
 
 def _dim(text: str) -> str:

@@ -1,7 +1,8 @@
 """The verbs. Each is a module in this folder, and a line in `VERBS`.
 
-A module has `EXAMPLES`, `add_arguments(command)`, and `main(arguments)`, which gives the exit code. A verb that
-calls `options.add_fleet` also has `async on_fleet(arguments)`, which runs in place of `main` if a fleet is named.
+A module has `EXAMPLES`, `ARGUMENTS`, and `main(arguments)`, which gives the exit code. With `options.FLEET` it also
+has `async on_fleet(arguments)`, which runs instead if a fleet is named. It may have `USAGE`, `MORE_HELP`, and
+`add_commands(command)` for commands of its own.
 
 A verb's `--help` and Tab import its module. So it imports anything slow, such as msgspec, inside its functions.
 """

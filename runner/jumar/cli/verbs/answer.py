@@ -5,22 +5,21 @@ from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import parse_json, with_home
-from jumar.cli.text.output import print_json, show
+from jumar.cli.text.output import show_either
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
 
 
 EXAMPLES = ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R')
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    command.add("value", metavar="VALUE", help="JSON, or plain text for a question")
-    command.add("--request", metavar="R", help="which request, when several are open")
-    options.add_fleet(command)
+ARGUMENTS = (
+    options.ID,
+    Argument("value", metavar="VALUE", help="JSON, or plain text for a question"),
+    Argument("--request", metavar="R", help="which request, when several are open"),
+    *options.FLEET,
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -31,11 +30,9 @@ def main(arguments: Namespace) -> int:
             raise
         advice = "What you gave is not JSON. Put keys and texts in double quotes, and the whole in single quotes."
         raise jumar.Refused(refusal.code, f"{refusal.message}\n{advice}") from None
-    if arguments.json:
-        print_json({"delivery": report.delivery, "request": request, "status": report.status})
-    else:
-        verb = "resume" if report.status in ("ready", "interrupted") else "status"
-        show(f"Answered {request}. Next: jumar {verb} {report.delivery}")
+    verb = "resume" if report.status in ("ready", "interrupted") else "status"
+    text = f"Answered {request}. Next: jumar {verb} {report.delivery}"
+    show_either(arguments.json, {"delivery": report.delivery, "request": request, "status": report.status}, text)
     return 0
 
 
@@ -44,11 +41,9 @@ async def on_fleet(arguments: Namespace) -> int:
 
     value = fleet.redact(arguments.value)
     request, status = await (await fleet.client_for(arguments)).answer(arguments.id, value, arguments.request)
-    if arguments.json:
-        print_json({"delivery": arguments.id, "request": request, "status": status})
-    else:
-        flags = fleet.server_of(arguments).flags
-        show(f"Answered {request}, and its worker goes on. Next: jumar status {arguments.id}{flags}")
+    flags = fleet.server_of(arguments).flags
+    text = f"Answered {request}, and its worker goes on. Next: jumar status {arguments.id}{flags}"
+    show_either(arguments.json, {"delivery": arguments.id, "request": request, "status": status}, text)
     return 0
 
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
 from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, paint
 
@@ -17,11 +16,7 @@ if TYPE_CHECKING:
 
 EXAMPLES = ("ID",)
 _HAD_ENDED = "It had already ended, and stays as it is."
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    options.add_fleet(command)
+ARGUMENTS = (options.ID, *options.FLEET)
 
 
 def main(arguments: Namespace) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import with_home
 from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_out
 
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 EXAMPLES = ("ID", "ID --step implement")
 MAX_HINTS = 5
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    options.add_step(command, f"{options.ATTEMPT}, even one that was rolled back")
-    command.add("--stat", action="store_true", help="only the files, with their counts of lines")
+ARGUMENTS = (
+    options.ID,
+    options.STEP,
+    Argument("--attempt", type=int, metavar="N", help=f"{options.ATTEMPT_HELP}, even one that was rolled back"),
+    options.flag("--stat", help="only the files, with their counts of lines"),
+)
 
 
 def main(arguments: Namespace) -> int:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import load_with_warnings, parse_agents
 
 if TYPE_CHECKING:
@@ -13,16 +13,16 @@ if TYPE_CHECKING:
 
 
 EXAMPLES = ("ID --from review", "ID --from implement --package ./mended --agent codex:MODEL")
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    command.add("--from", dest="step", required=True, metavar="STEP", help="the first step to run again")
-    command.add("--id", dest="new_id", metavar="NEW", help="name the new Delivery")
-    command.add("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one")
-    options.add_list(command, "--agent", options.AGENT, "another agent, given as in run")
-    options.add_driving(command)
-    options.add_effort(command)
+MORE_HELP = options.EXIT_CODES
+ARGUMENTS = (
+    options.ID,
+    Argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again"),
+    Argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery"),
+    Argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one"),
+    options.repeated("--agent", options.ROLE_AGENT, "another agent, given as in run"),
+    options.MAX_PAUSE,
+    options.EFFORT,
+)
 
 
 def main(arguments: Namespace) -> int:

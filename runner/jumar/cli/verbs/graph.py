@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jumar
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import with_home
-from jumar.cli.text.output import print_json, show
+from jumar.cli.text.output import show_either
 
 if TYPE_CHECKING:
     from jumar.history.drawing import Drawing
@@ -16,11 +16,10 @@ if TYPE_CHECKING:
 
 
 EXAMPLES = ("fix", "ID --format dot | dot -Tsvg > run.svg")
-
-
-def add_arguments(command: Command) -> None:
-    command.add("subject", metavar="PACKAGE|ID", help="a package, or a Delivery")
-    command.add("--format", choices=("mermaid", "dot"), default="mermaid", help="default: mermaid")
+ARGUMENTS = (
+    Argument("subject", metavar="PACKAGE|ID", help="a package, or a Delivery"),
+    Argument("--format", choices=("mermaid", "dot"), default="mermaid", help="default: mermaid"),
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -28,11 +27,8 @@ def main(arguments: Namespace) -> int:
 
     delivery, drawing = _draw(arguments)
     text = notation.dot(drawing) if arguments.format == "dot" else notation.mermaid(drawing)
-    if arguments.json:
-        parts = {"groups": drawing.groups, "nodes": drawing.nodes, "edges": drawing.edges}
-        print_json({"delivery": delivery, "format": arguments.format, "text": text, **parts})
-    else:
-        show(text)
+    parts = {"groups": drawing.groups, "nodes": drawing.nodes, "edges": drawing.edges}
+    show_either(arguments.json, {"delivery": delivery, "format": arguments.format, "text": text, **parts}, text)
     return 0
 
 

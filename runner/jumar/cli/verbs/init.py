@@ -5,16 +5,15 @@ from argparse import Namespace
 from pathlib import Path
 
 import jumar
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.text.output import inert, paint, print_json, show
 
 EXAMPLES = ("", "workflows/release --agent codex:MODEL")
-
-
-def add_arguments(command: Command) -> None:
-    where = "where the package goes (default: my-workflow)"
-    command.add("folder", nargs="?", default="my-workflow", metavar="DIR", help=where)
-    command.add("--agent", metavar="PROVIDER:MODEL", help="the agent for jumar.toml (default: one that is ready)")
+_WHERE_HELP = "where the package goes (default: my-workflow)"
+ARGUMENTS = (
+    Argument("folder", nargs="?", default="my-workflow", metavar="DIR", help=_WHERE_HELP),
+    Argument("--agent", metavar="PROVIDER:MODEL", help="the agent for jumar.toml (default: one that is ready)"),
+)
 
 
 def main(arguments: Namespace) -> int:

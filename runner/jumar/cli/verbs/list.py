@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import with_home
-from jumar.cli.text.output import DIFF_HEADING, one_line, paint, print_json, show
+from jumar.cli.text.output import DIFF_HEADING, coloured, one_line, paint, print_json, show
 from jumar.cli.text.quantities import paused
 
 if TYPE_CHECKING:
@@ -24,15 +24,14 @@ if TYPE_CHECKING:
 EXAMPLES = ("", "--status waiting")
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
 _MIN_TITLE_WIDTH = 24
-
-
-def add_arguments(command: Command) -> None:
-    options.add_fleet(command)
-    options.add_filters(command)
-    command.add("--needs-person", action="store_true", help="waiting, intervention and interrupted ones")
-    command.add("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date")
-    command.add("--until", metavar="WHEN", help="admitted before then")
-    command.add("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)")
+ARGUMENTS = (
+    *options.FLEET,
+    *options.FILTERS,
+    options.flag("--needs-person", help="waiting, intervention and interrupted ones"),
+    Argument("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date"),
+    Argument("--until", metavar="WHEN", help="admitted before then"),
+    Argument("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"),
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -94,7 +93,6 @@ def _filter(arguments: Namespace) -> Filter:
 
 def _table(rows: Sequence[Row]) -> Iterator[str]:
     from jumar.cli.choosing import repo_around
-    from jumar.cli.text.reports import coloured
 
     has_titles, here = any(row.title for row in rows), None
     # The folder that we are in may have been deleted.

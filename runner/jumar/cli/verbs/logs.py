@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, print_json, show
 
@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 EXAMPLES = ("ID --follow", "ID --step implement")
 INTERRUPTED = 130
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    options.add_step(command)
-    command.add("-f", "--follow", action="store_true", help="go on for as long as a process drives it")
+ARGUMENTS = (
+    options.ID,
+    options.STEP,
+    Argument("--attempt", type=int, metavar="N", help=options.ATTEMPT_HELP),
+    options.flag("-f", "--follow", help="go on for as long as a process drives it"),
+)
 
 
 def main(arguments: Namespace) -> int:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import with_home
 from jumar.cli.text.output import inert, paint, print_json, show
 
@@ -23,18 +23,15 @@ _SAY_WHICH = """Say what to delete; --dry-run shows what would go.
   jumar prune --status cancelled,failure
   jumar prune ID
   jumar prune --all"""
-
-
-def add_arguments(command: Command) -> None:
-    command.add("ids", nargs="*", metavar="ID", help="only these Deliveries, by their whole ids")
-    command.add("--older-than", metavar="WHEN", help="ended before then: an age such as 30d, or a date")
-    options.add_filters(command)
-    command.add("--all", action="store_true", help="every settled Delivery")
-    command.add("--works", action="store_true", help="closed Works too, with their Executions' folders")
-    command.add(
-        "--force", action="store_true", help="even if an open Work refers to it, or its worktree was left in place"
-    )
-    command.add("--dry-run", action="store_true", help="say what would go, and delete nothing")
+ARGUMENTS = (
+    Argument("ids", nargs="*", metavar="ID", help="only these Deliveries, by their whole ids"),
+    Argument("--older-than", metavar="WHEN", help="ended before then: an age such as 30d, or a date"),
+    *options.FILTERS,
+    options.flag("--all", help="every settled Delivery"),
+    options.flag("--works", help="closed Works too, with their Executions' folders"),
+    options.flag("--force", help="even if an open Work refers to it, or its worktree was left in place"),
+    options.flag("--dry-run", help="say what would go, and delete nothing"),
+)
 
 
 def main(arguments: Namespace) -> int:

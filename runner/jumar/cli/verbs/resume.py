@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import parse_json
 from jumar.cli.text.output import note
 
@@ -15,15 +15,15 @@ if TYPE_CHECKING:
 
 
 EXAMPLES = ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    command.add("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown")
-    command.add("--result", metavar="JSON", help="the step's result, for --recover done")
-    options.add_driving(command)
-    group = options.add_fleet(command)
-    command.add("--elsewhere", action="store_true", help="bar its worker, and begin anew on another", group=group)
+MORE_HELP = options.EXIT_CODES
+ARGUMENTS = (
+    options.ID,
+    Argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown"),
+    Argument("--result", metavar="JSON", help="the step's result, for --recover done"),
+    options.MAX_PAUSE,
+    *options.FLEET,
+    options.flag("--elsewhere", help="bar its worker, and begin anew on another", group=options.ON_FLEET),
+)
 
 
 def main(arguments: Namespace) -> int:

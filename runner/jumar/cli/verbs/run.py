@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
 
 EXAMPLES = (
@@ -11,26 +11,26 @@ EXAMPLES = (
     "fix --input task=@bug.md --agent reviewer=claude:MODEL",
     "./my-workflow --agent script:my-workflow/replies.yaml",
 )
-
-
-def add_arguments(command: Command) -> None:
-    command.usage = "jumar run PACKAGE [OPTION]..."
-    options.add_package(command)
-    options.add_input(command)
-    agent = "the agent for every Role, or for one; script:FILE plays scripted replies (default: from jumar.toml)"
-    options.add_list(command, "--agent", options.AGENT, agent)
-    command.add("--id", metavar="NEW", help="name the Delivery; the same id and request again is a replay")
-    options.add_engine(command)
-    command.add("--work", metavar="WORK", help="record the Delivery as an Execution of this Work")
-    where = command.add_argument_group("where it works")
-    command.add("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)", group=where)
-    command.add("--base", metavar="REF", help="the commit to start from (default: HEAD)", group=where)
-    options.add_list(command, "--copy", "GLOB", "ignored files to bring, such as .env", where)
-    in_place = "work in your own worktree, uncommitted changes included"
-    command.add("--in-place", action="store_true", help=in_place, group=where)
-    command.add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID", group=where)
-    options.add_driving(command)
-    options.add_effort(command)
+USAGE = "jumar run PACKAGE [OPTION]..."
+_AGENT_HELP = "the agent for every Role, or for one; script:FILE plays scripted replies (default: from jumar.toml)"
+_WHERE = "where it works"
+_IN_PLACE_HELP = "work in your own worktree, uncommitted changes included"
+MORE_HELP = options.EXIT_CODES
+ARGUMENTS = (
+    options.PACKAGE,
+    options.INPUT,
+    options.repeated("--agent", options.ROLE_AGENT, _AGENT_HELP),
+    Argument("--id", metavar="NEW", help="name the Delivery; the same id and request again is a replay"),
+    options.ENGINE,
+    Argument("--work", metavar="WORK", help="record the Delivery as an Execution of this Work"),
+    Argument("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)", group=_WHERE),
+    Argument("--base", metavar="REF", help="the commit to start from (default: HEAD)", group=_WHERE),
+    options.repeated("--copy", "GLOB", "ignored files to bring, such as .env", _WHERE),
+    options.flag("--in-place", help=_IN_PLACE_HELP, group=_WHERE),
+    Argument("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID", group=_WHERE),
+    options.MAX_PAUSE,
+    options.EFFORT,
+)
 
 
 def main(arguments: Namespace) -> int:

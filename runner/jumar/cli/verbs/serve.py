@@ -2,17 +2,16 @@ from argparse import Namespace
 from importlib.util import find_spec
 
 import jumar
-from jumar.cli.grammar.command import Command
-from jumar.cli.text.output import note, print_json, show
+from jumar.cli.grammar.command import Argument
+from jumar.cli.text.output import note, show_either
 
 EXAMPLES = ("", "--port 8000")
-
-
-def add_arguments(command: Command) -> None:
-    command.add("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (default: 127.0.0.1)")
-    command.add(
+ARGUMENTS = (
+    Argument("--host", default="127.0.0.1", metavar="ADDRESS", help="where to listen (default: 127.0.0.1)"),
+    Argument(
         "--port", type=int, default=5862, metavar="N", help="where to listen (default: 5862; 0 for any free port)"
-    )
+    ),
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -27,10 +26,7 @@ def main(arguments: Namespace) -> int:
     from jumar.web import guard, server
 
     def announce(url: str) -> None:
-        if arguments.json:
-            print_json({"url": url})
-        else:
-            show(url)
+        show_either(arguments.json, {"url": url}, url)
         note("Open that address. Whoever has it can read and answer every Delivery. Ctrl-C stops the server.")
         if not guard.is_loopback(arguments.host):
             note("Other machines can reach this, and it is not encrypted. An SSH tunnel to loopback is safer.")

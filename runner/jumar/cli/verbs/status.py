@@ -2,15 +2,10 @@ from argparse import Namespace
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command
 from jumar.cli.shared import with_home
 
 EXAMPLES = ("ID", "ID --json")
-
-
-def add_arguments(command: Command) -> None:
-    options.add_id(command)
-    options.add_fleet(command)
+ARGUMENTS = (options.ID, *options.FLEET)
 
 
 def main(arguments: Namespace) -> int:

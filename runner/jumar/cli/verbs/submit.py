@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import EITHER, Argument, UsageError
 from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
 from jumar.cli.text.output import inert, print_json, show
 
@@ -18,22 +18,21 @@ if TYPE_CHECKING:
 EXAMPLES = ("fix --batch repos.yaml",)
 _TAKEN = ("id_conflict", "already_attached")
 """Refusals of one entry, which need not hold up the others."""
-
-
-def add_arguments(command: Command) -> None:
-    command.add("package", metavar="PACKAGE", help="a workflow file, its folder, or a shipped workflow")
-    command.add("--repo", metavar="URL", help="the repository, as the workers reach it")
-    base = "a commit's full id, or a branch or tag there (default: HEAD)"
-    command.add("--base", default="HEAD", metavar="REF", help=base)
-    options.add_input(command)
-    options.add_list(command, "--agent", options.AGENT, "as in run")
-    options.add_effort(command, "as in run")
-    command.add("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID")
-    command.add("--work", metavar="WORK", help="record each Delivery as an Execution of this Work")
-    either = command.add_mutually_exclusive_group()
-    command.add("--id", help="name the Delivery; the same id and request again is a replay", group=either)
-    command.add("--batch", metavar="FILE", help="a list of {id, repo, base, publish, inputs}", group=either)
-    options.add_queue(command)
+_BASE_HELP = "a commit's full id, or a branch or tag there (default: HEAD)"
+ARGUMENTS = (
+    Argument("package", metavar="PACKAGE", help="a workflow file, its folder, or a shipped workflow"),
+    Argument("--repo", metavar="URL", help="the repository, as the workers reach it"),
+    Argument("--base", default="HEAD", metavar="REF", help=_BASE_HELP),
+    options.INPUT,
+    options.repeated("--agent", options.ROLE_AGENT, "as in run"),
+    options.repeated("--effort", options.ROLE_EFFORT, "as in run"),
+    Argument("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID"),
+    Argument("--work", metavar="WORK", help="record each Delivery as an Execution of this Work"),
+    Argument("--id", help="name the Delivery; the same id and request again is a replay", group=EITHER),
+    Argument("--batch", metavar="FILE", help="a list of {id, repo, base, publish, inputs}", group=EITHER),
+    *options.server(),
+    options.QUEUE,
+)
 
 
 def main(arguments: Namespace) -> int:
@@ -64,7 +63,7 @@ def main(arguments: Namespace) -> int:
 async def _submit(
     home: Home, arguments: Namespace, workflow: jumar.Snapshot, targets: list[Target]
 ) -> list[dict[str, Any]]:
-    from jumar.cli.fleet import client_for, note_if_unserved, server_of
+    from jumar.cli.fleet import client_for, note_if_unserved, queue_of, server_of
     from jumar.fleet.packing import pack
     from jumar.fleet.work_provider import attach
     from jumar.work.records import check_open
@@ -79,7 +78,7 @@ async def _submit(
     for course in courses:
         delivery = course.standing.delivery
         try:
-            standing, is_new = await fleet.submit(course, arguments.task_queue)
+            standing, is_new = await fleet.submit(course, queue_of(arguments))
             if arguments.work:
                 await attach(home.work, arguments.work, standing, server)
         except jumar.Refused as refusal:

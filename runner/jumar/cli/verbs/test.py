@@ -6,7 +6,7 @@ from jumar.cli.grammar import options
 from jumar.cli.text.output import inert, paint, print_json, show
 
 EXAMPLES = ("./my-workflow",)
-add_arguments = options.add_package
+ARGUMENTS = (options.PACKAGE,)
 
 
 def main(arguments: Namespace) -> int:

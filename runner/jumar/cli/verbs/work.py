@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
-from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, Command, UsageError
+from jumar.cli.grammar.options import JSON_HELP, flag, server
 from jumar.cli.shared import parse_json
 from jumar.cli.text.output import inert, note, print_json, show
 
@@ -19,98 +19,97 @@ if TYPE_CHECKING:
 EXAMPLES = ("show ID",)
 INTERRUPTED = 130
 _NOT_OF_THE_REQUEST = ("verb", "action", "json", "work", "provider", "parent")
-_SUBJECTS = {"work": "the Work", "execution": "the Execution, as WORK.NUMBER"}
-_GRAPH = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
-_CHECKPOINTS = "the SQLite file of its checkpointer (default: one in Jumar's home)"
+_WORK = Argument("work", metavar="WORK", help="the Work")
+_EXECUTION = Argument("execution", metavar="EXECUTION", help="the Execution, as WORK.NUMBER")
+_REASON = Argument("--reason", metavar="TEXT", help="why")
+_GRAPH_HELP = "FILE.py:NAME or MODULE:NAME of a StateGraph, a compiled graph, or a function that gives one"
+_GRAPH = Argument("graph", metavar="GRAPH", help=_GRAPH_HELP)
+_CHECKPOINTS_HELP = "the SQLite file of its checkpointer (default: one in Jumar's home)"
+_CHECKPOINTS = Argument("--checkpoints", metavar="FILE", help=_CHECKPOINTS_HELP)
 
 
-def add_arguments(work: Command) -> None:
-    actions = work.add_commands("action", "ACTION", required=True)
+def add_commands(work: Command) -> None:
+    add = work.add_commands("action", "ACTION", required=True)
 
-    def action(name: str, summary: str, example: str, subject: str | None = "work") -> Command:
-        command = _command(actions, name, summary, f"{name} {example}")
-        if subject:
-            command.add(subject, metavar=subject.upper(), help=_SUBJECTS[subject])
-        return command
+    def action(name: str, summary: str, example: str, *arguments: Argument) -> Command:
+        return _command(add, name, summary, f"{name} {example}", *arguments)
 
-    create = action("create", "make a Work", '"Make login work on Safari" --id login', None)
-    create.add("objective", metavar="OBJECTIVE", help="what is to be achieved")
-    create.add("--id", help="name the Work; the same id and objective again is a replay")
-    listing = action("list", "list the Works, newest first", "--state open", None)
-    listing.add("--state", choices=("open", "completed", "abandoned"), help="only these")
-    show = action("show", "tell the story of a Work, after observing its Executions", "login")
-    show.add("--stored", action="store_true", help="ask no provider")
-    show.add("--facts", action="store_true", help="print the ledger too")
-    close = action("close", "say that a Work is over", 'login --reason "Shipped in 2.4"')
-    close.add("--as", dest="state", choices=("completed", "abandoned"), default="completed", help="default: completed")
-    reopen = action("reopen", "open a closed Work again", 'login --reason "It broke again"')
-
-    _add_starts(action("start", "start an Execution (for a Delivery: jumar run --work)", "login subprocess -- make"))
-    _add_attaches(action("attach", "record an Execution that exists already", "login delivery fix-1a2b3c4d"))
-
-    resume = action("resume", "go on in the same Execution", "login.2 approved", "execution")
-    resume.add("value", nargs="?", metavar="VALUE", help="Codex's next prompt, or an interrupt's JSON or text")
-    action("observe", "ask an Execution's provider where it stands", "login.2", "execution")
-    action("cancel", "stop a Delivery or a subprocess", "login.2", "execution")
-    abandon = action("abandon", "give an Execution up for good; this stops nothing", "login.2", "execution")
-    for command in (close, reopen, abandon):
-        command.add("--reason", metavar="TEXT", help="why")
-
-    link = action("link", "attach a Ref to an Execution", "login.2 ArtifactRef github pull/12", "execution")
-    link.add("type", metavar="TYPE", help="SessionRef, WorkflowInstanceRef, RunRef, WorkspaceRef, ArtifactRef")
-    link.add("owner", metavar="PROVIDER", help="who owns the thing")
-    link.add("native_id", metavar="NATIVE_ID", help="its id there")
-    link.add("--uri", help="where it is")
-    link.add("--input", action="store_true", help="the Execution used it (default: it made it)")
+    action("create", "make a Work", '"Make login work on Safari" --id login').add(
+        Argument("objective", metavar="OBJECTIVE", help="what is to be achieved"),
+        Argument("--id", help="name the Work; the same id and objective again is a replay"),
+    )
+    state = Argument("--state", choices=("open", "completed", "abandoned"), help="only these")
+    action("list", "list the Works, newest first", "--state open", state)
+    action("show", "tell the story of a Work, after observing its Executions", "login", _WORK).add(
+        flag("--stored", help="ask no provider"), flag("--facts", help="print the ledger too")
+    )
+    how = Argument(
+        "--as", dest="state", choices=("completed", "abandoned"), default="completed", help="default: completed"
+    )
+    action("close", "say that a Work is over", 'login --reason "Shipped in 2.4"', _WORK, how, _REASON)
+    action("reopen", "open a closed Work again", 'login --reason "It broke again"', _WORK, _REASON)
+    start = action("start", "start an Execution (for a Delivery: jumar run --work)", "login subprocess -- make", _WORK)
+    _add_starts(_providers_of(start, "start"))
+    attach = action("attach", "record an Execution that exists already", "login delivery fix-1a2b3c4d", _WORK)
+    _add_attaches(_providers_of(attach, "attach"))
+    value = Argument("value", nargs="?", metavar="VALUE", help="Codex's next prompt, or an interrupt's JSON or text")
+    action("resume", "go on in the same Execution", "login.2 approved", _EXECUTION, value)
+    action("observe", "ask an Execution's provider where it stands", "login.2", _EXECUTION)
+    action("cancel", "stop a Delivery or a subprocess", "login.2", _EXECUTION)
+    action("abandon", "give an Execution up for good; this stops nothing", "login.2", _EXECUTION, _REASON)
+    action("link", "attach a Ref to an Execution", "login.2 ArtifactRef github pull/12", _EXECUTION).add(
+        Argument("type", metavar="TYPE", help="SessionRef, WorkflowInstanceRef, RunRef, WorkspaceRef, ArtifactRef"),
+        Argument("owner", metavar="PROVIDER", help="who owns the thing"),
+        Argument("native_id", metavar="NATIVE_ID", help="its id there"),
+        Argument("--uri", help="where it is"),
+        flag("--input", help="the Execution used it (default: it made it)"),
+    )
 
 
-def _add_starts(start: Command) -> None:
-    providers = start.add_commands("provider", "PROVIDER", required=True)
-    process = _provider(providers, "start", "subprocess", "run a program", "--detach -- make test")
-    process.add("argv", nargs="+", metavar="ARG", help="the program and its arguments, after --")
-    process.add("--detach", action="store_true", help="return at once, and leave it running")
-    codex = _provider(providers, "start", "codex", "start a Codex thread", '"Find the cause" --model MODEL')
-    codex.add("prompt", metavar="PROMPT", help="its first prompt")
-    codex.add("--model", required=True, help="the model")
-    codex.add("--write", action="store_true", help="let it edit the folder, with no rollback")
-    for command in (process, codex):
-        command.add("--cwd", metavar="DIR", help="the folder to work in (default: the current one)")
-    graph = _provider(providers, "start", "langgraph", "start a thread of your own graph", "review.py:graph")
-    graph.add("graph", metavar="GRAPH", help=_GRAPH)
-    graph.add("--input", metavar="JSON", help="the graph's input (default: {})")
-    graph.add("--thread", metavar="ID", help="name the new thread")
-    graph.add("--checkpoints", metavar="FILE", help=_CHECKPOINTS)
+def _add_starts(provider: Callable[..., Command]) -> None:
+    cwd = Argument("--cwd", metavar="DIR", help="the folder to work in (default: the current one)")
+    argv = Argument("argv", nargs="+", metavar="ARG", help="the program and its arguments, after --")
+    detach = flag("--detach", help="return at once, and leave it running")
+    provider("subprocess", "run a program", "--detach -- make test").add(argv, detach, cwd)
+    provider("codex", "start a Codex thread", '"Find the cause" --model MODEL').add(
+        Argument("prompt", metavar="PROMPT", help="its first prompt"),
+        Argument("--model", required=True, help="the model"),
+        flag("--write", help="let it edit the folder, with no rollback"),
+        cwd,
+    )
+    input = Argument("--input", metavar="JSON", help="the graph's input (default: {})")
+    thread = Argument("--thread", metavar="ID", help="name the new thread")
+    provider("langgraph", "start a thread of your own graph", "review.py:graph").add(
+        _GRAPH, input, thread, _CHECKPOINTS
+    )
 
 
-def _add_attaches(attach: Command) -> None:
-    providers = attach.add_commands("provider", "PROVIDER", required=True)
-    delivery = _provider(providers, "attach", "delivery", "a Delivery in this home", "fix-1a2b3c4d")
-    delivery.add("id", metavar="ID", help="the Delivery")
-    fleet = _provider(providers, "attach", "fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233")
-    fleet.add("id", metavar="ID", help="the Delivery")
-    options.add_server(fleet)
-    process = _provider(providers, "attach", "subprocess", "a process that is running", "4711")
-    process.add("pid", type=int, metavar="PID", help="its pid")
-    codex = _provider(providers, "attach", "codex", "a Codex thread", "THREAD --codex-home ~/.codex")
-    codex.add("thread", metavar="THREAD", help="its id")
-    codex.add("--codex-home", required=True, metavar="DIR", help="the CODEX_HOME that has it")
-    codex.add("--write", action="store_true", help="let it edit its folder when it is resumed")
-    graph = _provider(providers, "attach", "langgraph", "a thread of your own graph", "review.py:graph THREAD")
-    graph.add("graph", metavar="GRAPH", help=_GRAPH)
-    graph.add("thread", metavar="THREAD", help="its thread_id")
-    graph.add("--checkpoints", metavar="FILE", help=_CHECKPOINTS)
+def _add_attaches(provider: Callable[..., Command]) -> None:
+    id = Argument("id", metavar="ID", help="the Delivery")
+    provider("delivery", "a Delivery in this home", "fix-1a2b3c4d").add(id)
+    provider("fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233").add(id, *server())
+    pid = Argument("pid", type=int, metavar="PID", help="its pid")
+    provider("subprocess", "a process that is running", "4711").add(pid)
+    provider("codex", "a Codex thread", "THREAD --codex-home ~/.codex").add(
+        Argument("thread", metavar="THREAD", help="its id"),
+        Argument("--codex-home", required=True, metavar="DIR", help="the CODEX_HOME that has it"),
+        flag("--write", help="let it edit its folder when it is resumed"),
+    )
+    thread = Argument("thread", metavar="THREAD", help="its thread_id")
+    provider("langgraph", "a thread of your own graph", "review.py:graph THREAD").add(_GRAPH, thread, _CHECKPOINTS)
 
 
-def _provider(providers: Callable[..., Command], action: str, name: str, summary: str, example: str) -> Command:
-    command = _command(providers, name, summary, f"{action} login {name} {example}")
-    command.add("--parent", metavar="EXECUTION", help="the Execution that it replaces, or was forked from")
-    return command
+def _providers_of(command: Command, action: str) -> Callable[..., Command]:
+    """Gives the function that adds a provider to that action."""
+    add = command.add_commands("provider", "PROVIDER", required=True)
+    parent = Argument("--parent", metavar="EXECUTION", help="the Execution that it replaces, or was forked from")
+    return lambda name, summary, example: _command(add, name, summary, f"{action} login {name} {example}", parent)
 
 
-def _command(add: Callable[..., Command], name: str, summary: str, example: str) -> Command:
+def _command(add: Callable[..., Command], name: str, summary: str, example: str, *arguments: Argument) -> Command:
     command = add(name, help=summary, description=summary, epilog=f"example:\n  jumar work {example}")
     # With a default, an inner parser would undo a --json that an outer one had seen.
-    options.add_json(command, SUPPRESS)
+    command.add(Argument("--json", action="store_true", default=SUPPRESS, help=JSON_HELP), *arguments)
     return command
 
 

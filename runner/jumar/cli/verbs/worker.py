@@ -2,25 +2,25 @@ import time
 from argparse import Namespace
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Command, UsageError
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.text.output import note, one_line, print_json
 
 EXAMPLES = ("--address HOST:7233",)
 MAX_SLOTS = 1000
-
-
-def add_arguments(command: Command) -> None:
-    command.add("--slots", type=int, default=4, metavar="N", help="Deliveries that run at once (default: 4)")
-    options.add_engine(command)
-    options.add_max_pause(command)
-    options.add_queue(command)
+ARGUMENTS = (
+    Argument("--slots", type=int, default=4, metavar="N", help="Deliveries that run at once (default: 4)"),
+    options.ENGINE,
+    options.MAX_PAUSE,
+    *options.server(),
+    options.QUEUE,
+)
 
 
 def main(arguments: Namespace) -> int:
     import anyio
 
     from jumar.cli.driving import config_of, stop_signals
-    from jumar.cli.fleet import server_of
+    from jumar.cli.fleet import queue_of, server_of
     from jumar.fleet.worker import serve
 
     if not 1 <= (slots := arguments.slots) <= MAX_SLOTS:
@@ -29,7 +29,7 @@ def main(arguments: Namespace) -> int:
 
     async def work() -> str:
         with stop_signals() as signals:
-            return await serve(server_of(arguments), arguments.task_queue, config, slots, signals, _log)
+            return await serve(server_of(arguments), queue_of(arguments), config, slots, signals, _log)
 
     name = anyio.run(work)
     _log(f"The worker {name} has stopped.")
