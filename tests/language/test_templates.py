@@ -1,3 +1,4 @@
+import json
 import threading
 
 import anyio
@@ -28,6 +29,11 @@ CONTEXT = {
 )
 def test_rendering(source, text):
     assert templates.render(source, CONTEXT) == text
+
+
+def test_a_large_value_prints_as_a_small_one_does():
+    rows = [{"é": [1e16, None, True]}] * 5000
+    assert templates.render("{{ rows }}", {"rows": rows}) == json.dumps(rows, ensure_ascii=False)
 
 
 def test_only_a_lone_expression_keeps_its_type():

@@ -39,15 +39,15 @@ class Meter:
 
     def __init__(self, mark: Callable[[str], str] | None) -> None:
         self.mark = mark
-        self._turns = self._produced = 0
+        self._turns = self.produced = 0
 
     def spend(self, size: int, turns: int = 0, read: int = 0) -> None:
         """`size` is how much is made, and `read` how much a filter or method goes through."""
         self._turns += turns
-        self._produced += size
+        self.produced += size
         if self._turns > MAX_TURNS:
             raise SecurityError(f"it takes more than the limit of {MAX_TURNS:,} loop turns and calls")
-        if size > MAX_TEXT or self._produced > MAX_PRODUCED:
+        if size > MAX_TEXT or self.produced > MAX_PRODUCED:
             raise SecurityError(_TOO_MUCH_TEXT)
         use_loop_allowance(size + 8 * (read + _ITEM_SIZE))
 
@@ -104,7 +104,13 @@ def plain(value: Any) -> Any:
 def as_text(value: Any) -> str:
     if isinstance(value, Undefined):
         return ""
-    return value if isinstance(value, str) else json.dumps(plain(value), ensure_ascii=False)
+    return value if isinstance(value, str) else _as_json(value)
+
+
+def _as_json(value: Any, indent: Any = None) -> str:
+    value, encoder = plain(value), json.JSONEncoder(ensure_ascii=False, indent=indent)
+    # `encode` is faster, but is one call into C, during which no other thread runs.
+    return "".join(encoder.iterencode(value)) if meter.get().produced > MAX_TEXT // 8 else encoder.encode(value)
 
 
 @pass_context
@@ -248,7 +254,7 @@ environment.filters.update(
     join=_join,
     reverse=lambda value: value[::-1] if isinstance(value, str) else list(value)[::-1],
     string=as_text,
-    tojson=lambda value, indent=None: json.dumps(plain(value), ensure_ascii=False, indent=indent),
+    tojson=_as_json,
 )
 environment.filters.update({name: _metered(name, function) for name, function in environment.filters.items()})
 environment.filters["_turns"] = _turns

@@ -223,7 +223,9 @@ def _compile(tree: nodes.Template) -> jinja2.Template:
                 raise TemplateError(f"there is no {kind} named {node.name!r}. {hint}", node.lineno)
         MeterInserter().visit(tree)
         tree.set_environment(environment)
-        return environment.from_string(tree)
+        template = environment.from_string(tree)
+    template.globals = environment.globals  # Jinja's own is a ChainMap, which is slow to copy at each rendering.
+    return template
 
 
 @contextmanager

@@ -75,8 +75,8 @@ class Trial:
         return self._refused("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
 
     def has_langgraph(self):
-        execution = self.installed.json("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
-        assert execution["projection"]["outcome"] == "succeeded"
+        started = self.installed.json("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
+        assert started["execution"]["projection"]["outcome"] == "succeeded"
 
     def lacks_otlp(self):
         said, received = self._traced()

@@ -143,10 +143,9 @@ class _Graph:
 
     def check_reference(self, reference: StepReference, in_order: bool) -> None:
         seen, owner, place = reference
+        users = [owner.name] if owner.kind == "step" else []
         if owner.kind == "role":
             users = [name for name, step in self._steps.items() if step.role == owner.name]
-        else:
-            users = [owner.name] if owner.kind == "step" else []
         for name in users:
             parent = self._outlines[name].parent
             if parent and seen != name and (seen is None or self._outlines[seen].parent == parent):

@@ -9,16 +9,7 @@ import msgspec
 
 from jumar.package.read.texts import ROOTS
 from jumar_actors.language import globs, templates, types
-from jumar_schemas.snapshot import (
-    Budget,
-    Choice,
-    Command,
-    CommandStep,
-    Definition,
-    ParallelStep,
-    Step,
-    Workflow,
-)
+from jumar_schemas.snapshot import Budget, Choice, Command, CommandStep, Definition, ParallelStep, Step, Workflow
 
 _REFERENCE = re.compile(r"\{\{-?\s*(" + "|".join(ROOTS) + r")\b")
 _SHELL_SYNTAX = re.compile(r"&&|\|\|?|>>?|2>&1|\$\{?[A-Z_]+\}?(/.*)?")

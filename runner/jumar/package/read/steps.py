@@ -69,6 +69,7 @@ class StepReader:
                 )
             case "workflow":
                 return self._workflow(step, texts, common)
+        assert step.kind == "end", f"keys.STEP_KINDS has {step.kind!r}, but no case here reads it"
         return EndStep(**common, reason=texts.template(fields["reason"]) if "reason" in fields else None)
 
     def _common(self, step: Outline, texts: TextReader) -> dict[str, Any]:

@@ -72,19 +72,16 @@ class TextReader:
         """A text that is not a template."""
         return source.text if (source := self._source(node)) else ""
 
-    def template(self, node: Node) -> str:
+    def template(self, node: Node, may_be_empty: bool = True) -> str:
         if (source := self._source(node)) is None:
             return ""
+        if not may_be_empty and not source.text.strip():
+            node.complain(f"{node.name} must not be empty")
         self._check(source)
         return source.text
 
     def prompt(self, node: Node | None) -> str:
-        if node is None or (source := self._source(self.not_a_path(node))) is None:
-            return ""
-        if not source.text.strip():
-            node.complain(f"{node.name} must not be empty")
-        self._check(source)
-        return source.text
+        return self.template(self.not_a_path(node), may_be_empty=False) if node else ""
 
     def not_a_path(self, node: Node) -> Node:
         """Catches a file's name where its text was meant. An agent would go on without saying so."""
