@@ -15,6 +15,7 @@ from jumar_schemas.channels.host_invocation import OpenRealms
 from jumar_schemas.channels.operator import ReadTranscript
 from jumar_schemas.reports import Usage
 from tests.support.docs import ROOT
+from tests.support.repos import write
 
 pytestmark = pytest.mark.anyio
 
@@ -89,3 +90,16 @@ async def test_the_program_of_admission_runs_and_a_change_of_it_is_recorded_and_
         assert await run(agent, "/3") == ("upgraded", [f"{since} was changed."])
         admitted.unlink()
         assert await run(agent, "/4") == ("other", [f"{since} is gone, and {other} runs in its place."])
+
+
+async def test_a_manifest_holds_the_program_and_a_later_runner_tells_of_its_upgrade(lab, tmp_path):
+    program = install(tmp_path / "bin", "first")
+    write(lab.home, {"jumar.toml": f'[providers.acp]\ncommand = "{program}"\n'})
+    lab.given("steps: {work: {role: engineer, prompt: Work., attempts: 1, next: success}}")
+    async with lab.open() as system:
+        activation = await lab.admit(system, agent="acp:default")
+    assert activation.manifest.bindings[0].agent.program.path == str(program)
+    install(program.parent, "upgraded")
+    await lab.resume()
+    assert any(event.kind == "notice" and f"{program} was changed" in event.text for event in lab.events)
+    assert f"{program} was changed" in lab.cli("logs", "d", "--step", "work").stdout
