@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from jumar_actors.providers import catalog, registry
 from jumar_actors.providers.errors import InvalidResult, model_error
-from jumar_actors.providers.interface import Provider
+from jumar_actors.providers.interface import AgentProvider
 from jumar_actors.providers.registry import Providers
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import OpenRealms
@@ -20,7 +20,7 @@ from tests.support.repos import write
 pytestmark = pytest.mark.anyio
 
 
-class Echo(Provider):
+class Echo(AgentProvider):
     """An agent in this process. Its prompt is its result."""
 
     def open(self, agent):

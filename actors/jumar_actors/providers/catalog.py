@@ -6,7 +6,7 @@ from typing import NamedTuple
 class ProviderEntry(NamedTuple):
     key: str
     target: str
-    """`module:Class` in this package: an `Adapter` for an agent's program, else a `Provider`."""
+    """`module:Class` in this package: an `Adapter` for an agent's program, else an `AgentProvider`."""
     vendor: str | None = None
     """Its `gen_ai.provider.name`, if that is not the key."""
     prefixes: tuple[str, ...] = ()

@@ -104,7 +104,7 @@ class ProviderServices(NamedTuple):
     homes: Homes
 
 
-class Provider(ABC):
+class AgentProvider(ABC):
     def __init__(self, services: ProviderServices) -> None:
         self._services = services
 

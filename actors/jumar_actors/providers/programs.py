@@ -7,13 +7,13 @@ from jumar_actors.providers import registry
 from jumar_actors.providers.conversation import Conversation
 from jumar_actors.providers.credentials import Realm, hiding_for
 from jumar_actors.providers.homes import scrub
-from jumar_actors.providers.interface import AgentTurn, PlayTurn, Provider, ProviderServices
+from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn, ProviderServices
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Outcome
 
 
-class ProgramProvider(Provider):
+class ProgramProvider(AgentProvider):
     def open(self, agent: Agent) -> PlayTurn:
         return functools.partial(self._play, registry.open_realm(agent))
 
@@ -33,7 +33,7 @@ class ProgramProvider(Provider):
         return await Conversation(turn, realm, self._services).run()
 
 
-def make_provider(key: str, services: ProviderServices) -> Provider:
+def make_provider(key: str, services: ProviderServices) -> AgentProvider:
     entry = registry.entry_of(key)
-    kind: type[Provider] = ProgramProvider if entry.starts_program else registry.load(entry)
+    kind: type[AgentProvider] = ProgramProvider if entry.starts_program else registry.load(entry)
     return kind(services)

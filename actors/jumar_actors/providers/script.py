@@ -13,7 +13,7 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
 from jumar_actors.providers.errors import InvalidResult, Unavailable, usage_limit
-from jumar_actors.providers.interface import AgentTurn, PlayTurn, Provider, ProviderServices
+from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn, ProviderServices
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import AgentTask, Outcome
@@ -29,7 +29,7 @@ class _BadScript(Exception):
     pass
 
 
-class ScriptProvider(Provider):
+class ScriptProvider(AgentProvider):
     def __init__(self, services: ProviderServices) -> None:
         super().__init__(services)
         self._script = functools.lru_cache(CACHED_SCRIPTS)(self._load)
