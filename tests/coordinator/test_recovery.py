@@ -261,6 +261,8 @@ async def test_invariant_12_in_place_commits_made_after_an_interruption_move_onl
         assert ((await lab.cancel()).status, (lab.repo / "src/mine").exists()) == ("cancelled", True)
     else:
         assert "whether you moved it" in (await lab.resume()).pending[0].prompt
+        if order == "continue":  # HEAD stays, and then the declared restart asks about the files
+            assert "whether you changed them" in (await lab.resume({"recover": order})).pending[0].prompt
         assert (await lab.resume({"recover": order})).status == "success"
     assert git(lab.repo, "log", "-1", "--format=%s") == ("Start" if order == "restart" else "Mine")
 

@@ -1,8 +1,11 @@
 """Publication to a remote, with real git on both sides."""
 
+import os
+import shutil
 import socket
 import subprocess
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 import anyio
 import anyio.to_thread
@@ -188,3 +191,28 @@ async def test_a_remote_that_hangs_is_given_up(monkeypatch):
         url = f"http://127.0.0.1:{silent.getsockname()[1]}/a.git"
         with pytest.raises(Refused, match="did not finish"):
             clones.resolve_base(url, "HEAD", PLAIN)
+
+
+async def test_a_worker_fills_the_submodules_that_it_can_fetch_and_names_the_others(home, repo, tmp_path):
+    def add(parent, name, path):
+        git(parent, "-c", "protocol.file.allow=always", "submodule", "add", "-q", f"../{name}", path)
+        git(parent, "commit", "-qm", "Add a submodule")
+
+    inner, library, shut = (make_repo(tmp_path / name, {"a.py": name}) for name in ("inner", "library", "shut"))
+    add(library, inner.name, "inner")
+    add(repo, shut.name, "a-shut")
+    add(repo, library.name, "vendor/lib")
+    shutil.rmtree(shut)
+    settings = write(tmp_path, {"gitconfig": '[protocol "file"]\nallow = always\n'}) / "gitconfig"
+    with patch.dict(os.environ, GIT_CONFIG_GLOBAL=str(settings)):
+        async with worked(home, Remote(repo, tmp_path / "with-submodules.git")) as custody:
+            deepest = custody.root / "vendor/lib/inner/a.py"
+            assert (deepest.read_text(), git(custody.root, "status", "--porcelain")) == ("inner", "")
+            assert "could not be fetched, so they are empty: a-shut/." in custody.notices
+            deepest.write_text("edited")
+            assert "in a submodule" in (await custody.save()).why
+            shutil.rmtree(custody.root)
+            await custody.restore()
+            assert (deepest.read_text(), git(deepest.parent, "status", "--porcelain")) == ("inner", "")
+            assert "-" not in git(custody.root, "submodule", "status", "vendor/lib")[0]
+            assert (await custody.publish()).publication.state == "published"

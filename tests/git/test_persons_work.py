@@ -128,3 +128,41 @@ async def test_a_home_restored_from_a_backup_asks_before_it_deploys_again(lab, t
     assert ("restored from a backup" in report.pending[0].prompt, lab.effects()) == (True, ["deploy"])
     lab.cli("resume", "d", "--recover", "continue")
     assert lab.effects() == ["deploy", "deploy"]
+
+
+@once
+@pytest.mark.parametrize("order", ["continue", "restart"])
+async def test_invariant_12_in_place_a_declared_restart_removes_edits_only_on_an_order(lab, order):
+    latch = lab.latch()
+    step = f"run: '{latch.hold_once}; echo 1 > src/b.py', write: [src], recovery: restart"
+    await lab.given(f"steps: {{edit: {{{step}, next: success}}}}").interrupt_at(latch, in_place=True)
+    mine = write(lab.repo, {"src/mine.py": "by hand\n"}) / "src/mine.py"
+    report = await lab.resume()
+    assert (report.status, mine.exists()) == ("intervention", True)
+    assert "src/mine.py" in report.pending[0].prompt
+    assert (await lab.resume({"recover": order})).status == "success"
+    is_kept = order == "continue"
+    assert (mine.exists(), lab.changed()) == (is_kept, ["src/b.py", *["src/mine.py"] * is_kept])
+
+
+@once
+async def test_in_place_a_declared_restart_asks_nothing_if_no_file_differs(lab):
+    latch = lab.latch()
+    lab.given(f"steps: {{edit: {{run: '{latch.hold_once}', write: [src], recovery: restart, next: success}}}}")
+    await lab.interrupt_at(latch, in_place=True)
+    assert (await lab.resume()).status == "success"
+
+
+@once
+@pytest.mark.parametrize("stopped_at", ["wait", "end", "start"])
+async def test_a_key_that_cannot_sign_stops_a_publication_and_no_cancel(lab, stopped_at):
+    for name, value in {"commit.gpgsign": "true", "gpg.program": "false"}.items():
+        git(lab.repo, "config", name, value)
+    after = "again" if stopped_at == "wait" else "success"
+    edit = f"steps:\n  edit: {{run: echo 1 > src/a.py, write: [src], commit: false, next: {after}}}\n"
+    write(lab.repo, {"README.md": "uncommitted\n"})
+    report = await lab.given(edit + AGAIN * (after == "again")).run(in_place=stopped_at == "start")
+    assert report.status == "waiting" if stopped_at == "wait" else "signing failed" in report.error.message
+    report = await lab.cancel()
+    assert (report.status, report.publication.state) == ("cancelled", "withheld")
+    assert lab.changed(report.publication.ref) == ["src/a.py"] * (stopped_at != "start")

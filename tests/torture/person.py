@@ -111,7 +111,7 @@ class Person:
             return {"recover": "restart"}
         if step in self._log.texts("edited"):
             return {"recover": self._scenario.edits[step]}
-        if "whether you moved it" in pending.prompt:
+        if "whether you moved it" in pending.prompt or "whether you changed them" in pending.prompt:
             has_cause = step in self._log.texts("begin") and self._log.texts("fault")
             assert has_cause, f"an Intervention without cause: {pending.prompt}"
             return {"recover": "restart"}

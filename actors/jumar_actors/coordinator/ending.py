@@ -19,8 +19,9 @@ from jumar_schemas.telemetry import Span, below, root_of
 async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, cancelled: bool) -> Report:
     """A cancellation that comes after the proposal still holds back a publication that has not landed."""
     manifest, delivery, ending, started = plan.manifest, plan.manifest.delivery, proposal.ending, clock.now()
-    preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint))
-    published = await peers.custody.call(Publish(delivery, manifest, ending.status == "success" and not cancelled))
+    success = ending.status == "success" and not cancelled
+    preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint, success))
+    published = await peers.custody.call(Publish(delivery, manifest, success))
     if ending.status == "success" and published.publication.state == "withheld":
         ending = Ending("cancelled", "It was cancelled at its end.")
     publishing = (started, clock.now())

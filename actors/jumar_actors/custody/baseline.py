@@ -33,6 +33,13 @@ def take(
     links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
     submodules = tuple(path + b"/" for path in links)
     raw.track({path: entry for path, entry in tracked.items() if path not in links})
+    if paths.is_from_cache and (
+        empty := [name for name in submodules if not (paths.root / os.fsdecode(name) / ".git").exists()]
+    ):
+        notices.append(
+            f"These submodules could not be fetched, so they are empty: {scope.listing(empty)}. "
+            "Let this worker read their remotes, or fill them in `setup`."
+        )
     if not workspace.in_place:
         scan, start = _scan_new_worktree(paths, heads, raw, is_scratch, submodules, notices), workspace.start
         savepoint = savepoints.pin(start.head if start else head, tree, scan.tree, tree, start.merge if start else None)

@@ -134,7 +134,7 @@ class CustodyChild(Child):
         if self._shared.published(message.delivery):  # it was given up while its repository was gone
             return Preserved(None, None)
         retirement.refuse_if_retired(self._store, message.delivery)
-        return await self._files(message.manifest).preserve(message.savepoint)
+        return await self._files(message.manifest).preserve(message.savepoint, message.success)
 
     async def _publish(self, message: Publish) -> Published:
         check_manifest(message.delivery, message.manifest)

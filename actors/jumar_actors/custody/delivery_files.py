@@ -65,7 +65,7 @@ class DeliveryFiles:
 
     async def diff(self, order: CompareFiles) -> Observed:
         savepoint = self._known(order.savepoint)
-        observed, noted = await self._git(lambda: self._ops.diff(savepoint, order.scope))
+        observed, noted = await self._git(lambda: self._ops.diff(savepoint, order.scope, order.is_mid_attempt))
         if noted:
             await self._store.write(*noted)
         if self._is_in_step:
@@ -119,14 +119,14 @@ class DeliveryFiles:
         record = self._facts.get("terms", BaselineRecord)
         return (await self._git(lambda: salvage.lay_out(self._paths, order, record.submodules if record else ())))[0]
 
-    async def preserve(self, savepoint: Savepoint | None) -> Preserved:
+    async def preserve(self, savepoint: Savepoint | None, success: bool) -> Preserved:
         if savepoint:
             self._known(savepoint)
         ending = self._facts.put("ending", ToPreserve(savepoint))
         if not await self._has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
-        preserved, noted = await self._git(lambda: outcome.preserve(self._ops, savepoint))
+        preserved, noted = await self._git(lambda: outcome.preserve(self._ops, savepoint, success))
         await self._store.write(*noted, ending, self._facts.put("preserved", preserved))
         return preserved
 
@@ -136,7 +136,7 @@ class DeliveryFiles:
             raise Refused(
                 "not_preserved", f"The result of {self._paths.delivery} must be preserved before it is published."
             )
-        result = self._facts.get("preserved", Preserved) or await self.preserve(ending.savepoint)
+        result = self._facts.get("preserved", Preserved) or await self.preserve(ending.savepoint, success)
         first = self._paths.workspace.start or self._facts.get("terms", BaselineRecord)
         if success and result.commit in (self._paths.workspace.base, first.baseline.head if first else ""):
             return await self._unpublished(Publication("unchanged", result.ref, result.commit))

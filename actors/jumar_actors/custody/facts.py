@@ -46,6 +46,8 @@ class HiddenSources(Frozen, frozen=True):
     """By the attempt that was rejected for them."""
     counted: frozenset[bytes] = frozenset()
     """Those that count as changes of the open attempt."""
+    new: frozenset[bytes] = frozenset()
+    """All that appeared during an attempt since the last save. They do not become exempt before the next."""
 
 
 class ToPreserve(Frozen, frozen=True):

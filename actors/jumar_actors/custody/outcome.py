@@ -23,13 +23,18 @@ def patch(paths: WorkspacePaths, old: Savepoint, new: Savepoint) -> str:
     return text
 
 
-def preserve(ops: WorktreeOps, savepoint: Savepoint | None) -> Preserved:
-    paths, objects = ops.site, ops.site.repository.objects
+def preserve(ops: WorktreeOps, savepoint: Savepoint | None, success: bool) -> Preserved:
+    paths, objects = ops.paths, ops.paths.repository.objects
     commit = savepoint.head if savepoint else paths.workspace.first_commit
     merge = (savepoint and savepoint.merge) or Merge()
     if savepoint and not merge.conflicts and (merge.parents or savepoint.tree != objects.tree_of(commit)):
-        message = f"Remaining changes of {paths.delivery}"
-        commit = objects.commit(savepoint.tree, [commit, *merge.parents], message, for_branch=True)
+        parents, message = [commit, *merge.parents], f"Remaining changes of {paths.delivery}"
+        try:
+            commit = objects.commit(savepoint.tree, parents, message, for_branch=True)
+        except Refused:
+            if success:
+                raise
+            commit = objects.commit(savepoint.tree, parents, message)  # a locked key must not block a cancel
     ref = f"{paths.refs}/result/{commit[:12]}"
     paths.repository.refs.pin(ref, commit)
     try:
@@ -65,7 +70,7 @@ def publish(paths: WorkspacePaths, result: Preserved, *, again: bool) -> Publish
 
 
 def retire(ops: WorktreeOps, savepoint: Savepoint | None, has_repository: bool) -> None:
-    paths = ops.site
+    paths = ops.paths
     if not has_repository:
         if paths.workspace.in_place and paths.repository.exists():
             paths.hold.release(paths.holder)

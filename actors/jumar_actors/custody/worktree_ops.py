@@ -35,7 +35,7 @@ MAX_RESTORE_ROUNDS = 20
 
 class WorktreeOps:
     def __init__(self, paths: WorkspacePaths) -> None:
-        self.site = paths
+        self.paths = paths
         self.record: BaselineRecord | None = None
         self.exempt: frozenset[bytes] = frozenset()
         """Paths that were ignored at a savepoint. While they exist they are neither saved nor deleted."""
@@ -55,7 +55,7 @@ class WorktreeOps:
     @contextmanager
     def working(self) -> Iterator[None]:
         """What we remember is good only while no other owner has had a turn, and nothing has failed."""
-        paths, turn = self.site, self.site.private / "turn"
+        paths, turn = self.paths, self.paths.private / "turn"
         try:
             if (last := disk.read(turn)) != self._turn or last is None:
                 if last is not None:
@@ -74,7 +74,7 @@ class WorktreeOps:
             paths.close()
 
     def baseline(self) -> BaselineRecord:
-        paths, base = self.site, self.site.workspace.first_commit
+        paths, base = self.paths, self.paths.workspace.first_commit
         if not paths.has_worktree():
             self._rebuild(base)
         self._repair_link(base)
@@ -85,7 +85,7 @@ class WorktreeOps:
         return BaselineRecord(savepoint, excludes, folders)
 
     def begin(self, attempt: str) -> None:
-        paths = self.site
+        paths = self.paths
         if paths.own and paths.own.exists():
             paths.own.follow()
         if not paths.own:
@@ -96,10 +96,12 @@ class WorktreeOps:
                 attempt, [path for path in self._submodules if path + b".git" in self.exempt]
             )
 
-    def diff(self, savepoint: Savepoint, allowed: Scope) -> Observed:
-        if not self.site.has_worktree():
+    def diff(self, savepoint: Savepoint, allowed: Scope, is_mid_attempt: bool) -> Observed:
+        if not self.paths.has_worktree():
             return Observed(None, violation=scope.GONE)
         scan = self._scan(savepoint)
+        if is_mid_attempt:
+            self.hidden = replace(self.hidden, new=self.hidden.new | self._new_sources(scan))
         if not scan.changes:
             self._exempt_ignored(scan)
         changed = [change.path for change in scan.changes]
@@ -107,18 +109,20 @@ class WorktreeOps:
         return Observed(scan.tree, scope.printable(changed), self._violation(changed, allowed), moved)
 
     def find_hidden(self, attempt: str, savepoint: Savepoint) -> tuple[str, ...]:
-        if not self.site.has_worktree():
+        if not self.paths.has_worktree():
             return ()
         self.hidden = replace(self.hidden, counted=frozenset())
-        new = self._ignored_sources(self._scan(savepoint)) - self.exempt
+        new = self._new_sources(self._scan(savepoint))
         visit = address.parent(attempt)
         told = {key: paths for key, paths in self.hidden.told.items() if address.parent(key) == visit}
         untold = sorted(new.difference(*(paths for key, paths in told.items() if key != attempt)))
-        self.hidden = HiddenSources(told | {attempt: tuple(untold)} if untold else told, frozenset(new))
+        # In place the user may have written them, so they are never rolled back, and committed only if added by force.
+        counted = new if self.paths.own else frozenset()
+        self.hidden = HiddenSources(told | {attempt: tuple(untold)} if untold else told, counted, self.hidden.new | new)
         return scope.printable(untold)
 
     def save(self, order: Save, savepoint: Savepoint) -> Saved | Violation:
-        paths, authority = self.site, order.capability.authority
+        paths, authority = self.paths, order.capability.authority
         if not paths.has_worktree():
             return Violation(scope.GONE)
         scan = self._scan(savepoint)
@@ -151,12 +155,12 @@ class WorktreeOps:
             self.exempt |= scan.repositories
         backup = Backup(paths, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
         self._tell_of_ignored(scan, backup.folder if authority.scope else None)
+        self.hidden = HiddenSources()
         self._exempt_ignored(scan)
         if paths.own:
             paths.own.accept()
         self._put_heads_back(backup, saved, self.before if order.kind == "step" else None)
         self._check_ignored_copies(put_back=False)
-        self.hidden = HiddenSources()
         if backup.ref:
             self.notices.append(
                 f"Git commands moved HEAD or the index, and that was undone. Their work is at {backup.ref}"
@@ -164,7 +168,7 @@ class WorktreeOps:
         return Saved(saved, scope.printable(changed))
 
     def restore(self, order: Restore) -> Restored:
-        paths, savepoint, key = self.site, order.savepoint, f"restore {order.key}"
+        paths, savepoint, key = self.paths, order.savepoint, f"restore {order.key}"
         backup = Backup(paths, key, order.why, savepoint.head, by_hand=order.cause != "rejected")
         # Noted on disk, since a second try finds the worktree there and must still say that it is new.
         note = paths.private / "rebuilt"
@@ -205,7 +209,7 @@ class WorktreeOps:
 
     def keep_leftovers(self, savepoint: Savepoint | None) -> str | None:
         """Keep whatever the worktree has beyond the savepoint, and roll nothing back."""
-        paths = self.site
+        paths = self.paths
         if paths.has_worktree() and not self.record and not paths.workspace.in_place:
             self.record = self.baseline()
         if self.record is None:
@@ -223,6 +227,7 @@ class WorktreeOps:
             self._check_ignored_copies(put_back=False)
             if paths.own:
                 self._tell_of_ignored(scan, backup.folder)
+                self.hidden = replace(self.hidden, new=frozenset())
                 self._exempt_ignored(scan)
                 self._move_repositories_aside(scan)
                 backup.add_commits(self._heads.displaced(savepoint, None, paths.own.tips(accepted_too=False)))
@@ -235,7 +240,7 @@ class WorktreeOps:
 
     def _files(self) -> RawFiles:
         assert self.record
-        paths = self.site
+        paths = self.paths
         self._raw = self._raw or RawFiles(paths.store, paths.root, self.record.excludes, paths.mark)
         return self._raw
 
@@ -249,7 +254,8 @@ class WorktreeOps:
         # What `git add --force` or a merge has made a tracked file.
         staged = self._heads.staged(savepoint, self.before) if scan.ignored else {}
         added = {path for path, each in staged.items() if each.status == b"A" and scope.is_within(path, scan.ignored)}
-        return self._files().widen(scan, {path for path in added if not leave(path)} | self.hidden.counted)
+        added = {path for path in added if path in self.hidden.new or not leave(path)}
+        return self._files().widen(scan, added | self.hidden.counted)
 
     def _violation(self, changed: Sequence[bytes], allowed: Scope) -> str | None:
         theirs = self._heads.committed_by_hand(self.before)
@@ -261,7 +267,7 @@ class WorktreeOps:
             return savepoint
         scan = self._scan(savepoint)
         changes = [change for change in scan.changes if change.path in theirs]
-        files = self.site.store.objects.overlay(savepoint.files, {change.path: change.new for change in changes})
+        files = self.paths.store.objects.overlay(savepoint.files, {change.path: change.new for change in changes})
         part = scan._replace(tree=files, changes=changes)
         draft = self._saving.draft(savepoint, part, self._submodules, None, may_merge=False)
         return self._saving.finish(savepoint, draft, files, "Edits made by hand", False)
@@ -269,8 +275,8 @@ class WorktreeOps:
     def _move_submodules(self, links: dict[bytes, FileEntry | None]) -> None:
         for path, entry in links.items():
             name = os.fsdecode(path)
-            if entry and (inner := submodules.git_in(self.site.root / name, self._heads.own.git)):
-                submodules.move(inner, entry.id, Path(self.site.workspace.repo, name))
+            if entry and (inner := submodules.git_in(self.paths.root / name, self._heads.own.git)):
+                submodules.move(inner, entry.id, Path(self.paths.workspace.repo, name))
         self.before = None  # or they would be moved back
 
     def _is_scratch(self, path: bytes) -> bool:
@@ -280,22 +286,25 @@ class WorktreeOps:
     def _ignored_sources(self, scan: Scan) -> set[bytes]:
         names = (path for path in scan.ignored if not self._is_scratch(path))
         before = ignored.sources(
-            self.site.root, (path for path in names if not scope.is_within(path, self._submodules))
+            self.paths.root, (path for path in names if not scope.is_within(path, self._submodules))
         )
-        before -= self.site.store.objects.find(scan.tree, before).keys()
+        before -= self.paths.store.objects.find(scan.tree, before).keys()
         return {path for path in before if not self._is_scratch(path)}
+
+    def _new_sources(self, scan: Scan) -> frozenset[bytes]:
+        return frozenset(self._ignored_sources(scan) - self.exempt)
 
     def _exempt_ignored(self, scan: Scan) -> None:
         """Source files are named one by one, so that a new one in an old folder is seen."""
-        root, now = bytes(self.site.root) + b"/", scan.ignored | self._ignored_sources(scan)
+        root, now = bytes(self.paths.root) + b"/", (scan.ignored | self._ignored_sources(scan)) - self.hidden.new
         self.exempt = frozenset(now.union(path for path in self.exempt - now if os.path.lexists(root + path)))
 
     def _tell_of_ignored(self, scan: Scan, copies: Path | None) -> None:
         left = sorted(path for path in scan.left if not self._is_scratch(path))
         if left and any(change.path.endswith(b".gitignore") for change in scan.changes):
             self.notices.append(f"No longer ignored, but not saved, as they were ignored before: {scope.listing(left)}")
-        if copies and (new := sorted(self._ignored_sources(scan) - self.exempt)):
-            copy_files(self.site, new, copies)
+        if copies and (new := sorted(self._new_sources(scan))):
+            copy_files(self.paths, new, copies)
             self.notices.append(
                 f"Git ignores these new files, so the result lacks them: {scope.listing(new)}. See {copies}"
             )
@@ -305,8 +314,8 @@ class WorktreeOps:
             self.notices.append(f"Files that a commit cannot hold as they were are kept in {backup.folder}")
 
     def _check_ignored_copies(self, *, put_back: bool) -> None:
-        if not self.site.own:
-            lost, folder = IgnoredCopies(self.site).settle(put_back=put_back)
+        if not self.paths.own:
+            lost, folder = IgnoredCopies(self.paths).settle(put_back=put_back)
             if lost:
                 self.notices.append(
                     f"Ignored files were changed or deleted: {scope.listing(lost)}. Copies are in {folder}"
@@ -326,23 +335,23 @@ class WorktreeOps:
         else:
             backup.add_commits(self._heads.displaced(savepoint, before, tips))
         for submodule in self._submodules:
-            folder = self.site.root / os.fsdecode(submodule)
+            folder = self.paths.root / os.fsdecode(submodule)
             if not os.path.lexists(folder) and folder.resolve() == folder:
                 folder.mkdir(parents=True)  # git takes a missing one for deleted
         self._heads.put_back(savepoint, before, backup.name, but_head=stays)
         self.before = None
 
     def _rebuild(self, commit: str) -> None:
-        if self.site.workspace.in_place:
-            raise failure(f"The worktree {self.site.root} is gone. Put it back, then try again.")
-        self.site.make_worktree(commit)
+        if self.paths.workspace.in_place:
+            raise failure(f"The worktree {self.paths.root} is gone. Put it back, then try again.")
+        self.paths.make_worktree(commit)
 
     def _repair_link(self, commit: str) -> None:
-        self._tell_of_move(self.site.repair_link(commit))
+        self._tell_of_move(self.paths.repair_link(commit))
 
     def _move_repositories_aside(self, scan: Scan) -> None:
         for path in sorted(scan.repositories - self.exempt):
-            self._tell_of_move(self.site.move_aside(path))
+            self._tell_of_move(self.paths.move_aside(path))
 
     def _tell_of_move(self, place: Path | None) -> None:
         if place:

@@ -24,7 +24,7 @@ _URL = re.compile(
     rf"|ssh://{_USER}{_HOST}(:\d+)?/.+|(file://)?/.+|{_USER}{_HOST}:(?!//)[^:@-][^@]*"
 )
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
-_SETTINGS = ("protocol.ext.allow=never", "gc.autoDetach=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120")
+NETWORK_SETTINGS = ("protocol.ext.allow=never", "gc.autoDetach=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120")
 
 
 class Declined(Refused):
@@ -64,7 +64,7 @@ def _may_be_token(parts: re.Match[str]) -> bool:
 class RemoteRepository:
     def __init__(self, git: Git, url: str) -> None:
         check_url(url)
-        self._git = replace(git, env={**git.env, "LC_ALL": "C"}).with_settings(*_SETTINGS)
+        self._git = replace(git, env={**git.env, "LC_ALL": "C"}).with_settings(*NETWORK_SETTINGS)
         self.url = url
 
     def refs(self, *names: str) -> dict[str, str]:

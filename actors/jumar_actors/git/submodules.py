@@ -1,4 +1,4 @@
-"""Fills, in a worktree of our own, the submodules that are filled in the user's checkout."""
+"""Fills the submodules of a worktree of our own: from the user's checkout, or else from their remotes."""
 
 import os
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from pathlib import Path
 from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.private import PrivateGit
 from jumar_actors.git.program import Git, failure, records
+from jumar_actors.git.remote import FETCH_SECONDS, NETWORK_SETTINGS
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_actors.git.worktrees import fill_large_files
 
@@ -24,6 +25,16 @@ def fill(git: Git, git_dir: Path, checkout: Path) -> None:
         inner.run("read-tree", "--reset", "-u", commit)
         fill_large_files(inner, own.git_dir)
         fill(inner, own.git_dir, checkout / path)
+
+
+def clone(git: Git, git_dir: Path) -> None:
+    """For a repository with no checkout. One that cannot be fetched stays empty, since `setup` may have the key."""
+    git = git.with_settings(*NETWORK_SETTINGS)
+    for _, path, _ in _declared(git):
+        update = ("--literal-pathspecs", "submodule", "update", "-q", "--init", "--recursive", "--force", "--", path)
+        git.finish(update, timeout=FETCH_SECONDS)
+    for config in filter(Path.is_file, git_dir.glob("modules/**/config")):
+        git.maybe("config", "--file", str(config), "--unset", "core.worktree")  # the worktree is yet to be renamed
 
 
 def move(git: Git, commit: str, checkout: Path) -> None:

@@ -30,6 +30,12 @@ class HumanRequests:
         """A person has taken this recovery into their own hands, so the step's `recovery` does not decide it."""
         return self._supervised or self._log.find(Requested, key) is not None
 
+    def ordered_restart(self, attempt: str) -> bool:
+        """Whether a person has ordered this attempt to be rolled back."""
+        asked = (each.pending for each in self._log.each(Requested) if address.is_within(each.key, attempt))
+        orders = (self._log.find(Answered, each.request) for each in asked if each.kind == "intervention")
+        return any(order and order.answer.value["recover"] == "restart" for order in orders)
+
     def answers(self, visit: str, step: str) -> list[tuple[str, str]]:
         """The questions that a step has had answered in this visit, so that another attempt need not ask again."""
         asked = (each.pending for each in self._log.each(Requested) if address.is_within(each.key, visit))

@@ -35,7 +35,10 @@ class Worktree:
         self._requests = requests
         self._environment = environment
         self.exists = manifest.workspace is not None
+        self.is_in_place = bool(manifest.workspace and manifest.workspace.in_place)
         self._confirmed = not self.exists
+        self._maybe_by_hand: tuple[str, ...] = ()
+        """In place: what differed from the savepoint when this run took over an open attempt."""
         self._patch: tuple[Savepoint, str] | None = None
 
     @property
@@ -48,10 +51,13 @@ class Worktree:
         return await (self._call(grant) if self.exists else self._parts.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:
-        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope))
+        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope, self._log.files is None))
 
     async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
-        return await self._call(custody.Save(*self._address, capability, message, **how))
+        reply = await self._call(custody.Save(*self._address, capability, message, **how))
+        if isinstance(reply, custody.Saved):
+            self._maybe_by_hand = ()
+        return reply
 
     async def has_saved(self, attempt: str) -> bool:
         return await self._call(custody.FindSave(*self._address, attempt)) is not None
@@ -63,6 +69,7 @@ class Worktree:
         if not (done := self._log.find(SavepointSet, key)):
             to = to or self.savepoint
             restored = await self._call(custody.Restore(*self._address, key, to, why, cause))
+            self._maybe_by_hand = ()
             done = await self._log.add(SavepointSet(key, restored.savepoint or to, restored.kept, restored.rebuilt))
             if restored.kept:
                 text = f"rolled back; the files are kept at {restored.kept}"
@@ -105,6 +112,7 @@ class Worktree:
                 continue
             is_where_left = observed.files is not None and not observed.moved
             if is_where_left and self._log.files is None:
+                self._maybe_by_hand = observed.changed if self.is_in_place else ()
                 return  # an open attempt answers for them; look again when it has ended
             self._confirmed = is_where_left and observed.files == self._log.files
             if not self._confirmed:
@@ -114,6 +122,30 @@ class Worktree:
         if self._manifest.workspace and not os.path.isdir(self._manifest.workspace.worktree):
             self._confirmed = False
             await self.confirm(visit, step)
+
+    async def ask_before_rollback(self, rejected: Rejected, step: str) -> None:
+        """In place, the user may have edited files while the run was stopped, and only their order removes those."""
+        attempt, key = rejected.key, f"{rejected.key}/rollback"
+        if not self._maybe_by_hand or self._log.find(SavepointSet, attempt) or self._requests.ordered_restart(attempt):
+            return
+        options = {"restart": "set them aside under a ref, and go back to the last savepoint"}
+        if rejected.then == "restart":
+            options = {"continue": f"keep them, as a commit of their own, and run {step} again on top", **options}
+        recover, _ = await self._requests.order(
+            key,
+            step,
+            known=f"{step} is about to be rolled back: {rejected.error.message.rstrip('.')}. When the run was resumed, "
+            f"these files differed from the last savepoint: {interventions.listed(self._maybe_by_hand)}.",
+            unknown=f"whether you changed them while the run was stopped, or {step} did.",
+            options=options,
+        )
+        if recover == "continue":
+            await self._keep_edits(key, attempt)
+
+    async def _keep_edits(self, key: str, savepoint_key: str) -> None:
+        saved = await self.save(await self.grant(key, ()), "Edits made by hand", kind="edits")
+        if isinstance(saved, custody.Saved):
+            await self._log.add(SavepointSet(savepoint_key, saved.savepoint))
 
     async def _ask_if_behind(self, visit: str, step: str, ahead: str) -> None:
         keys = (f"{visit}/behind/{number}" for number in itertools.count(1))
@@ -145,9 +177,7 @@ class Worktree:
             await self.grant(key, ())  # takes HEAD as it now stands
             await log.add(FilesObserved(key, None))
         else:
-            saved = await self.save(await self.grant(key, ()), "Edits made by hand", kind="edits")
-            if isinstance(saved, custody.Saved):
-                await log.add(SavepointSet(key, saved.savepoint))
+            await self._keep_edits(key, key)
 
     def _describe(self, step: str, observed: custody.Observed) -> dict[str, Any]:
         assert self._manifest.workspace

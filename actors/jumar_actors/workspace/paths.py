@@ -23,6 +23,8 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
 
+CLONES = "clones"
+
 
 class WorkspacePaths:
     def __init__(self, home: Path, manifest: Manifest, environment: Environment) -> None:
@@ -41,6 +43,9 @@ class WorkspacePaths:
         self.savepoints_ref = f"{self.refs}/savepoints-{self._tag}"
         self.saved_ref = f"{self.refs}/saved-{self._tag}"
         """Outlives retirement, for forks and diffs: what `commit: false` saved, and all that a fork inherits."""
+
+        self.is_from_cache = Path(workspace.repo).parent == self.home / CLONES
+        """The repository is a worker's copy of a remote, and has no file checked out."""
 
         common_dir = Path(workspace.common_dir)
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
@@ -129,7 +134,11 @@ class WorkspacePaths:
         git = self.repository.git.at(self.git_dir, folder)
         git.run("read-tree", "--reset", "-u", commit)
         fill_large_files(git, self.git_dir)
-        submodules.fill(git, self.git_dir, Path(self.workspace.repo))
+        if self.is_from_cache:
+            submodules.clone(git, self.git_dir)
+            self.own.accept()  # git has noted their URLs in the settings
+        else:
+            submodules.fill(git, self.git_dir, Path(self.workspace.repo))
 
     def remove_worktree(self) -> None:
         """It loses its name first, for the same reason."""

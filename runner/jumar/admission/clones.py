@@ -16,6 +16,7 @@ from jumar_actors.git.repository import Repository
 from jumar_actors.git.seal import Seal, SealVerdict, as_published
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
+from jumar_actors.workspace.paths import CLONES
 from jumar_schemas.channels.coordinator_custody import Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Remote
@@ -50,7 +51,7 @@ def fetch(home: Path, url: str, base: str, environment: Environment) -> Path:
     if not _COMMIT.fullmatch(base):
         raise Refused("invalid_base", f"{base!r} is not a commit's id in full.")
     name = re.sub(r"[^A-Za-z0-9]+", "-", url.rstrip("/").removesuffix(".git"))[-40:].strip("-")
-    folder = home / "clones" / f"{name}-{hashlib.sha256(f'{url} {len(base)}'.encode()).hexdigest()[:12]}"
+    folder = home / CLONES / f"{name}-{hashlib.sha256(f'{url} {len(base)}'.encode()).hexdigest()[:12]}"
     if not folder.is_dir():
         remove_tree(draft := folder.with_name(f".{folder.name}.unfinished"))
         draft.mkdir(parents=True)

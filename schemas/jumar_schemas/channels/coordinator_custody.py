@@ -35,6 +35,8 @@ class Preserve(CoordinatorToCustody[Preserved], frozen=True):
 
     manifest: Manifest
     savepoint: Savepoint | None
+    success: bool = True
+    """Otherwise nothing will be published, so a commit that cannot be signed is left unsigned."""
 
 
 class Publish(CoordinatorToCustody[Published], frozen=True):

@@ -71,6 +71,8 @@ class CompareFiles(HostToCustody[Observed], frozen=True):
 
     savepoint: Savepoint
     scope: Scope = ()
+    is_mid_attempt: bool = False
+    """An open attempt may have written the new ignored files. Otherwise they are a person's."""
 
 
 class Patch(HostToCustody[str], frozen=True):
@@ -98,7 +100,7 @@ class Save(HostToCustody[Saved | Violation], frozen=True):
 
 
 class FindHidden(HostToCustody[tuple[str, ...]], frozen=True):
-    """Have new source files that git ignores count as this attempt's changes.
+    """Have new source files that git ignores count as this attempt's changes, except in place.
 
     Gives those that no earlier attempt of the visit was told of.
     """

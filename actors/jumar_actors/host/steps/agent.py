@@ -29,9 +29,14 @@ from jumar_schemas.facts import Commit, FilesObserved, Rejected, Requested
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 from jumar_schemas.workspace import SALVAGE_FOLDER
 
-_IGNORED = (
-    "Git ignores these new files, so the result would lack them: {}. If they are there again when you finish, they "
-    "are committed all the same. Delete any that is a secret, a note or the output of a build."
+_IGNORED = "Git ignores these new files, so the result would lack them: {}. {}"
+_THEY_ARE_COMMITTED = (
+    "If they are there again when you finish, they are committed all the same. Delete any that is a secret, a note or "
+    "the output of a build."
+)
+_THEY_MAY_BE_THE_USERS = (
+    "If you wrote one and the project needs it, move it to where git does not ignore it, or run `git add --force` on "
+    "it. Leave the others alone: they may be the user's."
 )
 
 
@@ -97,7 +102,8 @@ def run_agent(visit: StepContext, step: AgentStep) -> Awaitable[Commit]:
             raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
         is_checked = run.worktree.exists and scope and not run.log.find(FilesObserved, attempt.key)
         if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
-            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden)))
+            advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
+            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden), advice))
         return Draft(result, routings=(routing,))
 
     return run_attempts(visit, work)

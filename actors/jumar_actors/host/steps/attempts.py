@@ -150,6 +150,7 @@ async def _undo(visit: StepContext, rejected: Rejected) -> str | None:
     run.log.note_spent(await run.parts.actions.call(AbortActions(run.delivery, rejected.key)))
     if not rejected.rolls_back:
         return None
+    await run.worktree.ask_before_rollback(rejected, visit.step.id)
     # A sub-workflow's own steps have moved the savepoint, and go with it.
     began = run.log.find(Began, rejected.key) if visit.step.kind.saves_inner_steps else None
     to = began.savepoint if began else None
