@@ -1,6 +1,5 @@
 """Carries Deliveries on in the background."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Literal, TypeAlias
 
@@ -41,21 +40,21 @@ class Scheduler:
 
     async def answer(self, delivery: str, value: Any, request: str) -> None:
         await self._home.answer(delivery, value, request)
-        self._start(delivery, "driving", lambda: self._home.resume(delivery))
+        self._start(delivery, "driving")
 
     async def resume(self, delivery: str) -> None:
         if (await self._home.inspect(delivery)).status == "running" and not self.duty(delivery):
             raise Refused("busy", f"Another process is driving {delivery}.")
-        self._start(delivery, "driving", lambda: self._home.resume(delivery))
+        self._start(delivery, "driving")
 
     def cancel(self, delivery: str) -> None:
         self._home.history.activation(delivery)  # an unknown id is refused to the caller
-        self._start(delivery, "cancelling", lambda: self._home.cancel(delivery))
+        self._start(delivery, "cancelling")
 
-    def _start(self, delivery: str, duty: Duty, work: Callable[[], Awaitable[Report]]) -> None:
+    def _start(self, delivery: str, duty: Duty) -> None:
         async def run() -> None:
             try:
-                report = await work()
+                report = await (self._home.resume if duty == "driving" else self._home.cancel)(delivery)
                 if report.error and report.status not in TERMINALS:
                     self._errors[delivery] = (report.error, _standing(report))
             except Exception as error:  # noqa: BLE001 - one Delivery's error is shown on its page, and stops no other
@@ -86,7 +85,7 @@ class Scheduler:
                 await anyio.sleep(WATCH_INTERVAL)
                 status = (await self._home.inspect(delivery)).status
             if status == "ready":
-                self._start(delivery, "driving", lambda: self._home.resume(delivery))
+                self._start(delivery, "driving")
 
 
 def _standing(report: Report) -> object:

@@ -4,7 +4,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 
 import anyio
@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from jumar.cli import asking
 from jumar.cli.progress import ProgressPrinter, watching
 from jumar.cli.text import reports
-from jumar.cli.text.details import details_of
 from jumar.cli.text.output import can_draw
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
@@ -25,6 +24,7 @@ from jumar_schemas.ports import Bridge
 from jumar_schemas.reports import Report, RequestKind, Usage
 
 T = TypeVar("T")
+Signals = AsyncIterator[signal.Signals]
 
 
 @asynccontextmanager
@@ -44,22 +44,21 @@ def config_of(arguments: Namespace, **more: int) -> Config:
 
 def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
     """Executes the activation that `begin` gives, prints the report, and gives the exit code."""
-    return anyio.run(_drive, arguments, begin)
 
-
-async def _drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
-    with stop_signals() as signals:
+    async def run(signals: Signals) -> int:
         with watching(progress := _best_progress()):
             async with opened(config_of(arguments), progress) as home:
                 report = await _execute(home, await begin(home), progress, signals)
-                details = await details_of(home, report, arguments.json)
+                details = await reports.details_of(home, report, arguments.json)
             if home.events.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.
         with suppress(OSError):
             reports.print_report(report, details, arguments.json)
-    return reports.exit_code(report)
+        return reports.exit_code(report)
+
+    return run_with_signals(run)
 
 
 def _best_progress() -> ProgressPrinter:
@@ -70,37 +69,37 @@ def _best_progress() -> ProgressPrinter:
     return LiveView()
 
 
-async def _execute(
-    home: Home, activation: Activation, progress: ProgressPrinter, signals: AsyncIterator[signal.Signals]
-) -> Report:
-    async def noticed() -> signal.Signals:
-        number = await anext(signals)
-        progress.is_stopping = True
-        return number
-
+async def _execute(home: Home, activation: Activation, progress: ProgressPrinter, signals: Signals) -> Report:
     spent = (await home.inspect(activation.delivery)).usage
     tokens, cost = spent.get("tokens", 0), spent.get("cost", 0)
     progress.follow(activation, Usage(tokens, cost, tokens or 0, cost or 0))
-    report = await _unless(noticed, lambda: home.resume(activation.delivery))
+    report = await unless_signalled(signals, lambda: home.resume(activation.delivery), progress)
     return report or await home.inspect(activation.delivery)
 
 
-def stop_signals() -> AbstractContextManager[AsyncIterator[signal.Signals]]:
+def run_with_signals(action: Callable[[Signals], Awaitable[T]]) -> T:
+    """Runs an event loop in which the signals that say stop go to the action, and no longer end the process."""
     # A hang-up that the caller has chosen to ignore, as nohup does, stays ignored.
     hang_up = [signal.SIGHUP] if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN else []
-    return anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up)
+
+    async def run() -> T:
+        with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
+            return await action(signals)
+
+    return anyio.run(run)
 
 
-async def unless_signalled(signals: AsyncIterator[signal.Signals], work: Callable[[], Awaitable[T]]) -> T | None:
-    return await _unless(lambda: anext(signals), work)
-
-
-async def _unless(stop: Callable[[], Awaitable[object]], work: Callable[[], Awaitable[T]]) -> T | None:
+async def unless_signalled(
+    signals: Signals, work: Callable[[], Awaitable[T]], progress: ProgressPrinter | None = None
+) -> T | None:
+    """None if a signal has cancelled the work."""
     value = None
     async with task_group() as tasks:
 
         async def stop_on_signal() -> None:
-            await stop()
+            await anext(signals)
+            if progress:
+                progress.is_stopping = True
             tasks.cancel_scope.cancel()
 
         tasks.start_soon(stop_on_signal)

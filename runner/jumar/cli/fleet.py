@@ -5,15 +5,13 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-import anyio
 import msgspec
 from msgspec.structs import replace
 
-from jumar.cli.driving import stop_signals, unless_signalled
+from jumar.cli.driving import run_with_signals, unless_signalled
 from jumar.cli.grammar.command import UsageError
 from jumar.cli.grammar.guesses import SERVER
 from jumar.cli.text import reports
-from jumar.cli.text.details import ReportDetails
 from jumar.cli.text.output import inert, note, one_line, print_json, show
 from jumar.cli.text.quantities import paused
 from jumar.factory.wiring import open_home, without_keys
@@ -30,12 +28,8 @@ MAX_LISTED_ERROR = 118
 
 
 def run(action: Callable[[Namespace], Awaitable[int]], arguments: Namespace) -> int:
-    async def act() -> int | None:
-        with stop_signals() as signals:
-            return await unless_signalled(signals, lambda: action(arguments))
-
     try:
-        code = anyio.run(act)
+        code = run_with_signals(lambda signals: unless_signalled(signals, lambda: action(arguments)))
     except Refused as refusal:
         raise Refused(refusal.code, server_of(arguments).pointed(refusal.message)) from None
     if code is None:
@@ -134,7 +128,7 @@ def print_report(found: FleetReport, arguments: Namespace) -> None:
             "withheld": f"not published; kept at {publication.ref} in the worker's cache",
         }
         more.append(("result", result.get(publication.state, "")))
-    reports.print_report(report, ReportDetails(), False, flags=server_of(arguments).flags, more=more)
+    reports.print_report(report, reports.ReportDetails(), False, flags=server_of(arguments).flags, more=more)
 
 
 def _pointed(error: Error | None, arguments: Namespace) -> Error | None:

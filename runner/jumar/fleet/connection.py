@@ -97,10 +97,7 @@ async def connect(server: Server) -> Client:
     settings = settings_for(server)
     try:
         return await Client.connect(
-            **settings,
-            data_converter=CONVERTER,
-            runtime=_runtime(),
-            connect_timeout=RPC_TIMEOUT,
+            **settings, data_converter=CONVERTER, runtime=_runtime(), connect_timeout=RPC_TIMEOUT
         )
     except (RuntimeError, ValueError) as error:
         causes = re.findall(r'"([^"]+)"', Environment(SECRETS).redact(str(error))) or [str(error)]

@@ -158,14 +158,12 @@ async def _watch(client: Client, log: Callable[[str], None]) -> None:
         await anyio.sleep(WATCH_SECONDS)
         try:
             await _check_namespace(client)
+            is_away, news = False, "The Temporal server is back."
         except Refused as refusal:
-            if not was_away:
-                log(f"{refusal} What runs goes on, and is reported when the server is back.")
-            was_away = True
-        else:
-            if was_away:
-                log("The Temporal server is back.")
-            was_away = False
+            is_away, news = True, f"{refusal} What runs goes on, and is reported when the server is back."
+        if is_away != was_away:
+            log(news)
+        was_away = is_away
 
 
 async def _wait_for_outcomes(client: Client, deliveries: set[str]) -> None:

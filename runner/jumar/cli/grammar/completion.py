@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import argcomplete
-from argcomplete.completers import DirectoriesCompleter, FilesCompleter
+from argcomplete.completers import ChoicesCompleter, DirectoriesCompleter, FilesCompleter
 
 from jumar.cli.grammar.command import Command
 from jumar.cli.grammar.parser import build_parser
@@ -20,12 +20,8 @@ Offers: TypeAlias = dict[str, str]
 def complete() -> None:
     """Prints the offers, and ends the process."""
     _add_completers(parser := build_parser(os.environ.get("COMP_LINE", "").split()))
-    argcomplete.autocomplete(parser, always_complete_options=False, exit_method=sys.exit, default_completer=_Nothing())
-
-
-class _Nothing(argcomplete.completers.BaseCompleter):
-    def __call__(self, **_: Any) -> list[str]:
-        return []
+    nothing = ChoicesCompleter({})
+    argcomplete.autocomplete(parser, always_complete_options=False, exit_method=sys.exit, default_completer=nothing)
 
 
 def _add_completers(command: Command) -> None:

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -11,7 +9,6 @@ from jumar.cli.text.output import show_either
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
-
 
 EXAMPLES = ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R')
 ARGUMENTS = (
@@ -47,7 +44,7 @@ async def on_fleet(arguments: Namespace) -> int:
     return 0
 
 
-async def _answer(home: Home, arguments: Namespace) -> tuple[str, jumar.Report]:
+async def _answer(home: "Home", arguments: Namespace) -> tuple[str, "jumar.Report"]:
     from jumar.package.given import Written
 
     delivery = home.history.resolve(arguments.id)

@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
@@ -10,9 +8,8 @@ from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, paint
 
 if TYPE_CHECKING:
-    from jumar.cli.text.details import ReportDetails
+    from jumar.cli.text.reports import ReportDetails
     from jumar.system.home import Home
-
 
 EXAMPLES = ("ID",)
 _HAD_ENDED = "It had already ended, and stays as it is."
@@ -52,8 +49,8 @@ async def on_fleet(arguments: Namespace) -> int:
     return 0
 
 
-async def _cancel(home: Home, arguments: Namespace) -> tuple[jumar.Report, ReportDetails]:
-    from jumar.cli.text.details import details_of
+async def _cancel(home: "Home", arguments: Namespace) -> tuple["jumar.Report", "ReportDetails"]:
+    from jumar.cli.text.reports import details_of
 
     delivery = home.history.resolve(arguments.id)
     if (await home.inspect(delivery)).status == "running":
@@ -62,7 +59,7 @@ async def _cancel(home: Home, arguments: Namespace) -> tuple[jumar.Report, Repor
     return report, await details_of(home, report, arguments.json)
 
 
-def _why_unfinished(report: jumar.Report) -> str:
+def _why_unfinished(report: "jumar.Report") -> str:
     if not report.pending:
         return f"its clean-up could not finish. Fix the problem, then: jumar cancel {report.delivery}"
     need = "rule on an Intervention" if report.status == "intervention" else "answer"

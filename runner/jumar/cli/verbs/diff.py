@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from jumar.system.home import Home
     from jumar_schemas.history import Diff, FileChange, Visit
 
-
 EXAMPLES = ("ID", "ID --step implement")
 MAX_HINTS = 5
 _COLOURS = {"+": "green", "-": "red", "@": "dim"}

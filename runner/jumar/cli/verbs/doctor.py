@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
@@ -9,7 +7,6 @@ from jumar.cli.text.output import inert, paint, print_json, show
 
 if TYPE_CHECKING:
     from jumar.system.doctor import Check
-
 
 EXAMPLES = ("",)
 
@@ -33,7 +30,7 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _lines(check: Check) -> list[str]:
+def _lines(check: "Check") -> list[str]:
     state = paint(f"{'ready' if check.ready else 'not ready':9}", "green" if check.ready else "yellow", sys.stdout)
     facts = [check.version, check.program, check.credential and f"credential: {check.credential}"]
     facts.append(f"default: {check.default_model}" if check.default_model else None)

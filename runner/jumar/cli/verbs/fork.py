@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
@@ -10,7 +8,6 @@ from jumar.cli.shared import load_with_warnings, parse_agents
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
-
 
 EXAMPLES = ("ID --from review", "ID --from implement --package ./mended --agent codex:MODEL")
 MORE_HELP = options.EXIT_CODES
@@ -31,7 +28,7 @@ def main(arguments: Namespace) -> int:
     workflow = None if arguments.package is None else load_with_warnings(arguments.package)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
 
-    async def begin(home: Home) -> jumar.Activation:
+    async def begin(home: "Home") -> "jumar.Activation":
         source = _find_source(home, arguments.id, arguments.new_id)
         return await home.fork(
             source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
@@ -40,7 +37,7 @@ def main(arguments: Namespace) -> int:
     return drive(arguments, begin)
 
 
-def _find_source(home: Home, prefix: str, new_id: str | None) -> str:
+def _find_source(home: "Home", prefix: str, new_id: str | None) -> str:
     """In a replay the prefix may fit the fork too, and the source may be gone."""
     known = home.history.find(new_id) if new_id else None
     fork = known.manifest.fork if known else None

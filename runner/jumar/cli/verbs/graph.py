@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 import os
 from argparse import Namespace
 from pathlib import Path
@@ -13,7 +11,6 @@ from jumar.cli.text.output import show_either
 if TYPE_CHECKING:
     from jumar.history.drawing import Drawing
     from jumar.system.home import Home
-
 
 EXAMPLES = ("fix", "ID --format dot | dot -Tsvg > run.svg")
 ARGUMENTS = (
@@ -32,7 +29,7 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-def _draw(arguments: Namespace) -> tuple[str | None, Drawing]:
+def _draw(arguments: Namespace) -> tuple[str | None, "Drawing"]:
     """A package comes first, since its name is the start of its Deliveries' ids."""
     from jumar.history.drawing import draw
     from jumar.package.locate import locate
@@ -52,6 +49,6 @@ def _draw(arguments: Namespace) -> tuple[str | None, Drawing]:
     return None, draw(jumar.load_workflow(subject).definition)
 
 
-async def _draw_delivery(home: Home, arguments: Namespace) -> tuple[str, Drawing]:
+async def _draw_delivery(home: "Home", arguments: Namespace) -> tuple[str, "Drawing"]:
     report = await home.inspect(home.history.resolve(arguments.subject))
     return report.delivery, await home.history.drawing(report.delivery, report.status)

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from jumar.system.home import Home
     from jumar_schemas.history import Filter, Page, Row
 
-
 EXAMPLES = ("", "--status waiting")
 _HEADINGS = ("DELIVERY", "STATUS", "WORKFLOW", "STEP", "ADMITTED", "REPOSITORY")
 _MIN_TITLE_WIDTH = 24

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from jumar.system.home import Home
     from jumar_schemas.history import Attempt, Transcript, Visit
 
-
 EXAMPLES = ("ID --follow", "ID --step implement")
 INTERRUPTED = 130
 ARGUMENTS = (

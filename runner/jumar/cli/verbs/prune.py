@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from jumar.system.home import Home
     from jumar_schemas.history import Pruned, PruneReport
 
-
 EXAMPLES = ("--older-than 30d --dry-run",)
 _SAY_WHICH = """Say what to delete; --dry-run shows what would go.
   jumar prune --older-than 30d

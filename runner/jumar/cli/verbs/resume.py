@@ -1,5 +1,3 @@
-from __future__ import annotations
-
 from argparse import Namespace
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -12,7 +10,6 @@ from jumar.cli.text.output import note
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
-
 
 EXAMPLES = ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
 MORE_HELP = options.EXIT_CODES
@@ -31,7 +28,7 @@ def main(arguments: Namespace) -> int:
 
     order = _order(arguments)
 
-    async def begin(home: Home) -> jumar.Activation:
+    async def begin(home: "Home") -> "jumar.Activation":
         activation = await home.activation(home.history.resolve(arguments.id))
         if order:
             await home.order_recovery(activation.delivery, order)

@@ -15,9 +15,7 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
-    import anyio
-
-    from jumar.cli.driving import stop_signals
+    from jumar.cli.driving import run_with_signals
     from jumar_actors.system.extras import install_command
 
     if not (find_spec("starlette") and find_spec("uvicorn")):
@@ -31,10 +29,8 @@ def main(arguments: Namespace) -> int:
         if not guard.is_loopback(arguments.host):
             note("Other machines can reach this, and it is not encrypted. An SSH tunnel to loopback is safer.")
 
-    async def serve() -> list[str]:
-        with stop_signals() as signals, server.listen(arguments.host, arguments.port) as listener:
-            return await server.serve(listener, arguments.host, announce, lambda: anext(signals))
-
-    for delivery in anyio.run(serve):
+    with server.listen(host := arguments.host, arguments.port) as listener:
+        interrupted = run_with_signals(lambda signals: server.serve(listener, host, announce, lambda: anext(signals)))
+    for delivery in interrupted:
         note(f"Interrupted {delivery}. Go on with: jumar resume {delivery}")
     return 0

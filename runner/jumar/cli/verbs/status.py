@@ -9,8 +9,7 @@ ARGUMENTS = (options.ID, *options.FLEET)
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.cli.text.details import ReportDetails, details_of
-    from jumar.cli.text.reports import print_report
+    from jumar.cli.text.reports import ReportDetails, details_of, print_report
     from jumar.system.home import Home
 
     async def read(home: Home, _: Namespace) -> tuple[jumar.Report, ReportDetails]:

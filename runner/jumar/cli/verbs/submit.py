@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from jumar.fleet.packing import Target
     from jumar.system.home import Home
 
-
 EXAMPLES = ("fix --batch repos.yaml",)
 _TAKEN = ("id_conflict", "already_attached")
 """Refusals of one entry, which need not hold up the others."""

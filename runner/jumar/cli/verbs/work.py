@@ -15,7 +15,6 @@ from jumar.cli.text.output import inert, note, print_json, show
 if TYPE_CHECKING:
     from jumar.work import Execution, WorkCore
 
-
 EXAMPLES = ("show ID",)
 INTERRUPTED = 130
 _NOT_OF_THE_REQUEST = ("verb", "action", "json", "work", "provider", "parent")
@@ -114,10 +113,14 @@ def _command(add: Callable[..., Command], name: str, summary: str, example: str,
 
 
 def main(arguments: Namespace) -> int:
-    import anyio
+    from jumar.cli.driving import Signals, opened, run_with_signals, unless_signalled
+
+    async def run(signals: Signals) -> dict[str, Any] | None:
+        async with opened() as home:
+            return await unless_signalled(signals, lambda: _act(home.work, arguments))
 
     with _stdout_to_stderr():
-        result = anyio.run(_run, arguments)
+        result = run_with_signals(run)
     if result is None:
         work = getattr(arguments, "work", None) or getattr(arguments, "execution", "").partition(".")[0]
         message = f"Interrupted. See where it stands: jumar work {f'show {work}' if work else 'list'}"
@@ -127,15 +130,6 @@ def main(arguments: Namespace) -> int:
         return INTERRUPTED
     print_json(result) if arguments.json else show(_text(result, arguments))
     return 0
-
-
-async def _run(arguments: Namespace) -> dict[str, Any] | None:
-    """None if a signal came first."""
-    from jumar.cli.driving import opened, stop_signals, unless_signalled
-
-    with stop_signals() as signals:
-        async with opened() as home:
-            return await unless_signalled(signals, lambda: _act(home.work, arguments))
 
 
 @contextmanager

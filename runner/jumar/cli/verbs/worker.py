@@ -17,21 +17,15 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
-    import anyio
-
-    from jumar.cli.driving import config_of, stop_signals
+    from jumar.cli.driving import config_of, run_with_signals
     from jumar.cli.fleet import queue_of, server_of
     from jumar.fleet.worker import serve
 
     if not 1 <= (slots := arguments.slots) <= MAX_SLOTS:
         raise UsageError(f"--slots takes a number from 1 to {MAX_SLOTS}.")
     config = config_of(arguments, max_agents=max(8, slots), max_commands=max(8, slots))
-
-    async def work() -> str:
-        with stop_signals() as signals:
-            return await serve(server_of(arguments), queue_of(arguments), config, slots, signals, _log)
-
-    name = anyio.run(work)
+    server, queue = server_of(arguments), queue_of(arguments)
+    name = run_with_signals(lambda signals: serve(server, queue, config, slots, signals, _log))
     _log(f"The worker {name} has stopped.")
     if arguments.json:
         print_json({"worker": name})
