@@ -95,11 +95,11 @@ class Objects:
             try:
                 os.utime(self._loose(name))  # as in `_add`
             except OSError:
-                if not _link(source._loose(name), self._loose(name)) and not self.owns(name):
+                if not _link(source._loose(name), self._loose(name)) and not self.owns(name):  # noqa: SLF001
                     packed.append(name)
             self._unsynced.add(name)
         if packed:
-            pack = source._git.run("pack-objects", "-q", "--stdout", stdin="\n".join([*packed, ""]).encode())
+            pack = source._git.run("pack-objects", "-q", "--stdout", stdin="\n".join([*packed, ""]).encode())  # noqa: SLF001
             self._git.run("index-pack", "--stdin", stdin=pack)
 
     def changes(self, old: str, new: str) -> list[TreeChange]:

@@ -40,7 +40,7 @@ class LoginEnvironment(Environment):
     """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
 
     def __init__(self, inner: Environment, files: Sequence[Path], values: Iterable[str] = ()) -> None:
-        super().__init__(inner._credentials)
+        super().__init__(inner._credentials)  # noqa: SLF001
         self._files = files
         self._seen = {value for value in values if len(value) >= SHORTEST_SECRET}
 

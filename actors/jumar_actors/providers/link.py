@@ -116,8 +116,8 @@ async def open_link(child: ChildProcess, *, framed: bool = False) -> AsyncIterat
     link = Link(child, framed)
     try:
         async with task_group() as tasks:
-            tasks.start_soon(link._keep_stderr)
-            tasks.start_soon(link._watch)
+            tasks.start_soon(link._keep_stderr)  # noqa: SLF001
+            tasks.start_soon(link._watch)  # noqa: SLF001
             yield link
             tasks.cancel_scope.cancel()
     except msgspec.ValidationError as error:

@@ -162,12 +162,12 @@ async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
             writer, reader = await thread(_open, path, tables, connections)
         store = Store(path, reader)
         async with task_group() as tasks:
-            tasks.start_soon(store._write_batches, writer, thread)
+            tasks.start_soon(store._write_batches, writer, thread)  # noqa: SLF001
             try:
                 yield store
             finally:
-                store._closing = True
-                store._queued.set()
+                store._closing = True  # noqa: SLF001
+                store._queued.set()  # noqa: SLF001
     finally:
         with committing():  # closing the writer is a checkpoint of its log
             await thread(connections.close)
