@@ -16,6 +16,9 @@ from jumar_schemas.reports import Error, Pending, Usage
 from jumar_schemas.snapshot import StepEvent
 from jumar_schemas.workspace import Savepoint
 
+Then: TypeAlias = StepEvent | Literal["retry", "restart"]
+"""What follows a failed attempt. `restart` is a retry that does not count against `attempts`."""
+
 
 class Version(Frozen, frozen=True):
     """One immutable version of an Artifact."""
@@ -142,8 +145,7 @@ class Rejected(BaseFact, frozen=True):
     """An attempt will not commit. Written before the rollback."""
 
     error: Error
-    then: StepEvent | Literal["retry", "restart"]
-    """`restart` is a retry that does not count against `attempts`."""
+    then: Then
     rolls_back: bool
     retry_at: float = 0
     spent: Usage | None = None

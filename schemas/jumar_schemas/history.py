@@ -8,7 +8,7 @@ import msgspec
 from jumar_schemas.facts import Version
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
-from jumar_schemas.snapshot import StepEvent
+from jumar_schemas.snapshot import KindName, StepEvent
 
 NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
 
@@ -113,8 +113,7 @@ class Visit(msgspec.Struct, frozen=True, kw_only=True):
 
     key: str
     step: str
-    kind: str
-    """The name of its kind of step, or "setup"."""
+    kind: Literal[KindName, "setup"]
     name: str
     """With the steps and items around it, as in `build[2]/test`."""
     workflow: int

@@ -4,7 +4,7 @@ A field has a default here only where that default means "absent". Texts are Jin
 Types are JSON Schemas. Durations are seconds.
 """
 
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 
 import msgspec
 
@@ -14,6 +14,7 @@ Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
 StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
 Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
 Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
+KindName: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end"]
 Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
@@ -104,7 +105,7 @@ class Join(Frozen, frozen=True):
 class Kind(NamedTuple):
     """What one kind of step can do. `KINDS` has a row for each."""
 
-    name: str
+    name: KindName
     shape: Literal["rounded", "box", "slanted", "hexagon", "stack", "note"]
     """How `jumar graph` draws it."""
     does_work: bool = True
@@ -122,8 +123,6 @@ class Kind(NamedTuple):
 
 
 class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
-    """The properties give the value of each field for the kinds that do not have that field."""
-
     id: str
     next: str | Choice | None
     """None on a branch. On an `end` step, its terminal."""
@@ -136,53 +135,22 @@ class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     """State name to text. A value that was written as no string stands as a lone `{{ literal }}`."""
     produces: Pairs = ()
 
+    # Not fields: what a step reads as when its kind has no field of that name.
+    result = cast("JsonText | None", None)
+    attempts = 1
+    recovery = cast("Recovery | None", None)
+    commit = cast("str | None", None)
+    write = cast("tuple[str, ...] | None", None)
+    role = cast("str | None", None)
+    routes = cast("tuple[str, ...]", ())
+    ask = cast("Asking | None", None)
+    branches = cast("tuple[str, ...]", ())
+    workflow = cast("int | None", None)
+    reason = cast("str | None", None)
+
     @property
     def kind(self) -> Kind:
         return KINDS[type(self)]
-
-    @property
-    def result(self) -> JsonText | None:
-        return None
-
-    @property
-    def attempts(self) -> int:
-        return 1
-
-    @property
-    def recovery(self) -> Recovery | None:
-        return None
-
-    @property
-    def commit(self) -> str | None:
-        return None
-
-    @property
-    def write(self) -> tuple[str, ...] | None:
-        return None
-
-    @property
-    def role(self) -> str | None:
-        return None
-
-    @property
-    def routes(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def ask(self) -> Asking | None:
-        return None
-
-    @property
-    def branches(self) -> tuple[str, ...]:
-        return ()
-
-    @property
-    def workflow(self) -> int | None:
-        return None
-
-    @property
-    def reason(self) -> str | None:
-        return None
 
 
 class ActionStep(BaseStep, frozen=True, kw_only=True):

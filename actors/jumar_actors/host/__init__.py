@@ -1,6 +1,7 @@
-"""The Host walks a Delivery's graph.
+"""The Host walks a Delivery's graph. One step goes down these files, and its `Commit` comes back up to `thread.py`:
 
-An engine calls `steps.visit` for the frame's position and makes the `Commit` that it returns durable. A visit runs its
-step in attempts (`steps.attempts`); what they may commit, and where to go next, is decided in `core`, which has no
-clock, disk or `await`. Every effect is keyed and noted in the `Log` first, so a visit that runs again replays facts.
+    delivery -> start -> an engine -> thread -> steps/visit -> steps/attempts -> its kind's module -> steps/acceptance
+
+What a step may commit, and what runs next, is decided in `language/rules`. Every effect has a key and is written to the
+`Log` first, so a visit that runs again reads its facts and repeats nothing.
 """

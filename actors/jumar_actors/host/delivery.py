@@ -1,4 +1,7 @@
-"""The Host's child for one Delivery: it runs at most one stretch of it at a time, and records its answers."""
+"""The Host's child for one Delivery: it runs the Delivery, once at a time, and records the answers to its requests."""
+
+from collections.abc import Callable
+from typing import TypeVar
 
 from jumar_actors.host import live_output, log
 from jumar_actors.host.parts import HostParts
@@ -13,6 +16,8 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Answered, Printed, Requested
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import RequestKind
+
+T = TypeVar("T")
 
 
 class HostChild(Child):
@@ -34,12 +39,16 @@ class HostChild(Child):
     async def _start(self, message: channel.StartThread) -> Proposal | channel.Suspension:
         if message.plan.manifest.delivery != message.delivery:
             raise Refused("binding_mismatch", f"That is not the plan of {message.delivery}.")
-        await import_in_thread("jumar_actors.host.start")  # the template engine is slow, and `status` needs none
+        await import_in_thread("jumar_actors.host.start")  # slow to import, and `status` does not need it
         from jumar_actors.host.start import run_delivery
 
         retirement.refuse_if_retired(self._store, message.delivery)
         await self._parts.processes.reap(message.delivery)
-        return await run_delivery(self._parts, message, log.Log(self._store, message.delivery))
+        return await run_delivery(self._parts, message, await self._read(log.Log, message.delivery))
+
+    async def _read(self, read: Callable[[Store, str], T], delivery: str) -> T:
+        is_large = log.is_large(self._store, delivery)
+        return await in_thread(read, self._store, delivery) if is_large else read(self._store, delivery)
 
     async def _recover(self, message: channel.Recover) -> None:
         await self._record(message, "intervention", Answer({"recover": message.recover, "result": message.result}))
@@ -49,10 +58,10 @@ class HostChild(Child):
     ) -> None:
         """The first answer to a request stands."""
         delivery, request = message.delivery, message.request
-        asked = {fact.pending.request: fact.pending.kind for fact in log.read(self._store, delivery, Requested)}
-        if asked.get(request) != kind:
+        asked = await self._read(lambda store, id: list(log.read(store, id, Requested)), delivery)
+        if not any((fact.pending.request, fact.pending.kind) == (request, kind) for fact in asked):
             raise Refused("unknown_request", f"{delivery} has no {kind} with the id {request}.")
-        if not any(fact.key == request for fact in log.read(self._store, delivery, Answered)):
+        if not any(log.read(self._store, delivery, Answered, request)):
             await log.append(self._store, delivery, Answered(request, answer))
 
     async def _stop(self, message: channel.Stop) -> None:
@@ -67,9 +76,9 @@ class HostChild(Child):
         return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
 
     async def _remove_package(self, delivery: str) -> None:
-        """That folder has the only copy of what a program printed before it was cut short."""
+        """That folder has the only copy of what a program printed before it was interrupted."""
         packages = self._parts.packages
         for key in log.unended(self._store, delivery):
-            if output := live_output.read(live_output.place(packages, delivery, key)):
+            if output := live_output.read(packages, delivery, key):
                 await log.append(self._store, delivery, Printed(key, output))
         await in_thread(remove_for_good, packages / delivery)

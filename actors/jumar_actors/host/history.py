@@ -1,107 +1,125 @@
-"""What the Host tells an operator."""
+"""The Host's answers to questions about a Delivery's history. It only reads."""
 
-from pathlib import Path
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
 
 import msgspec
 
 from jumar_actors.host import live_output, log
+from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import inheritance
 from jumar_actors.storage import maintenance, values
-from jumar_actors.storage.store import Store
+from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
+from jumar_schemas.base import Message
+from jumar_schemas.channels import operator as channel
 from jumar_schemas.channels.coordinator_host import InspectThread
-from jumar_schemas.channels.operator import (
-    Position,
-    ReadArtifacts,
-    ReadBaseline,
-    ReadCommits,
-    ReadFacts,
-    ReadLogRevision,
-    ReadPositions,
-    ReadPrinted,
-    TimedFact,
-)
+from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Commit, Fact, SavepointSet, Version
-from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import TERMINALS
 from jumar_schemas.workspace import Savepoint
 
-_FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
+M = TypeVar("M", bound=Message[Any])
+
+_OUTERMOST_COMMITS = f"SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' AND {address.IS_OUTERMOST_SQL}"
 
 
 class _Transition(msgspec.Struct):
-    """A `Commit`, without the texts that it may refer to."""
+    """A `Commit`, with its results not yet decoded, and without its state and Artifacts."""
 
     step: str
     target: str
+    event: str | None = None
+    result: msgspec.Raw = msgspec.Raw(b"null")
+    branches: msgspec.Raw = msgspec.Raw(b"null")
 
 
 _TRANSITION = msgspec.json.Decoder(_Transition)
+_FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
+_JSON = msgspec.json.Decoder()
 
 
 class HostHistory(Child):
-    def __init__(self, store: Store, resolver: Resolver, packages: Path) -> None:
-        self._packages = packages
-        self._resolver = resolver
+    def __init__(self, store: Store, parts: HostParts) -> None:
         self._store = store
+        self._packages = parts.packages
+        self._resolver = parts.resolver
 
     def handlers(self) -> Handlers:
         return {
             **maintenance.handlers(self._store),
-            InspectThread: lambda message: log.progress(self.commits(message.delivery)),
-            ReadCommits: self._read_commits,
-            ReadArtifacts: self._read_artifacts,
-            ReadBaseline: self._read_baseline,
-            ReadFacts: self._read_facts,
-            ReadPositions: self._read_positions,
-            ReadPrinted: self._read_printed,
-            ReadLogRevision: self._read_revision,
+            InspectThread: self._without_blocking(self._progress),
+            channel.ReadCommits: self._without_blocking(self._commits),
+            channel.ReadArtifacts: self._without_blocking(self._artifacts),
+            channel.ReadFacts: self._without_blocking(self._facts),
+            channel.ReadBaseline: self._baseline,
+            channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
+            channel.ReadPrinted: lambda message: live_output.read(self._packages, message.delivery, message.key),
+            channel.ReadLogRevision: self._revision,
         }
 
-    def commits(self, delivery: str) -> list[Commit]:
+    def _without_blocking(self, read: Callable[[M], Any]) -> Callable[[M], Coroutine[Any, Any, Any]]:
+        """A fork always gets a thread, since the size of what it inherits is not known until that is read."""
+
+        async def handle(message: M) -> Any:
+            is_fork = self._resolver.activation(message.delivery).manifest.fork
+            is_large = is_fork or log.is_large(self._store, message.delivery)
+            return await in_thread(read, message) if is_large else read(message)
+
+        return handle
+
+    def _progress(self, message: InspectThread) -> Progress:
+        """A report has only the latest result of each step, so no other is decoded."""
+        delivery, latest = message.delivery, {}
+        progress = log.progress(inheritance.commits(self._resolver, delivery))
+        for (data,) in self._store.rows(f"{_OUTERMOST_COMMITS} ORDER BY sequence", delivery):
+            if not (transition := self._transition(delivery, data)).event:
+                progress.path.append(transition.step)
+                latest[transition.step] = (transition.result, transition.branches)
+        for step, encoded in latest.items():
+            result, branches = (values.unpack(self._store, delivery, bytes(each), _JSON) for each in encoded)
+            progress.results.update(log.results_of(step, result, branches))
+        return progress
+
+    def _commits(self, message: Message[Any]) -> list[Commit]:
+        delivery = message.delivery
         return [*inheritance.commits(self._resolver, delivery), *log.read(self._store, delivery, Commit)]
 
-    async def _read_commits(self, message: ReadCommits) -> list[Commit]:
-        return self.commits(message.delivery)
-
-    async def _read_artifacts(self, message: ReadArtifacts) -> dict[str, Version]:
-        commits = (commit for commit in self.commits(message.delivery) if not commit.frame)
+    def _artifacts(self, message: channel.ReadArtifacts) -> dict[str, Version]:
+        commits = (commit for commit in self._commits(message) if not commit.frame)
         return {name: version for commit in commits for name, version in (commit.artifacts or {}).items()}
 
-    async def _read_baseline(self, message: ReadBaseline) -> Savepoint | None:
-        based = log.read(self._store, message.delivery, SavepointSet)
-        return next((fact.savepoint for fact in based if fact.key == "baseline"), None)
+    def _baseline(self, message: channel.ReadBaseline) -> Savepoint | None:
+        facts = log.read(self._store, message.delivery, SavepointSet, "baseline")
+        return next((fact.savepoint for fact in facts), None)
 
-    async def _read_facts(self, message: ReadFacts) -> list[TimedFact]:
-        query = "SELECT key, at, fact FROM facts WHERE delivery = ? AND key >= ? AND key < ? ORDER BY sequence"
+    def _facts(self, message: channel.ReadFacts) -> list[channel.TimedFact]:
         delivery, within = message.delivery, message.within
-        manifest = self._resolver.activation(delivery).manifest
-        facts = [
-            TimedFact(manifest.admitted_ms / 1000, commit)
-            for commit in inheritance.read(self._resolver, manifest).commits
-            if address.is_within(commit.key, within)
+        admitted = self._resolver.activation(delivery).manifest.admitted_ms / 1000
+        inherited = inheritance.commits(self._resolver, delivery)
+        query = "SELECT key, at, fact FROM facts WHERE delivery = ? AND key >= ? AND key < ? ORDER BY sequence"
+        return [channel.TimedFact(admitted, each) for each in inherited if address.is_within(each.key, within)] + [
+            channel.TimedFact(at, values.unpack(self._store, delivery, data, _FACT))
+            for key, at, data in self._store.rows(query, delivery, *address.bounds(within))
+            if address.is_within(key, within)
         ]
-        rows = self._store.rows(query, delivery, *address.bounds(within))
-        chosen = ((at, data) for key, at, data in rows if address.is_within(key, within))
-        return facts + [TimedFact(at, values.unpack(self._store, delivery, data, _FACT)) for at, data in chosen]
 
-    async def _read_positions(self, message: ReadPositions) -> list[Position]:
-        return [self._position(delivery) for delivery in message.deliveries]
-
-    def _position(self, delivery: str) -> Position:
+    def _position(self, delivery: str) -> channel.Position:
         latest = self._store.row("SELECT at FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1", delivery)
-        query = f"""SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' AND {address.IS_OUTERMOST_SQL}
-            ORDER BY sequence DESC LIMIT 1"""
-        if (row := self._store.row(query, delivery)) is None:
-            return Position(None, latest[0] if latest else 0)
-        last = _TRANSITION.decode(row[0])
-        return Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
+        if (row := self._store.row(f"{_OUTERMOST_COMMITS} ORDER BY sequence DESC LIMIT 1", delivery)) is None:
+            return channel.Position(None, latest[0] if latest else 0)
+        last = self._transition(delivery, row[0])
+        return channel.Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
 
-    async def _read_printed(self, message: ReadPrinted) -> str:
-        return live_output.read(live_output.place(self._packages, message.delivery, message.key))
+    def _transition(self, delivery: str, data: bytes) -> _Transition:
+        try:
+            return _TRANSITION.decode(data)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise damaged(self._store.path, f"a record of {delivery} cannot be read ({error})") from error
 
-    async def _read_revision(self, message: ReadLogRevision) -> str:
+    def _revision(self, message: channel.ReadLogRevision) -> str:
         if not message.delivery:
             return maintenance.revision(self._store)
         latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]

@@ -1,4 +1,4 @@
-"""What a program has printed so far, for an operator. Nothing depends on it, so it is never synced."""
+"""What a program has printed so far, for `logs` and the page. Nothing depends on it, so it is never synced."""
 
 import codecs
 import hashlib
@@ -15,21 +15,21 @@ INTERVAL = 0.5
 
 
 def place(packages: Path, delivery: str, key: str) -> Path:
-    """It goes with the Delivery's `$JUMAR_PACKAGE`."""
+    """It is deleted with the Delivery's `$JUMAR_PACKAGE`."""
     return _folder(packages, delivery) / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-async def keep_showing(path: Path, output: bytearray, most: int, environment: Environment) -> None:
+async def keep_showing(path: Path, output: bytearray, limit: int, environment: Environment) -> None:
     """Until it is cancelled."""
     shown = b""
     while True:
         await anyio.sleep(INTERVAL)
         if output != shown:
-            await show(path, shown := bytes(output), most, environment)
+            await show(path, shown := bytes(output), limit, environment)
 
 
-async def show(path: Path, output: bytes, most: int, environment: Environment) -> None:
-    await in_thread(_write, path, _redacted(output, environment).encode()[-most:].decode(errors="ignore"))
+async def show(path: Path, output: bytes, limit: int, environment: Environment) -> None:
+    await in_thread(_write, path, _redacted(output, environment).encode()[-limit:].decode(errors="ignore"))
 
 
 def _redacted(output: bytes, environment: Environment) -> str:
@@ -46,9 +46,9 @@ def _write(path: Path, text: str) -> None:
         draft.replace(path)
 
 
-def read(path: Path) -> str:
+def read(packages: Path, delivery: str, key: str) -> str:
     try:
-        return path.read_bytes().decode(errors="replace")
+        return place(packages, delivery, key).read_bytes().decode(errors="replace")
     except OSError:
         return ""
 

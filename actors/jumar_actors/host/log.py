@@ -2,33 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Iterable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
 from jumar_actors.host.work_clock import WorkClock
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.threads import LARGE
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas import address
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import (
-    TAGS,
-    Began,
-    Commit,
-    Fact,
-    FilesObserved,
-    FilesTouched,
-    Opened,
-    PauseBegan,
-    PauseEnded,
-    Produced,
-    Rejected,
-    RunStopped,
-    RuntimeChanged,
-    SavepointSet,
-    Variables,
-)
+from jumar_schemas.facts import TAGS, Began, Commit, Fact, FilesObserved, Rejected, RuntimeChanged, SavepointSet
 from jumar_schemas.reports import Usage
 from jumar_schemas.workspace import Savepoint
 
@@ -46,14 +31,14 @@ TABLES = (
 )
 
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
-_NOT_HISTORY = tuple(
-    TAGS[kind]
-    for kind in (FilesObserved, Produced, RunStopped, PauseBegan, PauseEnded, Opened, Variables, FilesTouched)
-)
+_NOT_HISTORY = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened', 'Variables', 'Touched')"
+"""The tags of the facts that only a running Delivery needs."""
 _DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
 
 class Log:
+    """Making one decodes the whole history: see `is_large`."""
+
     def __init__(self, store: Store, delivery: str) -> None:
         self._store = store
         self._delivery = delivery
@@ -71,18 +56,18 @@ class Log:
         self.rebuilds = 0
         self.spent = Usage()
         self.runtime: str | None = None
-        """The latest, if there has been another than that of its admission."""
+        """The latest runtime, if that has changed since admission."""
         self.is_empty = True
         worked = 0.0
         self._earlier: dict[str, float] = {}
         query = "SELECT at, worked, fact FROM facts WHERE delivery = ? ORDER BY sequence"
-        for at, noted, data in store.rows(query, delivery):
+        for at, worked_then, data in store.rows(query, delivery):
             self._fold(fact := values.unpack(store, delivery, data, _DECODER))
             if isinstance(fact, Commit) and not fact.frame:
                 self._earlier.clear()
             else:
                 self._earlier.setdefault(fact.key, at)
-            worked = noted or worked
+            worked = worked_then or worked
         self.clock = WorkClock(worked)
 
     @property
@@ -96,7 +81,7 @@ class Log:
 
     def first_recorded(self, key: str, otherwise: float) -> float:
         """When an earlier run first recorded something under this key."""
-        return next((at for noted, at in self._earlier.items() if address.is_within(noted, key)), otherwise)
+        return next((at for each, at in self._earlier.items() if address.is_within(each, key)), otherwise)
 
     def each(self, kind: type[F]) -> list[F]:
         return [fact for fact in self._facts.values() if isinstance(fact, kind)]
@@ -109,17 +94,14 @@ class Log:
     async def once(self, fact: F) -> F:
         return self.find(type(fact), fact.key) or await self.add(fact)
 
-    def thread(self, frame: str) -> bytes | None:
+    def checkpoint(self, frame: str) -> bytes | None:
         row = self._store.row("SELECT checkpoint FROM threads WHERE delivery = ? AND frame = ?", self._delivery, frame)
         return row[0] if row else None
 
-    def commit(self, commit: Commit, thread: bytes | None = None) -> Awaitable[Commit]:
-        """`thread` is an engine's own checkpoint. It replaces the last one, in the same transaction."""
-        if not thread:
-            return self.add(commit)
-        return self.add(
-            commit, ("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", (self._delivery, commit.frame, thread))
-        )
+    def commit(self, commit: Commit, checkpoint: bytes | None = None) -> Awaitable[Commit]:
+        """`checkpoint` is the engine's own. It replaces the last one, in the same transaction."""
+        replace = ("INSERT OR REPLACE INTO threads VALUES (?, ?, ?)", (self._delivery, commit.frame, checkpoint))
+        return self.add(commit, replace) if checkpoint else self.add(commit)
 
     def _fold(self, fact: Fact) -> None:
         self._facts[type(fact), fact.key] = fact
@@ -163,29 +145,39 @@ def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: St
     return store.write(*texts, (_INSERT, (delivery, TAGS[type(fact)], fact.key, clock.now(), worked, data)), *also)
 
 
-def read(store: Store, delivery: str, kind: type[F]) -> Iterator[F]:
-    query = "SELECT fact FROM facts WHERE delivery = ? AND kind = ? ORDER BY sequence"
-    for (data,) in store.rows(query, delivery, TAGS[kind]):
+def read(store: Store, delivery: str, kind: type[F], key: str | None = None) -> Iterator[F]:
+    query = "SELECT fact FROM facts WHERE delivery = ? AND kind = ? AND key = ifnull(?, key) ORDER BY sequence"
+    for (data,) in store.rows(query, delivery, TAGS[kind], key):
         if isinstance(fact := values.unpack(store, delivery, data, _DECODER), kind):
             yield fact
 
 
+def is_large(store: Store, delivery: str) -> bool:
+    """Whether its history should be decoded on a thread. The limits keep this check itself short."""
+    query = """SELECT (SELECT total(size) FROM (SELECT length(fact) AS size FROM facts WHERE delivery = ?1 LIMIT 2000))
+        + (SELECT total(size) FROM (SELECT length(text) AS size FROM texts WHERE delivery = ?1 LIMIT 40))"""
+    return bool(store.row(query, delivery)[0] > LARGE)
+
+
 def unended(store: Store, delivery: str) -> list[str]:
-    """The keys of intents that have left no output."""
+    """The keys of programs that were started, and have neither an end nor any output stored."""
     query = """SELECT key FROM facts WHERE delivery = ?1 AND kind = 'Intent'
         EXCEPT SELECT key FROM facts WHERE delivery = ?1 AND kind IN ('Ran', 'Printed')"""
     return [key for (key,) in store.rows(query, delivery)]
 
 
 def progress(commits: Iterable[Commit]) -> Progress:
-    path, results = [], {}
+    path, results = [], dict[str, Any]()
     for commit in commits:
         if not commit.frame and not commit.event:
             path.append(commit.step)
-            results[commit.step] = commit.result
-            for branch, result in (commit.branches or {}).items():
-                results[branch] = {} if result is None else result
+            results |= results_of(commit.step, commit.result, commit.branches)
     return Progress(path, results)
+
+
+def results_of(step: str, result: Any, branches: dict[str, Any] | None) -> dict[str, Any]:
+    """What one commit puts into a report."""
+    return {step: result} | {branch: {} if each is None else each for branch, each in (branches or {}).items()}
 
 
 def retirement(delivery: str) -> list[Statement]:

@@ -14,7 +14,7 @@ from jumar_schemas.events import Emit
 from jumar_schemas.ports import Resolver, Slots
 
 
-@dataclass(frozen=True)
+@dataclass
 class HostParts:
     engine_for: Callable[[EngineKey], Engine]
     actions: Actions
@@ -28,6 +28,6 @@ class HostParts:
     """Whether any process has recorded this Delivery's cancellation."""
     max_pause: float
     slots: Slots | None
-    processes: Processes
+    processes: Processes = field(init=False)
+    """Set by the Host once its store is open."""
     cancelled_while_running: set[str] = field(default_factory=set)
-    """The Deliveries that were running here when they were cancelled."""

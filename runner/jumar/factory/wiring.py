@@ -27,6 +27,7 @@ from jumar_actors.coordinator.peers import Peers
 from jumar_actors.custody.actor import Custody
 from jumar_actors.host.actor import Host
 from jumar_actors.host.engines import create_engine
+from jumar_actors.host.parts import HostParts
 from jumar_actors.interpreter.actor import Interpreter
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.kernel import telemetry
@@ -177,16 +178,19 @@ async def _start(
         "host",
         lambda: Host(
             home,
-            engines,
-            actions,
-            workspaces,
-            records,
-            environment,
+            HostParts(
+                engines,
+                actions,
+                workspaces,
+                records,
+                environment,
+                home / "packages",
+                emit,
+                inbox.is_cancelled,
+                config.max_pause,
+                slots,
+            ),
             config.max_commands,
-            emit,
-            inbox.is_cancelled,
-            config.max_pause,
-            slots,
         ),
     )
     peers = Peers(

@@ -10,6 +10,7 @@ from jumar.history.drawing import Drawing, draw
 from jumar.history.owners import Owners
 from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner
+from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import operator as channel
 from jumar_schemas.errors import Refused
@@ -32,6 +33,8 @@ EVERYTHING = Filter()
 MAX_CANDIDATES = 10
 PAGE_OF_PATCH = 1 << 20
 FOLLOW_INTERVAL = 0.1
+FACT_WEIGHT = 200
+"""Sorting one fact into a timeline costs about as much as decoding this many bytes."""
 
 
 class History:
@@ -136,7 +139,8 @@ class History:
 
     async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
         """Every version that a step committed, oldest first."""
-        tree = HistoryTree(self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery)))
+        activation, facts = self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery))
+        tree = await in_thread_if_large(len(facts) * FACT_WEIGHT, HistoryTree, activation, facts)
         versions = (
             ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
             for visit in with_inner(tree.outermost.values())
@@ -183,12 +187,14 @@ class History:
         # In this order, so that whatever is seen to have ended is seen whole.
         standing = await self._standing(delivery)
         facts = await owners.host.call(channel.ReadFacts(delivery))
-        tree = HistoryTree(activation, facts, await owners.invocation.call(channel.ReadEpisodes(delivery)))
+        episodes = await owners.invocation.call(channel.ReadEpisodes(delivery))
+        size = len(facts) * FACT_WEIGHT
+        tree = await in_thread_if_large(size, HistoryTree, activation, facts, episodes)
         builder = TimelineBuilder(tree, standing.status, owners.inbox.read(delivery).answers)
         admitted = activation.manifest.admitted_ms / 1000
         runtimes = (
             Runtime(activation.manifest.runtime, moment(admitted)),
             *(Runtime(each.fact.runtime, moment(each.at)) for each in facts if isinstance(each.fact, RuntimeChanged)),
         )
-        visits = tuple(builder.visits(admitted))
+        visits = await in_thread_if_large(size, lambda: tuple(builder.visits(admitted)))
         return Timeline(delivery, standing.status, standing.is_driven, visits, runtimes), tree

@@ -16,7 +16,7 @@ from jumar_schemas.facts import Commit, FilesObserved, Produced, Version
 
 
 async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit:
-    """`checked` is whether Custody rules on this attempt."""
+    """`checked` is whether Custody checks and saves the files of this attempt."""
     run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
     if checked and attempt.capability.authority.savepoint != run.log.savepoint:
         attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
@@ -62,7 +62,7 @@ async def _reopened(attempt: AttemptContext) -> dict[str, Version]:
 
 
 async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> str | None:
-    """Gives the files that the Gates ruled on, which they must leave as they are."""
+    """Gives the files that the Gates checked, which they must leave as they are."""
     run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
     seen = run.log.find(FilesObserved, attempt.key)
     if checked and not seen:
@@ -72,9 +72,8 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
         seen = await run.log.add(FilesObserved(attempt.key, observed.files))
     timeout = None if step.kind.asks_person else step.timeout
     for number, gate in enumerate(step.gates, 1):
-        program = await programs.Program.of(
-            gate, await run.context(frame, gate.argv, draft), types.to_text(draft.result)
-        )
+        context = await run.context(frame, gate.argv, draft)
+        program = await programs.Program.of(gate, context, types.to_text(draft.result))
         key = f"{attempt.key}/gate{number}"
         while (ran := await programs.run_once(attempt, key, program, timeout, announce="gate")) is None:
             await _recover_gate(attempt, key, program)
@@ -89,12 +88,9 @@ async def _recover_gate(attempt: AttemptContext, key: str, program: programs.Pro
     """A Gate is declared to change nothing, so it simply runs again, unless its step asks for a person."""
     step = attempt.visit.step
     if step.recovery == "intervene":
-        recover, _ = await attempt.visit.run.requests.order(
+        await attempt.recover(
             key,
-            step.id,
             known=f"step {step.id} has its result, and its Gate `{program.title}` was started.",
             unknown="how the Gate ended: the run stopped first.",
             options={"continue": "run the Gate again", "restart": f"roll {step.id} back and run all of it again"},
         )
-        if recover == "restart":
-            raise programs.restart()

@@ -1,11 +1,10 @@
-"""An Agent Action."""
+"""An agent's step: put the prompt together, and have Invocation run the agent until it gives a result."""
 
-from collections.abc import Awaitable, Iterator
+from collections.abc import Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.steps import idle_files, pauses, programs, services, variables
-from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.context import AttemptContext, StepContext
+from jumar_actors.host.steps import idle_files, pauses, services, variables
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import artifacts, interventions, prompt, selection
 from jumar_actors.language.rules.context import Draft
@@ -15,17 +14,9 @@ from jumar_actors.providers import catalog
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress
-from jumar_schemas.channels.host_invocation import (
-    AgentTask,
-    Asked,
-    Completed,
-    ContinueAction,
-    Failed,
-    Paused,
-    StartAction,
-    Unknown,
-)
-from jumar_schemas.facts import Commit, FilesObserved, Rejected, Requested
+from jumar_schemas.channels import host_invocation as invocation
+from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Paused, Unknown
+from jumar_schemas.facts import FilesObserved, Rejected, Requested
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 from jumar_schemas.workspace import SALVAGE_FOLDER
 
@@ -40,77 +31,72 @@ _THEY_MAY_BE_THE_USERS = (
 )
 
 
-def run_agent(visit: StepContext, step: AgentStep) -> Awaitable[Commit]:
-    run, frame = visit.run, visit.frame
+async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
+    run, frame, rejection = attempt.visit.run, attempt.visit.frame, attempt.rejection
     role = frame.graph.roles[step.role]
-
-    async def work(attempt: AttemptContext) -> Draft:
-        context = await run.context(frame, _texts(step, role))
-        first = _first_in_session(attempt)
-        routing = await templates.without_blocking(selection.route, frame, step, first, context)
-        route = frame.graph.routes[step.role, routing.route]
-        if len(role.routes) > 1:
-            run.emit("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
-        scope = attempt.capability.authority.scope
-        agent = run.plan.agents[step.role, route.name]
-        await services.bring_up(visit)
-        salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
-        starts_program = catalog.BY_KEY[agent.provider].starts_program
-        task = AgentTask(
-            attempt=attempt.key,
-            step=step.id,
-            agent=agent,
-            capability=attempt.capability,
-            savepoint=run.log.savepoint,
-            instructions=await templates.without_blocking(prompt.instructions, frame, step, route, context),
-            prompt=await templates.without_blocking(
-                prompt.action,
-                frame,
-                step,
-                route,
-                context,
-                scope=scope,
-                package=str(await run.package(frame)) if route.skills else "",
-                repo_instructions=run.plan.manifest.repo_instructions,
-                rejection=attempt.rejection,
-                salvage=salvage,
-                answers=run.requests.answers(frame.visit, step.id) if step.ask and attempt.rejection else (),
-            ),
-            follow_up=prompt.follow_up(step, attempt.rejection, salvage)
-            if attempt.rejection and first != attempt.key
-            else None,
-            schema=step.result,
-            tools=route.tools,
-            session=routing.session,
-            artifacts=artifact_paths(frame),
-            questions=step.ask.max if step.ask else 0,
-            timeout=step.timeout,
-            budget=run.budget,
-            role=step.role,
-            traceparent=run.spans.context(attempt.key) if run.spans else None,
-            variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
-        )
-        try:
-            result = await converse(attempt, step, task)
-        except Suspended:
-            salvage = None  # the attempt is still open, and whoever is asked may want the command
-            raise
-        finally:
-            if salvage:
-                remove_tree(attempt.root / SALVAGE_FOLDER)
-        if why := types.problem(step.result, result):
-            raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
-        is_checked = run.worktree.exists and scope and not run.log.find(FilesObserved, attempt.key)
-        if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
-            advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
-            raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden), advice))
-        return Draft(result, routings=(routing,))
-
-    return run_attempts(visit, work)
+    context = await run.context(frame, _texts(step, role))
+    first = _first_in_session(attempt) if rejection is not None else attempt.key
+    routing = await templates.without_blocking(selection.route, frame, step, first, context)
+    route = frame.graph.routes[step.role, routing.route]
+    if len(role.routes) > 1:
+        run.emit("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
+    scope = attempt.capability.authority.scope
+    agent = run.plan.agents[step.role, route.name]
+    if run.has_services:
+        await services.bring_up(attempt.visit)
+    salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
+    starts_program = catalog.BY_KEY[agent.provider].starts_program
+    task = AgentTask(
+        attempt=attempt.key,
+        step=step.id,
+        agent=agent,
+        capability=attempt.capability,
+        savepoint=run.log.savepoint,
+        instructions=await templates.without_blocking(prompt.instructions, frame, step, route, context),
+        prompt=await templates.without_blocking(
+            prompt.action,
+            frame,
+            step,
+            route,
+            context,
+            scope=scope,
+            package=str(await run.package(frame)) if route.skills else "",
+            repo_instructions=run.plan.manifest.repo_instructions,
+            rejection=rejection,
+            salvage=salvage,
+            answers=run.requests.answers(frame.visit, step.id) if step.ask and rejection else (),
+        ),
+        follow_up=prompt.follow_up(step, rejection, salvage) if rejection and first != attempt.key else None,
+        schema=step.result,
+        tools=route.tools,
+        session=routing.session,
+        artifacts=artifact_paths(frame),
+        questions=step.ask.max if step.ask else 0,
+        timeout=step.timeout,
+        budget=run.budget,
+        role=step.role,
+        traceparent=run.spans.context(attempt.key) if run.spans else None,
+        variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
+    )
+    try:
+        result = await converse(attempt, step, task)
+    except Suspended:
+        salvage = None  # the attempt is still open, and whoever is asked may want the command
+        raise
+    finally:
+        if salvage:
+            remove_tree(attempt.root / SALVAGE_FOLDER)
+    if why := types.mismatch(step.result, result):
+        raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
+    is_checked = run.worktree.exists and scope and not run.log.find(FilesObserved, attempt.key)
+    if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
+        advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
+        raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden), advice))
+    return Draft(result, routings=(routing,))
 
 
 def _first_in_session(attempt: AttemptContext) -> str:
-    """The key of the attempt whose session this one goes on in: its own, unless it is to fix what was rejected."""
+    """The attempt that began this one's session: itself, unless it is to fix the work of a rejected one."""
 
     def first(key: str) -> AttemptAddress:
         visit, number = address.split_attempt(key)
@@ -134,12 +120,12 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
 
 
 async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -> Any:
-    """Carry an episode through its questions and interruptions to a result."""
+    """Run the turns of one attempt, through its questions, pauses and interruptions, until there is a result."""
     run = attempt.visit.run
     asks_model = catalog.BY_KEY[task.agent.provider].asks_model
     if asks_model:
         run.stop_if_cancelled()
-    outcome = await run.parts.actions.call(StartAction(run.delivery, task))
+    outcome = await run.parts.actions.call(invocation.StartAction(run.delivery, task))
     while True:
         run.log.note_spent(outcome.spent)
         if outcome.lost:
@@ -151,10 +137,8 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
             case Failed(code="budget_exhausted"):
                 raise AttemptFailed("exhausted", outcome.code, outcome.why)
             case Failed():
-                backs_off = asks_model and outcome.code == "agent_failed"
-                raise AttemptFailed(
-                    "retry" if outcome.retryable else "failure", outcome.code, outcome.why, backs_off=backs_off
-                )
+                waits = asks_model and outcome.code == "agent_failed"
+                raise AttemptFailed("retry" if outcome.retryable else "failure", outcome.code, outcome.why, waits)
             case Asked():
                 answer = await _answer(attempt, step, outcome)
             case Paused():
@@ -162,13 +146,13 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
                 run.stop_if_cancelled()
             case Unknown():
                 recover, result = await _recover(attempt, step, task, outcome)
-                if recover == "restart":
-                    raise programs.restart()
                 if recover == "done":
                     return {} if result is None else result
             case _:
                 assert_never(outcome)
-        outcome = await run.parts.actions.call(ContinueAction(run.delivery, task, outcome.turn, answer, afresh))
+        outcome = await run.parts.actions.call(
+            invocation.ContinueAction(run.delivery, task, outcome.turn, answer, afresh)
+        )
 
 
 async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> str:
@@ -184,19 +168,14 @@ async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> st
 
 
 async def _recover(attempt: AttemptContext, step: ActionStep, task: AgentTask, unknown: Unknown) -> tuple[str, Any]:
-    requests, key = (
-        attempt.visit.run.requests,
-        f"{attempt.key}/unknown{unknown.turn}{'' if unknown.resumable else '/lost'}",
-    )
-    is_declared = step.recovery == "restart" or (step.recovery == "continue" and unknown.resumable)
-    if is_declared and not requests.must_ask(key):
-        return step.recovery, None
+    key = f"{attempt.key}/unknown{unknown.turn}{'' if unknown.resumable else '/lost'}"
+    if step.recovery == "continue" and unknown.resumable and not attempt.visit.run.requests.must_ask(key):
+        return "continue", None
     options = {"continue": "let the agent go on in the same session"} if unknown.resumable else {}
     options["restart"] = f"roll {step.id} back and run it again"
     options["done"] = "take the files as they are, with your result, and check both as usual"
-    return await requests.order(
+    return await attempt.recover(
         key,
-        step.id,
         known=f"the agent of step {step.id} was started in {attempt.root}, and none of its processes is left."
         + ("" if unknown.resumable else " Its session cannot be resumed."),
         unknown="how far it got: the run stopped before it gave a result.",

@@ -2,48 +2,44 @@
 
 import functools
 import itertools
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
+from collections.abc import Callable
 
 import anyio
 
 from jumar_actors.host.steps import artifact_files, pauses, reboots, shared_files
 from jumar_actors.host.steps.acceptance import accept
-from jumar_actors.host.steps.context import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules import decide, selection
-from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas import address
-from jumar_schemas.address import AttemptAddress
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.facts import Began, Commit, Finished, Rejected
 from jumar_schemas.reports import Error
 from jumar_schemas.snapshot import Budget
 
-Work: TypeAlias = Callable[[AttemptContext], Awaitable[Draft]]
-
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
+_NO_BUDGET = Budget()
 _FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
-async def run_attempts(visit: StepContext, work: Work, *, tries: int | None = None, checked: bool = True) -> Commit:
-    """Raises `AttemptFailed` with an event. A step that runs no program of its own need not be `checked` by Custody."""
+async def run_attempts(visit: StepContext, work: Work) -> Commit:
+    """Raises `AttemptFailed` with an event."""
     run, failures, rejection, undone = visit.run, 0, visit.rejection, None
-    checked = (checked or bool(visit.step.gates)) and run.worktree.exists and not visit.shared
-    tries, was_asked = tries or visit.step.attempts, False
+    checked = (work.checked or bool(visit.step.gates)) and run.worktree.exists and not visit.shared
+    tries, was_asked = work.tries, False
     for number in itertools.count(1):
         key = address.attempt(visit.key, number)
         if not (rejected := run.log.find(Rejected, key)):
             started = clock.now()
             try:
-                commit = await _try(visit, key, number, work, rejection, undone, checked)
+                commit = await _try(visit, number, work, rejection, undone, checked)
             except AttemptFailed as failed:
-                # With tries left, the rollback makes it anew. Without, that would be the end of the Delivery.
+                # A rollback rebuilds a deleted worktree for the next try. With no try left, ask instead of failing.
                 if checked and failures + 1 >= tries and failed.then == "retry":
                     await run.worktree.ask_if_gone(visit.key, visit.step.id)
                 rejected = await _reject(visit, key, failed, failures, checked)
@@ -55,7 +51,7 @@ async def run_attempts(visit: StepContext, work: Work, *, tries: int | None = No
         kept = await _undo(visit, rejected)
         rejection = rejected.error.message
         undone = kept or undone if rejected.then == "retry" and not is_torn else None
-        # The first word about ignored files is a question, and uses up no attempt.
+        # The first rejection for ignored files only asks whether they are wanted, so it uses up no attempt.
         is_question = rejected.error.code == "ignored_files" and not was_asked
         was_asked |= is_question
         failures += rejected.then != "restart" and not is_question
@@ -71,19 +67,13 @@ async def run_attempts(visit: StepContext, work: Work, *, tries: int | None = No
 
 
 async def _try(
-    visit: StepContext,
-    key: AttemptAddress,
-    number: int,
-    work: Work,
-    rejection: str | None,
-    undone: str | None,
-    checked: bool,
+    visit: StepContext, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
 ) -> Commit:
-    run, step = visit.run, visit.step
+    run, step, key = visit.run, visit.step, address.attempt(visit.key, number)
     scope = () if visit.shared or step.next is None else selection.scope(visit.frame, step)
     began = run.log.find(Began, key)
     if not began and not visit.shared:
-        # A rollback that was replayed touched nothing, so nobody has yet looked at the files that it left.
+        # If the rollback before this was done by an earlier run, this run has not yet checked the files.
         await run.worktree.confirm(visit.key, step.id)
         if run.log.rebuilds:
             await set_up(visit)
@@ -98,23 +88,23 @@ async def _try(
         if not _needs_no_start_fact(visit):
             await run.log.add(began)
         run.emit("attempt", step.id, f"attempt {number}" if number > 1 else "", key)
-    elif reboots.has_rebooted(attempt):
+    elif reboots.has_rebooted(run.log, key):
         await artifact_files.lay_out(visit, attempt.root, again=True)
         await reboots.check_files(attempt)
-    if checked and shared_files.needs_watching(visit):
-        work = functools.partial(shared_files.watched, work)
+    is_watched = checked and shared_files.needs_watching(visit)
+    propose = functools.partial(shared_files.watched, work.propose) if is_watched else work.propose
     if not (limits := _time_limits(visit, began)):
-        return await accept(attempt, await work(attempt), checked)
+        return await accept(attempt, await propose(attempt), checked)
     with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
-        return await accept(attempt, await work(attempt), checked)
+        return await accept(attempt, await propose(attempt), checked)
     raise min(limits, key=lambda limit: limit[0]())[1]
 
 
 def _needs_no_start_fact(visit: StepContext) -> bool:
-    """Nothing will ask when or whether the attempt began, which spares the fastest path a write."""
+    """True if nothing will ever read its `Began` fact, which saves a write."""
     run, step = visit.run, visit.step
     is_plain = step.kind.is_action and not step.produces and step.on.cancelled == "cancelled"
-    return is_plain and not run.worktree.exists and run.budget == Budget()
+    return is_plain and not run.worktree.exists and run.budget == _NO_BUDGET
 
 
 def _time_limits(visit: StepContext, began: Began) -> list[tuple[Callable[[], float], AttemptFailed]]:
@@ -151,7 +141,7 @@ async def _undo(visit: StepContext, rejected: Rejected) -> str | None:
     if not rejected.rolls_back:
         return None
     await run.worktree.ask_before_rollback(rejected, visit.step.id)
-    # A sub-workflow's own steps have moved the savepoint, and go with it.
+    # A sub-workflow's own steps have moved the savepoint, and are undone with it.
     began = run.log.find(Began, rejected.key) if visit.step.kind.saves_inner_steps else None
     to = began.savepoint if began else None
     return await run.worktree.restore(rejected.key, visit.step.id, rejected.error.message, to)

@@ -1,11 +1,11 @@
-"""A Host operation: a command, or a script's reply that stands in for it."""
+"""A `run` step: a command, or a script's reply that stands in for it."""
 
+from dataclasses import replace
 from typing import Any
 
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.agent import artifact_paths, converse
-from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.context import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.language import templates
 from jumar_actors.language.rules import commands
@@ -13,37 +13,28 @@ from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import AgentTask
-from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import CommandStep
 
 
-async def run_command(visit: StepContext, step: CommandStep) -> Commit:
-    stand_in = dict(visit.run.plan.manifest.stand_ins).get(step.id)
-
-    async def work(attempt: AttemptContext) -> Draft:
-        texts = [*step.command.argv, *(text for _, text in step.env), step.stdin or ""]
-        context = await visit.run.context(visit.frame, texts)
-        with rendering("The text for stdin"):
-            stdin = await templates.without_blocking(templates.render, step.stdin or "", context)
-        program = await programs.Program.of(step.command, context, stdin, step.env)
-        if stand_in:
-            return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
-        program = program.keeping_stdout() if step.result else program
-        if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
-            return Draft(await in_thread_if_large(len(ran.stdout or ""), commands.result_of, step, ran))
-        return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
-
-    return await run_attempts(visit, work)
+async def propose(step: CommandStep, attempt: AttemptContext) -> Draft:
+    visit = attempt.visit
+    texts = [*step.command.argv, *(text for _, text in step.env), step.stdin or ""]
+    context = await visit.run.context(visit.frame, texts)
+    with rendering("The text for stdin"):
+        stdin = await templates.without_blocking(templates.render, step.stdin or "", context)
+    program = await programs.Program.of(step.command, context, stdin, step.env)
+    if stand_in := dict(visit.run.plan.manifest.stand_ins).get(step.id):
+        return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
+    program = replace(program, keeps_stdout=bool(step.result))
+    if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
+        return Draft(await in_thread_if_large(len(ran.stdout or ""), commands.result_of, step, ran))
+    return Draft(commands.stated_result(step, await _recover(attempt, step, program)))
 
 
 async def _recover(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Any:
-    """A command has no session to go on in, so unless it is declared safe to repeat, a person must rule."""
-    requests, key = attempt.visit.run.requests, f"{attempt.key}/unknown"
-    if step.recovery == "restart" and not requests.must_ask(key):
-        raise programs.restart()
-    recover, result = await requests.order(
-        key,
-        step.id,
+    """A command cannot be continued, so unless it is declared safe to repeat, a person must decide."""
+    _, result = await attempt.recover(
+        f"{attempt.key}/unknown",
         known=f"step {step.id} started `{program.title}` in {attempt.root}, and none of its processes is left.",
         unknown="whether it finished, and what it did outside the worktree: the run stopped first.",
         options={
@@ -52,8 +43,6 @@ async def _recover(attempt: AttemptContext, step: CommandStep, program: programs
         },
         result=commands.stated_schema(step),
     )
-    if recover == "restart":
-        raise programs.restart()
     return result or {}
 
 

@@ -1,12 +1,17 @@
-"""Where a step runs, and one try at it."""
+"""What a kind of step is given (its visit, and each attempt), and what it gives back."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from jumar_actors.host.run import Run
 from jumar_actors.language.rules import decide
+from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.address import AttemptAddress, VisitAddress
+from jumar_schemas.base import JsonText
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Capability
 
@@ -18,9 +23,9 @@ class StepContext:
     step: Step
     key: VisitAddress
     shared: bool
-    """Others are in the worktree too, so this neither saves nor restores: their barrier does."""
+    """Other steps use the worktree at the same time, so only their barrier saves or restores it."""
     rejection: str | None = None
-    """Why the barrier sent its branches round again."""
+    """For a branch: why the last attempt of its parallel step was rejected."""
 
     @property
     def is_budgeted(self) -> bool:
@@ -34,12 +39,37 @@ class AttemptContext:
     key: AttemptAddress
     capability: Capability
     rejection: str | None
-    """Why the one before it did not commit."""
+    """Why the attempt before it was rejected."""
     label: str | None = None
-    """What it is shown as, when it is not its step's own."""
+    """"setup" for an attempt of the workflow's setup, which belongs to no step."""
     undone: str | None = None
     """The ref that keeps the files of the latest attempt that was rolled back."""
 
     @property
     def root(self) -> Path:
         return Path(self.capability.authority.root)
+
+    @property
+    def name(self) -> str:
+        return self.label or self.visit.step.id
+
+    async def recover(
+        self, key: str, *, known: str, unknown: str, options: Mapping[str, str], result: JsonText | None = None
+    ) -> tuple[str, Any]:
+        """After an interruption: the person's order, with their result. A restart is raised as `AttemptFailed`."""
+        requests = self.visit.run.requests
+        if self.label or self.visit.step.recovery != "restart" or requests.must_ask(key):
+            order = await requests.order(key, self.name, known=known, unknown=unknown, options=options, result=result)
+            if order[0] != "restart":
+                return order
+        raise AttemptFailed("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
+
+
+class Work(NamedTuple):
+    """How the attempts of one visit are run."""
+
+    propose: Callable[[AttemptContext], Awaitable[Draft]]
+    """Does the work of one attempt, and gives the result to be checked."""
+    tries: int = 1
+    checked: bool = True
+    """False if it runs no program of its own, so that Custody need not check the files."""

@@ -4,9 +4,8 @@ import functools
 from collections.abc import Awaitable, Callable
 
 from jumar_actors.host.steps import shared_files
-from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.barrier import run_together
-from jumar_actors.host.steps.context import AttemptContext, StepContext
+from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_actors.language.rules import selection
@@ -17,36 +16,34 @@ from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import CommandStep, ParallelStep, Step
 
 
-async def run_parallel(
-    visit: StepContext, step: ParallelStep, enter: Callable[[StepContext], Awaitable[Commit]]
-) -> Commit:
+async def prepare(visit: StepContext, step: ParallelStep, run_step: Callable[[StepContext], Awaitable[Commit]]) -> Work:
     run, frame = visit.run, visit.frame
     context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
     selected = await templates.without_blocking(selection.branches, frame, step, context)
     branches = [frame.graph.steps[branch] for branch in selected]
 
     async def run_branch(attempt: AttemptContext, branch: Step) -> Commit | None:
-        place = StepContext(run, frame, branch, address.branch(attempt.key, branch.id), True, attempt.rejection)
+        inner = StepContext(run, frame, branch, address.branch(attempt.key, branch.id), True, attempt.rejection)
         started = clock.now()
         try:
-            commit = await enter(place)
+            commit = await run_step(inner)
         except AttemptFailed as failed:
-            await _report_once(place, started, failed)
+            await _report_once(inner, started, failed)
             if branch.required or failed.error.code == "budget_exhausted":
                 why = f"branch {branch.id}: {failed.error.message}"
                 raise AttemptFailed(failed.then, failed.error.code, why) from None
             return None
-        await _report_once(place, started, commit)
+        await _report_once(inner, started, commit)
         return commit
 
     async def run_alone(attempt: AttemptContext, branch: Step) -> Commit | None:
         commit = await run_branch(attempt, branch)
-        await shared_files.check_files(attempt)  # the next might pass on what it left, and a third put that back
+        await shared_files.check_files(attempt)  # or the next could rely on a change that a third then undoes
         return commit
 
     takes_turns = step.max_concurrency == 1 and run.worktree.exists and not visit.shared
 
-    async def work(attempt: AttemptContext) -> Draft:
+    async def propose(attempt: AttemptContext) -> Draft:
         pieces = [functools.partial(run_alone if takes_turns else run_branch, attempt, branch) for branch in branches]
         commits = [commit for commit in await run_together(pieces, step.max_concurrency, run.log.clock) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
@@ -58,9 +55,8 @@ async def run_parallel(
             draft.artifacts |= commit.artifacts or {}
         return draft
 
-    # Nobody can say which branch wrote, so all go round again, as long as each may be tried again.
-    tries = min(branch.attempts for branch in branches)
-    return await run_attempts(visit, work, tries=tries)
+    # It is not known which branch changed a file, so all run again, as long as each has attempts left.
+    return Work(propose, min(branch.attempts for branch in branches))
 
 
 async def _report_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:

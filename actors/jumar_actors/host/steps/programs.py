@@ -5,7 +5,7 @@ import shlex
 import textwrap
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Self
 
 import anyio
@@ -18,7 +18,7 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
-from jumar_actors.language.rules.signals import AttemptFailed, rendering
+from jumar_actors.language.rules.signals import rendering
 from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
@@ -40,7 +40,7 @@ class Program:
     env: dict[str, str] = field(default_factory=dict)
     keeps_stdout: bool = False
     on_survivors: Callable[[list[str]], str] | None = None
-    """Is given the processes that outlive it, before they are killed. Its words end the output."""
+    """Called with the processes that outlive it, before they are killed. The text is added to its output."""
 
     @classmethod
     async def of(cls, command: Command, context: templates.Context, stdin: str = "", env: Pairs = ()) -> Self:
@@ -54,19 +54,12 @@ class Program:
     def title(self) -> str:
         return textwrap.shorten(self.line[:400], 120, placeholder=" ...")
 
-    def keeping_stdout(self) -> Self:
-        return replace(self, keeps_stdout=True)
-
-
-def restart() -> AttemptFailed:
-    return AttemptFailed("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
-
 
 async def run_once(
     attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
 ) -> Ran | None:
-    """Its end, as just seen or as journalled. None if it was started earlier and its end is unknown."""
-    run, step = attempt.visit.run, attempt.label or attempt.visit.step.id
+    """How it ended, now or in an earlier run. None if an earlier run started it and did not see it end."""
+    run, step = attempt.visit.run, attempt.name
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
     processes = run.parts.processes

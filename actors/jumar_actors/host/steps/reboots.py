@@ -1,27 +1,22 @@
-"""An attempt that the machine went down under. Its facts were synced and its files were not, so those may be torn."""
+"""An attempt that was open when the machine went down. Its files were not synced, so they may be half written."""
 
 from jumar_actors.host.log import Log
-from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_schemas import address
 from jumar_schemas.facts import Began, Intent, PauseBegan, Produced, Requested, SavepointSet
 
 
-def has_rebooted(attempt: AttemptContext) -> bool:
-    """Since the attempt began, and since its files were last trusted."""
-    return _has_rebooted(attempt.visit.run.log, attempt.key)
-
-
 async def may_keep_torn_files(log: Log, attempt: str) -> bool:
     """Whether the machine went down between a rejected attempt's work and its rollback. Ask before the rollback."""
     key = f"{attempt}/torn"
-    if _has_rebooted(log, attempt) and not log.find(SavepointSet, attempt):
+    if has_rebooted(log, attempt) and not log.find(SavepointSet, attempt):
         await log.once(Intent(key))
     return bool(log.find(Intent, key))
 
 
-def _has_rebooted(log: Log, attempt: str) -> bool:
+def has_rebooted(log: Log, attempt: str) -> bool:
+    """Since the attempt began, and since its files were last checked."""
     began = log.find(Began, attempt)
     return began is not None and began.boot != clock.boot() and not log.find(Intent, _key(attempt))
 
@@ -32,12 +27,9 @@ async def check_files(attempt: AttemptContext) -> None:
     is_action = step.kind.is_action and attempt.label is None
     is_writing = run.log.writer == attempt.key and run.log.files is None
     if (is_writing and not await run.worktree.has_saved(attempt.key)) or (is_action and _is_producing(attempt)):
-        if is_action and step.recovery == "restart" and not run.requests.must_ask(_key(attempt.key)):
-            raise programs.restart()
-        name = attempt.label or step.id
-        recover, _ = await run.requests.order(
+        name = attempt.name
+        await attempt.recover(
             _key(attempt.key),
-            name,
             known=f"{name} had begun, and the machine went down before its files were saved.",
             unknown=f"whether all that it wrote in {attempt.root} reached the disk.",
             options={
@@ -45,8 +37,6 @@ async def check_files(attempt: AttemptContext) -> None:
                 "restart": f"roll {name} back and run it again, even if it had finished",
             },
         )
-        if recover == "restart":
-            raise programs.restart()
     await run.log.add(Intent(_key(attempt.key)))
 
 

@@ -1,4 +1,4 @@
-"""A workflow's `setup`: run once in a fresh worktree, and again only if that has to be made anew."""
+"""A workflow's `setup`: run once in a fresh worktree, and again only if that has to be rebuilt."""
 
 import itertools
 from dataclasses import replace
@@ -20,7 +20,7 @@ from jumar_schemas.reports import Error
 
 
 async def set_up(visit: StepContext) -> None:
-    """For the workflows around this one too, which have lost theirs if the worktree is new."""
+    """Also runs the setup of the enclosing workflows, since a rebuilt worktree has lost that too."""
     workspace = visit.run.plan.manifest.workspace
     for level in () if workspace and workspace.in_place else visit.run.surroundings.levels(visit.frame):
         if level.frame.graph.workflow.setup:
@@ -55,7 +55,7 @@ async def _run_commands(visit: StepContext, setup: VisitAddress, key: AttemptAdd
     run = visit.run
     attempt = AttemptContext(visit, key, await run.worktree.grant(key, ()), None, label="setup")
     await run.log.once(Began(key, run.log.savepoint, run.log.worked, checked, clock.boot()))
-    if reboots.has_rebooted(attempt):
+    if reboots.has_rebooted(run.log, key):
         await reboots.check_files(attempt)
     await _run_each(attempt)
     savepoint = None
@@ -92,18 +92,14 @@ async def _run_each(attempt: AttemptContext) -> None:
 
 
 async def _run_one(attempt: AttemptContext, key: str, program: programs.Program) -> None:
-    run = attempt.visit.run
     ran = await programs.run_once(attempt, key, program, None)
     if ran is None:
-        recover, _ = await run.requests.order(
+        await attempt.recover(
             key,
-            "setup",
             known=f"setup started `{program.title}` in {attempt.root}, and none of its processes is left.",
             unknown="whether it finished: the run stopped first.",
             options={"restart": "run the setup again", "done": "that command did its work: go on after it"},
         )
-        if recover == "restart":
-            raise programs.restart()
     elif ran.exit_code:
         raise AttemptFailed("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
 

@@ -1,21 +1,18 @@
 """One visit: from a frame's position to the commit that moves it on."""
 
-from collections.abc import Awaitable
+from functools import partial
 from typing import assert_never
 
 import msgspec
 
 from jumar_actors.host.run import Run
-from jumar_actors.host.steps import services
-from jumar_actors.host.steps.agent import run_agent
-from jumar_actors.host.steps.command import run_command
-from jumar_actors.host.steps.context import StepContext
-from jumar_actors.host.steps.parallel import run_parallel
+from jumar_actors.host.steps import agent, command, parallel, services, subworkflow, wait
+from jumar_actors.host.steps.attempts import run_attempts
+from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
 from jumar_actors.host.steps.setup import set_up
-from jumar_actors.host.steps.subworkflow import run_subworkflow, unwind
-from jumar_actors.host.steps.wait import run_end, run_wait
 from jumar_actors.language import templates
 from jumar_actors.language.rules import decide
+from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.facts import Commit
@@ -26,13 +23,13 @@ async def run_visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
     visit = StepContext(run, frame, frame.step, frame.visit, frame.shared)
     try:
         if cancelled and not frame.cancelled:
-            await unwind(visit)
+            await subworkflow.unwind(visit)
             raise AttemptFailed("cancelled", "cancelled", f"It was cancelled at step {frame.position}.")
         if not frame.shared:
             await run.worktree.confirm(visit.key, frame.position)
         if frame.graph.workflow.setup or run.log.rebuilds:
             await set_up(visit)
-        commit = await _with_services(visit)
+        commit = await (_with_services(visit) if run.has_services else run_step(visit))
     except AttemptFailed as failed:
         assert failed.then != "retry" and failed.then != "restart"
         delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
@@ -53,21 +50,31 @@ async def _with_services(visit: StepContext) -> Commit:
     return commit
 
 
-def run_step(visit: StepContext) -> Awaitable[Commit]:
+async def run_step(visit: StepContext) -> Commit:
     """Run a step or a branch. Raises `AttemptFailed` with an event."""
     decide.check_visits(visit.frame, visit.step)
-    match visit.step:
+    match step := visit.step:
         case AgentStep():
-            return run_agent(visit, visit.step)
+            work = Work(partial(agent.propose, step), step.attempts)
         case CommandStep():
-            return run_command(visit, visit.step)
+            work = Work(partial(command.propose, step), step.attempts)
         case WaitStep():
-            return run_wait(visit, visit.step)
+            work = _ready(await wait.ask(visit, step))
         case ParallelStep():
-            return run_parallel(visit, visit.step, run_step)
+            work = await parallel.prepare(visit, step, run_step)
         case WorkflowStep():
-            return run_subworkflow(visit, visit.step)
+            work = subworkflow.prepare(visit, step)
         case EndStep():
-            return run_end(visit)
+            work = _ready(Draft({}))
         case _:
-            assert_never(visit.step)
+            assert_never(step)
+    return await run_attempts(visit, work)
+
+
+def _ready(draft: Draft) -> Work:
+    """For a step that has its result already. Only its Gates and updates remain."""
+
+    async def propose(_: AttemptContext) -> Draft:
+        return draft
+
+    return Work(propose, checked=False)

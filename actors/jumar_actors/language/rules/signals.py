@@ -1,18 +1,14 @@
-"""The ways in which a visit leaves its straight path."""
-
-from typing import Literal
+"""The exceptions by which a visit stops without a result."""
 
 from jumar_actors.language.templates import TemplateError
+from jumar_schemas.facts import Then
 from jumar_schemas.reports import Error, Pending
-from jumar_schemas.snapshot import StepEvent
 
 
 class AttemptFailed(Exception):
     """An attempt or a visit cannot commit. `then` is the event to raise, unless it is to be tried again."""
 
-    def __init__(
-        self, then: StepEvent | Literal["retry", "restart"], code: str, why: str, *, backs_off: bool = False
-    ) -> None:
+    def __init__(self, then: Then, code: str, why: str, backs_off: bool = False) -> None:
         super().__init__(why)
         self.then = then
         self.error = Error(code, why)
@@ -27,11 +23,11 @@ class Suspended(Exception):
         super().__init__()
         self.pending = pending
         self.error = error
-        """What a person must fix. The Delivery is then interrupted, once its other branches have come to rest."""
+        """What a person must fix. The Delivery is then interrupted, once its other branches end or wait."""
 
 
 class rendering:
-    """A text that cannot be rendered fails its step, and is no crash."""
+    """A text that cannot be rendered fails its step. It is not a bug in Jumar."""
 
     __slots__ = ("_what",)
 

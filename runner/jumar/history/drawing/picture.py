@@ -13,6 +13,7 @@ from jumar_schemas.snapshot import (
     Choice,
     CommandStep,
     Definition,
+    KindName,
     ParallelStep,
     Step,
     StepEvent,
@@ -37,8 +38,7 @@ class DrawnNode(msgspec.Struct, frozen=True):
     name: str
     """The step's id, or the terminal."""
     group: int
-    kind: str
-    """The name of its kind of step, or "terminal"."""
+    kind: Literal[KindName, "terminal"]
     detail: str = ""
     """One short line: the Role, the command, the join, the sub-workflow or the reason."""
     role: str | None = None

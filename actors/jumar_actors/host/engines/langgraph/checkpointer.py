@@ -26,7 +26,7 @@ from jumar_schemas.facts import Commit
 
 @dataclass(slots=True)
 class GraphCall:
-    """One invocation of a graph. Compiled graphs are shared, so nodes and the checkpointer find theirs in `lane`."""
+    """One invocation of a graph. Graphs are shared, so nodes and the checkpointer find theirs in `current_call`."""
 
     thread: Thread
     bridge: BridgeCall
