@@ -22,11 +22,11 @@ class Argument:
         self.names, self.group, self.options = names, group, options
 
 
-class Command(argparse.ArgumentParser):
+class CommandParser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter, **options)
         self.arguments: list[argparse.Action] = []
-        self.commands: dict[str, Command] = {}
+        self.commands: dict[str, CommandParser] = {}
         self._groups: dict[str | None, Any] = {None: self}
 
     def add(self, *arguments: Argument) -> None:
@@ -40,9 +40,9 @@ class Command(argparse.ArgumentParser):
                 options["type"] = functools.partial(_check_choice, argument.names[0], options["choices"])
             self.arguments.append(self._groups[title].add_argument(*argument.names, **options))
 
-    def add_commands(self, dest: str, metavar: str, **options: Any) -> Callable[..., "Command"]:
+    def add_commands(self, dest: str, metavar: str, **options: Any) -> Callable[..., "CommandParser"]:
         """Gives the function that adds one, which takes what `add_parser` takes."""
-        parsers = self.add_subparsers(dest=dest, metavar=metavar, parser_class=Command, **options)
+        parsers = self.add_subparsers(dest=dest, metavar=metavar, parser_class=CommandParser, **options)
         self.commands = parsers.choices
         return parsers.add_parser
 

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import argcomplete
 from argcomplete.completers import ChoicesCompleter, DirectoriesCompleter, FilesCompleter
 
-from jumar.cli.grammar.command import Command
+from jumar.cli.grammar.command import CommandParser
 from jumar.cli.grammar.parser import build_parser
 from jumar.config.providers import PROVIDERS
 from jumar.system.unopened import deliveries_like, steps_of
@@ -24,7 +24,7 @@ def complete() -> None:
     argcomplete.autocomplete(parser, always_complete_options=False, exit_method=sys.exit, default_completer=nothing)
 
 
-def _add_completers(command: Command) -> None:
+def _add_completers(command: CommandParser) -> None:
     """What is offered for an argument follows from the word that stands for it in the help."""
     for inner in command.commands.values():
         _add_completers(inner)

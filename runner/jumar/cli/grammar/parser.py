@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Container
 
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Argument, Command
+from jumar.cli.grammar.command import Argument, CommandParser
 from jumar.cli.verbs import VERBS, module_of
 
 _OVERVIEW = """\
@@ -33,7 +33,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-class _Root(Command):
+class _Root(CommandParser):
     def format_help(self) -> str:
         groups = (
             "\n".join([f"{title}:", *(f"  {name:11} {summary}" for name, summary in verbs.items())])
@@ -42,7 +42,7 @@ class _Root(Command):
         return _OVERVIEW.format(groups="\n\n".join(groups), exits=options.EXIT_CODES)
 
 
-def build_parser(typed: Container[str] | None = None) -> Command:
+def build_parser(typed: Container[str] | None = None) -> CommandParser:
     """If the typed words are given, only the verbs among them are imported and get their arguments."""
     parser = _Root(prog="jumar")
     parser.add(Argument("--version", action=_Version, nargs=0, help="print the version"))
@@ -55,7 +55,7 @@ def build_parser(typed: Container[str] | None = None) -> Command:
     return parser
 
 
-def _add_arguments(command: Command, name: str) -> None:
+def _add_arguments(command: CommandParser, name: str) -> None:
     verb = module_of(name)
     command.epilog = "examples:" + "".join(f"\n  jumar {name} {example}".rstrip() for example in verb.EXAMPLES)
     command.epilog += getattr(verb, "MORE_HELP", "")

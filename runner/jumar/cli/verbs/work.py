@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 from typing import TYPE_CHECKING, Any
 
-from jumar.cli.grammar.command import Argument, Command, UsageError
+from jumar.cli.grammar.command import Argument, CommandParser, UsageError
 from jumar.cli.grammar.options import JSON_HELP, flag, server
 from jumar.cli.shared import parse_json
 from jumar.cli.text.output import inert, note, print_json, show
@@ -27,10 +27,10 @@ _CHECKPOINTS_HELP = "the SQLite file of its checkpointer (default: one in Jumar'
 _CHECKPOINTS = Argument("--checkpoints", metavar="FILE", help=_CHECKPOINTS_HELP)
 
 
-def add_commands(work: Command) -> None:
+def add_commands(work: CommandParser) -> None:
     add = work.add_commands("action", "ACTION", required=True)
 
-    def action(name: str, summary: str, example: str, *arguments: Argument) -> Command:
+    def action(name: str, summary: str, example: str, *arguments: Argument) -> CommandParser:
         return _command(add, name, summary, f"{name} {example}", *arguments)
 
     action("create", "make a Work", '"Make login work on Safari" --id login').add(
@@ -65,7 +65,7 @@ def add_commands(work: Command) -> None:
     )
 
 
-def _add_starts(provider: Callable[..., Command]) -> None:
+def _add_starts(provider: Callable[..., CommandParser]) -> None:
     cwd = Argument("--cwd", metavar="DIR", help="the folder to work in (default: the current one)")
     argv = Argument("argv", nargs="+", metavar="ARG", help="the program and its arguments, after --")
     detach = flag("--detach", help="return at once, and leave it running")
@@ -83,7 +83,7 @@ def _add_starts(provider: Callable[..., Command]) -> None:
     )
 
 
-def _add_attaches(provider: Callable[..., Command]) -> None:
+def _add_attaches(provider: Callable[..., CommandParser]) -> None:
     id = Argument("id", metavar="ID", help="the Delivery")
     provider("delivery", "a Delivery in this home", "fix-1a2b3c4d").add(id)
     provider("fleet", "a Delivery on a fleet", "fix-1a2b3c4d --address HOST:7233").add(id, *server())
@@ -98,14 +98,16 @@ def _add_attaches(provider: Callable[..., Command]) -> None:
     provider("langgraph", "a thread of your own graph", "review.py:graph THREAD").add(_GRAPH, thread, _CHECKPOINTS)
 
 
-def _providers_of(command: Command, action: str) -> Callable[..., Command]:
+def _providers_of(command: CommandParser, action: str) -> Callable[..., CommandParser]:
     """Gives the function that adds a provider to that action."""
     add = command.add_commands("provider", "PROVIDER", required=True)
     parent = Argument("--parent", metavar="EXECUTION", help="the Execution that it replaces, or was forked from")
     return lambda name, summary, example: _command(add, name, summary, f"{action} login {name} {example}", parent)
 
 
-def _command(add: Callable[..., Command], name: str, summary: str, example: str, *arguments: Argument) -> Command:
+def _command(
+    add: Callable[..., CommandParser], name: str, summary: str, example: str, *arguments: Argument
+) -> CommandParser:
     command = add(name, help=summary, description=summary, epilog=f"example:\n  jumar work {example}")
     # With a default, an inner parser would undo a --json that an outer one had seen.
     command.add(Argument("--json", action="store_true", default=SUPPRESS, help=JSON_HELP), *arguments)
