@@ -85,3 +85,34 @@ async def test_in_place_only_an_ignored_file_that_the_agent_adds_by_force_is_com
         git(lab.repo, "add", "--force", "src/lib/helper.py")
         assert await run.call(FindHidden, "/1.work/2", run.savepoint) == ()
         assert (await run.save()).changed == ("src/lib/helper.py",)
+
+
+@once
+@pytest.mark.parametrize("scope", ["", "write: [src], "])
+async def test_the_report_names_the_copy_of_what_any_command_left(lab, scope):
+    line = "mkdir src/lib; touch src/lib/helper.py"
+    report = await lab.given(f"steps: {{work: {{run: {line}, {scope}next: success}}}}").run()
+    [copy] = lab.home.glob("kept/*/*/src/lib/helper.py")
+    assert f"the result lacks them. Copies are in {copy.parents[2]}" in report.reason
+
+
+async def test_a_rollback_moves_a_new_one_to_the_home_so_that_no_later_step_depends_on_it(home, repo):
+    git(write(repo, {".gitignore": "lib/\n"}), "commit", "-qam", "Ignore")
+    async with delivery(home, repo) as run:
+        write(run.root, {"src/lib/accepted.py": ""})
+        await run.save()
+        write(run.root, {"src/lib/helper.py": "text"})
+        await run.restore()
+        assert [file.name for file in run.root.glob("src/lib/*")] == ["accepted.py"]
+    assert [file.read_text() for file in home.glob("kept/*/*/src/lib/helper.py")] == ["text"]
+
+
+async def test_a_few_small_sources_among_build_output_are_named_and_copied_once(home, repo):
+    git(write(repo, {".gitignore": "bin/\ndist/\n*.log\n.es*\n"}), "commit", "-qam", "Ignore")
+    written = [".eslintrc.json", "bin/tool.sh", "tests/fixtures/sample.log"]
+    async with delivery(home, repo) as run:
+        write(run.root, dict.fromkeys([*written, "run.log", *(f"dist/{number}.js" for number in range(30))], "text"))
+        await run.save()
+        await run.save()
+    assert run.notices.count(f"the result lacks them: {', '.join(written)}.") == 1
+    assert sum(file.is_file() for file in home.glob("kept/**/*")) == len(written)

@@ -117,11 +117,12 @@ async def test_a_run_whose_base_the_new_clone_lacks_can_be_cancelled_and_pruned(
 
 
 @once
-@pytest.mark.parametrize("after", ["success", "again"])
-async def test_a_home_restored_from_a_backup_asks_before_it_deploys_again(lab, tmp_path, after):
+@pytest.mark.parametrize(("after", "is_pruned"), [("success", False), ("success", True), ("again", False)])
+async def test_a_home_restored_from_a_backup_asks_before_it_deploys_again(lab, tmp_path, after, is_pruned):
     await lab.given(SHIPS % (lab.effect, after) + AGAIN * (after == "again")).run()
     shutil.copytree(lab.home, tmp_path / "backup", symlinks=True)
     await lab.resume("yes")
+    assert not is_pruned or await pruned(lab)
     shutil.rmtree(lab.home)
     (tmp_path / "backup").rename(lab.home)
     report = await lab.resume("yes")
@@ -166,3 +167,19 @@ async def test_a_key_that_cannot_sign_stops_a_publication_and_no_cancel(lab, sto
     report = await lab.cancel()
     assert (report.status, report.publication.state) == ("cancelled", "withheld")
     assert lab.changed(report.publication.ref) == ["src/a.py"] * (stopped_at != "start")
+
+
+@once
+@pytest.mark.parametrize("line", ["git reset --hard", "touch src/b.py"])
+async def test_prune_spares_uncommitted_work_that_a_step_took_out_of_the_worktree(lab, line):
+    write(lab.repo, {"README.md": "uncommitted\n"})
+    lab.given(f"steps: {{a: {{run: {line}, write: ['**'], next: b}}, b: {{run: 'false', next: success}}}}")
+    assert (await lab.run(in_place=True)).status == "failure"
+    assert await pruned(lab) == ((lab.repo / "README.md").read_text() == "uncommitted\n") == ("reset" not in line)
+
+
+@once
+async def test_a_rollback_in_place_says_how_to_get_a_file_back(lab):
+    report = await lab.given("steps: {a: {run: echo mine > README.md, next: success}}").run(in_place=True)
+    git(lab.repo, *report.error.message.rpartition(": git ")[2].replace("PATH", "README.md").split())
+    assert (lab.repo / "README.md").read_text() == "mine\n"

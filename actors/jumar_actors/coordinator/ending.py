@@ -34,13 +34,16 @@ async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, c
         await ledger.retire(delivery, authorization),
     )
     kept = preserved.kept and f"Files that no step had committed are kept at {preserved.kept}"
+    dropped = preserved.dropped and (
+        f"Steps wrote source files that git ignores, so the result lacks them. Copies are in {preserved.dropped}"
+    )
     report = Report(
         delivery,
         ending.status,
         proposal.progress.path,
         proposal.progress.results,
         outputs=ending.outputs,
-        reason="\n".join(part for part in (ending.reason, kept) if part) or None,
+        reason="\n".join(part for part in (ending.reason, kept, dropped) if part) or None,
         worktree=manifest.workspace.worktree if manifest.workspace else None,
         publication=published.publication,
         usage=shown(await peers.invocation.call(InspectActions(delivery))),

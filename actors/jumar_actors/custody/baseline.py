@@ -14,6 +14,8 @@ from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint
 
+UNCOMMITTED = "Uncommitted changes at the start of"
+
 
 def take(
     paths: WorkspacePaths, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
@@ -51,9 +53,7 @@ def take(
     )
     uncommitted = store.objects.overlay(tree, savepoints.convert(tree, scan.changes, submodules, modes=False) | links)
     if uncommitted != tree:
-        head = store.commit(
-            uncommitted, [base], f"Uncommitted changes at the start of {paths.delivery}", for_branch=True
-        )
+        head = store.commit(uncommitted, [base], f"{UNCOMMITTED} {paths.delivery}", for_branch=True)
     return savepoints.pin(head, uncommitted, scan.tree, tree), scan, submodules
 
 

@@ -7,12 +7,14 @@ import itertools
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 MAX_FILES = 500
 """An ignored folder with more was made by a tool."""
+MAX_AMONG_OUTPUT = 20
+"""The same, for a folder whose name says that it holds build output."""
 MAX_SIZE = 1 << 20
 
 _CACHE = re.compile(
@@ -33,6 +35,7 @@ _SOURCE = re.compile(
     rb"[^.].*\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|dart|[ch]|cc|[ch]pp|cs|m|exs?|erl|hs"
     rb"|ml|lua|pl|r|R|jl|zig|sh|sql|proto|graphql|s?css|html|j2|json|ya?ml|toml|xml|ini|cfg|csv|txt)"
 )
+_TEST_DATA = re.compile(rb"(^|/)(_*fixtures_*|testdata)/")
 _GENERATED = re.compile(rb"@generated|generated (by|from|file|code)|auto-?generated|do not edit", re.IGNORECASE)
 
 
@@ -41,42 +44,60 @@ def sources(root: Path, names: Iterable[bytes]) -> set[bytes]:
     top = bytes(root) + b"/"
     visible = (name for name in names if b"/." not in b"/" + name)
     return {
-        path for path in _files(top, visible) if _SOURCE.fullmatch(os.path.basename(path)) and _is_written(top + path)
+        path
+        for path in _files(top, visible, MAX_FILES, _is_output)
+        if _SOURCE.fullmatch(os.path.basename(path)) and _is_written(top + path)
+    }
+
+
+def possible_sources(root: Path, names: Iterable[bytes]) -> set[bytes]:
+    """A wider guess than `sources`: also dotfiles, test data, and a few files in a folder such as `bin/`."""
+    top = bytes(root) + b"/"
+    return {
+        path
+        for path in _files(top, names, MAX_AMONG_OUTPUT, _is_cache)
+        if (_SOURCE.fullmatch(os.path.basename(path).lstrip(b".")) or _TEST_DATA.search(path))
+        and _is_written(top + path)
+        and os.path.getsize(top + path) <= MAX_SIZE
     }
 
 
 def small_files(root: Path, names: Iterable[bytes]) -> dict[bytes, os.stat_result]:
     top, found = bytes(root) + b"/", {}
-    for path in _files(top, names):
+    for path in _files(top, names, MAX_FILES, _is_output):
         with suppress(OSError):
             if stat.S_ISREG((status := os.lstat(top + path)).st_mode) and status.st_size <= MAX_SIZE:
                 found[path] = status
     return found
 
 
-def _files(top: bytes, names: Iterable[bytes]) -> Iterator[bytes]:
+def _files(top: bytes, names: Iterable[bytes], most: int, skips: Callable[[bytes, bytes], bool]) -> Iterator[bytes]:
+    def walk(name: bytes) -> Iterator[bytes]:
+        if not name.endswith(b"/"):
+            yield name
+            return
+        with suppress(OSError):
+            for entry in () if skips(top, name[:-1]) else list(os.scandir(top + name)):
+                yield from walk(name + entry.name + b"/" * entry.is_dir(follow_symlinks=False))
+
     for name in names:
         if not any(map(_CACHE.fullmatch, name.split(b"/"))):
-            found = list(itertools.islice(_walk(top, name), MAX_FILES + 1))
-            if len(found) <= MAX_FILES:
-                yield from (path for path in found if not _MADE_BY_TOOLS.fullmatch(os.path.basename(path)))
+            found = list(itertools.islice(walk(name), most + 1))
+            for path in found if len(found) <= most else ():
+                if _TEST_DATA.search(path) or not _MADE_BY_TOOLS.fullmatch(os.path.basename(path)):
+                    yield path
 
 
-def _walk(top: bytes, name: bytes) -> Iterator[bytes]:
-    if not name.endswith(b"/"):
-        yield name
-        return
-    with suppress(OSError):
-        if not _is_output(top, name[:-1]):
-            for entry in list(os.scandir(top + name)):
-                yield from _walk(top, name + entry.name + b"/" * entry.is_dir(follow_symlinks=False))
+def _is_cache(top: bytes, folder: bytes) -> bool:
+    marks = (b"/CACHEDIR.TAG", b"/pyvenv.cfg", b"/CMakeCache.txt")
+    return bool(_CACHE.fullmatch(os.path.basename(folder))) or any(
+        os.path.exists(top + folder + each) for each in marks
+    )
 
 
 def _is_output(top: bytes, folder: bytes) -> bool:
     parent, name = os.path.split(folder)
-    if _CACHE.fullmatch(name):
-        return True
-    if any(os.path.exists(top + folder + mark) for mark in (b"/CACHEDIR.TAG", b"/pyvenv.cfg", b"/CMakeCache.txt")):
+    if _is_cache(top, folder):
         return True
     if name in (b"lib", b"esm", b"cjs"):
         return os.path.exists(os.path.join(top, parent, b"tsconfig.json"))

@@ -1,6 +1,7 @@
 """The end of a Delivery in git: its result is preserved and published, and the rest is cleared away. Blocking."""
 
 import shlex
+from contextlib import suppress
 
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.workspace.paths import WorkspacePaths
@@ -37,10 +38,10 @@ def preserve(ops: WorktreeOps, savepoint: Savepoint | None, success: bool) -> Pr
             commit = objects.commit(savepoint.tree, parents, message)  # a locked key must not block a cancel
     ref = f"{paths.refs}/result/{commit[:12]}"
     paths.repository.refs.pin(ref, commit)
-    try:
-        return Preserved(commit, ref, ops.keep_leftovers(savepoint))
-    except Refused:  # a file that git cannot read must not bar the end; retirement then leaves the worktree alone
-        return Preserved(commit, ref)
+    kept = None
+    with suppress(Refused):  # a file that git cannot read must not block the end; the worktree is then left alone
+        kept = ops.keep_leftovers(savepoint)
+    return Preserved(commit, ref, kept, str(paths.dropped_folder) if paths.dropped_folder.exists() else None)
 
 
 def has_landed(paths: WorkspacePaths, commit: str) -> bool:

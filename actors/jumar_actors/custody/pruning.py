@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from jumar_actors.custody.backups import BY_HAND
+from jumar_actors.custody.baseline import UNCOMMITTED
 from jumar_actors.git.program import joined, records
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.maintenance import size_of
@@ -27,7 +28,7 @@ def survey(paths: WorkspacePaths, preserved: Preserved | None) -> Remains:
         size=sum(map(size_of, folders)),
         unmerged=result if result and _is_unmerged(paths, result) else None,
         worktree=str(paths.root) if paths.root in folders else None,
-        by_hand=_by_hand(paths, refs),
+        by_hand=(*_by_hand(paths, refs), *_uncommitted(paths, result)),
         missing_repo=None if is_there else paths.workspace.repo,
     )
 
@@ -75,6 +76,15 @@ def _by_hand(paths: WorkspacePaths, refs: list[str]) -> tuple[str, ...]:
             if _is_unmerged(paths, ref) and not _is_in_checkout(paths, ref):
                 found.append(ref)
     return tuple(found)
+
+
+def _uncommitted(paths: WorkspacePaths, result: str | None) -> list[str]:
+    """In place: the commit of the user's uncommitted changes, if no branch has it and their files now differ."""
+    if not (result and paths.workspace.in_place):
+        return []
+    search = ("rev-list", "-F", f"--grep={UNCOMMITTED} {paths.delivery}", result, f"^{paths.workspace.base}")
+    commits = paths.repository.git.line(*search).split()
+    return [commit for commit in commits if _is_unmerged(paths, commit) and not _is_in_checkout(paths, commit)]
 
 
 def _is_in_checkout(paths: WorkspacePaths, ref: str) -> bool:

@@ -4,8 +4,9 @@ A savepoint's id is a commit of its raw files, which only the home has. The repo
 filtered. One ref there pins those of every savepoint, and also says which attempt began last.
 """
 
+import functools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from jumar_actors.custody import scope
 from jumar_actors.git.filters import as_committed
@@ -61,7 +62,7 @@ class Savepoints:
         )
         return subject.removeprefix(_BEGAN) if subject else None
 
-    def put_back(self, savepoints: Iterable[Savepoint]) -> None:
+    def put_back(self, savepoints: Sequence[Savepoint]) -> None:
         """Give a repository that lacks our ref, such as a new clone, what the savepoints need."""
         paths, store = self._paths, self._store
         wanted, filtered = [], set[tuple[bytes, str]]()
@@ -78,8 +79,17 @@ class Savepoints:
             paths.adding_git().run(
                 "hash-object", f"--path={os.fsdecode(path)}", "--stdin", stdin=store.objects.content(blob)
             )
-        has_ended = self._repository.git.line("for-each-ref", "--count=1", f"{paths.refs}/result/")
-        self._extend(wanted, _BEGAN + THE_END if has_ended else f"Put back by {paths.delivery}")
+        self._extend(wanted, _BEGAN + THE_END if self._has_ended(savepoints) else f"Put back by {paths.delivery}")
+
+    def _has_ended(self, savepoints: Sequence[Savepoint]) -> bool:
+        """Whether the repository has the Delivery's result. After a prune, only branches show that."""
+        paths, workspace = self._paths, self._paths.workspace
+        first_ref = functools.partial(self._repository.git.maybe, "for-each-ref", "--count=1")
+        own = {each.head for each in savepoints} - {workspace.base, workspace.start and workspace.start.head}
+        return bool(
+            first_ref(f"{paths.refs}/result/", f"refs/heads/jumar/{paths.delivery}")
+            or (own and first_ref(*(f"--contains={head}" for head in own), "refs/heads", "refs/remotes"))
+        )
 
     def _extend(self, commits: Sequence[str], message: str) -> None:
         objects, refs, ref = self._repository.objects, self._repository.refs, self._paths.savepoints_ref

@@ -81,7 +81,7 @@ class WorktreeOps:
         excludes = self._repository.excludes(paths.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
         self._raw = RawFiles(paths.store, paths.root, excludes, paths.mark)
         savepoint, scan, folders = baseline.take(paths, self._heads, self._raw, self._is_scratch, self.notices)
-        self.exempt = frozenset(scan.ignored | scan.left | scan.repositories | self._ignored_sources(scan))
+        self.exempt = frozenset(scan.ignored | scan.left | scan.repositories | self._ignored_sources(scan, wide=True))
         return BaselineRecord(savepoint, excludes, folders)
 
     def begin(self, attempt: str) -> None:
@@ -101,7 +101,7 @@ class WorktreeOps:
             return Observed(None, violation=scope.GONE)
         scan = self._scan(savepoint)
         if is_mid_attempt:
-            self.hidden = replace(self.hidden, new=self.hidden.new | self._new_sources(scan))
+            self.hidden = replace(self.hidden, new=self.hidden.new | self._new_sources(scan, wide=True))
         if not scan.changes:
             self._exempt_ignored(scan)
         changed = [change.path for change in scan.changes]
@@ -154,7 +154,11 @@ class WorktreeOps:
         else:
             self.exempt |= scan.repositories
         backup = Backup(paths, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
-        self._tell_of_ignored(scan, backup.folder if authority.scope else None)
+        self._tell_of_unignored(scan)
+        if order.kind != "setup":
+            self._copy_and_tell(self._new_sources(scan), paths.dropped_folder)
+        if authority.scope:
+            self._copy_and_tell(self._new_sources(scan, wide=True) - self._new_sources(scan), backup.folder)
         self.hidden = HiddenSources()
         self._exempt_ignored(scan)
         if paths.own:
@@ -186,6 +190,10 @@ class WorktreeOps:
             if was_gone:
                 self.exempt |= scan.repositories
             self._move_repositories_aside(scan)
+            if not scan.changes and paths.own and order.cause == "rejected":
+                # Or a later step could pass on an ignored source file that the result will lack.
+                self.hidden = replace(self.hidden, counted=self._new_sources(scan))
+                scan = self._files().widen(scan, set(self.hidden.counted))
             if not scan.changes:
                 break
             if not was_gone:
@@ -226,7 +234,8 @@ class WorktreeOps:
                 self._tell_of_copies(backup)
             self._check_ignored_copies(put_back=False)
             if paths.own:
-                self._tell_of_ignored(scan, backup.folder)
+                self._tell_of_unignored(scan)
+                self._copy_and_tell(self._new_sources(scan), backup.folder)
                 self.hidden = replace(self.hidden, new=frozenset())
                 self._exempt_ignored(scan)
                 self._move_repositories_aside(scan)
@@ -283,31 +292,35 @@ class WorktreeOps:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""
         return self._scratch.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
 
-    def _ignored_sources(self, scan: Scan) -> set[bytes]:
-        names = (path for path in scan.ignored if not self._is_scratch(path))
-        before = ignored.sources(
-            self.paths.root, (path for path in names if not scope.is_within(path, self._submodules))
-        )
-        before -= self.paths.store.objects.find(scan.tree, before).keys()
-        return {path for path in before if not self._is_scratch(path)}
+    def _ignored_sources(self, scan: Scan, *, wide: bool) -> set[bytes]:
+        names = [
+            path for path in scan.ignored if not (self._is_scratch(path) or scope.is_within(path, self._submodules))
+        ]
+        found = ignored.sources(self.paths.root, names)
+        if wide:
+            found |= ignored.possible_sources(self.paths.root, names)
+        found -= self.paths.store.objects.find(scan.tree, found).keys()
+        return {path for path in found if not self._is_scratch(path)}
 
-    def _new_sources(self, scan: Scan) -> frozenset[bytes]:
-        return frozenset(self._ignored_sources(scan) - self.exempt)
+    def _new_sources(self, scan: Scan, *, wide: bool = False) -> frozenset[bytes]:
+        return frozenset(self._ignored_sources(scan, wide=wide) - self.exempt)
 
     def _exempt_ignored(self, scan: Scan) -> None:
         """Source files are named one by one, so that a new one in an old folder is seen."""
-        root, now = bytes(self.paths.root) + b"/", (scan.ignored | self._ignored_sources(scan)) - self.hidden.new
+        root = bytes(self.paths.root) + b"/"
+        now = (scan.ignored | self._ignored_sources(scan, wide=True)) - self.hidden.new
         self.exempt = frozenset(now.union(path for path in self.exempt - now if os.path.lexists(root + path)))
 
-    def _tell_of_ignored(self, scan: Scan, copies: Path | None) -> None:
+    def _tell_of_unignored(self, scan: Scan) -> None:
         left = sorted(path for path in scan.left if not self._is_scratch(path))
         if left and any(change.path.endswith(b".gitignore") for change in scan.changes):
             self.notices.append(f"No longer ignored, but not saved, as they were ignored before: {scope.listing(left)}")
-        if copies and (new := sorted(self._new_sources(scan))):
-            copy_files(self.paths, new, copies)
-            self.notices.append(
-                f"Git ignores these new files, so the result lacks them: {scope.listing(new)}. See {copies}"
-            )
+
+    def _copy_and_tell(self, sources: frozenset[bytes], folder: Path) -> None:
+        if sources:
+            copy_files(self.paths, sources, folder)
+            names = scope.listing(sorted(sources))
+            self.notices.append(f"Git ignores these new files, so the result lacks them: {names}. See {folder}")
 
     def _tell_of_copies(self, backup: Backup) -> None:
         if backup.folder.exists():

@@ -40,6 +40,8 @@ class WorkspacePaths:
         self.refs = f"refs/jumar/{manifest.delivery}"
         self.kept_refs = f"{self.refs}/kept/{self._tag[:6]}"
         self.kept_folder = self.home / "kept" / self._name
+        self.dropped_folder = self.kept_folder / "dropped"
+        """Copies of the git-ignored source files that accepted steps left."""
         self.savepoints_ref = f"{self.refs}/savepoints-{self._tag}"
         self.saved_ref = f"{self.refs}/saved-{self._tag}"
         """Outlives retirement, for forks and diffs: what `commit: false` saved, and all that a fork inherits."""

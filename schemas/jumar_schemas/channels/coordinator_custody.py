@@ -22,6 +22,8 @@ class Preserved(Frozen, frozen=True):
     ref: str | None
     kept: str | None = None
     """The ref that holds the worktree's files, if they differed from the savepoint."""
+    dropped: str | None = None
+    """The folder with copies of the git-ignored source files that steps left."""
 
 
 class Published(Frozen, frozen=True):

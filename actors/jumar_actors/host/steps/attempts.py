@@ -60,6 +60,8 @@ async def run_attempts(visit: StepContext, work: Work) -> Commit:
             after = f" (after {failures} attempts)" if failures > 1 else ""
             whose = f"all of {visit.step.id}" if visit.step.kind.saves_inner_steps else "it"
             where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
+            if kept and run.worktree.is_in_place:
+                where += f"\nSo is what you edited meanwhile. Get a file back with: git restore --source={kept} PATH"
             raise AttemptFailed(event, rejected.error.code, rejection + after + where)
         if (pause := rejected.retry_at - clock.now()) > 0:
             await anyio.sleep(pause)
