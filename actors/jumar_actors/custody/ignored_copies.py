@@ -1,6 +1,7 @@
 """In place: copies of the user's small ignored files, such as `.env`, which git could not give back. Blocking."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -36,9 +37,18 @@ class IgnoredCopies:
                     continue
             if put_back and not os.path.lexists(file) and file.resolve() == file:
                 with suppress(FileExistsError, NotADirectoryError):
-                    disk.copy(copy, file, paths.root)
+                    self._put_back(copy, file)
                     continue
             disk.copy(copy, kept_folder / name, paths.home)
             copy.unlink()
             lost.append(bytes(name))
         return sorted(lost), kept_folder
+
+    def _put_back(self, copy: Path, file: Path) -> None:
+        """By way of the git directory: a draft that a kill left in the worktree would be committed as a new file."""
+        file.parent.mkdir(parents=True, exist_ok=True)
+        draft = self._paths.git_dir / "jumar-draft"
+        draft.unlink(missing_ok=True)
+        disk.sync([Path(shutil.copy2(copy, draft))])
+        shutil.move(draft, file)
+        disk.sync([draft.parent, *disk.with_folders([file], self._paths.root)])

@@ -4,11 +4,12 @@ import shlex
 from contextlib import suppress
 
 from jumar_actors.custody.worktree_ops import WorktreeOps
+from jumar_actors.storage.files import remove_for_good
 from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Merge, Savepoint
+from jumar_schemas.workspace import SALVAGE_FOLDER, Merge, Savepoint
 
 MAX_PATCH = 1 << 20
 
@@ -79,6 +80,9 @@ def retire(ops: WorktreeOps, savepoint: Savepoint | None, has_repository: bool) 
             ops.notices.append(f"The repository is gone, so the only copy of the work was left in {paths.root}")
         return
     if paths.workspace.in_place:
+        salvage = paths.root / SALVAGE_FOLDER  # an attempt that was cut short may have left it
+        if paths.hold.holder() == paths.holder and salvage.resolve() == salvage:
+            remove_for_good(salvage)
         paths.hold.release(paths.holder)
     else:
         try:
