@@ -178,7 +178,7 @@ async def test_a_session_that_never_began_is_started_and_a_budget_stops_the_agen
 
 async def test_default_is_its_own_choice_and_effort_reaches_the_model(rig, server, agent):
     found = await ask_program("dsh", open_realm(agent), rig.home, Environment(()), model=True)
-    assert (found.lack, found.version) == (None, "0.2.1-rc.2") and found.default_model.startswith("deepseek-")
+    assert (found.fault, found.version) == (None, "0.2.1-rc.2") and found.default_model.startswith("deepseek-")
     server.add(Call("submit_result", summary="ok"), "Done.")
     async with rig.running():
         await rig.start(rig.dispatch(replace(agent, model=found.default_model, effort="low")))
