@@ -93,3 +93,13 @@ def test_a_broken_program_is_not_ready(programs, doctor, home):
 def test_bad_settings_are_refused(programs, doctor, home):
     write(home, {"jumar.toml": f'[providers.codex]\napi_key_env = "{KEY}"\n'})
     assert json.loads(doctor("--json", expect=2))["error"]["code"] == "invalid_config"
+
+
+def test_it_and_init_say_to_name_a_model_if_there_is_no_default(programs, doctor, home, repo, monkeypatch, capfd):
+    programs("copilot", "echo 1.0.102")
+    write(home, {"jumar.toml": '[providers.copilot]\nbase_url = "http://127.0.0.1:9/v1"\n'})
+    (line,) = (line for line in doctor().splitlines() if line.startswith("copilot  ready"))
+    assert line.endswith("no default: name a model")
+    monkeypatch.chdir(repo)
+    assert main.run(["init", "flow", "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["next"][-1] == "jumar run ./flow --agent copilot:MODEL"

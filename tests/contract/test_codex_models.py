@@ -1,5 +1,7 @@
 """The kinds of model that Codex drives: those that call tools from code, older ones, and those it does not know."""
 
+import base64
+
 import pytest
 
 from tests.contract.agents import CODEX
@@ -69,3 +71,12 @@ async def test_effort_is_the_nearest_that_the_model_has(stage, server, model, ef
     server.add(*SUBMIT)
     assert (await stage.run(agent=f"codex:{model}")).status == "success"
     assert [request.body["reasoning"]["effort"] for request in server.requests] == [sent] * 2
+
+
+async def test_an_image_that_it_views_is_logged(stage, server, tmp_path):
+    pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
+    (image := tmp_path / "pixel.png").write_bytes(base64.b64decode(pixel))
+    stage.given(one_step())
+    server.add(Call("exec", input=f'image(await tools.view_image({{path: "{image}"}}))'), *SUBMIT)
+    assert (await stage.run()).status == "success"
+    assert stage.log("called")[0] == f"imageView {image}"

@@ -87,7 +87,7 @@ OPENAI = {
 async def test_openai(stage, server, fault, end, words, hours):
     server.fault = fault
     seen, why, wait = await outcome(stage)
-    assert (seen, wait) == (end, hours) and words in why, why
+    assert (seen, wait) == (end, hours) and words in why and '{"' not in why, why
     assert {request.body["model"] for request in server.requests} == {CODEX.model}
 
 
@@ -124,7 +124,7 @@ async def test_github(stage, server, fault, end, words, hours):
     GitHub(stage)
     server.fault = fault
     seen, why, wait = await outcome(stage)
-    assert (seen, wait) == (end, hours) and words in why, why
+    assert (seen, wait) == (end, hours) and words in why and '{"' not in why, why
     assert {request.body["model"] for request in server.requests} == {COPILOT.model}
 
 
@@ -189,18 +189,19 @@ async def test_a_chatgpt_login_that_cannot_be_renewed(stage, server, cause):
     assert seen == (PERSON if cause == "ended" else OUTAGE), why
 
 
-@on(COPILOT)
-async def test_a_silent_command_is_no_stall(stage, server, monkeypatch):
-    heard = silence.Silence.heard
+@on(CODEX, COPILOT)
+async def test_a_silent_command_is_no_stall(stage, agent, server, monkeypatch):
+    heard, tools = silence.Silence.heard, []
 
     def impatient(self, *, runs_tool=False):
+        tools.append(runs_tool)
         self.patience = 1 if runs_tool else PATIENCE
         heard(self, runs_tool=runs_tool)
 
     monkeypatch.setattr(silence.Silence, "heard", impatient)
     stage.given(one_step())
-    server.add(COPILOT.shell("sleep 2"), *SUBMIT)
-    assert (await stage.run(max_pause=0)).status == "success"
+    server.add(agent.shell("sleep 2"), *SUBMIT)
+    assert (await stage.run(max_pause=0)).status == "success" and any(tools)
 
 
 @on(CODEX)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jumar_actors.providers.registry import Providers, open_realm
+from jumar_actors.providers.registry import Providers, adapter_of, open_realm
 from jumar_schemas.errors import Refused
 from tests.providers.test_credentials import bind
 from tests.support.repos import write
@@ -58,6 +58,49 @@ def test_settings_do_not_send_a_gateways_secret_to_the_vendor(shell, settings):
     shell(GATEWAY if "base_url" in settings else VENDOR | CLOUD_GATEWAY)
     with pytest.raises(Refused, match="your key is for another server"):
         bind("claude", **settings)
+
+
+@pytest.mark.parametrize("url", ["https://mine.invalid", "http://127.0.0.1:9"])
+@pytest.mark.parametrize(
+    ("provider", "endpoint", "key"),
+    [
+        ("claude", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
+        ("codex", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
+        ("dsh", "DEEPSEEK_BASE_URL", "DEEPSEEK_API_KEY"),
+        ("copilot", "COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY"),
+    ],
+)
+def test_the_key_of_the_shells_gateway_never_goes_to_another_base_url(monkeypatch, provider, endpoint, key, url):
+    monkeypatch.setenv(key, "for-mine")
+    monkeypatch.setenv("MY_KEY", "also-for-mine")
+    admitted = bind(provider, base_url=url)
+    monkeypatch.setenv(endpoint, url)
+    assert open_realm(admitted).key == open_realm(bind(provider, base_url=url)).key == "for-mine"
+
+    monkeypatch.setenv(endpoint, "https://gateway.invalid")
+    monkeypatch.setenv(key, "for-the-gateway")
+    with pytest.raises(Refused, match=f"{endpoint} differs, so your key is for another server.*api_key_env"):
+        bind(provider, base_url=url)
+    with pytest.raises(Refused, match="your key is for another server"):
+        open_realm(admitted)
+    assert open_realm(bind(provider, base_url=url, api_key_env="MY_KEY")).key == "also-for-mine"
+    if vendor := adapter_of(provider).endpoint:
+        with pytest.raises(Refused, match="your key is for another server"):
+            bind(provider, base_url=f"https://{vendor.vendor_host}")
+
+
+def test_the_headers_of_the_shells_gateway_never_go_to_another_base_url(shell):
+    shell(GATEWAY | {"ANTHROPIC_CUSTOM_HEADERS": "X-Key: for-the-gateway", "MY_KEY": "for-mine"})
+    with pytest.raises(Refused, match="is for another server"):
+        bind("claude", base_url="https://mine.invalid", api_key_env="MY_KEY")
+
+
+def test_a_refusal_says_when_the_gateways_variable_is_not_set(shell):
+    shell(GATEWAY)
+    agent = bind("claude")
+    shell(VENDOR)
+    with pytest.raises(Refused, match="but ANTHROPIC_BASE_URL is not set, so your key"):
+        open_realm(agent)
 
 
 def test_a_gateway_in_claudes_own_settings_counts_and_gets_no_login_unasked():

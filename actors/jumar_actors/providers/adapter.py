@@ -44,6 +44,8 @@ class Admitted(Frozen, frozen=True):
     """`base_url` was taken from the vendor's variable."""
     key_mark: str | None = None
     """Enough of a digest to tell whether a later shell holds the same credentials."""
+    usual_key: bool = False
+    """jumar.toml names a `base_url` but no `api_key_env`, so the key is from the program's usual variable."""
     default_model: bool = False
     """The model was bound as `default`."""
 

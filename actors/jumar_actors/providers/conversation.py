@@ -42,7 +42,7 @@ INTERRUPTED = (
     "You were interrupted, and your last tool calls may or may not have taken effect. Check the files before you go "
     "on, and submit your result even if you did before. The last message to you follows, in case it never arrived.\n\n"
 )
-AFTER_PAUSE = "The connection was lost for a while, and your files are as you left them. Go on with the work."
+AFTER_PAUSE = "The work was paused for a while, and your files are as you left them. Go on with it."
 IN_NEW_SESSION = (
     "You had begun this work in a session that is lost. Look at what is already changed, and go on from there."
 )

@@ -57,6 +57,8 @@ def with_access(adapter: Adapter, settings: ProviderSettings, known: tuple[str, 
         if not is_plain_url(gateway):
             raise Refused("invalid_config", f"{variable} {URL_FORM} Fix it, or unset it.")
         settings = replace(settings, base_url=gateway, admitted=Admitted(endpoint_from_shell=True))
+    elif settings.base_url and not settings.api_key_env:
+        settings = replace(settings, admitted=Admitted(usual_key=True))
     settings = _with_credential(adapter, settings, known)
     if _gateway(adapter, settings) == gateway.rstrip("/"):
         settings = replace(settings, admitted=replace(settings.admitted, key_mark=_key_mark(adapter, settings)))
@@ -125,9 +127,11 @@ def _other_endpoint(adapter: Adapter, settings: ProviderSettings) -> SetupFault 
         return None
     if _key_mark(adapter, settings) in (None, settings.admitted.key_mark):
         return None
-    why = f"is to reach {frozen or endpoint.vendor_host}, but by {variable} your key is for another server"
+    target, state = frozen or endpoint.vendor_host, "differs" if _value(adapter, variable) else "is not set"
+    why = f"is to reach {target}, but {variable} {state}, so your key is for another server"
     fix = f"export {endpoint.variable}={shlex.quote(frozen)}" if frozen else f"unset {variable}"
-    return SetupFault(why, f"{fix}  # and export the key for {frozen or endpoint.vendor_host}")
+    other = "; or, for a new run, name that key with api_key_env in jumar.toml" if settings.admitted.usual_key else ""
+    return SetupFault(why, f"{fix}  # and export the key for {target}{other}")
 
 
 def _gateway(adapter: Adapter, settings: ProviderSettings) -> str:
@@ -151,9 +155,12 @@ def _key_mark(adapter: Adapter, settings: ProviderSettings) -> str | None:
     names = [settings.api_key_env, *filter(is_secret_name, adapter.passed_variables(settings))]
     if settings.base_url and not settings.admitted.endpoint_from_shell:
         if _gateway(adapter, settings):
-            return None  # jumar.toml names both the gateway and its key.
-        if not any(settings.api_key_env in entry.credentials for entry in ENTRIES):
-            del names[0]
+            if not _shell_gateway(adapter, settings)[1]:
+                return None  # Only jumar.toml names a gateway, so the secrets are meant for that one.
+            is_shells_key = settings.admitted.usual_key
+        else:
+            is_shells_key = any(settings.api_key_env in entry.credentials for entry in ENTRIES)
+        names = names if is_shells_key else names[1:]
     has_endpoint = adapter.endpoint or adapter.endpoint_for(settings)
     values = [value for name in names if (value := _value(adapter, name))] if has_endpoint else []
     return signing.digest(os.fsencode("\0".join(values)))[:8] if values else None

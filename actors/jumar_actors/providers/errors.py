@@ -7,7 +7,9 @@
 | any other `AgentError` | is rolled back; another follows if it is `retryable` |
 """
 
+import json
 import re
+from contextlib import suppress
 
 from jumar_actors.kernel import clock
 from jumar_schemas.reports import PauseReason
@@ -63,7 +65,10 @@ def model_error(message: str, status: int | None, retry_after: float = 0, *, is_
         return token_limit(message)
     lacks_credit = status < 500 and bool(NO_CREDIT.search(message))
     advice = _ADVICE.get(402 if lacks_credit else status, "")
-    why = f"The model's server answered{'' if is_guess else f' {status}'}: {message.rstrip('.')}.{advice}"
+    said = _readable(message)
+    if not is_guess:
+        said = re.sub(rf"^(unexpected |HTTP )?(status )?{status}\b:? *", "", said)  # The status is named once.
+    why = f"The model's server answered{'' if is_guess else f' {status}'}{said and ': '}{said}.{advice}"
     if lacks_credit or status in (401, 402, 403, 407):
         return NeedsPerson(why)
     if status in (408, 409, 429) or status >= 500:
@@ -73,7 +78,13 @@ def model_error(message: str, status: int | None, retry_after: float = 0, *, is_
 
 def usage_limit(message: str, resets_at: float | None) -> Unavailable:
     """A subscription or a quota has run out, until `resets_at` if the vendor said when."""
-    return Unavailable(f"The usage limit is reached: {message.rstrip('.')}.", "usage_limit", until=resets_at)
+    said = _readable(message)
+    why = f"{said}." if "usage limit" in said.lower() else f"The usage limit is reached: {said}."
+    return Unavailable(why, "usage_limit", until=resets_at)
+
+
+def cannot_pay(message: str) -> NeedsPerson:
+    return NeedsPerson(f"The account cannot pay: {_readable(message)}.")
 
 
 def token_limit(detail: str = "its reply was cut off.") -> AgentError:
@@ -83,3 +94,13 @@ def token_limit(detail: str = "its reply was cut off.") -> AgentError:
 
 def turn_cut_short(cause: str) -> AgentError:
     return AgentError(f"The agent's turn was cut short ({cause}).", retryable=cause != "refusal")
+
+
+def _readable(message: str) -> str:
+    """Some programs pass on the server's whole JSON body. This puts the message that it holds in its place."""
+    start, end = message.find("{"), message.rfind("}") + 1
+    with suppress(ValueError, RecursionError):
+        match json.loads(message[start:end]):
+            case {"error": {"message": str(said)}} | {"message": str(said)} | {"detail": str(said)} if said:
+                message = message[:start] + said + message[end:]
+    return message.rstrip(".")

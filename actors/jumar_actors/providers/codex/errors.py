@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 from anyio.abc import ByteReceiveStream
 
-from jumar_actors.providers.errors import AgentError, NeedsPerson, model_error, token_limit, usage_limit
+from jumar_actors.providers.errors import AgentError, cannot_pay, model_error, token_limit, usage_limit
 from jumar_actors.providers.link import Wire
 
 LOG_FILTER = "error,codex_core::responses_retry=warn"
@@ -95,7 +95,7 @@ def error_of(failure: CodexFailure, limits: Limits, retry_after: float = 0) -> A
         # Codex gives this name also to a lack of credit, and to a plan that does not include it.
         reset = limits.reset() or _reset_in(message)
         is_temporary = reset or "usage limit" in message
-        return usage_limit(message, reset) if is_temporary else NeedsPerson(f"The account cannot pay: {message}")
+        return usage_limit(message, reset) if is_temporary else cannot_pay(message)
     if kind in _STATUSES:
         return model_error(message, _STATUSES[kind], retry_after)
     if kind not in ("other", None):

@@ -72,6 +72,7 @@ class CodexSession:
         alike = [each for each in models if launch.model.rpartition("/")[2].startswith(each.model)]
         self._known = max(alike, key=lambda each: len(each.model), default=None)
         self._silence = Silence(may_be_local=bool(launch.settings.base_url))
+        self._running: set[str] = set()
         self._limits = Limits()
         self._retried: CodexFailure | None = None
         self._thread = ""
@@ -96,7 +97,7 @@ class CodexSession:
         return await rpc.resumed(self._enter("thread/resume", {"threadId": session, **more}), "Codex", _LOST)
 
     async def prompt(self, text: str) -> None:
-        self._turn = None
+        self._turn, self._running = None, set()
         levels = [each.reasoning_effort for each in self._known.supported_reasoning_efforts] if self._known else None
         effort = nearest_level(self._launch.effort, levels)
         message = {"threadId": self._thread, "input": [{"type": "text", "text": text}], "effort": effort}
@@ -161,7 +162,12 @@ class CodexSession:
         self._listener.identified(model=opened.model)
 
     async def _handle(self, method: str, params: Any) -> dict[str, Any] | None:
-        self._silence.heard()
+        match method, params:
+            case "item/started", {"item": {"id": str(call), "type": kind}} if kind in (*_TOOL_ITEMS, "mcpToolCall"):
+                self._running.add(call)
+            case "item/completed", {"item": {"id": str(call)}}:
+                self._running.discard(call)
+        self._silence.heard(runs_tool=bool(self._running))
         match method, params:
             case "turn/started" | "turn/completed", {"turn": turn}:
                 self._turn = msgspec.convert(turn, CodexTurn)

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import msgspec
 
-from jumar_actors.providers.errors import AgentError, NeedsPerson, model_error, token_limit, usage_limit
+from jumar_actors.providers.errors import AgentError, NeedsPerson, cannot_pay, model_error, token_limit, usage_limit
 from jumar_actors.providers.failure_text import stated_reset
 from jumar_actors.providers.link import Wire
 
@@ -52,7 +52,7 @@ def error_of_turn(failure: CopilotFailure, last_call: AgentError | None) -> Agen
     if kind == "context_limit":
         return token_limit(message)
     if kind == "quota":
-        return last_call if last_call and last_call.retryable else NeedsPerson(f"The account cannot pay: {message}")
+        return last_call if last_call and last_call.retryable else cannot_pay(message)
     if kind == "rate_limit":
         if reset := stated_reset(message):
             return usage_limit(message, reset)

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.adapter import Adapter, Launch, Listener, Login, ProviderSettings, Session
+from jumar_actors.providers.adapter import Adapter, Endpoint, Launch, Listener, Login, ProviderSettings, Session
 from jumar_actors.providers.copilot.errors import error_in_text
 from jumar_actors.providers.copilot.session import CopilotSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
@@ -33,6 +33,10 @@ class Copilot(Adapter):
     def settings_problem(self, settings: ProviderSettings) -> str | None:
         has_both = settings.login and settings.base_url
         return "a login is for GitHub, not for a `base_url`. Keep one." if has_both else None
+
+    def endpoint_for(self, settings: ProviderSettings) -> Endpoint | None:
+        """Only a gateway's key belongs with this variable. GitHub's token does not."""
+        return Endpoint("COPILOT_PROVIDER_BASE_URL", "GitHub") if settings.base_url else None
 
     def key_variable(self, settings: ProviderSettings, known: tuple[str, ...]) -> str:
         return "COPILOT_PROVIDER_API_KEY" if settings.base_url else "COPILOT_GITHUB_TOKEN"

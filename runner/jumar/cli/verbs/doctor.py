@@ -34,6 +34,8 @@ def _lines(check: "Check") -> list[str]:
     state = paint(f"{'ready' if check.ready else 'not ready':9}", "green" if check.ready else "yellow", sys.stdout)
     facts = [check.version, check.program, check.credential and f"credential: {check.credential}"]
     facts.append(f"default: {check.default_model}" if check.default_model else None)
+    if check.ready and check.name != "git" and not check.has_default:
+        facts.append("no default: name a model")
     lines = [f"{check.name:8} {state}  {inert('  '.join(filter(None, facts)))}".rstrip()]
     for problem in check.problems:
         lines += [f"{'':8} It {inert(problem.why)}.", f"{'':8}   {inert(problem.mend)}"]

@@ -39,9 +39,11 @@ def main(arguments: Namespace) -> int:
 
     home = make_home(jumar.Config())
     agent = (read_settings(home).agents | read_settings(settings.parent).agents).get("*")
+    lacks_model = None
     if settings not in kept:
         checks = [] if arguments.agent or agent else anyio.run(examine, home)
         ready = [each.name for each in checks if each.has_default]
+        lacks_model = next((each.name for each in checks if each.ready and each.name in PROGRAM_PROVIDERS), None)
         chosen = arguments.agent or (f"{ready[0]}:default" if ready else None)
         agent = chosen or agent
         script = os.path.relpath(replies, settings.parent) if has_replies and not agent else None
@@ -56,7 +58,12 @@ def main(arguments: Namespace) -> int:
         steps.append((f"jumar run {package} --agent {shlex.quote(f'script:{replies}')}", "a dry run, at no cost"))
     if arguments.agent and settings in kept:
         agent, package = arguments.agent, f"{package} --agent {shlex.quote(arguments.agent)}"
-    steps.append((f"jumar run {package}", f"a real run, by {agent}") if agent else ("jumar doctor", "set up an agent"))
+    if agent:
+        steps.append((f"jumar run {package}", f"a real run, by {agent}"))
+    elif lacks_model:
+        steps.append((f"jumar run {package} --agent {lacks_model}:MODEL", "a real run: name a model in place of MODEL"))
+    else:
+        steps.append(("jumar doctor", "set up an agent"))
     if arguments.json:
         print_json(
             {"written": list(map(str, files)), "kept": list(map(str, kept)), "agent": agent, "next": list(dict(steps))}
