@@ -28,7 +28,7 @@ REPLIES = "work: [{write: {outside: x}, result: {summary: s}}, {write: {src/b: b
 DIES_AFTER_WRITES = """
 import os, signal, sys
 from jumar.cli.main import run
-from jumar_actors.kernel.store import Store
+from jumar_actors.storage.store import Store
 
 write, left = Store.write, iter(range(int(sys.argv[1]) - 1))
 
