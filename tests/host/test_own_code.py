@@ -102,6 +102,15 @@ async def test_invariant_16_broken_code_is_not_published_on_a_test_of_the_checko
     assert report.status == "failure" and "SyntaxError" in report.reason
 
 
+@pytest.mark.parametrize(("installed", "used"), [(".", "../two"), ("../two", "."), (".trees/two", ".")])
+async def test_invariant_16_an_install_from_another_worktree_is_the_workspaces(lab, repo, monkeypatch, installed, used):
+    git(repo, "worktree", "add", "-qb", "two", used if installed == "." else installed)
+    by_path_file(make_venv(lab.folder / "venv"), (repo / installed).resolve())
+    activate(monkeypatch, lab.folder / "venv")
+    report = await lab.given(edit_then("python -c 'import app; app.main()'")).run(repo=(repo / used).resolve())
+    assert report.results["check"]["output"] == "42\n"
+
+
 async def test_a_resume_from_a_shell_without_the_environment_still_has_it(lab, repo, monkeypatch):
     by_path_file(make_venv(lab.folder / "venv"), repo)
     with monkeypatch.context() as shell:

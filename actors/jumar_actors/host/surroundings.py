@@ -12,7 +12,7 @@ from anyio.abc import TaskGroup
 from jumar_actors.host import running_service
 from jumar_actors.host.log import Log
 from jumar_actors.host.redirect import variables as redirect
-from jumar_actors.host.redirect.places import Places
+from jumar_actors.host.redirect.places import Places, worktrees
 from jumar_actors.kernel.tasks import Locks, task_group
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules.frame import Frame
@@ -59,7 +59,9 @@ class Surroundings:
             return
         home = self._packages.parent.resolve()
         private = home / self._packages.name / self._manifest.delivery / "env"
-        self._places = Places(Path(workspace.repo).resolve(), Path(workspace.worktree), home, private)
+        found = await in_thread(worktrees, Path(workspace.common_dir))
+        others = tuple(root for root in found if not root.is_relative_to(home))
+        self._places = Places(Path(workspace.repo).resolve(), Path(workspace.worktree), home, private, others)
         if not self._log.find(Variables, _SHELL):
             kept = await in_thread(redirect.worth_keeping, self._environment.for_child(), self._places)
             if kept := {name: value for name, value in kept.items() if not re.search("[\ud800-\udfff]", value)}:

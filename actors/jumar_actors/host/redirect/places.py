@@ -1,7 +1,8 @@
-"""The checkout, the workspace, and which path of the one stands for which of the other."""
+"""Maps a path in the user's checkout to the same path in the workspace."""
 
 import hashlib
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +14,21 @@ class Places:
     home: Path
     """Jumar's, which may lie in the checkout."""
     private: Path
-    """For what is made here. It goes when the Delivery ends."""
+    """Holds the overlays and scripts. It is deleted when the Delivery ends."""
+    others: tuple[Path, ...]
+    """The repository's other worktrees. The project may be installed from any of them."""
+
+    def checkout_of(self, path: str | Path) -> Path | None:
+        """The innermost of the user's worktrees that has this path."""
+        real = Path(os.path.realpath(path))
+        return max((root for root in (self.checkout, *self.others) if real.is_relative_to(root)), default=None)
 
     def moved(self, path: str | Path) -> Path | None:
-        """Where this lies in the workspace. None unless it leads to the checkout's own files."""
-        if not os.path.isabs(path):
+        """Where this lies in the workspace. None unless it leads to the files of a checkout."""
+        if not os.path.isabs(path) or not (checkout := self.checkout_of(path)) or self.is_ours(path):
             return None
-        real = Path(os.path.realpath(path))
-        if not real.is_relative_to(self.checkout) or self.is_ours(real):
-            return None
-        relative = real.relative_to(self.checkout)
-        if any(_is_environment(self.checkout / folder) for folder in (relative, *relative.parents) if folder.parts):
+        relative = Path(os.path.realpath(path)).relative_to(checkout)
+        if any(_is_environment(checkout / folder) for folder in (relative, *relative.parents) if folder.parts):
             return None
         return self.workspace / relative
 
@@ -37,13 +42,24 @@ class Places:
         return self.private / hashlib.sha256(os.fsencode(path)).hexdigest()[:8]
 
 
+def worktrees(common_dir: Path) -> tuple[Path, ...]:
+    """The main worktree and the linked ones, from the files that gitrepository-layout(5) describes."""
+    links = ((entry.path, read(Path(entry.path, "gitdir")).rstrip("\n")) for entry in entries(common_dir / "worktrees"))
+    found = [Path(folder, link).parent for folder, link in links if link]
+    if main := re.search(r"^\s*worktree = (.+)", read(common_dir / "config"), re.MULTILINE):  # as a submodule has it
+        found.append(common_dir / main[1])
+    elif common_dir.name == ".git":
+        found.append(common_dir.parent)
+    return tuple(Path(os.path.realpath(root)) for root in found)
+
+
 def _is_environment(folder: Path) -> bool:
     """A virtual or conda environment holds installed packages, wherever it lies."""
     return os.path.isfile(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta")
 
 
 def entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    """In order. A folder that is missing or closed to us has none."""
+    """In order. A folder that is missing or unreadable has none."""
     try:
         with os.scandir(folder) as found:
             return sorted(found, key=lambda entry: entry.name)
@@ -60,7 +76,7 @@ def read(path: str | Path, limit: int = -1) -> str:
 
 
 def write(path: Path, text: str, mode: int = 0o644) -> None:
-    """Whole, since a step may be running the one that is there."""
+    """Replaces the file in one move, since a step may be running the one that is there."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")
     draft.write_bytes(os.fsencode(text))

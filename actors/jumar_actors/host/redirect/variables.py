@@ -108,14 +108,10 @@ def _in_front_of(folder: str, overlays: list[Overlay], places: Places) -> list[P
 
 def _links(folder: str, places: Places) -> Iterator[tuple[str, Path]]:
     """Programs that are links into the checkout, as `npm link` makes them."""
-    if os.path.isabs(folder) and folder not in _SYSTEM_FOLDERS and not _is_in_checkout(folder, places):
+    if os.path.isabs(folder) and folder not in _SYSTEM_FOLDERS and not places.checkout_of(folder):
         for entry in entries(folder):
             if entry.is_symlink() and (target := places.moved(entry.path)) and not _is_tool(target, places):
                 yield entry.name, target
-
-
-def _is_in_checkout(folder: str, places: Places) -> bool:
-    return Path(os.path.realpath(folder)).is_relative_to(places.checkout)
 
 
 def _other_paths(shell: Mapping[str, str], places: Places) -> dict[str, str]:
