@@ -15,6 +15,8 @@ LONG = "The parser dropped the sign of every negative year before it compared th
         ("\n Raise X \r\nIt was too low.", "Raise X\n\nIt was too low."),
         ("## Raise X\n\n    indented code", "Raise X\n\n    indented code"),
         ("**Raise X**", "Raise X"),
+        ("## Summary\n\n- fixed #12\n- added a test", "fixed #12\n\n- added a test"),
+        ("**Changes made:**\nRaise X", "Raise X"),
         ("#12: raise\0 X", "#12: raise X"),
         (f"Keep the sign, e.g. BC years. {LONG}.\n\nTested.", f"Keep the sign, e.g. BC years\n\n{LONG}.\n\nTested."),
         (LONG, f"The parser dropped the sign of every negative year before it...\n\n{LONG}"),

@@ -6,6 +6,7 @@ MAX_SUBJECT = 72
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _HEADING = re.compile(r"#+ +(.*)|\*\*([^*]*)\*\*")
+_EMPTY_HEADING = re.compile(r"(summary( of changes)?|changes( made)?|what (I )?changed|done):?", re.IGNORECASE)
 _SENTENCE_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)\. +(?=[A-Z`])")
 
 
@@ -15,6 +16,9 @@ def from_summary(summary: str) -> str:
     subject = first.strip()
     if heading := _HEADING.fullmatch(subject):
         subject = (heading[1] or heading[2]).strip()
+    if _EMPTY_HEADING.fullmatch(subject) and rest.strip():
+        first, _, rest = rest.strip().partition("\n")
+        subject = first.removeprefix("- ").removeprefix("* ").strip()
     more = ""
     if len(subject) > MAX_SUBJECT:
         subject, more = _split(subject)
