@@ -41,7 +41,7 @@ class Start(Frozen, frozen=True):
     """What is checked out: `head`, or a child of it that holds what `commit: false` had saved."""
     head: str
     baseline: Savepoint
-    """That of the first Delivery in its line, which `delivery.base` and `delivery.diff` are reckoned from."""
+    """That of the first Delivery in its line, which `delivery.base` and `delivery.diff` are measured from."""
     anchor: str
     """A commit from which all that it inherits can be reached."""
     merge: Merge | None = None

@@ -32,7 +32,7 @@ class Proposal(Frozen, frozen=True, tag=True):
 
 
 class Retired(Frozen, frozen=True):
-    """An owner's word that it has cleaned up."""
+    """An owner's confirmation that it has cleaned up."""
 
     owner: Owner
     delivery: str

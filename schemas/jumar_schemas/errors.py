@@ -40,4 +40,4 @@ def closed_refusal() -> Refused:
 
 def io_refusal(error: OSError) -> Refused:
     where = f" ({error.filename})" if error.filename else ""
-    return Refused("storage_error", f"{error.strerror or error}{where}. Mend the cause, then try again.")
+    return Refused("storage_error", f"{error.strerror or error}{where}. Fix the problem, then try again.")

@@ -1,4 +1,4 @@
-"""The Host's log. A Delivery's state is these facts, folded in order.
+"""The Host's log. A Delivery's state is these facts, applied in order.
 
 A fact's key is built on an address: see `address.py`. A step that runs again after a crash computes the same keys,
 finds its facts, and repeats no effect.
@@ -32,7 +32,7 @@ class Version(Frozen, frozen=True):
 
 
 class Routing(Frozen, frozen=True):
-    """Which route a step took, and on what ground."""
+    """Which route a step took, and why."""
 
     step: str
     role: str
@@ -76,7 +76,7 @@ class Inheritance(Frozen, frozen=True):
 
     commits: tuple[Commit, ...]
     attempts: tuple[tuple[int, str], ...] = ()
-    """Each scripted attempt's outermost visit, by number, and its step: a fork of the fork winds scripts back."""
+    """Each scripted attempt's outermost visit, by number, and its step: a fork of the fork rewinds scripts by this."""
 
 
 class Opened(BaseFact, frozen=True):
@@ -99,20 +99,20 @@ class SavepointSet(BaseFact, frozen=True, tag="Based"):
 
 
 class Began(BaseFact, frozen=True):
-    """An attempt is under way. `worked` is the Delivery's running time, on which its deadline is reckoned."""
+    """An attempt is under way. `worked` is the Delivery's running time, from which its deadline is counted."""
 
     savepoint: Savepoint | None
     worked: float
     writes: bool = False
     boot: str = ""
-    """In any other boot, what it wrote and did not save may be torn."""
+    """After a reboot, files that it wrote and did not save may be half written."""
 
 
 class Intent(BaseFact, frozen=True):
     """A command or Gate is about to start, or an order is about to be carried out."""
 
     command: str = ""
-    """As it is run, for a program."""
+    """The command line, for a program."""
 
 
 class Ran(BaseFact, frozen=True):
@@ -124,13 +124,13 @@ class Ran(BaseFact, frozen=True):
 
 
 class Printed(BaseFact, frozen=True):
-    """The output of a program whose end was never seen. Only an operator reads it."""
+    """The output of a program whose end was never seen. Only `logs` and the page read it."""
 
     output: str
 
 
 class FilesObserved(BaseFact, frozen=True, tag="Seen"):
-    """The files of an open attempt, before its Gates run or while it waits for an answer. None: they move again."""
+    """An open attempt's files, before its Gates run or while it waits. None: the attempt may edit files again."""
 
     files: str | None
 
@@ -176,7 +176,7 @@ class Answered(BaseFact, frozen=True):
 
 
 class Finished(BaseFact, frozen=True):
-    """A branch or a sub-workflow has ended, though its step has not. It will be replayed, and is not told again."""
+    """A branch or a sub-workflow has ended, though its step has not. When it is replayed, it is not reported again."""
 
 
 class RunStopped(BaseFact, frozen=True, tag="Paused"):

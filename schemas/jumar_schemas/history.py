@@ -1,4 +1,4 @@
-"""What an operator is told about a home. Every text in here may be a user's or an agent's, and must stay text."""
+"""What `History` tells about a home. Every text in here may be a user's or an agent's, and must stay text."""
 
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, get_args

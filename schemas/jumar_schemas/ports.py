@@ -21,7 +21,7 @@ class Resolver(Protocol):
 
 
 class Slots(Protocol):
-    """A limit on how many Deliveries run at once, from which one that is paused is let off."""
+    """A limit on how many Deliveries run at once, in which a paused one does not count."""
 
     def give_up(self, delivery: str) -> None: ...
 

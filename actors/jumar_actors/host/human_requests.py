@@ -27,7 +27,7 @@ class HumanRequests:
         self._supervised = supervised
 
     def must_ask(self, key: str) -> bool:
-        """A person has taken this recovery into their own hands, so the step's `recovery` does not decide it."""
+        """True if a person gave `--recover` or was already asked, so that the step's `recovery` does not apply."""
         return self._supervised or self._log.find(Requested, key) is not None
 
     def ordered_restart(self, attempt: str) -> bool:
@@ -50,7 +50,9 @@ class HumanRequests:
         self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
     ) -> Answer:
         """The answer, or `Suspended`. The deadline is fixed when the request is first made."""
-        request = f"{_place(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
+        request = (
+            f"{_enclosing_steps(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
+        )
         if answered := self._log.find(Answered, request):
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
@@ -68,13 +70,13 @@ class HumanRequests:
         options: Mapping[str, str],
         result: JsonText | None = None,
     ) -> tuple[str, Any]:
-        """A person's ruling on an Intervention, and the result that came with it."""
+        """A person's order for an Intervention, and the result that came with it."""
         prompt = interventions.explain(self._manifest.delivery, known, unknown, options, result)
         answer = await self.ask(key, "intervention", step, prompt, interventions.order_schema(options, result))
         return answer.value["recover"], answer.value["result"]
 
 
-def _place(key: str) -> str:
+def _enclosing_steps(key: str) -> str:
     """Each enclosing sub-workflow step and item, so that a person can tell the same step's requests apart."""
     calls = ((outer.step, inner.item) for outer, inner in itertools.pairwise(address.levels(key)) if inner.number)
     return "".join(f"{step}-{item}-" if item else f"{step}-" for step, item in calls)

@@ -48,7 +48,7 @@ class Log:
         self.baseline: Savepoint | None = None
         self.savepoint: Savepoint | None = None
         self.files: str | None = None
-        """What the worktree should hold; None while an attempt is free to change it."""
+        """What the worktree should hold; None while an attempt may change it."""
         self.writer: str | None = None
         """The open attempt that may write."""
         self.touched = False

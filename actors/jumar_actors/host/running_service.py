@@ -47,7 +47,7 @@ def can_listen(port: int, *, reusing: bool = True) -> bool:
 class RunningService:
     def __init__(self, rebuilds: int) -> None:
         self.rebuilds = rebuilds
-        """Of the worktree, when it started. After another, its working folder is gone."""
+        """How often the worktree had been rebuilt when it started. A later rebuild deletes its working folder."""
         self.is_ready = False
         self.output = bytearray()
         self._scope = anyio.CancelScope()
@@ -65,7 +65,7 @@ class RunningService:
         *,
         task_status: TaskStatus[None],
     ) -> None:
-        """Until it is stopped or cancelled. Its stdin stays open, since some servers end with that."""
+        """Until it is stopped or cancelled. Its stdin stays open, since some servers exit when that closes."""
         try:
             with self._scope:
                 async with processes.spawn(delivery, name, argv, root, env, merged=True, lasting=True) as child:

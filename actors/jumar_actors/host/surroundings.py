@@ -1,5 +1,4 @@
-"""What the programs of a Delivery find around them: the user's shell, led to the workspace, and each open workflow's
-variables and services."""
+"""The environment of a Delivery's programs: the user's shell variables, and each open workflow's own."""
 
 import re
 from collections.abc import AsyncIterator, Mapping
@@ -53,7 +52,7 @@ class Surroundings:
         self._overlays: dict[object, dict[str, str]] = {}
 
     async def note_shell(self) -> None:
-        """Before the first step, which may be a wait that is answered from another shell."""
+        """Store the search paths before the first step, since the run may be resumed from another shell."""
         workspace = self._manifest.workspace
         if workspace is None or workspace.in_place:
             return
@@ -91,7 +90,7 @@ class Surroundings:
         return [level for key, level in self._levels.items() if address.is_within(frame.key, key)]
 
     def exported(self, level: OpenWorkflow, ports: Mapping[str, int]) -> dict[str, str]:
-        """What its `setup` wrote to `$JUMAR_ENV`. A port that a service has lost since gives way to the new one."""
+        """What its `setup` wrote to `$JUMAR_ENV`. If a service has changed its port since, that is replaced."""
         if not (fact := level.exporting or self._log.find(Variables, level.key("env"))):
             return {}
         now = {str(port): str(ports.get(name, port)) for name, port in fact.ports.items()}
@@ -99,7 +98,7 @@ class Surroundings:
         return {name: number.sub(lambda old: now.get(old[0], old[0]), value) for name, value in fact.values.items()}
 
     async def redirected(self, declared: dict[str, str]) -> dict[str, str]:
-        """All that goes over the inherited variables. What is declared stands, but a Python gets its overlay."""
+        """The variables that override the inherited ones. Declared ones win, except that Python gets its overlay."""
         kept = self._log.find(Variables, _SHELL)
         if (places := self._places) is None:
             return declared

@@ -1,4 +1,4 @@
-"""The Host's side of its dealings with Custody."""
+"""The Host's calls to Custody, and its questions to the user about files that changed between runs."""
 
 import itertools
 import os
@@ -108,12 +108,12 @@ class Worktree:
                 await self._ask_if_behind(visit, step, observed.ahead)
                 continue
             if observed.moved and not self._log.touched:
-                await self.grant(f"{visit}/head/{secrets.token_hex(4)}", ())  # a person's, since nothing had begun
+                await self.grant(f"{visit}/head/{secrets.token_hex(4)}", ())  # no attempt began, so the user moved it
                 continue
             is_where_left = observed.files is not None and not observed.moved
             if is_where_left and self._log.files is None:
                 self._maybe_by_hand = observed.changed if self.is_in_place else ()
-                return  # an open attempt answers for them; look again when it has ended
+                return  # an open attempt may have changed them, so check again when it has ended
             self._confirmed = is_where_left and observed.files == self._log.files
             if not self._confirmed:
                 await self._ask_about_edits(visit, step, observed)
@@ -148,8 +148,7 @@ class Worktree:
             await self._log.add(SavepointSet(savepoint_key, saved.savepoint))
 
     async def _ask_if_behind(self, visit: str, step: str, ahead: str) -> None:
-        keys = (f"{visit}/behind/{number}" for number in itertools.count(1))
-        key = next(key for key in keys if not self._log.find(Intent, key))
+        key = self._unused_key(f"{visit}/behind")
         await self._requests.order(
             key,
             step,
@@ -162,11 +161,9 @@ class Worktree:
         await self.grant(key, ())  # the repository then records an attempt that this home knows
 
     async def _ask_about_edits(self, visit: str, step: str, observed: custody.Observed) -> None:
-        log = self._log
-        keys = (f"{visit}/edits/{observed.files}{observed.moved or ''}/{number}" for number in itertools.count(1))
-        key = next(key for key in keys if not log.find(Intent, key))
+        log, key = self._log, self._unused_key(f"{visit}/edits/{observed.files}{observed.moved or ''}")
         recover, _ = await self._requests.order(key, step, **self._describe(step, observed))
-        # Used up before it is carried out, so that it never covers later edits.
+        # Mark the order as used before carrying it out, so that it never applies to later edits.
         await log.add(Intent(key))
         if recover == "restart":
             error = Error("restarted", "it was restarted on a person's order")
@@ -179,6 +176,10 @@ class Worktree:
         else:
             await self._keep_edits(key, key)
 
+    def _unused_key(self, start: str) -> str:
+        keys = (f"{start}/{number}" for number in itertools.count(1))
+        return next(key for key in keys if not self._log.find(Intent, key))
+
     def _describe(self, step: str, observed: custody.Observed) -> dict[str, Any]:
         assert self._manifest.workspace
         folder = self._manifest.workspace.worktree
@@ -189,11 +190,8 @@ class Worktree:
                 "unknown": "what else was in it. If you moved it, move it back and resume.",
                 "options": {"restart": f"make it anew from the last savepoint{again}"},
             }
-        differing = (
-            f" These differ from the last savepoint: {interventions.listed(observed.changed)}."
-            if observed.changed
-            else ""
-        )
+        paths = interventions.listed(observed.changed)
+        differing = f" These differ from the last savepoint: {paths}." if paths else ""
         if observed.moved:
             return {
                 "known": f"HEAD or its branch moved after {step} began. HEAD is at {observed.moved}.{differing}",
@@ -203,19 +201,18 @@ class Worktree:
                     "restart": f"move HEAD and its branch back, keep those commits and files under a ref{again}",
                 },
             }
+        kept = f"keep them as part of {step}" if self._log.writer else "keep them, as a commit of their own"
         return {
             "known": f"files in {folder} changed while the Delivery was not running.{differing}",
             "unknown": "who changed them, and whether the changes belong to this work.",
             "options": {
-                "continue": f"keep them as part of {step}"
-                if self._log.writer
-                else "keep them, as a commit of their own",
+                "continue": kept,
                 "restart": f"set them aside under a ref, go back to the last savepoint{again}",
             },
         }
 
     async def _call(self, message: custody.HostToCustody[R]) -> R:
-        # Never abandoned, so that git is at rest by the time a stop is acknowledged.
+        # Never cancelled, so that git has finished by the time a stop is acknowledged.
         with committing():
             return await self._parts.workspaces.call(message)
         raise AssertionError

@@ -1,4 +1,4 @@
-"""All that the Operator may call."""
+"""The owners of the stores, which `History` reads from."""
 
 from dataclasses import dataclass
 

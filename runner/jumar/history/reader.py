@@ -1,4 +1,4 @@
-"""The Operator's operations. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
+"""`system.history`. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
 
 import hashlib
 from collections.abc import Sequence
@@ -152,7 +152,7 @@ class History:
     async def revision(self, delivery: str | None = None) -> str:
         """Differs once this Delivery, or the home, has changed. Take it before you read what it is to cover.
 
-        It means nothing to another Operator.
+        It can be compared only with another from the same System.
         """
         owners, subject = self._owners, self.activation(delivery).delivery if delivery is not None else ""
         marks: list[object] = [

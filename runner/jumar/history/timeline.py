@@ -1,4 +1,4 @@
-"""Says of each visit and attempt how it stands. Pure."""
+"""Works out the outcome and the times of each visit and attempt. Pure."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

@@ -29,7 +29,7 @@ class StartThread(CoordinatorToHost[Proposal | Suspension], frozen=True):
     plan: Plan
     cancelled: bool
     supervised: bool = False
-    """A person has given a recovery order in advance, so every unknown end is an Intervention."""
+    """`--recover` was given, so each attempt whose end is unknown becomes an Intervention, which that answers."""
 
     def job(self) -> str:
         return "run"
@@ -50,7 +50,7 @@ class ResumeWait(CoordinatorToHost[None], frozen=True):
 
 
 class Recover(CoordinatorToHost[None], frozen=True):
-    """Record a person's ruling on an Intervention."""
+    """Record a person's order for an Intervention."""
 
     request: str
     recover: Literal["continue", "restart", "done"]

@@ -11,7 +11,7 @@ from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.workspace import Capability, Savepoint, Scope
 
 Cause: TypeAlias = Literal["rejected", "stopped", "ordered"]
-"""Of a rollback. After the last two the files may be a person's, and only the last undoes a person's commit."""
+"""Why files are rolled back. Unless `rejected`, they may be the user's. Only `ordered` undoes the user's commits."""
 
 
 class HostToCustody(Message[R], frozen=True):

@@ -1,4 +1,4 @@
-"""Operator -> an owner. It reads, and erases what the owner has retired; it cannot advance a Delivery.
+"""History or prune -> an owner. It reads, and erases what the owner has retired; it cannot advance a Delivery.
 
 A message about several Deliveries, or about the home, has "" as its `delivery`.
 """
@@ -64,7 +64,7 @@ class Erase(OperatorToEach[None], frozen=True):
 
 
 class Compact(OperatorToEach[None], frozen=True):
-    """Give the room that was freed back to the file system, if that is worth the while."""
+    """Give freed space back to the file system, if there is enough of it."""
 
 
 class Standing(Frozen, frozen=True):

@@ -30,7 +30,7 @@ _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 
 
 def worth_keeping(shell: Mapping[str, str], places: Places) -> dict[str, str]:
-    """What a resume from another shell must have of this one. Nothing, if this one needs no change."""
+    """The variables to keep for a resume from another shell. None, if this shell needs no redirecting."""
     has_links = any(any(_links(folder, places)) for folder in _path(shell))
     if not (has_links or moved(shell, places) or pythons.candidates(shell, places)):
         return {}
@@ -93,7 +93,7 @@ def _overlays(shell: Mapping[str, str], places: Places) -> list[Overlay]:
 
 
 def _in_front_of(folder: str, overlays: list[Overlay], places: Places) -> list[Path]:
-    """The folders whose programs stand for those of this one."""
+    """The folders to put before this one on the PATH."""
     own = [each for each in overlays if each.python.found_in == folder]
     scripts = {name: f'#!/bin/sh\nexec {shlex.quote(str(target))} "$@"\n' for name, target in _links(folder, places)}
     if others := [each for each in overlays if not (each in own and each.python.scripts == Path(folder))]:

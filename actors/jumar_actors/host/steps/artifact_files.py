@@ -24,7 +24,7 @@ async def lay_out(visit: StepContext, root: Path, again: bool = False) -> None:
 
 
 async def edited(visit: StepContext, root: Path) -> dict[str, str]:
-    """What a person wrote in them during a wait. An empty file may be the work of a power cut, so it is no edit."""
+    """What a person wrote in them during a wait. An empty file may be caused by a power cut, so it does not count."""
     run, versions = visit.run, visit.frame.artifacts
     if found := run.log.find(Produced, visit.key):
         return found.texts

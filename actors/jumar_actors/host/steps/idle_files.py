@@ -1,6 +1,6 @@
 """The files of an attempt whose agent is not running, as it waits for an answer or is paused.
 
-They are noted, so that a resume can tell whether an edit by hand, or a loss of power, has changed them.
+Their state is stored, so that a resume can tell whether an edit by hand, or a loss of power, has changed them.
 """
 
 from jumar_actors.host import folders

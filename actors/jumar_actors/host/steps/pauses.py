@@ -69,7 +69,7 @@ def paused_time(log: Log, within: str) -> float:
 
 
 def _next_try(hold: Hold, max_pause: float) -> float | None:
-    """None if there is to be none. A wait that is only a guess is cut short, for one last try."""
+    """None if it may not try again. If the server named no time, it makes one last try at `max_pause`."""
     latest = hold.since + max_pause
     if hold.until is None or hold.until <= latest:
         return hold.until

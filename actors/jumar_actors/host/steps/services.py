@@ -27,7 +27,7 @@ LONGEST_PAUSE = 1.0
 
 
 async def bring_up(visit: StepContext) -> None:
-    """One that never was ready fails the Delivery. One that was only interrupts it, so that its work is kept."""
+    """A service that cannot start fails the Delivery. If it once was ready, the Delivery is only interrupted."""
     run = visit.run
     for level in run.surroundings.levels(visit.frame):
         if not level.tasks:
@@ -48,7 +48,7 @@ async def bring_up(visit: StepContext) -> None:
 
 
 async def stopped(run: Run, frame: Frame) -> list[str]:
-    """Words on each service that has ended by itself since it was ready. Each is said once, and as a notice too."""
+    """A message for each service that has exited since it was ready. Each is given once, and sent as a notice."""
     ends = []
     for level in run.surroundings.levels(frame):
         for name, running in list(level.servers.items()):

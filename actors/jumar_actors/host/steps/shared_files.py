@@ -23,7 +23,7 @@ _TEMPORARY = re.compile(
 
 
 def needs_watching(visit: StepContext) -> bool:
-    """Commands and agents that run one at a time need not be: the files are compared after each."""
+    """Not if its commands and agents run one at a time, since the files are then compared after each."""
     step = visit.step
     if isinstance(step, ParallelStep):
         has_inner_steps = any(visit.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)

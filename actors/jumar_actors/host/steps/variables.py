@@ -16,7 +16,7 @@ MAX_EXPORTED = 1 << 20
 
 
 async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
-    """An inner workflow's go over an outer one's, and in each, `$JUMAR_ENV` goes over `env`."""
+    """An inner workflow's variables override an outer one's, and in each, `$JUMAR_ENV` overrides `env`."""
     declared: dict[str, str] = {}
     if (workspace := run.plan.manifest.workspace) and workspace.in_place:
         declared["GIT_COMMITTER_NAME"] = STEP_COMMITTER

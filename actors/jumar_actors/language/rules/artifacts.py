@@ -26,9 +26,8 @@ def path_of(frame: Frame, artifact: Artifact) -> str:
     with rendering(f"The path of the Artifact {artifact.name}"):
         path = PurePosixPath(templates.render(artifact.path, {"inputs": frame.inputs}))
     if path.is_absolute() or not path.parts or {"..", ".git"} & set(path.parts) or "\0" in str(path):
-        raise AttemptFailed(
-            "failure", "invalid_path", f"The Artifact {artifact.name} must lie in the repository: {path}"
-        )
+        why = f"The Artifact {artifact.name} must lie in the repository: {path}"
+        raise AttemptFailed("failure", "invalid_path", why)
     return str(path)
 
 
@@ -60,7 +59,7 @@ def next_versions(
 ) -> dict[str, Version]:
     """Artifacts that are produced together derive from each other's new versions.
 
-    A person's ruling on an unchanged text does not derive it anew, so one that is stale stays so.
+    If a person's answer only changes an Artifact's state, it keeps its old sources, so a stale one stays stale.
     """
     digests = {name: hashlib.sha256(texts[name].encode()).hexdigest() for name in states}
     produced = {}
@@ -86,7 +85,7 @@ def exposed(frame: Frame, step: Step) -> dict[str, str]:
 
 
 def reopened(frame: Frame, texts: Mapping[str, str]) -> dict[str, Version]:
-    """A text that was changed on the side is a new version in the first state, so no approval passes over to it."""
+    """A text that changed without being produced is a new version in the first state, so it loses any approval."""
     versions = {}
     for name, text in texts.items():
         if text != (last := frame.artifacts.get(name, _NONE)).text:

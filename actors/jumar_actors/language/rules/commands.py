@@ -30,13 +30,12 @@ def result_of(step: CommandStep, ran: Ran) -> dict[str, Any]:
         if ran.exit_code:
             return result
         printed = f". It printed: {(ran.stdout or '').strip()[:300]!r}" if ran.stdout is not None else ""
-        raise AttemptFailed(
-            "retry", "invalid_result", f"its stdout is not the declared result: {error}{printed}"
-        ) from None
+        why = f"its stdout is not the declared result: {error}{printed}"
+        raise AttemptFailed("retry", "invalid_result", why) from None
 
 
 def stated_result(step: CommandStep, stated: dict[str, Any]) -> dict[str, Any]:
-    """The result of a command that a script or a person speaks for. What they leave out is as for a success."""
+    """A command's result as a script or a person gives it. Missing fields default to those of a success."""
     if why := types.problem(stated_schema(step), stated):
         raise AttemptFailed("retry", "invalid_result", f"the result given for it is wrong: {why}")
     passed = stated.get("passed", stated.get("exit_code", 0) == 0)

@@ -15,19 +15,18 @@ from jumar_schemas.reports import Error, Usage
 from jumar_schemas.snapshot import TERMINALS, Budget, Choice, Step, StepEvent
 
 _BEFORE_STEPS = ("setup_failed", "service_failed")
-"""No step can run after these, so `on` does not take them."""
+"""No step can run after these, so `on` does not apply to them."""
 
 
 def check_visits(frame: Frame, step: Step) -> None:
     if step.max_visits and frame.visits[step.id] >= step.max_visits.limit:
         per = f" per {step.max_visits.per}" if step.max_visits.per else ""
-        raise AttemptFailed(
-            "exhausted", "visits_exhausted", f"it has had its max_visits of {step.max_visits.limit}{per}"
-        )
+        why = f"it has had its max_visits of {step.max_visits.limit}{per}"
+        raise AttemptFailed("exhausted", "visits_exhausted", why)
 
 
 def is_budgeted(step: Step, handling: bool) -> bool:
-    """Waits and ends cost nothing. While a passed budget is being handled, only agents are held back."""
+    """Waits and ends cost nothing. During the clean-up after a passed budget or a cancel, only agents are refused."""
     return step.kind.uses_model or (step.kind.does_work and not handling)
 
 
@@ -60,12 +59,10 @@ def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], de
         with rendering("The reason"):
             reason = templates.render(step.reason, after).strip() if step.reason else None
         ending = _ending(frame, target, reason, None, after)
-    return Commit(
-        frame.visit,
-        frame=frame.key,
-        workflow=frame.graph.index,
-        step=step.id,
-        target=target,
+    return _commit(
+        frame,
+        step,
+        target,
         result=draft.result,
         branches=draft.branches or None,
         state=draft.state or None,
@@ -86,17 +83,12 @@ def divert(frame: Frame, event: StepEvent, error: Error, delivery: dict[str, Any
         ending = Ending("failure", failed.error.message, None, failed.error)
     if ending and event == "cancelled":
         ending = Ending("cancelled", reason)
-    return Commit(
-        frame.visit,
-        frame=frame.key,
-        workflow=frame.graph.index,
-        step=step.id,
-        target=target,
-        event=event,
-        error=error,
-        entered=error.code != "visits_exhausted",
-        ending=ending,
-    )
+    entered = error.code != "visits_exhausted"
+    return _commit(frame, step, target, event=event, error=error, entered=entered, ending=ending)
+
+
+def _commit(frame: Frame, step: Step, target: str, **fields: Any) -> Commit:
+    return Commit(frame.visit, frame=frame.key, workflow=frame.graph.index, step=step.id, target=target, **fields)
 
 
 def commit_message(frame: Frame, step: Step, draft: Draft, delivery: dict[str, Any]) -> str | None:
@@ -124,7 +116,7 @@ def _with_updates(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, st
 
 
 def typed(text: str, schema: Any, context: templates.Context) -> Any:
-    """A text's value for a place of this type. What has not run is the empty value of that type."""
+    """A text's value, for a field of this type. A missing value becomes the empty value of that type."""
     value = templates.evaluate(text, context)
     kind = schema.get("type") if isinstance(schema, dict) else None
     if value is None and isinstance(kind, str):
@@ -137,9 +129,8 @@ def _choose(choice: Choice, context: dict[str, Any]) -> str:
         value = templates.evaluate(templates.as_template(choice.expression), context)
     key = types.to_text(bool(value)) if choice.boolean else value if isinstance(value, str) else types.to_text(value)
     if (target := dict(choice.targets).get(key)) is None:
-        raise AttemptFailed(
-            "failure", "unrouted", f"{choice.expression} is {types.to_text(value)}, which next does not route"
-        )
+        why = f"{choice.expression} is {types.to_text(value)}, which next does not route"
+        raise AttemptFailed("failure", "unrouted", why)
     return target
 
 

@@ -1,4 +1,4 @@
-"""The state of one run of one workflow: its commits, folded."""
+"""The state of one run of one workflow: the sum of its commits."""
 
 import hashlib
 from collections import Counter
@@ -23,7 +23,7 @@ class Frame:
         self.inputs = inputs
         self.item = item
         self.shared = shared
-        """It overlaps others in the worktree, so it only reads, and the check is left to their barrier."""
+        """It runs beside others in one worktree, so it may only read, and their barrier checks the files."""
         self.start = self.position = graph.workflow.steps[0].id
         self.ending: Ending | None = None
         self.results: dict[str, Any] = {}
@@ -80,7 +80,7 @@ class Frame:
         self._sequence += 1
 
     def inherit(self, commits: Iterable[Commit], start: str) -> None:
-        """Stand where a fork begins. What was counted, spent, cancelled or said in a session stays with its source."""
+        """Move to where a fork begins. Visit counts, sessions, a cancel and a passed budget are not inherited."""
         for commit in commits:
             if not commit.frame:
                 self.apply(commit)

@@ -92,9 +92,8 @@ def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple
         resolved = tuple(templates.render(pattern, {"inputs": inputs}) for pattern in patterns)
     for pattern, glob in zip(patterns, resolved, strict=True):
         if glob != pattern and (why := globs.problem(glob)):
-            raise AttemptFailed(
-                "failure", "invalid_path", f"The write glob {pattern!r} is wrong with these inputs: {why}"
-            )
+            message = f"The write glob {pattern!r} is wrong with these inputs: {why}"
+            raise AttemptFailed("failure", "invalid_path", message)
     return resolved
 
 

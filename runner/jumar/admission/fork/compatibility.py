@@ -1,4 +1,4 @@
-"""Whether a mended package can take over what a Delivery had made before the step that it is forked from."""
+"""Whether a changed package can take over what a Delivery had made before the step that it is forked from."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -37,7 +37,7 @@ def check(source: Activation, commits: Sequence[Commit], step: str, changed: Def
         raise Refused(
             "incompatible_package",
             f"The package {new.graph.workflow.name} cannot take over {source.delivery} at {step!r}:{listed}\n"
-            "Mend the package, fork from an earlier step, or start anew with: jumar run",
+            "Fix the package, fork from an earlier step, or start a new run with: jumar run",
         )
 
 

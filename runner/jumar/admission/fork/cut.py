@@ -27,7 +27,7 @@ def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Com
 
 
 def inherited(commits: Sequence[Commit], was: Definition, now: Definition) -> tuple[Commit, ...]:
-    """Those of a sub-workflow serve only to show the path, so they are left out if it has moved."""
+    """A sub-workflow's commits only show the path, so they are left out if its index has changed."""
     same = {
         index
         for index, (old, new) in enumerate(zip(was.workflows, now.workflows, strict=False))

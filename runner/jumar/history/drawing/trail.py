@@ -1,4 +1,4 @@
-"""Where a Delivery has been, and where it stands. A place is a workflow's index and a step or terminal of it."""
+"""The steps that a Delivery has visited, and its current ones. A place is a workflow's index and a step or terminal of it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
