@@ -2,7 +2,9 @@
 
 import json
 import os
+import pwd
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -87,6 +89,20 @@ def test_the_first_run_tells_tests_that_cannot_run_from_tests_that_fail(tmp_path
     got, output = project("baseline", make_repo(tmp_path / "repo", {"README.md": "", **files}), command)
     assert (got, "cannot run at all" in output) == (code, code == 78)
     assert output.startswith(f"$ {command}\n") and len(output) < 64 * 1024
+
+
+def test_a_crate_that_cannot_be_downloaded_means_that_the_tests_cannot_run(tmp_path, monkeypatch):
+    require(shutil.which("cargo"), "cargo")
+    monkeypatch.setenv("RUSTUP_HOME", os.environ.get("RUSTUP_HOME", f"{pwd.getpwuid(os.getuid()).pw_dir}/.rustup"))
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+    monkeypatch.setenv("CARGO_NET_RETRY", "0")
+    manifest = '[package]\nname = "a"\nversion = "0.1.0"\n[dependencies]\nb = {version = "1", registry = "down"}\n'
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("CARGO_REGISTRIES_DOWN_INDEX", f"sparse+http://127.0.0.1:{closed.getsockname()[1]}/")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        code, output = project("baseline", make_repo(tmp_path / "repo", {"Cargo.toml": manifest, "src/lib.rs": ""}))
+    assert code == 78 and "failed to get `b`" in output, output
 
 
 @pytest.mark.parametrize(

@@ -174,6 +174,8 @@ could_not_start() {
     ends_with '^[^ ]*sh: .*not found$' && ends_with 'ELIFECYCLE|ERR_PNPM' && return 0
     ends_with 'python[0-9.]*: No module named [A-Za-z_]+$|pytest.*: error: unrecognized arguments' && return 0
     ends_with 'JAVA_HOME is not set|rustup could not choose|toolchain .* is not installed|linker .* not found' && return 0
+    # Not `cargo fetch` in setup: that wants every platform's crates, so it fails offline where the tests would run.
+    printf '%s\n' "$output" | grep -qE '^error: failed to (get `.*` as a dependency|download)' && return 0
     for module in $(printf '%s\n' "$output" | sed -n "s/.*ModuleNotFoundError: No module named '\([A-Za-z0-9_]*\)'\$/\1/p"); do
         tracked | grep -qE "(^|/)$module(/|\.py\$)" && continue
         git grep -hiw "$module" "$base" -- '*requirements*.txt' pyproject.toml setup.py setup.cfg |
