@@ -22,9 +22,11 @@ from jumar_schemas.channels.coordinator_custody import (
     Preserved,
 )
 from jumar_schemas.channels.host_custody import (
+    ChangedPaths,
     Grant,
+    SavedPaths,
+    UnignoredPaths,
 )
-from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
 from jumar_schemas.channels.operator import OperatorToCustody
 from jumar_schemas.events import Emit
 from jumar_schemas.workspace import Authority, Capability

@@ -8,7 +8,7 @@ from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.host_listing import ChangedPaths, SavedPaths, UnignoredPaths
+from jumar_schemas.channels.host_custody import ChangedPaths, SavedPaths, UnignoredPaths
 
 if TYPE_CHECKING:
     from jumar_actors.workspace.paths import WorkspacePaths

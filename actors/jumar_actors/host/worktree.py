@@ -17,7 +17,6 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody
-from jumar_schemas.channels.host_listing import ChangedPaths
 from jumar_schemas.events import Event
 from jumar_schemas.facts import FilesObserved, Intent, Rejected, SavepointSet
 from jumar_schemas.reports import Error
@@ -90,7 +89,7 @@ class Worktree:
         if workspace and base and at:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
             if await templates.without_blocking(reads, "files", texts := list(texts)):
-                view["files"] = list(await self._call(ChangedPaths(*self._address, base, at)))
+                view["files"] = list(await self._call(custody.ChangedPaths(*self._address, base, at)))
             if await templates.without_blocking(reads, "diff", texts):
                 if not self._patch or self._patch[0] != at:
                     patch = await self._call(custody.Patch(*self._address, base, at))

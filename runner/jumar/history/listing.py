@@ -116,7 +116,7 @@ async def _not_begun(owners: Owners) -> list[str] | None:
 
 
 async def prunable(owners: Owners, order: PruneOrder) -> dict[str, Row]:
-    """Oldest first. A settled Delivery never changes, so what is seen here still holds when it is condemned."""
+    """Oldest first. A settled Delivery never changes, so what is seen here still holds when it is deleted."""
     if order.chosen is None:
         return {}
     for status in order.chosen.statuses:
@@ -124,7 +124,7 @@ async def prunable(owners: Owners, order: PruneOrder) -> dict[str, Row]:
         if status not in TERMINALS:
             why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
             raise Refused("not_settled", why)
-    # One that is condemned is finished anyway, and one that the prune before this took is gone.
+    # Leaves out those that an earlier prune has deleted, or has marked for deletion.
     named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
     standings = await owners.coordinator.call(channel.ReadStandings("", named))
     for delivery, standing in zip(named, standings, strict=True):

@@ -11,7 +11,7 @@ from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
-from jumar_schemas.channels.host_listing import SavedPaths, UnignoredPaths
+from jumar_schemas.channels.host_custody import SavedPaths, UnignoredPaths
 from jumar_schemas.facts import FilesTouched
 from jumar_schemas.snapshot import ParallelStep, WorkflowStep
 

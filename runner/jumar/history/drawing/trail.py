@@ -1,4 +1,4 @@
-"""The steps that a Delivery has visited, and its current ones. A place is a workflow's index and a step or terminal of it."""
+"""A Delivery's past and current steps. A place is a workflow's index and a step or terminal of it."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
