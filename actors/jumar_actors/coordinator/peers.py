@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
-from jumar_schemas.channels.coordinator_host import Threads
+from jumar_schemas.channels.coordinator_host import HostControl
 from jumar_schemas.channels.coordinator_interpreter import Compiler
 from jumar_schemas.channels.coordinator_invocation import InvocationControl
 from jumar_schemas.events import Emit
@@ -15,7 +15,7 @@ from jumar_schemas.reports import RequestKind
 @dataclass(frozen=True)
 class Peers:
     interpreter: Compiler
-    host: Threads
+    host: HostControl
     invocation: InvocationControl
     custody: CustodyLifecycle
     resolver: Resolver

@@ -13,7 +13,7 @@ class CoordinatorToHost(Message[R], frozen=True):
     pass
 
 
-class Threads(Protocol):
+class HostControl(Protocol):
     async def call(self, message: CoordinatorToHost[R]) -> R: ...
 
 

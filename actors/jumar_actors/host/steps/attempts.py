@@ -8,7 +8,7 @@ import anyio
 
 from jumar_actors.host.steps import artifact_files, pauses, reboots, shared_files
 from jumar_actors.host.steps.acceptance import accept
-from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
+from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
@@ -27,7 +27,7 @@ _FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
 """Rejections that an agent can fix in the session that did the work."""
 
 
-async def run_attempts(visit: StepContext, work: Work) -> Commit:
+async def run_attempts(visit: StepContext, work: StepWork) -> Commit:
     """Raises `AttemptFailed` with an event."""
     run, failures, rejection, undone = visit.run, 0, visit.rejection, None
     checked = (work.checked or bool(visit.step.gates)) and run.worktree.exists and not visit.shared
@@ -69,7 +69,7 @@ async def run_attempts(visit: StepContext, work: Work) -> Commit:
 
 
 async def _try(
-    visit: StepContext, number: int, work: Work, rejection: str | None, undone: str | None, checked: bool
+    visit: StepContext, number: int, work: StepWork, rejection: str | None, undone: str | None, checked: bool
 ) -> Commit:
     run, step, key = visit.run, visit.step, address.attempt(visit.key, number)
     scope = () if visit.shared or step.next is None else selection.scope(visit.frame, step)

@@ -65,7 +65,7 @@ class AttemptContext:
         raise AttemptFailed("restart", "restarted", "it was interrupted, and starts again from the last savepoint")
 
 
-class Work(NamedTuple):
+class StepWork(NamedTuple):
     """How the attempts of one visit are run."""
 
     propose: Callable[[AttemptContext], Awaitable[Draft]]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 
 from jumar_actors.host.steps import shared_files
 from jumar_actors.host.steps.barrier import run_together
-from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
+from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates
 from jumar_actors.language.rules import selection
@@ -16,7 +16,9 @@ from jumar_schemas.facts import Commit, Finished
 from jumar_schemas.snapshot import CommandStep, ParallelStep, Step
 
 
-async def prepare(visit: StepContext, step: ParallelStep, run_step: Callable[[StepContext], Awaitable[Commit]]) -> Work:
+async def prepare(
+    visit: StepContext, step: ParallelStep, run_step: Callable[[StepContext], Awaitable[Commit]]
+) -> StepWork:
     run, frame = visit.run, visit.frame
     context = await run.context(frame, [templates.as_template(step.select)] if step.select else [])
     selected = await templates.without_blocking(selection.branches, frame, step, context)
@@ -56,7 +58,7 @@ async def prepare(visit: StepContext, step: ParallelStep, run_step: Callable[[St
         return draft
 
     # It is not known which branch changed a file, so all run again, as long as each has attempts left.
-    return Work(propose, min(branch.attempts for branch in branches))
+    return StepWork(propose, min(branch.attempts for branch in branches))
 
 
 async def _report_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:

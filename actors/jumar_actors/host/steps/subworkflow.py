@@ -5,7 +5,7 @@ from typing import Any
 
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps.barrier import run_together
-from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
+from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.kernel import clock
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import interventions, selection
@@ -23,7 +23,7 @@ from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
 _EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhausted", "cancelled": "cancelled"}
 
 
-def prepare(visit: StepContext, step: WorkflowStep) -> Work:
+def prepare(visit: StepContext, step: WorkflowStep) -> StepWork:
     run, frame = visit.run, visit.frame
     workflow = run.plan.graphs[step.workflow].workflow
     overlaps = step.each is not None and step.max_concurrency > 1
@@ -67,7 +67,7 @@ def prepare(visit: StepContext, step: WorkflowStep) -> Work:
             return Draft({"items": await run_together(pieces, step.max_concurrency, run.log.clock)})
         return Draft({"items": [await piece() for piece in pieces]})
 
-    return Work(propose, checked=overlaps)
+    return StepWork(propose, checked=overlaps)
 
 
 async def unwind(visit: StepContext) -> None:

@@ -8,7 +8,7 @@ import msgspec
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import agent, command, parallel, services, subworkflow, wait
 from jumar_actors.host.steps.attempts import run_attempts
-from jumar_actors.host.steps.context import AttemptContext, StepContext, Work
+from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.language import templates
 from jumar_actors.language.rules import decide
@@ -55,9 +55,9 @@ async def run_step(visit: StepContext) -> Commit:
     decide.check_visits(visit.frame, visit.step)
     match step := visit.step:
         case AgentStep():
-            work = Work(partial(agent.propose, step), step.attempts)
+            work = StepWork(partial(agent.propose, step), step.attempts)
         case CommandStep():
-            work = Work(partial(command.propose, step), step.attempts)
+            work = StepWork(partial(command.propose, step), step.attempts)
         case WaitStep():
             work = _ready(await wait.ask(visit, step))
         case ParallelStep():
@@ -71,10 +71,10 @@ async def run_step(visit: StepContext) -> Commit:
     return await run_attempts(visit, work)
 
 
-def _ready(draft: Draft) -> Work:
+def _ready(draft: Draft) -> StepWork:
     """For a step that has its result already. Only its Gates and updates remain."""
 
     async def propose(_: AttemptContext) -> Draft:
         return draft
 
-    return Work(propose, checked=False)
+    return StepWork(propose, checked=False)
