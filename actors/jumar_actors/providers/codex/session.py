@@ -207,13 +207,13 @@ class CodexSession:
         await self._listener.called(tool, arguments)
 
     async def _replied(self, total: _Tokens) -> None:
-        """Codex reports no wait, and no script that calls no tool. A budget must stop an agent that does only those."""
+        """Codex does not report every call, and a budget must also stop an agent that makes only such calls."""
         is_unreported = self._turn and not self._owes_usage and total.total_tokens > self._total.total_tokens
         if self._turn:
             await self._count(total)
         self._total = total  # Before a turn, it is what earlier processes spent.
         if is_unreported and not self._is_closing:
-            await self._listener.called("other", "(a wait or a script, which Codex does not show)")
+            await self._listener.called("other", "(a wait, a script or a failed call, which Codex does not show)")
 
     def _rerouted(self, model: str) -> None:
         self._listener.identified(model=model)
