@@ -78,6 +78,8 @@ def test_python_tests_really_run(tmp_path, monkeypatch, files):
         ({}, "python3 -m no_such_runner", 78),
         ({"Makefile": "all:\n"}, "make test", 78),
         ({"requirements.txt": "Left-Out\nnot_there>=1\n"}, "python3 -c 'import not_there'", 78),
+        ({"requirements.txt": "PyNot_There>=1\n"}, "python3 -c 'import not_there'", 78),
+        ({"requirements.txt": "opencv-python\n"}, "python3 -c 'import cv2'", 78),
         ({"pyproject.toml": 'name = "not_there"\n'}, "python3 -c 'import not_there'", 1),
         ({"a.py": "def ("}, "python3 a.py", 1),
         ({}, "bash tests/to_be_written.sh", 1),
@@ -89,6 +91,41 @@ def test_the_first_run_tells_tests_that_cannot_run_from_tests_that_fail(tmp_path
     got, output = project("baseline", make_repo(tmp_path / "repo", {"README.md": "", **files}), command)
     assert (got, "cannot run at all" in output) == (code, code == 78)
     assert output.startswith(f"$ {command}\n") and len(output) < 64 * 1024
+
+
+@pytest.mark.parametrize("code", ["import pkg._version", "from pkg import _version"])
+def test_a_module_that_git_ignores_is_named_as_the_cause(tmp_path, code):
+    repo = make_repo(tmp_path / "repo", {"src/pkg/__init__.py": "", ".gitignore": "_version.py\n"})
+    git(tmp_path, "clone", "-q", "repo", "workspace")
+    assert project("baseline", tmp_path / "workspace", f"python3 -c '{code}'", repo=repo)[0] == 1
+    write(repo, {"src/pkg/_version.py": ""})
+    got, output = project("baseline", tmp_path / "workspace", f"python3 -c '{code}'", repo=repo)
+    assert got == 78 and "--copy src/pkg/_version.py" in output
+
+
+def test_an_empty_submodule_that_the_tests_read_is_named_as_the_cause(tmp_path):
+    repo = make_repo(tmp_path / "repo", {"README.md": ""})
+    git(repo, "update-index", "--add", "--cacheinfo", f"160000,{git(repo, 'rev-parse', 'HEAD')},dep")
+    git(repo, "commit", "-qm", "Add dep")
+    assert project("baseline", repo, "cat other/a.txt")[0] == 1
+    got, output = project("baseline", repo, "cat dep/a.txt")
+    assert got == 78 and "The submodule dep is empty" in output
+
+
+@pytest.mark.parametrize(("before", "is_installed"), [("requirements.txt", True), ("README.md", False)])
+def test_a_new_requirements_file_is_installed_unless_the_python_is_the_users(
+    tmp_path, monkeypatch, before, is_installed
+):
+    write(tmp_path, {"bin/pip": '#!/bin/sh\necho "pip $*"\n'}).joinpath("bin/pip").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    monkeypatch.delenv("VIRTUAL_ENV", raising=False)
+    repo = make_repo(tmp_path / "repo", {before: ""})
+    base = git(repo, "rev-parse", "HEAD")
+    write(repo, {"requirements-dev.txt": "six\n"})
+    git(repo, "add", "-A")
+    git(repo, "commit", "-qm", "Add six")
+    output = project("test", repo, "true", repo=tmp_path, base=base)[1]
+    assert ("pip install -q -r requirements-dev.txt" in output) == is_installed
 
 
 def test_a_crate_that_cannot_be_downloaded_means_that_the_tests_cannot_run(tmp_path, monkeypatch):

@@ -136,10 +136,16 @@ prepare() {
 
 # A borrowed Python has what the base needs. If an addition cannot be had, the tests will show whether that matters.
 add_python_packages() {
-    git diff --name-only --diff-filter=M "$base" HEAD -- '*requirements*.txt' | while IFS= read -r file; do
+    # Unless the base is a Python project or a virtual environment is active, pip would change the user's own Python.
+    changes=M
+    if [ -n "${VIRTUAL_ENV:-}" ] || printf %s "$top" | grep -qE '/(pyproject.toml|setup.(py|cfg)|requirements[^/]*.txt)/'
+    then changes=AM
+    fi
+    git diff --name-only --diff-filter=$changes "$base" HEAD -- '*requirements*.txt' | while IFS= read -r file; do
         pip install -q -r "$file" </dev/null
     done
-    git diff --quiet --diff-filter=M "$base" HEAD -- pyproject.toml setup.py setup.cfg || pip install -q -e . </dev/null
+    git diff --quiet --diff-filter=$changes "$base" HEAD -- pyproject.toml setup.py setup.cfg ||
+        pip install -q -e . </dev/null
 }
 
 install_again() {
@@ -178,10 +184,40 @@ could_not_start() {
     printf '%s\n' "$output" | grep -qE '^error: failed to (get `.*` as a dependency|download)' && return 0
     for module in $(printf '%s\n' "$output" | sed -n "s/.*ModuleNotFoundError: No module named '\([A-Za-z0-9_]*\)'\$/\1/p"); do
         tracked | grep -qE "(^|/)$module(/|\.py\$)" && continue
-        git grep -hiw "$module" "$base" -- '*requirements*.txt' pyproject.toml setup.py setup.cfg |
+        git grep -hiwE "$(package_of "$module")" "$base" -- '*requirements*.txt' pyproject.toml setup.py setup.cfg |
             grep -qvE '^[[:space:]]*(name|packages|py.modules|#)' && return 0
     done
+    lacks_ignored_module || lacks_submodule
+}
+
+# A pattern for the name of the package that has this module.
+package_of() {
+    case $1 in
+        PIL) echo pillow ;; bs4) echo beautifulsoup4 ;; cv2) echo opencv ;; sklearn) echo 'scikit.learn' ;;
+        *) echo "(py)?$1" ;;
+    esac
+}
+
+# Such as the _version.py that setuptools-scm writes.
+lacks_ignored_module() {
+    for module in $(printf '%s\n' "$output" | sed -n -e "s/.*No module named '\([A-Za-z0-9_.]*\)'\$/\1/p" \
+        -e "s/.*cannot import name '\([A-Za-z0-9_]*\)' from [a-z ]*'\([A-Za-z0-9_.]*\)'.*/\2.\1/p" | tr . /); do
+        for file in "$module.py" "src/$module.py"; do
+            if [ ! -e "$file" ] && [ -f "$repo/$file" ] && git -C "$repo" check-ignore -q "$file"; then
+                echo "Git ignores $file, so the workspace lacks it. Bring it along with --copy $file"
+                return 0
+            fi
+        done
+    done
     return 1
+}
+
+lacks_submodule() {
+    git ls-tree -r "$base" | grep '^160000' | cut -f 2 | while IFS= read -r path; do
+        if [ -z "$(ls -A "$path" 2>/dev/null)" ] && printf '%s\n' "$output" | grep -qF -e "$path/"; then
+            echo "The submodule $path is empty. In your checkout, run: git submodule update --init"
+        fi
+    done | grep .
 }
 
 # Only the end of the output is shown, so that the step keeps the first line too.
