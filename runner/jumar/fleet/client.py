@@ -210,11 +210,7 @@ class Fleet:
                 return FleetReport(standing, await self._handle(delivery).result(rpc_timeout=RPC_TIMEOUT))
         if not record.is_open:
             return FleetReport(standing, Report(delivery, UNKNOWN, error=_TERMINATED))
-        reply = (
-            await self._ask(standing.worker, WorkerRequest("inspect", (delivery,)))
-            if standing.worker
-            else WorkerReply()
-        )
+        reply = await self._ask(standing.worker, WorkerRequest("inspect", (delivery,)))
         if reply is None and not (latest := await self._record(delivery)).is_open:
             return await self._with_report(latest)
         return FleetReport(standing, _report_of(standing, reply))
@@ -224,7 +220,7 @@ class Fleet:
         if len(asked.text.encode()) > messages.MAX_ANSWER:
             why = f"Temporal has room for {messages.MAX_ANSWER // 1024} KiB of an answer or a result. Shorten it."
             raise Refused("too_large", why)
-        reply = await self._ask(standing.worker, asked) if standing.worker else WorkerReply()
+        reply = await self._ask(standing.worker, asked)
         if reply and reply.refusal:
             raise Refused(reply.refusal.code, reply.refusal.message)
         if reply is None and record.is_open:
@@ -237,8 +233,10 @@ class Fleet:
             raise Refused("nothing_pending", f"{standing.delivery} {state}, and asks nothing.")
         return reply
 
-    async def _ask(self, worker: str, asked: WorkerRequest) -> WorkerReply | None:
-        """None if the worker does not answer."""
+    async def _ask(self, worker: str | None, asked: WorkerRequest) -> WorkerReply | None:
+        """None if the worker does not answer. With no worker, the reply is empty."""
+        if not worker:
+            return WorkerReply()
         with reaching(self._client), suppress(WorkflowFailureError):
             return await self._client.execute_workflow(
                 WorkerRequestFlow.run,

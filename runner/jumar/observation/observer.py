@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from opentelemetry.metrics import MeterProvider
 from opentelemetry.trace import TracerProvider
@@ -35,8 +35,8 @@ class Observer:
         self._events = events
         self._shutdowns: list[Callable[[], object]] = []
         self._sampled = time.monotonic()
-        self._tracing = self._start("TRACES", lambda: Tracing(tracers or self._own_tracers()), tracers)
-        self._metering = self._start("METRICS", lambda: Metering(meters or self._own_meters()), meters)
+        self._tracing = self._start("TRACES", lambda: Tracing(tracers or self._own(otlp.tracer_provider())), tracers)
+        self._metering = self._start("METRICS", lambda: Metering(meters or self._own(otlp.meter_provider())), meters)
         self.sink: Sink[Span | Measure | None] = Sink(self._record, CAPACITY)
 
     def close(self) -> None:
@@ -58,13 +58,8 @@ class Observer:
             self._events.emit(Event("notice", None, text=f"No {signal.lower()} are exported: {error}"))
             return None
 
-    def _own_tracers(self) -> TracerProvider:
-        provider = otlp.tracer_provider()
-        self._shutdowns.append(provider.shutdown)
-        return provider
-
-    def _own_meters(self) -> MeterProvider:
-        provider = otlp.meter_provider()
+    def _own(self, provider: Any) -> Any:
+        """One that we have made, and so must shut down."""
         self._shutdowns.append(provider.shutdown)
         return provider
 

@@ -59,11 +59,10 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 class _Api:
     def __init__(self, home: Home, scheduler: Scheduler) -> None:
         self._home = home
-        self._history = home.history
         self._scheduler = scheduler
 
     async def deliveries(self, request: Request) -> Response:
-        history, query = self._history, _query(request, _Deliveries)
+        history, query = self._home.history, _query(request, _Deliveries)
 
         async def read() -> dict[str, Any]:
             chosen = Filter(statuses=query.status, workflow=query.workflow, repo=query.repo)
@@ -74,7 +73,7 @@ class _Api:
         return await replies.unless_known(request, await history.revision(), read)
 
     async def delivery(self, request: Request) -> Response:
-        delivery, scheduler = self._history.resolve(request.path_params["id"]), self._scheduler
+        delivery, scheduler = self._home.history.resolve(request.path_params["id"]), self._scheduler
 
         async def read() -> dict[str, Any]:
             report = await self._home.inspect(delivery)
@@ -82,21 +81,21 @@ class _Api:
             return await views.delivery(self._home, report) | here
 
         return await replies.unless_known(
-            request, f"{scheduler.revision}-{await self._history.revision(delivery)}", read
+            request, f"{scheduler.revision}-{await self._home.history.revision(delivery)}", read
         )
 
     async def attempt(self, request: Request) -> Response:
         delivery, key = request.path_params["id"], _query(request, _Keyed).key
-        revision = await self._history.revision(delivery)
-        return await replies.unless_known(request, revision, lambda: views.attempt(self._history, delivery, key))
+        revision = await self._home.history.revision(delivery)
+        return await replies.unless_known(request, revision, lambda: views.attempt(self._home.history, delivery, key))
 
     async def diff(self, request: Request) -> Response:
         key = _query(request, _Keyed).key if request.query_params else None
-        diff = await self._history.diff(request.path_params["id"], key)
+        diff = await self._home.history.diff(request.path_params["id"], key)
         return replies.json({"files": diff.files, "is_cut": diff.is_cut, "note": diff.note})
 
     async def artifacts(self, request: Request) -> Response:
-        return replies.json({"versions": await self._history.artifacts(request.path_params["id"])})
+        return replies.json({"versions": await self._home.history.artifacts(request.path_params["id"])})
 
     async def answer(self, request: Request) -> Response:
         try:

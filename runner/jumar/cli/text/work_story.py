@@ -57,13 +57,8 @@ def standing(execution: Execution) -> str:
 
 def ledger(facts: list[Fact]) -> str:
     def line(fact: Fact) -> str:
-        parts = (
-            fact.execution,
-            fact.kind,
-            fact.note,
-            _projection(fact.projection),
-            _ref(fact.ref) if fact.ref else None,
-        )
+        ref = f"{fact.ref.type} {fact.ref.provider} {fact.ref.native_id}" if fact.ref else None
+        parts = (fact.execution, fact.kind, fact.note, _projection(fact.projection), ref)
         return f"  {_dim(_time(fact.at, ':%S'))}  {one_line(' '.join(filter(None, parts)), 300)}"
 
     return "\n".join(map(line, facts))
@@ -108,10 +103,6 @@ def _projection(projection: Projection | None) -> str:
 
 def _name(ref: Ref) -> str:
     return inert(ref.metadata.get("title") or (ref.uri if ref.provider != "file" else None) or ref.native_id)
-
-
-def _ref(ref: Ref) -> str:
-    return f"{ref.type} {ref.provider} {ref.native_id}"
 
 
 def _dim(text: str) -> str:
