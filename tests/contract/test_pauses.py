@@ -12,6 +12,9 @@ from tests.support.model_server import Error
 
 pytestmark = pytest.mark.anyio
 
+SAYS = {429: "Rate limit reached", 503: "Service unavailable"}
+"""An ACP agent may pass on only the words."""
+
 
 async def until_paused(stage, times=1, id="d"):
     with anyio.fail_after(PATIENCE):
@@ -23,7 +26,7 @@ async def until_paused(stage, times=1, id="d"):
 @pytest.mark.parametrize(("status", "reason"), [(429, "usage_limit"), (503, "outage")])
 async def test_a_lasting_fault_pauses_the_attempt_which_goes_on_in_its_session(stage, server, status, reason):
     stage.given(one_step())
-    server.add(stage.create("src/b.py", "y = 1"), server.failing(Error(status, retry_after=1)), *SUBMIT)
+    server.add(stage.create("src/b.py", "y = 1"), server.failing(Error(status, SAYS[status], retry_after=1)), *SUBMIT)
     async with stage.open() as system, anyio.create_task_group() as tasks:
         tasks.start_soon(system.runner.execute, await stage.admit(system))
         pause = await until_paused(stage, times=2)
@@ -52,9 +55,9 @@ async def test_a_bad_key_keeps_the_work_until_a_person_has_fixed_it(stage, agent
 async def test_an_endpoint_that_never_answered_is_not_waited_for_long(stage, server, monkeypatch):
     monkeypatch.setattr(pauses, "FIRST_CONTACT", 2)
     stage.given(one_step())
-    server.fault = Error(503, retry_after=1)
+    server.fault = Error(503, SAYS[503], retry_after=1)
     report = await stage.run()
-    assert (report.status, report.error.code) == ("interrupted", "provider_outage")
+    assert (report.status, report.error.code) == ("interrupted", "provider_outage"), report
     assert "No request of this Delivery has got through" in report.error.message
     server.fault = None
     server.add(*SUBMIT)
@@ -93,6 +96,16 @@ async def test_deliveries_on_one_login_wait_together_with_no_process_or_slot(sta
     assert (await stage.resume()).status == "success"
 
 
+@on(DSH)
+async def test_another_deliverys_long_limit_stops_none_that_has_not_asked(stage, server):
+    stage.given(one_step())
+    server.fault = Error(429, retry_after=3 * 86_400)
+    assert (await stage.run()).error.code == "usage_limit"
+    server.fault = None
+    server.add(*SUBMIT)
+    assert (await stage.run(id="e")).status == "success"
+
+
 @pytest.mark.parametrize("cause", ["scope", "gate"])
 async def test_after_a_rejection_the_session_goes_on_and_one_command_brings_the_work_back(stage, agent, server, cause):
     stage.given(one_step("gates: ['test ! -e src/bad']", attempts=2))
@@ -100,7 +113,7 @@ async def test_after_a_rejection_the_session_goes_on_and_one_command_brings_the_
 
     def restore(request):
         command = re.search(r"`(sh .*)`", request.latest)[1]
-        return agent.shell(f"{command} && rm -f src/bad")
+        return agent.shell(f"{command} && find src -name bad -delete")
 
     server.add(agent.shell(f"echo 1 > src/b.py; echo 2 > src/c.py; {slip}"), *SUBMIT, restore, *SUBMIT)
     report = await stage.run()

@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from pathlib import Path
 
 import anyio
 import pytest
@@ -194,3 +195,59 @@ def test_a_pause_needs_no_ruling_after_a_reboot(lab, monkeypatch):
 def test_the_longest_pause_must_be_seconds(value):
     with pytest.raises(jumar.Refused, match="max_pause"):
         jumar.Config(max_pause=value)
+
+
+def test_a_branch_that_needs_a_person_does_not_wait_for_its_siblings_pause(lab):
+    lab.given(
+        """
+        steps:
+          both: {parallel: [a, b], join: collect, next: success}
+          a: {role: reviewer, prompt: p}
+          b: {role: reviewer, prompt: p}
+        """,
+        "{a: {sleep: 1m, limit: 30h, result: {summary: s}}, b: {limit: 4h, result: {summary: s}}}",
+    )
+
+    async def main():
+        began = clock.now()
+        return await lab.run(), clock.now() - began
+
+    report, waited = lab.virtually(main)
+    assert (report.status, report.error.code, waited < HOUR) == ("interrupted", "usage_limit", True)
+    assert "Step a" in report.error.message and "resume with --max-pause 3" in report.error.message
+
+
+def test_an_edit_by_hand_during_a_pause_is_not_taken_for_the_agents(lab):
+    lab.given(WORK, "work: [{write: {src/b: b}, limit: 4h, result: {summary: s}}]")
+
+    async def main():
+        async with lab.open() as system, anyio.create_task_group() as tasks:
+            tasks.start_soon(system.runner.execute, await lab.admit(system))
+            await anyio.sleep(HOUR)
+            write(Path((await system.runner.inspect("d")).worktree), {"src/mine": "by hand"})
+        report = await lab.resume()
+        assert (report.status, "src/mine" in report.pending[0].prompt) == ("intervention", True)
+        async with lab.open() as system:
+            await system.answer("d", {"recover": "continue"})
+            return await system.resume("d")
+
+    assert (lab.virtually(main).status, lab.changed(), lab.kept()) == ("success", ["src/b", "src/mine"], [])
+
+
+def test_one_that_was_stopped_in_a_pause_says_so_and_tries_at_once_on_an_order(lab):
+    lab.given(WORK, "work: [{limit: 4h, result: {summary: s}}]")
+
+    async def main():
+        await stop_after(lab, HOUR)
+        async with lab.open() as system, anyio.create_task_group() as tasks:
+            report = await system.runner.inspect("d")
+            assert (report.status, "paused by a usage limit until" in report.reason) == ("interrupted", True)
+            await system.answer("d", {"recover": "continue"})
+            tasks.start_soon(system.resume, "d")
+            await anyio.sleep(60)
+            transcript = await system.history.transcript("d", "/1.work/1")
+            tasks.cancel_scope.cancel()
+        return transcript
+
+    # The script's limit still holds, so the try shows as a second pause.
+    assert [entry.kind for entry in lab.virtually(main).entries].count("paused") == 2

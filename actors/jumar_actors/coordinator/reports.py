@@ -8,7 +8,7 @@ from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
 from jumar_schemas.channels.runner_coordinator import Inspect
-from jumar_schemas.reports import Report
+from jumar_schemas.reports import Pause, Report
 
 
 class Reports(Child):
@@ -37,9 +37,18 @@ class Reports(Child):
             progress.path,
             progress.results,
             list(status.unanswered(record.pending, mail)),
+            reason=_was_paused(delivery, paused) if paused and state == "interrupted" and not record.error else None,
             worktree=workspace.worktree if workspace else None,
             publication=published.publication if published else None,
             usage=status.shown(usage),
             error=record.error if state != "ready" else None,
             paused=paused if state == "running" else None,
         )
+
+
+def _was_paused(delivery: str, pause: Pause) -> str:
+    cause = "a usage limit" if pause.reason == "usage_limit" else "an outage"
+    return (
+        f"Step {pause.step} was paused by {cause} until {pause.until.astimezone():%Y-%m-%d %H:%M:%S %Z}, and a resume "
+        f"waits until then. To try at once: jumar resume {delivery} --recover continue"
+    )

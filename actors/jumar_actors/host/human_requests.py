@@ -24,11 +24,11 @@ class HumanRequests:
         self._manifest = manifest
         self._log = log
         self._environment = environment
-        self._supervised = supervised
+        self.has_recovery_order = supervised
 
     def must_ask(self, key: str) -> bool:
         """True if a person gave `--recover` or was already asked, so that the step's `recovery` does not apply."""
-        return self._supervised or self._log.find(Requested, key) is not None
+        return self.has_recovery_order or self._log.find(Requested, key) is not None
 
     def ordered_restart(self, attempt: str) -> bool:
         """Whether a person has ordered this attempt to be rolled back."""

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import anyio
+
 from jumar_actors.host import folders
 from jumar_actors.host.human_requests import HumanRequests
 from jumar_actors.host.log import Log
@@ -39,6 +41,8 @@ class Run:
         self.root = Frame(OUTERMOST, plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(port, plan.manifest, log) if (port := telemetry.port()) else None
         self.locks = Locks()
+        self.needs_person = anyio.Event()
+        """Set when a step has stopped for a key, a login or a long limit."""
         if slots := parts.slots:
             log.clock.on_stop = lambda: slots.give_up(plan.manifest.delivery)
         self.surroundings = Surroundings(plan.manifest, log, self.environment, parts.packages)

@@ -117,10 +117,13 @@ class Worktree:
             if not self._confirmed:
                 await self._ask_about_edits(visit, step, observed)
 
+    async def confirm_again(self, visit: str, step: str) -> None:
+        self._confirmed = False
+        await self.confirm(visit, step)
+
     async def ask_if_gone(self, visit: str, step: str) -> None:
         if self._manifest.workspace and not os.path.isdir(self._manifest.workspace.worktree):
-            self._confirmed = False
-            await self.confirm(visit, step)
+            await self.confirm_again(visit, step)
 
     async def ask_before_rollback(self, rejected: Rejected, step: str) -> None:
         """In place, the user may have edited files while the run was stopped, and only their order removes those."""

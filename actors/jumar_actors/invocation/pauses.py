@@ -61,7 +61,7 @@ class EndpointHealth:
         # Until it has been answered, a Delivery finds out for itself whether it can reach the server at all.
         if hold is None or not (self.has_answered or (hold.reason == "usage_limit" and hold.is_stated)):
             return None
-        return msgspec.structs.replace(hold, since=earlier.since if earlier else clock.now())
+        return msgspec.structs.replace(hold, since=earlier.since if earlier else clock.now(), is_shared=True)
 
     def answered(self) -> list[Statement]:
         was_known, self.has_answered = self.has_answered, True

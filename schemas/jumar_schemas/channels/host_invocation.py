@@ -88,6 +88,8 @@ class Hold(Frozen, frozen=True):
     is_stated: bool = False
     """The server named that time, so an earlier try is of no use."""
     tries: int = 0
+    is_shared: bool = False
+    """Another attempt ran into it, and this one sent no request."""
 
 
 class Paused(BaseOutcome, frozen=True, kw_only=True):

@@ -19,6 +19,12 @@ async def note_files(attempt: AttemptContext, key: str) -> None:
         await in_thread(folders.sync_artifacts, attempt.root, paths)
 
 
+async def check_files(attempt: AttemptContext) -> None:
+    """After a pause in this process. An edit by hand must not count as the agent's."""
+    if _is_alone(attempt):
+        await attempt.visit.run.worktree.confirm_again(attempt.visit.key, attempt.visit.step.id)
+
+
 async def free_files(attempt: AttemptContext, key: str) -> None:
     """The agent is about to run again."""
     log = attempt.visit.run.log

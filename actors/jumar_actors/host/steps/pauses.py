@@ -23,7 +23,7 @@ _CODES = {"usage_limit": "usage_limit", "outage": "provider_outage", "refused": 
 
 
 async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
-    """Returns when the attempt may try again: True if that is because a person resumed it. Raises `Suspended`."""
+    """Returns when the attempt may try again: True if it must, whatever others have found. Raises `Suspended`."""
     run, step, hold = attempt.visit.run, attempt.visit.step.id, paused.hold
     log, key = run.log, f"{attempt.key}/pause{paused.turn}"
     if not (ended := log.find(PauseEnded, key)):
@@ -33,28 +33,36 @@ async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
                 await log.add(PauseBegan(key, log.worked))
         is_due = not is_new and hold.until is not None and hold.until <= clock.now()
         until = hold.until if is_due else _next_try(hold, run.parts.max_pause)
-        if until is None or hold.reason == "refused":
+        # Another Delivery's limit may have been lifted since, so this one asks for itself before it stops.
+        if (until is None and hold.is_shared) or (not is_new and run.requests.has_recovery_order):
+            ended = await log.add(PauseEnded(key, log.worked, is_stop=True))
+        elif until is None or hold.reason == "refused":
             await log.add(PauseEnded(key, log.worked, is_stop=True))
-            raise Suspended(error=Error(_CODES[hold.reason], _why_stopped(step, hold, run.parts.max_pause)))
-        pause = Pause(step, hold.reason, datetime.fromtimestamp(until, UTC))
-        run.parts.emit(Event("paused", run.delivery, step, hold.why, attempt.key, paused=pause))
-        started = clock.now()
-        with log.clock.paused():
-            while (left := until - clock.now()) > 0:
-                await anyio.sleep(min(left, TICK))
-            if run.parts.slots:
-                await run.parts.slots.take(run.delivery)
-        ended = await log.add(PauseEnded(key, log.worked))
+            error = Error(_CODES[hold.reason], _why_stopped(step, hold, run.parts.max_pause))
+            run.needs_person.set()
+            raise Suspended(error=error)
+        else:
+            await _sleep(attempt, key, Pause(step, hold.reason, datetime.fromtimestamp(until, UTC)), hold.why)
+            await idle_files.check_files(attempt)
+            ended = await log.add(PauseEnded(key, log.worked))
         log.clock.move_deadlines()
-        if run.spans:
-            about = {
-                "jumar.step": step,
-                "jumar.pause.reason": hold.reason,
-                "jumar.pause.until": pause.until.isoformat(),
-            }
-            run.spans.part(f"pause {step}", key, started, None, about)
     await idle_files.free_files(attempt, key)
     return ended.is_stop
+
+
+async def _sleep(attempt: AttemptContext, key: str, pause: Pause, why: str) -> None:
+    run, started = attempt.visit.run, clock.now()
+    run.parts.emit(Event("paused", run.delivery, pause.step, why, attempt.key, paused=pause))
+    with run.log.clock.paused():
+        while (left := pause.until.timestamp() - clock.now()) > 0:
+            with anyio.move_on_after(min(left, TICK)):
+                await run.needs_person.wait()
+                raise Suspended  # the person should hear of that now, and not after this pause
+        if run.parts.slots:
+            await run.parts.slots.take(run.delivery)
+    if run.spans:
+        about = {"jumar.pause.reason": pause.reason, "jumar.pause.until": pause.until.isoformat()}
+        run.spans.part(f"pause {pause.step}", key, started, None, about | {"jumar.step": pause.step})
 
 
 def paused_time(log: Log, within: str) -> float:
@@ -80,6 +88,8 @@ def _why_stopped(step: str, hold: Hold, max_pause: float) -> str:
     parts = [f"Step {step} cannot reach its model. {hold.why}"]
     if hold.until is not None:
         if hold.is_stated:
-            parts.append(f"It can try again at {datetime.fromtimestamp(hold.until).astimezone():%Y-%m-%d %H:%M %Z}.")
-        parts.append(f"A pause may last at most {durations.show(max_pause) if max_pause else '0s'} (--max-pause).")
+            parts.append(f"The limit ends at {datetime.fromtimestamp(hold.until).astimezone():%Y-%m-%d %H:%M %Z}.")
+        hours = math.ceil((hold.until - clock.now()) / 3600) + 1
+        longer = f"To wait for it, resume with --max-pause {hours}h." if hold.is_stated else "See --max-pause."
+        parts.append(f"A pause may last at most {durations.show(max_pause) if max_pause else '0s'}. {longer}")
     return " ".join([*parts, "Its files and its session are kept."])
