@@ -36,15 +36,6 @@ class CodexTurn(Wire):
     error: CodexFailure | None = None
 
 
-class _Thread(Wire):
-    id: str
-
-
-class _Opened(Wire):
-    thread: _Thread
-    model: str
-
-
 class _Tokens(Wire):
     input_tokens: int
     output_tokens: int
@@ -157,9 +148,9 @@ class CodexSession:
             "sandbox": "workspace-write" if writes else "read-only",
             "approvalPolicy": "never",
         }
-        opened = msgspec.convert(await self._peer.request(method, options | params), _Opened)
-        self._thread = opened.thread.id
-        self._listener.identified(model=opened.model)
+        opened = await self._peer.request(method, options | params)
+        self._thread = field_of(field_of(opened, "thread", dict), "id", str)
+        self._listener.identified(model=field_of(opened, "model", str))
 
     async def _handle(self, method: str, params: Any) -> dict[str, Any] | None:
         match method, params:

@@ -15,7 +15,7 @@ from jumar_actors.providers.copilot.errors import error_in_text
 from jumar_actors.providers.copilot.session import CopilotSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.homes import read_login
-from jumar_actors.providers.link import Wire, time_to_exit
+from jumar_actors.providers.link import Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import local_patience_ms
 from jumar_schemas.snapshot import Tool
 
@@ -105,21 +105,15 @@ class Copilot(Adapter):
             variables |= {"COPILOT_OFFLINE": "true", "COPILOT_PROVIDER_BASE_URL": url, "COPILOT_MODEL": launch.model}
             variables["COPILOT_NATIVE_HTTP_TIMEOUT_MS"] = str(local_patience_ms())
         async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child, framed=True) as peer:
-            greeting = msgspec.convert(await peer.request("connect", {}), _CopilotGreeting)
-            if greeting.protocol_version != PROTOCOL_VERSION:
-                raise NeedsPerson(
-                    f"Copilot {greeting.version} speaks another protocol than Jumar. Install: {self.install}"
-                )
-            yield peer, greeting.version
+            greeting = await peer.request("connect", {})
+            version = field_of(greeting, "version", str)
+            if field_of(greeting, "protocolVersion", int) != PROTOCOL_VERSION:
+                raise NeedsPerson(f"Copilot {version} speaks another protocol than Jumar. Install: {self.install}")
+            yield peer, version
 
 
 def _login_in(file: Path) -> dict[str, Any]:
     return {name: value for name, value in read_login(file).items() if _LOGIN_FIELD.search(name)}
-
-
-class _CopilotGreeting(Wire):
-    protocol_version: int
-    version: str
 
 
 class _Auth(Wire):

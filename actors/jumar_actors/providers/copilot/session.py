@@ -9,13 +9,7 @@ import msgspec
 from jumar_actors.kernel import clock
 from jumar_actors.providers import rpc
 from jumar_actors.providers.adapter import Launch, Listener
-from jumar_actors.providers.copilot.errors import (
-    CopilotFailure,
-    FailedCall,
-    error_in_text,
-    error_of_call,
-    error_of_turn,
-)
+from jumar_actors.providers.copilot import errors
 from jumar_actors.providers.efforts import nearest_level
 from jumar_actors.providers.errors import AgentError, token_limit, usage_limit
 from jumar_actors.providers.link import SessionEvent, Wire, field_of
@@ -99,7 +93,7 @@ async def _request(peer: rpc.Peer, method: str, params: dict[str, Any]) -> Any:
     try:
         return await peer.request(method, params)
     except rpc.RpcError as error:
-        raise error_in_text(error.reason) or error from None
+        raise errors.error_in_text(error.reason) or error from None
 
 
 class CopilotSession:
@@ -179,9 +173,9 @@ class CopilotSession:
                 decision = {"kind": "approve-once"} if self._launch.writes or _only_reads(asked) else refusal
                 await self._answer("session.permissions.handlePendingPermissionRequest", request, decision)
             case "model.call_failure", data:
-                await self._retrying(msgspec.convert(data, FailedCall))
+                await self._retrying(msgspec.convert(data, errors.FailedCall))
             case "session.error", data:
-                self._error = error_of_turn(msgspec.convert(data, CopilotFailure), self._failed_call)
+                self._error = errors.error_of_turn(msgspec.convert(data, errors.CopilotFailure), self._failed_call)
             case "auto_mode_switch.requested", {"requestId": request}:
                 if wait := event.data.get("retryAfterSeconds"):
                     self._error = usage_limit(event.data.get("errorCode") or "rate_limited", clock.now() + wait)
@@ -193,8 +187,8 @@ class CopilotSession:
             case "session.idle", _:
                 self._is_idle = True
 
-    async def _retrying(self, call: FailedCall) -> None:
-        self._failed_call = error_of_call(call)
+    async def _retrying(self, call: errors.FailedCall) -> None:
+        self._failed_call = errors.error_of_call(call)
         # It fixes some bad requests, by making the context smaller. It tells when GitHub's limit ends a moment later.
         if call.status_code not in ((400, 413) if self._launch.settings.base_url else (400, 413, 429)):
             await self._listener.retrying(self._failed_call)

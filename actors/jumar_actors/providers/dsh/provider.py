@@ -72,15 +72,14 @@ class Dsh(Adapter):
         if launch.settings.base_url:
             variables["DEEPSEEK_BASE_URL"] = launch.settings.base_url
         argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
-        events = _Events(listener)
         # Not started in the worktree, since it loads the `.env` of the folder that it starts in.
-        async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child, events.handle) as peer:
+        async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child) as peer:
             route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
             if effort := nearest_level(launch.effort, ("low", "high", "max")):
                 route["reasoningEffort"] = effort
             await peer.request("initialize", route)
             try:
-                yield _DshSession(peer, events)
+                yield _DshSession(peer, listener)
             finally:
                 peer.handler = rpc.ignore
                 async with time_to_exit():
@@ -142,11 +141,6 @@ class _DshReply(Wire):
     usage: _DshUsage = msgspec.field(default_factory=_DshUsage)
 
 
-class _Call(Wire):
-    name: str
-    arguments: str
-
-
 class _DshFailure(Wire):
     code: str
     message: str
@@ -159,43 +153,13 @@ class _Reason(Wire):
     error: _DshFailure | None = None
 
 
-class _Events:
-    def __init__(self, listener: Listener) -> None:
-        self._listener = listener
-        self.ending: _Reason | None = None
-
-    async def handle(self, method: str, params: Any) -> None:
-        if method != "session.event":
-            return
-        event = field_of(params, "event", SessionEvent)
-        match event.type:
-            case "assistant/message" | "compaction/summary":
-                reply = msgspec.convert(event.data, _DshReply)
-                # It reports zero where the server reported nothing.
-                await self._listener.spent(reply.usage.total_tokens or None, None, reply.usage.output_tokens or None)
-                if reply.message:
-                    self._listener.identified(model=reply.message.source.model)
-                    if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():
-                        await self._listener.said(text)
-            case "tool/call":
-                call = msgspec.convert(event.data, _Call)
-                await self._listener.called(call.name.removeprefix(f"mcp__{TOOL_SERVER}__"), call.arguments)
-            case "llm/retry":
-                failure = field_of(event.data, "failure", _DshFailure)
-                if failure.code == "TIMEOUT":
-                    raise _request_error(
-                        failure
-                    )  # Each further try could stall as long, and that counts as working time.
-                await self._listener.retrying(_request_error(failure))
-            case "turn/end":
-                self.ending = field_of(event.data, "reason", _Reason)
-
-
 class _DshSession:
-    def __init__(self, peer: rpc.Peer, events: _Events) -> None:
+    def __init__(self, peer: rpc.Peer, listener: Listener) -> None:
         self._peer = peer
-        self._events = events
+        self._listener = listener
         self._id = str(uuid.uuid4())
+        self._ending: _Reason | None = None
+        peer.handler = self._handle
 
     async def create(self) -> str:
         return self._id  # The first prompt makes it.
@@ -209,12 +173,38 @@ class _DshSession:
         return True
 
     async def prompt(self, text: str) -> None:
-        self._events.ending = None
+        self._ending = None
         content = [{"type": "text", "text": text}]
         await self._peer.request("session/prompt", {"sessionId": self._id, "contentBlocks": content})
         await self._peer.request("session/wait", {"sessionId": self._id})
-        if error := _error_of(self._events.ending):
+        if error := _error_of(self._ending):
             raise error
+
+    async def _handle(self, method: str, params: Any) -> None:
+        if method != "session.event":
+            return
+        event = field_of(params, "event", SessionEvent)
+        match event.type:
+            case "assistant/message" | "compaction/summary":
+                reply = msgspec.convert(event.data, _DshReply)
+                # It reports zero where the server reported nothing.
+                await self._listener.spent(reply.usage.total_tokens or None, None, reply.usage.output_tokens or None)
+                if reply.message:
+                    self._listener.identified(model=reply.message.source.model)
+                    if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():
+                        await self._listener.said(text)
+            case "tool/call":
+                tool = field_of(event.data, "name", str).removeprefix(f"mcp__{TOOL_SERVER}__")
+                await self._listener.called(tool, field_of(event.data, "arguments", str))
+            case "llm/retry":
+                failure = field_of(event.data, "failure", _DshFailure)
+                if failure.code == "TIMEOUT":
+                    raise _request_error(
+                        failure
+                    )  # Each further try could stall as long, and that counts as working time.
+                await self._listener.retrying(_request_error(failure))
+            case "turn/end":
+                self._ending = field_of(event.data, "reason", _Reason)
 
 
 def _error_of(ending: _Reason | None) -> AgentError | None:
