@@ -36,7 +36,7 @@ async def test_a_lasting_fault_pauses_the_attempt_which_goes_on_in_its_session(s
     assert (await stage.resume()).status == "success"
     assert (stage.changed(), len(stage.attempts()), stage.kept()) == (["src/b.py"], 1, [])
     conversation = server.requests[-1].conversation
-    assert conversation.count("Do the task.") == 1 and "Go on with the work" in conversation
+    assert conversation.count("Do the task.") == 1 and "as you left them" in conversation
 
 
 async def test_a_bad_key_keeps_the_work_until_a_person_has_fixed_it(stage, agent, server, monkeypatch):

@@ -59,6 +59,17 @@ def try_lock(descriptor: int, mode: int) -> bool:
     return True
 
 
+def is_locked(path: Path) -> bool:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        return not try_lock(descriptor, fcntl.LOCK_SH)
+    finally:
+        os.close(descriptor)
+
+
 @asynccontextmanager
 async def file_lock(folder: Path, name: str) -> AsyncIterator[None]:
     """Exclusion across processes. Names share a fixed set of files, so never hold two from one folder."""

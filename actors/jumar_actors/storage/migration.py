@@ -12,9 +12,8 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from jumar_actors.storage.files import sync_path
+from jumar_actors.storage.files import is_locked, sync_path
 from jumar_actors.storage.store import FORMAT, primary_code, reporting, statements, too_new
-from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.errors import Refused
 
 PATIENCE = 5.0
@@ -87,8 +86,7 @@ def _change(db: sqlite3.Connection, changes: Iterable[str]) -> None:
 
 def _drivers(home: Path) -> set[int]:
     """The processes that drive a Delivery here."""
-    life = OwnerLock(home / "owners")
-    return {int(lock.stem.split("-")[0]) for lock in home.glob("owners/*-*.lock") if life.is_alive(lock.stem)}
+    return {int(lock.stem.split("-")[0]) for lock in home.glob("owners/*-*.lock") if is_locked(lock)}
 
 
 def in_use(home: Path, stores: Iterable[Path]) -> Refused:

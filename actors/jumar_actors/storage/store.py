@@ -131,7 +131,12 @@ class Store:
             raise result
         return result
 
-    async def _write_batches(self, db: sqlite3.Connection, thread: Threads) -> None:
+    def close(self) -> None:
+        """Takes no more writes. `write_batches` returns once those that are queued have committed."""
+        self._closing = True
+        self._queued.set()
+
+    async def write_batches(self, db: sqlite3.Connection, thread: Threads) -> None:
         with committing():
             while self._batch.writes or not self._closing:
                 await self._queued.wait()
@@ -162,12 +167,11 @@ async def open_store(path: Path, *tables: str) -> AsyncIterator[Store]:
             writer, reader = await thread(_open, path, tables, connections)
         store = Store(path, reader)
         async with task_group() as tasks:
-            tasks.start_soon(store._write_batches, writer, thread)  # noqa: SLF001
+            tasks.start_soon(store.write_batches, writer, thread)
             try:
                 yield store
             finally:
-                store._closing = True  # noqa: SLF001
-                store._queued.set()  # noqa: SLF001
+                store.close()
     finally:
         with committing():  # closing the writer is a checkpoint of its log
             await thread(connections.close)

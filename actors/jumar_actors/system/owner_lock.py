@@ -6,7 +6,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from jumar_actors.storage.files import try_lock
+from jumar_actors.storage.files import is_locked
 
 
 class OwnerLock:
@@ -43,11 +43,4 @@ class OwnerLock:
             self._descriptor = None
 
     def is_alive(self, name: str) -> bool:
-        try:
-            descriptor = os.open(self._folder / f"{name}.lock", os.O_RDONLY)
-        except FileNotFoundError:
-            return False
-        try:
-            return not try_lock(descriptor, fcntl.LOCK_SH)
-        finally:
-            os.close(descriptor)
+        return is_locked(self._folder / f"{name}.lock")
