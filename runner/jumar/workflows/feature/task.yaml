@@ -15,7 +15,7 @@ outputs:
   summary: "{{ steps.implement.summary }}"
 
 files:
-  - {file: ../fix/project.sh, sha256: ca3150a80acec9faec5f049d8415c9185c49a3a7946c25b9569707c047173697}
+  - {file: ../fix/project.sh, sha256: 4d44680ac0d5c8e416fa37d7009ffb1935c3ed8716c29398f8d517190fa1f987}
 
 roles:
   tester:

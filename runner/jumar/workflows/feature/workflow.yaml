@@ -20,7 +20,7 @@ artifacts:
   design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
 
 files:
-  - {file: ../fix/project.sh, sha256: ca3150a80acec9faec5f049d8415c9185c49a3a7946c25b9569707c047173697}
+  - {file: ../fix/project.sh, sha256: 4d44680ac0d5c8e416fa37d7009ffb1935c3ed8716c29398f8d517190fa1f987}
 setup:
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
