@@ -62,9 +62,9 @@ class _Handling:
 
     __slots__ = ("calls", "scope")
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, scope: anyio.CancelScope) -> None:
         self.calls = [call]
-        self.scope = anyio.CancelScope()
+        self.scope = scope
 
 
 class _Cell:
@@ -92,6 +92,7 @@ class Children:
         self._parent = parent
         self._tasks = CheapTasks(tasks)
         self._is_closed = False
+        self._new_scope = type(anyio.CancelScope())  # anyio would look for its backend at each one
         self._on_reply = on_reply
         self._on_crash = on_crash
         self._cells: dict[str, dict[Hashable, _Cell]] = {}
@@ -171,7 +172,7 @@ class Children:
             self._drop(cell)
 
     async def _handle(self, cell: _Cell, job: Hashable, call: Call) -> None:
-        cell.running[job] = handling = _Handling(call)
+        cell.running[job] = handling = _Handling(call, self._new_scope())
         value = None
         error: Exception | None = ActorDied()
         try:
