@@ -9,7 +9,7 @@ import pytest
 import jumar
 from jumar.admission.records import Records
 from jumar_actors.coordinator.ledger import Ledger
-from jumar_schemas.channels.operator import Erase, RemoveRemains
+from jumar_schemas.channels.records import Erase, RemoveRemains
 from jumar_schemas.history import Filter, PruneOrder
 from tests.support.history import STORES, admit, run, traces
 from tests.support.lab import Lab, refusal

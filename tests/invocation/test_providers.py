@@ -12,7 +12,7 @@ from jumar_actors.providers.interface import AgentProvider
 from jumar_actors.providers.registry import Providers
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import OpenRealms
-from jumar_schemas.channels.operator import ReadTranscript
+from jumar_schemas.channels.records import ReadTranscript
 from jumar_schemas.reports import Usage
 from tests.support.docs import ROOT
 from tests.support.repos import write

@@ -9,8 +9,8 @@ from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
-from jumar_schemas.channels import operator as channel
-from jumar_schemas.channels.operator import Standing
+from jumar_schemas.channels import records as channel
+from jumar_schemas.channels.records import Standing
 from jumar_schemas.ports import Inbox
 from jumar_schemas.reports import Status
 from jumar_schemas.snapshot import TERMINALS

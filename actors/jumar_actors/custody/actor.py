@@ -27,7 +27,7 @@ from jumar_schemas.channels.host_custody import (
     SavedPaths,
     UnignoredPaths,
 )
-from jumar_schemas.channels.operator import OperatorToCustody
+from jumar_schemas.channels.records import HistoryToCustody
 from jumar_schemas.events import Emit
 from jumar_schemas.workspace import Authority, Capability
 
@@ -56,7 +56,7 @@ class Custody(Actor):
 
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
-            case OperatorToCustody():
+            case HistoryToCustody():
                 return ToChild(
                     lambda: CustodyHistory(self._home, self._store, self._environment), message.delivery, None
                 )

@@ -11,7 +11,7 @@ from typing import Literal
 
 from jumar_actors.git.program import Git, printable, records
 from jumar_actors.workspace.paths import WorkspacePaths
-from jumar_schemas.channels.operator import ReadDiff
+from jumar_schemas.channels.records import ReadDiff
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Diff, FileChange
 

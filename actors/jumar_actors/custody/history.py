@@ -13,7 +13,7 @@ from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
-from jumar_schemas.channels.operator import ReadDiff, ReadRemains, RemoveRemains
+from jumar_schemas.channels.records import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
 from jumar_schemas.base import Message
-from jumar_schemas.channels import operator as channel
+from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Commit, Fact, SavepointSet, Version

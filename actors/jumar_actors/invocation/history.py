@@ -13,7 +13,7 @@ from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Completed
-from jumar_schemas.channels.operator import (
+from jumar_schemas.channels.records import (
     Episode,
     ReadAttemptKeys,
     ReadEpisodes,

@@ -12,7 +12,7 @@ import msgspec
 from jumar_actors.kernel.children import Handlers
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage.store import CommitLock, Store
-from jumar_schemas.channels.operator import Compact, Erase, Weigh
+from jumar_schemas.channels.records import Compact, Erase, Weigh
 
 AMONG = "delivery IN (SELECT value FROM json_each(?))"
 """A condition whose parameter is `listed(...)`."""

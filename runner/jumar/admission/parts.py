@@ -9,7 +9,7 @@ from jumar.config.settings import Settings
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import EngineKey
-from jumar_schemas.channels.operator import HostRecords, InvocationRecords, ReadArtifacts
+from jumar_schemas.channels.records import HostRecords, InvocationRecords, ReadArtifacts
 from jumar_schemas.events import Emit
 from jumar_schemas.facts import Version
 

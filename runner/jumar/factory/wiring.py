@@ -48,12 +48,7 @@ from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpre
 from jumar_schemas.channels.coordinator_invocation import CoordinatorToInvocation
 from jumar_schemas.channels.host_custody import HostToCustody
 from jumar_schemas.channels.host_invocation import HostToInvocation
-from jumar_schemas.channels.operator import (
-    OperatorToCoordinator,
-    OperatorToCustody,
-    OperatorToHost,
-    OperatorToInvocation,
-)
+from jumar_schemas.channels.records import HistoryToCoordinator, HistoryToCustody, HistoryToHost, HistoryToInvocation
 from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Event
@@ -208,8 +203,8 @@ async def _start(
     await enter(supervisor.running())
 
     # The operations on them.
-    steps, journal = host.channel(OperatorToHost), invocation.channel(OperatorToInvocation)
-    readers = (coordinator.channel(OperatorToCoordinator), steps, journal, custody.channel(OperatorToCustody))
+    steps, journal = host.channel(HistoryToHost), invocation.channel(HistoryToInvocation)
+    readers = (coordinator.channel(HistoryToCoordinator), steps, journal, custody.channel(HistoryToCustody))
     admission = Admission(home, config.engine, records, settings, providers, environment, steps, emit, journal)
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))

@@ -10,8 +10,8 @@ import anyio.lowlevel
 from jumar.admission.catalogue import CatalogueRow
 from jumar.history.owners import Owners
 from jumar_actors.language.spelling import hint
-from jumar_schemas.channels import operator as channel
-from jumar_schemas.channels.operator import Standing
+from jumar_schemas.channels import records as channel
+from jumar_schemas.channels.records import Standing
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, PruneOrder, Row, Spending
 from jumar_schemas.reports import Status

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from jumar.admission.records import Records
-from jumar_schemas.channels.operator import CoordinatorRecords, CustodyRecords, HostRecords, InvocationRecords
+from jumar_schemas.channels.records import CoordinatorRecords, CustodyRecords, HostRecords, InvocationRecords
 from jumar_schemas.ports import Inbox
 
 

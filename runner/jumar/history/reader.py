@@ -12,7 +12,7 @@ from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_schemas.activation import Activation
-from jumar_schemas.channels import operator as channel
+from jumar_schemas.channels import records as channel
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, RuntimeChanged
 from jumar_schemas.history import (

@@ -7,7 +7,7 @@ from jumar.history.owners import Owners
 from jumar.history.timeline import moment
 from jumar_schemas import address
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.operator import ReadFacts, ReadPrinted, ReadTranscript, TimedFact
+from jumar_schemas.channels.records import ReadFacts, ReadPrinted, ReadTranscript, TimedFact
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Began, Commit, Intent, Printed, Ran
 from jumar_schemas.history import Entry, Transcript

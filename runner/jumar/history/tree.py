@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from jumar_schemas import address
 from jumar_schemas.activation import Activation
 from jumar_schemas.address import SETUP
-from jumar_schemas.channels.operator import Episode, TimedFact
+from jumar_schemas.channels.records import Episode, TimedFact
 from jumar_schemas.facts import Answered, Began, Commit, Finished, Intent, Ran, Rejected, Requested, SavepointSet
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Savepoint

@@ -6,7 +6,7 @@ from typing import Any
 from jumar.inbox.store import StoredInbox
 from jumar.package.given import Written
 from jumar_actors.language import types
-from jumar_schemas.channels.operator import Requests
+from jumar_schemas.channels.records import Requests
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import TERMINALS

@@ -17,7 +17,7 @@ from jumar.admission.records import Records
 from jumar.prune.works import WorkReference, Works
 from jumar_actors.storage.files import file_lock
 from jumar_schemas.base import R
-from jumar_schemas.channels import operator as channel
+from jumar_schemas.channels import records as channel
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Pruned, PruneOrder, PruneReport, Remains, Row, Spared
 
@@ -134,7 +134,7 @@ class _Pruning:
         await self._deletion.compact()
         return freed
 
-    async def _ask_each(self, message: channel.OperatorToEach[R]) -> list[R]:
+    async def _ask_each(self, message: channel.HistoryToEach[R]) -> list[R]:
         """The Coordinator is last, so that an `execute` which is already on its way gets the settlement."""
         owners = self._owners
         return [

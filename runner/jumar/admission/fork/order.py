@@ -16,7 +16,7 @@ from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import inheritance, types
 from jumar_schemas import address
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
-from jumar_schemas.channels.operator import ReadAttemptKeys, ReadBaseline, ReadCommits
+from jumar_schemas.channels.records import ReadAttemptKeys, ReadBaseline, ReadCommits
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, Inheritance
 from jumar_schemas.snapshot import Snapshot

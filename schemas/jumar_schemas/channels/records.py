@@ -13,57 +13,57 @@ from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
 from jumar_schemas.workspace import Savepoint
 
 
-class OperatorToCoordinator(Message[R], frozen=True):
+class HistoryToCoordinator(Message[R], frozen=True):
     urgent: ClassVar[bool] = True
 
 
 class CoordinatorRecords(Protocol):
-    async def call(self, message: OperatorToCoordinator[R]) -> R: ...
+    async def call(self, message: HistoryToCoordinator[R]) -> R: ...
 
 
-class OperatorToHost(Message[R], frozen=True):
+class HistoryToHost(Message[R], frozen=True):
     urgent: ClassVar[bool] = True
 
 
 class HostRecords(Protocol):
-    async def call(self, message: OperatorToHost[R]) -> R: ...
+    async def call(self, message: HistoryToHost[R]) -> R: ...
 
 
-class OperatorToInvocation(Message[R], frozen=True):
+class HistoryToInvocation(Message[R], frozen=True):
     urgent: ClassVar[bool] = True
 
 
 class InvocationRecords(Protocol):
-    async def call(self, message: OperatorToInvocation[R]) -> R: ...
+    async def call(self, message: HistoryToInvocation[R]) -> R: ...
 
 
-class OperatorToCustody(Message[R], frozen=True):
+class HistoryToCustody(Message[R], frozen=True):
     urgent: ClassVar[bool] = True
 
 
 class CustodyRecords(Protocol):
-    async def call(self, message: OperatorToCustody[R]) -> R: ...
+    async def call(self, message: HistoryToCustody[R]) -> R: ...
 
 
-class OperatorToEach(
-    OperatorToCoordinator[R], OperatorToHost[R], OperatorToInvocation[R], OperatorToCustody[R], frozen=True
+class HistoryToEach(
+    HistoryToCoordinator[R], HistoryToHost[R], HistoryToInvocation[R], HistoryToCustody[R], frozen=True
 ):
     """A message of all four channels."""
 
 
-class Weigh(OperatorToEach[dict[str, int]], frozen=True):
+class Weigh(HistoryToEach[dict[str, int]], frozen=True):
     """The bytes that each has in the owner's store."""
 
     deliveries: tuple[str, ...]
 
 
-class Erase(OperatorToEach[None], frozen=True):
+class Erase(HistoryToEach[None], frozen=True):
     """Delete their rows. One that the owner has not retired is left whole."""
 
     deliveries: tuple[str, ...]
 
 
-class Compact(OperatorToEach[None], frozen=True):
+class Compact(HistoryToEach[None], frozen=True):
     """Give freed space back to the file system, if there is enough of it."""
 
 
@@ -76,26 +76,26 @@ class Standing(Frozen, frozen=True):
     error: Error | None = None
 
 
-class ReadStandings(OperatorToCoordinator[list[Standing]], frozen=True):
+class ReadStandings(HistoryToCoordinator[list[Standing]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class FindCandidates(OperatorToCoordinator[list[str]], frozen=True):
+class FindCandidates(HistoryToCoordinator[list[str]], frozen=True):
     """Those that have begun and may have one of these statuses, in no order."""
 
     statuses: tuple[Status, ...]
     limit: int
 
 
-class CountStatuses(OperatorToCoordinator[dict[Status, int]], frozen=True):
+class CountStatuses(HistoryToCoordinator[dict[Status, int]], frozen=True):
     """Of those that have begun."""
 
 
-class CountBegun(OperatorToCoordinator[int], frozen=True):
+class CountBegun(HistoryToCoordinator[int], frozen=True):
     pass
 
 
-class ReadLedgerRevision(OperatorToCoordinator[str], frozen=True):
+class ReadLedgerRevision(HistoryToCoordinator[str], frozen=True):
     """For the home. It also differs once an owner has died."""
 
 
@@ -107,19 +107,19 @@ class Requests(Frozen, frozen=True):
     """While it is interrupted: takes a recovery order for whatever the next run finds unknown."""
 
 
-class ReadRequests(OperatorToCoordinator[Requests], frozen=True):
+class ReadRequests(HistoryToCoordinator[Requests], frozen=True):
     pass
 
 
-class ReadCommits(OperatorToHost[list[Commit]], frozen=True):
+class ReadCommits(HistoryToHost[list[Commit]], frozen=True):
     """Every transition that was taken, in sub-workflows too."""
 
 
-class ReadArtifacts(OperatorToHost[dict[str, Version]], frozen=True):
+class ReadArtifacts(HistoryToHost[dict[str, Version]], frozen=True):
     """The latest version of each Artifact of the outermost workflow."""
 
 
-class ReadBaseline(OperatorToHost[Savepoint | None], frozen=True):
+class ReadBaseline(HistoryToHost[Savepoint | None], frozen=True):
     pass
 
 
@@ -128,7 +128,7 @@ class TimedFact(Frozen, frozen=True):
     fact: Fact
 
 
-class ReadFacts(OperatorToHost[list[TimedFact]], frozen=True):
+class ReadFacts(HistoryToHost[list[TimedFact]], frozen=True):
     """In order. Those that a fork inherits come first, with the time of its admission."""
 
     within: str = ""
@@ -142,17 +142,17 @@ class Position(Frozen, frozen=True):
     """When the latest fact was recorded."""
 
 
-class ReadPositions(OperatorToHost[list[Position]], frozen=True):
+class ReadPositions(HistoryToHost[list[Position]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class ReadPrinted(OperatorToHost[str], frozen=True):
+class ReadPrinted(HistoryToHost[str], frozen=True):
     """What a program with no known end has printed so far."""
 
     key: str
 
 
-class ReadLogRevision(OperatorToHost[str], frozen=True):
+class ReadLogRevision(HistoryToHost[str], frozen=True):
     pass
 
 
@@ -165,15 +165,15 @@ class Episode(Frozen, frozen=True):
     result: Any
 
 
-class ReadEpisodes(OperatorToInvocation[list[Episode]], frozen=True):
+class ReadEpisodes(HistoryToInvocation[list[Episode]], frozen=True):
     pass
 
 
-class ReadAttemptKeys(OperatorToInvocation[list[tuple[str, str]]], frozen=True):
+class ReadAttemptKeys(HistoryToInvocation[list[tuple[str, str]]], frozen=True):
     """Each with its step."""
 
 
-class ReadTranscript(OperatorToInvocation[Transcript | None], frozen=True):
+class ReadTranscript(HistoryToInvocation[Transcript | None], frozen=True):
     """None unless an agent ran in this attempt."""
 
     attempt: str
@@ -181,19 +181,19 @@ class ReadTranscript(OperatorToInvocation[Transcript | None], frozen=True):
     """The time to give to a prompt that was never sent, as a script's is not."""
 
 
-class ReadSpending(OperatorToInvocation[list[Usage]], frozen=True):
+class ReadSpending(HistoryToInvocation[list[Usage]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class ReadPauses(OperatorToInvocation[dict[str, Pause]], frozen=True):
+class ReadPauses(HistoryToInvocation[dict[str, Pause]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class ReadJournalRevision(OperatorToInvocation[str], frozen=True):
+class ReadJournalRevision(HistoryToInvocation[str], frozen=True):
     pass
 
 
-class ReadDiff(OperatorToCustody[Diff], frozen=True):
+class ReadDiff(HistoryToCustody[Diff], frozen=True):
     manifest: Manifest
     old: str
     new: str | None
@@ -204,11 +204,11 @@ class ReadDiff(OperatorToCustody[Diff], frozen=True):
     """Bytes of patch. With none, it holds the content of binary files too."""
 
 
-class ReadRemains(OperatorToCustody[Remains], frozen=True):
+class ReadRemains(HistoryToCustody[Remains], frozen=True):
     manifest: Manifest
 
 
-class RemoveRemains(OperatorToCustody[None], frozen=True):
+class RemoveRemains(HistoryToCustody[None], frozen=True):
     """Does nothing unless Custody has retired the Delivery."""
 
     manifest: Manifest
