@@ -16,17 +16,8 @@ from jumar_actors.storage import retirement
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Message
-from jumar_schemas.channels.coordinator_custody import (
-    InspectCustody,
-    Preserve,
-    Preserved,
-)
-from jumar_schemas.channels.host_custody import (
-    ChangedPaths,
-    Grant,
-    SavedPaths,
-    UnignoredPaths,
-)
+from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved
+from jumar_schemas.channels.host_custody import ChangedPaths, Grant, SavedPaths, UnignoredPaths
 from jumar_schemas.channels.records import HistoryToCustody
 from jumar_schemas.events import Emit
 from jumar_schemas.workspace import Authority, Capability
@@ -57,11 +48,9 @@ class Custody(Actor):
     def child_for(self, message: Message[Any]) -> ToChild:
         match message:
             case HistoryToCustody():
-                return ToChild(
-                    lambda: CustodyHistory(self._home, self._store, self._environment), message.delivery, None
-                )
+                return ToChild(lambda: CustodyHistory(self._shared), message.delivery, None)
             case SavedPaths() | UnignoredPaths() | ChangedPaths():
-                return ToChild(lambda: Listing(self._home, self._environment), message.delivery, None)
+                return ToChild(lambda: Listing(self._shared), message.delivery, None)
         return ToChild(lambda: CustodyChild(self._shared), message.delivery)
 
     def _grant(self, message: Grant) -> Capability | ToChild:

@@ -1,7 +1,7 @@
 """Keeps what is about to be undone. It outlives retirement. Blocking.
 
 The repository gets a commit, filtered as `git add` would. A file that cannot go in whole and safely is copied to the
-shelf in the home.
+`kept` folder in the home.
 """
 
 import os
@@ -84,7 +84,7 @@ class Backup:
         convert = Savepoints(paths).convert
         try:
             entries = convert(tree, [change for change in changes if change.path not in unsafe], submodules)
-        except Refused:  # a filter that fails must not bar a rollback
+        except Refused:  # a filter that fails must not block a rollback
             entries = {}
         return entries, {path for path, name in filters.items() if name != b"lfs"}
 

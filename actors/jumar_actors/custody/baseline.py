@@ -20,7 +20,7 @@ UNCOMMITTED = "Uncommitted changes at the start of"
 def take(
     paths: WorkspacePaths, heads: Heads, raw: RawFiles, is_scratch: Callable[[bytes], bool], notices: list[str]
 ) -> tuple[Savepoint, Scan, tuple[bytes, ...]]:
-    """With the scan that it rests on, and the folders of the submodules."""
+    """Gives the savepoint, its scan, and the folders of the submodules."""
     store, savepoints, workspace = paths.store, Savepoints(paths), paths.workspace
     head = base = workspace.first_commit
     tree = store.objects.tree_of(base)

@@ -14,37 +14,17 @@ from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.coordinator_custody import (
-    Preserve,
-    Preserved,
-    Publish,
-    Published,
-    RetireCustody,
-)
-from jumar_schemas.channels.host_custody import (
-    Baseline,
-    CompareFiles,
-    FindHidden,
-    FindSave,
-    Grant,
-    HostToCustody,
-    Observed,
-    Patch,
-    Restore,
-    Restored,
-    Salvage,
-    Save,
-    Saved,
-    Violation,
-)
+from jumar_schemas.channels import coordinator_custody as coordinator
+from jumar_schemas.channels import host_custody as host
 from jumar_schemas.ending import Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Access, Authority, Capability, Savepoint
+from jumar_schemas.workspace import Access, Authority, Capability
 
 if TYPE_CHECKING:
     from jumar_actors.custody.delivery_files import DeliveryFiles
+    from jumar_actors.workspace.paths import WorkspacePaths
 
 
 @dataclass(frozen=True)
@@ -61,8 +41,13 @@ class CustodyParts:
     def signed(self, authority: Authority) -> Capability:
         return Capability(authority, self.signer.sign(authority))
 
-    def published(self, delivery: str) -> Published | None:
-        return Facts(self.store, delivery).get("published", Published)
+    def published(self, delivery: str) -> coordinator.Published | None:
+        return Facts(self.store, delivery).get("published", coordinator.Published)
+
+    def paths(self, manifest: Manifest) -> "WorkspacePaths":
+        from jumar_actors.workspace.paths import WorkspacePaths  # git's libraries are slow to import
+
+        return WorkspacePaths(self.home, manifest, self.environment)
 
     def scratch(self, manifest: Manifest) -> str:
         return f"{self.home}/worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
@@ -76,24 +61,21 @@ class CustodyChild(Child):
 
     def handlers(self) -> Handlers:
         return {
-            Baseline: self._baseline,
-            Grant: self._grant,
-            CompareFiles: self._diff,
-            Patch: self._patch,
-            Save: self._save,
-            FindHidden: self._find_hidden,
-            FindSave: self._find_save,
-            Restore: self._restore,
-            Salvage: self._salvage,
-            Preserve: self._preserve,
-            Publish: self._publish,
-            RetireCustody: self._retire,
+            host.Baseline: lambda message: self._open(message).baseline(),
+            host.Grant: self._grant,
+            host.CompareFiles: lambda message: self._open(message).diff(message),
+            host.Patch: lambda message: self._open(message).patch(message),
+            host.Save: self._save,
+            host.FindHidden: lambda message: self._open(message).find_hidden(message),
+            host.FindSave: self._find_save,
+            host.Restore: lambda message: self._open(message).restore(message),
+            host.Salvage: lambda message: self._open(message).salvage(message),
+            coordinator.Preserve: self._preserve,
+            coordinator.Publish: self._publish,
+            coordinator.RetireCustody: self._retire,
         }
 
-    async def _baseline(self, message: Baseline) -> Savepoint:
-        return await self._open(message).baseline()
-
-    async def _grant(self, message: Grant) -> Capability:
+    async def _grant(self, message: host.Grant) -> Capability:
         await self._open(message).grant(message.attempt, message.savepoint)
         assert message.manifest.workspace
         root, scope = message.manifest.workspace.worktree, message.scope
@@ -102,41 +84,26 @@ class CustodyChild(Child):
             Authority(message.delivery, message.attempt, message.savepoint, root, access, scope, message.also_writes)
         )
 
-    async def _diff(self, message: CompareFiles) -> Observed:
-        return await self._open(message).diff(message)
-
-    async def _patch(self, message: Patch) -> str:
-        return await self._open(message).patch(message)
-
-    async def _save(self, message: Save) -> Saved | Violation:
+    async def _save(self, message: host.Save) -> host.Saved | host.Violation:
         authority, signature = message.capability.authority, message.capability.signature
         if authority.delivery != message.delivery or not self._shared.signer.verifies(authority, signature):
             raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
         return await self._open(message).save(message)
 
-    async def _find_hidden(self, message: FindHidden) -> tuple[str, ...]:
-        return await self._open(message).find_hidden(message)
-
-    async def _find_save(self, message: FindSave) -> Saved | None:
+    async def _find_save(self, message: host.FindSave) -> host.Saved | None:
         retirement.refuse_if_retired(self._store, message.delivery)
-        return Facts(self._store, message.delivery).get("saved", Saved, message.attempt)
+        return Facts(self._store, message.delivery).get("saved", host.Saved, message.attempt)
 
-    async def _restore(self, message: Restore) -> Restored:
-        return await self._open(message).restore(message)
-
-    async def _salvage(self, message: Salvage) -> str | None:
-        return await self._open(message).salvage(message)
-
-    async def _preserve(self, message: Preserve) -> Preserved:
+    async def _preserve(self, message: coordinator.Preserve) -> coordinator.Preserved:
         check_manifest(message.delivery, message.manifest)
-        if preserved := Facts(self._store, message.delivery).get("preserved", Preserved):
+        if preserved := Facts(self._store, message.delivery).get("preserved", coordinator.Preserved):
             return preserved
-        if self._shared.published(message.delivery):  # it was given up while its repository was gone
-            return Preserved(None, None)
+        if self._shared.published(message.delivery):  # it was cancelled while its repository was gone
+            return coordinator.Preserved(None, None)
         retirement.refuse_if_retired(self._store, message.delivery)
         return await self._files(message.manifest).preserve(message.savepoint, message.success)
 
-    async def _publish(self, message: Publish) -> Published:
+    async def _publish(self, message: coordinator.Publish) -> coordinator.Published:
         check_manifest(message.delivery, message.manifest)
         if published := self._shared.published(message.delivery):
             return published
@@ -144,11 +111,11 @@ class CustodyChild(Child):
         if message.manifest.workspace:
             published = await self._files(message.manifest).publish(message.success)
         else:
-            published = Published(Publication("unchanged" if message.success else "withheld", None, None))
+            published = coordinator.Published(Publication("unchanged" if message.success else "withheld", None, None))
         await self._store.write(Facts(self._store, message.delivery).put("published", published))
         return published
 
-    async def _retire(self, message: RetireCustody) -> Retired:
+    async def _retire(self, message: coordinator.RetireCustody) -> Retired:
         manifest, delivery = message.manifest, message.delivery
         check_manifest(delivery, manifest)
 
@@ -166,7 +133,7 @@ class CustodyChild(Child):
         self.is_kept = False
         return retired
 
-    def _open(self, message: HostToCustody[Any]) -> "DeliveryFiles":
+    def _open(self, message: host.HostToCustody[Any]) -> "DeliveryFiles":
         check_manifest(message.delivery, message.manifest)
         if message.manifest.workspace is None:
             raise Refused("no_workspace", f"{message.delivery} has no workspace, so it has no files in custody.")
@@ -175,10 +142,9 @@ class CustodyChild(Child):
 
     def _files(self, manifest: Manifest) -> "DeliveryFiles":
         from jumar_actors.custody.delivery_files import DeliveryFiles
-        from jumar_actors.workspace.paths import WorkspacePaths
 
         if manifest.nonce != self._nonce:  # a pruned Delivery's id may be used again
-            paths = WorkspacePaths(self._shared.home, manifest, self._shared.environment)
+            paths = self._shared.paths(manifest)
             self._opened, self._nonce = DeliveryFiles(paths, self._store, self._shared.emit), manifest.nonce
             self.is_kept = True
         return self._opened

@@ -11,23 +11,12 @@ from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git.remote import Declined
-from jumar_actors.kernel.threads import in_git_thread, in_thread
+from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_schemas.channels import host_custody as host
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
-from jumar_schemas.channels.host_custody import (
-    CompareFiles,
-    FindHidden,
-    Observed,
-    Patch,
-    Restore,
-    Restored,
-    Salvage,
-    Save,
-    Saved,
-    Violation,
-)
 from jumar_schemas.errors import Refused, Uncertain, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Publication
@@ -37,7 +26,7 @@ T = TypeVar("T")
 
 
 class DeliveryFiles:
-    """The caller holds the Delivery's lock. No fact is kept in memory, since another process may have had a turn."""
+    """One call at a time. No fact is cached, since another process may have run the Delivery meanwhile."""
 
     def __init__(self, paths: WorkspacePaths, store: Store, emit: Emit) -> None:
         self._paths = paths
@@ -46,78 +35,77 @@ class DeliveryFiles:
         self._facts = Facts(store, paths.delivery)
         self._ops = WorktreeOps(paths)
         self._savepoints = Savepoints(paths)
-        self._is_in_step = False
+        self._unwritten: list[Statement] = []
+        self._is_up_to_date = False
         """The repository is known to record no attempt that this home lacks."""
 
     async def baseline(self) -> Savepoint:
         record = self._facts.get("terms", BaselineRecord)
         if record is None:
-            record, noted = await self._git(self._ops.baseline)
-            await self._store.write(*noted, self._facts.put("terms", record), self._made(record.baseline))
+            record = await self._git(self._ops.baseline, in_checkout_thread)
+            await self._write(self._facts.put("terms", record), self._made(record.baseline))
         return record.baseline
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
         if not self._facts.get("granted", bool, attempt):
-            _, noted = await self._git(lambda: self._ops.begin(attempt))
-            await self._store.write(*noted, self._facts.put("granted", True, attempt))
+            await self._git(lambda: self._ops.begin(attempt))
+            await self._write(self._facts.put("granted", True, attempt))
         await self._git(lambda: self._savepoints.note_attempt(attempt))
 
-    async def diff(self, order: CompareFiles) -> Observed:
+    async def diff(self, order: host.CompareFiles) -> host.Observed:
         savepoint = self._known(order.savepoint)
-        observed, noted = await self._git(lambda: self._ops.diff(savepoint, order.scope, order.is_mid_attempt))
-        if noted:
-            await self._store.write(*noted)
-        if self._is_in_step:
+        observed = await self._git(lambda: self._ops.diff(savepoint, order.scope, order.is_mid_attempt))
+        await self._write()
+        if self._is_up_to_date:
             return observed
-        last, _ = await self._git(self._savepoints.last_attempt)
-        self._is_in_step = not last or bool(self._facts.get("granted", bool, last))
-        return observed if self._is_in_step else replace(observed, ahead=last)
+        last = await self._git(self._savepoints.last_attempt)
+        self._is_up_to_date = not last or bool(self._facts.get("granted", bool, last))
+        return observed if self._is_up_to_date else replace(observed, ahead=last)
 
-    async def find_hidden(self, order: FindHidden) -> tuple[str, ...]:
+    async def find_hidden(self, order: host.FindHidden) -> tuple[str, ...]:
         savepoint = self._known(order.savepoint)
-        untold, noted = await self._git(lambda: self._ops.find_hidden(order.attempt, savepoint))
-        if noted:
-            await self._store.write(*noted)
+        untold = await self._git(lambda: self._ops.find_hidden(order.attempt, savepoint))
+        await self._write()
         return untold
 
-    async def patch(self, order: Patch) -> str:
+    async def patch(self, order: host.Patch) -> str:
         start = self._paths.workspace.start
         old = start.baseline if start and order.old == start.baseline else self._known(order.old)
         new = self._known(order.new)
         if old.tree == new.tree:
             return ""
-        return (await self._git(lambda: outcome.patch(self._paths, old, new)))[0]
+        return await self._git(lambda: outcome.patch(self._paths, old, new))
 
-    async def save(self, order: Save) -> Saved | Violation:
+    async def save(self, order: host.Save) -> host.Saved | host.Violation:
         authority = order.capability.authority
         savepoint = self._known(authority.savepoint)
-        if saved := self._facts.get("saved", Saved, authority.attempt):
+        if saved := self._facts.get("saved", host.Saved, authority.attempt):
             return saved
-        reply, noted = await self._git(lambda: self._ops.save(order, savepoint))
-        if isinstance(reply, Saved):
-            if reply.savepoint != savepoint:
-                noted.append(self._made(reply.savepoint))
-            await self._store.write(*noted, self._facts.put("saved", reply, authority.attempt))
+        reply = await self._git(lambda: self._ops.save(order, savepoint))
+        if isinstance(reply, host.Saved):
+            made = [self._made(reply.savepoint)] if reply.savepoint != savepoint else []
+            await self._write(*made, self._facts.put("saved", reply, authority.attempt))
         return reply
 
-    async def restore(self, order: Restore) -> Restored:
+    async def restore(self, order: host.Restore) -> host.Restored:
         self._known(order.savepoint)
-        if restored := self._facts.get("restored", Restored, order.key):
+        if restored := self._facts.get("restored", host.Restored, order.key):
             return restored
         try:
-            restored, noted = await self._git(lambda: self._ops.restore(order))
-            noted += [self._made(restored.savepoint)] if restored.savepoint else []
-            await self._store.write(*noted, self._facts.put("restored", restored, order.key))
+            threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
+            restored = await self._git(lambda: self._ops.restore(order), threads)
+            made = [self._made(restored.savepoint)] if restored.savepoint else []
+            await self._write(*made, self._facts.put("restored", restored, order.key))
         except Refused as error:
             why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
         return restored
 
-    async def salvage(self, order: Salvage) -> str | None:
+    async def salvage(self, order: host.Salvage) -> str | None:
         self._known(order.savepoint)
         record = self._facts.get("terms", BaselineRecord)
-        return (await self._git(lambda: salvage.lay_out(self._paths, order, record.submodules if record else ())))[0]
+        return await self._git(lambda: salvage.lay_out(self._paths, order, record.submodules if record else ()))
 
     async def preserve(self, savepoint: Savepoint | None, success: bool) -> Preserved:
         if savepoint:
@@ -126,8 +114,8 @@ class DeliveryFiles:
         if not await self._has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
-        preserved, noted = await self._git(lambda: outcome.preserve(self._ops, savepoint, success))
-        await self._store.write(*noted, ending, self._facts.put("preserved", preserved))
+        preserved = await self._git(lambda: outcome.preserve(self._ops, savepoint, success))
+        await self._write(ending, self._facts.put("preserved", preserved))
         return preserved
 
     async def publish(self, success: bool) -> Published:
@@ -158,33 +146,32 @@ class DeliveryFiles:
         if self._paths.workspace.remote:
             return await self._push(result, again)
         await self._store.write(self._facts.put("swap", True))
-        return (await self._git(lambda: outcome.publish(self._paths, result, again=again)))[0]
+        return await self._git(lambda: outcome.publish(self._paths, result, again=again))
 
     async def _push(self, result: Preserved, again: bool) -> Published:
-        """The fact "swap" stands only while a push may have landed, since a cancellation then needs the remote."""
+        """The fact "swap" is stored only while a push may have landed, since a cancel must then ask the remote."""
         if not again:
-            await self._git(lambda: pushing.check_access(self._paths))
+            await self._git(lambda: pushing.check_access(self._paths), in_checkout_thread)
             await self._store.write(self._facts.put("swap", True))
         try:
-            return (await self._git(lambda: pushing.publish(self._paths, result)))[0]
+            return await self._git(lambda: pushing.publish(self._paths, result), in_checkout_thread)
         except Declined:
             if not again:
                 await self._store.write(self._facts.drop("swap"))
             raise
 
     async def _withhold(self, result: Preserved) -> Published:
-        """A swap that went through before the Delivery was given up is a fact, and is reported as one."""
+        """If the branch had already moved when the Delivery was cancelled, it is reported as published."""
         if self._paths.workspace.remote and self._facts.get("swap", bool):
-            return (await self._git(lambda: pushing.withhold(self._paths, result)))[0]
-        if (commit := result.commit) and self._facts.get("swap", bool) and await self._has_repository():
-            landed, _ = await self._git(lambda: outcome.has_landed(self._paths, commit))
-            if landed:
-                return Published(Publication("published", self._paths.workspace.publish, commit))
+            return await self._git(lambda: pushing.withhold(self._paths, result), in_checkout_thread)
+        commit, may_have_landed = result.commit, self._facts.get("swap", bool) and await self._has_repository()
+        if commit and may_have_landed and await self._git(lambda: outcome.has_landed(self._paths, commit)):
+            return Published(Publication("published", self._paths.workspace.publish, commit))
         return await self._unpublished(Publication("withheld", result.ref, result.commit))
 
     async def _unpublished(self, publication: Publication) -> Published:
         if self._paths.workspace.remote and await self._has_repository():
-            await self._git(lambda: pushing.note_end(self._paths, publication))
+            await self._git(lambda: pushing.note_end(self._paths, publication), in_checkout_thread)
         return Published(publication)
 
     async def _has_repository(self) -> bool:
@@ -197,17 +184,19 @@ class DeliveryFiles:
         return True
 
     def _put_back(self, savepoints: list[Savepoint]) -> None:
-        """For a repository that was cloned again, or whose refs of ours were deleted."""
+        """For a repository that was cloned again, or from which Jumar's refs were deleted."""
         paths = self._paths
         try:
             self._savepoints.put_back(savepoints)
         except Refused as error:
             why = f"What {paths.delivery} had saved is gone: {error}. Put the repository back as it was and resume, "
             raise Refused("repository_missing", why + f"or give up with: jumar cancel {paths.delivery}") from None
-        self._is_in_step = False
+        self._is_up_to_date = False
 
-    async def _git(self, operation: Callable[[], T], *, needs_repository: bool = True) -> tuple[T, list[Statement]]:
-        """The result, and the statements that store what the keeper noted on the way."""
+    async def _git(
+        self, operation: Callable[[], T], in_its_thread: Threads = in_git_thread, *, needs_repository: bool = True
+    ) -> T:
+        """What it changes in `WorktreeOps` is stored by the `_write` that follows, or else forgotten."""
         ops, facts = self._ops, self._facts
         ops.record = facts.get("terms", BaselineRecord)
         ops.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
@@ -227,20 +216,24 @@ class DeliveryFiles:
                 return operation()
 
         try:
-            result = await in_git_thread(run)
+            result = await in_its_thread(run)
         except OSError as error:
             raise io_refusal(error) from error
         finally:
             while ops.notices:
                 self._emit(Event("notice", self._paths.delivery, text=ops.notices.pop(0)))
-        noted = []
+        self._unwritten = noted = []
         if ops.exempt != exempt:
             noted.append(facts.put("exempt", ops.exempt))
         if ops.hidden != hidden:
             noted.append(facts.put("hidden", ops.hidden))
         if ops.before != before:
             noted.append(facts.put("found", ops.before) if ops.before else facts.drop("found"))
-        return result, noted
+        return result
+
+    async def _write(self, *statements: Statement) -> None:
+        if statements := (*self._unwritten, *statements):
+            await self._store.write(*statements)
 
     def _made(self, savepoint: Savepoint) -> Statement:
         return self._facts.put("savepoint", savepoint, savepoint.id)

@@ -32,7 +32,7 @@ def read(paths: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
     git = paths.repository.git.with_settings("core.quotePath=false", "diff.suppressBlankEmpty=false")
     # It would win over any option, and a patch without context does not apply.
     git = replace(git, env={name: value for name, value in git.env.items() if name != "GIT_DIFF_OPTS"})
-    # What Jumar 0.1 kept is the files as they lay on disk, so it is held against the same.
+    # Jumar 0.1 kept files unfiltered, so they are compared with unfiltered ones.
     raw = (
         order.raw
         and not paths.workspace.raw_in_home
@@ -44,7 +44,7 @@ def read(paths: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
     if not paths.has_worktree():
         return Diff(note=f"The worktree {paths.root} is gone.")
     with tempfile.TemporaryDirectory(prefix="jumar-diff-") as folder:
-        git = _aside(paths, git, Path(folder), excludes)
+        git = _read_only_git(paths, git, Path(folder), excludes)
         git.run("read-tree", "--reset", old)
         git.maybe("add", "--all", "--ignore-errors")  # an agent may be changing the files under it
         return _diff(git, old, git.line("write-tree"), order.limit)
@@ -60,7 +60,7 @@ def _tree(paths: WorkspacePaths, git: Git, name: str) -> str:
     )
 
 
-def _aside(paths: WorkspacePaths, git: Git, folder: Path, excludes: bytes) -> Git:
+def _read_only_git(paths: WorkspacePaths, git: Git, folder: Path, excludes: bytes) -> Git:
     """A git that sees the worktree, and writes its index and objects into this folder."""
     (folder / "objects/info").mkdir(parents=True)
     lenders = (paths.repository.common_dir / "objects", paths.git_dir / "objects")

@@ -51,13 +51,11 @@ class HiddenSources(Frozen, frozen=True):
 
 
 class ToPreserve(Frozen, frozen=True):
-    """What was to be preserved."""
-
     savepoint: Savepoint | None
 
 
 class Facts:
-    """Those of one Delivery."""
+    """The facts of one Delivery."""
 
     def __init__(self, store: Store, delivery: str) -> None:
         self._store = store

@@ -1,7 +1,7 @@
 """Undoes what an agent did to HEAD, a branch or the index. Blocking.
 
-A fresh worktree is ours, and follows the savepoint. A person's goes back to how the attempt found it, and so does
-each submodule in either, unless the person may have moved it.
+In a fresh worktree, they follow the savepoint. In the user's worktree, and in any submodule, they go back to how the
+attempt found them, unless the user may have moved them.
 """
 
 import hashlib
@@ -12,7 +12,7 @@ from pathlib import Path
 from jumar_actors.custody import merges
 from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
-from jumar_actors.git.repository import Repository, git_dir_of
+from jumar_actors.git.submodules import repository_in
 from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
@@ -49,7 +49,7 @@ class Heads:
         filled: list[Submodule] = []
         for folder in submodules:
             root = self._paths.root / os.fsdecode(folder)
-            if repository := self._repository_in(root):
+            if repository := repository_in(root, self._paths.repository.git):
                 position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
                 filled.append(Submodule(folder, disk.read(root / ".git"), position))
         return HeadsBefore(tag, own, tuple(filled), stashes.read(self._paths.repository) if own else ())
@@ -83,7 +83,7 @@ class Heads:
         return None if self.is_moved_by_hand(found) else next(left, None)
 
     def merged(self, savepoint: Savepoint, found: HeadsBefore | None) -> list[str]:
-        """The further parents of the next commit. The repository has them afterwards."""
+        """The further parents of the next commit. They are copied to the repository."""
         paths, merging = self._paths, self.own.merge_heads()
         tip = self.own.commit() if self.has_moved(savepoint, found) else None
         if paths.own:
@@ -102,7 +102,7 @@ class Heads:
         return merges.parents(self.own.git, savepoint.head, tip, [*earlier, *merging], foreign)
 
     def displaced(self, savepoint: Savepoint, found: HeadsBefore | None, tips: Sequence[str] = ()) -> list[str]:
-        """Commits of all that `put_back` would leave without a name. The repository has them afterwards."""
+        """The commits that no ref would name after `put_back`. They are copied to the repository."""
         paths, repository = self._paths, self._paths.repository
         if paths.own:
             ours = (savepoint.head, self._followed)
@@ -151,7 +151,7 @@ class Heads:
         root = self._paths.root / os.fsdecode(submodule.folder)
         if submodule.link and root.resolve() == root and not os.path.lexists(root / ".git"):
             disk.write(root / ".git", submodule.link)
-        if repository := self._repository_in(root):
+        if repository := repository_in(root, self._paths.repository.git):
             head = Head(repository, repository.common_dir, root)
             if not self._paths.own and head.is_moved_by_hand(submodule.position):
                 return
@@ -159,10 +159,6 @@ class Heads:
                 repository.objects.will_need_history([commit], submodule.position.commit)
                 repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)
             head.put_back(submodule.position, index_copy)
-
-    def _repository_in(self, root: Path) -> Repository | None:
-        repository = Repository(git_dir_of(root, root / ".git"), self._paths.repository.git.env)
-        return repository if root.resolve() == root and repository.exists() else None
 
     def _copy(self, tag: str, submodule: int | None = None) -> Path:
         return self._copies / f"{tag}.{'own' if submodule is None else submodule}"

@@ -1,34 +1,24 @@
-"""What Custody tells an operator, and removes for one. What needs git is imported on first use."""
-
-from pathlib import Path
-from typing import TYPE_CHECKING
+"""Custody's answers to `diff` and `prune`. Modules that need git are imported on first use."""
 
 from msgspec.structs import replace
 
+from jumar_actors.custody.delivery import CustodyParts
 from jumar_actors.custody.facts import BaselineRecord, Facts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.storage import maintenance
-from jumar_actors.storage.store import Store
-from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.coordinator_custody import Preserved, Published
+from jumar_schemas.channels.coordinator_custody import Preserved
 from jumar_schemas.channels.records import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
-if TYPE_CHECKING:
-    from jumar_actors.workspace.paths import WorkspacePaths
-
 
 class CustodyHistory(Child):
-    def __init__(self, home: Path, store: Store, environment: Environment) -> None:
-        self._home = home
-        self._store = store
-        self._environment = environment
+    def __init__(self, shared: CustodyParts) -> None:
+        self._shared = shared
 
     def handlers(self) -> Handlers:
         return {
-            **maintenance.handlers(self._store),
+            **maintenance.handlers(self._shared.store),
             ReadDiff: self._read_diff,
             ReadRemains: self._read_remains,
             RemoveRemains: self._remove_remains,
@@ -37,17 +27,17 @@ class CustodyHistory(Child):
     async def _read_diff(self, message: ReadDiff) -> Diff:
         from jumar_actors.custody import diffs
 
-        record = Facts(self._store, message.delivery).get("terms", BaselineRecord)
+        record = Facts(self._shared.store, message.delivery).get("terms", BaselineRecord)
         return await in_git_thread(
-            diffs.read, self._paths(message.manifest), message, record.excludes if record else b""
+            diffs.read, self._shared.paths(message.manifest), message, record.excludes if record else b""
         )
 
     async def _read_remains(self, message: ReadRemains) -> Remains:
         from jumar_actors.custody import pruning
 
-        paths = self._paths(message.manifest)
+        paths = self._shared.paths(message.manifest)
         found = await in_git_thread(pruning.survey, paths, self._preserved(message.delivery))
-        published = Facts(self._store, message.delivery).get("published", Published)
+        published = self._shared.published(message.delivery)
         remote, publication = paths.workspace.remote, published.publication if published else None
         if remote and publication and (publication.state == "published" or publication.ref == remote.seal):
             return replace(found, unmerged=None)  # the remote has it, on its branch or below its seal
@@ -56,13 +46,8 @@ class CustodyHistory(Child):
     async def _remove_remains(self, message: RemoveRemains) -> None:
         from jumar_actors.custody import pruning
 
-        if self._store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
-            await in_git_thread(pruning.remove, self._paths(message.manifest), self._preserved(message.delivery))
+        if self._shared.store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
+            await in_git_thread(pruning.remove, self._shared.paths(message.manifest), self._preserved(message.delivery))
 
     def _preserved(self, delivery: str) -> Preserved | None:
-        return Facts(self._store, delivery).get("preserved", Preserved)
-
-    def _paths(self, manifest: Manifest) -> "WorkspacePaths":
-        from jumar_actors.workspace.paths import WorkspacePaths
-
-        return WorkspacePaths(self._home, manifest, self._environment)
+        return Facts(self._shared.store, delivery).get("preserved", Preserved)

@@ -25,7 +25,7 @@ class IgnoredCopies:
                     disk.copy(self._paths.root / os.fsdecode(path), copy, self._paths.private)
 
     def settle(self, *, put_back: bool) -> tuple[list[bytes], Path]:
-        """After it. Gives the files that were changed or deleted, and the folder that now has them as they were."""
+        """After an attempt. Gives the files that were changed or deleted, and the folder with their old content."""
         paths, lost = self._paths, []
         copies = [file for file in self._folder.rglob("*") if file.is_file()]
         kept_folder = paths.kept_folder / f"ignored-{len(list(paths.kept_folder.glob('ignored-*'))) + 1}"

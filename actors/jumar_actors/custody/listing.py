@@ -1,12 +1,11 @@
 """Answers the Host's questions about paths."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jumar_actors.custody.delivery import CustodyParts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_git_thread
-from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_custody import ChangedPaths, SavedPaths, UnignoredPaths
 
@@ -15,9 +14,8 @@ if TYPE_CHECKING:
 
 
 class Listing(Child):
-    def __init__(self, home: Path, environment: Environment) -> None:
-        self._home = home
-        self._environment = environment
+    def __init__(self, shared: CustodyParts) -> None:
+        self._shared = shared
 
     def handlers(self) -> Handlers:
         return {
@@ -51,8 +49,6 @@ class Listing(Child):
         return tuple(output.decode(errors="backslashreplace").split("\0")[:-1])
 
     def _paths(self, manifest: Manifest) -> "WorkspacePaths":
-        from jumar_actors.workspace.paths import WorkspacePaths
-
-        paths = WorkspacePaths(self._home, manifest, self._environment)
+        paths = self._shared.paths(manifest)
         paths.require_repository()
         return paths

@@ -58,7 +58,7 @@ def _folders(paths: WorkspacePaths) -> list[Path]:
 
 
 def _refs(paths: WorkspacePaths, preserved: Preserved | None) -> list[str]:
-    """Another home may have a Delivery with the same id, whose refs lie beside these."""
+    """Another home may have a Delivery with the same id, whose refs have the same prefix."""
     found = paths.repository.git.line("for-each-ref", "--format=%(refname)", f"{paths.refs}/").split()
     named = (paths.savepoints_ref, paths.saved_ref, preserved and preserved.ref)
     return [ref for ref in found if ref in named or ref.startswith(paths.kept_refs)]

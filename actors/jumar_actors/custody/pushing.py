@@ -1,4 +1,4 @@
-"""Publication to a remote. What is reported is what the Delivery's seal there says. Blocking."""
+"""Publication to a remote. The Delivery's seal there decides what is reported. Blocking."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from jumar_schemas.reports import Publication
 
 
 def check_access(paths: WorkspacePaths) -> None:
-    """A remote that is down or shut to us fails here, where it is certain that nothing was sent."""
+    """A remote that is down or refuses us fails here, where it is certain that nothing was sent."""
     with suppress(Declined):
         _seal(paths).check_access()
 
@@ -21,16 +21,16 @@ def publish(paths: WorkspacePaths, result: Preserved) -> Published:
     workspace, seal = paths.workspace, _seal(paths)
     # First, since the seal gives the remote the result even in a conflict.
     seal.remote.push_large_files(workspace.base, result.commit, workspace.publish)
-    return _told(paths, seal.publish(Update(workspace.publish, workspace.publish_from, result.commit)), result)
+    return _report(paths, seal.publish(Update(workspace.publish, workspace.publish_from, result.commit)), result)
 
 
 def withhold(paths: WorkspacePaths, result: Preserved) -> Published:
-    """After a push whose end is unknown. It may be on its way still, so looking would not be enough."""
-    return _told(paths, _seal(paths).write(SealVerdict("withheld")), result)
+    """After a push with an unknown outcome. It may still arrive, so the seal is written to block it."""
+    return _report(paths, _seal(paths).write(SealVerdict("withheld")), result)
 
 
 def note_end(paths: WorkspacePaths, publication: Publication) -> None:
-    """So that the id is known there to be used. A Delivery with nothing to publish needs no right to push."""
+    """Marks the id as used. A failure is ignored, since a Delivery with nothing to publish needs no right to push."""
     with suppress(Refused):
         _seal(paths).write(SealVerdict("unchanged" if publication.state == "unchanged" else "withheld"))
 
@@ -40,7 +40,7 @@ def _seal(paths: WorkspacePaths) -> Seal:
     return Seal(paths.repository, paths.workspace.remote)
 
 
-def _told(paths: WorkspacePaths, verdict: SealVerdict, result: Preserved) -> Published:
+def _report(paths: WorkspacePaths, verdict: SealVerdict, result: Preserved) -> Published:
     remote = paths.workspace.remote
     assert remote
     if published := as_published(verdict, remote, paths.workspace.publish):

@@ -37,7 +37,7 @@ class Savepoints:
         return entries
 
     def pin(self, head: str, tree: str, files: str, since: str, merge: Merge | None = None) -> Savepoint:
-        """`since` is a tree that is safe already, so that only what `files` adds to it needs work."""
+        """`since` is a tree that is stored already, so only what `files` adds to it is copied."""
         paths, store, refs = self._paths, self._store, self._repository.refs
         store.hold(store.objects.added(since, files))
         name = store.objects.commit(files, [], f"Savepoint of {paths.delivery}\n\n{head} {tree} {merge or ''}")
@@ -55,7 +55,7 @@ class Savepoints:
             self._extend([], _BEGAN + attempt)
 
     def last_attempt(self) -> str | None:
-        """By the repository's account, which a home that was restored from a backup lacks."""
+        """The last one that the repository records. A home that was restored from a backup may not know it."""
         search = ("log", "-1", "--first-parent", "--no-show-signature", "--format=%s", "-F", f"--grep={_BEGAN}")
         subject = self._repository.git.maybe(
             *search, self._paths.savepoints_ref, f"^{self._paths.workspace.base}", "--"

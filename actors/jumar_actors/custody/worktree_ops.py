@@ -54,7 +54,7 @@ class WorktreeOps:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """What we remember is good only while no other owner has had a turn, and nothing has failed."""
+        """Wraps each call. Caches and stale locks are dropped if another process ran since, or the last call failed."""
         paths, turn = self.paths, self.paths.private / "turn"
         try:
             if (last := disk.read(turn)) != self._turn or last is None:
@@ -254,16 +254,16 @@ class WorktreeOps:
         return self._raw
 
     def _scan(self, savepoint: Savepoint) -> Scan:
-        def leave(path: bytes) -> bool:
+        def is_outside_custody(path: bytes) -> bool:
             return scope.is_within(path, self.exempt) or self._is_scratch(path)
 
         self._repair_link(savepoint.head)
         self._files().start_at(savepoint.id)
-        scan = self._files().scan(leave)
+        scan = self._files().scan(is_outside_custody)
         # What `git add --force` or a merge has made a tracked file.
         staged = self._heads.staged(savepoint, self.before) if scan.ignored else {}
         added = {path for path, each in staged.items() if each.status == b"A" and scope.is_within(path, scan.ignored)}
-        added = {path for path in added if path in self.hidden.new or not leave(path)}
+        added = {path for path in added if path in self.hidden.new or not is_outside_custody(path)}
         return self._files().widen(scan, added | self.hidden.counted)
 
     def _violation(self, changed: Sequence[bytes], allowed: Scope) -> str | None:
@@ -286,7 +286,7 @@ class WorktreeOps:
             name = os.fsdecode(path)
             if entry and (inner := submodules.git_in(self.paths.root / name, self._heads.own.git)):
                 submodules.move(inner, entry.id, Path(self.paths.workspace.repo, name))
-        self.before = None  # or they would be moved back
+        self.before = None  # or the submodules would be moved back
 
     def _is_scratch(self, path: bytes) -> bool:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""

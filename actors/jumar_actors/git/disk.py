@@ -16,7 +16,7 @@ LOCK_PATIENCE = 2.0
 
 
 def sync(paths: Iterable[Path]) -> None:
-    """Files and folders alike. What is gone, is a link or cannot be opened is passed over."""
+    """Files and folders alike. What is gone, is a link or cannot be opened is skipped."""
     for path in paths:
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
@@ -64,7 +64,7 @@ def copy(source: Path, target: Path, top: Path) -> None:
     sync(with_folders([target.parent], top))
 
 
-def patiently() -> Iterator[None]:
+def retries() -> Iterator[None]:
     """Yields once for each try at something that another process may hold for a moment."""
     deadline = time.monotonic() + LOCK_PATIENCE
     yield
@@ -94,7 +94,7 @@ def replace_under_lock(path: Path, data: bytes, modified_ns: int | None = None) 
     if modified_ns is not None:
         os.utime(draft, ns=(modified_ns, modified_ns))
     sync([draft])
-    for _ in patiently():
+    for _ in retries():
         with suppress(FileExistsError):
             _take(lock, draft)
             lock.replace(path)

@@ -70,7 +70,7 @@ class Head:
         return {name: command for name, command in _UNFINISHED.items() if (self.git_dir / name).exists()}
 
     def staged(self, tree: str, index_copy: Path | None) -> dict[bytes, Staged]:
-        """Nothing, at no cost, if the index is as we set it or as it was copied."""
+        """How the index differs from the tree. Git is not run if the index is as we set it, or as it was copied."""
         if self._detached == (tree, self._index_stamp()) or (index_copy and self._is_copy(index_copy)):
             return {}
         _, output, _ = self.git.finish(("diff-index", "--cached", "-z", "--ignore-submodules=none", tree))

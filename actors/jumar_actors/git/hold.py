@@ -1,4 +1,4 @@
-"""The claim on a person's worktree. It lies in the repository, so that it binds every home."""
+"""The claim on the user's worktree. It is a file in the repository, so that every home sees it."""
 
 import fcntl
 import hashlib
@@ -17,7 +17,7 @@ class WorktreeHolder(Frozen, frozen=True):
     name: str
     home: bytes
     witness: bytes
-    """A path in the home. The claim lapses when it is gone."""
+    """A path in the home. The claim ends when it is gone."""
 
 
 class WorktreeHold:
@@ -33,20 +33,20 @@ class WorktreeHold:
 
     def take(self, claimant: WorktreeHolder) -> WorktreeHolder:
         """Gives whoever holds it afterwards."""
-        with self._alone():
+        with self._locked():
             if holder := self.holder():
                 return holder
             disk.write(self._file, msgspec.json.encode(claimant))
             return claimant
 
     def release(self, claimant: WorktreeHolder) -> None:
-        with self._alone():
+        with self._locked():
             if self.holder() in (claimant, None):
                 self._file.unlink(missing_ok=True)
                 disk.sync([self._file.parent])
 
     @contextmanager
-    def _alone(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         descriptor = os.open(self._file.parent, os.O_RDONLY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX)

@@ -89,7 +89,7 @@ class Objects:
         return [after.id for _, _, after in self._differences(old, new) if after and after.mode != GITLINK][::-1]
 
     def take(self, source: "Objects", names: Iterable[str]) -> None:
-        """Come to own these objects, by a hard link where that can be."""
+        """Copy these objects here, by a hard link where possible."""
         packed = []
         for name in names:
             try:
@@ -263,7 +263,7 @@ def _link(source: Path, target: Path) -> bool:
 
 
 def _write_loose(path: Path, data: bytes) -> None:
-    """Drafted under git's own name, which fsck passes over and gc clears away. Dulwich's lock would stay for good."""
+    """Drafted under git's own name, which fsck skips and gc clears away. Dulwich's lock would stay for good."""
     path.parent.mkdir(exist_ok=True)
     draft = path.with_name(f"tmp_obj_{secrets.token_hex(6)}")
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:

@@ -54,7 +54,7 @@ class PrivateGit:
         return all((self.git_dir / name).exists() for name in ("HEAD", "jumar", "objects/info/alternates", "refs"))
 
     def make(self, commit: str, starting_from: Path | None = None) -> None:
-        """It gets its name last. `starting_from` is a linked worktree's git directory, whose state is taken over."""
+        """Built under another name, then renamed. `starting_from` is a linked worktree's git directory to copy."""
         draft, lender = self.git_dir.with_name(f"{self.git_dir.name}.draft"), self._lender.common_dir
         shutil.rmtree(draft, ignore_errors=True)
         for folder in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
@@ -117,7 +117,7 @@ class PrivateGit:
         self._own_stamp = stamp
 
     def roll_back_settings(self) -> None:
-        """First, since git runs no command while they are broken."""
+        """Call it first: git runs no command while its settings are broken."""
         if disk.read(self.git_dir / "config") != (config := self._accepted().config):
             disk.write(self.git_dir / "config", config)
         for lock in ("config.lock", "packed-refs.lock"):

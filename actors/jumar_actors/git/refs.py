@@ -33,7 +33,7 @@ class Refs:
         """
         self._objects.sync()
         lock = self._common_dir / f"{name}.lock"
-        for _ in disk.patiently():
+        for _ in disk.retries():
             with suppress(FileLocked, FileNotFoundError):  # `pack-refs` takes locks, and removes empty folders
                 return self._swap(name, old, new)
         if again and disk.read(lock) in (b"", f"{new}\n".encode()):

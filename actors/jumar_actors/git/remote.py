@@ -57,8 +57,8 @@ def check_url(url: str) -> None:
 def _may_be_token(parts: re.Match[str]) -> bool:
     """Some hosts take a token as the user's name. Azure DevOps has the organization there, and again in the path."""
     user = parts["user"] or ""
-    is_words = re.fullmatch(r"([a-z._+-]|%40)*", user)
-    return len(user) >= SHORTEST_TOKEN and not is_words and not parts["path"].startswith(f"{user}/")
+    is_without_tokens = re.fullmatch(r"([a-z._+-]|%40)*", user)
+    return len(user) >= SHORTEST_TOKEN and not is_without_tokens and not parts["path"].startswith(f"{user}/")
 
 
 class RemoteRepository:
@@ -91,7 +91,9 @@ class RemoteRepository:
         verdicts = re.findall(r"^!\t[^:]*:(\S+)\t\[(?:remote )?rejected\] ?(.*)", printable(output), re.MULTILINE)
         if code and verdicts:
             said = [line for line in printable(errors).splitlines() if line.startswith("remote:")]
-            raise Declined("remote_refused", _words("\n".join([*(" ".join(each) for each in verdicts), *said])))
+            raise Declined(
+                "remote_refused", _without_tokens("\n".join([*(" ".join(each) for each in verdicts), *said]))
+            )
         if code and b"does not support --atomic push" in errors:
             raise NotAtomic("remote_refused", f"{self.url} takes no atomic push.")
         if code:
@@ -118,9 +120,9 @@ class RemoteRepository:
         return output
 
     def _unreachable(self, errors: bytes) -> Refused:
-        return Refused("remote_unreachable", f"git cannot use {self.url}: {_words(printable(errors))}")
+        return Refused("remote_unreachable", f"git cannot use {self.url}: {_without_tokens(printable(errors))}")
 
 
-def _words(said: str) -> str:
+def _without_tokens(said: str) -> str:
     """A helper, a hook or `url.insteadOf` may name a URL with a token in it."""
     return " ".join(_USER_INFO.sub("", said).split())[-MAX_ERROR:]

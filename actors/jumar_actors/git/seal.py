@@ -1,6 +1,6 @@
 """A seal: a ref at a remote that can be written only once, and whose commit says how a piece of work ended.
 
-A branch moves in the same atomic push that writes the seal. So whoever writes the seal first has barred every other
+A branch moves in the same atomic push that writes the seal. So whoever writes the seal first has blocked every other
 push for that work, even one that is already on its way, and whoever comes second reads what the first one did.
 
 Where a remote takes no atomic push, the seal goes first and says `publishing`. Whoever reads that moves the branch,
@@ -49,7 +49,7 @@ class Seal:
         self.remote = RemoteRepository(repository.git, remote.url)
 
     def write(self, verdict: SealVerdict) -> SealVerdict:
-        """Gives the verdict that stands. If the push fails, the remote is asked, and if it has none that is raised."""
+        """Gives the verdict that the remote has afterwards. If it has none, the failure of the push is raised."""
         return self._finish(self._write(self._ref, verdict))
 
     def publish(self, swap: Update) -> SealVerdict:
@@ -77,8 +77,8 @@ class Seal:
         try:
             self.remote.push([self._update(ref, verdict), *along])
         except Refused:
-            if standing := self._read(ref):
-                return standing
+            if existing := self._read(ref):
+                return existing
             raise
         return verdict
 

@@ -1,6 +1,6 @@
 """Where one Delivery's files and refs are, and the making and removing of its worktree. Blocking.
 
-Admission makes the worktree through this too, so that one which Custody has to make anew is the same.
+Admission and Custody both make the worktree with this, so that one which is made again is the same.
 """
 
 import hashlib
@@ -78,7 +78,7 @@ class WorkspacePaths:
         return self.repository.git.at(self._linked.git_dir if self._is_linked() else self.git_dir, self.root)
 
     def kept_ref(self, key: str) -> str:
-        """Named by its cause, so that work which is repeated after a crash finds what it had kept."""
+        """The name depends only on the key, so a second try after a crash finds what the first one kept."""
         return self.kept_refs + hashlib.sha256(f"{self._tag} {key}".encode()).hexdigest()[:10]
 
     def has_worktree(self) -> bool:
@@ -110,7 +110,7 @@ class WorkspacePaths:
         disk.sync([self.private.parent, self.home])
 
     def make_worktree(self, commit: str) -> None:
-        """It gets its name last, so a worktree that is there is whole."""
+        """It is built under another name and then renamed, so a worktree that exists is complete."""
         if self._unfinished.exists():
             self.reap()
         self.remove_worktree()
@@ -143,7 +143,7 @@ class WorkspacePaths:
             submodules.fill(git, self.git_dir, Path(self.workspace.repo))
 
     def remove_worktree(self) -> None:
-        """It loses its name first, for the same reason."""
+        """It is renamed first, so a worktree that exists is complete."""
         remove_tree(self._unfinished)
         if os.path.lexists(self.root):
             self.root.rename(self._unfinished)
@@ -152,7 +152,7 @@ class WorkspacePaths:
         self._linked.unregister()
 
     def repair_link(self, commit: str) -> Path | None:
-        """Tie the worktree to its repository again. Gives the place of a repository that had taken the link's name."""
+        """Write the worktree's `.git` file again. If a repository had replaced it, gives where that was moved."""
         if self.own:
             self._make_own(commit)
         link, moved = self.root / ".git", None

@@ -10,7 +10,7 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import import_in_thread, in_checkout_thread, in_git_thread
 from jumar_actors.storage.files import file_lock
 from jumar_actors.storage.throttle import WriteThrottle
-from jumar_schemas.activation import Activation, Manifest
+from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Event
 
@@ -31,7 +31,7 @@ class Admission(AdmissionParts):
                 return await self.prepared(frozen.activation)
             manifest = frozen.activation.manifest
             delivery, is_anchored = manifest.delivery, bool(order.lineage and order.lineage.start)
-            # Not to be left half done by a cancellation. After a crash, `prepared` finishes it.
+            # A cancellation must not leave this half done. After a crash, `prepared` finishes it.
             with committing():
                 add = functools.partial(add_anchored, self.home, self.records) if is_anchored else self.records.add
                 if not await add(frozen.activation, frozen.resources):
@@ -40,11 +40,12 @@ class Admission(AdmissionParts):
                     await self.prepared(frozen.activation)
                 except (Refused, OSError):
                     if await self.records.withdraw(delivery):
+                        from jumar.admission.fork.files import drop_anchor
                         from jumar.admission.workspace import discard_workspace
 
                         await in_checkout_thread(discard_workspace, self.home, manifest)
                         if is_anchored:
-                            await self._drop_anchor(manifest)
+                            await in_git_thread(drop_anchor, self.home, manifest)
                     raise
         except OSError as error:
             raise io_refusal(error) from error
@@ -76,8 +77,3 @@ class Admission(AdmissionParts):
                     await in_checkout_thread(prepare_workspace, self.home, activation.manifest, self.environment)
                     await self.records.note_prepared(delivery)
         return activation
-
-    async def _drop_anchor(self, manifest: Manifest) -> None:
-        from jumar.admission.fork.files import drop_anchor
-
-        await in_git_thread(drop_anchor, self.home, manifest)

@@ -90,7 +90,7 @@ def rehearse(cache: Path, remote: Remote, environment: Environment) -> None:
 
 
 def revoke(remote: Remote, base: str, branch: str, environment: Environment) -> Published | None:
-    """Bar a Delivery from publishing, wherever it runs. If that comes too late, gives its publication."""
+    """Stop a Delivery from publishing, wherever it runs. If that comes too late, gives its publication."""
     with tempfile.TemporaryDirectory(prefix="jumar-") as folder:
         _init(Path(folder), base, environment)
         with closing(Repository(Path(folder, ".git"), environment.for_child())) as repository:

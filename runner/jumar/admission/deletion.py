@@ -20,19 +20,16 @@ class Deletion:
         self._store = store
 
     def manifest(self, delivery: str) -> Manifest:
-        """Even of one that is condemned."""
+        """Even of one that is being pruned."""
         if (row := self._store.row("SELECT manifest FROM manifests WHERE delivery = ?", delivery)) is None:
             raise Refused("unknown_delivery", f"Another prune has deleted {delivery} meanwhile.")
-        try:
-            return msgspec.json.decode(row[0], type=Manifest)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise damaged(self._store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
+        return decode_manifest(self._store, delivery, row[0])
 
     def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
         return maintenance.weigh(self._store, deliveries)
 
     async def mark(self, deliveries: Sequence[str]) -> None:
-        """From now on they are unknown, so nothing can run them while their facts are taken away."""
+        """Mark them for deletion. They are unknown from now on, so nothing runs them while their facts are deleted."""
         insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"
         await self._store.write((insert, (maintenance.listed(deliveries),)))
 
@@ -56,6 +53,13 @@ class Deletion:
 
     async def compact(self) -> None:
         await maintenance.compact(self._store)
+
+
+def decode_manifest(store: Store, delivery: str, data: bytes) -> Manifest:
+    try:
+        return msgspec.json.decode(data, type=Manifest)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise damaged(store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
 
 
 def _unused(query: Callable[..., Iterable[Any]], without: Sequence[str]) -> dict[str, int]:

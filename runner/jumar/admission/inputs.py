@@ -41,7 +41,7 @@ async def _resolve(name: str, kind: Any, value: Any, artifacts: ReadArtifacts) -
     if isinstance(value, Given):
         value = value.fields
     elif kind == types.ARTIFACT:
-        return await _hand_over(name, value.text if isinstance(value, Written) else value, artifacts)
+        return await _read_artifact(name, value.text if isinstance(value, Written) else value, artifacts)
     if isinstance(value, Written):
         value = _read(schema, value.text)
     if why := types.problem(schema, value):
@@ -60,7 +60,7 @@ def _read(schema: str, text: str) -> Any:
         return text.strip()
 
 
-async def _hand_over(name: str, reference: Any, artifacts: ReadArtifacts) -> dict[str, Any]:
+async def _read_artifact(name: str, reference: Any, artifacts: ReadArtifacts) -> dict[str, Any]:
     """The version is copied into the Manifest with its digest, so a later one never reaches this Delivery."""
     if not isinstance(reference, str) or not reference.startswith("artifact:") or "/" not in reference:
         raise Refused("invalid_input", f"The input {name} takes an Artifact: --input {name}=artifact:ID/NAME")

@@ -7,7 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from jumar.admission.catalogue import Catalogue
-from jumar.admission.deletion import Deletion
+from jumar.admission.deletion import Deletion, decode_manifest
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
 from jumar_actors.storage import maintenance
@@ -56,10 +56,7 @@ class Records:
             return None
         if row[2]:
             raise self.unknown(delivery)
-        try:
-            manifest = msgspec.json.decode(row[0], type=Manifest)
-        except (msgspec.DecodeError, UnicodeError) as error:
-            raise damaged(self._store.path, f"the Manifest of {delivery} cannot be read ({error})") from None
+        manifest = decode_manifest(self._store, delivery, row[0])
         return Activation(manifest, self._definition(manifest.snapshot), row[1])
 
     def activation(self, delivery: str) -> Activation:
@@ -68,7 +65,7 @@ class Records:
         raise self.unknown(delivery)
 
     def has(self, manifest: Manifest) -> bool:
-        """This very one, and not another that took its id."""
+        """Whether this Manifest is stored, and not another with the same id."""
         query = "SELECT 1 FROM manifests WHERE delivery = ? AND json_extract(CAST(manifest AS TEXT), '$.nonce') = ?"
         return self._store.row(query, manifest.delivery, manifest.nonce) is not None
 

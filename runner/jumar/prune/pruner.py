@@ -1,8 +1,8 @@
 """Deletes settled Deliveries.
 
-Admission first condemns one, which makes it unknown to everything but a prune. Then Custody removes its refs and
-folders, each owner erases its rows, and last admission forgets it. Every stage can be repeated, and each prune begins
-with those that an earlier one left condemned. Only one prune runs in a home at a time.
+Admission first marks one for deletion, which makes it unknown to everything but a prune. Then Custody removes its refs
+and folders, each owner erases its rows, and last admission forgets it. Every stage can be repeated, and each prune
+begins with those that an earlier one left marked. Only one prune runs in a home at a time.
 """
 
 from collections import Counter
@@ -75,12 +75,12 @@ class _Pruning:
                     await self._works.note_outcomes(references[d.delivery] for d in chosen if d.delivery in references)
                 await self._remove(chosen)
             works, spared = await self._works.prune(order.before, order.dry_run) if order.works else ([], [])
-            resources = await self._tidy()
+            resources = await self._free_space()
         size = resources + sum(each.size for each in self._pruned) + sum(each.size for each in works)
         return PruneReport(order.dry_run, tuple(self._pruned), tuple(works), (*self._spared, *spared), size)
 
     async def _survey(self, rows: dict[str, Row | None], references: dict[str, WorkReference]) -> list[Pruned]:
-        """Those of them that may go. One with no row is condemned already."""
+        """Those that may be deleted. One with no row is marked for deletion already."""
         owners, deliveries = self._owners, tuple(rows)
         sizes = Counter(self._deletion.weigh(deliveries))
         sizes.update(owners.inbox.weigh(deliveries))
@@ -95,7 +95,7 @@ class _Pruning:
             except Refused as refusal:
                 self._spared.append(Spared(delivery, refusal.message))
                 continue
-            if row and not self._order.force and (why := _objection(remains, references.get(delivery))):
+            if row and not self._order.force and (why := _reason_to_spare(remains, references.get(delivery))):
                 self._spared.append(Spared(delivery, why))
             else:
                 status, ended_at = (row.status, row.updated_at) if row else (None, None)
@@ -113,7 +113,7 @@ class _Pruning:
                 if (manifest := self._deletion.manifest(each.delivery)).workspace:
                     await owners.custody.call(channel.RemoveRemains(each.delivery, manifest))
             except Refused as refusal:
-                why = f"It is only partly deleted. {refusal.message}\nMend the cause, then finish with: jumar prune"
+                why = f"It is only partly deleted. {refusal.message}\nFix the problem, then finish with: jumar prune"
                 self._spared.append(Spared(each.delivery, why))
             else:
                 cleared.append(each)
@@ -123,7 +123,7 @@ class _Pruning:
         await self._deletion.forget(deliveries)
         self._pruned += cleared
 
-    async def _tidy(self) -> int:
+    async def _free_space(self) -> int:
         """Gives the bytes of the resources that go."""
         if self._order.dry_run:
             return self._deletion.freed_by([each.delivery for each in self._pruned])
@@ -145,7 +145,7 @@ class _Pruning:
         ]
 
 
-def _objection(remains: Remains, reference: WorkReference | None) -> str | None:
+def _reason_to_spare(remains: Remains, reference: WorkReference | None) -> str | None:
     if reference and reference.is_open:
         return f"It is an Execution of the open Work {reference.work}. Close that first, or add --force."
     if remains.worktree:

@@ -1,4 +1,4 @@
-"""The agents that a fork takes over, with each script wound to where it stood."""
+"""The agents that a fork takes over, with each script set to the reply that it had reached."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -21,7 +21,7 @@ def inherited(activation: Activation, resolver: Resolver, moved: Mapping[str, in
     by_role = defaultdict(set)
     for binding in source.bindings:
         by_role[binding.role].add(positioned[binding.agent])
-    # So that a route which a mended package adds has its Role's agent.
+    # So that a route which a fixed package adds has its Role's agent.
     agents |= {role: each.pop() for role, each in by_role.items() if len(each) == 1}
     scripts = {agent.resource: resolver.resource(agent.resource) for agent in positioned if agent.resource}
     roles = (role for workflow in activation.definition.workflows for role in workflow.roles)
