@@ -20,7 +20,7 @@ FATES = ("kept", "torn", "lost")
 COMBINATIONS = [dict(zip(AREAS, fates, strict=True)) for fates in itertools.product(FATES, repeat=len(AREAS))]
 
 _STORE = re.compile(r"home/\w+\.db(-\w+)?")
-_OBJECT = re.compile(r"repo/\.git/objects/\w\w/\w{38}")
+_OBJECT = re.compile(r"(repo/\.git|home/custody/[^/]+/(workspace\.)?git)/objects/\w\w/\w{38}")
 
 
 def seed_for(**fates):

@@ -23,7 +23,7 @@ os._exit(0)  # or what coverage saves at exit would count as a point"""
 _CALLS = "write,pwrite64,fsync,fdatasync,/^(link|rename)"
 _ON_FILE = re.compile(r'\d+ +(write|pwrite64|fsync|fdatasync)\(\d+<([^>]*)>(?:, "(.*?)")?')
 _MOVE = re.compile(r'\d+ +(?:link|rename)\w*\([^"]*"([^"]*)"[^"]*"([^"]*)"')
-_PRECIOUS = re.compile(r".*/\.git/(objects/\w\w|refs)/.*")
+_PRECIOUS = re.compile(r".*/\.?git/(objects/\w\w|refs)/.*")
 
 
 def check(scenario, sabotage=""):

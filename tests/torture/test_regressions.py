@@ -42,6 +42,14 @@ POWER_CUTS = {
     "the copy of a person's index is there": ("in_place", "after commit host.db", "end stray", 0, {"home": "lost"}),
     "a step's own commit is kept whole": ("in_place", "after commit custody.db", "end commit", 0, {"git": "lost"}),
     "a branch that a step tore is put back": ("in_place", "after commit host.db", "end commit", 0, {"git": "torn"}),
+    "no salvage folder is left in place": ("in_place", "after commit invocation.db", None, 3, {"files": "torn"}),
+    "a new worktree whose index is lost is not taken to be empty": (
+        "commands",
+        "after commit coordinator.db",
+        None,
+        0,
+        {"files": "lost", "home": "lost"},
+    ),
     "a hold stays released": ("in_place", "after commit coordinator.db", None, -1, {"git": "lost"}),
     "a worktree stays removed": (
         "conflict",
@@ -80,6 +88,11 @@ def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
 
 def test_a_kill_while_a_persons_index_is_put_back_leaves_no_draft():
     assert_harmless("in_place", following("in_place", "kill", "before os.remove", "point before os.link"))
+
+
+@pytest.mark.slow
+def test_a_kill_while_an_ignored_file_is_put_back_leaves_no_copy_in_the_worktree():
+    assert_harmless("in_place", following("in_place", "kill", "before os.chmod", "end stray"))
 
 
 def test_an_admission_that_fails_at_its_last_write_leaves_no_worktree():

@@ -11,7 +11,6 @@ from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.language import globs
 from jumar_actors.workspace.paths import WorkspacePaths
-from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint
 
 UNCOMMITTED = "Uncommitted changes at the start of"
@@ -25,13 +24,9 @@ def take(
     head = base = workspace.first_commit
     tree = store.objects.tree_of(base)
     raw.start_at(base)
-    try:
-        tracked = staged(heads.own.git)
-    except Refused:
-        if workspace.in_place:
-            raise
-        heads.own.detach(base, tree)  # a loss of power tore the new worktree's index
-        tracked = staged(heads.own.git)
+    if not workspace.in_place:
+        heads.own.detach(base, tree)  # a loss of power may have torn the new worktree's index, or lost it
+    tracked = staged(heads.own.git)
     links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
     submodules = tuple(path + b"/" for path in links)
     raw.track({path: entry for path, entry in tracked.items() if path not in links})
