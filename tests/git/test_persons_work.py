@@ -5,10 +5,11 @@ import shutil
 import anyio
 import pytest
 
+from jumar_schemas.channels.host_custody import CompareFiles
 from jumar_schemas.history import Filter, PruneOrder
 from tests.support.custody import delivery
 from tests.support.lab import once
-from tests.support.repos import git, write
+from tests.support.repos import git, make_repo, write
 
 pytestmark = pytest.mark.anyio
 SHIPS = """
@@ -183,3 +184,19 @@ async def test_a_rollback_in_place_says_how_to_get_a_file_back(lab):
     report = await lab.given("steps: {a: {run: echo mine > README.md, next: success}}").run(in_place=True)
     git(lab.repo, *report.error.message.rpartition(": git ")[2].replace("PATH", "README.md").split())
     assert (lab.repo / "README.md").read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("accepted", [True, False])
+async def test_in_place_an_inner_repository_and_a_branch_that_a_step_deletes_can_be_got_back(home, repo, accepted):
+    history = git(make_repo(repo / "mine"), "log")
+    git(repo, "branch", "other")
+    async with delivery(home, repo, in_place=True) as run:
+        await run.grant()
+        git(repo, "branch", "-qD", "other")
+        git(repo, "clean", "-qffdx")
+        await run.call(CompareFiles, run.savepoint, (), True)  # as before a Gate
+        await (run.save() if accepted else run.restore())
+        assert (await run.save()).changed == ()
+    [place] = home.glob("kept/*/ignored-*/mine") if accepted else [repo / "mine"]
+    assert (git(place, "log"), "mine/.git" in run.notices) == (history, accepted)
+    assert f"git branch other {git(repo, 'rev-parse', 'main')[:12]}" in run.notices

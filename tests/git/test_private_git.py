@@ -145,3 +145,13 @@ async def test_commits_are_signed_if_git_is_set_to_sign(home, repo, tmp_path):
         await run.save(message=None)
         await run.publish()
     assert git(repo, "log", "--format=%G?", "main..jumar/d1").split() == ["G", "G"]
+
+
+async def test_hooks_in_an_ignored_folder_run_as_in_the_checkout(home, repo):
+    write(repo, {".husky/_/.gitignore": "*\n", ".husky/_/pre-commit": "#!/bin/sh\nexit 1\n"})
+    (repo / ".husky/_/pre-commit").chmod(0o755)
+    git(repo, "config", "core.hooksPath", ".husky/_")
+    async with delivery(home, repo) as run:
+        assert fails(run.root, "commit", "--allow-empty", "-m", "Refused")
+        assert not fails(run.root, "commit", "--allow-empty", "-m", "Allowed", "--no-verify")
+        assert (await run.save()).changed == ()

@@ -6,12 +6,14 @@ attempt found them, unless the user may have moved them.
 
 import hashlib
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from jumar_actors.custody import merges
 from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
+from jumar_actors.git.program import printable
 from jumar_actors.git.submodules import repository_in
 from jumar_actors.workspace.paths import WorkspacePaths
 from jumar_schemas.base import Frozen
@@ -32,6 +34,7 @@ class HeadsBefore(Frozen, frozen=True):
     """None in a fresh worktree."""
     submodules: tuple[Submodule, ...]
     stashed: tuple[stashes.Stash, ...] = ()
+    branches: tuple[tuple[bytes, bytes], ...] = ()
 
 
 class Heads:
@@ -52,7 +55,17 @@ class Heads:
             if repository := repository_in(root, self._paths.repository.git):
                 position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
                 filled.append(Submodule(folder, disk.read(root / ".git"), position))
-        return HeadsBefore(tag, own, tuple(filled), stashes.read(self._paths.repository) if own else ())
+        if not own:
+            return HeadsBefore(tag, None, tuple(filled))
+        return HeadsBefore(
+            tag, own, tuple(filled), stashes.read(self._paths.repository), tuple(self._branches().items())
+        )
+
+    def deleted_branches(self, found: HeadsBefore | None) -> list[str]:
+        """In place: for each, the command that makes it again. That is left to the user, who may have deleted it."""
+        now = self._branches() if found and found.branches else {}
+        gone = (each for each in (found.branches if found else ()) if each[0] not in now)
+        return [shlex.join(["git", "branch", printable(name), printable(commit[:12])]) for name, commit in gone]
 
     def is_moved_by_hand(self, found: HeadsBefore | None) -> bool:
         return bool(found and found.own and self.own.is_moved_by_hand(found.own))
@@ -159,6 +172,10 @@ class Heads:
                 repository.objects.will_need_history([commit], submodule.position.commit)
                 repository.refs.pin(f"{kept_ref}-{commit[:12]}", commit)
             head.put_back(submodule.position, index_copy)
+
+    def _branches(self) -> dict[bytes, bytes]:
+        refs = refsets.read(self._paths.repository.common_dir).items()
+        return {name.removeprefix(b"refs/heads/"): commit for name, commit in refs if name.startswith(b"refs/heads/")}
 
     def _copy(self, tag: str, submodule: int | None = None) -> Path:
         return self._copies / f"{tag}.{'own' if submodule is None else submodule}"

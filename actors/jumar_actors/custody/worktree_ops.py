@@ -89,7 +89,7 @@ class WorktreeOps:
         if paths.own and paths.own.exists():
             paths.own.follow()
         if not paths.own:
-            IgnoredCopies(paths).take(path for path in self.exempt if not self._is_scratch(path))
+            IgnoredCopies(paths).take([path for path in self.exempt if not self._is_scratch(path)])
         if not paths.own or self._submodules:
             self._heads.forget_all_but(self.before)
             self.before = self._heads.note(
@@ -103,7 +103,9 @@ class WorktreeOps:
         if is_mid_attempt:
             self.hidden = replace(self.hidden, new=self.hidden.new | self._new_sources(scan, wide=True))
         if not scan.changes:
+            may_come_back = self.exempt if is_mid_attempt else frozenset()  # a rollback puts deleted ones back
             self._exempt_ignored(scan)
+            self.exempt |= may_come_back
         changed = [change.path for change in scan.changes]
         moved = self._heads.own.moved_from(self.before.own) if self.before and self.before.own else None
         return Observed(scan.tree, scope.printable(changed), self._violation(changed, allowed), moved)
@@ -347,6 +349,8 @@ class WorktreeOps:
             self.notices.append("HEAD was moved by hand during the step, so it stays where it is.")
         else:
             backup.add_commits(self._heads.displaced(savepoint, before, tips))
+        for command in self._heads.deleted_branches(before):
+            self.notices.append(f"A branch was deleted during the step. Get it back with: {command}")
         for submodule in self._submodules:
             folder = self.paths.root / os.fsdecode(submodule)
             if not os.path.lexists(folder) and folder.resolve() == folder:

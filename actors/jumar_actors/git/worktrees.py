@@ -59,16 +59,16 @@ def fill_large_files(git: Git, git_dir: Path) -> None:
         git.run("lfs", "checkout")
 
 
-def ignored_files(git: Git) -> list[str]:
+def ignored_files(git: Git, *folders: str) -> list[str]:
     """A repository among them is named as a whole."""
-    found = records(git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard"))
+    found = records(git.run("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *folders))
     return [os.fsdecode(path.removesuffix(b"/")) for path in found]
 
 
-def copy_ignored(git: Git, into: Path, wanted: Callable[[str], bool]) -> None:
+def copy_ignored(git: Git, into: Path, wanted: Callable[[str], bool], *folders: str) -> None:
     """Never over a file that is there, and never through a link."""
     into = into.resolve()
-    for name in filter(wanted, ignored_files(git)):
+    for name in filter(wanted, ignored_files(git, *folders)):
         source, target = git.folder / name, into / name
         if os.path.lexists(target) or target.parent.resolve() != target.parent:
             continue

@@ -50,7 +50,8 @@ class Worktree:
         return await (self._call(grant) if self.exists else self._parts.workspaces.call(grant))
 
     async def look(self, scope: Scope = ()) -> custody.Observed:
-        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope, self._log.files is None))
+        is_mid_attempt = self._confirmed or self._log.files is None
+        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope, is_mid_attempt))
 
     async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
         reply = await self._call(custody.Save(*self._address, capability, message, **how))

@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 from jumar_actors.git import disk, submodules
@@ -118,8 +119,7 @@ class WorkspacePaths:
             self._make_own(commit)
             self._unfinished.mkdir(parents=True)
             self.check_out(commit, self._unfinished)
-            if self.workspace.copy:
-                self._copy_ignored()
+            self._copy_ignored()
             self._unfinished.rename(self.root)
             disk.sync([self.root.parent, self.home])
         except BaseException:
@@ -189,8 +189,12 @@ class WorkspacePaths:
 
     def _copy_ignored(self) -> None:
         source, matches = Path(self.workspace.repo), globs.matcher(self.workspace.copy)
-        copy_ignored(
-            self.repository.git.at(self._users_git_dir, source),
-            self._unfinished,
-            lambda name: matches(name) and not (source / name).is_relative_to(self.home),
-        )
+        git = self.repository.git.at(self._users_git_dir, source)
+        if self.workspace.copy:
+            copy_ignored(
+                git, self._unfinished, lambda name: matches(name) and not (source / name).is_relative_to(self.home)
+            )
+        # Husky's hooks are in a folder of the checkout that git ignores.
+        hooks = source.is_dir() and replace(git, settings=()).maybe("config", "core.hooksPath")
+        if hooks and not os.path.isabs(hooks) and source in (source / hooks).resolve().parents:
+            copy_ignored(git, self._unfinished, bool, hooks)
