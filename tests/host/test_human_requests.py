@@ -4,7 +4,7 @@ import anyio
 import psutil
 import pytest
 
-from jumar_schemas.channels.coordinator_host import CoordinatorToHost, ResumeAction, ResumeWait
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost, RecordAnswer
 from jumar_schemas.ports import Answer
 from tests.support.lab import refusal
 
@@ -83,7 +83,7 @@ async def test_invariant_7_two_branches_ask_at_once_and_their_answers_do_not_cro
 
 
 @pytest.mark.parametrize(
-    ("step", "crossed"), [("wait: w", ResumeAction), ("role: reviewer, prompt: p, ask: true", ResumeWait)]
+    ("step", "crossed"), [("wait: w", "question"), ("role: reviewer, prompt: p, ask: true", "wait")]
 )
 async def test_invariant_7_a_wait_and_a_question_cannot_be_resumed_as_each_other(lab, step, crossed):
     lab.given(
@@ -92,7 +92,8 @@ async def test_invariant_7_a_wait_and_a_question_cannot_be_resumed_as_each_other
     waiting = await lab.run(repo=None)
     async with lab.open() as system:
         host = system.supervisor._slots["host"].mailbox.channel(CoordinatorToHost)
-        refused = await refusal(host.call(crossed("d", waiting.pending[0].request, Answer({"approved": True}))))
+        answer = RecordAnswer("d", waiting.pending[0].request, crossed, Answer({"approved": True}))
+        refused = await refusal(host.call(answer))
     assert (refused.code, await lab.resume()) == ("unknown_request", waiting)
 
 

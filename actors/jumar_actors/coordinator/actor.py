@@ -10,7 +10,7 @@ import anyio
 from jumar_actors.coordinator import history, ledger
 from jumar_actors.coordinator.delivery import CoordinatorChild, MailArrived
 from jumar_actors.coordinator.peers import Peers
-from jumar_actors.coordinator.reports import Reports
+from jumar_actors.coordinator.reports import report_of
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Child, Handlers, ToChild
@@ -43,10 +43,8 @@ class Coordinator(Actor):
             case channel.Execute() | channel.Interrupt() | MailArrived():
                 self._has_work.set()
                 return ToChild(lambda: CoordinatorChild(delivery, peers, self._ledger, self.children), delivery)
-            case channel.Cancel():
-                return ToChild(lambda: _Cancellation(self, peers, self._ledger), delivery, None)
-            case channel.Inspect():
-                return ToChild(lambda: Reports(peers, self._ledger), delivery, None)
+            case channel.Cancel() | channel.Inspect():
+                return ToChild(lambda: _UrgentCall(self, peers, self._ledger), delivery, None)
         return ToChild(lambda: history.CoordinatorHistory(self._store, self._ledger, peers.inbox), delivery, None)
 
     def announce_mail(self, delivery: str) -> None:
@@ -69,8 +67,8 @@ class Coordinator(Actor):
                     await self._ledger.release(delivery)
 
 
-class _Cancellation(Child):
-    """Apart from the Delivery's own child, so that the record never waits for what that is doing."""
+class _UrgentCall(Child):
+    """Apart from the Delivery's own child, so that a cancel or a report never waits for what that is doing."""
 
     def __init__(self, parent: Coordinator, peers: Peers, ledger: ledger.Ledger) -> None:
         self._parent = parent
@@ -78,7 +76,10 @@ class _Cancellation(Child):
         self._ledger = ledger
 
     def handlers(self) -> Handlers:
-        return {channel.Cancel: self._cancel}
+        return {
+            channel.Cancel: self._cancel,
+            channel.Inspect: lambda message: report_of(self._peers, self._ledger, message.delivery),
+        }
 
     async def _cancel(self, message: channel.Cancel) -> None:
         if not self._ledger.read(message.delivery).is_settled:

@@ -9,7 +9,7 @@ import msgspec
 from jumar_actors.coordinator.drive import Drive, stop_everything
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
-from jumar_actors.coordinator.reports import Reports
+from jumar_actors.coordinator.reports import report_of
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.failures import as_refusal, is_bug
@@ -86,7 +86,7 @@ class CoordinatorChild(Child):
         return _counted(plan, report) if drive else report
 
     async def _report(self, error: Error | None) -> Report:
-        report = await Reports(self._peers, self._ledger).of(self._id)
+        report = await report_of(self._peers, self._ledger, self._id)
         return msgspec.structs.replace(report, error=error) if error and report.status not in TERMINALS else report
 
     def _check_admitted(self, activation: Activation) -> None:

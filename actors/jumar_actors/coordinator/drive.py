@@ -12,15 +12,8 @@ from jumar_actors.coordinator.ending import settle
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel.tasks import committing, task_group
-from jumar_schemas.channels.coordinator_host import (
-    InspectThread,
-    Recover,
-    ResumeAction,
-    ResumeWait,
-    StartThread,
-    Stop,
-    Suspension,
-)
+from jumar_actors.language.rules.interventions import order_schema
+from jumar_schemas.channels.coordinator_host import InspectThread, RecordAnswer, StartThread, Stop, Suspension
 from jumar_schemas.channels.coordinator_invocation import CancelActions
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Uncertain
@@ -122,28 +115,22 @@ class Drive:
             raise AssertionError
         except Uncertain as uncertain:
             self._may_have_orphans = True
-            await self._stop_what_can_be_stopped()
+            # A sibling branch's agent may still be at work, and a Delivery that waits holds no process.
+            with suppress(Uncertain):
+                await stop_everything(self._peers, self._delivery)
             return Suspension((self._intervention(uncertain),))
 
-    async def _stop_what_can_be_stopped(self) -> None:
-        """A sibling branch's agent may still be at work, and a Delivery that waits holds no process."""
-        with suppress(Uncertain):
-            await stop_everything(self._peers, self._delivery)
-
     async def _hand_over_answers(self) -> None:
-        delivery, host = self._delivery, self._peers.host
+        delivery = self._delivery
         await self.bridges.expire(self._pending)
         mail = self._peers.inbox.read(delivery)
         own = {request.request for request in self._pending if request.request.startswith(_RETRY)}
         for request in self._pending:
             if (answer := mail.answers.get(request.request)) is None or request.request in own:
                 continue
-            if request.kind == "question":
-                await host.call(ResumeAction(delivery, request.request, answer))
-            elif request.kind == "wait":
-                await host.call(ResumeWait(delivery, request.request, answer))
-            else:
-                await host.call(Recover(delivery, request.request, answer.value["recover"], answer.value.get("result")))
+            if request.kind == "intervention":
+                answer = Answer({"recover": answer.value["recover"], "result": answer.value.get("result")})
+            await self._peers.host.call(RecordAnswer(delivery, request.request, request.kind, answer))
         if not self._is_noted_running:
             self._pending = tuple(each for each in status.unanswered(self._pending, mail) if each.request not in own)
             await self._ledger.note(delivery, "running", self._pending)
@@ -182,10 +169,4 @@ class Drive:
             f"Not known: whether the last action is complete. {uncertain.message}\n"
             f"Fix the problem, then try again:\n  jumar resume {self._delivery} --recover continue"
         )
-        schema = {
-            "type": "object",
-            "properties": {"recover": {"enum": ["continue"]}},
-            "required": ["recover"],
-            "additionalProperties": False,
-        }
-        return Pending(request, "intervention", None, prompt, schema, None)
+        return Pending(request, "intervention", None, prompt, order_schema(["continue"], None), None)

@@ -3,47 +3,36 @@
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.coordinator.peers import Peers
-from jumar_actors.kernel.children import Child, Handlers
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
-from jumar_schemas.channels.runner_coordinator import Inspect
 from jumar_schemas.reports import Pause, Report
 
 
-class Reports(Child):
-    def __init__(self, peers: Peers, ledger: Ledger) -> None:
-        self._peers = peers
-        self._ledger = ledger
-
-    def handlers(self) -> Handlers:
-        return {Inspect: lambda message: self.of(message.delivery)}
-
-    async def of(self, delivery: str) -> Report:
-        peers = self._peers
-        if settlement := self._ledger.settlement(delivery):
-            return settlement.report
-        workspace = peers.resolver.activation(delivery).manifest.workspace
-        progress = await peers.host.call(InspectThread(delivery))
-        usage = await peers.invocation.call(InspectActions(delivery))
-        published = await peers.custody.call(InspectCustody(delivery)) if workspace else None
-        paused = await peers.invocation.call(InspectPause(delivery))
-        record, state, mail = status.standing(self._ledger, peers.inbox, delivery)
-        if record.is_settled:
-            return await self.of(delivery)
-        return Report(
-            delivery,
-            state,
-            progress.path,
-            progress.results,
-            list(status.unanswered(record.pending, mail)),
-            reason=_was_paused(delivery, paused) if paused and state == "interrupted" and not record.error else None,
-            worktree=workspace.worktree if workspace else None,
-            publication=published.publication if published else None,
-            usage=status.shown(usage),
-            error=record.error if state != "ready" else None,
-            paused=paused if state == "running" else None,
-        )
+async def report_of(peers: Peers, ledger: Ledger, delivery: str) -> Report:
+    if settlement := ledger.settlement(delivery):
+        return settlement.report
+    workspace = peers.resolver.activation(delivery).manifest.workspace
+    progress = await peers.host.call(InspectThread(delivery))
+    usage = await peers.invocation.call(InspectActions(delivery))
+    published = await peers.custody.call(InspectCustody(delivery)) if workspace else None
+    paused = await peers.invocation.call(InspectPause(delivery))
+    record, state, mail = status.standing(ledger, peers.inbox, delivery)
+    if record.is_settled:
+        return await report_of(peers, ledger, delivery)
+    return Report(
+        delivery,
+        state,
+        progress.path,
+        progress.results,
+        list(status.unanswered(record.pending, mail)),
+        reason=_was_paused(delivery, paused) if paused and state == "interrupted" and not record.error else None,
+        worktree=workspace.worktree if workspace else None,
+        publication=published.publication if published else None,
+        usage=status.shown(usage),
+        error=record.error if state != "ready" else None,
+        paused=paused if state == "running" else None,
+    )
 
 
 def _was_paused(delivery: str, pause: Pause) -> str:

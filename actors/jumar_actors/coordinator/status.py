@@ -3,6 +3,7 @@
 from typing import Any
 
 from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.language.rules.interventions import order_schema
 from jumar_schemas.ports import Inbox, Mail
 from jumar_schemas.reports import Pending, Status, Usage
 
@@ -27,12 +28,8 @@ def status_of(record: Record, is_driven: bool, mail: Mail) -> Status:
 
 def order_in_advance(record: Record) -> Pending:
     """The request that `resume --recover` answers. Its id holds the number of claims, so it applies to one run only."""
-    schema = {
-        "type": "object",
-        "properties": {"recover": {"enum": ["continue", "restart", "done"]}, "result": {}},
-        "required": ["recover"],
-        "additionalProperties": False,
-    }
+    schema = order_schema(["continue", "restart", "done"], None)
+    schema["properties"]["result"] = {}
     return Pending(f"recover-{record.claims}", "intervention", None, "", schema, None)
 
 

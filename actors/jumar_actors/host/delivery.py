@@ -14,8 +14,6 @@ from jumar_schemas.channels import coordinator_host as channel
 from jumar_schemas.ending import Proposal, Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Answered, Printed, Requested
-from jumar_schemas.ports import Answer
-from jumar_schemas.reports import RequestKind
 
 T = TypeVar("T")
 
@@ -29,9 +27,7 @@ class HostChild(Child):
     def handlers(self) -> Handlers:
         return {
             channel.StartThread: self._start,
-            channel.ResumeAction: lambda message: self._record(message, "question", message.answer),
-            channel.ResumeWait: lambda message: self._record(message, "wait", message.answer),
-            channel.Recover: self._recover,
+            channel.RecordAnswer: self._record,
             channel.Stop: self._stop,
             channel.RetireThread: self._retire,
         }
@@ -50,19 +46,14 @@ class HostChild(Child):
         is_large = log.is_large(self._store, delivery)
         return await in_thread(read, self._store, delivery) if is_large else read(self._store, delivery)
 
-    async def _recover(self, message: channel.Recover) -> None:
-        await self._record(message, "intervention", Answer({"recover": message.recover, "result": message.result}))
-
-    async def _record(
-        self, message: channel.ResumeAction | channel.ResumeWait | channel.Recover, kind: RequestKind, answer: Answer
-    ) -> None:
+    async def _record(self, message: channel.RecordAnswer) -> None:
         """The first answer to a request stands."""
-        delivery, request = message.delivery, message.request
+        delivery, request, kind = message.delivery, message.request, message.kind
         asked = await self._read(lambda store, id: list(log.read(store, id, Requested)), delivery)
         if not any((fact.pending.request, fact.pending.kind) == (request, kind) for fact in asked):
             raise Refused("unknown_request", f"{delivery} has no {kind} with the id {request}.")
         if not any(log.read(self._store, delivery, Answered, request)):
-            await log.append(self._store, delivery, Answered(request, answer))
+            await log.append(self._store, delivery, Answered(request, message.answer))
 
     async def _stop(self, message: channel.Stop) -> None:
         await self._children.stop_jobs(message.delivery)

@@ -1,12 +1,12 @@
 """Coordinator -> Host."""
 
-from typing import Any, ClassVar, Literal, Protocol
+from typing import ClassVar, Protocol
 
 from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.ending import Progress, Proposal, Retired
 from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Answer
-from jumar_schemas.reports import Pending
+from jumar_schemas.reports import Pending, RequestKind
 
 
 class CoordinatorToHost(Message[R], frozen=True):
@@ -35,26 +35,12 @@ class StartThread(CoordinatorToHost[Proposal | Suspension], frozen=True):
         return "run"
 
 
-class ResumeAction(CoordinatorToHost[None], frozen=True):
-    """Record the answer to an agent's question."""
+class RecordAnswer(CoordinatorToHost[None], frozen=True):
+    """The answer to an agent's question or a Workflow Wait, or a person's order for an Intervention."""
 
     request: str
+    kind: RequestKind
     answer: Answer
-
-
-class ResumeWait(CoordinatorToHost[None], frozen=True):
-    """Record the answer to a Workflow Wait."""
-
-    request: str
-    answer: Answer
-
-
-class Recover(CoordinatorToHost[None], frozen=True):
-    """Record a person's order for an Intervention."""
-
-    request: str
-    recover: Literal["continue", "restart", "done"]
-    result: Any = None
 
 
 class Stop(CoordinatorToHost[None], frozen=True):

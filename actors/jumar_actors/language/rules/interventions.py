@@ -1,6 +1,6 @@
 """What an Intervention says, and the orders that it takes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jumar_actors.language import types
@@ -20,7 +20,7 @@ def explain(delivery: str, known: str, unknown: str, options: Mapping[str, str],
     return "\n".join(lines)
 
 
-def order_schema(options: Mapping[str, str], result: JsonText | None) -> dict[str, Any]:
+def order_schema(options: Iterable[str], result: JsonText | None) -> dict[str, Any]:
     schema: dict[str, Any] = {
         "type": "object",
         "properties": {"recover": {"enum": list(options)}},
