@@ -1,14 +1,13 @@
 """One running service of a workflow, and the ports that services are given."""
 
 import socket
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from contextlib import AbstractAsyncContextManager
 
 import anyio
 from anyio.abc import TaskStatus
 
 from jumar_actors.kernel import clock
-from jumar_actors.system.processes import ChildProcess, Processes
+from jumar_actors.system.processes import ChildProcess
 
 OUTPUT_TAIL = 16 * 1024
 GRACE = 5.0
@@ -55,20 +54,12 @@ class RunningService:
         self._stopped = anyio.Event()
 
     async def serve(
-        self,
-        processes: Processes,
-        delivery: str,
-        name: str,
-        argv: Sequence[str],
-        root: Path,
-        env: Mapping[str, str],
-        *,
-        task_status: TaskStatus[None],
+        self, spawning: AbstractAsyncContextManager[ChildProcess], *, task_status: TaskStatus[None]
     ) -> None:
         """Until it is stopped or cancelled. Its stdin stays open, since some servers exit when that closes."""
         try:
             with self._scope:
-                async with processes.spawn(delivery, name, argv, root, env, merged=True, lasting=True) as child:
+                async with spawning as child:
                     self._child: ChildProcess = child
                     task_status.started()
                     try:

@@ -4,16 +4,16 @@ An adapter only translates. It says how to start its program, speaks that progra
 to a `Listener`. The journal, the process, repair, questions, time, budgets and credentials are not its business.
 """
 
-import fcntl
 import os
 import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
 from urllib.parse import urlsplit
 
@@ -178,6 +178,8 @@ class Adapter(ABC):
     """Its name on PATH."""
     install: ClassVar[str]
     """The command that installs it."""
+    finds_bundled: ClassVar[str | None] = None
+    """`module:function` in the Provider's extra, which gives the path of the program that came with it."""
     oldest: ClassVar[str | None] = None
     """The oldest version that works. Admission and `doctor` refuse an older one."""
     login: ClassVar[Login | None] = None
@@ -270,6 +272,8 @@ class Adapter(ABC):
 
     def bundled(self) -> Path | None:
         """The program that the Provider's extra installed."""
+        with suppress(ImportError, AttributeError, OSError, ValueError):
+            return Path(resolve_name(self.finds_bundled)()) if self.finds_bundled else None
         return None
 
     def locate(self, settings: ProviderSettings, admitted: str | None = None) -> tuple[str, ...]:
@@ -299,25 +303,6 @@ class Adapter(ABC):
     @abstractmethod
     def open(self, launch: Launch, listener: Listener) -> AbstractAsyncContextManager[Session]:
         """Start the program. On leaving, give it a moment to store its session; `spawn` then kills what is left."""
-
-
-@asynccontextmanager
-async def locked(path: Path) -> AsyncIterator[None]:
-    """Excludes other tasks and processes, from any Jumar home. It writes nothing, so the path may be the user's.
-
-    Lock a login's folder and not its file, which a program may replace.
-    """
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        while True:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                await anyio.sleep(0.02)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def version_in(text: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from jumar_actors.language import types
@@ -52,17 +53,11 @@ def from_arguments(schema: JsonText, arguments: Any) -> Any:
 
 def lone_object(text: str) -> dict[str, Any] | None:
     """The one JSON object in a text. With several, or a broken one, it is not known which was meant."""
-    found: list[dict[str, Any]] = []
-    end = 0
-    while start := _OBJECT_START.search(text, end):
-        try:
+    if start := _OBJECT_START.search(text):
+        with suppress(ValueError, RecursionError):
             value, end = json.JSONDecoder().raw_decode(text, start.start())
-        except (ValueError, RecursionError):
-            return None
-        if found:
-            return None
-        found.append(value)
-    return found[0] if found else None
+            return None if _OBJECT_START.search(text, end) else value
+    return None
 
 
 def _is_object(schema: Any) -> bool:

@@ -27,14 +27,15 @@ _COLUMNS = """SELECT tables.name, group_concat(columns.name, ' ')
 def handlers(store: Store) -> Handlers:
     """For an owner that retires."""
 
-    async def weigh_them(message: Weigh) -> dict[str, int]:
-        return weigh(store, message.deliveries)
-
     async def erase_retired(message: Erase) -> None:
         rows = store.rows(f"SELECT delivery FROM retirements WHERE done AND {AMONG}", listed(message.deliveries))
         await erase(store, [delivery for (delivery,) in rows])
 
-    return {Weigh: weigh_them, Erase: erase_retired, Compact: lambda _: compact(store)}
+    return {
+        Weigh: lambda message: weigh(store, message.deliveries),
+        Erase: erase_retired,
+        Compact: lambda _: compact(store),
+    }
 
 
 def listed(deliveries: Sequence[str]) -> str:

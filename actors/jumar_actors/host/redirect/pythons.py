@@ -1,5 +1,6 @@
 """Finds the Pythons that need an overlay. It starts none of them unless the files give a reason to."""
 
+import functools
 import glob
 import json
 import os
@@ -46,12 +47,13 @@ def candidates(shell: Mapping[str, str], places: Places) -> dict[Path, bool]:
     active = _python_in(os.path.join(shell["VIRTUAL_ENV"], "bin")) if shell.get("VIRTUAL_ENV") else None
     # These are what `pip install` would change.
     installers = [active, *(on_path[:1] if _is_python_project(places.checkout) else ())]
-    reaches = _Reach(shell, places)
+    reaches = functools.cache(lambda site: read_packages(site, places).reaches_checkout)
     every = dict.fromkeys(filter(None, (*on_path, active, *_tools(shell))))
     return {
         program: program in installers
         for program in every
-        if not places.is_ours(program.parent) and (program in installers or reaches(program))
+        if not places.is_ours(program.parent)
+        and (program in installers or any(map(reaches, _usual_sites(program, shell))))
     }
 
 
@@ -96,27 +98,14 @@ def _tools(shell: Mapping[str, str]) -> Iterable[Path | None]:
             yield _python_in(str(real.parent))
 
 
-class _Reach:
-    """Whether a Python may lead to the checkout, by the places where its packages usually lie."""
-
-    def __init__(self, shell: Mapping[str, str], places: Places) -> None:
-        self._places = places
-        self._known: dict[Path, bool] = {}
-        home = Path(shell.get("HOME", "/"))
-        self._users = _matches(Path(shell.get("PYTHONUSERBASE") or home / ".local"), _SITES)
-        self._users += _matches(home, ["Library/Python/*/lib/python/site-packages"])
-
-    def __call__(self, program: Path) -> bool:
-        prefix = program.parent.parent
-        prefixes = {prefix, program.resolve().parent.parent}
-        if program.parent.name == "shims":  # of pyenv, asdf or mise
-            prefixes.update(_matches(prefix, ["versions/*", "installs/python/*"]))
-        return any(map(self._reaches, (*self._users, *(site for each in prefixes for site in _matches(each, _SITES)))))
-
-    def _reaches(self, site: Path) -> bool:
-        if site not in self._known:
-            self._known[site] = read_packages(site, self._places).reaches_checkout
-        return self._known[site]
+def _usual_sites(program: Path, shell: Mapping[str, str]) -> list[Path]:
+    """Where a Python's packages usually lie, found without starting it."""
+    home, prefix = Path(shell.get("HOME", "/")), program.parent.parent
+    prefixes = {prefix, program.resolve().parent.parent, Path(shell.get("PYTHONUSERBASE") or home / ".local")}
+    if program.parent.name == "shims":  # of pyenv, asdf or mise
+        prefixes.update(_matches(prefix, ["versions/*", "installs/python/*"]))
+    sites = [site for each in prefixes for site in _matches(each, _SITES)]
+    return sites + _matches(home, ["Library/Python/*/lib/python/site-packages"])
 
 
 def _matches(folder: Path, patterns: Iterable[str]) -> list[Path]:

@@ -97,8 +97,9 @@ async def _start(visit: StepContext, level: OpenWorkflow, service: Service) -> N
     run.emit("activity", visit.step.id, f"starting the service {name} on port {env[service.port_variable]}", visit.key)
     assert level.tasks
     running = RunningService(run.log.rebuilds)
+    spawning = run.parts.processes.spawn(run.delivery, f"service {name}", argv, root, env, merged=True, lasting=True)
     with clock.outside():
-        await level.tasks.start(running.serve, run.parts.processes, run.delivery, f"service {name}", argv, root, env)
+        await level.tasks.start(running.serve, spawning)
         level.servers[name] = running
         answer, pause = bytearray(), FIRST_PAUSE
         with anyio.move_on_after(READY_TIMEOUT):

@@ -77,13 +77,6 @@ def cloud_in(variables: Mapping[str, str]) -> Cloud | None:
     return next(on, None)
 
 
-def user_variables() -> dict[str, str]:
-    """The shell's, and over them the `env` of the user's settings.json, where a gateway or a cloud is often set up."""
-    given = read_login(LOGIN.path().with_name("settings.json")).get("env")
-    pairs = given.items() if isinstance(given, dict) else ()
-    return {**os.environ, **{name: str(value) for name, value in pairs if "\0" not in str(value)}}
-
-
 def find_login() -> str | None:
     if console_key():
         return str(_global_file())

@@ -14,6 +14,7 @@ import msgspec
 from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
 from jumar_actors.providers.claude import access
 from jumar_actors.providers.claude.stream import Stream, applied_model
+from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import decode, open_link
 from jumar_actors.system.environment import is_secret_name
 from jumar_actors.system.extras import install_command
@@ -54,7 +55,10 @@ class Claude(Adapter):
     endpoint = access.VENDOR
 
     def user_variables(self) -> Mapping[str, str]:
-        return access.user_variables()
+        """The shell's, and over them the `env` of the user's settings.json, which often sets up a gateway or cloud."""
+        given = read_login(access.LOGIN.path().with_name("settings.json")).get("env")
+        pairs = given.items() if isinstance(given, dict) else ()
+        return {**os.environ, **{name: str(value) for name, value in pairs if "\0" not in str(value)}}
 
     def settings_problem(self, settings: ProviderSettings) -> str | None:
         cloud = access.cloud_in(settings.env)

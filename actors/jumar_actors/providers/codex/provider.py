@@ -1,5 +1,6 @@
 """Codex, through the JSON-RPC server of `codex app-server`."""
 
+import fcntl
 import json
 import os
 from collections.abc import AsyncIterator, Mapping
@@ -8,16 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jumar_actors.providers import rpc
-from jumar_actors.providers.adapter import (
-    Adapter,
-    Endpoint,
-    Launch,
-    Listener,
-    ProviderSettings,
-    Session,
-    locked,
-    version_in,
-)
+from jumar_actors.providers.adapter import Adapter, Endpoint, Launch, Listener, ProviderSettings, Session, version_in
 from jumar_actors.providers.codex import login as codex_login
 from jumar_actors.providers.codex.errors import LOG_FILTER, RetryLog
 from jumar_actors.providers.codex.login import LOGIN, STORE, ask_status
@@ -25,6 +17,7 @@ from jumar_actors.providers.codex.session import CodexSession, list_models
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.link import field_of
 from jumar_actors.providers.silence import local_patience_ms
+from jumar_actors.storage.files import folder_lock
 from jumar_actors.system.extras import install_command
 
 _KEY = "OPENAI_API_KEY"
@@ -52,6 +45,7 @@ class AppServer(NamedTuple):
 class Codex(Adapter):
     program = "codex"
     install = install_command("openai-codex-cli-bin==0.167.0")
+    finds_bundled = "codex_cli_bin:bundled_codex_path"
     oldest = "0.160.0"
     login = LOGIN
     endpoint = Endpoint(_BASE_URL, "api.openai.com")
@@ -66,14 +60,6 @@ class Codex(Adapter):
 
     def variables(self, launch: Launch) -> dict[str, str]:
         return {"CODEX_HOME": str(launch.home)}
-
-    def bundled(self) -> Path | None:
-        try:
-            from codex_cli_bin import bundled_codex_path  # type: ignore[import-untyped,import-not-found,unused-ignore]
-
-            return Path(bundled_codex_path())
-        except (ImportError, OSError):
-            return None
 
     def find_login(self) -> str | None:
         return "the system's keyring" if codex_login.keyring_mode() else super().find_login()
@@ -125,7 +111,8 @@ class Codex(Adapter):
     async def _logged_in(self, launch: Launch) -> AsyncIterator[tuple[AppServer, str | None]]:
         """A server with the user's login, if that is to be used, and the token if it got only that from the keyring.
 
-        A refresh token is good for one use, so one process at a time may renew the login.
+        A refresh token is good for one use, so one process at a time may renew the login. The lock is on its
+        folder, since Codex may replace the file.
         """
         file = next(iter(launch.logins), None)
         async with AsyncExitStack() as stack:
@@ -143,7 +130,7 @@ class Codex(Adapter):
             if file:
                 launch.expose(file, file.name)
                 if codex_login.is_due(codex_login.token_in(file)):
-                    async with locked(file.parent), self.serve(launch) as renewer:
+                    async with folder_lock(file.parent, fcntl.LOCK_EX), self.serve(launch) as renewer:
                         await ask_status(renewer.peer, renew=True)
             yield await stack.enter_async_context(self.serve(launch)), None
 
@@ -151,7 +138,7 @@ class Codex(Adapter):
         """The entry is named after the user's CODEX_HOME, so a server that starts no thread asks for it there."""
         config = {STORE: mode, "sqlite_home": str(launch.home / "keyring"), "log_dir": str(launch.home / "keyring")}
         variables = {"CODEX_HOME": str(folder), "HOME": str(Path.home())}  # macOS finds its keychains by HOME.
-        async with locked(folder), self.serve(launch, config, variables) as owner:
+        async with folder_lock(folder, fcntl.LOCK_EX), self.serve(launch, config, variables) as owner:
             status = await ask_status(owner.peer, renew=True)
         if not status.auth_token:
             raise NeedsPerson(

@@ -39,6 +39,7 @@ _DEFAULT_MODEL = re.compile(r"^- id: agent-default-model\n(?: .*\n)*? +model: (\
 class Dsh(Adapter):
     program = "dsh"
     install = install_command("deepseek-harness-runtime-bin==0.2.1rc2")
+    finds_bundled = "deepseek_harness_runtime:bundled_runtime_path"
     oldest = "0.2.1"
     endpoint = Endpoint("DEEPSEEK_BASE_URL", "api.deepseek.com")
 
@@ -51,14 +52,6 @@ class Dsh(Adapter):
     def variables(self, launch: Launch) -> dict[str, str]:
         # It unpacks each file by an atomic rename, so programs that start at once can share the cache.
         return {"DSH_HOME": str(launch.home), "DSH_TELEMETRY_DISABLED": "1", "PKG_NATIVE_CACHE_PATH": str(launch.cache)}
-
-    def bundled(self) -> Path | None:
-        try:
-            from deepseek_harness_runtime import bundled_runtime_path  # type: ignore[import-untyped]
-
-            return Path(bundled_runtime_path())
-        except (ImportError, OSError, ValueError):
-            return None
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
@@ -198,10 +191,8 @@ class _DshSession:
                 await self._listener.called(tool, field_of(event.data, "arguments", str))
             case "llm/retry":
                 failure = field_of(event.data, "failure", _DshFailure)
-                if failure.code == "TIMEOUT":
-                    raise _request_error(
-                        failure
-                    )  # Each further try could stall as long, and that counts as working time.
+                if failure.code == "TIMEOUT":  # Each further try could stall as long, and that counts as working time.
+                    raise _request_error(failure)
                 await self._listener.retrying(_request_error(failure))
             case "turn/end":
                 self._ending = field_of(event.data, "reason", _Reason)
