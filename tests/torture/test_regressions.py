@@ -11,6 +11,7 @@ from jumar_actors.storage import store
 from tests.torture.power import seed_for
 from tests.torture.sweep import following
 from tests.torture.trial import Trial, judge
+from tests.torture.victim import Fault
 
 POWER_CUTS = {
     "a new home outlasts its admission": ("conflict", "after commit admission.db", None, 1, {"home": "lost"}),
@@ -91,8 +92,8 @@ def test_a_kill_while_a_persons_index_is_put_back_leaves_no_draft():
 
 
 @pytest.mark.slow
-def test_a_kill_while_an_ignored_file_is_put_back_leaves_no_copy_in_the_worktree():
-    assert_harmless("in_place", following("in_place", "kill", "before os.chmod", "end stray"))
+def test_a_kill_while_an_ignored_file_is_copied_leaves_no_copy_in_the_worktree():
+    assert_harmless("in_place", Fault("kill", "before os.chmod", 1))
 
 
 def test_an_admission_that_fails_at_its_last_write_leaves_no_worktree():

@@ -34,7 +34,9 @@ class IgnoredCopies:
     def settle(self, *, put_back: bool) -> tuple[list[bytes], Path]:
         """After an attempt. Gives the files that were changed or deleted, and the folder with their old content."""
         paths, lost = self._paths, []
-        copies = [file for file in self._folder.rglob("*") if file.is_file()]
+        copies = [
+            file for file in self._folder.rglob("*") if file.is_file() and not file.name.startswith(disk.DRAFT_PREFIX)
+        ]
         kept_folder = paths.kept_folder / f"ignored-{len(list(paths.kept_folder.glob('ignored-*'))) + 1}"
         for copy in copies:
             name = copy.relative_to(self._folder)

@@ -11,6 +11,8 @@ from pathlib import Path
 from jumar_actors.git.program import failure
 from jumar_schemas.errors import Refused
 
+DRAFT_PREFIX = ".jumar-"
+"""Of the file that a `copy` leaves if it is cut short."""
 LOCK_PATIENCE = 2.0
 """Seconds. Git holds a lock for a moment; one that lasts longer was most likely left by a process that died."""
 
@@ -57,7 +59,7 @@ def write(path: Path, data: bytes) -> None:
 def copy(source: Path, target: Path, top: Path) -> None:
     """All or nothing, with its mode and times. The folders from `top` down are made as needed."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".jumar-{secrets.token_hex(6)}")
+    draft = target.with_name(DRAFT_PREFIX + secrets.token_hex(6))
     shutil.copy2(source, draft, follow_symlinks=False)
     sync([draft])
     draft.replace(target)
