@@ -207,8 +207,9 @@ async def test_a_route_escalates_and_each_has_its_own_agent_and_kept_session(lab
     assert [brief["instructions"].split()[-1] for brief in briefs] == ["QUICK", "DEEP", "DEEP"]
     assert briefs[0]["session"] != briefs[1]["session"] == briefs[2]["session"]
     assert report.results["work"] == {"summary": "by the second"}
-    recorded = b"".join(fact for (fact,) in lab.rows("host", "SELECT fact FROM facts WHERE kind = 'Commit'"))
-    assert b'"route":"deep","ground":"escalation, at visit 2"' in recorded
+    async with lab.open() as system:
+        routings = [routing for commit in await system.history.commits("d") for routing in commit.routings]
+    assert ("deep", "escalation, at visit 2") in [(routing.route, routing.ground) for routing in routings]
 
 
 @pytest.mark.parametrize(("chosen", "status", "ran"), [("deep", "success", ["DEEP"]), ("odd", "failure", [])])

@@ -4,6 +4,7 @@ import json
 import random
 from collections import Counter
 
+import msgspec
 import pytest
 
 import jumar
@@ -96,8 +97,8 @@ async def test_both_engines_write_the_same_history_for_random_graphs(lab):
         report = await lab.run(repo=None, id=(id := f"{engine}{seed}"))
         while report.pending:
             report = await lab.resume({"approved": True}, id=id)
-        query = "SELECT fact FROM facts WHERE delivery = ? AND kind = 'Commit' ORDER BY sequence"
-        return report.status, report.results, lab.rows("host", query, id)
+        async with lab.open() as system:
+            return report.status, report.results, msgspec.json.encode(await system.history.commits(id))
 
     for seed in range(8):
         steps, replies = random_case(seed)
