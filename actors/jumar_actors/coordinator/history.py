@@ -42,7 +42,7 @@ class CoordinatorHistory(Child):
             channel.FindCandidates: self._find_candidates,
             channel.CountStatuses: self._count_statuses,
             channel.CountBegun: self._count_begun,
-            channel.ReadLedgerRevision: self._read_revision,
+            channel.ReadRevision: self._read_revision,
         }
 
     def _read_requests(self, message: channel.ReadRequests) -> channel.Requests:
@@ -83,7 +83,7 @@ class CoordinatorHistory(Child):
     async def _count_begun(self, _: channel.CountBegun) -> int:
         return int(self._store.row("SELECT count(*) FROM deliveries")[0])
 
-    async def _read_revision(self, _: channel.ReadLedgerRevision) -> str:
+    async def _read_revision(self, _: channel.ReadRevision) -> str:
         query = """SELECT owner, min(delivery) FROM deliveries
             WHERE status IN (SELECT value FROM json_each(?)) AND owner IS NOT NULL GROUP BY owner"""
         owners = self._store.rows(query, maintenance.listed(_UNSETTLED))

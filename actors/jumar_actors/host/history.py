@@ -17,7 +17,7 @@ from jumar_schemas.base import Message
 from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Commit, Fact, SavepointSet, Version
+from jumar_schemas.facts import Commit, SavepointSet
 from jumar_schemas.snapshot import TERMINALS
 from jumar_schemas.workspace import Savepoint
 
@@ -37,7 +37,6 @@ class _Transition(msgspec.Struct):
 
 
 _TRANSITION = msgspec.json.Decoder(_Transition)
-_FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 _JSON = msgspec.json.Decoder()
 
 
@@ -52,12 +51,11 @@ class HostHistory(Child):
             **maintenance.handlers(self._store),
             InspectThread: self._without_blocking(self._progress),
             channel.ReadCommits: self._without_blocking(self._commits),
-            channel.ReadArtifacts: self._without_blocking(self._artifacts),
             channel.ReadFacts: self._without_blocking(self._facts),
             channel.ReadBaseline: self._baseline,
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
             channel.ReadPrinted: lambda message: live_output.read(self._packages, message.delivery, message.key),
-            channel.ReadLogRevision: self._revision,
+            channel.ReadRevision: self._revision,
         }
 
     def _without_blocking(self, read: Callable[[M], Any]) -> Callable[[M], Coroutine[Any, Any, Any]]:
@@ -83,13 +81,9 @@ class HostHistory(Child):
             progress.results.update(log.results_of(step, result, branches))
         return progress
 
-    def _commits(self, message: Message[Any]) -> list[Commit]:
+    def _commits(self, message: channel.ReadCommits) -> list[Commit]:
         delivery = message.delivery
         return [*inheritance.commits(self._resolver, delivery), *log.read(self._store, delivery, Commit)]
-
-    def _artifacts(self, message: channel.ReadArtifacts) -> dict[str, Version]:
-        commits = (commit for commit in self._commits(message) if not commit.frame)
-        return {name: version for commit in commits for name, version in (commit.artifacts or {}).items()}
 
     def _baseline(self, message: channel.ReadBaseline) -> Savepoint | None:
         facts = log.read(self._store, message.delivery, SavepointSet, "baseline")
@@ -101,7 +95,7 @@ class HostHistory(Child):
         inherited = inheritance.commits(self._resolver, delivery)
         query = "SELECT key, at, fact FROM facts WHERE delivery = ? AND key >= ? AND key < ? ORDER BY sequence"
         return [channel.TimedFact(admitted, each) for each in inherited if address.is_within(each.key, within)] + [
-            channel.TimedFact(at, values.unpack(self._store, delivery, data, _FACT))
+            channel.TimedFact(at, values.unpack(self._store, delivery, data, log.FACT))
             for key, at, data in self._store.rows(query, delivery, *address.bounds(within))
             if address.is_within(key, within)
         ]
@@ -119,7 +113,7 @@ class HostHistory(Child):
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise damaged(self._store.path, f"a record of {delivery} cannot be read ({error})") from error
 
-    def _revision(self, message: channel.ReadLogRevision) -> str:
+    def _revision(self, message: channel.ReadRevision) -> str:
         if not message.delivery:
             return maintenance.revision(self._store)
         latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]

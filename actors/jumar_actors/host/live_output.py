@@ -3,15 +3,18 @@
 import codecs
 import hashlib
 import os
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
 
+from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.system.environment import Environment
 
 INTERVAL = 0.5
+OUTPUT_TAIL = 64 * 1024
 
 
 def place(packages: Path, delivery: str, key: str) -> Path:
@@ -19,17 +22,26 @@ def place(packages: Path, delivery: str, key: str) -> Path:
     return _folder(packages, delivery) / hashlib.sha256(key.encode()).hexdigest()[:32]
 
 
-async def keep_showing(path: Path, output: bytearray, limit: int, environment: Environment) -> None:
-    """Until it is cancelled."""
-    shown = b""
-    while True:
-        await anyio.sleep(INTERVAL)
-        if output != shown:
-            await show(path, shown := bytes(output), limit, environment)
+@asynccontextmanager
+async def shown(path: Path, output: bytearray, environment: Environment) -> AsyncIterator[None]:
+    """Writes the output as it grows during the block, and once more if the block is cancelled."""
 
+    async def keep_showing() -> None:
+        last = b""
+        while True:
+            await anyio.sleep(INTERVAL)
+            if output != last:
+                await in_thread(_write, path, _redacted(last := bytes(output), environment))
 
-async def show(path: Path, output: bytes, limit: int, environment: Environment) -> None:
-    await in_thread(_write, path, _redacted(output, environment).encode()[-limit:].decode(errors="ignore"))
+    try:
+        async with task_group() as tasks:
+            tasks.start_soon(keep_showing)
+            yield
+            tasks.cancel_scope.cancel()
+    except anyio.get_cancelled_exc_class():
+        with committing():
+            await in_thread(_write, path, _redacted(bytes(output), environment))
+        raise
 
 
 def _redacted(output: bytes, environment: Environment) -> str:
@@ -42,7 +54,7 @@ def _redacted(output: bytes, environment: Environment) -> str:
 def _write(path: Path, text: str) -> None:
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
-        (draft := path.with_suffix(".new")).write_bytes(text.encode())
+        (draft := path.with_suffix(".new")).write_bytes(text.encode()[-OUTPUT_TAIL:].decode(errors="ignore").encode())
         draft.replace(path)
 
 

@@ -33,7 +33,7 @@ TABLES = (
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
 _NOT_HISTORY = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened', 'Variables', 'Touched')"
 """The tags of the facts that only a running Delivery needs."""
-_DECODER: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
+FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
 
 class Log:
@@ -62,7 +62,7 @@ class Log:
         self._earlier: dict[str, float] = {}
         query = "SELECT at, worked, fact FROM facts WHERE delivery = ? ORDER BY sequence"
         for at, worked_then, data in store.rows(query, delivery):
-            self._fold(fact := values.unpack(store, delivery, data, _DECODER))
+            self._fold(fact := values.unpack(store, delivery, data, FACT))
             if isinstance(fact, Commit) and not fact.frame:
                 self._earlier.clear()
             else:
@@ -148,7 +148,7 @@ def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: St
 def read(store: Store, delivery: str, kind: type[F], key: str | None = None) -> Iterator[F]:
     query = "SELECT fact FROM facts WHERE delivery = ? AND kind = ? AND key = ifnull(?, key) ORDER BY sequence"
     for (data,) in store.rows(query, delivery, TAGS[kind], key):
-        if isinstance(fact := values.unpack(store, delivery, data, _DECODER), kind):
+        if isinstance(fact := values.unpack(store, delivery, data, FACT), kind):
             yield fact
 
 

@@ -41,18 +41,13 @@ class InvocationChild(Child):
             await self._shared.clear_up(delivery, attempt, brief.agent, brief.session)
 
     async def _retire(self, message: RetireActions) -> Retired:
-        delivery = message.delivery
+        delivery, store = message.delivery, self._shared.store
         folder = self._shared.services.homes.of_delivery(delivery)
 
         async def remove_sessions() -> None:
             await self._shared.services.processes.reap(delivery)
             await in_thread(remove_for_good, folder)
 
-        return await retirement.retire(
-            self._shared.store,
-            "invocation",
-            delivery,
-            message.authorization,
-            journal.forget_sessions(delivery),
-            remove_sessions if folder.exists() else None,
-        )
+        remove = remove_sessions if folder.exists() else None
+        deletions = journal.forget_sessions(delivery)
+        return await retirement.retire(store, "invocation", delivery, message.authorization, deletions, remove)

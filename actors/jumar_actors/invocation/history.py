@@ -12,16 +12,8 @@ from jumar_actors.providers.registry import entry_of
 from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent
+from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.host_invocation import Completed
-from jumar_schemas.channels.records import (
-    Episode,
-    ReadAttemptKeys,
-    ReadEpisodes,
-    ReadJournalRevision,
-    ReadPauses,
-    ReadSpending,
-    ReadTranscript,
-)
 from jumar_schemas.history import AgentUse, Entry, Transcript
 from jumar_schemas.reports import Pause, Usage
 
@@ -45,15 +37,15 @@ class InvocationHistory(Child):
     def handlers(self) -> Handlers:
         return {
             **maintenance.handlers(self._store),
-            ReadEpisodes: lambda message: in_thread(self._read_episodes, message),
-            ReadAttemptKeys: self._read_keys,
-            ReadTranscript: lambda message: in_thread(self._read_transcript, message),
-            ReadSpending: self._read_spending,
-            ReadPauses: self._read_pauses,
-            ReadJournalRevision: self._read_revision,
+            channel.ReadEpisodes: lambda message: in_thread(self._read_episodes, message),
+            channel.ReadAttemptKeys: self._read_keys,
+            channel.ReadTranscript: lambda message: in_thread(self._read_transcript, message),
+            channel.ReadSpending: self._read_spending,
+            channel.ReadPauses: self._read_pauses,
+            channel.ReadRevision: self._read_revision,
         }
 
-    def _read_episodes(self, message: ReadEpisodes) -> list[Episode]:
+    def _read_episodes(self, message: channel.ReadEpisodes) -> list[channel.Episode]:
         episodes = []
         query = f"SELECT attempt, brief, progress, {_USAGE} FROM attempts WHERE delivery = ?"
         for attempt, brief, packed, *usage in self._store.rows(query, message.delivery):
@@ -61,13 +53,13 @@ class InvocationHistory(Child):
             progress = values.unpack(self._store, message.delivery, packed, PROGRESS)
             used = AgentUse(agent.provider, agent.model, progress.reported_model, progress.program_version)
             result = progress.outcome.result if isinstance(progress.outcome, Completed) else None
-            episodes.append(Episode(attempt, used, Usage(*usage), result))
+            episodes.append(channel.Episode(attempt, used, Usage(*usage), result))
         return episodes
 
-    async def _read_keys(self, message: ReadAttemptKeys) -> list[tuple[str, str]]:
+    async def _read_keys(self, message: channel.ReadAttemptKeys) -> list[tuple[str, str]]:
         return self._store.rows("SELECT attempt, step FROM attempts WHERE delivery = ?", message.delivery)
 
-    def _read_transcript(self, message: ReadTranscript) -> Transcript | None:
+    def _read_transcript(self, message: channel.ReadTranscript) -> Transcript | None:
         store, address = self._store, (message.delivery, message.attempt)
         if (row := store.row(f"SELECT brief FROM attempts {_OF_ATTEMPT}", *address)) is None:
             return None
@@ -88,16 +80,16 @@ class InvocationHistory(Child):
         entries += (Entry(datetime.fromtimestamp(at, UTC), kind, text) for at, kind, text in activity)
         return Transcript(tuple(sorted(entries, key=lambda entry: entry.at)), len(activity) >= MAX_LOG_LINES)
 
-    async def _read_spending(self, message: ReadSpending) -> list[Usage]:
+    async def _read_spending(self, message: channel.ReadSpending) -> list[Usage]:
         query = f"SELECT delivery, {_USAGE} FROM spending WHERE {maintenance.AMONG}"
         spent = {row[0]: Usage(*row[1:]) for row in self._store.rows(query, maintenance.listed(message.deliveries))}
         return [spent.get(delivery, Usage()) for delivery in message.deliveries]
 
-    async def _read_pauses(self, message: ReadPauses) -> dict[str, Pause]:
+    async def _read_pauses(self, message: channel.ReadPauses) -> dict[str, Pause]:
         journal = Journal(self._store)
         return {delivery: pause for delivery in message.deliveries if (pause := journal.pause(delivery))}
 
-    async def _read_revision(self, message: ReadJournalRevision) -> str:
+    async def _read_revision(self, message: channel.ReadRevision) -> str:
         if not message.delivery:
             return maintenance.revision(self._store)
         # Whatever a turn saves, it saves with its progress, which holds its working time.

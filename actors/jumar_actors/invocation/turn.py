@@ -69,8 +69,7 @@ class Turn:
 
     def clip(self, text: str) -> str:
         """Redacts first, since a credential that was cut in two would no longer be found."""
-        text = self.environment.redact(text)
-        return text if len(text) <= MAX_NOTE else f"{text[: MAX_NOTE // 2]} ... {text[-MAX_NOTE // 2 :]}"
+        return types.clip(self.environment.redact(text), MAX_NOTE)
 
     def note(self, text: str, kind: LogKind = "note") -> None:
         text = self.clip(text)

@@ -55,7 +55,7 @@ def schema_problem(schema: JsonText) -> str | None:
     try:
         _validator(schema)
     except Exception as error:  # noqa: BLE001 - the library has several unrelated error types
-        return _clip(str(getattr(error, "message", error)))
+        return clip(str(getattr(error, "message", error)))
     return None
 
 
@@ -75,7 +75,7 @@ def mismatch(schema: JsonText, value: Any) -> str | None:
         # The library's own message names only the first few choices.
         choices = getattr(error.kind, "options", None)
         why = f"{to_text(error.instance)} is not one of {describe({'enum': choices})}" if choices else error.message
-        found.append(_clip(f"{where}: {why}" if where else why))
+        found.append(clip(f"{where}: {why}" if where else why))
     return "; ".join(found)
 
 
@@ -86,7 +86,7 @@ def json_problem(value: Any) -> str | None:
     try:
         size = len(msgspec.json.encode(value))
     except ValueError as error:
-        return f"it cannot be written as JSON ({_clip(str(error))})"
+        return f"it cannot be written as JSON ({clip(str(error))})"
     return f"it is larger than the limit of {MAX_VALUE_BYTES >> 20} MiB" if size > MAX_VALUE_BYTES else None
 
 
@@ -145,5 +145,5 @@ def _validator(schema: JsonText) -> "jsonschema_rs.Validator":
     return jsonschema_rs.validator_for(from_text(schema), offline=True)
 
 
-def _clip(text: str, limit: int = 400) -> str:
+def clip(text: str, limit: int = 400) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]} ... {text[-limit // 2 :]}"

@@ -9,7 +9,7 @@ from jumar.config.settings import Settings
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import EngineKey
-from jumar_schemas.channels.records import HostRecords, InvocationRecords, ReadArtifacts
+from jumar_schemas.channels.records import HostRecords, InvocationRecords, ReadCommits
 from jumar_schemas.events import Emit
 from jumar_schemas.facts import Version
 
@@ -27,4 +27,6 @@ class AdmissionParts:
     journal: InvocationRecords
 
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
-        return await self.history.call(ReadArtifacts(self.records.activation(delivery).delivery))
+        """The latest version of each Artifact of the outermost workflow."""
+        commits = await self.history.call(ReadCommits(self.records.activation(delivery).delivery))
+        return {name: version for each in commits if not each.frame for name, version in (each.artifacts or {}).items()}

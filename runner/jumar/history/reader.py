@@ -156,13 +156,13 @@ class History:
         """
         owners, subject = self._owners, self.activation(delivery).delivery if delivery is not None else ""
         marks: list[object] = [
-            await owners.host.call(channel.ReadLogRevision(subject)),
-            await owners.invocation.call(channel.ReadJournalRevision(subject)),
+            await owners.host.call(channel.ReadRevision(subject)),
+            await owners.invocation.call(channel.ReadRevision(subject)),
         ]
         if subject:
             marks.append(await self._standing(subject))
         else:
-            ledger = await owners.coordinator.call(channel.ReadLedgerRevision(""))
+            ledger = await owners.coordinator.call(channel.ReadRevision(""))
             marks += (ledger, owners.admission.revision(), owners.inbox.news(None)[0])
         return hashlib.sha256(repr(marks).encode()).hexdigest()[:16]
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol
 
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Frozen, Message, R
-from jumar_schemas.facts import Commit, Fact, Version
+from jumar_schemas.facts import Commit, Fact
 from jumar_schemas.history import AgentUse, Diff, Remains, Transcript
 from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
 from jumar_schemas.workspace import Savepoint
@@ -67,6 +67,10 @@ class Compact(HistoryToEach[None], frozen=True):
     """Give freed space back to the file system, if there is enough of it."""
 
 
+class ReadRevision(HistoryToCoordinator[str], HistoryToHost[str], HistoryToInvocation[str], frozen=True):
+    """Differs after any change. The Coordinator's is for the whole home, and also differs once an owner has died."""
+
+
 class Standing(Frozen, frozen=True):
     status: Status
     pending: tuple[Pending, ...] = ()
@@ -95,10 +99,6 @@ class CountBegun(HistoryToCoordinator[int], frozen=True):
     pass
 
 
-class ReadLedgerRevision(HistoryToCoordinator[str], frozen=True):
-    """For the home. It also differs once an owner has died."""
-
-
 class Requests(Frozen, frozen=True):
     status: Status
     open: tuple[Pending, ...]
@@ -113,10 +113,6 @@ class ReadRequests(HistoryToCoordinator[Requests], frozen=True):
 
 class ReadCommits(HistoryToHost[list[Commit]], frozen=True):
     """Every transition that was taken, in sub-workflows too."""
-
-
-class ReadArtifacts(HistoryToHost[dict[str, Version]], frozen=True):
-    """The latest version of each Artifact of the outermost workflow."""
 
 
 class ReadBaseline(HistoryToHost[Savepoint | None], frozen=True):
@@ -152,10 +148,6 @@ class ReadPrinted(HistoryToHost[str], frozen=True):
     key: str
 
 
-class ReadLogRevision(HistoryToHost[str], frozen=True):
-    pass
-
-
 class Episode(Frozen, frozen=True):
     """An agent's attempt."""
 
@@ -187,10 +179,6 @@ class ReadSpending(HistoryToInvocation[list[Usage]], frozen=True):
 
 class ReadPauses(HistoryToInvocation[dict[str, Pause]], frozen=True):
     deliveries: tuple[str, ...]
-
-
-class ReadJournalRevision(HistoryToInvocation[str], frozen=True):
-    pass
 
 
 class ReadDiff(HistoryToCustody[Diff], frozen=True):

@@ -1,9 +1,8 @@
 """Runs a command, Gate or setup command at most once for its key. Values reach it as argv, environment or stdin."""
 
-import functools
 import shlex
 import textwrap
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
@@ -12,6 +11,7 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host import live_output
+from jumar_actors.host.live_output import OUTPUT_TAIL
 from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
@@ -25,7 +25,6 @@ from jumar_schemas.events import EventKind
 from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import Command
 
-OUTPUT_TAIL = 64 * 1024
 MAX_LINE = 2000
 DRAIN_TIMEOUT = 5.0
 _REDACTION_MARGIN = 4096
@@ -78,14 +77,9 @@ async def run_once(
         tail, stdout = bytearray(), bytearray()
         merged = not program.keeps_stdout
         place = live_output.place(run.parts.packages, run.delivery, key)
-        show = functools.partial(live_output.keep_showing, place, tail, OUTPUT_TAIL, run.environment)
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
-            try:
-                code = await _communicate(child, program, timeout, tail, stdout, show)
-            except anyio.get_cancelled_exc_class():
-                with committing():
-                    await live_output.show(place, bytes(tail), OUTPUT_TAIL, run.environment)
-                raise
+            async with live_output.shown(place, tail, run.environment):
+                code = await _communicate(child, program, timeout, tail, stdout)
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with committing():
                 output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]
@@ -102,12 +96,7 @@ async def run_once(
 
 
 async def _communicate(
-    child: ChildProcess,
-    program: Program,
-    timeout: float | None,
-    tail: bytearray,
-    stdout: bytearray,
-    show: Callable[[], Awaitable[None]],
+    child: ChildProcess, program: Program, timeout: float | None, tail: bytearray, stdout: bytearray
 ) -> int | None:
     """The exit status, or None after a timeout."""
 
@@ -123,19 +112,13 @@ async def _communicate(
             if whole is not None and len(whole) <= types.MAX_VALUE_BYTES:
                 whole.extend(chunk)
 
-    async def keep_showing() -> None:
-        with showing:
-            await show()
-
-    code, showing, warning = None, anyio.CancelScope(), ""
+    code, warning = None, ""
     async with task_group() as tasks:
-        tasks.start_soon(keep_showing)
         tasks.start_soon(feed)
         tasks.start_soon(collect, child.stdout, stdout if program.keeps_stdout else None)
         tasks.start_soon(collect, child.stderr, None)
         with anyio.move_on_after(timeout):
             code = await child.process.wait()
-        showing.cancel()
         if program.on_survivors and (survivors := await child.survivors()):
             warning = f"\n{program.on_survivors(survivors)}\n"
         await child.kill()
