@@ -10,7 +10,7 @@ import msgspec
 import pytest
 
 from jumar_actors.system.environment import Environment
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from tests.support.custody import admit, custody, manifest_of, plan
 from tests.support.repos import git, write
 

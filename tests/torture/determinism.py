@@ -9,6 +9,7 @@ from unittest.mock import patch
 import anyio.to_thread
 from anyio._backends._asyncio import CancelScope
 
+from jumar_actors.kernel import threads
 from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.storage import store
 
@@ -72,6 +73,7 @@ def deterministic(chance):
     with ExitStack() as stack:
         for patched in (
             patch.object(store, "_commit", commit),
+            patch.object(threads, "_imported", set()),
             patch.object(anyio.to_thread, "run_sync", later),
             patch.object(secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
             patch("anyio._backends._asyncio.CancelScope", Scope),

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import anyio.lowlevel
+import anyio
 
 import jumar
 from jumar_actors.host.steps import pauses
@@ -35,13 +35,14 @@ class Night:
             return outcome
 
         ScriptProvider.play, clock.now = watched, lambda: time.time() + self._skipped
-        pauses.TICK, pauses.anyio = math.inf, SimpleNamespace(sleep=self._sleep)
+        pauses.TICK, pauses.anyio = math.inf, SimpleNamespace(move_on_after=self._sleep)
 
-    async def _sleep(self, seconds):
+    def _sleep(self, seconds):
+        """The time is up at once."""
         self._log.add("asleep", round(clock.now() + seconds))
         self._points.reach("asleep")
         self._skip(seconds)
-        await anyio.lowlevel.checkpoint()
+        return anyio.move_on_after(0)
 
     def _skip(self, seconds):
         self._log.add("skipped", seconds)

@@ -15,7 +15,7 @@ from jumar_actors.git.filters import filters_of
 from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.raw import Scan
 from jumar_actors.storage.files import remove_tree
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.errors import Refused
 
 BY_HAND = "This may hold work done by hand."

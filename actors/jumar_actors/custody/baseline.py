@@ -10,7 +10,7 @@ from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.language import globs
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Savepoint
 
 UNCOMMITTED = "Uncommitted changes at the start of"

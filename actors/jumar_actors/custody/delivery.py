@@ -24,7 +24,7 @@ from jumar_schemas.workspace import Access, Authority, Capability
 
 if TYPE_CHECKING:
     from jumar_actors.custody.delivery_files import DeliveryFiles
-    from jumar_actors.workspace.paths import WorkspacePaths
+    from jumar_actors.system.workspace_paths import WorkspacePaths
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class CustodyParts:
         return Facts(self.store, delivery).get("published", coordinator.Published)
 
     def paths(self, manifest: Manifest) -> "WorkspacePaths":
-        from jumar_actors.workspace.paths import WorkspacePaths  # git's libraries are slow to import
+        from jumar_actors.system.workspace_paths import WorkspacePaths
 
         return WorkspacePaths(self.home, manifest, self.environment)
 

@@ -14,7 +14,7 @@ from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels import host_custody as host
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused, Uncertain, io_refusal

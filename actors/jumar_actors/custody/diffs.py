@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from jumar_actors.git.program import Git, printable, records
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.records import ReadDiff
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Diff, FileChange

@@ -15,7 +15,7 @@ from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
 from jumar_actors.git.program import printable
 from jumar_actors.git.submodules import repository_in
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import Savepoint
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from jumar_actors.custody import ignored
 from jumar_actors.git import disk
 from jumar_actors.storage.files import remove_tree
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 
 
 class IgnoredCopies:

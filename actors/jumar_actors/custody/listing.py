@@ -10,7 +10,7 @@ from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.host_custody import ChangedPaths, SavedPaths, UnignoredPaths
 
 if TYPE_CHECKING:
-    from jumar_actors.workspace.paths import WorkspacePaths
+    from jumar_actors.system.workspace_paths import WorkspacePaths
 
 
 class Listing(Child):

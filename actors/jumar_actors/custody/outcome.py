@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.storage.files import remove_for_good
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication

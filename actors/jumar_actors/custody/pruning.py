@@ -12,7 +12,7 @@ from jumar_actors.custody.baseline import UNCOMMITTED
 from jumar_actors.git.program import joined, records
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.maintenance import size_of
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved
 from jumar_schemas.history import Remains
 

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from jumar_actors.git.remote import Declined, Update
 from jumar_actors.git.seal import Seal, SealVerdict, as_published
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication

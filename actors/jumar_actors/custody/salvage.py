@@ -12,7 +12,7 @@ import tarfile
 from jumar_actors.custody import scope
 from jumar_actors.git.objects import GITLINK, TreeChange
 from jumar_actors.storage.files import remove_tree
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.host_custody import Salvage
 from jumar_schemas.workspace import ARTIFACT_FOLDER, SALVAGE_FOLDER
 

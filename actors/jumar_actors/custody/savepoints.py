@@ -12,7 +12,7 @@ from jumar_actors.custody import scope
 from jumar_actors.git.filters import as_committed
 from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.program import failure
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Merge, Savepoint
 
 THE_END = "its end"

@@ -8,7 +8,7 @@ from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.raw import Scan
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Merge, Savepoint
 
 

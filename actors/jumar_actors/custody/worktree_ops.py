@@ -24,7 +24,7 @@ from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
 from jumar_actors.storage.files import remove_tree
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas import address
 from jumar_schemas.channels.host_custody import Observed, Restore, Restored, Save, Saved, Violation
 from jumar_schemas.workspace import ARTIFACT_FOLDER, Savepoint, Scope

@@ -16,7 +16,7 @@ from jumar_actors.git.repository import Repository
 from jumar_actors.git.seal import Seal, SealVerdict, as_published
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
-from jumar_actors.workspace.paths import CLONES
+from jumar_actors.system.workspace_paths import CLONES
 from jumar_schemas.channels.coordinator_custody import Published
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Remote

@@ -120,7 +120,7 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
     """
     if manifest.workspace is None:
         return
-    from jumar_actors.workspace.paths import WorkspacePaths
+    from jumar_actors.system.workspace_paths import WorkspacePaths
 
     paths = WorkspacePaths(home, manifest, environment or Environment(()))
     paths.require_repository()
@@ -143,7 +143,7 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
 
 def discard_workspace(home: Path, manifest: Manifest) -> None:
     """Undo `prepare_workspace`, as far as the cause of its failure allows."""
-    from jumar_actors.workspace.paths import WorkspacePaths
+    from jumar_actors.system.workspace_paths import WorkspacePaths
 
     paths = WorkspacePaths(home, manifest, Environment(()))
     with suppress(OSError):

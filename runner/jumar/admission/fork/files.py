@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from jumar_actors.system.environment import Environment
-from jumar_actors.workspace.paths import WorkspacePaths
+from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.activation import Manifest, Start
 from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Savepoint
