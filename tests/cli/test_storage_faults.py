@@ -1,4 +1,4 @@
-"""A home that cannot be used gives a clear error and no false success, and the run goes on once it is mended."""
+"""A home that cannot be used gives a clear error and no false success, and the run goes on once it is fixed."""
 
 import shutil
 import sqlite3

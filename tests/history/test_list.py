@@ -51,28 +51,28 @@ async def test_pages_and_counts_agree_whether_or_not_a_status_is_common(lab, mon
     await fill(lab)
     multiply(lab, "done", 4)
     async with lab.open() as system:
-        operator = system.history
+        history = system.history
 
         async def walk(*statuses):
             found, page = [], None
             while not page or page.next:
-                page = await operator.page(Filter(statuses=statuses), limit=2, before=page and page.next)
+                page = await history.page(Filter(statuses=statuses), limit=2, before=page and page.next)
                 found += (row.delivery for row in page.rows)
             return found
 
         settled = ["done-4", "done-3", "done-2", "done-1", "done"]
         assert await walk() == [*settled, "asks", "fresh"]
         assert (await walk("success"), await walk(*NEEDS_PERSON), await walk("running")) == (settled, ["asks"], [])
-        row = await operator.row("asks")
+        row = await history.row("asks")
         assert (row.title, row.step, [each.kind for each in row.pending]) == ("Mend", "ok", ["wait"])
         await system.answer("asks", "yes")
         await lab.admit(system, id="newest", repo=None)
         assert (await walk("ready"), await walk("waiting")) == (["newest", "asks", "fresh"], [])
-        assert {status: n for status, n in (await operator.counts()).items() if n} == {"ready": 3, "success": 5}
-        assert (operator.workflows(), operator.repos()) == (["workflow"], [])
+        assert {status: n for status, n in (await history.counts()).items() if n} == {"ready": 3, "success": 5}
+        assert (history.workflows(), history.repos()) == (["workflow"], [])
         await lab.given("format: 1\nname: other\n" + ENDS).admit(system)
-        assert (operator.workflows(), operator.repos()) == (["other", "workflow"], [str(lab.repo)])
-        assert (await refusal(operator.page(limit=0))).code == "invalid_argument"
+        assert (history.workflows(), history.repos()) == (["other", "workflow"], [str(lab.repo)])
+        assert (await refusal(history.page(limit=0))).code == "invalid_argument"
 
 
 @pytest.mark.anyio

@@ -124,24 +124,24 @@ async def test_it_follows_a_step_through_running_interrupted_a_ruling_and_a_canc
     latch = lab.latch()
     lab.given(f"steps: {{work: {{run: 'echo new > src/b; {latch.hold}', write: [src/b], next: success}}}}")
     async with lab.open() as reader:
-        operator = reader.history
+        history = reader.history
         async with lab.open() as system, anyio.create_task_group() as tasks:
             tasks.start_soon(system.runner.execute, await lab.admit(system))
             await latch.reached()
-            running = await operator.timeline("d")
+            running = await history.timeline("d")
             assert (running.is_driven, outline(running)) == (True, [("work", "running", ["running"])])
             assert running.visits[0].attempts[0].programs[0].exit_code is None
             objects = git(lab.repo, "count-objects")
-            assert [file.path for file in (await operator.diff("d", "/1.work/1")).files] == ["src/b"]
-            assert ((await operator.diff("d")).files, git(lab.repo, "count-objects")) == ((), objects)
+            assert [file.path for file in (await history.diff("d", "/1.work/1")).files] == ["src/b"]
+            assert ((await history.diff("d")).files, git(lab.repo, "count-objects")) == ((), objects)
             tasks.cancel_scope.cancel()
-        assert outline(await operator.timeline("d")) == [("work", "interrupted", ["interrupted"])]
+        assert outline(await history.timeline("d")) == [("work", "interrupted", ["interrupted"])]
         await lab.resume()
-        (attempt,) = (await operator.timeline("d")).visits[0].attempts
+        (attempt,) = (await history.timeline("d")).visits[0].attempts
         assert (attempt.outcome, attempt.exchanges[0].request.kind) == ("waiting", "intervention")
         await lab.cancel()
-        assert outline(await operator.timeline("d")) == [("work", "cancelled", ["abandoned"])]
-        assert "+new" in (await operator.diff("d", attempt.key)).files[0].patch
+        assert outline(await history.timeline("d")) == [("work", "cancelled", ["abandoned"])]
+        assert "+new" in (await history.diff("d", attempt.key)).files[0].patch
 
 
 async def test_attempts_that_leave_no_mark_in_the_hosts_log_are_there_too(lab):
@@ -185,15 +185,15 @@ async def test_artifacts_have_every_version_and_a_fork_has_those_it_inherits(lab
     )
     await lab.run()
     async with lab.open() as system:
-        operator, fork = system.history, await system.fork("d", "amend", id="f")
-        assert (await operator.row("f")).step == "amend"
+        history, fork = system.history, await system.fork("d", "amend", id="f")
+        assert (await history.row("f")).step == "amend"
         await system.runner.execute(fork)
         for id in ("d", "f"):
-            versions = [(each.step, each.version.number, each.version.text) for each in await operator.artifacts(id)]
+            versions = [(each.step, each.version.number, each.version.text) for each in await history.artifacts(id)]
             assert versions == [("draft", 1, "one"), ("amend", 2, "two")]
-        draft, amend = (await operator.timeline("f")).visits
+        draft, amend = (await history.timeline("f")).visits
         assert (draft.inherited, amend.inherited) == (True, False)
-        diffs = await operator.diffs("f", [None, draft.key, amend.key], limit=0)
+        diffs = await history.diffs("f", [None, draft.key, amend.key], limit=0)
     assert [len(diff.files) for diff in diffs] == [2, 2, 1]
 
 
@@ -201,21 +201,21 @@ async def test_a_revision_stands_still_until_something_changes_or_the_owner_dies
     latch = lab.latch()
     lab.given(f"steps: {{work: {{run: '{latch.hold}', next: success}}}}")
     async with lab.open() as system:
-        operator = system.history
-        empty = await operator.revision()
-        assert await operator.revision() == empty
+        history = system.history
+        empty = await history.revision()
+        assert await history.revision() == empty
         driver = lab.start(*lab.run_arguments())
-        await operator.changed(empty)
+        await history.changed(empty)
         await latch.reached()
-        home, own = await operator.revision(), await operator.revision("d")
+        home, own = await history.revision(), await history.revision("d")
         await lab.given("steps: {only: {end: success}}").run(id="other", repo=None)
-        assert (await operator.revision() != home, await operator.revision("d")) == (True, own)
-        home = await operator.revision()
+        assert (await history.revision() != home, await history.revision("d")) == (True, own)
+        home = await history.revision()
         driver.kill()
         driver.wait()
         latch.release()
-        assert (await operator.revision() != home, await operator.revision("d") != own) == (True, True)
-        assert (await operator.row("d")).status == "interrupted"
+        assert (await history.revision() != home, await history.revision("d") != own) == (True, True)
+        assert (await history.row("d")).status == "interrupted"
 
 
 async def test_an_operators_channels_take_nothing_that_could_advance_a_delivery(lab):

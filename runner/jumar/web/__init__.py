@@ -1,1 +1,1 @@
-"""The browser's cockpit. Like the command line, it is only a client of the Home."""
+"""The web page. Like the command line, it is only a client of the Home."""

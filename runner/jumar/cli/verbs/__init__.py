@@ -38,7 +38,7 @@ VERBS = {
         "worker": "run the Deliveries that are sent to a fleet",
     },
     "look after this machine": {
-        "doctor": "check git and each Provider, and say how to mend them",
+        "doctor": "check git and each Provider, and say how to fix them",
         "prune": "delete settled Deliveries",
         "completion": "print the script that makes a shell complete these commands",
     },

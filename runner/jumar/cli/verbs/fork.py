@@ -9,13 +9,13 @@ from jumar.cli.shared import load_with_warnings, parse_agents
 if TYPE_CHECKING:
     from jumar.system.home import Home
 
-EXAMPLES = ("ID --from review", "ID --from implement --package ./mended --agent codex:MODEL")
+EXAMPLES = ("ID --from review", "ID --from implement --package ./fixed --agent codex:MODEL")
 MORE_HELP = options.EXIT_CODES
 ARGUMENTS = (
     options.ID,
     Argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again"),
     Argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery"),
-    Argument("--package", metavar="PACKAGE", help="a mended package, in place of the frozen one"),
+    Argument("--package", metavar="PACKAGE", help="a fixed package, in place of the frozen one"),
     options.repeated("--agent", options.ROLE_AGENT, "another agent, given as in run"),
     options.MAX_PAUSE,
     options.EFFORT,

@@ -1,6 +1,6 @@
 # A case has one commit, so a reply stands in for `changes`.
 replies:
-  changes: {result: {output: A typo in the README is mended.}}
+  changes: {result: {output: A typo in the README is fixed.}}
   plan: {result: {reviewers: [correctness], reason: Only a sentence changed.}}
   correctness: {result: {findings: []}}
   rule: {result: {verdict: approve, report: Nothing stands., findings: []}}
