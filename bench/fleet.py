@@ -18,7 +18,7 @@ from bench import workloads
 from jumar.factory.wiring import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.client import Fleet
-from jumar.fleet.packing import Target, pack
+from jumar.fleet.packing import Packer, Target
 from tests.support.fleet import TEMPORAL, Remote, Server, Worker
 from tests.support.repos import make_repo
 
@@ -72,7 +72,7 @@ async def on_a_fleet(folder, remote, server, workers, count):
 
         async def run(ids):
             targets = [Target(id, remote.url, remote.base, None, {}) for id in ids]
-            for course in await pack(system, workflow, {"*": agent}, targets, None):
+            for course in await Packer(system, workflow, {"*": agent}, {}, None).pack(targets):
                 await Fleet(client).submit(course, "jumar")
             for id in ids:
                 report = await client.get_workflow_handle(messages.workflow_id(id)).result()

@@ -7,31 +7,18 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from jumar.config.values import Config
-    from jumar.factory.wiring import open
-    from jumar.package.loader import load_workflow
-    from jumar.runner import Runner
-    from jumar.system.public import System
-    from jumar_schemas.activation import Activation
-    from jumar_schemas.errors import Refused
-    from jumar_schemas.events import Event
-    from jumar_schemas.reports import Report, Request, Summary
-    from jumar_schemas.snapshot import Snapshot
-
-__all__ = [
-    "Activation",
-    "Config",
-    "Event",
-    "Refused",
-    "Report",
-    "Request",
-    "Runner",
-    "Snapshot",
-    "Summary",
-    "System",
-    "load_workflow",
-    "open",
-]
+    from jumar.config.values import Config as Config
+    from jumar.factory.wiring import open as open
+    from jumar.package.loader import load_workflow as load_workflow
+    from jumar.runner import Runner as Runner
+    from jumar.system.public import System as System
+    from jumar_schemas.activation import Activation as Activation
+    from jumar_schemas.errors import Refused as Refused
+    from jumar_schemas.events import Event as Event
+    from jumar_schemas.reports import Report as Report
+    from jumar_schemas.reports import Request as Request
+    from jumar_schemas.reports import Summary as Summary
+    from jumar_schemas.snapshot import Snapshot as Snapshot
 
 _MODULES = {
     "Activation": "jumar_schemas.activation",
@@ -49,6 +36,7 @@ _MODULES = {
 }
 
 if not TYPE_CHECKING:
+    __all__ = list(_MODULES)
 
     def __getattr__(name):
         if name not in _MODULES:
@@ -57,4 +45,4 @@ if not TYPE_CHECKING:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(_MODULES)

@@ -55,27 +55,24 @@ class Runner:
     async def cancel(self, id: str) -> Report:
         """End a Delivery for good, and return once it has stopped and cleaned up. A settled one stays as it is."""
         with self._throttle.pausing_steps():
-            return await self._cancel(id)
-
-    async def _cancel(self, delivery: str) -> Report:
-        activation = self._resolver.activation(delivery)
-        self._check_engine(activation)
-        await self._coordinator.call(Cancel(delivery))
-        joined = False
-        while True:
-            try:
-                report = await self._drive(ExecuteCancelled(delivery, activation))
-            except Refused as refusal:
-                if refusal.code != "busy":
-                    raise
-                if (report := await self.inspect(delivery)).status in TERMINALS:
+            activation = self._resolver.activation(id)
+            self._check_engine(activation)
+            await self._coordinator.call(Cancel(id))
+            joined = False
+            while True:
+                try:
+                    report = await self._drive(ExecuteCancelled(id, activation))
+                except Refused as refusal:
+                    if refusal.code != "busy":
+                        raise
+                    if (report := await self.inspect(id)).status in TERMINALS:
+                        return report
+                    await anyio.sleep(POLL_INTERVAL)
+                    continue
+                # The first call may have joined a run that was already stopping, and saw no cancellation.
+                if report.status in TERMINALS or joined:
                     return report
-                await anyio.sleep(POLL_INTERVAL)
-                continue
-            # The first call may have joined a run that was already stopping, and saw no cancellation.
-            if report.status in TERMINALS or joined:
-                return report
-            joined = True
+                joined = True
 
     def _check_engine(self, activation: Activation) -> None:
         if (engine := activation.manifest.engine) != self._engine:

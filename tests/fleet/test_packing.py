@@ -11,7 +11,7 @@ import jumar
 from jumar.admission import clones
 from jumar.fleet import messages
 from jumar.fleet.batch import read_batch
-from jumar.fleet.packing import Target, may_publish, pack, unpack
+from jumar.fleet.packing import Packer, Target, may_publish, unpack
 from jumar.package.given import Written
 from jumar_actors.git.remote import check_url
 from jumar_schemas.reports import Pending, Report
@@ -54,7 +54,7 @@ async def packed(lab, remote, *changes, agents=None, efforts=()):
     targets = [Target("d", remote.url, "HEAD", None, {})._replace(**change) for change in changes or [{}]]
     agents = {"*": f"script:{lab.script}"} if agents is None else agents
     async with lab.open() as system:
-        return await pack(system, jumar.load_workflow(lab.package), agents, targets, None, dict(efforts))
+        return await Packer(system, jumar.load_workflow(lab.package), agents, dict(efforts), None).pack(targets)
 
 
 async def run(lab, submission):

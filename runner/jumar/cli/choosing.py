@@ -3,7 +3,7 @@
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from jumar.cli.grammar.command import UsageError
 from jumar_actors.language import durations
 from jumar_actors.language.spelling import hint
+from jumar_schemas import address
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, Timeline, Visit
 from jumar_schemas.snapshot import Definition
@@ -97,6 +98,14 @@ def narrowed(timeline: Timeline, step: str | None, attempt: int | None) -> Itera
             visit = replace(visit, attempts=attempts)
         inside.update(each.key for each in visit.attempts)
         yield visit
+
+
+def committed(visits: Iterable[Visit]) -> Iterator[str]:
+    """The keys of those that changed files. One inside another is left out, since the outer one's changes hold it."""
+    outer = None
+    for visit in visits:
+        if visit.changed_files and not visit.undone and not (outer and address.is_within(visit.key, outer)):
+            yield (outer := visit.key)
 
 
 def no_attempt(timeline: Timeline, step: str, attempt: int) -> Refused:

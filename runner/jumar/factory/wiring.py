@@ -169,25 +169,15 @@ async def _start(
         "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
-    host = supervisor.add(
-        "host",
-        lambda: Host(
-            home,
-            HostParts(
-                engines,
-                actions,
-                workspaces,
-                records,
-                environment,
-                home / "packages",
-                emit,
-                inbox.is_cancelled,
-                config.max_pause,
-                slots,
-            ),
-            config.max_commands,
-        ),
-    )
+    packages, max_pause = home / "packages", config.max_pause
+
+    def make_host() -> Host:
+        parts = HostParts(
+            engines, actions, workspaces, records, environment, packages, emit, inbox.is_cancelled, max_pause, slots
+        )
+        return Host(home, parts, config.max_commands)
+
+    host = supervisor.add("host", make_host)
     peers = Peers(
         interpreter=interpreter.channel(CoordinatorToInterpreter),
         host=host.channel(CoordinatorToHost),

@@ -279,7 +279,9 @@ def is_away(report: Report) -> bool:
 def _report_of(standing: FleetStanding, reply: WorkerReply | None) -> Report:
     """Where an open Delivery stands, from what the server has and what its worker replied."""
     if reply is None:
-        return Report(standing.delivery, UNKNOWN, error=_away_error(standing))
+        why = f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back."
+        advice = f"If it is lost for good: jumar resume {standing.delivery} --elsewhere"
+        return Report(standing.delivery, UNKNOWN, error=Error("worker_unreachable", f"{why} {advice}"))
     if reply.refusal:
         return Report(standing.delivery, UNKNOWN, error=reply.refusal)
     if reply.report is None and (lost := _lost_error(standing)):
@@ -295,11 +297,3 @@ def _lost_error(standing: FleetStanding) -> Error | None:
     if standing.worker and (had_begun or (standing.error and standing.error.code == "facts_missing")):
         return messages.facts_missing(standing.delivery, standing.worker)
     return None
-
-
-def _away_error(standing: FleetStanding) -> Error:
-    return Error(
-        "worker_unreachable",
-        f"The worker {standing.worker} holds it, and does not answer. It goes on when that worker is back. "
-        f"If it is lost for good: jumar resume {standing.delivery} --elsewhere",
-    )

@@ -52,32 +52,6 @@ class _Cargo(Frozen, frozen=True):
     scripts: dict[str, Script]
 
 
-async def pack(
-    home: Home,
-    snapshot: Snapshot,
-    agents: Mapping[str, str],
-    targets: Sequence[Target],
-    work: str | None,
-    efforts: Mapping[str, str] = {},
-) -> list[Course]:
-    """All of them, or one refusal that lists what is wrong."""
-    packer = _Packer(home.admission, snapshot, agents, efforts, work)
-    courses: dict[int, Course] = {}
-    refusals: dict[int, Refused] = {}
-
-    async def pack_one(index: int, target: Target) -> None:
-        try:
-            courses[index] = await packer.course(target)
-        except Refused as refusal:
-            refusals[index] = Refused(refusal.code, textwrap.indent(refusal.message, target.place))
-
-    async with task_group() as tasks:
-        for index, target in enumerate(targets):
-            tasks.start_soon(pack_one, index, target)
-    _raise_all([refusals[index] for index in sorted(refusals)])
-    return [courses[index] for index in sorted(courses)]
-
-
 def unpack(submission: Submission, cache: Path, remote: Remote) -> Order:
     """Admission checks the Snapshot's digests, as it does any other's. A script is never read from a worker's disk."""
     if submission.format > FORMAT:
@@ -117,15 +91,11 @@ def may_publish(snapshot: Snapshot) -> bool:
     )
 
 
-class _Packer:
+class Packer:
     def __init__(
-        self,
-        admission: Admission,
-        snapshot: Snapshot,
-        agents: Mapping[str, str],
-        efforts: Mapping[str, str],
-        work: str | None,
+        self, home: Home, snapshot: Snapshot, agents: Mapping[str, str], efforts: Mapping[str, str], work: str | None
     ) -> None:
+        admission = home.admission
         self._admission, self._snapshot, self._efforts, self._work = admission, snapshot, dict(efforts), work
         self._environment = admission.environment.also_hiding(SECRETS)
         self._agents, scripts = _freeze_agents(admission, snapshot, agents, efforts)
@@ -134,7 +104,24 @@ class _Packer:
         self._refuse_keys([msgspec.to_builtins(cargo), files, self._agents], "The package or a script")
         self._cargo = zlib.compress(msgspec.json.encode(cargo))
 
-    async def course(self, target: Target) -> Course:
+    async def pack(self, targets: Sequence[Target]) -> list[Course]:
+        """All of them, or one refusal that lists what is wrong."""
+        courses: dict[int, Course] = {}
+        refusals: dict[int, Refused] = {}
+
+        async def pack_one(index: int, target: Target) -> None:
+            try:
+                courses[index] = await self._course(target)
+            except Refused as refusal:
+                refusals[index] = Refused(refusal.code, textwrap.indent(refusal.message, target.place))
+
+        async with task_group() as tasks:
+            for index, target in enumerate(targets):
+                tasks.start_soon(pack_one, index, target)
+        _raise_all([refusals[index] for index in sorted(refusals)])
+        return [courses[index] for index in sorted(courses)]
+
+    async def _course(self, target: Target) -> Course:
         snapshot, refusals = self._snapshot, list[Refused]()
         name = re.sub("[^a-z0-9]+", "-", snapshot.name.lower()).strip("-")[:24] or "run"
         delivery = f"{name}-{secrets.token_hex(4)}" if target.id is None else target.id

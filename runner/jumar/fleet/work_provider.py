@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 from urllib.parse import quote
 
+import msgspec
+
 from jumar.fleet.client import UNKNOWN, Fleet, FleetReport
 from jumar.fleet.connection import Server, connect
 from jumar.fleet.messages import FleetStanding
@@ -19,7 +21,7 @@ T = TypeVar("T")
 KEY = "fleet"
 
 
-class _Named(requests.ProviderRequest, frozen=True):
+class _Named(msgspec.Struct, frozen=True):
     id: str
     address: str | None = None
     namespace: str | None = None

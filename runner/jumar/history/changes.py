@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from jumar.history.tree import AttemptNode, HistoryTree, VisitNode, with_inner
+from jumar.history.tree import HistoryTree, VisitNode, with_inner
 from jumar_schemas.workspace import Savepoint
 
 
@@ -34,11 +34,8 @@ def of_key(tree: HistoryTree, key: str, still_open: bool) -> Between | None:
             return Between(before.tree, rollback.kept, before.files) if before and rollback.kept else None
         if key == visit.key or (attempt and not attempt.rejected):
             if still_open:
-                return _so_far(tree, visit, visit.last)
+                saves_inner = visit.step and visit.step.kind.saves_inner_steps
+                since = visit.last.since if visit.last and saves_inner else tree.savepoint
+                return Between(since.tree, None) if since else None
             return Between(found[0].tree, found[1].tree) if (found := span(visit)) else None
     return None
-
-
-def _so_far(tree: HistoryTree, visit: VisitNode, attempt: AttemptNode | None) -> Between | None:
-    since = attempt.since if attempt and visit.step and visit.step.kind.saves_inner_steps else tree.savepoint
-    return Between(since.tree, None) if since else None

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import anyio
 
 from jumar.history import changes, listing, transcripts
-from jumar.history.drawing import Drawing, draw
+from jumar.history.drawing.picture import Drawing, draw
 from jumar.history.owners import Owners
 from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner

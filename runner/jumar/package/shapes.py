@@ -27,7 +27,7 @@ def enum(choices: list[str]) -> Schema:
 
 
 def of_value(value: Any) -> Schema:
-    return BOOLEAN if isinstance(value, bool) else {"type": _kind(value)}
+    return {"type": _kind(value)}
 
 
 @dataclass(frozen=True)

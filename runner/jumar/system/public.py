@@ -38,7 +38,6 @@ class System:
     def __init__(self, parts: Parts) -> None:
         self.runner = parts.runner_for(parts.admission.engine)
         self._parts = parts
-        self._admission = parts.admission
 
     @functools.cached_property
     def work(self) -> "WorkCore":
@@ -66,7 +65,7 @@ class System:
         """
         agents, efforts = _by_selector(agent), _by_selector(effort)
         copied = (copy,) if isinstance(copy, str) else tuple(copy)
-        return await self._admission.admit(
+        return await self._parts.admission.admit(
             Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied, efforts=efforts)
         )
 
@@ -85,11 +84,11 @@ class System:
         `workflow`, `agent` and `effort` replace those of the source. Raises `Refused`, having made nothing.
         """
         order = ForkOrder(source, step, id, workflow, _by_selector(agent), _by_selector(effort))
-        return await self._admission.fork(order)
+        return await self._parts.admission.fork(order)
 
     async def activation(self, id: str) -> Activation:
         """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
-        return await self._admission.prepared(self._admission.records.activation(id))
+        return await self._parts.admission.prepared(self._parts.admission.records.activation(id))
 
     async def resume(self, id: str) -> Report:
         """Drive a Delivery of this home to its next stable point, as `execute` does, on the engine that it began on."""

@@ -4,7 +4,8 @@ import subprocess
 import xml.etree.ElementTree as ElementTree
 
 import jumar
-from jumar.history.drawing import draw, notation
+from jumar.history.drawing import notation
+from jumar.history.drawing.picture import draw
 from tests.support.lab import once
 from tests.support.programs import require
 

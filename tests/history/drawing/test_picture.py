@@ -1,7 +1,7 @@
 import pytest
 
 import jumar
-from jumar.history.drawing import draw
+from jumar.history.drawing.picture import draw
 from tests.support.forks import LOOP, LOOP_REPLIES, fork
 from tests.support.lab import once
 

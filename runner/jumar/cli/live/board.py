@@ -53,9 +53,8 @@ class BoardRow:
 
     @property
     def label(self) -> str:
-        return "".join(f"{f'[{row.level.item}]' if row.level.item else ''}/{row.level.step}" for row in self.lineage)[
-            1:
-        ]
+        levels = (row.level for row in self.lineage)
+        return "".join(f"[{each.item}]/{each.step}" if each.item else f"/{each.step}" for each in levels)[1:]
 
     def below(self) -> Iterator["BoardRow"]:
         for row in self.lanes.values():

@@ -3,6 +3,7 @@
 All that a user, an agent or a program wrote stands behind a margin, so it cannot pass for a line of Jumar's own.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
@@ -29,7 +30,7 @@ class _Piece(NamedTuple):
 class LogPrinter:
     def __init__(self, delivery: str, stream: TextIO, follows: bool) -> None:
         self._delivery = delivery
-        self._stream = stream
+        self._paint = functools.partial(paint, stream=stream)
         self._follows = follows
         self._outputs: dict[str, str] = {}
         """Each program's output, up to where it has been printed."""
@@ -129,9 +130,6 @@ class LogPrinter:
             for line in inert(text).strip("\n").split("\n"):
                 yield f"{margin} {self._paint('|', 'dim')} {line}".rstrip()
                 margin = " " * (9 + _LABEL_WIDTH)
-
-    def _paint(self, text: str, colour: str) -> str:
-        return paint(text, colour, self._stream)
 
 
 def _heading(visit: Visit, attempt: Attempt) -> str:

@@ -1,14 +1,10 @@
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import parse_json, with_home
 from jumar.cli.text.output import show_either
-
-if TYPE_CHECKING:
-    from jumar.system.home import Home
 
 EXAMPLES = ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R')
 ARGUMENTS = (
@@ -20,8 +16,15 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
+    from jumar.package.given import Written
+    from jumar.system.home import Home
+
+    async def answer(home: Home, _: Namespace) -> tuple[str, jumar.Report]:
+        delivery = home.history.resolve(arguments.id)
+        return await home.answer(delivery, Written(arguments.value), arguments.request), await home.inspect(delivery)
+
     try:
-        request, report = with_home(_answer, arguments)
+        request, report = with_home(answer, arguments)
     except jumar.Refused as refusal:
         if refusal.code != "invalid_answer" or not _is_broken_json(arguments.value):
             raise
@@ -42,13 +45,6 @@ async def on_fleet(arguments: Namespace) -> int:
     text = f"Answered {request}, and its worker goes on. Next: jumar status {arguments.id}{flags}"
     show_either(arguments.json, {"delivery": arguments.id, "request": request, "status": status}, text)
     return 0
-
-
-async def _answer(home: "Home", arguments: Namespace) -> tuple[str, "jumar.Report"]:
-    from jumar.package.given import Written
-
-    delivery = home.history.resolve(arguments.id)
-    return await home.answer(delivery, Written(arguments.value), arguments.request), await home.inspect(delivery)
 
 
 def _is_broken_json(text: str) -> bool:

@@ -1,15 +1,10 @@
 import sys
 from argparse import Namespace
-from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.shared import with_home
 from jumar.cli.text.output import note, paint
-
-if TYPE_CHECKING:
-    from jumar.cli.text.reports import ReportDetails
-    from jumar.system.home import Home
 
 EXAMPLES = ("ID",)
 _HAD_ENDED = "It had already ended, and stays as it is."
@@ -18,10 +13,18 @@ ARGUMENTS = (options.ID, *options.FLEET)
 
 def main(arguments: Namespace) -> int:
     from jumar.cli.progress import ProgressPrinter
-    from jumar.cli.text.reports import print_report
+    from jumar.cli.text.reports import ReportDetails, details_of, print_report
+    from jumar.system.home import Home
     from jumar_schemas.snapshot import TERMINALS
 
-    report, details = with_home(_cancel, arguments, on_event=ProgressPrinter())
+    async def cancel(home: Home, _: Namespace) -> tuple[jumar.Report, ReportDetails]:
+        delivery = home.history.resolve(arguments.id)
+        if (await home.inspect(delivery)).status == "running":
+            note("Another process drives it. Waiting until that has stopped it.")
+        report = await home.cancel(delivery)
+        return report, await details_of(home, report, arguments.json)
+
+    report, details = with_home(cancel, arguments, on_event=ProgressPrinter())
     more = []
     if report.status not in TERMINALS:
         note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {_why_unfinished(report)}")
@@ -47,16 +50,6 @@ async def on_fleet(arguments: Namespace) -> int:
         note(_HAD_ENDED)
     fleet.print_report(found, arguments)
     return 0
-
-
-async def _cancel(home: "Home", arguments: Namespace) -> tuple["jumar.Report", "ReportDetails"]:
-    from jumar.cli.text.reports import details_of
-
-    delivery = home.history.resolve(arguments.id)
-    if (await home.inspect(delivery)).status == "running":
-        note("Another process drives it. Waiting until that has stopped it.")
-    report = await home.cancel(delivery)
-    return report, await details_of(home, report, arguments.json)
 
 
 def _why_unfinished(report: "jumar.Report") -> str:

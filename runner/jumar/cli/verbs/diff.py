@@ -53,7 +53,7 @@ def main(arguments: Namespace) -> int:
 
 
 async def _read(home: Home, arguments: Namespace) -> tuple[str, list[Diff], list[str]]:
-    from jumar.cli.choosing import check_step, named, no_attempt
+    from jumar.cli.choosing import check_step, committed, named, no_attempt
     from jumar_schemas.history import OPEN
 
     history, delivery = home.history, home.history.resolve(arguments.id)
@@ -68,21 +68,11 @@ async def _read(home: Home, arguments: Namespace) -> tuple[str, list[Diff], list
         notes = [f"This was rolled back, and is kept at {attempt.kept}"] if attempt.kept else []
         notes += ["This is what its worktree holds now; none of it is committed."] if attempt.outcome in OPEN else []
         return delivery, await history.diffs(delivery, [attempt.key], limit=limit), notes
-    diffs = await history.diffs(delivery, list(_committed(visits)) if step else [None], limit=limit)
+    diffs = await history.diffs(delivery, list(committed(visits)) if step else [None], limit=limit)
     if step and not visits:
         return delivery, diffs, [f"{step} has not run."]
     with_rollbacks = bool(step) or not diffs[0].files
     return delivery, diffs, list(_left_out(delivery, visits, with_rollbacks))[-MAX_HINTS:]
-
-
-def _committed(visits: Sequence[Visit]) -> Iterator[str]:
-    """A step in a sub-workflow may have the name of the step around it, whose changes include its own."""
-    from jumar_schemas import address
-
-    outer = None
-    for visit in visits:
-        if visit.changed_files and not visit.undone and not (outer and address.is_within(visit.key, outer)):
-            yield (outer := visit.key)
 
 
 def _left_out(delivery: str, visits: Sequence[Visit], with_rollbacks: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 import jumar
-from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, show_either
 
 if TYPE_CHECKING:
     from jumar.system.doctor import Check
@@ -18,15 +18,12 @@ def main(arguments: Namespace) -> int:
     from jumar.system.doctor import examine
 
     checks = anyio.run(examine, make_home(jumar.Config()))
-    if arguments.json:
-        print_json({"checks": checks})
-        return 0
-    show("\n".join(line for check in checks for line in _lines(check)))
+    advice = "No Provider is ready. Set up any one of them, or try a workflow with: --agent script:FILE"
     if agents := [check for check in checks if check.ready and check.name != "git"]:
         model = "default" if agents[0].has_default else "MODEL"
-        show(f"\nOne Provider is enough. Use it with: --agent {agents[0].name}:{model}")
-    else:
-        show("\nNo Provider is ready. Set up any one of them, or try a workflow with: --agent script:FILE")
+        advice = f"One Provider is enough. Use it with: --agent {agents[0].name}:{model}"
+    lines = [line for check in checks for line in _lines(check)]
+    show_either(arguments.json, {"checks": checks}, "\n".join([*lines, "", advice]))
     return 0
 
 

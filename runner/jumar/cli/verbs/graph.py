@@ -9,7 +9,7 @@ from jumar.cli.shared import with_home
 from jumar.cli.text.output import show_either
 
 if TYPE_CHECKING:
-    from jumar.history.drawing import Drawing
+    from jumar.history.drawing.picture import Drawing
     from jumar.system.home import Home
 
 EXAMPLES = ("fix", "ID --format dot | dot -Tsvg > run.svg")
@@ -31,7 +31,7 @@ def main(arguments: Namespace) -> int:
 
 def _draw(arguments: Namespace) -> tuple[str | None, "Drawing"]:
     """A package comes first, since its name is the start of its Deliveries' ids."""
-    from jumar.history.drawing import draw
+    from jumar.history.drawing.picture import draw
     from jumar.package.locate import locate
 
     subject = arguments.subject

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jumar
 from jumar.cli.grammar.command import Argument, UsageError
-from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, show_either
 
 EXAMPLES = ("", "workflows/release --agent codex:MODEL")
 _WHERE_HELP = "where the package goes (default: my-workflow)"
@@ -64,17 +64,13 @@ def main(arguments: Namespace) -> int:
         steps.append((f"jumar run {package} --agent {lacks_model}:MODEL", "a real run: name a model in place of MODEL"))
     else:
         steps.append(("jumar doctor", "set up an agent"))
-    if arguments.json:
-        print_json(
-            {"written": list(map(str, files)), "kept": list(map(str, kept)), "agent": agent, "next": list(dict(steps))}
-        )
-        return 0
+    facts = {"written": list(map(str, files)), "kept": list(map(str, kept)), "agent": agent, "next": list(dict(steps))}
     lines = [f"{paint('wrote', 'green', sys.stdout)}  {inert(str(path))}" for path in files]
     lines += (f"{paint('kept ', 'yellow', sys.stdout)}  {inert(str(path))}, as it is" for path in kept)
     lines.append("\nNext:")
     for command, why in steps:
         lines += (paint(f"  # {inert(why)}", "dim", sys.stdout), paint(f"  {inert(command)}", "bold", sys.stdout))
-    show("\n".join(lines))
+    show_either(arguments.json, facts, "\n".join(lines))
     return 0
 
 

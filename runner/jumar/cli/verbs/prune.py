@@ -10,7 +10,7 @@ import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import with_home
-from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, show_either
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
@@ -60,12 +60,10 @@ def main(arguments: Namespace) -> int:
         report = with_home(prune, arguments)
     except KeyboardInterrupt:
         raise jumar.Refused("interrupted", "Interrupted. To finish, run the same command again.") from None
-    if arguments.json:
-        print_json(report)
-    else:
-        show("\n".join(_lines(report)))
-        if report.dry_run and report.deliveries and not has_criteria:
-            show("To delete them: jumar prune --all")
+    lines = list(_lines(report))
+    if report.dry_run and report.deliveries and not has_criteria:
+        lines.append("To delete them: jumar prune --all")
+    show_either(arguments.json, report, "\n".join(lines))
     return 0
 
 

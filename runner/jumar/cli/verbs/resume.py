@@ -1,15 +1,12 @@
 from argparse import Namespace
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import parse_json
 from jumar.cli.text.output import note
-
-if TYPE_CHECKING:
-    from jumar.system.home import Home
 
 EXAMPLES = ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
 MORE_HELP = options.EXIT_CODES
@@ -25,10 +22,11 @@ ARGUMENTS = (
 
 def main(arguments: Namespace) -> int:
     from jumar.cli.driving import drive
+    from jumar.system.home import Home
 
     order = _order(arguments)
 
-    async def begin(home: "Home") -> "jumar.Activation":
+    async def begin(home: Home) -> jumar.Activation:
         activation = await home.activation(home.history.resolve(arguments.id))
         if order:
             await home.order_recovery(activation.delivery, order)

@@ -63,7 +63,7 @@ async def _submit(
     home: Home, arguments: Namespace, workflow: jumar.Snapshot, targets: list[Target]
 ) -> list[dict[str, Any]]:
     from jumar.cli.fleet import client_for, note_if_unserved, queue_of, server_of
-    from jumar.fleet.packing import pack
+    from jumar.fleet.packing import Packer
     from jumar.fleet.work_provider import attach
     from jumar.work.records import check_open
 
@@ -72,7 +72,7 @@ async def _submit(
     if arguments.work:
         check_open(await home.work.get(arguments.work))
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
-    courses = await pack(home, workflow, agents, targets, arguments.work, efforts)
+    courses = await Packer(home, workflow, agents, efforts, arguments.work).pack(targets)
     fleet = await client_for(arguments)
     for course in courses:
         delivery = course.standing.delivery

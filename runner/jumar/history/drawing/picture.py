@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from jumar.history.drawing.trail import State, Trail
 from jumar_schemas.facts import Commit
@@ -97,9 +98,7 @@ def draw(
         )
         for node in found:
             place = (index, node.name)
-            nodes.append(
-                msgspec.structs.replace(node, visits=trail.visits[place], state=trail.states.get(place, "idle"))
-            )
+            nodes.append(replace(node, visits=trail.visits[place], state=trail.states.get(place, "idle")))
         edges += own
     return Drawing(tuple(groups), tuple(nodes), tuple(edges))
 

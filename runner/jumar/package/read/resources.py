@@ -74,9 +74,7 @@ class Folder:
         fields = node.fields(*keys.FILE) if isinstance(node.content, dict) else {"file": node}
         if "file" not in fields or (written := fields["file"].text()) is None:
             return None
-        pin = None
-        if "sha256" in fields:
-            pin = (fields["sha256"].text() or "").lower()
+        pin = (fields["sha256"].text() or "").lower() if "sha256" in fields else None
         return NamedFile(posixpath.normpath(posixpath.join(self.path, written)), fields["file"], pin)
 
     def text(self, named: NamedFile) -> tuple[str, Place] | None:

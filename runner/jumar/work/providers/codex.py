@@ -32,20 +32,20 @@ KEY = "codex"
 _Text = Annotated[str, msgspec.Meta(pattern=r"\S")]
 
 
-class _StartThread(requests.ProviderRequest, frozen=True):
+class _StartThread(msgspec.Struct, frozen=True):
     prompt: _Text
     model: _Text
     cwd: str = "."
     write: bool = False
 
 
-class _AttachThread(requests.ProviderRequest, frozen=True):
+class _AttachThread(msgspec.Struct, frozen=True):
     thread: _Text
     codex_home: str
     write: bool = False
 
 
-class _ResumeThread(requests.ProviderRequest, frozen=True):
+class _ResumeThread(msgspec.Struct, frozen=True):
     prompt: _Text
 
 

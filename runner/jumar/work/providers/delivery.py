@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from jumar.work import Dispatch, Execution, Observation, Provider, Ref
 from jumar.work.context import ProviderContext
 from jumar.work.model import Outcome
@@ -20,7 +22,7 @@ _OUTCOMES: dict[Status, Outcome] = {
 }
 
 
-class _DeliveryRequest(requests.ProviderRequest, frozen=True):
+class _DeliveryRequest(msgspec.Struct, frozen=True):
     id: str
 
 

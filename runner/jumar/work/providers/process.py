@@ -40,14 +40,14 @@ echo $? >"$run/exit"
 """
 
 
-class _ProcessStart(requests.ProviderRequest, frozen=True):
+class _ProcessStart(msgspec.Struct, frozen=True):
     argv: Annotated[list[str], msgspec.Meta(min_length=1)]
     cwd: str = "."
     env: dict[str, str] = msgspec.field(default_factory=dict)
     detach: bool = False
 
 
-class _ProcessAttach(requests.ProviderRequest, frozen=True):
+class _ProcessAttach(msgspec.Struct, frozen=True):
     pid: Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
 

@@ -13,13 +13,9 @@ from jumar.work.refs import MAX_VALUE, one_line
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 
-R = TypeVar("R", bound="ProviderRequest")
+R = TypeVar("R", bound=msgspec.Struct)
 
 MAX_TITLE = 120
-
-
-class ProviderRequest(msgspec.Struct, frozen=True):
-    pass
 
 
 def parse(provider: str, given: Mapping[str, Any], kind: type[R]) -> R:

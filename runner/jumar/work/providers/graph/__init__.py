@@ -24,20 +24,20 @@ if TYPE_CHECKING:
 KEY = "langgraph"
 
 
-class _GraphStart(requests.ProviderRequest, frozen=True):
+class _GraphStart(msgspec.Struct, frozen=True):
     graph: str
     input: Any = msgspec.field(default_factory=dict)
     thread: str | None = None
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _GraphAttach(requests.ProviderRequest, frozen=True):
+class _GraphAttach(msgspec.Struct, frozen=True):
     graph: str
     thread: str
     checkpoints: Annotated[str, msgspec.Meta(pattern="^[^\0]+$")] | None = None
 
 
-class _GraphResume(requests.ProviderRequest, frozen=True):
+class _GraphResume(msgspec.Struct, frozen=True):
     value: Any = msgspec.UNSET
 
 

@@ -38,6 +38,7 @@ class GraphThread:
         async with self._opened() as (graph, saver):
             state = await graph.aget_state(self._config)
             failed = [task for task in state.tasks if await self._has_failed(task, saver)]
+            saved = await saver.aget_tuple(self._config)
         if state.created_at is None:
             return Observation("unknown", detail="the thread has no checkpoint")
         if failed:
@@ -46,7 +47,10 @@ class GraphThread:
             names = ", ".join(dict.fromkeys(task.name for task in state.tasks))
             detail = f"interrupted at {names}; resume it with a VALUE" if state.interrupts else f"stopped at {names}"
             return Observation("active", resumable_now=True, detail=detail)
-        if missing := await self._lost_nodes():
+        # A thread that was about to run a node since renamed has no tasks either, but it has not finished.
+        channels = saved.checkpoint["channel_values"] if saved else {}
+        due = [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")]
+        if missing := [node for node in due if node not in self._graph.nodes]:
             return Observation("unknown", detail=f"it stopped at {', '.join(missing)}, which the graph no longer has")
         return Observation("terminal", "succeeded")
 
@@ -78,14 +82,6 @@ class GraphThread:
             return False
         async with saver.conn.execute(_LATEST_EVENT, (self.id, task.id)) as cursor:
             return await cursor.fetchone() != ("__interrupt__",)
-
-    async def _lost_nodes(self) -> list[str]:
-        """A thread that was about to run a node since renamed has no tasks either, but it has not finished."""
-        async with self._opened() as (_, saver):
-            saved = await saver.aget_tuple(self._config)
-        channels = saved.checkpoint["channel_values"] if saved else {}
-        due = [name.removeprefix("branch:to:") for name in channels if name.startswith("branch:to:")]
-        return [node for node in due if node not in self._graph.nodes]
 
     @asynccontextmanager
     async def _opened(self) -> AsyncIterator[tuple[Pregel[Any, Any, Any, Any], AsyncSqliteSaver]]:
