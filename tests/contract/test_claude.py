@@ -58,7 +58,7 @@ async def test_the_vendors_errors_keep_the_work_and_the_model(stage, server, err
 async def test_an_unknown_model_fails_and_no_other_is_asked(stage, server):
     server.fault = Error(404, "model: claude-opus-4-1", code="not_found_error")
     report = await stage.given(one_step(attempts=3)).run(agent="claude:claude-opus-4-1")
-    assert (report.status, report.error.code, len(stage.attempts())) == ("failure", "agent_failed", 1)
+    assert (report.status, report.error.code, len(stage.agent_attempts())) == ("failure", "agent_failed", 1)
     assert {request.body["model"] for request in server.requests} == {"claude-opus-4-1"}
 
 
@@ -74,7 +74,7 @@ async def test_a_stalled_stream_costs_no_work(stage, server):
     stage.configure(env={"CLAUDE_BYTE_STREAM_IDLE_TIMEOUT_MS": "10000"})
     server.add(stage.create("src/b.py", "y = 1"), Stall(), *SUBMIT)
     report = await stage.given(one_step()).run()
-    assert (report.status, stage.changed(), len(stage.attempts())) == ("success", ["src/b.py"], 1), report
+    assert (report.status, stage.changed(), len(stage.agent_attempts())) == ("success", ["src/b.py"], 1), report
 
 
 async def test_protected_files_can_be_written_but_nothing_outside_the_worktree(stage, agent, server):

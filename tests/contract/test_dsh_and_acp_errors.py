@@ -95,7 +95,11 @@ async def test_an_error_has_its_outcome(stage, agent, server, kind, error):
     if kind == "5xx":
         server.fault = None
         server.add(*SUBMIT)
-        assert ((await stage.resume()).status, stage.changed(), len(stage.attempts())) == ("success", ["src/b.py"], 1)
+        assert ((await stage.resume()).status, stage.changed(), len(stage.agent_attempts())) == (
+            "success",
+            ["src/b.py"],
+            1,
+        )
         assert server.requests[-1].conversation.count("Do the task.") == 1
 
 

@@ -10,7 +10,7 @@ async def test_an_unknown_model_is_a_failure_and_is_not_tried_again(stage, serve
     stage.given(one_step(attempts=3))
     server.add(*[Error(404, "no such model", code="model_not_found")] * 3)
     report = await stage.run()
-    assert (report.status, report.error.code, len(stage.attempts())) == ("failure", "agent_failed", 1)
+    assert (report.status, report.error.code, len(stage.agent_attempts())) == ("failure", "agent_failed", 1)
     assert "Check the model's name" in report.error.message
 
 

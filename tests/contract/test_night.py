@@ -63,6 +63,6 @@ def test_invariant_17_fix_outlasts_an_outage_a_limit_and_a_kill_in_one_attempt_a
     report = stage.json("resume", "d")
     assert (report["status"], report["publication"]["state"], woke[0] >= resets[0]) == ("success", "published", True)
     assert stage.file("calc.py") == "def add(a, b):\n    return a + b\n# checked"
-    assert (len(stage.briefs("implement")), stage.kept()) == (1, [])
+    assert (len(stage.agent_attempts("implement")), stage.kept()) == (1, [])
     submitting = server.requests[-3]
     assert "sed -i" in str(submitting.body) and submitting.conversation.count("add is wrong") == 1

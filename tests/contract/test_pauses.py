@@ -34,7 +34,7 @@ async def test_a_lasting_fault_pauses_the_attempt_which_goes_on_in_its_session(s
         assert (report.status, report.paused.reason, pause.step) == ("running", reason, "work")
         server.fault = None
     assert (await stage.resume()).status == "success"
-    assert (stage.changed(), len(stage.attempts()), stage.kept()) == (["src/b.py"], 1, [])
+    assert (stage.changed(), len(stage.agent_attempts()), stage.kept()) == (["src/b.py"], 1, [])
     conversation = server.requests[-1].conversation
     assert conversation.count("Do the task.") == 1 and "as you left them" in conversation
 
@@ -47,7 +47,7 @@ async def test_a_bad_key_keeps_the_work_until_a_person_has_fixed_it(stage, agent
     assert "Check the API key" in report.error.message and not stage.files_holding(KEY) and not stage.processes()
     server.fault = None
     monkeypatch.setenv(agent.settings("")["api_key_env"], "sk-another-0123456789")
-    assert ((await stage.resume()).status, stage.changed(), len(stage.attempts())) == ("success", ["src/b.py"], 1)
+    assert ((await stage.resume()).status, stage.changed(), len(stage.agent_attempts())) == ("success", ["src/b.py"], 1)
     last = server.requests[-1]
     assert last.key == "sk-another-0123456789" and last.conversation.count("Do the task.") == 1
 
@@ -61,7 +61,7 @@ async def test_an_endpoint_that_never_answered_is_not_waited_for_long(stage, ser
     assert "No request of this Delivery has got through" in report.error.message
     server.fault = None
     server.add(*SUBMIT)
-    assert ((await stage.resume()).status, len(stage.attempts())) == ("success", 1)
+    assert ((await stage.resume()).status, len(stage.agent_attempts())) == ("success", 1)
     assert server.requests[-1].conversation.count("Do the task.") == 1
 
 
@@ -76,7 +76,7 @@ async def test_a_result_that_came_just_before_the_fault_is_taken(stage, server):
 async def test_failed_requests_spend_none_of_the_timeout(stage, server):
     stage.given(one_step("timeout: 15s"))
     server.add(stage.create("src/b.py", "y = 1"), *[Error(503, retry_after=6)] * 3, *SUBMIT)
-    assert ((await stage.run()).status, len(stage.attempts())) == ("success", 1)
+    assert ((await stage.run()).status, len(stage.agent_attempts())) == ("success", 1)
     assert server.requests[-1].at - server.requests[0].at > 15
 
 

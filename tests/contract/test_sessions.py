@@ -64,7 +64,7 @@ def test_invariant_9_a_killed_owners_agent_is_reaped_then_continued(stage, agent
     resumed = server.requests[2]
     assert "You were interrupted" in resumed.latest and "Do the task." in resumed.latest
     assert "*" * len(KEY) in resumed.conversation and stage.file("src/count") == "once"
-    assert len(stage.attempts()) == 1
+    assert len(stage.agent_attempts()) == 1
 
 
 def test_an_agent_does_not_work_on_when_its_owner_is_killed(stage, server):

@@ -36,7 +36,7 @@ async def outcome(stage, **options):
             while not (reports or (pauses := [each.paused for each in stage.events if each.paused])):
                 await anyio.sleep(0.05)
             tasks.cancel_scope.cancel()
-    assert len(stage.attempts()) == 1
+    assert len(stage.agent_attempts()) == 1
     if reports:
         assert reports[0].error, reports[0]
         return f"{reports[0].status}: {reports[0].error.code}", reports[0].error.message, None

@@ -69,7 +69,7 @@ def test_it_tells_each_attempt_and_what_others_wrote_stays_behind_the_margin(lab
     assert headings(shell("logs", "d", "--step", "all")) == headings(whole)[2:5]
     (visit,) = shell.json("logs", "d", "--step", "work")["visits"]
     prompts = [entry["text"] for each in visit["attempts"] for entry in each["entries"] if entry["kind"] == "prompt"]
-    assert prompts == lab.prompts("work", "d1")
+    assert prompts == [brief["prompt"] for brief in lab.briefs("work", "d1")]
     assert shell.refusal("logs", "d", "--step", "ok", "--attempt", 1)["message"].endswith("It has: none.")
     assert shell.refusal("logs", "x")["code"] == "unknown_delivery"
     assert shell("logs", "d", "--follow") == whole

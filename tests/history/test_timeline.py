@@ -65,7 +65,7 @@ async def test_each_attempt_has_its_agent_spending_programs_and_the_reason_it_wa
     times += [work.ended_at, ok.started_at, ok.exchanges[0].answered_at, ok.ended_at]
     assert times == sorted(set(times))
     assert [entry.kind for entry in told[first.key].entries] == ["instructions", "prompt", "note", "output"]
-    assert [told[each.key].entries[1].text for each in work.attempts] == lab.prompts("work")
+    assert [told[each.key].entries[1].text for each in work.attempts] == [each["prompt"] for each in lab.briefs("work")]
     assert [entry.text for entry in told[setup.attempts[0].key].entries] == ["installed\n"]
 
 
@@ -132,7 +132,9 @@ async def test_it_follows_a_step_through_running_interrupted_a_ruling_and_a_canc
             assert (running.is_driven, outline(running)) == (True, [("work", "running", ["running"])])
             assert running.visits[0].attempts[0].programs[0].exit_code is None
             objects = git(lab.repo, "count-objects")
-            assert [file.path for file in (await history.diff("d", "/1.work/1")).files] == ["src/b"]
+            assert [file.path for file in (await history.diff("d", running.visits[0].attempts[0].key)).files] == [
+                "src/b"
+            ]
             assert ((await history.diff("d")).files, git(lab.repo, "count-objects")) == ((), objects)
             tasks.cancel_scope.cancel()
         assert outline(await history.timeline("d")) == [("work", "interrupted", ["interrupted"])]

@@ -223,4 +223,4 @@ async def test_invariant_4_a_result_picks_only_a_route_that_the_step_allows(lab,
         f"{{plan: [{{result: {{way: {chosen}}}}}], work: [{{result: {{summary: s}}}}]}}",
     )
     assert (await lab.run(repo=None)).status == status
-    assert [brief["instructions"].split()[-1] for brief in lab.briefs("work")] == ran
+    assert [text.split()[-1] for text in lab.instructions("work")] == ran

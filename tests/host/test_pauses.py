@@ -245,7 +245,8 @@ def test_one_that_was_stopped_in_a_pause_says_so_and_tries_at_once_on_an_order(l
             await system.answer("d", {"recover": "continue"})
             tasks.start_soon(system.resume, "d")
             await anyio.sleep(60)
-            transcript = await system.history.transcript("d", "/1.work/1")
+            (attempt,) = (await system.history.timeline("d")).visits[0].attempts
+            transcript = await system.history.transcript("d", attempt.key)
             tasks.cancel_scope.cancel()
         return transcript
 

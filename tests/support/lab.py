@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -126,8 +127,36 @@ class Lab:
         log = self.folder / "effects"
         return log.read_text().split() if log.exists() else []
 
+    def read_history(self, read):
+        """Gives `await read(system.history)`. It has a thread of its own, so that sync and async tests can call it."""
+
+        async def main():
+            async with jumar.open(jumar.Config(home=self.home, engine="native")) as system:
+                return await read(system.history)
+
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(anyio.run, main).result()
+
+    def agent_attempts(self, step=None, id="d"):
+        """Those of one step, or of all."""
+        return self.read_history(lambda history: _agent_attempts(history, id, step))
+
+    def prompts(self, step, id="d"):
+        """What each attempt of a step was asked first."""
+        return self._first_sent("prompt", step, id)
+
+    def instructions(self, step, id="d"):
+        return self._first_sent("instructions", step, id)
+
+    def _first_sent(self, kind, step, id):
+        async def read(history):
+            return await history.transcripts(id, [each.key for each in await _agent_attempts(history, id, step)])
+
+        transcripts = self.read_history(read).values()
+        return [next(entry.text for entry in each.entries if entry.kind == kind) for each in transcripts]
+
     def briefs(self, step, id="d"):
-        """What each attempt of a step was sent."""
+        """As stored, for what the history does not tell, such as a session, and to check the history against."""
         rows = self.rows(
             "invocation", "SELECT brief FROM attempts WHERE delivery = ? AND step = ? ORDER BY position", id, step
         )
@@ -136,9 +165,6 @@ class Lab:
             for digest, text in self.rows("invocation", "SELECT digest, text FROM texts")
         }
         return [{name: texts.get(str(value), value) for name, value in json.loads(brief).items()} for (brief,) in rows]
-
-    def prompts(self, step, id="d"):
-        return [brief["prompt"] for brief in self.briefs(step, id)]
 
     def rows(self, store, sql, *parameters):
         with closing(sqlite3.connect(self.home / f"{store}.db", timeout=30)) as db, db:
@@ -206,6 +232,11 @@ def is_alive(pid):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+async def _agent_attempts(history, id, step):
+    visits = (await history.timeline(id)).visits
+    return [each for visit in visits if step in (None, visit.step) for each in visit.attempts if each.agent]
 
 
 def _completed(name, text):

@@ -188,8 +188,8 @@ async def test_feature_commits_each_tasks_tests_before_its_code(lab):
         "Say bye",
     ]
     assert "Use fewer files." in lab.prompts("design")[1]
-    briefs = lab.briefs("implement")
-    assert ["An earlier round" in brief["instructions"] for brief in briefs] == [False, False, True]
-    assert all(text in briefs[2]["prompt"] for text in ("It says both words.", "One file each.", "cat: src/bye"))
+    assert ["An earlier round" in text for text in lab.instructions("implement")] == [False, False, True]
+    third = lab.prompts("implement")[2]
+    assert all(text in third for text in ("It says both words.", "One file each.", "cat: src/bye"))
     assert all("sh tests/all.sh" in lab.prompts(step)[0] for step in ("write_tests", "implement"))
     assert "src/bye\nsrc/hi\ntests/all.sh" in lab.prompts("review")[0]

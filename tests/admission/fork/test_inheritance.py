@@ -74,7 +74,7 @@ async def test_budget_sessions_and_escalation_start_anew(lab):
     assert (await lab.run(repo=None)).error.code == "budget_exhausted"
     assert (await fork(lab, "think")).status == "success"
     brief = lab.briefs("think", "f")[-1]
-    assert lab.briefs("think", "f")[0]["instructions"].endswith("QUICK")
+    assert lab.instructions("think", "f")[0].endswith("QUICK")
     assert brief["session"] not in {each["session"] for each in lab.briefs("think")}
 
 
