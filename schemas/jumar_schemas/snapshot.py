@@ -86,6 +86,9 @@ class Successors(Frozen, frozen=True):
     cancelled: str
 
 
+DEFAULT_SUCCESSORS = Successors(failure="failure", exhausted="incomplete", expired="incomplete", cancelled="cancelled")
+
+
 class Visits(Frozen, frozen=True):
     limit: int
     per: str | None = None

@@ -25,7 +25,7 @@ from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, WorkerRequestFlow
 from jumar.fleet.holder import Holder
 from jumar.fleet.slots import WorkerSlots
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.storage.files import sync_path
+from jumar_actors.storage.files import sync_path, try_lock
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 
@@ -89,10 +89,8 @@ async def serve(
 def _worker_name(home: Path) -> Iterator[str]:
     """The name is stored in the home, which has the Deliveries. Only one process at a time may use it."""
     with open(home / "worker", "a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Refused("busy", f"Another worker has the home {home}. Give each its own JUMAR_HOME.") from None
+        if not try_lock(file.fileno(), fcntl.LOCK_EX):
+            raise Refused("busy", f"Another worker has the home {home}. Give each its own JUMAR_HOME.")
         file.seek(0)
         if not (name := file.read().strip()):
             host = re.sub(r"[^A-Za-z0-9-]", "-", socket.gethostname().partition(".")[0])[:40]

@@ -4,7 +4,7 @@ from typing import Any
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.text.output import inert, paint, print_json, show
+from jumar.cli.text.output import inert, paint, show_either
 
 EXAMPLES = ("./my-workflow",)
 ARGUMENTS = (options.PACKAGE,)
@@ -12,10 +12,7 @@ ARGUMENTS = (options.PACKAGE,)
 
 def main(arguments: Namespace) -> int:
     facts = _describe(jumar.load_workflow(arguments.package))
-    if arguments.json:
-        print_json(facts)
-        return 0
-    show(f"{paint('valid', 'green', sys.stdout)}  {inert(facts['name'])}")
+    lines = [f"{paint('valid', 'green', sys.stdout)}  {inert(facts['name'])}"]
     rows = {
         **{name: [facts[name].strip()] for name in ("description", "version", "owner") if facts[name]},
         "snapshot": [facts["digest"]],
@@ -31,7 +28,8 @@ def main(arguments: Namespace) -> int:
     }
     for name, texts in rows.items():
         for number, line in enumerate(inert("\n".join(texts)).splitlines()):
-            show(f"  {'' if number else name:12} {line}")
+            lines.append(f"  {'' if number else name:12} {line}")
+    show_either(arguments.json, facts, "\n".join(lines))
     return 0
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from jumar.history.drawing.trail import State, Trail
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import (
+    DEFAULT_SUCCESSORS,
     TERMINALS,
     Choice,
     CommandStep,
@@ -25,12 +26,6 @@ EdgeKind: TypeAlias = Literal["next", "event", "branch", "call"]
 
 MAX_DETAIL = 40
 MAX_LABEL = 60
-_DEFAULTS: dict[StepEvent, str] = {
-    "failure": "failure",
-    "exhausted": "incomplete",
-    "expired": "incomplete",
-    "cancelled": "cancelled",
-}
 
 
 class DrawnNode(msgspec.Struct, frozen=True):
@@ -148,8 +143,8 @@ def _edges(definition: Definition, group: int, step: Step, trail: Trail) -> Iter
     for target, label in _successors(step.next).items():
         yield DrawnEdge(source, _id(group, target), "next", _line(label, MAX_LABEL), moves[None, target])
     events: dict[str, list[StepEvent]] = defaultdict(list)
-    for event, default in _DEFAULTS.items():
-        declared = getattr(step.on, event)
+    for event in get_args(StepEvent):
+        declared, default = getattr(step.on, event), getattr(DEFAULT_SUCCESSORS, event)
         # A failed setup goes to `failure`, whatever the step declares.
         for target in dict.fromkeys((declared, default)):
             if target != default or moves[event, target]:

@@ -3,15 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from msgspec import structs
+
 from jumar.package import keys
 from jumar.package.read.outline import Outline
 from jumar.package.read.texts import ROOTS, TextReader
 from jumar.package.shapes import Shape
 from jumar.package.yaml.nodes import Node
 from jumar_actors.language import spelling, templates, types
-from jumar_schemas.snapshot import TERMINALS, Choice, Successors
-
-_DEFAULTS = {"failure": "failure", "exhausted": "incomplete", "expired": "incomplete", "cancelled": "cancelled"}
+from jumar_schemas.snapshot import DEFAULT_SUCCESSORS, TERMINALS, Choice, Successors
 
 
 class Edge(NamedTuple):
@@ -34,10 +34,11 @@ class Edges:
 
     def read_on(self, step: Outline) -> Successors:
         if (node := step.fields.get("on")) is None:
-            return Successors(**_DEFAULTS)
+            return DEFAULT_SUCCESSORS
         fields = node.fields(*keys.ON)
         self.complete &= isinstance(node.content, dict) and len(fields) == len(node.content)
-        return Successors(**_DEFAULTS | {event: self._edge(step, event, entry) for event, entry in fields.items()})
+        targets = {event: self._edge(step, event, entry) for event, entry in fields.items()}
+        return structs.replace(DEFAULT_SUCCESSORS, **targets)
 
     def read_end(self, step: Outline) -> str:
         node = step.fields["end"]

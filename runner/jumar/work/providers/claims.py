@@ -4,13 +4,13 @@ import fcntl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import IO
 
 import anyio
 
 from jumar.work import Ref
 from jumar.work.refs import identity
 from jumar_actors.kernel.signing import digest
+from jumar_actors.storage.files import is_locked, try_lock
 from jumar_schemas.errors import Refused
 
 
@@ -24,26 +24,14 @@ class Claims:
     async def hold(self, native: Ref) -> AsyncIterator[None]:
         self._folder.mkdir(parents=True, exist_ok=True)
         with self._path(native, "turn").open("ab") as turn, self._path(native, "live").open("ab") as live:
-            if not _try_lock(turn, fcntl.LOCK_EX):
+            if not try_lock(turn.fileno(), fcntl.LOCK_EX):
                 raise Refused("busy", f"{native.provider} {native.native_id} is being driven. Wait until that ends.")
-            while not _try_lock(live, fcntl.LOCK_EX):
+            while not try_lock(live.fileno(), fcntl.LOCK_EX):
                 await anyio.sleep(0.001)
             yield
 
     def is_held(self, native: Ref) -> bool:
-        try:
-            with self._path(native, "live").open("rb") as live:
-                return not _try_lock(live, fcntl.LOCK_SH)
-        except FileNotFoundError:
-            return False
+        return is_locked(self._path(native, "live"))
 
     def _path(self, native: Ref, purpose: str) -> Path:
         return self._folder / f"{digest(identity(native).encode())[:32]}.{purpose}"
-
-
-def _try_lock(file: IO[bytes], mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
