@@ -87,9 +87,7 @@ def print_list(rows: list[FleetStanding], has_more: bool, arguments: Namespace) 
     for each in rows:
         each.error = _pointed(each.error, arguments)
     if arguments.json:
-        shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error", "paused")
-        listed = [{name: getattr(each, name) for name in shown} | {"admitted_at": each.submitted_at} for each in rows]
-        print_json({"deliveries": listed, "more": has_more})
+        print_json({"deliveries": [_row(each) for each in rows], "more": has_more})
         return
     table = [("DELIVERY", "STATUS", "WORKFLOW", "SUBMITTED", "WORKER", "REPOSITORY")]
     for each in rows:
@@ -105,6 +103,11 @@ def print_list(rows: list[FleetStanding], has_more: bool, arguments: Namespace) 
     if has_more:
         lines.append(f"For the others: jumar list{server_of(arguments).flags} --limit 0")
     show("\n".join(lines) if rows else "The fleet has no such Deliveries.")
+
+
+def _row(standing: FleetStanding) -> dict[str, object]:
+    shown = ("delivery", "status", "workflow", "repo", "worker", "execution", "error", "paused")
+    return {name: getattr(standing, name) for name in shown} | {"admitted_at": standing.submitted_at}
 
 
 def print_report(found: FleetReport, arguments: Namespace) -> None:
