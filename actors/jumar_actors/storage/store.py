@@ -144,7 +144,7 @@ class Store:
                 try:
                     if batch.writes:
                         telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
-                        batch.results = await thread(commit_batch, batch.writes, _stage(batch.writes, db), db)
+                        batch.results = await _commit(batch.writes, db, thread)
                 except Exception as error:  # noqa: BLE001 - even a rollback can fail, and each caller must hear of it
                     failure = error if isinstance(error, sqlite3.Error) else as_refusal(error)
                     batch.results = [failure] * len(batch.writes)
@@ -218,6 +218,10 @@ def commit_batch(writes: list[Transaction], staged: list[Any] | None, db: sqlite
             return [error] * len(writes)
         return [commit_batch([write], None, db)[0] for write in writes]
     return staged
+
+
+async def _commit(writes: list[Transaction], db: sqlite3.Connection, thread: Threads) -> list[Any]:
+    return await thread(commit_batch, writes, _stage(writes, db), db)
 
 
 def _connect(path: Path) -> _Writer:
