@@ -1,5 +1,6 @@
 """The actors of a whole Runner: where handlers run, and what a bug or a fault takes with it."""
 
+import importlib
 import sqlite3
 import threading
 
@@ -26,6 +27,7 @@ def families(base):
 
 @pytest.mark.anyio
 async def test_every_handler_runs_in_a_task_of_its_own_actor(lab, monkeypatch):
+    importlib.import_module("jumar.factory.wiring")  # so that every actor's class exists
     ran = set()
 
     def watched(handlers):

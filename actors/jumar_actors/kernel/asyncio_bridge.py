@@ -5,7 +5,6 @@ import contextvars
 import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine
-from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from anyio.lowlevel import current_token
@@ -63,8 +62,7 @@ class AsyncioBridge:
         self._thread = None
         self._to_host: Callable[..., object] = _directly
         self._to_asyncio: Callable[..., object] = _directly
-        self.is_native = isinstance(native, asyncio.AbstractEventLoop)
-        if not self.is_native:
+        if not isinstance(native, asyncio.AbstractEventLoop):
             self._loop = asyncio.new_event_loop()
             self._thread = threading.Thread(target=self._loop.run_forever, name="jumar asyncio", daemon=True)
             self._thread.start()
@@ -72,7 +70,7 @@ class AsyncioBridge:
             self._to_asyncio = self._loop.call_soon_threadsafe
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._thread:
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()

@@ -7,7 +7,8 @@ A refusal is only a reply. A bug crashes the child: its jobs are cancelled, its 
 its callers send again, to a new child that reads the store. Its siblings notice nothing.
 """
 
-from collections import Counter, deque
+import asyncio
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from types import CoroutineType
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +18,7 @@ from anyio.abc import TaskGroup
 
 from jumar_actors.kernel.failures import as_refusal, is_bug
 from jumar_actors.kernel.mailbox import ActorDied, Call
-from jumar_actors.kernel.tasks import CheapTasks
+from jumar_actors.kernel.one_shot import asyncio_loop
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 
@@ -57,28 +58,21 @@ class ToChild(NamedTuple):
     """None asks for a child that handles this message alone, so that it waits behind no other."""
 
 
-class _Handling:
+class _Handling(NamedTuple):
     """One run of a handler, and the calls that wait for its reply."""
 
-    __slots__ = ("calls", "scope")
-
-    def __init__(self, call: Call, scope: anyio.CancelScope) -> None:
-        self.calls = [call]
-        self.scope = scope
+    calls: list[Call]
+    scope: anyio.CancelScope
 
 
 class _Cell:
     """A child, with its mailbox and the handlers that are running."""
 
-    __slots__ = ("child", "group", "handlers", "has_reader", "mailbox", "make", "name", "running")
-
-    def __init__(self, group: str, name: Hashable, make: Callable[[], Child]) -> None:
-        self.group = group
-        self.name = name
-        self.make = make
-        self.child = make()
+    def __init__(self, to: ToChild, name: Hashable) -> None:
+        self.make, self.group, self.name = to.make, to.group, name
+        self.child = to.make()
         self.handlers = self.child.handlers()
-        self.mailbox: deque[Call] = deque()
+        self.mailbox: list[Call] = []
         self.has_reader = False
         self.running: dict[Hashable, _Handling] = {}
         """By job. The one that is no job is under None."""
@@ -90,7 +84,8 @@ class Children:
     ) -> None:
         self.unanswered = 0
         self._parent = parent
-        self._tasks = CheapTasks(tasks)
+        self._tasks = tasks
+        self._loop = asyncio_loop()
         self._is_closed = False
         self._new_scope = type(anyio.CancelScope())  # anyio would look for its backend at each one
         self._on_reply = on_reply
@@ -107,7 +102,7 @@ class Children:
     def send(self, call: Call, to: ToChild) -> None:
         group, name = to.group, call if to.name is None else to.name
         if (cell := self._cells.get(group, {}).get(name)) is None:
-            cell = _Cell(group, name, to.make)
+            cell = _Cell(to, name)
             self._cells.setdefault(group, {})[name] = cell
         cell.mailbox.append(call)
         self.unanswered += 1
@@ -115,19 +110,15 @@ class Children:
 
     async def stop_jobs(self, group: str, chosen: Callable[[Any], bool] = lambda job: True) -> None:
         """Cancel the jobs of a group's children, and wait for them. Their calls fail with `Stopped`."""
-        ends = []
+        stopped: list[_Handling] = []
         for cell in self._cells.get(group, {}).values():
-            for job, handling in cell.running.items():
-                if job is not None and chosen(job):
-                    handling.scope.cancel()
-                    ends.append(handling.calls[0])
+            stopped += (handling for job, handling in cell.running.items() if job is not None and chosen(job))
             # A child whose task has not begun would start such a job later. One that is busy is doing the stopping.
             if None not in cell.running:
                 for call in [call for call in cell.mailbox if (job := call.message.job()) and chosen(job)]:
                     cell.mailbox.remove(call)
                     self._reply(call, None, Stopped())
-        for end in ends:
-            await end.wait()
+        await _cancel(stopped)
 
     def mark_crashed(self) -> None:
         for cell in self._all():
@@ -136,11 +127,7 @@ class Children:
     async def close(self) -> None:
         """Cancel every handler, and wait for it. All calls fail, so that they are sent again."""
         self._is_closed = True
-        for cell in self._all():
-            for handling in cell.running.values():
-                handling.scope.cancel()
-        with anyio.CancelScope(shield=True):  # each ends only after its commit, or its processes
-            await self._tasks.wait()
+        await _cancel([handling for cell in self._all() for handling in cell.running.values()])
         for cell in self._all():
             self._drop(cell)
 
@@ -150,11 +137,16 @@ class Children:
     def _start_reader(self, cell: _Cell) -> None:
         if cell.mailbox and not (cell.has_reader or cell.child.crashed or self._is_closed):
             cell.has_reader = True
-            self._tasks.start(self._read, cell, f"jumar {self._parent}/{cell.group}")
+            name = f"jumar {self._parent}/{cell.group}"
+            if self._loop:
+                # A fifth of the cost of anyio's task. Not `create_task`, which a host may have made eager.
+                asyncio.Task(self._read(cell), loop=self._loop, name=name)
+            else:
+                self._tasks.start_soon(self._read, cell, name=name)
 
     async def _read(self, cell: _Cell) -> None:
         while cell.mailbox and not (cell.child.crashed or self._is_closed):
-            call = cell.mailbox.popleft()
+            call = cell.mailbox.pop(0)
             if call.abandoned:
                 self._reply(call, None, None)
             elif (job := call.message.job()) is None:
@@ -172,7 +164,7 @@ class Children:
             self._drop(cell)
 
     async def _handle(self, cell: _Cell, job: Hashable, call: Call) -> None:
-        cell.running[job] = handling = _Handling(call, self._new_scope())
+        cell.running[job] = handling = _Handling([call], self._new_scope())
         value = None
         error: Exception | None = ActorDied()
         try:
@@ -199,17 +191,12 @@ class Children:
             return None, ActorDied()
         cell.child.crashed = True
         self._on_crash(cell.group, bug)
-        others = [other for other in cell.running.values() if other is not handling]
         # A child that serves one call has no lasting name, so it is known by what it was asked.
         message = handling.calls[0].message
         key = (cell.group, type(message) if isinstance(cell.name, Call) else cell.name)
         self._crashes[key] = crashes = self._crashes[key] + 1
         try:
-            for other in others:
-                other.scope.cancel()
-            with anyio.CancelScope(shield=True):  # the new child must not overlap with the old
-                for other in others:
-                    await other.calls[0].wait()
+            await _cancel([other for other in cell.running.values() if other is not handling])
             if crashes < MAX_CRASHES:
                 await anyio.sleep(FIRST_BACKOFF * 4 ** (crashes - 1))
                 return None, ActorDied()
@@ -224,9 +211,18 @@ class Children:
             if not cells:
                 del self._cells[cell.group]
         while cell.mailbox:
-            self._reply(cell.mailbox.popleft(), None, ActorDied())
+            self._reply(cell.mailbox.pop(0), None, ActorDied())
 
     def _reply(self, call: Call, value: Any, error: Exception | None) -> None:
         call.finish(value, error)
         self.unanswered -= 1
         self._on_reply()
+
+
+async def _cancel(running: list[_Handling]) -> None:
+    for handling in running:
+        handling.scope.cancel()
+    # No deadline: each ends once its commit is done or its processes are dead, and nothing may overlap with that.
+    with anyio.CancelScope(shield=True):
+        for handling in running:
+            await handling.calls[0].wait()

@@ -14,12 +14,11 @@ class OneShot:
 
     def __init__(self) -> None:
         self.is_set = False
-        self._wakers: tuple[()] | list[asyncio.Future[None] | anyio.Event] = ()
+        self._wakers: list[asyncio.Future[None] | anyio.Event] = []
 
     def set(self) -> None:
         self.is_set = True
-        wakers, self._wakers = self._wakers, ()
-        for waker in wakers:
+        for waker in self._wakers:
             if not isinstance(waker, asyncio.Future):
                 waker.set()
             elif not waker.done():
@@ -28,8 +27,6 @@ class OneShot:
     def wait(self) -> Awaitable[None]:
         if self.is_set:
             return _at_once()
-        if not self._wakers:
-            self._wakers = []
         if loop := asyncio_loop():
             future: asyncio.Future[None] = asyncio.Future(loop=loop)
             self._wakers.append(future)

@@ -1,15 +1,12 @@
 """Small pieces of structured concurrency."""
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 import anyio.to_thread
 from anyio.abc import TaskGroup
-
-from jumar_actors.kernel.one_shot import asyncio_loop
 
 T = TypeVar("T")
 
@@ -32,30 +29,6 @@ async def task_group() -> AsyncIterator[TaskGroup]:
     else:
         return
     raise error
-
-
-class CheapTasks:
-    """Starts a task for each step. On asyncio a bare task costs a fifth of one in anyio's task group.
-
-    Cancelling that group may not reach them, so each needs a cancel scope of its own.
-    """
-
-    def __init__(self, group: TaskGroup) -> None:
-        self._group = group
-        self._loop = asyncio_loop()
-        self._running: set[asyncio.Task[None]] = set()
-
-    def start(self, work: Callable[[T], Coroutine[Any, Any, None]], argument: T, name: str) -> None:
-        if self._loop:
-            # Not `create_task`: a host's eager task factory would begin the work before this returns.
-            self._running.add(task := asyncio.Task(work(argument), loop=self._loop, name=name))
-            task.add_done_callback(self._running.discard)
-        else:
-            self._group.start_soon(work, argument, name=name)
-
-    async def wait(self) -> None:
-        while self._running:
-            await asyncio.wait(self._running)
 
 
 def committing() -> anyio.CancelScope:
