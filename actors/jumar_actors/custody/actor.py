@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.custody import facts
-from jumar_actors.custody.delivery import CustodyChild, CustodyParts, check_manifest
-from jumar_actors.custody.history import CustodyHistory
-from jumar_actors.custody.listing import Listing
+from jumar_actors.custody.delivery import CustodyChild, CustodyParts
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
 from jumar_actors.kernel.signing import Signer
 from jumar_actors.storage import retirement
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.environment import Environment
+from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Message
-from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved
-from jumar_schemas.channels.host_custody import ChangedPaths, Grant, SavedPaths, UnignoredPaths
+from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved, Publish, RetireCustody
+from jumar_schemas.channels.host_custody import ChangedPaths, Grant, HostToCustody, SavedPaths, UnignoredPaths
 from jumar_schemas.channels.records import HistoryToCustody
+from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.workspace import Authority, Capability
 
@@ -46,17 +46,18 @@ class Custody(Actor):
         }
 
     def child_for(self, message: Message[Any]) -> ToChild:
-        match message:
-            case HistoryToCustody():
-                return ToChild(lambda: CustodyHistory(self._shared), message.delivery, None)
-            case SavedPaths() | UnignoredPaths() | ChangedPaths():
-                return ToChild(lambda: Listing(self._shared), message.delivery, None)
+        if isinstance(message, HistoryToCustody | SavedPaths | UnignoredPaths | ChangedPaths):
+            from jumar_actors.custody.history import CustodyHistory
+
+            return ToChild(lambda: CustodyHistory(self._shared), message.delivery, None)
+        if isinstance(message, HostToCustody | Preserve | Publish | RetireCustody):
+            _check_manifest(message.delivery, message.manifest)
         return ToChild(lambda: CustodyChild(self._shared), message.delivery)
 
     def _grant(self, message: Grant) -> Capability | ToChild:
         if (manifest := message.manifest).workspace:
             return self.child_for(message)
-        check_manifest(message.delivery, manifest)
+        _check_manifest(message.delivery, manifest)
         retirement.refuse_if_retired(self._store, message.delivery)
         root = self._shared.scratch(manifest)
         return self._shared.signed(
@@ -64,5 +65,12 @@ class Custody(Actor):
         )
 
     def _preserve(self, message: Preserve) -> Preserved | ToChild:
-        check_manifest(message.delivery, message.manifest)
+        _check_manifest(message.delivery, message.manifest)
         return self.child_for(message) if message.manifest.workspace else Preserved(None, None)
+
+
+def _check_manifest(delivery: str, manifest: Manifest) -> None:
+    if manifest.delivery != delivery:
+        raise Refused(
+            "correlation_mismatch", f"A message for {delivery} came with the Manifest of {manifest.delivery}."
+        )

@@ -95,7 +95,6 @@ class CustodyChild(Child):
         return Facts(self._store, message.delivery).get("saved", host.Saved, message.attempt)
 
     async def _preserve(self, message: coordinator.Preserve) -> coordinator.Preserved:
-        check_manifest(message.delivery, message.manifest)
         if preserved := Facts(self._store, message.delivery).get("preserved", coordinator.Preserved):
             return preserved
         if self._shared.published(message.delivery):  # it was cancelled while its repository was gone
@@ -104,7 +103,6 @@ class CustodyChild(Child):
         return await self._files(message.manifest).preserve(message.savepoint, message.success)
 
     async def _publish(self, message: coordinator.Publish) -> coordinator.Published:
-        check_manifest(message.delivery, message.manifest)
         if published := self._shared.published(message.delivery):
             return published
         retirement.refuse_if_retired(self._store, message.delivery)
@@ -117,7 +115,6 @@ class CustodyChild(Child):
 
     async def _retire(self, message: coordinator.RetireCustody) -> Retired:
         manifest, delivery = message.manifest, message.delivery
-        check_manifest(delivery, manifest)
 
         async def remove_files() -> None:
             if manifest.workspace:
@@ -134,7 +131,6 @@ class CustodyChild(Child):
         return retired
 
     def _open(self, message: host.HostToCustody[Any]) -> "DeliveryFiles":
-        check_manifest(message.delivery, message.manifest)
         if message.manifest.workspace is None:
             raise Refused("no_workspace", f"{message.delivery} has no workspace, so it has no files in custody.")
         retirement.refuse_if_retired(self._store, message.delivery)
@@ -148,10 +144,3 @@ class CustodyChild(Child):
             self._opened, self._nonce = DeliveryFiles(paths, self._store, self._shared.emit), manifest.nonce
             self.is_kept = True
         return self._opened
-
-
-def check_manifest(delivery: str, manifest: Manifest) -> None:
-    if manifest.delivery != delivery:
-        raise Refused(
-            "correlation_mismatch", f"A message for {delivery} came with the Manifest of {manifest.delivery}."
-        )

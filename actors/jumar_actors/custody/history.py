@@ -1,13 +1,20 @@
-"""Custody's answers to `diff` and `prune`. Modules that need git are imported on first use."""
+"""Custody's answers that wait for no other work: to `diff` and `prune`, and to the Host's questions about paths."""
 
+import os
+
+import pathspec
 from msgspec.structs import replace
 
+from jumar_actors.custody import diffs, pruning
 from jumar_actors.custody.delivery import CustodyParts
 from jumar_actors.custody.facts import BaselineRecord, Facts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.storage import maintenance
+from jumar_actors.system.workspace_paths import WorkspacePaths
+from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import Preserved
+from jumar_schemas.channels.host_custody import ChangedPaths, SavedPaths, UnignoredPaths
 from jumar_schemas.channels.records import ReadDiff, ReadRemains, RemoveRemains
 from jumar_schemas.history import Diff, Remains
 
@@ -22,19 +29,18 @@ class CustodyHistory(Child):
             ReadDiff: self._read_diff,
             ReadRemains: self._read_remains,
             RemoveRemains: self._remove_remains,
+            SavedPaths: lambda message: in_git_thread(self._saved, message),
+            UnignoredPaths: lambda message: in_git_thread(self._unignored, message),
+            ChangedPaths: lambda message: in_git_thread(self._changed, message),
         }
 
     async def _read_diff(self, message: ReadDiff) -> Diff:
-        from jumar_actors.custody import diffs
-
         record = Facts(self._shared.store, message.delivery).get("terms", BaselineRecord)
         return await in_git_thread(
             diffs.read, self._shared.paths(message.manifest), message, record.excludes if record else b""
         )
 
     async def _read_remains(self, message: ReadRemains) -> Remains:
-        from jumar_actors.custody import pruning
-
         paths = self._shared.paths(message.manifest)
         found = await in_git_thread(pruning.survey, paths, self._preserved(message.delivery))
         published = self._shared.published(message.delivery)
@@ -44,10 +50,35 @@ class CustodyHistory(Child):
         return found
 
     async def _remove_remains(self, message: RemoveRemains) -> None:
-        from jumar_actors.custody import pruning
-
         if self._shared.store.row("SELECT 1 FROM retirements WHERE delivery = ? AND done", message.delivery):
             await in_git_thread(pruning.remove, self._shared.paths(message.manifest), self._preserved(message.delivery))
+
+    def _saved(self, message: SavedPaths) -> tuple[str, ...]:
+        git = self._paths(message.manifest).store.git
+        return tuple(
+            os.fsdecode(git.run("ls-tree", "-r", "-z", "--name-only", message.savepoint.files)).split("\0")[:-1]
+        )
+
+    def _unignored(self, message: UnignoredPaths) -> tuple[str, ...]:
+        paths = self._paths(message.manifest)
+        scratch = pathspec.GitIgnoreSpec.from_lines([*paths.workspace.scratch, "__pycache__/"], backend="simple")
+        # The dot keeps a name that starts with a colon from being read as a pathspec's magic.
+        asked = b"".join(b"./" + os.fsencode(path) + b"\0" for path in message.paths)
+        git = paths.looking_git()
+        _, output, _ = git.finish(("check-ignore", "--no-index", "-z", "--stdin"), asked)
+        ignored = set(os.fsdecode(output).split("\0"))
+        return tuple(path for path in message.paths if f"./{path}" not in ignored and not scratch.match_file(path))
+
+    def _changed(self, message: ChangedPaths) -> tuple[str, ...]:
+        git = self._paths(message.manifest).repository.git
+        options = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+        output = git.run("diff-tree", *options, message.old.tree, message.new.tree)
+        return tuple(output.decode(errors="backslashreplace").split("\0")[:-1])
+
+    def _paths(self, manifest: Manifest) -> WorkspacePaths:
+        paths = self._shared.paths(manifest)
+        paths.require_repository()
+        return paths
 
     def _preserved(self, delivery: str) -> Preserved | None:
         return Facts(self._shared.store, delivery).get("preserved", Preserved)

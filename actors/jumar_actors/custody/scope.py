@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 
+from jumar_actors.git.raw import folders_of
 from jumar_actors.language import globs
 from jumar_schemas.workspace import Scope
 
@@ -23,12 +24,7 @@ def listing(paths: Sequence[bytes]) -> str:
 
 def is_within(path: bytes, names: Collection[bytes]) -> bool:
     """Whether the path is one of these, or lies in one. A folder's name ends in a slash."""
-    if path in names or path + b"/" in names:
-        return True
-    while path := path.rpartition(b"/")[0]:
-        if path + b"/" in names:
-            return True
-    return False
+    return path in names or any(folder + b"/" in names for folder in folders_of(path + b"/"))
 
 
 def violation(changed: Sequence[bytes], scope: Scope, submodules: Collection[bytes]) -> str | None:
@@ -45,7 +41,3 @@ def violation(changed: Sequence[bytes], scope: Scope, submodules: Collection[byt
     if inside:
         reasons.append(f"These files were changed in a submodule, which no step may change: {listing(inside)}.")
     return " ".join(reasons) or None
-
-
-def changed_since_check(changed: Sequence[bytes]) -> str:
-    return f"These files changed while the Gates ran, and a Gate must change nothing: {listing(changed)}."

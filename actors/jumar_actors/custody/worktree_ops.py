@@ -42,7 +42,6 @@ class WorktreeOps:
         self.hidden = HiddenSources()
         self.before: HeadsBefore | None = None
         self.notices: list[str] = []
-        self._repository = paths.repository
         self._heads = Heads(paths)
         self._saving = Saving(paths, self._heads)
         self._raw: RawFiles | None = None
@@ -60,10 +59,9 @@ class WorktreeOps:
             if (last := disk.read(turn)) != self._turn or last is None:
                 if last is not None:
                     paths.reap()
-                if self._repository.exists():
-                    self._repository.refs.unlock_below(paths.refs)
+                paths.repository.unlock_below(paths.refs)
                 paths.make_private_folder()
-                paths.store.unlock()
+                paths.store.unlock_below("refs")
                 self._raw, self._turn = None, secrets.token_bytes(8)
                 turn.write_bytes(self._turn)
             yield
@@ -78,7 +76,7 @@ class WorktreeOps:
         if not paths.has_worktree():
             self._rebuild(base)
         self._repair_link(base)
-        excludes = self._repository.excludes(paths.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
+        excludes = paths.repository.excludes(paths.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
         self._raw = RawFiles(paths.store, paths.root, excludes, paths.mark)
         savepoint, scan, folders = baseline.take(paths, self._heads, self._raw, self._is_scratch, self.notices)
         self.exempt = frozenset(scan.ignored | scan.left | scan.repositories | self._ignored_sources(scan, wide=True))
@@ -130,15 +128,15 @@ class WorktreeOps:
         scan = self._scan(savepoint)
         changed = [change.path for change in scan.changes]
         if order.expect not in (None, scan.tree):
-            since = paths.store.objects.changes(order.expect or "", scan.tree)
-            return Violation(scope.changed_since_check([change.path for change in since]))
+            since = scope.listing([each.path for each in paths.store.objects.changes(order.expect or "", scan.tree)])
+            return Violation(f"These files changed while the Gates ran, and a Gate must change nothing: {since}.")
         if order.kind != "edits":
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
             if why := self._violation(judged, authority.scope):
                 return Violation(why)
             if command := self._heads.stopped_halfway(self.before):
                 return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
-            if changed and self.before and stashes.missing(self._repository, self.before.stashed):
+            if changed and self.before and stashes.missing(paths.repository, self.before.stashed):
                 return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
         may_merge = bool(authority.scope) or order.kind == "edits"
         draft = self._saving.draft(savepoint, scan, self._submodules, self.before, may_merge=may_merge)

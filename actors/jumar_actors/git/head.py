@@ -42,7 +42,6 @@ class Staged(NamedTuple):
 
     status: bytes
     """The letter of `git diff --name-status`."""
-    old: FileEntry
     new: FileEntry
 
 
@@ -76,10 +75,8 @@ class Head:
         _, output, _ = self.git.finish(("diff-index", "--cached", "-z", "--ignore-submodules=none", tree))
         fields, found = records(output), {}
         for head, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, mode, old, new, status = head[1:].split()
-            found[path] = Staged(
-                status, FileEntry(int(old_mode, 8), old.decode()), FileEntry(int(mode, 8), new.decode())
-            )
+            _, mode, _, name, status = head.split()
+            found[path] = Staged(status, FileEntry(int(mode, 8), name.decode()))
         return found
 
     def reopen_merge(self, parents: Sequence[str], stages: Sequence[bytes]) -> None:

@@ -131,8 +131,7 @@ class PrivateGit:
         if (disk.read(self._stash_log) or b"") != accepted.stashes:
             self._stash_log.parent.mkdir(parents=True, exist_ok=True)
             disk.write(self._stash_log, accepted.stashes)
-        for lock in self.git_dir.glob("refs/**/*.lock"):
-            lock.unlink()
+        self.repository.unlock_below("refs")
         self._lent_stamp = None  # the lender may have a new ref that keeps what was undone
 
     def tips(self, *, accepted_too: bool) -> list[str]:
@@ -155,9 +154,6 @@ class PrivateGit:
         }
         fetched = [line.partition(b"\t")[0] for line in (disk.read(self.git_dir / "FETCH_HEAD") or b"").splitlines()]
         return {value.decode() for value in (*names.values(), *fetched) if value.isalnum()}
-
-    def close(self) -> None:
-        self.repository.close()
 
     def own_filters(self) -> tuple[str, ...]:
         """Settings for the filters that are defined here and not in the lender, as after `git lfs install --local`."""

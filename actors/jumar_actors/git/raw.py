@@ -109,7 +109,7 @@ class RawFiles:
         changes = self._objects.changes(self._base, self._indexed)
         self._deleted = [change.path for change in changes if not change.new]
         self._only_edited = all(change.old and change.new for change in changes)
-        folders = opened.union(self._tracked_folders(), *(_folders_of(c.path) for c in changes if not c.old))
+        folders = opened.union(self._tracked_folders(), *(folders_of(c.path) for c in changes if not c.old))
         repositories = {folder + b"/.git" for folder in folders if folder and self._has_repository(folder)}
         return Scan(self._indexed, changes, ignored, left, repositories)
 
@@ -204,10 +204,10 @@ class RawFiles:
 
     def _is_direct(self, folder: bytes) -> bool:
         """Whether no link lies on the way to it."""
-        return not any(os.path.islink(self._root + step) for step in _folders_of(folder + b"/"))
+        return not any(os.path.islink(self._root + step) for step in folders_of(folder + b"/"))
 
 
-def _folders_of(path: bytes) -> Iterable[bytes]:
+def folders_of(path: bytes) -> Iterable[bytes]:
     while path := path.rpartition(b"/")[0]:
         yield path
 

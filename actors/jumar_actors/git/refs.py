@@ -55,13 +55,6 @@ class Refs:
     def sync(self, name: str) -> None:
         disk.sync(disk.with_folders([self._common_dir / name], self._common_dir / "refs"))
 
-    def unlock_below(self, prefix: str) -> None:
-        """Remove the locks that a dead writer left among refs that nobody else writes."""
-        for folder, _, names in os.walk(self._common_dir / prefix):
-            for name in names:
-                if name.endswith(".lock"):
-                    Path(folder, name).unlink(missing_ok=True)
-
     def clash(self, name: str) -> str | None:
         """A ref that rules this name out, since one would be a folder of the other."""
         above = (str(parent) for parent in Path(name).parents[:-2])

@@ -36,6 +36,13 @@ class Repository:
     def contains(self, tip: str, commit: str) -> bool:
         return tip == commit or self.git.holds("merge-base", "--is-ancestor", commit, tip)
 
+    def unlock_below(self, prefix: str) -> None:
+        """Remove the locks that a dead writer left among refs that nobody else writes."""
+        for folder, _, names in os.walk(self.common_dir / prefix):
+            for name in names:
+                if name.endswith(".lock"):
+                    Path(folder, name).unlink(missing_ok=True)
+
     def user_of(self, branch: str) -> Path | None:
         """The worktree in which a branch is checked out, or is being rebased or bisected."""
         name = os.fsencode(branch)

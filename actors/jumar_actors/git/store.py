@@ -8,7 +8,6 @@ from pathlib import Path
 
 from jumar_actors.git import disk
 from jumar_actors.git.objects import Objects
-from jumar_actors.git.program import Git
 from jumar_actors.git.repository import Repository
 
 
@@ -32,11 +31,6 @@ class PrivateStore(Repository):
             disk.sync(disk.with_folders([alternates.parent], self.common_dir.parent))
             disk.write(alternates, bytes(self.lender.common_dir / "objects") + b"\n")
 
-    def unlock(self) -> None:
-        """Remove the locks that a dead writer left."""
-        for lock in self.common_dir.glob("refs/**/*.lock"):
-            lock.unlink()
-
     def commit(self, tree: str, parents: Sequence[str], message: str, *, for_branch: bool = False) -> str:
         """One that the lender gets too, with its tree. The lender must have the parents."""
         names = self.objects.added(self.objects.tree_of(parents[0]), tree)
@@ -54,17 +48,14 @@ class PrivateStore(Repository):
         """Stop borrowing these objects."""
         self.objects.take(self.lender.objects, names)
 
-    def seeing(self, other: Repository) -> Git:
-        """A git that can also read the objects of another borrower."""
-        quoted = json.dumps(str(other.common_dir / "objects"), ensure_ascii=False)  # or a colon would split it
-        return replace(self.git, env={**self.git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted})
-
     def bring(self, other: Repository, commits: Sequence[str]) -> list[str]:
         """Hand over commits that another borrower has. Gives those of them whose history is whole."""
+        quoted = json.dumps(str(other.common_dir / "objects"), ensure_ascii=False)  # or a colon would split it
+        sees_both = replace(self.git, env={**self.git.env, "GIT_ALTERNATE_OBJECT_DIRECTORIES": quoted})
         whole = []
         for commit in commits:
             listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-promisor")
-            if (listed := self.seeing(other).maybe(*listing, commit, "--not", "--all")) is not None:
+            if (listed := sees_both.maybe(*listing, commit, "--not", "--all")) is not None:
                 whole.append(commit)
                 names = listed.split()[::-1]
                 self.objects.take(other.objects, names)

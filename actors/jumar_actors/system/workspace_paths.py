@@ -20,6 +20,7 @@ from jumar_actors.git.store import PrivateStore
 from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored, fetch_files, fill_large_files
 from jumar_actors.language import globs
 from jumar_actors.storage.files import remove_tree
+from jumar_actors.system import reaper
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
@@ -65,7 +66,7 @@ class WorkspacePaths:
         self.git_dir = self.own.git_dir if self.own else self._users_git_dir
 
     def close(self) -> None:
-        for each in (self.repository, self.store, self.own):
+        for each in (self.repository, self.store, self.own and self.own.repository):
             if each:
                 each.close()
 
@@ -101,8 +102,6 @@ class WorkspacePaths:
 
     def reap(self) -> None:
         """Git runs in a session of its own, so it outlives an owner that was killed."""
-        from jumar_actors.system import reaper
-
         reaper.reap([reaper.Trace(self.mark)])
 
     def make_private_folder(self) -> None:

@@ -64,7 +64,7 @@ def fetch(home: Path, url: str, base: str, environment: Environment) -> Path:
             _configure(repository, url)
         # The ref is written after the fetch, so it shows that the base is here with all of its history.
         if repository.refs.read(pin := f"refs/bases/{base}") is None:
-            repository.refs.unlock_below("refs/bases")
+            repository.unlock_below("refs/bases")
             _fetch_commit(repository, url, base)
             repository.refs.pin(pin, base)
     return folder
@@ -118,7 +118,7 @@ def _fetch_commit(repository: Repository, url: str, commit: str) -> None:
         if repository.git.maybe("cat-file", "-t", commit) == "commit":
             return
     # A server that speaks git's older protocol hands out only what its refs name.
-    repository.refs.unlock_below("refs/fetched")
+    repository.unlock_below("refs/fetched")
     remote.fetch("+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*")
     if (kind := repository.git.maybe("cat-file", "-t", commit)) is None:
         raise Refused("base_missing", f"{url} has no commit {commit}. Push it there, or cancel the Delivery.")
