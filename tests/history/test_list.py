@@ -69,9 +69,9 @@ async def test_pages_and_counts_agree_whether_or_not_a_status_is_common(lab, mon
         await lab.admit(system, id="newest", repo=None)
         assert (await walk("ready"), await walk("waiting")) == (["newest", "asks", "fresh"], [])
         assert {status: n for status, n in (await history.counts()).items() if n} == {"ready": 3, "success": 5}
-        assert (history.workflows(), history.repos()) == (["workflow"], [])
+        assert history.choices() == {"workflows": ["workflow"], "repos": []}
         await lab.given("format: 1\nname: other\n" + ENDS).admit(system)
-        assert (history.workflows(), history.repos()) == (["other", "workflow"], [str(lab.repo)])
+        assert history.choices() == {"workflows": ["other", "workflow"], "repos": [str(lab.repo)]}
         assert (await refusal(history.page(limit=0))).code == "invalid_argument"
 
 

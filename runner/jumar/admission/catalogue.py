@@ -24,7 +24,7 @@ class CatalogueRow(NamedTuple):
 class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._known: tuple[str, list[tuple[str, str | None]]] = ("", [])
+        self._known: tuple[str, dict[str, list[str]]] = ("", {})
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         """In order, so an exact id is first."""
@@ -54,14 +54,10 @@ class Catalogue:
         """With those that are being pruned."""
         return int(self._store.row("SELECT count(*) FROM manifests")[0])
 
-    def workflows(self) -> list[str]:
-        return sorted({workflow for workflow, _ in self._pairs()})
-
-    def repos(self) -> list[str]:
-        return sorted({repo for _, repo in self._pairs() if repo})
-
-    def _pairs(self) -> list[tuple[str, str | None]]:
+    def choices(self) -> dict[str, list[str]]:
         """It takes a scan, and a live page asks at each change, so it is kept until there is another admission."""
         if (revision := maintenance.revision(self._store)) != self._known[0]:
-            self._known = (revision, self._store.rows("SELECT DISTINCT workflow, repo FROM manifests"))
+            pairs = self._store.rows("SELECT DISTINCT workflow, repo FROM manifests")
+            workflows, repos = {workflow for workflow, _ in pairs}, {repo for _, repo in pairs if repo}
+            self._known = (revision, {"workflows": sorted(workflows), "repos": sorted(repos)})
         return self._known[1]

@@ -25,17 +25,10 @@ class Deletion:
             raise Refused("unknown_delivery", f"Another prune has deleted {delivery} meanwhile.")
         return decode_manifest(self._store, delivery, row[0])
 
-    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
-        return maintenance.weigh(self._store, deliveries)
-
     async def mark(self, deliveries: Sequence[str]) -> None:
         """Mark them for deletion. They are unknown from now on, so nothing runs them while their facts are deleted."""
         insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"
         await self._store.write((insert, (maintenance.listed(deliveries),)))
-
-    async def forget(self, deliveries: Sequence[str]) -> None:
-        """Their ids are free again."""
-        await maintenance.erase(self._store, deliveries)
 
     def freed_by(self, deliveries: Sequence[str]) -> int:
         """The bytes that `sweep` would free if these were forgotten."""
@@ -50,9 +43,6 @@ class Deletion:
             return sum(unused.values())
 
         return await self._store.transact(delete_unused)
-
-    async def compact(self) -> None:
-        await maintenance.compact(self._store)
 
 
 def decode_manifest(store: Store, delivery: str, data: bytes) -> Manifest:

@@ -69,11 +69,8 @@ class Records:
         query = "SELECT 1 FROM manifests WHERE delivery = ? AND json_extract(CAST(manifest AS TEXT), '$.nonce') = ?"
         return self._store.row(query, manifest.delivery, manifest.nonce) is not None
 
-    def is_being_pruned(self, delivery: str) -> bool:
-        return self._store.row("SELECT 1 FROM condemned WHERE delivery = ?", delivery) is not None
-
     def unknown(self, delivery: str) -> Refused:
-        if isinstance(delivery, str) and delivery.isascii() and self.is_being_pruned(delivery):
+        if delivery in self.being_pruned():
             return Refused("unknown_delivery", f"{delivery} is being pruned. If that was cut short, run: jumar prune")
         recent = nearest(str(delivery), (each.delivery for each in self.catalogue.page(Filter(), None, RECENT)))
         advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"

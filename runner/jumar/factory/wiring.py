@@ -13,6 +13,7 @@ from jumar.admission.admit import Admission
 from jumar.config.settings import read_settings
 from jumar.config.values import Config, make_home
 from jumar.factory.work_core import work_core
+from jumar.history.listing import prunable
 from jumar.history.owners import Owners
 from jumar.history.reader import History
 from jumar.inbox import store as inbox_store
@@ -199,8 +200,9 @@ async def _start(
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
-    parts = Parts(admission, runner_for, inbox, History(Owners(records, inbox, *readers)), lambda: make_work(opened))
-    pruner = Pruner(home, records, inbox, *readers, Works(home, lambda: opened.work))
+    owners, works = Owners(records, inbox, *readers), Works(home, lambda: opened.work)
+    parts = Parts(admission, runner_for, inbox, History(owners), lambda: make_work(opened))
+    pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
     opened: Home = Home(parts, pruner, sink, supervisor)
     return opened
 

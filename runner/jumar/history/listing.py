@@ -1,6 +1,5 @@
 """Rows of Deliveries. Admission knows what each is, and the Coordinator how it stands."""
 
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import get_args
@@ -75,14 +74,6 @@ async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -
             )
         )
     return tuple(listed)
-
-
-async def counts(owners: Owners) -> dict[Status, int]:
-    counted = Counter(await owners.coordinator.call(channel.CountStatuses("")))
-    counted["ready"] += max(0, owners.admission.catalogue.count() - counted.total())
-    being_pruned = channel.ReadStandings("", tuple(owners.admission.being_pruned()))
-    counted -= Counter(standing.status for standing in await owners.coordinator.call(being_pruned))
-    return {status: counted[status] for status in STATUSES}
 
 
 async def _standings(owners: Owners, page: Sequence[CatalogueRow]) -> list[Standing]:

@@ -1,6 +1,7 @@
 """`system.history`. All but `resolve` take an exact id, and raise `Refused` if the home has no such one."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Sequence
 
 import anyio
@@ -21,7 +22,6 @@ from jumar_schemas.history import (
     Diff,
     Filter,
     Page,
-    PruneOrder,
     Row,
     Runtime,
     Timeline,
@@ -45,7 +45,7 @@ class History:
         """The id itself if there is one, or else the only one that starts so."""
         records = self._owners.admission
         found = records.catalogue.starting_with(prefix, MAX_CANDIDATES + 1) if prefix and prefix.isascii() else []
-        if not found or (found[0] != prefix and records.is_being_pruned(prefix)):
+        if not found or (found[0] != prefix and prefix in records.being_pruned()):
             raise records.unknown(prefix)
         if len(found) == 1 or found[0] == prefix:
             return found[0]
@@ -59,12 +59,9 @@ class History:
     def find(self, delivery: str) -> Activation | None:
         return self._owners.admission.find(delivery)
 
-    def workflows(self) -> list[str]:
-        """What a `Filter` can choose from."""
-        return self._owners.admission.catalogue.workflows()
-
-    def repos(self) -> list[str]:
-        return self._owners.admission.catalogue.repos()
+    def choices(self) -> dict[str, list[str]]:
+        """The `workflows` and the `repos` that a `Filter` can choose from."""
+        return self._owners.admission.catalogue.choices()
 
     async def page(self, chosen: Filter = EVERYTHING, *, limit: int | None = 100, before: int | None = None) -> Page:
         """Newest first."""
@@ -98,7 +95,12 @@ class History:
 
     async def counts(self) -> dict[Status, int]:
         """How many Deliveries have each status."""
-        return await listing.counts(self._owners)
+        admission, coordinator = self._owners.admission, self._owners.coordinator
+        counted = Counter(await coordinator.call(channel.CountStatuses("")))
+        counted["ready"] += max(0, admission.catalogue.count() - counted.total())
+        being_pruned = channel.ReadStandings("", tuple(admission.being_pruned()))
+        counted -= Counter(standing.status for standing in await coordinator.call(being_pruned))
+        return {status: counted[status] for status in listing.STATUSES}
 
     async def timeline(self, delivery: str) -> Timeline:
         return (await self._read(self.activation(delivery)))[0]
@@ -175,9 +177,6 @@ class History:
     def half_pruned(self) -> list[str]:
         """Those that a prune has begun on. Any prune finishes them."""
         return self._owners.admission.being_pruned()
-
-    async def prunable(self, order: PruneOrder) -> dict[str, Row]:
-        return await listing.prunable(self._owners, order)
 
     async def _standing(self, delivery: str) -> channel.Standing:
         return (await self._owners.coordinator.call(channel.ReadStandings("", (delivery,))))[0]

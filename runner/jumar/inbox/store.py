@@ -1,13 +1,11 @@
 """Answers, recovery orders and cancellations. Any process may add one; the Delivery's owner consumes them."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
-from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Migrations, Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
@@ -15,6 +13,7 @@ from jumar_schemas.ports import Answer, Mail
 from jumar_schemas.reports import Pending
 
 TABLES = (
+    # Positions are never used twice, even after a prune, so no owner misses news.
     """CREATE TABLE mail (
         position INTEGER PRIMARY KEY AUTOINCREMENT, delivery TEXT NOT NULL, request TEXT NOT NULL, answer BLOB NOT NULL,
         UNIQUE (delivery, request)
@@ -74,16 +73,6 @@ class StoredInbox:
 
     async def cancel(self, delivery: str) -> None:
         await self._insert(delivery, _CANCEL, Answer())
-
-    def weigh(self, deliveries: Sequence[str]) -> dict[str, int]:
-        return maintenance.weigh(self._store, deliveries)
-
-    async def erase(self, deliveries: Sequence[str]) -> None:
-        """For a prune. Positions are never used twice, so no owner misses news."""
-        await maintenance.erase(self._store, deliveries)
-
-    async def compact(self) -> None:
-        await maintenance.compact(self._store)
 
     async def _insert(self, delivery: str, request: str, answer: Answer) -> None:
         sql = "INSERT OR IGNORE INTO mail (delivery, request, answer) VALUES (?, ?, ?)"

@@ -10,7 +10,6 @@ from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
-from jumar_schemas.history import PruneOrder, PruneReport
 from jumar_schemas.reports import Report
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Snapshot
@@ -23,7 +22,7 @@ class Home(System):
         self.admission = parts.admission
         self.events = events
         self.supervisor = supervisor
-        self._pruner = pruner
+        self.prune = pruner.prune
 
     async def admit_scripted(
         self, id: str, workflow: Snapshot, inputs: dict[str, Any], repo: Path, script: Script
@@ -37,10 +36,6 @@ class Home(System):
     async def cancel(self, id: str) -> Report:
         """As the Runner's, on the engine that the Delivery began on."""
         return await self._parts.runner_for(self.history.activation(id).manifest.engine).cancel(id)
-
-    async def prune(self, order: PruneOrder) -> PruneReport:
-        """Raises `Refused` (`not_settled`), having deleted nothing, if the order names what can still go on."""
-        return await self._pruner.prune(order, self.history.prunable)
 
     async def order_recovery(self, delivery: str, order: dict[str, Any]) -> None:
         """Answers each open Intervention with the order. If none is open, it applies to the interrupted attempts."""

@@ -67,8 +67,7 @@ class _Api:
         async def read() -> dict[str, Any]:
             chosen = Filter(statuses=query.status, workflow=query.workflow, repo=query.repo)
             page = await history.page(chosen, limit=query.limit, before=query.before)
-            choices = {"workflows": history.workflows(), "repos": history.repos()}
-            return {"rows": page.rows, "next": page.next, "counts": await history.counts(), **choices}
+            return {"rows": page.rows, "next": page.next, "counts": await history.counts(), **history.choices()}
 
         return await replies.unless_known(request, await history.revision(), read)
 
