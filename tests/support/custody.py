@@ -5,8 +5,10 @@ import os
 import secrets
 from contextlib import asynccontextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from unittest.mock import patch
 
+from jumar.admission.orders import Order
 from jumar.admission.workspace import find_root, plan_workspace, prepare_workspace
 from jumar_actors.custody.actor import Custody
 from jumar_actors.kernel.signing import Signer
@@ -27,9 +29,10 @@ def as_a_step():
     return patch.dict(os.environ, GIT_COMMITTER_NAME=STEP_COMMITTER)
 
 
-def plan(home, repo, delivery="d1", **options):
-    options = {"base": None, "publish": None, "in_place": False, "copy": (), "scratch": ()} | options
-    return plan_workspace(find_root(repo), delivery=delivery, folder=home / "worktrees" / delivery, **options)
+def plan(home, repo, delivery="d1", scratch=(), **options):
+    package = SimpleNamespace(definition=SimpleNamespace(workflows=[SimpleNamespace(scratch=scratch)]))
+    order = Order(package, {}, repo, {}, **options)
+    return plan_workspace(order, find_root(repo), delivery, home / "worktrees" / delivery)
 
 
 def manifest_of(workspace, delivery="d1"):
@@ -49,7 +52,8 @@ def manifest_of(workspace, delivery="d1"):
 def admit(home, repo, delivery="d1", **options):
     home.mkdir(parents=True, exist_ok=True)
     manifest = manifest_of(repo and plan(home, repo, delivery, **options)[0], delivery)
-    prepare_workspace(home, manifest)
+    if repo:
+        prepare_workspace(home, manifest)
     return manifest
 
 

@@ -17,9 +17,8 @@ from jumar_schemas.base import Message
 from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Commit, SavepointSet
+from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import TERMINALS
-from jumar_schemas.workspace import Savepoint
 
 M = TypeVar("M", bound=Message[Any])
 
@@ -52,7 +51,6 @@ class HostHistory(Child):
             InspectThread: self._without_blocking(self._progress),
             channel.ReadCommits: self._without_blocking(self._commits),
             channel.ReadFacts: self._without_blocking(self._facts),
-            channel.ReadBaseline: self._baseline,
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
             channel.ReadPrinted: lambda message: live_output.read(self._packages, message.delivery, message.key),
             channel.ReadRevision: self._revision,
@@ -84,10 +82,6 @@ class HostHistory(Child):
     def _commits(self, message: channel.ReadCommits) -> list[Commit]:
         delivery = message.delivery
         return [*inheritance.commits(self._resolver, delivery), *log.read(self._store, delivery, Commit)]
-
-    def _baseline(self, message: channel.ReadBaseline) -> Savepoint | None:
-        facts = log.read(self._store, message.delivery, SavepointSet, "baseline")
-        return next((fact.savepoint for fact in facts), None)
 
     def _facts(self, message: channel.ReadFacts) -> list[channel.TimedFact]:
         delivery, within = message.delivery, message.within

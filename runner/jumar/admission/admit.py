@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass, field
 
+from jumar.admission import workspace
 from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.parts import AdmissionParts
@@ -41,9 +42,8 @@ class Admission(AdmissionParts):
                 except (Refused, OSError):
                     if await self.records.withdraw(delivery):
                         from jumar.admission.fork.files import drop_anchor
-                        from jumar.admission.workspace import discard_workspace
 
-                        await in_checkout_thread(discard_workspace, self.home, manifest)
+                        await in_checkout_thread(workspace.discard_workspace, self.home, manifest)
                         if is_anchored:
                             await in_git_thread(drop_anchor, self.home, manifest)
                     raise
@@ -68,12 +68,10 @@ class Admission(AdmissionParts):
 
     async def prepared(self, activation: Activation) -> Activation:
         """The activation, once its worktree is there."""
-        delivery = activation.delivery
-        if activation.manifest.workspace and not self.records.is_prepared(delivery):
-            from jumar.admission.workspace import prepare_workspace
-
+        delivery, manifest = activation.delivery, activation.manifest
+        if manifest.workspace and not self.records.is_prepared(delivery):
             async with file_lock(self.home / "locks" / "admission", delivery):
                 if not self.records.is_prepared(self.records.activation(delivery).delivery):
-                    await in_checkout_thread(prepare_workspace, self.home, activation.manifest, self.environment)
+                    await in_checkout_thread(workspace.prepare_workspace, self.home, manifest, self.environment)
                     await self.records.note_prepared(delivery)
         return activation

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from jumar.admission.orders import Inherited
 from jumar.config.settings import Settings
 from jumar.package.script import load_script
 from jumar_actors.kernel import signing
@@ -21,18 +22,6 @@ from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import EFFORTS, AgentStep, CommandStep, Definition, Effort, Route
-
-
-class Inherited(NamedTuple):
-    """The agents of a fork's source. They rank below the request, and above `jumar.toml`."""
-
-    agents: Mapping[str, Agent]
-    """By selector."""
-    stand_ins: tuple[Agent, ...]
-    """Scripts that served no route, and only stood in for commands."""
-    scripts: Mapping[str, bytes]
-    efforts: Mapping[str, Effort] = {}
-    """Those that `--effort` set, by selector."""
 
 
 class AgentSpec(NamedTuple):

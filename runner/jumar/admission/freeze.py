@@ -25,7 +25,7 @@ from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_actors.providers.registry import credentials_of
 from jumar_actors.system import runtime
-from jumar_schemas.activation import Activation, Manifest, Workspace
+from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.address import OUTERMOST
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
@@ -82,8 +82,10 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     if root:
         with _collecting(refusals):
             folder = admission.home / "worktrees" / f"{delivery}-{nonce[:6]}"
-            workspace, instructions, found = await in_git_thread(_plan_workspace, order, root, delivery, folder)
+            workspace, found = await in_git_thread(workspaces.plan_workspace, order, root, delivery, folder)
             notices += found
+            if any(role.repo_instructions for workflow in definition.workflows for role in workflow.roles):
+                instructions = await in_git_thread(workspaces.repo_instructions, workspace)
     raise_all(refusals)
 
     settings = sorted({(binding.agent.provider, binding.agent.settings) for binding in bindings})
@@ -142,27 +144,6 @@ def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
             selection.scope(frame, step)
     except AttemptFailed as failed:
         raise Refused("invalid_input", failed.error.message) from None
-
-
-def _plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tuple[Workspace, str | None, list[str]]:
-    workflows = order.workflow.definition.workflows
-    workspace, notices = workspaces.plan_workspace(
-        root,
-        delivery=delivery,
-        folder=folder,
-        base=order.base,
-        publish=order.publish,
-        in_place=order.in_place,
-        copy=order.copy,
-        scratch=tuple(dict.fromkeys(glob for workflow in workflows for glob in workflow.scratch)),
-        remote=order.remote,
-    )
-    if order.lineage and order.lineage.start:
-        workspace = msgspec.structs.replace(workspace, start=order.lineage.start)
-        # What the user's worktree holds by now has no bearing on a fork.
-        notices = [notice for notice in notices if not notice.startswith("Uncommitted")]
-    is_wanted = any(role.repo_instructions for workflow in workflows for role in workflow.roles)
-    return workspace, workspaces.repo_instructions(workspace) if is_wanted else None, notices
 
 
 def _resources(snapshot: Snapshot) -> dict[str, bytes]:

@@ -3,15 +3,12 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
-from jumar_schemas.activation import EngineKey, Fork, Start
+from jumar_schemas.activation import Agent, EngineKey, Fork, Start
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.snapshot import Effort, Snapshot
 from jumar_schemas.workspace import Remote
-
-if TYPE_CHECKING:
-    from jumar.admission.bindings import Inherited
 
 
 @dataclass(frozen=True)
@@ -25,13 +22,25 @@ class ForkOrder:
     efforts: Mapping[str, str] = field(default_factory=dict)
 
 
+class Inherited(NamedTuple):
+    """The agents of a fork's source. They rank below the request, and above `jumar.toml`."""
+
+    agents: Mapping[str, Agent]
+    """By selector."""
+    stand_ins: tuple[Agent, ...]
+    """Scripts that served no route, and only stood in for commands."""
+    scripts: Mapping[str, bytes]
+    efforts: Mapping[str, Effort] = {}
+    """Those that `--effort` set, by selector."""
+
+
 @dataclass(frozen=True)
 class Lineage:
     """What a fork takes over, beyond that which any order can say."""
 
     fork: Fork
     inheritance: bytes
-    agents: "Inherited"
+    agents: Inherited
     engine: EngineKey
     start: Start | None
     notices: tuple[str, ...]

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from jumar.admission.orders import Order
 from jumar_actors.git.hold import WorktreeHold, WorktreeHolder
 from jumar_actors.git.program import Git, printable, records
 from jumar_actors.language import globs
@@ -17,7 +18,6 @@ from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.errors import Refused, io_refusal
-from jumar_schemas.workspace import Remote
 
 if TYPE_CHECKING:
     from jumar_actors.git.repository import Repository
@@ -50,29 +50,19 @@ def find_root(folder: Path) -> Path:
     return Path(git.line("rev-parse", "--show-toplevel")).resolve()
 
 
-def plan_workspace(
-    root: Path,
-    *,
-    delivery: str,
-    folder: Path,
-    base: str | None,
-    publish: str | None,
-    in_place: bool,
-    copy: tuple[str, ...],
-    scratch: tuple[str, ...],
-    remote: Remote | None = None,
-) -> tuple[Workspace, list[str]]:
+def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tuple[Workspace, list[str]]:
     """The Workspace, and notices for the user. Makes nothing, but for a first commit that no ref names."""
     from jumar_actors.git.repository import Repository
 
-    git = _git(root)
+    base, publish, in_place, remote = order.base, order.publish, order.in_place, order.remote
+    git, inherited = _git(root), order.lineage.start if order.lineage else None
     common_dir = (root / git.line("rev-parse", "--git-common-dir")).resolve()
     worktree = root if in_place else folder.resolve()
     for path in (root, common_dir, worktree):
         if not str(path).isprintable():
             why = f"The path {printable(bytes(path))!r} has a character that cannot be stored. Rename that folder."
             raise Refused("unsupported_repository", why)
-    for glob in copy:
+    for glob in order.copy:
         if problem := globs.problem(glob):
             raise Refused("invalid_argument", f"--copy: {problem}.")
     branch = branch_for(git, delivery, publish)
@@ -96,7 +86,8 @@ def plan_workspace(
             raise Refused("publish_diverged", why + f"Start from it with: --base {shlex.quote(name)}")
         notices = [] if remote else _conflicts_ahead(repository, branch, tip)
     if not in_place and not remote:
-        notices += _left_out(git, folder) + _unmatched(git, copy)
+        # What the user's worktree holds by now has no bearing on a fork.
+        notices += ([] if inherited else _left_out(git, folder)) + _unmatched(git, order.copy)
     workspace = Workspace(
         repo=str(root),
         common_dir=str(common_dir),
@@ -105,8 +96,9 @@ def plan_workspace(
         in_place=in_place,
         publish=branch,
         publish_from=tip,
-        copy=copy,
-        scratch=scratch,
+        copy=order.copy,
+        scratch=tuple(dict.fromkeys(glob for each in order.workflow.definition.workflows for glob in each.scratch)),
+        start=inherited,
         remote=remote,
         raw_in_home=True,
     )
@@ -118,16 +110,14 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
 
     `environment` names the credentials to keep from git, and so from a repository's filters.
     """
-    if manifest.workspace is None:
-        return
     from jumar_actors.system.workspace_paths import WorkspacePaths
 
     paths = WorkspacePaths(home, manifest, environment or Environment(()))
     paths.require_repository()
     try:
-        if not manifest.workspace.in_place:
+        if not paths.workspace.in_place:
             if not paths.has_worktree():
-                paths.make_worktree(manifest.workspace.first_commit)
+                paths.make_worktree(paths.workspace.first_commit)
             return
         if paths.home == paths.root:
             raise Refused(

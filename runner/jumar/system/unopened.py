@@ -2,16 +2,8 @@
 
 from pathlib import Path
 
-from jumar.admission import peek
-from jumar.config.location import home_path
-
-
-def deliveries_like(prefix: str) -> dict[str, str]:
-    return peek.deliveries(home_path(), prefix)
-
-
-def steps_of(prefix: str | None) -> dict[str, str]:
-    return peek.steps(home_path(), prefix)
+from jumar.admission.peek import deliveries_like as deliveries_like
+from jumar.admission.peek import steps_of as steps_of
 
 
 def repository_root(folder: Path) -> Path | None:

@@ -10,7 +10,6 @@ from jumar_schemas.base import Frozen, Message, R
 from jumar_schemas.facts import Commit, Fact
 from jumar_schemas.history import AgentUse, Diff, Remains, Transcript
 from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
-from jumar_schemas.workspace import Savepoint
 
 
 class HistoryToCoordinator(Message[R], frozen=True):
@@ -113,10 +112,6 @@ class ReadRequests(HistoryToCoordinator[Requests], frozen=True):
 
 class ReadCommits(HistoryToHost[list[Commit]], frozen=True):
     """Every transition that was taken, in sub-workflows too."""
-
-
-class ReadBaseline(HistoryToHost[Savepoint | None], frozen=True):
-    pass
 
 
 class TimedFact(Frozen, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from jumar.admission.bindings import Inherited
+from jumar.admission.orders import Inherited
 from jumar_actors.language import types
 from jumar_schemas.activation import Activation, Agent
 from jumar_schemas.ports import Resolver

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from jumar.admission.bindings import Choices, Inherited, is_same_agent
+from jumar.admission.bindings import Choices, is_same_agent
 from jumar.admission.fork import agents, compatibility, cut, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
-from jumar.admission.orders import ForkOrder, Lineage, Order
+from jumar.admission.orders import ForkOrder, Inherited, Lineage, Order
 from jumar.admission.parts import AdmissionParts
 from jumar.package.given import Given
 from jumar_actors.kernel import signing
@@ -16,9 +16,9 @@ from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import inheritance, types
 from jumar_schemas import address
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
-from jumar_schemas.channels.records import ReadAttemptKeys, ReadBaseline, ReadCommits
+from jumar_schemas.channels.records import ReadAttemptKeys, ReadCommits, ReadFacts
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Commit, Inheritance
+from jumar_schemas.facts import Commit, Inheritance, SavepointSet
 from jumar_schemas.snapshot import Snapshot
 
 
@@ -110,11 +110,9 @@ async def _start(admission: AdmissionParts, source: Manifest, commits: Sequence[
         if not os.path.isdir(folder):
             why = f"The repository of {source.delivery} is gone from {folder}. Put it back, then try again."
             raise Refused("repository_missing", why)
-    if workspace.start:
-        baseline = workspace.start.baseline
-    elif (found := await admission.history.call(ReadBaseline(source.delivery))) is not None:
-        baseline = found
-    else:
+    facts = await admission.history.call(ReadFacts(source.delivery, "baseline"))
+    own = next((each.fact.savepoint for each in facts if isinstance(each.fact, SavepointSet)), None)
+    if (baseline := workspace.start.baseline if workspace.start else own) is None:
         return None
     savepoints = [commit.savepoint for commit in commits if commit.savepoint and not commit.frame]
     return await in_git_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
