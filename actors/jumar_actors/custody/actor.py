@@ -20,7 +20,7 @@ from jumar_schemas.channels.host_custody import ChangedPaths, Grant, HostToCusto
 from jumar_schemas.channels.records import HistoryToCustody
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
-from jumar_schemas.workspace import Authority, Capability
+from jumar_schemas.workspace import Capability
 
 MIGRATIONS: Migrations = {1: (facts.TABLE, retirement.TABLE)}
 
@@ -59,10 +59,7 @@ class Custody(Actor):
             return self.child_for(message)
         _check_manifest(message.delivery, manifest)
         retirement.refuse_if_retired(self._store, message.delivery)
-        root = self._shared.scratch(manifest)
-        return self._shared.signed(
-            Authority(message.delivery, message.attempt, None, root, "none", (), message.also_writes)
-        )
+        return self._shared.capability(message)
 
     def _preserve(self, message: Preserve) -> Preserved | ToChild:
         _check_manifest(message.delivery, message.manifest)

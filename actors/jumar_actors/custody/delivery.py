@@ -38,7 +38,12 @@ class CustodyParts:
     environment: Environment
     """Names the credentials to keep from git, and so from a repository's filters."""
 
-    def signed(self, authority: Authority) -> Capability:
+    def capability(self, grant: host.Grant) -> Capability:
+        workspace = grant.manifest.workspace
+        root = workspace.worktree if workspace else self.scratch(grant.manifest)
+        savepoint, scope = (grant.savepoint, grant.scope) if workspace else (None, ())
+        access: Access = "write" if scope else "read" if workspace else "none"
+        authority = Authority(grant.delivery, grant.attempt, savepoint, root, access, scope, grant.also_writes)
         return Capability(authority, self.signer.sign(authority))
 
     def published(self, delivery: str) -> coordinator.Published | None:
@@ -77,12 +82,7 @@ class CustodyChild(Child):
 
     async def _grant(self, message: host.Grant) -> Capability:
         await self._open(message).grant(message.attempt, message.savepoint)
-        assert message.manifest.workspace
-        root, scope = message.manifest.workspace.worktree, message.scope
-        access: Access = "write" if scope else "read"
-        return self._shared.signed(
-            Authority(message.delivery, message.attempt, message.savepoint, root, access, scope, message.also_writes)
-        )
+        return self._shared.capability(message)
 
     async def _save(self, message: host.Save) -> host.Saved | host.Violation:
         authority, signature = message.capability.authority, message.capability.signature
