@@ -38,7 +38,6 @@ class InvocationHistory(Child):
         return {
             **maintenance.handlers(self._store),
             channel.ReadEpisodes: lambda message: in_thread(self._read_episodes, message),
-            channel.ReadAttemptKeys: self._read_keys,
             channel.ReadTranscript: lambda message: in_thread(self._read_transcript, message),
             channel.ReadSpending: self._read_spending,
             channel.ReadPauses: self._read_pauses,
@@ -47,17 +46,14 @@ class InvocationHistory(Child):
 
     def _read_episodes(self, message: channel.ReadEpisodes) -> list[channel.Episode]:
         episodes = []
-        query = f"SELECT attempt, brief, progress, {_USAGE} FROM attempts WHERE delivery = ?"
-        for attempt, brief, packed, *usage in self._store.rows(query, message.delivery):
+        query = f"SELECT attempt, step, brief, progress, {_USAGE} FROM attempts WHERE delivery = ?"
+        for attempt, step, brief, packed, *usage in self._store.rows(query, message.delivery):
             agent = _BOUND.decode(brief).agent
             progress = values.unpack(self._store, message.delivery, packed, PROGRESS)
             used = AgentUse(agent.provider, agent.model, progress.reported_model, progress.program_version)
             result = progress.outcome.result if isinstance(progress.outcome, Completed) else None
-            episodes.append(channel.Episode(attempt, used, Usage(*usage), result))
+            episodes.append(channel.Episode(attempt, step, used, Usage(*usage), result))
         return episodes
-
-    async def _read_keys(self, message: channel.ReadAttemptKeys) -> list[tuple[str, str]]:
-        return self._store.rows("SELECT attempt, step FROM attempts WHERE delivery = ?", message.delivery)
 
     def _read_transcript(self, message: channel.ReadTranscript) -> Transcript | None:
         store, address = self._store, (message.delivery, message.attempt)

@@ -147,6 +147,7 @@ class Episode(Frozen, frozen=True):
     """An agent's attempt."""
 
     attempt: str
+    step: str
     agent: AgentUse
     usage: Usage
     result: Any
@@ -154,10 +155,6 @@ class Episode(Frozen, frozen=True):
 
 class ReadEpisodes(HistoryToInvocation[list[Episode]], frozen=True):
     pass
-
-
-class ReadAttemptKeys(HistoryToInvocation[list[tuple[str, str]]], frozen=True):
-    """Each with its step."""
 
 
 class ReadTranscript(HistoryToInvocation[Transcript | None], frozen=True):

@@ -16,7 +16,7 @@ from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.language import inheritance, types
 from jumar_schemas import address
 from jumar_schemas.activation import Activation, Fork, Manifest, Start, Workspace
-from jumar_schemas.channels.records import ReadAttemptKeys, ReadCommits, ReadFacts
+from jumar_schemas.channels.records import ReadCommits, ReadEpisodes, ReadFacts
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, Inheritance, SavepointSet
 from jumar_schemas.snapshot import Snapshot
@@ -98,8 +98,8 @@ def _package(admission: AdmissionParts, request: ForkOrder, source: Activation) 
 async def _scripted_attempts(admission: AdmissionParts, source: Manifest) -> list[tuple[int, str]]:
     if not source.stand_ins and not any(binding.agent.resource for binding in source.bindings):
         return []
-    keys = await admission.journal.call(ReadAttemptKeys(source.delivery))
-    return sorted((address.outermost_number(key), step) for key, step in keys)
+    episodes = await admission.journal.call(ReadEpisodes(source.delivery))
+    return sorted((address.outermost_number(each.attempt), each.step) for each in episodes)
 
 
 async def _start(admission: AdmissionParts, source: Manifest, commits: Sequence[Commit]) -> Start | None:
