@@ -8,7 +8,7 @@ from jumar.admission.fork.anchors import add_anchored
 from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.parts import AdmissionParts
 from jumar_actors.kernel.tasks import committing
-from jumar_actors.kernel.threads import import_in_thread, in_checkout_thread, in_git_thread
+from jumar_actors.kernel.threads import import_in_thread, in_checkout_thread
 from jumar_actors.storage.files import file_lock
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.activation import Activation
@@ -41,11 +41,7 @@ class Admission(AdmissionParts):
                     await self.prepared(frozen.activation)
                 except (Refused, OSError):
                     if await self.records.withdraw(delivery):
-                        from jumar.admission.fork.files import drop_anchor
-
                         await in_checkout_thread(workspace.discard_workspace, self.home, manifest)
-                        if is_anchored:
-                            await in_git_thread(drop_anchor, self.home, manifest)
                     raise
         except OSError as error:
             raise io_refusal(error) from error

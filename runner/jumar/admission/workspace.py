@@ -132,10 +132,13 @@ def prepare_workspace(home: Path, manifest: Manifest, environment: Environment |
 
 
 def discard_workspace(home: Path, manifest: Manifest) -> None:
-    """Undo `prepare_workspace`, as far as the cause of its failure allows."""
+    """Undo `prepare_workspace`, and a fork's `anchor`, as far as the cause of the admission's failure allows."""
     from jumar_actors.system.workspace_paths import WorkspacePaths
 
     paths = WorkspacePaths(home, manifest, Environment(()))
+    if paths.workspace.start:
+        with closing(paths.repository), suppress(Refused, OSError):
+            paths.repository.refs.delete(paths.saved_ref)
     with suppress(OSError):
         if paths.workspace.in_place:
             remove_tree(paths.private)

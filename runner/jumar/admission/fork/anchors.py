@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from jumar.admission.records import Records
+from jumar.admission.workspace import discard_workspace
 from jumar_actors.kernel.threads import in_git_thread
 from jumar_actors.storage.files import file_lock
 from jumar_schemas.activation import Activation, Manifest
@@ -37,13 +38,11 @@ async def drop_strays(home: Path, records: Records) -> None:
 async def _settle_notes(home: Path, records: Records) -> None:
     """Under the lock, so no fork is between its ref and its Manifest."""
     for note in list((home / _NOTES).glob("*.json")):
-        from jumar.admission.fork.files import drop_anchor
-
         try:
             manifest = msgspec.json.decode(note.read_bytes(), type=Manifest)
         except msgspec.DecodeError:
             # It was never finished, so its ref was never begun.
             manifest = None
         if manifest and not records.has(manifest):
-            await in_git_thread(drop_anchor, home, manifest)
+            await in_git_thread(discard_workspace, home, manifest)
         note.unlink()

@@ -1,7 +1,7 @@
 """The commits that hold a fork's files, and the ref that keeps them whatever becomes of its source. Blocking."""
 
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from jumar_actors.system.environment import Environment
@@ -43,10 +43,3 @@ def anchor(home: Path, manifest: Manifest) -> None:
     assert paths.workspace.start
     with closing(paths.repository):
         paths.repository.refs.pin(paths.saved_ref, paths.workspace.start.anchor)
-
-
-def drop_anchor(home: Path, manifest: Manifest) -> None:
-    """Undo `anchor`, as far as the cause of the admission's failure allows."""
-    paths = WorkspacePaths(home, manifest, Environment(()))
-    with closing(paths.repository), suppress(Refused, OSError):
-        paths.repository.refs.delete(paths.saved_ref)
