@@ -1,5 +1,6 @@
 """The actors of a whole Runner: where handlers run, and what a bug or a fault takes with it."""
 
+import asyncio
 import importlib
 import sqlite3
 import threading
@@ -14,6 +15,7 @@ from jumar_actors.custody.delivery_files import DeliveryFiles
 from jumar_actors.kernel import actor, children, clock
 from jumar_actors.kernel.threads import in_checkout_thread
 from jumar_actors.storage import store
+from jumar_actors.system import reaper
 from tests.support.docs import ROOT
 from tests.support.lab import once, refusal
 
@@ -159,3 +161,78 @@ def test_only_the_kernel_has_a_shield_with_no_deadline_and_no_commit():
     shielded = {path.name for path in sources if "CancelScope(shield=True)" in path.read_text()}
     # The two others wait only for their own tasks.
     assert shielded == {"tasks.py", "children.py", "supervisor.py"}
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_second_cancel_of_the_calling_task_still_interrupts_the_delivery(lab, turns):
+    latch = lab.latch()
+    lab.given(f"steps: {{hold: {{run: '{latch.hold}', next: success}}}}")
+
+    async def main():
+        async with lab.open() as system:
+            caller = asyncio.create_task(system.runner.execute(await lab.admit(system, repo=None)))
+            await latch.reached()
+            caller.cancel()
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            caller.cancel()
+            async with asyncio.timeout(30):
+                while (await system.runner.inspect("d")).status != "interrupted":
+                    await asyncio.sleep(0.01)
+        return caller.cancelled()
+
+    assert asyncio.run(main())
+
+
+@once
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("how", ["timeout at the exit", "end of asyncio.run"])
+def test_asyncios_own_cancellation_never_hangs_the_exit(lab, how):
+    latch = lab.latch()
+    lab.given(f"steps: {{hold: {{run: '{latch.hold_once}', recovery: restart, next: success}}}}")
+
+    async def host(reached):
+        async with asyncio.timeout(None) as timeout, lab.open() as system:
+            caller = asyncio.create_task(system.runner.execute(await lab.admit(system, repo=None)))
+            await latch.reached()
+            reached.set()
+            if how == "end of asyncio.run":
+                await caller
+            caller.add_done_callback(asyncio.Task.exception)
+            timeout.reschedule(0)
+
+    async def main():
+        task = asyncio.create_task(host(reached := asyncio.Event()))
+        await reached.wait()
+        if how == "timeout at the exit":
+            with pytest.raises(TimeoutError):
+                await task
+
+    asyncio.run(main())
+    assert asyncio.run(lab.resume()).status == "success"
+
+
+@pytest.mark.anyio
+async def test_a_slow_stop_keeps_the_delivery_owned_and_a_slow_kill_is_waited_for(lab, monkeypatch):
+    monkeypatch.setattr("jumar_actors.kernel.tasks.CLEAN_UP_TIMEOUT", 0.2)
+    latch, release, reap, reaped = lab.latch(), threading.Event(), reaper.reap, []
+    lab.given(f"steps: {{hold: {{run: '{latch.hold}', next: success}}}}")
+
+    def slow_reap(*arguments, **options):
+        release.wait()
+        reaped.append(reap(*arguments, **options))
+
+    monkeypatch.setattr(reaper, "reap", slow_reap)
+    async with lab.open() as system:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(system.runner.execute, await lab.admit(system, repo=None))
+            await latch.reached()
+            tasks.cancel_scope.cancel()
+        try:
+            await anyio.wait_all_tasks_blocked()
+            assert (await system.runner.inspect("d")).status == "running"
+        finally:
+            release.set()
+        while (await system.runner.inspect("d")).status == "running":
+            await anyio.sleep(0.01)
+        assert reaped

@@ -13,7 +13,7 @@ from jumar_actors.coordinator.reports import report_of
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.failures import as_refusal, is_bug
-from jumar_actors.kernel.tasks import cleaning_up, committing
+from jumar_actors.kernel.tasks import committing
 from jumar_schemas.activation import Activation
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_interpreter import Compile
@@ -92,7 +92,9 @@ class CoordinatorChild(Child):
     def _check_admitted(self, activation: Activation) -> None:
         """An activation outlives a prune in its holder's memory, and must not start its Delivery over."""
         if self._peers.resolver.activation(self._id).signature != activation.signature:
-            raise Refused("unknown_delivery", f"That {self._id} was pruned, and another has its id now.")
+            raise Refused(
+                "unknown_delivery", f"This activation's Delivery was pruned, and a new one is now {self._id}."
+            )
 
     async def _claim(self, activation: Activation) -> Record:
         found = await self._ledger.claim(self._id)
@@ -111,10 +113,10 @@ class CoordinatorChild(Child):
 
     async def _release(self, error: Error | None = None) -> None:
         if self._ledger.is_mine(self._ledger.read(self._id)):
-            # What cannot be stopped now is found, and reported, by the next owner.
-            with cleaning_up(), suppress(Refused):
-                await stop_everything(self._peers, self._id)
+            # The Host may be in the middle of a save, and no other owner may begin before that has ended.
             with committing():
+                with suppress(Refused):  # what cannot be stopped now is found, and reported, by the next owner
+                    await stop_everything(self._peers, self._id)
                 await self._ledger.release(self._id, error)
 
 

@@ -16,7 +16,7 @@ from jumar_actors.language.rules.interventions import order_schema
 from jumar_schemas.channels.coordinator_host import InspectThread, RecordAnswer, StartThread, Stop, Suspension
 from jumar_schemas.channels.coordinator_invocation import CancelActions
 from jumar_schemas.ending import Ending, Proposal
-from jumar_schemas.errors import Uncertain
+from jumar_schemas.errors import Refused, Uncertain
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Answer
@@ -52,9 +52,12 @@ class Drive:
         self.bridges = Bridges(peers, self._delivery)
 
     def notice_mail(self) -> None:
-        if self._host_call and not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
-            self._host_call.cancel()
         self.bridges.wake()
+        if self._host_call and not self._cancelling:
+            with suppress(Refused):  # after a failed read, `_run_host` must look again
+                if not self._peers.inbox.read(self._delivery).cancelled:
+                    return
+            self._host_call.cancel()
 
     async def run(self) -> Report | None:
         """The report if it settled; None if it needs a person."""

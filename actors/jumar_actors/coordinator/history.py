@@ -24,7 +24,7 @@ _RECORDED_AS: dict[Status, tuple[Status, ...]] = {
     "interrupted": ("running",),
     **dict.fromkeys(_SUSPENDED, _SUSPENDED),
 }
-"""What an owner may last have written of one that has this status now."""
+"""For each status that is reported, the stored statuses that can lead to it."""
 _NOT_BEGUN = Standing("ready", has_begun=False)
 
 
@@ -61,7 +61,7 @@ class CoordinatorHistory(Child):
         if recorded in TERMINALS:
             return Standing(recorded)
         record, state, mail = self._standing(delivery)
-        # From the status where that tells, so that the two cannot disagree.
+        # Taken from the status when possible, so that the two agree.
         is_driven = state == "running" or (state in _SUSPENDED and self._ledger.is_driven(delivery, record))
         error = record.error if state == "interrupted" else None
         return Standing(state, status.unanswered(record.pending, mail), is_driven=is_driven, error=error)

@@ -73,7 +73,7 @@ class Backup:
     def _convert(
         self, tree: str, changes: list[TreeChange], submodules: Sequence[bytes]
     ) -> tuple[dict[bytes, FileEntry | None], set[bytes]]:
-        """Those that may go into the repository, and those of them that a filter may have cut down."""
+        """The files that are safe to store in the repository, and the paths that a filter may have shortened."""
         paths, index = self._paths, self._paths.private / "index"
         present = [change.path for change in changes if change.new and not scope.is_within(change.path, submodules)]
         filters, unsafe = filters_of(paths.adding_git(), index, present), set[bytes]()

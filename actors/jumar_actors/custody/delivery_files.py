@@ -42,7 +42,7 @@ class DeliveryFiles:
     async def baseline(self) -> Savepoint:
         record = self._facts.get("terms", BaselineRecord)
         if record is None:
-            record = await self._git(self._ops.baseline, in_checkout_thread)
+            record = await self._git(self._ops.baseline)
             await self._write(self._facts.put("terms", record), self._made(record.baseline))
         return record.baseline
 

@@ -23,7 +23,7 @@ from jumar_schemas.reports import Publication
 from jumar_schemas.workspace import Remote
 
 _WHOLE_HISTORY = 2**31 - 1
-"""As a depth."""
+"""The `--depth` that fetches all history."""
 
 
 class SealVerdict(Frozen, frozen=True):
@@ -130,7 +130,7 @@ class Seal:
 
 
 def as_published(verdict: SealVerdict, remote: Remote, branch: str) -> Published | None:
-    """For a verdict with which the remote got the result."""
+    """For a verdict whose push also uploaded the result's commit."""
     if verdict.state == "published":
         return Published(Publication("published", branch, verdict.commit))
     if verdict.state != "conflict":

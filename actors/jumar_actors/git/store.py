@@ -32,7 +32,7 @@ class PrivateStore(Repository):
             disk.write(alternates, bytes(self.lender.common_dir / "objects") + b"\n")
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, for_branch: bool = False) -> str:
-        """One that the lender gets too, with its tree. The lender must have the parents."""
+        """Make a commit, and copy it and its tree to the user's repository, which must have its parents."""
         names = self.objects.added(self.objects.tree_of(parents[0]), tree)
         self.hold(names)  # so that it can be given again, to a new clone
         commit = self.objects.commit(tree, parents, message, for_branch=for_branch)

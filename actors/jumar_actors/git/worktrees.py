@@ -54,7 +54,7 @@ def fetch_files(repository: Repository, commit: str) -> None:
 def fill_large_files(git: Git, git_dir: Path) -> None:
     """Where Git LFS is told to check out pointers, put in the content that the user has fetched."""
     if not (git_dir / "lfs").exists():
-        return  # its filter makes this folder, so that has not run
+        return  # the LFS filter makes this folder, so it never ran
     if git.env.get("GIT_LFS_SKIP_SMUDGE") or "--skip" in (git.maybe("config", "--get-regexp", r"^filter\.lfs\.") or ""):
         git.run("lfs", "checkout")
 

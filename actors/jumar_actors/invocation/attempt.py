@@ -53,7 +53,7 @@ class AttemptChild(Child):
     async def _start(self, message: StartAction) -> Outcome:
         delivery, dispatch = message.delivery, message.dispatch
         self._verify(delivery, dispatch)
-        # A replay must need neither a key nor a slot. Where there is neither, writing the intent finds a replay too.
+        # A replay must not need a key or a slot. A Provider with no model skips this look-up: its intent finds replays.
         if not (entry_of(dispatch.agent.provider).asks_model and self._shared.journal.find(delivery, dispatch.attempt)):
             with suppress(_AlreadyBegun):
                 return await self._run(delivery, dispatch, None, AttemptProgress())

@@ -113,7 +113,7 @@ class Children:
         stopped: list[_Handling] = []
         for cell in self._cells.get(group, {}).values():
             stopped += (handling for job, handling in cell.running.items() if job is not None and chosen(job))
-            # A child whose task has not begun would start such a job later. One that is busy is doing the stopping.
+            # Also jobs that are still queued, except behind a running handler: that one called this, before they came.
             if None not in cell.running:
                 for call in [call for call in cell.mailbox if (job := call.message.job()) and chosen(job)]:
                     cell.mailbox.remove(call)
@@ -172,6 +172,9 @@ class Children:
                 try:
                     value = cell.handlers[type(call.message)](call.message)
                     value, error = await value if isinstance(value, CoroutineType) else value, None
+                    # Not for a job: after a crash it may reply that its end is unknown, and then meet the bug again.
+                    if self._crashes and job is None:
+                        self._crashes.pop((cell.group, type(call.message)), None)
                 except Exception as raised:
                     if not is_bug(raised):
                         raise
@@ -191,9 +194,8 @@ class Children:
             return None, ActorDied()
         cell.child.crashed = True
         self._on_crash(cell.group, bug)
-        # A child that serves one call has no lasting name, so it is known by what it was asked.
         message = handling.calls[0].message
-        key = (cell.group, type(message) if isinstance(cell.name, Call) else cell.name)
+        key = (cell.group, message.job() or type(message))
         self._crashes[key] = crashes = self._crashes[key] + 1
         try:
             await _cancel([other for other in cell.running.values() if other is not handling])

@@ -101,8 +101,8 @@ class Channel:
             try:
                 await call.wait()
             finally:
-                # Otherwise the urgent message that is meant to stop it could overtake it in the mailbox.
-                call.abandoned = True
+                # Work whose caller has left is dropped, or it could start after the urgent message that stops it.
+                call.abandoned = not message.urgent
             if call.error is None:
                 return call.value
             if not isinstance(call.error, ActorDied):

@@ -75,7 +75,8 @@ class Supervisor:
                         raise slot.start_failure
                 yield
             finally:
-                await self._stop(closed_refusal())
+                # In a task, since a shield would not hold against the `Task.cancel()` of an asyncio host.
+                tasks.start_soon(self._stop, closed_refusal())
 
     async def _stop(self, why: Refused) -> None:
         # No deadline: an actor ends only after its commits, and after its processes are dead.
@@ -111,6 +112,7 @@ class Supervisor:
                         tasks.start_soon(self._fail, why)
                         return
             finally:
+                slot.mailbox.close(closed_refusal())
                 slot.started.set()
                 ended.set()
 

@@ -32,7 +32,7 @@ async def task_group() -> AsyncIterator[TaskGroup]:
 
 
 def committing() -> anyio.CancelScope:
-    """A shield for a write that must not be left half done, however long the disk takes."""
+    """A shield for a commit, or for waiting on one. Also for killing processes, which has a deadline of its own."""
     return anyio.CancelScope(shield=True)
 
 

@@ -24,7 +24,7 @@ async def hold_home(home: Path, stores: Mapping[str, str]) -> AsyncIterator[None
             if not _is_outdated(owners):
                 yield
                 return
-        # Those who found it outdated take turns here, so that none waits to be alone after another has done the work.
+        # Processes that found it outdated come here one at a time, and the later ones find it migrated.
         async with file_lock(home / "migration", ""):
             if _is_outdated(owners):
                 try:

@@ -78,6 +78,10 @@ class _Batch:
         self.results: list[Any] = []
         self.done = OneShot()
 
+    def fail(self, error: Exception) -> None:
+        self.results = [error] * len(self.writes)
+        self.done.set()
+
 
 class Store:
     def __init__(self, path: Path, reader: sqlite3.Connection) -> None:
@@ -137,19 +141,26 @@ class Store:
         self._queued.set()
 
     async def write_batches(self, db: sqlite3.Connection, thread: Threads) -> None:
-        with committing():
-            while self._batch.writes or not self._closing:
-                await self._queued.wait()
-                batch, self._batch, self._queued = self._batch, _Batch(), OneShot()
-                try:
-                    if batch.writes:
-                        telemetry.measure("jumar.store.batch.size", len(batch.writes), {"jumar.store": self.path.stem})
-                        batch.results = await _commit(batch.writes, db, thread)
-                except Exception as error:  # noqa: BLE001 - even a rollback can fail, and each caller must hear of it
-                    failure = error if isinstance(error, sqlite3.Error) else as_refusal(error)
-                    batch.results = [failure] * len(batch.writes)
-                self._throttle.committed(len(batch.writes))
-                batch.done.set()
+        batch = self._batch
+        try:
+            with committing():
+                while self._batch.writes or not self._closing:
+                    await self._queued.wait()
+                    batch, self._batch, self._queued = self._batch, _Batch(), OneShot()
+                    try:
+                        if size := len(batch.writes):
+                            telemetry.measure("jumar.store.batch.size", size, {"jumar.store": self.path.stem})
+                            batch.results = await _commit(batch.writes, db, thread)
+                    except Exception as error:  # noqa: BLE001 - even a rollback can fail, and callers must hear of it
+                        batch.fail(error if isinstance(error, sqlite3.Error) else as_refusal(error))
+                    self._throttle.committed(len(batch.writes))
+                    batch.done.set()
+        finally:
+            # `asyncio.run` cancels every task at its end, shielded or not.
+            self._closing = True
+            for left in (batch, self._batch):
+                if not left.done.is_set:
+                    left.fail(closed_refusal())
 
 
 def statements(migrations: Migrations, after: int = 0) -> list[str]:

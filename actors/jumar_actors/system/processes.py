@@ -10,7 +10,7 @@ import msgspec
 from anyio.abc import Process
 
 from jumar_actors.kernel import clock
-from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.tasks import cleaning_up, committing
 from jumar_actors.kernel.threads import in_process_thread
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Migrations, Store
@@ -55,7 +55,7 @@ class ChildProcess:
         from jumar_actors.system import reaper
 
         if not self.is_dead:
-            with cleaning_up():
+            with committing():
                 await in_process_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
             self.is_dead = True
 
@@ -72,7 +72,7 @@ async def held_child(
     mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
     held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
     with nullcontext() if lasting else clock.outside():
-        with cleaning_up():
+        with committing():
             process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
         try:
             child = ChildProcess(process, mark, folder, lasting)

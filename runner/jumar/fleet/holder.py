@@ -171,7 +171,7 @@ class Holder:
 
     async def _claim(self, turn: WorkerTurn) -> bool:
         handle = self._client.get_workflow_handle(messages.workflow_id(turn.delivery))
-        # If the reply is lost, the claim may still hold. Declining releases it, and after a lost turn the next admits.
+        # If the reply is lost, the claim may still hold. Declining releases it; else the next turn admits.
         with suppress(RPCError, WorkflowUpdateRPCTimeoutOrCancelledError):
             return await handle.execute_update(
                 DeliveryFlow.claim, Claim(turn.number, self._name), rpc_timeout=RPC_TIMEOUT

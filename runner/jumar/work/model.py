@@ -62,7 +62,7 @@ class Projection(msgspec.Struct, frozen=True):
         if not isinstance(self.resumable_now, bool):
             raise Refused("invalid_projection", f"resumable_now must be True or False, not {self.resumable_now!r:.80}.")
         if self.freshness == "unreachable" and (self.phase != "unknown" or self.resumable_now):
-            raise Refused("invalid_projection", "What is unreachable is unknown, and cannot be resumed now.")
+            raise Refused("invalid_projection", "An unreachable Execution has the phase unknown, and is not resumable.")
 
 
 class Execution(msgspec.Struct, frozen=True):

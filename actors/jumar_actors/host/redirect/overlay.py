@@ -87,7 +87,7 @@ def _add_packages(overlay: Overlay, every: list[Packages]) -> None:
 
 
 def _add_scripts(overlay: Overlay, shell: Mapping[str, str]) -> None:
-    """None is a link, since an installer could write through that into the user's own."""
+    """No file here is a symbolic link, since an installer could write through one into the user's files."""
     python, scripts = overlay.python, {}
     for entry in entries(python.scripts):
         if entry.is_file() and os.access(entry, os.X_OK) and not entry.name.startswith(("python", "pypy", "activate")):

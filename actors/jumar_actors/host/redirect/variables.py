@@ -58,7 +58,7 @@ def moved(shell: Mapping[str, str], places: Places) -> dict[str, str]:
 
 def with_overlays(shell: Mapping[str, str], places: Places) -> dict[str, str]:
     """Makes the overlays, and gives the variables that put them in front."""
-    # A PATH that `setup` built on ours has those of an earlier call.
+    # A PATH that `setup` exported may still hold the entries that an earlier call added.
     path = [folder for folder in _path(shell) if not Path(folder).is_relative_to(places.private)]
     shell = {**shell, "PATH": os.pathsep.join(path)}
     overlays = _overlays(shell, places)
@@ -67,7 +67,7 @@ def with_overlays(shell: Mapping[str, str], places: Places) -> dict[str, str]:
         return {}
     wanted = {"PATH": os.pathsep.join(str(new) for folder in path for new in (*fronts.get(folder, ()), folder))}
     if overlays:
-        # Python would write its caches into the user's packages, and take an edit of equal size and second for none.
+        # Python would write its caches into the user's packages, and miss an edit with the same size and time.
         wanted["PYTHONDONTWRITEBYTECODE"] = "1"
         wanted |= {name: value for name, value in _INSTALL_TARGETS.items() if name in shell}
     active = shell.get("VIRTUAL_ENV") or shell.get("CONDA_PREFIX")

@@ -35,7 +35,7 @@ async def run_together(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int 
             except Suspended as suspension:
                 suspended[place] = suspension
                 errors.extend(filter(None, [suspension.error]))
-        if lanes > 1:  # the last lane goes on as the caller's
+        if lanes > 1:  # the last one stays, since the caller goes on in it
             lanes -= 1
             clock.add_lanes(-1)
 

@@ -40,7 +40,7 @@ async def prepare(
 
     async def run_alone(attempt: AttemptContext, branch: Step) -> Commit | None:
         commit = await run_branch(attempt, branch)
-        await shared_files.check_files(attempt)  # or the next could rely on a change that a third then undoes
+        await shared_files.check_files(attempt)  # so that no branch reads another's forbidden edit
         return commit
 
     takes_turns = step.max_concurrency == 1 and run.worktree.exists and not visit.shared

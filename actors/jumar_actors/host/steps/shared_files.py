@@ -23,7 +23,7 @@ _TEMPORARY = re.compile(
 
 
 def needs_watching(visit: StepContext) -> bool:
-    """Not if its commands and agents run one at a time, since the files are then compared after each."""
+    """Whether its commands or agents overlap. If they run one at a time, the files are compared after each."""
     step = visit.step
     if isinstance(step, ParallelStep):
         has_inner_steps = any(visit.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)
