@@ -167,7 +167,8 @@ class WorktreeOps:
         self._check_ignored_copies(put_back=False)
         if backup.ref:
             self.notices.append(
-                f"Git commands moved HEAD or the index, and that was undone. Their work is at {backup.ref}"
+                "The step's own git commands moved HEAD or the index. Its files are accepted, and the commits that it "
+                f"made are kept at {backup.ref}"
             )
         return Saved(saved, scope.printable(changed))
 
@@ -324,7 +325,7 @@ class WorktreeOps:
 
     def _tell_of_copies(self, backup: Backup) -> None:
         if backup.folder.exists():
-            self.notices.append(f"Files that a commit cannot hold as they were are kept in {backup.folder}")
+            self.notices.append(f"Exact copies of ignored, filtered or submodule files are kept in {backup.folder}")
 
     def _check_ignored_copies(self, *, put_back: bool) -> None:
         if not self.paths.own:

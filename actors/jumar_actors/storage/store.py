@@ -326,7 +326,7 @@ def too_new(path: Path, found: int) -> Refused:
 def damaged(path: Path, why: str) -> Refused:
     return Refused(
         "store_corrupt",
-        f"{path} is damaged: {why}. Set JUMAR_HOME to a new folder, or put the whole home back from a backup; "
-        "a Delivery that has run since that backup would do those steps again, so cancel it. "
+        f"{path} is damaged: {why}. Set JUMAR_HOME to a new folder, or put the whole home back from a backup, "
+        "and cancel any Delivery that has run since. "
         "Work that was committed is still in its repository: git for-each-ref refs/jumar",
     )

@@ -28,7 +28,7 @@ ARGUMENTS = (
     *options.FILTERS,
     options.flag("--all", help="every settled Delivery"),
     options.flag("--works", help="closed Works too, with their Executions' folders"),
-    options.flag("--force", help="even if an open Work refers to it, or its worktree was left in place"),
+    options.flag("--force", help="even if an open Work refers to it, or it has the only copy of some work"),
     options.flag("--dry-run", help="say what would go, and delete nothing"),
 )
 
