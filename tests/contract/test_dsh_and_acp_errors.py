@@ -47,7 +47,7 @@ MONTHLY = "You have reached your specified API usage limits. You will regain acc
 LOW = "Your credit balance is too low to access the Anthropic API. Please go to Plans & Billing to purchase credits."
 OUTCOMES = {
     "rate": ("interrupted", "usage_limit", ""),
-    "limit": ("interrupted", "usage_limit", "It can try again at"),
+    "limit": ("interrupted", "usage_limit", "The limit ends at"),
     "daily": ("interrupted", "usage_limit", "daily quota"),  # Gemini CLI drops the time of the reset.
     "5xx": ("interrupted", "provider_outage", ""),
     "key": ("interrupted", "provider_refused", "Check the API key"),

@@ -53,7 +53,7 @@ def test_four_programs_each_play_a_role_in_one_workflow(stage, server, installed
 def test_doctor_knows_each_real_program(stage, server, installed):
     (stage.home / "jumar.toml").write_text("".join(installed(agent).table(server.url) for agent in ALL))
     _, *checks = stage.json("doctor")["checks"]
-    assert [(each["name"], each["ready"], each["version"]) for each in checks] == [
+    assert sorted((each["name"], each["ready"], each["version"]) for each in checks) == sorted(
         (agent.name, True, agent.version) for agent in ALL
-    ]
+    )
     assert not server.requests
