@@ -148,7 +148,7 @@ async def test_an_activation_that_outlives_its_prune_never_runs_again(lab, monke
             assert (await refusal(execute(stale))).code == "unknown_delivery"
         assert traces(lab, "d") == []
         new = await lab.admit(system, repo=None)
-        assert "another has its id" in (await refusal(execute(stale))).message
+        assert "a new one is now d" in (await refusal(execute(stale))).message
         assert (lab.effects(), (await execute(new)).status) == (["work"], "success")
         assert (await refusal(execute(stale))).code == "unknown_delivery"
 
