@@ -51,5 +51,5 @@ lock: .venv/.ready  ## pin today's versions in constraints.txt
 	@echo "Installing into .venv; this takes a minute the first time."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/python -m pip install -q --disable-pip-version-check "pip>=25.1"
-	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh,fleet,langgraph,otlp,web]" --group dev
+	@$(BIN)/python -m pip install -q --disable-pip-version-check -c constraints.txt -e ".[dsh,fleet,langgraph,notify,otlp,web]" --group dev
 	@touch $@
