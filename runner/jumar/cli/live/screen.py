@@ -16,7 +16,8 @@ from rich.text import Text
 from jumar.cli.text.output import is_in_foreground, note
 
 _ERASE_RIGHT, _ERASE_DOWN = "\x1b[K", "\x1b[J"
-_UNWRAPPED = "\x1b[?25l\x1b[?7l{}\x1b[?7h\x1b[?25h"
+_USUAL_MODES = "\x1b[?7h\x1b[?25h"
+_UNWRAPPED = "\x1b[?25l\x1b[?7l{}" + _USUAL_MODES
 """With the cursor hidden meanwhile. A line that is wider than it was thought to be is cut, and keeps to its row."""
 
 
@@ -44,6 +45,9 @@ class Screen:
             if region:
                 lines = "".join(f"\n{self._ansi(line)}{_ERASE_RIGHT}" for line in region)
                 text += _UNWRAPPED.format(f"{lines}{_ERASE_DOWN}\x1b[{len(region)}A\r")
+            else:
+                # At Ctrl-C or Ctrl-Z a terminal drops what it has not shown yet, such as the end of a drawing.
+                text = _USUAL_MODES + text
             self._is_drawn = bool(region)
         note(text, end="")
 
