@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from jumar_schemas.base import Frozen, JsonText
+from jumar_schemas.base import Frozen, JsonText, Pairs
 from jumar_schemas.snapshot import Definition, Effort
 from jumar_schemas.workspace import Merge, Remote, Savepoint
 
@@ -105,6 +105,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     fork: Fork | None = None
     runtime: str = ""
     """The Jumar, Python and system that admitted it."""
+    labels: Pairs = ()
+    """In the order of their keys."""
 
 
 class Activation(Frozen, frozen=True):

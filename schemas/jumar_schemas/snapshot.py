@@ -69,6 +69,8 @@ class Role(Frozen, frozen=True):
     write: tuple[str, ...]
     repo_instructions: bool
     routes: tuple[Route, ...]
+    secrets: tuple[str, ...] = ()
+    """What its agents may have: names of variables, and paths, which start with `/` or `~/`."""
 
 
 class Choice(Frozen, frozen=True):
@@ -186,6 +188,8 @@ class CommandStep(ActionStep, frozen=True, kw_only=True, tag="command"):
     """The fields that stdout adds."""
     env: Pairs = ()
     stdin: str | None = None
+    secrets: tuple[str, ...] = ()
+    """As on a Role."""
 
 
 class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):

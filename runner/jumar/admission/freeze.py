@@ -12,6 +12,7 @@ import msgspec
 from jumar.admission import workspace as workspaces
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.inputs import resolve_inputs
+from jumar.admission.labels import checked_labels
 from jumar.admission.orders import Order
 from jumar.admission.parts import AdmissionParts
 from jumar.config.settings import read_settings
@@ -43,6 +44,7 @@ class FrozenOrder(NamedTuple):
 
 async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     check_shape(order)
+    labels = checked_labels(order.labels)
     snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
     definition, root, files = snapshot.definition, None, [admission.settings]
     inputs = await resolve_inputs(definition.workflows[0], order.inputs, admission.artifacts, refusals)
@@ -106,6 +108,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         repo_instructions=admission.environment.redact(instructions),
         fork=lineage.fork if lineage else None,
         runtime=runtime.RUNTIME,
+        labels=labels,
     )
     resources = {
         digest: data for digest, data in choices.resources.items() if not admission.records.has_resource(digest)
@@ -168,6 +171,7 @@ def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices
         "publish": not workspace
         or not order.publish
         or workspace.publish in (order.publish, f"refs/heads/{order.publish}"),
+        "labels": dict(known.labels) == dict(order.labels),
         "source": known.fork == (order.lineage.fork if order.lineage else None),
     }
     raise_conflict(known, same)

@@ -61,3 +61,4 @@ class Order:
     lineage: Lineage | None = None
     efforts: Mapping[str, str] = field(default_factory=dict)
     """By selector, as the agents are."""
+    labels: Mapping[str, str] = field(default_factory=dict)

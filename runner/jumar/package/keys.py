@@ -15,6 +15,7 @@ from jumar_schemas.snapshot import EFFORTS, TERMINALS, Recovery, Tool
 FORMAT = 1
 NAME = "[a-z][a-z0-9_-]{0,63}"
 ENV_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+SECRET = f"{ENV_NAME}|~?/[^\\x00]+"
 NAMED_TYPES: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean")},
     "artifact": types.ARTIFACT,
@@ -114,6 +115,10 @@ _ROLE_OR_ROUTE = {
     "skills": _about("Folders that hold a SKILL.md.", _list(_TEXT)),
     "effort": _about("How hard the model thinks. Default: the program's own.", _enum(EFFORTS)),
 }
+_SECRETS = _about(
+    "Variables and paths that the sandbox lets through, such as [GH_TOKEN, ~/.config/gh].",
+    _list({"type": "string", "pattern": f"^({SECRET})$"}),
+)
 ROUTE = _keys(prompt=_about("Follows the Role's own prompt.", _TEXT), **_ROLE_OR_ROUTE)
 ROLE = _keys(
     "prompt",
@@ -121,6 +126,7 @@ ROLE = _keys(
     write=_about("Globs from the repository's root; ! excludes. Without it, read-only.", _list(_SCALAR)),
     **_ROLE_OR_ROUTE,
     repo_instructions=_about("Give the agent the repository's AGENTS.md or CLAUDE.md.", _FLAG),
+    secrets=_SECRETS,
     routes=_about("Variants of the Role, each bound to its own agent.", _map(ROUTE.schema, _ID)),
 )
 _INPUT_NAME, _ENV_NAME = {"pattern": rf"^{ID_PATTERN}\??$"}, {"pattern": f"^{ENV_NAME}$"}
@@ -202,6 +208,7 @@ STEP = {
     ),
     "env": _about("More environment variables, as templates.", _map(_TEXT)),
     "stdin": _about("A text for the command's input.", _TEXT),
+    "secrets": _SECRETS,
     "join": _about(
         "How passed is set; collect leaves the ruling to the next step.",
         _any(_enum(["collect"]), {**JOIN.schema, **_ONE_KEY}),
@@ -222,7 +229,7 @@ STEP_KINDS = {
         result=shapes.record({"summary": shapes.STRING}),
         can_be_branch=True,
     ),
-    "run": StepSyntax((*_ACTION, "env", "stdin"), can_be_branch=True),
+    "run": StepSyntax((*_ACTION, "env", "stdin", "secrets"), can_be_branch=True),
     "wait": StepSyntax((*_COMMON, "result", "produces"), result=shapes.record({"approved": shapes.BOOLEAN})),
     "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency"), required=("join",)),
     "workflow": StepSyntax((*_COMMON, "inputs", "each", "max_concurrency", "required"), can_be_branch=True),

@@ -57,6 +57,7 @@ class System:
         in_place: bool = False,
         copy: Sequence[str] = (),
         effort: str | Mapping[str, str] | None = None,
+        labels: Mapping[str, str] | None = None,
     ) -> Activation:
         """Check and freeze all that a Delivery needs, and make its worktree. Nothing runs yet.
 
@@ -65,9 +66,20 @@ class System:
         """
         agents, efforts = _by_selector(agent), _by_selector(effort)
         copied = (copy,) if isinstance(copy, str) else tuple(copy)
-        return await self._parts.admission.admit(
-            Order(workflow, inputs or {}, repo, agents, id, base, publish, in_place, copied, efforts=efforts)
+        order = Order(
+            workflow,
+            inputs or {},
+            repo,
+            agents,
+            id,
+            base,
+            publish,
+            in_place,
+            copied,
+            efforts=efforts,
+            labels=labels or {},
         )
+        return await self._parts.admission.admit(order)
 
     async def fork(
         self,

@@ -57,6 +57,7 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
         copy=workspace.copy if workspace else (),
         lineage=lineage,
         efforts=request.efforts,
+        labels=dict(manifest.labels),
     )
 
 

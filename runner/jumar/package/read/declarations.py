@@ -9,7 +9,7 @@ from jumar.package.read.resources import Folder
 from jumar.package.read.texts import TextReader
 from jumar.package.read.typedefs import read_record, read_type, read_value
 from jumar.package.shapes import Schema
-from jumar.package.yaml.nodes import Node, check_id, entries_of
+from jumar.package.yaml.nodes import Node, check_id, entries_of, items_of
 from jumar_actors.language import spelling, templates, types
 from jumar_schemas.base import Pairs
 from jumar_schemas.snapshot import Artifact, Budget, Command, Service, Variable
@@ -80,6 +80,18 @@ def read_env(node: Node | None, texts: TextReader, services: tuple[Service, ...]
                 f"{name} is the free port that the service {ports[name]!r} is given. Remove it here"
             )
     return tuple((name, texts.template(entry)) for name, entry in entries.items())
+
+
+def read_secrets(node: Node | None) -> tuple[str, ...]:
+    named = []
+    for item in items_of(node):
+        if (text := item.text()) is None:
+            continue
+        if not re.fullmatch(keys.SECRET, text):
+            # The text is left out of the message, since it may be the secret itself.
+            item.complain("'secrets' takes names of variables, such as GH_TOKEN, and paths that start with ~/ or /")
+        named.append(text)
+    return tuple(dict.fromkeys(named))
 
 
 def read_service(name: str, node: Node, texts: TextReader) -> Service:

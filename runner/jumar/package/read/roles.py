@@ -5,6 +5,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from jumar.package import keys
+from jumar.package.read.declarations import read_secrets
 from jumar.package.read.files import ShippedFiles
 from jumar.package.read.texts import TextOwner, TextReader
 from jumar.package.yaml.nodes import Node, items_of
@@ -28,6 +29,7 @@ def read_role(name: str, node: Node, texts: TextReader, shipped: ShippedFiles) -
         write=texts.scope(fields["write"]) if "write" in fields else (),
         repo_instructions="repo_instructions" in fields and fields["repo_instructions"].flag(),
         routes=tuple(routes) or (default,),
+        secrets=read_secrets(fields.get("secrets")),
     )
 
 

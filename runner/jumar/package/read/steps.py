@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from jumar.package import keys, shapes
-from jumar.package.read.declarations import read_env
+from jumar.package.read.declarations import read_env, read_secrets
 from jumar.package.read.outline import Outline
 from jumar.package.read.successors import Edges, routes_on_exit
 from jumar.package.read.texts import TextOwner, TextReader
@@ -142,6 +142,7 @@ class StepReader:
             result=None if step.declared is None else types.to_text(step.declared),
             env=read_env(fields.get("env"), texts),
             stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
+            secrets=read_secrets(fields.get("secrets")),
         )
 
     def _workflow(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> WorkflowStep:
