@@ -7,6 +7,7 @@ from jumar_schemas.snapshot import Definition, Effort
 from jumar_schemas.workspace import Merge, Remote, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
+CodeKind: TypeAlias = Literal["function", "tool", "provider"]
 
 
 class AgentProgram(Frozen, frozen=True):
@@ -32,6 +33,19 @@ class Binding(Frozen, frozen=True):
     role: str
     route: str
     agent: Agent
+
+
+class Code(Frozen, frozen=True):
+    """A piece of the embedding program's own code."""
+
+    kind: CodeKind
+    name: str
+    version: str = ""
+
+    @property
+    def key(self) -> str:
+        """As it is given to `jumar.open`."""
+        return f"{self.name}@{self.version}" if self.version else self.name
 
 
 class Start(Frozen, frozen=True):
@@ -105,6 +119,8 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     fork: Fork | None = None
     runtime: str = ""
     """The Jumar, Python and system that admitted it."""
+    code: tuple[Code, ...] = ()
+    """What a process must have been given to drive it."""
     labels: Pairs = ()
     """In the order of their keys."""
 

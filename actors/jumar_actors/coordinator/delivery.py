@@ -54,6 +54,10 @@ class CoordinatorChild(Child):
         plan = await self._peers.interpreter.call(Compile(self._id, message.activation))
         drive = error = None
         self._check_admitted(message.activation)
+        # Cancelling must not need the host's code, so a clean-up step looks for its own only when it runs.
+        lacks = None if isinstance(message, ExecuteCancelled) else self._peers.code.lacks(plan.manifest)
+        if lacks and not self._ledger.read(self._id).is_settled:
+            raise lacks
         try:
             found = await self._claim(message.activation)
             if not found.is_settled:
@@ -121,7 +125,7 @@ class CoordinatorChild(Child):
 
 
 def _with_advice(refusal: Refused, delivery: str) -> str:
-    if refusal.code == "store_corrupt":
+    if refusal.code == "store_corrupt" or refusal.code == "code_missing":
         return refusal.message  # it has its own, and a resume would not help
     if refusal.code == "unknown_savepoint":
         return (

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from jumar_actors.system.host_code import HostCode
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
 from jumar_schemas.channels.coordinator_host import HostControl
 from jumar_schemas.channels.coordinator_interpreter import Compiler
@@ -22,6 +23,7 @@ class Peers:
     inbox: Inbox
     bridges: Mapping[RequestKind, Bridge]
     emit: Emit
+    code: HostCode
     crashes: Callable[[], int]
     """How often any actor of this Runner has crashed."""
     unreleased: set[str] = field(default_factory=set)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from jumar_actors.host.engines.base import Engine
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.processes import Processes
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.host_custody import Workspaces
@@ -28,6 +29,7 @@ class HostParts:
     """Whether any process has recorded this Delivery's cancellation."""
     max_pause: float
     slots: Slots | None
+    code: HostCode
     processes: Processes = field(init=False)
     """Set by the Host once its store is open."""
     cancelled_while_running: set[str] = field(default_factory=set)

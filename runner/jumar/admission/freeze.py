@@ -11,6 +11,7 @@ import msgspec
 
 from jumar.admission import workspace as workspaces
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
+from jumar.admission.host_code import freeze_code
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.labels import checked_labels
 from jumar.admission.orders import Order
@@ -71,6 +72,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         return FrozenOrder(known, is_replay=True)
 
     bindings = choices.bind()
+    code = freeze_code(admission.code, definition, choices, refusals)
     if not refusals:
         bindings = await ask_programs(bindings, admission.home, admission.environment, refusals)
     credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
@@ -108,6 +110,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         repo_instructions=admission.environment.redact(instructions),
         fork=lineage.fork if lineage else None,
         runtime=runtime.RUNTIME,
+        code=code,
         labels=labels,
     )
     resources = {

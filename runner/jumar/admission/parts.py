@@ -8,6 +8,7 @@ from jumar.admission.records import Records
 from jumar.config.settings import Settings
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.records import HostRecords, InvocationRecords, ReadCommits
 from jumar_schemas.events import Emit
@@ -25,6 +26,7 @@ class AdmissionParts:
     history: HostRecords
     emit: Emit
     journal: InvocationRecords
+    code: HostCode
 
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
         """The latest version of each Artifact of the outermost workflow."""

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from jumar.admission import records as admission_store
 from jumar.admission.admit import Admission
@@ -42,6 +42,7 @@ from jumar_actors.storage.formats import hold_home
 from jumar_actors.storage.store import open_store, statements
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost
@@ -87,12 +88,18 @@ async def open(
     on_event: Callable[[Event], object] | None = None,
     tracer_provider: "TracerProvider | None" = None,
     meter_provider: "MeterProvider | None" = None,
+    functions: Mapping[str, Callable[..., object]] | None = None,
+    tools: Mapping[str, Callable[..., object]] | None = None,
+    providers: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[System]:
     """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
 
     A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
     open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
     The two providers are the host's own OpenTelemetry set-up; without them, the `OTEL_*` variables decide.
+
+    `functions`, `tools` and `providers` are the host's own code, each by `NAME` or `NAME@VERSION`. Admission freezes
+    the version that is listed last, and a process that lacks it leaves the Delivery alone.
     """
     given: dict[RequestKind, Bridge | None] = {
         "question": on_question,
@@ -100,7 +107,8 @@ async def open(
         "intervention": on_intervention,
     }
     bridges = {kind: bridge for kind, bridge in given.items() if bridge is not None}
-    async with open_home(config, bridges, on_event, tracer_provider, meter_provider) as home:
+    code = HostCode({"function": functions, "tool": tools, "provider": providers})
+    async with open_home(config, bridges, on_event, tracer_provider, meter_provider, code=code) as home:
         yield home
 
 
@@ -112,6 +120,7 @@ async def open_home(
     tracers: "TracerProvider | None" = None,
     meters: "MeterProvider | None" = None,
     slots: Slots | None = None,
+    code: HostCode | None = None,
 ) -> AsyncIterator[Home]:
     """The one way in, for `open` and for Jumar's own clients."""
     config = Config() if config is None else config
@@ -130,7 +139,7 @@ async def open_home(
         await stack.enter_async_context((throttle := WriteThrottle()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), throttle.inherited():
-                home = await _start(stack, config, make_home(config), bridges, sink, slots)
+                home = await _start(stack, config, make_home(config), bridges, sink, slots, code or HostCode())
         except OSError as error:
             raise io_refusal(error) from error
         if observer:
@@ -145,6 +154,7 @@ async def _start(
     bridges: Mapping[RequestKind, Bridge],
     sink: Sink[Event],
     slots: Slots | None,
+    code: HostCode,
 ) -> Home:
     """Each part needs only those above it. The stack stops them in the reverse order."""
     enter, emit = stack.enter_async_context, sink.emit
@@ -174,7 +184,17 @@ async def _start(
 
     def make_host() -> Host:
         parts = HostParts(
-            engines, actions, workspaces, records, environment, packages, emit, inbox.is_cancelled, max_pause, slots
+            engines,
+            actions,
+            workspaces,
+            records,
+            environment,
+            packages,
+            emit,
+            inbox.is_cancelled,
+            max_pause,
+            slots,
+            code,
         )
         return Host(home, parts, config.max_commands)
 
@@ -188,6 +208,7 @@ async def _start(
         inbox=inbox,
         bridges=bridges,
         emit=emit,
+        code=code,
         crashes=lambda: supervisor.crashes,
     )
     coordinator = supervisor.add("coordinator", lambda: Coordinator(home, owner_lock, peers))
@@ -196,7 +217,7 @@ async def _start(
     # The operations on them.
     steps, journal = host.channel(HistoryToHost), invocation.channel(HistoryToInvocation)
     readers = (coordinator.channel(HistoryToCoordinator), steps, journal, custody.channel(HistoryToCustody))
-    admission = Admission(home, config.engine, records, settings, providers, environment, steps, emit, journal)
+    admission = Admission(home, config.engine, records, settings, providers, environment, steps, emit, journal, code)
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
