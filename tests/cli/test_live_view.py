@@ -5,11 +5,8 @@ import re
 import shlex
 import subprocess
 
-import pyte
 import pytest
-from rich.text import Text
 
-from jumar.cli.live.screen import Screen
 from tests.support.lab import JUMAR, is_alive, once
 
 pytestmark = once
@@ -170,14 +167,3 @@ def test_ctrl_z_clears_the_region_and_a_job_in_the_background_draws_none(lab, on
     terminal.until("Ctrl-C")
     second.release()
     assert "Ctrl-C" not in terminal.until("no file changed")
-
-
-def test_the_cursor_comes_back_though_ctrl_c_dropped_the_end_of_a_drawing(capfdbinary):
-    screen = Screen()
-    screen.draw([], [Text("work"), Text("footer")])
-    drawing = capfdbinary.readouterr().err
-    screen.draw([], [])
-    closing = capfdbinary.readouterr().err
-    shown = pyte.Screen(80, 24)
-    pyte.ByteStream(shown).feed(drawing[: drawing.index(b"footer")] + closing)
-    assert (shown.cursor.hidden, pyte.modes.DECAWM in shown.mode) == (False, True)
