@@ -19,6 +19,7 @@ Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
+TOOLS: tuple[Tool, ...] = get_args(Tool)
 DEFAULT_ROUTE = "default"
 """The one route of a Role that declares none."""
 
@@ -53,14 +54,27 @@ class Skill(Frozen, frozen=True):
     """SKILL.md; not a template."""
 
 
+class McpServer(Frozen, frozen=True):
+    """It has a `command` or a `url`. In its texts, `${NAME}` stands for a variable."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    env: Pairs = ()
+    url: str | None = None
+    headers: Pairs = ()
+
+
 class Route(Frozen, frozen=True):
-    """A variant of a Role. `tools`, `skills` and `effort` are complete; `prompt` follows the Role's own."""
+    """A variant of a Role. Its `prompt` follows the Role's own, and all else is complete."""
 
     name: str
     prompt: str
     tools: tuple[Tool, ...]
     skills: tuple[Skill, ...]
     effort: Effort | None = None
+    host_tools: tuple[str, ...] = ()
+    """The names in `tools` that are functions of the embedding program."""
+    mcp: tuple[McpServer, ...] = ()
 
 
 class Role(Frozen, frozen=True):

@@ -17,7 +17,7 @@ state: {n: {type: integer, initial: 0}}
 artifacts: {plan: {states: [a]}}
 budget: {tokens: 5}
 services: {db: {run: "true"}}
-roles: {r: {prompt: {file: p.md}, routes: {fast: {}}}}
+roles: {r: {prompt: {file: p.md}, routes: {fast: {mcp: {db: {command: [db]}}}}}}
 steps:
   a: {role: r, prompt: p, ask: {max: 1}, max_visits: {limit: 2}, on: {failure: e}, next: w}
   w: {wait: Ship, result: {x: {array: string}, y: {schema: {}}}, next: p}
@@ -96,7 +96,7 @@ def test_every_shipped_workflow_and_every_example_passes():
         "steps: {a: {wait: x, result: {n: int}, next: success}}",
         "steps: {success: {end: success}}",
         "steps: {Up: {end: success}}",
-        "roles: {r: {prompt: p, tools: [mail]}}\nsteps: {a: {end: success}}",
+        "roles: {r: {prompt: p, tools: [e.mail]}}\nsteps: {a: {end: success}}",
         "steps: {}",
     ],
 )

@@ -10,12 +10,16 @@ from jumar.package import shapes
 from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import ID_PATTERN, MAX_ID_LENGTH
 from jumar_actors.language import durations, types
-from jumar_schemas.snapshot import EFFORTS, TERMINALS, Recovery, Tool
+from jumar_schemas.snapshot import EFFORTS, TERMINALS, TOOLS, Recovery
 
 FORMAT = 1
 NAME = "[a-z][a-z0-9_-]{0,63}"
 ENV_NAME = "[A-Za-z_][A-Za-z0-9_]*"
 SECRET = f"{ENV_NAME}|~?/[^\\x00]+"
+TOOL_NAME = "[A-Za-z][A-Za-z0-9_-]{0,47}"
+"""A model's server takes 64 characters, and an agent puts a prefix in front."""
+SERVER_NAME = "(?!jumar)[a-z][a-z0-9_-]{0,31}"
+HEADER_NAME = "[A-Za-z0-9_-]+"
 NAMED_TYPES: dict[str, Schema] = {
     **{name: {"type": name} for name in ("string", "integer", "number", "boolean")},
     "artifact": types.ARTIFACT,
@@ -110,8 +114,18 @@ SERVICE = _keys(
     run=_about("The command that serves, on the port in $NAME_PORT.", _COMMAND),
     ready=_about("A command that is tried until it exits 0.", _COMMAND),
 )
+MCP_SERVER = _keys(
+    command=_about("A program that serves on stdio, and its arguments.", {"type": "array", "items": _SCALAR}),
+    env=_about("NAME: TEXT, for that program. ${NAME} gives a variable, such as a token.", _map(_SCALAR)),
+    url=_about("Where it serves streamable HTTP.", _SCALAR),
+    headers=_about("NAME: TEXT, for each request. ${NAME} gives a variable, such as a token.", _map(_SCALAR)),
+)
 _ROLE_OR_ROUTE = {
-    "tools": _about("What the agent may use. Default: all but web.", _list(_enum(get_args(Tool)))),
+    "tools": _about(
+        "What the agent may use, the embedding program's tools included. Default: read, edit and shell.",
+        _list(_any(_enum(TOOLS), {"type": "string", "pattern": f"^{TOOL_NAME}$"})),
+    ),
+    "mcp": _about("MCP servers, whose tools it may use.", _map(MCP_SERVER.schema, {"pattern": f"^{SERVER_NAME}$"})),
     "skills": _about("Folders that hold a SKILL.md.", _list(_TEXT)),
     "effort": _about("How hard the model thinks. Default: the program's own.", _enum(EFFORTS)),
 }

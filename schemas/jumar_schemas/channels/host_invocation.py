@@ -10,7 +10,7 @@ from jumar_schemas.activation import Agent
 from jumar_schemas.address import AttemptAddress
 from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
 from jumar_schemas.reports import PauseReason, Usage
-from jumar_schemas.snapshot import Budget, Tool
+from jumar_schemas.snapshot import Budget, McpServer, Tool
 from jumar_schemas.workspace import Capability, Savepoint
 
 
@@ -38,6 +38,9 @@ class AgentTask(Frozen, frozen=True, kw_only=True):
     tools: tuple[Tool, ...]
     session: str
     """Names the native session. Attempts that give the same name go on in the same one."""
+    host_tools: tuple[str, ...] = ()
+    mcp: tuple[McpServer, ...] = ()
+    """With their variables filled in, so they may hold secrets."""
     artifacts: tuple[tuple[str, str], ...] = ()
     """The name and path of each Artifact of the workflow."""
     questions: int = 0

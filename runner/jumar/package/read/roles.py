@@ -1,13 +1,12 @@
 """Roles and their routes."""
 
-from typing import get_args
-
 from msgspec.structs import replace
 
 from jumar.package import keys
 from jumar.package.read.declarations import read_secrets
 from jumar.package.read.files import ShippedFiles
 from jumar.package.read.texts import TextOwner, TextReader
+from jumar.package.read.tools import read_servers, read_tools
 from jumar.package.yaml.nodes import Node, items_of
 from jumar_schemas.snapshot import DEFAULT_ROUTE, EFFORTS, Role, Route, Tool
 
@@ -34,11 +33,14 @@ def read_role(name: str, node: Node, texts: TextReader, shipped: ShippedFiles) -
 
 
 def _route(fields: dict[str, Node], base: Route, shipped: ShippedFiles) -> Route:
-    """`base`, with the tools, Skills and effort that these fields give."""
+    """`base`, with the tools, servers, Skills and effort that these fields give."""
     skills = [skill for item in items_of(fields.get("skills")) if (skill := shipped.add_skill(item))]
+    tools, host_tools = read_tools(fields["tools"]) if "tools" in fields else (base.tools, base.host_tools)
     return replace(
         base,
-        tools=fields["tools"].choices(get_args(Tool), "tool") if "tools" in fields else base.tools,
+        tools=tools,
+        host_tools=host_tools,
+        mcp=read_servers(fields["mcp"]) if "mcp" in fields else base.mcp,
         skills=tuple(dict.fromkeys(skills)) if "skills" in fields else base.skills,
         effort=fields["effort"].choice(EFFORTS, "effort") if "effort" in fields else base.effort,
     )
