@@ -11,9 +11,10 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from types import CoroutineType
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import anyio
+import msgspec
 from anyio.abc import TaskGroup
 
 from jumar_actors.kernel.failures import as_refusal, is_bug
@@ -49,7 +50,7 @@ class Child:
         raise bug
 
 
-class ToChild(NamedTuple):
+class ToChild(msgspec.Struct, gc=False):
     """Where a message goes: to the child of this name in this group, which `make` builds if there is none."""
 
     make: Callable[[], Child]
@@ -58,7 +59,7 @@ class ToChild(NamedTuple):
     """None asks for a child that handles this message alone, so that it waits behind no other."""
 
 
-class _Handling(NamedTuple):
+class _Handling(msgspec.Struct, gc=False):
     """One run of a handler, and the calls that wait for its reply."""
 
     calls: list[Call]
@@ -67,6 +68,8 @@ class _Handling(NamedTuple):
 
 class _Cell:
     """A child, with its mailbox and the handlers that are running."""
+
+    __slots__ = ("child", "group", "handlers", "has_reader", "mailbox", "make", "name", "running")
 
     def __init__(self, to: ToChild, name: Hashable) -> None:
         self.make, self.group, self.name = to.make, to.group, name

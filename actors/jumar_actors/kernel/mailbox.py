@@ -5,7 +5,7 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.kernel.one_shot import OneShot
+from jumar_actors.kernel.one_shot import OneShot, asyncio_loop
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 
@@ -51,6 +51,7 @@ class Mailbox:
         self.urgent = _Lane(capacity)
         self.work = _Lane(capacity)
         self.deepest = 0
+        self.loop = asyncio_loop()
         self._woken: OneShot | None = None
         self._closed: Refused | None = None
 
@@ -75,7 +76,7 @@ class Mailbox:
 
     async def woken(self) -> None:
         self._woken = OneShot()
-        await self._woken.wait()
+        await self._woken.wait(self.loop)
 
     def fail_queued(self) -> None:
         for lane in (self.urgent, self.work):
@@ -99,7 +100,7 @@ class Channel:
         while True:
             await self._mailbox.post(call := Call(message, self._accepts))
             try:
-                await call.wait()
+                await call.wait(self._mailbox.loop)
             finally:
                 # Work whose caller has left is dropped, or it could start after the urgent message that stops it.
                 call.abandoned = not message.urgent

@@ -24,10 +24,11 @@ class OneShot:
             elif not waker.done():
                 waker.set_result(None)
 
-    def wait(self) -> Awaitable[None]:
+    def wait(self, loop: asyncio.AbstractEventLoop | None = None) -> Awaitable[None]:
+        """A caller that knows `asyncio_loop()` passes it, since asking for it costs a system call."""
         if self.is_set:
             return _at_once()
-        if loop := asyncio_loop():
+        if loop := loop or asyncio_loop():
             future: asyncio.Future[None] = asyncio.Future(loop=loop)
             self._wakers.append(future)
             return future

@@ -22,7 +22,7 @@ import anyio
 
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import as_refusal
-from jumar_actors.kernel.one_shot import OneShot
+from jumar_actors.kernel.one_shot import OneShot, asyncio_loop
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.threads import Threads
 from jumar_actors.storage.files import sync_path, try_lock
@@ -92,6 +92,7 @@ class Store:
         self._batch = _Batch()
         self._queued = OneShot()
         self._closing = False
+        self._loop = asyncio_loop()
         self._throttle = WriteThrottle.current()
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
@@ -123,7 +124,7 @@ class Store:
         if not place:
             self._queued.set()
         try:
-            await batch.done.wait()
+            await batch.done.wait(self._loop)
         except anyio.get_cancelled_exc_class():
             with committing():
                 await batch.done.wait()
