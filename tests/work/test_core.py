@@ -194,11 +194,33 @@ async def test_a_slow_old_answer_does_not_overwrite_a_newer_one(core, tickets):
 async def test_one_native_instance_is_one_execution_of_one_work(core, tickets):
     first = await core.attach("login", "tickets", {"id": "1"})
     assert (await core.attach("login", "tickets", {"id": "1"})).id == first.id
-    assert (await core.start("login", "tickets", {"id": "1"})).id == first.id
+    with refused("already_started", "login.1"):
+        await core.start("login", "tickets", {"id": "1"})
     await core.create("Other", id="other")
     with refused("already_attached", "login.1"):
         await core.attach("other", "tickets", {"id": "1"})
     assert (first.origin, (await core.get("other")).executions) == ("attached", ())
+
+
+@once
+async def test_starts_of_one_native_instance_have_one_effect_even_at_the_same_time(core, tickets):
+    effects, codes = [], []
+
+    async def start(request, dispatch):
+        await dispatch.begin(await tickets.locate(request))
+        effects.append(request["id"])
+
+    async def try_to_start():
+        try:
+            await core.start("login", "tickets", {"id": "1"})
+        except jumar.Refused as refusal:
+            codes.append(refusal.code)
+
+    tickets.start = start
+    async with anyio.create_task_group() as tasks:
+        for _ in range(3):
+            tasks.start_soon(try_to_start)
+    assert (effects, codes, (await kinds(core)).count("execution_dispatched")) == (["1"], ["already_started"] * 2, 1)
 
 
 @once
@@ -208,7 +230,7 @@ async def test_abandoning_is_final_and_overwrites_no_outcome(core, tickets):
     assert (brief(given_up), given_up.detail) == (("terminal", "abandoned", False, "observed"), "nobody took it")
     tickets.answer = Observation("terminal", "succeeded")
     assert await core.observe("login.1") == await core.abandon("login.1") == given_up
-    with refused("not_resumable"):
+    with refused("already_started"):
         await core.start("login", "tickets", {"id": "1"})
     await core.start("login", "tickets", {"id": "2"})
     with refused("already_ended", "succeeded"):

@@ -43,6 +43,19 @@ async def test_each_end_has_its_outcome(system, core, tmp_path):
         await core.attach("login", "delivery", {"id": "nothing"})
 
 
+@once
+async def test_a_failed_delivery_has_made_a_result_only_if_a_step_committed_one(system, core, tmp_path, repo):
+    async def outputs(activation):
+        ended = await core.start("login", "delivery", {"id": activation.delivery})
+        assert ended.projection.outcome == "failed"
+        return [git(repo, "show", f"{ref.native_id}:a") for ref in ended.outputs]
+
+    assert await outputs(await system.admit(load(tmp_path, "{stop: {end: failure}}"), repo=repo)) == []
+    steps = "{edit: {run: echo made > a, write: [a], next: stop}, stop: {end: failure}}"
+    assert await outputs(await system.admit(load(tmp_path, steps), repo=repo, id="d1")) == ["made"]
+    assert await outputs(await system.fork("d1", "stop")) == []
+
+
 async def test_a_running_delivery_cannot_be_resumed_and_can_be_cancelled(system, core, tmp_path):
     await system.admit(
         load(

@@ -54,7 +54,7 @@ class FleetDeliveries(Provider):
         report = found.report
         if report.status == UNKNOWN and report.error:
             raise Refused(report.error.code, _server_of(execution).pointed(report.error.message))
-        return observation_of(report, [Ref("WorkspaceRef", "git", found.standing.repo)])
+        return observation_of(report, [Ref("WorkspaceRef", "git", found.standing.repo)], (found.standing.base,))
 
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         if request:

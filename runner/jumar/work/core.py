@@ -124,8 +124,9 @@ class WorkCore:
         async with self._call() as records:
             check_open(records.work(work))
             new = self._new_execution(records, work, provider, "started", parent, inputs)
-            recorder, given = Recorder(records, self._registry, new, on_output), _request(request)
-            chosen = self._provider(provider)
+            given, chosen = _request(request), self._provider(provider)
+            new = new._replace(may_exist=chosen.start_is_repeatable)
+            recorder = Recorder(records, self._registry, new, on_output)
             return await self._drive(records, provider, recorder, lambda: chosen.start(given, recorder))
 
     async def attach(

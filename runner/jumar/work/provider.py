@@ -39,6 +39,8 @@ class Provider(ABC):
 
     supports_resume: bool = False
     """Whether this kind of Execution can ever go on. Whether one can now is its `resumable_now`."""
+    start_is_repeatable: bool = False
+    """Whether `start` on a known instance repeats no effect. If not, `dispatch.begin` refuses such an instance."""
     observe_timeout: float = 30.0
 
     @abstractmethod

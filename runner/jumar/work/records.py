@@ -53,6 +53,8 @@ class NewExecution(NamedTuple):
     origin: Origin
     parent: str | None
     inputs: tuple[Ref, ...]
+    may_exist: bool = True
+    """Whether its native instance may be an Execution already."""
 
 
 class WorkRecords:
@@ -121,6 +123,8 @@ class WorkRecords:
                 raise _already_attached(known)
             if not known or new.origin == "started":
                 check_open(work)
+            if known and not new.may_exist:
+                raise _already_started(known)
             if known:
                 change = Change(known, at)
             else:
@@ -215,6 +219,14 @@ def _already_attached(other: Execution) -> Refused:
         "already_attached",
         f"{other.provider} {other.native.native_id} is already the Execution {other.id}, and can be only one. "
         f"See: jumar work show {other.work}",
+    )
+
+
+def _already_started(other: Execution) -> Refused:
+    return Refused(
+        "already_started",
+        f"{other.provider} {other.native.native_id} is already the Execution {other.id}, so nothing was started. "
+        "Observe or resume that one, or start another instance.",
     )
 
 

@@ -28,6 +28,7 @@ class _DeliveryRequest(msgspec.Struct, frozen=True):
 
 class Deliveries(Provider):
     supports_resume = True
+    start_is_repeatable = True
 
     def __init__(self, context: ProviderContext) -> None:
         self._deliveries = context.deliveries
@@ -51,7 +52,11 @@ class Deliveries(Provider):
         delivery = execution.native.native_id
         report = await self._deliveries.inspect(delivery)
         workspace = (await self._deliveries.activation(delivery)).manifest.workspace
-        return observation_of(report, [requests.file_ref("WorkspaceRef", Path(workspace.repo))] if workspace else [])
+        if workspace is None:
+            return observation_of(report, [], ())
+        repo = requests.file_ref("WorkspaceRef", Path(workspace.repo))
+        inherited = (workspace.start.head,) if workspace.start else ()
+        return observation_of(report, [repo], (workspace.base, workspace.first_commit, *inherited))
 
     async def _execute(self, delivery: str, dispatch: Dispatch) -> None:
         activation = await self._deliveries.activation(delivery)
@@ -61,7 +66,8 @@ class Deliveries(Provider):
         await self._deliveries.resume(delivery)
 
 
-def observation_of(report: Report, inputs: list[Ref]) -> Observation:
+def observation_of(report: Report, inputs: list[Ref], began_on: tuple[str, ...]) -> Observation:
+    """`began_on` are the commits that it was given, and so has not made."""
     outcome = _OUTCOMES.get(report.status)
     return Observation(
         "terminal" if outcome else "active",
@@ -69,7 +75,7 @@ def observation_of(report: Report, inputs: list[Ref]) -> Observation:
         resumable_now=not outcome and report.status != "running",
         detail=_detail(report),
         inputs=inputs,
-        outputs=_result(report),
+        outputs=_result(report, began_on),
     )
 
 
@@ -91,9 +97,11 @@ def _detail(report: Report) -> str:
     return report.status + (f" at {steps}" if steps else "") + (f": {why}" if why else "")
 
 
-def _result(report: Report) -> list[Ref]:
+def _result(report: Report, began_on: tuple[str, ...]) -> list[Ref]:
     publication = report.publication
     if not (publication and publication.commit and publication.ref) or publication.state == "unchanged":
+        return []
+    if publication.commit in began_on:
         return []
     name = publication.ref.removeprefix("refs/heads/")
     metadata = {"title": requests.title(f"{name} at {publication.commit[:12]}"), "publication": publication.state}
