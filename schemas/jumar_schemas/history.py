@@ -23,6 +23,8 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     """All that is given must hold."""
 
     statuses: tuple[Status, ...] = ()
+    or_asking: bool = False
+    """Adds to `statuses` each that has an open request, as a running one may."""
     workflow: str | None = None
     repo: str | None = None
     """The top of a worktree, as a `Row` has it."""

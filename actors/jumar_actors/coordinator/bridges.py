@@ -11,7 +11,7 @@ from anyio.abc import TaskGroup
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel import clock
 from jumar_schemas.errors import Refused
-from jumar_schemas.ports import Bridge
+from jumar_schemas.ports import Bridge, Mail
 from jumar_schemas.reports import Error, Pending, Request
 
 log = logging.getLogger("jumar.bridges")
@@ -51,24 +51,37 @@ class Bridges:
         """Whether there is something new to go on with. False once no bridge is still waiting for an answer."""
         requests = {request.request for request in pending}
         while True:
-            self._woken = anyio.Event()
-            await self.expire(pending)
-            mail = self._peers.inbox.read(self._delivery)
-            for request, scope in self._open.items():
-                if request in mail.answers or request not in requests:
-                    scope.cancel()
+            mail = await self.look(pending)
             if requests & mail.answers.keys() or mail.cancelled > cancelling:
                 return True
-            for each in pending:
-                if (bridge := self._peers.bridges.get(each.kind)) and each.request not in self._asked:
-                    self._asked.add(each.request)
-                    self._open[each.request] = scope = anyio.CancelScope()
-                    tasks.start_soon(self._ask, bridge, each, scope)
+            self.ask(pending, tasks)
             if not requests & self._open.keys():
                 return False
-            deadline = min((each.expires_at.timestamp() for each in pending if each.expires_at), default=math.inf)
-            with anyio.move_on_after(deadline - clock.now()):
-                await self._woken.wait()
+            await self.sleep(pending)
+
+    async def look(self, pending: tuple[Pending, ...]) -> Mail:
+        """Reads the inbox, and withdraws each call whose request is answered, has expired or is gone."""
+        self._woken = anyio.Event()
+        await self.expire(pending)
+        mail, requests = self._peers.inbox.read(self._delivery), {each.request for each in pending}
+        for request, scope in self._open.items():
+            if request in mail.answers or request not in requests:
+                scope.cancel()
+        return mail
+
+    def ask(self, pending: tuple[Pending, ...], tasks: TaskGroup) -> None:
+        for each in pending:
+            if (bridge := self._peers.bridges.get(each.kind)) and each.request not in self._asked:
+                self._asked.add(each.request)
+                self._open[each.request] = scope = anyio.CancelScope()
+                tasks.start_soon(self._ask, bridge, each, scope)
+
+    async def sleep(self, pending: tuple[Pending, ...]) -> None:
+        """Until the first deadline, or until something has happened since the last `look`."""
+        assert self._woken
+        deadline = min((each.expires_at.timestamp() for each in pending if each.expires_at), default=math.inf)
+        with anyio.move_on_after(deadline - clock.now()):
+            await self._woken.wait()
 
     async def _ask(self, bridge: Bridge, pending: Pending, scope: anyio.CancelScope) -> None:
         # A copy, so that a bridge cannot alter the type that its answer is held to.

@@ -5,15 +5,17 @@ from contextlib import suppress
 
 import anyio
 import msgspec
+from anyio.abc import TaskGroup
 
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.bridges import Bridges
 from jumar_actors.coordinator.ending import settle
 from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.coordinator.live_requests import LiveRequests, hand_over, may_overlap
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language.rules.interventions import order_schema
-from jumar_schemas.channels.coordinator_host import InspectThread, RecordAnswer, StartThread, Stop, Suspension
+from jumar_schemas.channels.coordinator_host import InspectThread, StartThread, Stop, Suspension
 from jumar_schemas.channels.coordinator_invocation import CancelActions
 from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.errors import Refused, Uncertain
@@ -61,36 +63,44 @@ class Drive:
 
     async def run(self) -> Report | None:
         """The report if it settled; None if it needs a person."""
+        async with task_group() as tasks:
+            outcome = await self._run(tasks)
+            tasks.cancel_scope.cancel()
+        return outcome
+
+    async def _run(self, tasks: TaskGroup) -> Report | None:
+        """`tasks` holds the calls to the bridges."""
         order = None
         if self._found.claims:
             order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
             self._proposal = self._ledger.proposal(self._delivery)
         ordered_at = await self._position() if order else None
-        outcome = await self._advance(supervised=order is not None)
+        outcome = await self._advance(tasks, supervised=order is not None)
         if isinstance(outcome, Report):
             return outcome
         # `--recover` applies only to attempts that were already interrupted, not to a later step or crash.
-        return await self._run_with_bridges(outcome, order if order and await self._position() == ordered_at else None)
+        order = order if order and await self._position() == ordered_at else None
+        return await self._run_with_bridges(tasks, outcome, order)
 
     async def _position(self) -> tuple[int, int]:
         """Changes with each step and each crash."""
         progress = await self._peers.host.call(InspectThread(self._delivery))
         return len(progress.path), self._peers.crashes()
 
-    async def _run_with_bridges(self, outcome: Report | Suspension, order: Answer | None) -> Report | None:
-        async with task_group() as tasks:
-            while isinstance(outcome, Suspension):
-                self._pending, self._is_noted_running = outcome.pending, False
-                await self._ledger.note(self._delivery, status.suspended_as(self._pending), self._pending)
-                if order:
-                    await self._apply(order)
-                    order = None
-                for request in self._pending:
-                    self._peers.emit(Event("suspended", self._delivery, request.step, request.kind))
-                if not await self.bridges.wait(self._pending, tasks, self._cancelling):
-                    break
-                outcome = await self._advance(supervised=False)
-            tasks.cancel_scope.cancel()
+    async def _run_with_bridges(
+        self, tasks: TaskGroup, outcome: Report | Suspension, order: Answer | None
+    ) -> Report | None:
+        while isinstance(outcome, Suspension):
+            self._pending, self._is_noted_running = outcome.pending, False
+            await self._ledger.note(self._delivery, status.suspended_as(self._pending), self._pending)
+            if order:
+                await self._apply(order)
+                order = None
+            for request in self._pending:
+                self._peers.emit(Event("suspended", self._delivery, request.step, request.kind))
+            if not await self.bridges.wait(self._pending, tasks, self._cancelling):
+                break
+            outcome = await self._advance(tasks, supervised=False)
         return outcome if isinstance(outcome, Report) else None
 
     async def _apply(self, order: Answer) -> None:
@@ -100,12 +110,12 @@ class Drive:
             for request in interventions:
                 await self.bridges.offer(request, order.value)
 
-    async def _advance(self, supervised: bool) -> Report | Suspension:
+    async def _advance(self, tasks: TaskGroup, supervised: bool) -> Report | Suspension:
         try:
             if self._pending or not self._is_noted_running:
                 await self._hand_over_answers()
             if (proposal := self._proposal) is None:
-                outcome = await self._run_host(supervised)
+                outcome = await self._run_host(tasks, supervised)
                 if isinstance(outcome, Suspension):
                     return outcome
                 await self._ledger.propose(self._delivery, outcome)
@@ -129,17 +139,14 @@ class Drive:
         mail = self._peers.inbox.read(delivery)
         own = {request.request for request in self._pending if request.request.startswith(_RETRY)}
         for request in self._pending:
-            if (answer := mail.answers.get(request.request)) is None or request.request in own:
-                continue
-            if request.kind == "intervention":
-                answer = Answer({"recover": answer.value["recover"], "result": answer.value.get("result")})
-            await self._peers.host.call(RecordAnswer(delivery, request.request, request.kind, answer))
+            if (answer := mail.answers.get(request.request)) and request.request not in own:
+                await hand_over(self._peers, delivery, request, answer)
         if not self._is_noted_running:
             self._pending = tuple(each for each in status.unanswered(self._pending, mail) if each.request not in own)
             await self._ledger.note(delivery, "running", self._pending)
             self._is_noted_running = True
 
-    async def _run_host(self, supervised: bool) -> Proposal | Suspension:
+    async def _run_host(self, tasks: TaskGroup, supervised: bool) -> Proposal | Suspension:
         while True:
             if not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
                 self._cancelling = self._may_have_orphans = True
@@ -148,9 +155,7 @@ class Drive:
                 self._may_have_orphans = False
                 continue
             with anyio.CancelScope() as self._host_call:
-                outcome = await self._peers.host.call(
-                    StartThread(self._delivery, self._plan, self._cancelling, supervised)
-                )
+                outcome = await self._call_host(tasks, supervised)
             if self._host_call.cancelled_caught:
                 continue
             # A cancellation that was recorded before the Host replied takes precedence over that reply.
@@ -160,6 +165,17 @@ class Drive:
             if isinstance(outcome, Proposal) and is_cancelled and outcome.ending.status != "cancelled":
                 return msgspec.structs.replace(outcome, ending=Ending("cancelled", "It was cancelled at its end."))
             return outcome
+
+    async def _call_host(self, tasks: TaskGroup, supervised: bool) -> Proposal | Suspension:
+        shown = tuple(each.request for each in self._pending)
+        start = StartThread(self._delivery, self._plan, self._cancelling, supervised, shown)
+        if not may_overlap(self._plan):
+            return await self._peers.host.call(start)
+        live = LiveRequests(self._peers, self._ledger, self.bridges, start, self._pending)
+        try:
+            return await live.run(tasks)
+        finally:
+            self._pending = live.pending
 
     def _intervention(self, uncertain: Uncertain) -> Pending:
         request = f"{_RETRY}{secrets.token_hex(4)}"

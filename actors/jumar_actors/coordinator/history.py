@@ -41,6 +41,7 @@ class CoordinatorHistory(Child):
             channel.ReadStandings: self._read_standings,
             channel.FindCandidates: self._find_candidates,
             channel.CountStatuses: self._count_statuses,
+            channel.CountAsking: self._count_asking,
             channel.CountBegun: self._count_begun,
             channel.ReadRevision: self._read_revision,
         }
@@ -79,6 +80,11 @@ class CoordinatorHistory(Child):
         counts: Counter[Status] = Counter({state: count for state, count in recorded if state in TERMINALS})
         counts.update(self._standing(delivery)[1] for delivery in self._recorded_as(_UNSETTLED))
         return counts
+
+    async def _count_asking(self, _: channel.CountAsking) -> int:
+        query = "SELECT delivery, status FROM deliveries WHERE status = 'running' AND pending IS NOT NULL"
+        standings = (self._read_standing(*row) for row in self._store.rows(query))
+        return sum(standing.status == "running" and bool(standing.pending) for standing in standings)
 
     async def _count_begun(self, _: channel.CountBegun) -> int:
         return int(self._store.row("SELECT count(*) FROM deliveries")[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from jumar_actors.host import live_output, log
+from jumar_actors.host.open_requests import OpenRequests
 from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.threads import import_in_thread, in_thread
@@ -14,6 +15,7 @@ from jumar_schemas.channels import coordinator_host as channel
 from jumar_schemas.ending import Proposal, Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Answered, Printed, Requested
+from jumar_schemas.reports import Pending
 
 T = TypeVar("T")
 
@@ -23,10 +25,12 @@ class HostChild(Child):
         self._store = store
         self._parts = parts
         self._children = children
+        self._open: OpenRequests | None = None
 
     def handlers(self) -> Handlers:
         return {
             channel.StartThread: self._start,
+            channel.WatchRequests: self._watch,
             channel.RecordAnswer: self._record,
             channel.Stop: self._stop,
             channel.RetireThread: self._retire,
@@ -35,12 +39,25 @@ class HostChild(Child):
     async def _start(self, message: channel.StartThread) -> Proposal | channel.Suspension:
         if message.plan.manifest.delivery != message.delivery:
             raise Refused("binding_mismatch", f"That is not the plan of {message.delivery}.")
+        self._open = requests = OpenRequests()
+        try:
+            return await self._run(message, requests)
+        finally:
+            self._open = None
+            requests.end()
+
+    async def _run(self, message: channel.StartThread, requests: OpenRequests) -> Proposal | channel.Suspension:
         await import_in_thread("jumar_actors.host.start")  # slow to import, and `status` does not need it
         from jumar_actors.host.start import run_delivery
 
         retirement.refuse_if_retired(self._store, message.delivery)
         await self._parts.processes.reap(message.delivery)
-        return await run_delivery(self._parts, message, await self._read(log.Log, message.delivery))
+        facts = await self._read(log.Log, message.delivery)
+        requests.begin(facts, () if message.cancelled else message.shown)
+        return await run_delivery(self._parts, message, facts, requests)
+
+    async def _watch(self, message: channel.WatchRequests) -> tuple[Pending, ...] | None:
+        return await self._open.other_than(message.known) if self._open else None
 
     async def _read(self, read: Callable[[Store, str], T], delivery: str) -> T:
         is_large = log.is_large(self._store, delivery)
@@ -52,7 +69,10 @@ class HostChild(Child):
         asked = await self._read(lambda store, id: list(log.read(store, id, Requested)), delivery)
         if not any((fact.pending.request, fact.pending.kind) == (request, kind) for fact in asked):
             raise Refused("unknown_request", f"{delivery} has no {kind} with the id {request}.")
-        if not any(log.read(self._store, delivery, Answered, request)):
+        if (requests := self._open) and requests.log:
+            await requests.log.once(Answered(request, message.answer))
+            requests.close(request)
+        elif not any(log.read(self._store, delivery, Answered, request)):
             await log.append(self._store, delivery, Answered(request, message.answer))
 
     async def _stop(self, message: channel.Stop) -> None:

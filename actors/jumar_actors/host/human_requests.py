@@ -12,19 +12,20 @@ from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.signals import Suspended
 from jumar_actors.system.environment import Environment
 from jumar_schemas import address
-from jumar_schemas.activation import Manifest
 from jumar_schemas.base import JsonText
+from jumar_schemas.channels.coordinator_host import StartThread
 from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending, RequestKind
 
 
 class HumanRequests:
-    def __init__(self, manifest: Manifest, log: Log, environment: Environment, supervised: bool) -> None:
-        self._manifest = manifest
+    def __init__(self, start: StartThread, log: Log, environment: Environment) -> None:
+        self._manifest = start.plan.manifest
         self._log = log
         self._environment = environment
-        self.has_recovery_order = supervised
+        self.has_recovery_order = start.supervised
+        self._shown = set(start.shown)
 
     def must_ask(self, key: str) -> bool:
         """True if a person gave `--recover` or was already asked, so that the step's `recovery` does not apply."""
@@ -49,7 +50,7 @@ class HumanRequests:
     async def ask(
         self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
     ) -> Answer:
-        """The answer, or `Suspended`. The deadline is fixed when the request is first made."""
+        """The answer, or `Suspended`. The deadline is fixed when the request is first shown."""
         request = (
             f"{_enclosing_steps(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
         )
@@ -57,7 +58,11 @@ class HumanRequests:
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
         pending = Pending(request, kind, step, self._environment.redact(prompt), schema, expires_at)
-        requested = await self._log.once(Requested(key, pending))
+        requested = self._log.find(Requested, key)
+        # An earlier run may have stopped between making the request and showing it.
+        if requested is None or (timeout and request not in self._shown):
+            requested = await self._log.add(Requested(key, pending))
+        self._shown.add(request)
         raise Suspended(requested.pending)
 
     async def order(

@@ -9,6 +9,7 @@ import anyio
 from jumar_actors.host import folders
 from jumar_actors.host.human_requests import HumanRequests
 from jumar_actors.host.log import Log
+from jumar_actors.host.open_requests import OpenRequests
 from jumar_actors.host.parts import HostParts
 from jumar_actors.host.spans import Spans
 from jumar_actors.host.surroundings import Surroundings
@@ -29,14 +30,17 @@ RunFrame: TypeAlias = Callable[["Run", Frame, bool], Awaitable[Ending]]
 
 
 class Run:
-    def __init__(self, parts: HostParts, start: StartThread, log: Log, run_frame: RunFrame) -> None:
+    def __init__(
+        self, parts: HostParts, start: StartThread, log: Log, requests: OpenRequests, run_frame: RunFrame
+    ) -> None:
         self.parts = parts
         self.plan = plan = start.plan
         self.delivery = plan.manifest.delivery
         self.log = log
         self.budget = plan.graphs[0].workflow.budget
         self.environment = parts.environment.also_hiding(plan.manifest.credentials)
-        self.requests = HumanRequests(plan.manifest, log, self.environment, start.supervised)
+        self.requests = HumanRequests(start, log, self.environment)
+        self.open_requests = requests
         self.worktree = Worktree(parts, plan.manifest, log, self.requests, self.environment)
         self.root = Frame(OUTERMOST, plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(port, plan.manifest, log) if (port := telemetry.port()) else None

@@ -7,6 +7,7 @@ import anyio
 
 from jumar_actors.host import folders
 from jumar_actors.host.log import Log, progress
+from jumar_actors.host.open_requests import OpenRequests
 from jumar_actors.host.parts import HostParts
 from jumar_actors.host.run import Run
 from jumar_actors.host.thread import FrameThread
@@ -25,13 +26,13 @@ from jumar_schemas.facts import RunStopped, RuntimeChanged
 from jumar_schemas.reports import Error
 
 
-async def run_delivery(parts: HostParts, start: StartThread, log: Log) -> Proposal | Suspension:
+async def run_delivery(parts: HostParts, start: StartThread, log: Log, requests: OpenRequests) -> Proposal | Suspension:
     plan, cancelled = start.plan, start.cancelled
     fork = plan.manifest.fork
     inherited = (await in_thread(inheritance.read, parts.resolver, plan.manifest)).commits if fork else ()
     if cancelled and log.is_empty:
         return Proposal(Ending("cancelled", "It was cancelled before it began."), progress(inherited), None)
-    run = Run(parts, start, log, run_frame)
+    run = Run(parts, start, log, requests, run_frame)
     if fork:
         run.root.inherit(inherited, fork.step)
         if log.is_empty and run.root.artifacts and not run.worktree.exists:

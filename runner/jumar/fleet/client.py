@@ -152,7 +152,7 @@ class Fleet:
     ) -> list[FleetStanding]:
         """In the order of the server's index, which may lag by a moment. A `limit` of 0 is none.
 
-        `stuck` adds to those statuses each open one that has an error.
+        `stuck` adds to those statuses each open one that has an error or an open request.
         """
         query = f"WorkflowType = '{messages.DELIVERY}' AND ExecutionStatus != 'ContinuedAsNew'"
         found: dict[str, FleetStanding] = {}
@@ -179,10 +179,13 @@ class Fleet:
                 )
                 standing.status, standing.error = report.status, report.error
                 standing.paused = reply.pauses.get(delivery) if reply else None
+        asking = {delivery for reply in replies if reply for delivery in reply.asking}
         kept = [
             each
             for each in found.values()
-            if not statuses or each.status in statuses or (stuck and each.error and each.status not in TERMINALS)
+            if not statuses
+            or each.status in statuses
+            or (stuck and (each.error or each.delivery in asking) and each.status not in TERMINALS)
         ]
         return kept[: limit or None]
 

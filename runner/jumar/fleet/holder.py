@@ -186,6 +186,7 @@ class Holder:
             return WorkerReply(
                 statuses={each: report.status for each, report in reports.items()},
                 pauses={each: report.paused for each, report in reports.items() if report.paused},
+                asking=tuple(each for each, report in reports.items() if report.pending),
             )
         if asked.kind == "dismiss":
             async with self._admitting.hold(delivery):

@@ -155,6 +155,8 @@ class WorkerReply(Frozen, frozen=True, kw_only=True):
     statuses: Mapping[str, Status] = {}
     """Of those that the worker has."""
     pauses: Mapping[str, Pause] = {}
+    asking: tuple[str, ...] = ()
+    """Those that have an open request."""
     refusal: Error | None = None
 
 

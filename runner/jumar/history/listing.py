@@ -34,17 +34,21 @@ async def select(
     """Newest first."""
     check_statuses(chosen.statuses)
     if chosen.statuses and among is None:
-        among = await _candidates(owners, chosen.statuses)
+        among = await _candidates(owners, (*chosen.statuses, "running") if chosen.or_asking else chosen.statuses)
     size = BATCH if chosen.statuses or limit is None else min(limit, BATCH)
     found: list[tuple[CatalogueRow, Standing]] = []
     while limit is None or len(found) < limit:
         page = owners.admission.catalogue.page(chosen, before, size, among)
         standings = await _standings(owners, page)
-        found += (each for each in zip(page, standings, strict=True) if each[1].status in (chosen.statuses or STATUSES))
+        found += (each for each in zip(page, standings, strict=True) if _is_chosen(each[1], chosen))
         if len(page) < size:
             break
         before = page[-1].position
     return found[:limit]
+
+
+def _is_chosen(standing: Standing, chosen: Filter) -> bool:
+    return standing.status in (chosen.statuses or STATUSES) or (chosen.or_asking and bool(standing.pending))
 
 
 async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -> tuple[Row, ...]:

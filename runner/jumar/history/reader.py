@@ -102,6 +102,10 @@ class History:
         counted -= Counter(standing.status for standing in await coordinator.call(being_pruned))
         return {status: counted[status] for status in listing.STATUSES}
 
+    async def count_asking(self) -> int:
+        """How many of the running ones need a person."""
+        return await self._owners.coordinator.call(channel.CountAsking(""))
+
     async def timeline(self, delivery: str) -> Timeline:
         return (await self._read(self.activation(delivery)))[0]
 

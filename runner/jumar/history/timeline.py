@@ -169,7 +169,7 @@ class TimelineBuilder:
 
     def _exchanges(self, node: HistoryNode) -> tuple[Exchange, ...]:
         exchanges = []
-        for at, requested in node.requests:
+        for at, requested in node.requests.values():
             request = requested.pending.request
             taken_at, taken = self._tree.answers.get(request, (None, None))
             answer = taken.answer if taken else self._mail.get(request)

@@ -26,7 +26,8 @@ class HistoryNode:
     started: float | None = None
     """None where no fact marks the start, as on the fastest path."""
     ended: float | None = None
-    requests: list[tuple[float, Requested]] = field(default_factory=list)
+    requests: dict[str, tuple[float, Requested]] = field(default_factory=dict)
+    """By key. One that was made again, since nobody could see it, counts once."""
 
 
 @dataclass
@@ -92,7 +93,7 @@ class HistoryTree:
             case Commit():
                 visit.commit, visit.before, visit.ended = fact, self.savepoint, timed.at
             case Requested():
-                visit.requests.append((timed.at, fact))
+                visit.requests[fact.key] = (timed.at, fact)
                 visit.started = visit.started or timed.at
             case Finished() | SavepointSet() if fact.key == visit.key:
                 visit.ended = timed.at
@@ -160,7 +161,7 @@ def _note_of_attempt(visit: VisitNode, attempt: AttemptNode, timed: TimedFact) -
         case Rejected() if fact.key == attempt.key:
             attempt.rejected, attempt.ended = fact, at
         case Requested():
-            attempt.requests.append((at, fact))
+            attempt.requests[fact.key] = (at, fact)
         case Intent() if address.is_program_of(fact.key, attempt.key):
             attempt.programs[fact.key] = ProgramRun(at, fact.command)
         case Ran():

@@ -31,6 +31,7 @@ _Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
 class _Deliveries(msgspec.Struct, forbid_unknown_fields=True):
     status: tuple[Status, ...] = ()
+    or_asking: bool = False
     workflow: str | None = None
     repo: str | None = None
     limit: _Limit = 50
@@ -65,9 +66,10 @@ class _Api:
         history, query = self._home.history, _query(request, _Deliveries)
 
         async def read() -> dict[str, Any]:
-            chosen = Filter(statuses=query.status, workflow=query.workflow, repo=query.repo)
+            chosen = Filter(statuses=query.status, or_asking=query.or_asking, workflow=query.workflow, repo=query.repo)
             page = await history.page(chosen, limit=query.limit, before=query.before)
-            return {"rows": page.rows, "next": page.next, "counts": await history.counts(), **history.choices()}
+            counted = {"counts": await history.counts(), "asking": await history.count_asking()}
+            return {"rows": page.rows, "next": page.next, **counted, **history.choices()}
 
         return await replies.unless_known(request, await history.revision(), read)
 

@@ -30,9 +30,20 @@ class StartThread(CoordinatorToHost[Proposal | Suspension], frozen=True):
     cancelled: bool
     supervised: bool = False
     """`--recover` was given, so each attempt whose end is unknown becomes an Intervention, which that answers."""
+    shown: tuple[str, ...] = ()
+    """The requests that people can already see. The deadline of any other has not begun."""
 
     def job(self) -> str:
         return "run"
+
+
+class WatchRequests(CoordinatorToHost[tuple[Pending, ...] | None], frozen=True):
+    """The requests that are open while the run goes on, once they differ from `known`. None if no run goes on."""
+
+    known: tuple[str, ...] | None
+
+    def job(self) -> tuple[str, tuple[str, ...] | None]:
+        return "watch", self.known
 
 
 class RecordAnswer(CoordinatorToHost[None], frozen=True):

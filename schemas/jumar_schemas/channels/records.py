@@ -94,6 +94,10 @@ class CountStatuses(HistoryToCoordinator[dict[Status, int]], frozen=True):
     """Of those that have begun."""
 
 
+class CountAsking(HistoryToCoordinator[int], frozen=True):
+    """Those that are running, and have an open request."""
+
+
 class CountBegun(HistoryToCoordinator[int], frozen=True):
     pass
 

@@ -139,6 +139,7 @@ async def _reject(visit: StepContext, key: str, failed: AttemptFailed, failures:
 
 async def _undo(visit: StepContext, rejected: Rejected) -> str | None:
     run = visit.run
+    run.open_requests.withdraw(rejected.key)
     run.log.note_spent(await run.parts.actions.call(AbortActions(run.delivery, rejected.key)))
     if not rejected.rolls_back:
         return None

@@ -47,7 +47,7 @@ async def prepare(
 
     async def propose(attempt: AttemptContext) -> Draft:
         pieces = [functools.partial(run_alone if takes_turns else run_branch, attempt, branch) for branch in branches]
-        commits = [commit for commit in await run_together(pieces, step.max_concurrency, run.log.clock) if commit]
+        commits = [commit for commit in await run_together(pieces, step.max_concurrency, run) if commit]
         passed = selection.joined(step.join, [commit.result for commit in commits])
         draft = Draft({"passed": passed, "selected": selected}, branches=dict.fromkeys(step.branches))
         for commit in commits:

@@ -64,7 +64,7 @@ def prepare(visit: StepContext, step: WorkflowStep) -> StepWork:
         items = await templates.without_blocking(selection.items, frame, step.each, context)
         pieces = [functools.partial(run_item, attempt, number, item) for number, item in enumerate(items, 1)]
         if overlaps:
-            return Draft({"items": await run_together(pieces, step.max_concurrency, run.log.clock)})
+            return Draft({"items": await run_together(pieces, step.max_concurrency, run)})
         return Draft({"items": [await piece() for piece in pieces]})
 
     return StepWork(propose, checked=overlaps)

@@ -171,7 +171,7 @@ def _request(report: Report, pending: Pending, flags: str) -> list[tuple[str, st
         return [*rows, ("expired", "its time has run out, and it takes no answer")]
     if pending.expires_at:
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
-    if pending.kind != "intervention" or len(report.pending) > 1:
+    if pending.kind != "intervention" or len(report.pending) > 1 or report.status == "running":
         example = shlex.quote("..." if pending.kind == "question" else types.to_text(_example(pending.schema)))
         rows.append(("answer", f"jumar answer {report.delivery}{flags} {example} --request {pending.request}"))
     if pending.kind == "wait":

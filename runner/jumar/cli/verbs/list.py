@@ -26,7 +26,7 @@ _MIN_TITLE_WIDTH = 24
 ARGUMENTS = (
     *options.FLEET,
     *options.FILTERS,
-    options.flag("--needs-person", help="waiting, intervention and interrupted ones"),
+    options.flag("--needs-person", help="those with an open request, and interrupted ones"),
     Argument("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date"),
     Argument("--until", metavar="WHEN", help="admitted before then"),
     Argument("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"),
@@ -45,7 +45,9 @@ def main(arguments: Namespace) -> int:
         page = await home.history.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
         if page.next is None or chosen.statuses or arguments.json:
             return page, False
-        older = await home.history.page(replace(chosen, statuses=NEEDS_PERSON), limit=1, before=page.next)
+        older = await home.history.page(
+            replace(chosen, statuses=NEEDS_PERSON, or_asking=True), limit=1, before=page.next
+        )
         return page, bool(older.rows)
 
     page, is_needed_beyond = with_home(read, arguments)
@@ -59,7 +61,8 @@ def main(arguments: Namespace) -> int:
     elif chosen == Filter():
         show('No Deliveries yet. Start one with: jumar run fix --input task="..." --agent PROVIDER:MODEL')
     else:
-        show("No Delivery needs a person." if chosen == Filter(statuses=NEEDS_PERSON) else "No Delivery matches.")
+        needing = Filter(statuses=NEEDS_PERSON, or_asking=True)
+        show("No Delivery needs a person." if chosen == needing else "No Delivery matches.")
     return 0
 
 
@@ -87,7 +90,13 @@ def _filter(arguments: Namespace) -> Filter:
     if arguments.limit < 0:
         raise UsageError("--limit takes a number of at least 0.")
     since, until = moment_of("--since", arguments.since), moment_of("--until", arguments.until)
-    return filter_of(arguments, NEEDS_PERSON if arguments.needs_person else (), since=since, until=until)
+    return filter_of(
+        arguments,
+        NEEDS_PERSON if arguments.needs_person else (),
+        or_asking=arguments.needs_person,
+        since=since,
+        until=until,
+    )
 
 
 def _table(rows: Sequence[Row]) -> Iterator[str]:

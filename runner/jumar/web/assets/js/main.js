@@ -4,7 +4,7 @@ import { render } from "../vendor/preact.js";
 import { keepToken, useConnection, useLive } from "./api.js";
 import { html, useEffect, useRef, useState } from "./html.js";
 import { Icon } from "./icons.js";
-import { Deliveries, GROUPS, total } from "./pages/deliveries.js";
+import { Deliveries, GROUPS, sizeOf } from "./pages/deliveries.js";
 import { Delivery } from "./pages/delivery.js";
 import { Work } from "./pages/work.js";
 import { Works } from "./pages/works.js";
@@ -45,7 +45,7 @@ function App() {
   const route = useRoute();
   const [section = "deliveries", id] = route.parts;
   const connection = useConnection();
-  const needs = total(useLive("deliveries?limit=1", { every: 2000 }).data?.counts, GROUPS.needs.statuses);
+  const needs = sizeOf(GROUPS.needs, useLive("deliveries?limit=1", { every: 2000 }).data);
   const main = useRef();
   const isFirst = useRef(true);
 

@@ -9,7 +9,7 @@ import { Command, Empty, Fact, Problem, Status, Tabs, Waiting, When, look } from
 import { link, path } from "../router.js";
 
 export const GROUPS = {
-  needs: { name: "Needs you", statuses: ["waiting", "intervention", "interrupted"], glance: 12 },
+  needs: { name: "Needs you", statuses: ["waiting", "intervention", "interrupted"], orAsking: true, glance: 12 },
   running: { name: "Running", statuses: ["running"], glance: 20 },
   // Apart, since a long queue is newer than what runs, and would push that off the page.
   ready: { name: "Ready", statuses: ["ready"], glance: 5 },
@@ -17,9 +17,10 @@ export const GROUPS = {
   failed: { name: "Failed", statuses: ["failure", "incomplete"] },
 };
 const PAGE = 60;
-const ACTIONS = { waiting: "Answer", intervention: "Decide", interrupted: "Resume" };
+const ACTIONS = { running: "Answer", waiting: "Answer", intervention: "Decide", interrupted: "Resume" };
 
-export const total = (counts, statuses) => statuses.reduce((sum, status) => sum + (counts?.[status] ?? 0), 0);
+const total = (counts, statuses) => statuses.reduce((sum, status) => sum + (counts?.[status] ?? 0), 0);
+export const sizeOf = (group, data) => total(data?.counts, group.statuses) + (group.orAsking && data ? data.asking : 0);
 
 export function Deliveries({ query }) {
   const { data, error } = useLive("deliveries?limit=1");
@@ -39,7 +40,7 @@ export function Deliveries({ query }) {
     tab(undefined, "All", all),
     ...Object.entries(GROUPS)
       .filter(([key]) => key !== "ready" || show === key || data.counts.ready)
-      .map(([key, group]) => tab(key, group.name, total(data.counts, group.statuses))),
+      .map(([key, group]) => tab(key, group.name, sizeOf(group, data))),
   ];
   if (!all) {
     return html`<h1>Deliveries</h1>
@@ -93,9 +94,8 @@ function Find() {
 function Group({ name, query }) {
   const group = GROUPS[name];
   const { show, ...filter } = query;
-  const { data, error } = useLive(
-    path(["deliveries"], { ...filter, status: group.statuses.join(), limit: show ? PAGE : group.glance }),
-  );
+  const chosen = { ...filter, status: group.statuses.join(), or_asking: group.orAsking };
+  const { data, error } = useLive(path(["deliveries"], { ...chosen, limit: show ? PAGE : group.glance }));
   if (!data) return show || error ? html`<${Waiting} error=${error} />` : null;
   if (!data.rows.length && !show && name !== "needs") return null;
   const next = link([], { ...query, show: name, before: show && data.next });
