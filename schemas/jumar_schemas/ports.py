@@ -19,6 +19,9 @@ class Resolver(Protocol):
     def resource(self, digest: str) -> bytes:
         """Raises `Refused` (`resource_mismatch`) unless the bytes have this digest."""
 
+    def arrivals(self, after: int) -> tuple[int, list[str]]:
+        """The latest position, and the Deliveries that were admitted for any scheduler after the given one."""
+
 
 class Slots(Protocol):
     """A limit on how many Deliveries run at once, in which a paused one does not count."""

@@ -7,7 +7,8 @@ from typing import Any
 
 import anyio
 
-from jumar_actors.coordinator import history, ledger
+from jumar_actors.coordinator import agenda_tables, history, ledger
+from jumar_actors.coordinator.agenda import Agenda, AgendaCall
 from jumar_actors.coordinator.delivery import CoordinatorChild, MailArrived
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.reports import report_of
@@ -19,8 +20,9 @@ from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.base import Message
 from jumar_schemas.channels import runner_coordinator as channel
+from jumar_schemas.channels.scheduler_coordinator import SchedulerToCoordinator
 
-MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX)}
+MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX), 2: agenda_tables.TABLES}
 
 
 class Coordinator(Actor):
@@ -33,7 +35,8 @@ class Coordinator(Actor):
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "coordinator.db", *statements(MIGRATIONS)) as self._store:
-            self._ledger = ledger.Ledger(self._store, self._lock, self._peers.unreleased)
+            self._ledger = ledger.Ledger(self._store, self._lock, self._peers.unreleased, self._peers.carried)
+            self._agenda = Agenda(self._store, self._ledger, self._lock, self._peers)
             self._mail_position, _ = self._peers.inbox.news(None)
             yield
 
@@ -45,6 +48,8 @@ class Coordinator(Actor):
                 return ToChild(lambda: CoordinatorChild(delivery, peers, self._ledger, self.children), delivery)
             case channel.Cancel() | channel.Inspect():
                 return ToChild(lambda: _UrgentCall(self, peers, self._ledger), delivery, None)
+            case SchedulerToCoordinator():
+                return ToChild(lambda: AgendaCall(self._agenda), delivery, None)
         return ToChild(lambda: history.CoordinatorHistory(self._store, self._ledger, peers.inbox), delivery, None)
 
     def announce_mail(self, delivery: str) -> None:

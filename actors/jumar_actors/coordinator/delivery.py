@@ -16,6 +16,7 @@ from jumar_actors.kernel.failures import as_refusal, is_bug
 from jumar_actors.kernel.tasks import committing
 from jumar_schemas.activation import Activation
 from jumar_schemas.base import Message
+from jumar_schemas.channels.coordinator_custody import LetGo
 from jumar_schemas.channels.coordinator_interpreter import Compile
 from jumar_schemas.channels.runner_coordinator import Execute, ExecuteCancelled, Interrupt
 from jumar_schemas.errors import Refused, Unready
@@ -65,11 +66,12 @@ class CoordinatorChild(Child):
                 self._peers.emit(Event("started", self._id, text=plan.graphs[0].workflow.name))
                 if report := await drive.run():
                     return _counted(plan, report)
+                await self._let_go()
                 await self._ledger.release(self._id, error := drive.bridges.error)
         except Unready:
             with committing():
                 await self._ledger.note(self._id, found.status, found.pending)
-                await self._ledger.release(self._id)
+                await self._ledger.release(self._id, is_orphan=found.owner is not None)
             raise
         except anyio.get_cancelled_exc_class():
             # After a crash the caller sends again, and finds the work still going.
@@ -121,7 +123,13 @@ class CoordinatorChild(Child):
             with committing():
                 with suppress(Refused):  # what cannot be stopped now is found, and reported, by the next owner
                     await stop_everything(self._peers, self._id)
+                await self._let_go()
                 await self._ledger.release(self._id, error)
+
+    async def _let_go(self) -> None:
+        """Another process may be the one to end it, and this one would never hear of that."""
+        with suppress(Refused):
+            await self._peers.custody.call(LetGo(self._id))
 
 
 def _with_advice(refusal: Refused, delivery: str) -> str:

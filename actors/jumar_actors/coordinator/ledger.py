@@ -1,11 +1,13 @@
 """The Coordinator's durable facts: one record for each Delivery that has been executed."""
 
+from collections.abc import Container
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 
+from jumar_actors.coordinator import agenda_tables
 from jumar_actors.storage import retirement, values
-from jumar_actors.storage.store import Store
+from jumar_actors.storage.store import Statement, Store
 from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
@@ -46,10 +48,11 @@ class Record(NamedTuple):
 
 
 class Ledger:
-    def __init__(self, store: Store, lock: OwnerLock, unreleased: set[str]) -> None:
+    def __init__(self, store: Store, lock: OwnerLock, unreleased: set[str], carried: Container[str]) -> None:
         self._store = store
         self._lock = lock
         self.unreleased = unreleased
+        self._carried = carried
 
     def read(self, delivery: str) -> Record:
         query = "SELECT owner, claims, status, pending, error, authorization FROM deliveries WHERE delivery = ?"
@@ -105,9 +108,15 @@ class Ledger:
     async def note(self, delivery: str, status: Status, pending: tuple[Pending, ...]) -> None:
         await self._update(delivery, {"status": status}, {"pending": pending})
 
-    async def release(self, delivery: str, error: Error | None = None) -> None:
+    async def release(self, delivery: str, error: Error | None = None, is_orphan: bool = False) -> None:
+        """What a scheduler leaves running is an orphan, for the next to take. What a caller leaves stays stopped."""
         try:
-            await self._update(delivery, {"owner": None}, {"error": error}, must_own=False)
+            record = self.read(delivery)
+            is_running = record.status == "running"
+            is_orphan = is_running and not error and (is_orphan or delivery in self._carried)
+            at = 0 if is_orphan else None if is_running else agenda_tables.first_deadline(record.pending)
+            plain = {"owner": agenda_tables.NOBODY if is_orphan else None}
+            await self._update(delivery, plain, {"error": error}, agenda_tables.renew(delivery, at), must_own=False)
         except Refused:
             self.unreleased.add(delivery)
         else:
@@ -128,9 +137,9 @@ class Ledger:
         await self._update(delivery, plain, {"settlement": settlement, "pending": ()})
 
     async def _update(
-        self, delivery: str, plain: dict[str, Any], packed: dict[str, Any], must_own: bool = True
+        self, delivery: str, plain: dict[str, Any], packed: dict[str, Any], *also: Statement, must_own: bool = True
     ) -> None:
-        columns, statements = dict(plain), []
+        columns, statements = dict(plain), list(also)
         for column, value in packed.items():
             columns[column], texts = values.pack(delivery, value) if value else (None, [])
             statements += texts

@@ -28,3 +28,5 @@ class Peers:
     """How often any actor of this Runner has crashed."""
     unreleased: set[str] = field(default_factory=set)
     """Deliveries that this Runner has stopped driving, though it could not write so. It outlives a crash."""
+    carried: dict[str, float | None] = field(default_factory=dict)
+    """Deliveries that the scheduler drives here, each with its own `max_pause` if it has one."""

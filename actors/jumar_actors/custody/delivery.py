@@ -77,8 +77,12 @@ class CustodyChild(Child):
             host.Salvage: lambda message: self._open(message).salvage(message),
             coordinator.Preserve: self._preserve,
             coordinator.Publish: self._publish,
+            coordinator.LetGo: self._let_go,
             coordinator.RetireCustody: self._retire,
         }
+
+    def _let_go(self, _: coordinator.LetGo) -> None:
+        self.is_kept, self._nonce = False, ""
 
     async def _grant(self, message: host.Grant) -> Capability:
         await self._open(message).grant(message.attempt, message.savepoint)

@@ -30,7 +30,12 @@ TABLES = (
     # Those whose pruning has begun. They are unknown from then on, and their ids are not yet free.
     "CREATE TABLE condemned (delivery TEXT PRIMARY KEY) WITHOUT ROWID",
 )
-MIGRATIONS: Migrations = {1: TABLES, 2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)",)}
+_ARRIVALS = (
+    # For schedulers. Unlike those of the Manifests, these positions are never used twice, even after a prune.
+    "CREATE TABLE arrivals (position INTEGER PRIMARY KEY AUTOINCREMENT, delivery TEXT NOT NULL)",
+    "INSERT INTO arrivals SELECT NULL, delivery FROM manifests WHERE is_prepared ORDER BY position",
+)
+MIGRATIONS: Migrations = {1: TABLES, 2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)", *_ARRIVALS)}
 
 
 class Records:
@@ -40,6 +45,8 @@ class Records:
         self._store = store
         self.catalogue = Catalogue(store)
         self.deletion = Deletion(store)
+        self.announces = True
+        """False for a caller that drives what it admits, so that no scheduler gets there first."""
         self._stored: set[str] = set()
         self._definition = functools.lru_cache(maxsize=64)(self._read_definition)
 
@@ -109,6 +116,10 @@ class Records:
                 described[delivery] = (title, manifest.fork.step if manifest.fork else workflow.steps[0].id)
         return described
 
+    def arrivals(self, after: int) -> tuple[int, list[str]]:
+        rows = self._store.rows("SELECT position, delivery FROM arrivals WHERE position > ? ORDER BY position", after)
+        return rows[-1][0] if rows else after, [delivery for _, delivery in rows]
+
     def revision(self) -> str:
         return maintenance.revision(self._store)
 
@@ -121,6 +132,7 @@ class Records:
         statements: list[Statement] = [
             ("INSERT OR IGNORE INTO resources VALUES (?, ?)", each) for each in resources.items()
         ]
+        statements += [] if workspace else self._arrival(manifest.delivery)
         row = (
             manifest.delivery,
             activation.definition.workflows[0].name,
@@ -148,7 +160,11 @@ class Records:
         return False
 
     async def note_prepared(self, delivery: str) -> None:
-        await self._store.write(("UPDATE manifests SET is_prepared = 1 WHERE delivery = ?", (delivery,)))
+        prepared = ("UPDATE manifests SET is_prepared = 1 WHERE delivery = ?", (delivery,))
+        await self._store.write(prepared, *self._arrival(delivery))
+
+    def _arrival(self, delivery: str) -> list[Statement]:
+        return [("INSERT INTO arrivals VALUES (NULL, ?)", (delivery,))] if self.announces else []
 
     async def withdraw(self, delivery: str) -> bool:
         """For an admission that failed part-way, and so was never given to anyone. False if it had got through."""

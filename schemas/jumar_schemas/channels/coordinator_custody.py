@@ -54,6 +54,10 @@ class InspectCustody(CoordinatorToCustody[Published | None], frozen=True):
     urgent: ClassVar[bool] = True
 
 
+class LetGo(CoordinatorToCustody[None], frozen=True):
+    """This process has stopped driving it, so drop what is kept of it in memory."""
+
+
 class RetireCustody(CoordinatorToCustody[Retired], frozen=True):
     """Remove the worktree, or let go of the user's, and unpin the savepoints. The result and kept trees stay."""
 
