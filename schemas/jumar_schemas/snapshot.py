@@ -14,7 +14,7 @@ Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
 StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
 Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
 Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
-KindName: TypeAlias = Literal["agent", "command", "wait", "parallel", "workflow", "end"]
+KindName: TypeAlias = Literal["agent", "command", "call", "wait", "parallel", "workflow", "end"]
 Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
@@ -206,6 +206,13 @@ class CommandStep(ActionStep, frozen=True, kw_only=True, tag="command"):
     """As on a Role."""
 
 
+class CallStep(ActionStep, frozen=True, kw_only=True, tag="call"):
+    function: str
+    """Its name. The Manifest has its version."""
+    inputs: Pairs
+    result: JsonText
+
+
 class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
     prompt: str
     result: JsonText
@@ -230,11 +237,12 @@ class EndStep(BaseStep, frozen=True, kw_only=True, tag="end"):
     reason: str | None = None
 
 
-Step: TypeAlias = AgentStep | CommandStep | WaitStep | ParallelStep | WorkflowStep | EndStep
+Step: TypeAlias = AgentStep | CommandStep | CallStep | WaitStep | ParallelStep | WorkflowStep | EndStep
 
 KINDS: dict[type[BaseStep], Kind] = {
     AgentStep: Kind("agent", "rounded", is_action=True, uses_model=True),
     CommandStep: Kind("command", "box", is_action=True),
+    CallStep: Kind("call", "box", is_action=True),
     WaitStep: Kind("wait", "slanted", does_work=False, asks_person=True),
     ParallelStep: Kind("parallel", "hexagon", has_inner_steps=True),
     WorkflowStep: Kind("workflow", "stack", has_inner_steps=True, saves_inner_steps=True),

@@ -21,8 +21,9 @@ roles: {r: {prompt: {file: p.md}, routes: {fast: {mcp: {db: {command: [db]}}}}}}
 steps:
   a: {role: r, prompt: p, ask: {max: 1}, max_visits: {limit: 2}, on: {failure: e}, next: w}
   w: {wait: Ship, result: {x: {array: string}, y: {schema: {}}}, next: p}
-  p: {parallel: [c, s], join: {all: {passed: true}}, next: e}
+  p: {parallel: [c, f, s], join: {all: {passed: true}}, next: e}
   c: {run: "true"}
+  f: {call: record, result: {passed: boolean}}
   s: {workflow: inner.yaml}
   e: {end: success}
 """
@@ -57,7 +58,7 @@ def test_each_map_has_the_keys_that_the_loader_knows_and_requires(package, monke
     asked, fields = set(), Node.fields
 
     def noting(node, known, required=()):
-        kind = {"role", "run", "wait", "parallel", "workflow", "end"}.intersection(known)
+        kind = {"role", "run", "call", "wait", "parallel", "workflow", "end"}.intersection(known)
         asked.add((frozenset(known), frozenset({*required, *kind})))
         return fields(node, known, required)
 

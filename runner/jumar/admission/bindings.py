@@ -21,7 +21,7 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import EFFORTS, AgentStep, CommandStep, Definition, Effort, Route
+from jumar_schemas.snapshot import EFFORTS, AgentStep, CallStep, CommandStep, Definition, Effort, Route
 
 
 class AgentSpec(NamedTuple):
@@ -159,7 +159,7 @@ class Choices:
             for workflow in self._definition.workflows
             for step in workflow.steps
             for agent in scripted
-            if isinstance(step, CommandStep) and step.id in self._scripts[agent.resource or ""]
+            if isinstance(step, CommandStep | CallStep) and step.id in self._scripts[agent.resource or ""]
         }
         return tuple(commands.items())
 

@@ -6,7 +6,7 @@ from jumar.admission.bindings import Choices
 from jumar_actors.system.host_code import HostCode
 from jumar_schemas.activation import Code, CodeKind
 from jumar_schemas.errors import Refused
-from jumar_schemas.snapshot import Definition
+from jumar_schemas.snapshot import CallStep, Definition
 
 
 def freeze_code(code: HostCode, definition: Definition, choices: Choices, refusals: list[Refused]) -> tuple[Code, ...]:
@@ -20,6 +20,10 @@ def freeze_code(code: HostCode, definition: Definition, choices: Choices, refusa
 
 
 def _needs(code: HostCode, definition: Definition, choices: Choices) -> Iterator[tuple[CodeKind, str]]:
+    scripted = dict(choices.stand_ins)
+    for step in (step for workflow in definition.workflows for step in workflow.steps):
+        if isinstance(step, CallStep) and step.id not in scripted:
+            yield "function", step.function
     for agent in choices.agents.values():
         if agent.provider in code.names("provider"):
             yield "provider", agent.provider

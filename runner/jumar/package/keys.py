@@ -188,6 +188,7 @@ JOIN = _keys(
 STEP = {
     "role": _about("An agent step: the Role that does it.", _ID),
     "run": _about("A command step: an argv list of templates, or a string for sh -c, as written.", _COMMAND),
+    "call": _about("A step that calls a function of the embedding program: its name.", _SCALAR),
     "wait": _about("A step that waits for a person: the text that they are shown.", _TEXT),
     "parallel": _about("A parallel step: the ids of its read-only branches.", _list(_ID)),
     "workflow": _about("A sub-workflow step: the path of its file or folder.", _TEXT),
@@ -202,10 +203,10 @@ STEP = {
     "gates": _about("Commands that must exit 0, and change nothing, before the result commits.", _list(_COMMAND)),
     "set": _about("STATE: TEXT. A lone {{ x }} keeps its type.", _map(_ANYTHING, _ID)),
     "result": _about("The type of its result. A command's is read from stdout, as JSON.", _TYPE),
-    "attempts": _about("Tries in one visit. Default: 3 for an agent, 1 for a command.", _COUNT),
+    "attempts": _about("Tries in one visit. Default: 3 for an agent, 1 for a command or a call.", _COUNT),
     "write": _about("Globs that it may change. An agent step can only narrow its Role's.", _list(_SCALAR)),
     "recovery": _about(
-        "After a crash mid-attempt. Default: continue for an agent, intervene for a command. "
+        "After a crash mid-attempt. Default: continue for an agent, intervene for a command or a call. "
         "restart declares it safe to repeat.",
         _enum(get_args(Recovery)),
     ),
@@ -229,7 +230,9 @@ STEP = {
     ),
     "select": _about("An expression, such as steps.ID.FIELD, that picks the branches to run.", _SCALAR),
     "max_concurrency": _about("How many branches, or read-only items, may run at once.", _COUNT),
-    "inputs": _about("NAME: TEXT, for the sub-workflow. A lone {{ x }} keeps its type.", _map(_ANYTHING, _ID)),
+    "inputs": _about(
+        "NAME: TEXT, for the sub-workflow or the function. A lone {{ x }} keeps its type.", _map(_ANYTHING, _ID)
+    ),
     "each": _about("An array, such as steps.ID.FIELD: one run for each item.", _SCALAR),
     "reason": _about("Why it ended so, for the report.", _TEXT),
 }
@@ -244,6 +247,7 @@ STEP_KINDS = {
         can_be_branch=True,
     ),
     "run": StepSyntax((*_ACTION, "env", "stdin", "secrets"), can_be_branch=True),
+    "call": StepSyntax((*_ACTION, "inputs"), result=shapes.record({}), can_be_branch=True),
     "wait": StepSyntax((*_COMMON, "result", "produces"), result=shapes.record({"approved": shapes.BOOLEAN})),
     "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency"), required=("join",)),
     "workflow": StepSyntax((*_COMMON, "inputs", "each", "max_concurrency", "required"), can_be_branch=True),

@@ -82,7 +82,7 @@ async def _try(
     if not began and visit.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
     capability = await run.worktree.grant(key, scope, selection.also_writes(visit.frame, step))
-    attempt = AttemptContext(visit, key, capability, rejection, undone=undone)
+    attempt = AttemptContext(visit, key, capability, rejection, undone=undone, is_resumed=bool(began))
     if not began:
         if visit.frame.graph.workflow.artifacts:
             await artifact_files.lay_out(visit, attempt.root)

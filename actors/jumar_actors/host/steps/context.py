@@ -44,6 +44,8 @@ class AttemptContext:
     """"setup" for an attempt of the workflow's setup, which belongs to no step."""
     undone: str | None = None
     """The ref that keeps the files of the latest attempt that was rolled back."""
+    is_resumed: bool = False
+    """An earlier run noted its start."""
 
     @property
     def root(self) -> Path:

@@ -83,7 +83,7 @@ def _left_out(delivery: str, visits: Sequence[Visit], with_rollbacks: bool) -> I
         for attempt in visit.attempts:
             command = f"jumar diff {delivery} --step {visit.step} --attempt {attempt.number}"
             is_undone = visit.undone and visit.changed_files and attempt.outcome == "accepted"
-            if attempt.outcome in OPEN and visit.kind in ("agent", "command"):
+            if attempt.outcome in OPEN and visit.kind in ("agent", "command", "call"):
                 yield f"Not yet committed: {command}"
             elif with_rollbacks and (attempt.kept or is_undone):
                 yield f"Rolled back: {command}"

@@ -18,6 +18,7 @@ def main(arguments: Namespace) -> int:
         "snapshot": [facts["digest"]],
         "inputs": [_input(name, kind, facts) for name, kind in facts["inputs"].get("properties", {}).items()],
         "roles": [", ".join(facts["roles"])],
+        "functions": [", ".join(facts["functions"])],
         "steps": [", ".join(facts["steps"])],
         "includes": [", ".join(facts["workflows"])],
         "resources": [
@@ -36,7 +37,7 @@ def main(arguments: Namespace) -> int:
 def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
     from jumar.package.check.warnings import warnings
     from jumar_actors.language import types
-    from jumar_schemas.snapshot import DEFAULT_ROUTE
+    from jumar_schemas.snapshot import DEFAULT_ROUTE, CallStep
 
     outermost, *included = snapshot.definition.workflows
     routes = (
@@ -45,6 +46,7 @@ def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
         for role in workflow.roles
         for route in role.routes
     )
+    steps = (step for workflow in snapshot.definition.workflows for step in workflow.steps)
     return {
         "name": outermost.name,
         "description": outermost.description,
@@ -54,6 +56,7 @@ def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
         "inputs": types.from_text(outermost.inputs),
         "defaults": types.from_text(outermost.defaults),
         "roles": list(dict.fromkeys(routes)),
+        "functions": sorted({step.function for step in steps if isinstance(step, CallStep)}),
         "steps": [step.id for step in outermost.steps],
         "workflows": [workflow.name for workflow in included],
         "resources": [

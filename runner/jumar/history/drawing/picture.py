@@ -12,6 +12,7 @@ from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import (
     DEFAULT_SUCCESSORS,
     TERMINALS,
+    CallStep,
     Choice,
     CommandStep,
     Definition,
@@ -119,6 +120,8 @@ def _detail(definition: Definition, step: Step) -> str:
     match step:
         case CommandStep():
             return step.command.shell or " ".join(step.command.argv)
+        case CallStep():
+            return f"{step.function}()"
         case ParallelStep():
             return f"join: {step.join.kind}"
         case WorkflowStep():

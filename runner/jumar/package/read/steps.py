@@ -11,11 +11,13 @@ from jumar.package.read.texts import TextOwner, TextReader
 from jumar.package.shapes import Schema, Shape
 from jumar.package.yaml.nodes import Node, entries_of
 from jumar_actors.language import globs, spelling, templates, types
+from jumar_actors.system import host_code
 from jumar_schemas.base import Pairs
 from jumar_schemas.snapshot import (
     AgentStep,
     Artifact,
     Asking,
+    CallStep,
     Choice,
     CommandStep,
     EndStep,
@@ -57,6 +59,8 @@ class StepReader:
                 return self._agent(step, texts, common)
             case "run":
                 return self._command(step, texts, common)
+            case "call":
+                return _call(step, texts, common)
             case "wait":
                 return WaitStep(**common, prompt=texts.prompt(fields["wait"]), result=types.to_text(step.result))
             case "parallel":
@@ -170,6 +174,21 @@ class StepReader:
             max_concurrency=concurrency,
             each=each,
         )
+
+
+def _call(step: Outline, texts: TextReader, common: dict[str, Any]) -> CallStep:
+    fields = step.fields
+    if (name := fields["call"].text()) is not None and not host_code.NAME.fullmatch(name):
+        fields["call"].complain("'call' is a function's name, such as record, with no version and no template")
+    given: dict[str, Schema] = {each: {} for each in entries_of(fields.get("inputs"))}
+    return CallStep(
+        **common,
+        **_action(step, texts, attempts=1, recovery="intervene"),
+        write=texts.scope(fields["write"]) if "write" in fields else None,
+        function=name or "",
+        inputs=_assignments(fields.get("inputs"), given, texts, "input"),
+        result=types.to_text(step.result),
+    )
 
 
 def _action(step: Outline, texts: TextReader, attempts: int, recovery: Recovery) -> dict[str, Any]:

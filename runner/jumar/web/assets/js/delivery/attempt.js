@@ -36,7 +36,7 @@ export function Attempt({ delivery, line, hasFiles, source, isLatest }) {
       html`${failure && html`<p class="dim">Proposed, and not accepted.</p>`}<${Value} value=${result} />`,
     Changes:
       hasFiles &&
-      (line.changed_files || (!line.ended_at && ["agent", "command"].includes(line.kind))) &&
+      (line.changed_files || (!line.ended_at && ["agent", "command", "call"].includes(line.kind))) &&
       html`<${Changes} delivery=${delivery} attempt=${line.key} version=${version} isMoving=${isRunning} />`,
   };
   const agent = attempt?.agent;

@@ -71,7 +71,8 @@ const unwound = (output) => output.replace(/\r+\n?/g, "\n");
 
 function Program({ program, output, isRunning }) {
   const { exit_code: code, timed_out: timedOut } = program;
-  const end = timedOut ? "timed out" : code !== null ? `exit ${code}` : isRunning ? "running" : "end unknown";
+  const exit = program.kind !== "call" ? `exit ${code}` : code ? "failed" : "returned";
+  const end = timedOut ? "timed out" : code !== null ? exit : isRunning ? "running" : "end unknown";
   return html`${program.kind !== "command" && html`<span class="tag">${program.kind}</span> `}
     <code class="prose">${program.command}</code>${" "}
     <span class="tag ${code === 0 ? "good" : code === null ? "quiet" : "bad"}">${end}</span>
