@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText, Pairs
 from jumar_schemas.snapshot import Definition, Effort
-from jumar_schemas.workspace import Merge, Remote, Savepoint
+from jumar_schemas.workspace import Merge, Remote, Sandbox, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
 CodeKind: TypeAlias = Literal["function", "tool", "provider"]
@@ -119,6 +119,7 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     fork: Fork | None = None
     runtime: str = ""
     """The Jumar, Python and system that admitted it."""
+    sandbox: Sandbox = Sandbox()
     code: tuple[Code, ...] = ()
     """What a process must have been given to drive it."""
     labels: Pairs = ()

@@ -2,9 +2,10 @@
 
 from typing import Literal, TypeAlias
 
-from jumar_schemas.base import Frozen
+from jumar_schemas.base import Frozen, Pairs
 
 Access: TypeAlias = Literal["write", "read", "none"]
+SandboxMode: TypeAlias = Literal["jumar", "agent", "off"]
 
 Scope: TypeAlias = tuple[tuple[str, ...], ...]
 """Lists of globs, all of which a changed path must match. With no list, nothing may change."""
@@ -54,6 +55,34 @@ class Savepoint(Frozen, frozen=True):
     merge: Merge | None = None
 
 
+class Sandbox(Frozen, frozen=True):
+    """`[sandbox]`, as admission froze it. The default is how Jumar 0.1 ran."""
+
+    mode: SandboxMode = "agent"
+    writable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+
+
+class Confinement(Frozen, frozen=True, kw_only=True):
+    """What the sandbox must know beside the working folder."""
+
+    mode: SandboxMode
+    home: str
+    """Jumar's."""
+    writable: tuple[str, ...]
+    hidden: tuple[str, ...]
+    secrets: tuple[str, ...]
+    """The variables and paths that the Role or the command names."""
+    workspace: tuple[str, ...] = ()
+    """The folders that belong to the working folder and lie elsewhere, such as its git directory."""
+    checkout: tuple[str, ...] = ()
+    """The user's, and its git directory."""
+    locked: tuple[bytes, ...] = ()
+    """Paths in the working folder that the scope plainly forbids."""
+    remotes: Pairs = ()
+    """Each `url` and `pushurl`."""
+
+
 class Authority(Frozen, frozen=True):
     delivery: str
     attempt: str
@@ -65,6 +94,8 @@ class Authority(Frozen, frozen=True):
     scope: Scope
     also_writes: bool = False
     """Its agent may write beyond that: for an Artifact, or because a later step of its session does."""
+    sandbox: Confinement | None = None
+    """None leaves it to the agent's program."""
 
     @property
     def agent_may_write(self) -> bool:

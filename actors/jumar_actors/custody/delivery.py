@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from jumar_actors.custody.facts import Facts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.signing import Signer
@@ -20,7 +22,7 @@ from jumar_schemas.ending import Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Access, Authority, Capability
+from jumar_schemas.workspace import Access, Authority, Capability, Confinement
 
 if TYPE_CHECKING:
     from jumar_actors.custody.delivery_files import DeliveryFiles
@@ -68,6 +70,8 @@ class CustodyChild(Child):
         return {
             host.Baseline: lambda message: self._open(message).baseline(),
             host.Grant: self._grant,
+            host.Confine: self._confine,
+            host.DropLeavings: lambda message: self._open(message).drop_leavings(message),
             host.CompareFiles: lambda message: self._open(message).diff(message),
             host.Patch: lambda message: self._open(message).patch(message),
             host.Save: self._save,
@@ -88,11 +92,31 @@ class CustodyChild(Child):
         await self._open(message).grant(message.attempt, message.savepoint)
         return self._shared.capability(message)
 
+    async def _confine(self, message: host.Confine) -> Capability:
+        given, home = message.manifest.sandbox, self._shared.home
+        policy = Confinement(
+            mode=given.mode,
+            home=str(home),
+            writable=given.writable,
+            hidden=given.hidden,
+            secrets=message.secrets,
+            workspace=(f"{home}/packages/{message.delivery}/env",),  # what stands in for the user's own Python
+        )
+        authority = self._verified(message)
+        if message.manifest.workspace and given.mode == "jumar":
+            policy = await self._open(message).confine(policy, authority, locks=message.locks)
+        authority = replace(authority, sandbox=policy)
+        return Capability(authority, self._shared.signer.sign(authority))
+
     async def _save(self, message: host.Save) -> host.Saved | host.Violation:
+        self._verified(message)
+        return await self._open(message).save(message)
+
+    def _verified(self, message: host.Save | host.Confine) -> Authority:
         authority, signature = message.capability.authority, message.capability.signature
         if authority.delivery != message.delivery or not self._shared.signer.verifies(authority, signature):
             raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
-        return await self._open(message).save(message)
+        return authority
 
     async def _find_save(self, message: host.FindSave) -> host.Saved | None:
         retirement.refuse_if_retired(self._store, message.delivery)

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import outcome, pushing, salvage
+from jumar_actors.custody import confinement, outcome, pushing, salvage
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
 from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
@@ -20,7 +20,7 @@ from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused, Uncertain, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Publication
-from jumar_schemas.workspace import Savepoint
+from jumar_schemas.workspace import Authority, Confinement, Savepoint
 
 T = TypeVar("T")
 
@@ -52,6 +52,13 @@ class DeliveryFiles:
             await self._git(lambda: self._ops.begin(attempt))
             await self._write(self._facts.put("granted", True, attempt))
         await self._git(lambda: self._savepoints.note_attempt(attempt))
+
+    async def confine(self, policy: Confinement, authority: Authority, *, locks: bool) -> Confinement:
+        return await self._git(lambda: confinement.completed(policy, self._paths, authority, locks=locks))
+
+    async def drop_leavings(self, order: host.DropLeavings) -> None:
+        savepoint = self._known(order.savepoint)
+        await self._git(lambda: self._ops.drop_leavings(order.attempt, savepoint))
 
     async def diff(self, order: host.CompareFiles) -> host.Observed:
         savepoint = self._known(order.savepoint)

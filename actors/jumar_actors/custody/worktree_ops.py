@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from jumar_actors.custody import baseline, ignored, scope
 from jumar_actors.custody.backups import Backup, copy_files
+from jumar_actors.custody.confinement import are_leavings
 from jumar_actors.custody.facts import BaselineRecord, HiddenSources
 from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.ignored_copies import IgnoredCopies
@@ -120,6 +121,18 @@ class WorktreeOps:
         counted = new if self.paths.own else frozenset()
         self.hidden = HiddenSources(told | {attempt: tuple(untold)} if untold else told, counted, self.hidden.new | new)
         return scope.printable(untold)
+
+    def drop_leavings(self, attempt: str, savepoint: Savepoint) -> None:
+        if not self.paths.has_worktree() or self._heads.committed_by_hand(self.before):
+            return
+        backup = Backup(self.paths, f"leavings {attempt}", f"Left by {attempt}", savepoint.head, by_hand=True)
+        for _ in range(MAX_RESTORE_ROUNDS):
+            if not are_leavings((scan := self._scan(savepoint)).changes):
+                break
+            if not self.paths.own:  # in place they may be the user's
+                backup.add_files(scan, savepoint.tree, self._submodules)
+                self.notices.append(f"New files of a read-only step were removed. They are kept at {backup.ref}")
+            self._files().roll_back(scan)
 
     def save(self, order: Save, savepoint: Savepoint) -> Saved | Violation:
         paths, authority = self.paths, order.capability.authority

@@ -118,6 +118,12 @@ class Objects:
                     found[path] = FileEntry(mode, name.decode())
         return found
 
+    def entries(self, tree: str) -> list[tuple[bytes, FileEntry]]:
+        with self._reading():
+            found = self._store[_id(tree)]
+        assert isinstance(found, Tree)
+        return [(name, FileEntry(mode, object_id.decode())) for name, mode, object_id in found.iteritems()]
+
     def overlay(self, tree: str, entries: Mapping[bytes, FileEntry | None]) -> str:
         """The tree with these paths set, or removed where None."""
         with self._reading():

@@ -49,6 +49,14 @@ class Worktree:
         grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope, also_writes)
         return await (self._call(grant) if self.exists else self._parts.workspaces.call(grant))
 
+    async def confine(self, capability: Capability, secrets: tuple[str, ...], *, locks: bool) -> Capability:
+        if self._manifest.sandbox.mode == "agent":
+            return capability
+        return await self._call(custody.Confine(*self._address, capability, secrets, locks))
+
+    async def drop_leavings(self, attempt: str) -> None:
+        await self._call(custody.DropLeavings(*self._address, attempt, self.savepoint))
+
     async def look(self, scope: Scope = ()) -> custody.Observed:
         is_mid_attempt = self._confirmed or self._log.files is None
         return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope, is_mid_attempt))

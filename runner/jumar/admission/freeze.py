@@ -16,6 +16,8 @@ from jumar.admission.inputs import resolve_inputs
 from jumar.admission.labels import checked_labels
 from jumar.admission.orders import Order
 from jumar.admission.parts import AdmissionParts
+from jumar.admission.sandbox import check_sandbox
+from jumar.config.sandbox import chosen_sandbox
 from jumar.config.settings import read_settings
 from jumar.observation.switch import current_traceparent
 from jumar_actors.kernel import clock, signing
@@ -46,6 +48,7 @@ class FrozenOrder(NamedTuple):
 async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     check_shape(order)
     labels = checked_labels(order.labels)
+    sandbox = chosen_sandbox(admission.settings.sandbox, order.sandbox)
     snapshot, refusals, notices = order.workflow, list[Refused](), list[str]()
     definition, root, files = snapshot.definition, None, [admission.settings]
     inputs = await resolve_inputs(definition.workflows[0], order.inputs, admission.artifacts, refusals)
@@ -56,8 +59,9 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         with _collecting(refusals):
             root = await in_git_thread(workspaces.find_root, Path(order.repo))
             files.append(own := read_settings(root))
-            if own.providers and root != admission.home:
-                notices.append(f"[providers] in {own.path} is ignored: only {admission.settings.path} may set it.")
+            for table in ("providers", "sandbox") if root != admission.home else ():
+                if getattr(own, table):
+                    notices.append(f"[{table}] in {own.path} is ignored: only {admission.settings.path} may set it.")
     notices += misspelt_roles(definition, files)
     lineage = order.lineage
     inherited = lineage.agents if lineage else None
@@ -80,6 +84,8 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         refusals.append(
             Refused("invalid_input", "An input holds a Provider's key, and inputs are stored. Take it out.")
         )
+    with _collecting(refusals):
+        notices += check_sandbox(sandbox, definition, bindings, choices.stand_ins, admission.settings.path)
     nonce = secrets.token_hex(8)
     delivery = order.id or f"{re.sub('[^a-z0-9]+', '-', snapshot.name.lower()).strip('-')[:24] or 'run'}-{nonce[-8:]}"
     workspace = instructions = None
@@ -112,6 +118,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         runtime=runtime.RUNTIME,
         code=code,
         labels=labels,
+        sandbox=sandbox,
     )
     resources = {
         digest: data for digest, data in choices.resources.items() if not admission.records.has_resource(digest)
@@ -175,6 +182,7 @@ def _check_replay(known: Manifest, order: Order, inputs: dict[str, Any], choices
         or not order.publish
         or workspace.publish in (order.publish, f"refs/heads/{order.publish}"),
         "labels": dict(known.labels) == dict(order.labels),
+        "sandbox": order.sandbox in (None, known.sandbox.mode),
         "source": known.fork == (order.lineage.fork if order.lineage else None),
     }
     raise_conflict(known, same)

@@ -20,6 +20,7 @@ class ForkOrder:
     """None for the one that the source froze."""
     agents: Mapping[str, str | Script]
     efforts: Mapping[str, str] = field(default_factory=dict)
+    sandbox: str | None = None
 
 
 class Inherited(NamedTuple):
@@ -62,3 +63,5 @@ class Order:
     efforts: Mapping[str, str] = field(default_factory=dict)
     """By selector, as the agents are."""
     labels: Mapping[str, str] = field(default_factory=dict)
+    sandbox: str | None = None
+    """The mode. None leaves it to the home's settings."""

@@ -3,10 +3,11 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from jumar.config import sandbox
 from jumar_actors.language.spelling import hint
 from jumar_actors.system.text import read_text
 from jumar_schemas.errors import Problem, Refused
@@ -14,7 +15,7 @@ from jumar_schemas.errors import Problem, Refused
 FILE = "jumar.toml"
 MAX_BYTES = 1024 * 1024
 
-_TABLES = ("agents", "providers")
+_TABLES = ("agents", "providers", "sandbox")
 _QUOTES = 'Values, and keys with a * in them, need quotes: "*" = "dsh:MODEL"'
 _HINTS = (
     (r"^```", "This is a Markdown fence. Remove it"),
@@ -30,6 +31,7 @@ class Settings(NamedTuple):
     path: Path
     agents: dict[str, str]
     providers: dict[str, Any]
+    sandbox: Mapping[str, Any] = {}
 
 
 def read_settings(folder: Path) -> Settings:
@@ -47,7 +49,8 @@ def read_settings(folder: Path) -> Settings:
         raise Refused("invalid_config", str(_explain(error, lines, path))) from None
     if problems := [Problem(str(path), _line_of(key, lines), why) for key, why in _problems(tables)]:
         raise Refused("invalid_config", "\n".join(map(str, problems)))
-    return Settings(path, dict(_agents(tables.get("agents", {}))), tables.get("providers", {}))
+    agents = dict(_agents(tables.get("agents", {})))
+    return Settings(path, agents, tables.get("providers", {}), sandbox=tables.get("sandbox", {}))
 
 
 def _agents(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -67,6 +70,8 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, f"unknown key {name!r}. {advice}"
         elif not isinstance(table, dict):
             yield name, f"{name} must be a table. Start it with [{name}]"
+        elif name == "sandbox":
+            yield from sandbox.problems(table)
         elif name == "agents":
             wrong = (selector for selector, agent in _agents(table) if not isinstance(agent, str))
             yield from ((each, f'agents.{each} must be a text such as "dsh:MODEL".') for each in wrong)

@@ -1,4 +1,4 @@
-"""What `jumar doctor` finds out about git and each Provider. It asks no model."""
+"""What `jumar doctor` finds out about git, each Provider and the sandbox. It asks no model."""
 
 import shutil
 import subprocess
@@ -7,6 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from jumar.admission.sandbox import ways_on
+from jumar.config.sandbox import MEANINGS, chosen_sandbox
 from jumar.config.settings import read_settings
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.adapter import version_in
@@ -15,6 +17,7 @@ from jumar_actors.providers.credentials import missing_credential, realm_of
 from jumar_actors.providers.readiness import ask_program
 from jumar_actors.providers.registry import Providers, adapter_of
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.sandbox import landlock
 from jumar_schemas.errors import Refused
 
 
@@ -40,6 +43,21 @@ class Check(msgspec.Struct):
         return (
             self.ready and self.name in PROGRAMS and bool(self.default_model or adapter_of(self.name).may_hide_default)
         )
+
+
+class SandboxCheck(msgspec.Struct):
+    mode: str
+    ready: bool
+    notes: list[str]
+    """What the mode means, and what this machine lacks for it."""
+
+
+def examine_sandbox(home: Path) -> SandboxCheck:
+    given = read_settings(home)
+    mode = chosen_sandbox(given.sandbox).mode
+    if mode == "jumar" and (why := landlock.problem()):
+        return SandboxCheck(mode, False, [f"It cannot run here: {why}.", ways_on(given.path)])
+    return SandboxCheck(mode, True, [f"In it, {MEANINGS[mode]}.", *(landlock.gaps() if mode == "jumar" else ())])
 
 
 async def examine(home: Path) -> list[Check]:

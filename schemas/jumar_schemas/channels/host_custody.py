@@ -1,7 +1,7 @@
 """Host -> Custody.
 
 The Host's checkpoint says which savepoint is current, so each message names the one it builds on. A savepoint that
-Custody did not make is refused. Only `Grant` is sent for a Delivery with no workspace.
+Custody did not make is refused. Only `Grant` and `Confine` are sent for a Delivery with no workspace.
 """
 
 from typing import Literal, Protocol, TypeAlias
@@ -64,6 +64,22 @@ class Grant(HostToCustody[Capability], frozen=True):
     savepoint: Savepoint | None
     scope: Scope
     also_writes: bool = False
+
+
+class Confine(HostToCustody[Capability], frozen=True):
+    """The same capability with the sandbox's policy in it, for a program that is to run there."""
+
+    capability: Capability
+    secrets: tuple[str, ...]
+    locks: bool
+    """Whether the files outside the scope are to be read-only."""
+
+
+class DropLeavings(HostToCustody[None], frozen=True):
+    """Undo what a read-only attempt's tests left: new files and lock files. If more has changed, undo nothing."""
+
+    attempt: str
+    savepoint: Savepoint
 
 
 class CompareFiles(HostToCustody[Observed], frozen=True):

@@ -58,6 +58,7 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
         lineage=lineage,
         efforts=request.efforts,
         labels=dict(manifest.labels),
+        sandbox=request.sandbox,
     )
 
 

@@ -6,7 +6,7 @@ import jumar
 from jumar.cli.text.output import inert, paint, show_either
 
 if TYPE_CHECKING:
-    from jumar.system.doctor import Check
+    from jumar.system.doctor import Check, SandboxCheck
 
 EXAMPLES = ("",)
 
@@ -15,20 +15,31 @@ def main(arguments: Namespace) -> int:
     import anyio
 
     from jumar.config.values import make_home
-    from jumar.system.doctor import examine
+    from jumar.system.doctor import examine, examine_sandbox
 
-    checks = anyio.run(examine, make_home(jumar.Config()))
+    checks = anyio.run(examine, home := make_home(jumar.Config()))
+    sandbox = examine_sandbox(home)
     advice = "No Provider is ready. Set up any one of them, or try a workflow with: --agent script:FILE"
     if agents := [check for check in checks if check.ready and check.name != "git"]:
         model = "default" if agents[0].has_default else "MODEL"
         advice = f"One Provider is enough. Use it with: --agent {agents[0].name}:{model}"
     lines = [line for check in checks for line in _lines(check)]
-    show_either(arguments.json, {"checks": checks}, "\n".join([*lines, "", advice]))
+    show_either(
+        arguments.json, {"checks": checks, "sandbox": sandbox}, "\n".join([*lines, *_sandbox(sandbox), "", advice])
+    )
     return 0
 
 
+def _state(ready: bool) -> str:
+    return paint(f"{'ready' if ready else 'not ready':9}", "green" if ready else "yellow", sys.stdout)
+
+
+def _sandbox(check: "SandboxCheck") -> list[str]:
+    return [f"sandbox  {_state(check.ready)}  mode: {check.mode}", *(f"{'':8} {inert(note)}" for note in check.notes)]
+
+
 def _lines(check: "Check") -> list[str]:
-    state = paint(f"{'ready' if check.ready else 'not ready':9}", "green" if check.ready else "yellow", sys.stdout)
+    state = _state(check.ready)
     facts = [check.version, check.program, check.credential and f"credential: {check.credential}"]
     facts.append(f"default: {check.default_model}" if check.default_model else None)
     if check.ready and check.name != "git" and not check.has_default:

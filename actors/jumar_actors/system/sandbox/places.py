@@ -1,0 +1,94 @@
+"""Where tools keep their caches and users their secrets.
+
+A place is `~/PATH`, `/PATH` or `$VARIABLE/PATH`, and may hold a `*`.
+"""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+_DEFAULTS = {
+    "XDG_CACHE_HOME": "~/.cache",
+    "XDG_CONFIG_HOME": "~/.config",
+    "XDG_DATA_HOME": "~/.local/share",
+    "XDG_STATE_HOME": "~/.local/state",
+    "CARGO_HOME": "~/.cargo",
+    "GOPATH": "~/go",
+    "GRADLE_USER_HOME": "~/.gradle",
+    "PYENV_ROOT": "~/.pyenv",
+    "RBENV_ROOT": "~/.rbenv",
+    "NODENV_ROOT": "~/.nodenv",
+}
+
+CACHES_OF = {
+    "sh": ("$XDG_CACHE_HOME",),
+    "pip": ("$XDG_CACHE_HOME/pip", "$PIP_CACHE_DIR"),
+    "uv": ("$XDG_CACHE_HOME/uv", "$UV_CACHE_DIR"),
+    "npm": ("~/.npm", "$npm_config_cache", "$NPM_CONFIG_CACHE"),
+    "pnpm": ("$XDG_CACHE_HOME/pnpm", "$XDG_DATA_HOME/pnpm/store", "$XDG_STATE_HOME/pnpm", "$PNPM_HOME/store"),
+    "yarn": ("$XDG_CACHE_HOME/yarn", "~/.yarn/berry", "$YARN_CACHE_FOLDER"),
+    "bun": ("~/.bun/install/cache",),
+    "cargo": ("$CARGO_HOME/registry", "$CARGO_HOME/git"),
+    "go": ("$XDG_CACHE_HOME/go-build", "$GOPATH/pkg", "$GOCACHE", "$GOMODCACHE"),
+    "java": ("~/.m2/repository", "~/.m2/wrapper", "$GRADLE_USER_HOME"),
+    "dotnet": ("~/.nuget/packages", "$XDG_DATA_HOME/NuGet"),
+    "mix": ("~/.hex/packages",),
+}
+"""By the program that needs them. It cannot make one in a read-only home, so they are made if it is installed."""
+OTHER_CACHES = (
+    *("$CARGO_HOME/.package-cache*", "$CARGO_HOME/.global-cache", "$CARGO_TARGET_DIR", "~/.hex/cache.ets"),
+    *("$npm_config_store_dir", "$pnpm_config_store_dir", "~/.pnpm-store", "~/.ccache", "~/.ivy2/cache"),
+    # They are written anew as a shell starts, which otherwise waits a minute for their lock.
+    *("$PYENV_ROOT/shims", "$RBENV_ROOT/shims", "$NODENV_ROOT/shims"),
+)
+NO_CACHES = ("$XDG_CACHE_HOME/pypoetry/virtualenvs", "$VIRTUAL_ENV")
+"""The user's own, though they may lie among the caches."""
+DEVICES = (
+    *(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")),
+    *("/dev/nvidia*", "/dev/dri", "/dev/kfd"),
+)
+
+GIT_SECRETS = (
+    *("~/.ssh", "~/.git-credentials", "$XDG_CONFIG_HOME/git/credentials", "~/.netrc"),
+    *("~/.config/gh", "$XDG_CONFIG_HOME/gh", "$GH_CONFIG_DIR", "$XDG_CONFIG_HOME/glab-cli", "$XDG_CONFIG_HOME/hub"),
+)
+SECRETS = (
+    *GIT_SECRETS,
+    *("~/.aws", "$AWS_SHARED_CREDENTIALS_FILE", "~/.azure", "~/.config/gcloud", "$GOOGLE_APPLICATION_CREDENTIALS"),
+    *("~/.kube", "$KUBECONFIG", "~/.oci", "$XDG_CONFIG_HOME/doctl", "$XDG_CONFIG_HOME/rclone", "~/.s3cfg"),
+    *("~/.docker/config.json", "$XDG_CONFIG_HOME/containers/auth.json", "~/.terraform.d/credentials.tfrc.json"),
+    *("~/.gnupg", "~/.password-store", "$XDG_DATA_HOME/keyrings", "$XDG_CONFIG_HOME/op", "$XDG_CONFIG_HOME/sops"),
+    *("~/.vault-token", "~/.pgpass", "~/.my.cnf", "~/.pypirc", "$CARGO_HOME/credentials*", "~/.gem/credentials"),
+    *("$XDG_CACHE_HOME/huggingface/*token*", "~/.*_history"),
+    *("~/.mozilla", "$XDG_CONFIG_HOME/google-chrome", "$XDG_CONFIG_HOME/chromium"),
+    # The logins of agents. Each gets its own back.
+    *("~/.claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json", "~/.claude.json*"),
+    *("$XDG_CONFIG_HOME/anthropic", "~/.codex/auth.json", "$CODEX_HOME/auth.json", "~/.gemini/oauth_creds.json"),
+    *("~/.copilot/config.json", "$COPILOT_HOME/config.json", "$XDG_CONFIG_HOME/github-copilot"),
+    "$XDG_DATA_HOME/opencode/auth.json",
+)
+DOCKER_SOCKETS = (
+    *("$DOCKER_HOST", "/var/run/docker.sock", "$XDG_RUNTIME_DIR/docker.sock", "~/.docker/run", "~/.docker/desktop"),
+    *("/run/containerd", "/run/podman", "$XDG_RUNTIME_DIR/podman"),
+)
+KEY_SOCKETS = (
+    *("$SSH_AUTH_SOCK", "$XDG_RUNTIME_DIR/*ssh*", "$XDG_RUNTIME_DIR/*/ssh", "$XDG_RUNTIME_DIR/gnupg", "~/.1password"),
+    *("$XDG_CACHE_HOME/git/credential", "~/.git-credential-cache"),
+)
+
+
+def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
+    """Where each lies for a shell with these variables, if it has a place there. It need not exist."""
+    for place in places:
+        start, slash, rest = place.partition("/")
+        if start.startswith("$"):
+            start = variables.get(start[1:], "").removeprefix("unix://") or _DEFAULTS.get(start[1:], "unset")
+        start = re.sub("^~", lambda _: variables.get("HOME") or os.path.expanduser("~"), start)
+        if os.path.isabs(start + slash):
+            yield from glob.glob(f"{glob.escape(start)}/{rest}") if "*" in rest else [start + slash + rest]
+
+
+def existing(places: Iterable[str], variables: Mapping[str, str]) -> set[str]:
+    """The real paths of those that are there."""
+    return {os.path.realpath(path) for path in located(places, variables) if os.path.exists(path)}

@@ -1,0 +1,138 @@
+"""From a signed capability to the command line and the variables that put a program in the sandbox."""
+
+import marshal
+import os
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from jumar_actors.kernel.tasks import cleaning_up
+from jumar_actors.kernel.threads import in_thread
+from jumar_actors.storage.files import remove_tree
+from jumar_actors.system.sandbox import landlock, places, pushes
+from jumar_actors.system.sandbox.landlock import Access
+from jumar_schemas.workspace import Authority
+
+_GIT_VARIABLES = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
+_NO_DOCKER = "unix:///docker-is-blocked-in-this-sandbox/unless-secrets-names-DOCKER_HOST"
+_ON_RESUME = "This Delivery was admitted with it. Resume on a machine that has it, or fork with --sandbox agent."
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one program needs beyond the capability."""
+
+    writable: Collection[Path] = ()
+    readable: Collection[Path] = ()
+    changes_files: bool = True
+    """False for an agent that has no tool to do so with."""
+
+
+@asynccontextmanager
+async def confined(
+    authority: Authority, argv: Sequence[str], variables: Mapping[str, str], shell: Mapping[str, str], needs: Needs
+) -> AsyncIterator[tuple[Sequence[str], Mapping[str, str]]]:
+    """What to start in place of `argv` and `variables`. It has a temporary folder for as long as the block lasts.
+
+    `shell` has the variables that say where the user's things are.
+    """
+    if not authority.sandbox or authority.sandbox.mode != "jumar":
+        yield argv, variables
+        return
+    landlock.require(_ON_RESUME)
+    # Not in Jumar's home: the path of a socket that is made in it must be short.
+    temporary = os.path.realpath(tempfile.mkdtemp(prefix="jumar-"))
+    try:
+        policy = _Policy(authority, shell, temporary)
+        rules = await in_thread(policy.write_rules, needs)
+        yield (*landlock.LAUNCHER, rules, *argv), policy.variables(variables)
+    finally:
+        with cleaning_up(), suppress(OSError):
+            await in_thread(remove_tree, Path(temporary))
+
+
+class _Policy:
+    def __init__(self, authority: Authority, shell: Mapping[str, str], temporary: str) -> None:
+        assert authority.sandbox
+        self._root, self._given = os.path.realpath(authority.root), authority.sandbox
+        self._shell, self._temporary = shell, temporary
+        self._named = self._given.secrets
+        # A variable that is named opens the file or socket that it leads to.
+        self._opened = self._found(each if "/" in each else f"${each}" for each in self._named)
+        self._has_docker = "DOCKER_HOST" in self._named or self._opens(places.DOCKER_SOCKETS)
+
+    def variables(self, given: Mapping[str, str]) -> dict[str, str]:
+        variables = {**given, **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), self._temporary)}
+        # Java reads none of those.
+        variables["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir={self._temporary} {given.get('JAVA_TOOL_OPTIONS', '')}"
+        if not self._opens(["$SSH_AUTH_SOCK"]):
+            variables.pop("SSH_AUTH_SOCK", None)
+        elif "SSH_AUTH_SOCK" in self._shell:
+            variables["SSH_AUTH_SOCK"] = self._shell["SSH_AUTH_SOCK"]
+        if not self._has_docker:
+            variables.pop("DOCKER_CONTEXT", None)
+            variables["DOCKER_HOST"] = _NO_DOCKER
+        if not (any(name in self._named for name in _GIT_VARIABLES) or self._opens(places.GIT_SECRETS)):
+            variables |= pushes.blocking(given, self._given.remotes, self._temporary)
+        return variables
+
+    def write_rules(self, needs: Needs) -> str:
+        """Gives the file that the launcher reads. Blocking."""
+        given, home = self._given, os.path.realpath(self._given.home)
+        own = {self._temporary, *_real(needs.writable)}
+        workspace = {self._root, *_real(given.workspace)}
+        chosen = self._found(given.writable)
+        # The stores hold the key that signs capabilities, and another session may hold another Provider's login.
+        stores = {*map(str, Path(home).glob("*.db*")), f"{home}/invocation/sessions"}
+        opened = self._opened | own | _real(needs.readable)
+        secrets = self._of_user((*places.SECRETS, *given.hidden))
+        hidden = {path for path in secrets if not _is_within(path, self._opened | _real(needs.readable))} | stores
+        caches = {path for path in self._caches() if not _is_within(path, {home, *_real(given.checkout), *hidden})}
+        writable = own | chosen | caches | self._found(places.DEVICES) | (workspace if needs.changes_files else set())
+        users = {path for path in self._found(places.NO_CACHES) if not _is_within(path, writable - caches)}
+        closed = (hidden - opened) | {home} | _real(given.checkout) | users
+        sockets = self._of_user((*places.KEY_SOCKETS, *(() if self._has_docker else places.DOCKER_SOCKETS)))
+        ruleset = landlock.ruleset(
+            read=Access({"/", *workspace, *opened}, hidden),
+            write=Access(writable - {home}, closed),
+            connect=Access({"/", *opened}, sockets | hidden),
+        )
+        locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
+        file = Path(self._temporary, "rules")
+        file.write_bytes(marshal.dumps((*ruleset, locked)))
+        return str(file)
+
+    def _caches(self) -> set[str]:
+        for program, caches in places.CACHES_OF.items():
+            missing = [path for path in places.located(caches, self._shell) if not os.path.exists(path)]
+            for path in missing if missing and shutil.which(program, path=self._shell.get("PATH")) else ():
+                with suppress(OSError):
+                    os.makedirs(path)
+        return self._found((*(place for each in places.CACHES_OF.values() for place in each), *places.OTHER_CACHES))
+
+    def _opens(self, wanted: Iterable[str]) -> bool:
+        return bool(self._opened) and any(
+            _is_within(path, self._opened) or any(_is_within(each, {path}) for each in self._opened)
+            for path in self._found(wanted)
+        )
+
+    def _of_user(self, wanted: Collection[str]) -> set[str]:
+        """A workflow or a tenant may have another HOME, which must not uncover the real one."""
+        found = self._found(wanted)
+        return (
+            found if self._shell.get("HOME") == os.environ.get("HOME") else found | places.existing(wanted, os.environ)
+        )
+
+    def _found(self, wanted: Iterable[str]) -> set[str]:
+        return places.existing(wanted, self._shell)
+
+
+def _real(paths: Iterable[str | Path]) -> set[str]:
+    return set(map(os.path.realpath, paths))
+
+
+def _is_within(path: str, folders: Iterable[str]) -> bool:
+    return any(path == folder or path.startswith(f"{folder.rstrip('/')}/") for folder in folders)

@@ -1,0 +1,25 @@
+"""Stops `git push`. The kernel cannot tell it from a fetch, so git is told to rewrite each URL that it pushes to."""
+
+from collections.abc import Mapping
+
+from jumar_schemas.base import Pairs
+
+_NOWHERE = "git-push-is-blocked-in-this-sandbox.leave-publishing-to-the-workflow"
+"""Git quotes it: transport '...' not allowed."""
+
+
+def blocking(variables: Mapping[str, str], remotes: Pairs, temporary: str) -> dict[str, str]:
+    """The variables to add. `remotes` has each `url` and `pushurl` of the repository."""
+    settings = [(f"protocol.{_NOWHERE}.allow", "never"), (f"url.{_NOWHERE}://.pushInsteadOf", "")]
+    # The longest match wins, so a whole URL beats a rule of the user's. To a `pushurl` only `insteadOf` applies.
+    settings += [
+        (f"url.{_NOWHERE}://.{'insteadOf' if key == 'pushurl' else 'pushInsteadOf'}", url) for key, url in remotes
+    ]
+    # A project's tests may push to repositories that they make.
+    settings += [(f"url.{start}.pushInsteadOf", start) for start in (temporary, f"file://{temporary}", "./", "../")]
+    given = variables.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdecimal() else 0
+    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return added
