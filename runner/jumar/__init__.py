@@ -15,6 +15,26 @@ if TYPE_CHECKING:
     from jumar_schemas.activation import Activation as Activation
     from jumar_schemas.errors import Refused as Refused
     from jumar_schemas.events import Event as Event
+    from jumar_schemas.events import StoredEvent as StoredEvent
+    from jumar_schemas.facts import Version as Version
+    from jumar_schemas.history import AgentUse as AgentUse
+    from jumar_schemas.history import ArtifactVersion as ArtifactVersion
+    from jumar_schemas.history import Attempt as Attempt
+    from jumar_schemas.history import Diff as Diff
+    from jumar_schemas.history import Entry as Entry
+    from jumar_schemas.history import Exchange as Exchange
+    from jumar_schemas.history import FileChange as FileChange
+    from jumar_schemas.history import Logs as Logs
+    from jumar_schemas.history import ProgramRecord as ProgramRecord
+    from jumar_schemas.history import Pruned as Pruned
+    from jumar_schemas.history import PrunedWork as PrunedWork
+    from jumar_schemas.history import PruneReport as PruneReport
+    from jumar_schemas.history import Remains as Remains
+    from jumar_schemas.history import Runtime as Runtime
+    from jumar_schemas.history import Spared as Spared
+    from jumar_schemas.history import Transcript as Transcript
+    from jumar_schemas.history import Uncommitted as Uncommitted
+    from jumar_schemas.history import Visit as Visit
     from jumar_schemas.reports import Report as Report
     from jumar_schemas.reports import Request as Request
     from jumar_schemas.reports import Summary as Summary
@@ -22,15 +42,35 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Activation": "jumar_schemas.activation",
+    "AgentUse": "jumar_schemas.history",
+    "ArtifactVersion": "jumar_schemas.history",
+    "Attempt": "jumar_schemas.history",
     "Config": "jumar.config.values",
+    "Diff": "jumar_schemas.history",
+    "Entry": "jumar_schemas.history",
     "Event": "jumar_schemas.events",
+    "Exchange": "jumar_schemas.history",
+    "FileChange": "jumar_schemas.history",
+    "Logs": "jumar_schemas.history",
+    "ProgramRecord": "jumar_schemas.history",
+    "PruneReport": "jumar_schemas.history",
+    "Pruned": "jumar_schemas.history",
+    "PrunedWork": "jumar_schemas.history",
     "Refused": "jumar_schemas.errors",
+    "Remains": "jumar_schemas.history",
     "Report": "jumar_schemas.reports",
     "Request": "jumar_schemas.reports",
     "Runner": "jumar.runner",
+    "Runtime": "jumar_schemas.history",
     "Snapshot": "jumar_schemas.snapshot",
+    "Spared": "jumar_schemas.history",
+    "StoredEvent": "jumar_schemas.events",
     "Summary": "jumar_schemas.reports",
     "System": "jumar.system.public",
+    "Transcript": "jumar_schemas.history",
+    "Uncommitted": "jumar_schemas.history",
+    "Version": "jumar_schemas.facts",
+    "Visit": "jumar_schemas.history",
     "load_workflow": "jumar.package.loader",
     "open": "jumar.factory.wiring",
 }

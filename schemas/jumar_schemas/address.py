@@ -123,6 +123,22 @@ def is_program_of(key: str, attempt: str) -> bool:
     return key.startswith(attempt) and bool(_PROGRAM.fullmatch(key, len(attempt)))
 
 
+def is_gate(key: str) -> bool:
+    return bool(re.search(r"/\d+/gate\d+\+*$", key))
+
+
+def attempt_of_program(key: str) -> str | None:
+    """The attempt that a command, a Gate or a setup command belongs to."""
+    attempt = parent(key) if is_gate(key) or setup_level(key) else key
+    return attempt if is_attempt(attempt) else None
+
+
+def step_of(key: str) -> str | None:
+    """The innermost step that a key surely lies in. A branch counts only with an attempt: see `levels`."""
+    steps = [level.step for level in levels(key) if level.attempt or level.number]
+    return steps[-1] if steps else SETUP if setup_level(key) else None
+
+
 def outlives_visits(key: str) -> bool:
     """Facts about `setup`, variables and ports belong to no step, and are needed by all later ones."""
     return key.startswith(SETUP)

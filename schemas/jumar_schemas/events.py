@@ -1,11 +1,12 @@
-"""What actors tell observers. Events may be dropped; nothing depends on them."""
+"""What observers are told. Nothing depends on it."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from jumar_schemas.reports import Pause, Usage
+from jumar_schemas.reports import Pause, Pending, Usage
 
 EventKind: TypeAlias = Literal[
     "notice",
@@ -22,6 +23,9 @@ EventKind: TypeAlias = Literal[
     "settled",
     "restarted",
     "paused",
+    "output",
+    "exited",
+    "answered",
 ]
 
 
@@ -36,6 +40,21 @@ class Event(msgspec.Struct, frozen=True):
     """With `spent`: all that the Delivery has spent so far, so that a dropped event loses nothing."""
     paused: Pause | None = None
     """With `paused`, whose text is the cause."""
+
+
+class StoredEvent(Event, frozen=True, kw_only=True):
+    """What `system.events` gives. Only these have the kinds `output`, `exited` and `answered`."""
+
+    seq: int
+    """Counts the Delivery's events from 1."""
+    at: datetime
+    request: Pending | None = None
+    """With `suspended`: what a person is asked."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON values."""
+        plain: dict[str, Any] = msgspec.to_builtins(self)
+        return plain
 
 
 Emit: TypeAlias = Callable[[Event], None]

@@ -19,6 +19,14 @@ from jumar_schemas.workspace import Savepoint
 Then: TypeAlias = StepEvent | Literal["retry", "restart"]
 """What follows a failed attempt. `restart` is a retry that does not count against `attempts`."""
 
+OUTPUT_TAIL = 64 * 1024
+"""Bytes at the end of a program's output that its fact holds."""
+
+
+def cut_mark(what: str) -> str:
+    """The line that stands wherever output is missing."""
+    return f"[jumar: {what}]\n"
+
 
 class Version(Frozen, frozen=True):
     """One immutable version of an Artifact."""
@@ -121,10 +129,12 @@ class Ran(BaseFact, frozen=True):
     stdout: str | None = None
     """Kept only where a result is read from it."""
     timed_out: bool = False
+    size: int = 0
+    """Of the file that has its whole output; 0 if there is none."""
 
 
 class Printed(BaseFact, frozen=True):
-    """The output of a program whose end was never seen. Only `logs` and the page read it."""
+    """The output of a program whose end was never seen. Only version 0.1.0 wrote it."""
 
     output: str
 

@@ -1,10 +1,13 @@
 """What `History` tells about a home. Every text in here may be a user's or an agent's, and must stay text."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
+from msgspec.structs import asdict
 
+from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Version
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
@@ -171,7 +174,34 @@ class Transcript(msgspec.Struct, frozen=True):
 
     entries: tuple[Entry, ...]
     is_cut: bool
-    """Its oldest activity was dropped."""
+    """Its oldest activity is left out."""
+
+
+class Logs(msgspec.Struct, frozen=True):
+    """What the chosen steps were told, did and printed."""
+
+    delivery: str
+    status: Status
+    is_driven: bool
+    has_begun: bool
+    """False until it is first driven."""
+    visits: tuple[Visit, ...]
+    runtimes: tuple[Runtime, ...]
+    transcripts: dict[str, Transcript]
+    """By the key of their attempt."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """As plain JSON values. Each attempt has its transcript's `entries` and `is_cut`."""
+
+        def told(attempt: Attempt) -> dict[str, Any]:
+            usage = attempt.usage and Spending(attempt.usage.tokens, attempt.usage.cost)  # as in a report
+            transcript = self.transcripts.get(attempt.key, Transcript((), False))
+            return asdict(attempt) | asdict(transcript) | {"usage": usage}
+
+        visits = [asdict(visit) | {"attempts": [told(each) for each in visit.attempts]} for visit in self.visits]
+        whole = {"delivery": self.delivery, "status": self.status, "visits": visits, "runtimes": self.runtimes}
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(whole))
+        return plain
 
 
 class FileChange(msgspec.Struct, frozen=True, kw_only=True):
@@ -185,6 +215,17 @@ class FileChange(msgspec.Struct, frozen=True, kw_only=True):
     """Its part of the patch, to be read; empty if that lies beyond the limit."""
 
 
+class Uncommitted(msgspec.Struct, frozen=True):
+    """An attempt whose changes are not among those that the Delivery has committed."""
+
+    step: str
+    attempt: int
+    is_open: bool
+    """False if it was rolled back."""
+    kept: str | None
+    """The ref that keeps its files."""
+
+
 class Diff(msgspec.Struct, frozen=True):
     files: tuple[FileChange, ...] = ()
     patch: bytes = b""
@@ -192,6 +233,9 @@ class Diff(msgspec.Struct, frozen=True):
     is_cut: bool = False
     note: str | None = None
     """What the reader should know, such as why it is empty."""
+    uncommitted: tuple[Uncommitted, ...] = ()
+    has_run: bool = True
+    """False if none of the chosen steps has."""
 
 
 class ArtifactVersion(msgspec.Struct, frozen=True):
@@ -262,3 +306,10 @@ class PruneReport(msgspec.Struct, frozen=True):
     spared: tuple[Spared, ...]
     size: int
     """With the Snapshot resources that nothing else uses."""
+
+
+def unknown_attempt(delivery: str, step: str, attempt: int, visits: Iterable[Visit]) -> Refused:
+    """`visits` are those of the step."""
+    numbers = [str(each.number) for visit in visits for each in visit.attempts]
+    has = f"It has: {', '.join(numbers if len(numbers) < 12 else [numbers[0], '...', numbers[-1]]) or 'none'}."
+    return Refused("unknown_attempt", f"The step {step} of {delivery} has no attempt {attempt}. {has}")

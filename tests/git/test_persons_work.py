@@ -6,7 +6,6 @@ import anyio
 import pytest
 
 from jumar_schemas.channels.host_custody import CompareFiles
-from jumar_schemas.history import Filter, PruneOrder
 from tests.support.custody import delivery
 from tests.support.lab import once
 from tests.support.repos import git, make_repo, write
@@ -23,7 +22,7 @@ AGAIN = "  again: {wait: Go, result: string, next: success}"
 
 async def pruned(lab, force=False):
     async with lab.open() as system:
-        return bool((await system.prune(PruneOrder(chosen=Filter(), force=force))).deliveries)
+        return bool((await system.prune(all=True, force=force)).deliveries)
 
 
 @once

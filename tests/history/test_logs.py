@@ -6,7 +6,7 @@ import subprocess
 import anyio
 import pytest
 
-from jumar_actors.invocation import history, journal
+from jumar_actors.invocation import history
 from tests.support.history import admit, run
 from tests.support.lab import JUMAR, finish, spawned
 
@@ -99,8 +99,7 @@ def test_a_step_is_found_by_the_name_that_the_live_view_gave_it(lab, shell):
 
 
 def test_it_says_when_nothing_has_run_time_ran_out_or_activity_was_dropped(lab, shell, monkeypatch):
-    for module in (journal, history):
-        monkeypatch.setattr(module, "MAX_LOG_LINES", 2)
+    monkeypatch.setattr(history, "MAX_LOG_LINES", 2)
     lab.given(
         """
         steps:
@@ -116,7 +115,7 @@ def test_it_says_when_nothing_has_run_time_ran_out_or_activity_was_dropped(lab, 
         pass
     told = labelled(shell("logs", "d"))
     assert [text for label, text in told if label == "note"] == [
-        "Its oldest activity was dropped.",
+        "Its oldest activity is left out.",
         "write b",
         "write c",
     ]

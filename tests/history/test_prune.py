@@ -10,12 +10,10 @@ import jumar
 from jumar.admission.records import Records
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_schemas.channels.records import Erase, RemoveRemains
-from jumar_schemas.history import Filter, PruneOrder
 from tests.support.history import STORES, admit, run, traces
 from tests.support.lab import Lab, refusal
 from tests.support.repos import git, write
 
-ALL = PruneOrder(chosen=Filter())
 ENDS = "steps: {only: {end: success}}"
 WAITS = "steps: {ok: {wait: Go, result: string, next: success}}"
 MESSY = """
@@ -140,7 +138,7 @@ async def test_an_activation_that_outlives_its_prune_never_runs_again(lab, monke
         await execute(stale)
 
         async def prune_and_claim(ledger, delivery):
-            await system.prune(ALL)
+            await system.prune(all=True)
             return await claim(ledger, delivery)
 
         with monkeypatch.context() as patch:
@@ -165,13 +163,13 @@ async def test_an_admission_that_a_prune_overtakes_stores_its_resources_again(la
     async with lab.open() as other:
 
         async def prune_and_add(records, *arguments):
-            await other.prune(ALL)
+            await other.prune(all=True)
             return await add(records, *arguments)
 
         monkeypatch.setattr(Records, "add", prune_and_add)
         async with lab.open() as system:
             await lab.admit(system, repo=None)
-        await other.prune(ALL)
+        await other.prune(all=True)
     assert (traces(lab, "old"), resources(lab), (await lab.resume()).status) == ([], 3, "success")
 
 
@@ -181,12 +179,12 @@ async def test_a_fork_runs_after_its_source_is_pruned_and_collected(lab):
     await lab.cancel()
     async with lab.open() as system:
         await system.fork("d", "nest", id="f")
-        assert [each.delivery for each in (await system.prune(ALL)).deliveries] == ["d"]
+        assert [each.delivery for each in (await system.prune(all=True)).deliveries] == ["d"]
     git(lab.repo, "gc", "-q", "--prune=now")
     report = await lab.resume(id="f", on_wait=answer)
     assert (report.path, lab.file("src/b", "jumar/f")) == (["work", "nest", "ok"], "b")
     async with lab.open() as system:
-        await system.prune(ALL)
+        await system.prune(all=True)
     assert (private_refs(lab), resources(lab)) == ([], 0)
 
 
@@ -267,14 +265,14 @@ def test_an_open_work_keeps_its_delivery_and_a_closed_one_goes_only_when_asked(l
 @pytest.mark.anyio
 async def test_the_stores_shrink_on_disk_while_another_runner_has_them_open(lab):
     def size():
-        return sum(path.stat().st_size for path in lab.home.glob("host.db*"))
+        return sum(path.stat().st_size for files in ("host.db*", "output/*/*") for path in lab.home.glob(files))
 
     lab.given("steps: {work: {run: 'head -c 30000 /dev/urandom | od -x', max_visits: 20, next: work}}")
     async with jumar.open(jumar.Config(home=lab.home, engine="native")) as system, lab.open() as system:
         await system.runner.execute(await lab.admit(system, repo=None))
         waiting = await lab.given(WAITS).admit(system, id="asks", repo=None)
         await system.runner.execute(waiting)
-        before, report = size(), await system.prune(ALL)
+        before, report = size(), await system.prune(all=True)
         assert size() < 150_000 < 1_200_000 < report.size < before
         await system.answer("asks", "yes")
         assert (await system.runner.execute(waiting)).status == "success"

@@ -4,7 +4,6 @@ import anyio
 import pytest
 from msgspec.structs import replace
 
-from jumar_actors.invocation import journal
 from jumar_actors.kernel import clock
 from jumar_actors.storage import store
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, RetireActions
@@ -145,7 +144,6 @@ async def test_abort_ends_the_open_attempts_within_a_name_and_no_others(rig):
 
 async def test_invariant_14_the_record_outlives_retirement_and_holds_no_credential(rig, monkeypatch):
     monkeypatch.setenv("SOME_KEY", "sk-canary-123")
-    monkeypatch.setattr(journal, "MAX_LOG_LINES", 2)
     reply = Reply(write=(("a", ""), ("b", ""), ("c", "")), tokens=7, result='{"summary": "sk-canary-123"}')
     dispatch = rig.dispatch(rig.script(reply), prompt="sk-canary-123 " + "long " * 1000)
     async with rig.running(credentials=["SOME_KEY"]):
@@ -158,7 +156,7 @@ async def test_invariant_14_the_record_outlives_retirement_and_holds_no_credenti
             with pytest.raises(Refused, match=why):
                 await rig.call(message)
         assert (await rig.call(InspectActions("d"))).tokens == 7
-    assert rig.rows("SELECT text FROM activity") == [("write b",), ("write c",)]
+    assert rig.rows("SELECT text FROM activity") == [("write a",), ("write b",), ("write c",)]
     assert rig.rows("SELECT text FROM texts")[0][0].startswith(b"[credential] long")
     assert not rig.files_holding("sk-canary-123")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from jumar_actors.host import live_output, log
+from jumar_actors.host import log, output
 from jumar_actors.host.open_requests import OpenRequests
 from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.children import Child, Children, Handlers
@@ -14,7 +14,7 @@ from jumar_actors.storage.store import Store
 from jumar_schemas.channels import coordinator_host as channel
 from jumar_schemas.ending import Proposal, Retired
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Answered, Printed, Requested
+from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.reports import Pending
 
 T = TypeVar("T")
@@ -87,9 +87,6 @@ class HostChild(Child):
         return await retirement.retire(self._store, "host", delivery, message.authorization, deletions, remove)
 
     async def _remove_package(self, delivery: str) -> None:
-        """That folder has the only copy of what a program printed before it was interrupted."""
         packages = self._parts.packages
-        for key in log.unended(self._store, delivery):
-            if output := live_output.read(packages, delivery, key):
-                await log.append(self._store, delivery, Printed(key, output))
+        await in_thread(output.keep, packages, delivery)
         await in_thread(remove_for_good, packages / delivery)

@@ -1,16 +1,18 @@
-"""The Host's answers to questions about a Delivery's history. It only reads."""
+"""The Host's answers to questions about a Delivery's history. It cannot advance one."""
 
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import msgspec
 
-from jumar_actors.host import live_output, log
+from jumar_actors.host import log, output
 from jumar_actors.host.parts import HostParts
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import inheritance
 from jumar_actors.storage import maintenance, values
+from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
 from jumar_schemas.base import Message
@@ -52,7 +54,10 @@ class HostHistory(Child):
             channel.ReadCommits: self._without_blocking(self._commits),
             channel.ReadFacts: self._without_blocking(self._facts),
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
-            channel.ReadPrinted: lambda message: live_output.read(self._packages, message.delivery, message.key),
+            channel.ReadFactsAfter: self._facts_after,
+            channel.ReadOutput: lambda m: in_thread(output.read, self._packages, m.delivery, m.key, m.start, m.size),
+            channel.Weigh: self._weigh,
+            channel.Erase: self._erase,
             channel.ReadRevision: self._revision,
         }
 
@@ -94,6 +99,30 @@ class HostHistory(Child):
             if address.is_within(key, within)
         ]
 
+    async def _facts_after(self, message: channel.ReadFactsAfter) -> list[channel.TimedFact]:
+        store, delivery = self._store, message.delivery
+        query = "SELECT at, fact, sequence FROM facts WHERE delivery = ? AND sequence > ? ORDER BY sequence LIMIT ?"
+
+        def decode() -> list[channel.TimedFact]:
+            return [channel.TimedFact(at, values.unpack(store, delivery, data, log.FACT), n) for at, data, n in rows]
+
+        rows = store.rows(query, delivery, message.sequence, message.limit)
+        return await in_thread(decode) if rows else []
+
+    async def _weigh(self, message: channel.Weigh) -> dict[str, int]:
+        def sizes() -> Counter[str]:
+            folders = {each: output.kept_folder(self._packages, each) for each in message.deliveries}
+            return Counter({each: maintenance.size_of(folder) for each, folder in folders.items()})
+
+        return Counter(maintenance.weigh(self._store, message.deliveries)) + await in_thread(sizes)
+
+    async def _erase(self, message: channel.Erase) -> None:
+        """Only a retired Delivery has such a folder."""
+        for delivery in message.deliveries:
+            if (folder := output.kept_folder(self._packages, delivery)).exists():
+                await in_thread(remove_for_good, folder)
+        await maintenance.erase_retired(self._store, message.deliveries)
+
     def _position(self, delivery: str) -> channel.Position:
         latest = self._store.row("SELECT at FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1", delivery)
         if (row := self._store.row(f"{_OUTERMOST_COMMITS} ORDER BY sequence DESC LIMIT 1", delivery)) is None:
@@ -111,4 +140,4 @@ class HostHistory(Child):
         if not message.delivery:
             return maintenance.revision(self._store)
         latest = self._store.row("SELECT max(sequence) FROM facts WHERE delivery = ?", message.delivery)[0]
-        return f"{latest} {live_output.revision(self._packages, message.delivery)}"
+        return f"{latest} {output.revision(self._packages, message.delivery)}"

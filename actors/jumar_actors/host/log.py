@@ -159,13 +159,6 @@ def is_large(store: Store, delivery: str) -> bool:
     return bool(store.row(query, delivery)[0] > LARGE)
 
 
-def unended(store: Store, delivery: str) -> list[str]:
-    """The keys of programs that were started, and have neither an end nor any output stored."""
-    query = """SELECT key FROM facts WHERE delivery = ?1 AND kind = 'Intent'
-        EXCEPT SELECT key FROM facts WHERE delivery = ?1 AND kind IN ('Ran', 'Printed')"""
-    return [key for (key,) in store.rows(query, delivery)]
-
-
 def progress(commits: Iterable[Commit]) -> Progress:
     path, results = [], dict[str, Any]()
     for commit in commits:

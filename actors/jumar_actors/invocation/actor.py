@@ -25,7 +25,10 @@ from jumar_schemas.channels.host_invocation import AbortActions, ContinueAction,
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Resolver
 
-MIGRATIONS: Migrations = {1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE), 2: pauses.TABLES}
+MIGRATIONS: Migrations = {
+    1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE),
+    2: (*pauses.TABLES, *journal.NUMBERED_ACTIVITY),
+}
 
 
 class Invocation(Actor):

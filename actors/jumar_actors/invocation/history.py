@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from jumar_actors.invocation.journal import BRIEF, MAX_LOG_LINES, PROGRESS, Journal, Sent
+from jumar_actors.invocation.journal import BRIEF, PROGRESS, Journal, Sent
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers.registry import entry_of
@@ -24,6 +24,8 @@ class _Bound(msgspec.Struct):
     agent: Agent
 
 
+MAX_LOG_LINES = 2000
+"""A transcript has only the latest lines of its attempt. The events have all."""
 _BOUND = msgspec.json.Decoder(_Bound)
 _SENT = msgspec.json.Decoder(Sent)
 _USAGE = "tokens, cost, counted_tokens, counted_cost"
@@ -39,6 +41,7 @@ class InvocationHistory(Child):
             **maintenance.handlers(self._store),
             channel.ReadEpisodes: lambda message: in_thread(self._read_episodes, message),
             channel.ReadTranscript: lambda message: in_thread(self._read_transcript, message),
+            channel.ReadActivity: self._read_activity,
             channel.ReadSpending: self._read_spending,
             channel.ReadPauses: self._read_pauses,
             channel.ReadRevision: self._read_revision,
@@ -60,7 +63,9 @@ class InvocationHistory(Child):
         if (row := store.row(f"SELECT brief FROM attempts {_OF_ATTEMPT}", *address)) is None:
             return None
         # Before the messages, so that no reply is ever seen without the message that led to it.
-        activity = store.rows(f"SELECT at, kind, text FROM activity {_OF_ATTEMPT} ORDER BY rowid", *address)
+        query = f"SELECT at, kind, text FROM activity {_OF_ATTEMPT} ORDER BY sequence DESC LIMIT ?"
+        latest = store.rows(query, *address, MAX_LOG_LINES + 1)
+        activity = latest[:MAX_LOG_LINES][::-1]
         messages = [
             (at, values.unpack(store, message.delivery, data, _SENT))
             for at, data in store.rows(f"SELECT at, message FROM sent {_OF_ATTEMPT} ORDER BY rowid", *address)
@@ -74,7 +79,16 @@ class InvocationHistory(Child):
             entries += [Entry(when, "instructions", sent.instructions)] if sent.instructions else []
             entries.append(Entry(when, "prompt", sent.text))
         entries += (Entry(datetime.fromtimestamp(at, UTC), kind, text) for at, kind, text in activity)
-        return Transcript(tuple(sorted(entries, key=lambda entry: entry.at)), len(activity) >= MAX_LOG_LINES)
+        return Transcript(tuple(sorted(entries, key=lambda entry: entry.at)), len(latest) > MAX_LOG_LINES)
+
+    async def _read_activity(self, message: channel.ReadActivity) -> list[channel.Activity]:
+        query = """SELECT sequence, attempt, at, kind, text, pause FROM activity
+            WHERE delivery = ? AND sequence > ? ORDER BY sequence LIMIT ?"""
+        rows = self._store.rows(query, message.delivery, message.sequence, message.limit)
+        return [
+            channel.Activity(sequence, attempt, at, kind, text, pause and msgspec.json.decode(pause, type=Pause))
+            for sequence, attempt, at, kind, text, pause in rows
+        ]
 
     async def _read_spending(self, message: channel.ReadSpending) -> list[Usage]:
         query = f"SELECT delivery, {_USAGE} FROM spending WHERE {maintenance.AMONG}"

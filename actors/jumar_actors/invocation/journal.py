@@ -45,8 +45,21 @@ _NEXT = """SELECT ifnull(max(position) + 1, 0), EXISTS (SELECT 1 FROM retirement
     FROM attempts WHERE delivery = ?1 AND step = ?2"""
 _BEGIN = """INSERT OR IGNORE INTO attempts (delivery, attempt, step, position, brief, progress, open)
     VALUES (?, ?, ?, ?, ?, CAST('{}' AS BLOB), 1)"""
-MAX_LOG_LINES = 2000
-"""An attempt keeps only its latest lines."""
+NUMBERED_ACTIVITY = (
+    "ALTER TABLE activity RENAME TO earlier",
+    """CREATE TABLE activity (
+        sequence INTEGER PRIMARY KEY, delivery TEXT NOT NULL, attempt TEXT NOT NULL, at REAL NOT NULL,
+        kind TEXT NOT NULL, text TEXT NOT NULL, pause BLOB
+    )""",
+    "INSERT INTO activity SELECT 2 * rowid, *, NULL FROM earlier",
+    # Format 1 kept only the latest 2,000 lines of an attempt.
+    """INSERT INTO activity SELECT 2 * min(rowid) - 1, delivery, attempt, min(at), 'note',
+        'Its oldest activity was dropped.', NULL FROM earlier GROUP BY delivery, attempt HAVING count(*) >= 2000""",
+    "DROP TABLE earlier",
+    "CREATE INDEX logs ON activity (delivery, attempt)",
+    "CREATE INDEX lines ON activity (delivery)",
+)
+"""From format 2 on. `system.events` goes on from a `sequence`, which unlike a bare rowid survives a VACUUM."""
 
 
 class Brief(Frozen, frozen=True):
@@ -159,15 +172,9 @@ def add_sent(delivery: str, attempt: str, message: Sent) -> list[Statement]:
     return [*texts, ("INSERT INTO sent VALUES (?, ?, ?, ?)", (delivery, attempt, clock.now(), packed))]
 
 
-def add_activity(delivery: str, attempt: str, kind: LogKind, text: str) -> list[Statement]:
-    trim = (
-        "DELETE FROM activity WHERE rowid = "
-        "(SELECT rowid FROM activity WHERE delivery = ? AND attempt = ? ORDER BY rowid DESC LIMIT 1 OFFSET ?)"
-    )
-    return [
-        ("INSERT INTO activity VALUES (?, ?, ?, ?, ?)", (delivery, attempt, clock.now(), kind, text)),
-        (trim, (delivery, attempt, MAX_LOG_LINES)),
-    ]
+def add_activity(delivery: str, attempt: str, kind: LogKind, text: str, pause: Pause | None = None) -> list[Statement]:
+    row = (delivery, attempt, clock.now(), kind, text, pause and msgspec.json.encode(pause))
+    return [("INSERT INTO activity VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)]
 
 
 def set_session(delivery: str, name: str, session: NativeSession | None) -> list[Statement]:

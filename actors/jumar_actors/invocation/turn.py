@@ -20,7 +20,7 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.base import JsonText
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Event
-from jumar_schemas.reports import Usage
+from jumar_schemas.reports import Pause, Usage
 
 MAX_NOTE = 2000
 UNSUMMED = Usage()
@@ -172,7 +172,10 @@ class Turn:
         self.progress.hold, self.progress.login = hold, self.endpoint.login if self.endpoint else None
         until = hold.until and f"Next try at {datetime.fromtimestamp(hold.until, UTC):%Y-%m-%d %H:%M:%S} UTC."
         text = f"{hold.why} {until or 'It needs a person.'}"
-        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, "paused", text)
+        pause = None
+        if hold.until and hold.reason != "refused":
+            pause = Pause(self.dispatch.step, hold.reason, datetime.fromtimestamp(hold.until, UTC))
+        self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, "paused", text, pause)
         return Paused(turn=self.progress.turn, hold=hold, spent=UNSUMMED)
 
     def failed(self, code: str, why: str, *, retryable: bool) -> Failed:

@@ -26,14 +26,9 @@ _COLUMNS = """SELECT tables.name, group_concat(columns.name, ' ')
 
 def handlers(store: Store) -> Handlers:
     """For an owner that retires."""
-
-    async def erase_retired(message: Erase) -> None:
-        rows = store.rows(f"SELECT delivery FROM retirements WHERE done AND {AMONG}", listed(message.deliveries))
-        await erase(store, [delivery for (delivery,) in rows])
-
     return {
         Weigh: lambda message: weigh(store, message.deliveries),
-        Erase: erase_retired,
+        Erase: lambda message: erase_retired(store, message.deliveries),
         Compact: lambda _: compact(store),
     }
 
@@ -60,6 +55,11 @@ async def erase(store: Store, deliveries: Sequence[str]) -> None:
     """In one transaction."""
     chosen = (listed(deliveries),)
     await store.write(*((f"DELETE FROM {table} WHERE {AMONG}", chosen) for table, _ in store.rows(_COLUMNS)))
+
+
+async def erase_retired(store: Store, deliveries: Sequence[str]) -> None:
+    rows = store.rows(f"SELECT delivery FROM retirements WHERE done AND {AMONG}", listed(deliveries))
+    await erase(store, [delivery for (delivery,) in rows])
 
 
 async def compact(store: Store) -> None:

@@ -112,3 +112,8 @@ def no_attempt(timeline: Timeline, step: str, attempt: int) -> Refused:
     numbers = [str(each.number) for visit in named(timeline, step) for each in visit.attempts]
     has = f"It has: {', '.join(numbers if len(numbers) < 12 else [numbers[0], '...', numbers[-1]]) or 'none'}."
     return Refused("unknown_attempt", f"The step {step} of {timeline.delivery} has no attempt {attempt}. {has}")
+
+
+def check_attempt(arguments: Namespace, delivery: str) -> None:
+    if arguments.attempt is not None and (arguments.step is None or arguments.attempt < 1):
+        raise UsageError(f"--attempt counts from 1, and needs --step. See them all with: jumar logs {delivery}")

@@ -33,7 +33,7 @@ async def opened(config: Config | None = None, progress: ProgressPrinter | None 
     asker = asking.Asker(progress := progress or ProgressPrinter())
     bridges: dict[RequestKind, Bridge] = {"question": asker, "wait": asker} if asking.is_interactive() else {}
     async with open_home(config, bridges, progress) as home:
-        asker.flush = home.events.flush
+        asker.flush = home.sink.flush
         yield home
 
 
@@ -50,7 +50,7 @@ def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) 
             async with opened(config_of(arguments), progress) as home:
                 report = await _execute(home, await begin(home), progress, signals)
                 details = await reports.details_of(home, report, arguments.json)
-            if home.events.dropped:
+            if home.sink.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
                 progress(Event("notice", report.delivery, text=missed))
         # The exit code is the Delivery's, whether or not anyone still reads.

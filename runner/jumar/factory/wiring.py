@@ -221,10 +221,10 @@ async def _start(
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
-    owners, works = Owners(records, inbox, *readers), Works(home, lambda: opened.work)
-    parts = Parts(admission, runner_for, inbox, History(owners), lambda: make_work(opened))
+    owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
-    opened: Home = Home(parts, pruner, sink, supervisor)
+    parts = Parts(admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened))
+    opened: Home = Home(parts, sink, supervisor)
     return opened
 
 

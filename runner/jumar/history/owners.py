@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from jumar.admission.records import Records
+from jumar_actors.storage.store import Store
 from jumar_schemas.channels.records import CoordinatorRecords, CustodyRecords, HostRecords, InvocationRecords
 from jumar_schemas.ports import Inbox
 
@@ -15,3 +16,4 @@ class Owners:
     host: HostRecords
     invocation: InvocationRecords
     custody: CustodyRecords
+    events: Store

@@ -8,6 +8,7 @@ import anyio
 
 from jumar.history import changes, listing, transcripts
 from jumar.history.drawing.picture import Drawing, draw
+from jumar.history.events.stream import EventStream
 from jumar.history.owners import Owners
 from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner
@@ -109,13 +110,15 @@ class History:
     async def timeline(self, delivery: str) -> Timeline:
         return (await self._read(self.activation(delivery)))[0]
 
-    async def transcript(self, delivery: str, attempt: str) -> Transcript:
-        """`attempt` is a key from the timeline."""
-        return (await self.transcripts(delivery, [attempt]))[attempt]
+    async def transcript(self, delivery: str, attempt: str, *, tail: int | None = None) -> Transcript:
+        """`attempt` is a key from the timeline. With `tail`, it has only so many bytes of each program's output."""
+        return (await self.transcripts(delivery, [attempt], tail=tail))[attempt]
 
-    async def transcripts(self, delivery: str, attempts: Sequence[str]) -> dict[str, Transcript]:
+    async def transcripts(
+        self, delivery: str, attempts: Sequence[str], *, tail: int | None = None
+    ) -> dict[str, Transcript]:
         """`transcript` for each, from one reading of the facts."""
-        return await transcripts.read(self._owners, self.activation(delivery).manifest, attempts)
+        return await transcripts.read(self._owners, self.activation(delivery).manifest, attempts, tail)
 
     async def diff(self, delivery: str, key: str | None = None, *, limit: int | None = PAGE_OF_PATCH) -> Diff:
         """What the Delivery has committed so far, or what the visit or attempt with this key changed.
@@ -154,6 +157,9 @@ class History:
             for name, version in (visit.commit.artifacts or {}).items()
         )
         return sorted(versions, key=lambda each: each.at)
+
+    def events(self, delivery: str, after: int) -> EventStream:
+        return EventStream(self._owners, delivery, after)
 
     async def revision(self, delivery: str | None = None) -> str:
         """Differs once this Delivery, or the home, has changed. Take it before you read what it is to cover.

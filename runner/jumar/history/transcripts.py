@@ -3,17 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from jumar.history import output
 from jumar.history.owners import Owners
 from jumar.history.timeline import moment
 from jumar_schemas import address
 from jumar_schemas.activation import Manifest
-from jumar_schemas.channels.records import ReadFacts, ReadPrinted, ReadTranscript, TimedFact
+from jumar_schemas.channels.records import ReadFacts, ReadOutput, ReadTranscript, TimedFact
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Began, Commit, Intent, Printed, Ran
+from jumar_schemas.facts import Began, Commit, Fact, Intent, Printed, Ran, cut_mark
 from jumar_schemas.history import Entry, Transcript
 
 
-async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> dict[str, Transcript]:
+async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str], tail: int | None) -> dict[str, Transcript]:
     delivery = manifest.delivery
     for attempt in attempts:
         if not address.is_attempt(attempt):
@@ -45,12 +46,28 @@ async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str]) -> d
         for key, timed in latest_of.items():
             if not address.is_program_of(key, attempt):
                 continue
-            if isinstance(timed.fact, Ran | Printed):
-                entries.append(Entry(moment(timed.at), "output", timed.fact.output, key))
-            elif so_far := await owners.host.call(ReadPrinted(delivery, key)):
-                entries.append(Entry(moment(timed.at), "output", so_far, key))
+            text = await _output(owners, delivery, timed.fact, tail)
+            if text or isinstance(timed.fact, Ran):
+                entries.append(Entry(moment(timed.at), "output", text, key))
         transcripts[attempt] = Transcript(tuple(entries), bool(told and told.is_cut))
     return transcripts
+
+
+async def _output(owners: Owners, delivery: str, latest: Fact, tail: int | None) -> str:
+    start, data = 0, b""
+    if isinstance(latest, Printed):
+        data = output.stored(latest).encode()
+    elif not isinstance(latest, Ran) or latest.size:
+        chunk = await owners.host.call(ReadOutput(delivery, latest.key, -tail if tail else 0))
+        start, data = chunk.start, chunk.data
+    size = start + len(data)
+    if isinstance(latest, Ran):
+        data += (rest := output.rest(latest, size).encode())
+        size += len(rest)
+    if not tail or size <= tail:
+        return data.decode(errors="ignore")
+    data = data[-tail:].partition(b"\n")[2] or data[-tail:]
+    return cut_mark(f"the first {size - len(data):,} bytes are not shown here") + data.decode(errors="ignore")
 
 
 def unknown_key(delivery: str, key: str) -> Refused:

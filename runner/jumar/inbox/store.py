@@ -20,7 +20,12 @@ TABLES = (
     )""",
     "CREATE TRIGGER insert_only BEFORE UPDATE ON mail BEGIN SELECT RAISE(ABORT, 'the inbox is insert-only'); END",
 )
-MIGRATIONS: Migrations = {1: TABLES}
+EVENTS = """CREATE TABLE events (
+    delivery TEXT NOT NULL, nonce TEXT NOT NULL, first INTEGER NOT NULL, progress BLOB NOT NULL, page BLOB NOT NULL,
+    UNIQUE (delivery, nonce, first)
+)"""
+"""For `history/events`. It is in this store since any process may add to it, and none changes it."""
+MIGRATIONS: Migrations = {1: TABLES, 2: (EVENTS,)}
 _CANCEL = ""
 """Stands in the place of a request's id."""
 

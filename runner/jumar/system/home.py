@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from jumar.admission.orders import Order
-from jumar.prune.pruner import Pruner
 from jumar.system.public import Parts, System
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
@@ -16,13 +15,12 @@ from jumar_schemas.snapshot import Snapshot
 
 
 class Home(System):
-    def __init__(self, parts: Parts, pruner: Pruner, events: Sink[Event], supervisor: Supervisor) -> None:
+    def __init__(self, parts: Parts, sink: Sink[Event], supervisor: Supervisor) -> None:
         super().__init__(parts)
         self.history = parts.history
         self.admission = parts.admission
-        self.events = events
+        self.sink = sink
         self.supervisor = supervisor
-        self.prune = pruner.prune
 
     async def admit_scripted(
         self, id: str, workflow: Snapshot, inputs: dict[str, Any], repo: Path, script: Script

@@ -3,18 +3,23 @@
 import builtins
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from jumar.admission.admit import Admission
 from jumar.admission.orders import ForkOrder, Order
+from jumar.history import extracts
 from jumar.history.reader import History
 from jumar.inbox import answers
 from jumar.inbox.store import StoredInbox
+from jumar.prune.orders import order_of
+from jumar.prune.pruner import Pruner
 from jumar.runner import Runner
 from jumar_schemas.activation import Activation, EngineKey
-from jumar_schemas.history import Filter
+from jumar_schemas.events import StoredEvent
+from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
 from jumar_schemas.reports import Report, Status, Summary
 from jumar_schemas.snapshot import Snapshot
 
@@ -31,6 +36,7 @@ class Parts:
     """Makes each Runner when it is first needed."""
     inbox: StoredInbox
     history: History
+    pruner: Pruner
     make_work: Callable[[], "WorkCore"]
 
 
@@ -114,6 +120,69 @@ class System:
         raises `Refused` and changes nothing.
         """
         return await answers.record(self._parts.inbox, id, await self._parts.history.requests(id), value, request)
+
+    def events(self, id: str, *, after: int = 0) -> AsyncIterator[StoredEvent]:
+        """All that has happened in a Delivery and all that will, in order, whichever process drives it.
+
+        It begins behind the event whose `seq` is `after`, and ends with `settled`.
+        """
+        return self._parts.history.events(id, after)
+
+    async def logs(
+        self,
+        id: str,
+        *,
+        step: str | None = None,
+        attempt: int | None = None,
+        key: str | None = None,
+        tail: int | None = None,
+        since: Logs | None = None,
+    ) -> Logs:
+        """Each attempt so far, with its prompts, its activity and the output of its programs.
+
+        `step` and `attempt` choose a part, as does the `key` of a visit or an attempt. `tail` keeps only so many bytes
+        of each output. With an earlier result as `since`, attempts that have not changed are not read again.
+        """
+        return await extracts.logs(self._parts.history, id, step, attempt, key, tail, since)
+
+    async def diff(
+        self,
+        id: str,
+        *,
+        step: str | None = None,
+        attempt: int | None = None,
+        key: str | None = None,
+        limit: int | None = None,
+    ) -> Diff:
+        """What a Delivery has committed so far, or what the chosen part changed, even if that was rolled back.
+
+        `limit` is in bytes of patch, for each visit. With 0 it gives only the files and their counts of lines.
+        """
+        return await extracts.diff(self._parts.history, id, step, attempt, key, limit)
+
+    async def artifacts(self, id: str) -> builtins.list[ArtifactVersion]:
+        """Every version of an Artifact that a step committed, oldest first."""
+        return await self._parts.history.artifacts(id)
+
+    async def prune(
+        self,
+        *,
+        older_than: timedelta | float | str | datetime | None = None,
+        ids: Sequence[str] = (),
+        statuses: Sequence[Status] = (),
+        workflow: str | None = None,
+        repo: str | os.PathLike[str] | None = None,
+        all: bool = False,
+        works: bool = False,
+        force: bool = False,
+        dry_run: bool = False,
+    ) -> PruneReport:
+        """Delete the settled Deliveries that meet all that is given. A number as `older_than` is in seconds.
+
+        With no choice at all, it only finishes what an earlier prune began.
+        """
+        flags = {"all": all, "works": works, "force": force, "dry_run": dry_run}
+        return await self._parts.pruner.prune(order_of(older_than, ids, statuses, workflow, repo, **flags))
 
     async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
         """The Deliveries in this home, newest first."""

@@ -25,6 +25,7 @@ T = TypeVar("T")
 ASSETS = Path(__file__).with_name("assets")
 MAX_BODY = 17 << 20
 """Room for the largest value that an answer may be."""
+PAGE_OF_PATCH = 1 << 20
 _MEDIA = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
 
@@ -88,15 +89,15 @@ class _Api:
     async def attempt(self, request: Request) -> Response:
         delivery, key = request.path_params["id"], _query(request, _Keyed).key
         revision = await self._home.history.revision(delivery)
-        return await replies.unless_known(request, revision, lambda: views.attempt(self._home.history, delivery, key))
+        return await replies.unless_known(request, revision, lambda: views.attempt(self._home, delivery, key))
 
     async def diff(self, request: Request) -> Response:
         key = _query(request, _Keyed).key if request.query_params else None
-        diff = await self._home.history.diff(request.path_params["id"], key)
+        diff = await self._home.diff(request.path_params["id"], key=key, limit=PAGE_OF_PATCH)
         return replies.json({"files": diff.files, "is_cut": diff.is_cut, "note": diff.note})
 
     async def artifacts(self, request: Request) -> Response:
-        return replies.json({"versions": await self._home.history.artifacts(request.path_params["id"])})
+        return replies.json({"versions": await self._home.artifacts(request.path_params["id"])})
 
     async def answer(self, request: Request) -> Response:
         try:

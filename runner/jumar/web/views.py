@@ -5,13 +5,13 @@ from typing import Any
 
 import msgspec
 
-from jumar.history.reader import History
 from jumar.system.home import Home
-from jumar_schemas.errors import Refused
 from jumar_schemas.history import Attempt, Visit
 from jumar_schemas.reports import Report
 
 MAX_NOTE = 200
+OUTPUT_TAIL = 48_000
+"""Bytes at the end of each output. The page shows 50,000 characters of a text before it asks."""
 
 
 async def delivery(home: Home, report: Report) -> dict[str, Any]:
@@ -35,18 +35,17 @@ async def delivery(home: Home, report: Report) -> dict[str, Any]:
     }
 
 
-async def attempt(history: History, delivery: str, key: str) -> dict[str, Any]:
+async def attempt(home: Home, delivery: str, key: str) -> dict[str, Any]:
     """`key` is that of a line of the timeline."""
-    for visit in (await history.timeline(delivery)).visits:
-        found = next((each for each in visit.attempts if each.key == key), None)
-        if found or visit.key == key:
-            return {
-                "visit": msgspec.structs.replace(visit, attempts=()),
-                "attempt": found,
-                "is_last": not found or found is visit.attempts[-1],
-                "transcript": await history.transcript(delivery, key) if found else None,
-            }
-    raise Refused("unknown_attempt", f"{delivery} has no attempt {key!r:.200}.")
+    logs = await home.logs(delivery, key=key, tail=OUTPUT_TAIL)
+    visit = logs.visits[0]
+    found = next((each for each in visit.attempts if each.key == key), None)
+    return {
+        "visit": msgspec.structs.replace(visit, attempts=()),
+        "attempt": found,
+        "is_last": not found or found is visit.attempts[-1],
+        "transcript": logs.transcripts.get(key),
+    }
 
 
 def _lines(visit: Visit) -> Iterator[dict[str, Any]]:

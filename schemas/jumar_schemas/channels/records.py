@@ -121,6 +121,8 @@ class ReadCommits(HistoryToHost[list[Commit]], frozen=True):
 class TimedFact(Frozen, frozen=True):
     at: float
     fact: Fact
+    sequence: int = 0
+    """Grows with each fact of a Delivery. One that a fork inherits has none."""
 
 
 class ReadFacts(HistoryToHost[list[TimedFact]], frozen=True):
@@ -128,6 +130,13 @@ class ReadFacts(HistoryToHost[list[TimedFact]], frozen=True):
 
     within: str = ""
     """Only those with this key, or with one that goes on from it."""
+
+
+class ReadFactsAfter(HistoryToHost[list[TimedFact]], frozen=True):
+    """The next of its own facts, in order."""
+
+    sequence: int
+    limit: int
 
 
 class Position(Frozen, frozen=True):
@@ -141,10 +150,36 @@ class ReadPositions(HistoryToHost[list[Position]], frozen=True):
     deliveries: tuple[str, ...]
 
 
-class ReadPrinted(HistoryToHost[str], frozen=True):
-    """What a program with no known end has printed so far."""
+class Chunk(Frozen, frozen=True):
+    start: int
+    data: bytes
+
+
+class ReadOutput(HistoryToHost[Chunk], frozen=True):
+    """A part of the file of a program's output. It is empty if there is no file."""
 
     key: str
+    start: int = 0
+    """In bytes. A negative one counts from the end."""
+    size: int | None = None
+
+
+class Activity(Frozen, frozen=True):
+    """One line of what an agent said or did."""
+
+    sequence: int
+    attempt: str
+    at: float
+    kind: str
+    text: str
+    pause: Pause | None
+
+
+class ReadActivity(HistoryToInvocation[list[Activity]], frozen=True):
+    """The next lines of all its attempts, in order."""
+
+    sequence: int
+    limit: int
 
 
 class Episode(Frozen, frozen=True):

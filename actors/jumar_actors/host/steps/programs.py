@@ -10,8 +10,7 @@ from typing import Self
 import anyio
 from anyio.abc import ByteReceiveStream
 
-from jumar_actors.host import live_output
-from jumar_actors.host.live_output import OUTPUT_TAIL
+from jumar_actors.host.output import Blanker, Output, place
 from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
@@ -19,6 +18,7 @@ from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
+from jumar_actors.system.environment import Environment
 from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
@@ -27,7 +27,6 @@ from jumar_schemas.snapshot import Command
 
 MAX_LINE = 2000
 DRAIN_TIMEOUT = 5.0
-_REDACTION_MARGIN = 4096
 
 
 @dataclass(frozen=True)
@@ -74,19 +73,17 @@ async def run_once(
         run.stop_if_cancelled()
         await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
         run.emit(announce, step, f"$ {program.title}", attempt.key)
-        tail, stdout = bytearray(), bytearray()
+        output, stdout = Output(place(run.parts.packages, run.delivery, key)), bytearray()
         merged = not program.keeps_stdout
-        place = live_output.place(run.parts.packages, run.delivery, key)
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
-            async with live_output.shown(place, tail, run.environment):
-                code = await _communicate(child, program, timeout, tail, stdout)
+            async with output.written():
+                code = await _communicate(child, program, timeout, output, stdout, run.environment)
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with committing():
-                output = run.environment.redact(tail.decode(errors="replace")).encode()[-OUTPUT_TAIL:]
                 fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
                 whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
                 exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
-                ran = Ran(key, exit_code, output.decode(errors="ignore"), whole, code is None)
+                ran = Ran(key, exit_code, output.tail, whole, code is None, output.size)
                 await run.log.add(ran)
     if spans and key != attempt.key:
         error = "timeout" if ran.timed_out else "command_failed" if ran.exit_code else None
@@ -96,7 +93,12 @@ async def run_once(
 
 
 async def _communicate(
-    child: ChildProcess, program: Program, timeout: float | None, tail: bytearray, stdout: bytearray
+    child: ChildProcess,
+    program: Program,
+    timeout: float | None,
+    output: Output,
+    stdout: bytearray,
+    environment: Environment,
 ) -> int | None:
     """The exit status, or None after a timeout."""
 
@@ -106,11 +108,12 @@ async def _communicate(
             await child.stdin.aclose()
 
     async def collect(stream: ByteReceiveStream, whole: bytearray | None) -> None:
+        blanker = Blanker(environment)
         async for chunk in stream:
-            tail.extend(chunk)
-            del tail[: -(OUTPUT_TAIL + _REDACTION_MARGIN)]
+            output.add(blanker.feed(chunk))
             if whole is not None and len(whole) <= types.MAX_VALUE_BYTES:
                 whole.extend(chunk)
+        output.add(blanker.feed(b"", is_last=True))
 
     code, warning = None, ""
     async with task_group() as tasks:
@@ -124,5 +127,5 @@ async def _communicate(
         await child.kill()
         # The pipes may have been handed to a service that is not ours to kill.
         tasks.cancel_scope.deadline = anyio.current_time() + DRAIN_TIMEOUT
-    tail.extend(warning.encode(errors="replace"))
+    output.add(environment.redact(warning))
     return code

@@ -32,8 +32,8 @@ class LogPrinter:
         self._delivery = delivery
         self._paint = functools.partial(paint, stream=stream)
         self._follows = follows
-        self._outputs: dict[str, str] = {}
-        """Each program's output, up to where it has been printed."""
+        self._outputs: dict[str, int] = {}
+        """How much of each program's output has been printed."""
         self._printed: set[Hashable] = set()
         self._heading = ""
         self._instructed: dict[str, str] = {}
@@ -68,7 +68,7 @@ class LogPrinter:
 
     def _attempt(self, visit: Visit, attempt: Attempt, transcript: Transcript) -> Iterator[_Piece]:
         if transcript.is_cut:
-            yield _Piece("cut", None, "note", "Its oldest activity was dropped.")
+            yield _Piece("cut", None, "note", "Its oldest activity is left out.")
         pieces, seen = list(_exchanges(attempt.exchanges)), Counter[Hashable]()
         for entry in transcript.entries:
             if entry.kind != "output":
@@ -103,9 +103,9 @@ class LogPrinter:
             return
         if will_grow and not program.ended_at:
             output = output[: output.rfind("\n") + 1]
-        shown = self._outputs.get(program.key, "")
-        if (news := output[overlap(shown, output) :]).strip():
-            self._outputs[program.key] = output
+        shown = self._outputs.get(program.key, 0)
+        if (news := output[shown:]).strip():
+            self._outputs[program.key] = len(output)
             at = program.ended_at or (datetime.now(UTC) if will_grow or shown else program.started_at)
             yield _Piece(object(), at, "output", news)
         if program.ended_at:
@@ -145,12 +145,6 @@ def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
             text = "none came in time" if answer.expired else answer.value
             shown = text if isinstance(text, str) else types.to_text(text)
             yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, "answer", shown, "yellow")
-
-
-def overlap(earlier: str, later: str) -> int:
-    """The longest end of `earlier` that `later` starts with. Only a tail of output is kept, so its start moves."""
-    sizes = range(min(len(earlier), len(later)), 0, -1)
-    return next((size for size in sizes if later[size - 1] == earlier[-1] and earlier.endswith(later[:size])), 0)
 
 
 def _ending(visit: Visit) -> Iterator[_Piece]:

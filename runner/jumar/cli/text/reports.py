@@ -50,7 +50,7 @@ async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails
     files: tuple[FileChange, ...] = ()
     steps = []
     with suppress(Refused):
-        files = (await home.history.diff(report.delivery, limit=0)).files
+        files = (await home.diff(report.delivery, limit=0)).files
     if report.status in ("failure", "incomplete"):
         with suppress(Refused):
             visits = (await home.history.timeline(report.delivery)).visits

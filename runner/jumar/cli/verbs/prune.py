@@ -35,7 +35,7 @@ ARGUMENTS = (
 
 def main(arguments: Namespace) -> int:
     from jumar.cli.choosing import filter_of, moment_of
-    from jumar_schemas.history import Filter, PruneOrder
+    from jumar_schemas.history import Filter
 
     chosen, before = filter_of(arguments), moment_of("--older-than", arguments.older_than)
     is_narrow = bool(arguments.ids) or chosen != Filter()
@@ -46,15 +46,17 @@ def main(arguments: Namespace) -> int:
     async def prune(home: Home, _: Namespace) -> PruneReport:
         if not (has_criteria or arguments.dry_run or home.history.half_pruned()):
             raise UsageError(_SAY_WHICH)
-        order = PruneOrder(
-            chosen=chosen if has_criteria or arguments.dry_run else None,
-            deliveries=tuple(_whole_id(home, given) for given in arguments.ids),
-            before=before,
+        return await home.prune(
+            older_than=before,
+            ids=[_whole_id(home, given) for given in arguments.ids],
+            statuses=chosen.statuses,
+            workflow=chosen.workflow,
+            repo=chosen.repo,
+            all=arguments.all or arguments.dry_run,
             works=arguments.works,
             force=arguments.force,
             dry_run=arguments.dry_run,
         )
-        return await home.prune(order)
 
     try:
         report = with_home(prune, arguments)
