@@ -21,6 +21,7 @@ import anyio
 import msgspec
 
 from jumar_actors.providers.errors import AgentError
+from jumar_actors.system.environment import shell, user_path
 from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
@@ -81,7 +82,7 @@ class Login(NamedTuple):
     file: str
 
     def path(self) -> Path:
-        folder = os.environ.get(self.folder_variable) or os.path.expanduser(self.default_folder)
+        folder = shell().get(self.folder_variable) or user_path(self.default_folder.removeprefix("~/"))
         return Path(folder, self.file).absolute()
 
 
@@ -206,7 +207,7 @@ class Adapter(ABC):
 
     def user_variables(self) -> Mapping[str, str]:
         """Where the endpoint's variable, the key and `passed_variables` are looked up."""
-        return os.environ
+        return shell()
 
     def endpoint_for(self, settings: ProviderSettings) -> Endpoint | None:
         return self.endpoint

@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -22,10 +24,22 @@ _SECRET_NAME = re.compile(
     r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS|BEARER_TOKEN_\w+)$", re.IGNORECASE
 )
 _SECRET_HEADER = re.compile(r"(?im)^[\w -]*(?:auth|key|token|secret|cookie|pass)[\w -]*:(?: *(?:bearer|basic) )?(.*)")
+_NO_HOME = "/nonexistent"
+_shell: ContextVar[Mapping[str, str] | None] = ContextVar("jumar shell", default=None)
 
 
 def is_secret_name(variable: str) -> bool:
     return bool(_SECRET_NAME.search(variable))
+
+
+def shell() -> Mapping[str, str]:
+    """The variables of the Environment that is in use, or else the process's."""
+    return os.environ if (variables := _shell.get()) is None else variables
+
+
+def user_path(name: str = "") -> Path:
+    """A path in the home folder of `shell()`. A Delivery that was given no HOME must not find the host's logins."""
+    return Path(os.path.expanduser("~") if shell() is os.environ else shell().get("HOME") or _NO_HOME, name)
 
 
 class Environment:

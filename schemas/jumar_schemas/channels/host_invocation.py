@@ -54,6 +54,8 @@ class AgentTask(Frozen, frozen=True, kw_only=True):
     """The attempt's span, if anyone is tracing."""
     variables: Pairs = ()
     """The workspace's own, which go over those that the program inherits."""
+    secrets: tuple[str, ...] = ()
+    """The variables and paths that its Role names."""
 
 
 class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):

@@ -75,6 +75,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         timeout=step.timeout,
         budget=run.budget,
         role=step.role,
+        secrets=role.secrets,
         traceparent=run.spans.context(attempt.key) if run.spans else None,
         variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
     )

@@ -1,7 +1,6 @@
 """The set-up of the ACP agents that Jumar knows, for what the protocol cannot ask of an agent."""
 
 import json
-import os
 import re
 import secrets
 import shlex
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from jumar_actors.providers.adapter import DEFAULT_MODEL, TOOL_SERVER, Launch
+from jumar_actors.system.environment import shell
 from jumar_schemas.snapshot import Tool
 
 
@@ -75,7 +75,7 @@ class Gemini(AnyAgent):
         self._write(".gemini/policies/jumar.toml", policy)
         key = launch.settings.api_key_env
         # It also hides whatever looks like a secret, unless that is allowed by name.
-        shell_sees = {"blocked": [key] if key else [], "allowed": [*{*os.environ, *launch.settings.env} - {key}]}
+        shell_sees = {"blocked": [key] if key else [], "allowed": [*{*shell(), *launch.settings.env} - {key}]}
         chains = ("default", "preview", "lite", "auto-default", "auto-preview")
         settings = {
             "tools": {"discoveryCommand": shlex.join([str(tools), "--list"]), "callCommand": str(tools)},
@@ -102,10 +102,10 @@ class Gemini(AnyAgent):
     def _auth_type(self) -> str | None:
         if any(file.name == "oauth_creds.json" for file in self._launch.logins):
             return "oauth-personal"
-        variables = os.environ | self._launch.settings.env
+        variables = {**shell(), **self._launch.settings.env}
         if variables.get("GOOGLE_GENAI_USE_VERTEXAI") == "true":
             return "vertex-ai"
-        return "gemini-api-key" if self._launch.key or "GEMINI_API_KEY" in variables else None
+        return "gemini-api-key" if self._launch.key or "GEMINI_API_KEY" in self._launch.settings.pass_env else None
 
 
 class Opencode(AnyAgent):

@@ -1,6 +1,5 @@
 """Any agent that speaks version 1 of the Agent Client Protocol."""
 
-import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -26,6 +25,7 @@ from jumar_actors.providers.adapter import (
 )
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.link import Wire, time_to_exit
+from jumar_actors.system.environment import user_path
 from jumar_schemas.errors import Refused
 
 PROTOCOL_VERSION = 1
@@ -72,7 +72,7 @@ class Acp(Adapter):
         return None
 
     def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
-        return tuple(Path(os.path.expanduser("~"), name) for name in _own(settings).login_files)
+        return tuple(user_path(name) for name in _own(settings).login_files)
 
     def resumes(self, settings: ProviderSettings) -> bool:
         return _own(settings).resumes

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from jumar_actors.providers.adapter import Endpoint, Launch, Login, ProviderSettings
 from jumar_actors.providers.catalog import BY_KEY
 from jumar_actors.providers.homes import read_login
+from jumar_actors.system.environment import shell, user_path
 
 LOGIN = Login("claude auth login", "CLAUDE_CONFIG_DIR", "~/.claude", ".credentials.json")
 VENDOR = Endpoint("ANTHROPIC_BASE_URL", "api.anthropic.com")
@@ -41,9 +42,14 @@ class Cloud(NamedTuple):
 
 _AWS = (
     *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK"),
-    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE"),
+    *("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_CA_BUNDLE", "AWS_CONTAINER_AUTHORIZATION_TOKEN"),
 )
-_AZURE = ("ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "AZURE_CLIENT_SECRET")
+_AZURE = (
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+    "AZURE_CLIENT_SECRET",
+    "AZURE_CLIENT_CERTIFICATE_PASSWORD",
+)
 CLOUDS = (  # In the order in which the program tries their switches.
     Cloud(
         "CLAUDE_CODE_USE_BEDROCK",
@@ -87,8 +93,8 @@ def find_login() -> str | None:
 
 
 def login_files() -> tuple[Path, ...]:
-    storage = os.environ.get(_STORAGE)
-    file = LOGIN.path() if storage is None else Path(storage or _user_path(".claude"), LOGIN.file).absolute()
+    storage = shell().get(_STORAGE)
+    file = LOGIN.path() if storage is None else Path(storage or user_path(".claude"), LOGIN.file).absolute()
     return (file, *sorted(_profiles().glob("credentials/*.json")))
 
 
@@ -107,8 +113,8 @@ def access(launch: Launch) -> dict[str, str]:
     variables = _login(launch) if settings.login else {}
     if launch.key:
         variables[_key_name(settings, cloud)] = launch.key
-    if cloud and _user_path(cloud.folder).is_dir():
-        launch.expose(_user_path(cloud.folder), cloud.folder)
+    if cloud and user_path(cloud.folder).is_dir():
+        launch.expose(user_path(cloud.folder), cloud.folder)
     if settings.base_url and cloud:
         variables[cloud.endpoint.variable] = settings.base_url
     elif settings.base_url:
@@ -126,34 +132,30 @@ def _login(launch: Launch) -> dict[str, str]:
     if key := console_key():
         return {API_KEY: key}
     # It takes only the login from this folder, and renews it there under its own lock.
-    storage = os.environ.get(_STORAGE, os.environ.get(LOGIN.folder_variable, ""))
+    storage = shell().get(_STORAGE, shell().get(LOGIN.folder_variable, ""))
     variables = {_STORAGE: storage if os.path.isabs(storage) else str(login_files()[0].parent)}
     if _has_keychain():
-        launch.expose(_user_path("Library/Keychains"), "Library/Keychains")
+        launch.expose(user_path("Library/Keychains"), "Library/Keychains")
         if not storage:
             # An entry is named after the folder, but the default one after none. Its lock is then under HOME.
             variables[_STORAGE] = ""
-            _user_path(".claude").mkdir(mode=0o700, exist_ok=True)
-            launch.expose(_user_path(".claude"), ".claude")
+            user_path(".claude").mkdir(mode=0o700, exist_ok=True)
+            launch.expose(user_path(".claude"), ".claude")
     if len(launch.logins) > 1:
         variables["ANTHROPIC_CONFIG_DIR"] = str(_profiles())
-        variables |= {name: os.environ[name] for name in ("ANTHROPIC_PROFILE",) if name in os.environ}
+        variables |= {name: shell()[name] for name in ("ANTHROPIC_PROFILE",) if name in shell()}
     return variables
 
 
 def _has_keychain() -> bool:
-    return sys.platform == "darwin" and _user_path("Library/Keychains").is_dir()
+    return sys.platform == "darwin" and user_path("Library/Keychains").is_dir()
 
 
 def _global_file() -> Path:
-    return Path(os.environ.get(LOGIN.folder_variable) or _user_path(""), ".claude.json").absolute()
+    return Path(shell().get(LOGIN.folder_variable) or user_path(""), ".claude.json").absolute()
 
 
 def _profiles() -> Path:
     """Where a Console login with no key is kept."""
-    default = Path(os.environ.get("XDG_CONFIG_HOME") or _user_path(".config"), "anthropic")
-    return Path(os.environ.get("ANTHROPIC_CONFIG_DIR") or default).absolute()
-
-
-def _user_path(name: str) -> Path:
-    return Path(os.path.expanduser("~"), name)
+    default = Path(shell().get("XDG_CONFIG_HOME") or user_path(".config"), "anthropic")
+    return Path(shell().get("ANTHROPIC_CONFIG_DIR") or default).absolute()

@@ -16,7 +16,7 @@ from jumar_actors.providers.claude import access
 from jumar_actors.providers.claude.stream import Stream, applied_model
 from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import decode, open_link
-from jumar_actors.system.environment import is_secret_name
+from jumar_actors.system.environment import is_secret_name, shell
 from jumar_actors.system.extras import install_command
 from jumar_schemas.snapshot import Tool
 
@@ -58,7 +58,7 @@ class Claude(Adapter):
         """The shell's, and over them the `env` of the user's settings.json, which often sets up a gateway or cloud."""
         given = read_login(access.LOGIN.path().with_name("settings.json")).get("env")
         pairs = given.items() if isinstance(given, dict) else ()
-        return {**os.environ, **{name: str(value) for name, value in pairs if "\0" not in str(value)}}
+        return {**shell(), **{name: str(value) for name, value in pairs if "\0" not in str(value)}}
 
     def settings_problem(self, settings: ProviderSettings) -> str | None:
         cloud = access.cloud_in(settings.env)

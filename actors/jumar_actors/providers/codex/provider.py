@@ -18,6 +18,7 @@ from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.link import field_of
 from jumar_actors.providers.silence import local_patience_ms
 from jumar_actors.storage.files import folder_lock
+from jumar_actors.system.environment import shell, user_path
 from jumar_actors.system.extras import install_command
 
 _KEY = "OPENAI_API_KEY"
@@ -53,7 +54,7 @@ class Codex(Adapter):
 
     def user_variables(self) -> Mapping[str, str]:
         url = codex_login.configured_gateway(_KEY)
-        return {**os.environ, _BASE_URL: url} if url else os.environ
+        return {**shell(), _BASE_URL: url} if url else shell()
 
     def passed_variables(self, settings: ProviderSettings) -> tuple[str, ...]:
         return ("CODEX_CA_CERTIFICATE",)
@@ -137,7 +138,7 @@ class Codex(Adapter):
     async def _from_keyring(self, launch: Launch, folder: Path, mode: str) -> codex_login.Status:
         """The entry is named after the user's CODEX_HOME, so a server that starts no thread asks for it there."""
         config = {STORE: mode, "sqlite_home": str(launch.home / "keyring"), "log_dir": str(launch.home / "keyring")}
-        variables = {"CODEX_HOME": str(folder), "HOME": str(Path.home())}  # macOS finds its keychains by HOME.
+        variables = {"CODEX_HOME": str(folder), "HOME": str(user_path())}  # macOS finds its keychains by HOME.
         async with folder_lock(folder, fcntl.LOCK_EX), self.serve(launch, config, variables) as owner:
             status = await ask_status(owner.peer, renew=True)
         if not status.auth_token:

@@ -17,6 +17,7 @@ from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import local_patience_ms
+from jumar_actors.system.environment import user_path
 from jumar_schemas.snapshot import Tool
 
 PROTOCOL_VERSION = 3
@@ -96,7 +97,7 @@ class Copilot(Adapter):
         for file in launch.logins:
             # The file also lists plugins and trusted folders. Its tokens are never renewed, so a copy is safe.
             (launch.home / file.name).write_text(json.dumps(_login_in(file)))
-            if (keychains := Path.home() / _KEYCHAINS).is_dir():  # macOS finds them by HOME.
+            if (keychains := user_path(_KEYCHAINS)).is_dir():  # macOS finds them by HOME.
                 launch.expose(keychains, _KEYCHAINS)
         if not launch.logins:
             argv.append("--no-auto-login")
