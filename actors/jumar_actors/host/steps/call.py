@@ -10,7 +10,6 @@ from typing import Any
 import anyio
 
 from jumar_actors.host import functions
-from jumar_actors.host.live_output import OUTPUT_TAIL
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel.tasks import committing
@@ -23,7 +22,7 @@ from jumar_schemas import address
 from jumar_schemas.activation import Agent
 from jumar_schemas.calls import Call
 from jumar_schemas.channels.host_invocation import AgentTask
-from jumar_schemas.facts import Intent, Ran
+from jumar_schemas.facts import OUTPUT_TAIL, Intent, Ran
 from jumar_schemas.snapshot import CallStep
 
 _RAISED, _WRONG_RESULT = 1, 2

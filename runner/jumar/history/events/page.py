@@ -61,6 +61,9 @@ class NewPage:
     async def fact(self, timed: TimedFact) -> bool:
         """False if the output that precedes it has filled the page, so that it is left for the next."""
         at, fact, progress = timed.at, timed.fact, self._progress
+        if isinstance(fact, Ran) and (attempt := address.attempt_of_program(fact.key)):
+            self._begin(attempt, at)
+            progress.programs.setdefault(fact.key, 0)  # a call that may be restarted has no intent
         if isinstance(fact, Ran | Printed | Rejected | Commit | Finished):
             is_program = isinstance(fact, Ran | Printed)
             for key in list(progress.programs):
