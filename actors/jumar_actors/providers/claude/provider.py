@@ -160,7 +160,7 @@ def _arguments(launch: Launch) -> list[str]:
     # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
     rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
     return [
-        *(*_ISOLATED, "--include-partial-messages", "--system-prompt-snapshot=off"),
+        *(*_ISOLATED, "--include-partial-messages", "--replay-user-messages", "--system-prompt-snapshot=off"),
         # No rule lets it change a file that it protects, such as .npmrc. It must ask.
         f"--permission-mode={'default' if launch.writes else 'dontAsk'}",
         *(("--permission-prompt-tool=stdio",) if launch.writes else ()),
@@ -196,6 +196,9 @@ class _ClaudeSession:
 
     async def prompt(self, text: str) -> None:
         await self._stream.prompt(text)
+
+    async def steer(self, text: str) -> bool:
+        return await self._stream.steer(text)
 
     @asynccontextmanager
     async def _start(self, session: str) -> AsyncIterator[bool]:

@@ -1,6 +1,7 @@
 """The messages that Claude Code sends and takes in its `stream-json` format."""
 
 import os
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,8 @@ class Stream:
         self._tokens = (0, 0)
         """What the program's running totals of all tokens and of output should be, by what has been counted."""
         self._has_compacted = False
+        self._queued: set[str] = set()
+        """The messages that were sent during a turn, until the program echoes them."""
 
     async def greet(self, *, resumes: bool) -> bool:
         """False if it does not have the session that it was to resume."""
@@ -69,13 +72,23 @@ class Stream:
         return not self._result
 
     async def prompt(self, text: str) -> None:
-        self._result, self._error_kind, self._is_working = None, None, True
-        # Unless it is marked as composed, an `@path` in the text is replaced by that file.
-        await self._link.send({"type": "user", "message": {"role": "user", "content": text}, "client_composed": True})
-        while not self._result:
-            await self._receive()
-        if error := of_result(self._result, self._error_kind, self._limit):
-            raise error
+        self._queued = set()
+        await self._link.send(_from_user(text))
+        while True:
+            self._result, self._error_kind, self._is_working = None, None, True
+            while not self._result:
+                await self._receive()
+            if error := of_result(self._result, self._error_kind, self._limit):
+                raise error
+            if not self._queued:  # Else it came after the last tool call, and gets a turn of its own.
+                return
+
+    async def steer(self, text: str) -> bool:
+        if not self._is_working:
+            return False
+        self._queued.add(name := str(uuid.uuid4()))
+        await self._link.send(_from_user(text) | {"uuid": name})
+        return True
 
     async def close(self) -> None:
         self._is_closing = True
@@ -103,6 +116,8 @@ class Stream:
                 decision = _decision(msgspec.convert(asked, _ToolRequest), self._root)
                 response = {"subtype": "success", "request_id": request, "response": decision}
                 await self._link.send({"type": "control_response", "response": response})
+            case {"type": "user", "isReplay": True, "uuid": str(name)}:
+                self._queued.discard(name)
             case {"type": "rate_limit_event", "rate_limit_info": dict(info)}:
                 limit = {"rate_limit_type": info.get("rateLimitType"), "resets_at": info.get("resetsAt")}
                 is_reached = info.get("status") == "rejected" and not info.get("isUsingOverage")
@@ -178,6 +193,11 @@ async def applied_model(link: Link) -> str | None:
                 return msgspec.convert(applied.get("model"), str | None)
             case {"type": "result"}:
                 raise AgentError(msgspec.convert(message, Result).text, retryable=False)
+
+
+def _from_user(text: str) -> dict[str, Any]:
+    # Unless it is marked as composed, an `@path` in the text is replaced by that file.
+    return {"type": "user", "message": {"role": "user", "content": text}, "client_composed": True}
 
 
 async def _control(link: Link, request: str) -> None:

@@ -71,6 +71,8 @@ class CodexSession:
         self._total = _Tokens(0, 0)
         self._owes_usage = False
         self._is_closing = False
+        self._queued: list[str] = []
+        """The messages that were sent during a turn, until Codex adds them to it."""
         peer.handler = self._handle
 
     async def create(self) -> str:
@@ -88,7 +90,20 @@ class CodexSession:
         return await rpc.resumed(self._enter("thread/resume", {"threadId": session, **more}), "Codex", _LOST)
 
     async def prompt(self, text: str) -> None:
-        self._turn, self._running = None, set()
+        await self._run_turn(text)
+        while self._queued:  # Codex refuses a message that comes as its turn ends.
+            await self._run_turn("\n\n".join(self._queued))
+
+    async def steer(self, text: str) -> bool:
+        if not self._turn or self._has_ended():
+            return False
+        self._queued.append(text)
+        message = {"threadId": self._thread, "expectedTurnId": self._turn.id, "input": [{"type": "text", "text": text}]}
+        await self._peer.post("turn/steer", message)
+        return True
+
+    async def _run_turn(self, text: str) -> None:
+        self._turn, self._running, self._queued = None, set(), []
         levels = [each.reasoning_effort for each in self._known.supported_reasoning_efforts] if self._known else None
         effort = nearest_level(self._launch.effort, levels)
         message = {"threadId": self._thread, "input": [{"type": "text", "text": text}], "effort": effort}
@@ -166,6 +181,10 @@ class CodexSession:
                 await self._replied(field_of(usage, "total", _Tokens))
             case "account/rateLimits/updated", {"rateLimits": limits}:
                 self._limits = msgspec.convert(limits, Limits)
+            case "item/completed", {"item": {"type": "userMessage", "content": [{"text": text}]}} if (
+                text in self._queued
+            ):
+                self._queued.remove(text)
             case _ if self._is_closing:
                 pass
             case "item/started", {"item": dict(item)} if item.get("type") != "webSearch":

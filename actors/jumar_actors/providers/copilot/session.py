@@ -107,6 +107,8 @@ class CopilotSession:
         self._failed_call: AgentError | None = None
         self._silence = Silence(may_be_local=bool(launch.settings.base_url))
         self._running: set[str] = set()
+        self._queued: list[str] | None = None
+        """The messages that were sent during a turn, until Copilot takes them up. None: it is in no turn."""
         peer.handler = self._handle
 
     async def create(self) -> str:
@@ -121,9 +123,19 @@ class CopilotSession:
         # Copilot's own limit on silence ends when a reply's headers have come.
         with self._silence.watched():
             await _request(self._peer, "session.send", {**self._id, "prompt": text})
-            await self._peer.until(lambda: self._is_idle)
+            self._queued = []
+            # A message that came too late for the turn gets one of its own.
+            await self._peer.until(lambda: self._is_idle and (self._error or not self._queued))
+            self._queued = None
         if self._error:
             raise self._error
+
+    async def steer(self, text: str) -> bool:
+        if self._queued is None:
+            return False
+        self._queued.append(text)
+        await self._peer.post("session.send", {**self._id, "prompt": text, "mode": "immediate"})
+        return True
 
     async def close(self) -> None:
         self._peer.handler = rpc.ignore
@@ -184,6 +196,9 @@ class CopilotSession:
             case "session.model_change", {"source": "automatic", "newModel": other} if self._launch.model != "auto":
                 why = f"The model {self._launch.model} is not available, and Copilot was stopped from using {other}."
                 raise AgentError(why, retryable=False)
+            case "user.message", {"content": text} if self._queued and text in self._queued:
+                self._queued.remove(text)
+                self._is_idle = False
             case "session.idle", _:
                 self._is_idle = True
 

@@ -1,10 +1,17 @@
-// A plugin for DeepSeek Harness. It adds the Role's instructions, and lets the program talk to a local server.
+// A plugin for DeepSeek Harness. It adds the Role's instructions, lets a person's message into a running turn, and lets
+// the program talk to a local server.
 
 export const inject = ["systemPrompt"];
 
 export function apply(ctx, { text, isGateway }) {
   // `personaPrefix` would take each `{{...}}` in the instructions for a variable of its own.
   ctx.systemPrompt.section({ name: "jumar", order: 0, text, interpolate: false });
+  // Its server only queues a prompt for the next turn, though its agent can take one before the next request.
+  ctx.on("agent/created", ({ agent }) => {
+    const followup = agent.followup.bind(agent);
+    agent.followup = (message) =>
+      agent.status === "running" && message.source.kind === "user" ? agent.steer(message) : followup(message);
+  });
   if (!isGateway) return;
   const { fetch } = globalThis;
   globalThis.fetch = async (url, options) => {

@@ -152,6 +152,8 @@ class _DshSession:
         self._listener = listener
         self._id = str(uuid.uuid4())
         self._ending: _Reason | None = None
+        self._queued: list[str] | None = None
+        """The messages that were sent during a turn, until the program takes them up. None: it is in no turn."""
         peer.handler = self._handle
 
     async def create(self) -> str:
@@ -167,11 +169,26 @@ class _DshSession:
 
     async def prompt(self, text: str) -> None:
         self._ending = None
-        content = [{"type": "text", "text": text}]
-        await self._peer.request("session/prompt", {"sessionId": self._id, "contentBlocks": content})
+        await self._peer.request("session/prompt", self._message(text))
+        self._queued = []
         await self._peer.request("session/wait", {"sessionId": self._id})
+        while self._queued and not _error_of(self._ending):  # It came too late for the turn, and gets one of its own.
+            await self._peer.until(lambda: not self._queued)
+            await self._peer.request("session/wait", {"sessionId": self._id})
+        self._queued = None
         if error := _error_of(self._ending):
             raise error
+
+    async def steer(self, text: str) -> bool:
+        """The plugin puts it into the running turn."""
+        if self._queued is None:
+            return False
+        self._queued.append(text)
+        await self._peer.post("session/prompt", self._message(text))
+        return True
+
+    def _message(self, text: str) -> dict[str, Any]:
+        return {"sessionId": self._id, "contentBlocks": [{"type": "text", "text": text}]}
 
     async def _handle(self, method: str, params: Any) -> None:
         if method != "session.event":
@@ -186,6 +203,9 @@ class _DshSession:
                     self._listener.identified(model=reply.message.source.model)
                     if text := "".join(block.text for block in reply.message.content if block.type == "text").strip():
                         await self._listener.said(text)
+            case "user/message" if self._queued:
+                texts = [block.text for block in field_of(event.data, "content", list[_TextBlock])]
+                self._queued = [text for text in self._queued if text not in texts]
             case "tool/call":
                 tool = field_of(event.data, "name", str).removeprefix(f"mcp__{TOOL_SERVER}__")
                 await self._listener.called(tool, field_of(event.data, "arguments", str))
