@@ -124,6 +124,10 @@ class Manifest(Frozen, frozen=True, kw_only=True):
     """What a process must have been given to drive it."""
     labels: Pairs = ()
     """In the order of their keys."""
+    secrets: tuple[str, ...] = ()
+    """The variables that a `secrets` key names. They are secrets whatever they look like."""
+    own_environment: bool = False
+    """Its variables come from the host's `environment`, so it must never run with a process's."""
 
 
 class Activation(Frozen, frozen=True):

@@ -8,7 +8,7 @@ import pytest
 
 from jumar_actors.language import sandbox
 from tests.support.lab import is_alive
-from tests.support.repos import write
+from tests.support.repos import git, write
 
 pytestmark = pytest.mark.anyio
 HOSTILE = "$(touch pwned); `id` {{ 7 * 7 }} ' \" \n é"
@@ -193,13 +193,15 @@ async def test_invariant_14_a_key_reaches_no_command_and_no_record(lab, monkeypa
 async def test_invariant_14_a_key_in_a_file_or_its_name_reaches_no_text(lab, monkeypatch):
     key = "sk-canary-0123456789"
     monkeypatch.setenv("DEEPSEEK_API_KEY", key)
-    leak = write(lab.folder, {"leak": key}) / "leak"
+    write(lab.repo, {"leak": key})  # only a key that the repository already has can be saved
+    git(lab.repo, "add", "leak")
+    git(lab.repo, "commit", "-qm", "Leak")
     lab.given(
-        f"""
-        outputs: {{diff: "{{{{ delivery.diff }}}}"}}
+        """
+        outputs: {diff: "{{ delivery.diff }}"}
         steps:
-          copy: {{run: [cp, {leak}, src/key], write: [src], next: ok}}
-          ok: {{wait: Ship, next: success}}
+          copy: {run: [cp, leak, src/key], write: [src], next: ok}
+          ok: {wait: Ship, next: success}
         """
     )
     write(Path((await lab.run()).worktree), {key: ""})

@@ -64,7 +64,7 @@ class CustodyChild(Child):
     def __init__(self, shared: CustodyParts) -> None:
         self._shared = shared
         self._store = shared.store
-        self._nonce = ""
+        self._opened_for: object = None
 
     def handlers(self) -> Handlers:
         return {
@@ -128,14 +128,14 @@ class CustodyChild(Child):
         if self._shared.published(message.delivery):  # it was cancelled while its repository was gone
             return coordinator.Preserved(None, None)
         retirement.refuse_if_retired(self._store, message.delivery)
-        return await self._files(message.manifest).preserve(message.savepoint, message.success)
+        return await (await self._ending(message.manifest)).preserve(message.savepoint, message.success)
 
     async def _publish(self, message: coordinator.Publish) -> coordinator.Published:
         if published := self._shared.published(message.delivery):
             return published
         retirement.refuse_if_retired(self._store, message.delivery)
         if message.manifest.workspace:
-            published = await self._files(message.manifest).publish(message.success)
+            published = await (await self._ending(message.manifest)).publish(message.success)
         else:
             published = coordinator.Published(Publication("unchanged" if message.success else "withheld", None, None))
         await self._store.write(Facts(self._store, message.delivery).put("published", published))
@@ -146,7 +146,7 @@ class CustodyChild(Child):
 
         async def remove_files() -> None:
             if manifest.workspace:
-                await self._files(manifest).retire()
+                await (await self._ending(manifest)).retire()
             else:
                 await in_thread(remove_for_good, Path(self._shared.scratch(manifest)))
 
@@ -164,11 +164,19 @@ class CustodyChild(Child):
         retirement.refuse_if_retired(self._store, message.delivery)
         return self._files(message.manifest)
 
+    async def _ending(self, manifest: Manifest) -> "DeliveryFiles":
+        """After a crash, no run has asked for the Delivery's variables."""
+        own = self._shared.environment.of(manifest)
+        await own.fetch_if_possible()
+        return self._files(manifest)
+
     def _files(self, manifest: Manifest) -> "DeliveryFiles":
         from jumar_actors.custody.delivery_files import DeliveryFiles
 
-        if manifest.nonce != self._nonce:  # a pruned Delivery's id may be used again
+        # A pruned Delivery's id may be used again, and a host may give git's filters new variables.
+        wanted = (manifest.nonce, self._shared.environment.of_running(manifest.delivery).given)
+        if wanted != self._opened_for:
             paths = self._shared.paths(manifest)
-            self._opened, self._nonce = DeliveryFiles(paths, self._store, self._shared.emit), manifest.nonce
+            self._opened, self._opened_for = DeliveryFiles(paths, self._store, self._shared.emit), wanted
             self.is_kept = True
         return self._opened

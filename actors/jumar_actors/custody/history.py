@@ -36,6 +36,8 @@ class CustodyHistory(Child):
 
     async def _read_diff(self, message: ReadDiff) -> Diff:
         record = Facts(self._shared.store, message.delivery).get("terms", BaselineRecord)
+        own = self._shared.environment.of(message.manifest)
+        await own.fetch_if_possible()
         return await in_git_thread(
             diffs.read, self._shared.paths(message.manifest), message, record.excludes if record else b""
         )

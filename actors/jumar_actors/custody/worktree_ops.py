@@ -13,7 +13,7 @@ from pathlib import Path
 import pathspec
 from msgspec.structs import replace
 
-from jumar_actors.custody import baseline, ignored, scope
+from jumar_actors.custody import baseline, ignored, leaks, scope
 from jumar_actors.custody.backups import Backup, copy_files
 from jumar_actors.custody.confinement import are_leavings
 from jumar_actors.custody.facts import BaselineRecord, HiddenSources
@@ -145,7 +145,7 @@ class WorktreeOps:
             return Violation(f"These files changed while the Gates ran, and a Gate must change nothing: {since}.")
         if order.kind != "edits":
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
-            if why := self._violation(judged, authority.scope):
+            if why := self._violation(judged, authority.scope) or leaks.violation(paths, savepoint, scan):
                 return Violation(why)
             if command := self._heads.stopped_halfway(self.before):
                 return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
@@ -211,6 +211,8 @@ class WorktreeOps:
             if not scan.changes:
                 break
             if not was_gone:
+                if order.cause == "rejected" and leaks.blank(paths, savepoint, scan):
+                    scan = self._files().widen(self._scan(savepoint), set(self.hidden.counted))
                 backup.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
             self._files().roll_back(scan)
         else:
@@ -243,6 +245,8 @@ class WorktreeOps:
             made.add_tree(savepoint.tree)
         if paths.has_worktree():
             scan = self._scan(savepoint)
+            if paths.own and leaks.blank(paths, savepoint, scan):
+                scan = self._scan(savepoint)
             if scan.changes:
                 backup.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
                 self._tell_of_copies(backup)

@@ -38,7 +38,7 @@ class Run:
         self.delivery = plan.manifest.delivery
         self.log = log
         self.budget = plan.graphs[0].workflow.budget
-        self.environment = parts.environment.also_hiding(plan.manifest.credentials)
+        self.environment = parts.environment.of(plan.manifest)
         self.requests = HumanRequests(start, log, self.environment)
         self.open_requests = requests
         self.worktree = Worktree(parts, plan.manifest, log, self.requests, self.environment)

@@ -38,9 +38,12 @@ async def run_delivery(parts: HostParts, start: StartThread, log: Log, requests:
         if log.is_empty and run.root.artifacts and not run.worktree.exists:
             await _lay_out_inherited(run)
     # Cancelling must not need an API key, so a clean-up step checks its Provider only when it runs.
-    if not cancelled:
+    if cancelled:
+        await run.environment.fetch_if_possible()
+    else:
         agents = {*plan.agents.values(), *(script for _, script in plan.manifest.stand_ins)}
         try:
+            await run.environment.refresh()
             await parts.actions.call(OpenRealms(run.delivery, tuple(agents)))
         except Refused as refusal:
             raise Unready(refusal.code, refusal.message) from None

@@ -95,7 +95,8 @@ class Surroundings:
             return {}
         now = {str(port): str(ports.get(name, port)) for name, port in fact.ports.items()}
         number = re.compile(r"(?<![0-9A-Za-z])\d+(?![0-9A-Za-z])")
-        return {name: number.sub(lambda old: now.get(old[0], old[0]), value) for name, value in fact.values.items()}
+        moved = {name: number.sub(lambda old: now.get(old[0], old[0]), value) for name, value in fact.values.items()}
+        return {name: self._environment.resolved(value) for name, value in moved.items()}
 
     async def redirected(self, declared: dict[str, str]) -> dict[str, str]:
         """The variables that override the inherited ones. Declared ones win, except that Python gets its overlay."""

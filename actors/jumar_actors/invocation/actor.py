@@ -66,7 +66,6 @@ class Invocation(Actor):
         return ToChild(lambda: InvocationHistory(self._shared.store), message.delivery, None)
 
     def _open_realms(self, message: OpenRealms) -> None:
-        # The credentials are read here and not at each turn, where that would cost more than a quick turn does.
-        self._shared.environment = self._environment.also_hiding(())
-        for agent in message.agents:
-            self._shared.provider(agent.provider).check(agent)
+        with self._environment.of_running(message.delivery).in_use():
+            for agent in message.agents:
+                self._shared.provider(agent.provider).check(agent)

@@ -41,6 +41,8 @@ class _Login(Frozen, frozen=True):
     """Vendors limit each model by itself."""
     settings: str
     secrets: list[str]
+    variables: list[tuple[str, str]]
+    """A tenant's own, since any of them may choose the account."""
 
 
 class AttemptChild(Child):
@@ -73,7 +75,8 @@ class AttemptChild(Child):
         match latest:
             case Asked(turn=message.turn) if message.answer is not None:
                 text = f"You asked: {latest.question}\n\nThe answer: {message.answer}\n\nGo on with the work."
-                following.message, following.has_message = self._shared.hiding(dispatch.agent).redact(text), False
+                following.message = self._shared.hiding(delivery, dispatch.agent).redact(text)
+                following.has_message = False
                 return await self._run(delivery, dispatch, position, following)
             case Paused(turn=message.turn) if message.answer is None:
                 if message.afresh:
@@ -117,35 +120,51 @@ class AttemptChild(Child):
         interrupted: bool = False,
         afresh: bool = False,
     ) -> Outcome:
-        agent = dispatch.agent
-        play, asks_model = self._shared.provider(agent.provider).open(agent), entry_of(agent.provider).asks_model
-        async with self._shared.services.processes.slot if asks_model else nullcontext():
-            with await self._record_intent(delivery, dispatch, position, progress) as turn:
-                turn.was_interrupted = interrupted
-                if asks_model:
-                    turn.endpoint = pauses.EndpointHealth(self._shared.store, delivery, agent, self._login(dispatch))
-                    # An agent that was cut short is told so at once, since a later turn would not know of it.
-                    if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
-                        return await turn.end(turn.paused(hold))
-                return await turn.end(await play(turn))
+        agent, own = dispatch.agent, self._shared.environment.of_running(delivery)
+        await own.refresh()
+        with own.in_use():
+            play, asks_model = self._shared.provider(agent.provider).open(agent), entry_of(agent.provider).asks_model
+            async with self._shared.services.processes.slot if asks_model else nullcontext():
+                with await self._record_intent(delivery, dispatch, position, progress) as turn:
+                    turn.was_interrupted = interrupted
+                    if asks_model:
+                        turn.endpoint = pauses.EndpointHealth(
+                            self._shared.store, delivery, agent, self._login(dispatch)
+                        )
+                        # An agent that was cut short is told so at once, since a later turn would not know of it.
+                        if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
+                            return await turn.end(turn.paused(hold))
+                    return await turn.end(await play(turn))
 
     def _login(self, dispatch: AgentTask) -> str:
         """Names the account that pays. It is keyed with the home's secret, so it tells nothing of a credential."""
         agent = dispatch.agent
-        secrets = self._shared.provider(agent.provider).hiding(Environment(()), agent).secrets()
-        return self._shared.signer.sign(_Login(agent.provider, agent.model, agent.settings, sorted(secrets)))
+        own = self._shared.environment.of_running(dispatch.capability.authority.delivery)
+        with own.in_use():
+            secrets = sorted(self._shared.provider(agent.provider).hiding(Environment.empty(), agent).secrets())
+        variables = sorted((own.given or {}).items())
+        return self._shared.signer.sign(_Login(agent.provider, agent.model, agent.settings, secrets, variables))
 
     async def _record_intent(
         self, delivery: str, dispatch: AgentTask, position: int | None, progress: AttemptProgress
     ) -> Turn:
         """With no position, the attempt is new."""
-        environment = self._shared.hiding(dispatch.agent)
+        environment = self._shared.hiding(delivery, dispatch.agent).allowing(dispatch.secrets)
+        if environment.secrets():
+            dispatch = _without_secrets(dispatch, environment)
         if position is None:
-            instructions, prompt = environment.redact([dispatch.instructions, dispatch.prompt])
-            brief = Brief(dispatch.agent, dispatch.session, instructions, prompt)
+            brief = Brief(dispatch.agent, dispatch.session, dispatch.instructions, dispatch.prompt)
             position = await self._shared.journal.begin(delivery, dispatch.attempt, dispatch.step, brief)
             if position is None:
                 raise _AlreadyBegun
         else:
             await self._shared.store.write(*journal.set_progress(delivery, dispatch.attempt, progress))
         return Turn(self._shared, dispatch, position, progress, environment)
+
+
+def _without_secrets(dispatch: AgentTask, environment: Environment) -> AgentTask:
+    instructions, prompt, follow_up = map(
+        environment.redact, (dispatch.instructions, dispatch.prompt, dispatch.follow_up or "")
+    )
+    variables = tuple(environment.without_secrets(dict(dispatch.variables)).items())
+    return replace(dispatch, instructions=instructions, prompt=prompt, follow_up=follow_up or None, variables=variables)

@@ -24,8 +24,9 @@ class InvocationParts:
         self.emit = emit
         self.provider = functools.cache(lambda key: make_provider(key, services))
 
-    def hiding(self, agent: Agent) -> Environment:
-        return self.provider(agent.provider).hiding(self.environment, agent)
+    def hiding(self, delivery: str, agent: Agent) -> Environment:
+        with (own := self.environment.of_running(delivery)).in_use():
+            return self.provider(agent.provider).hiding(own, agent)
 
     async def clear_up(self, delivery: str, attempt: str, agent: Agent, session: str) -> None:
-        await self.provider(agent.provider).clear_up(delivery, attempt, session, self.hiding(agent))
+        await self.provider(agent.provider).clear_up(delivery, attempt, session, self.hiding(delivery, agent))

@@ -16,7 +16,8 @@ from jumar_actors.providers.adapter import Adapter, Admitted, ProviderSettings
 from jumar_actors.providers.catalog import ENTRIES
 from jumar_actors.providers.homes import LoginEnvironment
 from jumar_actors.providers.settings import URL_FORM, is_plain_url
-from jumar_actors.system.environment import Environment, is_secret_name, secrets_in
+from jumar_actors.system.environment import Environment, is_secret_name
+from jumar_actors.system.secret_values import secrets_in
 from jumar_schemas.activation import AgentProgram
 from jumar_schemas.errors import Refused
 

@@ -12,7 +12,8 @@ from typing import Any
 
 from jumar_actors.kernel.signing import digest
 from jumar_actors.providers.catalog import PREFIXES
-from jumar_actors.system.environment import SHORTEST_SECRET, Environment
+from jumar_actors.system.environment import Environment
+from jumar_actors.system.secret_values import SHORTEST_SECRET
 
 # These lead a program back to the user's own set-up, to another endpoint, or to code to load.
 _DROPPED_PREFIXES = ("XDG_", "OTEL_", *PREFIXES)
@@ -40,7 +41,7 @@ class LoginEnvironment(Environment):
     """Also hides the tokens in the user's login files. They are read anew each time, since a program renews them."""
 
     def __init__(self, inner: Environment, files: Sequence[Path], values: Iterable[str] = ()) -> None:
-        super().__init__(inner._credentials)  # noqa: SLF001
+        vars(self).update(vars(inner))
         self._files = files
         self._seen = {value for value in values if len(value) >= SHORTEST_SECRET}
 
@@ -67,7 +68,7 @@ def _tokens(value: Any, is_secret: bool = False) -> Iterator[str]:
 
 
 def clean_environment(environment: Environment, home: Path) -> dict[str, str]:
-    inherited = environment.for_child().items()
+    inherited = environment.for_agent().items()
     kept = {name: value for name, value in inherited if name not in _DROPPED and not name.startswith(_DROPPED_PREFIXES)}
     return {**kept, "HOME": str(home)}
 

@@ -1,13 +1,32 @@
-"""What child processes inherit, and what they must not."""
+"""What child processes inherit, and what they must not.
 
+A Delivery's variables are the process's own, or those that the embedding host gives for its labels. The Host and
+Custody read them from its `Environment`. Admission and the adapters, which look for keys and logins in many places,
+read them from `shell()` while that Environment is `in_use`.
+"""
+
+# ruff: noqa: SLF001 - an Environment makes narrower copies of itself
+import copy
+import inspect
+import logging
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Self, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
+
+from jumar_actors.kernel.threads import in_thread
+from jumar_actors.system.secret_values import SHORTEST_SECRET, blanked, looks_secret, secrets_in, secrets_of
+from jumar_schemas.activation import Manifest
+from jumar_schemas.base import Pairs
+from jumar_schemas.errors import Refused
 
 T = TypeVar("T")
+EnvironmentSource: TypeAlias = Callable[[dict[str, str]], Awaitable[Mapping[str, str]] | Mapping[str, str]]
+"""The host's function from a Delivery's labels to its variables."""
 
 # From `git rev-parse --local-env-vars`, and the namespace. Under a git hook they point into the user's repository.
 GIT_VARIABLES = frozenset(
@@ -18,18 +37,20 @@ GIT_VARIABLES = frozenset(
         *("PREFIX", "INTERNAL_SUPER_PREFIX", "SHALLOW_FILE", "COMMON_DIR", "NAMESPACE"),
     )
 )
-SHORTEST_SECRET = 8
-"""A shorter value is a placeholder for a server that needs no key, and hiding it would mangle ordinary words."""
-_SECRET_NAME = re.compile(
+_KEY_NAME = re.compile(
     r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS|BEARER_TOKEN_\w+)$", re.IGNORECASE
 )
-_SECRET_HEADER = re.compile(r"(?im)^[\w -]*(?:auth|key|token|secret|cookie|pass)[\w -]*:(?: *(?:bearer|basic) )?(.*)")
+_ROUTE_NAME = re.compile(r"(PROXY|INDEX|INDEX_URL|REGISTRY)$", re.IGNORECASE)
+"""A URL here may hold a password, but without it an agent reaches neither its model nor packages."""
+_OPENS_KEYS = ("SSH_AUTH_SOCK",)
+_REFERENCE = re.compile(r"\n(\S+) #(\d+)\n")
 _NO_HOME = "/nonexistent"
 _shell: ContextVar[Mapping[str, str] | None] = ContextVar("jumar shell", default=None)
 
 
 def is_secret_name(variable: str) -> bool:
-    return bool(_SECRET_NAME.search(variable))
+    """Whether a variable that a Provider's settings pass on is one of its keys."""
+    return bool(_KEY_NAME.search(variable))
 
 
 def shell() -> Mapping[str, str]:
@@ -42,48 +63,186 @@ def user_path(name: str = "") -> Path:
     return Path(os.path.expanduser("~") if shell() is os.environ else shell().get("HOME") or _NO_HOME, name)
 
 
+def environment_missing() -> Refused:
+    why = "The Delivery gets its variables from the program that admitted it, and must not get those of this process."
+    return Refused("environment_missing", f"{why} It goes on in a program that passes `environment` to jumar.open.")
+
+
 class Environment:
-    """The caller's environment, with the variables that hold Provider credentials set apart."""
+    """Variables, with the secrets among them set apart. No step gets `credentials`, which are the Providers' keys."""
 
-    def __init__(self, credentials: Iterable[str]) -> None:
+    def __init__(self, credentials: Iterable[str], source: EnvironmentSource | None = None) -> None:
+        self.source = source
+        self.given: Mapping[str, str] | None = None
+        """The variables, unless they are the process's."""
         self._credentials = frozenset(credentials)
+        self._declared: frozenset[str] = frozenset()
+        self._allowed: tuple[str, ...] = ()
+        self._labels: Pairs = ()
+        self._is_fetched = False
         self._secrets: list[str] | None = None
+        self._nonce = ""
+        self._live: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
-    def also_hiding(self, credentials: Iterable[str]) -> "Environment":
+    @classmethod
+    def empty(cls) -> Self:
+        environment = cls(())
+        environment.given = {}
+        return environment
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return shell() if self.given is None else self.given
+
+    def also_hiding(self, credentials: Iterable[str], declared: Iterable[str] = ()) -> Self:
         """For one run or turn. It reads the secrets once, whereas the Runner's own reads them anew at each use."""
-        narrower = Environment(self._credentials.union(credentials))
-        narrower._secrets = narrower.secrets()
+        narrower = copy.copy(self)
+        narrower._credentials = self._credentials.union(credentials)
+        narrower._declared = self._declared.union(declared)
+        narrower._note_secrets()
         return narrower
+
+    def allowing(self, names: Iterable[str]) -> Self:
+        """`for_agent` lets these through."""
+        wider = copy.copy(self)
+        wider._allowed = tuple(names)
+        return wider
+
+    def of(self, manifest: Manifest) -> "Environment":
+        """A Delivery's own. The actors share it, so that each blanks every secret that any step was given."""
+        if (own := self._live.get(manifest.delivery)) is not None and own._nonce == manifest.nonce:
+            own._note_secrets()
+            return own
+        own = self._for(manifest.labels, manifest.own_environment).also_hiding(manifest.credentials, manifest.secrets)
+        own._nonce = manifest.nonce
+        self._live[manifest.delivery] = own
+        return own
+
+    def of_running(self, delivery: str) -> "Environment":
+        """The one that `of` gave to the Host. Once the run is over, a host's variables are no longer known."""
+        return self._live.get(delivery) or self._for((), False)
+
+    async def for_labels(self, labels: Pairs, *, is_own: bool = False) -> "Environment":
+        """For a Delivery that is being admitted."""
+        own = self._for(labels, is_own)
+        await own.refresh()
+        return own
+
+    async def for_blanking(self, manifest: Manifest) -> "Environment":
+        """For a text from outside. A process that cannot know the Delivery's secrets blanks its own."""
+        if not self.source:
+            return self.also_hiding(manifest.credentials, manifest.secrets)
+        own = self.of(manifest)
+        await own.refresh()
+        return own
+
+    async def refresh(self) -> None:
+        """Ask the host again, if the variables come from there. Raises `Refused`."""
+        if self.source:
+            self.given, self._is_fetched = await _ask(self.source, self._labels), True
+            self._note_secrets()
+        elif self.given is not None:
+            raise environment_missing()
+
+    async def fetch_if_possible(self) -> None:
+        """For reading and for ending a Delivery, which must work even when its tenant is gone."""
+        if self.source and not self._is_fetched:
+            with suppress(Refused):
+                await self.refresh()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        token = _shell.set(self.given)
+        try:
+            yield
+        finally:
+            _shell.reset(token)
 
     def for_child(self) -> dict[str, str]:
         hidden = self._credentials | GIT_VARIABLES
-        return {name: value for name, value in os.environ.items() if name not in hidden}
+        return {name: value for name, value in self.variables.items() if name not in hidden}
+
+    def for_agent(self) -> dict[str, str]:
+        def is_secret(name: str, value: str) -> bool:
+            is_route = _ROUTE_NAME.search(name) and name not in self._declared
+            return not is_route and (name in self._declared or name in _OPENS_KEYS or looks_secret(name, value))
+
+        inherited = self.for_child().items()
+        return self.without_secrets({k: v for k, v in inherited if k in self._allowed or not is_secret(k, v)})
+
+    def without_secrets(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Leaves out those that hold a secret which is not allowed, whatever their own names."""
+        allowed = {text for name in self._allowed for text in self._secrets_of(name)}
+        withheld = [secret for secret in self.secrets() if secret not in allowed]
+        return {
+            name: value
+            for name, value in variables.items()
+            if name in self._allowed or _ROUTE_NAME.search(name) or not any(secret in value for secret in withheld)
+        }
 
     def secrets(self) -> list[str]:
-        if self._secrets is not None:
-            return self._secrets
-        found = [it for name in self._credentials if (text := os.environ.get(name)) for it in secrets_in(name, text)]
-        return sorted([part for part in found if len(part) >= SHORTEST_SECRET], key=len, reverse=True)
+        """The longest first."""
+        return sorted(self.secret_names(), key=len, reverse=True) if self._secrets is None else self._secrets
+
+    def secret_names(self) -> dict[str, str]:
+        """Each secret that the variables hold now, with the name of one that holds it."""
+        return {text: name for name, value in self.variables.items() for text in self._secrets_of(name, value)}
+
+    def is_credential(self, name: str) -> bool:
+        return name in self._credentials
 
     def redact(self, value: T) -> T:
-        """A text or JSON value with every credential blanked."""
+        """A text or JSON value with every secret blanked."""
         secrets = self.secrets()
-        return _redact(value, secrets) if secrets else value
+        return blanked(value, secrets) if secrets else value
+
+    def by_reference(self, line: str) -> str:
+        """A line that can be stored, and from which `resolved` brings back the secrets that commands may have."""
+        for text, name in sorted(self.secret_names().items(), key=lambda pair: -len(pair[0])):
+            if name not in self._credentials:
+                line = line.replace(text, f"\n{name} #{self._secrets_of(name).index(text)}\n")
+        return self.redact(line)
+
+    def resolved(self, line: str) -> str:
+        def secret(found: re.Match[str]) -> str:
+            return next(iter(self._secrets_of(found[1])[int(found[2]) :]), self.for_child().get(found[1], ""))
+
+        return _REFERENCE.sub(secret, line)
+
+    def _secrets_of(self, name: str, value: str | None = None) -> tuple[str, ...]:
+        value = self.variables.get(name, "") if value is None else value
+        if name in self._credentials:
+            return tuple(text for text in secrets_in(name, value) if len(text) >= SHORTEST_SECRET)
+        return secrets_of(name, value, name in self._declared)
+
+    def _note_secrets(self) -> None:
+        """Earlier ones stay, since a key that was replaced may still be good."""
+        self._secrets = sorted({*(self._secrets or ()), *self.secret_names()}, key=len, reverse=True)
+
+    def _for(self, labels: Pairs, is_own: bool) -> Self:
+        own = copy.copy(self)
+        own._labels = labels
+        if is_own or self.source:
+            # Until the host is asked, it has only enough to find git.
+            own.given = (not self.source and _shell.get()) or {"PATH": os.environ.get("PATH", os.defpath)}
+        return own
 
 
-def secrets_in(variable: str, value: str) -> Iterator[str]:
-    yield value.strip()
-    if variable.endswith("HEADERS"):
-        # A server that refuses a header quotes its value alone.
-        yield from map(str.strip, _SECRET_HEADER.findall(value))
-
-
-def _redact(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, "[credential]")
-    elif isinstance(value, list):
-        return [_redact(item, secrets) for item in value]
-    elif isinstance(value, dict):
-        return {_redact(key, secrets): _redact(item, secrets) for key, item in value.items()}
-    return value
+async def _ask(source: EnvironmentSource, labels: Pairs) -> dict[str, str]:
+    """No message quotes the host's own, or a value: either may hold a secret that is not known here."""
+    try:
+        is_async = inspect.iscoroutinefunction(source)
+        given = source(dict(labels)) if is_async else await in_thread(source, dict(labels))
+        variables = await given if inspect.isawaitable(given) else given
+    except Exception as error:
+        logging.getLogger("jumar").exception("`environment` failed for the labels %s", dict(labels))
+        why = f"`environment` raised {type(error).__name__} for the labels {dict(labels)}. The log `jumar` has more."
+        raise Refused("environment_failed", why) from error
+    if not isinstance(variables, Mapping):
+        raise Refused("environment_failed", f"`environment` must return a mapping, not {type(variables).__name__}.")
+    for name, value in variables.items():
+        if not (isinstance(name, str) and re.fullmatch(r"[^=\0]+", name)):
+            raise Refused("environment_failed", "`environment` gave a name that is no text, is empty, or holds a =.")
+        if not isinstance(value, str) or "\0" in value:
+            raise Refused("environment_failed", f"`environment` gave {name} a value that is no text, or holds a NUL.")
+    return dict(variables)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from jumar_actors.language.spelling import hint
+from jumar_actors.system.environment import EnvironmentSource, environment_missing
 from jumar_schemas.activation import Code, CodeKind, Manifest
 from jumar_schemas.errors import Refused
 
@@ -17,7 +18,12 @@ _KEY = re.compile(rf"({NAME.pattern})(?:@([A-Za-z0-9_.+-]+))?")
 
 
 class HostCode:
-    def __init__(self, given: Mapping[CodeKind, Mapping[str, Any] | None] = {}) -> None:
+    def __init__(
+        self, given: Mapping[CodeKind, Mapping[str, Any] | None] = {}, environment: EnvironmentSource | None = None
+    ) -> None:
+        if not (environment is None or callable(environment)):
+            raise Refused("invalid_config", "environment= takes a function from a Delivery's labels to its variables.")
+        self.environment = environment
         self._objects: dict[Code, Any] = {}
         for kind, entries in given.items():
             if not isinstance(entries, Mapping | None):
@@ -57,6 +63,8 @@ class HostCode:
 
     def lacks(self, manifest: Manifest) -> Refused | None:
         """Why this process must leave the Delivery alone, if it must."""
+        if manifest.own_environment and not self.environment:
+            return environment_missing()
         missing = [code for code in manifest.code if code not in self._objects]
         return self._refusal(manifest, missing) if missing else None
 

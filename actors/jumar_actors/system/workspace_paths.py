@@ -53,7 +53,8 @@ class WorkspacePaths:
 
         common_dir = Path(workspace.common_dir)
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
-        inherited = environment.also_hiding(manifest.credentials).for_child()
+        self.environment = environment.of(manifest)
+        inherited = self.environment.for_child()
         self.repository = Repository(common_dir, {**inherited, self.mark: "1"})
         self.hold = WorktreeHold(common_dir, self.root)
         self.holder = WorktreeHolder(manifest.delivery, bytes(self.home), bytes(self.private))

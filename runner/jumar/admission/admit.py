@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from jumar.admission import workspace
 from jumar.admission.fork.anchors import add_anchored
+from jumar.admission.labels import checked_labels
 from jumar.admission.orders import ForkOrder, Order
 from jumar.admission.parts import AdmissionParts
 from jumar_actors.kernel.tasks import committing
@@ -27,7 +28,8 @@ class Admission(AdmissionParts):
 
         await self._throttle.wait_for_room()
         try:
-            frozen = await freeze(self, order)
+            with (await self.environment.for_labels(checked_labels(order.labels))).in_use():
+                frozen = await freeze(self, order)
             if frozen.is_replay:
                 return await self.prepared(frozen.activation)
             manifest = frozen.activation.manifest
@@ -57,7 +59,9 @@ class Admission(AdmissionParts):
             if isinstance(request.id, str) and request.id.isascii() and (known := self.records.find(request.id)):
                 check_replay(self, request, known)
                 return await self.prepared(known)
-            order = await write_order(self, request)
+            source = self.records.activation(request.source).manifest
+            with (await self.environment.for_labels(source.labels, is_own=source.own_environment)).in_use():
+                order = await write_order(self, request)
         except OSError as error:
             raise io_refusal(error) from error
         return await self.admit(order)
@@ -68,6 +72,7 @@ class Admission(AdmissionParts):
         if manifest.workspace and not self.records.is_prepared(delivery):
             async with file_lock(self.home / "locks" / "admission", delivery):
                 if not self.records.is_prepared(self.records.activation(delivery).delivery):
-                    await in_checkout_thread(workspace.prepare_workspace, self.home, manifest, self.environment)
+                    await (own := self.environment.of(manifest)).refresh()
+                    await in_checkout_thread(workspace.prepare_workspace, self.home, manifest, own)
                     await self.records.note_prepared(delivery)
         return activation

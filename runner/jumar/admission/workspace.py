@@ -31,7 +31,7 @@ def find_root(folder: Path) -> Path:
     """The top of the worktree that the folder is in."""
     if not os.path.isdir(folder):
         raise Refused("not_a_repository", f"{folder} is not a folder. Name a git repository with --repo.")
-    git = _git(folder)
+    git = git_in(folder)
     try:
         inside = git.line("rev-parse", "--is-inside-work-tree")
     except Refused as error:
@@ -55,7 +55,7 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
     from jumar_actors.git.repository import Repository
 
     base, publish, in_place, remote = order.base, order.publish, order.in_place, order.remote
-    git, inherited = _git(root), order.lineage.start if order.lineage else None
+    git, inherited = git_in(root), order.lineage.start if order.lineage else None
     common_dir = (root / git.line("rev-parse", "--git-common-dir")).resolve()
     worktree = root if in_place else folder.resolve()
     for path in (root, common_dir, worktree):
@@ -150,7 +150,7 @@ def discard_workspace(home: Path, manifest: Manifest) -> None:
 
 def repo_instructions(workspace: Workspace) -> str | None:
     """As of the base commit. One of these files is often a link to the other."""
-    git = _git(Path(workspace.repo))
+    git = git_in(Path(workspace.repo))
     for name in INSTRUCTION_FILES:
         for _ in range(MAX_LINKS):
             entry = (git.maybe("--literal-pathspecs", "ls-tree", workspace.base, "--", name) or "").split()
@@ -163,9 +163,9 @@ def repo_instructions(workspace: Workspace) -> str | None:
     return None
 
 
-def _git(folder: Path) -> Git:
+def git_in(folder: Path | str) -> Git:
     # Git's words are read here, and looking must not rewrite the user's index.
-    return Git(folder, {**Environment(()).for_child(), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"})
+    return Git(Path(folder), {**Environment(()).for_child(), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"})
 
 
 def _commit(git: Git, name: str) -> str | None:

@@ -83,7 +83,8 @@ async def _run_each(attempt: AttemptContext) -> None:
             program = await programs.Program.of(command, await run.context(frame, command.argv))
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
-            values = run.environment.redact(await in_thread(variables.read_exported, file))
+            written = await in_thread(variables.read_exported, file)
+            values = {name: run.environment.by_reference(value) for name, value in written.items()}
             exported = Variables(exported.key, values, ports)
     finally:
         level.exporting = None

@@ -34,6 +34,7 @@ async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
 
 async def of_program(run: Run, frame: Frame, step: str, root: Path, own: dict[str, str]) -> dict[str, str]:
     """The whole environment of a command, a Gate or a service."""
+    await run.environment.refresh()
     given = {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(await run.package(frame))}
     return run.environment.for_child() | await of_workspace(run, frame) | own | given | {"PWD": str(root)}
 

@@ -1,0 +1,62 @@
+"""Finds the environment's secrets in the files that an attempt changed. Blocking."""
+
+import mmap
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from jumar_actors.custody import scope
+from jumar_actors.git.raw import Scan
+from jumar_actors.system.secret_values import blanked_bytes
+from jumar_actors.system.workspace_paths import WorkspacePaths
+from jumar_schemas.workspace import Savepoint
+
+
+def violation(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> str | None:
+    if not (found := _find(paths, savepoint, scan)):
+        return None
+    names = paths.environment.secret_names()
+    variables = ", ".join(sorted({names.get(secret, "an earlier key") for secret in found}))
+    files = scope.listing(sorted({path for each in found.values() for path in each}))
+    return (
+        f"These files hold a secret from the environment ({variables}), so they cannot be saved: {files}. "
+        "Have the code read the variable when it runs, or write the value only to a file that git ignores."
+    )
+
+
+def blank(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> bool:
+    """For files that are about to be kept under a ref and then removed. True if any held a secret."""
+    found = _find(paths, savepoint, scan)
+    for path in {path for each in found.values() for path in each}:
+        file = paths.root / os.fsdecode(path)
+        if stat.S_ISREG(mode := file.lstat().st_mode):
+            data = blanked_bytes(file.read_bytes(), sorted(found, key=len, reverse=True))
+            file.unlink()  # it may be read-only, or a hard link to a file elsewhere
+            file.write_bytes(data)
+            file.chmod(stat.S_IMODE(mode))
+    return bool(found)
+
+
+def _find(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> dict[str, list[bytes]]:
+    """The files, by secret. A value that the repository held before, such as a test's password, is no secret."""
+    secrets = [secret for secret in paths.environment.secrets() if "\n" not in secret]
+    found: dict[str, list[bytes]] = {}
+    for change in scan.changes if secrets else ():
+        if change.new:
+            for secret in _held_in(paths.root, change.path, secrets):
+                found.setdefault(secret, []).append(change.path)
+    search = ("grep", "--quiet", "--fixed-strings", "-f", "-", savepoint.files)
+    return {secret: files for secret, files in found.items() if paths.store.git.finish(search, os.fsencode(secret))[0]}
+
+
+def _held_in(root: Path, path: bytes, secrets: Sequence[str]) -> Iterator[str]:
+    file = root / os.fsdecode(path)
+    with suppress(FileNotFoundError):
+        status = file.lstat()
+        named = os.fsdecode(path) + (os.readlink(file) if stat.S_ISLNK(status.st_mode) else "")
+        yield from (secret for secret in secrets if secret in named)
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                yield from (secret for secret in secrets if data.find(os.fsencode(secret)) >= 0)
