@@ -10,9 +10,11 @@ if TYPE_CHECKING:
     from jumar.config.values import Config as Config
     from jumar.factory.wiring import open as open
     from jumar.package.loader import load_workflow as load_workflow
+    from jumar.package.loader import parse_workflow as parse_workflow
     from jumar.runner import Runner as Runner
     from jumar.system.public import System as System
     from jumar_schemas.activation import Activation as Activation
+    from jumar_schemas.calls import Call as Call
     from jumar_schemas.errors import Refused as Refused
     from jumar_schemas.events import Event as Event
     from jumar_schemas.events import StoredEvent as StoredEvent
@@ -45,6 +47,7 @@ _MODULES = {
     "AgentUse": "jumar_schemas.history",
     "ArtifactVersion": "jumar_schemas.history",
     "Attempt": "jumar_schemas.history",
+    "Call": "jumar_schemas.calls",
     "Config": "jumar.config.values",
     "Diff": "jumar_schemas.history",
     "Entry": "jumar_schemas.history",
@@ -73,6 +76,7 @@ _MODULES = {
     "Visit": "jumar_schemas.history",
     "load_workflow": "jumar.package.loader",
     "open": "jumar.factory.wiring",
+    "parse_workflow": "jumar.package.loader",
 }
 
 if not TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """What every stored value and every message is built on."""
 
 from collections.abc import Hashable
-from typing import ClassVar, Generic, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import msgspec
 
@@ -19,6 +19,15 @@ class Frozen(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     A value is never part of a cycle, so the garbage collector need not track it.
     """
+
+
+class Public(msgspec.Struct, frozen=True):
+    """A value that callers are given."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """A copy in plain JSON values. A time is a text, as in the command line's `--json`."""
+        plain: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        return plain
 
 
 class Message(Frozen, Generic[R], frozen=True):

@@ -1,9 +1,23 @@
-"""What a function of the embedding program is given."""
+"""What a function of the embedding program is given, and the models that the program may give."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import msgspec
+
+
+class _Dataclass(Protocol):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+
+class _Pydantic(Protocol):
+    def model_dump(self) -> dict[str, Any]: ...
+
+
+Model: TypeAlias = _Dataclass | msgspec.Struct | _Pydantic
+"""An instance of a dataclass, a msgspec struct or a Pydantic model."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
-import msgspec
-
+from jumar_schemas.base import Public
 from jumar_schemas.reports import Pause, Pending, Usage
 
 EventKind: TypeAlias = Literal[
@@ -29,7 +28,7 @@ EventKind: TypeAlias = Literal[
 ]
 
 
-class Event(msgspec.Struct, frozen=True):
+class Event(Public, frozen=True):
     kind: EventKind
     delivery: str | None
     step: str | None = None
@@ -50,11 +49,6 @@ class StoredEvent(Event, frozen=True, kw_only=True):
     at: datetime
     request: Pending | None = None
     """With `suspended`: what a person is asked."""
-
-    def to_dict(self) -> dict[str, Any]:
-        """As plain JSON values."""
-        plain: dict[str, Any] = msgspec.to_builtins(self)
-        return plain
 
 
 Emit: TypeAlias = Callable[[Event], None]

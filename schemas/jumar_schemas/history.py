@@ -77,7 +77,7 @@ class Exchange(msgspec.Struct, frozen=True):
 
 class ProgramRecord(msgspec.Struct, frozen=True, kw_only=True):
     key: str
-    kind: Literal["command", "gate", "setup"]
+    kind: Literal["command", "call", "gate", "setup"]
     command: str
     started_at: datetime
     ended_at: datetime | None

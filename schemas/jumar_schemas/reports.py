@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias
 
 import msgspec
 
-from jumar_schemas.base import Frozen
+from jumar_schemas.base import Frozen, Public
 from jumar_schemas.snapshot import Terminal
 
 Status: TypeAlias = Literal["ready", "running", "waiting", "intervention", "interrupted"] | Terminal
@@ -23,7 +23,7 @@ class Usage(Frozen, frozen=True):
     counted_cost: float = 0.0
 
 
-class Pending(msgspec.Struct, frozen=True):
+class Pending(Public, frozen=True):
     """Something that only a person can give."""
 
     request: str
@@ -40,7 +40,7 @@ class Request(Pending, frozen=True):
     delivery: str
 
 
-class Pause(msgspec.Struct, frozen=True):
+class Pause(Public, frozen=True):
     """A step that cannot reach its model. `until` is its next try."""
 
     step: str
@@ -48,7 +48,7 @@ class Pause(msgspec.Struct, frozen=True):
     until: datetime
 
 
-class Publication(msgspec.Struct, frozen=True):
+class Publication(Public, frozen=True):
     """`commit` is the preserved result, and `ref` is where to find it."""
 
     state: Literal["published", "unchanged", "conflict", "withheld"]
@@ -56,12 +56,12 @@ class Publication(msgspec.Struct, frozen=True):
     commit: str | None
 
 
-class Error(msgspec.Struct, frozen=True):
+class Error(Public, frozen=True):
     code: str
     message: str
 
 
-class Report(msgspec.Struct, frozen=True):
+class Report(Public, frozen=True):
     delivery: str
     status: Status
     path: list[str] = msgspec.field(default_factory=list)
@@ -76,7 +76,7 @@ class Report(msgspec.Struct, frozen=True):
     paused: Pause | None = None
 
 
-class Summary(msgspec.Struct, frozen=True):
+class Summary(Public, frozen=True):
     """One row of a listing."""
 
     delivery: str

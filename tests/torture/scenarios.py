@@ -47,6 +47,14 @@ SCENARIOS = {
         intervenes="setup deploy announce",
         options={"publish": "release", "copy": [".env"]},
     ),
+    "calls": Scenario("note charge", repeatable="note charge.gate", intervenes="charge"),
+    "bare_calls": Scenario(
+        "look charge both",
+        repeatable="look refuse read",
+        intervenes="charge send",
+        branches="read send",
+        options={"repo": None},
+    ),
     "artifacts": Scenario("plan approve finish", repeatable="plan plan.answered finish.gate"),
     "edits": Scenario("adopt discard", keeps=("edited at discard",), edits={"adopt": "continue", "discard": "restart"}),
     "branches": Scenario(

@@ -26,7 +26,9 @@ import jumar_actors
 from jumar.factory.wiring import open_home
 from jumar_actors.kernel import clock
 from jumar_actors.providers.script import ScriptProvider
+from jumar_actors.system.host_code import HostCode
 from tests.torture import sabotage
+from tests.torture.functions import effect_of
 from tests.torture.log import Log
 from tests.torture.night import Night
 from tests.torture.person import Person
@@ -99,7 +101,9 @@ class _Victim:
         if life.scenario == "pauses":
             Night(self._log, self._points).install()
         self._points.install()
-        async with open_home(jumar.Config(home=life.folder / "disk/home", engine=life.engine), {}) as system:
+        config = jumar.Config(home=life.folder / "disk/home", engine=life.engine)
+        code = HostCode({"function": {"effect": effect_of(self._log, self._points)}})
+        async with open_home(config, {}, code=code) as system:
             self._supervisor = system.supervisor
             person = Person(system, life, SCENARIOS[life.scenario], self._log, self._points)
             return await person.see_it_through(_SNAPSHOTS[life.scenario])

@@ -13,7 +13,7 @@ from jumar_actors.storage import values
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas import address
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import TAGS, Began, Commit, Fact, FilesObserved, Rejected, RuntimeChanged, SavepointSet
+from jumar_schemas.facts import TAGS, Began, Commit, Fact, FilesObserved, Intent, Rejected, RuntimeChanged, SavepointSet
 from jumar_schemas.reports import Usage
 from jumar_schemas.workspace import Savepoint
 
@@ -43,6 +43,7 @@ class Log:
         self._store = store
         self._delivery = delivery
         self._facts: dict[tuple[type, str], Fact] = {}
+        self._held: list[Fact] = []
         self.commits: dict[str, list[Commit]] = defaultdict(list)
         """By frame."""
         self.baseline: Savepoint | None = None
@@ -87,9 +88,22 @@ class Log:
         return [fact for fact in self._facts.values() if isinstance(fact, kind)]
 
     async def add(self, fact: F, *also: Statement) -> F:
-        await append(self._store, self._delivery, fact, self.worked, *also)
+        held = self._take_held(fact) if self._held else ()
+        await self._store.write(*held, *_insert(self._delivery, fact, self.worked), *also)
         self._fold(fact)
         return fact
+
+    def hold(self, outcome: Fact) -> None:
+        """Store an attempt's outcome with the next fact. A run that stops adds one, so only a crash loses it."""
+        self._held.append(outcome)
+        self._fold(outcome)
+
+    def _take_held(self, fact: Fact) -> list[Statement]:
+        held, self._held = self._held, []
+        if isinstance(fact, Commit) and not fact.event:
+            # The commit has the result, so the outcome is needed only to close an intent.
+            held = [each for each in held if address.parent(each.key) != fact.key or self.find(Intent, each.key)]
+        return [statement for each in held for statement in _insert(self._delivery, each, self.worked)]
 
     async def once(self, fact: F) -> F:
         return self.find(type(fact), fact.key) or await self.add(fact)
@@ -141,8 +155,12 @@ class Log:
 
 
 def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> Awaitable[int]:
+    return store.write(*_insert(delivery, fact, worked), *also)
+
+
+def _insert(delivery: str, fact: Fact, worked: float) -> tuple[Statement, ...]:
     data, texts = values.pack(delivery, fact)
-    return store.write(*texts, (_INSERT, (delivery, TAGS[type(fact)], fact.key, clock.now(), worked, data)), *also)
+    return *texts, (_INSERT, (delivery, TAGS[type(fact)], fact.key, clock.now(), worked, data))
 
 
 def read(store: Store, delivery: str, kind: type[F], key: str | None = None) -> Iterator[F]:

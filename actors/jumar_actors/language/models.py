@@ -25,7 +25,7 @@ def _plain(value: Any, schema: Any, depth: int, in_model: bool) -> Any:
         return {
             name: _plain(item, fields.get(name), depth + 1, in_model)
             for name, item in value.items()
-            if not (item is None and in_model and name in fields and name not in required)
+            if not (item is None and in_model and name not in required)
         }
     if isinstance(value, list) or (in_model and isinstance(value, tuple)):
         return [_plain(item, schema.get("items"), depth + 1, in_model) for item in value]

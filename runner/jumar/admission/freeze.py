@@ -12,7 +12,7 @@ import msgspec
 from jumar.admission import workspace as workspaces
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.host_code import freeze_code
-from jumar.admission.inputs import resolve_inputs
+from jumar.admission.inputs import resolve_inputs, with_plain_inputs
 from jumar.admission.labels import checked_labels
 from jumar.admission.orders import Order
 from jumar.admission.parts import AdmissionParts
@@ -46,6 +46,7 @@ class FrozenOrder(NamedTuple):
 
 
 async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
+    order = with_plain_inputs(order)
     check_shape(order)
     labels = checked_labels(order.labels)
     sandbox = chosen_sandbox(admission.settings.sandbox, order.sandbox)
@@ -134,11 +135,14 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
 
 def check_shape(order: Order) -> None:
     if not isinstance(order.workflow, Snapshot):
-        raise Refused("invalid_argument", "admit takes the Snapshot that jumar.load_workflow gives.")
+        raise Refused("invalid_argument", "admit takes the Snapshot that jumar.load_workflow or parse_workflow gives.")
     if compile_definition(order.workflow.definition).digest != order.workflow.digest:
         raise Refused("snapshot_mismatch", "This Snapshot was altered. Load the package again.")
     if not all(isinstance(each, Mapping) for each in (order.inputs, order.agents, order.efforts)):
-        raise Refused("invalid_argument", "inputs must be a mapping, and agent and effort each a text or a mapping.")
+        raise Refused(
+            "invalid_argument",
+            "inputs must be a mapping or a model of JSON values, and agent and effort each a text or a mapping.",
+        )
     if order.id is not None and not (isinstance(order.id, str) and ID.fullmatch(order.id)):
         raise Refused(
             "invalid_id",

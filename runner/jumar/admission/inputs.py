@@ -1,17 +1,27 @@
 """Checks a Delivery's inputs against their types, and hands over Artifacts."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias
 
+from jumar.admission.orders import Order
 from jumar.package.given import Given, Written
-from jumar_actors.language import types
+from jumar_actors.language import models, types
 from jumar_actors.language.rules.artifacts import is_stale
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Version
-from jumar_schemas.snapshot import Workflow
+from jumar_schemas.snapshot import Snapshot, Workflow
 
 ReadArtifacts: TypeAlias = Callable[[str], Awaitable[Mapping[str, Version]]]
+
+
+def with_plain_inputs(order: Order) -> Order:
+    """The inputs, or any of them, may be given as a model."""
+    if not order.inputs or not isinstance(order.workflow, Snapshot):
+        return order
+    given = dict(order.inputs) if isinstance(order.inputs, Mapping) else order.inputs
+    return replace(order, inputs=models.plain(given, types.from_text(order.workflow.definition.workflows[0].inputs)))
 
 
 async def resolve_inputs(

@@ -50,7 +50,8 @@ class Lineage:
 @dataclass(frozen=True)
 class Order:
     workflow: Snapshot
-    inputs: Mapping[str, Any]
+    inputs: Any
+    """A mapping, or a model."""
     repo: str | os.PathLike[str] | None
     agents: Mapping[str, str | Script]
     id: str | None = None

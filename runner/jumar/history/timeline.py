@@ -20,7 +20,7 @@ from jumar_schemas.history import (
 )
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Status
-from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.snapshot import TERMINALS, CallStep
 
 
 class _Enclosing(NamedTuple):
@@ -157,10 +157,11 @@ class TimelineBuilder:
 
     def _programs(self, visit: VisitNode, attempt: AttemptNode, began: float) -> Iterator[ProgramRecord]:
         for key, program in attempt.programs.items():
+            function = visit.step.function if isinstance(visit.step, CallStep) and key == attempt.key else None
             yield ProgramRecord(
                 key=key,
-                kind="setup" if not visit.step else "command" if key == attempt.key else "gate",
-                command=program.command,
+                kind="call" if function else "setup" if not visit.step else "command" if key == attempt.key else "gate",
+                command=function or program.command,
                 started_at=moment(program.started or began),
                 ended_at=_optional_moment(program.ended),
                 exit_code=program.ran.exit_code if program.ran else None,

@@ -12,6 +12,7 @@ from jumar.package.script import read_script
 from jumar.package.yaml.document import read_document
 from jumar.package.yaml.nodes import Node, entries_of, items_of
 from jumar.package.yaml.problems import gathering
+from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import TERMINALS
 
@@ -54,6 +55,13 @@ def load_cases(package: str | os.PathLike[str]) -> list[Case]:
     files = case_files(locate(package).parent)
     with gathering("invalid_case") as problems:
         return [_case(file, node) for file in files if (node := read_document(file, problems))]
+
+
+def load_some_cases(package: str | os.PathLike[str]) -> list[Case]:
+    """Refuses a package that has none, whose tests could never fail."""
+    if not (cases := load_cases(package)):
+        raise Refused("no_cases", f"{package} has no cases. Put them in tests/*.yaml beside its workflow file.")
+    return cases
 
 
 def _case(file: Path, node: Node) -> Case:

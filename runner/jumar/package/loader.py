@@ -2,7 +2,9 @@
 
 import os
 import posixpath
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from jumar.package.check.proofs import check_workflow
 from jumar.package.keys import FORMAT
@@ -12,8 +14,10 @@ from jumar.package.read.resources import MAX_TEXT_BYTES, Folder, NamedFile, Pack
 from jumar.package.read.workflow import LoadedWorkflow, read_workflow
 from jumar.package.yaml.document import parse, read_document
 from jumar.package.yaml.nodes import Node
-from jumar.package.yaml.problems import gathering
+from jumar.package.yaml.problems import Place, gathering
+from jumar.package.yaml.values import from_value
 from jumar_actors.kernel import signing
+from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Definition, Snapshot, Workflow
 
 MAX_WORKFLOWS = 100
@@ -28,7 +32,26 @@ def load_workflow(package: str | os.PathLike[str]) -> Snapshot:
         node = read_document(file, problems, MAX_TEXT_BYTES)
         loaded = reader.read(node, Folder(files), has_item=False) if node else None
     assert loaded is not None
-    workflows = (loaded.workflow, *reader.workflows)
+    return _snapshot((loaded.workflow, *reader.workflows), files)
+
+
+def parse_workflow(source: str | Mapping[str, Any], *, folder: str | os.PathLike[str] | None = None) -> Snapshot:
+    """As `load_workflow`, from the text of a workflow file or a mapping. It may name files only if given a `folder`."""
+    if not isinstance(source, str | Mapping):
+        raise Refused("invalid_argument", "parse_workflow takes YAML text or a mapping. For a file, use load_workflow.")
+    files = PackageFiles(Path(folder or ""), is_allowed=folder is not None)
+    reader = _WorkflowReader(Path(os.devnull))
+    with gathering("invalid_package") as problems:
+        place = Place(problems, "workflow")
+        if isinstance(source, str) and len(source) > MAX_TEXT_BYTES:
+            place.refuse(f"it is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        node = parse(source, place) if isinstance(source, str) else from_value(source, place)
+        loaded = reader.read(node, Folder(files), has_item=False) if node else None
+    assert loaded is not None
+    return _snapshot((loaded.workflow, *reader.workflows), files)
+
+
+def _snapshot(workflows: tuple[Workflow, ...], files: PackageFiles) -> Snapshot:
     # The outermost file is not a resource, so that its name and its comments do not change the digest.
     resources = tuple(resource for _, resource in sorted(files.resources.items()))
     definition = Definition(FORMAT, workflows, resources)

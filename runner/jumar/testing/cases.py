@@ -2,7 +2,7 @@
 
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,9 +18,11 @@ from jumar_actors.kernel.clock import VirtualTime
 from jumar_actors.language import types
 from jumar_actors.language.spelling import hint
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
+from jumar_schemas.calls import Call
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.reports import Report, Request
-from jumar_schemas.snapshot import Choice, Snapshot, Step
+from jumar_schemas.snapshot import CallStep, Choice, Snapshot, Step
 
 
 class Transition(msgspec.Struct, frozen=True):
@@ -36,13 +38,13 @@ class Verdict(NamedTuple):
     taken: frozenset[Transition] = frozenset()
 
 
-def run_case(workflow: Snapshot, case: Case) -> Verdict:
+def run_case(workflow: Snapshot, case: Case, functions: Mapping[str, Callable[..., object]] = {}) -> Verdict:
     if mistakes := list(_unknown_names(workflow, case)):
         return Verdict(case.name, mistakes)
     with tempfile.TemporaryDirectory(prefix="jumar-case-") as scratch:
         try:
             _make_repository(Path(scratch, "repo"), case.files)
-            return VirtualTime().run(lambda: _run(workflow, case, Path(scratch)))
+            return VirtualTime().run(lambda: _run(workflow, case, functions, Path(scratch)))
         except Refused as refusal:
             return Verdict(case.name, refusal.message.splitlines())
         except OSError as error:
@@ -65,7 +67,7 @@ def _unknown_names(workflow: Snapshot, case: Case) -> Iterator[str]:
     outermost = workflow.definition.workflows[0].steps
     every = [step for each in workflow.definition.workflows for step in each.steps]
     fitting: dict[str, tuple[str, Sequence[Step]]] = {
-        "replies": ("agent or command step", [step for step in every if step.kind.is_action]),
+        "replies": ("agent, command or call step", [step for step in every if step.kind.is_action]),
         "answers": ("step that waits or asks", [step for step in every if step.kind.asks_person or step.ask]),
         "results": ("step of the outermost workflow", outermost),
         "path": ("step of the outermost workflow that is no branch", [step for step in outermost if step.next]),
@@ -91,7 +93,9 @@ def _declared(step: Step) -> Iterator[tuple[str | None, str]]:
         yield "expired", step.on.expired
 
 
-async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
+async def _run(
+    workflow: Snapshot, case: Case, functions: Mapping[str, Callable[..., object]], scratch: Path
+) -> Verdict:
     answers = {step: list(values) for step, values in case.answers.items()}
 
     async def answer(request: Request) -> Any:
@@ -102,16 +106,26 @@ async def _run(workflow: Snapshot, case: Case, scratch: Path) -> Verdict:
             await anyio.sleep_forever()
         return None
 
+    unscripted: dict[str, None] = {}
+
+    async def missing(call: Call) -> None:
+        unscripted[call.step] = None
+        raise LookupError("The case has no reply for this step.")
+
+    # Only a step that the case reaches needs a reply or a function.
+    workflows = workflow.definition.workflows
+    called = {step.function: missing for each in workflows for step in each.steps if isinstance(step, CallStep)}
+    code = HostCode({"function": {**called, **functions}})
     config = Config(home=scratch / "home", engine="native")
-    async with open_home(config, {"question": answer, "wait": answer}) as home:
+    async with open_home(config, {"question": answer, "wait": answer}, code=code) as home:
         await home.admit_scripted("case", workflow, _inputs(workflow, case), scratch / "repo", case.replies)
         report = await home.resume("case")
         commits = await home.history.commits("case")
-    workflows = workflow.definition.workflows
     taken = frozenset(Transition(workflows[each.workflow].name, each.step, each.event, each.target) for each in commits)
     problems = list(_compare(case, report))
     problems += (f"answers.{step}: {len(left)} never asked for" for step, left in answers.items() if left)
     # Otherwise a case that expects a failure would pass because a reply is missing.
+    problems += (f"replies.{step}: the step ran, and has no reply" for step in unscripted)
     failed = {(each.workflow, each.step) for each in commits if each.error and each.error.code == "agent_failed"}
     problems += (
         f"replies.{step.id}: the step ran, and has no reply"

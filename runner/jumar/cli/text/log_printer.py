@@ -16,7 +16,7 @@ from jumar_schemas.history import OPEN, Attempt, Exchange, ProgramRecord, Transc
 from jumar_schemas.reports import Usage
 
 _LABEL_WIDTH = 12
-_PROGRAMS = {"command": "run", "gate": "gate", "setup": "run"}
+_PROGRAMS = {"command": "run", "call": "call", "gate": "gate", "setup": "run"}
 
 
 class _Piece(NamedTuple):
@@ -110,6 +110,8 @@ class LogPrinter:
             yield _Piece(object(), at, "output", news)
         if program.ended_at:
             how = "timed out" if program.timed_out else program.exit_code
+            if program.kind == "call" and not program.timed_out:
+                how = "failed" if program.exit_code else "returned"
             end = f"{how} after {_span(program.started_at, program.ended_at)}"
             yield _Piece((program.key, "exit"), program.ended_at, "exit", end, "red" if program.exit_code else "dim")
 
@@ -148,7 +150,7 @@ def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
 
 
 def _ending(visit: Visit) -> Iterator[_Piece]:
-    if visit.result and (visit.kind in ("parallel", "workflow") or visit.inherited):
+    if visit.result and (visit.kind in ("parallel", "workflow", "call") or visit.inherited):
         yield _Piece("result", None, "result", types.to_text(visit.result))
     parts = ["before the fork"] if visit.inherited else []
     if visit.ended_at and not visit.inherited:

@@ -10,14 +10,11 @@ ARGUMENTS = (options.PACKAGE,)
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.package.cases import load_cases
+    from jumar.package.cases import load_some_cases
     from jumar.testing.cases import run_case, untaken
 
     workflow = jumar.load_workflow(arguments.package)
-    if not (cases := load_cases(arguments.package)):
-        raise jumar.Refused(
-            "no_cases", f"{arguments.package} has no cases. Put them in tests/*.yaml beside its workflow file."
-        )
+    cases = load_some_cases(arguments.package)
     verdicts = []
     for case in cases:
         verdicts.append(verdict := run_case(workflow, case))

@@ -24,14 +24,17 @@ MAX_SEARCHED = 100_000
 MAX_TEXT_BYTES = 2 * 1024 * 1024
 
 _SKIPPED = (".git", "__pycache__")
+_NO_FOLDER = "this names files, and the workflow has no folder. Write the text here, or give parse_workflow a folder"
 _HOW_TO_PIN = "{file: PATH, sha256: HEX}"
 
 
 class PackageFiles:
     """Every file that was read for the outermost package."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, is_allowed: bool = True) -> None:
         self.root = root
+        self.is_allowed = is_allowed
+        """False for a workflow that was given with no folder, and so may name no file."""
         self.resources: dict[str, Resource] = {}
         self.contents: dict[str, bytes] = {}
         self._real_root = os.path.realpath(root)
@@ -113,6 +116,9 @@ class Folder:
 
     def search(self, patterns: tuple[str, ...], node: Node) -> Iterator[tuple[str, NamedFile]]:
         """The files that match, each with its path from this folder."""
+        if not self.package.is_allowed:
+            node.complain(_NO_FOLDER)
+            return
         matches = globs.matcher(patterns)
         not_excluded = globs.matcher(("**", *(glob for glob in patterns if glob.startswith("!"))))
         searched = 0
@@ -145,6 +151,9 @@ class Folder:
                     self.check_allowed(named)
 
     def check_allowed(self, named: NamedFile) -> bool:
+        if not self.package.is_allowed:
+            named.node.complain(_NO_FOLDER)
+            return False
         if named.pin is not None:
             return True
         if self.pinned:
