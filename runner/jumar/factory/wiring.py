@@ -21,6 +21,7 @@ from jumar.observation.switch import wants_export
 from jumar.prune.pruner import Pruner
 from jumar.prune.works import Works
 from jumar.runner import Runner
+from jumar.scheduler import Scheduler, Scope
 from jumar.system.home import Home
 from jumar.system.public import Parts, System
 from jumar_actors.coordinator.actor import Coordinator
@@ -52,6 +53,7 @@ from jumar_schemas.channels.host_custody import HostToCustody
 from jumar_schemas.channels.host_invocation import HostToInvocation
 from jumar_schemas.channels.records import HistoryToCoordinator, HistoryToCustody, HistoryToHost, HistoryToInvocation
 from jumar_schemas.channels.runner_coordinator import RunnerToCoordinator
+from jumar_schemas.channels.scheduler_coordinator import SchedulerToCoordinator
 from jumar_schemas.errors import Refused, io_refusal
 from jumar_schemas.events import Event
 from jumar_schemas.ports import Bridge, Slots
@@ -82,6 +84,7 @@ STORES = {
 async def open(
     config: Config | None = None,
     *,
+    drive: bool = False,
     on_question: Bridge | None = None,
     on_wait: Bridge | None = None,
     on_intervention: Bridge | None = None,
@@ -93,6 +96,8 @@ async def open(
     providers: Mapping[str, Any] | None = None,
 ) -> AsyncIterator[System]:
     """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
+
+    With `drive`, the System carries on every Delivery in the home that can go on: admitted, answered, due or orphaned.
 
     A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
     open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
@@ -109,6 +114,8 @@ async def open(
     bridges = {kind: bridge for kind, bridge in given.items() if bridge is not None}
     code = HostCode({"function": functions, "tool": tools, "provider": providers})
     async with open_home(config, bridges, on_event, tracer_provider, meter_provider, code=code) as home:
+        if drive:
+            home.scheduler.begin(Scope())
         yield home
 
 
@@ -223,8 +230,10 @@ async def _start(
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
     owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
-    parts = Parts(admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened))
+    scheduler = Scheduler(lambda: opened, coordinator.channel(SchedulerToCoordinator), peers.carried, emit)
+    parts = Parts(admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler)
     opened: Home = Home(parts, sink, supervisor)
+    await enter(scheduler.running())
     return opened
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from jumar.admission.admit import Admission
 from jumar.admission.orders import ForkOrder, Order
@@ -17,6 +17,7 @@ from jumar.inbox.store import StoredInbox
 from jumar.prune.orders import order_of
 from jumar.prune.pruner import Pruner
 from jumar.runner import Runner
+from jumar.scheduler import Scheduler
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.events import StoredEvent
 from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
@@ -25,6 +26,8 @@ from jumar_schemas.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from jumar.work import WorkCore
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,14 @@ class Parts:
     history: History
     pruner: Pruner
     make_work: Callable[[], "WorkCore"]
+    scheduler: Scheduler
 
 
 class System:
     def __init__(self, parts: Parts) -> None:
         self.runner = parts.runner_for(parts.admission.engine)
         self._parts = parts
+        self.scheduler = parts.scheduler
 
     @functools.cached_property
     def work(self) -> "WorkCore":
@@ -85,7 +90,7 @@ class System:
             efforts=efforts,
             labels=labels or {},
         )
-        return await self._parts.admission.admit(order)
+        return self._told(await self._parts.admission.admit(order))
 
     async def fork(
         self,
@@ -102,7 +107,11 @@ class System:
         `workflow`, `agent` and `effort` replace those of the source. Raises `Refused`, having made nothing.
         """
         order = ForkOrder(source, step, id, workflow, _by_selector(agent), _by_selector(effort))
-        return await self._parts.admission.fork(order)
+        return self._told(await self._parts.admission.fork(order))
+
+    def _told(self, news: T) -> T:
+        self._parts.scheduler.wake()
+        return news
 
     async def activation(self, id: str) -> Activation:
         """The activation of a Delivery that was admitted in this home, for `execute` to resume."""
@@ -113,13 +122,21 @@ class System:
         activation = await self.activation(id)
         return await self._parts.runner_for(activation.manifest.engine).execute(activation)
 
+    async def wait(self, id: str) -> Report:
+        """The report at a Delivery's next stable point, whichever process drives it there. It drives nothing itself.
+
+        Cancelling the call leaves the Delivery as it is. Raises `Refused` if `drive=True` could not start it.
+        """
+        return await self._parts.scheduler.wait(self._parts.history.activation(id).delivery)
+
     async def answer(self, id: str, value: Any, request: str | None = None) -> str:
         """Record an answer or a recovery order for the next `execute`, and give the id of its request.
 
         `request` is needed when several are open. The same answer twice is accepted; anything else that does not fit
         raises `Refused` and changes nothing.
         """
-        return await answers.record(self._parts.inbox, id, await self._parts.history.requests(id), value, request)
+        requests = await self._parts.history.requests(id)
+        return self._told(await answers.record(self._parts.inbox, id, requests, value, request))
 
     def events(self, id: str, *, after: int = 0) -> AsyncIterator[StoredEvent]:
         """All that has happened in a Delivery and all that will, in order, whichever process drives it.

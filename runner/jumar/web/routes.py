@@ -11,7 +11,6 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from jumar.scheduler import Scheduler
 from jumar.system.home import Home
 from jumar.web import replies, views
 from jumar.work.model import State, is_settled
@@ -59,9 +58,9 @@ class _Answer(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class _Api:
-    def __init__(self, home: Home, scheduler: Scheduler) -> None:
+    def __init__(self, home: Home) -> None:
         self._home = home
-        self._scheduler = scheduler
+        self._scheduler = home.scheduler
 
     async def deliveries(self, request: Request) -> Response:
         history, query = self._home.history, _query(request, _Deliveries)
@@ -104,16 +103,25 @@ class _Api:
             answer = msgspec.json.decode(await _body(request), type=_Answer)
         except (ValueError, RecursionError) as error:
             raise Refused("invalid_argument", f'An answer is {{"request": ID, "value": JSON}}: {error}') from None
-        await self._scheduler.answer(request.path_params["id"], answer.value, answer.request)
+        await self._home.answer(delivery := request.path_params["id"], answer.value, answer.request)
+        if not (outlook := await self._scheduler.outlook(delivery)).is_kept_elsewhere:
+            self._scheduler.start(delivery, max_pause=outlook.max_pause)
         return replies.json({}, 202)
 
     async def resume(self, request: Request) -> Response:
-        await self._scheduler.resume(request.path_params["id"])
+        outlook = await self._scheduler.outlook(delivery := self._known(request))
+        if outlook.status == "running" and not self._scheduler.duty(delivery):
+            raise Refused("busy", f"Another process is driving {delivery}.")
+        if not (outlook.is_kept_elsewhere and outlook.cause):
+            self._scheduler.start(delivery, max_pause=outlook.max_pause)
         return replies.json({}, 202)
 
     async def cancel(self, request: Request) -> Response:
-        self._scheduler.cancel(request.path_params["id"])
+        self._scheduler.start(self._known(request), "cancelling")
         return replies.json({}, 202)
+
+    def _known(self, request: Request) -> str:
+        return self._home.history.activation(request.path_params["id"]).delivery
 
     async def works(self, request: Request) -> Response:
         query = _query(request, _Works)
@@ -131,8 +139,8 @@ class _Api:
         return replies.json({"work": await core.get(id), "executions": executions, "facts": await core.facts(id)})
 
 
-def application(home: Home, scheduler: Scheduler) -> Starlette:
-    api = _Api(home, scheduler)
+def application(home: Home) -> Starlette:
+    api = _Api(home)
     # Read once, so that no request ever names a path on disk.
     files = {
         path.relative_to(ASSETS).as_posix(): (path.read_bytes(), _MEDIA[path.suffix])

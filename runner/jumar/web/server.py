@@ -3,6 +3,7 @@
 import errno
 import logging
 import secrets
+import signal
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import uvicorn
 
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
-from jumar.scheduler import Scheduler
+from jumar.scheduler import Scope, is_asked_for
 from jumar.web.guard import Guard
 from jumar.web.routes import application
 from jumar_actors.kernel.tasks import task_group
@@ -55,10 +56,10 @@ async def serve(
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
     async with open_home(Config(engine="native")) as home, task_group() as tasks:
-        scheduler = Scheduler(home, tasks)
+        home.scheduler.begin(Scope(is_asked_for, detaches=True))
         server = _Server(
             uvicorn.Config(
-                Guard(application(home, scheduler), host, port, token),
+                Guard(application(home), host, port, token),
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -70,13 +71,13 @@ async def serve(
         )
 
         async def stop_when_told() -> None:
-            await until()
+            home.scheduler.stop(for_good=await until() == signal.SIGINT)
             server.should_exit = True
 
         tasks.start_soon(stop_when_told)
         announce(f"http://{_as_in_a_url(host)}:{port}/?token={token}")
         await server.serve([listener])
-        driven = scheduler.driven()
+        driven = home.scheduler.driven()
         tasks.cancel_scope.cancel()
     return driven
 
