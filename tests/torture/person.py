@@ -51,8 +51,11 @@ class Person:
         activation = await self._system.admit(
             workflow,
             id=DELIVERY,
-            agent=f"script:{WORKFLOWS / 'replies.yaml'}",
-            **{"repo": self._life.folder / "disk/repo", **self._scenario.options},
+            **{
+                "repo": self._life.folder / "disk/repo",
+                "agent": f"script:{WORKFLOWS / 'replies.yaml'}",
+                **self._scenario.options,
+            },
         )
         self._log.add("admitted")
         return activation

@@ -8,7 +8,7 @@ import anyio
 
 from jumar.inbox.store import StoredInbox
 from jumar_actors.invocation.turn import Turn
-from jumar_actors.kernel.mailbox import ActorDied, Call
+from jumar_actors.kernel.mailbox import ActorDied, OpenCall
 from jumar_actors.providers.script import ScriptProvider
 from jumar_actors.storage import store
 
@@ -16,7 +16,7 @@ from jumar_actors.storage import store
 def taps(world):
     commit_batch, finish, play, end, cancel = (
         store.commit_batch,
-        Call.finish,
+        OpenCall.finish,
         ScriptProvider.play,
         Turn.end,
         StoredInbox.cancel,
@@ -68,7 +68,7 @@ def taps(world):
 
     return (
         patch.object(store, "commit_batch", committing),
-        patch.object(Call, "finish", finishing),
+        patch.object(OpenCall, "finish", finishing),
         patch.object(ScriptProvider, "play", playing),
         patch.object(Turn, "end", ending),
         patch.object(StoredInbox, "cancel", cancelling),

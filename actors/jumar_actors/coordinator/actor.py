@@ -15,7 +15,7 @@ from jumar_actors.coordinator.reports import report_of
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Child, Handlers, ToChild
-from jumar_actors.kernel.mailbox import Call
+from jumar_actors.kernel.mailbox import OpenCall
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.base import Message
@@ -55,7 +55,7 @@ class Coordinator(Actor):
     def announce_mail(self, delivery: str) -> None:
         if self.children.has(delivery):
             message = MailArrived(delivery)
-            self.children.send(Call(message, MailArrived), self.child_for(message))
+            self.children.send(OpenCall(message, MailArrived), self.child_for(message))
 
     async def background(self) -> None:
         """Watches for what other processes put in the inbox, for as long as there is a Delivery to tell."""

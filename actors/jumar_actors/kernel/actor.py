@@ -12,7 +12,7 @@ import anyio
 
 from jumar_actors.kernel.children import Children, Handlers, ToChild
 from jumar_actors.kernel.failures import as_refusal
-from jumar_actors.kernel.mailbox import Call, Mailbox
+from jumar_actors.kernel.mailbox import Mailbox, OpenCall
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
 
@@ -64,7 +64,7 @@ class Actor:
             self.children.mark_crashed()
             raise
 
-    def _dispatch(self, handlers: Handlers, call: Call) -> None:
+    def _dispatch(self, handlers: Handlers, call: OpenCall) -> None:
         if call.abandoned:
             return
         message = call.message

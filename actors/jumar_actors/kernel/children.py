@@ -18,7 +18,7 @@ import msgspec
 from anyio.abc import TaskGroup
 
 from jumar_actors.kernel.failures import as_refusal, is_bug
-from jumar_actors.kernel.mailbox import ActorDied, Call
+from jumar_actors.kernel.mailbox import ActorDied, OpenCall
 from jumar_actors.kernel.one_shot import asyncio_loop
 from jumar_schemas.base import Message
 from jumar_schemas.errors import Refused
@@ -62,7 +62,7 @@ class ToChild(msgspec.Struct, gc=False):
 class _Handling(msgspec.Struct, gc=False):
     """One run of a handler, and the calls that wait for its reply."""
 
-    calls: list[Call]
+    calls: list[OpenCall]
     scope: anyio.CancelScope
 
 
@@ -75,7 +75,7 @@ class _Cell:
         self.make, self.group, self.name = to.make, to.group, name
         self.child = to.make()
         self.handlers = self.child.handlers()
-        self.mailbox: list[Call] = []
+        self.mailbox: list[OpenCall] = []
         self.has_reader = False
         self.running: dict[Hashable, _Handling] = {}
         """By job. The one that is no job is under None."""
@@ -102,7 +102,7 @@ class Children:
     def has_any(self) -> bool:
         return bool(self._cells)
 
-    def send(self, call: Call, to: ToChild) -> None:
+    def send(self, call: OpenCall, to: ToChild) -> None:
         group, name = to.group, call if to.name is None else to.name
         if (cell := self._cells.get(group, {}).get(name)) is None:
             cell = _Cell(to, name)
@@ -166,7 +166,7 @@ class Children:
         if not (cell.has_reader or cell.running or cell.child.is_kept or cell.child.crashed):
             self._drop(cell)
 
-    async def _handle(self, cell: _Cell, job: Hashable, call: Call) -> None:
+    async def _handle(self, cell: _Cell, job: Hashable, call: OpenCall) -> None:
         cell.running[job] = handling = _Handling([call], self._new_scope())
         value = None
         error: Exception | None = ActorDied()
@@ -218,7 +218,7 @@ class Children:
         while cell.mailbox:
             self._reply(cell.mailbox.pop(0), None, ActorDied())
 
-    def _reply(self, call: Call, value: Any, error: Exception | None) -> None:
+    def _reply(self, call: OpenCall, value: Any, error: Exception | None) -> None:
         call.finish(value, error)
         self.unanswered -= 1
         self._on_reply()

@@ -16,7 +16,7 @@ class ActorDied(Exception):
     """The actor crashed before it replied."""
 
 
-class Call(OneShot):
+class OpenCall(OneShot):
     """One message, the channel it came by, and room for one reply. Waiting on it waits for that reply."""
 
     __slots__ = ("abandoned", "accepts", "error", "message", "value")
@@ -36,10 +36,10 @@ class Call(OneShot):
 
 class _Lane:
     def __init__(self, capacity: int) -> None:
-        self.calls: deque[Call] = deque()
+        self.calls: deque[OpenCall] = deque()
         self.room = anyio.Semaphore(capacity, fast_acquire=True)
 
-    def take(self) -> Call:
+    def take(self) -> OpenCall:
         self.room.release()
         return self.calls.popleft()
 
@@ -58,7 +58,7 @@ class Mailbox:
     def channel(self, accepts: type) -> "Channel":
         return Channel(self, accepts)
 
-    async def post(self, call: Call) -> None:
+    async def post(self, call: OpenCall) -> None:
         """Waits while the lane is full."""
         lane = self.urgent if call.message.urgent else self.work
         await lane.room.acquire()
@@ -98,7 +98,7 @@ class Channel:
     async def call(self, message: Message[Any]) -> Any:
         """Send and wait for the reply; send again if the actor dies first. Giving up stops no work that has begun."""
         while True:
-            await self._mailbox.post(call := Call(message, self._accepts))
+            await self._mailbox.post(call := OpenCall(message, self._accepts))
             try:
                 await call.wait(self._mailbox.loop)
             finally:
