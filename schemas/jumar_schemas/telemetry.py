@@ -11,13 +11,31 @@ Attributes: TypeAlias = Mapping[str, str | int | float | None]
 
 Instrument: TypeAlias = Literal[
     "jumar.deliveries",
+    "jumar.delivery.count",
+    "jumar.delivery.duration",
+    "jumar.delivery.cost",
+    "jumar.request.oldest.age",
     "jumar.step.duration",
+    "jumar.work.duration",
+    "jumar.queue.duration",
+    "jumar.pause.duration",
+    "jumar.slots.used",
+    "jumar.slots.queued",
+    "jumar.cost",
+    "gen_ai.invoke_agent.duration",
+    "gen_ai.execute_tool.duration",
     "gen_ai.client.token.usage",
     "gen_ai.client.inference.usage.input_tokens",
     "gen_ai.client.inference.usage.output_tokens",
     "jumar.store.batch.size",
     "jumar.actor.restarts",
 ]
+Pool: TypeAlias = Literal["agents", "commands"]
+
+
+def workflow_attributes(name: str) -> Attributes:
+    """Version 0.1 of the GenAI conventions names a workflow as it does an agent. Earlier ones had a name for each."""
+    return {"gen_ai.operation.name": "invoke_workflow", "gen_ai.agent.name": name, "gen_ai.workflow.name": name}
 
 
 class Span(NamedTuple):

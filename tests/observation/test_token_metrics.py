@@ -14,7 +14,7 @@ PARENT = f"00-{'1' * 32}-{'2' * 16}-01"
 def test_tokens_are_counted_under_the_old_name_and_the_new_ones():
     metering = Metering(MeterProvider([reader := InMemoryMetricReader()], shutdown_on_exit=False))
     agent = SimpleNamespace(provider="claude", model="m")
-    dispatch = SimpleNamespace(agent=agent, role="engineer", instructions="", prompt="")
+    dispatch = SimpleNamespace(agent=agent, role="engineer", step="work", instructions="", prompt="")
     for turn, (tokens, output_tokens) in enumerate([(30, 10), (7, 0), (None, None)]):
         spans = TurnSpans(lambda told: isinstance(told, Measure) and metering.record(told), dispatch, PARENT, turn)
         spans.spent(tokens, output_tokens)

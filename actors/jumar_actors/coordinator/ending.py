@@ -13,7 +13,7 @@ from jumar_schemas.ending import Ending, Proposal, Settlement
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.reports import Error, Report
-from jumar_schemas.telemetry import Span, below, root_of
+from jumar_schemas.telemetry import Measure, Span, below, root_of, workflow_attributes
 
 
 async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, cancelled: bool) -> Report:
@@ -63,7 +63,12 @@ def _tell_spans(tell: telemetry.Port, plan: Plan, report: Report, publishing: tu
         attributes = delivery | {"jumar.publication": publication.state, "vcs.ref.head.revision": publication.commit}
         conflict = "publication_conflict" if publication.state == "conflict" else None
         tell(Span("publish", below(root, "publish"), root, *publishing, attributes, conflict))
-    workflow = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name, "jumar.status": report.status}
+    workflow = {**workflow_attributes(name), "jumar.status": report.status}
     error = report.error.code if report.error else None if report.status in ("success", "cancelled") else report.status
     lasted = (manifest.admitted_ms / 1000, clock.now())
-    tell(Span(f"invoke_workflow {name}", root, manifest.traceparent, *lasted, delivery | workflow, error))
+    tell(Span(f"invoke_workflow {name}", root, manifest.traceparent, *lasted, {**delivery, **workflow}, error))
+    seconds, about = lasted[1] - lasted[0], {"gen_ai.workflow.name": name, "jumar.status": report.status}
+    tell(Measure("gen_ai.invoke_agent.duration", seconds, {**workflow_attributes(name), "error.type": error}))
+    tell(Measure("jumar.delivery.duration", seconds, about))
+    if (cost := report.usage["cost"]) is not None:
+        tell(Measure("jumar.delivery.cost", cost, about))

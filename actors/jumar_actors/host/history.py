@@ -56,6 +56,7 @@ class HostHistory(Child):
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
             channel.ReadFactsAfter: self._facts_after,
             channel.ReadOutput: lambda m: in_thread(output.read, self._packages, m.delivery, m.key, m.start, m.size),
+            channel.ReadFirstAsked: lambda message: in_thread(self._first_asked, message),
             channel.Weigh: self._weigh,
             channel.Erase: self._erase,
             channel.ReadRevision: self._revision,
@@ -108,6 +109,14 @@ class HostHistory(Child):
 
         rows = store.rows(query, delivery, message.sequence, message.limit)
         return await in_thread(decode) if rows else []
+
+    def _first_asked(self, message: channel.ReadFirstAsked) -> float | None:
+        query = f"""SELECT min(at) FROM facts WHERE {maintenance.AMONG} AND kind = 'Requested'
+            AND json_extract(CAST(fact AS TEXT), '$.pending.request') IN (SELECT value FROM json_each(?))"""
+        first: float | None = self._store.row(query, *map(maintenance.listed, (message.deliveries, message.requests)))[
+            0
+        ]
+        return first
 
     async def _weigh(self, message: channel.Weigh) -> dict[str, int]:
         def sizes() -> Counter[str]:

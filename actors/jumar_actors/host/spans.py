@@ -6,9 +6,9 @@ from jumar_actors.language.rules.frame import Frame
 from jumar_schemas import address
 from jumar_schemas.activation import Manifest
 from jumar_schemas.ending import Ending
-from jumar_schemas.reports import Error
+from jumar_schemas.reports import Error, Pause
 from jumar_schemas.snapshot import Step
-from jumar_schemas.telemetry import Attributes, Measure, Span, below, root_of
+from jumar_schemas.telemetry import Attributes, Measure, Span, below, root_of, workflow_attributes
 
 
 class Spans:
@@ -34,9 +34,15 @@ class Spans:
 
     def subworkflow(self, frame: Frame, started: float, ending: Ending) -> None:
         name = frame.graph.workflow.name
-        attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name}
         error = None if ending.status == "success" else ending.error.code if ending.error else ending.status
-        self.part(f"invoke_workflow {name}", frame.key, started, error, attributes | {"jumar.status": ending.status})
+        about = workflow_attributes(name)
+        span = self.part(f"invoke_workflow {name}", frame.key, started, error, {**about, "jumar.status": ending.status})
+        self._send(Measure("gen_ai.invoke_agent.duration", span.ended - span.started, {**about, "error.type": error}))
+
+    def pause(self, pause: Pause, key: str, started: float) -> None:
+        about = {"jumar.pause.reason": pause.reason, "jumar.step": pause.step}
+        self.part(f"pause {pause.step}", key, started, None, {**about, "jumar.pause.until": pause.until.isoformat()})
+        self._send(Measure("jumar.pause.duration", clock.now() - started, about))
 
     def part(
         self, name: str, key: str, started: float, error: str | None, attributes: Attributes, parent: str | None = None

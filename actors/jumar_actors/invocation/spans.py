@@ -21,11 +21,12 @@ class TurnSpans:
         self._tell = tell
         self._dispatch = dispatch
         self._parent = parent
-        self._context = below(parent, f"turn{turn}")
+        self.context = below(parent, f"turn{turn}")
         self._started = clock.now()
         self._tokens: dict[str, int] | None = {}
         self._call: tuple[str, float] | None = None
         self._calls = 0
+        self._cost = 0.0
 
     def heard(self, call: str | None = None) -> None:
         """Not every agent says when a tool is done, so a call lasts until the agent is next heard from."""
@@ -33,14 +34,20 @@ class TurnSpans:
             text, started = self._call
             tool, _, arguments = text.partition(" ")
             self._calls += 1
-            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool}
-            context = below(self._context, str(self._calls))
+            attributes = {
+                "gen_ai.operation.name": "execute_tool",
+                "gen_ai.tool.name": tool,
+                "gen_ai.agent.name": self._dispatch.role,
+            }
+            context = below(self.context, str(self._calls))
             name, content = f"execute_tool {tool}", {"gen_ai.tool.call.arguments": arguments}
-            self._tell(Span(name, context, self._context, started, clock.now(), attributes, None, content))
+            self._tell(Span(name, context, self.context, started, clock.now(), attributes, None, content))
+            self._tell(Measure("gen_ai.execute_tool.duration", clock.now() - started, attributes))
         self._call = (call, clock.now()) if call else None
 
-    def spent(self, tokens: int | None, output_tokens: int | None) -> None:
-        """One unknown part makes the turn's usage unknown."""
+    def spent(self, tokens: int | None, output_tokens: int | None, cost: float | None = None) -> None:
+        """One unknown part makes the turn's tokens unknown."""
+        self._cost += cost or 0
         if tokens is None or (tokens and output_tokens is None):
             self._tokens = None
         elif self._tokens is not None and tokens and output_tokens is not None:
@@ -75,7 +82,14 @@ class TurnSpans:
         else:
             error = outcome.code if isinstance(outcome, Failed) else "interrupted"
         name, content = f"invoke_agent {dispatch.role}", secrets.redact(content)
-        self._tell(Span(name, self._context, self._parent, self._started, clock.now(), attributes, error, content))
+        self._tell(
+            Span(name, self.context, self._parent, self._started, ended := clock.now(), attributes, error, content)
+        )
+        lasted, named = ended - self._started, {**model, "gen_ai.agent.name": dispatch.role}
+        self._tell(Measure("gen_ai.invoke_agent.duration", lasted, {**named, "error.type": error}))
+        self._tell(Measure("jumar.work.duration", lasted, {"jumar.work.kind": "agent", "jumar.step": dispatch.step}))
+        if self._cost > 0:
+            self._tell(Measure("jumar.cost", self._cost, named))
 
 
 def _parts(text: str) -> list[dict[str, str]]:

@@ -55,6 +55,8 @@ class Turn:
         """None if the Provider asks no model."""
         tell, parent = telemetry.port(), dispatch.traceparent
         self._spans = TurnSpans(tell, dispatch, parent, progress.turn) if tell and parent else None
+        if self._spans:
+            self.dispatch = replace(dispatch, variables=(*dispatch.variables, ("TRACEPARENT", self._spans.context)))
 
     def __enter__(self) -> Self:
         return self
@@ -104,7 +106,7 @@ class Turn:
 
     def spend(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         if self._spans:
-            self._spans.spent(tokens, output_tokens)
+            self._spans.spent(tokens, output_tokens, cost)
         budget = self.dispatch.budget
         for what, limit, amount in (("tokens", budget.tokens, tokens), ("cost", budget.cost, cost)):
             if limit is not None and amount is None and what not in self._uncounted:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeAlias
 
+from jumar_actors.kernel import clock
 from jumar_schemas.telemetry import Attributes, Instrument, Measure, Span
 
 Port: TypeAlias = Callable[[Span | Measure], None]
@@ -27,3 +28,13 @@ def reporting_to(listener: Port | None) -> Iterator[None]:
 def measure(instrument: Instrument, value: float, attributes: Attributes) -> None:
     if tell := port():
         tell(Measure(instrument, value, attributes))
+
+
+@contextmanager
+def working(kind: str, step: str) -> Iterator[None]:
+    """The time in which an agent, a program or a function is at work, with no queue and no pause in it."""
+    started = clock.monotonic()
+    try:
+        yield
+    finally:
+        measure("jumar.work.duration", clock.monotonic() - started, {"jumar.work.kind": kind, "jumar.step": step})

@@ -7,6 +7,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.providers.registry import Providers
@@ -32,7 +33,7 @@ async def work_core(
 ) -> AsyncIterator[Callable[["HomeDeliveries"], "WorkCore"]]:
     """Gives the function that makes `system.work`."""
     async with task_group() as tasks, AsyncExitStack() as stack:
-        is_open = True
+        is_open, tell = True, telemetry.port()
 
         def make(deliveries: "HomeDeliveries") -> "WorkCore":
             from importlib.metadata import distribution
@@ -45,7 +46,7 @@ async def work_core(
                 raise closed()
             lifetime = Lifetime(home / "work.db", tasks)
             stack.push_async_callback(lifetime.close)
-            core = WorkCore(lifetime, environment.redact)
+            core = WorkCore(lifetime, environment.redact, tell)
             registered = distribution("jumar").entry_points.select(group=ENTRY_POINTS)
             for key, adapter in (PROVIDERS | {each.name: each.value for each in registered}).items():
                 context = ProviderContext(home / "work" / key, deliveries, bridge, agents, environment)

@@ -107,6 +107,15 @@ class History:
         """How many of the running ones need a person."""
         return await self._owners.coordinator.call(channel.CountAsking(""))
 
+    async def oldest_request(self) -> float | None:
+        """When the oldest request in the home that has no answer was made."""
+        coordinator = self._owners.coordinator
+        unsettled = await coordinator.call(channel.FindCandidates("", ("running",), -1))
+        standings = await coordinator.call(channel.ReadStandings("", tuple(unsettled)))
+        asking = {delivery: each.pending for delivery, each in zip(unsettled, standings, strict=True) if each.pending}
+        requests = tuple(each.request for pending in asking.values() for each in pending)
+        return await self._owners.host.call(channel.ReadFirstAsked("", tuple(asking), requests)) if asking else None
+
     async def timeline(self, delivery: str) -> Timeline:
         return (await self._read(self.activation(delivery)))[0]
 

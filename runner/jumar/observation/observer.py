@@ -39,6 +39,10 @@ class Observer:
         self._metering = self._start("METRICS", lambda: Metering(meters or self._own(otlp.meter_provider())), meters)
         self.sink: Sink[Span | Measure | None] = Sink(self._record, CAPACITY)
 
+    @property
+    def has_metrics(self) -> bool:
+        return self._metering is not None
+
     def close(self) -> None:
         deadline = time.monotonic() + EXIT_TIMEOUT
         self.sink.emit(None)

@@ -13,13 +13,16 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from jumar.observation.switch import Signal
 from jumar_actors.system.extras import install_command
 
+SPAN_DELAY_MS = 1000
+"""The SDK's own 5 seconds is long for a sign that a step has started."""
 _TRANSPORTS = {"http/protobuf": "http", "grpc": "grpc"}
 
 
 def tracer_provider() -> TracerProvider:
     exporter = _exporters("TRACES", "trace_exporter").OTLPSpanExporter()
     provider = TracerProvider(resource=_resource(), shutdown_on_exit=False)
-    provider.add_span_processor(BatchSpanProcessor(exporter))
+    delay = None if os.environ.get("OTEL_BSP_SCHEDULE_DELAY") else SPAN_DELAY_MS
+    provider.add_span_processor(BatchSpanProcessor(exporter, schedule_delay_millis=delay))
     return provider
 
 

@@ -18,6 +18,8 @@ from jumar.work.provider import Observation, Provider
 from jumar.work.records import NewExecution, WorkRecords, check_open
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
+from jumar.work.spans import DriveSpan
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import first_error
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
@@ -31,7 +33,8 @@ _ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 class WorkCore:
     """`system.work`. Any number of tasks and processes may use one home at once."""
 
-    def __init__(self, lifetime: Lifetime, redact: Callable[[str], str]) -> None:
+    def __init__(self, lifetime: Lifetime, redact: Callable[[str], str], tell: telemetry.Port | None) -> None:
+        self._tell = tell
         self._call = lifetime.call
         self._redact = redact
         self._registry = Registry()
@@ -126,7 +129,7 @@ class WorkCore:
             new = self._new_execution(records, work, provider, "started", parent, inputs)
             given, chosen = _request(request), self._provider(provider)
             new = new._replace(may_exist=chosen.start_is_repeatable)
-            recorder = Recorder(records, self._registry, new, on_output)
+            recorder = Recorder(records, self._registry, new, on_output, self._span(work, provider))
             return await self._drive(records, provider, recorder, lambda: chosen.start(given, recorder))
 
     async def attach(
@@ -163,7 +166,7 @@ class WorkCore:
             seen = await self._observer.observe(records, execution)
             if not seen.projection.resumable_now:
                 raise Refused("not_resumable", f"{execution} cannot go on now: {_why_not_resumable(seen)}")
-            recorder = Recorder(records, self._registry, execution, on_output)
+            recorder = Recorder(records, self._registry, execution, on_output, self._span(known.work, known.provider))
             return await self._drive(records, known.provider, recorder, lambda: provider.resume(seen, given, recorder))
 
     async def cancel(self, execution: str) -> Execution:
@@ -210,14 +213,22 @@ class WorkCore:
         try:
             with self._provider_errors(provider):
                 await run()
-        except BaseException:
+        except BaseException as error:
             if recorder.execution:
+                if recorder.span:
+                    recorder.span.ended(None, error.code if isinstance(error, Refused) else "interrupted")
                 with anyio.move_on_after(FINAL_OBSERVE_TIMEOUT, shield=True), suppress(Refused):
                     await self._observer.observe(records, recorder.execution)
             raise
         if not recorder.execution:
             raise Refused("provider_error", f"The provider {provider} returned without calling dispatch.begin.")
-        return await self._observer.observe(records, recorder.execution)
+        execution = await self._observer.observe(records, recorder.execution)
+        if recorder.span:
+            recorder.span.ended(execution)
+        return execution
+
+    def _span(self, work: str, provider: str) -> DriveSpan | None:
+        return DriveSpan(self._tell, work, provider) if self._tell else None
 
     async def _set_state(self, work: str, state: State, reason: str | None) -> Work:
         reason = None if reason is None else self._text("reason", reason)

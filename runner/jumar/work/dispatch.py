@@ -9,6 +9,7 @@ from jumar.work.provider import Observation
 from jumar.work.records import NewExecution, WorkRecords
 from jumar.work.refs import Ref
 from jumar.work.registry import Registry
+from jumar.work.spans import DriveSpan
 from jumar_actors.kernel.tasks import committing
 from jumar_schemas.errors import Refused
 
@@ -24,7 +25,9 @@ class Recorder:
         registry: Registry,
         subject: NewExecution | str,
         on_output: Callable[[str], object] | None,
+        span: DriveSpan | None,
     ) -> None:
+        self.span = span
         self._records = records
         self._registry = registry
         self._new = subject if isinstance(subject, NewExecution) else None
@@ -52,6 +55,8 @@ class Recorder:
                 assert self._new
                 self.execution = (await self._records.add(self._new, named[0] if named else None, edit)).id
         self._has_begun = True
+        if is_first and self.span and self.execution:
+            self.span.begun(self.execution)
 
     async def running(self) -> None:
         if not self._has_begun:

@@ -139,6 +139,13 @@ class ReadFactsAfter(HistoryToHost[list[TimedFact]], frozen=True):
     limit: int
 
 
+class ReadFirstAsked(HistoryToHost[float | None], frozen=True):
+    """When the oldest of these requests was made."""
+
+    deliveries: tuple[str, ...]
+    requests: tuple[str, ...]
+
+
 class Position(Frozen, frozen=True):
     step: str | None = None
     """Of the outermost workflow; None before the first has recorded anything."""

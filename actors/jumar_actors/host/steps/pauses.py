@@ -61,8 +61,7 @@ async def _sleep(attempt: AttemptContext, key: str, pause: Pause, why: str) -> N
         if run.parts.slots:
             await run.parts.slots.take(run.delivery)
     if run.spans:
-        about = {"jumar.pause.reason": pause.reason, "jumar.pause.until": pause.until.isoformat()}
-        run.spans.part(f"pause {pause.step}", key, started, None, about | {"jumar.step": pause.step})
+        run.spans.pause(pause, key, started)
 
 
 def paused_time(log: Log, within: str) -> float:
