@@ -26,7 +26,12 @@ class Call:
     """A tool call. An MCP tool may go by its bare name."""
 
     def __init__(self, tool, /, **arguments):
-        self.tool, self.arguments = tool, arguments
+        self.tool, self.arguments, self.description = tool, arguments, None
+
+    def described_by(self, description):
+        """For a tool whose bare name is not its own alone."""
+        self.description = description
+        return self
 
 
 @dataclass
@@ -197,7 +202,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _stream(self, reply, request):
         if isinstance(reply, Call):
-            content = {"tool": request.tools.get(reply.tool, {"name": reply.tool}), "arguments": reply.arguments}
+            tool = reply.description or request.tools.get(reply.tool, {"name": reply.tool})
+            content = {"tool": tool, "arguments": reply.arguments}
         elif isinstance(reply, Text):
             content = {"text": reply.text, "cut": reply.stop_reason == "max_tokens", "counted": reply.usage}
         else:

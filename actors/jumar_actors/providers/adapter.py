@@ -9,7 +9,7 @@ import re
 import shutil
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +25,7 @@ from jumar_actors.system.environment import shell, user_path
 from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
-from jumar_schemas.snapshot import Effort, Tool
+from jumar_schemas.snapshot import Effort, McpServer, Tool
 
 VERSION_TIMEOUT = 60.0
 DEFAULT_MODEL = "default"
@@ -86,15 +86,29 @@ class Login(NamedTuple):
         return Path(folder, self.file).absolute()
 
 
+class Relay(NamedTuple):
+    """Where on loopback `tool_server.py` sends a call."""
+
+    port: int
+    token: str
+
+
+class ToolReply(NamedTuple):
+    text: str
+    failed: bool
+
+
 @dataclass(frozen=True)
 class OwnTool:
-    """A tool through which the agent speaks to Jumar."""
+    """A tool through which the agent speaks to Jumar, or to the embedding program."""
 
     name: str
     description: str
     schema: dict[str, Any]
     reply: str | None
     """What each call is told. None: it is left waiting, because the process is about to be ended."""
+    relay: Relay | None = None
+    """Set for a tool of the embedding program, whose result is the reply."""
 
 
 @dataclass(frozen=True)
@@ -119,14 +133,21 @@ class Launch:
     instructions: str = ""
     tools: tuple[Tool, ...] = ()
     own_tools: tuple[OwnTool, ...] = ()
+    run_host_tool: Callable[[str, Any], Awaitable[ToolReply]] | None = None
+    mcp: tuple[McpServer, ...] = ()
+    """They may hold secrets, which must not go into a program's arguments."""
     writes: bool = False
 
     def granted(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
         """The program's own names for the tools that the agent may use, given its names for each of ours."""
         return [*dict.fromkeys(name for tool in self.tools if tool != "edit" or self.writes for name in names[tool])]
 
-    def reply_to(self, own_tool: object) -> str | None:
-        return next((tool.reply for tool in self.own_tools if tool.name == own_tool), None)
+    async def reply_to(self, own_tool: str, arguments: Any) -> ToolReply | None:
+        """For a program that takes `own_tools` from the adapter itself. None leaves the call waiting."""
+        tool = next((tool for tool in self.own_tools if tool.name == own_tool), None)
+        if tool and tool.relay and self.run_host_tool:
+            return await self.run_host_tool(own_tool, arguments)
+        return ToolReply(tool.reply, failed=False) if tool and tool.reply else None
 
     def tool_server(self, *calls: Path) -> tuple[str, ...]:
         """The argv of an MCP server on stdio that offers `own_tools`. It adds each call to a file, if one is given."""
@@ -256,6 +277,13 @@ class Adapter(ABC):
         return None
 
     def takes_effort(self, settings: ProviderSettings) -> bool:
+        return True
+
+    def takes_mcp(self, settings: ProviderSettings) -> bool:
+        return True
+
+    async def takes_mcp_urls(self, launch: Launch) -> bool:
+        """Asks the program, if that depends on which it is. It must ask no model."""
         return True
 
     def tools(self, settings: ProviderSettings) -> frozenset[Tool]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.steps import idle_files, pauses, services, variables
+from jumar_actors.host.steps import idle_files, mcp_servers, pauses, services, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import artifacts, interventions, prompt, selection
@@ -69,6 +69,8 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         follow_up=prompt.follow_up(step, rejection, salvage) if rejection and first != attempt.key else None,
         schema=step.result,
         tools=route.tools,
+        host_tools=route.host_tools,
+        mcp=await mcp_servers.filled(attempt, route.mcp) if route.mcp and starts_program else (),
         session=routing.session,
         artifacts=artifact_paths(frame),
         questions=step.ask.max if step.ask else 0,

@@ -9,9 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from jumar_actors.providers.adapter import DEFAULT_MODEL, TOOL_SERVER, Launch
+from jumar_actors.providers.adapter import DEFAULT_MODEL, TOOL_SERVER, Launch, ProviderSettings
+from jumar_actors.providers.servers import CALL_SECONDS
 from jumar_actors.system.environment import shell
-from jumar_schemas.snapshot import Tool
+from jumar_schemas.base import Pairs
+from jumar_schemas.snapshot import McpServer, Tool
 
 
 class AnyAgent:
@@ -34,9 +36,12 @@ class AnyAgent:
         tools = tuple(replace(tool, reply=tool.reply or "Sent. End your turn now.") for tool in launch.own_tools)
         self._server = replace(launch, own_tools=tools).tool_server(self.calls)
 
+    @staticmethod
+    def takes_mcp(settings: ProviderSettings) -> bool:
+        return True
+
     def servers(self) -> list[dict[str, Any]]:
-        command, *arguments = self._server
-        return [{"name": TOOL_SERVER, "command": command, "args": arguments, "env": []}]
+        return [_described(server) for server in (McpServer(TOOL_SERVER, self._server), *self._launch.mcp)]
 
     def prepare(self) -> dict[str, str]:
         """Writes the agent's files into its home, and gives its variables."""
@@ -65,6 +70,10 @@ class Gemini(AnyAgent):
         "web": ("web_fetch", "google_web_search"),
     }
 
+    @staticmethod
+    def takes_mcp(settings: ProviderSettings) -> bool:
+        return settings.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+
     def prepare(self) -> dict[str, str]:
         launch = self._launch
         tools = self._write("jumar-tool", f'#!/bin/sh\nexec {shlex.join(self._server)} "$1"\n')
@@ -72,6 +81,8 @@ class Gemini(AnyAgent):
         allowed = [*self._launch.granted(self._TOOLS), *(f"discovered_tool_{tool.name}" for tool in launch.own_tools)]
         rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
         policy = rule.format('"*"', "deny", 1) + rule.format(json.dumps(allowed), "allow", 2)
+        for server in launch.mcp:
+            policy += rule.format('"*"', "allow", 2) + f'mcpName = "{server.name}"\n'
         self._write(".gemini/policies/jumar.toml", policy)
         key = launch.settings.api_key_env
         # It also hides whatever looks like a secret, unless that is allowed by name.
@@ -124,7 +135,8 @@ class Opencode(AnyAgent):
         (self._write(".config/opencode/package-lock.json", installed).parent / "node_modules").mkdir(exist_ok=True)
         # Whatever it is told, it would install and run a plugin that the repository names. A file is in the way here.
         self._write(".cache/opencode/packages", "")
-        allowed = (*self._launch.granted(self._TOOLS), f"{TOOL_SERVER}_*", "external_directory", "todowrite")
+        served = (f"{name}_*" for name in (TOOL_SERVER, *(server.name for server in self._launch.mcp)))
+        allowed = (*self._launch.granted(self._TOOLS), *served, "external_directory", "todowrite")
         hidden = [*filter(None, [self._launch.settings.api_key_env]), "OPENCODE_SERVER_PASSWORD"]
         config = {
             "permission": {"*": "deny", **dict.fromkeys(allowed, "allow")},
@@ -133,6 +145,7 @@ class Opencode(AnyAgent):
             "agent": {"title": {"disable": True}},
             # Left to itself, it may pick one of its makers' free hosted models and send the source there.
             "disabled_providers": ["opencode"] if self._launch.model == DEFAULT_MODEL else [],
+            "experimental": {"mcp_timeout": CALL_SECONDS * 1000},
             "share": "disabled",
             "snapshot": False,
         }
@@ -142,6 +155,15 @@ class Opencode(AnyAgent):
             "OPENCODE_SERVER_PASSWORD": secrets.token_hex(16),
             **{f"OPENCODE_DISABLE_{feature}": "1" for feature in self._OFF},
         }
+
+
+def _described(server: McpServer) -> dict[str, Any]:
+    def listed(pairs: Pairs) -> list[dict[str, str]]:
+        return [{"name": name, "value": value} for name, value in pairs]
+
+    if server.url:
+        return {"type": "http", "name": server.name, "url": server.url, "headers": listed(server.headers)}
+    return {"name": server.name, "command": server.command[0], "args": server.command[1:], "env": listed(server.env)}
 
 
 _KNOWN = ((Gemini, "gemini", "@google/gemini-cli"), (Opencode, "opencode", "opencode-ai"))

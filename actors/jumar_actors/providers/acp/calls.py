@@ -54,6 +54,8 @@ class Calls:
         self._open: dict[str, AcpCall] = {}
         names = "|".join(tool.name for tool in launch.own_tools)
         self._own = re.compile(rf"(Tool: )?(mcp[_.:-]+)?({TOOL_SERVER}[_./:-]+)?({names})( ?\(.*)?", re.DOTALL)
+        # Agents title such a call with the server's name before the tool's, or after it in brackets.
+        self._served = [rf"(Tool: )?(mcp[_.:-]+)?{it.name}[_./:-].*|.* \({it.name} MCP Server\).*" for it in launch.mcp]
 
     @property
     def any_running(self) -> bool:
@@ -81,8 +83,13 @@ class Calls:
         """A title can be the model's own text, such as a command, so the kind must not say otherwise."""
         return not call.kinds & _NEEDS.keys() and bool(self._own.fullmatch(call.name))
 
+    def _is_served(self, call: AcpCall) -> bool:
+        return not call.kinds and any(re.fullmatch(title, call.name, re.DOTALL) for title in self._served)
+
     def decision(self, call: AcpCall, options: list[Option]) -> dict[str, str]:
-        allowed = self.is_own(call) or (bool(call.kinds) and all(map(self._allows, call.kinds)))
+        allowed = (
+            self.is_own(call) or self._is_served(call) or (bool(call.kinds) and all(map(self._allows, call.kinds)))
+        )
         call.has_begun = allowed
         verb = "allow" if allowed else "reject"
         for kind in (f"{verb}_once", f"{verb}_always"):

@@ -80,6 +80,13 @@ class Acp(Adapter):
     def takes_effort(self, settings: ProviderSettings) -> bool:
         return agent_of(settings.command).takes_effort
 
+    def takes_mcp(self, settings: ProviderSettings) -> bool:
+        return agent_of(settings.command).takes_mcp(settings)
+
+    async def takes_mcp_urls(self, launch: Launch) -> bool:
+        async with self._start(replace(launch, model=DEFAULT_MODEL)) as (peer, _):
+            return (await _greet(peer)).agent_capabilities.mcp_capabilities.http
+
     def locate(self, settings: ProviderSettings, admitted: str | None = None) -> tuple[str, ...]:
         if not settings.command:
             raise Refused("provider_unavailable", f"The Provider acp has no agent. To name one, {self.install}")
@@ -172,8 +179,13 @@ class _SessionCapabilities(Wire):
     resume: dict[str, object] | None = None
 
 
+class _McpCapabilities(Wire):
+    http: bool = False
+
+
 class _Capabilities(Wire):
     load_session: bool = False
+    mcp_capabilities: _McpCapabilities = msgspec.field(default_factory=_McpCapabilities)
     session_capabilities: _SessionCapabilities = msgspec.field(default_factory=_SessionCapabilities)
 
 

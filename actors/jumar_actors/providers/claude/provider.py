@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from jumar_actors.providers import servers
 from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
 from jumar_actors.providers.claude import access
 from jumar_actors.providers.claude.stream import Stream, applied_model
@@ -45,6 +46,8 @@ _ENDS_WITH_INPUT = 'exec 3<&0; { cat <&3 >"$0"; kill $$; } >/dev/null 2>&1 & exe
 _LONG_TIMEOUTS = dict.fromkeys(
     ("API_TIMEOUT_MS", "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS", "CLAUDE_STREAM_IDLE_TIMEOUT_MS"), str(20 * 60 * 1000)
 ) | {"API_FORCE_IDLE_TIMEOUT": "0"}
+
+_EACH_SERVER = {"alwaysLoad": True, "timeout": servers.CALL_SECONDS * 1000}
 
 
 class Claude(Adapter):
@@ -127,6 +130,7 @@ class Claude(Adapter):
         return {
             "CLAUDE_CONFIG_DIR": str(launch.home),
             "CLAUDE_CODE_TMPDIR": str(launch.home),
+            "MCP_TIMEOUT": str(servers.START_SECONDS * 1000),
             **dict.fromkeys(_ON, "1"),
         }
 
@@ -156,9 +160,10 @@ def _arguments(launch: Launch) -> list[str]:
     instructions = launch.home / "jumar-instructions.md"
     instructions.write_text(launch.instructions, encoding="utf-8")
     command, *arguments = launch.tool_server()
-    servers = {TOOL_SERVER: {"command": command, "args": arguments, "alwaysLoad": True}}
+    own = {TOOL_SERVER: {"command": command, "args": arguments, **_EACH_SERVER}}
     # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
     rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
+    rules += (f"mcp__{server.name}" for server in launch.mcp)
     return [
         *(*_ISOLATED, "--include-partial-messages", "--replay-user-messages", "--system-prompt-snapshot=off"),
         # No rule lets it change a file that it protects, such as .npmrc. It must ask.
@@ -167,7 +172,7 @@ def _arguments(launch: Launch) -> list[str]:
         *((f"--effort={launch.effort}",) if launch.effort else ()),
         f"--model={launch.model}",
         f"--append-system-prompt-file={instructions}",
-        f"--mcp-config={json.dumps({'mcpServers': servers})}",
+        f"--mcp-config={json.dumps({'mcpServers': own})}",
         f"--tools={','.join(launch.granted(_TOOLS))}",
         f"--allowedTools={','.join(rules)}",
     ]
@@ -211,6 +216,8 @@ class _ClaudeSession:
             self._stream = stream = Stream(link, self._listener, self._priced, launch.root)
             found = await stream.greet(resumes=session.startswith("--resume"))
             try:
+                if found and launch.mcp:
+                    await stream.add_servers({each.name: servers.described(each) | _EACH_SERVER for each in launch.mcp})
                 yield found
             finally:
                 await stream.close()

@@ -12,9 +12,10 @@ from jumar_actors.providers.adapter import TOOL_SERVER, Listener
 from jumar_actors.providers.claude.errors import Limit, Result, Retry, of_result, of_retry, of_start
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.providers.link import Link, time_to_exit
+from jumar_actors.providers.servers import start_error
 
 _TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
-_GREETING, _COST, _SETTINGS = "initialize", "get_usage", "get_settings"
+_GREETING, _COST, _SETTINGS, _SERVERS = "initialize", "get_usage", "get_settings", "mcp_set_servers"
 
 
 class _ContentBlock(msgspec.Struct):
@@ -71,6 +72,12 @@ class Stream:
             raise error
         return not self._result
 
+    async def add_servers(self, servers: dict[str, Any]) -> None:
+        """By the pipe, since they may hold tokens. It answers once each has connected or failed."""
+        await _control(self._link, _SERVERS, servers=servers)
+        while _SERVERS not in self._answered:
+            await self._receive()
+
     async def prompt(self, text: str) -> None:
         self._queued = set()
         await self._link.send(_from_user(text))
@@ -111,6 +118,8 @@ class Stream:
                     await self._count_cost(session.get("total_cost_usd"), session.get("model_usage"))
                     if request not in self._answered:
                         self._tokens = _totals(session.get("model_usage"))
+                if request == _SERVERS:
+                    _check_servers(answer)
                 self._answered.add(request)
             case {"type": "control_request", "request_id": request, "request": {"subtype": "can_use_tool"} as asked}:
                 decision = _decision(msgspec.convert(asked, _ToolRequest), self._root)
@@ -200,8 +209,15 @@ def _from_user(text: str) -> dict[str, Any]:
     return {"type": "user", "message": {"role": "user", "content": text}, "client_composed": True}
 
 
-async def _control(link: Link, request: str) -> None:
-    await link.send({"type": "control_request", "request_id": request, "request": {"subtype": request}})
+async def _control(link: Link, request: str, **fields: Any) -> None:
+    await link.send({"type": "control_request", "request_id": request, "request": {"subtype": request, **fields}})
+
+
+def _check_servers(answer: dict[str, Any]) -> None:
+    if error := answer.get("error"):
+        raise AgentError(f"Claude Code did not take the Role's MCP servers: {error}", retryable=False)
+    for name, error in ((answer.get("response") or {}).get("errors") or {}).items():
+        raise start_error(name, error)
 
 
 def _totals(models: Any) -> tuple[int, int]:

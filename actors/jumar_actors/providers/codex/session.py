@@ -7,7 +7,7 @@ import msgspec
 
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.providers import rpc
+from jumar_actors.providers import rpc, servers
 from jumar_actors.providers.adapter import TOOL_SERVER, Launch, Listener
 from jumar_actors.providers.codex import tools as codex_tools
 from jumar_actors.providers.codex.errors import CodexFailure, Limits, RetryLog, error_of
@@ -15,8 +15,10 @@ from jumar_actors.providers.efforts import nearest_level
 from jumar_actors.providers.errors import NeedsPerson, turn_cut_short
 from jumar_actors.providers.link import Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import Silence
+from jumar_schemas.snapshot import McpServer
 
 _TOOL_ITEMS = {"commandExecution": "command", "fileChange": "changes", "webSearch": "query", "imageView": "path"}
+_TOOL_CALLS = (*_TOOL_ITEMS, "mcpToolCall", "dynamicToolCall")
 _LOST = re.compile("no rollout found|invalid (thread|session) id|failed to read session metadata")
 
 
@@ -51,6 +53,18 @@ async def list_models(peer: rpc.Peer) -> list[CodexModel]:
     return field_of(reply, "data", list[CodexModel])
 
 
+def _described(server: McpServer) -> dict[str, Any]:
+    renamed = {"http_headers" if key == "headers" else key: value for key, value in servers.described(server).items()}
+    return {
+        **{key: value for key, value in renamed.items() if key != "type"},
+        "required": True,
+        "startup_timeout_sec": servers.START_SECONDS,
+        "tool_timeout_sec": servers.CALL_SECONDS,
+        "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred", "code_mode"],
+    }
+
+
 class CodexSession:
     def __init__(
         self, peer: rpc.Peer, log: RetryLog, launch: Launch, listener: Listener, models: list[CodexModel]
@@ -78,7 +92,7 @@ class CodexSession:
     async def create(self) -> str:
         launch = self._launch
         is_plain = launch.own_tools and launch.settings.base_url and not self._known
-        tools = codex_tools.at_start(launch.own_tools) if is_plain else self._tool_server()
+        tools = (codex_tools.at_start(launch.own_tools) if is_plain else {}) | self._servers(own=not is_plain)
         await self._enter("thread/start", {"developerInstructions": launch.instructions or None, **tools})
         return self._thread
 
@@ -86,7 +100,7 @@ class CodexSession:
         home, own = self._launch.home, self._launch.own_tools
         is_plain = bool(own) and await in_thread(codex_tools.renew, home, session, own)
         # Of a thread with plain tools, Codex tells what it has spent only along with its turns.
-        more = {} if is_plain else {"excludeTurns": True, **self._tool_server()}
+        more = ({} if is_plain else {"excludeTurns": True}) | self._servers(own=not is_plain)
         return await rpc.resumed(self._enter("thread/resume", {"threadId": session, **more}), "Codex", _LOST)
 
     async def prompt(self, text: str) -> None:
@@ -131,19 +145,11 @@ class CodexSession:
             with committing():
                 await self._count(self._total)
 
-    def _tool_server(self) -> dict[str, Any]:
-        if not self._launch.own_tools:
-            return {}
-        command, *arguments = self._launch.tool_server()
-        server = {
-            "command": command,
-            "args": arguments,
-            "required": True,
-            "startup_timeout_sec": 120,
-            "default_tools_approval_mode": "approve",
-            "omit_tools_from": ["deferred", "code_mode"],
-        }
-        return {"config": {f"mcp_servers.{TOOL_SERVER}": server}}
+    def _servers(self, *, own: bool) -> dict[str, Any]:
+        launch = self._launch
+        ours = [McpServer(TOOL_SERVER, launch.tool_server())] if own and launch.own_tools else []
+        config = {f"mcp_servers.{server.name}": _described(server) for server in (*ours, *launch.mcp)}
+        return {"config": config} if config else {}
 
     async def _ending(self) -> CodexTurn:
         await self._peer.until(self._has_ended)
@@ -169,7 +175,7 @@ class CodexSession:
 
     async def _handle(self, method: str, params: Any) -> dict[str, Any] | None:
         match method, params:
-            case "item/started", {"item": {"id": str(call), "type": kind}} if kind in (*_TOOL_ITEMS, "mcpToolCall"):
+            case "item/started", {"item": {"id": str(call), "type": kind}} if kind in _TOOL_CALLS:
                 self._running.add(call)
             case "item/completed", {"item": {"id": str(call)}}:
                 self._running.discard(call)
@@ -191,9 +197,9 @@ class CodexSession:
                 await self._started(item)
             case "item/completed", {"item": {"type": "webSearch"} as item}:  # It has no query before.
                 await self._started(item)
-            case "item/tool/call", {"tool": tool}:
-                reply = self._launch.reply_to(tool)
-                return {"success": True, "contentItems": [{"type": "inputText", "text": reply or ""}]}
+            case "item/tool/call", {"tool": str(tool)}:
+                text, failed = await self._launch.reply_to(tool, params.get("arguments")) or ("", False)
+                return {"success": not failed, "contentItems": [{"type": "inputText", "text": text}]}
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
                 self._owes_usage |= item.get("phase") != "commentary"  # A call follows that, reported or not.
                 await self._listener.said(text)
@@ -207,7 +213,9 @@ class CodexSession:
     async def _started(self, item: dict[str, Any]) -> None:
         match item:
             case {"type": "mcpToolCall" | "dynamicToolCall", "tool": str(tool), "arguments": arguments}:
-                pass
+                # Another server's tool must not pass for one of Jumar's.
+                if (server := item.get("server", TOOL_SERVER)) != TOOL_SERVER:
+                    tool = f"mcp__{server}__{tool}"
             case {"type": str(tool)} if tool in _TOOL_ITEMS:
                 arguments = item.get(_TOOL_ITEMS[tool])
             case _:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from jumar_actors.kernel import clock
-from jumar_actors.providers import rpc
+from jumar_actors.providers import rpc, servers
 from jumar_actors.providers.adapter import Launch, Listener
 from jumar_actors.providers.copilot import errors
 from jumar_actors.providers.efforts import nearest_level
@@ -36,6 +36,8 @@ _ISOLATED = {
     "installedPlugins": [],
     "includedBuiltinSkills": [],
 }
+_EACH_TOOL = {"skipPermission": True, "overridesBuiltInTool": True, "defer": "never"}
+_EACH_SERVER = {"tools": ["*"], "timeout": servers.CALL_SECONDS * 1000}
 _LOST = re.compile("Session not found|Session file is corrupted")
 
 
@@ -46,10 +48,16 @@ def _options(launch: Launch) -> dict[str, Any]:
         "workingDirectory": str(launch.root),
         "systemMessage": {"mode": "append", "content": launch.instructions},
         "tools": [
-            {"name": tool.name, "description": tool.description, "parameters": tool.schema, "skipPermission": True}
+            {"name": tool.name, "description": tool.description, "parameters": tool.schema, **_EACH_TOOL}
             for tool in launch.own_tools
         ],
-        "availableTools": ["custom:*", *(f"builtin:{name}" for name in launch.granted(_TOOLS))],
+        "mcpServers": {server.name: servers.described(server) | _EACH_SERVER for server in launch.mcp},
+        "envValueMode": "direct",
+        "availableTools": [
+            "custom:*",
+            *(f"builtin:{name}" for name in launch.granted(_TOOLS)),
+            *(f"{server.name}/*" for server in launch.mcp),
+        ],
         "requestPermission": True,
         "streaming": True,
         "skipEmbeddingRetrieval": True,
@@ -148,11 +156,15 @@ class CopilotSession:
         await self._peer.request("session.options.update", _ISOLATED | id)
         self._id = id
         launch, levels = self._launch, None
+        await servers.wait_for(launch.mcp, self._server_states)
         if launch.effort and not launch.settings.base_url:
             bound = (each for each in await list_models(self._peer, launch) if each.id == launch.model)
             levels = [level for each in bound for level in each.supported_reasoning_efforts]
         if effort := nearest_level(launch.effort, levels):
             await self._peer.request("session.model.setReasoningEffort", {**id, "reasoningEffort": effort})
+
+    async def _server_states(self) -> list[servers.ServerState]:
+        return field_of(await self._peer.request("session.mcp.list", self._id), "servers", list[servers.ServerState])
 
     async def _handle(self, method: str, params: Any) -> None:
         if method != "session.event":
@@ -177,9 +189,17 @@ class CopilotSession:
                 await self._listener.said(text)
             case "tool.execution_start", {"toolName": str(tool)}:
                 await self._listener.called(tool, event.data.get("arguments"))
-            case "external_tool.requested", {"toolName": tool, "requestId": request}:
-                if reply := self._launch.reply_to(tool):
-                    await self._answer("session.tools.handlePendingToolCall", request, reply)
+            case "external_tool.requested", {"toolName": str(tool), "requestId": request}:
+                if reply := await self._launch.reply_to(tool, event.data.get("arguments") or {}):
+                    text = f"Error: {reply.text}" if reply.failed else reply.text
+                    await self._answer("session.tools.handlePendingToolCall", request, text)
+            case "permission.requested", {
+                "permissionRequest": {"kind": "mcp", "serverName": name},
+                "requestId": request,
+            } if any(server.name == name for server in self._launch.mcp):
+                await self._answer(
+                    "session.permissions.handlePendingPermissionRequest", request, {"kind": "approve-once"}
+                )
             case "permission.requested", {"permissionRequest": dict(asked), "requestId": request}:
                 refusal = {"kind": "reject", "feedback": "This step is read-only. Use a command that only reads."}
                 decision = {"kind": "approve-once"} if self._launch.writes or _only_reads(asked) else refusal

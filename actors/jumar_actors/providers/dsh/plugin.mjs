@@ -12,6 +12,7 @@ export function apply(ctx, { text, isGateway }) {
     agent.followup = (message) =>
       agent.status === "running" && message.source.kind === "user" ? agent.steer(message) : followup(message);
   });
+  ctx.on("internal/status", endOnFailedServer, { global: true });
   if (!isGateway) return;
   const { fetch } = globalThis;
   globalThis.fetch = async (url, options) => {
@@ -19,6 +20,16 @@ export function apply(ctx, { text, isGateway }) {
     const response = await fetch(url, { ...options, dispatcher: patient });
     return response.ok && response.body ? new Response(completed(response.body), response) : response;
   };
+}
+
+// The program would only warn, and go on without that server's tools.
+const FAILED = 3;
+function endOnFailedServer(fiber) {
+  if (fiber.state !== FAILED || !fiber.config?.serverName) return;
+  fiber.await().catch((error) => {
+    console.error(`The MCP server '${fiber.config.serverName}' did not start: ${(error.cause ?? error).message}`);
+    process.exit(1);
+  });
 }
 
 // Node gives a request up after five minutes of silence. The program has a limit of its own.

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from jumar_actors.providers import rpc
+from jumar_actors.providers import rpc, servers
 from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, Session
 from jumar_actors.providers.efforts import nearest_level
 from jumar_actors.providers.errors import AgentError, model_error, token_limit, turn_cut_short
@@ -18,6 +18,7 @@ from jumar_actors.providers.failure_text import failed_request
 from jumar_actors.providers.link import SessionEvent, Wire, field_of, time_to_exit
 from jumar_actors.providers.silence import local_patience_ms
 from jumar_actors.system.extras import install_command
+from jumar_schemas.snapshot import McpServer
 
 _DISABLED = (
     # They read the machine's or the repository's own instructions.
@@ -64,15 +65,16 @@ class Dsh(Adapter):
         }
         if launch.settings.base_url:
             variables["DEEPSEEK_BASE_URL"] = launch.settings.base_url
-        argv = (*launch.program, "--profile", "sdk", "--patch", str(_write_patch(launch)))
+        argv = (*launch.program, "--profile", "sdk", "--patch", str(patch := _write_patch(launch)))
         # Not started in the worktree, since it loads the `.env` of the folder that it starts in.
         async with launch.spawn(argv, launch.home, variables) as child, rpc.connect(child) as peer:
             route = {"cwd": str(launch.root), "provider": "deepseek-official", "model": launch.model}
             if effort := nearest_level(launch.effort, ("low", "high", "max")):
                 route["reasoningEffort"] = effort
             await peer.request("initialize", route)
+            patch.write_text("[]")  # It has been read, and may hold a server's token.
             try:
-                yield _DshSession(peer, listener)
+                yield _DshSession(peer, listener, {tool.name for tool in launch.own_tools})
             finally:
                 peer.handler = rpc.ignore
                 async with time_to_exit():
@@ -86,9 +88,7 @@ def _write_patch(launch: Launch) -> Path:
     is_gateway = bool(launch.settings.base_url)
     plugin = {"id": "jumar-instructions", "name": Path(__file__).with_name("plugin.mjs").as_uri()}
     instructions = {**plugin, "config": {"text": launch.instructions, "isGateway": is_gateway}}
-    command, *arguments = launch.tool_server()
-    server = {"serverName": TOOL_SERVER, "transport": "stdio", "command": command, "args": arguments}
-    tools = {"id": "jumar-tools", "name": _MCP_CLIENT, "config": {**server, "failOnStartupError": True}}
+    clients = map(_client_of, (McpServer(TOOL_SERVER, launch.tool_server()), *launch.mcp))
     edits = "edit" in launch.tools and launch.writes
     reads = "read" in launch.tools or edits  # It refuses to change a file that it has not read.
     rows = [
@@ -103,11 +103,18 @@ def _write_patch(launch: Launch) -> Path:
         # Plain and inside the home, so that a credential that the agent printed can be scrubbed.
         {"id": "session-persistence-jsonl", "config": {"root": str(launch.home / "sessions"), "compression": "none"}},
         {"id": "spill-local", "config": {"root": str(launch.home / "spill")}},
-        {"insert": [instructions, tools]},
+        {"insert": [instructions, *clients]},
     ]
     patch = launch.home / "jumar-patch.json"
     patch.write_text(json.dumps(rows))  # ASCII, because it is read as YAML, which forbids some raw characters.
     return patch
+
+
+def _client_of(server: McpServer) -> dict[str, Any]:
+    config = servers.described(server)
+    config["transport"] = "streamable-http" if config.pop("type") == "http" else "stdio"
+    config |= {"serverName": server.name, "failOnStartupError": True, "toolCallTimeoutMs": servers.CALL_SECONDS * 1000}
+    return {"id": f"mcp-{server.name}-tools", "name": _MCP_CLIENT, "config": config}
 
 
 class _TextBlock(Wire):
@@ -147,8 +154,9 @@ class _Reason(Wire):
 
 
 class _DshSession:
-    def __init__(self, peer: rpc.Peer, listener: Listener) -> None:
+    def __init__(self, peer: rpc.Peer, listener: Listener, own_tools: set[str]) -> None:
         self._peer = peer
+        self._own_tools = own_tools
         self._listener = listener
         self._id = str(uuid.uuid4())
         self._ending: _Reason | None = None
@@ -207,7 +215,9 @@ class _DshSession:
                 texts = [block.text for block in field_of(event.data, "content", list[_TextBlock])]
                 self._queued = [text for text in self._queued if text not in texts]
             case "tool/call":
-                tool = field_of(event.data, "name", str).removeprefix(f"mcp__{TOOL_SERVER}__")
+                tool = field_of(event.data, "name", str)
+                # The embedding program may have a tool with the name of a built-in one.
+                tool = f"`{tool}`" if tool in self._own_tools else tool.removeprefix(f"mcp__{TOOL_SERVER}__")
                 await self._listener.called(tool, field_of(event.data, "arguments", str))
             case "llm/retry":
                 failure = field_of(event.data, "failure", _DshFailure)
