@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from collections import defaultdict
 
 import grimp
@@ -24,3 +25,10 @@ def test_no_two_classes_have_one_name():
             if isinstance(node, ast.ClassDef):
                 files[node.name].append(str(path.relative_to(ROOT)))
     assert {name: found for name, found in files.items() if len(found) > 1} == {}
+
+
+def test_clients_do_not_reach_past_the_systems_logs_diff_and_artifacts():
+    """An import contract cannot see an attribute of the home."""
+    files = [path for top in ("cli", "web", "fleet") for path in (ROOT / "runner/jumar" / top).rglob("*.py")]
+    beneath = re.compile(r"history\.(diffs?|transcripts?|artifacts|events)\(|\._parts\.(history|pruner)")
+    assert [path.name for path in files if beneath.search(path.read_text())] == []

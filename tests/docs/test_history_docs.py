@@ -27,7 +27,7 @@ def test_the_commands_run_and_print_the_lines_that_the_page_shows(lab):
     env = os.environ | {"PATH": f"{Path(JUMAR).parent}:{os.environ['PATH']}"}
     shown = subprocess.check_output(["sh", "-ec", *blocks("docs/history.md", "sh")], cwd=lab.repo, env=env, text=True)
     lines = iter(steady(shown.replace("fix-1a2b", "fix-1")))
-    assert all(line in lines for line in steady(*blocks("docs/history.md", "text"))), shown
+    assert all(line in lines for line in steady(blocks("docs/history.md", "text")[0])), shown
     assert (lab.repo / "notes.txt").read_text() == "mine"
 
 

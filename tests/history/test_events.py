@@ -2,12 +2,15 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 
 import anyio
 import pytest
 
 import jumar
 from jumar_actors.host import output
+from jumar_actors.invocation import journal
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels import records as channel
 from tests.support.history import traces
@@ -83,7 +86,7 @@ async def test_followers_agree_while_another_process_drives_and_is_killed(lab):
     lab.given(
         f"""
         steps:
-          fan: {{parallel: [one, two], next: hold}}
+          fan: {{parallel: [one, two], join: collect, next: hold}}
           one: {{role: reviewer, prompt: p}}
           two: {{run: seq 30000}}
           hold: {{run: 'echo here; {latch.hold_once}; echo freed', recovery: restart, next: success}}
@@ -174,3 +177,15 @@ async def test_a_prune_takes_the_events_and_the_output_and_ends_a_follower(lab):
             with pytest.raises(jumar.Refused) as caught:
                 system.events(id, after=after)
             assert caught.value.code == code
+
+
+def test_a_migration_marks_the_activity_that_format_1_had_dropped():
+    with closing(sqlite3.connect(":memory:")) as db:
+        for sql in journal.TABLES:
+            db.execute(sql)
+        rows = [("short", "only"), *(("long", str(number)) for number in range(2000))]
+        db.executemany("INSERT INTO activity VALUES ('d', ?, 1, 'said', ?)", rows)
+        for sql in journal.NUMBERED_ACTIVITY:
+            db.execute(sql)
+        migrated = db.execute("SELECT attempt, text FROM activity ORDER BY sequence").fetchall()
+    assert migrated == [rows[0], ("long", "Its oldest activity was dropped."), *rows[1:]]

@@ -13,7 +13,7 @@ from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
-    from jumar_schemas.history import Diff, FileChange, Visit
+    from jumar_schemas.history import Diff, FileChange
 
 EXAMPLES = ("ID", "ID --step implement")
 MAX_HINTS = 5
@@ -27,13 +27,9 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
-    delivery, diffs, notes = with_home(_read, arguments)
-    files = [file for diff in diffs for file in diff.files]
-    patch = b"".join(diff.patch for diff in diffs)
-    notes = [*dict.fromkeys(diff.note for diff in diffs if diff.note)] or [
-        *([] if files else ["No file changed."]),
-        *notes,
-    ]
+    delivery, diff = with_home(_read, arguments)
+    files, patch = diff.files, diff.patch
+    notes = [diff.note] if diff.note else [*([] if files else ["No file changed."]), *_hints(delivery, diff, arguments)]
     if arguments.json:
         listed = [
             {name: getattr(file, name) for name in ("path", "old_path", "status", "added", "removed")} for file in files
@@ -52,41 +48,29 @@ def main(arguments: Namespace) -> int:
     return 0
 
 
-async def _read(home: Home, arguments: Namespace) -> tuple[str, list[Diff], list[str]]:
-    from jumar.cli.choosing import check_step, committed, named, no_attempt
-    from jumar_schemas.history import OPEN
+async def _read(home: Home, arguments: Namespace) -> tuple[str, Diff]:
+    from jumar.cli.choosing import check_attempt
 
-    history, delivery = home.history, home.history.resolve(arguments.id)
-    check_step(arguments, delivery, history.activation(delivery).definition)
-    timeline, step = await history.timeline(delivery), arguments.step
-    visits = timeline.visits if step is None else named(timeline, step)
+    check_attempt(arguments, delivery := home.history.resolve(arguments.id))
     limit = 0 if arguments.stat else None
-    if number := arguments.attempt:
-        attempt = next((each for visit in visits for each in visit.attempts if each.number == number), None)
-        if attempt is None:
-            raise no_attempt(timeline, step, number)
-        notes = [f"This was rolled back, and is kept at {attempt.kept}"] if attempt.kept else []
-        notes += ["This is what its worktree holds now; none of it is committed."] if attempt.outcome in OPEN else []
-        return delivery, await history.diffs(delivery, [attempt.key], limit=limit), notes
-    diffs = await history.diffs(delivery, list(committed(visits)) if step else [None], limit=limit)
-    if step and not visits:
-        return delivery, diffs, [f"{step} has not run."]
-    with_rollbacks = bool(step) or not diffs[0].files
-    return delivery, diffs, list(_left_out(delivery, visits, with_rollbacks))[-MAX_HINTS:]
+    return delivery, await home.diff(delivery, step=arguments.step, attempt=arguments.attempt, limit=limit)
 
 
-def _left_out(delivery: str, visits: Sequence[Visit], with_rollbacks: bool) -> Iterator[str]:
-    """Where to find the changes that are not committed."""
-    from jumar_schemas.history import OPEN
-
-    for visit in visits:
-        for attempt in visit.attempts:
-            command = f"jumar diff {delivery} --step {visit.step} --attempt {attempt.number}"
-            is_undone = visit.undone and visit.changed_files and attempt.outcome == "accepted"
-            if attempt.outcome in OPEN and visit.kind in ("agent", "command", "call"):
-                yield f"Not yet committed: {command}"
-            elif with_rollbacks and (attempt.kept or is_undone):
-                yield f"Rolled back: {command}"
+def _hints(delivery: str, diff: Diff, arguments: Namespace) -> list[str]:
+    """About the changes that are not committed."""
+    if arguments.step and not diff.has_run:
+        return [f"{arguments.step} has not run."]
+    hints = []
+    for each in diff.uncommitted:
+        command = f"jumar diff {delivery} --step {each.step} --attempt {each.attempt}"
+        if arguments.attempt:
+            hints += [f"This was rolled back, and is kept at {each.kept}"] if each.kept else []
+            hints += ["This is what its worktree holds now; none of it is committed."] if each.is_open else []
+        elif each.is_open:
+            hints.append(f"Not yet committed: {command}")
+        elif arguments.step or not diff.files:
+            hints.append(f"Rolled back: {command}")
+    return hints[-MAX_HINTS:]
 
 
 def _as_json(patch: bytes) -> dict[str, Any]:

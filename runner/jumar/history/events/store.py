@@ -52,7 +52,7 @@ class EventPages:
     async def after(self, seq: int) -> list[StoredEvent]:
         """The rest of the page that has the next event."""
         query = f"SELECT page FROM events {_OF} AND first <= ? ORDER BY first DESC LIMIT 1"
-        (page,) = self._store.row(query, *self._key, seq + 1)
+        (page,) = self._store.row(query, *self._key, seq + 1) or (b"[]",)  # a prune may have come between
         events = await in_thread_if_large(len(page), self._decode, page, _EVENTS)
         return [event for event in events if event.seq > seq]
 
