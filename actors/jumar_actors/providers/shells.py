@@ -8,21 +8,20 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-_OWN = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
-_START_FILES = (".zshenv", ".bashrc", ".bash_profile", ".profile")
+_PLACES = ("HOME", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR")
+_START_FILES = (".zshenv", ".bashrc", ".bash_profile")
 
 
 def users_places(shell: Mapping[str, str]) -> dict[str, str]:
-    return {"HOME": os.path.expanduser("~")} | {name: shell[name] for name in _OWN if name in shell}
-
-
-def exports(variables: Mapping[str, str]) -> str:
-    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    return {name: shell[name] for name in _PLACES if name in shell}
 
 
 def set_at_start(home: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """Has bash and zsh set these, however they are started, and gives the variable that the program needs for that."""
-    for name in _START_FILES:
+    exports = "unset BASH_ENV\n" + "".join(f"export {name}={shlex.quote(value)}\n" for name, value in variables.items())
+    # Not for a script, which may be what starts the program.
+    files = dict.fromkeys(_START_FILES, exports) | {".bash_env": f"case $- in *[cs]*)\n{exports}esac\n"}
+    for name, text in files.items():
         (home / name).unlink(missing_ok=True)
-        (home / name).write_bytes(os.fsencode(f"unset BASH_ENV\n{exports(variables)}"))
-    return {"BASH_ENV": str(home / ".profile")}
+        (home / name).write_bytes(os.fsencode(text))
+    return {"BASH_ENV": str(home / ".bash_env")}

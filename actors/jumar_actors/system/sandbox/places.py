@@ -84,7 +84,7 @@ def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str
         start, slash, rest = place.partition("/")
         if start.startswith("$"):
             start = variables.get(start[1:], "").removeprefix("unix://") or _DEFAULTS.get(start[1:], "unset")
-        start = re.sub("^~", lambda _: variables.get("HOME") or os.path.expanduser("~"), start)
+        start = re.sub("^~", lambda _: variables.get("HOME") or "unset", start)
         if os.path.isabs(start + slash):
             yield from glob.glob(f"{glob.escape(start)}/{rest}") if "*" in rest else [start + slash + rest]
 

@@ -27,6 +27,8 @@ class Needs:
 
     writable: Collection[Path] = ()
     readable: Collection[Path] = ()
+    locked: Collection[Path] = ()
+    """What must not change in those folders, if the kernel can prevent it."""
     changes_files: bool = True
     """False for an agent that has no tool to do so with."""
 
@@ -89,7 +91,7 @@ class _Policy:
         stores = {*map(str, Path(home).glob("*.db*")), f"{home}/invocation/sessions"}
         opened = self._opened | own | _real(needs.readable)
         secrets = self._of_user((*places.SECRETS, *given.hidden))
-        hidden = {path for path in secrets if not _is_within(path, self._opened | _real(needs.readable))} | stores
+        hidden = {path for path in secrets if not _is_within(path, opened)} | stores
         caches = {path for path in self._caches() if not _is_within(path, {home, *_real(given.checkout), *hidden})}
         writable = own | chosen | caches | self._found(places.DEVICES) | (workspace if needs.changes_files else set())
         users = {path for path in self._found(places.NO_CACHES) if not _is_within(path, writable - caches)}
@@ -100,7 +102,7 @@ class _Policy:
             write=Access(writable - {home}, closed),
             connect=Access({"/", *opened}, sockets | hidden),
         )
-        locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
+        locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked] + [*_real(needs.locked)]
         file = Path(self._temporary, "rules")
         file.write_bytes(marshal.dumps((*ruleset, locked)))
         return str(file)
