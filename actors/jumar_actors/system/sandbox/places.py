@@ -26,7 +26,8 @@ CACHES_OF = {
     "pip": ("$XDG_CACHE_HOME/pip", "$PIP_CACHE_DIR"),
     "uv": ("$XDG_CACHE_HOME/uv", "$UV_CACHE_DIR"),
     "npm": ("~/.npm", "$npm_config_cache", "$NPM_CONFIG_CACHE"),
-    "pnpm": ("$XDG_CACHE_HOME/pnpm", "$XDG_DATA_HOME/pnpm/store", "$XDG_STATE_HOME/pnpm", "$PNPM_HOME/store"),
+    # Unless it can write beside its store, it makes another in the project.
+    "pnpm": ("$XDG_CACHE_HOME/pnpm", "$XDG_DATA_HOME/pnpm", "$XDG_STATE_HOME/pnpm", "$PNPM_HOME"),
     "yarn": ("$XDG_CACHE_HOME/yarn", "~/.yarn/berry", "$YARN_CACHE_FOLDER"),
     "bun": ("~/.bun/install/cache",),
     "cargo": ("$CARGO_HOME/registry", "$CARGO_HOME/git"),
@@ -44,6 +45,8 @@ OTHER_CACHES = (
 )
 NO_CACHES = ("$XDG_CACHE_HOME/pypoetry/virtualenvs", "$VIRTUAL_ENV")
 """The user's own, though they may lie among the caches."""
+LOCKED = ("$XDG_DATA_HOME/pnpm/global", "$PNPM_HOME/global", "$GRADLE_USER_HOME/init.d", "$GRADLE_USER_HOME/gradle.*")
+"""The user's own too, in folders that must take new files."""
 DEVICES = (
     *(f"/dev/{name}" for name in ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")),
     *("/dev/nvidia*", "/dev/dri", "/dev/kfd"),

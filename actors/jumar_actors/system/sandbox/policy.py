@@ -102,7 +102,8 @@ class _Policy:
             write=Access(writable - {home}, closed),
             connect=Access({"/", *opened}, sockets | hidden),
         )
-        locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked] + [*_real(needs.locked)]
+        locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
+        locked += _real(needs.locked) | self._found(places.LOCKED)
         file = Path(self._temporary, "rules")
         file.write_bytes(marshal.dumps((*ruleset, locked)))
         return str(file)
