@@ -56,7 +56,7 @@ WORKS = {
     "identity": "test \"$(git config --global user.name)\" = 'A User'",
     "npmrc": "test $(npm config get init-author-name) = someone",
     "pip": "pip config get global.index-url | grep http://127.0.0.1:9/simple",
-    "port": python("import socket; socket.create_connection(socket.create_server(('127.0.0.1', 0)).getsockname())"),
+    "port": python("from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())"),
     "temporary": 'echo x > "$(mktemp)"',
     "git": "echo 'x = 1' > src/a.py && git stash -q && git stash pop -q && git fetch -q origin",
 }

@@ -35,13 +35,13 @@ CACHES_OF = {
     "java": ("~/.m2/repository", "~/.m2/wrapper", "$GRADLE_USER_HOME"),
     "dotnet": ("~/.nuget/packages", "$XDG_DATA_HOME/NuGet"),
     "mix": ("~/.hex/packages",),
+    # They write their shims anew after an install, and would wait a minute for the lock.
+    **{name: (f"${name.upper()}_ROOT/shims",) for name in ("pyenv", "rbenv", "nodenv")},
 }
 """By the program that needs them. It cannot make one in a read-only home, so they are made if it is installed."""
 OTHER_CACHES = (
     *("$CARGO_HOME/.package-cache*", "$CARGO_HOME/.global-cache", "$CARGO_TARGET_DIR", "~/.hex/cache.ets"),
     *("$npm_config_store_dir", "$pnpm_config_store_dir", "~/.pnpm-store", "~/.ccache", "~/.ivy2/cache"),
-    # They are written anew as a shell starts, which otherwise waits a minute for their lock.
-    *("$PYENV_ROOT/shims", "$RBENV_ROOT/shims", "$NODENV_ROOT/shims"),
 )
 NO_CACHES = ("$XDG_CACHE_HOME/pypoetry/virtualenvs", "$VIRTUAL_ENV")
 """The user's own, though they may lie among the caches."""

@@ -17,9 +17,6 @@ def blocking(variables: Mapping[str, str], remotes: Pairs, temporary: str) -> di
     ]
     # A project's tests may push to repositories that they make.
     settings += [(f"url.{start}.pushInsteadOf", start) for start in (temporary, f"file://{temporary}", "./", "../")]
-    given = variables.get("GIT_CONFIG_COUNT", "")
-    first = int(given) if given.isdecimal() else 0
-    added = {"GIT_CONFIG_COUNT": str(first + len(settings))}
-    for number, (key, value) in enumerate(settings, first):
-        added |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    return added
+    # As `git -c` hands them on. Some agents keep GIT_CONFIG_KEY_0 from their shell, taking it for a secret.
+    quoted = ["'" + f"{key}={value}".replace("'", "'\\''") + "'" for key, value in settings]
+    return {"GIT_CONFIG_PARAMETERS": " ".join([*quoted, variables.get("GIT_CONFIG_PARAMETERS", "")]).strip()}
