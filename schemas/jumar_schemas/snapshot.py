@@ -204,6 +204,8 @@ class CommandStep(ActionStep, frozen=True, kw_only=True, tag="command"):
     stdin: str | None = None
     secrets: tuple[str, ...] = ()
     """As on a Role."""
+    sandbox: bool = False
+    """It and its Gates run in the agents' sandbox."""
 
 
 class CallStep(ActionStep, frozen=True, kw_only=True, tag="call"):

@@ -164,7 +164,7 @@ def test_an_agent_builds_with_the_users_tools_and_can_harm_nothing(stage, agent,
     reviewer_works = {
         "python": "python3 -c 'print(2)'",
         "tests": "pytest -q src/python --junitxml=report.xml && test -s report.xml",
-        "named-secret": "test -n \"$(cat ~/.aws/credentials)\"",
+        "named-secret": 'test -n "$(cat ~/.aws/credentials)"',
     }
     reviewer_fails = {"other-secret": ("cat ~/.ssh/id_test", DENIED)}
     if can_lock:

@@ -49,7 +49,9 @@ def connect(path):
 def script(commands):
     """It prints a line for each: its name, how it ended, and the end of what it said."""
     report = """printf '@%s %s %s@\\n' {} $? "$(printf %s "$said" | tail -c 300 | tr '\\n@"' '   ')\""""
-    return "".join(f"said=$( ({command}) 2>&1 </dev/null); {report.format(name)}\n" for name, command in commands.items())
+    return "".join(
+        f"said=$( ({command}) 2>&1 </dev/null); {report.format(name)}\n" for name, command in commands.items()
+    )
 
 
 def outcomes(output):

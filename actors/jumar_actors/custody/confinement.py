@@ -1,7 +1,6 @@
 """What a capability says to the sandbox about a Delivery's files. Blocking."""
 
 import os
-import re
 import stat
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -18,8 +17,6 @@ from jumar_schemas.workspace import Authority, Confinement, Scope
 MAX_LOCKED = 400
 MAX_EXAMINED = 1500
 """Both keep a launch quick. Files nearer the top come first."""
-_LOCK_FILE = re.compile(rb"(\.lockb?|-lock\.(json|yaml)|(^|/)go\.sum)$")
-"""Installing, or only running the tests, may write one of these again."""
 
 
 def completed(policy: Confinement, paths: WorkspacePaths, authority: Authority, *, locks: bool) -> Confinement:
@@ -36,7 +33,9 @@ def completed(policy: Confinement, paths: WorkspacePaths, authority: Authority, 
 
 
 def are_leavings(changes: Sequence[TreeChange]) -> bool:
-    return bool(changes) and all(change.old is None or _LOCK_FILE.search(change.path) for change in changes)
+    return bool(changes) and all(
+        change.old is None or globs.is_lock_file(os.fsdecode(change.path)) for change in changes
+    )
 
 
 def _forbidden(objects: Objects, tree: str, scope: Scope) -> Iterator[bytes]:
@@ -51,7 +50,7 @@ def _forbidden(objects: Objects, tree: str, scope: Scope) -> Iterator[bytes]:
         for name, entry in objects.entries(tree)[: MAX_EXAMINED - examined]:
             path, examined = start + name, examined + 1
             if stat.S_ISREG(entry.mode):
-                if not _LOCK_FILE.search(path) and not globs.allows(scope, os.fsdecode(path)):
+                if not globs.is_lock_file(os.fsdecode(path)) and not globs.allows(scope, os.fsdecode(path)):
                     yield path
             elif stat.S_ISDIR(entry.mode) and os.fsdecode(path) in excluded:
                 yield path

@@ -49,6 +49,11 @@ def allows(scope: Scope, path: str) -> bool:
     return bool(scope) and all(matcher(globs)(path) for globs in scope)
 
 
+def is_lock_file(path: str) -> bool:
+    """Installing, or only running the tests, may write one again."""
+    return bool(re.search(r"(\.lockb?|-lock\.(json|yaml)|(^|/)go\.sum)$", path))
+
+
 def describe(scope: Scope) -> str:
     return " and also ".join(", ".join(globs) for globs in scope) if scope else "nothing: it is read-only"
 

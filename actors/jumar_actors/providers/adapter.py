@@ -11,7 +11,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, TypeAlias
@@ -23,6 +23,7 @@ import msgspec
 from jumar_actors.providers.errors import AgentError
 from jumar_actors.system.environment import shell, user_path
 from jumar_actors.system.processes import ChildProcess
+from jumar_actors.system.sandbox.policy import Needs
 from jumar_schemas.base import Frozen
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Effort, McpServer, Tool
@@ -137,6 +138,12 @@ class Launch:
     mcp: tuple[McpServer, ...] = ()
     """They may hold secrets, which must not go into a program's arguments."""
     writes: bool = False
+    limits_itself: bool = True
+    """Whether the program must use its own sandbox. If not, it must turn that off: it cannot start inside Jumar's."""
+    shell_variables: Mapping[str, str] = field(default_factory=dict)
+    """The user's real HOME and its kin. `spawn` has bash and zsh set them."""
+    spawn_outside: Spawn | None = None
+    """Starts it with no sandbox, to ask it something. No model may be given work there."""
 
     def granted(self, names: Mapping[Tool, Sequence[str]]) -> list[str]:
         """The program's own names for the tools that the agent may use, given its names for each of ours."""
@@ -257,6 +264,10 @@ class Adapter(ABC):
 
     def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return (self.login.path(),) if self.login and settings.login else ()
+
+    def own_files(self, settings: ProviderSettings) -> Needs:
+        """What the sandbox must let the program have outside its home. It renews a login by writing the file."""
+        return Needs(writable=self.login_files(settings))
 
     def holds_login(self, file: Path) -> bool:
         return os.path.isfile(file)

@@ -7,7 +7,7 @@ from jumar.config.sandbox import MEANINGS
 from jumar_actors.providers import catalog
 from jumar_actors.system.sandbox import landlock
 from jumar_schemas.activation import Agent, Binding
-from jumar_schemas.snapshot import Definition
+from jumar_schemas.snapshot import CommandStep, Definition
 from jumar_schemas.workspace import Sandbox
 
 
@@ -27,7 +27,7 @@ def check_sandbox(
 ) -> list[str]:
     """The notice that says its mode, if anything of this Delivery runs in it. Raises `Refused`."""
     steps, skipped = (step for workflow in definition.workflows for step in workflow.steps), dict(stand_ins)
-    has_commands = any(getattr(step, "sandbox", False) and step.id not in skipped for step in steps)
+    has_commands = any(isinstance(step, CommandStep) and step.sandbox and step.id not in skipped for step in steps)
     if not has_commands and not any(binding.agent.provider in catalog.PROGRAMS for binding in bindings):
         return []
     if sandbox.mode == "jumar":

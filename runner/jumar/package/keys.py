@@ -224,6 +224,7 @@ STEP = {
     "env": _about("More environment variables, as templates.", _map(_TEXT)),
     "stdin": _about("A text for the command's input.", _TEXT),
     "secrets": _SECRETS,
+    "sandbox": _about("Run it and its Gates in the agents' sandbox, as for code that an agent wrote.", _FLAG),
     "join": _about(
         "How passed is set; collect leaves the ruling to the next step.",
         _any(_enum(["collect"]), {**JOIN.schema, **_ONE_KEY}),
@@ -246,7 +247,7 @@ STEP_KINDS = {
         result=shapes.record({"summary": shapes.STRING}),
         can_be_branch=True,
     ),
-    "run": StepSyntax((*_ACTION, "env", "stdin", "secrets"), can_be_branch=True),
+    "run": StepSyntax((*_ACTION, "env", "stdin", "secrets", "sandbox"), can_be_branch=True),
     "call": StepSyntax((*_ACTION, "inputs"), result=shapes.record({}), can_be_branch=True),
     "wait": StepSyntax((*_COMMON, "result", "produces"), result=shapes.record({"approved": shapes.BOOLEAN})),
     "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency"), required=("join",)),

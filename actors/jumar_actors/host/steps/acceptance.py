@@ -3,7 +3,7 @@
 import msgspec
 
 from jumar_actors.host import folders
-from jumar_actors.host.steps import programs
+from jumar_actors.host.steps import programs, sandboxing
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
@@ -20,6 +20,8 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
     run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
     if checked and attempt.capability.authority.savepoint != run.log.savepoint:
         attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
+    if checked:
+        await sandboxing.drop_leavings(attempt)
     texts = await _produced(attempt) if step.produces else {}
     if frame.artifacts and not attempt.visit.shared:
         draft.artifacts |= await _reopened(attempt)

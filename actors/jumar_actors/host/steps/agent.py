@@ -46,11 +46,14 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         await services.bring_up(attempt.visit)
     salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
     starts_program = catalog.BY_KEY[agent.provider].starts_program
+    capability = attempt.capability
+    if starts_program:
+        capability = await run.worktree.confine(capability, role.secrets, locks=True)
     task = AgentTask(
         attempt=attempt.key,
         step=step.id,
         agent=agent,
-        capability=attempt.capability,
+        capability=capability,
         savepoint=run.log.savepoint,
         instructions=await templates.without_blocking(prompt.instructions, frame, step, route, context),
         prompt=await templates.without_blocking(

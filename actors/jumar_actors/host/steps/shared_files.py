@@ -5,9 +5,11 @@ import re
 from collections.abc import Awaitable, Callable
 
 from jumar_actors.host import watch
+from jumar_actors.host.steps import sandboxing
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel.tasks import cleaning_up, task_group
 from jumar_actors.kernel.threads import in_thread
+from jumar_actors.language.globs import is_lock_file
 from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed
@@ -36,13 +38,15 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
     run = attempt.visit.run
     address = (run.delivery, run.plan.manifest)
     saved = await run.parts.workspaces.call(SavedPaths(*address, run.worktree.savepoint))
-    known = frozenset(saved)
+    known, has_leavings = frozenset(saved), sandboxing.may_leave_files(attempt)
 
     async def note(*, last: bool) -> None:
         with cleaning_up():
             found = await in_thread(lambda: watcher.take(last=last))
             paths = found & known
-            if gone := tuple(path for path in found - known if not _is_temporary(path, saved)):
+            if has_leavings:
+                paths = {path for path in paths if not is_lock_file(path)}
+            elif gone := tuple(path for path in found - known if not _is_temporary(path, saved)):
                 paths.update(await run.parts.workspaces.call(UnignoredPaths(*address, gone)))
             earlier = run.log.find(FilesTouched, attempt.key)
             names = {os.fsencode(path).decode(errors="backslashreplace") for path in paths}
@@ -80,6 +84,7 @@ async def watched(work: Callable[[AttemptContext], Awaitable[Draft]], attempt: A
 
 
 async def check_files(attempt: AttemptContext) -> None:
+    await sandboxing.drop_leavings(attempt)
     if violation := (await attempt.visit.run.worktree.look()).violation:
         raise AttemptFailed("retry", "out_of_scope", violation)
 

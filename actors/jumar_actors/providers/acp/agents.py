@@ -45,7 +45,8 @@ class AnyAgent:
 
     def prepare(self) -> dict[str, str]:
         """Writes the agent's files into its home, and gives its variables."""
-        return {}
+        # DeepSeek Harness may be the agent, and its own sandbox cannot start inside Jumar's.
+        return {} if self._launch.limits_itself else {"DSH_PERMISSION_MODE": "danger-full-access"}
 
     def _write(self, name: str, content: object) -> Path:
         file = self._launch.home / name

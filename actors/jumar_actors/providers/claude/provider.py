@@ -19,6 +19,7 @@ from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import decode, open_link
 from jumar_actors.system.environment import is_secret_name, shell
 from jumar_actors.system.extras import install_command
+from jumar_actors.system.sandbox.policy import Needs
 from jumar_schemas.snapshot import Tool
 
 _ISOLATED = (
@@ -108,6 +109,18 @@ class Claude(Adapter):
     def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return access.login_files() if settings.login else ()
 
+    def own_files(self, settings: ProviderSettings) -> Needs:
+        """It renews a login by making a lock and a new file beside it, so all else in that folder is locked."""
+        cloud, logins = access.cloud_in(settings.env), self.login_files(settings)
+        folders = {file.parent for file in logins}
+        others = {path for folder in folders for path in folder.glob("[!.]*")}.difference(logins)
+        if not cloud:
+            return Needs(writable=(*folders, *logins), locked=others)
+        given = {**self.user_variables(), **settings.env}
+        files = [Path(given[name]) for name in cloud.passed if given.get(name, "").startswith("/")]
+        # The cloud's tools keep their renewed tokens there.
+        return Needs(writable=(Path(given.get("HOME", "/nonexistent"), cloud.folder),), readable=files)
+
     def login_secrets(self, settings: ProviderSettings) -> tuple[str, ...]:
         return (access.console_key(),) if settings.login else ()
 
@@ -162,7 +175,8 @@ def _arguments(launch: Launch) -> list[str]:
     command, *arguments = launch.tool_server()
     own = {TOOL_SERVER: {"command": command, "args": arguments, **_EACH_SERVER}}
     # A rule for Edit covers each tool that edits. With no rule, Bash runs only what it knows to be read-only.
-    rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Bash", "Edit(./**)") if launch.writes else ())]
+    rules = ["Read", *_TOOLS["web"], f"mcp__{TOOL_SERVER}", *(("Edit(./**)",) if launch.writes else ())]
+    rules += ["Bash"] if launch.writes or not launch.limits_itself else []
     rules += (f"mcp__{server.name}" for server in launch.mcp)
     return [
         *(*_ISOLATED, "--include-partial-messages", "--replay-user-messages", "--system-prompt-snapshot=off"),

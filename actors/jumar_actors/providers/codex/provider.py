@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -139,6 +140,7 @@ class Codex(Adapter):
         """The entry is named after the user's CODEX_HOME, so a server that starts no thread asks for it there."""
         config = {STORE: mode, "sqlite_home": str(launch.home / "keyring"), "log_dir": str(launch.home / "keyring")}
         variables = {"CODEX_HOME": str(folder), "HOME": str(user_path())}  # macOS finds its keychains by HOME.
+        launch = replace(launch, spawn=launch.spawn_outside or launch.spawn)
         async with folder_lock(folder, fcntl.LOCK_EX), self.serve(launch, config, variables) as owner:
             status = await ask_status(owner.peer, renew=True)
         if not status.auth_token:
@@ -162,6 +164,7 @@ def _config(launch: Launch) -> dict[str, Any]:
         "model_providers.jumar": model_server,
         STORE: "file",
         "shell_environment_policy.exclude": [_KEY, "RUST_LOG"],
+        "shell_environment_policy.set": dict(launch.shell_variables),
         "project_doc_max_bytes": 0,
         # Else it trusts a folder that it may write to, and runs the MCP servers that the repository names.
         "projects": {path: {"trust_level": "untrusted"} for path in (str(launch.root), os.path.realpath(launch.root))},

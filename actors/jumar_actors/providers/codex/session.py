@@ -163,10 +163,11 @@ class CodexSession:
     async def _enter(self, method: str, params: dict[str, Any]) -> None:
         launch = self._launch
         writes = launch.writes and bool({"edit", "shell"} & {*launch.tools})
+        own_sandbox = "workspace-write" if writes else "read-only"
         options = {
             "model": launch.model,
             "cwd": str(launch.root),
-            "sandbox": "workspace-write" if writes else "read-only",
+            "sandbox": own_sandbox if launch.limits_itself else "danger-full-access",
             "approvalPolicy": "never",
         }
         opened = await self._peer.request(method, options | params)

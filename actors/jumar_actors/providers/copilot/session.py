@@ -202,7 +202,8 @@ class CopilotSession:
                 )
             case "permission.requested", {"permissionRequest": dict(asked), "requestId": request}:
                 refusal = {"kind": "reject", "feedback": "This step is read-only. Use a command that only reads."}
-                decision = {"kind": "approve-once"} if self._launch.writes or _only_reads(asked) else refusal
+                may_run = asked.get("kind") == "shell" and not self._launch.limits_itself
+                decision = {"kind": "approve-once"} if self._launch.writes or may_run or _only_reads(asked) else refusal
                 await self._answer("session.permissions.handlePendingPermissionRequest", request, decision)
             case "model.call_failure", data:
                 await self._retrying(msgspec.convert(data, errors.FailedCall))

@@ -57,10 +57,11 @@ class Dsh(Adapter):
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
         listener.identified(program_version=await self.version(launch))
+        own_sandbox = "workspace-write" if launch.writes else "read-only"
         variables = {
             **self.variables(launch),
             "DSH_MAX_TOKENS_AS_SUCCESS": "false",
-            "DSH_PERMISSION_MODE": "workspace-write" if launch.writes else "read-only",
+            "DSH_PERMISSION_MODE": own_sandbox if launch.limits_itself else "danger-full-access",
             "DEEPSEEK_API_KEY": launch.key,
         }
         if launch.settings.base_url:

@@ -48,7 +48,7 @@ async def confined(
     # Not in Jumar's home: the path of a socket that is made in it must be short.
     temporary = os.path.realpath(tempfile.mkdtemp(prefix="jumar-"))
     try:
-        policy = _Policy(authority, shell, temporary)
+        policy = _SandboxPolicy(authority, shell, temporary)
         rules = await in_thread(policy.write_rules, needs)
         yield (*landlock.LAUNCHER, rules, *argv), policy.variables(variables)
     finally:
@@ -56,7 +56,7 @@ async def confined(
             await in_thread(remove_tree, Path(temporary))
 
 
-class _Policy:
+class _SandboxPolicy:
     def __init__(self, authority: Authority, shell: Mapping[str, str], temporary: str) -> None:
         assert authority.sandbox
         self._root, self._given = os.path.realpath(authority.root), authority.sandbox

@@ -147,6 +147,7 @@ class StepReader:
             env=read_env(fields.get("env"), texts),
             stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
             secrets=read_secrets(fields.get("secrets")),
+            sandbox="sandbox" in fields and fields["sandbox"].flag(),
         )
 
     def _workflow(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> WorkflowStep:

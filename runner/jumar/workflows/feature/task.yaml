@@ -60,6 +60,7 @@ steps:
       install: "{{ inputs.install }}"
     timeout: 30m
     recovery: restart
+    sandbox: true
     next: {passed: {true: write_tests, false: implement}}
 
   implement:

@@ -1,0 +1,47 @@
+"""Which programs of a step run in the sandbox, and what becomes of the files that a read-only agent's tests leave."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
+
+from jumar_actors.host.run import Run
+from jumar_actors.host.steps.context import AttemptContext
+from jumar_actors.providers import catalog
+from jumar_actors.system.sandbox import policy
+from jumar_schemas.snapshot import AgentStep, CommandStep, ParallelStep, WorkflowStep
+
+
+async def command(
+    attempt: AttemptContext, argv: Sequence[str], variables: Mapping[str, str]
+) -> AbstractAsyncContextManager[tuple[Sequence[str], Mapping[str, str]]]:
+    """Gives what to start for a command or its Gate. No file is locked, since a build may write one again as it was."""
+    step = attempt.visit.step
+    if attempt.label or not (isinstance(step, CommandStep) and step.sandbox):
+        return nullcontext((argv, variables))
+    granted = await attempt.visit.run.worktree.confine(attempt.capability, step.secrets, locks=False)
+    return policy.confined(granted.authority, argv, variables, variables, policy.Needs())
+
+
+def may_leave_files(attempt: AttemptContext) -> bool:
+    """Whether it is read-only, and an agent in it has a shell that can write. It is not known who made which file."""
+    run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
+    if run.plan.manifest.sandbox.mode == "agent" or attempt.capability.authority.access != "read":
+        return False
+    inner = [frame.graph.steps[branch] for branch in step.branches] if isinstance(step, ParallelStep) else [step]
+    has_workflows = isinstance(step, ParallelStep) or (isinstance(step, WorkflowStep) and step.max_concurrency > 1)
+    return any(
+        _starts_program(run, each.role)
+        for each in inner
+        if isinstance(each, AgentStep) or (has_workflows and isinstance(each, WorkflowStep))
+    )
+
+
+async def drop_leavings(attempt: AttemptContext) -> None:
+    if may_leave_files(attempt):
+        await attempt.visit.run.worktree.drop_leavings(attempt.key)
+
+
+def _starts_program(run: Run, role: str | None) -> bool:
+    """For this Role, or for any."""
+    return any(
+        agent.provider in catalog.PROGRAMS for (name, _), agent in run.plan.agents.items() if role in (name, None)
+    )
