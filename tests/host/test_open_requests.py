@@ -21,6 +21,7 @@ SLOW = "role: reviewer, prompt: p"
 REPLIES = "{asks: [{ask: Which port, result: {summary: A}}], works: [{sleep: 35m, result: {summary: B}}]}"
 TWICE = {"twice.yaml": "steps: {one: {wait: First, next: two}, two: {wait: Second, next: success}}"}
 YES = {"approved": True}
+SHIP = "steps: {ship: {wait: Ship it, next: success}}"
 
 
 async def asked(system, *prompts, every=20):
@@ -162,11 +163,11 @@ def test_invariant_18_the_deadline_of_a_request_that_nobody_could_see_has_not_be
 @pytest.mark.slow
 def test_the_command_line_shows_and_answers_a_request_of_a_running_delivery(lab):
     latch = lab.latch()
-    lab.given(PANEL % ("wait: Ship it", f"run: '{latch.hold}'"))
+    lab.given(PANEL % ("workflow: ship.yaml", f"run: '{latch.hold}'"), files={"ship.yaml": SHIP})
     driver = lab.start(*lab.run_arguments())
     latch.wait()
     request = next(line for line in driver.stderr if "--request" in line).split()[-1]
-    assert "wait at asks: Ship it" in lab.cli("list", "--needs-person", expect=0).stdout
+    assert "wait at ship: Ship it" in lab.cli("list", "--needs-person", expect=0).stdout
     assert f"--request {request}" in lab.cli("status", "d", expect=0).stdout
     lab.cli("answer", "d", '{"approved": true}', "--request", request, expect=0)
     latch.release()

@@ -67,6 +67,8 @@ class Lab:
         """From a new Runner, after giving an answer if there is one."""
         async with self.open(**bridges) as system:
             if answer:
+                if request is None and len(pending := (await system.history.requests(id)).open) == 1:
+                    request = pending[0].request
                 await system.answer(id, *answer, request)
             return await system.runner.execute(await system.activation(id))
 

@@ -23,6 +23,7 @@ def test_the_intervention_reads_as_shown_and_its_command_resolves_it(tmp_path):
     resumed = jumar("resume", "ship-1")
     report = json.loads(resumed.stdout)
     assert resumed.returncode == 4
+    shown = shown.replace("REQUEST", report["pending"][0]["request"])
     assert report["pending"][0]["prompt"].replace(report["worktree"], "WORKTREE") == shown.strip()
     assert jumar(*shown.splitlines()[-2].split()[1:]).returncode == 0
     assert (tmp_path / "log").read_text() == "deployed\n"

@@ -186,6 +186,6 @@ class Drive:
         prompt = (
             "Known: every step that committed is safe, and nothing more was started.\n"
             f"Not known: whether the last action is complete. {uncertain.message}\n"
-            f"Fix the problem, then try again:\n  jumar resume {self._delivery} --recover continue"
+            f"Fix the problem, then try again:\n  jumar resume {self._delivery} --recover continue --request {request}"
         )
         return Pending(request, "intervention", None, prompt, order_schema(["continue"], None), None)

@@ -51,9 +51,7 @@ class HumanRequests:
         self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
     ) -> Answer:
         """The answer, or `Suspended`. The deadline is fixed when the request is first shown."""
-        request = (
-            f"{_enclosing_steps(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
-        )
+        request = self._id(key, step)
         if answered := self._log.find(Answered, request):
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
@@ -76,9 +74,12 @@ class HumanRequests:
         result: JsonText | None = None,
     ) -> tuple[str, Any]:
         """A person's order for an Intervention, and the result that came with it."""
-        prompt = interventions.explain(self._manifest.delivery, known, unknown, options, result)
+        prompt = interventions.explain(self._manifest.delivery, self._id(key, step), known, unknown, options, result)
         answer = await self.ask(key, "intervention", step, prompt, interventions.order_schema(options, result))
         return answer.value["recover"], answer.value["result"]
+
+    def _id(self, key: str, step: str) -> str:
+        return f"{_enclosing_steps(key)}{step}-{hashlib.sha256((self._manifest.nonce + key).encode()).hexdigest()[:8]}"
 
 
 def _enclosing_steps(key: str) -> str:

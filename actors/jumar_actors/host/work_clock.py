@@ -5,12 +5,11 @@ still while every lane is paused.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-
-import anyio
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.time_limits import TimeLimit, time_limit
 
 
 class WorkClock:
@@ -18,7 +17,7 @@ class WorkClock:
         self._origin = clock.monotonic() - worked
         self._stopped_at: float | None = None
         self._working = 1
-        self._limits: dict[anyio.CancelScope, Callable[[], float]] = {}
+        self._limits: list[TimeLimit] = []
         self.on_stop: Callable[[], None] | None = None
 
     @property
@@ -51,19 +50,16 @@ class WorkClock:
             self._origin += seconds
             self.move_deadlines()
 
-    @contextmanager
-    def limit(self, time_left: Callable[[], float]) -> Iterator[None]:
+    @asynccontextmanager
+    async def limit(self, time_left: Callable[[], float]) -> AsyncIterator[None]:
         """Leave the block once no working time is left."""
-        with anyio.CancelScope(deadline=self._deadline(time_left)) as scope:
-            self._limits[scope] = time_left
+        async with time_limit(lambda: time_left() if self._stopped_at is None else math.inf) as limit:
+            self._limits.append(limit)
             try:
                 yield
             finally:
-                del self._limits[scope]
+                self._limits.remove(limit)
 
     def move_deadlines(self) -> None:
-        for scope, time_left in self._limits.items():
-            scope.deadline = self._deadline(time_left)
-
-    def _deadline(self, time_left: Callable[[], float]) -> float:
-        return anyio.current_time() + time_left() if self._stopped_at is None else math.inf
+        for limit in self._limits:
+            limit.look_again()

@@ -7,8 +7,8 @@ import selectors
 import subprocess
 import sys
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +16,9 @@ from typing import TypeVar
 T = TypeVar("T")
 
 POLL_INTERVAL = 0.05
+_TICK = 0.25
+_STOPPED_AFTER = 1.0
+"""A longer gap between two ticks means that the process was stopped."""
 
 
 class VirtualTime(selectors.DefaultSelector):
@@ -59,6 +62,23 @@ class VirtualTime(selectors.DefaultSelector):
             return runner.run(start())
 
 
+class _RunningTime:
+    """The monotonic clock, less the stops of this process. It sees one only while someone reads it at each tick."""
+
+    def __init__(self) -> None:
+        self.readers: set[object] = set()
+        self._last = (time.monotonic(), 0.0)
+        """When it was read, and how long it had been stopped by then. One value, since threads read it too."""
+
+    def read(self) -> float:
+        (before, stopped), now = self._last, time.monotonic()
+        if now - before > _STOPPED_AFTER and self.readers:
+            stopped += now - before - _TICK
+        self._last = (now, stopped)
+        return now - stopped
+
+
+_running_time = _RunningTime()
 _virtual: ContextVar[VirtualTime | None] = ContextVar("virtual time", default=None)
 _REAL = nullcontext()
 
@@ -71,7 +91,21 @@ def now() -> float:
 def monotonic() -> float:
     """For durations. `anyio.current_time` looks for its backend each time, at ten times the cost."""
     virtual = _virtual.get()
-    return virtual.monotonic() if virtual else time.monotonic()
+    return virtual.monotonic() if virtual else _running_time.read()
+
+
+@contextmanager
+def noticing_stops() -> Iterator[float]:
+    """Inside it, `monotonic` leaves out stops of this process. Gives the seconds within which to read that again."""
+    if _virtual.get():
+        yield math.inf
+        return
+    _running_time.read()
+    _running_time.readers.add(reader := object())
+    try:
+        yield _TICK
+    finally:
+        _running_time.readers.remove(reader)
 
 
 def outside() -> AbstractContextManager[object]:

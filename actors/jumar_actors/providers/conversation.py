@@ -1,16 +1,14 @@
 """One turn of an agent's program, whichever its adapter: the session, the messages, and what counts as its end."""
 
-import math
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from pathlib import Path
 from typing import Any
 
-import anyio
-
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
+from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
 from jumar_actors.providers import result_tool
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
@@ -82,12 +80,14 @@ class Conversation:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
         turn = self._turn
         try:
-            with anyio.move_on_after(turn.time_left()) as self._timeout:
-                with anyio.move_on_after(START_TIMEOUT) as starting:
-                    async with self._realm.adapter.open(self._launch(), self) as session:
-                        resumed = await self._open_session(session)
-                        starting.deadline = math.inf
-                        return await self._talk(session, *self._first_message(resumed))
+            async with time_limit(turn.time_left()) as self._timeout:
+                async with (
+                    time_limit(START_TIMEOUT) as starting,
+                    self._realm.adapter.open(self._launch(), self) as session,
+                ):
+                    resumed = await self._open_session(session)
+                    starting.reset(None)
+                    return await self._talk(session, *self._first_message(resumed))
                 why = f"The agent's program did not start within {START_TIMEOUT:.0f}s. Check it: jumar doctor"
                 raise AgentError(why, retryable=True)
             return turn.timed_out()
@@ -150,7 +150,7 @@ class Conversation:
         turn.discount_wait()
         turn.note(f"{error} Sending the request again.")
         await turn.save()
-        self._timeout.deadline = anyio.current_time() + turn.time_left()
+        self._timeout.reset(turn.time_left())
 
     async def _heard(self) -> None:
         self._resends = 0

@@ -60,7 +60,8 @@ class Asker:
         """Text that was typed before the question was shown must reach neither the answer nor the shell."""
         self._typed = b""
         with suppress(termios.error):
-            termios.tcflush(0, termios.TCIFLUSH)
+            if is_in_foreground(0):  # a job in the background would be stopped by it
+                termios.tcflush(0, termios.TCIFLUSH)
 
     async def _fill(self, schema: dict[str, Any]) -> Any:
         while True:

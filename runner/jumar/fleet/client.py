@@ -106,11 +106,13 @@ class Fleet:
         assert reply.request and reply.report
         return reply.request, reply.report.status
 
-    async def resume(self, delivery: str, order: dict[str, Any] | None = None) -> FleetReport:
+    async def resume(
+        self, delivery: str, order: dict[str, Any] | None = None, request: str | None = None
+    ) -> FleetReport:
         """Have its worker go on now, and wait for the next stable point."""
         record = await self._record(delivery)
         if order:
-            await self._send(record, WorkerRequest("order", (delivery,), types.to_text(order)))
+            await self._send(record, WorkerRequest("order", (delivery,), types.to_text(order), request))
         else:
             await signal(self._client, delivery, DeliveryFlow.wake)
         return await self._until_stable(record)

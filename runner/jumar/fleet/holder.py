@@ -200,7 +200,7 @@ class Holder:
         if asked.kind == "answer":
             request = await home.answer(delivery, Written(asked.text), asked.request)
         elif asked.kind == "order":
-            await home.order_recovery(delivery, types.from_text(asked.text))
+            await home.order_recovery(delivery, types.from_text(asked.text), asked.request)
         if asked.kind != "inspect":
             # The worker sends this, so that the answer is acted on even if the caller goes away.
             await signal(self._client, delivery, DeliveryFlow.wake)

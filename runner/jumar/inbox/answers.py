@@ -8,6 +8,7 @@ from jumar.package.given import Written
 from jumar_actors.language import types
 from jumar_schemas.channels.records import Requests
 from jumar_schemas.errors import Refused
+from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import TERMINALS
 
@@ -16,13 +17,22 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
     """Gives the id of the request that was answered."""
     mail = inbox.read(delivery)
     if pending := _choose(delivery, requests, value, request):
-        await inbox.answer(delivery, pending, value.as_answer(pending.schema) if isinstance(value, Written) else value)
+        is_unnamed = request is None and pending is not requests.in_advance
+        earlier = inbox.last_unnamed(delivery) if is_unnamed and pending.request not in mail.answers else None
+        given = mail.answers.get(earlier) if earlier else None
+        if given and inbox.is_repeat(given, _as_earlier(value, given)):
+            raise Refused(
+                "ambiguous_answer",
+                f"That answer was already given to {earlier}, which has closed. If you mean it for the request that "
+                f"is open now, name that.{_listing(delivery, (pending,))}",
+            )
+        value = value.as_answer(pending.schema) if isinstance(value, Written) else value
+        await inbox.answer(delivery, pending, value, is_unnamed)
         return pending.request
-    # Repeating the last answer is no error, even when the Delivery has gone on.
+    # Repeating the last answer is no error, even when the Delivery has gone on, as long as it asks nothing new.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
-        if isinstance(value, Written):
-            value = value.as_answer({"type": "string"} if isinstance(mail.answers[earlier].value, str) else {})
+        value = _as_earlier(value, mail.answers[earlier])
         if request or types.same(mail.answers[earlier].value, value):
             inbox.confirm(delivery, earlier, value)
             return earlier
@@ -32,6 +42,13 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
         )
     state = f"has ended in {requests.status}" if requests.status in TERMINALS else f"is {requests.status}"
     raise Refused("nothing_pending", f"{delivery} {state}, and asks nothing. See: jumar status {delivery}")
+
+
+def _as_earlier(value: Any, earlier: Answer) -> Any:
+    """Text from a command line is read as the earlier answer was."""
+    if isinstance(value, Written):
+        return value.as_answer({"type": "string"} if isinstance(earlier.value, str) else {})
+    return value
 
 
 def _choose(delivery: str, requests: Requests, value: Any, request: str | None) -> Pending | None:

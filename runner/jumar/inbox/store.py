@@ -30,6 +30,12 @@ _CANCEL = ""
 """Stands in the place of a request's id."""
 
 
+class _UnnamedAnswer(Answer, frozen=True):
+    """One that was given without the id of its request. It is read back as any other."""
+
+    is_unnamed: bool = False
+
+
 class StoredInbox:
     def __init__(self, store: Store, environment: Environment) -> None:
         self._store = store
@@ -40,6 +46,15 @@ class StoredInbox:
         answers = {request: msgspec.json.decode(data, type=Answer) for request, data in rows}
         return Mail(answers.pop(_CANCEL, None) is not None, answers)
 
+    def last_unnamed(self, delivery: str) -> str | None:
+        """The request that took the latest answer which did not name it."""
+        query = """SELECT request FROM mail WHERE delivery = ? AND json_extract(CAST(answer AS TEXT), '$.is_unnamed')
+            ORDER BY position DESC LIMIT 1"""
+        return row[0] if (row := self._store.row(query, delivery)) else None
+
+    def is_repeat(self, earlier: Answer, value: Any) -> bool:
+        return types.same(earlier.value, self._environment.redact(value))
+
     def is_cancelled(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL) is not None
 
@@ -49,7 +64,7 @@ class StoredInbox:
         rows = self._store.rows("SELECT position, delivery FROM mail WHERE position > ?", after)
         return max((position for position, _ in rows), default=after), {delivery for _, delivery in rows}
 
-    async def answer(self, delivery: str, pending: Pending, value: Any) -> None:
+    async def answer(self, delivery: str, pending: Pending, value: Any, is_unnamed: bool = False) -> None:
         if why := types.problem(types.to_text(pending.schema), value):
             raise Refused(
                 "invalid_answer",
@@ -61,7 +76,7 @@ class StoredInbox:
         value = self._environment.redact(value)
         is_late = pending.expires_at is not None and pending.expires_at.timestamp() <= clock.now()
         if not is_late:
-            await self._insert(delivery, pending.request, Answer(value))
+            await self._insert(delivery, pending.request, _UnnamedAnswer(value, is_unnamed=is_unnamed))
         self.confirm(delivery, pending.request, value)
 
     def confirm(self, delivery: str, request: str, value: Any) -> None:
@@ -69,7 +84,7 @@ class StoredInbox:
         standing = self.read(delivery).answers.get(request)
         if standing is None or standing.expired:
             raise Refused("expired", f"The time for {request} has run out. Go on without it: jumar resume {delivery}")
-        if not types.same(standing.value, self._environment.redact(value)):
+        if not self.is_repeat(standing, value):
             earlier = types.to_text(standing.value)[:200]
             raise Refused("already_answered", f"{request} was answered with {earlier}, and that answer stands.")
 

@@ -35,8 +35,11 @@ class Home(System):
         """As the Runner's, on the engine that the Delivery began on."""
         return await self._parts.runner_for(self.history.activation(id).manifest.engine).cancel(id)
 
-    async def order_recovery(self, delivery: str, order: dict[str, Any]) -> None:
+    async def order_recovery(self, delivery: str, order: dict[str, Any], request: str | None = None) -> None:
         """Answers each open Intervention with the order. If none is open, it applies to the interrupted attempts."""
+        if request is not None:
+            await self.answer(delivery, order, request)
+            return
         report = await self.runner.inspect(delivery)
         requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
         if report.status == "running":
@@ -50,5 +53,5 @@ class Home(System):
         if report.status != "intervention" or (len(requests) > 1 and "result" in order):
             await self.answer(delivery, order)
             return
-        for request in requests:
-            await self.answer(delivery, order, request)
+        for each in requests:
+            await self.answer(delivery, order, each)

@@ -97,7 +97,7 @@ async def _try(
     propose = functools.partial(shared_files.watched, work.propose) if is_watched else work.propose
     if not (limits := _time_limits(visit, began)):
         return await accept(attempt, await propose(attempt), checked)
-    with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
+    async with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
         return await accept(attempt, await propose(attempt), checked)
     raise min(limits, key=lambda limit: limit[0]())[1]
 

@@ -7,13 +7,12 @@ import hashlib
 import traceback
 from typing import Any
 
-import anyio
-
 from jumar_actors.host import functions
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread_if_large
+from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import durations, models, templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT
 from jumar_actors.language.rules.context import Draft
@@ -68,9 +67,9 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
                 ran = _outcome(step, attempt, *await running)
             else:
                 ran = Ran(key, TIMED_OUT, f"{step.function} timed out after {durations.show(step.timeout)}", None, True)
-                with anyio.move_on_after(step.timeout) as limit:
+                async with time_limit(step.timeout) as limit:
                     ended = await running
-                if not limit.cancel_called:
+                if not limit.has_passed:
                     ran = _outcome(step, attempt, *ended)
     # Journalled even if a stop has just come, since an end that is known must not become unknown.
     with committing():

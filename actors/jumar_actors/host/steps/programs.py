@@ -15,6 +15,7 @@ from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import committing, task_group
+from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
@@ -120,7 +121,7 @@ async def _communicate(
         tasks.start_soon(feed)
         tasks.start_soon(collect, child.stdout, stdout if program.keeps_stdout else None)
         tasks.start_soon(collect, child.stderr, None)
-        with anyio.move_on_after(timeout):
+        async with time_limit(timeout):
             code = await child.process.wait()
         if program.on_survivors and (survivors := await child.survivors()):
             warning = f"\n{program.on_survivors(survivors)}\n"

@@ -13,6 +13,7 @@ from jumar_actors.host.steps.context import StepContext
 from jumar_actors.host.surroundings import OpenWorkflow
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
+from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import durations, templates
 from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
@@ -102,7 +103,7 @@ async def _start(visit: StepContext, level: OpenWorkflow, service: Service) -> N
         await level.tasks.start(running.serve, spawning)
         level.servers[name] = running
         answer, pause = bytearray(), FIRST_PAUSE
-        with anyio.move_on_after(READY_TIMEOUT):
+        async with time_limit(READY_TIMEOUT):
             while (code := await running.exit_code()) is None:
                 if not ready or await _is_ready(run, name, ready, root, env, answer):
                     running.is_ready = True

@@ -9,11 +9,14 @@ from jumar_schemas.base import JsonText
 MAX_LISTED = 10
 
 
-def explain(delivery: str, known: str, unknown: str, options: Mapping[str, str], result: JsonText | None) -> str:
+def explain(
+    delivery: str, request: str, known: str, unknown: str, options: Mapping[str, str], result: JsonText | None
+) -> str:
     lines = [f"Known: {known}", f"Not known: {unknown}", "Choose one:"]
     for recover, effect in options.items():
         needs_result = recover == "done" and result is not None and types.problem(result, {})
-        lines += [f"  jumar resume {delivery} --recover {recover}" + (" --result JSON" if needs_result else "")]
+        order = recover + (" --result JSON" if needs_result else "")
+        lines += [f"  jumar resume {delivery} --recover {order} --request {request}"]
         lines += [f"      {effect}"]
         if needs_result and result:
             lines += [f"      JSON is {types.describe(types.from_text(result))}"]

@@ -94,7 +94,7 @@ def print_report(
     for pending in report.pending:
         rows += _request(report, pending, flags)
     if sum(pending.kind == "intervention" for pending in report.pending) > 1:
-        rows.append(("note", "resume --recover rules on all of these. For one, or to give a result, use answer."))
+        rows.append(("note", "Without --request, resume --recover rules on all of these."))
     if not flags:
         rows.append(("then" if report.pending else "next", _next(report, details)))
     show(f"{coloured(report.status)}  {report.delivery}")
@@ -171,7 +171,7 @@ def _request(report: Report, pending: Pending, flags: str) -> list[tuple[str, st
         return [*rows, ("expired", "its time has run out, and it takes no answer")]
     if pending.expires_at:
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
-    if pending.kind != "intervention" or len(report.pending) > 1 or report.status == "running":
+    if pending.kind != "intervention" or len(report.pending) > 1:
         example = shlex.quote("..." if pending.kind == "question" else types.to_text(_example(pending.schema)))
         rows.append(("answer", f"jumar answer {report.delivery}{flags} {example} --request {pending.request}"))
     if pending.kind == "wait":

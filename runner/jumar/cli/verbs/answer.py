@@ -10,7 +10,7 @@ EXAMPLES = ("""ID '{"approved": true}'""", 'ID "Use port 8080" --request R')
 ARGUMENTS = (
     options.ID,
     Argument("value", metavar="VALUE", help="JSON, or plain text for a question"),
-    Argument("--request", metavar="R", help="which request, when several are open"),
+    Argument("--request", metavar="R", help="which request it is for"),
     *options.FLEET,
 )
 

@@ -5,8 +5,8 @@ from typing import Any
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
-from jumar.cli.shared import parse_json
-from jumar.cli.text.output import note
+from jumar.cli.shared import parse_json, with_home
+from jumar.cli.text.output import note, show_either
 
 EXAMPLES = ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
 MORE_HELP = options.EXIT_CODES
@@ -14,6 +14,7 @@ ARGUMENTS = (
     options.ID,
     Argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown"),
     Argument("--result", metavar="JSON", help="the step's result, for --recover done"),
+    Argument("--request", metavar="R", help="the Intervention that --recover rules on"),
     options.MAX_PAUSE,
     *options.FLEET,
     options.flag("--elsewhere", help="bar its worker, and begin anew on another", group=options.ON_FLEET),
@@ -26,10 +27,22 @@ def main(arguments: Namespace) -> int:
 
     order = _order(arguments)
 
+    async def is_driven(home: Home, _: Namespace) -> bool:
+        return (await home.inspect(home.history.resolve(arguments.id))).status == "running"
+
+    async def rule(home: Home, _: Namespace) -> None:
+        await home.answer(delivery := home.history.resolve(arguments.id), order, arguments.request)
+        text = f"Ruled on {arguments.request}. The process that drives it goes on. Next: jumar status {delivery}"
+        show_either(arguments.json, await home.inspect(delivery), text)
+
+    if arguments.request and with_home(is_driven, arguments):
+        with_home(rule, arguments)
+        return 0
+
     async def begin(home: Home) -> jumar.Activation:
         activation = await home.activation(home.history.resolve(arguments.id))
         if order:
-            await home.order_recovery(activation.delivery, order)
+            await home.order_recovery(activation.delivery, order, arguments.request)
         return activation
 
     return drive(arguments, begin)
@@ -50,7 +63,7 @@ async def on_fleet(arguments: Namespace) -> int:
     await fleet.record_move(standing, arguments)
     if not standing.worker and standing.status == "ready":
         note("No worker has taken it yet. Ctrl-C ends only this wait.")
-    found = await client.resume(arguments.id, order)
+    found = await client.resume(arguments.id, order, arguments.request)
     if found.standing.execution > standing.execution:
         await fleet.record_move(found.standing, arguments)
     with suppress(OSError):
@@ -59,6 +72,8 @@ async def on_fleet(arguments: Namespace) -> int:
 
 
 def _order(arguments: Namespace) -> dict[str, Any] | None:
+    if arguments.request is not None and not arguments.recover:
+        raise UsageError("--request goes with --recover. To answer a wait or a question, use: jumar answer")
     if arguments.result is None:
         return {"recover": arguments.recover} if arguments.recover else None
     if arguments.recover != "done":

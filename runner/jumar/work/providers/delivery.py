@@ -42,7 +42,7 @@ class Deliveries(Provider):
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         delivery = execution.native.native_id
         if request:
-            raise requests.invalid(KEY, f"it takes no value. Answer first: jumar answer {delivery} VALUE")
+            raise requests.invalid(KEY, f"it takes no value. Answer first: jumar answer {delivery} VALUE --request R")
         await self._execute(delivery, dispatch)
 
     async def cancel(self, execution: Execution) -> None:
