@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from jumar.system.public import System as System
     from jumar_schemas.activation import Activation as Activation
     from jumar_schemas.calls import Call as Call
+    from jumar_schemas.calls import Model as Model
     from jumar_schemas.errors import Refused as Refused
     from jumar_schemas.events import Event as Event
     from jumar_schemas.events import StoredEvent as StoredEvent
@@ -37,9 +38,17 @@ if TYPE_CHECKING:
     from jumar_schemas.history import Transcript as Transcript
     from jumar_schemas.history import Uncommitted as Uncommitted
     from jumar_schemas.history import Visit as Visit
+    from jumar_schemas.ports import Answer as Answer
+    from jumar_schemas.ports import Bridge as Bridge
+    from jumar_schemas.reports import Error as Error
+    from jumar_schemas.reports import Pause as Pause
+    from jumar_schemas.reports import Pending as Pending
+    from jumar_schemas.reports import Publication as Publication
     from jumar_schemas.reports import Report as Report
     from jumar_schemas.reports import Request as Request
+    from jumar_schemas.reports import Status as Status
     from jumar_schemas.reports import Summary as Summary
+    from jumar_schemas.reports import Usage as Usage
     from jumar_schemas.snapshot import Snapshot as Snapshot
 
 _MODULES = {
@@ -48,6 +57,15 @@ _MODULES = {
     "ArtifactVersion": "jumar_schemas.history",
     "Attempt": "jumar_schemas.history",
     "Call": "jumar_schemas.calls",
+    "Answer": "jumar_schemas.ports",
+    "Bridge": "jumar_schemas.ports",
+    "Model": "jumar_schemas.calls",
+    "Error": "jumar_schemas.reports",
+    "Pause": "jumar_schemas.reports",
+    "Pending": "jumar_schemas.reports",
+    "Publication": "jumar_schemas.reports",
+    "Status": "jumar_schemas.reports",
+    "Usage": "jumar_schemas.reports",
     "Config": "jumar.config.values",
     "Diff": "jumar_schemas.history",
     "Entry": "jumar_schemas.history",

@@ -21,7 +21,7 @@ def outcome(folder, lines, scenario):
     repo, home = folder / "disk/repo", folder / "disk/home"
     report = json.loads(next(line.text for line in reversed(lines) if line.kind == "report"))
     untouched = {"state": "no workspace", "ref": "main", "commit": git(repo, "rev-parse", "main").strip()}
-    publication = report["publication"] or untouched
+    publication = report["publication"] if scenario.has_workspace else untouched
     refs = dict(line.split(" ", 1) for line in git(repo, "for-each-ref", "--format=%(refname) %(tree)").splitlines())
     kept = git(repo, "log", "-p", "--format=", f"--glob=refs/jumar/{DELIVERY}/kept") if scenario.keeps else ""
     own = {name.split("/")[3].partition("-")[0] for name in refs if name.startswith("refs/jumar/")}

@@ -33,6 +33,10 @@ class Scenario:
     """The most that one attempt takes, all of which a restart repeats."""
     options: dict = field(default_factory=dict)
 
+    @property
+    def has_workspace(self):
+        return "repo" not in self.options
+
 
 SCENARIOS = {
     "agents": Scenario(

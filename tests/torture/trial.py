@@ -67,7 +67,7 @@ def clean_run(name):
     scenario, verdict = SCENARIOS[name], run(Trial(name))
     assert not verdict.findings, verdict.findings
     stated = {"status": scenario.status, "path": scenario.path.split(), "result is at its ref": True}
-    stated |= {"not kept": [], "litter": [], "fsck": "", "other refs": ["result"]}
+    stated |= {"not kept": [], "litter": [], "fsck": "", "other refs": ["result"] if scenario.has_workspace else []}
     assert not (wrong := oracle.differences(stated, verdict.outcome)), wrong
     return verdict
 
