@@ -4,6 +4,7 @@ from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText, Pairs
 from jumar_schemas.snapshot import Definition, Effort
+from jumar_schemas.told import Told
 from jumar_schemas.workspace import Merge, Remote, Sandbox, Savepoint
 
 EngineKey: TypeAlias = Literal["langgraph", "native"]
@@ -95,6 +96,9 @@ class Fork(Frozen, frozen=True):
     step: str
     inheritance: str
     """The digest of a resource that holds an `Inheritance`."""
+    messages: tuple[Told, ...] = ()
+    """What its source was told, and last `tell`."""
+    tell: str | None = None
 
 
 class Manifest(Frozen, frozen=True, kw_only=True):

@@ -162,8 +162,8 @@ class Timeline(msgspec.Struct, frozen=True):
 
 class Entry(msgspec.Struct, frozen=True):
     at: datetime
-    kind: Literal["instructions", "prompt", "said", "called", "note", "paused", "output"]
-    """The system prompt, a message to the agent, its text, its tool call, Jumar's remark, or a program's output."""
+    kind: Literal["instructions", "prompt", "said", "called", "note", "paused", "told", "output"]
+    """The system prompt, a prompt, the agent's text or call, Jumar's remark, a person's message, or an output."""
     text: str
     program: str | None = None
     """For an output, the key of its `Program`."""

@@ -27,6 +27,10 @@ class Rig:
         home.mkdir(exist_ok=True)
         root.mkdir(exist_ok=True)
 
+    def read(self, delivery, after=0):
+        """Nobody has told its agents anything."""
+        return []
+
     def resource(self, name):
         return self.resources[name]
 
@@ -35,7 +39,7 @@ class Rig:
         self.supervisor = Supervisor(self.events.append)
         mailbox = self.supervisor.add(
             "invocation",
-            lambda: Invocation(self.home, SIGNER, self, Environment(credentials), max_agents, self.events.append),
+            lambda: Invocation(self.home, SIGNER, self, Environment(credentials), max_agents, self.events.append, self),
         )
         self.call = mailbox.channel(Message).call
         async with self.supervisor.running():

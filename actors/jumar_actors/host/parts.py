@@ -13,6 +13,7 @@ from jumar_schemas.channels.host_custody import Workspaces
 from jumar_schemas.channels.host_invocation import Actions
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Resolver, Slots
+from jumar_schemas.told import Messages
 
 
 @dataclass
@@ -29,6 +30,7 @@ class HostParts:
     """Whether any process has recorded this Delivery's cancellation."""
     max_pause: float
     slots: Slots | None
+    messages: Messages
     code: HostCode
     processes: Processes = field(init=False)
     """Set by the Host once its store is open."""

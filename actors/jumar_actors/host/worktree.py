@@ -95,9 +95,12 @@ class Worktree:
         workspace, at = self._manifest.workspace, at or self._log.savepoint
         base = workspace.start.baseline if workspace and workspace.start else self._log.baseline
         view = {"id": self._manifest.delivery, "repo": "", "base": "", "head": "", "diff": "", "files": []}
+        texts = list(texts)
+        told = self._parts.messages.read(self._manifest.delivery) if "told" in "".join(texts) else ()
+        view["told"] = [each.text for each in told if each.taken_by]
         if workspace and base and at:
             view |= {"repo": workspace.repo, "base": base.head, "head": at.head}
-            if await templates.without_blocking(reads, "files", texts := list(texts)):
+            if await templates.without_blocking(reads, "files", texts):
                 view["files"] = list(await self._call(custody.ChangedPaths(*self._address, base, at)))
             if await templates.without_blocking(reads, "diff", texts):
                 if not self._patch or self._patch[0] != at:

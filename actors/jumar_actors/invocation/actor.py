@@ -24,6 +24,7 @@ from jumar_schemas.channels.coordinator_invocation import CancelActions, Inspect
 from jumar_schemas.channels.host_invocation import AbortActions, ContinueAction, OpenRealms, StartAction
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Resolver
+from jumar_schemas.told import Messages
 
 MIGRATIONS: Migrations = {
     1: (*journal.TABLES, values.TABLE, processes.TABLE, retirement.TABLE),
@@ -33,7 +34,14 @@ MIGRATIONS: Migrations = {
 
 class Invocation(Actor):
     def __init__(
-        self, home: Path, signer: Signer, resolver: Resolver, environment: Environment, max_agents: int, emit: Emit
+        self,
+        home: Path,
+        signer: Signer,
+        resolver: Resolver,
+        environment: Environment,
+        max_agents: int,
+        emit: Emit,
+        messages: Messages,
     ) -> None:
         self._home = home
         self._signer = signer
@@ -41,13 +49,14 @@ class Invocation(Actor):
         self._environment = environment
         self._max_agents = max_agents
         self._emit = emit
+        self._messages = messages
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "invocation.db", *statements(MIGRATIONS)) as store:
             children = processes.Processes(store, self._max_agents)
             services = ProviderServices(self._resolver, children, Homes(self._home / "invocation"))
-            self._shared = InvocationParts(store, services, self._signer, self._environment, self._emit)
+            self._shared = InvocationParts(store, services, self._signer, self._environment, self._emit, self._messages)
             yield
 
     def handlers(self) -> Handlers:

@@ -114,6 +114,10 @@ class Journal:
             if address.is_within(attempt, within)
         ]
 
+    def steps_at_work(self, delivery: str) -> list[str]:
+        rows = self.store.rows("SELECT DISTINCT step FROM attempts WHERE delivery = ? AND open", delivery)
+        return [step for (step,) in rows]
+
     def pause(self, delivery: str) -> Pause | None:
         """The Delivery's pause that ends first."""
         found = []

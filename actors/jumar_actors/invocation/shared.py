@@ -10,11 +10,18 @@ from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.events import Emit
+from jumar_schemas.told import Messages
 
 
 class InvocationParts:
     def __init__(
-        self, store: Store, services: ProviderServices, signer: Signer, environment: Environment, emit: Emit
+        self,
+        store: Store,
+        services: ProviderServices,
+        signer: Signer,
+        environment: Environment,
+        emit: Emit,
+        messages: Messages,
     ) -> None:
         self.store = store
         self.journal = Journal(store)
@@ -22,6 +29,7 @@ class InvocationParts:
         self.signer = signer
         self.environment = environment
         self.emit = emit
+        self.messages = messages
         self.provider = functools.cache(lambda key: make_provider(key, services))
 
     def hiding(self, delivery: str, agent: Agent) -> Environment:

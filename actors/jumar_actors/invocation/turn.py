@@ -21,6 +21,7 @@ from jumar_schemas.base import JsonText
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Event
 from jumar_schemas.reports import Pause, Usage
+from jumar_schemas.told import Told
 
 MAX_NOTE = 2000
 UNSUMMED = Usage()
@@ -46,6 +47,7 @@ class Turn:
         self.was_interrupted = False
         self._journal = parts.journal
         self._emit = parts.emit
+        self._messages = parts.messages
         self._unsaved: list[Statement] = []
         self._uncounted: tuple[str, ...] = ()
         self._has_spent = False
@@ -84,6 +86,28 @@ class Turn:
         """A note that whoever watches the run must see."""
         self._unsaved += journal.add_activity(self.delivery, self.dispatch.attempt, "note", self.clip(text))
         self._emit(Event("notice", self.delivery, self.dispatch.step, self.clip(text)))
+
+    async def messages(self, after: int) -> list[Told]:
+        """What a person has told this step, after the message with that number. Each is logged once."""
+        step = self.dispatch.step
+        # A script that stands in for a command has no Role.
+        found = self._messages.read(self.delivery, after) if self.dispatch.role else []
+        for each in found:
+            if not each.taken_by and each.is_for(step):
+                steps = [step] if each.step else self._journal.steps_at_work(self.delivery)
+                await self._messages.take(self.delivery, each.number, steps)
+        found = found and [each for each in self._messages.read(self.delivery, after) if step in each.taken_by]
+        if news := [each for each in found if each.number > self.progress.told_in_log]:
+            self.progress.told_in_log = news[-1].number
+            for each in news:
+                self._unsaved += journal.add_activity(
+                    self.delivery, self.dispatch.attempt, "told", self.clip(each.text)
+                )
+                self._emit(
+                    Event("activity", self.delivery, step, self.clip(f"told: {each.text}"), self.dispatch.attempt)
+                )
+            await self.save()
+        return found
 
     def heard(self) -> None:
         """The model has replied."""

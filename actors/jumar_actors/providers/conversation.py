@@ -16,6 +16,7 @@ from jumar_actors.providers.credentials import Realm
 from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
 from jumar_actors.providers.homes import clean_environment, scrub, steers_agent
 from jumar_actors.providers.interface import AgentTurn, NativeSession, ProviderServices
+from jumar_actors.providers.steering import Steering
 from jumar_actors.system.processes import ChildProcess
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 from jumar_schemas.reports import Usage
@@ -75,6 +76,7 @@ class Conversation:
         self._has_just_submitted = False
         self._resends = 0
         self._is_retry = turn.progress.hold is not None
+        self._steering = Steering(turn, may_interrupt=realm.adapter.resumes(realm.settings))
 
     async def run(self) -> Outcome:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
@@ -155,6 +157,7 @@ class Conversation:
     async def _heard(self) -> None:
         self._resends = 0
         self._turn.heard()
+        self._steering.prompt_arrived()
         if self._native and not self._native.began:
             self._native = NativeSession(self._native.id, began=True)
             self._turn.set_session(self._native)
@@ -178,7 +181,7 @@ class Conversation:
                 raise AgentError("The session to go on in is lost. Another attempt starts a new one.", retryable=True)
         self._native = NativeSession(await session.create(), began=False)
         turn.set_session(self._native)
-        turn.progress.has_message = False
+        turn.progress.has_message, turn.progress.told = False, 0
         return False
 
     def _first_message(self, resumed: bool) -> tuple[str, str | None]:
@@ -200,16 +203,22 @@ class Conversation:
     async def _talk(self, session: Session, message: str, instructions: str | None) -> Outcome:
         turn = self._turn
         while True:
+            message = await self._steering.added_to(message)
             turn.sent(message, instructions)
             instructions = None
             await turn.save()
             self._proposal, self._final_text, self._has_just_submitted = None, "", False
             try:
-                await session.prompt(message)
+                has_news = await self._steering.prompt(session, message)
             except (Unavailable, NeedsPerson):
-                turn.progress.has_message |= not self._realm.adapter.may_drop_failed_prompts
+                if not self._realm.adapter.may_drop_failed_prompts:
+                    turn.progress.has_message = True
+                    self._steering.prompt_arrived()
                 raise
             turn.heard()
+            if has_news and not turn.over_budget():
+                message = ""
+                continue
             try:
                 return await self._completed()
             except InvalidResult as invalid:

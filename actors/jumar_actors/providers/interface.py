@@ -18,9 +18,10 @@ from jumar_schemas.activation import Agent, AgentProgram
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome
 from jumar_schemas.ports import Resolver
+from jumar_schemas.told import Told
 
-LogKind: TypeAlias = Literal["said", "called", "note", "paused"]
-"""The agent's text, its tool call, Jumar's remark, or why it paused."""
+LogKind: TypeAlias = Literal["said", "called", "note", "paused", "told"]
+"""The agent's text, its tool call, Jumar's remark, why it paused, or a person's message."""
 
 
 class AttemptProgress(msgspec.Struct, omit_defaults=True):
@@ -32,6 +33,9 @@ class AttemptProgress(msgspec.Struct, omit_defaults=True):
     """The last message for the agent, if that is no longer the prompt."""
     has_message: bool = False
     """The session holds that message, so a try after a pause need not send it again."""
+    told: int = 0
+    """The number of the last message from a person that the session holds."""
+    told_in_log: int = 0
     has_worked: bool = False
     """The model has replied in this attempt."""
     hold: Hold | None = None
@@ -85,6 +89,7 @@ class AgentTurn(Protocol):
     def spend(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None: ...
     def session(self) -> NativeSession | None: ...
     def set_session(self, session: NativeSession | None) -> None: ...
+    async def messages(self, after: int) -> list[Told]: ...
     async def save(self) -> object: ...
     async def completed(self, result: Any, size: int = ...) -> Outcome: ...
     def asked(self, question: str) -> Outcome: ...

@@ -8,6 +8,7 @@ from jumar_actors.providers.conversation import Conversation
 from jumar_actors.providers.credentials import Realm, hiding_for
 from jumar_actors.providers.homes import scrub
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn, ProviderServices
+from jumar_actors.providers.steering import Interrupted
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import Outcome
@@ -30,7 +31,12 @@ class ProgramProvider(AgentProvider):
             turn.progress.changed_program = now
             how = "was changed" if now.path == agent.program.path else f"is gone, and {now.path} runs in its place"
             turn.warn(f"Since this Delivery was admitted, the {agent.provider} program {agent.program.path} {how}.")
-        return await Conversation(turn, realm, self._services).run()
+        while True:
+            try:
+                return await Conversation(turn, realm, self._services).run()
+            except Interrupted:
+                turn.note("Its program takes no message while it works, so it is interrupted and resumed.")
+                turn.was_interrupted = True
 
 
 def make_provider(key: str, services: ProviderServices) -> AgentProvider:

@@ -66,6 +66,7 @@ class ScriptProvider(AgentProvider):
         if not replies:
             raise _BadScript(f"has no replies for the step {dispatch.step!r}. Add them under `{dispatch.step}:`.")
         reply = replies[min(turn.position, len(replies) - 1)]
+        await turn.messages(0)  # It cannot act on one, but the log shows what an agent would have been told.
         if not turn.progress.questions and not turn.progress.times:
             if reply.write or reply.delete:
                 for change in await in_thread(_change_files, reply, dispatch):
@@ -73,6 +74,7 @@ class ScriptProvider(AgentProvider):
             if reply.sleep:
                 left = turn.time_left()
                 await anyio.sleep(max(0, min(reply.sleep, left)))
+                await turn.messages(0)
                 if reply.sleep > left:
                     return turn.timed_out()
         if not turn.progress.questions:

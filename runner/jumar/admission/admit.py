@@ -57,7 +57,7 @@ class Admission(AdmissionParts):
 
         try:
             if isinstance(request.id, str) and request.id.isascii() and (known := self.records.find(request.id)):
-                check_replay(self, request, known)
+                await check_replay(self, request, known)
                 return await self.prepared(known)
             source = self.records.activation(request.source).manifest
             with (await self.environment.for_labels(source.labels, is_own=source.own_environment)).in_use():
@@ -67,8 +67,10 @@ class Admission(AdmissionParts):
         return await self.admit(order)
 
     async def prepared(self, activation: Activation) -> Activation:
-        """The activation, once its worktree is there."""
+        """The activation, once its worktree is there, and a fork's messages."""
         delivery, manifest = activation.delivery, activation.manifest
+        if manifest.fork and manifest.fork.messages:
+            await self.messages.inherit(delivery, manifest.fork.messages)
         if manifest.workspace and not self.records.is_prepared(delivery):
             async with file_lock(self.home / "locks" / "admission", delivery):
                 if not self.records.is_prepared(self.records.activation(delivery).delivery):

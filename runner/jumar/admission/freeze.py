@@ -60,7 +60,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         with _collecting(refusals):
             root = await in_git_thread(workspaces.find_root, Path(order.repo))
             files.append(own := read_settings(root))
-            for table in ("providers", "sandbox") if root != admission.home else ():
+            for table in ("providers", "sandbox", "notify") if root != admission.home else ():
                 if getattr(own, table):
                     notices.append(f"[{table}] in {own.path} is ignored: only {admission.settings.path} may set it.")
     notices += misspelt_roles(definition, files)

@@ -14,13 +14,16 @@ from jumar_schemas.workspace import Remote
 @dataclass(frozen=True)
 class ForkOrder:
     source: str
-    step: str
+    step: str | None
+    """With `tell` or `inputs`, it may be left to Jumar."""
     id: str | None
     workflow: Snapshot | None
     """None for the one that the source froze."""
     agents: Mapping[str, str | Script]
     efforts: Mapping[str, str] = field(default_factory=dict)
     sandbox: str | None = None
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    tell: str | None = None
 
 
 class Inherited(NamedTuple):

@@ -13,6 +13,7 @@ from jumar_schemas.activation import EngineKey
 from jumar_schemas.channels.records import HostRecords, InvocationRecords, ReadCommits
 from jumar_schemas.events import Emit
 from jumar_schemas.facts import Version
+from jumar_schemas.told import Messages
 
 
 @dataclass
@@ -27,6 +28,7 @@ class AdmissionParts:
     emit: Emit
     journal: InvocationRecords
     code: HostCode
+    messages: Messages
 
     async def artifacts(self, delivery: str) -> Mapping[str, Version]:
         """The latest version of each Artifact of the outermost workflow."""

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jumar.config import sandbox
+from jumar.config import notify, sandbox
+from jumar.config.notify import Notify
 from jumar_actors.language.spelling import hint
 from jumar_actors.system.text import read_text
 from jumar_schemas.errors import Problem, Refused
@@ -15,7 +16,7 @@ from jumar_schemas.errors import Problem, Refused
 FILE = "jumar.toml"
 MAX_BYTES = 1024 * 1024
 
-_TABLES = ("agents", "providers", "sandbox")
+_TABLES = ("agents", "providers", "sandbox", "notify")
 _QUOTES = 'Values, and keys with a * in them, need quotes: "*" = "dsh:MODEL"'
 _HINTS = (
     (r"^```", "This is a Markdown fence. Remove it"),
@@ -32,6 +33,7 @@ class Settings(NamedTuple):
     agents: dict[str, str]
     providers: dict[str, Any]
     sandbox: Mapping[str, Any] = {}
+    notify: Notify = Notify()
 
 
 def read_settings(folder: Path) -> Settings:
@@ -50,7 +52,8 @@ def read_settings(folder: Path) -> Settings:
     if problems := [Problem(str(path), _line_of(key, lines), why) for key, why in _problems(tables)]:
         raise Refused("invalid_config", "\n".join(map(str, problems)))
     agents = dict(_agents(tables.get("agents", {})))
-    return Settings(path, agents, tables.get("providers", {}), sandbox=tables.get("sandbox", {}))
+    wanted = Notify(**{key: tuple(value) for key, value in tables.get("notify", {}).items()})
+    return Settings(path, agents, tables.get("providers", {}), tables.get("sandbox", {}), wanted)
 
 
 def _agents(table: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -72,6 +75,8 @@ def _problems(tables: dict[str, Any]) -> Iterator[tuple[str, str]]:
             yield name, f"{name} must be a table. Start it with [{name}]"
         elif name == "sandbox":
             yield from sandbox.problems(table)
+        elif name == "notify":
+            yield from notify.problems(table)
         elif name == "agents":
             wrong = (selector for selector, agent in _agents(table) if not isinstance(agent, str))
             yield from ((each, f'agents.{each} must be a text such as "dsh:MODEL".') for each in wrong)

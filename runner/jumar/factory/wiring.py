@@ -17,6 +17,9 @@ from jumar.history.listing import prunable
 from jumar.history.owners import Owners
 from jumar.history.reader import History
 from jumar.inbox import store as inbox_store
+from jumar.inbox.messages import StoredMessages
+from jumar.inbox.outbox import Outbox
+from jumar.notify.notifier import Notifier
 from jumar.observation.switch import wants_export
 from jumar.prune.pruner import Pruner
 from jumar.prune.works import Works
@@ -178,13 +181,17 @@ async def _start(
     engines = functools.cache(lambda key: create_engine(key, asyncio_bridge))
     engines(config.engine)  # one that cannot start fails here, before a Runner is published
     signer, owner_lock = records.signer, OwnerLock(home / "owners")
+    messages, notifier = StoredMessages(inbox_db), None
+    if settings.notify:
+        notifier = Notifier(settings.notify, Outbox(inbox_db), records, owner_lock, environment, emit)
+        emit = notifier.emit
 
     # The actors. Each gets only the channels that it may use.
     supervisor = Supervisor(emit, on_stopped=owner_lock.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
     custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
     invocation = supervisor.add(
-        "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit)
+        "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit, messages)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
     packages, max_pause = home / "packages", config.max_pause
@@ -201,6 +208,7 @@ async def _start(
             inbox.is_cancelled,
             max_pause,
             slots,
+            messages,
             code,
         )
         return Host(home, parts, config.max_commands)
@@ -224,14 +232,20 @@ async def _start(
     # The operations on them.
     steps, journal = host.channel(HistoryToHost), invocation.channel(HistoryToInvocation)
     readers = (coordinator.channel(HistoryToCoordinator), steps, journal, custody.channel(HistoryToCustody))
-    admission = Admission(home, config.engine, records, settings, providers, environment, steps, emit, journal, code)
+    admission = Admission(
+        home, config.engine, records, settings, providers, environment, steps, emit, journal, code, messages
+    )
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
-    runner_for = functools.cache(lambda engine: Runner(lifecycle, records, engine, throttle))
+    if notifier:
+        await notifier.begin(lifecycle)
+    runner_for = functools.cache(lambda engine: Runner(notifier or lifecycle, records, engine, throttle))
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
     owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
     scheduler = Scheduler(lambda: opened, coordinator.channel(SchedulerToCoordinator), peers.carried, emit)
-    parts = Parts(admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler)
+    parts = Parts(
+        admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler, works, notifier
+    )
     opened: Home = Home(parts, sink, supervisor)
     await enter(scheduler.running())
     return opened

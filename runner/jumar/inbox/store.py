@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from jumar.inbox import messages, outbox
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
 from jumar_actors.storage.store import Migrations, Store
@@ -25,7 +26,7 @@ EVENTS = """CREATE TABLE events (
     UNIQUE (delivery, nonce, first)
 )"""
 """For `history/events`. It is in this store since any process may add to it, and none changes it."""
-MIGRATIONS: Migrations = {1: TABLES, 2: (EVENTS,)}
+MIGRATIONS: Migrations = {1: TABLES, 2: (EVENTS, messages.TABLE, *outbox.TABLES)}
 _CANCEL = ""
 """Stands in the place of a request's id."""
 

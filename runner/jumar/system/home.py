@@ -7,11 +7,13 @@ from jumar.admission.orders import Order
 from jumar.system.public import Parts, System
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
+from jumar_actors.language.turning_point import turning_point
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 from jumar_schemas.reports import Report
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.told import Told
 
 
 class Home(System):
@@ -20,6 +22,8 @@ class Home(System):
         self.history = parts.history
         self.admission = parts.admission
         self.sink = sink
+        self.notifier = parts.notifier
+        self.works = parts.works
         self.supervisor = supervisor
 
     async def admit_scripted(
@@ -27,6 +31,15 @@ class Home(System):
     ) -> None:
         """As `admit`, with every Role played by a script that is in no file."""
         await self.admission.admit(Order(workflow, inputs, repo, {"*": script}, id))
+
+    def unread(self, delivery: str) -> list[Told]:
+        """The messages that no agent has had."""
+        return [each for each in self.admission.messages.read(delivery) if not each.taken_by]
+
+    async def failed_step(self, delivery: str) -> str | None:
+        """The step to fork from after an end that is no success."""
+        visit = turning_point(self.history.activation(delivery).definition, await self.history.commits(delivery))
+        return visit.step if visit else None
 
     async def inspect(self, id: str) -> Report:
         return await self.runner.inspect(id)

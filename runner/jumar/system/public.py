@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from jumar.admission import messages
 from jumar.admission.admit import Admission
 from jumar.admission.orders import ForkOrder, Order
 from jumar.history import extracts
 from jumar.history.reader import History
 from jumar.inbox import answers
 from jumar.inbox.store import StoredInbox
+from jumar.notify.notifier import Notifier
 from jumar.prune.orders import order_of
 from jumar.prune.pruner import Pruner
+from jumar.prune.works import Works
 from jumar.runner import Runner
 from jumar.scheduler import Scheduler
+from jumar.system.fork_work import fork_in_work
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.events import StoredEvent
 from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
@@ -42,6 +46,8 @@ class Parts:
     pruner: Pruner
     make_work: Callable[[], "WorkCore"]
     scheduler: Scheduler
+    works: Works
+    notifier: Notifier | None
 
 
 class System:
@@ -95,8 +101,11 @@ class System:
     async def fork(
         self,
         source: str,
-        step: str,
+        step: str | None = None,
         *,
+        tell: str | None = None,
+        inputs: Mapping[str, Any] | None = None,
+        work: str | None = None,
         id: str | None = None,
         workflow: Snapshot | None = None,
         agent: str | Mapping[str, str] | None = None,
@@ -104,10 +113,16 @@ class System:
     ) -> Activation:
         """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
 
-        `workflow`, `agent` and `effort` replace those of the source. Raises `Refused`, having made nothing.
+        `workflow`, `agent` and `effort` replace those of the source. With a message to `tell` its first agent, or with
+        new `inputs`, the fork of a Delivery that has ended goes on from the result, and `step` may be left out. It
+        joins `work`, else its source's Work. Raises `Refused`, having made nothing.
         """
-        order = ForkOrder(source, step, id, workflow, _by_selector(agent), _by_selector(effort))
-        return self._told(await self._parts.admission.fork(order))
+        order = ForkOrder(
+            source, step, id, workflow, _by_selector(agent), _by_selector(effort), inputs=inputs or {}, tell=tell
+        )
+        admission, works = self._parts.admission, self._parts.works
+        fork = await fork_in_work(lambda: admission.fork(order), work, works, lambda: self.work, admission.emit)
+        return self._told(fork)
 
     def _told(self, news: T) -> T:
         self._parts.scheduler.wake()
@@ -200,6 +215,15 @@ class System:
         """
         flags = {"all": all, "works": works, "force": force, "dry_run": dry_run}
         return await self._parts.pruner.prune(order_of(older_than, ids, statuses, workflow, repo, **flags))
+
+    async def tell(self, id: str, text: str, *, step: str | None = None) -> None:
+        """Record a message for the agent that is at work, or else the next one. With `step`, only for that step's.
+
+        It reaches the agent whichever process drives the Delivery. Raises `Refused` if that has ended.
+        """
+        activation = await self.activation(id)
+        status = (await self._parts.history.requests(id)).status
+        await messages.record(self._parts.admission, activation, status, text, step)
 
     async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
         """The Deliveries in this home, newest first."""

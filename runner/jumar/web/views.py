@@ -12,6 +12,7 @@ from jumar_schemas.reports import Report
 MAX_NOTE = 200
 OUTPUT_TAIL = 48_000
 """Bytes at the end of each output. The page shows 50,000 characters of a text before it asks."""
+_NO_SUCCESS = ("failure", "incomplete", "cancelled")
 
 
 async def delivery(home: Home, report: Report) -> dict[str, Any]:
@@ -29,6 +30,7 @@ async def delivery(home: Home, report: Report) -> dict[str, Any]:
         "snapshot": manifest.snapshot,
         "base": workspace and workspace.base,
         "fork": fork and {"source": fork.source, "step": fork.step},
+        "failed_step": await home.failed_step(report.delivery) if report.status in _NO_SUCCESS else None,
         "has_artifacts": any(each.artifacts for each in activation.definition.workflows),
         "drawing": await history.drawing(report.delivery, report.status),
         "timeline": [line for visit in timeline.visits for line in _lines(visit)],

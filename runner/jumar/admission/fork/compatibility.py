@@ -17,12 +17,14 @@ from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import CommandStep, Definition, ParallelStep, Step, WorkflowStep
 
 
-def check(source: Activation, commits: Sequence[Commit], step: str, changed: Definition) -> None:
+def check(source: Activation, commits: Sequence[Commit], step: str, changed: Definition, given: dict[str, Any]) -> None:
     inputs = types.from_text(source.manifest.inputs)
     old = Frame(OUTERMOST, compile_definition(source.definition).graphs[0], inputs)
     old.inherit(commits, step)
     new = Frame(
-        OUTERMOST, compile_definition(changed).graphs[0], types.from_text(changed.workflows[0].defaults) | inputs
+        OUTERMOST,
+        compile_definition(changed).graphs[0],
+        types.from_text(changed.workflows[0].defaults) | inputs | given,
     )
     outermost = [commit for commit in commits if not commit.frame]
     problems = [
@@ -75,12 +77,12 @@ def _result_type(definition: Definition, step: Step) -> JsonText:
 
 def _inputs(old: Frame, new: Frame) -> Iterator[str]:
     schema = types.from_text(new.graph.workflow.inputs)
-    for name, value in old.inputs.items():
+    for name in old.inputs:
         kind = schema.get("properties", {}).get(name)
-        yield from _fit(f"inputs.{name}", None if kind is None else types.to_text(kind), value)
+        yield from _fit(f"inputs.{name}", None if kind is None else types.to_text(kind), new.inputs[name])
     for name in schema.get("required", ()):
         if name not in new.inputs:
-            yield f"inputs.{name} has no value, and a fork takes no new input. Give it one under `defaults`."
+            yield f"inputs.{name} has no value. Give it one with --input, or under `defaults`."
 
 
 def _state(new: Frame, commits: Sequence[Commit]) -> Iterator[str]:

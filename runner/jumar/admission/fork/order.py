@@ -1,13 +1,16 @@
 """Reads the source, checks the package against it, and writes the order. It makes nothing."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import msgspec
 
+from jumar.admission import messages
 from jumar.admission.bindings import Choices, is_same_agent
-from jumar.admission.fork import agents, compatibility, cut, files
+from jumar.admission.fork import agents, compatibility, cut, feedback, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
+from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import ForkOrder, Inherited, Lineage, Order
 from jumar.admission.parts import AdmissionParts
 from jumar.package.given import Given
@@ -20,6 +23,7 @@ from jumar_schemas.channels.records import ReadCommits, ReadEpisodes, ReadFacts
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, Inheritance, SavepointSet
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.told import Told
 
 
 async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
@@ -27,9 +31,15 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     source = records.activation(request.source)
     manifest, workspace = source.manifest, source.manifest.workspace
     workflow = _package(admission, request, source)
-    commits = cut.before(source, await admission.history.call(ReadCommits(source.delivery)), request.step)
-    if workflow.digest != manifest.snapshot:
-        compatibility.check(source, commits, request.step, workflow.definition)
+    given, tell = await _feedback(admission, request, source, workflow)
+    every = await admission.history.call(ReadCommits(source.delivery))
+    step = feedback.first_step(source, every) if request.step is None else request.step
+    goes_on = bool(given or tell) and feedback.has_ended(every)
+    commits = feedback.kept(source, every, step) if goes_on else cut.before(source, every, step)
+    if given or workflow.digest != manifest.snapshot:
+        compatibility.check(source, commits, step, workflow.definition, given)
+    told = admission.messages.read(source.delivery) or list(manifest.fork.messages if manifest.fork else ())
+    told += [Told(len(told) + 1, tell)] if tell else []
     earlier = inheritance.read(records, manifest).attempts
     number = 1 + sum(not commit.frame for commit in commits)
     attempts = [each for each in (*earlier, *await _scripted_attempts(admission, manifest)) if each[0] < number]
@@ -40,16 +50,16 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     handed_down = cut.inherited(commits, source.definition, workflow.definition)
     content = msgspec.json.encode(Inheritance(handed_down, tuple(attempts)))
     lineage = Lineage(
-        fork=Fork(source.delivery, request.step, signing.digest(content)),
+        fork=Fork(source.delivery, step, signing.digest(content), tuple(told), tell),
         inheritance=content,
         agents=agents.inherited(source, records, agents.moved_by(earlier, attempts)),
         engine=manifest.engine,
         start=start,
-        notices=tuple(_notices(source.delivery, request.step, workspace)),
+        notices=tuple(_notices(source.delivery, step, workspace, goes_on)),
     )
     return Order(
         workflow,
-        inputs={name: Given(value) for name, value in types.from_text(manifest.inputs).items()},
+        inputs={name: Given(value) for name, value in (types.from_text(manifest.inputs) | given).items()},
         repo=workspace.repo if workspace else None,
         agents=request.agents,
         id=request.id,
@@ -62,14 +72,19 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     )
 
 
-def check_replay(admission: AdmissionParts, request: ForkOrder, known: Activation) -> None:
+async def check_replay(admission: AdmissionParts, request: ForkOrder, known: Activation) -> None:
     """The same request is a replay even if its source has moved on since, or was pruned."""
     fork = known.manifest.fork
     source = admission.records.find(request.source) if fork and fork.source == request.source else None
     workflow = _package(admission, request, source or known)
+    given, tell = await _feedback(admission, request, known, workflow)
+    inputs = types.from_text(known.manifest.inputs)
+    wanted = inputs | types.from_text((source or known).manifest.inputs) | given
     same = {
+        "inputs": types.same(inputs, wanted),
+        "message": fork is None or fork.tell == tell,
         "source": fork is not None and fork.source == request.source,
-        "step": fork is None or fork.step == request.step,
+        "step": fork is None or request.step in (None, fork.step),
         "package": workflow.digest == known.manifest.snapshot,
     }
     raise_conflict(known.manifest, same)
@@ -85,8 +100,23 @@ def check_replay(admission: AdmissionParts, request: ForkOrder, known: Activatio
     raise_conflict(known.manifest, {"bindings": is_same, "effort": choices.has_efforts_of(known.manifest)})
 
 
+async def _feedback(
+    admission: AdmissionParts, request: ForkOrder, source: Activation, workflow: Snapshot
+) -> tuple[dict[str, Any], str | None]:
+    """The new inputs and the message, checked."""
+    refusals: list[Refused] = []
+    inputs = await resolve_inputs(workflow.definition.workflows[0], request.inputs, admission.artifacts, refusals)
+    raise_all([each for each in refusals if each.code != "input_missing"])  # The source has the others.
+    environment = admission.environment.also_hiding(source.manifest.credentials)
+    tell = None if request.tell is None else messages.checked(workflow.definition, environment, request.tell)
+    return {name: inputs[name] for name in request.inputs}, tell
+
+
 def _package(admission: AdmissionParts, request: ForkOrder, source: Activation) -> Snapshot:
-    if not isinstance(request.step, str):
+    if not isinstance(request.inputs, Mapping):
+        raise Refused("invalid_argument", "inputs must be a mapping.")
+    may_choose = request.step is None and (request.inputs or request.tell is not None)
+    if not isinstance(request.step, str) and not may_choose:
         raise Refused("invalid_argument", "fork takes the id of a step.")
     workflow = request.workflow
     if workflow is None:
@@ -120,8 +150,9 @@ async def _start(admission: AdmissionParts, source: Manifest, commits: Sequence[
     return await in_git_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
 
 
-def _notices(delivery: str, step: str, workspace: Workspace | None) -> Iterator[str]:
-    yield f"Forked from {delivery}, just before its latest visit of {step}."
+def _notices(delivery: str, step: str, workspace: Workspace | None, goes_on: bool) -> Iterator[str]:
+    where = f"to go on from its result at {step}" if goes_on else f"just before its latest visit of {step}"
+    yield f"Forked from {delivery}, {where}."
     if workspace is None:
         return
     if workspace.in_place:

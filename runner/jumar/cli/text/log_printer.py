@@ -75,7 +75,7 @@ class LogPrinter:
                 # Activity is told apart by its time, since the oldest is dropped. A script's prompt has no sure time.
                 mark = hash((entry.kind, entry.text, entry.kind in ("instructions", "prompt") or entry.at))
                 seen[mark] += 1
-                colour = "yellow" if entry.kind == "paused" else "dim"
+                colour = "yellow" if entry.kind in ("paused", "told") else "dim"
                 pieces.append(_Piece((mark, seen[mark]), entry.at, entry.kind, entry.text, colour))
         outputs = {entry.program: entry.text for entry in transcript.entries}
         will_grow = self._follows and attempt.outcome == "running"

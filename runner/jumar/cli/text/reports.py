@@ -7,13 +7,14 @@ import textwrap
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jumar.cli.text.output import coloured, inert, one_line, paint, print_json, show, spelled_out
 from jumar.cli.text.quantities import exact_usage, paused
 from jumar.system.home import Home
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
+from jumar_actors.language.examples import answer_command
 from jumar_schemas.activation import Workspace
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import FileChange
@@ -39,8 +40,9 @@ class ReportDetails(NamedTuple):
 
     workspace: Workspace | None = None
     files: tuple[FileChange, ...] = ()
-    last_step: str | None = None
-    """After `failure` or `incomplete`: the last step of the outermost workflow that did more than end it."""
+    failed_step: str | None = None
+    unread: tuple[str, ...] = ()
+    """Messages that no agent has had."""
 
 
 async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails:
@@ -48,15 +50,14 @@ async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails
     if as_json:
         return ReportDetails()
     files: tuple[FileChange, ...] = ()
-    steps = []
+    step = None
     with suppress(Refused):
         files = (await home.diff(report.delivery, limit=0)).files
     if report.status in ("failure", "incomplete"):
         with suppress(Refused):
-            visits = (await home.history.timeline(report.delivery)).visits
-            steps = [visit.step for visit in visits if visit.parent is None and visit.kind not in ("end", "setup")]
+            step = await home.failed_step(report.delivery)
     workspace = home.history.activation(report.delivery).manifest.workspace
-    return ReportDetails(workspace, files, steps[-1] if steps else None)
+    return ReportDetails(workspace, files, step, tuple(each.text for each in home.unread(report.delivery)))
 
 
 def exit_code(report: Report) -> int:
@@ -83,6 +84,7 @@ def print_report(
     ]
     if report.usage and report.usage != {"tokens": 0, "cost": 0}:
         rows.append(("usage", exact_usage(report.usage["tokens"], report.usage["cost"])))
+    rows += [("unread", f"no agent has had your message: {one_line(text, 200)}") for text in details.unread]
     rows.append(("changed", _changes(details.files)))
     if report.status not in TERMINALS:
         rows.append(("worktree", report.worktree or ""))
@@ -151,8 +153,8 @@ def _result(report: Report, workspace: Workspace) -> str:
 def _next(report: Report, details: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         return f"jumar resume {report.delivery}"
-    if details.last_step:
-        return f"jumar fork {report.delivery} --from {details.last_step}"
+    if details.failed_step:
+        return f"jumar fork {report.delivery} --from {details.failed_step}"
     publication, workspace = report.publication, details.workspace
     if not workspace or workspace.in_place or workspace.remote or not publication or not publication.ref:
         return ""
@@ -172,19 +174,7 @@ def _request(report: Report, pending: Pending, flags: str) -> list[tuple[str, st
     if pending.expires_at:
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
     if pending.kind != "intervention" or len(report.pending) > 1:
-        example = shlex.quote("..." if pending.kind == "question" else types.to_text(_example(pending.schema)))
-        rows.append(("answer", f"jumar answer {report.delivery}{flags} {example} --request {pending.request}"))
+        rows.append(("answer", answer_command(report.delivery, pending, flags)))
     if pending.kind == "wait":
         rows.append(("type", types.describe(pending.schema)))
     return rows
-
-
-def _example(schema: Any) -> Any:
-    match schema:
-        case {"enum": [first, *_]}:
-            return first
-        case {"properties": dict(fields)}:
-            return {name: _example(kind) for name, kind in fields.items() if name in schema.get("required", ())}
-        case {"type": str(kind)}:
-            return {"boolean": True, "integer": 0, "number": 0, "array": [], "object": {}}.get(kind, "...")
-    return "..."

@@ -15,6 +15,7 @@ VERBS = {
         "run": "start a Delivery of a workflow",
         "resume": "carry on after an answer, an interruption or a crash",
         "answer": "answer a wait or a question; resume then carries on",
+        "tell": "send a message to the agent that is at work, or else the next one",
         "cancel": "end a Delivery for good, and wait until it has stopped",
         "fork": "start a new Delivery just before a step of an earlier one",
     },
@@ -39,6 +40,7 @@ VERBS = {
     },
     "look after this machine": {
         "doctor": "check git and each Provider, and say how to fix them",
+        "notify": "send what [notify] has left unsent, and say what fails",
         "prune": "delete settled Deliveries",
         "completion": "print the script that makes a shell complete these commands",
     },

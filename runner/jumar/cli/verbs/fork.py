@@ -1,19 +1,27 @@
 from argparse import Namespace
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Argument
-from jumar.cli.shared import load_with_warnings, parse_agents
+from jumar.cli.grammar.command import Argument, UsageError
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
 
-EXAMPLES = ("ID --from review", "ID --from implement --package ./fixed --agent codex:MODEL")
+EXAMPLES = (
+    "ID --from review",
+    'ID --tell "Handle time zones too"',
+    "ID --from implement --package ./fixed --agent codex:MODEL",
+)
 MORE_HELP = options.EXIT_CODES
 ARGUMENTS = (
     options.ID,
-    Argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again"),
+    Argument("--from", dest="step", metavar="STEP", help="the first step to run again"),
+    Argument("--tell", metavar="TEXT", help="a message for its first agent; it goes on from the source's result"),
+    options.repeated("--input", "K=V", "a new value for an input; it goes on from the source's result"),
+    Argument("--work", metavar="WORK", help="the Work that it belongs to (default: its source's)"),
     Argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery"),
     Argument("--package", metavar="PACKAGE", help="a fixed package, in place of the frozen one"),
     options.repeated("--agent", options.ROLE_AGENT, "another agent, given as in run"),
@@ -25,16 +33,35 @@ ARGUMENTS = (
 def main(arguments: Namespace) -> int:
     from jumar.cli.driving import drive
 
+    if arguments.step is None and arguments.tell is None and not arguments.input:
+        raise UsageError("Give --from STEP to run a step again, or --tell or --input to go on from the result.")
+    inputs, reference = parse_inputs(arguments.input), None
     workflow = None if arguments.package is None else load_with_warnings(arguments.package)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
 
     async def begin(home: "Home") -> "jumar.Activation":
+        nonlocal reference
         source = _find_source(home, arguments.id, arguments.new_id)
-        return await home.fork(
-            source, arguments.step, id=arguments.new_id, workflow=workflow, agent=agents, effort=efforts
+        activation = await home.fork(
+            source,
+            arguments.step,
+            tell=arguments.tell,
+            inputs=inputs,
+            work=arguments.work,
+            id=arguments.new_id,
+            workflow=workflow,
+            agent=agents,
+            effort=efforts,
         )
+        reference = (await home.works.references()).get(activation.delivery)
+        return activation
 
-    return drive(arguments, begin)
+    code = drive(arguments, begin)
+    if attached := reference:
+        # As in `run`: if this fails, `work show` records the end later.
+        with suppress(jumar.Refused):
+            with_home(lambda home, _: home.work.observe(attached.execution), arguments)
+    return code
 
 
 def _find_source(home: "Home", prefix: str, new_id: str | None) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument
 from jumar.cli.shared import with_home
-from jumar.cli.text.output import note, print_json, show
+from jumar.cli.text.output import note, one_line, print_json, show
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
@@ -68,6 +68,8 @@ async def _print_log(home: Home, arguments: Namespace) -> None:
     if len(logs.runtimes) > 1:
         lines = [f"  {each.since.astimezone():%Y-%m-%d %H:%M:%S}  {each.name}" for each in logs.runtimes]
         note("\n".join(["\nWhat it ran under has changed:", *lines]))
+    for each in home.unread(delivery):
+        note(f"\nNo agent has had this message{f' for {each.step}' if each.step else ''}: {one_line(each.text, 2000)}")
     if not visits:
         note(f"{arguments.step} has not run." if arguments.step else "No step has run.")
     if logs.status not in TERMINALS:

@@ -23,7 +23,7 @@ _AMBIENT = {
     "previous": shapes.record(dict.fromkeys(("step", "event", "error"), shapes.STRING)),
     "delivery": shapes.record(
         dict.fromkeys(("id", "repo", "base", "head", "diff"), shapes.STRING)
-        | {"files": {"type": "array", "items": shapes.STRING}}
+        | {name: {"type": "array", "items": shapes.STRING} for name in ("files", "told")}
     ),
 }
 

@@ -1,7 +1,7 @@
 format: 1
 name: fix
 description: Make one change, pass the project's tests, and have a second agent review it.
-version: "2"
+version: "3"
 owner: Jumar
 
 inputs:
@@ -58,6 +58,7 @@ steps:
     role: engineer
     prompt: {file: prompts/implement.md}
     result: {summary: string}
+    ask: {max: 3}
     max_visits: 5
     timeout: 1h
     next: test

@@ -7,8 +7,8 @@ import { html, useLayoutEffect, useRef } from "../html.js";
 import { Icon } from "../icons.js";
 import { Text, Value } from "../parts.js";
 
-const ICONS = { said: "agent", called: "command", note: "info", paused: "pause" };
-const NAMES = { said: "The agent said", called: "Tool call", note: "Note", paused: "Paused" };
+const ICONS = { said: "agent", called: "command", note: "info", paused: "pause", told: "info" };
+const NAMES = { said: "The agent said", called: "Tool call", note: "Note", paused: "Paused", told: "You told it" };
 
 export function Log({ entries, programs, exchanges, isCut, isRunning }) {
   const box = useRef();

@@ -14,13 +14,7 @@ const PUBLICATIONS = {
   withheld: "Not published. Kept at",
 };
 
-/** The step to go on from. What follows a cancellation only cleans up. */
-function lastStep(timeline) {
-  const lines = timeline.filter((line) => !line.depth && !["end", "setup"].includes(line.kind));
-  return (lines.find((line) => line.outcome === "cancelled" && !line.inherited) ?? lines.at(-1))?.node;
-}
-
-export function Outcome({ data: { report, timeline, base, duty, trouble }, isSettled }) {
+export function Outcome({ data: { report, failed_step: step, base, duty, trouble }, isSettled }) {
   if (report.paused) {
     return html`<${Notice} tone="warn" role="status" title="Paused by ${format.pause(report.paused)}">
       The step <code>${report.paused.step}</code> keeps its files and its session, and then goes on by itself.
@@ -36,7 +30,6 @@ export function Outcome({ data: { report, timeline, base, duty, trouble }, isSet
   const name =
     publication?.commit !== base && PUBLICATIONS[publication?.state] && publication.ref?.replace(/^refs\/heads\//, "");
   const hasOutputs = Object.keys(outputs ?? {}).length > 0;
-  const step = report.status !== "success" && lastStep(timeline);
   if (!reasons.length && !name && !hasOutputs && !step) return null;
   return html`<section class="outcome ${publication?.state === "conflict" ? "warn" : look(report.status).tone}"
     aria-label="Outcome">
