@@ -124,7 +124,8 @@ class AttemptChild(Child):
         await own.refresh()
         with own.in_use():
             play, asks_model = self._shared.provider(agent.provider).open(agent), entry_of(agent.provider).asks_model
-            async with self._shared.services.processes.slot if asks_model else nullcontext():
+            slots = self._shared.services.processes.slots
+            async with slots.hold("agents", dispatch.step, dispatch.traceparent) if asks_model else nullcontext():
                 with await self._record_intent(delivery, dispatch, position, progress) as turn:
                     turn.was_interrupted = interrupted
                     if asks_model:

@@ -10,6 +10,7 @@ import msgspec
 from anyio.abc import Process
 
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.slots import SlotPool
 from jumar_actors.kernel.tasks import cleaning_up, committing
 from jumar_actors.kernel.threads import in_process_thread
 from jumar_actors.storage import values
@@ -90,7 +91,7 @@ class Processes:
 
     def __init__(self, store: Store, limit: int) -> None:
         self._store = store
-        self.slot = anyio.Semaphore(limit)
+        self.slots = SlotPool(limit)
 
     @asynccontextmanager
     async def spawn(

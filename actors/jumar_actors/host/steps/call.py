@@ -10,6 +10,7 @@ from typing import Any
 from jumar_actors.host import functions
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.context import AttemptContext
+from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.kernel.time_limits import time_limit
@@ -60,7 +61,7 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
         run.stop_if_cancelled()
         if step.recovery != "restart":
             await run.log.add(Intent(key, step.function))
-        with functions.under_span(run.spans.context(key) if run.spans else None):
+        with functions.under_span(run.spans.context(key) if run.spans else None), telemetry.working("call", step.id):
             # A thread that may write is waited for, or it would go on after the rollback.
             running = functions.invoke(function, call, waits=bool(step.write or step.produces))
             if step.timeout is None:

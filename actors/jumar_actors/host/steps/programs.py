@@ -13,7 +13,7 @@ from anyio.abc import ByteReceiveStream
 from jumar_actors.host.output import Blanker, Output, place
 from jumar_actors.host.steps import services, variables
 from jumar_actors.host.steps.context import AttemptContext
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
@@ -64,7 +64,7 @@ async def run_once(
     processes = run.parts.processes
     if not attempt.label:
         await services.bring_up(attempt.visit)
-    async with processes.slot:
+    async with processes.slots.hold("commands", step, _parent_span(attempt)):
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
         env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env)
@@ -78,7 +78,8 @@ async def run_once(
         merged = not program.keeps_stdout
         async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
             async with output.written():
-                code = await _communicate(child, program, timeout, output, stdout, run.environment)
+                with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
+                    code = await _communicate(child, program, timeout, output, stdout, run.environment)
             # Journalled even if a stop has just come, since an end that is known must not become unknown.
             with committing():
                 fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
@@ -91,6 +92,12 @@ async def run_once(
         name, parent = (attempt.label, "") if attempt.label else (f"gate {step}", attempt.key)
         spans.part(name, key, started, error, {"jumar.step": step, "process.exit.code": ran.exit_code}, parent)
     return ran
+
+
+def _parent_span(attempt: AttemptContext) -> str | None:
+    """A run of `setup` has no span of its own."""
+    spans = attempt.visit.run.spans
+    return spans.context("" if attempt.label else attempt.key) if spans else None
 
 
 async def _communicate(
