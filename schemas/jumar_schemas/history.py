@@ -34,6 +34,9 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     since: datetime | None = None
     until: datetime | None = None
     """Both bound the time of admission."""
+    labels: tuple[tuple[str, str], ...] = ()
+    search: str | None = None
+    """A part of the id, the workflow's name, or a text in the inputs or labels. ASCII letters match in either case."""
 
 
 class Spending(msgspec.Struct, frozen=True):
@@ -58,6 +61,7 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     paused: Pause | None
     error: Error | None
     """Why it is interrupted, if that is known."""
+    labels: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 class Page(msgspec.Struct, frozen=True):

@@ -84,3 +84,4 @@ class Summary(Public, frozen=True):
     workflow: str
     repo: str | None
     admitted_at: datetime
+    labels: dict[str, str] = msgspec.field(default_factory=dict)

@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from jumar.admission.workspace import find_root, prepare_workspace, repo_instructions
+from jumar.admission.instructions import repo_instructions
+from jumar.admission.workspace import find_root, prepare_workspace
 from jumar_schemas.errors import Refused
 from tests.support.custody import admit, custody, manifest_of, plan
 from tests.support.repos import FILES, git, make_repo, write
@@ -162,5 +163,5 @@ def test_instructions_come_from_the_base_commit(home, repo):
     earlier = after_commit()
     (repo / "AGENTS.md").unlink()
     (repo / "AGENTS.md").symlink_to("docs/rules.md")
-    assert repo_instructions(after_commit()) == "Rules\n"
+    assert repo_instructions(after_commit()) == "[From AGENTS.md.]\n\nRules\n\n[From CLAUDE.md.]\n\nClaude's"
     assert repo_instructions(earlier) == "Claude's\n"

@@ -43,7 +43,7 @@ _KEY_NAME = re.compile(
 _ROUTE_NAME = re.compile(r"(PROXY|INDEX|INDEX_URL|REGISTRY)$", re.IGNORECASE)
 """A URL here may hold a password, but without it an agent reaches neither its model nor packages."""
 _OPENS_KEYS = ("SSH_AUTH_SOCK",)
-_REFERENCE = re.compile(r"\n(\S+) #(\d+)\n")
+_REFERENCE = re.compile(r"\x1f(\S+) #(\d+)\x1f")
 _NO_HOME = "/nonexistent"
 _shell: ContextVar[Mapping[str, str] | None] = ContextVar("jumar shell", default=None)
 
@@ -200,7 +200,7 @@ class Environment:
         """A line that can be stored, and from which `resolved` brings back the secrets that commands may have."""
         for text, name in sorted(self.secret_names().items(), key=lambda pair: -len(pair[0])):
             if name not in self._credentials:
-                line = line.replace(text, f"\n{name} #{self._secrets_of(name).index(text)}\n")
+                line = line.replace(text, f"\x1f{name} #{self._secrets_of(name).index(text)}\x1f")
         return self.redact(line)
 
     def resolved(self, line: str) -> str:

@@ -4,9 +4,32 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import msgspec
+
 from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
 from jumar_schemas.history import Filter
+
+# An index of what the Manifests say, which SQLite keeps up to date.
+LABEL_TABLES = (
+    "CREATE TABLE labels (key TEXT, value TEXT, position INTEGER, PRIMARY KEY (key, value, position)) WITHOUT ROWID",
+    "CREATE INDEX labels_by_position ON labels (position)",
+    """CREATE TRIGGER add_labels AFTER INSERT ON manifests WHEN instr(CAST(NEW.manifest AS TEXT), '"labels":') BEGIN
+        INSERT INTO labels SELECT json_extract(pair.value, '$[0]'), json_extract(pair.value, '$[1]'), NEW.position
+        FROM json_each(CAST(NEW.manifest AS TEXT), '$.labels') AS pair;
+    END""",
+    "CREATE TRIGGER drop_labels AFTER DELETE ON manifests BEGIN DELETE FROM labels WHERE position = OLD.position; END",
+)
+_COMMON = 1000
+_LABELS = "(SELECT json_group_object(key, value) FROM labels AS own WHERE own.position = manifests.position)"
+_HAS_LABEL = "EXISTS (SELECT 1 FROM labels AS own WHERE key = ? AND value = ? AND own.position = manifests.position)"
+# The inputs are looked into only if the Manifest is whole.
+_SEARCH = """(instr(lower(delivery || ' ' || workflow), lower(?))
+    OR EXISTS (SELECT 1 FROM labels AS own WHERE own.position = manifests.position AND instr(lower(value), lower(?)))
+    OR CASE WHEN json_valid(CAST(manifest AS TEXT)) THEN EXISTS (
+        SELECT 1 FROM json_tree(json_extract(CAST(manifest AS TEXT), '$.inputs'))
+        WHERE type = 'text' AND instr(lower(atom), lower(?))
+    ) END)"""
 
 
 class CatalogueRow(NamedTuple):
@@ -15,6 +38,11 @@ class CatalogueRow(NamedTuple):
     workflow: str
     repo: str | None
     admitted_ms: int
+    labels_json: str
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return msgspec.json.decode(self.labels_json, type=dict[str, str])
 
     @property
     def admitted_at(self) -> datetime:
@@ -45,10 +73,26 @@ class Catalogue:
             "admitted_ms < ?": chosen.until and chosen.until.timestamp() * 1000,
             maintenance.AMONG: None if among is None else maintenance.listed(among),
         }
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        where = " AND ".join([*given, "delivery NOT IN (SELECT delivery FROM condemned)"])
-        query = f"SELECT {', '.join(CatalogueRow._fields)} FROM manifests WHERE {where} ORDER BY position DESC LIMIT ?"
-        return [CatalogueRow(*row) for row in self._store.rows(query, *given.values(), limit)]
+        given = [(condition, (value,)) for condition, value in conditions.items() if value is not None]
+        tables, labels = "manifests", list(chosen.labels)
+        if labels and among is None:
+            # It walks the index of the rarest label, so other tenants' Deliveries cost nothing.
+            labels.sort(key=self._count_label, reverse=True)
+            tables = "labels CROSS JOIN manifests USING (position)"
+            wanted: list[tuple[str, tuple[Any, ...]]] = [("key = ? AND value = ?", labels.pop())]
+        else:
+            wanted = []
+        wanted += (*given, *((_HAS_LABEL, label) for label in labels))
+        wanted += [(_SEARCH, (chosen.search,) * 3)] if chosen.search else []
+        where = " AND ".join([*(sql for sql, _ in wanted), "delivery NOT IN (SELECT delivery FROM condemned)"])
+        columns = ", ".join((*CatalogueRow._fields[:-1], _LABELS))
+        query = f"SELECT {columns} FROM {tables} WHERE {where} ORDER BY position DESC LIMIT ?"
+        values = (value for _, each in wanted for value in each)
+        return [CatalogueRow(*row) for row in self._store.rows(query, *values, limit)]
+
+    def _count_label(self, label: tuple[str, str]) -> int:
+        query = f"SELECT count(*) FROM (SELECT 1 FROM labels WHERE key = ? AND value = ? LIMIT {_COMMON})"
+        return int(self._store.row(query, *label)[0])
 
     def count(self) -> int:
         """With those that are being pruned."""

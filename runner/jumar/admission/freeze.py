@@ -13,7 +13,9 @@ from jumar.admission import workspace as workspaces
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.host_code import freeze_code
 from jumar.admission.inputs import resolve_inputs, with_plain_inputs
+from jumar.admission.instructions import repo_instructions
 from jumar.admission.labels import checked_labels
+from jumar.admission.leaks import declared_secrets, find_leaks
 from jumar.admission.orders import Order
 from jumar.admission.parts import AdmissionParts
 from jumar.admission.sandbox import check_sandbox
@@ -81,10 +83,11 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     if not refusals:
         bindings = await ask_programs(bindings, admission.home, admission.environment, refusals)
     credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
-    if admission.environment.also_hiding(credentials).redact(inputs) != inputs:
-        refusals.append(
-            Refused("invalid_input", "An input holds a Provider's key, and inputs are stored. Take it out.")
-        )
+    environment = admission.environment.also_hiding(credentials, declared := declared_secrets(definition))
+    notices += (
+        f"`secrets` names {name}, but that is a Provider's key, which no step gets. Give the step another variable."
+        for name in filter(environment.is_credential, declared)
+    )
     with _collecting(refusals):
         notices += check_sandbox(sandbox, definition, bindings, choices.stand_ins, admission.settings.path)
     nonce = secrets.token_hex(8)
@@ -96,7 +99,8 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
             workspace, found = await in_git_thread(workspaces.plan_workspace, order, root, delivery, folder)
             notices += found
             if any(role.repo_instructions for workflow in definition.workflows for role in workflow.roles):
-                instructions = await in_git_thread(workspaces.repo_instructions, workspace)
+                instructions = await in_git_thread(repo_instructions, workspace)
+    refusals += await find_leaks(order, inputs, environment, workspace)
     raise_all(refusals)
 
     settings = sorted({(binding.agent.provider, binding.agent.settings) for binding in bindings})
@@ -114,11 +118,13 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         stand_ins=choices.stand_ins,
         credentials=credentials,
         traceparent=current_traceparent(),
-        repo_instructions=admission.environment.redact(instructions),
+        repo_instructions=environment.redact(instructions),
         fork=lineage.fork if lineage else None,
         runtime=runtime.RUNTIME,
         code=code,
         labels=labels,
+        secrets=declared,
+        own_environment=environment.source is not None,
         sandbox=sandbox,
     )
     resources = {

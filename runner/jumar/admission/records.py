@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from jumar.admission.catalogue import Catalogue
+from jumar.admission.catalogue import LABEL_TABLES, Catalogue
 from jumar.admission.deletion import Deletion, decode_manifest
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
@@ -35,7 +35,10 @@ _ARRIVALS = (
     "CREATE TABLE arrivals (position INTEGER PRIMARY KEY AUTOINCREMENT, delivery TEXT NOT NULL)",
     "INSERT INTO arrivals SELECT NULL, delivery FROM manifests WHERE is_prepared ORDER BY position",
 )
-MIGRATIONS: Migrations = {1: TABLES, 2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)", *_ARRIVALS)}
+MIGRATIONS: Migrations = {
+    1: TABLES,
+    2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)", *_ARRIVALS, *LABEL_TABLES),
+}
 
 
 class Records:

@@ -4,7 +4,6 @@ Whatever needs dulwich is imported on first use, so that a command which only re
 """
 
 import os
-import posixpath
 import shlex
 from contextlib import closing, suppress
 from pathlib import Path
@@ -23,8 +22,6 @@ if TYPE_CHECKING:
     from jumar_actors.git.repository import Repository
 
 MAX_NAMED = 5
-MAX_LINKS = 8
-INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
 
 
 def find_root(folder: Path) -> Path:
@@ -146,21 +143,6 @@ def discard_workspace(home: Path, manifest: Manifest) -> None:
         else:
             paths.remove_worktree()
             remove_tree(paths.private)
-
-
-def repo_instructions(workspace: Workspace) -> str | None:
-    """As of the base commit. One of these files is often a link to the other."""
-    git = git_in(Path(workspace.repo))
-    for name in INSTRUCTION_FILES:
-        for _ in range(MAX_LINKS):
-            entry = (git.maybe("--literal-pathspecs", "ls-tree", workspace.base, "--", name) or "").split()
-            if entry[1:2] != ["blob"]:
-                break
-            data = git.run("cat-file", "blob", entry[2])
-            if entry[0] != "120000":
-                return data.decode("utf-8-sig", errors="replace")
-            name = posixpath.normpath(posixpath.join(posixpath.dirname(name), os.fsdecode(data)))
-    return None
 
 
 def git_in(folder: Path | str) -> Git:

@@ -64,6 +64,17 @@ def parse_inputs(given: list[str]) -> dict[str, Any]:
     return inputs
 
 
+def parse_labels(given: list[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for item in given:
+        key, equals, value = item.partition("=")
+        if not equals:
+            raise UsageError(f"--label {item} has no value. Write --label KEY=VALUE")
+        if labels.setdefault(key, value) != value:
+            raise UsageError(f"--label {key} is given twice.")
+    return labels
+
+
 def parse_agents(given: list[str], option: str = "--agent") -> dict[str, str]:
     agents: dict[str, str] = {}
     for item in given:

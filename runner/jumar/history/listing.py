@@ -75,6 +75,7 @@ async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -
                 usage=Spending(usage.tokens, usage.cost),
                 paused=pauses.get(admitted.delivery),
                 error=standing.error,
+                labels=admitted.labels,
             )
         )
     return tuple(listed)

@@ -72,9 +72,22 @@ class History:
         shown = found[:limit]
         return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > len(shown) else None)
 
-    async def summaries(self, chosen: Filter, limit: int | None) -> list[Summary]:
-        found = await listing.select(self._owners, chosen, limit)
-        return [Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at) for each, now in found]
+    async def summaries(self, chosen: Filter, limit: int | None, before: str | None = None) -> list[Summary]:
+        found = await listing.select(self._owners, chosen, limit, self.position(before))
+        return [
+            Summary(each.delivery, now.status, each.workflow, each.repo, each.admitted_at, each.labels)
+            for each, now in found
+        ]
+
+    def position(self, delivery: str | None) -> int | None:
+        """The `before` of the page that follows this Delivery."""
+        if delivery is None:
+            return None
+        if not (
+            found := self._owners.admission.catalogue.page(EVERYTHING, None, 1, [self.activation(delivery).delivery])
+        ):
+            raise self._owners.admission.unknown(delivery)
+        return found[0].position
 
     async def requests(self, delivery: str) -> channel.Requests:
         return await self._owners.coordinator.call(channel.ReadRequests(self.activation(delivery).delivery))

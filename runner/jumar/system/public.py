@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from jumar.admission import messages
 from jumar.admission.admit import Admission
+from jumar.admission.labels import checked_labels
 from jumar.admission.orders import ForkOrder, Order
 from jumar.history import extracts
 from jumar.history.reader import History
@@ -94,7 +95,7 @@ class System:
             in_place,
             copied,
             efforts=efforts,
-            labels=labels or {},
+            labels={} if labels is None else labels,
         )
         return self._told(await self._parts.admission.admit(order))
 
@@ -225,9 +226,22 @@ class System:
         status = (await self._parts.history.requests(id)).status
         await messages.record(self._parts.admission, activation, status, text, step)
 
-    async def list(self, status: Status | None = None, *, limit: int | None = None) -> builtins.list[Summary]:
-        """The Deliveries in this home, newest first."""
-        return await self._parts.history.summaries(Filter(statuses=() if status is None else (status,)), limit)
+    async def list(
+        self,
+        status: Status | None = None,
+        *,
+        limit: int | None = None,
+        labels: Mapping[str, str] | None = None,
+        before: str | None = None,
+    ) -> builtins.list[Summary]:
+        """The Deliveries in this home that have all of `labels`, newest first.
+
+        For the next page, give the id of this page's last as `before`.
+        """
+        chosen = Filter(
+            statuses=() if status is None else (status,), labels=checked_labels({} if labels is None else labels)
+        )
+        return await self._parts.history.summaries(chosen, limit, before)
 
 
 def _by_selector(given: str | Mapping[str, str] | None) -> Mapping[str, str]:

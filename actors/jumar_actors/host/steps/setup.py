@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from jumar_actors.git import disk
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.context import AttemptContext, StepContext
@@ -77,6 +78,7 @@ async def _run_each(attempt: AttemptContext) -> None:
         ports = (await run.log.once(Variables(f"{key}/ports", ports=ports))).ports
     await in_thread(_touch, file)
     exported = Variables(level.key("env"), ports=ports)
+    written: dict[str, str] = {}
     try:
         for number, command in enumerate(frame.graph.workflow.setup, 1):
             level.exporting = exported
@@ -88,6 +90,8 @@ async def _run_each(attempt: AttemptContext) -> None:
             exported = Variables(exported.key, values, ports)
     finally:
         level.exporting = None
+    if written != exported.values:  # the file stays until the Delivery ends, and must hold no secret
+        await in_thread(_rewrite, file, exported.values)
     if exported.values or run.log.find(Variables, exported.key):
         await run.log.add(exported)
 
@@ -103,6 +107,10 @@ async def _run_one(attempt: AttemptContext, key: str, program: programs.Program)
         )
     elif ran.exit_code:
         raise AttemptFailed("failure", "command_failed", commands.failure(f"`{program.title}`", ran, None))
+
+
+def _rewrite(file: Path, values: dict[str, str]) -> None:
+    disk.write(file, "".join(f"{name}={value}\n" for name, value in values.items()).encode())
 
 
 def _touch(file: Path) -> None:

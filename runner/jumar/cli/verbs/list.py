@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
-from jumar.cli.shared import with_home
+from jumar.cli.shared import parse_labels, with_home
 from jumar.cli.text.output import DIFF_HEADING, coloured, one_line, paint, print_json, show
 from jumar.cli.text.quantities import paused
 
@@ -29,6 +29,9 @@ ARGUMENTS = (
     options.flag("--needs-person", help="those with an open request, and interrupted ones"),
     Argument("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date"),
     Argument("--until", metavar="WHEN", help="admitted before then"),
+    options.repeated("--label", "K=V", "only those with this label"),
+    Argument("--search", metavar="TEXT", help="only those with this text in their id, workflow, inputs or labels"),
+    Argument("--before", metavar="ID", help="the page that follows this Delivery"),
     Argument("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"),
 )
 
@@ -42,7 +45,8 @@ def main(arguments: Namespace) -> int:
 
     async def read(home: Home, _: Namespace) -> tuple[Page, bool]:
         """Also whether one that needs a person lies beyond the page."""
-        page = await home.history.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None)
+        limit, before = min(arguments.limit, sys.maxsize - 1) or None, home.history.position(arguments.before)
+        page = await home.history.page(chosen, limit=limit, before=before)
         if page.next is None or chosen.statuses or arguments.json:
             return page, False
         older = await home.history.page(
@@ -58,7 +62,7 @@ def main(arguments: Namespace) -> int:
         lines += ["For older ones, add: --limit 0"] if page.next else []
         lines += ["Some of those need a person: jumar list --needs-person"] if is_needed_beyond else []
         show("\n".join(lines))
-    elif chosen == Filter():
+    elif chosen == Filter() and arguments.before is None:
         show('No Deliveries yet. Start one with: jumar run fix --input task="..." --agent PROVIDER:MODEL')
     else:
         needing = Filter(statuses=NEEDS_PERSON, or_asking=True)
@@ -70,6 +74,8 @@ async def on_fleet(arguments: Namespace) -> int:
     from jumar.cli import fleet
 
     chosen, limit = _filter(arguments), arguments.limit
+    if chosen.labels or chosen.search or arguments.before:
+        raise UsageError("--label, --search and --before are for the Deliveries of a home, and not of a fleet.")
     statuses, since, until = fleet.checked_statuses(chosen.statuses, arguments.needs_person), chosen.since, chosen.until
 
     def is_wanted(each: FleetStanding) -> bool:
@@ -84,11 +90,14 @@ async def on_fleet(arguments: Namespace) -> int:
 
 
 def _filter(arguments: Namespace) -> Filter:
+    from jumar.admission.labels import checked_labels
     from jumar.cli.choosing import filter_of, moment_of
     from jumar_schemas.history import NEEDS_PERSON
 
     if arguments.limit < 0:
         raise UsageError("--limit takes a number of at least 0.")
+    if not (arguments.search or "").isprintable():
+        raise UsageError("--search takes one line of text.")
     since, until = moment_of("--since", arguments.since), moment_of("--until", arguments.until)
     return filter_of(
         arguments,
@@ -96,6 +105,8 @@ def _filter(arguments: Namespace) -> Filter:
         or_asking=arguments.needs_person,
         since=since,
         until=until,
+        labels=checked_labels(parse_labels(arguments.label)),
+        search=arguments.search,
     )
 
 
