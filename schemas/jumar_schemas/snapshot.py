@@ -14,7 +14,7 @@ Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
 StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
 Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
 Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
-KindName: TypeAlias = Literal["agent", "command", "call", "wait", "parallel", "workflow", "end"]
+KindName: TypeAlias = Literal["agent", "command", "call", "wait", "sleep", "parallel", "workflow", "end"]
 Effort: TypeAlias = Literal["low", "medium", "high", "max"]
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
@@ -220,6 +220,10 @@ class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
     result: JsonText
 
 
+class SleepStep(BaseStep, frozen=True, kw_only=True, tag="sleep"):
+    seconds: float
+
+
 class ParallelStep(BaseStep, frozen=True, kw_only=True, tag="parallel"):
     branches: tuple[str, ...]
     join: Join
@@ -239,13 +243,14 @@ class EndStep(BaseStep, frozen=True, kw_only=True, tag="end"):
     reason: str | None = None
 
 
-Step: TypeAlias = AgentStep | CommandStep | CallStep | WaitStep | ParallelStep | WorkflowStep | EndStep
+Step: TypeAlias = AgentStep | CommandStep | CallStep | WaitStep | SleepStep | ParallelStep | WorkflowStep | EndStep
 
 KINDS: dict[type[BaseStep], Kind] = {
     AgentStep: Kind("agent", "rounded", is_action=True, uses_model=True),
     CommandStep: Kind("command", "box", is_action=True),
     CallStep: Kind("call", "box", is_action=True),
     WaitStep: Kind("wait", "slanted", does_work=False, asks_person=True),
+    SleepStep: Kind("sleep", "slanted", does_work=False),
     ParallelStep: Kind("parallel", "hexagon", has_inner_steps=True),
     WorkflowStep: Kind("workflow", "stack", has_inner_steps=True, saves_inner_steps=True),
     EndStep: Kind("end", "note", does_work=False),

@@ -50,7 +50,8 @@ def test_whichever_events_are_dropped_no_step_lingers_the_total_is_right_and_the
             if event in ending or chance.random() < seed / 60:
                 row = board.take(event, 0)
                 width, height = chance.randint(1, 90), chance.randint(0, 12)
-                region = [*layout.running(board, 1, width, height), layout.footer(board, 1, seed % 2, width)]
+                ctrl_c = None if seed % 2 else "Ctrl-C to stop; resume goes on"
+                region = [*layout.running(board, 1, width, height), layout.footer(board, 1, ctrl_c, width)]
                 assert len(region) <= height + 1 and all(line.cell_len <= width for line in region), seed
                 assert row is None or row.label in labels, seed
         assert (board.rows, board.usage.tokens, board.usage.cost) == ([], 80, 4), seed

@@ -27,7 +27,7 @@ def test_every_stored_tag_is_as_it_was_released():
     )
     assert tags(*get_args(Outcome)) == ["Completed", "Asked", "Paused", "Failed", "Unknown"]
     assert tags(Saved, Violation, Proposal) == ["Saved", "Violation", "Proposal"]
-    assert tags(*get_args(Step)) == ["agent", "command", "call", "wait", "parallel", "workflow", "end"]
+    assert tags(*get_args(Step)) == ["agent", "command", "call", "wait", "sleep", "parallel", "workflow", "end"]
     assert (Manifest.__name__, Authority.__name__) == ("Manifest", "Authority")
 
 

@@ -168,7 +168,8 @@ class Drive:
 
     async def _call_host(self, tasks: TaskGroup, supervised: bool) -> Proposal | Suspension:
         shown = tuple(each.request for each in self._pending)
-        start = StartThread(self._delivery, self._plan, self._cancelling, supervised, shown)
+        max_pause = self._peers.carried.get(self._delivery)
+        start = StartThread(self._delivery, self._plan, self._cancelling, supervised, shown, max_pause=max_pause)
         if not may_overlap(self._plan):
             return await self._peers.host.call(start)
         live = LiveRequests(self._peers, self._ledger, self.bridges, start, self._pending)

@@ -44,6 +44,7 @@ class Run:
         self.worktree = Worktree(parts, plan.manifest, log, self.requests, self.environment)
         self.root = Frame(OUTERMOST, plan.graphs[0], types.from_text(plan.manifest.inputs))
         self.spans = Spans(port, plan.manifest, log) if (port := telemetry.port()) else None
+        self.max_pause = parts.max_pause if start.max_pause is None else start.max_pause
         self.locks = Locks()
         self.needs_person = anyio.Event()
         """Set when a step has stopped for a key, a login or a long limit."""

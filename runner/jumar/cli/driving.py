@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 from msgspec.structs import replace
 
-from jumar.cli import asking
+from jumar.cli import asking, attaching
 from jumar.cli.progress import ProgressPrinter, watching
 from jumar.cli.text import reports
 from jumar.cli.text.output import can_draw
@@ -19,9 +19,11 @@ from jumar.factory.wiring import open_home
 from jumar.system.home import Home
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 from jumar_schemas.ports import Bridge
 from jumar_schemas.reports import Report, RequestKind, Usage
+from jumar_schemas.snapshot import TERMINALS
 
 T = TypeVar("T")
 Signals = AsyncIterator[signal.Signals]
@@ -45,10 +47,22 @@ def config_of(arguments: Namespace, **more: int) -> Config:
 def drive(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
     """Executes the activation that `begin` gives, prints the report, and gives the exit code."""
 
+    async def execute(home: Home, progress: ProgressPrinter, signals: Signals) -> Report:
+        home.admission.records.announces = False
+        return await _execute(home, await begin(home), progress, signals)
+
+    return _show(arguments, execute)
+
+
+def attach(arguments: Namespace) -> int:
+    return _show(arguments, lambda home, *more: _follow(home, home.history.resolve(arguments.id), *more))
+
+
+def _show(arguments: Namespace, action: Callable[[Home, ProgressPrinter, Signals], Awaitable[Report]]) -> int:
     async def run(signals: Signals) -> int:
         with watching(progress := _best_progress()):
             async with opened(config_of(arguments), progress) as home:
-                report = await _execute(home, await begin(home), progress, signals)
+                report = await action(home, progress, signals)
                 details = await reports.details_of(home, report, arguments.json)
             if home.sink.dropped:
                 missed = f"Some progress was not shown. All of it is in: jumar logs {report.delivery}"
@@ -70,11 +84,28 @@ def _best_progress() -> ProgressPrinter:
 
 
 async def _execute(home: Home, activation: Activation, progress: ProgressPrinter, signals: Signals) -> Report:
-    spent = (await home.inspect(activation.delivery)).usage
+    spent = (before := await home.inspect(activation.delivery)).usage
     tokens, cost = spent.get("tokens", 0), spent.get("cost", 0)
     progress.follow(activation, Usage(tokens, cost, tokens or 0, cost or 0))
-    report = await unless_signalled(signals, lambda: home.resume(activation.delivery), progress)
+    try:
+        report = await unless_signalled(signals, lambda: home.resume(activation.delivery), progress)
+    except Refused as refusal:
+        if refusal.code != "busy" or not await _was_overtaken(home, before):
+            raise
+        return await _follow(home, activation.delivery, progress, signals)
     return report or await home.inspect(activation.delivery)
+
+
+async def _was_overtaken(home: Home, before: Report) -> bool:
+    """Whether a scheduler got there first, as it may between an `answer` and its `resume`."""
+    outlook = await home.scheduler.outlook(before.delivery)
+    was_kept_running = outlook.is_kept_elsewhere and before.status == "running"
+    return outlook.status in TERMINALS or (outlook.is_detached and not was_kept_running)
+
+
+async def _follow(home: Home, delivery: str, progress: ProgressPrinter, signals: Signals) -> Report:
+    report = await unless_signalled(signals, lambda: attaching.follow(home, delivery, progress), progress)
+    return report or await home.inspect(delivery)
 
 
 def run_with_signals(action: Callable[[Signals], Awaitable[T]]) -> T:

@@ -13,7 +13,7 @@ from jumar.cli.live.board import Board
 from jumar.cli.text.output import inert, note, one_line, paint
 from jumar.cli.text.quantities import paused, spending
 from jumar_schemas.activation import Activation
-from jumar_schemas.events import Event, EventKind
+from jumar_schemas.events import Event, EventKind, StoredEvent
 from jumar_schemas.reports import Usage
 
 _LINES: dict[EventKind, tuple[str, str]] = {
@@ -39,7 +39,13 @@ class ProgressPrinter:
         self.is_paused = False
         """While a person is typing."""
         self.is_stopping = False
+        self.ctrl_c = "Ctrl-C to stop; resume goes on"
         self._held: list[str] = []
+
+    def attach(self, activation: Activation) -> None:
+        """Another process drives it, and its events come from their beginning."""
+        self.began = time.monotonic() - (time.time() - activation.manifest.admitted_ms / 1000)
+        self.ctrl_c = "Ctrl-C to leave; it goes on"
 
     def follow(self, activation: Activation, usage: Usage) -> None:
         """Before the Delivery is driven, with what it has spent in earlier runs."""
@@ -64,7 +70,7 @@ class ProgressPrinter:
             note(self._held.pop(0))
 
     def _line(self, event: Event) -> str | None:
-        row = self.board.take(event, time.monotonic())
+        row = self.board.take(event, now := moment_of(event))
         if event.kind == "notice":
             return f"{paint('note:', 'yellow', sys.stderr)} {inert(event.text)}"
         if event.kind == "started":
@@ -74,13 +80,24 @@ class ProgressPrinter:
         if event.kind not in _LINES:
             return None
         word, colour = _LINES[event.kind]
-        minutes, seconds = divmod(int(time.monotonic() - self.began), 60)
+        minutes, seconds = divmod(int(max(now - self.began, 0)), 60)
         width = max(shutil.get_terminal_size().columns - _STEP_WIDTH - 9, 40) if event.kind == "activity" else 300
         text = paint(one_line(f"{word} {event.text}", width), colour, sys.stderr)
         if row and event.kind in ("committed", "raised") and (spent := spending(row.tokens, row.cost)):
             text += f"  [{', '.join(spent)}]"
         label = row.label if row else ""
         return f"{paint(f'{minutes:3}:{seconds:02}', 'dim', sys.stderr)}  {label:{_STEP_WIDTH}} {text}"
+
+
+class NoticePrinter(ProgressPrinter):
+    def __call__(self, event: Event) -> None:
+        if event.kind == "notice":
+            super().__call__(event)
+
+
+def moment_of(event: Event) -> float:
+    """On the clock of `time.monotonic`. A stored event may be long past."""
+    return time.monotonic() - (time.time() - event.at.timestamp() if isinstance(event, StoredEvent) else 0)
 
 
 class _ExportWarnings(logging.Handler):

@@ -32,6 +32,8 @@ class StartThread(CoordinatorToHost[Proposal | Suspension], frozen=True):
     """`--recover` was given, so each attempt whose end is unknown becomes an Intervention, which that answers."""
     shown: tuple[str, ...] = ()
     """The requests that people can already see. The deadline of any other has not begun."""
+    max_pause: float | None = None
+    """That of a detached run, in place of this Runner's."""
 
     def job(self) -> str:
         return "run"

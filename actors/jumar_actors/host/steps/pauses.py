@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import anyio
 
 from jumar_actors.host.log import Log
+from jumar_actors.host.run import Run
 from jumar_actors.host.steps import idle_files
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
@@ -32,13 +33,13 @@ async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
                 await idle_files.note_files(attempt, key)
                 await log.add(PauseBegan(key, log.worked))
         is_due = not is_new and hold.until is not None and hold.until <= clock.now()
-        until = hold.until if is_due else _next_try(hold, run.parts.max_pause)
+        until = hold.until if is_due else _next_try(hold, run.max_pause)
         # Another Delivery's limit may have been lifted since, so this one asks for itself before it stops.
         if (until is None and hold.is_shared) or (not is_new and run.requests.has_recovery_order):
             ended = await log.add(PauseEnded(key, log.worked, is_stop=True))
         elif until is None or hold.reason == "refused":
             await log.add(PauseEnded(key, log.worked, is_stop=True))
-            error = Error(_CODES[hold.reason], _why_stopped(step, hold, run.parts.max_pause))
+            error = Error(_CODES[hold.reason], _why_stopped(step, hold, run.max_pause))
             run.needs_person.set()
             raise Suspended(error=error)
         else:
@@ -53,15 +54,20 @@ async def wait_out(attempt: AttemptContext, paused: Paused) -> bool:
 async def _sleep(attempt: AttemptContext, key: str, pause: Pause, why: str) -> None:
     run, started = attempt.visit.run, clock.now()
     run.parts.emit(Event("paused", run.delivery, pause.step, why, attempt.key, paused=pause))
+    await rest(run, pause.until.timestamp())
+    if run.spans:
+        run.spans.pause(pause, key, started)
+
+
+async def rest(run: Run, until: float) -> None:
+    """Until that time of day, with the working time stopped and no slot held. Raises `Suspended`."""
     with run.log.clock.paused():
-        while (left := pause.until.timestamp() - clock.now()) > 0:
+        while (left := until - clock.now()) > 0:
             with anyio.move_on_after(min(left, TICK)):
                 await run.needs_person.wait()
                 raise Suspended  # the person should hear of that now, and not after this pause
         if run.parts.slots:
             await run.parts.slots.take(run.delivery)
-    if run.spans:
-        run.spans.pause(pause, key, started)
 
 
 def paused_time(log: Log, within: str) -> float:

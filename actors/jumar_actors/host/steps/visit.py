@@ -6,7 +6,7 @@ from typing import assert_never
 import msgspec
 
 from jumar_actors.host.run import Run
-from jumar_actors.host.steps import agent, call, command, parallel, services, subworkflow, wait
+from jumar_actors.host.steps import agent, call, command, parallel, services, sleep, subworkflow, wait
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
@@ -16,7 +16,16 @@ from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.facts import Commit
-from jumar_schemas.snapshot import AgentStep, CallStep, CommandStep, EndStep, ParallelStep, WaitStep, WorkflowStep
+from jumar_schemas.snapshot import (
+    AgentStep,
+    CallStep,
+    CommandStep,
+    EndStep,
+    ParallelStep,
+    SleepStep,
+    WaitStep,
+    WorkflowStep,
+)
 
 
 async def run_visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
@@ -62,6 +71,8 @@ async def run_step(visit: StepContext) -> Commit:
             work = StepWork(partial(call.propose, step), step.attempts)
         case WaitStep():
             work = _ready(await wait.ask(visit, step))
+        case SleepStep():
+            work = StepWork(partial(sleep.propose, step), checked=False)
         case ParallelStep():
             work = await parallel.prepare(visit, step, run_step)
         case WorkflowStep():

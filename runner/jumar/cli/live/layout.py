@@ -92,14 +92,13 @@ class ScreenLayout:
             lines.append(Text(f"  and {len(rows) - len(shown)} more", "dim"))
         return [self._fit(line, width) for line in lines[:height]]
 
-    def footer(self, board: Board, seconds: float, is_stopping: bool, width: int) -> Text:
+    def footer(self, board: Board, seconds: float, ctrl_c: str | None, width: int) -> Text:
+        """`ctrl_c` says what that key does, and is None once it has been pressed."""
         usage = board.usage
         facts = [elapsed(seconds), *spending(usage.counted_tokens, usage.counted_cost, usage)]
         line = Text(f"  {self._joined(facts)} {self._marks.dot} ", "dim")
-        advice = (
-            Text("stopping its processes", "not dim yellow") if is_stopping else Text("Ctrl-C to stop; resume goes on")
-        )
-        if is_stopping or line.cell_len + advice.cell_len <= width:
+        advice = Text(ctrl_c) if ctrl_c else Text("stopping its processes", "not dim yellow")
+        if not ctrl_c or line.cell_len + advice.cell_len <= width:
             return self._fit(line + advice, width)
         return self._fit(line[:-3], width)
 

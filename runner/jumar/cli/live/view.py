@@ -9,7 +9,7 @@ from collections import deque
 from rich.text import Text
 
 from jumar.cli.live import layout, screen
-from jumar.cli.progress import ProgressPrinter
+from jumar.cli.progress import ProgressPrinter, moment_of
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
 from jumar_schemas.reports import Usage
@@ -39,7 +39,7 @@ class LiveView(ProgressPrinter):
         self._layout = layout.ScreenLayout(layout.UNICODE if is_unicode else layout.ASCII, activation)
 
     def __call__(self, event: Event) -> None:
-        now = time.monotonic()
+        now = moment_of(event)
         with self._state:
             self._has_started |= event.kind == "started"
             self._undrawn += layout.announcement(event)
@@ -98,5 +98,6 @@ class LiveView(ProgressPrinter):
                 now, (width, height) = time.monotonic(), screen.size()
                 # One line is the cursor's, one the footer's, and one keeps the latest finished step in sight.
                 region = self._layout.running(self.board, now, width, max(min(height, MAX_HEIGHT) - 3, 0))
-                region.append(self._layout.footer(self.board, now - self.began, self.is_stopping, width))
+                ctrl_c = None if self.is_stopping else self.ctrl_c
+                region.append(self._layout.footer(self.board, now - self.began, ctrl_c, width))
         self._screen.draw(lasting, region)

@@ -14,6 +14,7 @@ VERBS = {
     "run a workflow": {
         "run": "start a Delivery of a workflow",
         "resume": "carry on after an answer, an interruption or a crash",
+        "attach": "watch a Delivery that runs by itself, and answer it",
         "answer": "answer a wait or a question; resume then carries on",
         "tell": "send a message to the agent that is at work, or else the next one",
         "cancel": "end a Delivery for good, and wait until it has stopped",

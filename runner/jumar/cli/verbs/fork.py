@@ -25,13 +25,14 @@ ARGUMENTS = (
     Argument("--id", dest="new_id", metavar="NEW", help="name the new Delivery"),
     Argument("--package", metavar="PACKAGE", help="a fixed package, in place of the frozen one"),
     options.repeated("--agent", options.ROLE_AGENT, "another agent, given as in run"),
+    options.DETACH,
     options.MAX_PAUSE,
     options.EFFORT,
 )
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.cli.driving import drive
+    from jumar.cli.detaching import drive_or_detach
 
     if arguments.step is None and arguments.tell is None and not arguments.input:
         raise UsageError("Give --from STEP to run a step again, or --tell or --input to go on from the result.")
@@ -56,7 +57,7 @@ def main(arguments: Namespace) -> int:
         reference = (await home.works.references()).get(activation.delivery)
         return activation
 
-    code = drive(arguments, begin)
+    code = drive_or_detach(arguments, begin)
     if attached := reference:
         # As in `run`: if this fails, `work show` records the end later.
         with suppress(jumar.Refused):

@@ -8,13 +8,15 @@ from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import parse_json, with_home
 from jumar.cli.text.output import note, show_either
 
-EXAMPLES = ("ID", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
+EXAMPLES = ("ID", "--all --detach", "ID --recover restart", """ID --recover done --result '{"passed": false}'""")
 MORE_HELP = options.EXIT_CODES
 ARGUMENTS = (
-    options.ID,
+    Argument("id", nargs="?", metavar="ID", help="the Delivery, or a unique prefix of its id"),
+    options.flag("--all", help="every Delivery that is ready, interrupted or past a deadline"),
     Argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown"),
     Argument("--result", metavar="JSON", help="the step's result, for --recover done"),
     Argument("--request", metavar="R", help="the Intervention that --recover rules on"),
+    options.DETACH,
     options.MAX_PAUSE,
     *options.FLEET,
     options.flag("--elsewhere", help="bar its worker, and begin anew on another", group=options.ON_FLEET),
@@ -22,10 +24,17 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.cli.driving import drive
+    from jumar.cli.detaching import detach, drive_or_detach
+    from jumar.cli.resuming import resume_all, stopped
     from jumar.system.home import Home
 
     order = _order(arguments)
+    if arguments.all == (arguments.id is not None):
+        raise UsageError("Name one Delivery, or give --all. See those that there are with: jumar list")
+    if arguments.all and order:
+        raise UsageError("--recover rules on one Delivery, so it does not go with --all.")
+    if arguments.all:
+        return detach(arguments, stopped) if arguments.detach else resume_all(arguments)
 
     async def is_driven(home: Home, _: Namespace) -> bool:
         return (await home.inspect(home.history.resolve(arguments.id))).status == "running"
@@ -45,7 +54,7 @@ def main(arguments: Namespace) -> int:
             await home.order_recovery(activation.delivery, order, arguments.request)
         return activation
 
-    return drive(arguments, begin)
+    return drive_or_detach(arguments, begin)
 
 
 async def on_fleet(arguments: Namespace) -> int:
@@ -53,6 +62,8 @@ async def on_fleet(arguments: Namespace) -> int:
     from jumar.cli.text.reports import exit_code
 
     order = fleet.redact(_order(arguments))
+    if arguments.all or arguments.detach or arguments.id is None:
+        raise UsageError("A fleet's workers go on by themselves. Name one Delivery, with no --all or --detach.")
     if arguments.max_pause is not None:
         raise UsageError("On a fleet, each worker has its own limit. Give it there: jumar worker --max-pause DURATION")
     if order and arguments.elsewhere:

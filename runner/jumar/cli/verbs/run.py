@@ -28,13 +28,14 @@ ARGUMENTS = (
     options.repeated("--copy", "GLOB", "ignored files to bring, such as .env", _WHERE),
     options.flag("--in-place", help=_IN_PLACE_HELP, group=_WHERE),
     Argument("--publish", metavar="BRANCH", help="advance this branch, in place of making jumar/ID", group=_WHERE),
+    options.DETACH,
     options.MAX_PAUSE,
     options.EFFORT,
 )
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.cli.driving import drive
+    from jumar.cli.detaching import drive_or_detach
 
     workflow, inputs = load_with_warnings(arguments.package), parse_inputs(arguments.input)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
@@ -52,7 +53,7 @@ def main(arguments: Namespace) -> int:
             execution = await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})
         return activation
 
-    code = drive(arguments, admit)
+    code = drive_or_detach(arguments, admit)
     if attached := execution:
         # The report is out, and the exit code is the Delivery's. If this fails, `work show` records the end later.
         with suppress(jumar.Refused):

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from jumar.history.drawing.trail import State, Trail
+from jumar_actors.language import durations
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import (
     DEFAULT_SUCCESSORS,
@@ -18,6 +19,7 @@ from jumar_schemas.snapshot import (
     Definition,
     KindName,
     ParallelStep,
+    SleepStep,
     Step,
     StepEvent,
     WorkflowStep,
@@ -122,6 +124,8 @@ def _detail(definition: Definition, step: Step) -> str:
             return step.command.shell or " ".join(step.command.argv)
         case CallStep():
             return f"{step.function}()"
+        case SleepStep():
+            return f"sleeps {durations.show(step.seconds)}"
         case ParallelStep():
             return f"join: {step.join.kind}"
         case WorkflowStep():

@@ -54,6 +54,15 @@ class EventStream:
         self._after = self._ready[0].seq
         return self._ready.popleft()
 
+    async def so_far(self) -> list[StoredEvent]:
+        """The next ones, without waiting for any. Empty once it has caught up."""
+        if (progress := self._pages.progress()).seq <= self._after and not progress.is_settled:
+            await self._add_page(progress)
+        events = await self._pages.after(self._after) if self._pages.progress().seq > self._after else []
+        self._ready.clear()
+        self._after = events[-1].seq if events else self._after
+        return events
+
     async def aclose(self) -> None:
         """For `contextlib.aclosing`. There is nothing to release."""
 

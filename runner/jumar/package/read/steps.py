@@ -25,6 +25,7 @@ from jumar_schemas.snapshot import (
     ParallelStep,
     Recovery,
     Role,
+    SleepStep,
     Step,
     Visits,
     WaitStep,
@@ -63,6 +64,8 @@ class StepReader:
                 return _call(step, texts, common)
             case "wait":
                 return WaitStep(**common, prompt=texts.prompt(fields["wait"]), result=types.to_text(step.result))
+            case "sleep":
+                return SleepStep(**common, seconds=fields["sleep"].duration())
             case "parallel":
                 return ParallelStep(
                     **common,
