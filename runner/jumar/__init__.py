@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from jumar.runner import Runner as Runner
     from jumar.system.public import System as System
     from jumar_schemas.activation import Activation as Activation
+    from jumar_schemas.agents import HostAgent as HostAgent
+    from jumar_schemas.agents import HostTool as HostTool
+    from jumar_schemas.agents import HostTurn as HostTurn
     from jumar_schemas.calls import Call as Call
     from jumar_schemas.calls import Model as Model
     from jumar_schemas.errors import Refused as Refused
@@ -72,6 +75,9 @@ _MODULES = {
     "Event": "jumar_schemas.events",
     "Exchange": "jumar_schemas.history",
     "FileChange": "jumar_schemas.history",
+    "HostAgent": "jumar_schemas.agents",
+    "HostTool": "jumar_schemas.agents",
+    "HostTurn": "jumar_schemas.agents",
     "Logs": "jumar_schemas.history",
     "ProgramRecord": "jumar_schemas.history",
     "PruneReport": "jumar_schemas.history",

@@ -19,6 +19,7 @@ from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system import processes
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_schemas.base import Message
 from jumar_schemas.channels.coordinator_invocation import CancelActions, InspectActions, InspectPause, RetireActions
 from jumar_schemas.channels.host_invocation import AbortActions, ContinueAction, OpenRealms, StartAction
@@ -42,6 +43,7 @@ class Invocation(Actor):
         max_agents: int,
         emit: Emit,
         messages: Messages,
+        code: HostCode | None = None,
     ) -> None:
         self._home = home
         self._signer = signer
@@ -50,12 +52,13 @@ class Invocation(Actor):
         self._max_agents = max_agents
         self._emit = emit
         self._messages = messages
+        self._code = code or HostCode()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with open_store(self._home / "invocation.db", *statements(MIGRATIONS)) as store:
             children = processes.Processes(store, self._max_agents)
-            services = ProviderServices(self._resolver, children, Homes(self._home / "invocation"))
+            services = ProviderServices(self._resolver, children, Homes(self._home / "invocation"), self._code)
             self._shared = InvocationParts(store, services, self._signer, self._environment, self._emit, self._messages)
             yield
 

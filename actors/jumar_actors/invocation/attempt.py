@@ -15,8 +15,8 @@ from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.providers.catalog import entry_of
 from jumar_actors.providers.interface import AttemptProgress
-from jumar_actors.providers.registry import entry_of
 from jumar_actors.system.environment import Environment
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import (

@@ -8,7 +8,7 @@ import msgspec
 from jumar_actors.invocation.journal import BRIEF, PROGRESS, Journal, Sent
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.providers.registry import entry_of
+from jumar_actors.providers.catalog import entry_of
 from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.store import Store
 from jumar_schemas.activation import Agent

@@ -5,7 +5,7 @@ from typing import Any
 
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.language import types
-from jumar_actors.providers.catalog import BY_KEY
+from jumar_actors.providers.catalog import entry_of
 from jumar_actors.system.environment import Environment
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Outcome, Paused
 from jumar_schemas.telemetry import Instrument, Measure, Span, below
@@ -59,7 +59,7 @@ class TurnSpans:
         dispatch, agent = self._dispatch, self._dispatch.agent
         model = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.provider.name": BY_KEY[agent.provider].vendor or agent.provider,
+            "gen_ai.provider.name": entry_of(agent.provider).vendor or agent.provider,
             "gen_ai.request.model": agent.model,
         }
         attributes: dict[str, Any] = model | {"gen_ai.agent.name": dispatch.role, "jumar.provider": agent.provider}

@@ -16,6 +16,11 @@ def plain(value: Any, schema: Any = None) -> Any:
     return _plain(value, schema, 0, in_model=False)
 
 
+def builtins(value: Any) -> Any:
+    """Also converts dates, enums, tuples and the like, wherever they are. Raises `TypeError` for what it cannot."""
+    return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_from_pydantic))
+
+
 def _plain(value: Any, schema: Any, depth: int, in_model: bool) -> Any:
     if isinstance(value, str | int | float | None) or depth >= MAX_VALUE_DEPTH:
         return value

@@ -290,8 +290,9 @@ class Adapter(ABC):
     def takes_effort(self, settings: ProviderSettings) -> bool:
         return True
 
-    def takes_mcp(self, settings: ProviderSettings) -> bool:
-        return True
+    def mcp_advice(self, settings: ProviderSettings) -> str | None:
+        """What to do, if it cannot use MCP servers as it is set up."""
+        return None
 
     async def takes_mcp_urls(self, launch: Launch) -> bool:
         """Asks the program, if that depends on which it is. It must ask no model."""

@@ -33,3 +33,8 @@ ENTRIES = (  # In the order in which `init` tries them.
 BY_KEY = {entry.key: entry for entry in ENTRIES}
 PROGRAMS = tuple(entry.key for entry in ENTRIES if entry.starts_program)
 PREFIXES = tuple(prefix for entry in ENTRIES for prefix in entry.prefixes)
+
+
+def entry_of(key: str) -> ProviderEntry:
+    """For a key that admission has bound. Any but Jumar's own is an agent of the embedding program."""
+    return BY_KEY.get(key) or ProviderEntry(key, "in_process:InProcessProvider", starts_program=False)

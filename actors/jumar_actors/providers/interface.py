@@ -13,6 +13,7 @@ import msgspec
 from jumar_actors.providers.errors import NeedsPerson, Unavailable
 from jumar_actors.providers.homes import Homes
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.processes import Processes
 from jumar_schemas.activation import Agent, AgentProgram
 from jumar_schemas.base import Frozen
@@ -107,6 +108,7 @@ class ProviderServices(NamedTuple):
     resolver: Resolver
     processes: Processes
     homes: Homes
+    code: HostCode
 
 
 class AgentProvider(ABC):

@@ -4,6 +4,7 @@ import functools
 
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.providers import registry
+from jumar_actors.providers.catalog import entry_of
 from jumar_actors.providers.conversation import Conversation
 from jumar_actors.providers.credentials import Realm, hiding_for
 from jumar_actors.providers.homes import scrub
@@ -40,6 +41,6 @@ class ProgramProvider(AgentProvider):
 
 
 def make_provider(key: str, services: ProviderServices) -> AgentProvider:
-    entry = registry.entry_of(key)
+    entry = entry_of(key)
     kind: type[AgentProvider] = ProgramProvider if entry.starts_program else registry.load(entry)
     return kind(services)

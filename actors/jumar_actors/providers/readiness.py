@@ -3,7 +3,7 @@
 import re
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -30,11 +30,18 @@ class Findings:
 
 
 async def ask_program(
-    key: str, realm: Realm, home: Path, environment: Environment, *, version: bool = False, model: bool = False
+    key: str,
+    realm: Realm,
+    home: Path,
+    environment: Environment,
+    *,
+    version: bool = False,
+    model: bool = False,
+    mcp_urls: bool = False,
 ) -> Findings:
     """It starts the program only for what must be checked, and for the `version` or the `model` if asked to."""
     adapter, settings, found = realm.adapter, realm.settings, Findings()
-    if not (version or model or adapter.oldest or settings.login):
+    if not (version or model or mcp_urls or adapter.oldest or settings.login):
         return found
     with tempfile.TemporaryDirectory(prefix="probe-", dir=home) as scratch:
         launch = _launch(realm, Path(scratch), Homes(home / "invocation").cache(key), environment)
@@ -53,6 +60,15 @@ async def ask_program(
             except AgentError as error:
                 why = f"cannot tell whether it is logged in ({hide(str(error)).rstrip('.')})"
                 found.fault = SetupFault(why, f"check that {realm.program[0]} works by itself", "provider_unavailable")
+        if mcp_urls and not found.fault:
+            # A program that does not answer is left to fail at its turn, which says why.
+            with suppress(AgentError):
+                if not await _in_time(adapter.takes_mcp_urls(launch)):
+                    why, fix = (
+                        "cannot reach an MCP server by `url`",
+                        "give the server a `command`, or bind another agent",
+                    )
+                    found.fault = SetupFault(why, fix, "provider_unsupported")
         if model and not found.fault:
             try:
                 found.default_model = await _in_time(adapter.default_model(launch))

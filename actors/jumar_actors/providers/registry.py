@@ -1,7 +1,7 @@
 """Binds agents to the Providers of `catalog`, by exact key. An adapter is imported when it is first needed."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pkgutil import resolve_name
 from typing import Any
 
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from jumar_actors.language import spelling, types
 from jumar_actors.providers.adapter import Adapter, ProviderSettings
-from jumar_actors.providers.catalog import BY_KEY, ENTRIES, ProviderEntry
+from jumar_actors.providers.catalog import BY_KEY, ENTRIES, ProviderEntry, entry_of
 from jumar_actors.providers.credentials import Realm, missing_credential, realm_of, secret_variables, with_access
 from jumar_actors.providers.settings import parse_settings
 from jumar_actors.system.environment import is_secret_name
@@ -18,12 +18,16 @@ from jumar_schemas.activation import Agent
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Tool
 
+IN_PROCESS = '{"in_process":true}'
+"""The settings of an agent of the embedding program."""
+
 
 class Providers:
     """The Providers as one jumar.toml sets them up. Only admission reads this; a Runner goes by what was frozen."""
 
-    def __init__(self, settings: Mapping[str, Any], source: str) -> None:
-        self.keys = tuple(entry.key for entry in ENTRIES)
+    def __init__(self, settings: Mapping[str, Any], source: str, in_process: Sequence[str] = ()) -> None:
+        self.in_process = in_process
+        self.keys = (*(entry.key for entry in ENTRIES), *in_process)
         for key in self.keys:
             if self.keys.count(key) > 1:
                 raise Refused("invalid_config", f"Two Providers have the key {key!r}.")
@@ -42,23 +46,32 @@ class Providers:
 
     def bind(self, provider: str, model: str) -> Agent:
         """Finds the program and its credential, but starts nothing. `readiness` asks the program itself."""
+        if provider in self.in_process:
+            return Agent(provider, model, IN_PROCESS)
         agent = Agent(provider, model, types.to_text(self.chosen(provider)[1]))
         return replace(agent, program=open_realm(agent).describe_program())
 
-    def check_needs(self, agent: Agent, tools: tuple[Tool, ...], ask: bool, keep: bool, cost: bool) -> None:
-        if not entry_of(agent.provider).starts_program:
+    def check_needs(
+        self, agent: Agent, tools: tuple[Tool, ...], ask: bool, keep: bool, cost: bool, mcp: bool = False
+    ) -> None:
+        if not (entry := entry_of(agent.provider)).asks_model:
             return
-        adapter, settings = frozen_setup(agent)
-        offered = adapter.tools(settings)
-        lacks = [f"has no tool {tool!r} (take it out of `tools`)" for tool in tools if tool not in offered]
-        if ask and not adapter.resumes(settings):
+        lacks, resumes = list[str](), False
+        for_mcp: str | None = "remove `mcp`"
+        if entry.starts_program:
+            adapter, settings = frozen_setup(agent)
+            offered, resumes, for_mcp = adapter.tools(settings), adapter.resumes(settings), adapter.mcp_advice(settings)
+            lacks += (f"has no tool {tool!r} (take it out of `tools`)" for tool in tools if tool not in offered)
+            if agent.effort and not adapter.takes_effort(settings):
+                lacks.append("cannot be told an effort (remove `effort`)")
+            if cost and not adapter.reports_cost(settings):
+                lacks.append("does not report cost (give the budget in `tokens`, not `cost`)")
+        if ask and not resumes:
             lacks.append("cannot ask questions (remove `ask`)")
-        if keep and not adapter.resumes(settings):
+        if keep and not resumes:
             lacks.append("cannot go on in a session (remove `session: keep`)")
-        if agent.effort and not adapter.takes_effort(settings):
-            lacks.append("cannot be told an effort (remove `effort`)")
-        if cost and not adapter.reports_cost(settings):
-            lacks.append("does not report cost (give the budget in `tokens`, not `cost`)")
+        if mcp and for_mcp:
+            lacks.append(f"cannot use MCP servers ({for_mcp})")
         if lacks:
             why = f"The Provider {agent.provider} {', and '.join(lacks)}. Or bind another agent."
             raise Refused("provider_unsupported", why)
@@ -96,7 +109,7 @@ def frozen_setup(agent: Agent) -> tuple[Adapter, ProviderSettings]:
     return adapter, msgspec.json.decode(agent.settings, type=adapter.settings_type)
 
 
-def entry_of(key: str, where: str = "") -> ProviderEntry:
+def own_entry(key: str, where: str = "") -> ProviderEntry:
     if key not in BY_KEY:
         raise Refused("unknown_provider", f"{where}There is no Provider {key!r}. {spelling.hint(key, BY_KEY)}")
     return BY_KEY[key]
@@ -108,12 +121,12 @@ def load(entry: ProviderEntry) -> Any:
 
 @functools.cache
 def adapter_of(key: str) -> Adapter:
-    adapter: Adapter = load(entry_of(key))()
+    adapter: Adapter = load(own_entry(key))()
     return adapter
 
 
 def _parse(key: str, table: Any, source: str) -> ProviderSettings:
-    if not (entry := entry_of(key, f"{source}: ")).starts_program:
+    if not (entry := own_entry(key, f"{source}: ")).starts_program:
         why = f"{source}: [providers.{key}]: this Provider has no settings. Remove the table."
         raise Refused("invalid_config", why)
     return parse_settings(key, adapter_of(key), entry.credentials, table, source)

@@ -5,7 +5,7 @@ from then on the Delivery runs only in a process that has exactly that name and 
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from jumar_actors.language.spelling import hint
@@ -50,6 +50,9 @@ class HostCode:
             f"The workflow needs the {kind} {name!r}, which this process does not have. Admit it from a program that "
             f"passes {kind}s={{{name!r}: ...}} to jumar.open. {advice}".strip(),
         )
+
+    def __iter__(self) -> Iterator[Code]:
+        return iter(self._objects)
 
     def __getitem__(self, code: Code) -> Any:
         return self._objects[code]

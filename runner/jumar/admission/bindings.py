@@ -1,12 +1,13 @@
 """Binds every route to an agent: from the request, else from `jumar.toml`; within each, the most specific wins."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from jumar.admission.mcp_servers import check_variables
 from jumar.admission.orders import Inherited
 from jumar.config.settings import Settings
 from jumar.package.script import load_script
@@ -14,6 +15,7 @@ from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.language.spelling import hint, nearest
 from jumar_actors.providers.adapter import DEFAULT_MODEL
+from jumar_actors.providers.catalog import PROGRAMS
 from jumar_actors.providers.credentials import Realm
 from jumar_actors.providers.readiness import Findings, ask_program
 from jumar_actors.providers.registry import Providers, adapter_of, open_realm, was_default, with_default_model
@@ -79,13 +81,16 @@ class Choices:
         self.stand_ins = self._stand_ins(scripted)
         self.unasked_stand_ins = [step for step, agent in self.stand_ins if agent not in asked_for]
 
+    def uses(self) -> Iterator[tuple[AgentStep, Route, Agent]]:
+        for step, route in _uses(self._definition):
+            if agent := self.agents.get((step.role, route.name)):
+                yield step, route, agent
+
     def bind(self) -> tuple[Binding, ...]:
         """Has each Provider check that it can run here and do what its routes need, and freezes its settings."""
         bound: dict[Agent, Agent] = {}
         has_cost_budget = self._definition.workflows[0].budget.cost is not None
-        for step, route in _uses(self._definition):
-            if (chosen := self.agents.get((step.role, route.name))) is None:
-                continue
+        for step, route, chosen in self.uses():
             if not chosen.resource:
                 chosen = msgspec.structs.replace(chosen, effort=self.efforts[step.role, route.name])
                 self.agents[step.role, route.name] = chosen
@@ -93,11 +98,17 @@ class Choices:
                 if chosen not in bound:
                     agent = chosen if chosen.resource else self._providers.bind(chosen.provider, chosen.model)
                     bound[chosen] = msgspec.structs.replace(agent, effort=chosen.effort)
-                keeps = step.session == "keep"
-                self._providers.check_needs(bound[chosen], route.tools, step.ask is not None, keeps, has_cost_budget)
+                asks, keeps = step.ask is not None, step.session == "keep"
+                self._providers.check_needs(bound[chosen], route.tools, asks, keeps, has_cost_budget, bool(route.mcp))
+                if route.mcp and not chosen.resource:
+                    check_variables(self._definition, route.mcp, self._providers.credentials)
             except Refused as refusal:
                 self._refusals.append(refusal)
         return tuple(Binding(*key, bound.get(agent, agent)) for key, agent in self.agents.items())
+
+    def with_mcp_urls(self) -> set[str]:
+        """The Providers that must reach an MCP server by its URL."""
+        return {agent.provider for _, route, agent in self.uses() if any(server.url for server in route.mcp)}
 
     def has_efforts_of(self, known: Manifest) -> bool:
         real = (each for each in known.bindings if not each.agent.resource)
@@ -126,6 +137,8 @@ class Choices:
                 is_file = provider.endswith((".yaml", ".yml", ".json"))
                 advice = f"For a script, write script:{provider}" if is_file else hint(provider, self._providers.keys)
                 raise Refused("unknown_provider", f"There is no Provider {provider!r}. {advice}")
+            if given.spec in self._providers.in_process:
+                return Agent(provider, DEFAULT_MODEL)
             if not model.strip() or not model.isprintable():
                 what = "FILE" if provider == "script" else "MODEL"
                 raise Refused("invalid_binding", f"{given.spec!r} names no {what.lower()}. Write {provider}:{what}")
@@ -193,15 +206,19 @@ def is_same_agent(known: Agent, chosen: Agent) -> bool:
 
 
 async def ask_programs(
-    bindings: tuple[Binding, ...], home: Path, environment: Environment, refusals: list[Refused]
+    bindings: tuple[Binding, ...],
+    home: Path,
+    environment: Environment,
+    refusals: list[Refused],
+    with_urls: Container[str] = (),
 ) -> tuple[Binding, ...]:
     """Has each program confirm what `jumar doctor` checks, and puts its default model in the place of `default`."""
-    real = {each.agent.provider: each.agent for each in bindings if not each.agent.resource}
+    real = {each.agent.provider: each.agent for each in bindings if each.agent.provider in PROGRAMS}
     found: dict[str, Findings] = {}
 
     async def ask(key: str, realm: Realm) -> None:
         is_wanted = any((each.agent.provider, each.agent.model) == (key, DEFAULT_MODEL) for each in bindings)
-        found[key] = await ask_program(key, realm, home, environment, model=is_wanted)
+        found[key] = await ask_program(key, realm, home, environment, model=is_wanted, mcp_urls=key in with_urls)
 
     def resolved(agent: Agent) -> Agent:
         if not (findings := found.get(agent.provider)):

@@ -24,6 +24,8 @@ def _needs(code: HostCode, definition: Definition, choices: Choices) -> Iterator
     for step in (step for workflow in definition.workflows for step in workflow.steps):
         if isinstance(step, CallStep) and step.id not in scripted:
             yield "function", step.function
-    for agent in choices.agents.values():
+    for _, route, agent in choices.uses():
+        if not agent.resource:
+            yield from (("tool", name) for name in route.host_tools)
         if agent.provider in code.names("provider"):
             yield "provider", agent.provider

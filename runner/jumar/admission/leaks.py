@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from jumar.admission.mcp_servers import secret_variables
 from jumar.admission.orders import Order
 from jumar.admission.workspace import git_in
 from jumar_actors.kernel import signing
@@ -17,13 +18,17 @@ from jumar_schemas.snapshot import CommandStep, Definition, Snapshot
 
 
 def declared_secrets(definition: Definition) -> tuple[str, ...]:
-    """The variables that any `secrets` names."""
+    """The variables that any `secrets` names, and the tokens of MCP servers."""
     owners = (
         owner
         for workflow in definition.workflows
         for owner in (*workflow.roles, *(step for step in workflow.steps if isinstance(step, CommandStep)))
     )
-    return tuple(sorted({name for owner in owners for name in owner.secrets if "/" not in name}))
+    return tuple(
+        sorted(
+            {name for owner in owners for name in owner.secrets if "/" not in name}.union(secret_variables(definition))
+        )
+    )
 
 
 async def find_leaks(

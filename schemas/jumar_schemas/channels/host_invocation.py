@@ -39,6 +39,8 @@ class AgentTask(Frozen, frozen=True, kw_only=True):
     session: str
     """Names the native session. Attempts that give the same name go on in the same one."""
     host_tools: tuple[str, ...] = ()
+    visit_key: str = ""
+    """What the key of each call of those begins with."""
     mcp: tuple[McpServer, ...] = ()
     """With their variables filled in, so they may hold secrets."""
     artifacts: tuple[tuple[str, str], ...] = ()

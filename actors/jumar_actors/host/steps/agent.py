@@ -42,10 +42,14 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         run.emit("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
     scope = attempt.capability.authority.scope
     agent = run.plan.agents[step.role, route.name]
+    # A clean-up step may run in a process that lacks them. That must be known before the agent's intent is stored.
+    for code in run.plan.manifest.code:
+        if code.name in {"provider": (agent.provider,), "tool": route.host_tools}.get(code.kind, ()):
+            run.parts.code.get(run.plan.manifest, code.kind, code.name)
     if run.has_services:
         await services.bring_up(attempt.visit)
     salvage = await run.worktree.salvage(attempt.undone, scope) if attempt.undone and scope else None
-    starts_program = catalog.BY_KEY[agent.provider].starts_program
+    starts_program = catalog.entry_of(agent.provider).starts_program
     capability = attempt.capability
     if starts_program:
         capability = await run.worktree.confine(capability, role.secrets, locks=True)
@@ -73,6 +77,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         schema=step.result,
         tools=route.tools,
         host_tools=route.host_tools,
+        visit_key=attempt.visit.lasting_key() if route.host_tools else "",
         mcp=await mcp_servers.filled(attempt, route.mcp) if route.mcp and starts_program else (),
         session=routing.session,
         artifacts=artifact_paths(frame),
@@ -128,7 +133,7 @@ def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
 async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -> Any:
     """Run the turns of one attempt, through its questions, pauses and interruptions, until there is a result."""
     run = attempt.visit.run
-    asks_model = catalog.BY_KEY[task.agent.provider].asks_model
+    asks_model = catalog.entry_of(task.agent.provider).asks_model
     if asks_model:
         run.stop_if_cancelled()
     outcome = await run.parts.actions.call(invocation.StartAction(run.delivery, task))

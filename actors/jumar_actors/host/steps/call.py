@@ -3,11 +3,10 @@
 It is journalled as a program is: an `Intent`, and then a `Ran`, whose stdout is the result.
 """
 
-import hashlib
+import functools
 import traceback
 from typing import Any
 
-from jumar_actors.host import functions
 from jumar_actors.host.steps.agent import artifact_paths, converse
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import telemetry
@@ -18,7 +17,7 @@ from jumar_actors.language import durations, models, templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
-from jumar_schemas import address
+from jumar_actors.system import functions
 from jumar_schemas.activation import Agent
 from jumar_schemas.calls import Call
 from jumar_schemas.channels.host_invocation import AgentTask
@@ -50,7 +49,7 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
     manifest = run.plan.manifest
     function = run.parts.code.get(manifest, "function", step.function)
     call = Call(
-        key=_key(attempt),
+        key=attempt.visit.lasting_key(),
         delivery=run.delivery,
         step=step.id,
         inputs=await _inputs(step, attempt),
@@ -63,7 +62,7 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
             await run.log.add(Intent(key, step.function))
         with functions.under_span(run.spans.context(key) if run.spans else None), telemetry.working("call", step.id):
             # A thread that may write is waited for, or it would go on after the rollback.
-            running = functions.invoke(function, call, waits=bool(step.write or step.produces))
+            running = functions.invoke(functools.partial(function, call), waits=bool(step.write or step.produces))
             if step.timeout is None:
                 ran = _outcome(step, attempt, *await running)
             else:
@@ -113,14 +112,6 @@ def _checked(step: CallStep, stated: Any) -> Draft:
     return Draft(stated)
 
 
-def _key(attempt: AttemptContext) -> str:
-    visit = attempt.visit
-    manifest = visit.run.plan.manifest
-    # A branch's address has the number of its parallel step's attempt, which changes when that is tried again.
-    place = visit.key if visit.step.next else f"{address.parent(address.parent(visit.key))}/{visit.step.id}"
-    return f"{manifest.delivery}-{hashlib.sha256((manifest.nonce + place).encode()).hexdigest()[:24]}"
-
-
 async def _inputs(step: CallStep, attempt: AttemptContext) -> dict[str, Any]:
     if not step.inputs:
         return {}
@@ -140,7 +131,7 @@ def _evaluated(step: CallStep, context: templates.Context) -> dict[str, Any]:
 async def _recover(step: CallStep, attempt: AttemptContext) -> Any:
     _, result = await attempt.recover(
         f"{attempt.key}/unknown",
-        known=f"step {step.id} called the function {step.function}, with the key {_key(attempt)}.",
+        known=f"step {step.id} called the function {step.function}, with the key {attempt.visit.lasting_key()}.",
         unknown="whether it finished, and what it did: the run stopped first.",
         options={
             "restart": f"roll {step.id} back and call it again, with the same key",

@@ -1,5 +1,6 @@
 """What a kind of step is given (its visit, and each attempt), and what it gives back."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from jumar_actors.language.rules import decide
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
+from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.base import JsonText
 from jumar_schemas.snapshot import Step
@@ -31,6 +33,13 @@ class StepContext:
     def is_budgeted(self) -> bool:
         frames = (self.frame, self.run.root)
         return decide.is_budgeted(self.step, any(frame.over_budget or frame.cancelled for frame in frames))
+
+    def lasting_key(self) -> str:
+        """For the host's code: the same on every try of this visit, and different for any other."""
+        manifest = self.run.plan.manifest
+        # A branch's address has the number of its parallel step's attempt, which changes when that is tried again.
+        place = self.key if self.step.next else f"{address.parent(address.parent(self.key))}/{self.step.id}"
+        return f"{manifest.delivery}-{hashlib.sha256((manifest.nonce + place).encode()).hexdigest()[:24]}"
 
 
 @dataclass(slots=True)

@@ -37,8 +37,8 @@ class AnyAgent:
         self._server = replace(launch, own_tools=tools).tool_server(self.calls)
 
     @staticmethod
-    def takes_mcp(settings: ProviderSettings) -> bool:
-        return True
+    def mcp_advice(settings: ProviderSettings) -> str | None:
+        return None
 
     def servers(self) -> list[dict[str, Any]]:
         return [_described(server) for server in (McpServer(TOOL_SERVER, self._server), *self._launch.mcp)]
@@ -72,8 +72,9 @@ class Gemini(AnyAgent):
     }
 
     @staticmethod
-    def takes_mcp(settings: ProviderSettings) -> bool:
-        return settings.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+    def mcp_advice(settings: ProviderSettings) -> str | None:
+        trusts = settings.env.get("GEMINI_CLI_TRUST_WORKSPACE") == "true"
+        return None if trusts else 'remove `mcp`, or trust the repository: GEMINI_CLI_TRUST_WORKSPACE = "true" in `env`'
 
     def prepare(self) -> dict[str, str]:
         launch = self._launch

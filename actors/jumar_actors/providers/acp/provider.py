@@ -80,8 +80,8 @@ class Acp(Adapter):
     def takes_effort(self, settings: ProviderSettings) -> bool:
         return agent_of(settings.command).takes_effort
 
-    def takes_mcp(self, settings: ProviderSettings) -> bool:
-        return agent_of(settings.command).takes_mcp(settings)
+    def mcp_advice(self, settings: ProviderSettings) -> str | None:
+        return agent_of(settings.command).mcp_advice(settings)
 
     async def takes_mcp_urls(self, launch: Launch) -> bool:
         async with self._start(replace(launch, model=DEFAULT_MODEL)) as (peer, _):

@@ -1,6 +1,7 @@
 """Calls a function of the embedding program: an async one on the host's loop, and any other on a thread."""
 
 import asyncio
+import functools
 import inspect
 import math
 import sys
@@ -13,7 +14,6 @@ import anyio.to_thread
 from anyio.lowlevel import RunVar
 
 from jumar_actors.kernel import clock
-from jumar_schemas.calls import Call
 
 MAX_THREADS = 40
 _threads: RunVar[anyio.CapacityLimiter] = RunVar("jumar function threads")
@@ -22,24 +22,24 @@ _NOTHING = nullcontext()
 
 def slot_for(function: Callable[..., object]) -> AbstractAsyncContextManager[object]:
     """Blocking functions have threads of their own, so that they starve neither Jumar nor the host."""
-    if _is_async(function):
+    if is_async(function):
         return _NOTHING
     if (limiter := _threads.get(None)) is None:
         _threads.set(limiter := anyio.CapacityLimiter(MAX_THREADS))
     return limiter
 
 
-async def invoke(function: Callable[..., object], call: Call, waits: bool) -> tuple[Any, BaseException | None]:
+async def invoke(function: Callable[[], object], *, waits: bool) -> tuple[Any, BaseException | None]:
     """What it returned, or what it raised. No thread can be stopped: `waits` has a cancellation wait for its end."""
     try:
         with clock.outside():
-            if _is_async(function):
-                value = function(call)
+            if is_async(function):
+                value = function()
             else:
                 unlimited = anyio.CapacityLimiter(math.inf)
                 # In a list, since trio refuses a coroutine, which a lambda may give.
                 [value] = await anyio.to_thread.run_sync(
-                    lambda: [function(call)], abandon_on_cancel=not waits, limiter=unlimited
+                    lambda: [function()], abandon_on_cancel=not waits, limiter=unlimited
                 )
             return await value if inspect.isawaitable(value) else value, None
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the host's error fails an attempt, and nothing else
@@ -69,5 +69,7 @@ def _under_span(traceparent: str) -> Iterator[None]:
         context.detach(token)
 
 
-def _is_async(function: Callable[..., object]) -> bool:
+def is_async(function: Callable[..., object]) -> bool:
+    while isinstance(function, functools.partial):
+        function = function.func
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
