@@ -84,9 +84,11 @@ def test_the_span_tree_of_a_retry_a_parallel_step_and_a_resume_is_read_back(lab,
         execute_tool submit_result
 """
     expected = traced.TREE.partition("    attempt work")[0] + work
-    body = poll(
-        f"{url}/v1/projects/default/spans", lambda body: len(json.loads(body)["data"]) >= expected.count("\n"), server
-    )
+
+    def is_whole(body):
+        return sum(not traced.is_mark(span["name"]) for span in json.loads(body)["data"]) >= expected.count("\n")
+
+    body = poll(f"{url}/v1/projects/default/spans", is_whole, server)
     spans = json.loads(body)["data"]
     rows = [
         (span["context"]["span_id"], span["parent_id"], span["name"], span["status_code"] == "ERROR") for span in spans

@@ -44,7 +44,8 @@ async def test_one_trace_spans_a_wait_and_lies_under_the_hosts_span(lab):
     provider = providing(exporter := InMemorySpanExporter())
     with provider.get_tracer("host").start_as_current_span("request") as request:
         report = await run_and_resume(lab, tracer_provider=provider)
-    spans, host = exporter.get_finished_spans(), request.get_span_context()
+    spans = [span for span in exporter.get_finished_spans() if not traced.is_mark(span.name)]
+    host = request.get_span_context()
     assert traced.tree(rows(spans), host.span_id) == traced.TREE
     assert (len(spans), {span.context.trace_id for span in spans}) == (traced.TREE.count("\n") + 1, {host.trace_id})
     named = {span.name: span for span in spans}

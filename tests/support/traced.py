@@ -34,7 +34,12 @@ invoke_workflow workflow
 """
 
 
+def is_mark(name):
+    return name.startswith(("started ", "asked "))
+
+
 def tree(spans, parent=None, depth=0):
-    """`spans` are (id, parent's id, name, failed)."""
+    """`spans` are (id, parent's id, name, failed). Those that only mark a moment are left out."""
+    spans = [span for span in spans if not is_mark(span[2])]
     children = sorted((name + "!" * failed, own) for own, above, name, failed in spans if above == parent)
     return "".join(f"{'  ' * depth}{name}\n{tree(spans, own, depth + 1)}" for name, own in children)

@@ -10,7 +10,7 @@ from jumar_actors.coordinator.drive import Drive, stop_everything
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.reports import report_of
-from jumar_actors.kernel import telemetry
+from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.children import Child, Children, Handlers
 from jumar_actors.kernel.failures import as_refusal, is_bug
 from jumar_actors.kernel.tasks import committing
@@ -49,7 +49,10 @@ class CoordinatorChild(Child):
     async def give_up(self, message: Message[Any], bug: Refused) -> Report:
         error = Error(bug.code, _with_advice(bug, self._id))
         await self._release(error)
-        return await self._report(error)
+        report = await self._report(error)
+        if isinstance(message, Execute):
+            self._peers.on_stop(message.activation.manifest, report)
+        return report
 
     async def _execute(self, message: Execute) -> Report:
         plan = await self._peers.interpreter.call(Compile(self._id, message.activation))
@@ -63,9 +66,12 @@ class CoordinatorChild(Child):
             found = await self._claim(message.activation)
             if not found.is_settled:
                 self._drive = drive = Drive(self._peers, self._ledger, plan, found)
+                if not found.claims:
+                    queued = clock.now() - plan.manifest.admitted_ms / 1000
+                    telemetry.measure("jumar.queue.duration", max(0.0, queued), {"jumar.pool": "deliveries"})
                 self._peers.emit(Event("started", self._id, text=plan.graphs[0].workflow.name))
                 if report := await drive.run():
-                    return _counted(plan, report)
+                    return self._stopped(plan, report)
                 await self._let_go()
                 await self._ledger.release(self._id, error := drive.bridges.error)
         except Unready:
@@ -77,6 +83,8 @@ class CoordinatorChild(Child):
             # After a crash the caller sends again, and finds the work still going.
             if not self.crashed:
                 await self._release()
+                if drive:
+                    self._peers.on_stop(plan.manifest, None)
             raise
         except Exception as raised:
             if is_bug(raised):
@@ -89,7 +97,13 @@ class CoordinatorChild(Child):
         finally:
             self._drive = None
         report = await self._report(error)
-        return _counted(plan, report) if drive else report
+        return self._stopped(plan, report) if drive else report
+
+    def _stopped(self, plan: Plan, report: Report) -> Report:
+        labels = {"gen_ai.workflow.name": plan.graphs[0].workflow.name, "jumar.status": report.status}
+        telemetry.measure("jumar.deliveries", 1, labels)
+        self._peers.on_stop(plan.manifest, report)
+        return report
 
     async def _report(self, error: Error | None) -> Report:
         report = await report_of(self._peers, self._ledger, self._id)
@@ -142,9 +156,3 @@ def _with_advice(refusal: Refused, delivery: str) -> str:
             f"Restore the whole home, or start a new Delivery. Committed work is still under refs/jumar/{delivery}/."
         )
     return f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}"
-
-
-def _counted(plan: Plan, report: Report) -> Report:
-    labels = {"gen_ai.workflow.name": plan.graphs[0].workflow.name, "jumar.status": report.status}
-    telemetry.measure("jumar.deliveries", 1, labels)
-    return report

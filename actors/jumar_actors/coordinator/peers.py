@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from jumar_actors.system.host_code import HostCode
+from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
 from jumar_schemas.channels.coordinator_host import HostControl
 from jumar_schemas.channels.coordinator_interpreter import Compiler
 from jumar_schemas.channels.coordinator_invocation import InvocationControl
 from jumar_schemas.events import Emit
 from jumar_schemas.ports import Bridge, Inbox, Resolver
-from jumar_schemas.reports import RequestKind
+from jumar_schemas.reports import Report, RequestKind
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Peers:
     inbox: Inbox
     bridges: Mapping[RequestKind, Bridge]
     emit: Emit
+    on_stop: Callable[[Manifest, Report | None], None]
+    """Hears of the end of each run. Never blocks and never raises."""
     code: HostCode
     crashes: Callable[[], int]
     """How often any actor of this Runner has crashed."""

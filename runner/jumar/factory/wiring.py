@@ -20,6 +20,8 @@ from jumar.inbox import store as inbox_store
 from jumar.inbox.messages import StoredMessages
 from jumar.inbox.outbox import Outbox
 from jumar.notify.notifier import Notifier
+from jumar.observation import announcing
+from jumar.observation.census import Census
 from jumar.observation.switch import wants_export
 from jumar.prune.pruner import Pruner
 from jumar.prune.works import Works
@@ -149,7 +151,10 @@ async def open_home(
         await stack.enter_async_context((throttle := WriteThrottle()).running())
         try:
             with telemetry.reporting_to(observer.sink.emit if observer else None), throttle.inherited():
-                home = await _start(stack, config, make_home(config), bridges, sink, slots, code or HostCode())
+                is_metered = bool(observer and observer.has_metrics)
+                home = await _start(
+                    stack, config, make_home(config), bridges, sink, slots, code or HostCode(), is_metered=is_metered
+                )
         except OSError as error:
             raise io_refusal(error) from error
         if observer:
@@ -165,9 +170,11 @@ async def _start(
     sink: Sink[Event],
     slots: Slots | None,
     code: HostCode,
+    *,
+    is_metered: bool,
 ) -> Home:
     """Each part needs only those above it. The stack stops them in the reverse order."""
-    enter, emit = stack.enter_async_context, sink.emit
+    enter = stack.enter_async_context
 
     # What the actors share.
     await enter(hold_home(home, STORES))
@@ -178,6 +185,11 @@ async def _start(
     admission_db = await enter(open_store(home / "admission.db", *statements(admission_store.MIGRATIONS)))
     inbox_db = await enter(open_store(home / "inbox.db", *statements(inbox_store.MIGRATIONS)))
     records, inbox = admission_store.Records(admission_db), inbox_store.StoredInbox(inbox_db, environment)
+    log_lines, census = Sink(announcing.write), Census()
+    stack.callback(log_lines.close)
+    stack.push_async_callback(_finish_in_thread, log_lines.flush)
+    announcer = announcing.Announcer(sink.emit, records, log_lines, census.wake)
+    emit = announcer.emit
     engines = functools.cache(lambda key: create_engine(key, asyncio_bridge))
     engines(config.engine)  # one that cannot start fails here, before a Runner is published
     signer, owner_lock = records.signer, OwnerLock(home / "owners")
@@ -223,6 +235,7 @@ async def _start(
         inbox=inbox,
         bridges=bridges,
         emit=emit,
+        on_stop=announcer.stopped,
         code=code,
         crashes=lambda: supervisor.crashes,
     )
@@ -247,6 +260,8 @@ async def _start(
         admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler, works, notifier
     )
     opened: Home = Home(parts, sink, supervisor)
+    if is_metered and (tell := telemetry.port()):
+        await enter(census.running(tell, parts.history.counts, parts.history.oldest_request))
     await enter(scheduler.running())
     return opened
 
