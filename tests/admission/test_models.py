@@ -101,7 +101,7 @@ async def test_default_is_frozen_and_a_replay_or_a_fork_keeps_it_when_the_progra
 
 async def test_a_default_that_the_program_does_not_tell_is_refused(lab, program):
     program(model=None)
-    assert "Name one: --agent claude:MODEL" in (await refusal(admit(lab, agent="claude:default"))).message
+    assert "Name one: agent='claude:MODEL'" in (await refusal(admit(lab, agent="claude:default"))).message
 
 
 async def test_a_program_that_is_too_old_is_refused_by_a_run_and_by_doctor(lab, program):

@@ -49,7 +49,7 @@ def test_planning_changes_nothing_and_says_what_is_left_out(home, repo):
     workspace, (exists, left_out, unmatched) = plan(home, repo, copy=("*.log", ".env", "!b.log"))
     assert "jumar/d1 already exists" in exists
     assert "not part of this run: README.md, new.txt." in left_out
-    assert unmatched.startswith("--copy .env matches no")
+    assert unmatched.startswith("copy= .env matches no")
     assert (workspace.base, workspace.publish_from) == (git(repo, "rev-parse", "HEAD"), None)
     assert "main is checked out in" in plan(home, repo, publish="main", in_place=True)[1][0]
     assert "while refs/heads/main exists" in plan(home, repo, publish="main/x")[1][0]
@@ -81,7 +81,7 @@ def test_the_base_and_the_branch_must_fit(home, repo):
     git(repo, "commit", "-q", "--allow-empty", "-m", "Later")
     assert plan(home, repo, base="old")[0].base == git(repo, "rev-parse", "HEAD^")
     diverged = refusal(plan, home, repo, base="old", publish="refs/heads/main")
-    assert (diverged.code, diverged.message.endswith("--base main")) == ("publish_diverged", True)
+    assert (diverged.code, diverged.message.endswith("base='main'")) == ("publish_diverged", True)
     assert refusal(plan, home, repo, base="old", in_place=True).code == "invalid_base"
     assert plan(home, repo, base="main", in_place=True)[0].worktree == str(repo)
 
@@ -111,7 +111,7 @@ async def test_invariant_12_one_delivery_at_a_time_holds_a_worktree(home, repo, 
     first = admit(home, repo, in_place=True)
     prepare_workspace(home, first)
     for busy in (refusal(plan, home, repo, "d2", in_place=True), refusal(prepare_workspace, other_home, rival)):
-        assert (busy.code, busy.message.endswith("jumar cancel d1")) == ("worktree_busy", True)
+        assert (busy.code, busy.message.endswith("cancel('d1')")) == ("worktree_busy", True)
     async with custody(other_home, rival, baseline=False) as run:
         await run.retire()
     assert refusal(plan, home, repo, "d2", in_place=True).code == "worktree_busy"
@@ -121,7 +121,7 @@ async def test_invariant_12_one_delivery_at_a_time_holds_a_worktree(home, repo, 
     shutil.rmtree(other_home)
     other_home.mkdir()
     admit(home, repo, "d4", in_place=True)
-    assert "jumar cancel d4" in refusal(plan, home, repo, in_place=True).message
+    assert "cancel('d4')" in refusal(plan, home, repo, in_place=True).message
 
 
 def test_a_worktree_is_detached_and_made_once(home, repo):

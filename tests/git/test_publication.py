@@ -103,7 +103,7 @@ async def test_a_delivery_whose_repository_is_gone_can_be_given_up(home, repo):
     async with delivery(home, repo) as run:
         await step(run)
         repo.rename(repo.with_name("moved"))
-        with pytest.raises(Refused, match="jumar cancel d1") as raised:
+        with pytest.raises(Refused, match=r"cancel\('d1'\)") as raised:
             await run.diff()
         assert raised.value.code == "repository_missing"
         with pytest.raises(Uncertain):

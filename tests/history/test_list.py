@@ -5,6 +5,7 @@ import pytest
 
 from jumar.history import listing
 from jumar_schemas.history import NEEDS_PERSON, Filter
+from jumar_schemas.wording import for_command_line
 from tests.support.history import admit, multiply, run
 from tests.support.lab import refusal
 
@@ -38,7 +39,9 @@ async def test_an_exact_id_wins_and_a_prefix_must_be_unique(lab):
 
         assert "fix-1a, fix-1b." in (await refusal(refused("fix-"))).message
         assert (await refusal(refused("m"))).message.count("many-") == 10
-        assert "Did you mean fix-1a" in (await refusal(refused("fix-1aa"))).message
+        assert "Did you mean" not in (await refusal(refused("fix-1aa"))).message  # it might be another tenant's
+        with for_command_line():
+            assert "Did you mean fix-1a" in (await refusal(refused("fix-1aa"))).message
         for prefix in ("", "%", "F", "é", "\ud800", "f\0"):
             assert (await refusal(refused(prefix))).code == "unknown_delivery"
 

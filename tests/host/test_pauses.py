@@ -95,7 +95,7 @@ def test_past_the_longest_pause_it_is_interrupted_and_resume_goes_on(lab, fault,
         began = clock.now()
         stopped = await lab.run(max_pause=HOUR)
         assert (stopped.status, stopped.error.code, stopped.paused) == ("interrupted", code, None)
-        assert "--max-pause" in stopped.error.message and "jumar resume d" in stopped.error.message
+        assert "max_pause=" in stopped.error.message and "system.resume('d')" in stopped.error.message
         assert clock.now() - began == pytest.approx(waited, abs=120)
         return await lab.resume()
 
@@ -214,7 +214,7 @@ def test_a_branch_that_needs_a_person_does_not_wait_for_its_siblings_pause(lab):
 
     report, waited = lab.virtually(main)
     assert (report.status, report.error.code, waited < HOUR) == ("interrupted", "usage_limit", True)
-    assert "Step a" in report.error.message and "resume with --max-pause 3" in report.error.message
+    assert "Step a" in report.error.message and "resume with Config(max_pause=" in report.error.message
 
 
 def test_an_edit_by_hand_during_a_pause_is_not_taken_for_the_agents(lab):

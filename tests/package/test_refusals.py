@@ -130,7 +130,7 @@ def test_a_wrong_step(package, step, complaint):
         ("roles: {Dev: {prompt: Go.}}", "not a valid role id"),
         ("roles: {dev: {}}", "needs the key 'prompt'"),
         ("roles: {dev: {prompt: Go., tools: [reed]}}", "Did you mean 'read'?"),
-        ("roles: {dev: {prompt: Go., model: sonnet}}", "--agent"),
+        ("roles: {dev: {prompt: Go., model: sonnet}}", "Bind its Roles"),
         ("inputs: {task: {type: string, default: x, description: What to do}}", "under 'defaults'"),
         ("roles: [dev]", "'roles' must be a map, but it is a list"),
         ("defaults: {x: 1}", "unknown input 'x'"),

@@ -31,7 +31,7 @@ async def test_a_work_is_closed_and_reopened_only_when_told(core, tickets):
     closed = await core.close("login", reason="shipped")
     assert (closed.state, closed.reason, len(closed.executions)) == ("completed", "shipped", 4)
     assert await core.close("login") == closed
-    with refused("work_closed", "jumar work reopen login"):
+    with refused("work_closed", "work.reopen"):
         await core.close("login", "abandoned")
     assert (await core.reopen("login")).closed_at is None
     await core.reopen("login")
@@ -82,7 +82,7 @@ async def test_bad_calls_are_refused_and_change_nothing(core, tickets):
         ("invalid_argument", "'open'", lambda: core.list("opne")),
         ("invalid_argument", "whole number", lambda: core.list(limit=-1)),
         ("unknown_work", "Did you mean login", lambda: core.get("logn")),
-        ("unknown_work", "jumar work list", lambda: core.facts(7)),
+        ("unknown_work", "work.list", lambda: core.facts(7)),
         ("unknown_execution", "WORK.NUMBER", lambda: core.observe("\udc80")),
         ("unknown_execution", "login.9", lambda: core.start("login", "tickets", ticket, parent="login.9")),
         ("unknown_provider", "'tickets'", lambda: core.start("login", "Tickets", ticket)),

@@ -22,7 +22,7 @@ async def test_a_delivery_that_waits_is_active_and_stays_one_execution(system, c
         "waiting at approve: it needs you first, see jumar status d1",
     )
     assert waiting.inputs[0].uri == repo.as_uri()
-    with refused("invalid_request", "jumar answer d1"):
+    with refused("invalid_request", "system.answer"):
         await core.resume(waiting.id, {"value": True})
     await system.answer("d1", {"approved": True})
     done = await core.resume(waiting.id)

@@ -137,7 +137,7 @@ async def test_a_thread_has_one_driver_and_an_interrupted_one_can_go_on(core, gr
             await core.resume("login.1")
         with refused("busy"):
             await core.start("login", "langgraph", {**graph, "thread": "a"})
-        with refused("provider_unsupported", "jumar work abandon"):
+        with refused("provider_unsupported", "work.abandon"):
             await core.cancel("login.1")
         tasks.cancel_scope.cancel()
     stopped = await core.execution("login.1")

@@ -13,6 +13,7 @@ from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Error, Pending, Status
 from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.wording import how_to
 
 T = TypeVar("T")
 
@@ -87,7 +88,7 @@ class Ledger:
                 raise Refused(
                     "busy",
                     f"Process {str(record.owner).partition('-')[0]} is driving {delivery}. "
-                    f"See how far it is with: jumar status {delivery}",
+                    f"See how far it is with: {how_to('status', delivery)}",
                 )
             swap = """INSERT INTO deliveries (delivery, owner, claims, status) VALUES (?1, ?2, 1, 'running')
                 ON CONFLICT DO UPDATE SET owner = ?2, claims = claims + 1, error = NULL

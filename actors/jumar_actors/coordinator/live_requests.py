@@ -18,6 +18,7 @@ from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import ParallelStep, WorkflowStep
+from jumar_schemas.wording import either, how_to
 
 
 def may_overlap(plan: Plan) -> bool:
@@ -93,8 +94,11 @@ class LiveRequests:
 
     def _how_to_answer(self, pending: Pending) -> str:
         if pending.kind == "intervention":
-            return f"{pending.step} needs a decision, while other steps go on. See: jumar status {self._delivery}"
+            return f"{pending.step} needs a decision, while other steps go on. See: {how_to('status', self._delivery)}"
         return (
             f"{pending.step} asks, while other steps go on: {textwrap.shorten(pending.prompt[:1000], 300)}\n"
-            f"Answer with: jumar answer {self._delivery} VALUE --request {pending.request}"
+            + either(
+                f"Answer with: jumar answer {self._delivery} VALUE --request {pending.request}",
+                f"Its request is {pending.request}.",
+            )
         )

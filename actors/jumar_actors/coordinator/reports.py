@@ -7,6 +7,7 @@ from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
 from jumar_schemas.reports import Pause, Report
+from jumar_schemas.wording import either
 
 
 async def report_of(peers: Peers, ledger: Ledger, delivery: str) -> Report:
@@ -39,5 +40,8 @@ def _was_paused(delivery: str, pause: Pause) -> str:
     cause = "a usage limit" if pause.reason == "usage_limit" else "an outage"
     return (
         f"Step {pause.step} was paused by {cause} until {pause.until.astimezone():%Y-%m-%d %H:%M:%S %Z}, and a resume "
-        f"waits until then. To try at once: jumar resume {delivery} --recover continue"
+        f"waits until then. To try at once: "
+        + either(
+            f"jumar resume {delivery} --recover continue", f"system.answer({delivery!r}, {{'recover': 'continue'}})"
+        )
     )

@@ -20,6 +20,7 @@ from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused, Uncertain, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Publication
+from jumar_schemas.wording import how_to
 from jumar_schemas.workspace import Authority, Confinement, Savepoint
 
 T = TypeVar("T")
@@ -197,7 +198,8 @@ class DeliveryFiles:
             self._savepoints.put_back(savepoints)
         except Refused as error:
             why = f"What {paths.delivery} had saved is gone: {error}. Put the repository back as it was and resume, "
-            raise Refused("repository_missing", why + f"or give up with: jumar cancel {paths.delivery}") from None
+            why += f"or give up with: {how_to('cancel', paths.delivery)}"
+            raise Refused("repository_missing", why) from None
         self._is_up_to_date = False
 
     async def _git(

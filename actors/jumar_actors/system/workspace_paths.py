@@ -24,6 +24,7 @@ from jumar_actors.system import reaper
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.errors import Refused
+from jumar_schemas.wording import how_to
 
 CLONES = "clones"
 
@@ -98,7 +99,7 @@ class WorkspacePaths:
                 "repository_missing",
                 f"The repository of {self.delivery} is gone from {self.workspace.common_dir}, "
                 f"or no longer has the commit {self.workspace.base[:12]}. "
-                f"Put it back and resume, or give up with: jumar cancel {self.delivery}",
+                f"Put it back and resume, or give up with: {how_to('cancel', self.delivery)}",
             )
 
     def reap(self) -> None:

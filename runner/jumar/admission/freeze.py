@@ -35,6 +35,7 @@ from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.address import OUTERMOST
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.wording import how_to, option
 
 # It becomes part of a branch's name and of a folder's.
 ID = re.compile(r"(?!.*\.\.)(?!.*\.(lock)?$)[A-Za-z0-9][A-Za-z0-9._-]{0,79}")
@@ -71,7 +72,8 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     choices = Choices(definition, order.agents, files, admission.providers, refusals, inherited, order.efforts)
     if skipped := ", ".join(choices.unasked_stand_ins):
         notices.append(
-            f"A script that --agent did not name stands in for these commands, which will not run: {skipped}"
+            f"A script that {option('--agent')} did not name stands in for these commands, "
+            f"which will not run: {skipped}"
         )
     if order.id and (known := admission.records.find(order.id)):
         raise_all(refusals)
@@ -203,7 +205,7 @@ def raise_conflict(known: Manifest, same: Mapping[str, bool]) -> None:
         raise Refused(
             "id_conflict",
             f"{known.delivery} exists, and differs in: {', '.join(differing)}. "
-            f"Choose another id, or go on with that one: jumar resume {known.delivery}",
+            f"Choose another id, or go on with that one: {how_to('resume', known.delivery)}",
         )
 
 

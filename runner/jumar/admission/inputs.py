@@ -12,6 +12,7 @@ from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Version
 from jumar_schemas.snapshot import Snapshot, Workflow
+from jumar_schemas.wording import either
 
 ReadArtifacts: TypeAlias = Callable[[str], Awaitable[Mapping[str, Version]]]
 
@@ -41,7 +42,7 @@ async def resolve_inputs(
         if name not in given:
             kind = types.describe(kinds[name])
             example = "artifact:ID/NAME" if kind == "artifact" else "VALUE"
-            why = f"{workflow.name} needs the input {name} ({kind}). Give it with: --input {name}={example}"
+            why = f"{workflow.name} needs the input {name} ({kind}). Give it with: {_given_as(name, example)}"
             refusals.append(Refused("input_missing", why))
     return {name: inputs[name] for name in kinds if name in inputs}
 
@@ -60,6 +61,10 @@ async def _resolve(name: str, kind: Any, value: Any, artifacts: ReadArtifacts) -
     return value
 
 
+def _given_as(name: str, example: str) -> str:
+    return either(f"--input {name}={example}", f"inputs={{{name!r}: {example}}}")
+
+
 def _read(schema: str, text: str) -> Any:
     if not types.problem(schema, text):
         return text
@@ -73,7 +78,7 @@ def _read(schema: str, text: str) -> Any:
 async def _read_artifact(name: str, reference: Any, artifacts: ReadArtifacts) -> dict[str, Any]:
     """The version is copied into the Manifest with its digest, so a later one never reaches this Delivery."""
     if not isinstance(reference, str) or not reference.startswith("artifact:") or "/" not in reference:
-        raise Refused("invalid_input", f"The input {name} takes an Artifact: --input {name}=artifact:ID/NAME")
+        raise Refused("invalid_input", f"The input {name} takes an Artifact: {_given_as(name, 'artifact:ID/NAME')}")
     delivery, _, artifact = reference.removeprefix("artifact:").partition("/")
     versions = await artifacts(delivery)
     if (version := versions.get(artifact)) is None:

@@ -16,6 +16,7 @@ from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter
 from jumar_schemas.snapshot import Definition
+from jumar_schemas.wording import either, option
 
 RECENT = 200
 MAX_TITLE = 120
@@ -81,9 +82,14 @@ class Records:
 
     def unknown(self, delivery: str) -> Refused:
         if delivery in self.being_pruned():
-            return Refused("unknown_delivery", f"{delivery} is being pruned. If that was cut short, run: jumar prune")
+            prune = either("jumar prune", "system.prune()")
+            return Refused("unknown_delivery", f"{delivery} is being pruned. If that was cut short, run: {prune}")
         recent = nearest(str(delivery), (each.delivery for each in self.catalogue.page(Filter(), None, RECENT)))
-        advice = f"Did you mean {recent}?" if recent else "See those that it has with: jumar list"
+        # A program may pass the message on, and one tenant must not learn another's ids.
+        advice = either(
+            f"Did you mean {recent}?" if recent else "See those that it has with: jumar list",
+            "See those that it has with: system.list()",
+        )
         return Refused("unknown_delivery", f"{self._store.path.parent} has no Delivery {delivery!r}. {advice}")
 
     def has_resource(self, digest: str) -> bool:
@@ -157,7 +163,7 @@ class Records:
             raise Refused(
                 "id_conflict",
                 f"The id {manifest.delivery} differs only in case from that of the Delivery {taken[0][0]}. On macOS "
-                "they would share their branch and refs. Choose another with --id.",
+                f"they would share their branch and refs. Choose another with {option('--id')}.",
             )
         self._stored.clear()
         return False

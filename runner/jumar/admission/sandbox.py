@@ -8,13 +8,16 @@ from jumar_actors.providers import catalog
 from jumar_actors.system.sandbox import landlock
 from jumar_schemas.activation import Agent, Binding
 from jumar_schemas.snapshot import CommandStep, Definition
+from jumar_schemas.wording import either
 from jumar_schemas.workspace import Sandbox
 
 
 def ways_on(settings: Path) -> str:
-    return (
+    return either(
         "Run with --sandbox agent to rely on each agent's own, or with --sandbox off in a container or virtual "
-        f"machine. To keep the choice, set mode under [sandbox] in {settings}"
+        f"machine. To keep the choice, set mode under [sandbox] in {settings}",
+        f'Under [sandbox] in {settings}, set mode to "agent" to rely on each agent\'s own, or to "off" in a container '
+        "or virtual machine.",
     )
 
 

@@ -17,6 +17,7 @@ from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.errors import Refused, io_refusal
+from jumar_schemas.wording import either, how_to, option
 
 if TYPE_CHECKING:
     from jumar_actors.git.repository import Repository
@@ -27,7 +28,7 @@ MAX_NAMED = 5
 def find_root(folder: Path) -> Path:
     """The top of the worktree that the folder is in."""
     if not os.path.isdir(folder):
-        raise Refused("not_a_repository", f"{folder} is not a folder. Name a git repository with --repo.")
+        raise Refused("not_a_repository", f"{folder} is not a folder. Name a git repository with {option('--repo')}.")
     git = git_in(folder)
     try:
         inside = git.line("rev-parse", "--is-inside-work-tree")
@@ -35,11 +36,12 @@ def find_root(folder: Path) -> Path:
         if error.code == "git_missing":
             raise
         if "not a git repository" in error.message:
-            why = f"{folder} is not in a git repository. Name one with --repo, or make one with: git init"
+            why = f"{folder} is not in a git repository. Name one with {option('--repo')}, or make one with: git init"
             raise Refused("not_a_repository", why) from None
         raise Refused("unsupported_repository", f"git cannot use the repository. {error}") from None
     if inside != "true":
-        why = f"{folder} is a bare repository or a .git folder. Name a folder of checked-out files with --repo."
+        why = f"{folder} is a bare repository or a .git folder. "
+        why += f"Name a folder of checked-out files with {option('--repo')}."
         raise Refused("unsupported_repository", why)
     if git.maybe("config", "--local", "extensions.refStorage") not in (None, "files"):
         why = f"{folder} keeps its refs in a reftable, which Jumar cannot write. Convert it with: "
@@ -61,12 +63,14 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
             raise Refused("unsupported_repository", why)
     for glob in order.copy:
         if problem := globs.problem(glob):
-            raise Refused("invalid_argument", f"--copy: {problem}.")
+            raise Refused("invalid_argument", f"{option('--copy')}: {problem}.")
     branch = branch_for(git, delivery, publish)
     head = _commit(git, "HEAD")
     start = head if base is None else _commit(git, base)
     if start is None and base not in (None, "HEAD"):
-        raise Refused("invalid_base", f"--base {base!r} names no commit in {root}. Give a branch, tag or commit.")
+        raise Refused(
+            "invalid_base", f"{option('--base')} {base!r} names no commit in {root}. Give a branch, tag or commit."
+        )
     if in_place:
         _check_in_place(git, WorktreeHold(common_dir, root), start == head)
 
@@ -80,7 +84,8 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
         if tip and not (_commit(git, tip) and repository.contains(start, tip)):
             name = branch.removeprefix("refs/heads/")
             why = f"The branch {name} has commits that the base lacks, so the result could not advance it. "
-            raise Refused("publish_diverged", why + f"Start from it with: --base {shlex.quote(name)}")
+            given = either(f"--base {shlex.quote(name)}", f"base={name!r}")
+            raise Refused("publish_diverged", why + f"Start from it with: {given}")
         notices = [] if remote else _conflicts_ahead(repository, branch, tip)
     if not in_place and not remote:
         # What the user's worktree holds by now has no bearing on a fork.
@@ -164,13 +169,16 @@ def branch_for(git: Git, delivery: str, publish: str | None) -> str:
         return usable and len(name.encode()) < 240 and git.holds("check-ref-format", f"refs/heads/{name}")
 
     if not is_valid(f"jumar/{delivery}"):
-        raise Refused("invalid_id", f"The id {delivery!r} cannot be part of a branch name. Choose another with --id.")
+        raise Refused(
+            "invalid_id", f"The id {delivery!r} cannot be part of a branch name. Choose another with {option('--id')}."
+        )
     if publish is None:
         return f"refs/heads/jumar/{delivery}"
     name = publish.removeprefix("refs/heads/")
     if not is_valid(name) or name.startswith("refs/"):
         raise Refused(
-            "invalid_branch", f"--publish {publish!r} is not a valid branch name. Give one such as feature/login."
+            "invalid_branch",
+            f"{option('--publish')} {publish!r} is not a valid branch name. Give one such as feature/login.",
         )
     return f"refs/heads/{name}"
 
@@ -178,15 +186,19 @@ def branch_for(git: Git, delivery: str, publish: str | None) -> str:
 def _check_in_place(git: Git, hold: WorktreeHold, at_head: bool) -> None:
     if not at_head:
         raise Refused(
-            "invalid_base", "--in-place works on what is checked out. Drop --base, or check that commit out first."
+            "invalid_base",
+            f"{option('--in-place')} works on what is checked out. "
+            f"Drop {option('--base')}, or check that commit out first.",
         )
     if holder := hold.holder():
         raise _busy(git.folder, holder)
     if Git(git.folder, git.env, settings=()).maybe("config", "--type=bool", "core.sparseCheckout") == "true":
-        why = f"{git.folder} is a sparse checkout. Drop --in-place, or first run: git sparse-checkout disable"
+        why = f"{git.folder} is a sparse checkout. "
+        why += f"Drop {option('--in-place')}, or first run: git sparse-checkout disable"
         raise Refused("sparse_checkout", why)
     if unmerged := [record.partition(b"\t")[2] for record in records(git.run("ls-files", "--unmerged", "-z"))]:
-        why = f"{git.folder} has unmerged files: {_some(sorted(set(unmerged)))}. Resolve them, or drop --in-place."
+        why = f"{git.folder} has unmerged files: {_some(sorted(set(unmerged)))}. "
+        why += f"Resolve them, or drop {option('--in-place')}."
         raise Refused("unmerged_paths", why)
 
 
@@ -194,7 +206,7 @@ def _busy(root: Path, holder: WorktreeHolder) -> Refused:
     return Refused(
         "worktree_busy",
         f"The Delivery {holder.name} (in the home {printable(holder.home)}) is using {root} in place. "
-        f"Let it finish, drop --in-place, or end it with: jumar cancel {holder.name}",
+        f"Let it finish, drop {option('--in-place')}, or end it with: {how_to('cancel', holder.name)}",
     )
 
 
@@ -221,7 +233,8 @@ def _left_out(git: Git, folder: Path) -> list[str]:
     paths = [path for path in paths if not folder.resolve().is_relative_to(git.folder / os.fsdecode(path))]
     if not paths:
         return []
-    return [f"Uncommitted changes are not part of this run: {_some(paths)}. Commit them first, or use --in-place."]
+    advice = f"Commit them first, or use {option('--in-place')}."
+    return [f"Uncommitted changes are not part of this run: {_some(paths)}. {advice}"]
 
 
 def _unmatched(git: Git, copy: tuple[str, ...]) -> list[str]:
@@ -229,7 +242,7 @@ def _unmatched(git: Git, copy: tuple[str, ...]) -> list[str]:
 
     ignored = ignored_files(git) if copy else []
     unmatched = [glob for glob in copy if not glob.startswith("!") and not any(map(globs.matcher((glob,)), ignored))]
-    return [f"--copy {glob} matches no git-ignored file in {git.folder}." for glob in unmatched]
+    return [f"{option('--copy')} {glob} matches no git-ignored file in {git.folder}." for glob in unmatched]
 
 
 def _some(paths: list[bytes]) -> str:

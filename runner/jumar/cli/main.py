@@ -9,6 +9,7 @@ from jumar.cli.grammar.command import UsageError
 from jumar.cli.grammar.guesses import SERVER
 from jumar.cli.grammar.parser import build_parser
 from jumar.cli.verbs import module_of
+from jumar_schemas.wording import for_command_line
 
 REFUSED = 2
 INTERRUPTED = 130
@@ -25,7 +26,8 @@ def main() -> None:
 
 def run(argv: Sequence[str]) -> int:
     try:
-        return _dispatch(argv)
+        with for_command_line():
+            return _dispatch(argv)
     except KeyboardInterrupt:
         _print_error("interrupted", "Interrupted before anything was started.", "--json" in argv)
         return INTERRUPTED

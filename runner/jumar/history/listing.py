@@ -15,6 +15,7 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter, PruneOrder, Row, Spending
 from jumar_schemas.reports import Status
 from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.wording import how_to
 
 STATUSES: tuple[Status, ...] = tuple(status for group in get_args(Status) for status in get_args(group))
 BATCH = 500
@@ -118,14 +119,14 @@ async def prunable(owners: Owners, order: PruneOrder) -> dict[str, Row]:
     for status in order.chosen.statuses:
         check_statuses([status])
         if status not in TERMINALS:
-            why = f"A Delivery that is {status} can still go on, so it is never pruned. First: jumar cancel ID"
+            why = f"A Delivery that is {status} can still go on, so it is never pruned. First: {how_to('cancel', 'ID')}"
             raise Refused("not_settled", why)
     # Leaves out those that an earlier prune has deleted, or has marked for deletion.
     named = tuple(each.delivery for each in owners.admission.catalogue.page(Filter(), None, -1, order.deliveries))
     standings = await owners.coordinator.call(channel.ReadStandings("", named))
     for delivery, standing in zip(named, standings, strict=True):
         if standing.status not in TERMINALS:
-            why = f"{delivery} is {standing.status}, and can still go on. End it first: jumar cancel {delivery}"
+            why = f"{delivery} is {standing.status}, and can still go on. End it first: {how_to('cancel', delivery)}"
             raise Refused("not_settled", why)
     chosen = Filter(workflow=order.chosen.workflow, repo=order.chosen.repo, until=order.before)
     found = await select(owners, chosen, None, among=order.deliveries or None)

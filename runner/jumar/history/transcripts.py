@@ -12,6 +12,7 @@ from jumar_schemas.channels.records import ReadFacts, ReadOutput, ReadTranscript
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Began, Commit, Fact, Intent, Printed, Ran, cut_mark
 from jumar_schemas.history import Entry, Transcript
+from jumar_schemas.wording import how_to
 
 
 async def read(owners: Owners, manifest: Manifest, attempts: Sequence[str], tail: int | None) -> dict[str, Transcript]:
@@ -71,4 +72,6 @@ async def _output(owners: Owners, delivery: str, latest: Fact, tail: int | None)
 
 
 def unknown_key(delivery: str, key: str) -> Refused:
-    return Refused("unknown_attempt", f"{delivery} has no {key!r:.200}. See what it has with: jumar logs {delivery}")
+    return Refused(
+        "unknown_attempt", f"{delivery} has no {key!r:.200}. See what it has with: {how_to('logs', delivery)}"
+    )

@@ -5,12 +5,13 @@ from typing import Any
 
 from jumar.inbox.store import StoredInbox
 from jumar.package.given import Written
-from jumar_actors.language import types
+from jumar_actors.language import models, types
 from jumar_schemas.channels.records import Requests
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending
 from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.wording import either, how_to
 
 
 async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: Any, request: str | None) -> str:
@@ -29,6 +30,7 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
         value = value.as_answer(pending.schema) if isinstance(value, Written) else value
         await inbox.answer(delivery, pending, value, is_unnamed)
         return pending.request
+    value = models.plain(value)
     # Repeating the last answer is no error, even when the Delivery has gone on, as long as it asks nothing new.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
@@ -41,7 +43,7 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
             "unknown_request", f"{delivery} has no open request {request}.{_listing(delivery, requests.open)}"
         )
     state = f"has ended in {requests.status}" if requests.status in TERMINALS else f"is {requests.status}"
-    raise Refused("nothing_pending", f"{delivery} {state}, and asks nothing. See: jumar status {delivery}")
+    raise Refused("nothing_pending", f"{delivery} {state}, and asks nothing. See: {how_to('status', delivery)}")
 
 
 def _as_earlier(value: Any, earlier: Answer) -> Any:
@@ -66,6 +68,7 @@ def _choose(delivery: str, requests: Requests, value: Any, request: str | None) 
 
 def _listing(delivery: str, requests: tuple[Pending, ...]) -> str:
     return "".join(
-        f"\n  jumar answer {delivery} VALUE --request {each.request}    # {textwrap.shorten(each.prompt[:400], 60)}"
+        either(f"\n  jumar answer {delivery} VALUE --request {each.request}", f"\n  request={each.request!r}")
+        + f"    # {textwrap.shorten(each.prompt[:400], 60)}"
         for each in requests
     )

@@ -6,12 +6,13 @@ import msgspec
 
 from jumar.inbox import messages, outbox
 from jumar_actors.kernel import clock
-from jumar_actors.language import types
+from jumar_actors.language import models, types
 from jumar_actors.storage.store import Migrations, Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Answer, Mail
 from jumar_schemas.reports import Pending
+from jumar_schemas.wording import how_to
 
 TABLES = (
     # Positions are never used twice, even after a prune, so no owner misses news.
@@ -66,6 +67,7 @@ class StoredInbox:
         return max((position for position, _ in rows), default=after), {delivery for _, delivery in rows}
 
     async def answer(self, delivery: str, pending: Pending, value: Any, is_unnamed: bool = False) -> None:
+        value = models.plain(value, pending.schema)
         if why := types.problem(types.to_text(pending.schema), value):
             raise Refused(
                 "invalid_answer",
@@ -84,7 +86,9 @@ class StoredInbox:
         """Raises `Refused` unless this is the answer that stands."""
         standing = self.read(delivery).answers.get(request)
         if standing is None or standing.expired:
-            raise Refused("expired", f"The time for {request} has run out. Go on without it: jumar resume {delivery}")
+            raise Refused(
+                "expired", f"The time for {request} has run out. Go on without it: {how_to('resume', delivery)}"
+            )
         if not self.is_repeat(standing, value):
             earlier = types.to_text(standing.value)[:200]
             raise Refused("already_answered", f"{request} was answered with {earlier}, and that answer stands.")

@@ -21,6 +21,7 @@ from jumar_schemas.base import R
 from jumar_schemas.channels import records as channel
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Pruned, PruneOrder, PruneReport, Remains, Row, Spared
+from jumar_schemas.wording import either
 
 BATCH = 100
 """Deliveries in one transaction, which other processes' writes wait for."""
@@ -96,7 +97,8 @@ class Pruner:
                 if (manifest := deletion.manifest(each.delivery)).workspace:
                     await self.custody.call(channel.RemoveRemains(each.delivery, manifest))
             except Refused as refusal:
-                why = f"It is only partly deleted. {refusal.message}\nFix the problem, then finish with: jumar prune"
+                why = f"It is only partly deleted. {refusal.message}\nFix the problem, then finish with: "
+                why += either("jumar prune", "system.prune()")
                 spared.append(Spared(each.delivery, why))
             else:
                 cleared.append(each)
@@ -122,14 +124,18 @@ class Pruner:
 
 def _reason_to_spare(remains: Remains, reference: WorkReference | None) -> str | None:
     if reference and reference.is_open:
-        return f"It is an Execution of the open Work {reference.work}. Close that first, or add --force."
+        return f"It is an Execution of the open Work {reference.work}. Close that first, or add {_force()}."
     if remains.worktree:
-        return f"{remains.worktree} holds files that are nowhere else. Take what you need, then add --force."
+        return f"{remains.worktree} holds files that are nowhere else. Take what you need, then add {_force()}."
     if remains.by_hand:
         places = ", ".join(remains.by_hand)
-        return f"What you wrote may be nowhere else but in {places}. Take what you need, then add --force."
+        return f"What you wrote may be nowhere else but in {places}. Take what you need, then add {_force()}."
     return None
 
 
 def _batches(items: Sequence[R]) -> list[Sequence[R]]:
     return [items[start : start + BATCH] for start in range(0, len(items), BATCH)]
+
+
+def _force() -> str:
+    return either("--force", "force=True")

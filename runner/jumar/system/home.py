@@ -14,6 +14,7 @@ from jumar_schemas.reports import Report
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Snapshot
 from jumar_schemas.told import Told
+from jumar_schemas.wording import how_to
 
 
 class Home(System):
@@ -56,11 +57,11 @@ class Home(System):
         report = await self.runner.inspect(delivery)
         requests = [pending.request for pending in report.pending if pending.kind == "intervention"]
         if report.status == "running":
-            why = f"Another process is driving {delivery}. See how far it is with: jumar status {delivery}"
+            why = f"Another process is driving {delivery}. See how far it is with: {how_to('status', delivery)}"
             raise Refused("busy", why)
         if report.status == "waiting":
             raise Refused(
-                "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: jumar status {delivery}"
+                "nothing_pending", f"{delivery} waits for an answer, not a recovery. See: {how_to('status', delivery)}"
             )
         # One result cannot belong to two attempts, so `answer` refuses that as ambiguous.
         if report.status != "intervention" or (len(requests) > 1 and "result" in order):

@@ -24,6 +24,7 @@ from jumar.runner import Runner
 from jumar.scheduler import Scheduler
 from jumar.system.fork_work import fork_in_work
 from jumar_schemas.activation import Activation, EngineKey
+from jumar_schemas.calls import Model
 from jumar_schemas.events import StoredEvent
 from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
 from jumar_schemas.reports import Report, Status, Summary
@@ -66,7 +67,7 @@ class System:
         self,
         workflow: Snapshot,
         *,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Any] | Model | None = None,
         repo: str | os.PathLike[str] | None = ".",
         agent: str | Mapping[str, str] | None = None,
         id: str | None = None,

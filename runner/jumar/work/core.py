@@ -23,6 +23,7 @@ from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import first_error
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
+from jumar_schemas.wording import either
 
 MAX_TEXT = 8000
 MAX_OBSERVING = 8
@@ -279,5 +280,6 @@ def _check_count(what: str, count: int) -> None:
 def _why_not_resumable(execution: Execution) -> str:
     detail = f" ({execution.detail.rstrip('.')})" if execution.detail else ""
     projection = execution.projection
-    advice = "Start another Execution." if is_settled(projection) else f"See: jumar work show {execution.work}"
+    see = either(f"See: jumar work show {execution.work}", f"See the Executions of {execution.work}.")
+    advice = "Start another Execution." if is_settled(projection) else see
     return f"it is {projection.outcome or projection.phase}{detail}. {advice}"

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from jumar.work.model import Execution, Projection
 from jumar.work.refs import Ref
 from jumar_schemas.errors import Refused
+from jumar_schemas.wording import either
 
 
 class Observation(Projection, frozen=True, kw_only=True):
@@ -64,5 +65,5 @@ class Provider(ABC):
         raise Refused(
             "provider_unsupported",
             f"{execution.provider} cannot cancel an Execution. Interrupt whatever drives it, "
-            f"or give it up: jumar work abandon {execution.id}",
+            f"or give it up: {either(f'jumar work abandon {execution.id}', f'work.abandon({execution.id!r})')}",
         )

@@ -20,6 +20,7 @@ from jumar_actors.language.spelling import nearest
 from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Migrations, Store, damaged, open_store, statements
 from jumar_schemas.errors import Refused
+from jumar_schemas.wording import either
 
 T = TypeVar("T")
 
@@ -64,7 +65,7 @@ class WorkRecords:
     def work(self, id: str) -> Work:
         if row := self._by_id("SELECT work FROM works WHERE id = ?", id):
             return self._decode(row[0], Work)
-        raise self._unknown("Work", "works", id, "See them all with: jumar work list")
+        raise self._unknown("Work", "works", id, f"See them all with: {either('jumar work list', 'work.list()')}")
 
     def works(self, state: State | None, limit: int | None) -> list[Work]:
         query = "SELECT work FROM works WHERE ?1 IS NULL OR state = ?1 ORDER BY position DESC LIMIT ?2"
@@ -74,7 +75,9 @@ class WorkRecords:
         """With its revision, which counts its facts."""
         if row := self._by_id("SELECT execution, revision FROM executions WHERE id = ?", id):
             return self._decode(row[0], Execution), row[1]
-        raise self._unknown("Execution", "executions", id, "Its id is WORK.NUMBER, as in: jumar work show WORK")
+        raise self._unknown(
+            "Execution", "executions", id, "Its id is WORK.NUMBER" + either(", as in: jumar work show WORK", ".")
+        )
 
     def executions(self, work: str) -> list[Execution]:
         rows = self._store.rows("SELECT execution FROM executions WHERE work = ? ORDER BY position", self.work(work).id)
@@ -211,14 +214,15 @@ async def erase_closed(path: Path, works: Sequence[str]) -> None:
 
 def check_open(work: Work) -> None:
     if work.state != "open":
-        raise Refused("work_closed", f"{work.id} is {work.state}. Reopen it first: jumar work reopen {work.id}")
+        reopen = either(f"jumar work reopen {work.id}", f"work.reopen({work.id!r})")
+        raise Refused("work_closed", f"{work.id} is {work.state}. Reopen it first: {reopen}")
 
 
 def _already_attached(other: Execution) -> Refused:
     return Refused(
         "already_attached",
         f"{other.provider} {other.native.native_id} is already the Execution {other.id}, and can be only one. "
-        f"See: jumar work show {other.work}",
+        + either(f"See: jumar work show {other.work}", f"See the Work {other.work}."),
     )
 
 

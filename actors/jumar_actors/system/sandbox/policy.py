@@ -14,11 +14,12 @@ from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.sandbox import landlock, places, pushes
 from jumar_actors.system.sandbox.landlock import Access
+from jumar_schemas.wording import either
 from jumar_schemas.workspace import Authority
 
 _GIT_VARIABLES = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
 _NO_DOCKER = "unix:///docker-is-blocked-in-this-sandbox/unless-secrets-names-DOCKER_HOST"
-_ON_RESUME = "This Delivery was admitted with it. Resume on a machine that has it, or fork with --sandbox agent."
+_ON_RESUME = "This Delivery was admitted with it. Resume on a machine that has it"
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ async def confined(
     if not authority.sandbox or authority.sandbox.mode != "jumar":
         yield argv, variables
         return
-    landlock.require(_ON_RESUME)
+    landlock.require(_ON_RESUME + either(", or fork with --sandbox agent.", "."))
     # Not in Jumar's home: the path of a socket that is made in it must be short.
     temporary = os.path.realpath(tempfile.mkdtemp(prefix="jumar-"))
     try:

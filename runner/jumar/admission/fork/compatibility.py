@@ -15,6 +15,7 @@ from jumar_schemas.base import JsonText
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import CommandStep, Definition, ParallelStep, Step, WorkflowStep
+from jumar_schemas.wording import either
 
 
 def check(source: Activation, commits: Sequence[Commit], step: str, changed: Definition, given: dict[str, Any]) -> None:
@@ -39,7 +40,8 @@ def check(source: Activation, commits: Sequence[Commit], step: str, changed: Def
         raise Refused(
             "incompatible_package",
             f"The package {new.graph.workflow.name} cannot take over {source.delivery} at {step!r}:{listed}\n"
-            "Fix the package, fork from an earlier step, or start a new run with: jumar run",
+            f"Fix the package, fork from an earlier step, or start a "
+            f"new run with: {either('jumar run', 'system.admit')}",
         )
 
 

@@ -11,6 +11,7 @@ from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import TERMINALS, Definition, Step
+from jumar_schemas.wording import either
 
 
 def before(source: Activation, commits: Sequence[Commit], step: str) -> list[Commit]:
@@ -69,7 +70,8 @@ def _no_visit(source: Activation, step: str, visited: list[str]) -> Refused:
         outer = [each for each in outer if each == re.split(r"[\[/]", step)[0]] or outer
         outer = [each for each in outer if each in visited] or outer
         part = "a branch of" if inner in declared else "a step inside"
-        advice = f"Use: jumar fork {delivery} --from {outer[-1]}" if outer[-1] in visited else choices
+        fork = either(f"jumar fork {delivery} --from {outer[-1]}", f"system.fork({delivery!r}, {outer[-1]!r})")
+        advice = f"Use: {fork}" if outer[-1] in visited else choices
         return Refused("inner_step", f"{step!r} is {part} {outer[-1]!r}, which runs again only as a whole. {advice}")
     if step in declared:
         return Refused("step_not_reached", f"{delivery} has not reached the step {step!r}. {choices}")

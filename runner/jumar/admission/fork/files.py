@@ -8,6 +8,7 @@ from jumar_actors.system.environment import Environment
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.activation import Manifest, Start
 from jumar_schemas.errors import Refused
+from jumar_schemas.wording import either
 from jumar_schemas.workspace import Savepoint
 
 
@@ -22,7 +23,8 @@ def plan_start(home: Path, source: Manifest, savepoints: Sequence[Savepoint]) ->
             raise Refused(
                 "files_missing",
                 f"Files that {source.delivery} had saved are gone from {repository.common_dir}, as happens when its "
-                "refs are deleted. Fork from an earlier step, or start anew with: jumar run",
+                "refs are deleted. Fork from an earlier step, or start anew with: "
+                + either("jumar run", "system.admit"),
             )
         objects = repository.objects
         message = f"Remaining changes of {source.delivery}"

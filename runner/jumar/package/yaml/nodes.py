@@ -31,7 +31,7 @@ _NOT_FINITE = re.compile(r"[-+]?\.(inf|Inf|INF)|\.(nan|NaN|NAN)")
 
 _FOREIGN_KEYS = (
     # Keys from other workflow tools, a key of ours that marks the maps where the advice applies, and the advice.
-    (("model", "provider"), "prompt", "A workflow names no agent. Bind its Roles with --agent, or in jumar.toml."),
+    (("model", "provider"), "prompt", "A workflow names no agent. Bind its Roles when you start it, or in jumar.toml."),
     (("retry", "retries", "max_retries"), "attempts", "Use 'attempts', which counts the first try too."),
     (("on_failure", "on_error", "catch"), "on", "Write on: {failure: STEP}."),
     (("needs", "depends_on", "after"), "next", "Steps are put in order by each one's 'next'."),

@@ -12,6 +12,7 @@ from jumar.work.model import Outcome
 from jumar.work.providers import requests
 from jumar_schemas.activation import Activation
 from jumar_schemas.reports import Report, Status
+from jumar_schemas.wording import either, how_to
 
 KEY = "delivery"
 _OUTCOMES: dict[Status, Outcome] = {
@@ -42,7 +43,8 @@ class Deliveries(Provider):
     async def resume(self, execution: Execution, request: Mapping[str, Any], dispatch: Dispatch) -> None:
         delivery = execution.native.native_id
         if request:
-            raise requests.invalid(KEY, f"it takes no value. Answer first: jumar answer {delivery} VALUE --request R")
+            answer = either(f"jumar answer {delivery} VALUE --request R", f"system.answer({delivery!r}, ...)")
+            raise requests.invalid(KEY, f"it takes no value. Answer first: {answer}")
         await self._execute(delivery, dispatch)
 
     async def cancel(self, execution: Execution) -> None:
@@ -91,7 +93,7 @@ def _detail(report: Report) -> str:
     if report.publication and report.publication.state == "conflict":
         why = "its publication met a conflict"
     if report.pending:
-        why = f"it needs you first, see jumar status {report.delivery}"
+        why = f"it needs you first, see {how_to('status', report.delivery)}"
     if report.status in ("success", "failure", "cancelled"):
         return why
     return report.status + (f" at {steps}" if steps else "") + (f": {why}" if why else "")
