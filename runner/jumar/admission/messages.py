@@ -15,7 +15,7 @@ MAX_LENGTH = 100_000
 async def record(
     admission: AdmissionParts, activation: Activation, status: Status, text: str, step: str | None
 ) -> None:
-    delivery, environment = activation.delivery, admission.environment.also_hiding(activation.manifest.credentials)
+    delivery, environment = activation.delivery, await admission.environment.for_blanking(activation.manifest)
     text = checked(activation.definition, environment, text, step)
     if status in TERMINALS:
         raise Refused(

@@ -107,8 +107,9 @@ async def _feedback(
     refusals: list[Refused] = []
     inputs = await resolve_inputs(workflow.definition.workflows[0], request.inputs, admission.artifacts, refusals)
     raise_all([each for each in refusals if each.code != "input_missing"])  # The source has the others.
-    environment = admission.environment.also_hiding(source.manifest.credentials)
-    tell = None if request.tell is None else messages.checked(workflow.definition, environment, request.tell)
+    tell = request.tell
+    if tell is not None:
+        tell = messages.checked(workflow.definition, await admission.environment.for_blanking(source.manifest), tell)
     return {name: inputs[name] for name in request.inputs}, tell
 
 
