@@ -54,7 +54,7 @@ export function Log({ entries, programs, exchanges, isCut, isRunning }) {
   }));
   const items = [...told, ...ran, ...asked].sort((one, other) => Date.parse(one.at) - Date.parse(other.at));
   return html`<div class="log" ref=${box} onScroll=${noteScroll} tabindex="0" role="region" aria-label="Log">
-    ${isCut && html`<p class="dim">The oldest activity was dropped.</p>`}
+    ${isCut && html`<p class="dim">The oldest activity is left out.</p>`}
     ${!items.length && html`<p class="dim">${isRunning ? "Nothing yet." : "No activity was reported."}</p>`}
     ${items.map(
       (item) => html`<div key=${item.key} class="entry ${item.kind}">
