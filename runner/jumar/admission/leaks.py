@@ -1,6 +1,7 @@
 """Refuses a package, inputs or labels that hold a secret from the environment, since all three are stored."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +16,9 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Workspace
 from jumar_schemas.errors import Refused
 from jumar_schemas.snapshot import CommandStep, Definition, Snapshot
+
+_WORKFLOW = re.compile(rb"\A(?=.*\bformat\W?: *\d)(?=.*\bsteps\W?:)", re.DOTALL)
+"""A workflow's own file is not among its resources."""
 
 
 def declared_secrets(definition: Definition) -> tuple[str, ...]:
@@ -76,4 +80,5 @@ def _is_public(secret: str, workspace: Workspace, snapshot: Snapshot) -> bool:
     git, own = git_in(workspace.repo), {resource.digest for resource in snapshot.definition.resources}
     search = ("grep", "--files-with-matches", "--no-color", "-z", "--fixed-strings", "-f", "-", workspace.base)
     files = git.finish(search, os.fsencode(secret))[1].split(b"\0")[:-1]
-    return any(signing.digest(git.run("cat-file", "blob", os.fsdecode(file))) not in own for file in files)
+    contents = (git.run("cat-file", "blob", os.fsdecode(file)) for file in files)
+    return any(signing.digest(data) not in own and not _WORKFLOW.match(data) for data in contents)
