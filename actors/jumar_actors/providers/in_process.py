@@ -10,6 +10,7 @@ from typing import Any
 import anyio
 import msgspec
 
+from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import models, types
 from jumar_actors.providers import registry
 from jumar_actors.providers.conversation import IN_NEW_SESSION, MAX_REPAIRS
@@ -76,15 +77,15 @@ class _Given:
         turn = self._turn
         turn.sent(self.prompt, self.instructions)
         await turn.save()
-        self._scope.deadline = anyio.current_time() + turn.time_left()
         try:
-            with self._scope, functions.under_span(turn.dispatch.traceparent):
-                value, error = await functions.invoke(functools.partial(provider, self), waits=True)
+            async with time_limit(turn.time_left()) as limit:
+                with self._scope, functions.under_span(turn.dispatch.traceparent):
+                    value, error = await functions.invoke(functools.partial(provider, self), waits=True)
         finally:
             self._has_ended = True
             if not self._has_spent:
                 turn.spend(None, None)
-        if self._scope.cancel_called:
+        if self._stopped or limit.has_passed:
             return self._stopped or turn.timed_out()
         if error is not None:
             turn.note("".join(traceback.format_exception(error)))

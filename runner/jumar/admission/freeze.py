@@ -83,7 +83,9 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     bindings = choices.bind()
     code = freeze_code(admission.code, definition, choices, refusals)
     if not refusals:
-        bindings = await ask_programs(bindings, admission.home, admission.environment, refusals)
+        bindings = await ask_programs(
+            bindings, admission.home, admission.environment, refusals, choices.with_mcp_urls()
+        )
     credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
     environment = admission.environment.also_hiding(credentials, declared := declared_secrets(definition))
     notices += (
