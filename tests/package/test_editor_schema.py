@@ -21,7 +21,8 @@ roles: {r: {prompt: {file: p.md}, routes: {fast: {mcp: {db: {command: [db]}}}}}}
 steps:
   a: {role: r, prompt: p, ask: {max: 1}, max_visits: {limit: 2}, on: {failure: e}, next: w}
   w: {wait: Ship, result: {x: {array: string}, y: {schema: {}}}, next: p}
-  p: {parallel: [c, f, s], join: {all: {passed: true}}, next: e}
+  p: {parallel: [c, f, s], join: {all: {passed: true}}, next: z}
+  z: {sleep: 1s, next: e}
   c: {run: "true"}
   f: {call: record, result: {passed: boolean}}
   s: {workflow: inner.yaml}
