@@ -16,8 +16,8 @@ import anyio
 
 from jumar.history.reader import History
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.background import background
 from jumar_actors.kernel.failures import as_refusal
-from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.channels.scheduler_coordinator import AgendaControl, Bookmark, Detach, FindDue, Outlook, ReadOutlooks
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit, Event
@@ -92,11 +92,8 @@ class Scheduler:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Leaving interrupts what it drives, and leaves that to the next scheduler."""
-        async with task_group() as self._tasks:
-            try:
-                yield
-            finally:
-                self._tasks.cancel_scope.cancel()
+        async with background() as self._tasks:
+            yield
 
     def begin(self, scope: Scope) -> None:
         self._scope = scope

@@ -57,7 +57,9 @@ class Bridges:
             self.ask(pending, tasks)
             if not requests & self._open.keys():
                 return False
+            self._peers.drain.note(self._delivery, is_working=False)
             await self.sleep(pending)
+            self._peers.drain.note(self._delivery, is_working=True)
 
     async def look(self, pending: tuple[Pending, ...]) -> Mail:
         """Reads the inbox, and withdraws each call whose request is answered, has expired or is gone."""

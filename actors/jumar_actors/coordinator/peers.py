@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from jumar_actors.kernel.drain import Drain
 from jumar_actors.system.host_code import HostCode
 from jumar_schemas.activation import Manifest
 from jumar_schemas.channels.coordinator_custody import CustodyLifecycle
@@ -24,6 +25,7 @@ class Peers:
     inbox: Inbox
     bridges: Mapping[RequestKind, Bridge]
     emit: Emit
+    drain: Drain
     on_stop: Callable[[Manifest, Report | None], None]
     """Hears of the end of each run. Never blocks and never raises."""
     code: HostCode

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jumar_actors.host.engines.base import Engine
+from jumar_actors.kernel.drain import Drain
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.processes import Processes
@@ -32,6 +33,7 @@ class HostParts:
     slots: Slots | None
     messages: Messages
     code: HostCode
+    drain: Drain = field(kw_only=True)
     processes: Processes = field(init=False)
     """Set by the Host once its store is open."""
     cancelled_while_running: set[str] = field(default_factory=set)

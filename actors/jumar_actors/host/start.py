@@ -33,6 +33,7 @@ async def run_delivery(parts: HostParts, start: StartThread, log: Log, requests:
     if cancelled and log.is_empty:
         return Proposal(Ending("cancelled", "It was cancelled before it began."), progress(inherited), None)
     run = Run(parts, start, log, requests, run_frame)
+    log.clock.on_change = lambda is_working: parts.drain.note(plan.manifest.delivery, is_working=is_working)
     if fork:
         run.root.inherit(inherited, fork.step)
         if log.is_empty and run.root.artifacts and not run.worktree.exists:

@@ -1,6 +1,7 @@
 """One frame, as an engine sees it: run the visit at its position, then commit that visit."""
 
 from jumar_actors.host.run import Run
+from jumar_actors.host.steps.stopping import hold_if_draining
 from jumar_actors.host.steps.visit import run_visit
 from jumar_actors.kernel import clock
 from jumar_actors.language import types
@@ -23,6 +24,8 @@ class FrameThread:
     async def visit(self) -> Commit:
         if not self._cancelled:
             await self._throttle.wait_for_room()
+            if self._run.parts.drain.is_on and self.frame.step.kind.does_work:
+                await hold_if_draining(self._run)
         return await run_visit(self._run, self.frame, self._cancelled)
 
     async def commit(self, commit: Commit, checkpoint: bytes | None) -> None:

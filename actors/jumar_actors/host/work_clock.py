@@ -19,6 +19,8 @@ class WorkClock:
         self._working = 1
         self._limits: list[TimeLimit] = []
         self.on_stop: Callable[[], None] | None = None
+        self.on_change: Callable[[bool], None] | None = None
+        """Is told whether any lane works."""
 
     @property
     def worked(self) -> float:
@@ -34,6 +36,8 @@ class WorkClock:
             self._stopped_at = clock.monotonic()
             if self.on_stop:
                 self.on_stop()
+        if self.on_change:
+            self.on_change(self._stopped_at is None)
         self.move_deadlines()
 
     @contextmanager

@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import anyio
+
 from jumar.admission import records as admission_store
 from jumar.admission.admit import Admission
 from jumar.config.settings import read_settings
@@ -39,6 +41,8 @@ from jumar_actors.interpreter.actor import Interpreter
 from jumar_actors.invocation.actor import Invocation
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
+from jumar_actors.kernel.background import background
+from jumar_actors.kernel.drain import Drain
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import cleaning_up
@@ -72,6 +76,8 @@ if TYPE_CHECKING:
 
 logging.getLogger("jumar").addHandler(logging.NullHandler())
 
+CANCEL_GRACE = 5.0
+"""Seconds that a cancellation whose caller has left still gets when the home is closed."""
 STORES = {
     "admission": "jumar.admission.records",
     "inbox": "jumar.inbox.store",
@@ -90,6 +96,7 @@ async def open(
     config: Config | None = None,
     *,
     drive: bool = False,
+    drain: float = 0,
     on_question: Bridge | None = None,
     on_wait: Bridge | None = None,
     on_intervention: Bridge | None = None,
@@ -102,6 +109,8 @@ async def open(
 ) -> AsyncIterator[System]:
     """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
 
+    Before that, steps that are running get `drain` seconds to end, and no other starts.
+
     With `drive`, the System carries on every Delivery in the home that can go on: admitted, answered, due or orphaned.
 
     A bridge is an async callable that gets a `Request`, at least once, and returns the answer, or None to leave it
@@ -111,6 +120,8 @@ async def open(
     `functions`, `tools` and `providers` are the host's own code, each by `NAME` or `NAME@VERSION`. Admission freezes
     the version that is listed last, and a process that lacks it leaves the Delivery alone.
     """
+    if isinstance(drain, bool) or not isinstance(drain, int | float) or not drain >= 0:
+        raise Refused("invalid_config", f"drain takes a number of seconds, at least 0, and not {drain!r}.")
     given: dict[RequestKind, Bridge | None] = {
         "question": on_question,
         "wait": on_wait,
@@ -121,7 +132,12 @@ async def open(
     async with open_home(config, bridges, on_event, tracer_provider, meter_provider, code=code) as home:
         if drive:
             home.scheduler.begin(Scope())
-        yield home
+        try:
+            yield home
+        finally:
+            if drain:
+                with anyio.CancelScope(shield=True):  # a host often leaves by cancelling the block
+                    await home.drain(drain)
 
 
 @asynccontextmanager
@@ -199,6 +215,7 @@ async def _start(
         emit = notifier.emit
 
     # The actors. Each gets only the channels that it may use.
+    drain = Drain()
     supervisor = Supervisor(emit, on_stopped=owner_lock.end)
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
     custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
@@ -222,6 +239,7 @@ async def _start(
             slots,
             messages,
             code,
+            drain=drain,
         )
         return Host(home, parts, config.max_commands)
 
@@ -235,6 +253,7 @@ async def _start(
         inbox=inbox,
         bridges=bridges,
         emit=emit,
+        drain=drain,
         on_stop=announcer.stopped,
         code=code,
         crashes=lambda: supervisor.crashes,
@@ -251,7 +270,10 @@ async def _start(
     lifecycle, throttle = coordinator.channel(RunnerToCoordinator), WriteThrottle.current()
     if notifier:
         await notifier.begin(lifecycle)
-    runner_for = functools.cache(lambda engine: Runner(notifier or lifecycle, records, engine, throttle))
+    cancellations = await enter(background(CANCEL_GRACE))
+    runner_for = functools.cache(
+        lambda engine: Runner(notifier or lifecycle, records, engine, throttle, drain, cancellations)
+    )
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
     owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
@@ -259,7 +281,7 @@ async def _start(
     parts = Parts(
         admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler, works, notifier
     )
-    opened: Home = Home(parts, sink, supervisor)
+    opened: Home = Home(parts, sink, supervisor, drain)
     if is_metered and (tell := telemetry.port()):
         await enter(census.running(tell, parts.history.counts, parts.history.oldest_request))
     await enter(scheduler.running())

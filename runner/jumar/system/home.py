@@ -5,6 +5,7 @@ from typing import Any
 
 from jumar.admission.orders import Order
 from jumar.system.public import Parts, System
+from jumar_actors.kernel.drain import Drain
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.language.turning_point import turning_point
@@ -18,7 +19,7 @@ from jumar_schemas.wording import how_to
 
 
 class Home(System):
-    def __init__(self, parts: Parts, sink: Sink[Event], supervisor: Supervisor) -> None:
+    def __init__(self, parts: Parts, sink: Sink[Event], supervisor: Supervisor, drain: Drain) -> None:
         super().__init__(parts)
         self.history = parts.history
         self.admission = parts.admission
@@ -26,6 +27,12 @@ class Home(System):
         self.notifier = parts.notifier
         self.works = parts.works
         self.supervisor = supervisor
+        self._drain = drain
+
+    async def drain(self, seconds: float) -> None:
+        """Start no more steps, and wait up to so long for those that run. Call it only before closing the home."""
+        self.scheduler.stop()
+        await self._drain.run(seconds)
 
     async def admit_scripted(
         self, id: str, workflow: Snapshot, inputs: dict[str, Any], repo: Path, script: Script

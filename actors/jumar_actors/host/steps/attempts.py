@@ -10,6 +10,7 @@ from jumar_actors.host.steps import artifact_files, pauses, reboots, shared_file
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
+from jumar_actors.host.steps.stopping import hold_if_draining
 from jumar_actors.kernel import clock
 from jumar_actors.language import durations
 from jumar_actors.language.rules import decide, selection
@@ -74,6 +75,8 @@ async def _try(
     run, step, key = visit.run, visit.step, address.attempt(visit.key, number)
     scope = () if visit.shared or step.next is None else selection.scope(visit.frame, step)
     began = run.log.find(Began, key)
+    if not began and run.parts.drain.is_on and step.kind.does_work:
+        await hold_if_draining(run)
     if not began and not visit.shared:
         # If the rollback before this was done by an earlier run, this run has not yet checked the files.
         await run.worktree.confirm(visit.key, step.id)
