@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -47,6 +47,7 @@ from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
+from jumar_actors.providers.checks import check_host_code
 from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.formats import hold_home
 from jumar_actors.storage.store import open_store, statements
@@ -54,6 +55,7 @@ from jumar_actors.storage.throttle import WriteThrottle
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.owner_lock import OwnerLock
+from jumar_schemas.agents import HostAgent
 from jumar_schemas.channels.coordinator_custody import CoordinatorToCustody
 from jumar_schemas.channels.coordinator_host import CoordinatorToHost
 from jumar_schemas.channels.coordinator_interpreter import CoordinatorToInterpreter
@@ -105,7 +107,7 @@ async def open(
     meter_provider: "MeterProvider | None" = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
     tools: Mapping[str, Callable[..., object]] | None = None,
-    providers: Mapping[str, Any] | None = None,
+    providers: Mapping[str, HostAgent] | None = None,
 ) -> AsyncIterator[System]:
     """Open a home, under asyncio or trio. Leaving the block interrupts what is still running.
 
@@ -129,6 +131,7 @@ async def open(
     }
     bridges = {kind: bridge for kind, bridge in given.items() if bridge is not None}
     code = HostCode({"function": functions, "tool": tools, "provider": providers})
+    check_host_code(code)
     async with open_home(config, bridges, on_event, tracer_provider, meter_provider, code=code) as home:
         if drive:
             home.scheduler.begin(Scope())
@@ -195,7 +198,7 @@ async def _start(
     # What the actors share.
     await enter(hold_home(home, STORES))
     settings = read_settings(home)
-    providers = Providers(settings.providers, str(settings.path))
+    providers = Providers(settings.providers, str(settings.path), code.names("provider"))
     environment = Environment(providers.credentials)
     asyncio_bridge = stack.enter_context(AsyncioBridge())
     admission_db = await enter(open_store(home / "admission.db", *statements(admission_store.MIGRATIONS)))
@@ -220,7 +223,7 @@ async def _start(
     interpreter = supervisor.add("interpreter", lambda: Interpreter(signer))
     custody = supervisor.add("custody", lambda: Custody(home, signer, emit, environment))
     invocation = supervisor.add(
-        "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit, messages)
+        "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit, messages, code)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
     packages, max_pause = home / "packages", config.max_pause
