@@ -1,7 +1,8 @@
 """One turn of an agent's program, whichever its adapter: the session, the messages, and what counts as its end."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
-from jumar_actors.providers import result_tool
+from jumar_actors.providers import result_tool, shells
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
 from jumar_actors.providers.credentials import Realm
 from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
@@ -18,6 +19,7 @@ from jumar_actors.providers.homes import clean_environment, scrub, steers_agent
 from jumar_actors.providers.interface import AgentTurn, NativeSession, ProviderServices
 from jumar_actors.providers.steering import Steering
 from jumar_actors.system.processes import ChildProcess
+from jumar_actors.system.sandbox import policy
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 from jumar_schemas.reports import Usage
 
@@ -36,6 +38,12 @@ HOW_TO_END = (
 )
 WITHOUT_TOOLS = "If you have no such tool, end your turn with one JSON object that fits this schema: {schema}"
 HOW_TO_ASK = f"If you need something that only a person can tell you, call the tool {ASK}."
+IN_SANDBOX = (
+    "You work in a sandbox. You may build and run tests. You can write only in the working folder, in tool caches, and "
+    "in $TMPDIR, which takes the place of /tmp. 'Permission denied', 'Read-only file system' and 'Device or resource "
+    "busy' mean that a path is outside those, is a secret, or is a file that you may not change. Do not work round "
+    "that. If the work needs it, say so in your result: a person can allow it with `secrets` or `[sandbox] writable`."
+)
 REPAIR = f"{{why}} Call the tool {SUBMIT} with a result that fits its schema. Do not redo work that is done."
 INTERRUPTED = (
     "You were interrupted, and your last tool calls may or may not have taken effect. Check the files before you go "
@@ -241,6 +249,8 @@ class Conversation:
     def _instructions(self) -> str:
         dispatch = self._turn.dispatch
         parts = [dispatch.instructions, HOW_TO_END]
+        if (sandbox := dispatch.capability.authority.sandbox) and sandbox.mode == "jumar":
+            parts.append(IN_SANDBOX)
         if self._realm.adapter.may_drop_own_tools:
             parts.append(WITHOUT_TOOLS.format(schema=types.to_text(result_tool.tool_schema(dispatch.schema))))
         return "\n\n".join([*parts, HOW_TO_ASK] if self._may_ask else parts)
@@ -268,7 +278,10 @@ class Conversation:
             root=Path(authority.root),
             home=self._home,
             cache=self._cache,
-            spawn=self._spawn,
+            spawn=self._spawn_inside if authority.sandbox else self._spawn,
+            spawn_outside=self._spawn,
+            limits_itself=authority.sandbox is None,
+            shell_variables=self._shell_variables() if authority.sandbox else {},
             logins=self._realm.logins,
             effort=dispatch.agent.effort,
         )
@@ -277,9 +290,37 @@ class Conversation:
         self, argv: Sequence[str], folder: Path, added: Mapping[str, str]
     ) -> AbstractAsyncContextManager[ChildProcess]:
         turn = self._turn
+        return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, self._variables(added))
+
+    @asynccontextmanager
+    async def _spawn_inside(
+        self, argv: Sequence[str], folder: Path, added: Mapping[str, str]
+    ) -> AsyncIterator[ChildProcess]:
+        turn, needs = self._turn, self._realm.adapter.own_files(self._realm.settings)
+        authority, tools = turn.dispatch.capability.authority, turn.dispatch.tools
+        self._cache.mkdir(parents=True, exist_ok=True)
+        needs = replace(
+            needs,
+            writable=(*needs.writable, self._home, self._cache),
+            changes_files="shell" in tools or ("edit" in tools and authority.agent_may_write),
+        )
+        places = self._shell_variables()
+        variables = self._variables(added) | shells.set_at_start(self._home, places)
+        shell = {**turn.environment.variables, **dict(turn.dispatch.variables), **places}
+        async with (
+            policy.confined(authority, argv, variables, shell, needs) as (argv, inside),
+            self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, inside) as child,
+        ):
+            yield child
+
+    def _shell_variables(self) -> dict[str, str]:
+        turn = self._turn
+        return shells.users_places({**turn.environment.for_child(), **dict(turn.dispatch.variables)})
+
+    def _variables(self, added: Mapping[str, str]) -> dict[str, str]:
+        turn = self._turn
         workspace = {name: value for name, value in turn.dispatch.variables if not steers_agent(name)}
-        variables = {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}
-        return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, variables)
+        return {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}
 
 
 def _question(arguments: Any) -> str:

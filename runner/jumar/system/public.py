@@ -29,6 +29,7 @@ from jumar_schemas.events import StoredEvent
 from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
 from jumar_schemas.reports import Report, Status, Summary
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.workspace import SandboxMode
 
 if TYPE_CHECKING:
     from jumar.work import WorkCore
@@ -77,6 +78,7 @@ class System:
         copy: Sequence[str] = (),
         effort: str | Mapping[str, str] | None = None,
         labels: Mapping[str, str] | None = None,
+        sandbox: SandboxMode | None = None,
     ) -> Activation:
         """Check and freeze all that a Delivery needs, and make its worktree. Nothing runs yet.
 
@@ -97,6 +99,7 @@ class System:
             copied,
             efforts=efforts,
             labels={} if labels is None else labels,
+            sandbox=sandbox,
         )
         return self._told(await self._parts.admission.admit(order))
 
@@ -112,6 +115,7 @@ class System:
         workflow: Snapshot | None = None,
         agent: str | Mapping[str, str] | None = None,
         effort: str | Mapping[str, str] | None = None,
+        sandbox: SandboxMode | None = None,
     ) -> Activation:
         """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
 
@@ -120,7 +124,15 @@ class System:
         joins `work`, else its source's Work. Raises `Refused`, having made nothing.
         """
         order = ForkOrder(
-            source, step, id, workflow, _by_selector(agent), _by_selector(effort), inputs=inputs or {}, tell=tell
+            source,
+            step,
+            id,
+            workflow,
+            _by_selector(agent),
+            _by_selector(effort),
+            inputs=inputs or {},
+            tell=tell,
+            sandbox=sandbox,
         )
         admission, works = self._parts.admission, self._parts.works
         fork = await fork_in_work(lambda: admission.fork(order), work, works, lambda: self.work, admission.emit)

@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host.output import Blanker, Output, place
-from jumar_actors.host.steps import services, variables
+from jumar_actors.host.steps import sandboxing, services, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
@@ -71,12 +71,16 @@ async def run_once(
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
+        confined = await sandboxing.command(attempt, program.argv, env)
         run.stop_if_cancelled()
         await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
         run.emit(announce, step, f"$ {program.title}", attempt.key)
         output, stdout = Output(place(run.parts.packages, run.delivery, key)), bytearray()
         merged = not program.keeps_stdout
-        async with processes.spawn(run.delivery, key, program.argv, attempt.root, env, merged=merged) as child:
+        async with (
+            confined as (argv, inside),
+            processes.spawn(run.delivery, key, argv, attempt.root, inside, merged=merged) as child,
+        ):
             async with output.written():
                 with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)

@@ -12,13 +12,19 @@ from jumar_schemas.snapshot import AgentStep, CommandStep, ParallelStep, Workflo
 
 async def command(
     attempt: AttemptContext, argv: Sequence[str], variables: Mapping[str, str]
-) -> AbstractAsyncContextManager[tuple[Sequence[str], Mapping[str, str]]]:
+) -> AbstractAsyncContextManager[policy.Start]:
     """Gives what to start for a command or its Gate. No file is locked, since a build may write one again as it was."""
     step = attempt.visit.step
     if attempt.label or not (isinstance(step, CommandStep) and step.sandbox):
         return nullcontext((argv, variables))
-    granted = await attempt.visit.run.worktree.confine(attempt.capability, step.secrets, locks=False)
-    return policy.confined(granted.authority, argv, variables, variables, policy.Needs())
+    run = attempt.visit.run
+    granted = await run.worktree.confine(attempt.capability, step.secrets, locks=False)
+    environment = run.environment.allowing(step.secrets)
+    withheld = environment.for_child().items() - environment.for_agent().items()
+    given = environment.without_secrets(
+        {name: value for name, value in variables.items() if (name, value) not in withheld}
+    )
+    return policy.confined(granted.authority, argv, given, variables, policy.Needs())
 
 
 def may_leave_files(attempt: AttemptContext) -> bool:

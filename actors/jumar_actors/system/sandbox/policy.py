@@ -5,9 +5,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
@@ -16,6 +17,9 @@ from jumar_actors.system.sandbox import landlock, places, pushes
 from jumar_actors.system.sandbox.landlock import Access
 from jumar_schemas.wording import either
 from jumar_schemas.workspace import Authority
+
+Start: TypeAlias = tuple[Sequence[str], Mapping[str, str]]
+"""A command line and its variables."""
 
 _GIT_VARIABLES = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
 _NO_DOCKER = "unix:///docker-is-blocked-in-this-sandbox/unless-secrets-names-DOCKER_HOST"
@@ -34,18 +38,23 @@ class Needs:
     """False for an agent that has no tool to do so with."""
 
 
-@asynccontextmanager
-async def confined(
+def confined(
     authority: Authority, argv: Sequence[str], variables: Mapping[str, str], shell: Mapping[str, str], needs: Needs
-) -> AsyncIterator[tuple[Sequence[str], Mapping[str, str]]]:
+) -> AbstractAsyncContextManager[Start]:
     """What to start in place of `argv` and `variables`. It has a temporary folder for as long as the block lasts.
 
-    `shell` has the variables that say where the user's things are.
+    `shell` has the variables that say where the user's things are. Raises `Refused` at once, before the block.
     """
     if not authority.sandbox or authority.sandbox.mode != "jumar":
-        yield argv, variables
-        return
+        return nullcontext((argv, variables))
     landlock.require(_ON_RESUME + either(", or fork with --sandbox agent.", "."))
+    return _confined(authority, argv, variables, shell, needs)
+
+
+@asynccontextmanager
+async def _confined(
+    authority: Authority, argv: Sequence[str], variables: Mapping[str, str], shell: Mapping[str, str], needs: Needs
+) -> AsyncIterator[Start]:
     # Not in Jumar's home: the path of a socket that is made in it must be short.
     temporary = os.path.realpath(tempfile.mkdtemp(prefix="jumar-"))
     try:

@@ -28,6 +28,7 @@ ARGUMENTS = (
     options.DETACH,
     options.MAX_PAUSE,
     options.EFFORT,
+    options.SANDBOX,
 )
 
 
@@ -53,6 +54,7 @@ def main(arguments: Namespace) -> int:
             workflow=workflow,
             agent=agents,
             effort=efforts,
+            sandbox=arguments.sandbox,
         )
         reference = (await home.works.references()).get(activation.delivery)
         return activation

@@ -31,6 +31,7 @@ ARGUMENTS = (
     options.DETACH,
     options.MAX_PAUSE,
     options.EFFORT,
+    options.SANDBOX,
 )
 
 
@@ -48,7 +49,9 @@ def main(arguments: Namespace) -> int:
             from jumar.work.records import check_open
 
             check_open(await system.work.get(arguments.work))
-        activation = await system.admit(workflow, inputs=inputs, agent=agents, effort=efforts, **as_typed)
+        activation = await system.admit(
+            workflow, inputs=inputs, agent=agents, effort=efforts, sandbox=arguments.sandbox, **as_typed
+        )
         if arguments.work is not None:
             execution = await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})
         return activation

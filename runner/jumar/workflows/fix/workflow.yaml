@@ -72,6 +72,7 @@ steps:
       install: "{{ inputs.install }}"
     timeout: 30m
     recovery: restart
+    sandbox: true
     next: {passed: {true: review, false: implement}}
 
   review:
