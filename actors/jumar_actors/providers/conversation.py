@@ -11,11 +11,13 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
-from jumar_actors.providers import result_tool, shells
+from jumar_actors.providers import result_tool, servers, shells
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
-from jumar_actors.providers.credentials import Realm
+from jumar_actors.providers.catalog import BY_KEY
+from jumar_actors.providers.credentials import Realm, secret_variables
 from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
 from jumar_actors.providers.homes import clean_environment, scrub, steers_agent
+from jumar_actors.providers.host_tools import HostTools
 from jumar_actors.providers.interface import AgentTurn, NativeSession, ProviderServices
 from jumar_actors.providers.steering import Steering
 from jumar_actors.system.processes import ChildProcess
@@ -77,6 +79,7 @@ class Conversation:
         self._processes = services.processes
         self._home = services.homes.of_session(turn.delivery, turn.dispatch.session)
         self._cache = services.homes.cache(turn.dispatch.agent.provider)
+        self._host_tools = HostTools(turn, services)
         self._may_ask = turn.progress.questions < turn.dispatch.questions
         self._native = turn.session()
         self._proposal: Any = None
@@ -93,6 +96,7 @@ class Conversation:
             async with time_limit(turn.time_left()) as self._timeout:
                 async with (
                     time_limit(START_TIMEOUT) as starting,
+                    self._host_tools.relaying(),
                     self._realm.adapter.open(self._launch(), self) as session,
                 ):
                     resumed = await self._open_session(session)
@@ -132,7 +136,8 @@ class Conversation:
     async def called(self, tool: str, arguments: Any) -> None:
         turn = self._turn
         self._final_text = ""
-        turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
+        if tool not in self._host_tools:  # Those are noted before they run.
+            turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
         await self._heard()
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
@@ -266,6 +271,11 @@ class Conversation:
             result_tool.tool_schema(dispatch.schema),
             reply="Received. End your turn now; you will be told if it is not valid.",
         )
+        places = self._shell_variables() if authority.sandbox else {}
+        keys = (
+            *BY_KEY[dispatch.agent.provider].credentials,
+            *secret_variables(self._realm.adapter, self._realm.settings),
+        )
         return Launch(
             program=self._realm.program,
             model=dispatch.agent.model,
@@ -273,7 +283,9 @@ class Conversation:
             key=self._realm.key,
             instructions=self._instructions(),
             tools=dispatch.tools,
-            own_tools=(submit, _ASK_TOOL) if self._may_ask else (submit,),
+            own_tools=(submit, *([_ASK_TOOL] if self._may_ask else []), *self._host_tools.offered()),
+            run_host_tool=self._host_tools.call,
+            mcp=tuple(servers.prepared(server, Path(authority.root), places, keys) for server in dispatch.mcp),
             writes=authority.agent_may_write,
             root=Path(authority.root),
             home=self._home,
@@ -281,7 +293,7 @@ class Conversation:
             spawn=self._spawn_inside if authority.sandbox else self._spawn,
             spawn_outside=self._spawn,
             limits_itself=authority.sandbox is None,
-            shell_variables=self._shell_variables() if authority.sandbox else {},
+            shell_variables=places,
             logins=self._realm.logins,
             effort=dispatch.agent.effort,
         )
