@@ -24,6 +24,7 @@ from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.reports import Error, Report
 from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.wording import how_to
 
 
 class MailArrived(Message[None], frozen=True):
@@ -155,4 +156,4 @@ def _with_advice(refusal: Refused, delivery: str) -> str:
             "Resuming will not help while custody.db is older than host.db, as after a partial restore. "
             f"Restore the whole home, or start a new Delivery. Committed work is still under refs/jumar/{delivery}/."
         )
-    return f"{refusal.message}\nThe Delivery can go on: jumar resume {delivery}"
+    return f"{refusal.message}\nThe Delivery can go on: {how_to('resume', delivery)}"

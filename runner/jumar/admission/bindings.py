@@ -24,6 +24,7 @@ from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import EFFORTS, AgentStep, CallStep, CommandStep, Definition, Effort, Route
+from jumar_schemas.wording import either
 
 
 class AgentSpec(NamedTuple):
@@ -229,7 +230,8 @@ async def ask_programs(
             return with_default_model(agent, findings.default_model)
         elif agent.model == DEFAULT_MODEL and not adapter_of(agent.provider).may_hide_default:
             why = f"The default model of {agent.provider} is not known: {findings.no_default}."
-            refusals.append(Refused("invalid_binding", f"{why} Name one: --agent {agent.provider}:MODEL"))
+            named = either(f"--agent {agent.provider}:MODEL", f"agent='{agent.provider}:MODEL'")
+            refusals.append(Refused("invalid_binding", f"{why} Name one: {named}"))
         return agent
 
     if not real:
@@ -256,8 +258,9 @@ def _uses(definition: Definition) -> Iterator[tuple[AgentStep, Route]]:
 def _unbound(role: str, route: str, definition: Definition) -> Refused:
     has_routes = any(len(each.routes) > 1 for flow in definition.workflows for each in flow.roles if each.name == role)
     name = f"{role}.{route}" if has_routes else role
+    every = either("--agent PROVIDER:MODEL", "agent='PROVIDER:MODEL'")
+    one = either(f"--agent {name}=PROVIDER:MODEL", f"agent={{{name!r}: 'PROVIDER:MODEL'}}")
     return Refused(
         "unbound_role",
-        f"No agent is bound to {name}. Use --agent PROVIDER:MODEL for every Role, --agent {name}=PROVIDER:MODEL for "
-        "this one, or [agents] in jumar.toml.",
+        f"No agent is bound to {name}. Use {every} for every Role, {one} for this one, or [agents] in jumar.toml.",
     )

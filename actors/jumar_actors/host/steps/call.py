@@ -71,6 +71,9 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
                     ended = await running
                 if not limit.has_passed:
                     ran = _outcome(step, attempt, *ended)
+    if not (step.gates or step.produces or run.worktree.exists):
+        run.log.hold(ran)  # nothing slow comes before the next write, so one commit does for both
+        return ran
     # Journalled even if a stop has just come, since an end that is known must not become unknown.
     with committing():
         await run.log.add(ran)

@@ -17,6 +17,7 @@ from jumar_schemas.channels.host_invocation import Hold, Paused
 from jumar_schemas.events import Event
 from jumar_schemas.facts import PauseBegan, PauseEnded
 from jumar_schemas.reports import Error, Pause
+from jumar_schemas.wording import either, option
 
 TICK = 5.0
 """Timers stand still while a laptop sleeps, so the time of day is read this often."""
@@ -95,6 +96,7 @@ def _why_stopped(step: str, hold: Hold, max_pause: float) -> str:
         if hold.is_stated:
             parts.append(f"The limit ends at {datetime.fromtimestamp(hold.until).astimezone():%Y-%m-%d %H:%M %Z}.")
         hours = math.ceil((hold.until - clock.now()) / 3600) + 1
-        longer = f"To wait for it, resume with --max-pause {hours}h." if hold.is_stated else "See --max-pause."
+        limit = either(f"--max-pause {hours}h", f"Config(max_pause={hours * 3600})")
+        longer = f"To wait for it, resume with {limit}." if hold.is_stated else f"See {option('--max-pause')}."
         parts.append(f"A pause may last at most {durations.show(max_pause) if max_pause else '0s'}. {longer}")
     return " ".join([*parts, "Its files and its session are kept."])
