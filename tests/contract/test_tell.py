@@ -84,3 +84,28 @@ def test_over_acp_the_agent_is_interrupted_and_goes_on_in_its_session(stage, age
     resumed = str(server.requests[2].body)
     assert TEXT in resumed and "MARK2" in resumed
     assert stage.file("src/count") == "once" and len(stage.agent_attempts()) == 1
+
+
+@on(agents.DSH)
+def test_a_message_outlives_a_kill_and_one_that_the_session_holds_is_not_repeated(stage, server):
+    hang = Hang()
+    stage.given(one_step("ask: true"))
+    server.add(Call("ask_question", question="Which port?"))
+    stage.cli(*stage.run_arguments(), expect=3)
+    stage.cli("tell", "d", "FIRST", expect=0)
+    stage.cli("answer", "d", "8080", expect=0)
+
+    server.replies.clear()
+    server.add(stage.agent.shell("true"), hang, *SUBMIT)
+    owner = stage.start("resume", "d")
+    assert hang.reached.wait(PATIENCE)
+    stage.cli("tell", "d", "SECOND", expect=0)
+    while "SECOND" not in stage.log("told"):
+        time.sleep(0.05)
+    owner.kill()
+    owner.wait()
+
+    assert stage.json("resume", "d")["status"] == "success"
+    assert [("FIRST" in each["text"], "SECOND" in each["text"]) for each in stage.sent()[:2]] == [(0, 0), (1, 0)]
+    assert "SECOND" in server.requests[-1].conversation and "FIRST" not in stage.sent()[-1]["text"]
+    assert stage.log("told") == ["FIRST", "SECOND"]
