@@ -265,3 +265,19 @@ async def test_what_a_tool_raises_or_returns_reaches_the_model_without_secrets(l
     assert replies[:2] == ['["[credential]"]', "Error: KeyError: '[credential]'"]
     assert "has run, but what it returned is not JSON" in replies[2] and replies[3] == "\\ud800"
     assert ("note", "tool failed: KeyError: '[credential]'") in log(lab) and SECRET not in str(log(lab))
+
+
+async def test_it_is_called_again_for_a_message_that_came_while_it_worked(lab):
+    prompts = []
+
+    async def agent(turn):
+        prompts.append(turn.prompt)
+        if len(prompts) == 1:
+            await system.tell("d", "SECOND")
+        return {"summary": str(len(prompts))}
+
+    async with lab.given(step()).open(providers={"mine": agent}) as system:
+        activation = await lab.admit(system, agent="mine", repo=None)
+        await system.tell("d", "FIRST")
+        assert (await system.runner.execute(activation)).results == {"work": {"summary": "2"}}
+    assert [("FIRST" in each, "SECOND" in each) for each in prompts] == [(True, False), (True, True)]

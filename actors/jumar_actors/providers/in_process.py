@@ -17,12 +17,14 @@ from jumar_actors.providers.conversation import IN_NEW_SESSION, MAX_REPAIRS
 from jumar_actors.providers.errors import InvalidResult
 from jumar_actors.providers.host_tools import HostTools
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn
+from jumar_actors.providers.steering import worded
 from jumar_actors.system import functions
 from jumar_schemas.activation import Agent, Manifest
 from jumar_schemas.agents import HostAgent, HostTool
-from jumar_schemas.channels.host_invocation import Outcome
+from jumar_schemas.channels.host_invocation import Completed, Outcome
 
-REPAIR = "You have done this work once, and the files are as you left them. {why} Give a result that fits its schema."
+AGAIN = "You have done this work once, and the files are as you left them."
+REPAIR = AGAIN + " {why} Give a result that fits its schema."
 
 
 class InProcessProvider(AgentProvider):
@@ -39,8 +41,15 @@ class InProcessProvider(AgentProvider):
         if turn.dispatch.capability.authority.access == "none":
             Path(turn.dispatch.capability.authority.root).mkdir(parents=True, exist_ok=True)
         while True:
+            told = await turn.messages(0)
+            added = "\n\n".join(filter(None, (remark, worded(told) if told else None)))
             try:
-                return await _Given(turn, manifest, tools, remark).play(provider)
+                outcome = await _Given(turn, manifest, tools, added).play(provider)
+                # A function can be neither told nor resumed, so it is called again for a message that came meanwhile.
+                if not isinstance(outcome, Completed) or turn.over_budget() or await turn.messages(0) == told:
+                    return outcome
+                remark = AGAIN
+                continue
             except InvalidResult as invalid:
                 why = turn.clip(str(invalid))
             if stopped := turn.over_budget():
