@@ -23,16 +23,10 @@ _WORKFLOW = re.compile(rb"\A(?=.*\bformat\W?: *\d)(?=.*\bsteps\W?:)", re.DOTALL)
 
 def declared_secrets(definition: Definition) -> tuple[str, ...]:
     """The variables that any `secrets` names, and the tokens of MCP servers."""
-    owners = (
-        owner
-        for workflow in definition.workflows
-        for owner in (*workflow.roles, *(step for step in workflow.steps if isinstance(step, CommandStep)))
-    )
-    return tuple(
-        sorted(
-            {name for owner in owners for name in owner.secrets if "/" not in name}.union(secret_variables(definition))
-        )
-    )
+    named = [name for workflow in definition.workflows for role in workflow.roles for name in role.secrets]
+    steps = (step for workflow in definition.workflows for step in workflow.steps)
+    named += (name for step in steps if isinstance(step, CommandStep) for name in step.secrets)
+    return tuple(sorted({*(name for name in named if "/" not in name), *secret_variables(definition)}))
 
 
 async def find_leaks(
@@ -59,7 +53,7 @@ async def find_leaks(
                 continue
             if environment.is_credential(name):
                 refusals.append(Refused(code, f"{place} holds a Provider's key ({name}), and {advice}"))
-            elif not (workspace and await in_git_thread(_is_public, secret, workspace, snapshot)):
+            elif workspace is None or not await in_git_thread(_is_public, secret, workspace, snapshot):
                 refusals.append(Refused(code, f"{place} holds the secret in {name}, and {advice}"))
     return refusals
 

@@ -70,6 +70,8 @@ def parse_labels(given: list[str]) -> dict[str, str]:
         key, equals, value = item.partition("=")
         if not equals:
             raise UsageError(f"--label {item} has no value. Write --label KEY=VALUE")
+        if not item.isprintable():
+            raise UsageError("--label takes one line of text.")
         if labels.setdefault(key, value) != value:
             raise UsageError(f"--label {key} is given twice.")
     return labels

@@ -52,7 +52,7 @@ from jumar_actors.providers.registry import Providers
 from jumar_actors.storage.formats import hold_home
 from jumar_actors.storage.store import open_store, statements
 from jumar_actors.storage.throttle import WriteThrottle
-from jumar_actors.system.environment import Environment
+from jumar_actors.system.environment import Environment, EnvironmentSource
 from jumar_actors.system.host_code import HostCode
 from jumar_actors.system.owner_lock import OwnerLock
 from jumar_schemas.agents import HostAgent
@@ -105,6 +105,7 @@ async def open(
     on_event: Callable[[Event], object] | None = None,
     tracer_provider: "TracerProvider | None" = None,
     meter_provider: "MeterProvider | None" = None,
+    environment: EnvironmentSource | None = None,
     functions: Mapping[str, Callable[..., object]] | None = None,
     tools: Mapping[str, Callable[..., object]] | None = None,
     providers: Mapping[str, HostAgent] | None = None,
@@ -119,6 +120,8 @@ async def open(
     open. `on_event` is a plain callable that gets progress on a thread of its own; events are dropped if it lags.
     The two providers are the host's own OpenTelemetry set-up; without them, the `OTEL_*` variables decide.
 
+    `environment` gets a Delivery's labels at each launch, and returns its variables, in place of `os.environ`.
+
     `functions`, `tools` and `providers` are the host's own code, each by `NAME` or `NAME@VERSION`. Admission freezes
     the version that is listed last, and a process that lacks it leaves the Delivery alone.
     """
@@ -130,7 +133,7 @@ async def open(
         "intervention": on_intervention,
     }
     bridges = {kind: bridge for kind, bridge in given.items() if bridge is not None}
-    code = HostCode({"function": functions, "tool": tools, "provider": providers})
+    code = HostCode({"function": functions, "tool": tools, "provider": providers}, environment)
     check_host_code(code)
     async with open_home(config, bridges, on_event, tracer_provider, meter_provider, code=code) as home:
         if drive:
@@ -199,11 +202,12 @@ async def _start(
     await enter(hold_home(home, STORES))
     settings = read_settings(home)
     providers = Providers(settings.providers, str(settings.path), code.names("provider"))
-    environment = Environment(providers.credentials)
+    environment = Environment(providers.credentials, code.environment)
     asyncio_bridge = stack.enter_context(AsyncioBridge())
     admission_db = await enter(open_store(home / "admission.db", *statements(admission_store.MIGRATIONS)))
     inbox_db = await enter(open_store(home / "inbox.db", *statements(inbox_store.MIGRATIONS)))
-    records, inbox = admission_store.Records(admission_db), inbox_store.StoredInbox(inbox_db, environment)
+    records = admission_store.Records(admission_db)
+    inbox = inbox_store.StoredInbox(inbox_db, lambda id: environment.for_blanking(records.activation(id).manifest))
     log_lines, census = Sink(announcing.write), Census()
     stack.callback(log_lines.close)
     stack.push_async_callback(_finish_in_thread, log_lines.flush)

@@ -21,7 +21,7 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
         is_unnamed = request is None and pending is not requests.in_advance
         earlier = inbox.last_unnamed(delivery) if is_unnamed and pending.request not in mail.answers else None
         given = mail.answers.get(earlier) if earlier else None
-        if given and inbox.is_repeat(given, _as_earlier(value, given)):
+        if given and types.same(given.value, await inbox.as_stored(delivery, _as_earlier(value, given))):
             raise Refused(
                 "ambiguous_answer",
                 f"That answer was already given to {earlier}, which has closed. If you mean it for the request that "
@@ -34,7 +34,7 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
     # Repeating the last answer is no error, even when the Delivery has gone on, as long as it asks nothing new.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
-        value = _as_earlier(value, mail.answers[earlier])
+        value = await inbox.as_stored(delivery, _as_earlier(value, mail.answers[earlier]))
         if request or types.same(mail.answers[earlier].value, value):
             inbox.confirm(delivery, earlier, value)
             return earlier

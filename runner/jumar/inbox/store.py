@@ -1,5 +1,6 @@
 """Answers, recovery orders and cancellations. Any process may add one; the Delivery's owner consumes them."""
 
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -39,9 +40,9 @@ class _UnnamedAnswer(Answer, frozen=True):
 
 
 class StoredInbox:
-    def __init__(self, store: Store, environment: Environment) -> None:
+    def __init__(self, store: Store, environment_of: Callable[[str], Awaitable[Environment]]) -> None:
         self._store = store
-        self._environment = environment
+        self._environment_of = environment_of
 
     def read(self, delivery: str) -> Mail:
         rows = self._store.rows("SELECT request, answer FROM mail WHERE delivery = ? ORDER BY position", delivery)
@@ -54,8 +55,9 @@ class StoredInbox:
             ORDER BY position DESC LIMIT 1"""
         return row[0] if (row := self._store.row(query, delivery)) else None
 
-    def is_repeat(self, earlier: Answer, value: Any) -> bool:
-        return types.same(earlier.value, self._environment.redact(value))
+    async def as_stored(self, delivery: str, value: Any) -> Any:
+        """With the Delivery's secrets blanked."""
+        return (await self._environment_of(delivery)).redact(value)
 
     def is_cancelled(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL) is not None
@@ -76,20 +78,20 @@ class StoredInbox:
             )
         if pending.kind == "question" and not value.strip():
             raise Refused("invalid_answer", f"The answer to {pending.request} is empty. Give it some text.")
-        value = self._environment.redact(value)
+        value = await self.as_stored(delivery, value)
         is_late = pending.expires_at is not None and pending.expires_at.timestamp() <= clock.now()
         if not is_late:
             await self._insert(delivery, pending.request, _UnnamedAnswer(value, is_unnamed=is_unnamed))
         self.confirm(delivery, pending.request, value)
 
     def confirm(self, delivery: str, request: str, value: Any) -> None:
-        """Raises `Refused` unless this is the answer that stands."""
+        """Raises `Refused` unless this, as it is stored, is the answer that stands."""
         standing = self.read(delivery).answers.get(request)
         if standing is None or standing.expired:
             raise Refused(
                 "expired", f"The time for {request} has run out. Go on without it: {how_to('resume', delivery)}"
             )
-        if not self.is_repeat(standing, value):
+        if not types.same(standing.value, value):
             earlier = types.to_text(standing.value)[:200]
             raise Refused("already_answered", f"{request} was answered with {earlier}, and that answer stands.")
 

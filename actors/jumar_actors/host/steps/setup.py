@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from jumar_actors.git import disk
 from jumar_actors.host.run import Run
 from jumar_actors.host.steps import programs, reboots, variables
 from jumar_actors.host.steps.context import AttemptContext, StepContext
@@ -110,7 +109,9 @@ async def _run_one(attempt: AttemptContext, key: str, program: programs.Program)
 
 
 def _rewrite(file: Path, values: dict[str, str]) -> None:
-    disk.write(file, "".join(f"{name}={value}\n" for name, value in values.items()).encode())
+    draft = file.with_name(f"{file.name}.new")
+    draft.write_bytes("".join(f"{name}={value}\n" for name, value in values.items()).encode())
+    draft.replace(file)
 
 
 def _touch(file: Path) -> None:

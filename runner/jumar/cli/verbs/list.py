@@ -90,7 +90,6 @@ async def on_fleet(arguments: Namespace) -> int:
 
 
 def _filter(arguments: Namespace) -> Filter:
-    from jumar.admission.labels import checked_labels
     from jumar.cli.choosing import filter_of, moment_of
     from jumar_schemas.history import NEEDS_PERSON
 
@@ -105,7 +104,7 @@ def _filter(arguments: Namespace) -> Filter:
         or_asking=arguments.needs_person,
         since=since,
         until=until,
-        labels=checked_labels(parse_labels(arguments.label)),
+        labels=tuple(parse_labels(arguments.label).items()),
         search=arguments.search,
     )
 
