@@ -106,7 +106,7 @@ class System:
     async def fork(
         self,
         source: str,
-        step: str | None = None,
+        step: str,
         *,
         tell: str | None = None,
         inputs: Mapping[str, Any] | None = None,
@@ -120,8 +120,8 @@ class System:
         """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
 
         `workflow`, `agent` and `effort` replace those of the source. With a message to `tell` its first agent, or with
-        new `inputs`, the fork of a Delivery that has ended goes on from the result, and `step` may be left out. It
-        joins `work`, else its source's Work. Raises `Refused`, having made nothing.
+        new `inputs`, the fork of a Delivery that has ended goes on from the result. It joins `work`, else its
+        source's Work. Raises `Refused`, having made nothing.
         """
         order = ForkOrder(
             source,
