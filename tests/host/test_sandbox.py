@@ -169,6 +169,7 @@ async def test_the_mode_is_frozen_and_a_repository_cannot_set_it(lab, repo, user
     configure(lab, 'mode = "off"\nwritable = ["~/"]')
     assert (await lab.resume({"approved": True})).status == "failure" and (user / "letter.txt").read_text() == "mine"
     assert "differs in: sandbox" in lab.cli(*lab.run_arguments(), "--sandbox", "off", expect=2).stderr
+    configure(lab, 'mode = "off"')
     assert "Sandbox: jumar" in lab.cli("fork", "d", "--from", "write", "--sandbox", "jumar", expect=1).stderr
     assert "Sandbox: off" in lab.cli("fork", "d", "--from", "write", expect=0).stderr
     assert (user / "letter.txt").read_text() == "harm\n"
@@ -179,7 +180,7 @@ async def test_without_landlock_a_run_that_needs_it_is_refused_with_the_ways_on(
     monkeypatch.setattr(landlock, "version", lambda: version)
     trying(lab, {})
     refused = await refusal(lab.run())
-    assert refused.code == "sandbox_unavailable" and why in refused.message and "--sandbox agent" in refused.message
+    assert refused.code == "sandbox_unavailable" and why in refused.message and '"agent"' in refused.message
     assert not (check := examine_sandbox(lab.home)).ready and why in check.notes[0]
     assert (await lab.run(sandbox="agent")).status == "success"
     trying(lab, {}, sandbox=False)
