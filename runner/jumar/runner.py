@@ -83,7 +83,7 @@ class Runner:
                 ended.set()
 
         with self._throttle.pausing_steps():
-            self._tasks.start_soon(complete, name=f"jumar cancel {id}")
+            self._tasks.start_soon(complete, name=f"jumar cancelling {id}")
             await ended.wait()
         if isinstance(outcome, Exception):
             raise outcome

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from jumar.prune.works import Works
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Emit, Event
+from jumar_schemas.wording import either
 
 if TYPE_CHECKING:
     from jumar.work import WorkCore
@@ -31,7 +32,8 @@ async def fork_in_work(
         if source.is_open:
             work = source.work
         else:
-            why = f"Its source's Work, {source.work}, is closed, so this fork is in none. See: jumar work reopen --help"
+            why = f"Its source's Work, {source.work}, is closed, so this fork is in none."
+            why += either(" See: jumar work reopen --help", "")
             emit(Event("notice", activation.delivery, text=why))
     if work is not None:
         parent = source.execution if source and source.work == work else None

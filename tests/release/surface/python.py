@@ -1,4 +1,4 @@
-"""The names in `jumar` and `jumar.work`, with their signatures and fields."""
+"""The names in `jumar`, `jumar.testing` and `jumar.work`, with their signatures and fields."""
 
 import inspect
 import types
@@ -7,19 +7,25 @@ import typing
 import msgspec
 
 import jumar
+import jumar.testing
 import jumar.work
 
 HANDLES = {"Activation": ("delivery",), "Snapshot": ("name", "digest")}
 """Callers pass these on, and may read only this of them."""
-MADE_BY_CALLERS = ("Config", "Refused", "Observation", "Projection", "Ref")
+MADE_BY_CALLERS = ("Call", "Config", "Refused", "Observation", "Projection", "Ref")
 """No other constructor is promised."""
+RELEASED_AS_FIELDS = ("Error", "Pause", "Pending", "Publication", "Usage")
+"""They had no public name at first, so their fields also stand under each field that holds them."""
 
 
 def lines():
-    for module in (jumar, jumar.work):
+    for module in (jumar, jumar.testing, jumar.work):
         for name in module.__all__:
             value, whole = getattr(module, name), f"{module.__name__}.{name}"
-            yield from _class(whole, value) if inspect.isclass(value) else _function(whole, value)
+            if typing.get_origin(value):
+                yield f"{whole} = {spelled(value)}"
+            else:
+                yield from _class(whole, value) if inspect.isclass(value) else _function(whole, value)
 
 
 def spelled(kind):
@@ -66,7 +72,7 @@ def _field(whole, kind):
         return
     yield f"{whole}: {spelled(kind)}"
     for inner in filter(_is_struct, (kind, *choices)):
-        if inner.__name__ not in (*jumar.__all__, *jumar.work.__all__):
+        if inner.__name__ in RELEASED_AS_FIELDS or inner.__name__ not in (*jumar.__all__, *jumar.work.__all__):
             for field in msgspec.structs.fields(inner):
                 yield from _field(f"{whole}.{field.name}", field.type)
 

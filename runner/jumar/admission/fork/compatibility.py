@@ -84,7 +84,7 @@ def _inputs(old: Frame, new: Frame) -> Iterator[str]:
         yield from _fit(f"inputs.{name}", None if kind is None else types.to_text(kind), new.inputs[name])
     for name in schema.get("required", ()):
         if name not in new.inputs:
-            yield f"inputs.{name} has no value. Give it one with --input, or under `defaults`."
+            yield f"inputs.{name} has no value. Give it one with {either('--input', 'inputs=')}, or under `defaults`."
 
 
 def _state(new: Frame, commits: Sequence[Commit]) -> Iterator[str]:
