@@ -54,6 +54,8 @@ async def test_a_failed_delivery_has_made_a_result_only_if_a_step_committed_one(
     steps = "{edit: {run: echo made > a, write: [a], next: stop}, stop: {end: failure}}"
     assert await outputs(await system.admit(load(tmp_path, steps), repo=repo, id="d1")) == ["made"]
     assert await outputs(await system.fork("d1", "stop")) == []
+    (repo / "a").write_text("mine")
+    assert await outputs(await system.admit(load(tmp_path, "{stop: {end: failure}}"), repo=repo, in_place=True)) == []
 
 
 async def test_a_running_delivery_cannot_be_resumed_and_can_be_cancelled(system, core, tmp_path):

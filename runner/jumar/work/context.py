@@ -8,6 +8,7 @@ from jumar_actors.kernel.asyncio_bridge import AsyncioBridge
 from jumar_actors.providers.registry import Providers
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Activation
+from jumar_schemas.history import Diff
 from jumar_schemas.reports import Report
 
 
@@ -19,6 +20,8 @@ class HomeDeliveries(Protocol):
     async def inspect(self, id: str) -> Report: ...
 
     async def cancel(self, id: str) -> Report: ...
+
+    async def diff(self, id: str, *, limit: int) -> Diff: ...
 
 
 @dataclass(frozen=True)

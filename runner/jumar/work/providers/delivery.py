@@ -1,6 +1,7 @@
 """A Delivery as an Execution, through the operations that any host has."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from jumar.work.context import ProviderContext
 from jumar.work.model import Outcome
 from jumar.work.providers import requests
 from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report, Status
 from jumar_schemas.wording import either, how_to
 
@@ -57,8 +59,12 @@ class Deliveries(Provider):
         if workspace is None:
             return observation_of(report, [], ())
         repo = requests.file_ref("WorkspaceRef", Path(workspace.repo))
-        inherited = (workspace.start.head,) if workspace.start else ()
-        return observation_of(report, [repo], (workspace.base, workspace.first_commit, *inherited))
+        given = [workspace.base, workspace.first_commit, *([workspace.start.head] if workspace.start else [])]
+        # In place, its result also holds what the user had not committed.
+        if workspace.in_place and (ended := report.publication) and ended.state == "withheld" and ended.commit:
+            with suppress(Refused):
+                given += [] if (await self._deliveries.diff(delivery, limit=0)).files else [ended.commit]
+        return observation_of(report, [repo], tuple(given))
 
     async def _execute(self, delivery: str, dispatch: Dispatch) -> None:
         activation = await self._deliveries.activation(delivery)
