@@ -12,17 +12,19 @@ from msgspec.structs import replace
 from jumar_actors.invocation import journal, pauses
 from jumar_actors.invocation.journal import Brief
 from jumar_actors.invocation.shared import InvocationParts
-from jumar_actors.invocation.turn import Turn
+from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.providers.catalog import entry_of
-from jumar_actors.providers.interface import AttemptProgress
+from jumar_actors.providers.interface import AttemptProgress, PlayTurn
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.witness import witnessed
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import (
     AgentTask,
     Asked,
     ContinueAction,
+    Failed,
     Outcome,
     Paused,
     StartAction,
@@ -135,6 +137,8 @@ class AttemptChild(Child):
                         # An agent that was cut short is told so at once, since a later turn would not know of it.
                         if not (afresh or interrupted) and (hold := turn.endpoint.shared_hold(progress.hold)):
                             return await turn.end(turn.paused(hold))
+                    if entry_of(agent.provider).starts_program:
+                        return await _play_witnessed(play, turn)
                     return await turn.end(await play(turn))
 
     def _login(self, dispatch: AgentTask) -> str:
@@ -169,3 +173,14 @@ def _without_secrets(dispatch: AgentTask, environment: Environment) -> AgentTask
     )
     variables = tuple(environment.without_secrets(dict(dispatch.variables)).items())
     return replace(dispatch, instructions=instructions, prompt=prompt, follow_up=follow_up or None, variables=variables)
+
+
+async def _play_witnessed(play: PlayTurn, turn: Turn) -> Outcome:
+    """A program that was ended by a signal to all children of this process has not failed: its end is unknown."""
+    async with witnessed() as witness:
+        outcome = await play(turn)
+        has_died = isinstance(outcome, Failed) and outcome.code == "agent_failed"
+        if not (has_died and await witness.was_signalled(is_likely=True)):
+            return await turn.end(outcome)
+        ended = await turn.end(Unknown(turn=turn.progress.turn, resumable=True, spent=UNSUMMED))
+        return replace(ended, was_signalled=True)

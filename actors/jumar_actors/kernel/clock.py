@@ -70,12 +70,13 @@ class _RunningTime:
         self._last = (time.monotonic(), 0.0)
         """When it was read, and how long it had been stopped by then. One value, since threads read it too."""
 
-    def read(self) -> float:
+    def read(self) -> tuple[float, float]:
+        """The time, and how much of it the process was stopped for."""
         (before, stopped), now = self._last, time.monotonic()
         if now - before > _STOPPED_AFTER and self.readers:
             stopped += now - before - _TICK
         self._last = (now, stopped)
-        return now - stopped
+        return now, stopped
 
 
 _running_time = _RunningTime()
@@ -90,8 +91,15 @@ def now() -> float:
 
 def monotonic() -> float:
     """For durations. `anyio.current_time` looks for its backend each time, at ten times the cost."""
-    virtual = _virtual.get()
-    return virtual.monotonic() if virtual else _running_time.read()
+    if virtual := _virtual.get():
+        return virtual.monotonic()
+    now, lost = _running_time.read()
+    return now - lost
+
+
+def stopped() -> float:
+    """Seconds for which this process is known to have been stopped."""
+    return 0 if _virtual.get() else _running_time.read()[1]
 
 
 @contextmanager

@@ -52,5 +52,5 @@ async def time_limit(limit: float | Callable[[], float] | None) -> AsyncIterator
 
 
 def _countdown(seconds: float | None) -> Callable[[], float]:
-    end = math.inf if seconds is None else clock.monotonic() + seconds
-    return lambda: end - clock.monotonic()
+    end = math.inf if seconds is None else anyio.current_time() - clock.stopped() + seconds
+    return lambda: end - anyio.current_time() + clock.stopped()

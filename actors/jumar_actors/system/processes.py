@@ -111,7 +111,8 @@ class Processes:
             async with held_child(argv, folder, env, merged=merged, lasting=lasting) as child:
                 record = (delivery, child.trace.mark, name, msgspec.json.encode(child.trace))
                 await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
-                await child.stdin.send(b"\n")
+                with suppress(anyio.BrokenResourceError):  # a signal has ended it, as its exit status will say
+                    await child.stdin.send(b"\n")
                 yield child
         finally:
             if child and child.is_dead:

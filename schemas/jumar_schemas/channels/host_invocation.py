@@ -111,6 +111,8 @@ class Unknown(BaseOutcome, frozen=True, kw_only=True):
 
     turn: int
     resumable: bool
+    was_signalled: bool = False
+    """Just now, with all children of this process. It is never journalled."""
 
 
 Outcome: TypeAlias = Completed | Asked | Paused | Failed | Unknown

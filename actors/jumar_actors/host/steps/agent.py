@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, assert_never
 
-from jumar_actors.host.steps import idle_files, mcp_servers, pauses, services, variables
+from jumar_actors.host.steps import idle_files, mcp_servers, pauses, services, stopping, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules import artifacts, interventions, prompt, selection
@@ -154,8 +154,11 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
                 answer = await _answer(attempt, step, outcome)
             case Paused():
                 afresh = await pauses.wait_out(attempt, outcome)
+                await stopping.hold_if_draining(run)
                 run.stop_if_cancelled()
             case Unknown():
+                if outcome.was_signalled:
+                    await stopping.after_signal(run, step.id)
                 recover, result = await _recover(attempt, step, task, outcome)
                 if recover == "done":
                     return {} if result is None else result

@@ -11,7 +11,7 @@ import anyio
 from anyio.abc import ByteReceiveStream
 
 from jumar_actors.host.output import Blanker, Output, place
-from jumar_actors.host.steps import sandboxing, services, variables
+from jumar_actors.host.steps import sandboxing, services, stopping, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
@@ -21,6 +21,7 @@ from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.processes import ChildProcess
+from jumar_actors.system.witness import witnessed
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
 from jumar_schemas.facts import Intent, Ran
@@ -57,14 +58,15 @@ class Program:
 async def run_once(
     attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
 ) -> Ran | None:
-    """How it ended, now or in an earlier run. None if an earlier run started it and did not see it end."""
+    """How it ended, now or in an earlier run. None if it was started, and its own end was not seen."""
     run, step = attempt.visit.run, attempt.name
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
     processes = run.parts.processes
     if not attempt.label:
         await services.bring_up(attempt.visit)
-    async with processes.slots.hold("commands", step, _parent_span(attempt)):
+    slot, ran = processes.slots.hold("commands", step, _parent_span(attempt)), None
+    async with stopping.in_slot(run, slot, starts_step=key == attempt.key), witnessed() as witness:
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
         env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env)
@@ -84,14 +86,17 @@ async def run_once(
             async with output.written():
                 with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
-            # Journalled even if a stop has just come, since an end that is known must not become unknown.
-            with committing():
-                fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
-                whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
-                exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
-                ran = Ran(key, exit_code, output.tail, whole, code is None, output.size)
-                await run.log.add(ran)
-    if spans and key != attempt.key:
+            if not await stopping.was_cut_short(run, witness, code):
+                # Journalled even if a stop has just come, since an end that is known must not become unknown.
+                with committing():
+                    fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES
+                    whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
+                    exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
+                    ran = Ran(key, exit_code, output.tail, whole, code is None, output.size)
+                    await run.log.add(ran)
+    if ran is None:
+        await stopping.after_signal(run, step)
+    elif spans and key != attempt.key:
         error = "timeout" if ran.timed_out else "command_failed" if ran.exit_code else None
         name, parent = (attempt.label, "") if attempt.label else (f"gate {step}", attempt.key)
         spans.part(name, key, started, error, {"jumar.step": step, "process.exit.code": ran.exit_code}, parent)

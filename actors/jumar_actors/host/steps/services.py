@@ -8,7 +8,7 @@ import anyio
 from jumar_actors.host import running_service
 from jumar_actors.host.run import Run
 from jumar_actors.host.running_service import RunningService
-from jumar_actors.host.steps import variables
+from jumar_actors.host.steps import stopping, variables
 from jumar_actors.host.steps.context import StepContext
 from jumar_actors.host.surroundings import OpenWorkflow
 from jumar_actors.kernel import clock
@@ -18,6 +18,7 @@ from jumar_actors.language import durations, templates
 from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
+from jumar_actors.system.witness import witnessed
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables
 from jumar_schemas.snapshot import Command, Service
@@ -86,6 +87,17 @@ async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) ->
 
 
 async def _start(visit: StepContext, level: OpenWorkflow, service: Service) -> None:
+    while True:
+        async with witnessed() as witness:
+            try:
+                return await _try_to_start(visit, level, service)
+            except AttemptFailed:
+                if not await witness.was_signalled(is_likely=True):
+                    raise
+        await stopping.after_signal(visit.run, visit.step.id)
+
+
+async def _try_to_start(visit: StepContext, level: OpenWorkflow, service: Service) -> None:
     run, name = visit.run, service.name
     workspace = run.plan.manifest.workspace
     root = Path(workspace.worktree if workspace else (await run.worktree.grant(visit.key, ())).authority.root)

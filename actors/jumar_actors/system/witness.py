@@ -1,0 +1,75 @@
+"""Tells a program's own failure from a signal that was sent to this process and all its children, as systemd does.
+
+The exit status cannot tell: a script may end itself with SIGTERM, and a program that catches one may exit with 1. Nor
+can a library see its host's signals. So an idle child runs beside the program, and only such a signal reaches it too.
+"""
+
+import os
+import selectors
+import signal
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import anyio
+
+from jumar_actors.kernel.tasks import committing
+from jumar_actors.kernel.threads import in_process_thread
+
+SPREAD = 1.0
+"""Seconds in which a signal that is sent to one process after another reaches them all."""
+_REPLY_TIMEOUT = 10.0
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
+
+
+def is_stop_signal(code: int) -> bool:
+    """A shell exits with 128 plus the number of the signal that ended its command."""
+    return -code in _STOP_SIGNALS or code - 128 in _STOP_SIGNALS
+
+
+class Witness:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", "while read -r _; do echo; done", "jumar-witness"],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+
+    async def was_signalled(self, *, is_likely: bool) -> bool:
+        """If that is likely, it first waits for the signal to spread. The host's own stop may cancel that wait."""
+        if is_likely:
+            await anyio.sleep(SPREAD)
+        with committing():
+            return await in_process_thread(self._is_gone)
+        raise AssertionError
+
+    def close(self) -> None:
+        """Blocking."""
+        with self._process:
+            self._process.kill()
+
+    def _is_gone(self) -> bool:
+        """One that was sent the signal may not have died yet, but it can never reply."""
+        assert self._process.stdin and self._process.stdout
+        try:
+            self._process.stdin.write(b"\n")
+        except BrokenPipeError:
+            return True
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._process.stdout, selectors.EVENT_READ)
+            return bool(selector.select(_REPLY_TIMEOUT)) and not os.read(self._process.stdout.fileno(), 1)
+
+
+@asynccontextmanager
+async def witnessed() -> AsyncIterator[Witness]:
+    witness = Witness()
+    try:
+        yield witness
+    finally:
+        with committing():
+            await in_process_thread(witness.close)
