@@ -302,7 +302,7 @@ class Conversation:
         self, argv: Sequence[str], folder: Path, added: Mapping[str, str]
     ) -> AbstractAsyncContextManager[ChildProcess]:
         turn = self._turn
-        return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, self._variables(added))
+        return self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, self._variables(added, {}))
 
     @asynccontextmanager
     async def _spawn_inside(
@@ -317,7 +317,7 @@ class Conversation:
             changes_files="shell" in tools or ("edit" in tools and authority.agent_may_write),
         )
         places = self._shell_variables()
-        variables = self._variables(added) | shells.set_at_start(self._home, places)
+        variables = self._variables(added, places)
         shell = {**turn.environment.variables, **dict(turn.dispatch.variables), **places}
         async with (
             policy.confined(authority, argv, variables, shell, needs) as (argv, inside),
@@ -329,10 +329,12 @@ class Conversation:
         turn = self._turn
         return shells.users_places({**turn.environment.for_child(), **dict(turn.dispatch.variables)})
 
-    def _variables(self, added: Mapping[str, str]) -> dict[str, str]:
+    def _variables(self, added: Mapping[str, str], places: Mapping[str, str]) -> dict[str, str]:
         turn = self._turn
         workspace = {name: value for name, value in turn.dispatch.variables if not steers_agent(name)}
-        return {**clean_environment(turn.environment, self._home), **workspace, **self._realm.variables(), **added}
+        own = clean_environment(turn.environment, self._home) | workspace
+        wanted = {name: value for name, value in own.items() if name in workspace or name in turn.dispatch.secrets}
+        return {**own, **self._realm.variables(), **added, **shells.set_at_start(self._home, places, wanted)}
 
 
 def _question(arguments: Any) -> str:

@@ -139,7 +139,7 @@ ROLE = _keys(
     prompt=_about("The Role's standing duty.", _TEXT),
     write=_about("Globs from the repository's root; ! excludes. Without it, read-only.", _list(_SCALAR)),
     **_ROLE_OR_ROUTE,
-    repo_instructions=_about("Give the agent the repository's AGENTS.md or CLAUDE.md.", _FLAG),
+    repo_instructions=_about("Give the agent the repository's AGENTS.md, CLAUDE.md and rules.", _FLAG),
     secrets=_SECRETS,
     routes=_about("Variants of the Role, each bound to its own agent.", _map(ROUTE.schema, _ID)),
 )

@@ -4,7 +4,7 @@ from contextlib import suppress
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument
-from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, parse_labels, with_home
 
 EXAMPLES = (
     'fix --input task="Make the tests pass" --agent dsh:MODEL',
@@ -21,6 +21,7 @@ ARGUMENTS = (
     options.INPUT,
     options.repeated("--agent", options.ROLE_AGENT, _AGENT_HELP),
     Argument("--id", metavar="NEW", help="name the Delivery; the same id and request again is a replay"),
+    options.repeated("--label", "K=V", "a label, by which jumar list finds it"),
     options.ENGINE,
     Argument("--work", metavar="WORK", help="record the Delivery as an Execution of this Work"),
     Argument("--repo", default=".", metavar="DIR", help="the repository (default: the current folder)", group=_WHERE),
@@ -41,6 +42,7 @@ def main(arguments: Namespace) -> int:
     workflow, inputs = load_with_warnings(arguments.package), parse_inputs(arguments.input)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
     as_typed = {name: getattr(arguments, name) for name in ("repo", "id", "base", "publish", "in_place", "copy")}
+    as_typed["labels"] = parse_labels(arguments.label)
     execution = None
 
     async def admit(system: jumar.System) -> jumar.Activation:
