@@ -9,6 +9,7 @@ from jumar_actors.invocation.actor import Invocation
 from jumar_actors.kernel.signing import Signer, digest
 from jumar_actors.kernel.supervisor import Supervisor
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.host_code import HostCode
 from jumar_schemas.activation import Agent
 from jumar_schemas.base import Message
 from jumar_schemas.channels.host_invocation import AgentTask, ContinueAction, StartAction
@@ -39,7 +40,9 @@ class Rig:
         self.supervisor = Supervisor(self.events.append)
         mailbox = self.supervisor.add(
             "invocation",
-            lambda: Invocation(self.home, SIGNER, self, Environment(credentials), max_agents, self.events.append, self),
+            lambda: Invocation(
+                self.home, SIGNER, self, Environment(credentials), max_agents, self.events.append, self, HostCode()
+            ),
         )
         self.call = mailbox.channel(Message).call
         async with self.supervisor.running():

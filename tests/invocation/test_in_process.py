@@ -281,3 +281,19 @@ async def test_it_is_called_again_for_a_message_that_came_while_it_worked(lab):
         await system.tell("d", "FIRST")
         assert (await system.runner.execute(activation)).results == {"work": {"summary": "2"}}
     assert [("FIRST" in each, "SECOND" in each) for each in prompts] == [(True, False), (True, True)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_the_command_line_lists_what_a_package_needs_and_says_what_it_lacks(lab):
+    async def agent(turn): ...
+
+    lab.given(step(role="tools: [bash], mcp: {db: {command: [db]}}"))
+    facts = lab.json("validate", lab.package)
+    assert (facts["tools"], facts["mcp"]) == (["bash"], ["db"])
+    async with lab.given(step(role="tools: [bash]")).open(
+        providers={"mine": agent}, tools={"bash": lambda: 1}
+    ) as system:
+        await lab.admit(system, agent="mine")
+    assert "lacks: the provider 'mine', the tool 'bash'" in lab.cli("resume", "d").stderr
+    assert lab.cli("status", "d").stdout.count("ready")

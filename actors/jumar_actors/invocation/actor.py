@@ -43,7 +43,7 @@ class Invocation(Actor):
         max_agents: int,
         emit: Emit,
         messages: Messages,
-        code: HostCode | None = None,
+        code: HostCode,
     ) -> None:
         self._home = home
         self._signer = signer
@@ -52,7 +52,7 @@ class Invocation(Actor):
         self._max_agents = max_agents
         self._emit = emit
         self._messages = messages
-        self._code = code or HostCode()
+        self._code = code
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

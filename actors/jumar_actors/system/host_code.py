@@ -12,6 +12,7 @@ from jumar_actors.language.spelling import hint
 from jumar_actors.system.environment import EnvironmentSource, environment_missing
 from jumar_schemas.activation import Code, CodeKind, Manifest
 from jumar_schemas.errors import Refused
+from jumar_schemas.snapshot import TOOLS
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
 _KEY = re.compile(rf"({NAME.pattern})(?:@([A-Za-z0-9_.+-]+))?")
@@ -45,10 +46,11 @@ class HostCode:
         if code := self._newest.get((kind, name)):
             return code
         advice = hint(name, names) if (names := self.names(kind)) else ""
+        advice += f" Jumar's own tools are {', '.join(TOOLS)}." if kind == "tool" else ""
         raise Refused(
             "code_missing",
             f"The workflow needs the {kind} {name!r}, which this process does not have. Admit it from a program that "
-            f"passes {kind}s={{{name!r}: ...}} to jumar.open. {advice}".strip(),
+            f"passes {kind}s={{{name!r}: ...}} to jumar.open. {advice.strip()}".strip(),
         )
 
     def __iter__(self) -> Iterator[Code]:

@@ -83,8 +83,9 @@ class Gemini(AnyAgent):
         allowed = [*self._launch.granted(self._TOOLS), *(f"discovered_tool_{tool.name}" for tool in launch.own_tools)]
         rule = '[[rule]]\ntoolName = {}\ndecision = "{}"\npriority = {}\n'
         policy = rule.format('"*"', "deny", 1) + rule.format(json.dumps(allowed), "allow", 2)
-        for server in launch.mcp:
-            policy += rule.format('"*"', "allow", 2) + f'mcpName = "{server.name}"\n'
+        if launch.mcp:
+            # Over ACP it garbles a server's name before it looks for a rule, so one for a single server never holds.
+            policy += rule.format('"*"', "allow", 2) + 'mcpName = "*"\n'
         self._write(".gemini/policies/jumar.toml", policy)
         key = launch.settings.api_key_env
         # It also hides whatever looks like a secret, unless that is allowed by name.

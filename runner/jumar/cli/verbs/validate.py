@@ -19,6 +19,8 @@ def main(arguments: Namespace) -> int:
         "inputs": [_input(name, kind, facts) for name, kind in facts["inputs"].get("properties", {}).items()],
         "roles": [", ".join(facts["roles"])],
         "functions": [", ".join(facts["functions"])],
+        "host tools": [", ".join(facts["tools"])],
+        "MCP servers": [", ".join(facts["mcp"])],
         "steps": [", ".join(facts["steps"])],
         "includes": [", ".join(facts["workflows"])],
         "resources": [
@@ -40,12 +42,12 @@ def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
     from jumar_schemas.snapshot import DEFAULT_ROUTE, CallStep
 
     outermost, *included = snapshot.definition.workflows
-    routes = (
-        role.name if route.name == DEFAULT_ROUTE else f"{role.name}.{route.name}"
+    routes = [
+        (role.name if route.name == DEFAULT_ROUTE else f"{role.name}.{route.name}", route)
         for workflow in snapshot.definition.workflows
         for role in workflow.roles
         for route in role.routes
-    )
+    ]
     steps = (step for workflow in snapshot.definition.workflows for step in workflow.steps)
     return {
         "name": outermost.name,
@@ -55,8 +57,10 @@ def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
         "digest": snapshot.digest,
         "inputs": types.from_text(outermost.inputs),
         "defaults": types.from_text(outermost.defaults),
-        "roles": list(dict.fromkeys(routes)),
+        "roles": list(dict(routes)),
         "functions": sorted({step.function for step in steps if isinstance(step, CallStep)}),
+        "tools": sorted({name for _, route in routes for name in route.host_tools}),
+        "mcp": sorted({server.name for _, route in routes for server in route.mcp}),
         "steps": [step.id for step in outermost.steps],
         "workflows": [workflow.name for workflow in included],
         "resources": [
