@@ -9,6 +9,7 @@ from jumar_schemas.channels.records import ReadCommits
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Status
 from jumar_schemas.snapshot import TERMINALS, AgentStep, Definition
+from jumar_schemas.wording import either
 
 MAX_LENGTH = 100_000
 
@@ -25,7 +26,10 @@ async def record(
         raise Refused(
             "already_ended",
             f"{delivery} has ended in {status}, so no agent is left to tell. "
-            f"To go on from its result: jumar fork {delivery} --from {step} --tell TEXT",
+            "To go on from its result: "
+            + either(
+                f"jumar fork {delivery} --from {step} --tell TEXT", f"system.fork({delivery!r}, {step!r}, tell=TEXT)"
+            ),
         )
     await admission.messages.add(delivery, text, step)
 
