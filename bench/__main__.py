@@ -109,6 +109,14 @@ def soak(bench):
         bench.target(f"{name} / in an empty home", found[f"{name}_ratio"], most=2)
 
 
+def idle(bench):
+    count = bench.sized(100_000)
+    found = bench.once(f"A scheduler beside {count:,} that wait", "idle.measure", count)
+    bench.target("percent of a core while idle", found["idle_percent"], most=1)
+    for name in ("answer", "deadline"):
+        bench.target(f"seconds from the slowest {name} to the end", found[f"{name}_max_s"], most=0.5)
+
+
 def long(bench):
     counts = bench.sized(1000), bench.sized(10_000)
     title = "Seconds for a loop whose every step has a 1 KB result"
@@ -152,7 +160,7 @@ def start(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, alone, flight, soak, long, holds, git, tracing, start)}
+    parts = {part.__name__: part for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, start)}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

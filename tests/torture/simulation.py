@@ -1,7 +1,7 @@
 """A seeded world on virtual time: two Runners share a home, and many Deliveries meet every kind of mishap.
 
 The actors and their SQLite stores are real. The Deliveries have no workspace and only scripted agents, so no process
-runs; git and processes are the sweep's part.
+runs; git and processes are the sweep's part. In two worlds of three, both Runners also run the scheduler.
 """
 
 import functools
@@ -16,6 +16,7 @@ import jumar
 from jumar.admission.orders import Order
 from jumar.factory.wiring import open_home
 from jumar.package.script import load_script
+from jumar.scheduler import Scope
 from jumar_actors.kernel.tasks import task_group
 from tests.torture import sabotage
 from tests.torture.determinism import FrozenTime, deterministic
@@ -64,6 +65,7 @@ class World:
         self.finding = None
         self._config = jumar.Config(home=home, engine="native" if seed % 4 else "langgraph")
         self.models = {f"d{n}": Model(f"d{n}", self.chance.choice(list(PATHS))) for n in range(DELIVERIES)}
+        self._has_schedulers = seed % 3 != 0
         self._runners = [None, None]
         self._closing = [None, None]
         self._calls = []
@@ -80,7 +82,7 @@ class World:
             # Worlds differ in kind too: in some a fault is rare or absent, and in some it is all over.
             self.failing, self.losing = (self.chance.choice((0, 0.005, 0.02, 0.08)) for _ in range(2))
             weights = [weight * self.chance.choice((0.3, 1, 2)) for weight in WEIGHTS.values()]
-            for model in self.models.values():
+            for model in () if self._has_schedulers else self.models.values():
                 self._start("execute", model)
             for event in self.chance.choices(list(WEIGHTS), weights, k=EVENTS):
                 await anyio.sleep(self.chance.choice((0.002, 0.03, 0.3, 1.0)))
@@ -91,9 +93,12 @@ class World:
             self._tasks.cancel_scope.cancel()
 
     async def _calm_down(self):
-        """With no more faults, a person who answers and resumes must get each Delivery to its end."""
+        """With no more faults, a person who answers and resumes must get each Delivery to its end.
+
+        Where schedulers run, that person resumes only what a caller or an error has stopped.
+        """
         self.failing = self.losing = 0
-        for _ in range(12):
+        for _ in range(40 if self._has_schedulers else 12):
             await anyio.sleep(40)
             await self._look(*self.models.values(), at_rest=True)
             if not (unsettled := [model for model in self.models.values() if not model.settled]):
@@ -126,6 +131,8 @@ class World:
             self._closing[place] = anyio.Event()
             try:
                 async with open_home(self._config, bridges) as self._runners[place]:
+                    if self._has_schedulers:
+                        self._runners[place].scheduler.begin(Scope())
                     task_status.started()
                     task_status = anyio.TASK_STATUS_IGNORED
                     try:
@@ -139,12 +146,16 @@ class World:
 
     async def _look(self, *models, at_rest=False):
         async def inspect(model, runner):
-            known = model.known()
+            known, is_carried = model.known(), self._is_carried(model)
             self._saw(model, report := await runner.runner.inspect(model.name), known)
-            model.require(not at_rest or report.status != "running", "it is shown as running, and nothing runs")
+            may_run = not at_rest or is_carried or self._is_carried(model)
+            model.require(may_run or report.status != "running", "it is shown as running, and nothing runs")
 
         for model in models:
             await self._tolerating(inspect, model, self.chance.randrange(2))
+
+    def _is_carried(self, model):
+        return any(runner and runner.scheduler.duty(model.name) for runner in self._runners)
 
     def _saw(self, model, report, known):
         self.note("report", model.name, report.status, *report.path)
@@ -166,6 +177,11 @@ class World:
             value, word = self._think(model, pending)
             if await self._offer(model, runner, value, pending.request):
                 model.acknowledged(pending, word)
+        if self._has_schedulers:
+            outlook = await runner.scheduler.outlook(model.name)
+            if outlook.status != "interrupted" or outlook.cause:
+                self.counts["left to a scheduler"] += 1
+                return
         await self._execute(model, runner)
 
     async def _bridge(self, request):

@@ -31,6 +31,8 @@ _PERMANENT = frozenset(
     {"already_ran", "publish_diverged", "snapshot_mismatch", "resource_mismatch", "invalid_remote", "invalid_base"}
 )
 """Refusals at admission that no other worker and no later try would fix."""
+WAKE_DELAY = 1.0
+"""Seconds in which Temporal usually sends a turn by itself. A second signal would cost a second turn."""
 
 
 class Holder:
@@ -53,6 +55,26 @@ class Holder:
         self._slots.is_draining = True
         while any(turn.cancel or not self._slots.is_paused(turn.delivery) for turn in self._running.values()):
             await anyio.sleep(0.1)
+
+    async def wake(self, delivery: str) -> None:
+        """For the scheduler, which has found an answer or a deadline in this home: Temporal then sends a turn."""
+        await anyio.sleep(WAKE_DELAY)
+        with suppress(Refused, RPCError):
+            is_left = (await self._home.scheduler.outlook(delivery)).cause
+            if is_left and all(turn.delivery != delivery for turn in self._running.values()):
+                await signal(self._client, delivery, DeliveryFlow.wake)
+
+    @activity.defn(name="turn")
+    async def first_turn(self, turn: WorkerTurn) -> Outcome:
+        """A turn from the shared queue. The worker may have become full while its poll was open."""
+        slots = self._slots
+        if len((slots.busy | slots.new) - {turn.delivery}) >= slots.count:
+            return Outcome(is_declined=True)
+        slots.new.add(turn.delivery)
+        try:
+            return await self.turn(turn)
+        finally:
+            slots.new.discard(turn.delivery)
 
     @activity.defn
     async def turn(self, turn: WorkerTurn) -> Outcome:

@@ -16,14 +16,21 @@ import anyio
 from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.service import RPCError
-from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import (
+    FixedSizeSlotSupplier,
+    PollerBehaviorSimpleMaximum,
+    UnsandboxedWorkflowRunner,
+    Worker,
+    WorkerTuner,
+)
 
 from jumar.config.values import Config, make_home
 from jumar.factory.wiring import open_home
 from jumar.fleet import connection, messages
 from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, WorkerRequestFlow
 from jumar.fleet.holder import Holder
-from jumar.fleet.slots import WorkerSlots
+from jumar.fleet.slots import IntakeSlots, WorkerSlots
+from jumar.scheduler import Scope
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.storage.files import sync_path, try_lock
 from jumar_schemas.errors import Refused
@@ -60,13 +67,16 @@ async def serve(
         async with open_home(config, {}, log_event, slots=free) as home, task_group() as polling:
             async with task_group() as turns:
                 holder = Holder(name, home, client, turns, free, log)
-                intake, own, flows = pollers = _pollers(client, queue, name, holder, slots)
+                intake, own, flows = pollers = _pollers(client, queue, name, holder, free)
                 for poller in pollers:
                     polling.start_soon(_poll, poller)
+                # Temporal sends each turn that was lost with this worker again, so orphans are left to it.
+                home.scheduler.begin(Scope(lambda each: each.cause in ("answered", "due"), start_turn=holder.wake))
                 polling.start_soon(_watch, client, log)
                 address = connection.address_of(client)
                 log(f"The worker {name} runs {slots} at a time from {queue} at {address}. Its home is {folder}.")
                 await anext(stops)
+                home.scheduler.stop()
                 log("Draining: it starts no more, and lets what runs finish. Stop it again to interrupt that.")
 
                 async def stop_after(event: Callable[[], Awaitable[object]]) -> None:
@@ -100,7 +110,9 @@ def _worker_name(home: Path) -> Iterator[str]:
         yield name
 
 
-def _pollers(client: Client, queue: str, name: str, holder: Holder, slots: int) -> tuple[Worker, Worker, Worker]:
+def _pollers(
+    client: Client, queue: str, name: str, holder: Holder, slots: WorkerSlots
+) -> tuple[Worker, Worker, Worker]:
     """New Deliveries, those that this worker holds, and the workflows of all. A drain ends them in that order."""
     common: dict[str, Any] = {
         "identity": name,
@@ -113,8 +125,16 @@ def _pollers(client: Client, queue: str, name: str, holder: Holder, slots: int) 
         "max_heartbeat_throttle_interval": HEARTBEAT_TIMEOUT / 3,
         "graceful_shutdown_timeout": timedelta(days=365),
     }
+    unused = FixedSizeSlotSupplier(2)
+    tuner = WorkerTuner.create_composite(
+        workflow_supplier=unused,
+        activity_supplier=IntakeSlots(slots),
+        local_activity_supplier=unused,
+        nexus_supplier=unused,
+    )
+    intake = common | {"tuner": tuner, "max_concurrent_workflow_tasks": None}
     return (
-        Worker(client, task_queue=queue, activities=[holder.turn], max_concurrent_activities=slots, **common),
+        Worker(client, task_queue=queue, activities=[holder.first_turn], **intake),
         Worker(
             client,
             task_queue=messages.own_queue(name),

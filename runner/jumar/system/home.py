@@ -23,6 +23,7 @@ class Home(System):
         super().__init__(parts)
         self.history = parts.history
         self.admission = parts.admission
+        self.scheduler = parts.scheduler
         self.sink = sink
         self.notifier = parts.notifier
         self.works = parts.works

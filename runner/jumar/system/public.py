@@ -57,7 +57,6 @@ class System:
     def __init__(self, parts: Parts) -> None:
         self.runner = parts.runner_for(parts.admission.engine)
         self._parts = parts
-        self.scheduler = parts.scheduler
 
     @functools.cached_property
     def work(self) -> "WorkCore":
