@@ -91,7 +91,9 @@ def test_five_runs_outlive_their_terminal_ask_take_a_correction_and_finish(stage
             NAMES, "success"
         )
         assert [stage.file("src/colour", f"jumar/{name}") for name in NAMES] == ["green", "blue", "red", "red", "red"]
-        while not all(any(text.startswith(name) and "has ended in success" in text for text in heard) for name in NAMES):
+        while not all(
+            any(text.startswith(name) and "has ended in success" in text for text in heard) for name in NAMES
+        ):
             heard.append("{title}\n{message}".format(**hook.next()))
     finally:
         model.is_told.set()

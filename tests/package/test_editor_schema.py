@@ -59,7 +59,7 @@ def test_each_map_has_the_keys_that_the_loader_knows_and_requires(package, monke
     asked, fields = set(), Node.fields
 
     def noting(node, known, required=()):
-        kind = {"role", "run", "call", "wait", "parallel", "workflow", "end"}.intersection(known)
+        kind = {"role", "run", "call", "wait", "sleep", "parallel", "workflow", "end"}.intersection(known)
         asked.add((frozenset(known), frozenset({*required, *kind})))
         return fields(node, known, required)
 

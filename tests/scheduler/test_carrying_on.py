@@ -187,3 +187,21 @@ async def test_a_process_keeps_nothing_for_a_delivery_that_it_has_let_go(lab):
         await system.runner.execute(await lab.admit(system))
         await lab.resume(YES)
         assert [name for name, slot in system.supervisor._slots.items() if slot.actor.children.has("d")] == []
+
+
+@once
+def test_a_drain_ends_the_running_step_and_the_next_scheduler_does_the_rest(lab):
+    steps = "steps: {one: {role: engineer, prompt: p, next: two}, two: {role: engineer, prompt: p, next: success}}"
+    lab.given(steps, "{one: [{sleep: 20m, result: {summary: s}}], two: [{result: {summary: s}}]}")
+
+    async def main():
+        async with lab.open(drive=True, drain=3600) as system:
+            await lab.admit(system, repo=None)
+            await anyio.sleep(600)
+        async with lab.open() as system:
+            left = await system.runner.inspect("d")
+        async with lab.open(drive=True) as system:
+            return left, await system.wait("d")
+
+    left, ended = virtually(main)
+    assert (left.status, left.path, ended.path) == ("interrupted", ["one"], ["one", "two"])

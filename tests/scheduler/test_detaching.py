@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from tests.support.fleet import until
-from tests.support.lab import JUMAR, is_alive
+from tests.support.lab import JUMAR, finish, is_alive
 from tests.support.terminal import Terminal
 from tests.support.web import Served, rests_at
 
@@ -44,7 +44,7 @@ def test_it_goes_on_past_a_wait_in_its_callers_environment_which_is_never_stored
     assert (report["status"] in ("running", "waiting"), os.getsid(keeper)) == (True, keeper)
     assert lab.json("attach", "d", expect=3)["pending"][0]["step"] == "ok"
     with Served():  # it has no such variable, and must leave the Delivery to the process that has
-        lab.cli("answer", "d", YES, expect=0)
+        assert "goes on by itself" in lab.cli("answer", "d", YES, expect=0).stdout
         shown = lab.cli("attach", "d", expect=0)
     assert (lab.effects(), "done -> success" in shown.stderr, has_ended(keeper)) == (["ultramarine"], True, True)
     assert not [file for file in lab.home.rglob("*") if file.is_file() and b"ultramarine" in file.read_bytes()]
@@ -122,3 +122,23 @@ def test_resume_all_detaches_and_a_fork_does(lab, detach):
     assert has_ended(keeper)
     for wrong in (["resume"], ["resume", "a", "--all"], ["resume", "--all", "--recover", "restart"]):
         assert lab.json(*wrong, expect=2)["error"]["code"] == "invalid_argument"
+
+
+@pytest.mark.parametrize(("how", "then"), [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "success")])
+def test_what_serve_drove_goes_on_at_its_next_start_unless_it_had_ctrl_c(lab, how, then):
+    latch = lab.latch()
+    work = f"work: {{run: '{latch.hold_once}', recovery: restart, next: success}}"
+    lab.given(f"steps: {{ok: {{wait: Go, next: work}}, {work}}}")
+    lab.cli(*lab.run_arguments(), expect=3)
+    with Served() as served:
+        lab.cli("answer", "d", YES, expect=0)
+        latch.wait()
+        # A script that was written for `answer` and then `resume` still gets the run's report.
+        follower = lab.start("resume", "d")
+        assert "Delivery d of" in follower.stderr.readline()
+        follower.terminate()
+        assert finish(follower)[1]["status"] == "running"
+        served.stop(how)
+    with Served() as served:
+        until(lambda: not lab.rows("coordinator", "SELECT * FROM agenda"))
+        assert served.get("deliveries/d")["report"]["status"] == then

@@ -132,7 +132,7 @@ def _pollers(
         local_activity_supplier=unused,
         nexus_supplier=unused,
     )
-    intake = common | {"tuner": tuner, "max_concurrent_workflow_tasks": None}
+    intake: dict[str, Any] = common | {"tuner": tuner, "max_concurrent_workflow_tasks": None}
     return (
         Worker(client, task_queue=queue, activities=[holder.first_turn], **intake),
         Worker(

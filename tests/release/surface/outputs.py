@@ -42,6 +42,7 @@ CALLS = [
     "run ../w --id d --engine native --agent script:../replies.yaml",
     'answer d {"approved":true}',
     "resume d",
+    "attach d",
     "fork d --from approve --id f",
     "list",
     "fork d --from approve --id g",

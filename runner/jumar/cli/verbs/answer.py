@@ -19,12 +19,14 @@ def main(arguments: Namespace) -> int:
     from jumar.package.given import Written
     from jumar.system.home import Home
 
-    async def answer(home: Home, _: Namespace) -> tuple[str, jumar.Report]:
+    async def answer(home: Home, _: Namespace) -> tuple[str, jumar.Report, bool]:
         delivery = home.history.resolve(arguments.id)
-        return await home.answer(delivery, Written(arguments.value), arguments.request), await home.inspect(delivery)
+        is_kept = (await home.scheduler.outlook(delivery)).is_kept_elsewhere
+        request = await home.answer(delivery, Written(arguments.value), arguments.request)
+        return request, await home.inspect(delivery), is_kept
 
     try:
-        request, report = with_home(answer, arguments)
+        request, report, is_kept = with_home(answer, arguments)
     except jumar.Refused as refusal:
         if refusal.code != "invalid_answer" or not _is_broken_json(arguments.value):
             raise
@@ -32,6 +34,8 @@ def main(arguments: Namespace) -> int:
         raise jumar.Refused(refusal.code, f"{refusal.message}\n{advice}") from None
     verb = "resume" if report.status in ("ready", "interrupted") else "status"
     text = f"Answered {request}. Next: jumar {verb} {report.delivery}"
+    if is_kept:
+        text = f"Answered {request}, and it goes on by itself. Watch it with: jumar attach {report.delivery}"
     show_either(arguments.json, {"delivery": report.delivery, "request": request, "status": report.status}, text)
     return 0
 
