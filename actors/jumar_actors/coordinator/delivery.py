@@ -8,6 +8,7 @@ import msgspec
 
 from jumar_actors.coordinator.drive import Drive, stop_everything
 from jumar_actors.coordinator.ledger import Ledger, Record
+from jumar_actors.coordinator.owners import wake_if_stopped
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.reports import report_of
 from jumar_actors.kernel import clock, telemetry
@@ -64,6 +65,8 @@ class CoordinatorChild(Child):
         if lacks and not self._ledger.read(self._id).is_settled:
             raise lacks
         try:
+            if isinstance(message, ExecuteCancelled):
+                await wake_if_stopped(self._peers, self._ledger, self._id)
             found = await self._claim(message.activation)
             if not found.is_settled:
                 self._drive = drive = Drive(self._peers, self._ledger, plan, found)

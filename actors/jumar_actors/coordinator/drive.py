@@ -12,6 +12,7 @@ from jumar_actors.coordinator.bridges import Bridges
 from jumar_actors.coordinator.ending import settle
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.live_requests import LiveRequests, hand_over, may_overlap
+from jumar_actors.coordinator.owners import announce_orphans
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.language.rules.interventions import order_schema
@@ -71,6 +72,8 @@ class Drive:
     async def _run(self, tasks: TaskGroup) -> Report | None:
         """`tasks` holds the calls to the bridges."""
         order = None
+        if self._found.owner and self._may_have_orphans:
+            await announce_orphans(self._peers, self._delivery)
         if self._found.claims:
             order = self._peers.inbox.read(self._delivery).answers.get(status.order_in_advance(self._found).request)
             self._proposal = self._ledger.proposal(self._delivery)

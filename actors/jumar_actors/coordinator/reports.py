@@ -2,6 +2,7 @@
 
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger
+from jumar_actors.coordinator.owners import about_orphans
 from jumar_actors.coordinator.peers import Peers
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread
@@ -21,13 +22,15 @@ async def report_of(peers: Peers, ledger: Ledger, delivery: str) -> Report:
     record, state, mail = status.standing(ledger, peers.inbox, delivery)
     if record.is_settled:
         return await report_of(peers, ledger, delivery)
+    was_paused = _was_paused(delivery, paused) if paused and state == "interrupted" and not record.error else None
+    orphans = await about_orphans(peers, delivery) if state == "interrupted" and record.owner else None
     return Report(
         delivery,
         state,
         progress.path,
         progress.results,
         list(status.unanswered(record.pending, mail)),
-        reason=_was_paused(delivery, paused) if paused and state == "interrupted" and not record.error else None,
+        reason=orphans or was_paused,
         worktree=workspace.worktree if workspace else None,
         publication=published.publication if published else None,
         usage=status.shown(usage),

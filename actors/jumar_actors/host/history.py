@@ -1,5 +1,6 @@
 """The Host's answers to questions about a Delivery's history. It cannot advance one."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
@@ -17,9 +18,9 @@ from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
 from jumar_schemas.base import Message
 from jumar_schemas.channels import records as channel
-from jumar_schemas.channels.coordinator_host import InspectThread
+from jumar_schemas.channels.coordinator_host import InspectThread, Orphan, ReadOrphans
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Commit
+from jumar_schemas.facts import Commit, Intent
 from jumar_schemas.snapshot import TERMINALS
 
 M = TypeVar("M", bound=Message[Any])
@@ -46,11 +47,13 @@ class HostHistory(Child):
         self._store = store
         self._packages = parts.packages
         self._resolver = parts.resolver
+        self._processes = parts.processes
 
     def handlers(self) -> Handlers:
         return {
             **maintenance.handlers(self._store),
             InspectThread: self._without_blocking(self._progress),
+            ReadOrphans: self._orphans,
             channel.ReadCommits: self._without_blocking(self._commits),
             channel.ReadFacts: self._without_blocking(self._facts),
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
@@ -84,6 +87,14 @@ class HostHistory(Child):
             result, branches = (values.unpack(self._store, delivery, bytes(each), _JSON) for each in encoded)
             progress.results.update(log.results_of(step, result, branches))
         return progress
+
+    async def _orphans(self, message: ReadOrphans) -> tuple[Orphan, ...]:
+        """A program is recorded under the key of its intent. A service has none."""
+        return tuple(
+            Orphan(textwrap.shorten(intent.command, 120, placeholder=" ..."), pid)
+            for key, pid in await self._processes.running(message.delivery)
+            for intent in log.read(self._store, message.delivery, Intent, key)
+        )
 
     def _commits(self, message: channel.ReadCommits) -> list[Commit]:
         delivery = message.delivery

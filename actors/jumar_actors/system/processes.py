@@ -132,6 +132,18 @@ class Processes:
             await in_process_thread(reaper.reap, traces)
             await self._forget(delivery, [trace.mark for trace in traces])
 
+    async def running(self, delivery: str) -> list[tuple[str, int]]:
+        """The name and pid of each child of any owner whose first process is alive."""
+        if not (rows := self._store.rows("SELECT name, trace FROM children WHERE delivery = ?", delivery)):
+            return []
+        from jumar_actors.system import reaper
+
+        decoder = msgspec.json.Decoder(reaper.Trace)
+        traces = [(name, values.unpack(self._store, delivery, data, decoder)) for name, data in rows]
+        return await in_process_thread(
+            lambda: [(name, trace.pid) for name, trace in traces if trace.pid and reaper.is_running(trace)]
+        )
+
     async def _forget(self, delivery: str, marks: list[str]) -> None:
         await self._store.write(
             *(("DELETE FROM children WHERE delivery = ? AND mark = ?", (delivery, mark)) for mark in marks)

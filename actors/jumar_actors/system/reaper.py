@@ -65,6 +65,14 @@ def survivors(trace: Trace, *, just_ran: bool) -> list[str]:
     return lines
 
 
+def is_running(trace: Trace) -> bool:
+    """Whether its first process is alive."""
+    with suppress(psutil.Error):
+        process = psutil.Process(trace.pid)
+        return trace.boot == clock.boot() and abs(_born(process) - trace.born) < 0.05 and _is_alive(process)
+    return False
+
+
 def terminate(trace: Trace, grace: float) -> None:
     """Ask its processes to end, and wait up to `grace` seconds until they have."""
     _signal(found := _find([trace], set(), just_ran=False), signal.SIGTERM)

@@ -15,6 +15,7 @@ from jumar.history.tree import HistoryTree, with_inner
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import records as channel
+from jumar_schemas.channels.coordinator_host import Orphan, ReadOrphans
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit, RuntimeChanged
 from jumar_schemas.history import (
@@ -91,6 +92,11 @@ class History:
 
     async def requests(self, delivery: str) -> channel.Requests:
         return await self._owners.coordinator.call(channel.ReadRequests(self.activation(delivery).delivery))
+
+    async def orphans(self, delivery: str) -> tuple[Orphan, ...]:
+        """Its commands that still run, though the process that started them has died."""
+        is_left = (await self._standing(delivery)).status == "interrupted"
+        return await self._owners.host.call(ReadOrphans(delivery)) if is_left else ()
 
     async def commits(self, delivery: str) -> list[Commit]:
         return await self._owners.host.call(channel.ReadCommits(delivery))

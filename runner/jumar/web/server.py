@@ -50,7 +50,12 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 async def serve(
-    listener: socket.socket, host: str, announce: Callable[[str], None], until: Callable[[], Awaitable[object]]
+    listener: socket.socket,
+    host: str,
+    announce: Callable[[str], None],
+    until: Callable[[], Awaitable[object]],
+    drain: float,
+    on_drain: Callable[[], None],
 ) -> list[str]:
     """`announce` gets the address with its token. Gives the Deliveries that stopping has interrupted."""
     port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
@@ -71,7 +76,15 @@ async def serve(
         )
 
         async def stop_when_told() -> None:
-            home.scheduler.stop(for_good=await until() == signal.SIGINT)
+            home.scheduler.stop(for_good=(is_ctrl_c := await until() == signal.SIGINT))
+            if drain and not is_ctrl_c:
+                tasks.start_soon(drain_then_stop)
+                await until()  # a second signal does not wait
+            server.should_exit = True
+
+        async def drain_then_stop() -> None:
+            on_drain()
+            await home.drain(drain)
             server.should_exit = True
 
         tasks.start_soon(stop_when_told)

@@ -3,6 +3,7 @@
 from typing import ClassVar, Protocol
 
 from jumar_schemas.base import Frozen, Message, R
+from jumar_schemas.channels.records import HistoryToHost
 from jumar_schemas.ending import Progress, Proposal, Retired
 from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Answer
@@ -63,6 +64,17 @@ class Stop(CoordinatorToHost[None], frozen=True):
 
 
 class InspectThread(CoordinatorToHost[Progress], frozen=True):
+    urgent: ClassVar[bool] = True
+
+
+class Orphan(Frozen, frozen=True):
+    command: str
+    pid: int
+
+
+class ReadOrphans(CoordinatorToHost[tuple[Orphan, ...]], HistoryToHost[tuple[Orphan, ...]], frozen=True):
+    """Its commands, Gates and setup commands that run, whoever started them. Ask only if no owner is at work."""
+
     urgent: ClassVar[bool] = True
 
 

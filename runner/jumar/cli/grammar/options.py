@@ -47,6 +47,7 @@ ENGINE = Argument("--engine", choices=("langgraph", "native"), default="langgrap
 MAX_PAUSE = Argument("--max-pause", type=_seconds, metavar="DURATION", help=_MAX_PAUSE_HELP)
 SANDBOX = Argument("--sandbox", choices=("jumar", "agent", "off"), help="what limits agents (default on Linux: jumar)")
 DETACH = flag("--detach", help="exit at once, and leave it to a process of its own")
+DRAIN = Argument("--drain", type=_seconds, metavar="DURATION", help="on SIGTERM, how long running steps get to end")
 STEP = Argument("--step", metavar="STEP", help="a step's id, or its place in a sub-workflow, such as build[2]/test")
 QUEUE = Argument("--task-queue", metavar="NAME", help="the workers' queue (else TEMPORAL_TASK_QUEUE, else jumar)")
 FLEET = (flag("--fleet", help="use the server that Temporal's own settings name", group=ON_FLEET), *server(ON_FLEET))

@@ -16,6 +16,7 @@ ARGUMENTS = (
     Argument("--recover", choices=("continue", "restart", "done"), help="rule on work whose end is unknown"),
     Argument("--result", metavar="JSON", help="the step's result, for --recover done"),
     Argument("--request", metavar="R", help="the Intervention that --recover rules on"),
+    options.flag("--wait", help="first wait for a command that outlived its driver"),
     options.DETACH,
     options.MAX_PAUSE,
     *options.FLEET,
@@ -24,7 +25,9 @@ ARGUMENTS = (
 
 
 def main(arguments: Namespace) -> int:
+    from jumar.cli.asking import is_interactive
     from jumar.cli.detaching import detach, drive_or_detach
+    from jumar.cli.orphans import wait_for_orphans
     from jumar.cli.resuming import resume_all, stopped
     from jumar.system.home import Home
 
@@ -33,6 +36,8 @@ def main(arguments: Namespace) -> int:
         raise UsageError("Name one Delivery, or give --all. See those that there are with: jumar list")
     if arguments.all and order:
         raise UsageError("--recover rules on one Delivery, so it does not go with --all.")
+    if arguments.all and arguments.wait:
+        raise UsageError("--wait is for one Delivery, so it does not go with --all.")
     if arguments.all:
         return detach(arguments, stopped) if arguments.detach else resume_all(arguments)
 
@@ -47,6 +52,12 @@ def main(arguments: Namespace) -> int:
     if arguments.request and with_home(is_driven, arguments):
         with_home(rule, arguments)
         return 0
+
+    async def wait(home: Home, _: Namespace) -> None:
+        await wait_for_orphans(home, home.history.resolve(arguments.id), reads_keys=is_interactive())
+
+    if arguments.wait or (is_interactive() and not arguments.detach):
+        with_home(wait, arguments)
 
     async def begin(home: Home) -> jumar.Activation:
         activation = await home.activation(home.history.resolve(arguments.id))

@@ -2,6 +2,7 @@ from argparse import Namespace
 from importlib.util import find_spec
 
 import jumar
+from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument
 from jumar.cli.text.output import note, show_either
 
@@ -11,11 +12,12 @@ ARGUMENTS = (
     Argument(
         "--port", type=int, default=5862, metavar="N", help="where to listen (default: 5862; 0 for any free port)"
     ),
+    options.DRAIN,
 )
 
 
 def main(arguments: Namespace) -> int:
-    from jumar.cli.driving import run_with_signals
+    from jumar.cli.driving import Signals, run_with_signals
     from jumar_actors.system.extras import install_command
 
     if not (find_spec("starlette") and find_spec("uvicorn")):
@@ -29,8 +31,14 @@ def main(arguments: Namespace) -> int:
         if not guard.is_loopback(arguments.host):
             note("Other machines can reach this, and it is not encrypted. An SSH tunnel to loopback is safer.")
 
+    async def run(signals: Signals) -> list[str]:
+        def on_drain() -> None:
+            note("Draining: no more steps start, and those that run may end. Stop it again to interrupt them.")
+
+        return await server.serve(listener, host, announce, lambda: anext(signals), arguments.drain or 0, on_drain)
+
     with server.listen(host := arguments.host, arguments.port) as listener:
-        interrupted = run_with_signals(lambda signals: server.serve(listener, host, announce, lambda: anext(signals)))
+        interrupted = run_with_signals(run)
     for delivery in interrupted:
         note(f"Interrupted {delivery}. Go on with: jumar resume {delivery}")
     return 0
