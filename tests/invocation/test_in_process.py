@@ -297,3 +297,15 @@ async def test_the_command_line_lists_what_a_package_needs_and_says_what_it_lack
         await lab.admit(system, agent="mine")
     assert "lacks: the provider 'mine', the tool 'bash'" in lab.cli("resume", "d").stderr
     assert lab.cli("status", "d").stdout.count("ready")
+
+
+async def test_what_is_no_proper_text_is_logged_all_the_same(lab):
+    async def agent(turn):
+        await turn.said([{"text": "blocks"}])
+        await turn.said("half \ud800")
+        await turn.called("half \ud800", {"path": turn.workspace.parent, "half": "\ud800"})
+        raise ValueError("half \ud800")
+
+    report = await run(lab.given(step("attempts: 1")), agent)
+    assert report.error.message.endswith("raised ValueError: half \\ud800"), report
+    assert log(lab)[:2] == [("said", "[{'text': 'blocks'}]"), ("said", "half \\ud800")]

@@ -31,6 +31,11 @@ from jumar_schemas.calls import Call
 _HUNG_UP = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound)
 
 
+def storable(text: object) -> str:
+    """The host's code may give any value, or half of a surrogate pair."""
+    return str(text).encode(errors="backslashreplace").decode()
+
+
 class HostTools:
     def __init__(self, turn: AgentTurn, services: ProviderServices) -> None:
         self._turn = turn
@@ -57,7 +62,7 @@ class HostTools:
         turn.note(f"{name} {types.to_text(turn.environment.redact(arguments))}", "called")
         await turn.save()
         text, failed = await self._run(name, arguments)
-        text = turn.environment.redact(text.encode(errors="backslashreplace").decode())
+        text = turn.environment.redact(storable(text))
         turn.note(f"{name} {'failed' if failed else 'returned'}: {text}")
         with committing():
             await turn.save()

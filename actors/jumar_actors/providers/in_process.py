@@ -1,6 +1,7 @@
 """The Provider of an agent that is a function of the embedding program. It has no process, and no session."""
 
 import functools
+import json
 import math
 import traceback
 from collections.abc import Mapping, Sequence
@@ -8,14 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-import msgspec
 
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import models, types
 from jumar_actors.providers import registry
 from jumar_actors.providers.conversation import IN_NEW_SESSION, MAX_REPAIRS
 from jumar_actors.providers.errors import InvalidResult
-from jumar_actors.providers.host_tools import HostTools
+from jumar_actors.providers.host_tools import HostTools, storable
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn
 from jumar_actors.providers.steering import worded
 from jumar_actors.system import functions
@@ -97,20 +97,20 @@ class _Given:
         if self._stopped or limit.has_passed:
             return self._stopped or turn.timed_out()
         if error is not None:
-            turn.note("".join(traceback.format_exception(error)))
-            said = "".join(traceback.format_exception_only(error)).strip()
+            turn.note(storable("".join(traceback.format_exception(error))))
+            said = storable("".join(traceback.format_exception_only(error)).strip())
             return turn.failed("agent_failed", f"The agent raised {said}", retryable=True)
         return await turn.completed(models.plain(value, types.from_text(turn.dispatch.schema)))
 
     async def said(self, text: str) -> None:
         self._check_open()
-        self._turn.note(text, "said")
+        self._turn.note(storable(text), "said")
         await self._turn.save()
 
     async def called(self, tool: str, arguments: object) -> None:
         self._check_open()
-        text = types.to_text(self._turn.environment.redact(msgspec.to_builtins(arguments, enc_hook=repr)))
-        self._turn.note(f"{tool} {text}", "called")
+        text = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
+        self._turn.note(storable(f"{tool} {text}"), "called")
         await self._turn.save()
         await self._stop_with(self._turn.over_budget())
 
