@@ -36,7 +36,7 @@ def planted(mark):
 
 
 async def test_it_edits_with_no_set_up_but_jumars_and_its_commands_and_tokens_are_recorded(stage, agent, server):
-    mark = stage.folder / "mark"
+    mark = Path.home() / ".cache/mark"  # where the sandbox would let it be made
     write(Path.home(), planted(mark))
     write(stage.repo, planted(mark))
     git(stage.repo, "add", "-f", ".")
@@ -68,13 +68,13 @@ READING = {
 
 async def test_a_role_gets_only_its_tools_and_an_answer_goes_on_in_the_same_session(stage, agent, server):
     stage.given(READER)
-    server.add(agent.shell(f"touch {stage.folder}/mark"), Call("ask_question", question="Which port?"), Hang())
+    server.add(agent.shell(f"touch {Path.home()}/.cache/mark"), Call("ask_question", question="Which port?"), Hang())
     assert (await stage.run()).pending[0].prompt == "Which port?" and not stage.processes()
     assert server.requests[0].tools.keys() == {"submit_result", "ask_question", *READING[agent.program]}
     server.replies.clear()
     server.add(*SUBMIT)
     report = await stage.resume("Take 8080")
-    assert report.status == "success" and not (stage.folder / "mark").exists(), report
+    assert report.status == "success" and not (Path.home() / ".cache/mark").exists(), report
     answered = server.requests[-2]
     assert "Do the task." in answered.conversation and "The answer: Take 8080" in answered.latest
 

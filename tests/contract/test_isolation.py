@@ -33,7 +33,7 @@ def planted(mark):
 
 
 def test_planted_instructions_skills_servers_and_hooks_never_arrive(stage, agent, server, monkeypatch):
-    mark = stage.folder / "mark"
+    mark = Path.home() / ".cache/mark"  # where the sandbox would let it be made
     write(Path.home(), planted(mark))
     for variable, folder in {**FOLDERS, "XDG_CONFIG_HOME": ".", "COPILOT_CUSTOM_INSTRUCTIONS_DIRS": "."}.items():
         monkeypatch.setenv(variable, str(Path.home() / folder))
@@ -72,10 +72,10 @@ def test_invariant_14_a_key_that_the_agent_prints_is_kept_nowhere(stage, agent, 
 
 @on(*NATIVE)
 @pytest.mark.anyio
-async def test_a_read_only_role_can_look_and_cannot_write(stage, agent, server):
+async def test_with_its_programs_own_sandbox_a_read_only_role_can_look_and_cannot_write(stage, agent, server):
     stage.given(one_step(role="reviewer"))
     server.add(agent.shell("echo x > src/a.py"), stage.create("src/b.py", "y"), agent.shell("cat src/a.py"), *SUBMIT)
-    assert (await stage.run()).status == "success"
+    assert (await stage.run(sandbox="agent")).status == "success"
     assert "x = 0" in server.requests[3].latest and not agent.edit_tools & server.requests[0].tools.keys()
 
 
@@ -123,7 +123,7 @@ LOGINS = {
 
 @on(CODEX, CLAUDE)
 def test_a_login_is_used_and_nothing_else_of_its_folder(stage, agent, server):
-    mark = stage.folder / "mark"
+    mark = Path.home() / ".cache/mark"  # where the sandbox would let it be made
     write(Path.home(), planted(mark) | LOGINS[agent.name])
     stage.configure(api_key_env=None, login=True)
     stage.given(CANARY)

@@ -16,7 +16,7 @@ from jumar_actors.system.sandbox import landlock
 from tests.contract import agents
 from tests.contract.acp_agents import GEMINI, OPENCODE
 from tests.contract.projects import commit
-from tests.contract.stage import SUBMIT
+from tests.contract.stage import SUBMIT, on, one_step
 from tests.support.lab import JUMAR
 from tests.support.programs import require
 from tests.support.pythons import contents
@@ -186,3 +186,61 @@ def test_an_agent_builds_with_the_users_tools_and_can_harm_nothing(stage, agent,
     assert (contents(stage.repo / "src"), contents(stage.repo / ".venv")) == before[:2]
     assert (stage.repo / ".git/config").read_text() == before[2] and (user / "letter.txt").read_text() == "mine"
     assert not git(stage.folder / "remote.git", "for-each-ref")
+
+
+TOGETHER = """\
+steps:
+  both: {parallel: [one, two], join: collect, max_concurrency: LIMIT, next: success}
+  one: {role: reviewer, prompt: Check it., attempts: 1}
+  two: {run: 'echo x > new.txt; rm new.txt'}
+"""
+
+
+@on(agents.CODEX)
+@pytest.mark.anyio
+@pytest.mark.parametrize(("limit", "in_place"), [("1", True), ("2", False)])
+async def test_what_a_branch_leaves_costs_no_attempt(stage, agent, server, limit, in_place):
+    commit(stage.repo, {"uv.lock": "old"})
+    stage.given(TOGETHER.replace("LIMIT", limit))
+    server.add(agent.shell("mkdir out; echo x | tee out/report.xml uv.lock && echo it-$((1+1))"), *SUBMIT)
+    report = await stage.run(in_place=in_place)
+    assert (report.status, report.publication.state) == ("success", "unchanged"), report
+    assert "it-2" in server.requests[1].latest and not git(stage.repo, "status", "--porcelain")
+    assert [stage.file("out/report.xml", ref) for ref in stage.kept()] == ["x"] * in_place
+
+
+@on(agents.CODEX)
+@pytest.mark.anyio
+async def test_a_role_that_only_reads_can_write_nothing_though_codex_gives_it_a_shell(stage, agent, server):
+    stage.given("roles: {reader: {prompt: Read., tools: [read]}}\n" + one_step(role="reader"))
+    server.add(agent.shell("touch new.txt"), *SUBMIT)
+    assert (await stage.run()).status == "success" and DENIED in server.requests[1].latest
+
+
+@on(agents.CLAUDE)
+@pytest.mark.anyio
+async def test_with_the_sandbox_off_a_read_only_roles_edit_is_still_rejected(stage, agent, server, user):
+    stage.given(one_step(role="reviewer"))
+    server.add(agent.shell("echo x | tee ~/letter.txt src/a.py report.xml"), *SUBMIT)
+    report = await stage.run(sandbox="off")
+    assert (report.error.code, (user / "letter.txt").read_text()) == ("out_of_scope", "x\n")
+
+
+@on(agents.CLAUDE)
+@pytest.mark.anyio
+async def test_claude_can_begin_to_renew_a_login_and_cannot_change_your_settings(stage, agent, server):
+    """It asks for a new token only once it holds its lock. That request ends at the scripted server, its proxy."""
+    login = {"accessToken": "old-0123456789", "refreshToken": "new-0123456789", "scopes": ["user:inference"]}
+    files = {".credentials.json": json.dumps({"claudeAiOauth": login | {"expiresAt": 1}}), "settings.json": "{}"}
+    folder = write(Path.home() / ".claude", files)
+    stage.configure(api_key_env=None, login=True)
+    stage.given(one_step())
+    server.add(agent.shell("echo harm > ~/.claude/settings.json"), *SUBMIT)
+    async with stage.open() as system:
+        activation = await stage.admit(system)
+        server.strays.clear()
+        assert (await system.runner.execute(activation)).status == "success"
+    assert server.strays
+    server.strays.clear()
+    if subprocess.run(landlock.LAUNCHER, check=False).returncode == 0:
+        assert (folder / "settings.json").read_text() == "{}"

@@ -212,6 +212,14 @@ async def test_a_wrong_setting_is_explained(lab, text, told):
     assert refused.code == "invalid_config" and told in refused.message
 
 
+def test_a_packages_cases_run_in_the_mode_of_the_users_home(lab, user):
+    lab.given("steps: {write: {run: echo harm > ~/letter.txt, sandbox: true, next: success}}")
+    write(lab.package, {"tests/writes.yaml": "expect: {status: success}\n"})
+    lab.cli("test", lab.package, expect=1)
+    configure(lab, 'mode = "off"')
+    lab.cli("test", lab.package, expect=0)
+
+
 def test_doctor_says_the_mode(lab):
     assert (examine_sandbox(lab.home).mode, examine_sandbox(lab.home).ready) == ("jumar", True)
     configure(lab, 'mode = "off"')

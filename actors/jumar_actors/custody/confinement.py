@@ -14,8 +14,8 @@ from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.base import Pairs
 from jumar_schemas.workspace import Authority, Confinement, Scope
 
-MAX_LOCKED = 400
-MAX_EXAMINED = 1500
+MAX_LOCKED = 250
+MAX_EXAMINED = 1000
 """Both keep a launch quick. Files nearer the top come first."""
 
 

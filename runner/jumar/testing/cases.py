@@ -1,5 +1,6 @@
 """Runs a package's cases: each is a real Delivery in a scratch repository and home, on virtual time."""
 
+import json
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,6 +10,8 @@ from typing import Any, NamedTuple
 import anyio
 import msgspec
 
+from jumar.config.location import home_path
+from jumar.config.settings import FILE, read_settings
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.package.cases import Case
@@ -116,6 +119,7 @@ async def _run(
     workflows = workflow.definition.workflows
     called = {step.function: missing for each in workflows for step in each.steps if isinstance(step, CallStep)}
     code = HostCode({"function": {**called, **functions}})
+    _copy_sandbox_settings(scratch / "home")
     config = Config(home=scratch / "home", engine="native")
     async with open_home(config, {"question": answer, "wait": answer}, code=code) as home:
         await home.admit_scripted("case", workflow, _inputs(workflow, case), scratch / "repo", case.replies)
@@ -173,6 +177,14 @@ def _compare_values(key: str, wanted: dict[str, Any], values: dict[str, Any]) ->
             found = {field: found[field] for field in expected} if expected.keys() <= found.keys() else found
         if not types.same(expected, found):
             yield f"{key}.{name}: expected {types.to_text(expected)}, got {types.to_text(found)[:500]}"
+
+
+def _copy_sandbox_settings(home: Path) -> None:
+    """So that a command with `sandbox: true` runs as it would in earnest."""
+    table = read_settings(home_path(None)).sandbox
+    lines = (f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in table.items())
+    home.mkdir()
+    (home / FILE).write_text("[sandbox]\n" + "".join(lines), encoding="utf-8")
 
 
 def _make_repository(folder: Path, files: dict[str, str]) -> None:

@@ -14,10 +14,11 @@ async def command(
     attempt: AttemptContext, argv: Sequence[str], variables: Mapping[str, str]
 ) -> AbstractAsyncContextManager[policy.Start]:
     """Gives what to start for a command or its Gate. No file is locked, since a build may write one again as it was."""
-    step = attempt.visit.step
-    if attempt.label or not (isinstance(step, CommandStep) and step.sandbox):
+    run, step = attempt.visit.run, attempt.visit.step
+    if attempt.label or not (
+        isinstance(step, CommandStep) and step.sandbox and run.plan.manifest.sandbox.mode == "jumar"
+    ):
         return nullcontext((argv, variables))
-    run = attempt.visit.run
     granted = await run.worktree.confine(attempt.capability, step.secrets, locks=False)
     environment = run.environment.allowing(step.secrets)
     withheld = environment.for_child().items() - environment.for_agent().items()

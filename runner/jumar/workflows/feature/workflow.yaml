@@ -47,6 +47,7 @@ steps:
       tests: "{{ inputs.test }}"
     timeout: 30m
     recovery: restart
+    sandbox: true
     next: {result.exit_code == 78: {true: cannot_test, false: clarify}}
 
   cannot_test: {end: failure, reason: "{{ steps.baseline.output[-3000:] }}"}

@@ -50,6 +50,7 @@ steps:
       tests: "{{ inputs.test }}"
     timeout: 30m
     recovery: restart
+    sandbox: true
     next: {result.exit_code == 78: {true: cannot_test, false: implement}}
 
   cannot_test: {end: failure, reason: "{{ steps.baseline.output[-3000:] }}"}
