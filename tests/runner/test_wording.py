@@ -10,8 +10,15 @@ from tests.support.docs import ROOT
 from tests.support.lab import once, refusal
 
 FOR_THE_COMMAND_LINE = ("jumar/cli/", "jumar/web/", "jumar/fleet/", "system/doctor.py", "package/keys.py", "wording.py")
-FOR_A_PERSON = ("rules/interventions.py", "steps/command.py", "coordinator/drive.py", "/notify/", "examples.py")
-"""The text of an Intervention or a notification, which is the same wherever a person reads it."""
+FOR_A_PERSON = (
+    "rules/interventions.py",
+    "steps/command.py",
+    "coordinator/drive.py",
+    "/notify/",
+    "examples.py",
+    "providers/delivery.py",
+)
+"""An Intervention, a notification or an Execution's detail, which is the same wherever a person reads it."""
 
 
 def unworded(tree):

@@ -30,7 +30,6 @@ async def record(inbox: StoredInbox, delivery: str, requests: Requests, value: A
         value = value.as_answer(pending.schema) if isinstance(value, Written) else value
         await inbox.answer(delivery, pending, value, is_unnamed)
         return pending.request
-    value = models.plain(value)
     # Repeating the last answer is no error, even when the Delivery has gone on, as long as it asks nothing new.
     earlier = request or next(reversed(list(mail.answers)), None)
     if earlier is not None and earlier in mail.answers:
@@ -50,7 +49,7 @@ def _as_earlier(value: Any, earlier: Answer) -> Any:
     """Text from a command line is read as the earlier answer was."""
     if isinstance(value, Written):
         return value.as_answer({"type": "string"} if isinstance(earlier.value, str) else {})
-    return value
+    return models.plain(value)
 
 
 def _choose(delivery: str, requests: Requests, value: Any, request: str | None) -> Pending | None:

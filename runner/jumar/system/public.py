@@ -16,6 +16,7 @@ from jumar.history import extracts
 from jumar.history.reader import History
 from jumar.inbox import answers
 from jumar.inbox.store import StoredInbox
+from jumar.inbox.unlisted import with_unlisted
 from jumar.notify.notifier import Notifier
 from jumar.prune.orders import order_of
 from jumar.prune.pruner import Pruner
@@ -23,6 +24,7 @@ from jumar.prune.works import Works
 from jumar.runner import Runner
 from jumar.scheduler import Scheduler
 from jumar.system.fork_work import fork_in_work
+from jumar_actors.language import models
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.calls import Model
 from jumar_schemas.events import StoredEvent
@@ -108,7 +110,7 @@ class System:
         step: str,
         *,
         tell: str | None = None,
-        inputs: Mapping[str, Any] | None = None,
+        inputs: Mapping[str, Any] | Model | None = None,
         work: str | None = None,
         id: str | None = None,
         workflow: Snapshot | None = None,
@@ -129,7 +131,7 @@ class System:
             workflow,
             _by_selector(agent),
             _by_selector(effort),
-            inputs=inputs or {},
+            inputs=models.plain(inputs or {}),
             tell=tell,
             sandbox=sandbox,
         )
@@ -164,6 +166,7 @@ class System:
         raises `Refused` and changes nothing.
         """
         requests = await self._parts.history.requests(id)
+        requests = await with_unlisted(self._parts.admission.history, id, requests, request)
         return self._told(await answers.record(self._parts.inbox, id, requests, value, request))
 
     def events(self, id: str, *, after: int = 0) -> AsyncIterator[StoredEvent]:

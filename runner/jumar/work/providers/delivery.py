@@ -14,7 +14,7 @@ from jumar.work.providers import requests
 from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Report, Status
-from jumar_schemas.wording import either, how_to
+from jumar_schemas.wording import either
 
 KEY = "delivery"
 _OUTCOMES: dict[Status, Outcome] = {
@@ -99,7 +99,7 @@ def _detail(report: Report) -> str:
     if report.publication and report.publication.state == "conflict":
         why = "its publication met a conflict"
     if report.pending:
-        why = f"it needs you first, see {how_to('status', report.delivery)}"
+        why = f"it needs you first, see jumar status {report.delivery}"
     if report.status in ("success", "failure", "cancelled"):
         return why
     return report.status + (f" at {steps}" if steps else "") + (f": {why}" if why else "")
