@@ -33,6 +33,7 @@ BATCH = 200
 MAX_DUTIES = 10_000
 FIRST_RETRY, LAST_RETRY = 30.0, 3600.0
 """A Delivery that was refused here is tried again after waits that double. Its key may be back, or its disk."""
+_LACKING = ("code_missing", "environment_missing")
 
 
 class Operations(Protocol):
@@ -164,8 +165,8 @@ class Scheduler:
         raise AssertionError
 
     async def _if_stuck(self, delivery: str) -> Report | None:
-        """Ends a wait as `execute` would have ended. Another process may have the code that this one lacks."""
-        if (trouble := self._troubles.get(delivery)) and trouble.pause and trouble.error.code != "code_missing":
+        """Ends a wait as `execute` would have ended. Another process may have what this one lacks."""
+        if (trouble := self._troubles.get(delivery)) and trouble.pause and trouble.error.code not in _LACKING:
             report = await self._home().inspect(delivery)
             if error := self.error(report):
                 if error == report.error:

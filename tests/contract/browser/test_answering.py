@@ -112,9 +112,8 @@ def test_cancel_asks_first(lab, served, page):
     has_status(page, "cancelled")
 
 
-def test_an_expired_wait_takes_no_answer_and_can_be_resumed(lab, served, page):
+def test_a_wait_expires_with_nobody_resuming_it(lab, served, page):
     lab.given("steps:\n  ask: {wait: Ship it, timeout: 3s, next: success}").cli(*lab.run_arguments(), expect=3)
     page.goto(f"{served.url}#/deliveries/d")
-    expect(page.get_by_role("button", name="Send and carry on")).to_be_disabled()
-    press(page, "Resume")
     has_status(page, "incomplete")
+    expect(page.get_by_role("button", name="Send and carry on")).to_have_count(0)
