@@ -77,10 +77,13 @@ async def test_a_file_that_holds_a_secret_is_rejected_and_kept_without_it(lab):
     assert is_nowhere(lab)
 
 
-async def test_what_a_cancelled_step_leaves_is_kept_without_the_secret(lab):
+async def test_what_an_open_attempt_wrote_is_shown_and_kept_without_the_secret(lab):
     latch = lab.latch()
     lab.given(f"steps: {{a: {{run: 'echo $GITHUB_TOKEN > src/b; {latch.hold}', write: [src], next: success}}}}")
     await lab.interrupt_at(latch)
+    async with lab.open() as system:
+        shown = repr(await system.diff("d", step="a"))
+    assert "+[credential]" in shown and TOKEN not in shown
     await lab.cancel()
     assert [lab.file("src/b", kept) for kept in lab.kept()] == ["[credential]"]
 

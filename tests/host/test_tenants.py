@@ -99,8 +99,8 @@ async def test_a_process_without_it_leaves_the_delivery_alone_and_can_cancel_it(
         await system.runner.execute(await lab.admit(system, labels={"tenant": "acme"}))
     async with lab.open() as system:
         await system.answer("d", {"approved": True})
-        assert (await refusal(system.resume("d"))).code == "environment_missing"
-        assert (await refusal(system.fork("d", "ok"))).code == "environment_missing"
+        assert (await refusal(system.resume("d"))).code == "code_missing"
+        assert (await refusal(system.fork("d", "ok"))).code == "code_missing"
         assert (await system.runner.cancel("d")).status == "cancelled"
 
 
@@ -123,7 +123,7 @@ async def test_when_it_fails_the_step_does_not_start_and_can_later(lab):
     lab.given(f"steps: {{a: {{run: '{lab.effect}', next: b}}, b: {{run: '{lab.effect}', next: success}}}}")
     async with lab.open(environment=failing) as system:
         report = await system.runner.execute(await lab.admit(system, labels={"tenant": "acme"}))
-        assert (report.status, report.error.code, lab.effects()) == ("interrupted", "environment_failed", ["a"])
+        assert (report.status, report.error.code, lab.effects()) == ("interrupted", "environment_unavailable", ["a"])
         assert "ConnectionError" in report.error.message and HOSTS not in report.error.message
         (lab.folder / "effects").unlink()
         assert ((await system.resume("d")).status, lab.effects()) == ("success", ["b"])
@@ -132,5 +132,5 @@ async def test_when_it_fails_the_step_does_not_start_and_can_later(lab):
 @pytest.mark.parametrize("given", [None, {"A": 1}, {"A=B": ""}, {"A": "\0"}])
 async def test_what_is_no_environment_is_refused_at_admission(lab, given):
     async with lab.given(PRINT).open(environment=lambda _: given) as system:
-        assert (await refusal(lab.admit(system, repo=None))).code == "environment_failed"
+        assert (await refusal(lab.admit(system, repo=None))).code == "environment_unavailable"
         assert await system.list() == []

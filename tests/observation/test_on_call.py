@@ -101,7 +101,7 @@ async def test_log_records_tell_of_a_failure_with_the_ids_of_its_spans(lab, monk
     handler.emit = lambda record: records.append((record, trace.get_current_span().get_span_context()))
     monkeypatch.setattr(logger, "handlers", [handler])
     lab.given(
-        "steps: {a: {run: 'true', next: b}, b: {run: 'echo SECRET | rev; : sk-canary-12345; exit 3', next: success}}"
+        "steps: {a: {run: 'true', next: b}, b: {run: 'echo 54321-yranac-ks SECRET | rev; exit 3', next: success}}"
     )
     await lab.run(repo=None, id="quiet")
     assert [record.levelname for record, _ in records] == ["WARNING", "WARNING", "ERROR"]

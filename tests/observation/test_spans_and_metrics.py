@@ -62,7 +62,14 @@ async def test_one_trace_spans_a_wait_and_lies_under_the_hosts_span(lab):
 @once
 async def test_content_is_sent_on_request_and_never_a_key(lab, monkeypatch):
     monkeypatch.setenv("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "true")
-    monkeypatch.setenv("DEEPSEEK_API_KEY", "SECRET PROMPT")
+    admit = lab.admit
+
+    async def admit_before_the_key_is_set(system, **options):
+        activation = await admit(system, **options)
+        monkeypatch.setenv("DEEPSEEK_API_KEY", "SECRET PROMPT")
+        return activation
+
+    lab.admit = admit_before_the_key_is_set
     await run_and_resume(lab, tracer_provider=providing(exporter := InMemorySpanExporter()))
     _, said = (span.attributes for span in exporter.get_finished_spans() if span.name == "invoke_agent engineer")
     assert "[credential]" in json.loads(said["gen_ai.input.messages"])[0]["parts"][0]["content"]

@@ -9,7 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from jumar_actors.git.program import Git, printable, records
+from jumar_actors.system.environment import Environment
+from jumar_actors.system.secret_values import blanked_bytes
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.channels.records import ReadDiff
 from jumar_schemas.errors import Refused
@@ -48,6 +52,12 @@ def read(paths: WorkspacePaths, order: ReadDiff, excludes: bytes) -> Diff:
         git.run("read-tree", "--reset", old)
         git.maybe("add", "--all", "--ignore-errors")  # an agent may be changing the files under it
         return _diff(git, old, git.line("write-tree"), order.limit)
+
+
+def blanked(diff: Diff, environment: Environment) -> Diff:
+    hide = environment.redact
+    files = tuple(msgspec.structs.replace(each, path=hide(each.path), patch=hide(each.patch)) for each in diff.files)
+    return msgspec.structs.replace(diff, files=files, patch=blanked_bytes(diff.patch, environment.secrets()))
 
 
 def _tree(paths: WorkspacePaths, git: Git, name: str) -> str:

@@ -38,9 +38,11 @@ class CustodyHistory(Child):
         record = Facts(self._shared.store, message.delivery).get("terms", BaselineRecord)
         own = self._shared.environment.of(message.manifest)
         await own.fetch_if_possible()
-        return await in_git_thread(
+        diff = await in_git_thread(
             diffs.read, self._shared.paths(message.manifest), message, record.excludes if record else b""
         )
+        # Saved files hold no secret, and their patch must apply. Those of an open attempt are not checked yet.
+        return diff if message.new else await in_git_thread(diffs.blanked, diff, own)
 
     async def _read_remains(self, message: ReadRemains) -> Remains:
         paths = self._shared.paths(message.manifest)

@@ -65,7 +65,7 @@ def user_path(name: str = "") -> Path:
 
 def environment_missing() -> Refused:
     why = "The Delivery gets its variables from the program that admitted it, and must not get those of this process."
-    return Refused("environment_missing", f"{why} It goes on in a program that passes `environment` to jumar.open.")
+    return Refused("code_missing", f"{why} It goes on in a program that passes `environment` to jumar.open.")
 
 
 class Environment:
@@ -237,12 +237,18 @@ async def _ask(source: EnvironmentSource, labels: Pairs) -> dict[str, str]:
     except Exception as error:
         logging.getLogger("jumar").exception("`environment` failed for the labels %s", dict(labels))
         why = f"`environment` raised {type(error).__name__} for the labels {dict(labels)}. The log `jumar` has more."
-        raise Refused("environment_failed", why) from error
+        raise Refused("environment_unavailable", why) from error
     if not isinstance(variables, Mapping):
-        raise Refused("environment_failed", f"`environment` must return a mapping, not {type(variables).__name__}.")
+        raise Refused(
+            "environment_unavailable", f"`environment` must return a mapping, not {type(variables).__name__}."
+        )
     for name, value in variables.items():
         if not (isinstance(name, str) and re.fullmatch(r"[^=\0]+", name)):
-            raise Refused("environment_failed", "`environment` gave a name that is no text, is empty, or holds a =.")
+            raise Refused(
+                "environment_unavailable", "`environment` gave a name that is no text, is empty, or holds a =."
+            )
         if not isinstance(value, str) or "\0" in value:
-            raise Refused("environment_failed", f"`environment` gave {name} a value that is no text, or holds a NUL.")
+            raise Refused(
+                "environment_unavailable", f"`environment` gave {name} a value that is no text, or holds a NUL."
+            )
     return dict(variables)
