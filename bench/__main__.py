@@ -153,6 +153,12 @@ def tracing(bench):
     bench.target("seconds", found["seconds"], most=5)
 
 
+def sandbox(bench):
+    found = bench.once("Milliseconds that the sandbox adds to a launch, in a repository of 5,000 files", "sandbox.launch")
+    for name, value in found.items():
+        bench.target(name, value, most=50)
+
+
 def start(bench):
     found = bench.once("Start-up", "commands.start_up")
     for name in ("help", "status"):
@@ -160,7 +166,7 @@ def start(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, start)}
+    parts = {part.__name__: part for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, sandbox, start)}
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)
