@@ -154,7 +154,9 @@ def tracing(bench):
 
 
 def sandbox(bench):
-    found = bench.once("Milliseconds that the sandbox adds to a launch, in a repository of 5,000 files", "sandbox.launch")
+    found = bench.once(
+        "Milliseconds that the sandbox adds to a launch, in a repository of 5,000 files", "sandbox.launch"
+    )
     for name, value in found.items():
         bench.target(name, value, most=50)
 
@@ -166,7 +168,10 @@ def start(bench):
 
 
 def main():
-    parts = {part.__name__: part for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, sandbox, start)}
+    parts = {
+        part.__name__: part
+        for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, sandbox, start)
+    }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--repeats", type=int, default=3)

@@ -199,7 +199,7 @@ async def test_a_known_id_is_a_replay_only_of_the_same_request_and_no_id_is_alwa
         assert [each.delivery for each in await system.list("ready")] == [*reversed(fresh), "d"]
         assert (await system.list("success"), len(await system.list(limit=1))) == ([], 1)
         assert "Did you mean" in (await refusal(system.list("redy"))).message
-        assert fresh[0] in (await refusal(system.runner.inspect(fresh[0][:-1] + "x"))).message
+        assert fresh[0] not in (await refusal(system.runner.inspect(fresh[0][:-1] + "x"))).message
 
 
 async def test_a_replay_must_name_the_same_branch(lab):

@@ -68,7 +68,10 @@ def test_a_case_that_passes(jumar_test, case):
         ({"answers": {"ship": ["yes"]}}, 'Expected: {"approved": boolean}'),
         ({"replies": {"work": {"ask": "Port?", **DONE}}}, "work has no answer to its question: Port?"),
         ({"replies": {}, "answers": {}, "expect": {"status": "failure"}}, "replies.work: the step ran, and has no"),
-        ({"replies": {"chek": DONE}}, "only.yaml:6: replies names 'chek', which is no agent or command step. Did you"),
+        (
+            {"replies": {"chek": DONE}},
+            "only.yaml:6: replies names 'chek', which is no agent, command or call step. Did you",
+        ),
         ({"answers": {"check": [1]}}, "answers names 'check', which is no step that waits or asks"),
         ({"expect": {"path": ["wrok"]}}, "Did you mean 'work'?"),
         ({"inputs": {"dok": "x"}}, "Did you mean 'doc'?"),
