@@ -159,8 +159,8 @@ async def test_a_cancel_waits_for_no_checkout(lab, monkeypatch):
 def test_only_the_kernel_has_a_shield_with_no_deadline_and_no_commit():
     sources = [path for top in ("runner", "actors") for path in (ROOT / top).rglob("*.py")]
     shielded = {path.name for path in sources if "CancelScope(shield=True)" in path.read_text()}
-    # The two others wait only for their own tasks.
-    assert shielded == {"tasks.py", "children.py", "supervisor.py"}
+    # The others wait only for their own tasks.
+    assert shielded == {"tasks.py", "children.py", "supervisor.py", "background.py"}
 
 
 @pytest.mark.parametrize("turns", range(4))

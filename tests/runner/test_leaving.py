@@ -1,9 +1,13 @@
 """A host that leaves, and callers that give up."""
 
+import asyncio
+
 import anyio
 import pytest
 
+from jumar.admission.records import Records
 from tests.support.lab import once, refusal
+from tests.support.repos import git
 
 pytestmark = [pytest.mark.anyio, once]
 
@@ -76,3 +80,35 @@ async def test_invariant_10_a_cancellation_is_completed_though_its_caller_gives_
         assert scope.cancelled_caught
         while (await system.runner.inspect("d")).status != "cancelled":
             await anyio.sleep(0.01)
+
+
+def when_stored(monkeypatch, action):
+    add = Records.add
+
+    async def add_then_act(*arguments):
+        is_added = await add(*arguments)
+        action()
+        return is_added
+
+    monkeypatch.setattr(Records, "add", add_then_act)
+
+
+@pytest.mark.parametrize("has_repo", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_a_cancelled_admit_leaves_nothing(lab, monkeypatch, has_repo):
+    lab.given("steps: {ok: {wait: Ship, next: success}}")
+    async with lab.open() as system:
+        with anyio.CancelScope() as scope:
+            when_stored(monkeypatch, scope.cancel)
+            await lab.admit(system, id=None, repo=lab.repo if has_repo else None)
+        assert (scope.cancelled_caught, await system.list()) == (True, [])
+    assert (git(lab.repo, "for-each-ref", "refs/jumar"), list(lab.home.glob("worktrees/*"))) == ("", [])
+
+
+@pytest.mark.parametrize("anyio_backend", ["asyncio"])
+async def test_an_admit_that_asyncio_cancels_leaves_nothing(lab, monkeypatch, anyio_backend):
+    lab.given("steps: {ok: {wait: Ship, next: success}}")
+    async with lab.open() as system:
+        task = asyncio.create_task(lab.admit(system, id=None, repo=None))
+        when_stored(monkeypatch, task.cancel)
+        await asyncio.wait([task])
+        assert (task.cancelled(), await system.list()) == (True, [])

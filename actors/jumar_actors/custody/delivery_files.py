@@ -11,7 +11,7 @@ from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git.remote import Declined
-from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_thread
+from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_seal_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_actors.system.workspace_paths import WorkspacePaths
@@ -171,7 +171,7 @@ class DeliveryFiles:
     async def _withhold(self, result: Preserved) -> Published:
         """If the branch had already moved when the Delivery was cancelled, it is reported as published."""
         if self._paths.workspace.remote and self._facts.get("swap", bool):
-            return await self._git(lambda: pushing.withhold(self._paths, result), in_checkout_thread)
+            return await self._git(lambda: pushing.withhold(self._paths, result), in_seal_thread)
         commit, may_have_landed = result.commit, self._facts.get("swap", bool) and await self._has_repository()
         if commit and may_have_landed and await self._git(lambda: outcome.has_landed(self._paths, commit)):
             return Published(Publication("published", self._paths.workspace.publish, commit))
@@ -179,7 +179,7 @@ class DeliveryFiles:
 
     async def _unpublished(self, publication: Publication) -> Published:
         if self._paths.workspace.remote and await self._has_repository():
-            await self._git(lambda: pushing.note_end(self._paths, publication), in_checkout_thread)
+            await self._git(lambda: pushing.note_end(self._paths, publication), in_seal_thread)
         return Published(publication)
 
     async def _has_repository(self) -> bool:

@@ -40,6 +40,8 @@ in_thread = Threads(16)
 in_git_thread = Threads(16)
 in_checkout_thread = Threads(8)
 """Git work that copies a whole tree or talks to a remote. A cancel needs git too, and must not wait for this."""
+in_seal_thread = Threads(8)
+"""The small write to a remote that ends a Delivery with no result. A cancel needs it, and must not wait for pushes."""
 in_process_thread = Threads(16)
 """Finding and ending processes."""
 

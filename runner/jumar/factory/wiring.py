@@ -142,7 +142,7 @@ async def open(
             yield home
         finally:
             if drain:
-                with anyio.CancelScope(shield=True):  # a host often leaves by cancelling the block
+                with anyio.move_on_after(drain, shield=True):  # a host often leaves by cancelling the block
                     await home.drain(drain)
 
 

@@ -50,8 +50,12 @@ async def serve(
     slots: int,
     stops: AsyncIterator[object],
     log: Callable[[str], None],
+    drain: float | None = None,
 ) -> str:
-    """The first of `stops` drains, and a second interrupts. Gives the worker's name."""
+    """The first of `stops` drains, and a second interrupts. Gives the worker's name.
+
+    With `drain`, only the steps that are running may end, and within so many seconds.
+    """
 
     def log_event(event: Event) -> None:
         if event.kind == "notice":
@@ -84,6 +88,8 @@ async def serve(
                     turns.cancel_scope.cancel()
 
                 turns.start_soon(stop_after, holder.drain)
+                if drain is not None:
+                    turns.start_soon(stop_after, lambda: home.drain(drain))
                 turns.start_soon(stop_after, lambda: anext(stops))
                 polling.start_soon(intake.shutdown)
             # The home has every fact, so a server that is away need not be waited for.

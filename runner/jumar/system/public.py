@@ -3,7 +3,8 @@
 import builtins
 import functools
 import os
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,10 +24,12 @@ from jumar.prune.pruner import Pruner
 from jumar.prune.works import Works
 from jumar.runner import Runner
 from jumar.scheduler import Scheduler
+from jumar.system.abandoned import undone_if_cancelled
 from jumar.system.fork_work import fork_in_work
 from jumar_actors.language import models
 from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.calls import Model
+from jumar_schemas.errors import Refused
 from jumar_schemas.events import StoredEvent
 from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
 from jumar_schemas.reports import Report, Status, Summary
@@ -84,7 +87,7 @@ class System:
         """Check and freeze all that a Delivery needs, and make its worktree. Nothing runs yet.
 
         `repo=None` admits one with no workspace. With an `id` that is known, the same package, inputs and bindings give
-        the same activation again. Raises `Refused`, having made nothing.
+        the same activation again. Raises `Refused`, having made nothing. With no `id`, a cancelled call leaves nothing.
         """
         agents, efforts = _by_selector(agent), _by_selector(effort)
         copied = (copy,) if isinstance(copy, str) else tuple(copy)
@@ -102,7 +105,7 @@ class System:
             labels={} if labels is None else labels,
             sandbox=sandbox,
         )
-        return self._told(await self._parts.admission.admit(order))
+        return self._told(await self._admitted(lambda: self._parts.admission.admit(order), id))
 
     async def fork(
         self,
@@ -136,8 +139,19 @@ class System:
             sandbox=sandbox,
         )
         admission, works = self._parts.admission, self._parts.works
-        fork = await fork_in_work(lambda: admission.fork(order), work, works, lambda: self.work, admission.emit)
+        admit = functools.partial(self._admitted, lambda: admission.fork(order), id)
+        fork = await fork_in_work(admit, work, works, lambda: self.work, admission.emit)
         return self._told(fork)
+
+    async def _admitted(self, admit: Callable[[], Awaitable[Activation]], id: str | None) -> Activation:
+        """A caller that chose the id can find the Delivery again."""
+        return await (admit() if id is not None else undone_if_cancelled(admit, self._take_back))
+
+    async def _take_back(self, activation: Activation) -> None:
+        """By way of a cancellation, since a scheduler may have begun it."""
+        with suppress(Refused):
+            await self._parts.runner_for(activation.manifest.engine).cancel(activation.delivery)
+            await self.prune(ids=[activation.delivery])
 
     def _told(self, news: T) -> T:
         self._parts.scheduler.wake()

@@ -11,6 +11,7 @@ ARGUMENTS = (
     Argument("--slots", type=int, default=4, metavar="N", help="Deliveries that run at once (default: 4)"),
     options.ENGINE,
     options.MAX_PAUSE,
+    options.DRAIN,
     *options.server(),
     options.QUEUE,
 )
@@ -25,7 +26,7 @@ def main(arguments: Namespace) -> int:
         raise UsageError(f"--slots takes a number from 1 to {MAX_SLOTS}.")
     config = config_of(arguments, max_agents=max(8, slots), max_commands=max(8, slots))
     server, queue = server_of(arguments), queue_of(arguments)
-    name = run_with_signals(lambda signals: serve(server, queue, config, slots, signals, _log))
+    name = run_with_signals(lambda signals: serve(server, queue, config, slots, signals, _log, arguments.drain))
     _log(f"The worker {name} has stopped.")
     if arguments.json:
         print_json({"worker": name})
