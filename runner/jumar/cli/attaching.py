@@ -6,7 +6,6 @@ from anyio.abc import TaskGroup
 from jumar.cli import asking
 from jumar.cli.progress import ProgressPrinter
 from jumar.cli.text.output import inert, note
-from jumar.history.events.stream import EventStream
 from jumar.system.home import Home
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
@@ -23,7 +22,6 @@ async def follow(home: Home, delivery: str, progress: ProgressPrinter) -> Report
     progress.attach(activation := home.history.activation(delivery))
     progress.follow(activation, Usage())
     events, moved_at = home.events(delivery), clock.monotonic()
-    assert isinstance(events, EventStream)  # which can tell when it has caught up
     async with task_group() as tasks:
         questions = _Questions(home, delivery, progress, tasks)
         while True:

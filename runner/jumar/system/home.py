@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar.admission.orders import Order
+from jumar.history.events.stream import EventStream
 from jumar.system.public import Parts, System
 from jumar_actors.kernel.drain import Drain
 from jumar_actors.kernel.sink import Sink
@@ -49,6 +50,10 @@ class Home(System):
         """The step to fork from after an end that is no success."""
         visit = turning_point(self.history.activation(delivery).definition, await self.history.commits(delivery))
         return visit.step if visit else None
+
+    def events(self, id: str, *, after: int = 0) -> EventStream:
+        """As the System's, with a stream that can also tell when it has caught up."""
+        return self.history.events(id, after)
 
     async def inspect(self, id: str) -> Report:
         return await self.runner.inspect(id)
