@@ -109,7 +109,7 @@ async def test_another_deliverys_long_limit_stops_none_that_has_not_asked(stage,
 @pytest.mark.parametrize("cause", ["scope", "gate"])
 async def test_after_a_rejection_the_session_goes_on_and_one_command_brings_the_work_back(stage, agent, server, cause):
     stage.given(one_step("gates: ['test ! -e src/bad']", attempts=2))
-    slip = "echo no > README.md" if cause == "scope" else "touch src/bad"
+    slip = "echo no > NOTES.md" if cause == "scope" else "touch src/bad"
 
     def restore(request):
         command = re.search(r"`(sh .*)`", request.latest)[1]

@@ -4,9 +4,11 @@ import json
 from collections import Counter
 from importlib.metadata import version
 
+import anyio
 import pytest
 
 from jumar.cli.main import run
+from jumar.factory.wiring import open_home
 from tests.release.old_home import APPROVAL, ENGINES, FOLDER, HOMES, the_folder, unpack
 from tests.support.programs import require
 from tests.support.repos import git
@@ -57,6 +59,15 @@ def test_an_old_home_reads_as_it_did(jumar):
     for arguments, then in json.loads((FOLDER / "readings.json").read_text()):
         then.pop("notes", None)  # worded anew at each reading
         assert known_part(jumar(*arguments), then) == then, arguments
+
+
+@pytest.mark.usefixtures("jumar")
+def test_its_deliveries_keep_each_programs_own_sandbox():
+    async def modes():
+        async with open_home() as home:
+            return {home.history.find(each.delivery).manifest.sandbox.mode for each in await home.list()}
+
+    assert anyio.run(modes) == {"agent"}
 
 
 def test_every_delivery_in_an_old_home_goes_on_to_success_and_repeats_no_step(jumar):
