@@ -306,7 +306,7 @@ async def test_a_custody_store_that_is_behind_is_not_mended_by_resuming(lab):
     put_back(older)
     for report in (await lab.resume({"approved": True}), await lab.resume()):
         assert (report.status, report.error.code) == ("interrupted", "unknown_savepoint")
-        assert "jumar resume" not in report.error.message
+        assert "system.resume" not in report.error.message
         assert "custody.db" in report.error.message
     put_back(newer)
     assert (await lab.resume()).status == "success"

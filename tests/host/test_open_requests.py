@@ -76,7 +76,7 @@ def test_a_request_expires_on_time_while_a_sibling_works(lab):
 
     assert lab.virtually(main).results["works"] == {"summary": "B"}
     (notice,) = (event.text for event in lab.events if event.kind == "notice")
-    assert ("Which port" in notice, "--request asks-" in notice) == (True, True)
+    assert ("Which port" in notice, "request is asks-" in notice) == (True, True)
 
 
 @pytest.mark.parametrize(

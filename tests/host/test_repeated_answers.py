@@ -18,7 +18,7 @@ async def test_invariant_7_an_answer_that_is_sent_twice_does_not_approve_the_nex
         waiting = await system.resume("d")
     async with lab.open() as system:
         refused, prod = await refusal(system.answer("d", YES)), waiting.pending[0].request
-        assert (refused.code, f"--request {prod}" in refused.message) == ("ambiguous_answer", True)
+        assert (refused.code, f"request={prod!r}" in refused.message) == ("ambiguous_answer", True)
         assert (await system.answer("d", YES, staging), await system.resume("d")) == (staging, waiting)
         await system.answer("d", YES, prod)
         await system.resume("d")

@@ -75,7 +75,7 @@ async def test_feedback_on_a_failure_keeps_the_work_and_leaves_out_the_handlers(
     check = "{run: 'test -e src/b', on: {failure: notify}, next: success}"
     assert (await lab.given(HANDLED.replace("CHECK", check), REPLIES).run()).status == "failure"
     async with lab.open() as system:
-        assert "jumar fork d --from build --tell" in (await refusal(system.tell("d", "Add b"))).message
+        assert "system.fork('d', 'build', tell=" in (await refusal(system.tell("d", "Add b"))).message
     report = await fork(lab, "build", tell="Add b")
     assert report.status == "success" and "notify" not in report.path
     assert lab.changed("jumar/f") == ["src/a", "src/b"]
