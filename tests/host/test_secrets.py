@@ -82,7 +82,7 @@ async def test_what_an_open_attempt_wrote_is_shown_and_kept_without_the_secret(l
     lab.given(f"steps: {{a: {{run: 'echo $GITHUB_TOKEN > src/b; {latch.hold}', write: [src], next: success}}}}")
     await lab.interrupt_at(latch)
     async with lab.open() as system:
-        shown = repr(await system.diff("d", step="a"))
+        shown = repr(await system.diff("d", step="a", attempt=1))
     assert "+[credential]" in shown and TOKEN not in shown
     await lab.cancel()
     assert [lab.file("src/b", kept) for kept in lab.kept()] == ["[credential]"]

@@ -32,9 +32,9 @@ def declared_secrets(definition: Definition) -> tuple[str, ...]:
 async def find_leaks(
     order: Order, inputs: Mapping[str, Any], environment: Environment, workspace: Workspace | None
 ) -> list[Refused]:
-    if not (names := environment.secret_names()):
+    if not environment.secrets():
         return []
-    snapshot, refusals = order.workflow, []
+    names, snapshot, refusals = environment.secret_names(), order.workflow, []
     files = {file.digest: file.path for workflow in snapshot.definition.workflows for file in workflow.files}
     in_package = "Take it out, and have the step read the variable when it runs."
     places = [
