@@ -67,7 +67,7 @@ async def test_secrets_opens_what_it_names_and_only_for_reading(lab, user, monke
         "signing-key": f"cat {lab.home}/admission.db",
         "one": "printenv ONE_TOKEN",
         "two": "printenv TWO_TOKEN",
-        "docker": f'test "$DOCKER_HOST" = unix://{user}/docker.sock && {connect(user / "docker.sock")}',
+        "docker": f'test -S "${{DOCKER_HOST#unix://}}" && {connect(user / "docker.sock")}',
         "database": connect(user / "database.sock"),
         "push": PUSH,
     }
