@@ -71,7 +71,7 @@ async def test_a_message_that_no_agent_could_get_is_refused_and_a_key_is_not_sto
         assert (await refusal(system.tell("e", "x"))).code == "unknown_delivery"
         await system.tell("d", "Use sk-canary-0123456789")
         await system.runner.cancel("d")
-        assert (await refusal(system.tell("d", "x"))).code == "already_ended"
+        assert "system.fork('d', tell=" in (await refusal(system.tell("d", "x"))).message
     assert lab.rows("inbox", "SELECT text FROM messages") == [("Use [credential]",)]
 
 

@@ -5,7 +5,6 @@ from jumar_actors.language import types
 from jumar_actors.language.spelling import hint
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Activation
-from jumar_schemas.channels.records import ReadCommits
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Status
 from jumar_schemas.snapshot import TERMINALS, AgentStep, Definition
@@ -20,16 +19,11 @@ async def record(
     delivery, environment = activation.delivery, await admission.environment.for_blanking(activation.manifest)
     text = checked(activation.definition, environment, text, step)
     if status in TERMINALS:
-        from jumar.admission.fork.feedback import step_to_tell
-
-        step = step_to_tell(activation, await admission.history.call(ReadCommits(delivery))) or "STEP"
         raise Refused(
             "already_ended",
             f"{delivery} has ended in {status}, so no agent is left to tell. "
             "To go on from its result: "
-            + either(
-                f"jumar fork {delivery} --from {step} --tell TEXT", f"system.fork({delivery!r}, {step!r}, tell=TEXT)"
-            ),
+            + either(f"jumar fork {delivery} --tell TEXT", f"system.fork({delivery!r}, tell=TEXT)"),
         )
     await admission.messages.add(delivery, text, step)
 

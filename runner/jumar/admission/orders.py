@@ -14,7 +14,8 @@ from jumar_schemas.workspace import Remote
 @dataclass(frozen=True)
 class ForkOrder:
     source: str
-    step: str
+    step: str | None
+    """With `tell` or `inputs`, it may be left to Jumar."""
     id: str | None
     workflow: Snapshot | None
     """None for the one that the source froze."""

@@ -110,7 +110,7 @@ class System:
     async def fork(
         self,
         source: str,
-        step: str,
+        step: str | None = None,
         *,
         tell: str | None = None,
         inputs: Mapping[str, Any] | Model | None = None,
@@ -124,8 +124,8 @@ class System:
         """Admit a new Delivery that starts just before the latest visit of `step` in `source`, and has its engine.
 
         `workflow`, `agent` and `effort` replace those of the source. With a message to `tell` its first agent, or with
-        new `inputs`, the fork of a Delivery that has ended goes on from the result. It joins `work`, else its
-        source's Work. Raises `Refused`, having made nothing.
+        new `inputs`, the fork of a Delivery that has ended goes on from the result, and `step` may be left out. It
+        joins `work`, else its source's Work. Raises `Refused`, having made nothing.
         """
         order = ForkOrder(
             source,

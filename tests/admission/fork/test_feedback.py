@@ -39,7 +39,7 @@ def told(lab, id):
 
 async def test_feedback_goes_on_from_the_result_and_the_review_sees_the_whole_change(lab):
     await lab.given(FLOW, REPLIES).run(inputs={"task": "old"})
-    report = await fork(lab, "build", tell="Add b too")
+    report = await fork(lab, None, tell="Add b too")
     assert (report.status, report.path) == ("success", ["build", "review", "build", "review", "done"])
     assert told(lab, "f") == ["Add b too"] and lab.subjects("jumar/f") == ["one", "two"]
 
@@ -53,7 +53,7 @@ async def test_feedback_goes_on_from_the_result_and_the_review_sees_the_whole_ch
 @once
 async def test_the_same_feedback_is_a_replay_and_bad_feedback_makes_nothing(lab):
     await lab.given(FLOW, REPLIES).run(inputs={"task": "old"})
-    request = {"step": "build", "id": "f", "tell": "More", "inputs": {"task": "new"}}
+    request = {"id": "f", "tell": "More", "inputs": {"task": "new"}}
     async with lab.open() as system:
         assert await system.fork("d", **request) == await system.fork("d", **request)
         before = footprint(lab)
@@ -63,7 +63,7 @@ async def test_the_same_feedback_is_a_replay_and_bad_feedback_makes_nothing(lab)
             ({"id": "g", "inputs": {"taks": "x"}}, "unknown_input"),
             ({"id": "g", "inputs": {"task": 1}}, "invalid_input"),
             ({"id": "g", "tell": " "}, "invalid_argument"),
-            ({"id": "g", "inputs": ["task"]}, "invalid_argument"),
+            ({"id": "g", "tell": None, "inputs": {}}, "invalid_argument"),
             ({"id": "g", "work": "nope"}, "unknown_work"),
         ):
             assert (await refusal(system.fork("d", **request | change))).code == code
@@ -75,8 +75,8 @@ async def test_feedback_on_a_failure_keeps_the_work_and_leaves_out_the_handlers(
     check = "{run: 'test -e src/b', on: {failure: notify}, next: success}"
     assert (await lab.given(HANDLED.replace("CHECK", check), REPLIES).run()).status == "failure"
     async with lab.open() as system:
-        assert "system.fork('d', 'build', tell=" in (await refusal(system.tell("d", "Add b"))).message
-    report = await fork(lab, "build", tell="Add b")
+        assert "system.fork('d', tell=" in (await refusal(system.tell("d", "Add b"))).message
+    report = await fork(lab, None, tell="Add b")
     assert report.status == "success" and "notify" not in report.path
     assert lab.changed("jumar/f") == ["src/a", "src/b"]
 
@@ -129,19 +129,8 @@ def test_fix_asks_a_question_and_takes_feedback_from_the_command_line(lab):
     assert lab.json(*run, expect=3)["pending"][0]["prompt"] == "Which year"
     lab.cli("answer", "d", "1969", expect=0)
     lab.cli("resume", "d", expect=0)
-    lab.cli(
-        "fork",
-        "d",
-        "--from",
-        "implement",
-        "--id",
-        "f",
-        "--tell",
-        "Zones too",
-        "--input",
-        "task=Dates and more",
-        expect=0,
-    )
+    assert "--from" in lab.cli("fork", "d", expect=2).stderr
+    lab.cli("fork", "d", "--id", "f", "--tell", "Zones too", "--input", "task=Dates and more", expect=0)
     [review] = lab.prompts("review", "f")
     assert all(each in review for each in ("+FIRST", "+SECOND", "Zones too", "Dates and more"))
     [(recorded,)] = lab.rows("work", "SELECT execution FROM executions WHERE id = 'w.2'")

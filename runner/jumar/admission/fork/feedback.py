@@ -8,6 +8,7 @@ from jumar.admission.fork import cut
 from jumar_actors.language.turning_point import turning_point
 from jumar_schemas import address
 from jumar_schemas.activation import Activation
+from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import AgentStep
 
@@ -16,18 +17,18 @@ def has_ended(commits: Sequence[Commit]) -> bool:
     return any(commit.ending and not commit.frame for commit in commits)
 
 
-def step_to_tell(source: Activation, commits: Sequence[Commit]) -> str | None:
+def first_step(source: Activation, commits: Sequence[Commit]) -> str:
     """The latest that has an agent who may write, else one that has any agent."""
     definition = source.definition
     steps = [(each, flow) for flow in definition.workflows for each in flow.steps if isinstance(each, AgentStep)]
     writing = [each for each, flow in steps if any(role.write for role in flow.roles if role.name == each.role)]
     last = turning_point(definition, commits)
     visits = [each.step for each in commits if not each.frame and last and _number(each) <= _number(last)]
-    for agents in (writing, [each for each, _ in steps]):
+    for agents in (writing, [each for each, _ in steps]) if has_ended(commits) else ():
         wanted = {name for each in agents for name in cut.enclosing(definition, each.id) or [each.id]}
         if found := [step for step in visits if step in wanted]:
             return found[-1]
-    return None
+    raise Refused("invalid_argument", f"Say where the fork begins: jumar fork {source.delivery} --from STEP")
 
 
 def kept(source: Activation, commits: Sequence[Commit], step: str) -> list[Commit]:

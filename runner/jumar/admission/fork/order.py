@@ -33,7 +33,8 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     workflow = _package(admission, request, source)
     given, tell = await _feedback(admission, request, source, workflow)
     every = await admission.history.call(ReadCommits(source.delivery))
-    step, goes_on = request.step, bool(given or tell) and feedback.has_ended(every)
+    step = feedback.first_step(source, every) if request.step is None else request.step
+    goes_on = bool(given or tell) and feedback.has_ended(every)
     commits = feedback.kept(source, every, step) if goes_on else cut.before(source, every, step)
     if given or workflow.digest != manifest.snapshot:
         compatibility.check(source, commits, step, workflow.definition, given)
@@ -83,7 +84,7 @@ async def check_replay(admission: AdmissionParts, request: ForkOrder, known: Act
         "inputs": types.same(inputs, wanted),
         "message": fork is None or fork.tell == tell,
         "source": fork is not None and fork.source == request.source,
-        "step": fork is None or fork.step == request.step,
+        "step": fork is None or request.step in (None, fork.step),
         "package": workflow.digest == known.manifest.snapshot,
     }
     raise_conflict(known.manifest, same)
@@ -115,7 +116,8 @@ async def _feedback(
 def _package(admission: AdmissionParts, request: ForkOrder, source: Activation) -> Snapshot:
     if not isinstance(request.inputs, Mapping):
         raise Refused("invalid_argument", "inputs must be a mapping.")
-    if not isinstance(request.step, str):
+    may_choose = request.step is None and (request.inputs or request.tell is not None)
+    if not isinstance(request.step, str) and not may_choose:
         raise Refused("invalid_argument", "fork takes the id of a step.")
     workflow = request.workflow
     if workflow is None:

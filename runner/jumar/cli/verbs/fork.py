@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
-from jumar.cli.grammar.command import Argument
+from jumar.cli.grammar.command import Argument, UsageError
 from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
 
 if TYPE_CHECKING:
@@ -12,13 +12,13 @@ if TYPE_CHECKING:
 
 EXAMPLES = (
     "ID --from review",
-    'ID --from implement --tell "Handle time zones too"',
+    'ID --tell "Handle time zones too"',
     "ID --from implement --package ./fixed --agent codex:MODEL",
 )
 MORE_HELP = options.EXIT_CODES
 ARGUMENTS = (
     options.ID,
-    Argument("--from", dest="step", required=True, metavar="STEP", help="the first step to run again"),
+    Argument("--from", dest="step", metavar="STEP", help="the first step to run again"),
     Argument("--tell", metavar="TEXT", help="a message for its first agent; it goes on from the source's result"),
     options.repeated("--input", "K=V", "a new value for an input; it goes on from the source's result"),
     Argument("--work", metavar="WORK", help="the Work that it belongs to (default: its source's)"),
@@ -35,6 +35,8 @@ ARGUMENTS = (
 def main(arguments: Namespace) -> int:
     from jumar.cli.detaching import drive_or_detach
 
+    if arguments.step is None and arguments.tell is None and not arguments.input:
+        raise UsageError("Give --from STEP to run a step again, or --tell or --input to go on from the result.")
     inputs, reference = parse_inputs(arguments.input), None
     workflow = None if arguments.package is None else load_with_warnings(arguments.package)
     agents, efforts = parse_agents(arguments.agent), parse_agents(arguments.effort, "--effort")
