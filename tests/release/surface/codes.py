@@ -32,7 +32,7 @@ def error_codes():
 def variables():
     text = "\n".join(sources())
     ours = re.findall(r"\b(?:JUMAR|OTEL|TEMPORAL)_(?:[A-Z_]|\{signal\})*[A-Z]\b", text)
-    read = re.findall(r'os\.environ\.get\("([A-Z_]+)"', text)
+    read = re.findall(r'(?:os\.environ|shell\(\))\.get\("([A-Z_]+)"', text)
     read = [name for name in read if name != "COMP_LINE"]  # the shell's, for Tab
     names = {name.format(signal=signal) for name in ours + read for signal in ("TRACES", "METRICS")}
     return sorted(names | set(PASSED) | {name for entry in ENTRIES for name in entry.credentials})

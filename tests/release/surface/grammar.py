@@ -62,7 +62,7 @@ def exits():
 
 
 def routes():
-    for route in application(mock.Mock(), mock.Mock()).routes:
+    for route in application(mock.Mock()).routes:
         yield from (f"{method} {route.path}" for method in route.methods - {"HEAD"})
 
 

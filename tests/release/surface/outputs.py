@@ -19,7 +19,7 @@ import msgspec
 from jumar.cli import fleet, main, verbs
 from jumar.cli.text import output
 from jumar.fleet.messages import FleetStanding
-from jumar_schemas.history import Visit
+from jumar_schemas.history import Entry, Visit
 from jumar_schemas.reports import Error, Report
 from tests.support.docs import ROOT
 from tests.support.repos import make_repo, write
@@ -41,7 +41,9 @@ steps:
 CALLS = [
     "run ../w --id d --engine native --agent script:../replies.yaml",
     'answer d {"approved":true}',
+    "tell d Hello",
     "resume d",
+    "attach d",
     "attach d",
     "fork d --from approve --id f",
     "list",
@@ -67,6 +69,7 @@ CALLS = [
     "work close w",
     "work reopen w",
     "prune d",
+    "notify --test",
 ]
 NEED_A_SERVER = ("serve", "submit", "worker")
 USERS_OWN = {"validate": ("inputs", "defaults"), "logs": ("schema", "result")}
@@ -100,6 +103,8 @@ def _run_verbs():
             for call in [*CALLS, "status unknown"]:
                 verb, *rest = call.split()
                 name = f"work {rest[0]}" if verb == "work" else "(refused)" if "unknown" in rest else verb
+                if verb == "notify":
+                    write(folder, {"home/jumar.toml": '[notify]\ncommand = ["true"]'})
                 printed.reset_mock()
                 with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):
                     code = main.run([verb, "--json", *rest])
@@ -107,7 +112,8 @@ def _run_verbs():
                 shapes[name] = _shape(printed.call_args.args[0], USERS_OWN.get(verb, ()))
     # It prints these as maps, whose empty values do not show what they may hold.
     visits = (line for line in _of_type(Visit, ".visits[]") if ".usage." not in line)
-    shapes["logs"] = tuple(sorted({*shapes["logs"], *visits}))
+    entries = _of_type(Entry, ".visits[].attempts[].entries[]")
+    shapes["logs"] = tuple(sorted({*shapes["logs"], *visits, *entries}))
     return shapes
 
 
