@@ -7,6 +7,7 @@ read them from `shell()` while that Environment is `in_use`.
 
 # ruff: noqa: SLF001 - an Environment makes narrower copies of itself
 import copy
+import functools
 import inspect
 import logging
 import os
@@ -104,8 +105,10 @@ class Environment:
 
     def allowing(self, names: Iterable[str]) -> Self:
         """`for_agent` lets these through."""
+        if (allowed := tuple(names)) == self._allowed:
+            return self
         wider = copy.copy(self)
-        wider._allowed = tuple(names)
+        wider._allowed = allowed
         return wider
 
     def of(self, manifest: Manifest) -> "Environment":
@@ -186,7 +189,10 @@ class Environment:
 
     def secret_names(self) -> dict[str, str]:
         """Each secret that the variables hold now, with the name of one that holds it."""
-        return {text: name for name, value in self.variables.items() for text in self._secrets_of(name, value)}
+        variables = self.variables
+        # Its own table, since decoding all of `os.environ` twice for each Delivery took 7% of a scripted run.
+        pairs = os.environ._data.items() if variables is os.environ else variables.items()  # type: ignore[attr-defined]
+        return dict(_secrets_among(tuple(pairs), self._credentials, self._declared))
 
     def is_credential(self, name: str) -> bool:
         return name in self._credentials
@@ -209,11 +215,8 @@ class Environment:
 
         return _REFERENCE.sub(secret, line)
 
-    def _secrets_of(self, name: str, value: str | None = None) -> tuple[str, ...]:
-        value = self.variables.get(name, "") if value is None else value
-        if name in self._credentials:
-            return tuple(text for text in secrets_in(name, value) if len(text) >= SHORTEST_SECRET)
-        return secrets_of(name, value, name in self._declared)
+    def _secrets_of(self, name: str) -> tuple[str, ...]:
+        return _secrets_in(name, self.variables.get(name, ""), self._credentials, self._declared)
 
     def _note_secrets(self) -> None:
         """Earlier ones stay, since a key that was replaced may still be good."""
@@ -226,6 +229,20 @@ class Environment:
             # Until the host is asked, it has only enough to find git.
             own.given = (not self.source and _shell.get()) or {"PATH": os.environ.get("PATH", os.defpath)}
         return own
+
+
+def _secrets_in(name: str, value: str, credentials: frozenset[str], declared: frozenset[str]) -> tuple[str, ...]:
+    if name in credentials:
+        return tuple(text for text in secrets_in(name, value) if len(text) >= SHORTEST_SECRET)
+    return secrets_of(name, value, name in declared)
+
+
+@functools.lru_cache(maxsize=8)
+def _secrets_among(
+    variables: tuple[tuple[str | bytes, str | bytes], ...], credentials: frozenset[str], declared: frozenset[str]
+) -> Pairs:
+    decoded = ((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
+    return tuple((text, name) for name, value in decoded for text in _secrets_in(name, value, credentials, declared))
 
 
 async def _ask(source: EnvironmentSource, labels: Pairs) -> dict[str, str]:

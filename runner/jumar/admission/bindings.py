@@ -48,6 +48,7 @@ class Choices:
         efforts: Mapping[str, str] = {},
     ) -> None:
         self._definition = definition
+        self._uses = list(_uses(definition))
         self._providers = providers
         self._refusals = refusals
         self._inherited = inherited
@@ -65,7 +66,7 @@ class Choices:
         asked_for = list(agents.values())
         if inherited:
             layers.insert(1, {selector: AgentSpec(agent) for selector, agent in inherited.agents.items()})
-        for role, route in dict.fromkeys((step.role, route.name) for step, route in _uses(definition)):
+        for role, route in dict.fromkeys((step.role, route.name) for step, route in self._uses):
             specs = (layer.get(selector) for layer in layers for selector in _selectors(role, route))
             if (given := next(filter(None, specs), None)) is None:
                 refusals.append(_unbound(role, route, definition))
@@ -83,7 +84,7 @@ class Choices:
         self.unasked_stand_ins = [step for step, agent in self.stand_ins if agent not in asked_for]
 
     def uses(self) -> Iterator[tuple[AgentStep, Route, Agent]]:
-        for step, route in _uses(self._definition):
+        for step, route in self._uses:
             if agent := self.agents.get((step.role, route.name)):
                 yield step, route, agent
 
@@ -122,7 +123,7 @@ class Choices:
                     Refused("invalid_binding", f"There is no effort {level!r}. {hint(str(level), EFFORTS)}")
                 )
         efforts = {}
-        for key, route in {(step.role, route.name): route for step, route in _uses(self._definition)}.items():
+        for key, route in {(step.role, route.name): route for step, route in self._uses}.items():
             given = (layer.get(selector) for layer in layers for selector in _selectors(*key))
             efforts[key] = next((level for level in given if level in EFFORTS), route.effort)
         return efforts
