@@ -8,7 +8,7 @@ import heapq
 import itertools
 import logging
 import math
-from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence, Sized
 from contextlib import asynccontextmanager, suppress
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
@@ -31,6 +31,9 @@ INTERVAL = 0.15
 """Seconds between two looks for what other processes wrote."""
 BATCH = 200
 MAX_DUTIES = 10_000
+"""Those that sleep do not count: they may do so for days."""
+COMMAND_INTERVAL = 1.0
+"""Seconds between two looks at a command that has outlived its driver."""
 FIRST_RETRY, LAST_RETRY = 30.0, 3600.0
 """A Delivery that was refused here is tried again after waits that double. Its key may be back, or its disk."""
 _LACKING = ("code_missing", "environment_missing")
@@ -73,13 +76,21 @@ class _Trouble(NamedTuple):
 
 class Scheduler:
     def __init__(
-        self, home: Callable[[], Operations], agenda: AgendaControl, carried: dict[str, float | None], emit: Emit
+        self,
+        home: Callable[[], Operations],
+        agenda: AgendaControl,
+        carried: dict[str, float | None],
+        asleep: Sized,
+        emit: Emit,
     ) -> None:
         self.revision = 0
         """Grows whenever a duty or an error may have changed."""
         self._home = home
         self._agenda = agenda
         self._carried = carried
+        self._asleep = asleep
+        self._outliving: dict[str, float] = {}
+        """When to look again at each Delivery whose command is left to end."""
         self._emit = emit
         self._scope: Scope | None = None
         self._duties: dict[tuple[str, Duty], anyio.Event] = {}
@@ -184,7 +195,7 @@ class Scheduler:
                 bookmark, wake_at = due.bookmark, due.next_at or math.inf
                 self._to_look_at.update(dict.fromkeys(due.deliveries))
                 wake_at = min(wake_at, self._add_retries())
-                if self._to_look_at and len(self._duties) < MAX_DUTIES:
+                if self._to_look_at and self._room() > 0:
                     await self._look()
                     self.wake()  # there may be more, and a look may have changed the next time
                 failure = None
@@ -194,6 +205,9 @@ class Scheduler:
             with anyio.move_on_after(min(wake_at - clock.now(), max(INTERVAL, clock.poll_interval()))):
                 await self._woken.wait()
 
+    def _room(self) -> int:
+        return MAX_DUTIES + len(self._asleep) - len(self._duties)
+
     def _add_retries(self) -> float:
         """Gives the time of the next."""
         while self._retries and self._retries[0][0] <= clock.now():
@@ -201,7 +215,7 @@ class Scheduler:
         return self._retries[0][0] if self._retries else math.inf
 
     async def _look(self) -> None:
-        batch = tuple(itertools.islice(self._to_look_at, min(BATCH, MAX_DUTIES - len(self._duties))))
+        batch = tuple(itertools.islice(self._to_look_at, min(BATCH, self._room())))
         for delivery in batch:
             del self._to_look_at[delivery]
         try:
@@ -211,14 +225,33 @@ class Scheduler:
             raise
         for outlook in outlooks:
             trouble = self._troubles.get(delivery := outlook.delivery)
+            next_look = self._outliving.pop(delivery, None)
             if outlook.status in TERMINALS:
                 self._troubles.pop(delivery, None)
                 self._cancelled.discard(delivery)
             elif not self.duty(delivery) and (duty := self._duty_for(outlook)):
                 if self._scope and self._scope.start_turn:
                     self._tasks.start_soon(self._scope.start_turn, delivery)
+                elif duty == "driving" and outlook.cause == "orphaned" and await self._leaves(delivery, next_look):
+                    pass
                 elif duty == "cancelling" or not trouble or trouble.retry_at <= clock.now():
                     self.start(delivery, duty, outlook.max_pause)
+
+    async def _leaves(self, delivery: str, next_look: float | None) -> bool:
+        """Whether a command of it still runs that may not be repeated, as a deploy. Taking over would cut it short."""
+        orphans = []
+        with suppress(Refused):  # the resume will say what is wrong
+            orphans = [each for each in await self._home().history.orphans(delivery) if each.needs_ruling]
+        if not orphans:
+            return False
+        if next_look is None:
+            for each in orphans:
+                text = f"{delivery} has lost its driver, but `{each.command}` still runs, as process {each.pid}."
+                self._say(delivery, f"{text} It is left to end. A resume or a cancel ends it now.")
+        if next_look is None or next_look <= clock.now():
+            heapq.heappush(self._retries, (next_look := clock.now() + COMMAND_INTERVAL, delivery))
+        self._outliving[delivery] = next_look
+        return True
 
     def _duty_for(self, outlook: Outlook) -> Duty | None:
         delivery, scope = outlook.delivery, self._scope

@@ -4,6 +4,7 @@ import anyio
 import pytest
 
 import jumar
+from jumar import scheduler
 from jumar_actors.kernel import clock
 from tests.support.lab import once
 
@@ -54,3 +55,55 @@ def test_an_edit_by_hand_meanwhile_is_not_taken_for_the_next_steps(lab):
 def test_it_takes_only_a_duration(lab):
     with pytest.raises(jumar.Refused, match="'soon' is not a duration"):
         jumar.load_workflow(lab.given("steps: {nap: {sleep: soon, next: success}}").package)
+
+
+@once
+def test_a_report_says_until_when_and_the_next_scheduler_wakes_it_on_time(lab):
+    lab.given("steps: {nap: {sleep: 24h, next: ok}, ok: {wait: Go, next: success}}")
+
+    async def main():
+        began = clock.now()
+        async with lab.open(drive=True) as system:
+            await lab.admit(system, repo=None)
+            await anyio.sleep(3600)
+            running = await system.runner.inspect("d")
+        async with lab.open() as system:
+            await anyio.sleep(3600)
+            stopped = await system.runner.inspect("d")
+        async with lab.open(drive=True) as system:
+            return running, stopped, await system.wait("d"), clock.now() - began
+
+    running, stopped, woken, seconds = lab.virtually(main)
+    assert running.reason.startswith("Step nap sleeps until 20") and stopped.reason.startswith(running.reason)
+    assert (running.status, stopped.status, woken.status, woken.reason) == ("running", "interrupted", "waiting", None)
+    assert 86_400 <= seconds < 87_300
+
+
+@once
+def test_sleepers_take_no_place_from_other_deliveries(lab, monkeypatch):
+    monkeypatch.setattr(scheduler, "MAX_DUTIES", 1)
+
+    async def main():
+        async with lab.open(drive=True) as system:
+            await lab.given(NAP).admit(system, id="sleeper", repo=None)
+            await anyio.sleep(600)
+            await lab.given("steps: {ok: {wait: Go, next: success}}").admit(system, repo=None)
+            return (await system.wait("d")).status, (await system.runner.inspect("sleeper")).status
+
+    assert lab.virtually(main) == ("waiting", "running")
+
+
+@once
+def test_branches_sleep_side_by_side(lab):
+    lab.given("steps: {both: {parallel: [a, b], join: collect, next: success}, a: {sleep: 1h}, b: {sleep: 2h}}")
+
+    async def main():
+        began = clock.now()
+        async with lab.open(drive=True) as system:
+            await lab.admit(system)
+            await anyio.sleep(5400)
+            return (await system.runner.inspect("d")).reason, await system.wait("d"), clock.now() - began
+
+    reason, report, seconds = lab.virtually(main)
+    assert (reason.count("sleeps"), reason[:7]) == (1, "Step b ")
+    assert (report.status, report.results["a"], seconds // 3600) == ("success", {}, 2)

@@ -22,6 +22,7 @@ from jumar.inbox.outbox import Notification
 from jumar.notify import sender
 from jumar.notify.wording import notifications
 from jumar_schemas.reports import Error, Pending, Report
+from tests.support.fleet import until
 from tests.support.lab import finish, is_alive, once
 
 PATIENCE = 120
@@ -71,8 +72,12 @@ def no_sender_is_left(home):
 
 
 def senders(home):
+    return helpers(home, "jumar.notify.sender")
+
+
+def helpers(home, name):
     found = ((each, each.info["cmdline"] or []) for each in psutil.process_iter(["cmdline"]))
-    return [each for each, argv in found if "jumar.notify.sender" in argv and str(home) in argv]
+    return [each for each, argv in found if name in argv and str(home) in argv]
 
 
 def configure(folder, **keys):
@@ -145,11 +150,38 @@ def test_a_process_that_dies_between_the_end_and_its_message_loses_nothing(lab, 
     )
     lab.given("steps:\n  one: {run: 'true', next: success}\n")
     done = subprocess.run([sys.executable, "-c", dying, *map(str, lab.run_arguments())], cwd=lab.repo, check=False)
-    assert done.returncode == -9 and not lab.rows("inbox", "SELECT * FROM outbox")
-
-    lab.cli("list", expect=0)
+    assert done.returncode == -9
     assert hook.next()["title"] == "d (workflow) has ended in success"
-    assert not lab.rows("inbox", "SELECT * FROM watched")
+    until(lambda: not lab.rows("inbox", "SELECT * FROM watched"))
+
+
+@slow
+@once
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
+def test_a_detached_run_whose_process_is_ended_says_so_with_no_other_command(lab, hook, how):
+    configure(lab.home, urls=[hook.url])
+    lab.given("steps:\n  nap: {sleep: 1h, next: success}\n").cli(*lab.run_arguments(), "--detach", expect=0)
+    [(keeper,)] = lab.rows("coordinator", "SELECT keeper FROM detached")
+    os.kill(int(keeper.partition("-")[0]), how)
+    stopped = hook.next()
+    assert stopped["title"] == "d (workflow) has lost its driver" and stopped["message"].endswith("resume d --detach")
+    lab.cli("notify", expect=0)
+    assert hook.got.empty()
+
+
+@slow
+@once
+def test_ctrl_c_is_no_news_and_leaves_no_process(lab, hook):
+    latch = lab.latch()
+    configure(lab.home, urls=[hook.url])
+    owner = lab.given(f"steps:\n  one: {{run: '{latch.hold}', next: success}}\n").start(*lab.run_arguments())
+    latch.wait()
+    [watcher] = helpers(lab.home, "jumar-watcher")
+    owner.send_signal(signal.SIGINT)
+    assert finish(owner)[0] == 130
+    until(lambda: not is_alive(watcher.pid))
+    lab.cli("notify", expect=0)
+    assert hook.got.empty()
 
 
 @slow

@@ -112,6 +112,25 @@ async def test_it_takes_over_from_a_process_that_is_killed(lab):
 
 
 @once
+@pytest.mark.slow
+@pytest.mark.anyio
+async def test_it_lets_a_command_end_that_outlived_its_driver_and_may_not_be_repeated(lab):
+    latch, notices = lab.latch(), []
+    lab.given(f"steps: {{ship: {{run: '{latch.hold}; {lab.effect}', next: success}}}}")
+    process = lab.start(*lab.run_arguments())
+    await latch.reached()
+    process.kill()
+    process.wait()
+    async with lab.open(drive=True, on_event=lambda event: notices.append(event.text)) as system:
+        while not any("driver" in text for text in notices):
+            await anyio.sleep(0.02)
+        assert "still runs" in (await system.runner.inspect("d")).reason
+        assert "Ending it now" not in "".join(notices)
+        latch.release()
+        assert ((await system.wait("d")).status, lab.effects()) == ("intervention", ["ship"])
+
+
+@once
 @pytest.mark.anyio
 async def test_two_on_one_home_run_each_step_once(lab):
     lab.given(f"steps: {{ok: {{wait: Go, next: ship}}, ship: {{run: '{lab.effect}', next: success}}}}")

@@ -1,7 +1,9 @@
 """`--detach`, `attach`, `resume --all` and what `serve` takes over, with real processes."""
 
 import os
+import select
 import signal
+import subprocess
 
 import psutil
 import pytest
@@ -48,6 +50,20 @@ def test_it_goes_on_past_a_wait_in_its_callers_environment_which_is_never_stored
         shown = lab.cli("attach", "d", expect=0)
     assert (lab.effects(), "done -> success" in shown.stderr, has_ended(keeper)) == (["ultramarine"], True, True)
     assert not [file for file in lab.home.rglob("*") if file.is_file() and b"ultramarine" in file.read_bytes()]
+
+
+def test_it_holds_nothing_of_its_callers_and_asks_for_no_resume(lab, detach):
+    heard, told = os.pipe()
+    command = [JUMAR, *lab.given(WAIT).run_arguments(), "--detach"]
+    subprocess.run(list(map(str, command)), cwd=lab.repo, pass_fds=(told,), check=True)
+    os.close(told)
+    try:
+        with open(heard, "rb") as pipe:  # as in `$(jumar run ... --detach 3>&1)`, or under `flock`
+            assert select.select([pipe], [], [], 60)[0]
+        shown = lab.cli("attach", "d", expect=3).stdout
+        assert "jumar resume" not in shown and "goes on by itself" in shown
+    finally:
+        lab.cli("cancel", "d", expect=0)
 
 
 def test_a_refusal_reaches_the_caller(lab, detach):

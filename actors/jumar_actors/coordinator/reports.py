@@ -1,13 +1,16 @@
 """Puts together the report of a Delivery, from its settlement or else from each owner."""
 
+from datetime import datetime
+
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.coordinator.owners import about_orphans
 from jumar_actors.coordinator.peers import Peers
 from jumar_schemas.channels.coordinator_custody import InspectCustody
-from jumar_schemas.channels.coordinator_host import InspectThread
+from jumar_schemas.channels.coordinator_host import InspectThread, ReadSleeps
 from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
-from jumar_schemas.reports import Pause, Report
+from jumar_schemas.reports import Pause, Report, Status
+from jumar_schemas.snapshot import SleepStep
 from jumar_schemas.wording import either
 
 
@@ -30,13 +33,26 @@ async def report_of(peers: Peers, ledger: Ledger, delivery: str) -> Report:
         progress.path,
         progress.results,
         list(status.unanswered(record.pending, mail)),
-        reason=orphans or was_paused,
+        reason=orphans or was_paused or await _about_sleeps(peers, delivery, state),
         worktree=workspace.worktree if workspace else None,
         publication=published.publication if published else None,
         usage=status.shown(usage),
         error=record.error if state != "ready" else None,
         paused=paused if state == "running" else None,
     )
+
+
+async def _about_sleeps(peers: Peers, delivery: str, state: Status) -> str | None:
+    workflows = peers.resolver.activation(delivery).definition.workflows
+    if state not in ("running", "interrupted") or not any(
+        isinstance(step, SleepStep) for each in workflows for step in each.steps
+    ):
+        return None
+    if not (sleeps := await peers.host.call(ReadSleeps(delivery))):
+        return None
+    step, until = min(sleeps, key=lambda sleep: sleep[1])
+    text = f"Step {step} sleeps until {datetime.fromtimestamp(until).astimezone():%Y-%m-%d %H:%M:%S %Z}."
+    return text if state == "running" else f"{text} It wakes only if a process drives it by then."
 
 
 def _was_paused(delivery: str, pause: Pause) -> str:

@@ -15,7 +15,7 @@ from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system import processes
 from jumar_schemas.base import Message
-from jumar_schemas.channels.coordinator_host import CoordinatorToHost, InspectThread, ReadOrphans
+from jumar_schemas.channels.coordinator_host import CoordinatorToHost, InspectThread, ReadOrphans, ReadSleeps
 
 MIGRATIONS: Migrations = {1: (*log.TABLES, values.TABLE, processes.TABLE, retirement.TABLE)}
 
@@ -33,6 +33,6 @@ class Host(Actor):
             yield
 
     def child_for(self, message: Message[Any]) -> ToChild:
-        if isinstance(message, CoordinatorToHost) and not isinstance(message, InspectThread | ReadOrphans):
+        if isinstance(message, CoordinatorToHost) and not isinstance(message, InspectThread | ReadOrphans | ReadSleeps):
             return ToChild(lambda: HostChild(self._store, self._parts, self.children), message.delivery)
         return ToChild(lambda: HostHistory(self._store, self._parts), message.delivery, None)

@@ -9,19 +9,21 @@ import msgspec
 
 from jumar_actors.host import log, output
 from jumar_actors.host.parts import HostParts
+from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import inheritance
+from jumar_actors.language.places import step_at
 from jumar_actors.storage import maintenance, values
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
 from jumar_schemas.base import Message
 from jumar_schemas.channels import records as channel
-from jumar_schemas.channels.coordinator_host import InspectThread, Orphan, ReadOrphans
+from jumar_schemas.channels.coordinator_host import InspectThread, Orphan, ReadOrphans, ReadSleeps
 from jumar_schemas.ending import Progress
 from jumar_schemas.facts import Commit, Intent
-from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.snapshot import TERMINALS, CommandStep, SleepStep
 
 M = TypeVar("M", bound=Message[Any])
 
@@ -54,6 +56,7 @@ class HostHistory(Child):
             **maintenance.handlers(self._store),
             InspectThread: self._without_blocking(self._progress),
             ReadOrphans: self._orphans,
+            ReadSleeps: self._without_blocking(self._sleeps),
             channel.ReadCommits: self._without_blocking(self._commits),
             channel.ReadFacts: self._without_blocking(self._facts),
             channel.ReadPositions: lambda message: [self._position(delivery) for delivery in message.deliveries],
@@ -90,10 +93,27 @@ class HostHistory(Child):
 
     async def _orphans(self, message: ReadOrphans) -> tuple[Orphan, ...]:
         """A program is recorded under the key of its intent. A service has none."""
+
+        def needs_ruling(key: str) -> bool:
+            step = step_at(self._resolver.activation(message.delivery).definition, key)
+            return isinstance(step, CommandStep) and step.recovery == "intervene" and not address.is_gate(key)
+
         return tuple(
-            Orphan(textwrap.shorten(intent.command, 120, placeholder=" ..."), pid)
+            Orphan(textwrap.shorten(intent.command, 120, placeholder=" ..."), pid, needs_ruling(key))
             for key, pid in await self._processes.running(message.delivery)
             for intent in log.read(self._store, message.delivery, Intent, key)
+        )
+
+    def _sleeps(self, message: ReadSleeps) -> tuple[tuple[str, float], ...]:
+        """A sleep that was cut short has a Commit at its own visit, or at one around it."""
+        delivery, definition = message.delivery, self._resolver.activation(message.delivery).definition
+        ended = "SELECT 1 FROM facts WHERE delivery = ? AND key = ? AND kind = 'Commit'"
+        return tuple(
+            (step.id, at + step.seconds)
+            for key, at in self._store.rows("SELECT key, at FROM facts WHERE delivery = ? AND kind = 'Began'", delivery)
+            if isinstance(step := step_at(definition, key), SleepStep)
+            and at + step.seconds > clock.now()
+            and not any(self._store.row(ended, delivery, level.visit) for level in address.levels(key))
         )
 
     def _commits(self, message: channel.ReadCommits) -> list[Commit]:

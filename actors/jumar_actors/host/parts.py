@@ -1,5 +1,6 @@
 """What the Host was handed, for its steps to use."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -34,6 +35,8 @@ class HostParts:
     messages: Messages
     code: HostCode
     drain: Drain = field(kw_only=True)
+    asleep: Counter[str] = field(kw_only=True)
+    """How many `sleep` steps each Delivery is in. It has no zeros."""
     processes: Processes = field(init=False)
     """Set by the Host once its store is open."""
     cancelled_while_running: set[str] = field(default_factory=set)

@@ -46,7 +46,8 @@ def detach(arguments: Namespace, choose: Choose) -> int:
     heard, told = os.pipe()
     if not (child := os.fork()):
         os.close(heard)
-        return run_with_signals(lambda signals: _keep(arguments, choose, told, signals))
+        inherited = _inherited()
+        return run_with_signals(lambda signals: _keep(arguments, choose, told, inherited, signals))
     os.close(told)
     signal.signal(signal.SIGINT, lambda *_: os.kill(child, signal.SIGINT))
     with open(heard, "rb") as pipe:
@@ -56,14 +57,26 @@ def detach(arguments: Namespace, choose: Choose) -> int:
     return code if code >= 0 else 128 - code
 
 
-async def _keep(arguments: Namespace, choose: Choose, told: int, signals: Signals) -> int:
+def _inherited() -> list[int]:
+    """The caller's further pipes and locks, as with `3>&1` or under `flock`. Python's own are not inheritable."""
+    found = []
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):  # that of the listing itself
+            if descriptor > 2 and os.get_inheritable(descriptor):
+                found.append(descriptor)
+    return found
+
+
+async def _keep(arguments: Namespace, choose: Choose, told: int, inherited: list[int], signals: Signals) -> int:
     config, code = config_of(arguments), 0
     with watching(notices := NoticePrinter()):
         async with open_home(config, {}, notices) as home, task_group() as tasks:
 
             async def stop_on_signal() -> None:
                 nonlocal code
-                home.scheduler.stop(for_good=await anext(signals) == signal.SIGINT)
+                home.scheduler.stop(for_good=(is_ctrl_c := await anext(signals) == signal.SIGINT))
+                if home.notifier:
+                    home.notifier.is_leaving = not is_ctrl_c
                 code = 130
                 tasks.cancel_scope.cancel()
 
@@ -71,8 +84,8 @@ async def _keep(arguments: Namespace, choose: Choose, told: int, signals: Signal
             home.admission.records.announces = False
             deliveries = await choose(home)
             kept = await _begin(home, deliveries, arguments)
-            await _print(home, deliveries, arguments)
-            _leave_terminal(make_home(config) / LOG, told)
+            await _print(home, deliveries, kept, arguments)
+            _leave_terminal(make_home(config) / LOG, told, inherited)
             async with task_group() as each:
                 for delivery in kept:
                     each.start_soon(_see_through, home, delivery)
@@ -106,7 +119,7 @@ async def _begin(home: Home, deliveries: Sequence[str], arguments: Namespace) ->
     return kept
 
 
-async def _print(home: Home, deliveries: Sequence[str], arguments: Namespace) -> None:
+async def _print(home: Home, deliveries: Sequence[str], kept: set[str], arguments: Namespace) -> None:
     found = [await home.inspect(delivery) for delivery in deliveries]
     await anyio.to_thread.run_sync(home.sink.flush)
     with suppress(OSError):
@@ -114,17 +127,19 @@ async def _print(home: Home, deliveries: Sequence[str], arguments: Namespace) ->
             print_json({"deliveries": found})
         else:
             for report in found:
-                watch = [("watch", f"jumar attach {report.delivery}")]
-                reports.print_report(report, reports.ReportDetails(), arguments.json, more=watch)
+                watch, is_kept = [("watch", f"jumar attach {report.delivery}")], report.delivery in kept
+                reports.print_report(report, reports.ReportDetails(is_kept=is_kept), arguments.json, more=watch)
         sys.stdout.flush()
 
 
-def _leave_terminal(log: os.PathLike[str], told: int) -> None:
+def _leave_terminal(log: os.PathLike[str], told: int, inherited: list[int]) -> None:
     """Whoever reads the caller's output must see its end, and a closed terminal must not reach this process."""
     os.setsid()
     with open(os.devnull, "r+b") as nothing, open(log, "ab") as notices:
         for descriptor, file in enumerate((nothing, nothing, notices)):
             os.dup2(file.fileno(), descriptor)
+        for descriptor in inherited:
+            os.dup2(nothing.fileno(), descriptor, inheritable=False)
     with suppress(OSError), open(told, "wb") as pipe:
         pipe.write(b".")
 

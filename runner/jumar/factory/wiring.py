@@ -3,6 +3,7 @@
 import functools
 import inspect
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -220,6 +221,7 @@ async def _start(
     if settings.notify:
         notifier = Notifier(settings.notify, Outbox(inbox_db), records, owner_lock, environment, emit)
         emit = notifier.emit
+        stack.callback(notifier.watcher.end)
 
     # The actors. Each gets only the channels that it may use.
     drain = Drain()
@@ -230,7 +232,7 @@ async def _start(
         "invocation", lambda: Invocation(home, signer, records, environment, config.max_agents, emit, messages, code)
     )
     actions, workspaces = invocation.channel(HostToInvocation), custody.channel(HostToCustody)
-    packages, max_pause = home / "packages", config.max_pause
+    packages, max_pause, asleep = home / "packages", config.max_pause, Counter[str]()
 
     def make_host() -> Host:
         parts = HostParts(
@@ -247,6 +249,7 @@ async def _start(
             messages,
             code,
             drain=drain,
+            asleep=asleep,
         )
         return Host(home, parts, config.max_commands)
 
@@ -284,7 +287,7 @@ async def _start(
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
     owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
-    scheduler = Scheduler(lambda: opened, coordinator.channel(SchedulerToCoordinator), peers.carried, emit)
+    scheduler = Scheduler(lambda: opened, coordinator.channel(SchedulerToCoordinator), peers.carried, asleep, emit)
     parts = Parts(
         admission, runner_for, inbox, History(owners), pruner, lambda: make_work(opened), scheduler, works, notifier
     )

@@ -25,7 +25,7 @@ TABLES = (
     )""",
 )
 STOPPED = "stopped"
-"""What is noticed when an error interrupts a Delivery. Each new run may end so again."""
+"""What is noticed when an error, or its driver's death, interrupts a Delivery. Each new run may end so again."""
 LONGEST_WAIT = 300.0
 KEPT_FOR = 7 * 86_400.0
 

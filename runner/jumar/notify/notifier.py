@@ -1,7 +1,7 @@
 """Stands between the Runner and the Coordinator, and puts what each run comes to into the outbox.
 
 A Delivery is marked as watched before it runs, and unmarked once its report has been looked at. So if a process dies
-in between, the next one that opens the home finds the mark and looks in its place.
+in between, the next one that opens the home finds the mark and looks in its place. `watcher.py` sees that one does.
 """
 
 import logging
@@ -17,6 +17,7 @@ import anyio
 from jumar.admission.records import Records
 from jumar.config.notify import Notify, check_installed
 from jumar.inbox.outbox import Notification, Outbox, sending_lock
+from jumar.notify.watcher import Watcher
 from jumar.notify.wording import notifications
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import cleaning_up, task_group
@@ -39,6 +40,9 @@ class Notifier:
     ) -> None:
         if why := check_installed(settings):
             raise Refused("invalid_config", why)
+        self.is_leaving = False
+        """Set by a process that nobody watches, when it must stop though no person said so."""
+        self.watcher = Watcher(outbox.home)
         self._settings = settings
         self._outbox = outbox
         self._records = records
@@ -67,7 +71,7 @@ class Notifier:
             for delivery, owner in watched:
                 with _harmless():
                     if owner in dead:
-                        await self._look(delivery)
+                        await self._look(delivery, is_left=True)
                         await self._outbox.unwatch(delivery, owner)
             await self._start_sender()
 
@@ -107,6 +111,7 @@ class Notifier:
     async def _mark(self, delivery: str) -> None:
         self._lock.begin()
         await self._outbox.watch(delivery, self._lock.name)
+        await self.watcher.begin(self._environment.for_child())
         for target, problem in self._outbox.problems().items():
             text = f"notify.{target} has messages that could not be sent: {problem} Try again: jumar notify"
             self._emit(Event("notice", delivery, text=text))
@@ -119,7 +124,7 @@ class Notifier:
             self._news.pop(delivery, None)
         if is_over:
             with _harmless():
-                await self._look(delivery)
+                await self._look(delivery, is_left=self.is_leaving)
                 if delivery not in self._runs:
                     await self._outbox.unwatch(delivery, self._lock.name)
 
@@ -132,11 +137,12 @@ class Notifier:
                 with cleaning_up(), _harmless():
                     await self._look(delivery)
 
-    async def _look(self, delivery: str) -> None:
+    async def _look(self, delivery: str, *, is_left: bool = False) -> None:
         if (activation := self._records.find(delivery)) is None:
             return  # It was pruned.
         report, workflow = await self._coordinator.call(Inspect(delivery)), activation.definition.workflows[0].name
-        if news := {what: each for what, each in notifications(report, workflow) if each.event in self._settings.on}:
+        found = notifications(report, workflow, is_left=is_left)
+        if news := {what: each for what, each in found if each.event in self._settings.on}:
             await self._outbox.add(news, self._settings.targets())
             await self._start_sender()
 

@@ -13,8 +13,8 @@ MAX_QUOTED = 1200
 _NEEDS = {"question": "has a question", "wait": "waits for your answer", "intervention": "needs your ruling"}
 
 
-def notifications(report: Report, workflow: str) -> Iterator[tuple[str, Notification]]:
-    """Each with a key for what it is about."""
+def notifications(report: Report, workflow: str, *, is_left: bool = False) -> Iterator[tuple[str, Notification]]:
+    """Each with a key for what it is about. `is_left`: its driver has gone, and no person stopped it."""
     delivery = report.delivery
 
     def one(event: str, headline: str, *lines: str | None) -> Notification:
@@ -31,12 +31,16 @@ def notifications(report: Report, workflow: str) -> Iterator[tuple[str, Notifica
     if report.status == "interrupted" and report.error:
         advice = f"When that is fixed: jumar resume {delivery}"
         yield STOPPED, one("needs_person", f"has stopped: {report.error.code}", _quoted(report.error.message), advice)
+    elif report.status == "interrupted" and is_left:
+        lines = ("The process that drove it has ended, and its work is kept.", report.reason and _quoted(report.reason))
+        advice = f"Unless a scheduler takes it up, go on with: jumar resume {delivery} --detach"
+        yield STOPPED, one("needs_person", "has lost its driver", *lines, advice)
     if report.status in TERMINALS:
         ref = report.publication.ref if report.publication and report.publication.state != "unchanged" else None
         result = ref and f"Its work is at {ref.removeprefix('refs/heads/')}."
         why = report.reason or (report.error.message if report.error else None)
-        lines = (why and _quoted(why), result, f"See: jumar status {delivery}")
-        yield "end", one("ended", f"has ended in {report.status}", *lines)
+        advice = f"See: jumar status {delivery}"
+        yield "end", one("ended", f"has ended in {report.status}", why and _quoted(why), result, advice)
 
 
 def _request(delivery: str, pending: Pending) -> Iterator[str]:

@@ -251,7 +251,9 @@ STEP_KINDS = {
     "run": StepSyntax((*_ACTION, "env", "stdin", "secrets", "sandbox"), can_be_branch=True),
     "call": StepSyntax((*_ACTION, "inputs"), result=shapes.record({}), can_be_branch=True),
     "wait": StepSyntax((*_COMMON, "result", "produces"), result=shapes.record({"approved": shapes.BOOLEAN})),
-    "sleep": StepSyntax(tuple(key for key in _COMMON if key != "timeout"), result=shapes.record({})),
+    "sleep": StepSyntax(
+        tuple(key for key in _COMMON if key != "timeout"), result=shapes.record({}), can_be_branch=True
+    ),
     "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency"), required=("join",)),
     "workflow": StepSyntax((*_COMMON, "inputs", "each", "max_concurrency", "required"), can_be_branch=True),
     "end": StepSyntax((*(key for key in _COMMON if key != "next"), "reason"), result=shapes.record({})),

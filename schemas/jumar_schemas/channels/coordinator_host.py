@@ -70,10 +70,18 @@ class InspectThread(CoordinatorToHost[Progress], frozen=True):
 class Orphan(Frozen, frozen=True):
     command: str
     pid: int
+    needs_ruling: bool
+    """It is a step's own command, which is not run again unless a person says so."""
 
 
 class ReadOrphans(CoordinatorToHost[tuple[Orphan, ...]], HistoryToHost[tuple[Orphan, ...]], frozen=True):
     """Its commands, Gates and setup commands that run, whoever started them. Ask only if no owner is at work."""
+
+    urgent: ClassVar[bool] = True
+
+
+class ReadSleeps(CoordinatorToHost[tuple[tuple[str, float], ...]], frozen=True):
+    """Each `sleep` step that has begun and has time left, with the time at which it ends."""
 
     urgent: ClassVar[bool] = True
 

@@ -58,7 +58,7 @@ async def prepare(
         return draft
 
     # It is not known which branch changed a file, so all run again, as long as each has attempts left.
-    return StepWork(propose, min(branch.attempts for branch in branches))
+    return StepWork(propose, min((branch.attempts for branch in branches if branch.kind.does_work), default=1))
 
 
 async def _report_once(branch: StepContext, started: float, end: AttemptFailed | Commit) -> None:

@@ -15,6 +15,13 @@ async def propose(step: SleepStep, attempt: AttemptContext) -> Draft:
     if until > clock.now():
         shown = datetime.fromtimestamp(until).astimezone()
         run.emit("activity", step.id, f"sleeps until {shown:%Y-%m-%d %H:%M:%S}", attempt.key)
-        await pauses.rest(run, until)
+        asleep = run.parts.asleep
+        asleep[run.delivery] += 1
+        try:
+            await pauses.rest(run, until)
+        finally:
+            asleep[run.delivery] -= 1
+            if not asleep[run.delivery]:
+                del asleep[run.delivery]
         await idle_files.check_files(attempt)
     return Draft({})

@@ -43,6 +43,8 @@ class ReportDetails(NamedTuple):
     failed_step: str | None = None
     unread: tuple[str, ...] = ()
     """Messages that no agent has had."""
+    is_kept: bool = False
+    """A detached process will carry it on."""
 
 
 async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails:
@@ -57,7 +59,10 @@ async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails
         with suppress(Refused):
             step = await home.failed_step(report.delivery)
     workspace = home.history.activation(report.delivery).manifest.workspace
-    return ReportDetails(workspace, files, step, tuple(each.text for each in home.unread(report.delivery)))
+    is_kept = (
+        report.status in ("waiting", "ready") and (await home.scheduler.outlook(report.delivery)).is_kept_elsewhere
+    )
+    return ReportDetails(workspace, files, step, tuple(each.text for each in home.unread(report.delivery)), is_kept)
 
 
 def exit_code(report: Report) -> int:
@@ -152,7 +157,7 @@ def _result(report: Report, workspace: Workspace) -> str:
 
 def _next(report: Report, details: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
-        return f"jumar resume {report.delivery}"
+        return "it goes on by itself" if details.is_kept else f"jumar resume {report.delivery}"
     if details.failed_step:
         return f"jumar fork {report.delivery} --from {details.failed_step}"
     publication, workspace = report.publication, details.workspace
