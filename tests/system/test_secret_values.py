@@ -15,7 +15,7 @@ def environment(variables, declared=()):
     "name",
     [
         *("GITHUB_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "MYSQL_PWD", "SECRET_KEY_BASE", "STRIPE_KEY"),
-        *("npm_config__authToken", "DB_PASS", "SLACK_WEBHOOK_URL", "GOOGLE_CREDENTIALS"),
+        *("npm_config__authToken", "DB_PASS", "SLACK_WEBHOOK_URL", "GOOGLE_CREDENTIALS", "API_KEY_TEST_MODE"),
     ],
 )
 def test_a_secret_is_kept_from_agents_and_blanked(name):
@@ -37,6 +37,11 @@ def test_a_secret_is_kept_from_agents_and_blanked(name):
         ("OAUTH_TOKEN_URL", "https://login.example/token"),
         ("DATABASE_URL", "postgres://postgres:postgres@localhost/test"),
         ("REMOTE", "ssh://git@example.com/a.git"),
+        ("SECRETS_ENV", "production"),
+        ("JWT_TOKEN_HEADER_PREFIX", "JWT-Bearer"),
+        ("ACCESS_TOKEN_ISSUER", "my-company"),
+        ("AWS_SECRETS_REGION", "us-east-1"),
+        ("PASSWORD_HASHER", "argon2id"),
         ("PWD", "/srv/some/folder"),
         ("OLDPWD", "/srv/some/folder"),
     ],

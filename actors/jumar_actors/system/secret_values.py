@@ -23,6 +23,11 @@ _ABOUT_A_SECRET = re.compile(
     r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|TYPE|LENGTH|LIMIT|TTL|EXPIRY|TIMEOUT|MINUTES|SECONDS|BACKEND)$",
     re.IGNORECASE,
 )
+# A TOKEN_MODE is a setting, and an API_KEY_TEST_MODE a key, so here too the value decides.
+_MAYBE_ABOUT = re.compile(
+    r"_(HOURS|DAYS|ENV|MODE|PREFIX|FIELD|ISSUER|AUDIENCE|SCOPES?|ALGORITHM|HASHER|REGION|PROVIDER|HELPER|ENABLED)$",
+    re.IGNORECASE,
+)
 _KNOWN_FORM = re.compile(r"(gh[pousr]_|github_pat_|glpat-|xox[abpr]-|sk-)[\w-]{20,}$|-----BEGIN [A-Z ]*PRIVATE KEY")
 _URL_LOGIN = re.compile(r"://(?:[^\s/:@]*:([^\s/]+)|([^\s/:@]{20,}))@")
 _SECRET_HEADER = re.compile(r"(?im)^[\w -]*(?:auth|key|token|secret|cookie|pass)[\w -]*:(?: *(?:bearer|basic) )?(.*)")
@@ -62,10 +67,11 @@ def secrets_in(variable: str, value: str) -> Iterator[str]:
 
 
 def _is_whole_secret(name: str, value: str) -> bool:
-    if _KNOWN_FORM.match(value) or (_SURE_NAME.search(name) and not _ABOUT_A_SECRET.search(name)):
+    is_named = _SURE_NAME.search(name) and not _ABOUT_A_SECRET.search(name)
+    if _KNOWN_FORM.match(value) or (is_named and not _MAYBE_ABOUT.search(name)):
         return True
     is_random = len(value) >= _SHORTEST_RANDOM and re.search(r"\d|[a-z][A-Z]", value)
-    return bool(is_random and _UNSURE_NAME.search(name))
+    return bool(is_random and (is_named or _UNSURE_NAME.search(name)))
 
 
 def _url_logins(value: str) -> Iterator[str]:
