@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from jumar.package.locate import SHIPPED
 from jumar.system.doctor import examine_sandbox
 from jumar_actors.system.sandbox import landlock
 from tests.support.lab import once, refusal, spawned
@@ -13,6 +14,7 @@ from tests.support.sandbox import CANARY, connect, only_on_linux, outcomes, pyth
 
 __all__ = ["tmp_path", "user"]
 pytestmark = [only_on_linux, once, pytest.mark.anyio, pytest.mark.slow]
+needs_mounts = pytest.mark.skipif("subprocess.run(landlock.LAUNCHER).returncode", reason="needs a mount namespace")
 PUSH = "git push -q origin HEAD:refs/heads/main"
 
 
@@ -93,7 +95,8 @@ async def test_no_spelling_of_a_remote_lets_a_push_through(lab, repo, user):
     commands["by-url"] = f"git push {remote} HEAD:refs/heads/main"
     commands["fetch"] = "git fetch origin"
     commands["own"] = 'git init --bare "$TMPDIR/r" && git push "$TMPDIR/r" HEAD:refs/heads/main'
-    assert await passing(lab, commands) == {"fetch", "own"} and not git(remote, "for-each-ref")
+    commands["built"] = 'git init --bare build/r && git push "$PWD/build/r" HEAD:refs/heads/main && rm -r build'
+    assert await passing(lab, commands) == {"fetch", "own", "built"} and not git(remote, "for-each-ref")
 
 
 async def test_a_wide_writable_leaves_jumars_home_the_checkout_and_secrets_closed(lab, repo, user):
@@ -111,6 +114,34 @@ async def test_caches_are_open_but_for_what_the_user_keeps_there(lab, user):
         "token": "cat ~/.cache/huggingface/token",
     }
     assert await passing(lab, commands) == {"other"}
+
+
+@needs_mounts
+async def test_a_closed_path_leaves_the_folder_round_it_open_to_new_files(lab, repo, user):
+    write(user, {".cache/pypoetry/virtualenvs/a/x": "", ".cache/huggingface/token": CANARY})
+    write(repo, {".env": CANARY, "private/key": CANARY, ".git/info/exclude": ".env\nprivate\n"})
+    configure(lab, f'hidden = ["{repo}/.env", "{repo}/private"]')
+    new = {"tool": "~/.cache/tool", "models": "~/.cache/huggingface/hub", "build": "build"}
+    commands = {name: f"mkdir {path} && echo > {path}/x && cat {path}/x" for name, path in new.items()}
+    closed = {"token": "~/.cache/huggingface/token", "env": ".env", "key": "private/key"}
+    for name, path in closed.items():
+        commands |= {f"read-{name}": f"cat {path}", f"write-{name}": f"echo > {path}", f"remove-{name}": f"rm {path}"}
+    commands |= {"venv": "rm -r ~/.cache/pypoetry/virtualenvs/a", "status": "git status"}
+    assert await passing(lab, commands, {"write": ["build"]}, in_place=True) == {*new, "status"}
+
+
+async def test_a_secret_is_closed_where_a_link_in_its_folder_leads(lab, user):
+    """As a manager of dotfiles lays them out."""
+    links = {".ssh/id_linked": "key", ".ssh/work/id": "deep", ".aws/sso": "folder", ".aws/python": "program"}
+    write(user / "dotfiles", {**dict.fromkeys(("key", "deep", "folder/token", "vimrc"), CANARY), "program": ""})
+    (user / "dotfiles/program").chmod(0o755)
+    (user / ".ssh/work").mkdir()
+    for link, target in {**links, ".ssh/up": "..", ".ssh/gone": "gone"}.items():
+        (user / link).symlink_to(user / "dotfiles" / target)
+    commands = {name: f"cat ~/dotfiles/{name}" for name in ("key", "deep", "program", "vimrc")}
+    commands |= {"link": "cat ~/.ssh/id_linked", "token": "cat ~/.aws/sso/token"}
+    assert await passing(lab, commands, id="closed") == {"program", "vimrc"}
+    assert await passing(lab, commands, {"secrets": ["~/.ssh"]}) == commands.keys() - {"token"}
 
 
 async def test_a_program_inherits_nothing_from_the_launcher_and_leaves_no_folder(lab, monkeypatch):
@@ -146,6 +177,39 @@ async def test_an_older_kernel_is_given_only_what_it_knows(lab, user, monkeypatc
     }
     assert await passing(lab, commands) == {"move", "socket"}
     assert any("Docker" in gap for gap in landlock.gaps())
+
+
+@pytest.mark.parametrize(
+    ("command", "sandbox", "is_explained"),
+    [
+        ("echo > ~/letter.txt", True, True),
+        ("echo > ~/letter.txt; true", True, False),
+        ("echo wrong; false", True, False),
+        ("echo Permission denied; false", False, False),
+    ],
+)
+async def test_a_command_that_fails_on_a_refusal_is_told_of_the_sandbox(lab, user, command, sandbox, is_explained):
+    step = {"run": command, "sandbox": sandbox, "next": {"passed": {"true": "success", "false": "success"}}}
+    lab.given(f"steps: {json.dumps({'try': step})}".replace('"true"', "true").replace('"false"', "false"))
+    assert ("[sandbox]" in (await lab.run()).results["try"]["output"]) == is_explained
+
+
+@pytest.mark.parametrize(
+    ("tests", "code"),
+    [
+        (python("import os; open(os.path.expanduser('~/.app'), 'w')"), 78),
+        ('echo "Cannot connect to $DOCKER_HOST"; false', 78),
+        ('echo "PermissionError: Permission denied: $TMPDIR/locked"; false', 1),
+        ('echo "warning: EACCES $HOME/.config/tool"; false', 1),
+    ],
+    ids=["home", "docker", "own", "warning"],
+)
+async def test_fix_pays_no_agent_for_tests_that_the_sandbox_stops(lab, user, tests, code):
+    run = ["sh", str(SHIPPED / "fix/project.sh"), "baseline", "HEAD", "{{ delivery.repo }}", tests]
+    lab.given(
+        f"steps: {{a: {{run: {json.dumps(run)}, sandbox: true, next: {{passed: {{true: success, false: success}}}}}}}}"
+    )
+    assert (await lab.run()).results["a"]["exit_code"] == code
 
 
 async def test_in_place_the_checkout_is_the_workspace(lab, user):

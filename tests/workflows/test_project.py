@@ -41,6 +41,7 @@ def this_python(monkeypatch):
         ({"package.json": '{"scripts": {"test": "echo no test specified"}}', "pom.xml": ""}, ["mvn -B -q test"]),
         ({"pnpm-workspace.yaml": "", "a/package.json": NODE}, ["pnpm install --no-lockfile", "pnpm -r run test"]),
         ({"Cargo.toml": "", "Cargo.lock": ""}, ["cargo test --workspace --locked"]),
+        ({"Cargo.toml": "", "rust-toolchain.toml": ""}, ["cargo --version", "cargo test --workspace"]),
         ({"App.sln": ""}, ["dotnet test"]),
         ({"uv.lock": "", "test_a.py": ""}, ["uv sync --locked", "uv run --locked python -m pytest"]),
     ],

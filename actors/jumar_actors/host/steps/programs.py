@@ -86,6 +86,8 @@ async def run_once(
             async with output.written():
                 with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
+                if code:
+                    output.add(sandboxing.explanation(attempt, output.tail))
             if not await stopping.was_cut_short(run, witness, code):
                 # Journalled even if a stop has just come, since an end that is known must not become unknown.
                 with committing():

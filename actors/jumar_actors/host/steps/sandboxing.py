@@ -1,5 +1,6 @@
 """Which programs of a step run in the sandbox, and what becomes of the files that a read-only agent's tests leave."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 
@@ -9,16 +10,22 @@ from jumar_actors.providers import catalog
 from jumar_actors.system.sandbox import policy
 from jumar_schemas.snapshot import AgentStep, CommandStep, ParallelStep, WorkflowStep
 
+_REFUSAL = re.compile("permission denied|EACCES|blocked-in-this-sandbox", re.IGNORECASE)
+_EXPLANATION = (
+    "\n[Jumar: this ran in the sandbox, where it can write only in the workspace, $TMPDIR and tool caches, and has no "
+    "secrets and no Docker. A person can allow more with the step's `secrets`, or with `writable` or `mode` under "
+    "[sandbox] in $JUMAR_HOME/jumar.toml.]\n"
+)
+
 
 async def command(
     attempt: AttemptContext, argv: Sequence[str], variables: Mapping[str, str]
 ) -> AbstractAsyncContextManager[policy.Start]:
     """Gives what to start for a command or its Gate. No file is locked, since a build may write one again as it was."""
     run, step = attempt.visit.run, attempt.visit.step
-    if attempt.label or not (
-        isinstance(step, CommandStep) and step.sandbox and run.plan.manifest.sandbox.mode == "jumar"
-    ):
+    if not _is_confined(attempt):
         return nullcontext((argv, variables))
+    assert isinstance(step, CommandStep)
     granted = await run.worktree.confine(attempt.capability, step.secrets, locks=False)
     environment = run.environment.allowing(step.secrets)
     withheld = environment.for_child().items() - environment.for_agent().items()
@@ -26,6 +33,16 @@ async def command(
         {name: value for name, value in variables.items() if (name, value) not in withheld}
     )
     return policy.confined(granted.authority, argv, given, variables, policy.Needs())
+
+
+def explanation(attempt: AttemptContext, output: str) -> str:
+    """What to add to the output of a command that failed. The kernel's errors do not say that a sandbox gave them."""
+    return _EXPLANATION if _is_confined(attempt) and _REFUSAL.search(output) else ""
+
+
+def _is_confined(attempt: AttemptContext) -> bool:
+    step, mode = attempt.visit.step, attempt.visit.run.plan.manifest.sandbox.mode
+    return not attempt.label and isinstance(step, CommandStep) and step.sandbox and mode == "jumar"
 
 
 def may_leave_files(attempt: AttemptContext) -> bool:

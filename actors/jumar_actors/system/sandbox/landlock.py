@@ -87,6 +87,11 @@ def ruleset(read: Access, write: Access, connect: Access) -> tuple[int, int, dic
     return _READ_FILE | write_file | _CHANGE_FOLDER | sockets, _SCOPE_SIGNAL if version() >= WITH_SIGNALS else 0, rules
 
 
+def to_work_in(rights: int) -> int:
+    """Those of these rights that reading and changing a folder takes."""
+    return rights & ~_CONNECT
+
+
 def _open_parts(access: Access) -> Iterator[tuple[str, bool]]:
     denied = set(access.denied).difference(access.allowed)
     above = {str(folder) for path in denied for folder in Path(path).parents}

@@ -14,7 +14,7 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _MOUNT_SETATTR = 444, 445, 446, 442
 _VERSION, _PATH_BENEATH, _NO_NEW_PRIVS = 1, 1, 38
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
-_AT_CWD, _READ_ONLY = -100, 1
+_AT_CWD, _READ_ONLY, _NO_DEVICES = -100, 1, 4
 _SIGPIPE = 13
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -68,29 +68,38 @@ def _can_lock() -> bool:
     return os.waitpid(child, 0)[1] == 0
 
 
-def _lock(paths: list[str]) -> None:
+def _lock(name: str, hide: bool = False) -> bool:
     """Landlock cannot close a file in a folder that is open. A read-only mount, which only this process sees, can."""
-    _own_mounts()
-    attributes = struct.pack("=QQQQ", _READ_ONLY, 0, 0, 0)
-    for path in map(os.fsencode, paths):
-        try:
-            _call("mount", path, path, None, _BIND, None)
-            _call("syscall", _MOUNT_SETATTR, _AT_CWD, path, 0, attributes, len(attributes))
-        except OSError:
-            continue  # Custody checks it all the same.
+    path = os.fsencode(name)
+    try:
+        if hide and os.path.isdir(path):
+            _call("mount", b"none", path, b"tmpfs", 0, b"mode=0")
+        else:
+            # Not even root can open a device on a mount that allows none.
+            _call("mount", b"/dev/null" if hide else path, path, None, _BIND, None)
+        attributes = struct.pack("=QQQQ", _READ_ONLY | _NO_DEVICES, 0, 0, 0)
+        _call("syscall", _MOUNT_SETATTR, _AT_CWD, path, 0, attributes, len(attributes))
+    except OSError:
+        return False
+    return True
 
 
 def main(rules_file: str, *argv: str) -> None:
     with open(rules_file, "rb") as file:
-        handled, scoped, rules, locked = marshal.loads(file.read())
+        handled, scoped, rules, locked, holes, to_work_in = marshal.loads(file.read())
     os.unlink(rules_file)
     # Python changes the environment, and ignores this signal. The program must inherit neither.
     with open("/proc/self/environ", "rb") as file:
         variables = dict(entry.split(b"=", 1) for entry in file.read().split(b"\0") if entry.find(b"=") > 0)
     _libc.signal(_SIGPIPE, None)
     try:
-        if locked and _can_lock():
-            _lock(locked)
+        if (locked or holes) and _can_lock():
+            _own_mounts()
+            for path in locked:
+                _lock(path)  # If it fails, Custody checks the file all the same.
+            for folder, closed in holes.items():
+                if all(_lock(path, hide) for path, hide in closed.items()):
+                    rules[folder] = rules.get(folder, 0) | to_work_in
         _restrict(handled, scoped, rules)
     except OSError as error:
         print(f"Jumar could not start its sandbox, so nothing ran: {error}. See: jumar doctor", file=sys.stderr)

@@ -6,7 +6,9 @@ A place is `~/PATH`, `/PATH` or `$VARIABLE/PATH`, and may hold a `*`.
 import glob
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
 _DEFAULTS = {
     "XDG_CACHE_HOME": "~/.cache",
@@ -26,6 +28,9 @@ CACHES_OF = {
     "pip": ("$XDG_CACHE_HOME/pip", "$PIP_CACHE_DIR"),
     "uv": ("$XDG_CACHE_HOME/uv", "$UV_CACHE_DIR"),
     "npm": ("~/.npm", "$npm_config_cache", "$NPM_CONFIG_CACHE"),
+    "node": ("$XDG_CACHE_HOME/node", "$XDG_CACHE_HOME/node-gyp"),
+    "deno": ("$XDG_CACHE_HOME/deno", "$DENO_DIR"),
+    "pre-commit": ("$XDG_CACHE_HOME/pre-commit", "$PRE_COMMIT_HOME"),
     # Unless it can write beside its store, it makes another in the project.
     "pnpm": ("$XDG_CACHE_HOME/pnpm", "$XDG_DATA_HOME/pnpm", "$XDG_STATE_HOME/pnpm", "$PNPM_HOME"),
     "yarn": ("$XDG_CACHE_HOME/yarn", "~/.yarn/berry", "$YARN_CACHE_FOLDER"),
@@ -95,3 +100,21 @@ def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str
 def existing(places: Iterable[str], variables: Mapping[str, str]) -> set[str]:
     """The real paths of those that are there."""
     return {os.path.realpath(path) for path in located(places, variables) if os.path.exists(path)}
+
+
+def linked_from(folder: str, depth: int = 2) -> Iterator[str]:
+    """Where the links in a secret folder lead, since a manager of dotfiles keeps the files elsewhere.
+
+    Left out are programs, what belongs to another user, and what lies above the folder: others need those too.
+    """
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_symlink():
+                with suppress(OSError):
+                    target, found = os.path.realpath(entry), entry.stat()
+                    is_data = stat.S_ISREG(found.st_mode) and not found.st_mode & stat.S_IXUSR
+                    is_apart = stat.S_ISDIR(found.st_mode) and os.path.commonpath((target, folder)) != target
+                    if found.st_uid == os.geteuid() and (is_data or is_apart):
+                        yield target
+            elif depth > 1 and entry.is_dir():
+                yield from linked_from(entry.path, depth - 1)

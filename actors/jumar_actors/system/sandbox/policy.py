@@ -88,7 +88,7 @@ class _SandboxPolicy:
             variables.pop("DOCKER_CONTEXT", None)
             variables["DOCKER_HOST"] = _NO_DOCKER
         if not (any(name in self._named for name in _GIT_VARIABLES) or self._opens(places.GIT_SECRETS)):
-            variables |= pushes.blocking(given, self._given.remotes, self._temporary)
+            variables |= pushes.blocking(given, self._given.remotes, (self._temporary, self._root))
         return variables
 
     def write_rules(self, needs: Needs) -> str:
@@ -101,7 +101,9 @@ class _SandboxPolicy:
         stores = {*map(str, Path(home).glob("*.db*")), f"{home}/invocation/sessions"}
         opened = self._opened | own | _real(needs.readable)
         secrets = self._of_user((*places.SECRETS, *given.hidden))
-        hidden = {path for path in secrets if not _is_within(path, opened)} | stores
+        hidden = {path for path in secrets if not _is_within(path, opened)}
+        linked = {target for path in hidden for target in places.linked_from(path)}
+        hidden |= {path for path in linked if not _is_within(path, opened)} | stores
         caches = {path for path in self._caches() if not _is_within(path, {home, *_real(given.checkout), *hidden})}
         writable = own | chosen | caches | self._found(places.DEVICES) | (workspace if needs.changes_files else set())
         users = {path for path in self._found(places.NO_CACHES) if not _is_within(path, writable - caches)}
@@ -114,8 +116,9 @@ class _SandboxPolicy:
         )
         locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
         locked += _real(needs.locked) | self._found(places.LOCKED)
+        holes = _holes((caches | workspace) & writable, closed - writable, hidden, writable | opened)
         file = Path(self._temporary, "rules")
-        file.write_bytes(marshal.dumps((*ruleset, locked)))
+        file.write_bytes(marshal.dumps((*ruleset, locked, holes, landlock.to_work_in(ruleset[0]))))
         return str(file)
 
     def _caches(self) -> set[str]:
@@ -141,6 +144,17 @@ class _SandboxPolicy:
 
     def _found(self, wanted: Iterable[str]) -> set[str]:
         return places.existing(wanted, self._shell)
+
+
+def _holes(folders: set[str], closed: set[str], hidden: set[str], needed: set[str]) -> dict[str, dict[str, bool]]:
+    """For each folder that mounts could keep open to new files: the closed paths in it, and whether each is hidden."""
+    holes = {}
+    for folder in folders:
+        inside = {path for path in closed | hidden if _is_within(path, [folder])}
+        if inside and not any(_is_within(path, inside) for path in needed):
+            # The deepest first, since a cover takes away the paths below it.
+            holes[folder] = {path: path in hidden for path in sorted(inside, reverse=True)}
+    return holes
 
 
 def _real(paths: Iterable[str | Path]) -> set[str]:

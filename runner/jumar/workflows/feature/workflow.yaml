@@ -20,7 +20,7 @@ artifacts:
   design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
 
 files:
-  - {file: ../fix/project.sh, sha256: 4d44680ac0d5c8e416fa37d7009ffb1935c3ed8716c29398f8d517190fa1f987}
+  - {file: ../fix/project.sh, sha256: 126b1d8c9b3c84371cc1388f4e5256dac005b722381afc6f7e0365eb558decdb}
 setup:
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,

@@ -103,6 +103,8 @@ find_install() {
         esac
     fi
     if uses_uv; then echo 'uv sync --locked'; fi
+    # It has rustup fetch the project's toolchain, which it cannot do in the sandbox.
+    if { has rust-toolchain.toml || has rust-toolchain; } && installed cargo; then echo 'cargo --version'; fi
     if has mix.exs; then echo 'mix deps.get'; fi
     if has composer.lock && ! has vendor; then echo 'composer install --no-interaction'; fi
 }
@@ -187,7 +189,15 @@ could_not_start() {
         git grep -hiwE "$(package_of "$module")" "$base" -- '*requirements*.txt' pyproject.toml setup.py setup.cfg |
             grep -qvE '^[[:space:]]*(name|packages|py.modules|#)' && return 0
     done
-    lacks_ignored_module || lacks_submodule
+    lacks_ignored_module || lacks_submodule || is_stopped_by_sandbox
+}
+
+# No change to the code would make them pass. The sandbox is known by its temporary folder.
+is_stopped_by_sandbox() {
+    case ${TMPDIR:-} in */jumar-*) ;; *) return 1 ;; esac
+    printf '%s\n' "$output" | grep -qF docker-is-blocked-in-this-sandbox && return 0
+    printf '%s\n' "$output" | grep -E 'PermissionError|PermissionDenied|EACCES|os error 13|cannot create.*denied' |
+        grep -viF -e warn -e "$TMPDIR" -e "$PWD" | grep -qF -e /tmp/ -e "${HOME:-/tmp}/"
 }
 
 # A pattern for the name of the package that has this module.
