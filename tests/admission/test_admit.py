@@ -156,12 +156,12 @@ async def test_invariant_3_a_signed_manifest_that_leaves_a_route_unbound_starts_
 @pytest.mark.parametrize(
     ("options", "code", "said"),
     [
-        ({"inputs": {}}, "input_missing", "--input task="),
+        ({"inputs": {}}, "input_missing", "inputs={'task': "),
         ({"inputs": {"tsak": "t"}}, "unknown_input", "Did you mean 'task'"),
         ({"inputs": {"task": "t", "level": "high"}}, "invalid_input", "integer"),
         ({"inputs": {"task": "it is sk-canary-0123456789"}}, "invalid_input", "key"),
         ({"inputs": ["task"]}, "invalid_argument", "mapping"),
-        ({"agent": None}, "unbound_role", "--agent engineer="),
+        ({"agent": None}, "unbound_role", "agent={'engineer': "),
         ({"agent": "dhs:m"}, "unknown_provider", "Did you mean 'dsh'"),
         ({"agent": "dsh"}, "invalid_binding", "dsh:MODEL"),
         ({"agent": {"enginer": "dsh:m"}}, "unknown_role", "Did you mean 'engineer'"),

@@ -40,7 +40,7 @@ def saying(text):
         (f"{RUN}, on_failure: failure", "on: {failure: STEP}"),
         (f"{RUN}, cwd: src", "cd DIR &&"),
         (f"{RUN}, needs: b", "'next'"),
-        (f"{DEV}, model: sonnet", "--agent"),
+        (f"{DEV}, model: sonnet", "Bind its Roles"),
         (f"{RUN}, result: {{n: {{type: array, items: string}}}}", "{schema: ...}"),
         (f"{RUN}, ask: true", "it goes with 'role'"),
         (f"{RUN}, run: [y]", "duplicate key 'run'"),

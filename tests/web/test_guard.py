@@ -12,7 +12,7 @@ from jumar.web.routes import ASSETS, application
 from tests.support.docs import ROOT
 from tests.support.web import Served
 
-ROUTES = [(min(route.methods), route.path_format) for route in application(Mock(), None).routes]
+ROUTES = [(min(route.methods), route.path_format) for route in application(Mock()).routes]
 REQUESTS = [(method, path.format(id="d", name="js/main.js")) for method, path in ROUTES]
 UNKNOWN = [("GET", "/nowhere"), ("GET", "/assets/nothing.js"), ("DELETE", "/api/deliveries"), ("GET", "/api/works/")]
 

@@ -9,7 +9,6 @@ from jumar.cli.grammar.command import UsageError
 from jumar.cli.grammar.guesses import SERVER
 from jumar.cli.grammar.parser import build_parser
 from jumar.cli.verbs import module_of
-from jumar_schemas.wording import for_command_line
 
 REFUSED = 2
 INTERRUPTED = 130
@@ -25,6 +24,8 @@ def main() -> None:
 
 
 def run(argv: Sequence[str]) -> int:
+    from jumar_schemas.wording import for_command_line
+
     try:
         with for_command_line():
             return _dispatch(argv)
