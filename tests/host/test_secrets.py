@@ -62,6 +62,26 @@ async def test_setup_can_pass_a_secret_on_and_it_is_not_stored(lab):
     assert (await lab.resume({"approved": True})).status == "success"
 
 
+@pytest.mark.parametrize(
+    ("run", "status"),
+    [
+        ("echo $GITHUB_TOKEN > src/b; git add src; git commit -m One", "failure"),
+        (
+            "echo $GITHUB_TOKEN > src/b; git add src; git commit -m One; echo fine > src/b; git commit -am Two",
+            "success",
+        ),
+        ("echo fine > src/b; git add src; git commit -m $GITHUB_TOKEN", "success"),
+        ("echo $GITHUB_TOKEN > src/b; git stash -u; false", "failure"),
+    ],
+    ids=["file", "history", "message", "stash"],
+)
+async def test_a_steps_own_commit_that_holds_a_secret_does_not_reach_the_repository(lab, run, status):
+    who = ", ".join(f"GIT_{role}_{part}: a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL"))
+    lab.given(f"steps: {{a: {{run: '{run}', env: {{{who}}}, write: [src], next: success}}}}")
+    assert (await lab.run()).status == status
+    assert TOKEN not in git(lab.repo, "log", "--all", "--patch", "-m")
+
+
 async def test_a_file_that_holds_a_secret_is_rejected_and_kept_without_it(lab):
     lab.given(
         """

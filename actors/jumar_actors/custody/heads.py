@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from jumar_actors.custody import merges
+from jumar_actors.custody import leaks, merges
 from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
 from jumar_actors.git.program import printable
@@ -96,7 +96,10 @@ class Heads:
         return None if self.is_moved_by_hand(found) else next(left, None)
 
     def merged(self, savepoint: Savepoint, found: HeadsBefore | None) -> list[str]:
-        """The further parents of the next commit. They are copied to the repository."""
+        """The further parents of the next commit. They are copied to the repository.
+
+        One from a fresh worktree that holds a secret is left behind.
+        """
         paths, merging = self._paths, self.own.merge_heads()
         tip = self.own.commit() if self.has_moved(savepoint, found) else None
         if paths.own:
@@ -119,7 +122,8 @@ class Heads:
         paths, repository = self._paths, self._paths.repository
         if paths.own:
             ours = (savepoint.head, self._followed)
-            if not (commits := [each for each in (self.own.commit(), *tips) if each and each not in ours]):
+            commits = [each for each in (self.own.commit(), *tips) if each and each not in ours]
+            if not (commits := [each for each in commits if not leaks.is_in_commit(paths, savepoint, each)]):
                 return []
             pinned = repository.refs.read(paths.savepoints_ref) or savepoint.head
             commits = paths.store.bring(paths.own.repository, list(dict.fromkeys(commits)))

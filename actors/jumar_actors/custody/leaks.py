@@ -13,6 +13,8 @@ from jumar_actors.system.secret_values import blanked_bytes
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Savepoint
 
+_OBJECTS_AT_ONCE = 200
+
 
 def violation(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> str | None:
     if not (found := _find(paths, savepoint, scan)):
@@ -39,16 +41,40 @@ def blank(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> bool:
     return bool(found)
 
 
+def is_in_commit(paths: WorkspacePaths, savepoint: Savepoint, commit: str) -> bool:
+    """Whether a commit that a step made in its own git folder, or a new one before it, holds a secret."""
+    assert paths.own
+    if not (secrets := _secrets(paths)):
+        return False
+    git, found = paths.own.repository.git, set[str]()
+    listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-promisor")
+    # A commit whose history is broken is not kept in any case.
+    new = git.finish((*listing, commit, "--not", savepoint.head, "--remotes"))[1].split()
+    for start in range(0, len(new), _OBJECTS_AT_ONCE):
+        data = git.finish(("cat-file", "--batch"), b"\n".join(new[start : start + _OBJECTS_AT_ONCE]))[1]
+        found |= {secret for secret in secrets if os.fsencode(secret) in data}
+    return any(_is_new(paths, savepoint, secret) for secret in found)
+
+
+def _secrets(paths: WorkspacePaths) -> list[str]:
+    return [secret for secret in paths.environment.secrets() if "\n" not in secret]
+
+
+def _is_new(paths: WorkspacePaths, savepoint: Savepoint, secret: str) -> bool:
+    """A value that the repository held before, such as a test's password, is no secret."""
+    search = ("grep", "--quiet", "--fixed-strings", "-f", "-", savepoint.files)
+    return bool(paths.store.git.finish(search, os.fsencode(secret))[0])
+
+
 def _find(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> dict[str, list[bytes]]:
-    """The files, by secret. A value that the repository held before, such as a test's password, is no secret."""
-    secrets = [secret for secret in paths.environment.secrets() if "\n" not in secret]
+    """The files, by secret."""
+    secrets = _secrets(paths)
     found: dict[str, list[bytes]] = {}
     for change in scan.changes if secrets else ():
         if change.new:
             for secret in _held_in(paths.root, change.path, secrets):
                 found.setdefault(secret, []).append(change.path)
-    search = ("grep", "--quiet", "--fixed-strings", "-f", "-", savepoint.files)
-    return {secret: files for secret, files in found.items() if paths.store.git.finish(search, os.fsencode(secret))[0]}
+    return {secret: files for secret, files in found.items() if _is_new(paths, savepoint, secret)}
 
 
 def _held_in(root: Path, path: bytes, secrets: Sequence[str]) -> Iterator[str]:

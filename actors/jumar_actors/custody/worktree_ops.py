@@ -180,8 +180,8 @@ class WorktreeOps:
         self._check_ignored_copies(put_back=False)
         if backup.ref:
             self.notices.append(
-                "The step's own git commands moved HEAD or the index. Its files are accepted, and the commits that it "
-                f"made are kept at {backup.ref}"
+                "The step's own git commands moved HEAD or the index. Its files were judged as any others, and the "
+                f"commits that it made are kept at {backup.ref}"
             )
         return Saved(saved, scope.printable(changed))
 
