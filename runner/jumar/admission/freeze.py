@@ -156,7 +156,8 @@ def check_shape(order: Order) -> None:
     if order.id is not None and not (isinstance(order.id, str) and ID.fullmatch(order.id)):
         raise Refused(
             "invalid_id",
-            f"{order.id!r} cannot be an id, which is part of a branch's name. Use up to 80 letters, digits, - and _.",
+            f"{order.id!r} cannot be an id, which is part of a branch's name. "
+            "Use up to 80 letters, digits, -, _ and single dots.",
         )
     if order.repo is None and (order.base or order.publish or order.in_place or order.copy):
         raise Refused("invalid_argument", "base, publish, in_place and copy need a repo.")

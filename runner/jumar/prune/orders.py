@@ -16,8 +16,8 @@ Age: TypeAlias = timedelta | float | str | datetime
 
 def order_of(
     older_than: Age | None,
-    ids: Sequence[str],
-    statuses: Sequence[Status],
+    ids: Sequence[str] | None,
+    statuses: Sequence[Status] | None,
     workflow: str | None,
     repo: str | os.PathLike[str] | None,
     *,
@@ -30,14 +30,16 @@ def order_of(
         raise Refused("invalid_argument", "`ids` and `statuses` are lists of texts.")
     if workflow == "" or repo == "":  # an empty variable must not widen a prune
         raise Refused("invalid_argument", "`workflow` and `repo` cannot be empty. Give a value, or leave it out.")
-    chosen = Filter(statuses=tuple(statuses), workflow=workflow, repo=None if repo is None else os.fspath(repo))
-    is_narrow = bool(ids) or chosen != Filter()
+    ids, statuses = None if ids is None else tuple(ids), None if statuses is None else tuple(statuses)
+    is_empty = () in (ids, statuses)  # nor must a list that came out empty
+    chosen = Filter(statuses=statuses or (), workflow=workflow, repo=None if repo is None else os.fspath(repo))
+    is_narrow = is_empty or bool(ids) or chosen != Filter()
     has_criteria = is_narrow or older_than is not None or all
     if works and (is_narrow or not has_criteria):
         raise Refused("invalid_argument", "`works` goes with `older_than` or `all`, and with no other choice.")
     return PruneOrder(
-        chosen=chosen if has_criteria else None,
-        deliveries=tuple(ids),
+        chosen=chosen if has_criteria and not is_empty else None,
+        deliveries=() if is_empty else ids or (),
         before=None if older_than is None else _moment(older_than),
         works=works,
         force=force,

@@ -230,8 +230,8 @@ class System:
         self,
         *,
         older_than: timedelta | float | str | datetime | None = None,
-        ids: Sequence[str] = (),
-        statuses: Sequence[Status] = (),
+        ids: Sequence[str] | None = None,
+        statuses: Sequence[Status] | None = None,
         workflow: str | None = None,
         repo: str | os.PathLike[str] | None = None,
         all: bool = False,
@@ -241,7 +241,7 @@ class System:
     ) -> PruneReport:
         """Delete the settled Deliveries that meet all that is given. A number as `older_than` is in seconds.
 
-        With no choice at all, it only finishes what an earlier prune began.
+        With no choice at all, or with an empty list as one, it only finishes what an earlier prune began.
         """
         flags = {"all": all, "works": works, "force": force, "dry_run": dry_run}
         return await self._parts.pruner.prune(order_of(older_than, ids, statuses, workflow, repo, **flags))
@@ -267,6 +267,8 @@ class System:
 
         For the next page, give the id of this page's last as `before`.
         """
+        if limit is not None and not (isinstance(limit, int) and limit >= 0):
+            raise Refused("invalid_argument", f"`limit` is a whole number from 0 on, or None. It is {limit!r:.80}.")
         chosen = Filter(
             statuses=() if status is None else (status,), labels=checked_labels({} if labels is None else labels)
         )

@@ -48,8 +48,8 @@ def main(arguments: Namespace) -> int:
             raise UsageError(_SAY_WHICH)
         return await home.prune(
             older_than=before,
-            ids=[_whole_id(home, given) for given in arguments.ids],
-            statuses=chosen.statuses,
+            ids=[_whole_id(home, given) for given in arguments.ids] or None,
+            statuses=chosen.statuses or None,
             workflow=chosen.workflow,
             repo=chosen.repo,
             all=arguments.all or arguments.dry_run,
