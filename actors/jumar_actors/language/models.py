@@ -1,7 +1,11 @@
-"""Turns a host's dataclasses, msgspec structs and Pydantic models into plain JSON values."""
+"""Turns a host's dataclasses, msgspec structs, Pydantic models, dates and the like into plain JSON values."""
 
 import dataclasses
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -32,9 +36,9 @@ def _plain(value: Any, schema: Any, depth: int, in_model: bool) -> Any:
             for name, item in value.items()
             if not (item is None and in_model and name not in required)
         }
-    if isinstance(value, list) or (in_model and isinstance(value, tuple)):
+    if isinstance(value, list | tuple):
         return [_plain(item, schema.get("items"), depth + 1, in_model) for item in value]
-    if isinstance(value, type) or not _is_model(value):
+    if isinstance(value, type) or not (_is_model(value) or isinstance(value, date | time | Decimal | Enum | UUID)):
         return value
     try:
         converted = msgspec.to_builtins(value, str_keys=True, enc_hook=_from_pydantic)

@@ -7,7 +7,6 @@ loopback, which is open for the turn, and proves with a token that it belongs to
 import functools
 import hmac
 import secrets
-import traceback
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -25,7 +24,7 @@ from jumar_actors.providers.adapter import OwnTool, Relay, ToolReply
 from jumar_actors.providers.interface import AgentTurn, ProviderServices
 from jumar_actors.providers.link import decode
 from jumar_actors.providers.signatures import Signature
-from jumar_actors.system import functions
+from jumar_actors.system import functions, host_errors
 from jumar_schemas.calls import Call
 
 _HUNG_UP = (OSError, anyio.BrokenResourceError, anyio.IncompleteRead, anyio.DelimiterNotFound)
@@ -83,13 +82,16 @@ class HostTools:
             with functions.under_span(self._turn.dispatch.traceparent):
                 value, error = await functions.invoke(functools.partial(function, **given), waits=waits)
         if error is not None:
-            return ToolReply("".join(traceback.format_exception_only(error)).strip(), failed=True)
+            return ToolReply(host_errors.summary(error, self._turn.environment), failed=True)
         try:
             # Blanked first, since JSON may write a secret in another way.
             value = self._turn.environment.redact(value if isinstance(value, str) else models.builtins(value))
             text = value if isinstance(value, str) else types.to_text(value)
         except (TypeError, ValueError, RecursionError) as wrong:
             return ToolReply(f"The tool has run, but what it returned is not JSON: {wrong}", failed=True)
+        if len(text) > types.MAX_VALUE_BYTES:
+            why = f"what it returned is too large: {len(text):,} characters"
+            return ToolReply(f"The tool has run, but {why}. Ask for less.", failed=True)
         return ToolReply(text, failed=False)
 
     def _describe(self, name: str, arguments: Any) -> Call:

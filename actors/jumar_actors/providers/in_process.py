@@ -3,7 +3,6 @@
 import functools
 import json
 import math
-import traceback
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from jumar_actors.providers.errors import InvalidResult
 from jumar_actors.providers.host_tools import HostTools, storable
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn
 from jumar_actors.providers.steering import worded
-from jumar_actors.system import functions
+from jumar_actors.system import functions, host_errors
 from jumar_schemas.activation import Agent, Manifest
 from jumar_schemas.agents import HostAgent, HostTool
 from jumar_schemas.channels.host_invocation import Completed, Outcome
@@ -97,8 +96,8 @@ class _Given:
         if self._stopped or limit.has_passed:
             return self._stopped or turn.timed_out()
         if error is not None:
-            turn.note(storable("".join(traceback.format_exception(error))))
-            said = storable("".join(traceback.format_exception_only(error)).strip())
+            turn.note(host_errors.with_traceback(error, turn.environment))
+            said = host_errors.summary(error, turn.environment)
             return turn.failed("agent_failed", f"The agent raised {said}", retryable=True)
         return await turn.completed(models.plain(value, types.from_text(turn.dispatch.schema)))
 

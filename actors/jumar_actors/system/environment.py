@@ -8,7 +8,6 @@ read them from `shell()` while that Environment is `in_use`.
 # ruff: noqa: SLF001 - an Environment makes narrower copies of itself
 import copy
 import functools
-import inspect
 import logging
 import os
 import re
@@ -19,7 +18,8 @@ from pathlib import Path
 from typing import Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
-from jumar_actors.kernel.threads import in_thread
+from jumar_actors.kernel.time_limits import time_limit
+from jumar_actors.system import functions
 from jumar_actors.system.secret_values import SHORTEST_SECRET, blanked, looks_secret, secrets_in, secrets_of
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Pairs
@@ -46,6 +46,8 @@ _ROUTE_NAME = re.compile(r"(PROXY|INDEX|INDEX_URL|REGISTRY)$", re.IGNORECASE)
 _OPENS_KEYS = ("SSH_AUTH_SOCK",)
 _REFERENCE = re.compile(r"\x1f(\S+) #(\d+)\x1f")
 _NO_HOME = "/nonexistent"
+ASK_TIMEOUT = 60.0
+"""Seconds for the host's `environment`. No step's timeout covers it."""
 _shell: ContextVar[Mapping[str, str] | None] = ContextVar("jumar shell", default=None)
 
 
@@ -247,12 +249,13 @@ def _secrets_among(
 
 async def _ask(source: EnvironmentSource, labels: Pairs) -> dict[str, str]:
     """No message quotes the host's own, or a value: either may hold a secret that is not known here."""
-    try:
-        is_async = inspect.iscoroutinefunction(source)
-        given = source(dict(labels)) if is_async else await in_thread(source, dict(labels))
-        variables = await given if inspect.isawaitable(given) else given
-    except Exception as error:
-        logging.getLogger("jumar").exception("`environment` failed for the labels %s", dict(labels))
+    async with functions.slot_for(source, functions.ENVIRONMENT_THREADS), time_limit(ASK_TIMEOUT) as limit:
+        variables, error = await functions.invoke(functools.partial(source, dict(labels)), waits=False)
+    if limit.has_passed:
+        why = f"`environment` gave no answer within {ASK_TIMEOUT:.0f}s for the labels {dict(labels)}."
+        raise Refused("environment_unavailable", why)
+    if error is not None:
+        logging.getLogger("jumar").error("`environment` failed for the labels %s", dict(labels), exc_info=error)
         why = f"`environment` raised {type(error).__name__} for the labels {dict(labels)}. The log `jumar` has more."
         raise Refused("environment_unavailable", why) from error
     if not isinstance(variables, Mapping):

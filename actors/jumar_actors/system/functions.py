@@ -17,15 +17,19 @@ from jumar_actors.kernel import clock
 
 MAX_THREADS = 40
 _threads: RunVar[anyio.CapacityLimiter] = RunVar("jumar function threads")
+ENVIRONMENT_THREADS: RunVar[anyio.CapacityLimiter] = RunVar("jumar environment threads")
+"""Apart, so that no launch waits for the host's slow functions."""
 _NOTHING = nullcontext()
 
 
-def slot_for(function: Callable[..., object]) -> AbstractAsyncContextManager[object]:
+def slot_for(
+    function: Callable[..., object], threads: RunVar[anyio.CapacityLimiter] = _threads
+) -> AbstractAsyncContextManager[object]:
     """Blocking functions have threads of their own, so that they starve neither Jumar nor the host."""
     if is_async(function):
         return _NOTHING
-    if (limiter := _threads.get(None)) is None:
-        _threads.set(limiter := anyio.CapacityLimiter(MAX_THREADS))
+    if (limiter := threads.get(None)) is None:
+        threads.set(limiter := anyio.CapacityLimiter(MAX_THREADS))
     return limiter
 
 
@@ -46,7 +50,8 @@ async def invoke(function: Callable[[], object], *, waits: bool) -> tuple[Any, B
         return None, error
     except asyncio.CancelledError as error:
         # A function that awaits a cancelled task gets this too, though nobody has cancelled the step.
-        if (task := asyncio.current_task()) and task.cancelling():
+        on_asyncio = isinstance(error, anyio.get_cancelled_exc_class())
+        if on_asyncio and (task := asyncio.current_task()) and task.cancelling():
             raise
         return None, error
 

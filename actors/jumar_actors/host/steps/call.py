@@ -4,7 +4,6 @@ It is journalled as a program is: an `Intent`, and then a `Ran`, whose stdout is
 """
 
 import functools
-import traceback
 from typing import Any
 
 from jumar_actors.host.steps.agent import artifact_paths, converse
@@ -17,7 +16,7 @@ from jumar_actors.language import durations, models, templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
-from jumar_actors.system import functions
+from jumar_actors.system import functions, host_errors
 from jumar_schemas.activation import Agent
 from jumar_schemas.calls import Call
 from jumar_schemas.channels.host_invocation import AgentTask
@@ -81,10 +80,11 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
 
 
 def _outcome(step: CallStep, attempt: AttemptContext, value: Any, error: BaseException | None) -> Ran:
-    redact = attempt.visit.run.environment.redact
+    environment = attempt.visit.run.environment
+    redact = environment.redact
     if error is not None:
-        said = " ".join(redact("".join(traceback.format_exception_only(error))).split())
-        trace = redact("".join(traceback.format_exception(error)))[-OUTPUT_TAIL:]
+        said = " ".join(host_errors.summary(error, environment).split())
+        trace = host_errors.with_traceback(error, environment)[-OUTPUT_TAIL:]
         return _failure(attempt, _RAISED, f"{step.function} raised {types.clip(said, 2000)}\n{trace}")
     result = _declared_part(step, value)
     if why := types.problem(step.result, result):
