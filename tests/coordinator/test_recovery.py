@@ -39,8 +39,14 @@ async def test_invariant_8_a_command_whose_end_is_unknown_is_never_repeated_blin
     assert await lab.resume() == report
     (pending,) = report.pending
     assert (report.status, pending.kind, lab.effects()) == ("intervention", "intervention", ["build", "deploy"])
-    for said in ("Known:", "Not known:", "jumar resume d --recover restart", "jumar resume d --recover done"):
+    for said in (
+        "Known:",
+        "Not known:",
+        "system.answer('d', {'recover': 'restart'}",
+        "{'recover': 'done', 'result': JSON}",
+    ):
         assert said in pending.prompt
+    assert "--" not in pending.prompt.partition("Choose one:")[2]
     assert (await refusal(lab.resume({"recover": "continue"}))).code == "invalid_answer"
     assert (await lab.resume({"recover": "restart"})).status == "success"
     assert (lab.effects(), lab.file("src/half")) == (["build", "deploy", "deploy"], "line")
@@ -246,7 +252,7 @@ async def test_invariant_8_an_uncertain_restore_is_an_intervention_and_no_failur
     lock = lab.repo / ".git/index.lock"
     lab.given(f"steps: {{a: {{run: 'touch stray; git add stray; touch {lock}', next: success}}}}")
     report = await lab.run(in_place=True)
-    assert (report.status, "--recover continue" in report.pending[0].prompt) == ("intervention", True)
+    assert (report.status, "{'recover': 'continue'}" in report.pending[0].prompt) == ("intervention", True)
     lock.unlink()
     assert (await lab.resume({"recover": "continue"})).error.code == "out_of_scope"
     assert git(lab.repo, "status", "--porcelain") == ""

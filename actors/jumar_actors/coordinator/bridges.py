@@ -10,6 +10,7 @@ from anyio.abc import TaskGroup
 
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel import clock
+from jumar_actors.language.rules.interventions import for_caller
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Bridge, Mail
 from jumar_schemas.reports import Error, Pending, Request
@@ -87,7 +88,7 @@ class Bridges:
 
     async def _ask(self, bridge: Bridge, pending: Pending, scope: anyio.CancelScope) -> None:
         # A copy, so that a bridge cannot alter the type that its answer is held to.
-        request = Request(**copy.deepcopy(msgspec.structs.asdict(pending)), delivery=self._delivery)
+        request = Request(**copy.deepcopy(msgspec.structs.asdict(for_caller(pending))), delivery=self._delivery)
         try:
             with scope:
                 if (value := await bridge(request)) is not None:

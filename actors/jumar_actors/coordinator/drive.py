@@ -15,7 +15,7 @@ from jumar_actors.coordinator.live_requests import LiveRequests, hand_over, may_
 from jumar_actors.coordinator.owners import announce_orphans
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.kernel.tasks import committing, task_group
-from jumar_actors.language.rules.interventions import order_schema
+from jumar_actors.language.rules.interventions import RETRY, is_coordinators, order_schema
 from jumar_schemas.channels.coordinator_host import InspectThread, StartThread, Stop, Suspension
 from jumar_schemas.channels.coordinator_invocation import CancelActions
 from jumar_schemas.ending import Ending, Proposal
@@ -24,9 +24,6 @@ from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Pending, Report
-
-_RETRY = "retry."
-"""Starts the id of an Intervention that is the Coordinator's own. No step's id has a dot."""
 
 
 async def stop_everything(peers: Peers, delivery: str) -> None:
@@ -140,7 +137,7 @@ class Drive:
         delivery = self._delivery
         await self.bridges.expire(self._pending)
         mail = self._peers.inbox.read(delivery)
-        own = {request.request for request in self._pending if request.request.startswith(_RETRY)}
+        own = {request.request for request in self._pending if is_coordinators(request)}
         for request in self._pending:
             if (answer := mail.answers.get(request.request)) and request.request not in own:
                 await hand_over(self._peers, delivery, request, answer)
@@ -182,7 +179,7 @@ class Drive:
             self._pending = live.pending
 
     def _intervention(self, uncertain: Uncertain) -> Pending:
-        request = f"{_RETRY}{secrets.token_hex(4)}"
+        request = f"{RETRY}{secrets.token_hex(4)}"
         # A bridge that always says "continue" must not spin on a problem that nobody fixes.
         if uncertain.code in self._uncertain_codes:
             self.bridges.leave_out(request)

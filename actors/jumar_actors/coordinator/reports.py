@@ -6,6 +6,7 @@ from jumar_actors.coordinator import status
 from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.coordinator.owners import about_orphans
 from jumar_actors.coordinator.peers import Peers
+from jumar_actors.language.rules.interventions import for_caller
 from jumar_schemas.channels.coordinator_custody import InspectCustody
 from jumar_schemas.channels.coordinator_host import InspectThread, ReadSleeps
 from jumar_schemas.channels.coordinator_invocation import InspectActions, InspectPause
@@ -32,7 +33,7 @@ async def report_of(peers: Peers, ledger: Ledger, delivery: str) -> Report:
         state,
         progress.path,
         progress.results,
-        list(status.unanswered(record.pending, mail)),
+        [for_caller(each) for each in status.unanswered(record.pending, mail)],
         reason=orphans or was_paused or await _about_sleeps(peers, delivery, state),
         worktree=workspace.worktree if workspace else None,
         publication=published.publication if published else None,

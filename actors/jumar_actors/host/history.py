@@ -142,11 +142,11 @@ class HostHistory(Child):
         return await in_thread(decode) if rows else []
 
     def _first_asked(self, message: channel.ReadFirstAsked) -> float | None:
-        query = f"""SELECT min(at) FROM facts WHERE {maintenance.AMONG} AND kind = 'Requested'
-            AND json_extract(CAST(fact AS TEXT), '$.pending.request') IN (SELECT value FROM json_each(?))"""
-        first: float | None = self._store.row(query, *map(maintenance.listed, (message.deliveries, message.requests)))[
-            0
-        ]
+        query = f"""SELECT min(at) FROM (SELECT at FROM facts WHERE {maintenance.AMONG} AND kind = 'Requested'
+            AND json_extract(CAST(fact AS TEXT), '$.pending.request') IN (SELECT value FROM json_each(?))
+            UNION ALL SELECT max(at) FROM facts WHERE {maintenance.AMONG} GROUP BY delivery)"""
+        lists = map(maintenance.listed, (message.deliveries, message.requests, message.stuck))
+        first: float | None = self._store.row(query, *lists)[0]
         return first
 
     async def _weigh(self, message: channel.Weigh) -> dict[str, int]:

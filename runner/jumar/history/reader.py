@@ -13,6 +13,7 @@ from jumar.history.owners import Owners
 from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner
 from jumar_actors.kernel.threads import in_thread_if_large
+from jumar_actors.language.rules.interventions import is_coordinators
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.coordinator_host import Orphan, ReadOrphans
@@ -133,7 +134,9 @@ class History:
         standings = await coordinator.call(channel.ReadStandings("", tuple(unsettled)))
         asking = {delivery: each.pending for delivery, each in zip(unsettled, standings, strict=True) if each.pending}
         requests = tuple(each.request for pending in asking.values() for each in pending)
-        return await self._owners.host.call(channel.ReadFirstAsked("", tuple(asking), requests)) if asking else None
+        stuck = tuple(delivery for delivery, pending in asking.items() if any(map(is_coordinators, pending)))
+        first_asked = channel.ReadFirstAsked("", tuple(asking), requests, stuck)
+        return await self._owners.host.call(first_asked) if asking else None
 
     async def timeline(self, delivery: str) -> Timeline:
         return (await self._read(self.activation(delivery)))[0]

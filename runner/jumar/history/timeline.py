@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from jumar.history.changes import span
 from jumar.history.tree import AttemptNode, HistoryNode, HistoryTree, VisitNode, in_order
+from jumar_actors.language.rules.interventions import for_caller
 from jumar_schemas.address import SETUP
 from jumar_schemas.history import (
     OPEN,
@@ -174,5 +175,5 @@ class TimelineBuilder:
             request = requested.pending.request
             taken_at, taken = self._tree.answers.get(request, (None, None))
             answer = taken.answer if taken else self._mail.get(request)
-            exchanges.append(Exchange(requested.pending, moment(at), answer, _optional_moment(taken_at)))
+            exchanges.append(Exchange(for_caller(requested.pending), moment(at), answer, _optional_moment(taken_at)))
         return tuple(exchanges)

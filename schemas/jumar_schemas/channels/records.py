@@ -144,6 +144,8 @@ class ReadFirstAsked(HistoryToHost[float | None], frozen=True):
 
     deliveries: tuple[str, ...]
     requests: tuple[str, ...]
+    stuck: tuple[str, ...]
+    """Deliveries whose request is no fact. It counts from their last one."""
 
 
 class Position(Frozen, frozen=True):

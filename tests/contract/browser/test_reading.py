@@ -1,5 +1,7 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+import anyio
 from playwright.sync_api import expect
 
 
@@ -36,3 +38,25 @@ def test_output_and_spending_read_as_in_the_terminal(lab, served, page):
     expect(page.locator(".note").first).to_have_text("a\\u061c\\u200e\\u200f\\u2028\\u2029b")
     expect(page.locator(".spent").first).to_have_text("24.0k tokens · $0.02")
     expect(page.locator(".heading")).to_contain_text("took")
+
+
+def test_a_call_shows_its_function_its_result_and_its_error(lab, served, page):
+    workflow = """
+    steps:
+      save: {call: record, result: {row: integer}, recovery: restart, next: again}
+      again: {call: record, result: {row: integer}, next: bill}
+      bill: {call: charge, next: success}
+    """
+
+    async def main():
+        async with lab.open(functions={"record": lambda _: {"row": 4711}, "charge": lambda _: 1 / 0}) as system:
+            await system.runner.execute(await lab.admit(system, repo=None))
+
+    lab.given(workflow)
+    with ThreadPoolExecutor() as thread:  # the browser has this thread's event loop
+        thread.submit(anyio.run, main).result()
+    page.goto(f"{served.url}#/deliveries/d")
+    expect(page.get_by_role("link", name="save, call, committed, record()")).to_be_visible()
+    page.get_by_role("button", name="save committed row: 4711").click()
+    page.get_by_role("button", name="bill rejected charge raised ZeroDivisionError").click()
+    expect(page.get_by_role("region", name="the output")).to_contain_text("Traceback")

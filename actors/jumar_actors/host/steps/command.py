@@ -10,6 +10,7 @@ from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.language import templates
 from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.context import Draft
+from jumar_actors.language.rules.interventions import IF_IT_FAILED
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import AgentTask
@@ -39,7 +40,7 @@ async def _recover(attempt: AttemptContext, step: CommandStep, program: programs
         unknown="whether it finished, and what it did outside the worktree: the run stopped first.",
         options={
             "restart": f"roll {step.id} back and run it again",
-            "done": """it did its work: take the files as they are. If it failed, add --result '{"passed": false}'""",
+            "done": f"it did its work: take the files as they are. {IF_IT_FAILED}",
         },
         result=commands.stated_schema(step),
     )

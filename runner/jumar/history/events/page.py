@@ -7,8 +7,9 @@ from jumar.history import output
 from jumar.history.events.store import EventCursor
 from jumar.history.timeline import moment
 from jumar_actors.language import types
+from jumar_actors.language.rules.interventions import is_coordinators
 from jumar_schemas import address
-from jumar_schemas.channels.records import Activity, Chunk, TimedFact
+from jumar_schemas.channels.records import Activity, Chunk, Standing, TimedFact
 from jumar_schemas.events import EventKind, StoredEvent
 from jumar_schemas.facts import (
     Answered,
@@ -57,6 +58,17 @@ class NewPage:
         kind: EventKind = "paused" if line.pause else "notice" if line.kind == "paused" else "activity"
         self.add(kind, line.at, address.step_of(line.attempt), line.text, line.attempt, paused=line.pause)
         self._progress.activity = line.sequence
+
+    def stop(self, standing: Standing, at: float) -> None:
+        """Only the Coordinator knows of an error that stops a run, or of an Intervention that is no step's."""
+        progress = self._progress
+        if pending := next((each for each in standing.pending if is_coordinators(each)), None):
+            if progress.stop != pending.request:
+                progress.stop = pending.request
+                self.add("suspended", at, None, pending.kind, request=pending)
+        elif standing.error and progress.stop != (stop := f"{standing.error.code} after {progress.fact}"):
+            progress.stop = stop
+            self.add("notice", at, None, f"It has stopped. {standing.error.message}")
 
     async def fact(self, timed: TimedFact) -> bool:
         """False if the output that precedes it has filled the page, so that it is left for the next."""

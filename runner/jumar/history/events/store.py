@@ -29,6 +29,8 @@ class EventCursor(msgspec.Struct, omit_defaults=True):
     requests: dict[str, tuple[str | None, str]] = {}
     """By open request, its step and its place."""
     spent: Usage = Usage()
+    stop: str = ""
+    """Names the last stop that was told and that no fact records."""
     is_settled: bool = False
 
 

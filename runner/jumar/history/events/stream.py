@@ -5,11 +5,13 @@ from typing import Self
 
 import anyio
 import anyio.lowlevel
+from msgspec.structs import replace
 
 from jumar.history.events.page import NewPage
 from jumar.history.events.store import EventCursor, EventPages
 from jumar.history.owners import Owners
 from jumar_actors.kernel import clock
+from jumar_actors.language.rules.interventions import for_caller
 from jumar_schemas import address
 from jumar_schemas.channels import records as channel
 from jumar_schemas.errors import Refused
@@ -48,11 +50,12 @@ class EventStream:
                 self._ready.extend(await self._pages.after(self._after))
             elif progress.is_settled:
                 raise StopAsyncIteration
-            elif not await self._add_page(progress):
+            elif not await self._add_page(progress, tells_stops=True):
                 await anyio.sleep(wait)
                 wait = min(wait * 1.5, LONGEST_WAIT)
         self._after = self._ready[0].seq
-        return self._ready.popleft()
+        event = self._ready.popleft()
+        return replace(event, request=for_caller(event.request)) if event.request else event
 
     async def so_far(self) -> list[StoredEvent]:
         """The next ones, without waiting for any. Empty once it has caught up."""
@@ -66,7 +69,7 @@ class EventStream:
     async def aclose(self) -> None:
         """For `contextlib.aclosing`. There is nothing to release."""
 
-    async def _add_page(self, progress: EventCursor) -> bool:
+    async def _add_page(self, progress: EventCursor, *, tells_stops: bool = False) -> bool:
         """False if nothing is new."""
         page = NewPage(self._delivery, progress, self._read_output)
         # Read first, so that whatever is seen to have ended is seen whole.
@@ -84,6 +87,8 @@ class EventStream:
             if is_over and not progress.programs:
                 page.add("settled", progress.at, None, standing.status)
                 progress.is_settled = True
+            elif tells_stops and not page.events:  # with anything new, the standing may be out of date
+                page.stop(standing, clock.now())
         await self._refuse_if_pruned()
         if page.events:
             await self._pages.add(page.events, progress)
