@@ -116,7 +116,8 @@ async def test_it_takes_over_from_a_process_that_is_killed(lab):
 @pytest.mark.anyio
 async def test_it_lets_a_command_end_that_outlived_its_driver_and_may_not_be_repeated(lab):
     latch, notices = lab.latch(), []
-    lab.given(f"steps: {{ship: {{run: '{latch.hold}; {lab.effect}', next: success}}}}")
+    ship = f"{latch.hold}; seq 50000 && seq 50000 >&2 && {lab.effect}"  # more than a pipe holds
+    lab.given(f"steps: {{ship: {{run: '{ship}', result: {{url: string}}, next: success}}}}")
     process = lab.start(*lab.run_arguments())
     await latch.reached()
     process.kill()

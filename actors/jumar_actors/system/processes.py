@@ -1,6 +1,7 @@
 """Child processes that are recorded before they run, and leave nothing alive behind them."""
 
 import secrets
+import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from jumar_actors.kernel.tasks import cleaning_up, committing
 from jumar_actors.kernel.threads import in_process_thread
 from jumar_actors.storage import values
 from jumar_actors.storage.store import Migrations, Store
+from jumar_actors.system.output_pipe import OutputPipe
 
 TABLE = """CREATE TABLE children (
     delivery TEXT, mark TEXT, name TEXT NOT NULL, trace BLOB NOT NULL, PRIMARY KEY (delivery, mark)
@@ -28,12 +30,15 @@ _HELD = 'read -r _ && exec "$@"'
 class ChildProcess:
     """A running program, with pipes on all three streams."""
 
-    def __init__(self, process: Process, mark: str, folder: Path, lasting: bool = False) -> None:
+    def __init__(
+        self, process: Process, mark: str, folder: Path, lasting: bool = False, pipes: Sequence[OutputPipe] = ()
+    ) -> None:
         from jumar_actors.system import reaper
 
-        assert process.stdin and process.stdout and process.stderr
+        stdout, stderr = pipes or (process.stdout, process.stderr)
+        assert process.stdin and stdout and stderr
         self.process = process
-        self.stdin, self.stdout, self.stderr = process.stdin, process.stdout, process.stderr
+        self.stdin, self.stdout, self.stderr = process.stdin, stdout, stderr
         self.trace = reaper.trace(mark, process.pid, str(folder))
         self.is_dead = False
         self._just_ran = not lasting
@@ -63,20 +68,32 @@ class ChildProcess:
 
 @asynccontextmanager
 async def held_child(
-    argv: Sequence[str], folder: Path, env: Mapping[str, str], *, merged: bool = False, lasting: bool = False
+    argv: Sequence[str],
+    folder: Path,
+    env: Mapping[str, str],
+    *,
+    merged: bool = False,
+    lasting: bool = False,
+    pipes: Sequence[OutputPipe] = (),
 ) -> AsyncIterator[ChildProcess]:
     """It runs once it is sent a line. Leaving the block kills what is left, and raises `Uncertain` if any survives.
 
     A program that cannot be found exits with 127, as it does in a shell. When `merged`, stderr goes to stdout.
     Nobody waits for a `lasting` one, so virtual time goes on, and its pid may be given out again before the end.
+    `pipes` are for its stdout and stderr, if the caller has made them.
     """
     mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
     held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
+    stdout, stderr = [pipe.writer for pipe in pipes] or [subprocess.PIPE] * 2
     with nullcontext() if lasting else clock.outside():
         with committing():
-            process = await anyio.open_process(held, cwd=folder, env={**env, mark: "1"}, start_new_session=True)
+            process = await anyio.open_process(
+                held, stdout=stdout, stderr=stderr, cwd=folder, env={**env, mark: "1"}, start_new_session=True
+            )
         try:
-            child = ChildProcess(process, mark, folder, lasting)
+            for pipe in pipes:
+                pipe.close_writer()
+            child = ChildProcess(process, mark, folder, lasting, pipes)
             try:
                 yield child
             finally:
@@ -104,11 +121,12 @@ class Processes:
         *,
         merged: bool = False,
         lasting: bool = False,
+        pipes: Sequence[OutputPipe] = (),
     ) -> AsyncIterator[ChildProcess]:
         """A `held_child` that is recorded, and then let go."""
         child = None
         try:
-            async with held_child(argv, folder, env, merged=merged, lasting=lasting) as child:
+            async with held_child(argv, folder, env, merged=merged, lasting=lasting, pipes=pipes) as child:
                 record = (delivery, child.trace.mark, name, msgspec.json.encode(child.trace))
                 await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
                 with suppress(anyio.BrokenResourceError):  # a signal has ended it, as its exit status will say

@@ -2,23 +2,27 @@
 
 The exit status cannot tell: a script may end itself with SIGTERM, and a program that catches one may exit with 1. Nor
 can a library see its host's signals. So an idle child runs beside the program, and only such a signal reaches it too.
+
+If this process dies, the idle child reads a command's output in its place. Else the next line would end that command.
 """
 
 import os
 import selectors
 import signal
 import subprocess
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 import anyio
 
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_process_thread
+from jumar_actors.system.output_pipe import OutputPipe
 
 SPREAD = 1.0
 """Seconds in which a signal that is sent to one process after another reaches them all."""
 _REPLY_TIMEOUT = 10.0
+_SCRIPT = 'while read -r _; do echo; done; for pipe; do cat "/dev/fd/$pipe" >/dev/null & done'
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
@@ -28,15 +32,17 @@ def is_stop_signal(code: int) -> bool:
 
 
 class Witness:
-    def __init__(self) -> None:
+    def __init__(self, pipes: Sequence[OutputPipe]) -> None:
+        readers = [pipe.reader for pipe in pipes]
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", "while read -r _; do echo; done", "jumar-witness"],
+            ["/bin/sh", "-c", _SCRIPT, "jumar-witness", *map(str, readers)],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             cwd="/",
             env={},
+            pass_fds=readers,
             start_new_session=True,
         )
 
@@ -66,8 +72,8 @@ class Witness:
 
 
 @asynccontextmanager
-async def witnessed() -> AsyncIterator[Witness]:
-    witness = Witness()
+async def witnessed(*pipes: OutputPipe) -> AsyncIterator[Witness]:
+    witness = Witness(pipes)
     try:
         yield witness
     finally:

@@ -20,6 +20,7 @@ from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.output_pipe import OutputPipe
 from jumar_actors.system.processes import ChildProcess
 from jumar_actors.system.witness import witnessed
 from jumar_schemas.base import Pairs
@@ -66,7 +67,12 @@ async def run_once(
     if not attempt.label:
         await services.bring_up(attempt.visit)
     slot, ran = processes.slots.hold("commands", step, _parent_span(attempt)), None
-    async with stopping.in_slot(run, slot, starts_step=key == attempt.key), witnessed() as witness:
+    async with (
+        stopping.in_slot(run, slot, starts_step=key == attempt.key),
+        OutputPipe() as out,
+        OutputPipe() as err,
+        witnessed(out, err) as witness,
+    ):
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
         env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env)
@@ -81,7 +87,7 @@ async def run_once(
         merged = not program.keeps_stdout
         async with (
             confined as (argv, inside),
-            processes.spawn(run.delivery, key, argv, attempt.root, inside, merged=merged) as child,
+            processes.spawn(run.delivery, key, argv, attempt.root, inside, merged=merged, pipes=(out, err)) as child,
         ):
             async with output.written():
                 with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
