@@ -67,6 +67,8 @@ async def test_secrets_opens_what_it_names_and_only_for_reading(lab, user, monke
         "ssh": "cat ~/.ssh/id_test",
         "by-link": "cat ~/link",
         "signing-key": f"cat {lab.home}/admission.db",
+        "settings": f"cat {write(lab.home, {'jumar.toml': ''})}/jumar.toml",
+        "backup": f"cat {write(lab.home, {'backups/format-1/admission.db': ''})}/backups/format-1/admission.db",
         "one": "printenv ONE_TOKEN",
         "two": "printenv TWO_TOKEN",
         "docker": f'test -S "${{DOCKER_HOST#unix://}}" && {connect(user / "docker.sock")}',

@@ -68,7 +68,10 @@ SECRETS = (
     *("~/.docker/config.json", "$XDG_CONFIG_HOME/containers/auth.json", "~/.terraform.d/credentials.tfrc.json"),
     *("~/.gnupg", "~/.password-store", "$XDG_DATA_HOME/keyrings", "$XDG_CONFIG_HOME/op", "$XDG_CONFIG_HOME/sops"),
     *("~/.vault-token", "~/.pgpass", "~/.my.cnf", "~/.pypirc", "$CARGO_HOME/credentials*", "~/.gem/credentials"),
-    *("$XDG_CACHE_HOME/huggingface/*token*", "~/.*_history"),
+    *("$XDG_CACHE_HOME/huggingface/*token*", "~/.*_history", "$XDG_DATA_HOME/fish/fish_history"),
+    *("~/.boto", "~/.databrickscfg", "~/.kaggle", "~/.pulumi/credentials.json", "~/.fly/config.yml"),
+    *("$XDG_CONFIG_HOME/netlify/config.json", "$XDG_CONFIG_HOME/stripe", "$XDG_DATA_HOME/com.vercel.cli/auth.json"),
+    *("$XDG_CONFIG_HOME/BraveSoftware", "$XDG_CONFIG_HOME/microsoft-edge", "~/snap/firefox/common/.mozilla"),
     *("~/.mozilla", "$XDG_CONFIG_HOME/google-chrome", "$XDG_CONFIG_HOME/chromium"),
     # The logins of agents. Each gets its own back.
     *("~/.claude/.credentials.json", "$CLAUDE_CONFIG_DIR/.credentials.json", "~/.claude.json*"),

@@ -98,7 +98,9 @@ class _SandboxPolicy:
         workspace = {self._root, *_real(given.workspace)}
         chosen = self._found(given.writable)
         # The stores hold the key that signs capabilities, and another session may hold another Provider's login.
+        # The settings may hold a notifier's token.
         stores = {*map(str, Path(home).glob("*.db*")), f"{home}/invocation/sessions"}
+        stores |= _real(f"{home}/{name}" for name in ("backups", "jumar.toml"))
         opened = self._opened | own | _real(needs.readable)
         secrets = self._of_user((*places.SECRETS, *given.hidden))
         hidden = {path for path in secrets if not _is_within(path, opened)}
