@@ -36,7 +36,8 @@ def _plain(value: Any, schema: Any, depth: int, in_model: bool) -> Any:
             for name, item in value.items()
             if not (item is None and in_model and name not in required)
         }
-    if isinstance(value, list | tuple):
+    # A named tuple stays: the command line marks typed text with one.
+    if isinstance(value, list) or type(value) is tuple or (in_model and isinstance(value, tuple)):
         return [_plain(item, schema.get("items"), depth + 1, in_model) for item in value]
     if isinstance(value, type) or not (_is_model(value) or isinstance(value, date | time | Decimal | Enum | UUID)):
         return value
