@@ -107,15 +107,19 @@ class Fleet:
         return reply.request, reply.report.status
 
     async def resume(
-        self, delivery: str, order: dict[str, Any] | None = None, request: str | None = None
+        self,
+        delivery: str,
+        order: dict[str, Any] | None = None,
+        request: str | None = None,
+        on_report: Callable[[Report], None] = lambda _: None,
     ) -> FleetReport:
-        """Have its worker go on now, and wait for the next stable point."""
+        """Have its worker go on now, and wait for the next stable point. `on_report` gets some of those before."""
         record = await self._record(delivery)
         if order:
             await self._send(record, WorkerRequest("order", (delivery,), types.to_text(order), request))
         else:
             await signal(self._client, delivery, DeliveryFlow.wake)
-        return await self._until_stable(record)
+        return await self._until_stable(record, on_report)
 
     async def cancel(self, delivery: str) -> FleetReport:
         """The server keeps the cancellation for a worker that is away."""
@@ -191,7 +195,7 @@ class Fleet:
         ]
         return kept[: limit or None]
 
-    async def _until_stable(self, before: _Record) -> FleetReport:
+    async def _until_stable(self, before: _Record, on_report: Callable[[Report], None] = lambda _: None) -> FleetReport:
         """The server is cheap to ask, and the worker is asked only now and then, to learn that it is still there."""
         pause, ask_at = 0.05, anyio.current_time() + 2
         while True:
@@ -205,6 +209,7 @@ class Fleet:
                 needs_help = report.status in ("waiting", "intervention") or report.error
                 if not record.is_open or is_away(report) or (has_rested and needs_help):
                     return found
+                on_report(report)
                 ask_at = anyio.current_time() + ASK_EVERY
             await anyio.sleep(pause := min(pause * 1.5, LONGEST_POLL))
 

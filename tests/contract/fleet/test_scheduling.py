@@ -9,7 +9,8 @@ import pytest
 
 from tests.release.old_home import read_stores
 from tests.support.docs import ROOT
-from tests.support.fleet import until
+from tests.support.fleet import Daemon, until
+from tests.support.lab import JUMAR
 from tests.support.repos import git
 
 RELEASE = "096a929"
@@ -44,6 +45,25 @@ def test_an_answer_in_the_workers_home_is_carried_on_and_reported(fleet, lab):
     fleet.reaches("waiting")
     lab.cli("answer", "d", YES, env=os.environ | {"JUMAR_HOME": str(worker.home)}, expect=0)
     fleet.reaches("success")
+
+
+def test_a_branchs_question_is_listed_and_told_to_a_resume_while_its_sibling_works(fleet, lab):
+    latch = lab.latch()
+    branches = f"work: {{role: reviewer, prompt: p, ask: true}}, long: {{run: '{latch.hold}'}}"
+    steps = f"steps: {{both: {{parallel: [work, long], join: collect, next: success}}, {branches}}}"
+    lab.given(steps, "work: {ask: Which, result: {summary: s}}")
+    fleet.worker()
+    fleet.submit()
+    latch.wait()
+    resume = Daemon(JUMAR, "resume", "d", "--address", fleet.server.address)
+    try:
+        resume.says("work needs you, while other steps go on")
+        assert [row["status"] for row in fleet.json("list", "--needs-person")["deliveries"]] == ["running"]
+        fleet.cli("answer", "d", "This")
+        latch.release()
+        assert resume.wait() == 0
+    finally:
+        resume.kill()
 
 
 def test_deliveries_that_are_open_on_a_released_worker_survive_the_upgrade(fleet, lab, monkeypatch):

@@ -85,7 +85,16 @@ async def on_fleet(arguments: Namespace) -> int:
     await fleet.record_move(standing, arguments)
     if not standing.worker and standing.status == "ready":
         note("No worker has taken it yet. Ctrl-C ends only this wait.")
-    found = await client.resume(arguments.id, order, arguments.request)
+    noted = set[str]()
+
+    def note_requests(report: jumar.Report) -> None:
+        for each in report.pending:
+            if report.status == "running" and each.request not in noted:
+                noted.add(each.request)
+                command = f"jumar status {report.delivery}{fleet.server_of(arguments).flags}"
+                note(f"{each.step} needs you, while other steps go on. See: {command}")
+
+    found = await client.resume(arguments.id, order, arguments.request, note_requests)
     if found.standing.execution > standing.execution:
         await fleet.record_move(found.standing, arguments)
     with suppress(OSError):
