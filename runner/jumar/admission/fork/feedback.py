@@ -11,6 +11,7 @@ from jumar_schemas.activation import Activation
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Commit
 from jumar_schemas.snapshot import AgentStep
+from jumar_schemas.wording import either
 
 
 def has_ended(commits: Sequence[Commit]) -> bool:
@@ -28,7 +29,8 @@ def first_step(source: Activation, commits: Sequence[Commit]) -> str:
         wanted = {name for each in agents for name in cut.enclosing(definition, each.id) or [each.id]}
         if found := [step for step in visits if step in wanted]:
             return found[-1]
-    raise Refused("invalid_argument", f"Say where the fork begins: jumar fork {source.delivery} --from STEP")
+    how = either(f"jumar fork {source.delivery} --from STEP", f"system.fork({source.delivery!r}, STEP)")
+    raise Refused("invalid_argument", f"Say where the fork begins: {how}")
 
 
 def kept(source: Activation, commits: Sequence[Commit], step: str) -> list[Commit]:
