@@ -94,7 +94,7 @@ def to_work_in(rights: int) -> int:
 
 def _open_parts(access: Access) -> Iterator[tuple[str, bool]]:
     denied = set(access.denied).difference(access.allowed)
-    above = {str(folder) for path in denied for folder in Path(path).parents}
+    above = {path[:end] or "/" for path in denied for end, sign in enumerate(path) if sign == "/"}
 
     def parts(paths: Iterable[tuple[str, bool]]) -> Iterator[tuple[str, bool]]:
         for path, is_folder in paths:

@@ -5,7 +5,6 @@ A place is `~/PATH`, `/PATH` or `$VARIABLE/PATH`, and may hold a `*`.
 
 import glob
 import os
-import re
 import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -95,7 +94,8 @@ def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str
         start, slash, rest = place.partition("/")
         if start.startswith("$"):
             start = variables.get(start[1:], "").removeprefix("unix://") or _DEFAULTS.get(start[1:], "unset")
-        start = re.sub("^~", lambda _: variables.get("HOME") or "unset", start)
+        if start.startswith("~"):
+            start = (variables.get("HOME") or "unset") + start[1:]
         if os.path.isabs(start + slash):
             yield from glob.glob(f"{glob.escape(start)}/{rest}") if "*" in rest else [start + slash + rest]
 
