@@ -36,7 +36,6 @@ COMMAND_INTERVAL = 1.0
 """Seconds between two looks at a command that has outlived its driver."""
 FIRST_RETRY, LAST_RETRY = 30.0, 3600.0
 """A Delivery that was refused here is tried again after waits that double. Its key may be back, or its disk."""
-_LACKING = ("code_missing", "environment_missing")
 
 
 class Operations(Protocol):
@@ -177,7 +176,7 @@ class Scheduler:
 
     async def _if_stuck(self, delivery: str) -> Report | None:
         """Ends a wait as `execute` would have ended. Another process may have what this one lacks."""
-        if (trouble := self._troubles.get(delivery)) and trouble.pause and trouble.error.code not in _LACKING:
+        if (trouble := self._troubles.get(delivery)) and trouble.pause and trouble.error.code != "code_missing":
             report = await self._home().inspect(delivery)
             if error := self.error(report):
                 if error == report.error:

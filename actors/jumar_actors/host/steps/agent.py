@@ -13,7 +13,9 @@ from jumar_actors.language.rules.signals import AttemptFailed, Suspended
 from jumar_actors.providers import catalog
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas import address
+from jumar_schemas.activation import Agent
 from jumar_schemas.address import AttemptAddress
+from jumar_schemas.base import JsonText
 from jumar_schemas.channels import host_invocation as invocation
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Paused, Unknown
 from jumar_schemas.facts import FilesObserved, Rejected, Requested
@@ -128,6 +130,25 @@ def _texts(step: AgentStep, role: Role) -> Iterator[str]:
 
 def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
     return tuple([(each.name, artifacts.path_of(frame, each)) for each in frame.graph.workflow.artifacts])
+
+
+async def scripted_reply(attempt: AttemptContext, step: ActionStep, script: Agent, title: str, schema: JsonText) -> Any:
+    """The result of a script that stands in for a command or a function."""
+    task = AgentTask(
+        attempt=attempt.key,
+        step=step.id,
+        agent=script,
+        capability=attempt.capability,
+        savepoint=attempt.visit.run.log.savepoint,
+        instructions="",
+        prompt=title,
+        schema=schema,
+        tools=(),
+        session=attempt.key,
+        artifacts=artifact_paths(attempt.visit.frame),
+        timeout=step.timeout,
+    )
+    return await converse(attempt, step, task)
 
 
 async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -> Any:

@@ -6,7 +6,7 @@ It is journalled as a program is: an `Intent`, and then a `Ran`, whose stdout is
 import functools
 from typing import Any
 
-from jumar_actors.host.steps.agent import artifact_paths, converse
+from jumar_actors.host.steps.agent import scripted_reply
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.tasks import committing
@@ -17,9 +17,7 @@ from jumar_actors.language.rules.commands import TIMED_OUT
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system import functions, host_errors
-from jumar_schemas.activation import Agent
 from jumar_schemas.calls import Call
-from jumar_schemas.channels.host_invocation import AgentTask
 from jumar_schemas.facts import OUTPUT_TAIL, Intent, Ran
 from jumar_schemas.snapshot import CallStep
 
@@ -32,7 +30,7 @@ async def propose(step: CallStep, attempt: AttemptContext) -> Draft:
     run, key = attempt.visit.run, attempt.key
     if stand_in := dict(run.plan.manifest.stand_ins).get(step.id):
         await _inputs(step, attempt)
-        return _checked(step, await _reply(step, attempt, stand_in))
+        return _checked(step, await scripted_reply(attempt, step, stand_in, step.function, step.result))
     if not (ran := run.log.find(Ran, key)):
         # With `restart` there is no intent. An attempt that had begun may have changed files, and is rolled back.
         if run.log.find(Intent, key) or (attempt.is_resumed and step.recovery == "restart"):
@@ -143,21 +141,3 @@ async def _recover(step: CallStep, attempt: AttemptContext) -> Any:
         result=step.result,
     )
     return {} if result is None else result
-
-
-async def _reply(step: CallStep, attempt: AttemptContext, script: Agent) -> Any:
-    task = AgentTask(
-        attempt=attempt.key,
-        step=step.id,
-        agent=script,
-        capability=attempt.capability,
-        savepoint=attempt.visit.run.log.savepoint,
-        instructions="",
-        prompt=step.function,
-        schema=step.result,
-        tools=(),
-        session=attempt.key,
-        artifacts=artifact_paths(attempt.visit.frame),
-        timeout=step.timeout,
-    )
-    return await converse(attempt, step, task)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from jumar_actors.host.steps import programs
-from jumar_actors.host.steps.agent import artifact_paths, converse
+from jumar_actors.host.steps.agent import scripted_reply
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.language import templates
@@ -13,7 +13,6 @@ from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.interventions import IF_IT_FAILED
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.activation import Agent
-from jumar_schemas.channels.host_invocation import AgentTask
 from jumar_schemas.snapshot import CommandStep
 
 
@@ -48,22 +47,8 @@ async def _recover(attempt: AttemptContext, step: CommandStep, program: programs
 
 
 async def _reply(attempt: AttemptContext, step: CommandStep, program: programs.Program, script: Agent) -> Any:
-    task = AgentTask(
-        attempt=attempt.key,
-        step=step.id,
-        agent=script,
-        capability=attempt.capability,
-        savepoint=attempt.visit.run.log.savepoint,
-        instructions="",
-        prompt=program.title,
-        schema=commands.stated_schema(step),
-        tools=(),
-        session=attempt.key,
-        artifacts=artifact_paths(attempt.visit.frame),
-        timeout=step.timeout,
-    )
     try:
-        return await converse(attempt, step, task)
+        return await scripted_reply(attempt, step, script, program.title, commands.stated_schema(step))
     except AttemptFailed as failed:
         if failed.error.code == "timeout" and step.may_fail:
             return {"passed": False, "exit_code": commands.TIMED_OUT}
