@@ -9,6 +9,7 @@ from pathlib import Path
 import anyio
 
 from jumar_actors.kernel import clock
+from jumar_actors.kernel.tasks import cleaning_up
 
 NAME = "jumar-watcher"
 # The pipe ends with no line only if this process dies. The pause lets a scheduler take over first.
@@ -25,7 +26,7 @@ class Watcher:
         if self._pipe is not None:
             return
         heard, self._pipe = os.pipe()
-        with open(heard, "rb") as stdin, anyio.CancelScope(shield=True), clock.outside():
+        with open(heard, "rb") as stdin, cleaning_up(), clock.outside():
             await anyio.run_process(
                 ("/bin/sh", "-c", _SCRIPT, NAME, sys.executable, self._home),
                 stdin=stdin,
