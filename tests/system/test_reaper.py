@@ -29,3 +29,10 @@ def test_a_process_that_only_has_the_same_number_is_left_alone(sleeper, differen
     shell, orphan, trace = sleeper
     reaper.reap([msgspec.structs.replace(trace, **difference)])
     assert is_alive(shell.pid) and is_alive(orphan)
+
+
+def test_a_child_that_a_signal_ended_before_it_was_recorded_leaves_nothing_to_reap(tmp_path):
+    with subprocess.Popen(["true"]) as child:
+        pass
+    trace = reaper.trace("JUMAR_CHILD_GONE", child.pid, str(tmp_path))
+    assert (trace.pid, reaper.survivors(trace, just_ran=True)) == (None, [])

@@ -35,7 +35,10 @@ class Trace(Frozen, frozen=True):
 
 
 def trace(mark: str, pid: int, folder: str) -> Trace:
-    return Trace(mark, pid, _born(psutil.Process(pid)), clock.boot(), os.path.realpath(folder))
+    try:
+        return Trace(mark, pid, _born(psutil.Process(pid)), clock.boot(), os.path.realpath(folder))
+    except psutil.NoSuchProcess:  # a signal ended it while it was held, as its exit status will say
+        return Trace(mark)
 
 
 def reap(traces: Sequence[Trace], *, just_ran: bool = False) -> None:
