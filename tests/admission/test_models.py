@@ -79,6 +79,7 @@ async def test_a_mistaken_effort_is_refused(lab):
     assert "lots" in (await refusal(admit(lab))).message
 
 
+@pytest.mark.slow
 async def test_the_commands_take_an_effort_and_a_fork_keeps_the_others(lab):
     lab.cli(*lab.run_arguments(), "--agent", "claude:m", "--effort", "high", "--effort", "engineer.quick=max", expect=1)
     lab.cli("fork", "d", "--from", "stop", "--id", "f", "--effort", "reviewer=low", expect=1)

@@ -23,6 +23,7 @@ def shape(text):
     return [re.sub(r"(?<=\S) +", " ", line) for line in lines]
 
 
+@pytest.mark.slow
 def test_attempts_branches_items_and_spending_show_while_they_run_and_leave_one_line_each(lab, on_terminal):
     latches = [lab.latch(name) for name in ("one", "two", "lint")]
     for number, latch in enumerate(latches):
@@ -83,6 +84,7 @@ def test_attempts_branches_items_and_spending_show_while_they_run_and_leave_one_
     ]
 
 
+@pytest.mark.slow
 def test_a_small_screen_that_shrinks_and_ctrl_c_and_a_resume_that_goes_on_counting(lab, on_terminal):
     names = [f"branch_with_a_long_name_{number}" for number in range(7)]
     latch = lab.latch()
@@ -111,6 +113,7 @@ def test_a_small_screen_that_shrinks_and_ctrl_c_and_a_resume_that_goes_on_counti
     assert re.search(r"held .*attempt 2", again.until("700 tokens", "attempt 2", "$ echo"))
 
 
+@pytest.mark.slow
 def test_many_quick_steps_each_leave_their_line_and_stdout_stays_one_object(lab, on_terminal):
     lab.given(
         "steps: {a: {role: reviewer, prompt: p, max_visits: 150, next: a}}",

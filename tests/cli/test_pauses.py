@@ -40,6 +40,7 @@ def test_max_pause_stops_it_with_the_cause(lab):
     assert "such as 30s" in lab.cli("resume", "d", "--max-pause", "soon", expect=2).stderr
 
 
+@pytest.mark.slow
 def test_the_docs_case_passes_on_the_starter_package(lab):
     lab.cli("init", expect=0)
     write(lab.repo, {"my-workflow/tests/night.yaml": blocks("docs/pauses.md", "yaml")[0]})

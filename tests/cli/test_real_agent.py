@@ -33,6 +33,7 @@ def server(lab, monkeypatch):
 
 
 @pytest.mark.parametrize("engine", ["langgraph"])
+@pytest.mark.slow
 def test_invariant_14_dsh_fixes_a_bug_with_its_own_tools_and_its_key_is_kept_nowhere(lab, server):
     git(write(lab.repo, BUGGY), "add", "-A")
     git(lab.repo, "commit", "-qm", "Add")
@@ -52,6 +53,7 @@ def test_invariant_14_dsh_fixes_a_bug_with_its_own_tools_and_its_key_is_kept_now
 
 
 @once
+@pytest.mark.slow
 def test_invariant_7_a_question_is_answered_from_another_process_in_the_same_native_session(lab, server):
     lab.given("steps: {work: {role: engineer, prompt: Set the port., ask: true, next: success}}")
     server.add(bash("echo BEFORE > src/port"), Call("ask_question", question="Which port?"))

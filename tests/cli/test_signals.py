@@ -19,6 +19,7 @@ def held(lab, recovery="restart"):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_stops_the_children_and_leaves_it_resumable(lab, number):
     _, owner, pids = held(lab, "intervene")
     owner.send_signal(number)
@@ -29,6 +30,7 @@ def test_a_signal_stops_the_children_and_leaves_it_resumable(lab, number):
     assert (report["results"]["a"]["output"], lab.effects()) == ("mine", ["a"])
 
 
+@pytest.mark.slow
 def test_invariant_9_a_dead_owner_shows_at_once_and_of_two_heirs_one_reaps_and_one_is_busy(lab, tmp_path):
     latch, owner, pids = held(lab)
     assert lab.json("status", "d")["status"] == "running"

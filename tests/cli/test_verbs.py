@@ -138,6 +138,7 @@ def test_every_example_in_the_help_is_a_command_that_parses(engine):
         assert examples and all(build_parser().parse_args(shlex.split(each)).verb == verb for each in examples)
 
 
+@pytest.mark.slow
 def test_an_id_may_be_shortened_to_a_unique_prefix_but_not_a_new_one(lab, jumar):
     lab.given("steps: {ok: {wait: Ship, next: success}}")
     for id in ("alpha-1", "alpha-2", "beta", "be"):

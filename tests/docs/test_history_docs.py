@@ -3,6 +3,8 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from jumar.cli.grammar.parser import build_parser
 from tests.support.docs import ROOT, blocks
 from tests.support.history import run
@@ -14,6 +16,7 @@ def steady(text):
 
 
 @once
+@pytest.mark.slow
 def test_the_commands_run_and_print_the_lines_that_the_page_shows(lab):
     lab.given(
         "steps: {implement: {role: engineer, prompt: p, next: success}}",

@@ -22,6 +22,7 @@ REFERENCE = (DOCS / "language.md").read_text()
 
 
 @pytest.mark.parametrize("page", ["language.md", "authoring.md"])
+@pytest.mark.slow
 def test_the_examples(page, repo, monkeypatch, capfd):
     monkeypatch.chdir(repo)
     blocks = re.findall(r"^```(\w*)\n(.*?)^```$", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)

@@ -108,6 +108,7 @@ def test_the_same_command_twice_never_takes_a_longer_id(lab, shell):
 
 
 @pytest.mark.parametrize("writes", range(1, 8))
+@pytest.mark.slow
 def test_killed_after_any_write_it_leaves_nothing_to_run_and_the_next_prune_finishes(lab, shell, writes):
     lab.given(f"steps: {{work: {{run: '{lab.effect}', next: success}}}}")
     run(lab, id="gone")

@@ -199,6 +199,7 @@ async def test_artifacts_have_every_version_and_a_fork_has_those_it_inherits(lab
     assert [len(diff.files) for diff in diffs] == [2, 2, 1]
 
 
+@pytest.mark.slow
 async def test_a_revision_stands_still_until_something_changes_or_the_owner_dies(lab):
     latch = lab.latch()
     lab.given(f"steps: {{work: {{run: '{latch.hold}', next: success}}}}")

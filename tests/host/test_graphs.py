@@ -62,6 +62,7 @@ def model(steps, replies):
     return at, path
 
 
+@pytest.mark.slow
 async def test_invariant_4_random_graphs_end_and_follow_only_declared_edges(lab):
     ends = Counter()
     async with lab.open() as system:
@@ -91,6 +92,7 @@ def with_every_kind_of_step(steps, rng):
 
 @once
 @on_asyncio
+@pytest.mark.slow
 async def test_both_engines_write_the_same_history_for_random_graphs(lab):
     async def history(engine, seed):
         lab.engine = engine

@@ -79,6 +79,7 @@ def by_copy(site, repo):
 
 
 @pytest.mark.parametrize("install", [by_path_file, by_finder, by_code, by_link, by_tree_of_links, by_copy])
+@pytest.mark.slow
 async def test_invariant_16_an_installed_project_is_the_workspaces(lab, repo, monkeypatch, install):
     site = make_venv(folder := repo / ".venv", {"dependency.py": ""})
     install(site, repo)

@@ -70,6 +70,7 @@ def test_its_deliveries_keep_each_programs_own_sandbox():
     assert anyio.run(modes) == {"agent"}
 
 
+@pytest.mark.slow
 def test_every_delivery_in_an_old_home_goes_on_to_success_and_repeats_no_step(jumar):
     for engine in ENGINES:
         jumar("answer", f"asking-{engine}", "80")

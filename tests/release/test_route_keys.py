@@ -27,6 +27,7 @@ def test_the_page_about_the_browser_names_them(route):
 
 
 @once
+@pytest.mark.slow
 def test_each_route_gives_them(lab):
     lab.given("steps: {check: {run: 'true', next: success}}").cli(*lab.run_arguments(), expect=0)
     lab.cli("work", "create", "Ship", "--id", "d", expect=0)

@@ -146,6 +146,7 @@ async def test_two_on_one_home_run_each_step_once(lab):
 
 
 @once
+@pytest.mark.slow
 def test_one_that_lacks_the_code_says_so_once_and_leaves_it_to_another(lab, caplog):
     functions = {"record": lambda call: {}}
 

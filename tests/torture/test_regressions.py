@@ -83,6 +83,7 @@ def test_after_a_power_cut(promise):
     assert_harmless(scenario, following(scenario, "power", label, mark, skip), seed_for(**fates))
 
 
+@pytest.mark.slow
 def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
     assert_harmless("conflict", following("conflict", "kill", "before os.rename", "end edit"))
 

@@ -6,10 +6,13 @@ import signal
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.lab import JUMAR
 from tests.support.repos import FILES, make_repo
 
 
+@pytest.mark.slow
 def test_the_intervention_reads_as_shown_and_its_command_resolves_it(tmp_path):
     page = (Path(__file__).parents[2] / "docs/reliability.md").read_text()
     workflow, shown = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)

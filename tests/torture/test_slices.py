@@ -19,6 +19,7 @@ SEED = int(os.environ.get("TORTURE_SEED", "0"))
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.slow
 def test_a_kill_and_a_second_during_recovery_change_nothing(scenario):
     chance = random.Random(f"{SEED} {scenario}")
     points = sum(line.kind == "point" for line in clean_run(scenario).lines)
@@ -70,6 +71,7 @@ def test_a_simulated_world_keeps_the_invariants(seed):
     assert sum(run.counts[status] for status in ("success", "failure", "cancelled")) == DELIVERIES
 
 
+@pytest.mark.slow
 def test_a_seed_replays_its_world_in_another_process():
     command = [sys.executable, "-m", "tests.torture", "world", "4"]
     environment = os.environ | {"PYTHONHASHSEED": "1"}
@@ -79,6 +81,7 @@ def test_a_seed_replays_its_world_in_another_process():
     assert len(events) > 10 * DELIVERIES
 
 
+@pytest.mark.slow
 def test_commits_objects_and_refs_are_synced_in_time():
     require(syncs.STRACE, "strace") if sys.platform == "linux" else pytest.skip("strace is for Linux")
     counts, findings = syncs.check("conflict")

@@ -14,6 +14,7 @@ ASK = "steps:\n  ask: {wait: Go on, next: work}\n"
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("engine", ["langgraph", "native"])
+@pytest.mark.slow
 async def test_an_answer_carries_the_run_on_with_its_own_engine(lab, served):
     await lab.given(f"{ASK}  work: {{run: '{lab.effect}', next: success}}").run()
     request = asks(served.until(asks))[0]["request"]

@@ -37,6 +37,7 @@ def told(lab, id):
     ]
 
 
+@pytest.mark.slow
 async def test_feedback_goes_on_from_the_result_and_the_review_sees_the_whole_change(lab):
     await lab.given(FLOW, REPLIES).run(inputs={"task": "old"})
     report = await fork(lab, None, tell="Add b too")

@@ -39,6 +39,7 @@ def killed(lab, call, count):
     return subprocess.run(command, cwd=lab.repo, capture_output=True, check=False).returncode == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_the_example_in_the_manual(repo):
     write(repo, dict(zip(("polish.yaml", "replies.yaml"), blocks("docs/fork.md", "yaml"), strict=True)))
     env = os.environ | {"PATH": f"{Path(JUMAR).parent}:{os.environ['PATH']}"}
@@ -49,6 +50,7 @@ def test_the_example_in_the_manual(repo):
 
 
 @once
+@pytest.mark.slow
 def test_exit_codes_a_shortened_id_a_mended_package_and_a_replay(lab):
     lab.given("steps: {a: {run: 'true', next: b}, b: {run: 'false', next: success}}")
     lab.json(*lab.run_arguments("long"), expect=1)

@@ -3,6 +3,8 @@ import shutil
 import subprocess
 import xml.etree.ElementTree as ElementTree
 
+import pytest
+
 import jumar
 from jumar.history.drawing import notation
 from jumar.history.drawing.picture import draw
@@ -56,6 +58,7 @@ def test_mermaid_gets_text_only_in_quotes_and_with_no_mark_of_its_own(lab):
     assert set(re.findall(r"[a-z]+", re.sub(r'".*?"', "", text))) == {"flowchart", "n"}
 
 
+@pytest.mark.slow
 def test_the_verb_draws_a_package_or_a_delivery_by_the_start_of_its_id(lab):
     lab.given(
         """
