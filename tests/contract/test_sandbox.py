@@ -154,6 +154,7 @@ CASES = [(agent, who) for agent in agents.ALL for who in ("root", "user")] + [(G
 @pytest.mark.parametrize(
     ("agent", "who"), CASES, indirect=["agent"], ids=lambda each: getattr(each, "program", getattr(each, "name", each))
 )
+@pytest.mark.timeout(900)  # it builds with five toolchains
 def test_an_agent_builds_with_the_users_tools_and_can_harm_nothing(stage, agent, server, user, works, who):
     if who == "root" and os.geteuid():
         pytest.skip("needs root")

@@ -56,6 +56,7 @@ class Model:
         return " ".join(part.get("name", "") for parts in replies for part in parts if isinstance(part, dict))
 
 
+@pytest.mark.timeout(900)  # five real agents at once
 @on(agents.CLAUDE)
 def test_five_runs_outlive_their_terminal_ask_take_a_correction_and_finish(stage, agent, server, hook):
     stage.given(WORKFLOW)

@@ -248,7 +248,8 @@ async def test_any_process_can_cancel_and_a_clean_up_call_waits_for_one_that_has
 
 @once
 @pytest.mark.parametrize("blocks", [False, True])
-async def test_the_functions_spans_lie_under_the_step(lab, blocks):
+async def test_the_functions_spans_lie_under_the_step(lab, monkeypatch, blocks):
+    monkeypatch.setattr("jumar.observation.observer.EXIT_TIMEOUT", 200)
     provider, exporter = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(exporter))
 

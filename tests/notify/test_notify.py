@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import anyio
@@ -26,6 +27,8 @@ from tests.support.fleet import until
 from tests.support.lab import finish, is_alive, once
 
 PATIENCE = 120
+NO_HURRY = f"cto={PATIENCE}&rto={PATIENCE}"
+"""Apprise gives a server four seconds, and then the message is sent again."""
 SECRET = "s3cret-0123456789"
 ASKS = "steps:\n  work: {role: engineer, prompt: p, ask: true, next: success}\n"
 QUESTION = "work: {ask: 'Which $(port)?', result: {summary: s}}"
@@ -36,7 +39,7 @@ class Hook(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.got, self.refusals = queue.Queue(), 0
-        self.url = f"json://me:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}"
+        self.url = f"json://me:{SECRET}@127.0.0.1:{self.server_port}/{SECRET}?{NO_HURRY}"
 
     def next(self):
         return self.got.get(timeout=PATIENCE)
@@ -68,7 +71,8 @@ def hook(monkeypatch):
 def no_sender_is_left(home):
     yield
     for each in senders(home):
-        each.kill()
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
 
 
 def senders(home):
@@ -83,7 +87,8 @@ def helpers(home, name):
 def configure(folder, **keys):
     folder.mkdir(exist_ok=True)
     lines = (f"{key} = {json.dumps(value)}\n" for key, value in keys.items())
-    (folder / "jumar.toml").write_text("[notify]\n" + "".join(lines))
+    (draft := folder / "jumar.toml.new").write_text("[notify]\n" + "".join(lines))
+    draft.replace(folder / "jumar.toml")  # a sender may be reading it
 
 
 def recorder(lab, before="true"):
@@ -119,6 +124,7 @@ def test_a_run_that_exits_tells_of_its_question_once_with_a_command_that_answers
         name: asked[name] for name in ("title", "message")
     }
     assert (last["event"], last["status"]) == ("ended", "success") and hook.got.empty()
+    until(lambda: not senders(lab.home))  # as it leaves, SQLite deletes files
     holding = [path.name for path in lab.home.rglob("*") if path.is_file() and SECRET.encode() in path.read_bytes()]
     assert holding == ["jumar.toml"] and not (lab.folder / "ran").exists()
 
@@ -238,7 +244,7 @@ def test_jumar_notify_says_what_fails_without_the_url_and_a_corrected_one_gets_t
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # From Apprise's own imports.
 async def test_a_command_that_hangs_is_ended_and_a_chat_gets_no_mention(hook, monkeypatch):
     message = Notification("d", "ended", "failure", "t", "@everyone <!channel> <@U1> me@example.com")
-    settings = Notify(("sleep", "600"), (f"mmost://127.0.0.1:{hook.server_port}/token",))
+    settings = Notify(("sleep", "600"), (f"mmost://127.0.0.1:{hook.server_port}/token?{NO_HURRY}",))
     assert await sender._send(settings, "urls[0]", msgspec.json.encode(message)) is None
     assert "@\u200beveryone <\u200b!channel> <@\u200bU1> me@example.com" in hook.next()["text"].replace("\\", "")
     monkeypatch.setattr(sender, "TIMEOUT", 0.05)

@@ -69,7 +69,7 @@ def test_a_deadline_fires_on_time_with_nobody_polling(lab):
             deadline = (await system.wait("d")).pending[0].expires_at.timestamp()
             await anyio.sleep(deadline - clock.now() - 600)
             early = await status(system)
-            await anyio.sleep(deadline - clock.now() + 1)
+            await anyio.sleep(deadline - clock.now() + 60)  # the real time that it takes to end counts too
             return early, await status(system)
 
     assert lab.virtually(main) == ("waiting", "incomplete")

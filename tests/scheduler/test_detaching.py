@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -31,7 +32,7 @@ def detach(lab):
 
     yield start
     for keeper in keepers:
-        if keeper.is_running():
+        with suppress(psutil.NoSuchProcess):
             keeper.kill()
 
 

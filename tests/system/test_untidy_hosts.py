@@ -17,6 +17,7 @@ from jumar_schemas.wording import for_command_line
 from tests.coordinator.test_ending import PAUSED, WORK
 from tests.history.test_events import all_of, until
 from tests.observation.test_on_call import Meters
+from tests.observation.test_on_call import patience as patience
 from tests.support.lab import refusal
 from tests.support.repos import write
 

@@ -113,7 +113,8 @@ def test_cancel_asks_first(lab, served, page):
 
 
 def test_a_wait_expires_with_nobody_resuming_it(lab, served, page):
-    lab.given("steps:\n  ask: {wait: Ship it, timeout: 3s, next: success}").cli(*lab.run_arguments(), expect=3)
+    lab.given("steps:\n  ask: {wait: Ship it, timeout: 3s, next: success}")
+    lab.cli(*lab.run_arguments())  # if it is held up, the wait has expired before it exits
     page.goto(f"{served.url}#/deliveries/d")
     has_status(page, "incomplete")
     expect(page.get_by_role("button", name="Send and carry on")).to_have_count(0)

@@ -58,7 +58,8 @@ def test_a_branchs_question_is_listed_and_told_to_a_resume_while_its_sibling_wor
     resume = Daemon(JUMAR, "resume", "d", "--address", fleet.server.address)
     try:
         resume.says("work needs you, while other steps go on")
-        assert [row["status"] for row in fleet.json("list", "--needs-person")["deliveries"]] == ["running"]
+        rows = until(lambda: fleet.json("list", "--needs-person")["deliveries"])  # Temporal's list may lag
+        assert [row["status"] for row in rows] == ["running"]
         fleet.cli("answer", "d", "This")
         latch.release()
         assert resume.wait() == 0
