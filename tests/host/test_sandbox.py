@@ -146,6 +146,12 @@ async def test_a_secret_is_closed_where_a_link_in_its_folder_leads(lab, user):
     assert await passing(lab, commands, {"secrets": ["~/.ssh"]}) == commands.keys() - {"token"}
 
 
+async def test_the_build_folder_that_stands_in_for_the_users_can_be_made(lab, monkeypatch):
+    monkeypatch.setenv("CARGO_TARGET_DIR", str(lab.folder / "target"))
+    assert await passing(lab, {"build": 'mkdir -p "$CARGO_TARGET_DIR/debug"'}) == {"build"}
+    assert not (lab.folder / "target").exists() and not (lab.home / "packages/d").exists()
+
+
 async def test_a_program_inherits_nothing_from_the_launcher_and_leaves_no_folder(lab, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary := lab.folder / "t"))
     monkeypatch.setattr("tempfile.tempdir", str(temporary))

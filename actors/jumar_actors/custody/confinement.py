@@ -21,6 +21,8 @@ MAX_EXAMINED = 1000
 
 def completed(policy: Confinement, paths: WorkspacePaths, authority: Authority, *, locks: bool) -> Confinement:
     assert authority.savepoint
+    for folder in policy.workspace:
+        os.makedirs(folder, exist_ok=True)  # the kernel can open only a folder that exists
     users = (paths.workspace.repo, paths.workspace.common_dir)
     forbidden = _forbidden(paths.store.objects, authority.savepoint.tree, authority.scope) if locks else ()
     return replace(

@@ -100,7 +100,9 @@ class CustodyChild(Child):
             writable=given.writable,
             hidden=given.hidden,
             secrets=message.secrets,
-            workspace=(f"{home}/packages/{message.delivery}/env",),  # what stands in for the user's own Python
+            workspace=(
+                f"{home}/packages/{message.delivery}/env",
+            ),  # what stands in for the user's Python and build folders
         )
         authority = self._verified(message)
         if message.manifest.workspace and given.mode == "jumar":
