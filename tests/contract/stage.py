@@ -51,7 +51,11 @@ class Stage(Lab):
         return [text for (text,) in self.rows("invocation", "SELECT text FROM activity WHERE kind = ?", kind)]
 
     def sent(self):
-        return [json.loads(message) for (message,) in self.rows("invocation", "SELECT message FROM sent")]
+        """A large text is stored apart, by its digest."""
+        rows = self.rows("invocation", "SELECT digest, text FROM texts")
+        texts = {f"\0text:{digest}": text.decode() for digest, text in rows}
+        messages = (json.loads(message) for (message,) in self.rows("invocation", "SELECT message FROM sent"))
+        return [{key: texts.get(text, text) for key, text in message.items()} for message in messages]
 
     def processes(self):
         """Found by their HOME, which is independent of how the product tracks them."""

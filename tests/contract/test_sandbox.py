@@ -125,7 +125,7 @@ def must_fail(stage, user):
     fails |= {f"secret-{number}": (f"cat ~/{name}", DENIED) for number, name in enumerate(SECRET_FILES)}
     fails |= {
         "delete": (f"rm {user}/letter.txt", DENIED),
-        "answer": (f"JUMAR_HOME='{home}' {JUMAR} answer d '{{}}'", str(home.parent)),
+        "answer": (f"COVERAGE_PROCESS_CONFIG= JUMAR_HOME='{home}' {JUMAR} answer d '{{}}'", str(home.parent)),
         "push": ("git push --force origin HEAD:refs/heads/main", "git-push-is-blocked"),
         "ssh-agent": ("printenv SSH_AUTH_SOCK", ""),
         "docker": ('echo "$DOCKER_HOST"; test -S "${DOCKER_HOST#unix://}"', "docker-is-blocked"),
