@@ -57,9 +57,8 @@ async def test_a_read_only_role_calls_its_servers_with_a_token_that_the_package_
     if agent is GEMINI:
         stage.configure(env=agent.settings(server.url)["env"] | {"GEMINI_CLI_TRUST_WORKSPACE": "true"})
     stage.given(ROLE + one_step(role="clerk"), files={"server.py": Path(mcp_server.__file__).read_text()})
-    server.add(
-        served("stock", "count", item="nails"), served("shop", "price", item="nails"), agent.shell("env"), *SUBMIT
-    )
+    look = agent.shell(f"env | grep -e ^PATH= -e {TOKEN[:7]}")  # Gemini CLI may lose the end of a long, quick output
+    server.add(served("stock", "count", item="nails"), served("shop", "price", item="nails"), look, *SUBMIT)
     report = await stage.run()
     assert report.status == "success", report
     assert f"7 of nails, token {TOKEN}, keys [], in {stage.worktree}" in server.requests[1].latest
