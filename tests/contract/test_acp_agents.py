@@ -42,14 +42,16 @@ async def test_it_edits_with_no_set_up_but_jumars_and_its_commands_and_tokens_ar
     git(stage.repo, "add", "-f", ".")
     git(stage.repo, "commit", "-qm", "Plant")
     stage.given(one_step("result: {command: string}"))
-    server.add(agent.read("src/a.py"), stage.create("src/b.py", "y = 1"), agent.shell("env; echo z > src/c.py"))
+    # Gemini CLI may lose the end of a long, quick output.
+    look = agent.shell(f"env | grep -e ^HOME= -e {KEY[:7]}; echo z > src/c.py")
+    server.add(agent.read("src/a.py"), stage.create("src/b.py", "y = 1"), look)
     server.add(Call("submit_result", command="make"), "Done.")
     report = await stage.run()
     assert report.results == {"work": {"command": "make"}} and stage.changed() == ["src/b.py", "src/c.py"], report
     assert server.requests[0].key == KEY and "x = 0" in server.requests[1].latest
     assert "HOME=" in server.requests[3].latest and stage.all_requests_lack(KEY)
     assert stage.all_requests_lack("PLANTED") and not mark.exists()
-    assert sum("env; echo z > src/c.py" in line for line in stage.log("called")) == 1
+    assert sum("; echo z > src/c.py" in line for line in stage.log("called")) == 1
     assert report.usage["tokens"] == 5 * TOKENS_PER_REPLY
     assert stage.attempts()[0]["program_version"] == agent.version
 
