@@ -47,5 +47,5 @@ def problems(table: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 def check_installed(notify: Notify) -> str | None:
     if notify.urls and not find_spec("apprise"):
-        return f"notify.urls needs Apprise, from the extra `notify`. Install it: {install_command('apprise')}"
+        return f"notify.urls needs Apprise, from the extra `notify`. Get it with: {install_command('apprise>=1.9')}"
     return None

@@ -77,6 +77,7 @@ def test_deliveries_that_are_open_on_a_released_worker_survive_the_upgrade(fleet
     first = f"first: {{run: '{lab.effect}; echo new > NEWS', write: [NEWS], next: then}}"
     with monkeypatch.context() as released:
         released.setenv("PYTHONPATH", os.pathsep.join(str(lab.folder / "release" / each) for each in SOURCES))
+        released.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # the release's source must not count as ours
         old = fleet.worker()
         lab.given(f"steps: {{{first}, then: {{wait: Go, timeout: 24h, next: success}}}}")
         fleet.submit(id="waits")

@@ -7,7 +7,8 @@ import json
 import shlex
 import threading
 import tomllib
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -78,6 +79,19 @@ class Trial:
         started = self.installed.json("work", "start", "w", "langgraph", f"{self.repo.parent}/g.py:graph")
         assert started["execution"]["projection"]["outcome"] == "succeeded"
 
+    def lacks_notify(self):
+        self._notify_at(9)
+        return self.installed.json("notify", "--test", expect=2)["error"]["message"].partition("Get it with: ")[2]
+
+    def has_notify(self):
+        with _receiver() as (port, received):
+            self._notify_at(port)
+            self.installed.json("notify", "--test")
+        assert json.loads(received["/hook"])["message"]
+
+    def _notify_at(self, port):
+        write(Path(self.installed.env["JUMAR_HOME"]), {"jumar.toml": f'notify.urls = ["json://127.0.0.1:{port}/hook"]'})
+
     def lacks_otlp(self):
         said, received = self._traced()
         assert not received
@@ -88,19 +102,9 @@ class Trial:
         assert b"jumar" in received["/v1/traces"] and b"jumar" in received["/v1/metrics"]
 
     def _traced(self):
-        received = {}
-
-        class Collector(http.server.BaseHTTPRequestHandler):
-            def do_POST(self):
-                received[self.path] = self.rfile.read(int(self.headers["content-length"]))
-                self.send_response(200)
-                self.end_headers()
-
-        with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Collector) as collector:
-            threading.Thread(target=collector.serve_forever, daemon=True).start()
+        with _receiver() as (port, received):
             command = (self.installed.program, "run", self.workflow, "--engine", "native")
-            done = self.installed.run(*command, OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{collector.server_port}")
-            collector.shutdown()
+            done = self.installed.run(*command, OTEL_EXPORTER_OTLP_ENDPOINT=f"http://127.0.0.1:{port}")
         return done.stderr, received
 
     def _lacks_agent(self, name):
@@ -119,6 +123,25 @@ class Trial:
         error = self.installed.json(*arguments, expect=2)["error"]
         assert error["code"] == "extra_missing"
         return error["message"].partition("Get it with: ")[2]
+
+
+@contextmanager
+def _receiver():
+    """Gives its port, and the body that was posted to each path."""
+    received = {}
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            received[self.path] = self.rfile.read(int(self.headers["content-length"]))
+            self.send_response(200)
+            self.end_headers()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server.server_port, received
+        finally:
+            server.shutdown()
 
 
 def _get(url, path):
