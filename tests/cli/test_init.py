@@ -38,6 +38,7 @@ def files_in(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*") if ".git" not in path.parts}
 
 
+@pytest.mark.slow
 def test_with_no_agent_all_that_it_says_to_type_works(lab, jumar):
     shown = jumar("init")
     commands = [shlex.split(line)[1:] for line in shown.splitlines() if line.startswith("  jumar ")]

@@ -37,6 +37,7 @@ def mounted(lab, mounts, script):
     return done
 
 
+@pytest.mark.slow
 def test_a_disk_that_fills_up_interrupts_the_run_and_it_goes_on_when_there_is_room(lab):
     fill = f"{lab.effect}; test -e {lab.folder}/mended || cat /dev/zero > {lab.home}/filler; true"
     lab.given(
@@ -60,6 +61,7 @@ def test_a_disk_that_fills_up_interrupts_the_run_and_it_goes_on_when_there_is_ro
     assert lab.changed() == ["src/b"]
 
 
+@pytest.mark.slow
 def test_a_read_only_home_is_refused_and_loses_nothing(lab):
     lab.given(PAUSED, WORK).cli(*lab.run_arguments(), expect=3)
     done = mounted(lab, ["--ro-bind", lab.home, lab.home], """ "$0" answer d '{"approved": true}' """)

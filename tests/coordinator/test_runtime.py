@@ -4,6 +4,7 @@ import platform
 from importlib.metadata import version
 
 import anyio
+import pytest
 
 from jumar_actors.system import runtime
 from tests.support.lab import once
@@ -12,6 +13,7 @@ WAITS = "steps: {a: {wait: w, max_visits: 3, next: a, on: {exhausted: success}}}
 
 
 @once
+@pytest.mark.slow
 def test_a_delivery_records_what_it_ran_under_and_tells_each_change_once(lab, monkeypatch):
     here, upgraded = runtime.RUNTIME, "jumar 99, Python 4.0.0, linux riscv64"
     assert here.startswith(f"jumar {version('jumar')}, Python {platform.python_version()}, ")

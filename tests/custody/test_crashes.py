@@ -19,6 +19,7 @@ SEEDS = range(int(os.environ.get("CRASH_SEEDS", "1")))
 
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.slow
 def test_invariant_5_kills_at_random_effects_lose_nothing_and_repeat_nothing(home, repo, in_place, seed):
     write(repo, {"mine": "staged\n", ".env": "key\n"})
     git(repo, "add", "mine")

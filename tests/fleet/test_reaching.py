@@ -79,6 +79,7 @@ def test_the_environment_alone_sends_no_command_to_a_fleet(lab, nowhere, monkeyp
 
 
 @once
+@pytest.mark.slow
 def test_submit_and_worker_say_that_the_server_is_away(lab, nowhere):
     lab.given("steps: {a: {run: 'true', next: success}}")
     repo = Remote(lab.repo, lab.folder / "remote.git").url

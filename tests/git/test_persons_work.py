@@ -118,6 +118,7 @@ async def test_a_run_whose_base_the_new_clone_lacks_can_be_cancelled_and_pruned(
 
 @once
 @pytest.mark.parametrize(("after", "is_pruned"), [("success", False), ("success", True), ("again", False)])
+@pytest.mark.slow
 async def test_a_home_restored_from_a_backup_asks_before_it_deploys_again(lab, tmp_path, after, is_pruned):
     await lab.given(SHIPS % (lab.effect, after) + AGAIN * (after == "again")).run()
     shutil.copytree(lab.home, tmp_path / "backup", symlinks=True)

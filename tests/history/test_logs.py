@@ -122,6 +122,7 @@ def test_it_says_when_nothing_has_run_time_ran_out_or_activity_was_dropped(lab, 
     assert (dict(told)["exit"][:9], dict(told)["answer"], told[-1][0]) == ("timed out", "none came in time", "expired")
 
 
+@pytest.mark.slow
 def test_a_follower_sees_each_piece_once_while_another_process_drives(lab, shell):
     latch = lab.latch()
     lab.given(
@@ -145,6 +146,7 @@ def test_a_follower_sees_each_piece_once_while_another_process_drives(lab, shell
     assert (seen, told) == (shell("logs", "d"), shell.json("logs", "d"))
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_the_follower_quietly(lab):
     latch = lab.latch()
     driver = lab.given(f"steps: {{hold: {{run: '{latch.hold}', next: success}}}}").start(*lab.run_arguments())
@@ -158,6 +160,7 @@ def test_ctrl_c_ends_the_follower_quietly(lab):
     assert finish(driver)[0] == 0
 
 
+@pytest.mark.slow
 def test_a_follower_sees_a_commands_lines_while_it_runs_and_each_once(lab, shell):
     latch = lab.latch()
     command = rf'printf "%s\n12" "$(seq 12000)"; {latch.hold}; echo 001; seq 12002 20000'
@@ -173,6 +176,7 @@ def test_a_follower_sees_a_commands_lines_while_it_runs_and_each_once(lab, shell
 
 
 @pytest.mark.parametrize("is_killed", [False, True])
+@pytest.mark.slow
 def test_what_a_command_printed_before_it_was_cut_short_outlives_the_delivery(lab, shell, is_killed):
     latch = lab.latch()
     command = rf'printf "test_one ok\ntest_two ..."; {latch.hold}'

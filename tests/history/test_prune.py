@@ -175,6 +175,7 @@ async def test_an_admission_that_a_prune_overtakes_stores_its_resources_again(la
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_a_fork_runs_after_its_source_is_pruned_and_collected(lab):
     await lab.given(MESSY, REPLIES).run()
     await lab.cancel()

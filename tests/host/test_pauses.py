@@ -88,6 +88,7 @@ def test_a_pause_ends_by_the_time_of_day_as_after_a_laptops_sleep(lab, monkeypat
 @pytest.mark.parametrize(
     ("fault", "code", "waited"), [("limit: 4h", "usage_limit", 0), ("outage: 2h", "provider_outage", HOUR)]
 )
+@pytest.mark.slow
 def test_past_the_longest_pause_it_is_interrupted_and_resume_goes_on(lab, fault, code, waited):
     lab.given(WORK, f"work: [{{write: {{src/b: b}}, {fault}, result: {{summary: s}}}}]")
 

@@ -206,6 +206,7 @@ steps:
 
 @pytest.mark.anyio
 @once
+@pytest.mark.slow
 async def test_a_service_that_does_not_come_back_leaves_the_delivery_to_be_resumed(lab, web):
     broken = lab.folder / "broken"
     await lab.given(around_a_wait(web, web.declared(f"! cat {broken} && exec %s reuse"))).run()

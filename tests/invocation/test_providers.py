@@ -67,6 +67,7 @@ def install(folder, says):
     return folder / "my-agent"
 
 
+@pytest.mark.slow
 async def test_the_program_of_admission_runs_and_a_change_of_it_is_recorded_and_shown(rig, tmp_path, monkeypatch):
     path = os.environ["PATH"]
     admitted, other = install(tmp_path / "a", "first"), install(tmp_path / "b", "other")

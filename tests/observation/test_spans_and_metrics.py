@@ -123,6 +123,7 @@ async def test_metrics(lab, monkeypatch):
 
 
 @pytest.mark.parametrize("fault", ["raises", "hangs"])
+@pytest.mark.slow
 async def test_invariant_13_a_broken_observer_changes_nothing(lab, fault, monkeypatch):
     monkeypatch.setattr(observer, "CAPACITY", 4)
     monkeypatch.setattr(observer, "EXIT_TIMEOUT", 0.05)

@@ -88,6 +88,7 @@ def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
     assert_harmless("conflict", following("conflict", "kill", "before os.rename", "end edit"))
 
 
+@pytest.mark.slow
 def test_a_kill_while_a_persons_index_is_put_back_leaves_no_draft():
     assert_harmless("in_place", following("in_place", "kill", "before os.remove", "point before os.link"))
 

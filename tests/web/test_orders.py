@@ -52,6 +52,7 @@ async def test_a_live_owner_picks_the_answer_up_and_is_not_displaced(lab, served
     assert served.until(rests_at("success"))["trouble"] is None
 
 
+@pytest.mark.slow
 def test_an_answer_that_its_owner_never_takes_is_carried_on_here(lab, served):
     """The owner is paused while it holds the question, and dies before it has looked at the inbox."""
     lab.given(f"{ASK}  work: {{run: '{lab.effect}', next: success}}")

@@ -35,6 +35,7 @@ def ran(tmp_path):
 
 
 @once
+@pytest.mark.slow
 async def test_identity_a_thread_resumed_from_its_checkpoint_in_another_process_is_the_same(
     core, graph, tmp_path, home
 ):

@@ -27,6 +27,7 @@ async def deliver(lab, name, replies, answers=(), **options):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.slow
 def test_its_cases_pass_and_take_every_transition(name):
     workflow = load_workflow(name)
     verdicts = [run_case(workflow, case) for case in load_cases(name)]
