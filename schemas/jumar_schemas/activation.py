@@ -50,7 +50,7 @@ class Code(Frozen, frozen=True):
 
 
 class Start(Frozen, frozen=True):
-    """The files that a fork begins with."""
+    """The files that a fork, or an isolated workspace, begins with."""
 
     commit: str
     """What is checked out: `head`, or a child of it that holds what `commit: false` had saved."""
@@ -60,6 +60,7 @@ class Start(Frozen, frozen=True):
     anchor: str
     """A commit from which all that it inherits can be reached."""
     merge: Merge | None = None
+    upstream: str | None = None
 
 
 class Workspace(Frozen, frozen=True, kw_only=True):
@@ -82,6 +83,18 @@ class Workspace(Frozen, frozen=True, kw_only=True):
     """Where `publish` lies, if not in `repo`."""
     raw_in_home: bool = False
     """False if Jumar 0.1 admitted it, which stored unfiltered files in the repository."""
+    isolation: tuple[str, ...] = ()
+    """For an isolated branch or item: the ids of the isolated workspaces around it, and last its own."""
+
+    @property
+    def id(self) -> str:
+        """Empty for the Delivery's own."""
+        return self.isolation[-1] if self.isolation else ""
+
+    @property
+    def isolated_folder(self) -> str:
+        """For an isolated one: the folder that has its worktree and all else that is its own."""
+        return self.worktree.rpartition("/")[0]
 
     @property
     def first_commit(self) -> str:
@@ -99,6 +112,8 @@ class Fork(Frozen, frozen=True):
     messages: tuple[Told, ...] = ()
     """What its source was told, and last `tell`."""
     tell: str | None = None
+    authors: tuple[Binding, ...] = ()
+    """The agents whose work it takes over, which it may have bound anew."""
 
 
 class Manifest(Frozen, frozen=True, kw_only=True):

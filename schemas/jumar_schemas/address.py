@@ -4,6 +4,8 @@
     visit     one entry of a step     FRAME/N.STEP; ATTEMPT/STEP for a branch; setup/WORKFLOW.REBUILDS for `setup`
     attempt   one try at a visit      VISIT/N
 
+The *place* of an isolated workspace is its branch's visit or its item's frame. Its own `setup` is PLACE/setup/....
+
 So `/3.build/1/item2/1.test/2` is the second attempt of `test`, in the second item of `build`. The key of a fact is an
 address, or an address with more parts after it, as in ATTEMPT/gate1.
 
@@ -11,7 +13,7 @@ Addresses are stored and signed, so their text never changes. They are plain str
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple, NewType
 
 FrameAddress = NewType("FrameAddress", str)
@@ -26,7 +28,7 @@ IS_OUTERMOST_SQL = "key NOT GLOB '/*/*'"
 _ATTEMPT_NUMBER = r"(?:/(?P<attempt>[1-9]\d{0,17})(?![^/]))?"
 _FRAME = r"/(?:run|item(?P<item>\d+))"
 _LEVEL = re.compile(rf"(?P<visit>(?:(?:{_FRAME})?/(?P<number>\d+)\.|/(?!\d))(?P<step>[^/]+)){_ATTEMPT_NUMBER}")
-_SETUP_LEVEL = re.compile(rf"(?P<visit>{SETUP}/(?P<workflow>\d+)\.\d+){_ATTEMPT_NUMBER}")
+_SETUP_LEVEL = re.compile(rf"(?P<visit>(?:.+/)?{SETUP}/(?P<workflow>\d+)\.\d+){_ATTEMPT_NUMBER}")
 _PROGRAM = re.compile(r"|/gate\d+\+*|/\d+")
 
 
@@ -51,8 +53,25 @@ def branch(parallel: AttemptAddress, step: str) -> VisitAddress:
     return VisitAddress(f"{parallel}/{step}")
 
 
-def setup(workflow: int, rebuilds: int) -> VisitAddress:
-    return VisitAddress(f"{SETUP}/{workflow}.{rebuilds}")
+def setup(workflow: int, rebuilds: int, place: str = "") -> VisitAddress:
+    return VisitAddress(at_place(place, f"{SETUP}/{workflow}.{rebuilds}"))
+
+
+def at_place(place: str, key: str) -> str:
+    """For a key that each workspace has one of. The Delivery's own has the place ""."""
+    return f"{place}/{key}" if place else key
+
+
+def of_workflow(place: str, workflow: int, what: str) -> str:
+    """For a thing that each workflow has one of in each workspace, such as its ports."""
+    return at_place(place, f"{SETUP}.{what}.{workflow}")
+
+
+def place_of(key: str, places: Container[str]) -> str:
+    """The innermost of these places that a key lies in; "" if there is none."""
+    while key and key not in places:
+        key = parent(key)
+    return key
 
 
 def attempt(visit: VisitAddress, number: int) -> AttemptAddress:
@@ -104,6 +123,11 @@ def setup_level(key: str) -> tuple[Level, int] | None:
     return Level(VisitAddress(found["visit"]), SETUP, int(found["attempt"] or 0)), int(found["workflow"])
 
 
+def place_of_setup(key: str) -> str:
+    """The workspace that a key of `setup` belongs to."""
+    return key.rpartition(f"/{SETUP}/")[0]
+
+
 def outermost_number(key: str) -> int:
     """Which visit of the outermost workflow a key lies in."""
     return next(levels(key)).number
@@ -123,6 +147,10 @@ def is_program_of(key: str, attempt: str) -> bool:
     return key.startswith(attempt) and bool(_PROGRAM.fullmatch(key, len(attempt)))
 
 
+def item_number(frame: str) -> int:
+    return int(frame.rpartition("/item")[2])
+
+
 def is_gate(key: str) -> bool:
     return bool(re.search(r"/\d+/gate\d+\+*$", key))
 
@@ -136,7 +164,7 @@ def attempt_of_program(key: str) -> str | None:
 def step_of(key: str) -> str | None:
     """The innermost step that a key surely lies in. A branch counts only with an attempt: see `levels`."""
     steps = [level.step for level in levels(key) if level.attempt or level.number]
-    return steps[-1] if steps else SETUP if setup_level(key) else None
+    return SETUP if setup_level(key) else steps[-1] if steps else None
 
 
 def outlives_visits(key: str) -> bool:

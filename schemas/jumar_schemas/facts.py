@@ -8,13 +8,14 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import msgspec
 
+from jumar_schemas.activation import Workspace
 from jumar_schemas.address import FrameAddress
 from jumar_schemas.base import Frozen, Pairs
 from jumar_schemas.ending import Ending
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Pending, Usage
 from jumar_schemas.snapshot import StepEvent
-from jumar_schemas.workspace import Savepoint
+from jumar_schemas.workspace import Change, Changes, Savepoint
 
 Then: TypeAlias = StepEvent | Literal["retry", "restart"]
 """What follows a failed attempt. `restart` is a retry that does not count against `attempts`."""
@@ -55,6 +56,13 @@ class BaseFact(Frozen, frozen=True, tag=True):
     key: str
 
 
+class InnerChange(Frozen, frozen=True):
+    """What a step of a sub-workflow did to the files. A fork needs it only to show that."""
+
+    span: tuple[Savepoint, Savepoint] | None
+    undone: bool
+
+
 class Commit(BaseFact, frozen=True, kw_only=True):
     """The checkpoint: all that one visit changed. With an `event`, the step itself committed nothing."""
 
@@ -77,6 +85,10 @@ class Commit(BaseFact, frozen=True, kw_only=True):
     spent: Usage | None = None
     inherited: bool = False
     """It was made before this Delivery was forked, and has no other facts here."""
+    shown: InnerChange | None = None
+    """For an inherited one of a sub-workflow, which has no `savepoint`."""
+    changes: Changes | None = None
+    """For an isolated step."""
 
 
 class Inheritance(Frozen, frozen=True):
@@ -96,6 +108,25 @@ class Opened(BaseFact, frozen=True):
     inputs: dict[str, Any]
     item: Any
     shared: bool
+
+
+class Isolated(BaseFact, frozen=True):
+    """A branch or an item has a workspace of its own. Every later fact within its key is about that workspace."""
+
+    workspace: Workspace
+
+
+class IsolationEnded(BaseFact, frozen=True):
+    """It has ended, so its workspace can go. It has an `error` if it failed or was given up."""
+
+    change: Change | None = None
+    commit: Commit | None = None
+    """A branch's."""
+    outputs: Any = None
+    """An item's."""
+    error: Error | None = None
+    then: Then = "failure"
+    spent: Usage | None = None
 
 
 class SavepointSet(BaseFact, frozen=True, tag="Based"):
@@ -199,6 +230,13 @@ class RuntimeChanged(BaseFact, frozen=True, tag="Drifted"):
     runtime: str
 
 
+class SleepChosen(BaseFact, frozen=True):
+    """What the texts of a `sleep` gave for this attempt."""
+
+    seconds: float
+    why: str = ""
+
+
 class Variables(BaseFact, frozen=True):
     """What programs must find again after a resume: parts of the first shell, `$JUMAR_ENV`, or the services' ports."""
 
@@ -216,6 +254,8 @@ class FilesTouched(BaseFact, frozen=True, tag="Touched"):
 Fact: TypeAlias = (
     Commit
     | Opened
+    | Isolated
+    | IsolationEnded
     | SavepointSet
     | Began
     | Intent
@@ -232,6 +272,7 @@ Fact: TypeAlias = (
     | RunStopped
     | RuntimeChanged
     | Variables
+    | SleepChosen
     | FilesTouched
 )
 TAGS: dict[type, str] = {kind: kind.__struct_config__.tag for kind in get_args(Fact)}

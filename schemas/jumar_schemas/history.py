@@ -8,12 +8,15 @@ import msgspec
 from msgspec.structs import asdict
 
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Version
+from jumar_schemas.facts import OUTPUT_TAIL, Version, cut_mark
 from jumar_schemas.ports import Answer
 from jumar_schemas.reports import Error, Pause, Pending, Status, Usage
 from jumar_schemas.snapshot import KindName, StepEvent
 
 NEEDS_PERSON: tuple[Status, ...] = ("waiting", "intervention", "interrupted")
+_LONGEST_CHARACTER = 4
+NOT_SHOWN = cut_mark("the first \0").partition("\0")[0]
+"""How an output begins whose start is kept, but was not asked for."""
 
 Open: TypeAlias = Literal["running", "waiting", "interrupted"]
 OPEN: tuple[Open, ...] = get_args(Open)
@@ -36,7 +39,7 @@ class Filter(msgspec.Struct, frozen=True, kw_only=True):
     """Both bound the time of admission."""
     labels: tuple[tuple[str, str], ...] = ()
     search: str | None = None
-    """A part of the id, the workflow's name, or a text in the inputs or labels. ASCII letters match in either case."""
+    """A part of the id, the workflow's name, the branch, an input or a label. Letters match in either case."""
 
 
 class Spending(msgspec.Struct, frozen=True):
@@ -62,6 +65,10 @@ class Row(msgspec.Struct, frozen=True, kw_only=True):
     error: Error | None
     """Why it is interrupted, if that is known."""
     labels: dict[str, str] = msgspec.field(default_factory=dict)
+    is_cancelling: bool = False
+    """It was cancelled and has not ended yet, as when its clean-up waits for a person."""
+    has_conflict: bool = False
+    """It succeeded, but its result could not be published."""
 
 
 class Page(msgspec.Struct, frozen=True):
@@ -115,6 +122,8 @@ class Attempt(msgspec.Struct, frozen=True, kw_only=True):
     """What its agent proposed, whether or not that was accepted."""
     programs: tuple[ProgramRecord, ...]
     exchanges: tuple[Exchange, ...]
+    paused: float = 0
+    """Seconds in which it could not reach its model, without a pause that still lasts."""
 
 
 class Visit(msgspec.Struct, frozen=True, kw_only=True):
@@ -217,6 +226,10 @@ class FileChange(msgspec.Struct, frozen=True, kw_only=True):
     """Lines; both are None for a binary file."""
     patch: str
     """Its part of the patch, to be read; empty if that lies beyond the limit."""
+    is_cut: bool = False
+    """The limit left out some of `patch`, or all of it."""
+    note: str | None = None
+    """What its lines do not show: that it is a link, or that line endings changed."""
 
 
 class Uncommitted(msgspec.Struct, frozen=True):
@@ -230,6 +243,44 @@ class Uncommitted(msgspec.Struct, frozen=True):
     """The ref that keeps its files."""
 
 
+class IsolatedWork(msgspec.Struct, frozen=True, kw_only=True):
+    """A branch or an item that has, or had, a workspace of its own."""
+
+    key: str
+    """`diff` takes it."""
+    name: str
+    """As in `one` or `build[2]`."""
+    step: str
+    parent: str
+    """The attempt that it and its siblings are part of."""
+    outcome: Open | Literal["finished", "failed", "abandoned"]
+    error: Error | None
+    worktree: str | None
+    """None once it has ended."""
+    base: str
+    commit: str | None
+    ref: str | None
+    """Both are None until it has ended. The repository has them once all its siblings have ended too."""
+    changed: bool
+    merged: bool
+    """Its commit is part of the Delivery's own history."""
+
+    def is_named(self, step: str | None) -> bool:
+        """A branch goes by its id too. The id of a step with `each` stands for all of that step."""
+        return step == self.name or (step == self.step and not self.name.endswith("]"))
+
+
+class ServiceLog(msgspec.Struct, frozen=True):
+    name: str
+    workspace: str | None
+    """The isolated branch or item that it serves, if any."""
+    command: str
+    port: int | None
+    """The one that it had when it was last ready. None once its workspace has ended."""
+    output: str
+    """The end of it, over all its starts."""
+
+
 class Diff(msgspec.Struct, frozen=True):
     files: tuple[FileChange, ...] = ()
     patch: bytes = b""
@@ -240,6 +291,8 @@ class Diff(msgspec.Struct, frozen=True):
     uncommitted: tuple[Uncommitted, ...] = ()
     has_run: bool = True
     """False if none of the chosen steps has."""
+    isolated: tuple[IsolatedWork, ...] = ()
+    """The isolated branches and items of the chosen steps, merged or not."""
 
 
 class ArtifactVersion(msgspec.Struct, frozen=True):
@@ -249,6 +302,12 @@ class ArtifactVersion(msgspec.Struct, frozen=True):
     step: str
     """The `name` of that visit."""
     at: datetime
+    frame: str = ""
+    """The key of the run of a sub-workflow that it belongs to; empty for the outermost workflow."""
+    stale: bool = False
+    """What it was derived from has changed since."""
+    undone: bool = False
+    """It was rolled back, with the sub-workflow that made it."""
 
 
 class Remains(msgspec.Struct, frozen=True, kw_only=True):
@@ -310,6 +369,11 @@ class PruneReport(msgspec.Struct, frozen=True):
     spared: tuple[Spared, ...]
     size: int
     """With the Snapshot resources that nothing else uses."""
+
+
+def fills_tail(text: str) -> bool:
+    """Whether the output in a fact or a result is as long as one can be, and so has lost its start."""
+    return len(text.encode()) > OUTPUT_TAIL - _LONGEST_CHARACTER
 
 
 def unknown_attempt(delivery: str, step: str, attempt: int, visits: Iterable[Visit]) -> Refused:

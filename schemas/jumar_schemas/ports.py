@@ -16,6 +16,9 @@ class Resolver(Protocol):
     def activation(self, delivery: str) -> Activation:
         """Raises `Refused` (`unknown_delivery`)."""
 
+    def signature(self, delivery: str) -> str:
+        """That of its activation, for less than it costs to read that. Raises as `activation` does."""
+
     def resource(self, digest: str) -> bytes:
         """Raises `Refused` (`resource_mismatch`) unless the bytes have this digest."""
 
@@ -49,6 +52,8 @@ class Inbox(Protocol):
     """Insert-only. The first entry for a request stands, so an answer and an expiry cannot both win."""
 
     def read(self, delivery: str) -> Mail: ...
+
+    def is_cancelled(self, delivery: str) -> bool: ...
 
     def news(self, after: int | None) -> tuple[int, set[str]]:
         """The latest position, and the Deliveries that got mail after the given one."""

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from jumar_schemas.base import Frozen, Public
+from jumar_schemas.questions import Briefing
 from jumar_schemas.snapshot import Terminal
 
 Status: TypeAlias = Literal["ready", "running", "waiting", "intervention", "interrupted"] | Terminal
@@ -23,7 +24,14 @@ class Usage(Frozen, frozen=True):
     counted_cost: float = 0.0
 
 
-class Pending(Public, frozen=True):
+class _MayBeBriefed(Public, frozen=True, kw_only=True, omit_defaults=True):
+    """A base of its own keeps the field keyword-only, and so behind those of every subclass."""
+
+    briefing: Briefing | None = None
+    """The parts of a question that carries its evidence. `prompt` holds them too, as one text."""
+
+
+class Pending(_MayBeBriefed, frozen=True):
     """Something that only a person can give."""
 
     request: str

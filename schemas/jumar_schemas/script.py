@@ -3,6 +3,7 @@
 from typing import Literal, TypeAlias
 
 from jumar_schemas.base import Frozen, JsonText, Pairs
+from jumar_schemas.questions import Briefing
 
 
 class Reply(Frozen, frozen=True):
@@ -19,6 +20,10 @@ class Reply(Frozen, frozen=True):
     result: JsonText | None = None
     """With neither this nor an error, the agent ends with no result."""
     error: Literal["retryable", "fatal"] | None = None
+    briefing: Briefing | None = None
+    """The whole of `ask`, if it has evidence."""
+    explanations: tuple[str, ...] = ()
+    """The replies to a person who asks back. The last one repeats."""
 
 
 Script: TypeAlias = dict[str, tuple[Reply, ...]]

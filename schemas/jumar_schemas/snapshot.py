@@ -14,11 +14,15 @@ Terminal: TypeAlias = Literal["success", "failure", "incomplete", "cancelled"]
 StepEvent: TypeAlias = Literal["failure", "exhausted", "expired", "cancelled"]
 Recovery: TypeAlias = Literal["continue", "restart", "intervene"]
 Tool: TypeAlias = Literal["read", "edit", "shell", "web"]
-KindName: TypeAlias = Literal["agent", "command", "call", "wait", "sleep", "parallel", "workflow", "end"]
+KindName: TypeAlias = Literal["agent", "command", "call", "wait", "sleep", "parallel", "workflow", "merge", "end"]
 Effort: TypeAlias = Literal["low", "medium", "high", "max"]
+Aspect: TypeAlias = Literal["provider", "model"]
+Lists: TypeAlias = tuple[tuple[str, tuple[str, ...]], ...]
+"""An ordered, immutable map to lists of names."""
 
 TERMINALS: tuple[Terminal, ...] = get_args(Terminal)
 EFFORTS: tuple[Effort, ...] = get_args(Effort)
+ASPECTS: tuple[Aspect, ...] = get_args(Aspect)
 TOOLS: tuple[Tool, ...] = get_args(Tool)
 DEFAULT_ROUTE = "default"
 """The one route of a Role that declares none."""
@@ -64,6 +68,17 @@ class McpServer(Frozen, frozen=True):
     headers: Pairs = ()
 
 
+class Difference(Frozen, frozen=True):
+    """A route's agent must differ, in each of `aspects`, from those of `others`, which are Roles or `ROLE.ROUTE`."""
+
+    others: tuple[str, ...]
+    aspects: tuple[Aspect, ...]
+    required: bool
+    """If not, admission only gives a notice."""
+    only_if: str | None = None
+    """The boolean input without which it is not required."""
+
+
 class Route(Frozen, frozen=True):
     """A variant of a Role. Its `prompt` follows the Role's own, and all else is complete."""
 
@@ -75,6 +90,7 @@ class Route(Frozen, frozen=True):
     host_tools: tuple[str, ...] = ()
     """The names in `tools` that are functions of the embedding program."""
     mcp: tuple[McpServer, ...] = ()
+    differs: Difference | None = None
 
 
 class Role(Frozen, frozen=True):
@@ -113,6 +129,8 @@ class Visits(Frozen, frozen=True):
 class Asking(Frozen, frozen=True):
     max: int
     timeout: float | None = None
+    evidence: bool = False
+    """Each question is a `Briefing`, and the person may ask back."""
 
 
 class Join(Frozen, frozen=True):
@@ -138,7 +156,7 @@ class Kind(NamedTuple):
     has_inner_steps: bool = False
     """The Host measures its `timeout`, over all of those steps."""
     saves_inner_steps: bool = False
-    """Those steps move the savepoint, so undoing it goes back to where it began."""
+    """Those steps, or a merge, move the savepoint, so undoing it goes back to where it began."""
 
 
 class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
@@ -165,6 +183,7 @@ class BaseStep(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     ask = cast("Asking | None", None)
     branches = cast("tuple[str, ...]", ())
     workflow = cast("int | None", None)
+    isolate = False
     reason = cast("str | None", None)
 
     @property
@@ -206,6 +225,8 @@ class CommandStep(ActionStep, frozen=True, kw_only=True, tag="command"):
     """As on a Role."""
     sandbox: bool = False
     """It and its Gates run in the agents' sandbox."""
+    meant_to_fail: bool = False
+    """It changes only how a non-zero exit is shown."""
 
 
 class CallStep(ActionStep, frozen=True, kw_only=True, tag="call"):
@@ -215,6 +236,21 @@ class CallStep(ActionStep, frozen=True, kw_only=True, tag="call"):
     result: JsonText
 
 
+class MergeStep(ActionStep, frozen=True, kw_only=True, tag="merge"):
+    """It has one of `sources`, `select` and `ref`."""
+
+    result: JsonText
+    sources: tuple[str, ...] = ()
+    """Isolated steps and their branches."""
+    select: str | None = None
+    ref: str | None = None
+
+    @property
+    def taken(self) -> str:
+        """As it is written."""
+        return self.ref or self.select or ", ".join(self.sources)
+
+
 class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
     prompt: str
     result: JsonText
@@ -222,6 +258,10 @@ class WaitStep(BaseStep, frozen=True, kw_only=True, tag="wait"):
 
 class SleepStep(BaseStep, frozen=True, kw_only=True, tag="sleep"):
     seconds: float
+    text: str | None = None
+    """Gives the duration at each visit, in place of `seconds`."""
+    why: str | None = None
+    """What a person is told meanwhile."""
 
 
 class ParallelStep(BaseStep, frozen=True, kw_only=True, tag="parallel"):
@@ -229,6 +269,8 @@ class ParallelStep(BaseStep, frozen=True, kw_only=True, tag="parallel"):
     join: Join
     select: str | None = None
     max_concurrency: int | None = None
+    isolate: bool = False
+    """Each branch has a workspace of its own."""
 
 
 class WorkflowStep(BaseStep, frozen=True, kw_only=True, tag="workflow"):
@@ -237,18 +279,23 @@ class WorkflowStep(BaseStep, frozen=True, kw_only=True, tag="workflow"):
     inputs: Pairs
     max_concurrency: int
     each: str | None = None
+    isolate: bool = False
+    """Each item has a workspace of its own."""
 
 
 class EndStep(BaseStep, frozen=True, kw_only=True, tag="end"):
     reason: str | None = None
 
 
-Step: TypeAlias = AgentStep | CommandStep | CallStep | WaitStep | SleepStep | ParallelStep | WorkflowStep | EndStep
+Step: TypeAlias = (
+    AgentStep | CommandStep | CallStep | MergeStep | WaitStep | SleepStep | ParallelStep | WorkflowStep | EndStep
+)
 
 KINDS: dict[type[BaseStep], Kind] = {
     AgentStep: Kind("agent", "rounded", is_action=True, uses_model=True),
     CommandStep: Kind("command", "box", is_action=True),
     CallStep: Kind("call", "box", is_action=True),
+    MergeStep: Kind("merge", "hexagon", is_action=True, saves_inner_steps=True),
     WaitStep: Kind("wait", "slanted", does_work=False, asks_person=True),
     SleepStep: Kind("sleep", "slanted", does_work=False),
     ParallelStep: Kind("parallel", "hexagon", has_inner_steps=True),
@@ -270,6 +317,10 @@ class Artifact(Frozen, frozen=True):
     path: str | None = None
     template: str | None = None
     """Given to the agent as written; not a Jinja source."""
+    moves: Lists = ()
+    """The states that may follow each state. Empty if any may."""
+    sections: Lists = ()
+    """For a source of which only a part counts, the headings of that part."""
 
 
 class Budget(Frozen, frozen=True):
@@ -308,6 +359,10 @@ class Workflow(Frozen, frozen=True, kw_only=True):
     scratch: tuple[str, ...] = ()
     env: Pairs = ()
     services: tuple[Service, ...] = ()
+    withhold: tuple[str, ...] = ()
+    """Variables that only a step whose `secrets` names them gets, here and in its sub-workflows."""
+    requires: Lists = ()
+    """The states that an input of type `artifact` may be in. It may not be stale either."""
 
 
 class Definition(Frozen, frozen=True, cache_hash=True):
@@ -325,6 +380,8 @@ class Snapshot(msgspec.Struct, frozen=True):
     definition: Definition
     contents: tuple[tuple[str, bytes], ...]
     """The bytes of each `File`, by digest."""
+    warnings: tuple[str, ...] = ()
+    """What the loader noticed, and the definition does not show."""
 
     @property
     def name(self) -> str:

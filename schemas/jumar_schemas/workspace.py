@@ -12,6 +12,8 @@ Scope: TypeAlias = tuple[tuple[str, ...], ...]
 
 ARTIFACT_FOLDER = ".jumar"
 """Holds Artifacts that have no path. It lies in the worktree, where sandboxed agents can write, outside custody."""
+ANY_ATTEMPT = ""
+"""With no workspace a capability gives access to nothing, so one serves all attempts of its Delivery."""
 SALVAGE_FOLDER = f"{ARTIFACT_FOLDER}/rejected"
 """Holds the command that brings back a rejected attempt's files, while the next attempt runs."""
 
@@ -42,6 +44,13 @@ class Merge(Frozen, frozen=True):
     """The paths that are not resolved. While there are any, nothing is committed or published."""
     stages: tuple[bytes, ...] = ()
     """Their entries in the index, as `git ls-files --unmerged` gives them."""
+    subject: str = ""
+    """For one that a `merge` step began: the first line of its commit's message."""
+    upstream: str | None = None
+    """What the savepoint's becomes with that commit."""
+
+    def stages_of(self, path: bytes) -> list[bytes]:
+        return [record for record in self.stages if record.partition(b"\t")[2] == path]
 
 
 class Savepoint(Frozen, frozen=True):
@@ -53,6 +62,30 @@ class Savepoint(Frozen, frozen=True):
     files: str
     """The tree of the files as they lie on disk, with no filter applied. Only the home has it."""
     merge: Merge | None = None
+    upstream: str | None = None
+    """A commit with the baseline and the refs that were merged in, and none of the Delivery's own changes."""
+
+    @property
+    def measured_from(self) -> str | None:
+        """What the Delivery's diff starts at, if not at the baseline."""
+        return (self.merge and self.merge.upstream) or self.upstream
+
+
+class Change(Frozen, frozen=True):
+    """What an isolated branch or item made."""
+
+    base: str
+    """The commit that its workspace began at."""
+    commit: str
+    """Descends from `base`, or is `base` if nothing changed."""
+    ref: str
+    """Keeps both, until the Delivery is pruned."""
+    brought: tuple[str, ...] = ()
+    """The commits of the refs that were merged there, which are no change of the Delivery's."""
+
+
+Changes: TypeAlias = dict[str, Change | list[Change | None] | None]
+"""By branch, or a list by the step with `each`. None for one that failed or was not selected."""
 
 
 class Sandbox(Frozen, frozen=True):
@@ -81,6 +114,8 @@ class Confinement(Frozen, frozen=True, kw_only=True):
     """Paths in the working folder that the scope plainly forbids."""
     remotes: Pairs = ()
     """Each `url` and `pushurl`."""
+    readable: tuple[str, ...] = ()
+    """Folders that it needs to read, within hidden ones."""
 
 
 class Authority(Frozen, frozen=True):
@@ -96,6 +131,8 @@ class Authority(Frozen, frozen=True):
     """Its agent may write beyond that: for an Artifact, or because a later step of its session does."""
     sandbox: Confinement | None = None
     """None leaves it to the agent's program."""
+    workspace: str = ""
+    """The id of an isolated workspace; empty for the Delivery's own."""
 
     @property
     def agent_may_write(self) -> bool:

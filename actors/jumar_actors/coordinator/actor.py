@@ -22,7 +22,10 @@ from jumar_schemas.base import Message
 from jumar_schemas.channels import runner_coordinator as channel
 from jumar_schemas.channels.scheduler_coordinator import SchedulerToCoordinator
 
-MIGRATIONS: Migrations = {1: (*ledger.TABLES, history.INDEX), 2: agenda_tables.TABLES}
+MIGRATIONS: Migrations = {
+    1: (*ledger.TABLES, history.INDEX),
+    2: (*agenda_tables.TABLES, *history.ENDINGS, *ledger.STOPS),
+}
 
 
 class Coordinator(Actor):

@@ -115,7 +115,7 @@ class CoordinatorChild(Child):
 
     def _check_admitted(self, activation: Activation) -> None:
         """An activation outlives a prune in its holder's memory, and must not start its Delivery over."""
-        if self._peers.resolver.activation(self._id).signature != activation.signature:
+        if self._peers.resolver.signature(self._id) != activation.signature:
             raise Refused(
                 "unknown_delivery", f"This activation's Delivery was pruned, and a new one is now {self._id}."
             )

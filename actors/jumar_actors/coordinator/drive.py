@@ -118,7 +118,9 @@ class Drive:
                 outcome = await self._run_host(tasks, supervised)
                 if isinstance(outcome, Suspension):
                     return outcome
-                await self._ledger.propose(self._delivery, outcome)
+                # With no workspace there is nothing to publish between the two, so one commit holds both.
+                authorization = None if self._plan.manifest.workspace else secrets.token_hex(16)
+                await self._ledger.propose(self._delivery, outcome, authorization)
                 proposal = self._proposal = outcome
             else:
                 self._cancelling = self._peers.inbox.read(self._delivery).cancelled
@@ -148,7 +150,7 @@ class Drive:
 
     async def _run_host(self, tasks: TaskGroup, supervised: bool) -> Proposal | Suspension:
         while True:
-            if not self._cancelling and self._peers.inbox.read(self._delivery).cancelled:
+            if not self._cancelling and self._peers.inbox.is_cancelled(self._delivery):
                 self._cancelling = self._may_have_orphans = True
             if self._may_have_orphans:
                 await stop_everything(self._peers, self._delivery)
@@ -159,7 +161,7 @@ class Drive:
             if self._host_call.cancelled_caught:
                 continue
             # A cancellation that was recorded before the Host replied takes precedence over that reply.
-            is_cancelled = self._peers.inbox.read(self._delivery).cancelled
+            is_cancelled = self._peers.inbox.is_cancelled(self._delivery)
             if isinstance(outcome, Suspension) and is_cancelled and not self._cancelling:
                 continue
             if isinstance(outcome, Proposal) and is_cancelled and outcome.ending.status != "cancelled":

@@ -6,13 +6,13 @@ from jumar_actors.coordinator.ledger import Ledger
 from jumar_actors.coordinator.peers import Peers
 from jumar_actors.coordinator.status import shown
 from jumar_actors.kernel import clock, telemetry
-from jumar_schemas.channels.coordinator_custody import Preserve, Publish, RetireCustody
+from jumar_schemas.channels.coordinator_custody import Preserve, Preserved, Publish, Published, RetireCustody
 from jumar_schemas.channels.coordinator_host import RetireThread
 from jumar_schemas.channels.coordinator_invocation import InspectActions, RetireActions
-from jumar_schemas.ending import Ending, Proposal, Settlement
+from jumar_schemas.ending import Ending, Proposal
 from jumar_schemas.events import Event
 from jumar_schemas.plan import Plan
-from jumar_schemas.reports import Error, Report
+from jumar_schemas.reports import Error, Publication, Report
 from jumar_schemas.telemetry import Measure, Span, below, root_of, workflow_attributes
 
 
@@ -20,8 +20,12 @@ async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, c
     """A cancellation that comes after the proposal still holds back a publication that has not landed."""
     manifest, delivery, ending, started = plan.manifest, plan.manifest.delivery, proposal.ending, clock.now()
     success = ending.status == "success" and not cancelled
-    preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint, success))
-    published = await peers.custody.call(Publish(delivery, manifest, success))
+    if manifest.workspace:
+        preserved = await peers.custody.call(Preserve(delivery, manifest, proposal.savepoint, success))
+        published = await peers.custody.call(Publish(delivery, manifest, success))
+    else:
+        preserved = Preserved(None, None)
+        published = Published(Publication("unchanged" if success else "withheld", None, None))
     if ending.status == "success" and published.publication.state == "withheld":
         ending = Ending("cancelled", "It was cancelled at its end.")
     publishing = (started, clock.now())
@@ -31,7 +35,6 @@ async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, c
         await peers.host.call(RetireThread(delivery, authorization)),
         await peers.invocation.call(RetireActions(delivery, authorization)),
         await peers.custody.call(RetireCustody(delivery, manifest, authorization)),
-        await ledger.retire(delivery, authorization),
     )
     kept = preserved.kept and f"Files that no step had committed are kept at {preserved.kept}"
     dropped = preserved.dropped and (
@@ -49,7 +52,7 @@ async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, c
         usage=shown(await peers.invocation.call(InspectActions(delivery))),
         error=Error("publication_conflict", published.why) if published.why else ending.error,
     )
-    await ledger.settle(delivery, Settlement(report, facts))
+    await ledger.settle(delivery, authorization, report, facts)
     peers.emit(Event("settled", delivery, text=report.status))
     if tell := telemetry.port():
         _tell_spans(tell, plan, report, publishing)

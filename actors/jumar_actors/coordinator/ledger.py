@@ -6,12 +6,15 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from jumar_actors.coordinator import agenda_tables
+from jumar_actors.kernel import clock
+from jumar_actors.language.rules.interventions import is_coordinators
 from jumar_actors.storage import retirement, values
 from jumar_actors.storage.store import Statement, Store
 from jumar_actors.system.owner_lock import OwnerLock
+from jumar_schemas.channels.records import RecordedStop
 from jumar_schemas.ending import Proposal, Retired, Settlement
 from jumar_schemas.errors import Refused
-from jumar_schemas.reports import Error, Pending, Status
+from jumar_schemas.reports import Error, Pending, Report, Status
 from jumar_schemas.snapshot import TERMINALS
 from jumar_schemas.wording import how_to
 
@@ -28,7 +31,15 @@ TABLES = (
     retirement.TABLE,
 )
 
+STOPS = (
+    """CREATE TABLE stops (
+        position INTEGER PRIMARY KEY AUTOINCREMENT, delivery TEXT NOT NULL, at REAL NOT NULL, error BLOB, request BLOB
+    )""",
+    "CREATE INDEX stops_of ON stops (delivery)",
+)
+
 _PENDING = msgspec.json.Decoder(tuple[Pending, ...])
+_REQUEST = msgspec.json.Decoder(Pending)
 _ERROR = msgspec.json.Decoder(Error)
 _PROPOSAL = msgspec.json.Decoder(Proposal)
 _SETTLEMENT = msgspec.json.Decoder(Settlement)
@@ -71,6 +82,13 @@ class Ledger:
         row = self._store.row("SELECT settlement FROM deliveries WHERE delivery = ?", delivery)
         return self._unpack(delivery, row and row[0], _SETTLEMENT)
 
+    def stops(self, delivery: str, after: int) -> list[RecordedStop]:
+        query = "SELECT position, at, error, request FROM stops WHERE delivery = ? AND position > ? ORDER BY position"
+        return [
+            RecordedStop(position, at, self._unpack(delivery, error, _ERROR), self._unpack(delivery, request, _REQUEST))
+            for position, at, error, request in self._store.rows(query, delivery, after)
+        ]
+
     def is_mine(self, record: Record) -> bool:
         return record.owner == self._lock.name
 
@@ -107,7 +125,8 @@ class Ledger:
         )
 
     async def note(self, delivery: str, status: Status, pending: tuple[Pending, ...]) -> None:
-        await self._update(delivery, {"status": status}, {"pending": pending})
+        stops = (self._stop(delivery, None, each) for each in pending if is_coordinators(each))
+        await self._update(delivery, {"status": status}, {"pending": pending}, *stops)
 
     async def release(self, delivery: str, error: Error | None = None, is_orphan: bool = False) -> None:
         """What a scheduler leaves running is an orphan, for the next to take. What a caller leaves stays stopped."""
@@ -117,25 +136,26 @@ class Ledger:
             is_orphan = is_running and not error and (is_orphan or delivery in self._carried)
             at = 0 if is_orphan else None if is_running else agenda_tables.first_deadline(record.pending)
             plain = {"owner": agenda_tables.NOBODY if is_orphan else None}
-            await self._update(delivery, plain, {"error": error}, agenda_tables.renew(delivery, at), must_own=False)
+            also = [agenda_tables.renew(delivery, at)]
+            also += [self._stop(delivery, error, None)] if error and is_running else []
+            await self._update(delivery, plain, {"error": error}, *also, must_own=False)
         except Refused:
             self.unreleased.add(delivery)
         else:
             self.unreleased.discard(delivery)
 
-    async def propose(self, delivery: str, proposal: Proposal) -> None:
-        await self._update(delivery, {}, {"proposal": proposal, "pending": ()})
+    async def propose(self, delivery: str, proposal: Proposal, authorization: str | None) -> None:
+        await self._update(delivery, {"authorization": authorization}, {"proposal": proposal, "pending": ()})
 
     async def authorize(self, delivery: str, authorization: str) -> None:
         await self._update(delivery, {"authorization": authorization}, {})
 
-    async def retire(self, delivery: str, authorization: str) -> Retired:
-        forget = ("UPDATE deliveries SET pending = NULL, error = NULL WHERE delivery = ?", (delivery,))
-        return await retirement.retire(self._store, "coordinator", delivery, authorization, [forget])
-
-    async def settle(self, delivery: str, settlement: Settlement) -> None:
-        plain = {"owner": None, "proposal": None, "status": settlement.report.status}
-        await self._update(delivery, plain, {"settlement": settlement, "pending": ()})
+    async def settle(self, delivery: str, authorization: str, report: Report, others: tuple[Retired, ...]) -> None:
+        """The Coordinator retires last, and has no files to remove, so its own fact is in the same commit."""
+        settlement = Settlement(report, (*others, Retired("coordinator", delivery, authorization)))
+        plain = {"owner": None, "proposal": None, "error": None, "status": report.status}
+        retired = retirement.fact(delivery, authorization)
+        await self._update(delivery, plain, {"settlement": settlement, "pending": ()}, retired)
 
     async def _update(
         self, delivery: str, plain: dict[str, Any], packed: dict[str, Any], *also: Statement, must_own: bool = True
@@ -150,6 +170,12 @@ class Ledger:
         changed = await self._store.write(*statements, (sql, (*columns.values(), delivery, self._lock.name)))
         if must_own and not changed:
             raise Refused("busy", f"Another process has taken over {delivery}.")
+
+    def _stop(self, delivery: str, error: Error | None, request: Pending | None) -> Statement:
+        """Its large texts are stored by the update that it goes with."""
+        sql = "INSERT INTO stops SELECT NULL, delivery, ?, ?, ? FROM deliveries WHERE delivery = ? AND owner = ?"
+        packed = (values.pack(delivery, each)[0] if each else None for each in (error, request))
+        return sql, (clock.now(), *packed, delivery, self._lock.name)
 
     def _unpack(self, delivery: str, data: bytes | None, decoder: msgspec.json.Decoder[T]) -> T | None:
         return values.unpack(self._store, delivery, data, decoder) if data else None

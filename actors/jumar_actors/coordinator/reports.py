@@ -51,9 +51,11 @@ async def _about_sleeps(peers: Peers, delivery: str, state: Status) -> str | Non
         return None
     if not (sleeps := await peers.host.call(ReadSleeps(delivery))):
         return None
-    step, until = min(sleeps, key=lambda sleep: sleep[1])
-    text = f"Step {step} sleeps until {datetime.fromtimestamp(until).astimezone():%Y-%m-%d %H:%M:%S %Z}."
-    return text if state == "running" else f"{text} It wakes only if a process drives it by then."
+    first = min(sleeps, key=lambda sleep: sleep.until)
+    text = f"Step {first.step} sleeps until {datetime.fromtimestamp(first.until).astimezone():%Y-%m-%d %H:%M:%S %Z}."
+    if state != "running":
+        text += " It wakes only if a process drives it by then."
+    return f"{text} {first.why}".rstrip()
 
 
 def _was_paused(delivery: str, pause: Pause) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jumar_actors.custody import facts
-from jumar_actors.custody.delivery import CustodyChild, CustodyParts
+from jumar_actors.custody.delivery import CustodyChild, CustodyParts, workspace_id
 from jumar_actors.kernel.actor import Actor
 from jumar_actors.kernel.children import Handlers, ToChild
 from jumar_actors.kernel.signing import Signer
@@ -15,8 +15,16 @@ from jumar_actors.storage.store import Migrations, open_store, statements
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Message
-from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved, Publish, RetireCustody
-from jumar_schemas.channels.host_custody import ChangedPaths, Grant, HostToCustody, SavedPaths, UnignoredPaths
+from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Publish, RetireCustody
+from jumar_schemas.channels.host_custody import (
+    ChangeDiff,
+    ChangedPaths,
+    ChangeFiles,
+    Grant,
+    HostToCustody,
+    SavedPaths,
+    UnignoredPaths,
+)
 from jumar_schemas.channels.records import HistoryToCustody
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
@@ -41,18 +49,21 @@ class Custody(Actor):
     def handlers(self) -> Handlers:
         return {
             Grant: self._grant,
-            Preserve: self._preserve,
             InspectCustody: lambda message: self._shared.published(message.delivery),
         }
 
     def child_for(self, message: Message[Any]) -> ToChild:
-        if isinstance(message, HistoryToCustody | SavedPaths | UnignoredPaths | ChangedPaths):
+        if isinstance(
+            message, HistoryToCustody | SavedPaths | UnignoredPaths | ChangedPaths | ChangeDiff | ChangeFiles
+        ):
             from jumar_actors.custody.history import CustodyHistory
 
             return ToChild(lambda: CustodyHistory(self._shared), message.delivery, None)
+        name = ""
         if isinstance(message, HostToCustody | Preserve | Publish | RetireCustody):
             _check_manifest(message.delivery, message.manifest)
-        return ToChild(lambda: CustodyChild(self._shared), message.delivery)
+            name = workspace_id(message.manifest)
+        return ToChild(lambda: CustodyChild(self._shared), message.delivery, name)
 
     def _grant(self, message: Grant) -> Capability | ToChild:
         if (manifest := message.manifest).workspace:
@@ -60,10 +71,6 @@ class Custody(Actor):
         _check_manifest(message.delivery, manifest)
         retirement.refuse_if_retired(self._store, message.delivery)
         return self._shared.capability(message)
-
-    def _preserve(self, message: Preserve) -> Preserved | ToChild:
-        _check_manifest(message.delivery, message.manifest)
-        return self.child_for(message) if message.manifest.workspace else Preserved(None, None)
 
 
 def _check_manifest(delivery: str, manifest: Manifest) -> None:

@@ -3,12 +3,15 @@
 import os
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from jumar_actors.custody import scope
 from jumar_actors.custody.backups import Backup
 from jumar_actors.custody.heads import Heads
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.git.objects import GITLINK, staged
 from jumar_actors.git.raw import RawFiles, Scan
+from jumar_actors.git.store import PrivateStore
 from jumar_actors.language import globs
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Savepoint
@@ -25,11 +28,13 @@ def take(
     tree = store.objects.tree_of(base)
     raw.start_at(base)
     if not workspace.in_place:
-        heads.own.detach(base, tree)  # a loss of power may have torn the new worktree's index, or lost it
-    tracked = staged(heads.own.git)
-    links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
+        heads.start_at(base, tree)  # a loss of power may have torn the new worktree's index, or lost it
+    links = {}
+    if workspace.in_place or _has_submodules(store, tree):
+        tracked = staged(heads.own.git)
+        links = {path: entry for path, entry in tracked.items() if entry.mode == GITLINK}
+        raw.track({path: entry for path, entry in tracked.items() if path not in links})
     submodules = tuple(path + b"/" for path in links)
-    raw.track({path: entry for path, entry in tracked.items() if path not in links})
     if paths.is_from_cache and (
         empty := [name for name in submodules if not (paths.root / os.fsdecode(name) / ".git").exists()]
     ):
@@ -41,6 +46,7 @@ def take(
         scan, start = _scan_new_worktree(paths, heads, raw, is_scratch, submodules, notices), workspace.start
         savepoint = savepoints.pin(start.head if start else head, tree, scan.tree, tree, start.merge if start else None)
         if start:
+            savepoint = replace(savepoint, upstream=start.upstream)
             heads.follow(savepoint)
         return savepoint, scan, submodules
     scan = raw.scan(
@@ -50,6 +56,12 @@ def take(
     if uncommitted != tree:
         head = store.commit(uncommitted, [base], f"{UNCOMMITTED} {paths.delivery}", for_branch=True)
     return savepoints.pin(head, uncommitted, scan.tree, tree), scan, submodules
+
+
+def _has_submodules(store: PrivateStore, tree: str) -> bool:
+    if (files := store.objects.files(tree)) is not None:
+        return any(entry.mode == GITLINK for entry in files.values())
+    return b"\x00160000 " in b"\0" + store.git.run("ls-tree", "-r", "-d", "-z", tree)
 
 
 def _scan_new_worktree(

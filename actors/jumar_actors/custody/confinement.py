@@ -1,6 +1,8 @@
 """What a capability says to the sandbox about a Delivery's files. Blocking."""
 
+import functools
 import os
+import re
 import stat
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -8,15 +10,19 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from jumar_actors.git import config
 from jumar_actors.git.objects import Objects, TreeChange
 from jumar_actors.language import globs
+from jumar_actors.system import secret_files
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.base import Pairs
+from jumar_schemas.errors import Refused
 from jumar_schemas.workspace import Authority, Confinement, Scope
 
 MAX_LOCKED = 250
 MAX_EXAMINED = 1000
 """Both keep a launch quick. Files nearer the top come first."""
+_REMOTE_URL = re.compile(r"remote\..*\.(push)?url")
 
 
 def completed(policy: Confinement, paths: WorkspacePaths, authority: Authority, *, locks: bool) -> Confinement:
@@ -25,13 +31,40 @@ def completed(policy: Confinement, paths: WorkspacePaths, authority: Authority, 
         os.makedirs(folder, exist_ok=True)  # the kernel can open only a folder that exists
     users = (paths.workspace.repo, paths.workspace.common_dir)
     forbidden = _forbidden(paths.store.objects, authority.savepoint.tree, authority.scope) if locks else ()
+    if paths.workspace.isolation:
+        # What its siblings are writing, what was set aside from them, and what their commands print.
+        others = (paths.isolated_folder, paths.home / "kept", paths.home / "packages" / paths.delivery / "printed")
+        for other in others:
+            other.mkdir(parents=True, exist_ok=True)  # or it could not be hidden
+        held = tuple(str(each.common_dir) for each in paths.held)
+        policy = replace(policy, hidden=(*policy.hidden, *map(str, others)), readable=held)
     return replace(
         policy,
+        hidden=(*policy.hidden, *_secret_files(paths)),
         workspace=(*policy.workspace, str(paths.git_dir), *(() if paths.own else users)),
         checkout=users,
         locked=tuple(islice(forbidden, MAX_LOCKED)),
         remotes=_remotes(paths),
     )
+
+
+def _secret_files(paths: WorkspacePaths) -> list[str]:
+    """Those of the user's checkout that the run was not given. The secrets in all of them are blanked from now on."""
+    workspace = paths.workspace
+    files, values = _search(workspace.repo, paths.savepoints_ref)
+    paths.environment.hide(values)
+    if workspace.in_place:
+        return []
+    found = {*files, *secret_files.in_checkout(workspace.repo, is_deep=False)}
+    is_copied = globs.matcher(workspace.copy)
+    given = {os.path.realpath(file) for file in found if is_copied(os.path.relpath(file, workspace.repo))}
+    return sorted(file for file in found if os.path.realpath(file) not in given)
+
+
+@functools.lru_cache(maxsize=64)
+def _search(checkout: str, _workspace: str) -> tuple[list[str], dict[str, str]]:
+    """Once for each workspace, since it takes too long for each launch."""
+    return (files := list(secret_files.in_checkout(checkout, is_deep=True))), secret_files.values_in(files)
 
 
 def are_leavings(changes: Sequence[TreeChange]) -> bool:
@@ -68,6 +101,9 @@ def _excluded_folders(patterns: tuple[str, ...]) -> Iterator[str]:
 
 
 def _remotes(paths: WorkspacePaths) -> Pairs:
-    listed = paths.looking_git().maybe("config", "-z", "--get-regexp", r"^remote\..*\.(push)?url$") or ""
-    pairs = (entry.partition("\n") for entry in listed.split("\0"))
-    return tuple((key.rpartition(".")[2], url) for key, _, url in pairs if url)
+    try:
+        settings = config.of(paths.looking_git())
+    except Refused:  # a step broke them
+        return ()
+    listed = [(os.fsdecode(each.key), os.fsdecode(each.value)) for each in settings.listed]
+    return tuple((key.rpartition(".")[2], url) for key, url in listed if url and _REMOTE_URL.fullmatch(key))

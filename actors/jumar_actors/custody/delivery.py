@@ -1,4 +1,4 @@
-"""Custody's child for one Delivery. It handles one message at a time, so no two touch the worktree at once."""
+"""Custody's child for one workspace. It handles one message at a time, so no two touch the files at once."""
 
 import os
 from dataclasses import dataclass
@@ -15,13 +15,12 @@ from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Manifest
+from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.channels import coordinator_custody as coordinator
 from jumar_schemas.channels import host_custody as host
 from jumar_schemas.ending import Retired
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Emit
-from jumar_schemas.reports import Publication
 from jumar_schemas.workspace import Access, Authority, Capability, Confinement
 
 if TYPE_CHECKING:
@@ -46,6 +45,8 @@ class CustodyParts:
         savepoint, scope = (grant.savepoint, grant.scope) if workspace else (None, ())
         access: Access = "write" if scope else "read" if workspace else "none"
         authority = Authority(grant.delivery, grant.attempt, savepoint, root, access, scope, grant.also_writes)
+        if workspace and workspace.isolation:
+            authority = replace(authority, workspace=workspace.id)
         return Capability(authority, self.signer.sign(authority))
 
     def published(self, delivery: str) -> coordinator.Published | None:
@@ -58,6 +59,10 @@ class CustodyParts:
 
     def scratch(self, manifest: Manifest) -> str:
         return f"{self.home}/worktrees/{manifest.delivery}-{manifest.nonce[:6]}"
+
+
+def workspace_id(manifest: Manifest) -> str:
+    return manifest.workspace.id if manifest.workspace else ""
 
 
 class CustodyChild(Child):
@@ -75,34 +80,50 @@ class CustodyChild(Child):
             host.CompareFiles: lambda message: self._open(message).diff(message),
             host.Patch: lambda message: self._open(message).patch(message),
             host.Save: self._save,
+            host.ResolveRef: lambda message: self._open(message).resolve_ref(message),
+            host.MergeIn: self._save,
             host.FindHidden: lambda message: self._open(message).find_hidden(message),
+            host.NoteInstalled: lambda message: self._open(message).note_installed(message.attempt),
+            host.PutBackInstalled: lambda message: self._open(message).put_back_installed(message),
             host.FindSave: self._find_save,
             host.Restore: lambda message: self._open(message).restore(message),
             host.Salvage: lambda message: self._open(message).salvage(message),
+            host.Isolate: lambda message: self._open(message).isolate(message),
+            host.FinishIsolated: lambda message: self._open(message).finish(message),
+            host.DiscardIsolated: self._discard,
+            host.ReleaseIsolated: self._release,
+            host.UnloadIsolated: self._let_go,
             coordinator.Preserve: self._preserve,
             coordinator.Publish: self._publish,
             coordinator.LetGo: self._let_go,
             coordinator.RetireCustody: self._retire,
         }
 
-    def _let_go(self, _: coordinator.LetGo) -> None:
-        self.is_kept, self._nonce = False, ""
+    def _let_go(self, _: object) -> None:
+        self.is_kept, self._opened_for = False, None
+
+    async def _discard(self, message: host.DiscardIsolated) -> None:
+        await self._open(message).discard(message.savepoint)
+        self._let_go(message)
+
+    async def _release(self, message: host.ReleaseIsolated) -> None:
+        await self._open(message).release()
+        self._let_go(message)
 
     async def _grant(self, message: host.Grant) -> Capability:
         await self._open(message).grant(message.attempt, message.savepoint)
         return self._shared.capability(message)
 
     async def _confine(self, message: host.Confine) -> Capability:
-        given, home = message.manifest.sandbox, self._shared.home
+        given, home, workspace = message.manifest.sandbox, self._shared.home, message.manifest.workspace
+        folder = workspace.isolated_folder if workspace and workspace.id else f"{home}/packages/{message.delivery}"
         policy = Confinement(
             mode=given.mode,
             home=str(home),
             writable=given.writable,
             hidden=given.hidden,
             secrets=message.secrets,
-            workspace=(
-                f"{home}/packages/{message.delivery}/env",
-            ),  # what stands in for the user's Python and build folders
+            workspace=(f"{folder}/env",),  # what stands in for the user's Python and build folders
         )
         authority = self._verified(message)
         if message.manifest.workspace and given.mode == "jumar":
@@ -110,19 +131,22 @@ class CustodyChild(Child):
         authority = replace(authority, sandbox=policy)
         return Capability(authority, self._shared.signer.sign(authority))
 
-    async def _save(self, message: host.Save) -> host.Saved | host.Violation:
+    async def _save(self, message: host.Save | host.MergeIn) -> host.Saved | host.Violation:
         self._verified(message)
         return await self._open(message).save(message)
 
-    def _verified(self, message: host.Save | host.Confine) -> Authority:
+    def _verified(self, message: host.Save | host.MergeIn | host.Confine) -> Authority:
         authority, signature = message.capability.authority, message.capability.signature
-        if authority.delivery != message.delivery or not self._shared.signer.verifies(authority, signature):
+        is_for_it = (authority.delivery, authority.workspace) == (message.delivery, workspace_id(message.manifest))
+        if not is_for_it or not self._shared.signer.verifies(authority, signature):
             raise Refused("invalid_capability", f"Custody did not grant this capability to {message.delivery}.")
         return authority
 
     async def _find_save(self, message: host.FindSave) -> host.Saved | None:
         retirement.refuse_if_retired(self._store, message.delivery)
-        return Facts(self._store, message.delivery).get("saved", host.Saved, message.attempt)
+        return Facts(self._store, message.delivery, workspace_id(message.manifest)).get(
+            "saved", host.Saved, message.attempt
+        )
 
     async def _preserve(self, message: coordinator.Preserve) -> coordinator.Preserved:
         if preserved := Facts(self._store, message.delivery).get("preserved", coordinator.Preserved):
@@ -136,10 +160,7 @@ class CustodyChild(Child):
         if published := self._shared.published(message.delivery):
             return published
         retirement.refuse_if_retired(self._store, message.delivery)
-        if message.manifest.workspace:
-            published = await (await self._ending(message.manifest)).publish(message.success)
-        else:
-            published = coordinator.Published(Publication("unchanged" if message.success else "withheld", None, None))
+        published = await (await self._ending(message.manifest)).publish(message.success)
         await self._store.write(Facts(self._store, message.delivery).put("published", published))
         return published
 
@@ -148,6 +169,7 @@ class CustodyChild(Child):
 
         async def remove_files() -> None:
             if manifest.workspace:
+                await self._close_isolated(manifest)
                 await (await self._ending(manifest)).retire()
             else:
                 await in_thread(remove_for_good, Path(self._shared.scratch(manifest)))
@@ -159,6 +181,16 @@ class CustodyChild(Child):
         )
         self.is_kept = False
         return retired
+
+    async def _close_isolated(self, manifest: Manifest) -> None:
+        """Those that the Host could not close."""
+        known = Facts(self._store, manifest.delivery).each("isolated", Workspace)
+        for workspace in sorted(known, key=lambda each: -len(each.isolation)):
+            if os.path.exists(workspace.isolated_folder):
+                files = await self._ending(replace(manifest, workspace=workspace))
+                if await files.has_repository():
+                    await files.discard(None)
+                    await files.release()
 
     def _open(self, message: host.HostToCustody[Any]) -> "DeliveryFiles":
         if message.manifest.workspace is None:
@@ -176,7 +208,7 @@ class CustodyChild(Child):
         from jumar_actors.custody.delivery_files import DeliveryFiles
 
         # A pruned Delivery's id may be used again, and a host may give git's filters new variables.
-        wanted = (manifest.nonce, self._shared.environment.of_running(manifest.delivery).given)
+        wanted = (manifest.nonce, workspace_id(manifest), self._shared.environment.of_running(manifest.delivery).given)
         if wanted != self._opened_for:
             paths = self._shared.paths(manifest)
             self._opened, self._opened_for = DeliveryFiles(paths, self._store, self._shared.emit), wanted

@@ -1,27 +1,31 @@
-"""One Delivery that has a workspace: facts are read, git does its work in a thread, and then facts are written."""
+"""One workspace of a Delivery: facts are read, git does its work in a thread, and then facts are written."""
 
 from collections.abc import Callable
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import confinement, outcome, pushing, salvage
+from jumar_actors.custody import confinement, isolation, outcome, pushing, salvage, sandboxed_filters
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
 from jumar_actors.custody.heads import HeadsBefore
+from jumar_actors.custody.installed import Installed
+from jumar_actors.custody.merge_ops import MergeOps
+from jumar_actors.custody.merging import Merging
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.custody.worktree_ops import WorktreeOps
+from jumar_actors.git import disk
 from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_seal_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Statement, Store
 from jumar_actors.system.workspace_paths import WorkspacePaths
+from jumar_schemas.activation import Workspace
 from jumar_schemas.channels import host_custody as host
 from jumar_schemas.channels.coordinator_custody import Preserved, Published
 from jumar_schemas.errors import Refused, Uncertain, io_refusal
 from jumar_schemas.events import Emit, Event
 from jumar_schemas.reports import Publication
 from jumar_schemas.wording import how_to
-from jumar_schemas.workspace import Authority, Confinement, Savepoint
+from jumar_schemas.workspace import Authority, Change, Confinement, Savepoint
 
 T = TypeVar("T")
 
@@ -33,29 +37,48 @@ class DeliveryFiles:
         self._paths = paths
         self._store = store
         self._emit = emit
-        self._facts = Facts(store, paths.delivery)
-        self._ops = WorktreeOps(paths)
+        self._facts = Facts(store, paths.delivery, paths.workspace.id)
+        self._ops = MergeOps(paths)
         self._savepoints = Savepoints(paths)
+        self._installed = Installed(paths, self._ops.notices)
         self._unwritten: list[Statement] = []
+        self._new_baseline: Savepoint | None = None
+        """If the latest `baseline` made it."""
         self._is_up_to_date = False
         """The repository is known to record no attempt that this home lacks."""
 
     async def baseline(self) -> Savepoint:
-        record = self._facts.get("terms", BaselineRecord)
+        record, self._new_baseline = self._facts.get("terms", BaselineRecord), None
         if record is None:
-            record = await self._git(self._ops.baseline)
+            threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
+            record = await self._git(self._ops.baseline, threads)
             await self._write(self._facts.put("terms", record), self._made(record.baseline))
+            self._new_baseline = record.baseline
         return record.baseline
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
-        if not self._facts.get("granted", bool, attempt):
+        is_new, record = not self._facts.get("granted", bool, attempt), self._facts.get("terms", BaselineRecord)
+        has_heads_to_note = not self._paths.own or bool(record and record.submodules)
+        if is_new and has_heads_to_note:
             await self._git(lambda: self._ops.begin(attempt))
             await self._write(self._facts.put("granted", True, attempt))
-        await self._git(lambda: self._savepoints.note_attempt(attempt))
+        elif is_new:
+            await self._store.write(self._facts.put("granted", True, attempt))
+
+        def begin() -> None:
+            if not has_heads_to_note:
+                self._ops.begin(attempt)  # it leaves nothing to store, and can be done twice
+            self._savepoints.note_attempt(attempt)
+
+        await self._git(begin)
 
     async def confine(self, policy: Confinement, authority: Authority, *, locks: bool) -> Confinement:
-        return await self._git(lambda: confinement.completed(policy, self._paths, authority, locks=locks))
+        def complete() -> Confinement:
+            sandboxed_filters.note(self._paths)
+            return confinement.completed(policy, self._paths, authority, locks=locks)
+
+        return await self._git(complete)
 
     async def drop_leavings(self, order: host.DropLeavings) -> None:
         savepoint = self._known(order.savepoint)
@@ -63,8 +86,11 @@ class DeliveryFiles:
 
     async def diff(self, order: host.CompareFiles) -> host.Observed:
         savepoint = self._known(order.savepoint)
-        observed = await self._git(lambda: self._ops.diff(savepoint, order.scope, order.is_mid_attempt))
-        await self._write()
+        if order.follows_baseline and savepoint == self._new_baseline:
+            observed = host.Observed(savepoint.files)
+        else:
+            observed = await self._git(lambda: self._ops.diff(savepoint, order.scope, order.is_mid_attempt))
+            await self._write()
         if self._is_up_to_date:
             return observed
         last = await self._git(self._savepoints.last_attempt)
@@ -77,23 +103,57 @@ class DeliveryFiles:
         await self._write()
         return untold
 
+    async def note_installed(self, attempt: str) -> None:
+        if exempt := self._facts.get("exempt", frozenset[bytes]):
+            await self._git(lambda: self._installed.note(attempt, exempt), in_checkout_thread)
+
+    async def put_back_installed(self, order: host.PutBackInstalled) -> tuple[str, ...]:
+        savepoint = self._known(order.savepoint)
+
+        def patches() -> bytes:
+            changed = self._ops.diff(savepoint, (), is_mid_attempt=True).changed
+            return b"".join(disk.read(self._paths.root / path) or b"" for path in changed if path.endswith(".patch"))
+
+        if not self._installed.is_open:
+            return ()
+        return await self._git(lambda: self._installed.put_back(order.attempt, patches), in_checkout_thread)
+
+    async def _put_back_all_installed(self) -> None:
+        if self._installed.is_open:
+            await self._git(lambda: self._installed.put_back(None), in_checkout_thread)
+
     async def patch(self, order: host.Patch) -> str:
         start = self._paths.workspace.start
         old = start.baseline if start and order.old == start.baseline else self._known(order.old)
         new = self._known(order.new)
-        if old.tree == new.tree:
+        if (since := new.measured_from or old.tree) == new.tree:
             return ""
-        return await self._git(lambda: outcome.patch(self._paths, old, new))
+        return await self._git(lambda: outcome.patch(self._paths, since, new.tree))
 
-    async def save(self, order: host.Save) -> host.Saved | host.Violation:
+    async def resolve_ref(self, order: host.ResolveRef) -> host.MergeSource | host.Violation:
+        head = self._known(order.savepoint).head
+        if not (source := self._facts.get("ref", host.MergeSource, order.key)):
+            commit, why = await self._git(lambda: Merging(self._paths).resolve(order.ref, head))
+            if not commit:
+                return host.Violation(why, "invalid_selection")
+            source = host.MergeSource(commit[:12] if order.ref == commit else order.ref, commit)
+            await self._write(self._facts.put("ref", source, order.key))
+        return source
+
+    async def save(self, order: host.Save | host.MergeIn) -> host.Saved | host.Violation:
         authority = order.capability.authority
         savepoint = self._known(authority.savepoint)
         if saved := self._facts.get("saved", host.Saved, authority.attempt):
             return saved
-        reply = await self._git(lambda: self._ops.save(order, savepoint))
+        await self._put_back_all_installed()
+        if isinstance(order, host.MergeIn):
+            reply = await self._git(lambda: self._ops.merge_in(order, savepoint), in_checkout_thread)
+        else:
+            reply = await self._git(lambda: self._ops.save(order, savepoint))
         if isinstance(reply, host.Saved):
             made = [self._made(reply.savepoint)] if reply.savepoint != savepoint else []
             await self._write(*made, self._facts.put("saved", reply, authority.attempt))
+            sandboxed_filters.forget(self._paths)
         return reply
 
     async def restore(self, order: host.Restore) -> host.Restored:
@@ -101,10 +161,12 @@ class DeliveryFiles:
         if restored := self._facts.get("restored", host.Restored, order.key):
             return restored
         try:
+            await self._put_back_all_installed()
             threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
             restored = await self._git(lambda: self._ops.restore(order), threads)
             made = [self._made(restored.savepoint)] if restored.savepoint else []
             await self._write(*made, self._facts.put("restored", restored, order.key))
+            sandboxed_filters.forget(self._paths)
         except Refused as error:
             why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
@@ -115,11 +177,32 @@ class DeliveryFiles:
         record = self._facts.get("terms", BaselineRecord)
         return await self._git(lambda: salvage.lay_out(self._paths, order, record.submodules if record else ()))
 
+    async def isolate(self, order: host.Isolate) -> Workspace:
+        savepoint = self._known(order.savepoint)
+        if not (base := self._facts.get("base", str, savepoint.id)):
+            base = await self._git(lambda: isolation.base_commit(self._paths, savepoint))
+            await self._write(self._facts.put("base", base, savepoint.id))
+        workspace = isolation.planned(self._paths, order.key, base, await self.baseline(), savepoint.measured_from)
+        await self._store.write(Facts(self._store, order.delivery).put("isolated", workspace, workspace.id))
+        return workspace
+
+    async def finish(self, order: host.FinishIsolated) -> Change:
+        savepoint = self._known(order.savepoint)
+        return await self._git(lambda: isolation.finish(self._paths, savepoint, succeeded=order.succeeded))
+
+    async def discard(self, savepoint: Savepoint | None) -> None:
+        if self._paths.has_worktree():
+            await self._git(lambda: isolation.keep_leftovers(self._ops, savepoint))
+        await in_checkout_thread(isolation.remove_all_but_commits, self._paths)
+
+    async def release(self) -> None:
+        await in_git_thread(isolation.release, self._paths)
+
     async def preserve(self, savepoint: Savepoint | None, success: bool) -> Preserved:
         if savepoint:
             self._known(savepoint)
         ending = self._facts.put("ending", ToPreserve(savepoint))
-        if not await self._has_repository():
+        if not await self.has_repository():
             await self._store.write(ending)  # so that it can still be preserved if the repository comes back
             return Preserved(None, None)
         preserved = await self._git(lambda: outcome.preserve(self._ops, savepoint, success))
@@ -144,9 +227,11 @@ class DeliveryFiles:
 
     async def retire(self) -> None:
         ending = self._facts.get("ending", ToPreserve) or ToPreserve(None)
-        has_repository = await self._has_repository()
+        has_repository = await self.has_repository()
         await self._git(lambda: outcome.retire(self._ops, ending.savepoint, has_repository), needs_repository=False)
-        await in_thread(remove_for_good, self._paths.private)
+        await in_thread(self._paths.remove_private_folder)
+        if has_repository and self._paths.isolated_folder.exists():  # each workspace in it has been released
+            await in_thread(remove_for_good, self._paths.isolated_folder)
 
     async def _swap(self, result: Preserved) -> Published:
         await self._git(lambda: None)  # refuses if the repository is gone
@@ -172,17 +257,17 @@ class DeliveryFiles:
         """If the branch had already moved when the Delivery was cancelled, it is reported as published."""
         if self._paths.workspace.remote and self._facts.get("swap", bool):
             return await self._git(lambda: pushing.withhold(self._paths, result), in_seal_thread)
-        commit, may_have_landed = result.commit, self._facts.get("swap", bool) and await self._has_repository()
+        commit, may_have_landed = result.commit, self._facts.get("swap", bool) and await self.has_repository()
         if commit and may_have_landed and await self._git(lambda: outcome.has_landed(self._paths, commit)):
             return Published(Publication("published", self._paths.workspace.publish, commit))
         return await self._unpublished(Publication("withheld", result.ref, result.commit))
 
     async def _unpublished(self, publication: Publication) -> Published:
-        if self._paths.workspace.remote and await self._has_repository():
+        if self._paths.workspace.remote and await self.has_repository():
             await self._git(lambda: pushing.note_end(self._paths, publication), in_seal_thread)
         return Published(publication)
 
-    async def _has_repository(self) -> bool:
+    async def has_repository(self) -> bool:
         try:
             await self._git(lambda: None)
         except Refused as error:
@@ -207,13 +292,14 @@ class DeliveryFiles:
     ) -> T:
         """What it changes in `WorktreeOps` is stored by the `_write` that follows, or else forgotten."""
         ops, facts = self._ops, self._facts
-        ops.record = facts.get("terms", BaselineRecord)
-        ops.exempt = exempt = facts.get("exempt", frozenset[bytes]) or frozenset()
-        ops.hidden = hidden = facts.get("hidden", HiddenSources) or HiddenSources()
-        ops.before = before = facts.get("found", HeadsBefore)
+        get = facts.unkeyed("terms", "exempt", "hidden", "found", "published")
+        ops.record = get("terms", BaselineRecord)
+        ops.exempt = exempt = get("exempt", frozenset[bytes]) or frozenset()
+        ops.hidden = hidden = get("hidden", HiddenSources) or HiddenSources()
+        ops.before = before = get("found", HeadsBefore)
         # The ref goes at retirement, by when the result has one of its own.
         is_pinned = (self._paths.repository.common_dir / self._paths.savepoints_ref).exists()
-        is_open = ops.record and not facts.get("published", Published)
+        is_open = ops.record and not get("published", Published)
         savepoints = facts.savepoints() if is_open and needs_repository and not is_pinned else []
 
         def run() -> T:
@@ -222,6 +308,7 @@ class DeliveryFiles:
             with ops.working():
                 if savepoints and not self._paths.repository.refs.read(self._paths.savepoints_ref):
                     self._put_back(savepoints)
+                sandboxed_filters.drop(self._paths, ops.notices)
                 return operation()
 
         try:

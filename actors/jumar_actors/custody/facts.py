@@ -1,5 +1,6 @@
 """What Custody stores. A fact is written only after the objects and refs that it names are on disk."""
 
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import msgspec
@@ -27,6 +28,9 @@ Kind: TypeAlias = Literal[
     "preserved",
     "swap",
     "published",
+    "isolated",
+    "base",
+    "ref",
 ]
 
 
@@ -55,30 +59,46 @@ class ToPreserve(Frozen, frozen=True):
 
 
 class Facts:
-    """The facts of one Delivery."""
+    """The facts of one workspace of a Delivery. An isolated one has its id after each kind."""
 
-    def __init__(self, store: Store, delivery: str) -> None:
+    def __init__(self, store: Store, delivery: str, workspace: str = "") -> None:
+        self._suffix = workspace and f" {workspace}"
         self._store = store
         self._delivery = delivery
 
     def get(self, kind: Kind, shape: type[T], key: str = "") -> T | None:
         sql = "SELECT value FROM facts WHERE delivery = ? AND kind = ? AND key = ?"
-        row = self._store.row(sql, self._delivery, kind, key)
+        row = self._store.row(sql, self._delivery, kind + self._suffix, key)
+        return self._decoded(row and row[0], shape)
+
+    def unkeyed(self, *kinds: Kind) -> Callable[[Kind, type[Any]], Any]:
+        """A `get` for these kinds, which reads them all at once."""
+        sql = (
+            f"SELECT kind, value FROM facts WHERE delivery = ? AND kind IN ({', '.join('?' * len(kinds))}) AND key = ''"
+        )
+        found = dict(self._store.rows(sql, self._delivery, *(kind + self._suffix for kind in kinds)))
+        return lambda kind, shape: self._decoded(found.get(kind + self._suffix), shape)
+
+    def _decoded(self, data: bytes | None, shape: type[T]) -> T | None:
         try:
-            return msgspec.json.decode(row[0], type=shape) if row else None
+            return None if data is None else msgspec.json.decode(data, type=shape)
         except msgspec.DecodeError as error:
             raise damaged(self._store.path, f"a record of {self._delivery} cannot be read ({error})") from error
 
     def savepoints(self) -> list[Savepoint]:
-        keys = self._store.rows("SELECT key FROM facts WHERE delivery = ? AND kind = 'savepoint'", self._delivery)
-        return [found for (key,) in list(keys) if (found := self.get("savepoint", Savepoint, key))]
+        return self.each("savepoint", Savepoint)
+
+    def each(self, kind: Kind, shape: type[T]) -> list[T]:
+        sql = "SELECT key FROM facts WHERE delivery = ? AND kind = ?"
+        keys = list(self._store.rows(sql, self._delivery, kind + self._suffix))
+        return [found for (key,) in keys if (found := self.get(kind, shape, key))]
 
     def put(self, kind: Kind, value: Any, key: str = "") -> Statement:
-        row = (self._delivery, kind, key, msgspec.json.encode(value))
+        row = (self._delivery, kind + self._suffix, key, msgspec.json.encode(value))
         return "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?)", row
 
     def drop(self, kind: Kind) -> Statement:
-        return "DELETE FROM facts WHERE delivery = ? AND kind = ?", (self._delivery, kind)
+        return "DELETE FROM facts WHERE delivery = ? AND kind = ?", (self._delivery, kind + self._suffix)
 
     def drop_all_but_the_outcome(self) -> Statement:
         return "DELETE FROM facts WHERE delivery = ? AND kind NOT IN ('preserved', 'published')", (self._delivery,)

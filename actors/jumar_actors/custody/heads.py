@@ -10,7 +10,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from jumar_actors.custody import leaks, merges
+from jumar_actors.custody import conflicts, leaks, merges
 from jumar_actors.git import disk, refsets, stashes
 from jumar_actors.git.head import Head, HeadPosition, Staged
 from jumar_actors.git.program import printable
@@ -42,7 +42,11 @@ class Heads:
         self._paths = paths
         self._copies = paths.private / "found"
         self._followed: str | None = None
-        self.own = Head(paths.own.repository if paths.own else paths.repository, paths.git_dir, paths.root)
+        self.own = Head(paths.own.repository if paths.own else paths.repository, paths.git_dir, paths.root, paths.store)
+
+    def start_at(self, commit: str, tree: str) -> None:
+        self.own.detach(commit, tree)
+        self._followed = commit
 
     def note(self, attempt: str, submodules: Sequence[bytes]) -> HeadsBefore:
         self._copies.mkdir(exist_ok=True)
@@ -52,7 +56,7 @@ class Heads:
         filled: list[Submodule] = []
         for folder in submodules:
             root = self._paths.root / os.fsdecode(folder)
-            if repository := repository_in(root, self._paths.repository.git):
+            if repository := repository_in(root, self._paths.users.git):
                 position = Head(repository, repository.common_dir, root).note(self._copy(tag, len(filled)))
                 filled.append(Submodule(folder, disk.read(root / ".git"), position))
         if not own:
@@ -137,11 +141,12 @@ class Heads:
             if tree and tree != savepoint.tree and tree not in map(repository.objects.tree_of, commits):
                 repository.objects.will_need(savepoint.tree, tree)
                 commits.append(repository.objects.commit(tree, [savepoint.head], "What was staged"))
-        return commits
+        if self.is_moved_by_hand(found):
+            return commits
+        return [each for each in commits if not leaks.is_in_commit(paths, savepoint, each)]
 
     def follow(self, savepoint: Savepoint) -> None:
-        self.own.detach(savepoint.head, savepoint.tree)
-        self._followed = savepoint.head
+        self.start_at(savepoint.head, savepoint.tree)
         if savepoint.merge:
             self.own.reopen_merge(savepoint.merge.parents, savepoint.merge.stages)
 
@@ -154,8 +159,10 @@ class Heads:
             self.own.make_durable(found.own)
         elif found and found.own:
             self.own.put_back(found.own, self._copy(found.tag))
+        if savepoint.merge and not self._paths.own:
+            (self._paths.private / conflicts.STAMP).touch()
         if found:
-            stashes.put_back(self._paths.repository, found.stashed)
+            stashes.put_back(self._paths.users, found.stashed)
             for number, submodule in enumerate(found.submodules):
                 self._put_submodule_back(submodule, self._copy(found.tag, number), kept_ref)
 
@@ -168,7 +175,7 @@ class Heads:
         root = self._paths.root / os.fsdecode(submodule.folder)
         if submodule.link and root.resolve() == root and not os.path.lexists(root / ".git"):
             disk.write(root / ".git", submodule.link)
-        if repository := repository_in(root, self._paths.repository.git):
+        if repository := repository_in(root, self._paths.users.git):
             head = Head(repository, repository.common_dir, root)
             if not self._paths.own and head.is_moved_by_hand(submodule.position):
                 return

@@ -1,6 +1,5 @@
 """Finds the environment's secrets in the files that an attempt changed. Blocking."""
 
-import mmap
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from jumar_actors.custody import scope
+from jumar_actors.git import disk
 from jumar_actors.git.raw import Scan
 from jumar_actors.system.secret_values import blanked_bytes
 from jumar_actors.system.workspace_paths import WorkspacePaths
@@ -19,8 +19,7 @@ _OBJECTS_AT_ONCE = 200
 def violation(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> str | None:
     if not (found := _find(paths, savepoint, scan)):
         return None
-    names = paths.environment.secret_names()
-    variables = ", ".join(sorted({names.get(secret, "an earlier key") for secret in found}))
+    variables = ", ".join(sorted(set(map(paths.environment.origin, found))))
     files = scope.listing(sorted({path for each in found.values() for path in each}))
     return (
         f"These files hold a secret from the environment ({variables}), so they cannot be saved: {files}. "
@@ -42,11 +41,10 @@ def blank(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> bool:
 
 
 def is_in_commit(paths: WorkspacePaths, savepoint: Savepoint, commit: str) -> bool:
-    """Whether a commit that a step made in its own git folder, or a new one before it, holds a secret."""
-    assert paths.own
+    """Whether a commit that a step made, or a new one before it, holds a secret."""
     if not (secrets := _secrets(paths)):
         return False
-    git, found = paths.own.repository.git, set[str]()
+    git, found = (paths.own.repository if paths.own else paths.repository).git, set[str]()
     listing = ("rev-list", "--objects", "--no-object-names", "--missing=allow-promisor")
     # A commit whose history is broken is not kept in any case.
     new = git.finish((*listing, commit, "--not", savepoint.head, "--remotes"))[1].split()
@@ -83,6 +81,10 @@ def _held_in(root: Path, path: bytes, secrets: Sequence[str]) -> Iterator[str]:
         status = file.lstat()
         named = os.fsdecode(path) + (os.readlink(file) if stat.S_ISLNK(status.st_mode) else "")
         yield from (secret for secret in secrets if secret in named)
-        if stat.S_ISREG(status.st_mode) and status.st_size:
-            with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as data:
-                yield from (secret for secret in secrets if data.find(os.fsencode(secret)) >= 0)
+        if stat.S_ISREG(status.st_mode):
+            wanted = {secret: os.fsencode(secret) for secret in secrets}
+            data, overlap = b"", max(map(len, wanted.values()))
+            for piece in disk.pieces(file):
+                data = data[-overlap:] + piece
+                yield from (found := [secret for secret, value in wanted.items() if value in data])
+                wanted = {secret: value for secret, value in wanted.items() if secret not in found}

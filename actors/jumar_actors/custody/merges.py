@@ -1,14 +1,9 @@
 """Finds what a step merged, by whatever git command, and which conflicts it left. Blocking."""
 
-import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 
-from jumar_actors.git import disk
 from jumar_actors.git.objects import GITLINK, FileEntry, Objects
 from jumar_actors.git.program import Git, records
-
-_MARKERS = re.compile(rb"^<{7,} .*?^={7,}\r?$.*?^>{7,} ", re.MULTILINE | re.DOTALL)
 
 
 def parents(git: Git, head: str, tip: str | None, merging: Sequence[str], foreign: Collection[str]) -> list[str]:
@@ -34,21 +29,6 @@ def unmerged(git: Git) -> dict[bytes, list[bytes]]:
     for record in records(git.finish(("ls-files", "--unmerged", "-z"))[1]):
         found.setdefault(record.partition(b"\t")[2], []).append(record)
     return found
-
-
-def is_unresolved(git: Git, path: bytes, stages: Sequence[bytes], now: FileEntry | None, sides: Sequence[str]) -> bool:
-    """`now` is the file as it would be committed. An edit resolves it, since a sandbox may forbid `git add`."""
-    if now is None:
-        return False
-    file = git.folder / os.fsdecode(path)
-    content = b"" if file.is_symlink() else disk.read(file) or b""
-    if _MARKERS.search(content):
-        # A file about git may have had such lines all along.
-        had = (git.finish(("cat-file", "blob", f"{side}:{os.fsdecode(path)}"))[1] for side in sides)
-        return bool(stages) or not any(map(_MARKERS.search, had))
-    versions = {fields[2]: fields[1].decode() for fields in map(bytes.split, stages) if fields[2] != b"1"}
-    got_no_markers = len(versions) < 2 or b"\0" in content[:8000] or not content
-    return got_no_markers and now.id in versions.values()
 
 
 def moved_submodules(

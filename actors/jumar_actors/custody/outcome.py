@@ -3,6 +3,7 @@
 import shlex
 from contextlib import suppress
 
+from jumar_actors.custody.merge_ops import MergeOps
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.system.workspace_paths import WorkspacePaths
@@ -14,34 +15,45 @@ from jumar_schemas.workspace import SALVAGE_FOLDER, Merge, Savepoint
 MAX_PATCH = 1 << 20
 
 
-def patch(paths: WorkspacePaths, old: Savepoint, new: Savepoint) -> str:
+def patch(paths: WorkspacePaths, old: str, new: str) -> str:
+    """Between two trees or commits."""
     options = ("-p", "--find-renames", "--no-ext-diff", "--no-textconv", "--no-color")
     git = paths.repository.git.with_settings("core.quotePath=false")
-    data = git.first_bytes(MAX_PATCH + 1, "diff-tree", *options, old.tree, new.tree)
+    data = git.first_bytes(MAX_PATCH + 1, "diff-tree", *options, old, new)
     # A NUL cannot travel in an argument or in the environment.
     text = data[:MAX_PATCH].decode(errors="replace").replace("\0", "\N{REPLACEMENT CHARACTER}")
     if len(data) > MAX_PATCH:
-        return f"{text}\n[The diff is cut off at 1 MiB. For all of it, run: git diff {old.tree} {new.tree}]\n"
+        return f"{text}\n[The diff is cut off at 1 MiB. For all of it, run: git diff {old} {new}]\n"
     return text
 
 
-def preserve(ops: WorktreeOps, savepoint: Savepoint | None, success: bool) -> Preserved:
-    paths, objects = ops.paths, ops.paths.repository.objects
-    commit = savepoint.head if savepoint else paths.workspace.first_commit
-    merge = (savepoint and savepoint.merge) or Merge()
-    if savepoint and not merge.conflicts and (merge.parents or savepoint.tree != objects.tree_of(commit)):
-        parents, message = [commit, *merge.parents], f"Remaining changes of {paths.delivery}"
-        try:
-            commit = objects.commit(savepoint.tree, parents, message, for_branch=True)
-        except Refused:
-            if success:
-                raise
-            commit = objects.commit(savepoint.tree, parents, message)  # a locked key must not block a cancel
+def whole_commit(paths: WorkspacePaths, savepoint: Savepoint, message: str, *, must_sign: bool) -> str:
+    """Its head, or a new child of that with what was saved and not yet committed. Conflicts are left out."""
+    objects, merge = paths.repository.objects, savepoint.merge or Merge()
+    if merge.conflicts or not (merge.parents or savepoint.tree != objects.tree_of(savepoint.head)):
+        return savepoint.head
+    parents = [savepoint.head, *merge.parents]
+    try:
+        return objects.commit(savepoint.tree, parents, message, for_branch=True)
+    except Refused:
+        if must_sign:
+            raise
+        return objects.commit(savepoint.tree, parents, message)  # a locked key must not block a cancel
+
+
+def preserve(ops: MergeOps, savepoint: Savepoint | None, success: bool) -> Preserved:
+    paths = ops.paths
+    start = paths.workspace.start
+    commit = start.head if start and start.merge else paths.workspace.first_commit  # that may have conflict markers
+    if savepoint:
+        commit = whole_commit(paths, savepoint, f"Remaining changes of {paths.delivery}", must_sign=success)
     ref = f"{paths.refs}/result/{commit[:12]}"
     paths.repository.refs.pin(ref, commit)
     kept = None
     with suppress(Refused):  # a file that git cannot read must not block the end; the worktree is then left alone
         kept = ops.keep_leftovers(savepoint)
+        if savepoint:
+            ops.take_back_merge(savepoint)
     return Preserved(commit, ref, kept, str(paths.dropped_folder) if paths.dropped_folder.exists() else None)
 
 
@@ -65,10 +77,17 @@ def publish(paths: WorkspacePaths, result: Preserved, *, again: bool) -> Publish
             return _conflict(paths, result, f"The branch {branch} is checked out in {worktree}")
         if other := repository.refs.clash(workspace.publish):
             return _conflict(paths, result, f"The branch {branch} cannot be made while {other} exists")
-        if not repository.refs.swap(workspace.publish, workspace.publish_from, result.commit, again=again):
+        if not repository.refs.swap(workspace.publish, _expected_tip(paths, result.commit), result.commit, again=again):
             happened = "has moved since the Delivery began" if workspace.publish_from else "already exists"
             return _conflict(paths, result, f"The branch {branch} {happened}")
     return Published(Publication("published", workspace.publish, result.commit))
+
+
+def _expected_tip(paths: WorkspacePaths, commit: str) -> str | None:
+    """Where the branch stood at admission; or where it has moved on to, if the result has merged that."""
+    repository, first = paths.repository, paths.workspace.publish_from
+    tip = repository.refs.read(paths.workspace.publish)
+    return tip if first and tip and repository.contains(tip, first) and repository.contains(commit, tip) else first
 
 
 def retire(ops: WorktreeOps, savepoint: Savepoint | None, has_repository: bool) -> None:
@@ -91,6 +110,7 @@ def retire(ops: WorktreeOps, savepoint: Savepoint | None, has_repository: bool) 
             ops.notices.append(f"The worktree {paths.root} was left, as its files could not be kept: {error}")
         else:
             paths.remove_worktree()
+    paths.attempts_file.unlink(missing_ok=True)
     paths.repository.refs.delete(paths.savepoints_ref)
 
 

@@ -27,7 +27,7 @@ def survey(paths: WorkspacePaths, preserved: Preserved | None) -> Remains:
         folders=tuple(map(str, folders)),
         size=sum(map(size_of, folders)),
         unmerged=result if result and _is_unmerged(paths, result) else None,
-        worktree=str(paths.root) if paths.root in folders else None,
+        worktree=next((str(each) for each in (paths.root, paths.isolated_folder) if each in folders), None),
         by_hand=(*_by_hand(paths, refs), *_uncommitted(paths, result)),
         missing_repo=None if is_there else paths.workspace.repo,
     )
@@ -39,6 +39,7 @@ def remove(paths: WorkspacePaths, preserved: Preserved | None) -> None:
         if repository.exists():
             refs = _refs(paths, preserved)
             raw = set() if paths.workspace.raw_in_home else _raw_objects(paths, refs, preserved)
+            paths.attempts_file.unlink(missing_ok=True)
             if refs:
                 orders = "".join(f"delete {ref}\n" for ref in refs).encode()
                 repository.git.run("update-ref", "--no-deref", "--stdin", stdin=orders)
@@ -53,7 +54,12 @@ def remove(paths: WorkspacePaths, preserved: Preserved | None) -> None:
 
 def _folders(paths: WorkspacePaths) -> list[Path]:
     """A person's own worktree is never among them."""
-    folders = [paths.kept_folder, paths.private, *([] if paths.workspace.in_place else [paths.root])]
+    folders = [
+        paths.kept_folder,
+        paths.private,
+        paths.isolated_folder,
+        *([] if paths.workspace.in_place else [paths.root]),
+    ]
     return [folder for folder in folders if os.path.lexists(folder)]
 
 
@@ -61,7 +67,7 @@ def _refs(paths: WorkspacePaths, preserved: Preserved | None) -> list[str]:
     """Another home may have a Delivery with the same id, whose refs have the same prefix."""
     found = paths.repository.git.line("for-each-ref", "--format=%(refname)", f"{paths.refs}/").split()
     named = (paths.savepoints_ref, paths.saved_ref, preserved and preserved.ref)
-    return [ref for ref in found if ref in named or ref.startswith(paths.kept_refs)]
+    return [ref for ref in found if ref in named or ref.startswith((paths.kept_refs, paths.all_isolated_refs))]
 
 
 def _by_hand(paths: WorkspacePaths, refs: list[str]) -> tuple[str, ...]:
@@ -75,6 +81,10 @@ def _by_hand(paths: WorkspacePaths, refs: list[str]) -> tuple[str, ...]:
                 found.append(str(copies))
             if _is_unmerged(paths, ref) and not _is_in_checkout(paths, ref):
                 found.append(ref)
+    at_the_end = tuple(paths.kept_ref(key).removeprefix(paths.kept_refs) for key in ("end", "baseline"))
+    for ref in (ref for ref in refs if ref.startswith(paths.all_isolated_refs) and "/kept-" in ref):
+        if (ref.endswith(at_the_end) or BY_HAND in git.line("cat-file", "commit", ref)) and _is_unmerged(paths, ref):
+            found.append(ref)
     return tuple(found)
 
 

@@ -1,14 +1,18 @@
 """Makes savepoints. Blocking.
 
-A savepoint's id is a commit of its raw files, which only the home has. The repository gets its head and its tree, both
-filtered. One ref there pins those of every savepoint, and also says which attempt began last.
+A savepoint's id is a commit of its raw files: its head if that has the same, or else one that only the home has. The
+repository gets its head and its tree, both filtered. One ref there pins those of every savepoint, and a file there
+says which attempt began last.
 """
 
 import functools
+import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 from jumar_actors.custody import scope
+from jumar_actors.git import disk
 from jumar_actors.git.filters import as_committed
 from jumar_actors.git.objects import FileEntry, TreeChange
 from jumar_actors.git.program import failure
@@ -16,7 +20,6 @@ from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Merge, Savepoint
 
 THE_END = "its end"
-_BEGAN = "Began: "
 
 
 class Savepoints:
@@ -39,6 +42,9 @@ class Savepoints:
     def pin(self, head: str, tree: str, files: str, since: str, merge: Merge | None = None) -> Savepoint:
         """`since` is a tree that is stored already, so only what `files` adds to it is copied."""
         paths, store, refs = self._paths, self._store, self._repository.refs
+        if not merge and files == tree == store.objects.tree_of(head):
+            self._extend([head], f"Saved by {paths.delivery}")
+            return Savepoint(head, head, tree, files)
         store.hold(store.objects.added(since, files))
         name = store.objects.commit(files, [], f"Savepoint of {paths.delivery}\n\n{head} {tree} {merge or ''}")
         store.objects.sync()
@@ -50,17 +56,20 @@ class Savepoints:
         self._extend(wanted, f"Saved by {paths.delivery}")
         return Savepoint(name, head, tree, files, merge)
 
+    def keep(self, commit: str) -> None:
+        """Until retirement."""
+        self._extend([commit], f"Saved by {self._paths.delivery}")
+
     def note_attempt(self, attempt: str) -> None:
         if self._repository.refs.read(self._paths.savepoints_ref):
-            self._extend([], _BEGAN + attempt)
+            disk.append_line(self._paths.attempts_file, json.dumps(attempt).encode())
 
     def last_attempt(self) -> str | None:
         """The last one that the repository records. A home that was restored from a backup may not know it."""
-        search = ("log", "-1", "--first-parent", "--no-show-signature", "--format=%s", "-F", f"--grep={_BEGAN}")
-        subject = self._repository.git.maybe(
-            *search, self._paths.savepoints_ref, f"^{self._paths.workspace.base}", "--"
-        )
-        return subject.removeprefix(_BEGAN) if subject else None
+        for line in reversed((disk.read(self._paths.attempts_file) or b"").splitlines()):
+            with suppress(ValueError):  # a loss of power tore it, so that attempt did not begin
+                return str(json.loads(line))
+        return None
 
     def put_back(self, savepoints: Sequence[Savepoint]) -> None:
         """Give a repository that lacks our ref, such as a new clone, what the savepoints need."""
@@ -79,7 +88,9 @@ class Savepoints:
             paths.adding_git().run(
                 "hash-object", f"--path={os.fsdecode(path)}", "--stdin", stdin=store.objects.content(blob)
             )
-        self._extend(wanted, _BEGAN + THE_END if self._has_ended(savepoints) else f"Put back by {paths.delivery}")
+        if self._has_ended(savepoints):
+            disk.append_line(paths.attempts_file, json.dumps(THE_END).encode())
+        self._extend(wanted, f"Put back by {paths.delivery}")
 
     def _has_ended(self, savepoints: Sequence[Savepoint]) -> bool:
         """Whether the repository has the Delivery's result. After a prune, only branches show that."""
@@ -93,5 +104,8 @@ class Savepoints:
 
     def _extend(self, commits: Sequence[str], message: str) -> None:
         objects, refs, ref = self._repository.objects, self._repository.refs, self._paths.savepoints_ref
-        parents = [*filter(None, [refs.read(ref)]), *commits]
-        refs.pin(ref, objects.commit(objects.tree_of(parents[-1]), parents, message))
+        earlier = [*filter(None, [refs.read(ref)])]
+        if len(commits) == 1 and {*earlier} <= {commits[0], *self._store.objects.parents_of(commits[0])}:
+            refs.pin(ref, commits[0])
+        else:
+            refs.pin(ref, objects.commit(objects.tree_of(commits[-1]), [*earlier, *commits], message))

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jumar_actors.custody import merges
+from msgspec.structs import replace
+
+from jumar_actors.custody import conflicts, merges
 from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.raw import Scan
 from jumar_actors.system.workspace_paths import WorkspacePaths
-from jumar_schemas.workspace import Merge, Savepoint
+from jumar_schemas.workspace import Merge, Savepoint, Scope
 
 
 class PendingSave(NamedTuple):
@@ -33,10 +35,10 @@ class Saving:
         scan: Scan,
         submodules: Sequence[bytes],
         before: HeadsBefore | None,
-        *,
-        may_merge: bool,
+        scope: Scope,
     ) -> PendingSave:
-        objects = self._paths.store.objects
+        """With an empty `scope`, no merge is begun or resolved."""
+        objects, may_merge = self._paths.store.objects, bool(scope)
         entries = self._savepoints.convert(savepoint.tree, scan.changes, submodules)
         parents = self._heads.merged(savepoint, before) if may_merge else []
         staged = self._heads.staged(savepoint, before) if may_merge else {}
@@ -51,28 +53,28 @@ class Saving:
             tree = objects.overlay(savepoint.tree, entries | links) if entries or links else savepoint.tree
         if not may_merge:
             return PendingSave(tree, savepoint.merge, {})
-        git, earlier = self._heads.own.git, savepoint.merge or Merge()
+        git = self._heads.own.git
         stages = merges.unmerged(git) if len(taken) < len(staged) else {}
-        suspects = {
-            *stages,
-            *earlier.conflicts,
-            *(entries if parents or self._heads.has_moved(savepoint, before) else ()),
-        }
-        now, sides = objects.find(tree, suspects), [savepoint.head, *parents]
-        conflicts = tuple(
-            path
-            for path in sorted(suspects)
-            if merges.is_unresolved(git, path, stages.get(path, ()), now.get(path), sides)
+        changed = entries if parents or savepoint.merge or self._heads.has_moved(savepoint, before) else {}
+        if not (stages or parents or changed or savepoint.merge):
+            return PendingSave(tree, None, links)
+        merge = conflicts.still_open(
+            self._paths, git, savepoint, tree, parents=parents, stages=stages, changed=changed, scope=scope
         )
-        left = tuple(record for path in conflicts for record in stages.get(path, ()))
-        return PendingSave(tree, Merge(tuple(parents), conflicts, left) if parents or conflicts else None, links)
+        return PendingSave(tree, merge, links)
 
     def finish(
         self, savepoint: Savepoint, draft: PendingSave, files: str, message: str | None, earlier: bool
     ) -> Savepoint:
         """With `earlier`, what earlier steps saved is committed even if nothing has changed since."""
         store, head, tree, merge = self._paths.store, savepoint.head, draft.tree, draft.merge
-        is_new = earlier or (tree, merge) != (savepoint.tree, savepoint.merge)
+        upstream, subject = savepoint.upstream, merge and merge.subject
+        if merge and subject and message is not None:
+            # A step's own `commit` text wins, and waits for the conflicts if it must.
+            merge, message = (
+                (replace(merge, subject=message), message) if earlier else (merge, f"{subject}\n\n{message}")
+            )
+        is_new = earlier or subject or (tree, merge) != (savepoint.tree, savepoint.merge)
         is_due = (merge or tree != store.objects.tree_of(head)) and not (merge and merge.conflicts)
         if message is not None and is_new and is_due:
             parents = merge.parents if merge else ()
@@ -81,7 +83,7 @@ class Saving:
                 head = tip  # a fast-forward
             else:
                 head = store.commit(tree, [head, *parents], message, for_branch=True)
-            merge = None
+            upstream, merge = (merge and merge.upstream) or upstream, None
         if (head, tree, files, merge) == (savepoint.head, savepoint.tree, savepoint.files, savepoint.merge):
             return savepoint
-        return self._savepoints.pin(head, tree, files, savepoint.files, merge)
+        return replace(self._savepoints.pin(head, tree, files, savepoint.files, merge), upstream=upstream)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pathspec
 from msgspec.structs import replace
 
-from jumar_actors.custody import baseline, ignored, leaks, scope
+from jumar_actors.custody import baseline, ignored, leaks, sandboxed_filters, scope
 from jumar_actors.custody.backups import Backup, copy_files
 from jumar_actors.custody.confinement import are_leavings
 from jumar_actors.custody.facts import BaselineRecord, HiddenSources
@@ -24,6 +24,7 @@ from jumar_actors.git import disk, stashes, submodules
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
+from jumar_actors.language.rules import merges
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas import address
@@ -147,19 +148,24 @@ class WorktreeOps:
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
             if why := self._violation(judged, authority.scope) or leaks.violation(paths, savepoint, scan):
                 return Violation(why)
+            if why := sandboxed_filters.violation(paths, changed):
+                return Violation(why)
             if command := self._heads.stopped_halfway(self.before):
                 return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
             if changed and self.before and stashes.missing(paths.repository, self.before.stashed):
                 return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
-        may_merge = bool(authority.scope) or order.kind == "edits"
-        draft = self._saving.draft(savepoint, scan, self._submodules, self.before, may_merge=may_merge)
+        allowed = (("**",),) if order.kind == "edits" else authority.scope
+        draft = self._saving.draft(savepoint, scan, self._submodules, self.before, allowed)
+        left_open = draft.merge.conflicts if draft.merge and order.must_resolve else ()
+        if why := merges.left_open(left_open, allowed, in_place=not paths.own):
+            return Violation(why, "unfinished_merge")
         if draft.links and paths.own:
             self._move_submodules(draft.links)
             scan = self._scan(savepoint)
         if scan.changes:
             self._files().sync(scan)
         saved = self._saving.finish(savepoint, draft, scan.tree, order.message, order.commits_earlier)
-        if saved.merge and saved.merge.conflicts and saved.merge != savepoint.merge:
+        if saved.merge and saved.merge.conflicts and saved.merge != savepoint.merge and allowed:
             left = scope.listing(saved.merge.conflicts)
             self.notices.append(f"Nothing is committed until a step resolves the conflicts in: {left}")
         if order.kind == "step":
@@ -296,7 +302,7 @@ class WorktreeOps:
         changes = [change for change in scan.changes if change.path in theirs]
         files = self.paths.store.objects.overlay(savepoint.files, {change.path: change.new for change in changes})
         part = scan._replace(tree=files, changes=changes)
-        draft = self._saving.draft(savepoint, part, self._submodules, None, may_merge=False)
+        draft = self._saving.draft(savepoint, part, self._submodules, None, ())
         return self._saving.finish(savepoint, draft, files, "Edits made by hand", False)
 
     def _move_submodules(self, links: dict[bytes, FileEntry | None]) -> None:

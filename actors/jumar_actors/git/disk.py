@@ -3,31 +3,93 @@
 import os
 import secrets
 import shutil
+import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from jumar_actors.git.program import failure
 from jumar_schemas.errors import Refused
+
+T = TypeVar("T")
 
 DRAFT_PREFIX = ".jumar-"
 """Of the file that a `copy` leaves if it is cut short."""
 LOCK_PATIENCE = 2.0
 """Seconds. Git holds a lock for a moment; one that lasts longer was most likely left by a process that died."""
+PIECE = 1 << 16
+MAX_HELPERS = 3
+_helpers_in_use = threading.Lock()
+_TICK_NS, _COARSE_TICK_NS = 20_000_000, 3_000_000_000
+"""More than one step of a file's times: on most file systems, and on those that keep whole seconds."""
 
 
-def sync(paths: Iterable[Path]) -> None:
-    """Files and folders alike. What is gone, is a link or cannot be opened is skipped."""
-    for path in paths:
-        try:
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-        except OSError:
-            continue
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
+    """For work that waits for the disk, which takes several requests at once. It raises the first error at its end."""
+    queue, errors, helpers = deque(items), list[BaseException](), list[threading.Thread]()
+
+    def drain() -> None:
+        while True:
+            try:
+                item = queue.popleft()
+            except IndexError:
+                return
+            try:
+                work(item)
+            except BaseException as error:  # noqa: BLE001 - raised below, in the caller's thread
+                errors.append(error)
+
+    # With many callers the disk is busy anyway, and more threads would only cost time.
+    is_only_caller = len(queue) > 1 and _helpers_in_use.acquire(blocking=False)
+    try:
+        for _ in range(min(MAX_HELPERS, len(queue) - 1) if is_only_caller else 0):
+            (helper := threading.Thread(target=drain, name="jumar disk")).start()
+            helpers.append(helper)
+        drain()
+    finally:
+        for helper in helpers:
+            helper.join()
+        if is_only_caller:
+            _helpers_in_use.release()
+    if errors:
+        raise errors[0]
+
+
+def sync(paths: Iterable[Path | str]) -> None:
+    """Files and folders alike, in no order. What is gone, is a link or cannot be opened is skipped."""
+    side_by_side(_sync, paths)
+
+
+def _sync(path: Path | str) -> None:
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    except OSError:
+        return
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class SyncedFolders:
+    """Spares the sync of a folder that it has synced before, and in which no name has changed since."""
+
+    def __init__(self) -> None:
+        self._changed_ns: dict[Path | str, int] = {}
+
+    def sync(self, paths: Iterable[Path | str], if_changed: Iterable[Path | str]) -> None:
+        before, due, settled = settled_before(), list(paths), dict[Path | str, int]()
+        for folder in if_changed:
+            with suppress(OSError):
+                status = os.stat(folder)
+                if self._changed_ns.get(folder) != status.st_ctime_ns:
+                    due.append(folder)
+                    settled |= {folder: status.st_ctime_ns} if is_settled(status, before) else {}
+        sync(due)
+        self._changed_ns |= settled
 
 
 def with_folders(paths: Iterable[Path], top: Path) -> set[Path]:
@@ -40,11 +102,39 @@ def with_folders(paths: Iterable[Path], top: Path) -> set[Path]:
     return found
 
 
-def read(path: Path) -> bytes | None:
+def read(path: Path | str | bytes) -> bytes | None:
     try:
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+
+
+def pieces(path: Path | str | bytes) -> Iterator[bytes]:
+    """A file of any size. It follows no link, and waits for no pipe."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        while piece := os.read(descriptor, PIECE):
+            yield piece
+    finally:
+        os.close(descriptor)
+
+
+def settled_before() -> int:
+    """Call it before reading files, and give the result to `is_settled`."""
+    return time.time_ns() - _TICK_NS
+
+
+def is_settled(status: os.stat_result, before: int) -> bool:
+    """Whether the file last changed so long ago that the next change must give it another ctime."""
+    return status.st_ctime_ns < before - (0 if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS)
+
+
+def is_settled_file(path: str, before: int) -> bool:
+    try:
+        return path == os.devnull or is_settled(os.stat(path), before)
+    except OSError:
+        return False
 
 
 def write(path: Path, data: bytes) -> None:
@@ -54,6 +144,16 @@ def write(path: Path, data: bytes) -> None:
     sync([draft])
     draft.replace(path)
     sync([path.parent])
+
+
+def append_line(path: Path, line: bytes) -> None:
+    """For a file that has one writer. An earlier line that was cut short stays a line of its own."""
+    with path.open("ab", buffering=0) as file:
+        is_new = not file.tell()
+        file.write(b"\n" + line)
+        os.fsync(file.fileno())
+    if is_new:
+        sync([path.parent])
 
 
 def copy(source: Path, target: Path, top: Path) -> None:

@@ -1,8 +1,10 @@
 """Files as git would commit them, after its line endings, filters and modes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from jumar_actors.git import attributes
 from jumar_actors.git.objects import FileEntry, Objects, TreeChange, index_info, staged
 from jumar_actors.git.program import Git, joined, records
 
@@ -15,6 +17,9 @@ def as_committed(
     They go through an index that holds them alone, so the cost does not grow with the repository. It starts with their
     old entries, by which git decides on line endings.
     """
+    with suppress(OSError):  # git will say what is wrong with the file
+        if attributes.adds_unchanged(git, [(path, new) for path, _, new in changes if new]):
+            return {change.path: change.new for change in changes}
     entries: dict[bytes, FileEntry | None] = {change.path: None for change in changes}
     if present := [change.path for change in changes if change.new]:
         git = _with_new_index(git, index)

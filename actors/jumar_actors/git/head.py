@@ -7,10 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from jumar_actors.git import disk
+from jumar_actors.git import disk, index
 from jumar_actors.git.objects import FileEntry, index_info
 from jumar_actors.git.program import joined, printable, records
 from jumar_actors.git.repository import Repository
+from jumar_actors.git.trees import Entries
 from jumar_schemas.base import Frozen
 from jumar_schemas.workspace import STEP_COMMITTER
 
@@ -46,8 +47,13 @@ class Staged(NamedTuple):
 
 
 class Head:
-    def __init__(self, repository: Repository, git_dir: Path, worktree: Path) -> None:
+    def __init__(self, repository: Repository, git_dir: Path, worktree: Path, trees: Repository | None = None) -> None:
+        """`trees` has those that `staged` and `detach` are given, if they are read there anyway."""
         self._repository = repository
+        self._trees = trees
+        self._parsed: index.PlainIndex | None = None
+        self._synced_head: object = None
+        """The stamp of the HEAD file, when we last wrote it."""
         self._file = git_dir / "HEAD"
         self._index = git_dir / "index"
         self._log = git_dir / "logs/HEAD"
@@ -66,11 +72,13 @@ class Head:
 
     def unfinished(self) -> dict[str, str]:
         """What commands that stopped halfway have left, and the name of each command."""
-        return {name: command for name, command in _UNFINISHED.items() if (self.git_dir / name).exists()}
+        return {name: command for name, command in _UNFINISHED.items() if os.access(f"{self.git_dir}/{name}", os.F_OK)}
 
     def staged(self, tree: str, index_copy: Path | None) -> dict[bytes, Staged]:
         """How the index differs from the tree. Git is not run if the index is as we set it, or as it was copied."""
         if self._detached == (tree, self._index_stamp()) or (index_copy and self._is_copy(index_copy)):
+            return {}
+        if (small := self._small_index(tree)) and small[0].files == small[1]:
             return {}
         _, output, _ = self.git.finish(("diff-index", "--cached", "-z", "--ignore-submodules=none", tree))
         fields, found = records(output), {}
@@ -104,11 +112,12 @@ class Head:
         """For a worktree of our own in which nothing runs. No branch moves."""
         head = f"{commit}\n".encode()
         if disk.read(self._file) != head:
-            disk.write(self._file, head)
+            self._write_head(head)
         for lock in ("index.lock", "HEAD.lock"):
             (self.git_dir / lock).unlink(missing_ok=True)
         if self._detached != (tree, self._index_stamp()):
-            if not self._patch_index(tree) and self.git.maybe("read-tree", "--reset", tree) is None:
+            is_set = self._write_index(tree) or self._patch_index(tree) or self._index_holds(tree)
+            if not is_set and self.git.maybe("read-tree", "--reset", tree) is None:
                 self._index.unlink(missing_ok=True)
                 self.git.run("read-tree", tree)
             self._detached = (tree, self._index_stamp())
@@ -182,11 +191,49 @@ class Head:
     def _is_copy(self, index_copy: Path) -> bool:
         return disk.read(self._index) == disk.read(index_copy)
 
+    def _write_head(self, head: bytes) -> None:
+        if self._synced_head and self._synced_head == _stamp(self._file):
+            # One short write within a sector is all or nothing too, and leaves no folder to sync.
+            with open(os.open(self._file, os.O_WRONLY | os.O_NOFOLLOW), "wb", buffering=0) as file:
+                file.write(head)
+                os.fsync(file.fileno())
+        else:
+            disk.write(self._file, head)
+        self._synced_head = _stamp(self._file)
+
+    def _small_index(self, tree: str) -> tuple[index.PlainIndex, Entries] | None:
+        """The index, and the tree's files. None if either is work for git."""
+        if not self._trees or (files := self._trees.objects.files(tree)) is None:
+            return None
+        data = disk.read(self._index) or b""
+        if not self._parsed or self._parsed.data != data:
+            self._parsed = index.parsed(data, self._trees.objects.format)
+        return (self._parsed, files) if self._parsed else None
+
+    def _write_index(self, tree: str) -> bool:
+        if not self._trees or not (small := self._small_index(tree)):
+            return False
+        if small[0].files == small[1]:
+            return True
+        if not (new := index.holding(*small, self._trees.objects.format)):
+            return False
+        # With the old date, git goes on doubting each file that was written in the same second as the index.
+        modified, draft = self._index.stat().st_mtime_ns, self.git_dir / "index.lock"
+        with draft.open("xb") as file:
+            file.write(new.data)
+        os.utime(draft, ns=(modified, modified))
+        draft.replace(self._index)
+        self._parsed = new
+        return True
+
+    def _index_holds(self, tree: str) -> bool:
+        return bool(self._trees and index.holds(disk.read(self._index) or b"", tree, self._trees.objects.format))
+
     def _patch_index(self, tree: str) -> bool:
         """Spares reading every tree, if nobody has touched the index since we did and files were only edited."""
         if self._detached is None or self._detached[1] != self._index_stamp():
             return False
-        changes = self._repository.objects.changes(self._detached[0], tree)
+        changes = (self._trees or self._repository).objects.changes(self._detached[0], tree)
         edits = [(path, new) for path, old, new in changes if old and new]
         if len(edits) < len(changes):
             return False
@@ -194,15 +241,19 @@ class Head:
 
     def _quit(self, but: tuple[str, ...]) -> None:
         for name, command in _UNFINISHED.items():
-            if name not in but and (self.git_dir / name).exists():
+            if name not in but and os.access(f"{self.git_dir}/{name}", os.F_OK):
                 # `am` wants an identity even to quit.
                 self.git.with_settings("user.name=Jumar", "user.email=jumar@localhost").run(command, "--quit")
 
-    def _index_stamp(self) -> tuple[int, int, int] | None:
-        with suppress(FileNotFoundError):
-            status = self._index.stat()
-            return status.st_ino, status.st_mtime_ns, status.st_size
-        return None
+    def _index_stamp(self) -> tuple[int, ...] | None:
+        return _stamp(self._index)
+
+
+def _stamp(file: Path) -> tuple[int, ...] | None:
+    with suppress(FileNotFoundError):
+        status = file.lstat()
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_size
+    return None
 
 
 def _branch(head: bytes) -> str | None:

@@ -1,39 +1,30 @@
-"""Trees and commits, through dulwich's object store alone, which no unknown repository extension upsets."""
+"""Trees and commits. Packs are read with dulwich's object store alone, which no unknown repository extension upsets."""
 
 import os
-import secrets
 import stat
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
-from dulwich.diff_tree import tree_changes
-from dulwich.errors import NotTreeError
 from dulwich.object_format import get_object_format
-from dulwich.object_store import BaseObjectStore, DiskObjectStore, tree_lookup_path
-from dulwich.objects import Commit, ObjectID, ShaFile, SubmoduleEncountered, Tree, TreeEntry
+from dulwich.object_store import BaseObjectStore, DiskObjectStore
+from dulwich.objects import ObjectID
 
-from jumar_actors.git import disk
+from jumar_actors.git import config, disk, loose, trees
 from jumar_actors.git.program import Git, failure
+from jumar_actors.git.trees import GITLINK as GITLINK
+from jumar_actors.git.trees import Entries
+from jumar_actors.git.trees import FileEntry as FileEntry
+from jumar_actors.git.trees import TreeChange as TreeChange
 from jumar_schemas.errors import Refused
 
-GITLINK = 0o160000
-DEFAULT_IDENTITY = b"Jumar <jumar@localhost>"
-
-
-class FileEntry(NamedTuple):
-    mode: int
-    id: str
-
-
-class TreeChange(NamedTuple):
-    path: bytes
-    old: FileEntry | None
-    new: FileEntry | None
+MAX_LISTED = 2000
+"""The most files of a tree that are worked on one by one. For more, it is faster to start git."""
+MAX_REMEMBERED = 10_000
+"""Entries of trees, commits and names, each."""
 
 
 class _ObjectStore(DiskObjectStore):
@@ -59,30 +50,43 @@ class Objects:
         self.folder = folder
         self.format = object_format
         self._git = git
-        self._format = get_object_format(object_format)
-        self._store = _ObjectStore(folder, object_format=self._format)
+        self._path = str(folder)
+        self._store = _ObjectStore(folder, object_format=get_object_format(object_format))
         self._unsynced: set[str] = set()
+        self._written: set[str] = set()
+        """Those whose bytes are known to be synced, so that only their names may not be."""
+        self._folders = disk.SyncedFolders()
+        self._drafts: dict[str, str] | None = None
+        self._commits: dict[str, tuple[str, tuple[str, ...]]] = {}
+        self._trees: dict[str, Entries] = {}
+        self._remembered = 0
+        self._unusual: set[str] = set()
+        self._files: tuple[str, Entries | None] = ("", None)
 
     def close(self) -> None:
         """Lets go of open packs. The store can still be used."""
         self._store.close()
 
     def tree_of(self, commit: str) -> str:
-        with self._reading():
-            found = self._store[_id(commit)]
-        assert isinstance(found, Commit)
-        return str(found.tree, "ascii")
+        return self._commit(commit)[0]
 
-    def content(self, blob: str) -> bytes:
-        with self._reading():
-            return self._store[_id(blob)].as_raw_string()
+    def parents_of(self, commit: str) -> tuple[str, ...]:
+        return self._commit(commit)[1]
+
+    def content(self, name: str) -> bytes:
+        if (data := loose.read(self._loose(name))) is not None:
+            return data
+        try:
+            return self._store.get_raw(_id(name))[1]
+        except KeyError as error:
+            raise failure(f"The object {error} is missing from {self.folder}. Check it with: git fsck") from error
 
     def has(self, name: str) -> bool:
-        return _id(name) in self._store
+        return os.access(self._loose(name), os.F_OK) or _id(name) in self._store
 
     def owns(self, name: str) -> bool:
         """Whether it has the object without borrowing it."""
-        return self._loose(name).exists() or self._store.contains_packed(_id(name))
+        return os.access(self._loose(name), os.F_OK) or self._store.contains_packed(_id(name))
 
     def added(self, old: str, new: str) -> list[str]:
         """The objects that the tree `new` needs beyond those of `old`, each before the tree that holds it."""
@@ -92,10 +96,11 @@ class Objects:
         """Copy these objects here, by a hard link where possible."""
         packed = []
         for name in names:
-            try:
-                os.utime(self._loose(name))  # as in `_add`
-            except OSError:
-                if not _link(source._loose(name), self._loose(name)) and not self.owns(name):  # noqa: SLF001
+            if not self._freshen(name):
+                self._written.discard(name)
+                if loose.link(source._loose(name), self._loose(name)):  # noqa: SLF001
+                    self._written.update({name} & source._written)  # noqa: SLF001
+                elif not self.owns(name):
                     packed.append(name)
             self._unsynced.add(name)
         if packed:
@@ -109,40 +114,75 @@ class Objects:
 
     def find(self, tree: str, paths: Iterable[bytes]) -> dict[bytes, FileEntry]:
         """Those of the paths that are in the tree, and are no folder."""
-        load = cache(self._store.__getitem__)
         found = {}
         for path in paths:
-            with suppress(KeyError, NotTreeError, SubmoduleEncountered):
-                mode, name = tree_lookup_path(load, _id(tree), path)
-                if not stat.S_ISDIR(mode):
-                    found[path] = FileEntry(mode, name.decode())
+            entry: FileEntry | None = FileEntry(stat.S_IFDIR, tree)
+            for name in path.split(b"/"):
+                entry = self.children(folder).get(name) if (folder := _folder(entry)) else None
+            if entry and _leaf(entry):
+                found[path] = entry
         return found
 
     def entries(self, tree: str) -> list[tuple[bytes, FileEntry]]:
-        with self._reading():
-            found = self._store[_id(tree)]
-        assert isinstance(found, Tree)
-        return [(name, FileEntry(mode, object_id.decode())) for name, mode, object_id in found.iteritems()]
+        return sorted(self.children(tree).items())
+
+    def children(self, tree: str) -> Entries:
+        if (entries := self._trees.get(tree)) is None:
+            entries = trees.parsed(data := self.content(tree), self.format)
+            if not trees.is_usual(entries, data):
+                self._unusual.add(tree)
+            self._remember(tree, entries)
+        return entries
+
+    def files(self, tree: str) -> Entries | None:
+        """All of them, by path. None if they are too many, or git would make another tree of them."""
+        if self._files[0] != tree:
+            self._files = tree, self._list_files(tree)
+        return self._files[1]
 
     def overlay(self, tree: str, entries: Mapping[bytes, FileEntry | None]) -> str:
         """The tree with these paths set, or removed where None."""
-        with self._reading():
-            return self._add(self._overlay(tree, entries))
+        with self.together():
+            return self._add_tree(self._overlay(tree, entries))
+
+    @contextmanager
+    def together(self) -> Iterator[dict[str, str]]:
+        """What is added within this is synced all at once, and can be read only afterwards."""
+        if self._drafts is not None:
+            yield self._drafts
+            return
+        drafts: dict[str, str] = {}
+        self._drafts = drafts
+        try:
+            yield drafts
+        finally:
+            self._drafts = None
+            loose.finish({self._loose(name): draft for name, draft in drafts.items()})
+            self._written.update(drafts)
+
+    def add_blob(self, name: str, parts: Iterable[bytes]) -> None:
+        """The parts are read only if it is new. Raises OSError if they make another object."""
+        if not self._freshen(name):
+            self._write(name, loose.checked(parts, name, self.format))
 
     def empty_tree(self) -> str:
-        return self._add(self._new_tree())
+        return self._add_tree({})
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, for_branch: bool = False) -> str:
         """One that is `for_branch` is signed if git is set to sign."""
-        commit = Commit()
-        commit.tree = _id(tree)
-        commit.parents = [_id(parent) for parent in dict.fromkeys(parents)]
-        commit.author, commit.committer = self._identities
-        commit.author_time = commit.commit_time = int(time.time())
-        commit.author_timezone = commit.commit_timezone = time.localtime().tm_gmtoff // 60 * 60
+        parents = tuple(dict.fromkeys(parents))
         # Git takes a commit with a NUL in it for a broken one.
-        commit.message = (message.replace("\0", "").strip() or "(no message)").encode(errors="replace") + b"\n"
-        return self._add_signed(commit) if for_branch and self._signs else self._add(commit)
+        text = (message.replace("\0", "").strip() or "(no message)").encode(errors="replace") + b"\n"
+        if for_branch and self._signs:
+            return self._add_signed(tree, parents, text)
+        east = time.localtime().tm_gmtoff // 60
+        when = b"%d %b%02d%02d" % (time.time(), b"-" if east < 0 else b"+", *divmod(abs(east), 60))
+        author, committer = self._identities
+        lines = [b"tree " + tree.encode(), *(b"parent " + parent.encode() for parent in parents)]
+        lines += [b"author %b %b" % (author, when), b"committer %b %b" % (committer, when), b"", text]
+        name = self._add(b"commit", b"\n".join(lines))
+        self._commits[name] = tree, parents
+        return name
 
     def will_need(self, old: str, new: str) -> None:
         """Have the next `sync` cover what `new` adds to `old`. Whoever wrote those objects may not have synced them."""
@@ -161,70 +201,115 @@ class Objects:
     def sync(self) -> None:
         if not self._unsynced:
             return
-        files = map(self._loose, self._unsynced)
-        disk.sync(disk.with_folders((file if file.exists() else self.folder / "pack" for file in files), self.folder))
+        due = set[str]()
+        for name in self._unsynced:
+            if not os.access(file := self._loose(name), os.F_OK):
+                due.add(f"{self._path}/pack")
+                continue
+            due.add(f"{self._path}/{name[:2]}")
+            if name not in self._written:
+                due.add(file)
+        self._folders.sync(due, if_changed=[self._path])
         self._unsynced.clear()
+        self._written.clear()
 
-    def _differences(self, old: str, new: str) -> Iterator[tuple[bytes, FileEntry | None, FileEntry | None]]:
-        if old != new:
-            with self._reading():
-                for change in tree_changes(self._store, _id(old), _id(new), include_trees=True, change_type_same=True):
-                    either = change.new or change.old
-                    assert either
-                    yield either.path, _entry(change.old), _entry(change.new)
+    def _differences(
+        self, old: str | None, new: str | None, start: bytes = b""
+    ) -> Iterator[tuple[bytes, FileEntry | None, FileEntry | None]]:
+        """Each folder comes before what is in it."""
+        if old == new:
+            return
+        if not start:
+            yield b"", FileEntry(stat.S_IFDIR, old or ""), FileEntry(stat.S_IFDIR, new or "")
+        before, after = (self.children(tree) if tree else {} for tree in (old, new))
+        for name in sorted({name for name, _ in before.items() ^ after.items()}):
+            yield start + name, before.get(name), after.get(name)
+            yield from self._differences(_folder(before.get(name)), _folder(after.get(name)), start + name + b"/")
 
-    def _overlay(self, base: str | None, entries: Mapping[bytes, FileEntry | None]) -> Tree:
-        tree = self._new_tree()
-        if base:
-            found = self._store[_id(base)]
-            assert isinstance(found, Tree)
-            for name, mode, object_id in found.iteritems():
-                tree.add(name, mode, object_id)
+    def _overlay(self, base: str | None, entries: Mapping[bytes, FileEntry | None]) -> Entries:
+        tree = dict(self.children(base)) if base else {}
         below: dict[bytes, dict[bytes, FileEntry | None]] = {}
         for path, entry in entries.items():
             name, _, rest = path.partition(b"/")
             if rest:
                 below.setdefault(name, {})[rest] = entry
             elif entry:
-                tree.add(name, entry.mode, _id(entry.id))
-            elif name in tree:
-                del tree[name]
+                tree[name] = entry
+            else:
+                tree.pop(name, None)
         for name, inner in below.items():
-            is_folder = name in tree and stat.S_ISDIR(tree[name][0])
-            subtree = self._overlay(tree[name][1].decode() if is_folder else None, inner)
-            if len(subtree):
-                tree.add(name, stat.S_IFDIR, _id(self._add(subtree)))
-            elif is_folder:
+            folder = _folder(tree.get(name))
+            if subtree := self._overlay(folder, inner):
+                tree[name] = FileEntry(stat.S_IFDIR, self._add_tree(subtree))
+            elif folder:
                 del tree[name]
         return tree
 
-    def _new_tree(self) -> Tree:
-        tree = Tree()
-        tree.object_format = self._format
-        return tree
+    def _list_files(self, top: str) -> Entries | None:
+        found: dict[bytes, FileEntry] = {}
+        folders = [(b"", top)]
+        for start, tree in folders:  # it grows as the loop goes
+            entries = self.children(tree)
+            if tree in self._unusual or (start and not entries) or len(found) + len(entries) > MAX_LISTED:
+                return None
+            for name, entry in entries.items():
+                if entry.mode == stat.S_IFDIR:
+                    folders.append((start + name + b"/", entry.id))
+                else:
+                    found[start + name] = entry
+        return found
 
-    def _add(self, new: ShaFile) -> str:
-        name = new.get_id(self._format).decode()  # `new.id` is SHA-1 in any repository
-        path = self._loose(name)
-        try:
-            os.utime(path)  # so that gc does not take one that is old and not yet named
-        except OSError:
+    def _commit(self, name: str) -> tuple[str, tuple[str, ...]]:
+        if name not in self._commits:
+            lines = self.content(name).partition(b"\nauthor ")[0].decode("latin-1").split("\n")
+            assert lines[0].startswith("tree ")
+            self._commits[name] = lines[0][5:], tuple(line[7:] for line in lines if line.startswith("parent "))
+        return self._commits[name]
+
+    def _remember(self, tree: str, entries: Entries) -> None:
+        if self._remembered > MAX_REMEMBERED:
+            self._trees, self._commits, self._written, self._remembered = {}, {}, set(), 0
+        self._trees[tree] = entries
+        self._remembered += len(entries) + 1
+
+    def _add_tree(self, entries: Entries) -> str:
+        name = self._add(b"tree", trees.as_bytes(entries))
+        self._remember(name, entries)
+        return name
+
+    def _add(self, kind: bytes, data: bytes) -> str:
+        parts = (loose.header(kind, len(data)), data)
+        name = loose.name_of(parts, self.format)
+        if not self._freshen(name):
             try:
-                _write_loose(path, new.as_legacy_object())
+                self._write(name, parts)
             except (FileNotFoundError, PermissionError):  # gc took the folder, or it is another user's
-                self._git.run("hash-object", "-w", "-t", new.type_name.decode(), "--stdin", stdin=new.as_raw_string())
+                self._git.run("hash-object", "-w", "-t", kind.decode(), "--stdin", stdin=data)
         self._unsynced.add(name)
         return name
 
-    def _add_signed(self, commit: Commit) -> str:
+    def _write(self, name: str, parts: Iterable[bytes]) -> None:
+        with self.together() as drafts:
+            if name not in drafts:
+                drafts[name] = loose.draft(self._loose(name), loose.compressed(parts))
+
+    def _freshen(self, name: str) -> bool:
+        """Whether it is there. It gets a new date, so that gc does not take one that is old and not yet named."""
+        try:
+            os.utime(self._loose(name))
+        except OSError:
+            return False
+        return True
+
+    def _add_signed(self, tree: str, parents: Sequence[str], message: bytes) -> str:
         env = dict(self._git.env)
-        for who, identity in (("AUTHOR", commit.author), ("COMMITTER", commit.committer)):
+        for who, identity in zip(("AUTHOR", "COMMITTER"), self._identities, strict=True):
             name, _, address = os.fsdecode(identity).removesuffix(">").rpartition(" <")
             env |= {f"GIT_{who}_NAME": name, f"GIT_{who}_EMAIL": address}
         git = replace(self._git, env=env).with_settings("i18n.commitEncoding=UTF-8")
-        parents = (part for parent in commit.parents for part in ("-p", parent.decode()))
+        options = (part for parent in parents for part in ("-p", parent))
         try:
-            name = git.line("commit-tree", "-S", *parents, commit.tree.decode(), stdin=commit.message)
+            name = git.line("commit-tree", "-S", *options, tree, stdin=message)
         except Refused as error:
             del self._signs
             raise failure(
@@ -233,50 +318,16 @@ class Objects:
         self._unsynced.add(name)
         return name
 
-    def _loose(self, name: str) -> Path:
-        return self.folder / name[:2] / name[2:]
+    def _loose(self, name: str) -> str:
+        return f"{self._path}/{name[:2]}/{name[2:]}"
 
     @cached_property
     def _signs(self) -> bool:
-        return self._git.maybe("config", "--type=bool", "commit.gpgsign") == "true"
+        return config.of(self._git).is_on("commit.gpgsign")
 
     @cached_property
     def _identities(self) -> tuple[bytes, bytes]:
-        author, committer = (self._git.maybe("var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER"))
-        return _identity(author or committer), _identity(committer or author)
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except KeyError as error:
-            raise failure(f"The object {error} is missing from {self.folder}. Check it with: git fsck") from error
-
-
-def _link(source: Path, target: Path) -> bool:
-    """False if there is no such file, or the folder is another user's."""
-    if not source.exists():
-        return False
-    try:
-        target.parent.mkdir(exist_ok=True)
-        try:
-            os.link(source, target)
-        except OSError:  # another file system, or one without hard links
-            _write_loose(target, source.read_bytes())
-    except (FileNotFoundError, PermissionError):
-        return False
-    return True
-
-
-def _write_loose(path: Path, data: bytes) -> None:
-    """Drafted under git's own name, which fsck skips and gc clears away. Dulwich's lock would stay for good."""
-    path.parent.mkdir(exist_ok=True)
-    draft = path.with_name(f"tmp_obj_{secrets.token_hex(6)}")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o444), "wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+        return config.of(self._git).identities(self._git)
 
 
 def index_info(entries: Iterable[tuple[bytes, FileEntry]]) -> bytes:
@@ -294,16 +345,12 @@ def staged(git: Git) -> dict[bytes, FileEntry]:
     return entries
 
 
-def _identity(stamped: str | None) -> bytes:
-    return stamped.rsplit(" ", 2)[0].encode(errors="surrogateescape") if stamped else DEFAULT_IDENTITY
-
-
 def _id(name: str) -> ObjectID:
     return ObjectID(name.encode())
 
 
-def _entry(entry: TreeEntry | None) -> FileEntry | None:
-    return FileEntry(entry.mode, entry.sha.decode()) if entry else None
+def _folder(entry: FileEntry | None) -> str | None:
+    return entry.id if entry and stat.S_ISDIR(entry.mode) else None
 
 
 def _leaf(entry: FileEntry | None) -> FileEntry | None:

@@ -38,7 +38,11 @@ class _Accepted(Frozen, frozen=True):
 
 
 class PrivateGit:
-    def __init__(self, git_dir: Path, lender: Repository, checkout: Path, checkouts_git_dir: Path) -> None:
+    def __init__(
+        self, git_dir: Path, lender: Repository, checkout: Path, checkouts_git_dir: Path, held: Repository | None = None
+    ) -> None:
+        """`held` borrows the lender's objects, and has further ones, and further refs, for this directory alone."""
+        self._held = held or lender
         self.git_dir = git_dir
         self.repository = Repository(git_dir, lender.git.env)
         self.link = b"gitdir: " + bytes(git_dir) + b"\n"
@@ -70,10 +74,10 @@ class PrivateGit:
         if starting_from:
             ties = shutil.ignore_patterns("commondir", "gitdir", "locked", "config.worktree")
             shutil.copytree(starting_from, draft, symlinks=True, ignore=ties, dirs_exist_ok=True)
-        (draft / "objects/info/alternates").write_bytes(bytes(lender / "objects") + b"\n")
+        (draft / "objects/info/alternates").write_bytes(bytes(self._held.common_dir / "objects") + b"\n")
         lent, found = self._lent_refs(), self._lent_settings()
         accepted = _Accepted(lent, {}, found, settings.as_file(found, self._lender.objects.format))
-        refsets.write(draft, lent)
+        refsets.write(draft, lent, is_draft=True)
         (draft / "config").write_bytes(accepted.config)
         (draft / "jumar").write_bytes(msgspec.msgpack.encode(accepted))
         disk.sync([*draft.rglob("*"), draft])
@@ -174,6 +178,8 @@ class PrivateGit:
 
     def _lent_refs(self) -> RefSet:
         refs = refsets.read(self._lender.common_dir)
+        if self._held is not self._lender:
+            refs |= refsets.read(self._held.common_dir)
         return {name: value for name, value in refs.items() if not _NOT_FOLLOWED.match(name)}
 
     def _lent_settings(self) -> list[settings.Setting]:

@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from pathlib import Path
 from jumar_schemas.errors import Refused
 
 MAX_ERROR = 2000
+BIG_FILE = 16 << 20
+"""Git reads a greater file piece by piece, and a diff treats it as binary."""
 
 _SETTINGS = (
     "core.hooksPath=/dev/null",
@@ -23,6 +25,9 @@ _SETTINGS = (
     "core.splitIndex=false",
     "core.untrackedCache=false",
     "core.safecrlf=false",
+    f"core.bigFileThreshold={BIG_FILE}",
+    "checkout.workers=0",
+    "checkout.thresholdForParallelism=2000",
     "submodule.recurse=false",
     "user.useConfigOnly=true",
 )
@@ -94,6 +99,20 @@ class Git:
         if process.returncode:
             raise self._failure(arguments, process.returncode, errors)
         return output
+
+    def chunks(self, *arguments: str) -> Generator[bytes, None, None]:
+        """What git prints, as it comes. Closing the generator stops git."""
+        with self._start(arguments) as process:
+            assert process.stdout
+            try:
+                while chunk := process.stdout.read(1 << 16):
+                    yield chunk
+            except GeneratorExit:
+                process.kill()
+                raise
+            _, errors = process.communicate()
+        if process.returncode:
+            raise self._failure(arguments, process.returncode, errors)
 
     def finish(
         self, arguments: tuple[str, ...], stdin: bytes = b"", timeout: float | None = None

@@ -2,29 +2,30 @@
 
 They are scanned and restored through a git folder of our own. It borrows the repository's objects and nothing else, so
 no filter, setting or index flag, whether a person's or a step's, changes what is seen. A repository within the
-worktree, a submodule too, counts as a plain folder.
+worktree, a submodule too, counts as a plain folder. A small worktree is scanned by a `Walker`, for the same answer.
 """
 
 import os
 import re
+import shutil
 import stat
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from jumar_actors.git import disk
-from jumar_actors.git.objects import FileEntry, TreeChange, index_info
-from jumar_actors.git.program import Git, joined, records
+from jumar_actors.git import attributes, config, disk, index, loose
+from jumar_actors.git.objects import MAX_LISTED, FileEntry, TreeChange, index_info
+from jumar_actors.git.program import BIG_FILE, Git, joined, records
 from jumar_actors.git.repository import Repository
 from jumar_actors.git.store import PrivateStore
+from jumar_actors.git.walk import MANY_FILES, Unusual, Walker
 from jumar_schemas.errors import Refused
 
-MANY_FILES = 200
-"""From here on, one flush of the disk for all of them is faster than one for each."""
-
 _NO_CONVERSION = "* -text -filter -ident -working-tree-encoding\n"
-_FILE_SYSTEM_TRAITS = r"^core\.(filemode|symlinks|ignorecase|precomposeunicode|sharedrepository)$"
+_FILE_SYSTEM_TRAITS = ("filemode", "symlinks", "ignorecase", "precomposeunicode", "sharedrepository")
 _STATUS = ("status", "--porcelain", "-z", "-uall", "--ignored=matching", "--no-renames", "--ignore-submodules=all")
 
 
@@ -43,32 +44,51 @@ class Scan(NamedTuple):
 class RawFiles:
     def __init__(self, store: PrivateStore, worktree: Path, excludes: bytes, mark: str) -> None:
         """Only one may use the store at a time. Of what an earlier one left, only the index's timestamps count."""
-        repository, git_dir = store.lender, store.common_dir
         self._objects = store.objects
         self._root = bytes(worktree.resolve()) + b"/"
-        self._git_dir = git_dir
+        self._git_dir = store.common_dir
+        self._worktree = worktree
+        self._excludes = excludes
+        self._env = {"PATH": store.git.env.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", mark: "1"}
+        self._traits = traits = _traits(store.lender)
+        self._walker = None
+        if traits.get("filemode", "true") == traits.get("symlinks", "true") == "true":
+            is_exact = traits.get("ignorecase", "false") == traits.get("precomposeunicode", "false") == "false"
+            self._walker = Walker(self._objects, self._root, excludes, self._ignored, has_exact_names=is_exact)
+        self._synced = disk.SyncedFolders()
+        self._start = ""
+        self._is_index_behind = True
+        """Git has not yet been told of the latest `start_at`."""
         self._base = self._indexed = ""
         self._folders: set[bytes] | None = None
         self._deleted: list[bytes] = []
         self._was_widened = False
         self._only_edited = False
         """The latest scan found no path added or removed, so its tree has the base's folders."""
+
+    def start_at(self, commit: str) -> None:
+        """Have scans compare with this commit's tree. Call it before each scan."""
+        self._start, self._is_index_behind = commit, True
+
+    @cached_property
+    def _git(self) -> Git:
+        git_dir = self._git_dir
         (git_dir / "info").mkdir(exist_ok=True)
         (git_dir / "index.lock").unlink(missing_ok=True)
         (git_dir / "config").write_text(
             f"[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = {self._objects.format}\n"
         )
+        (git_dir / "HEAD").write_text(f"{self._start}\n")
         (git_dir / "info/attributes").write_text(_NO_CONVERSION)
-        (git_dir / "info/exclude").write_bytes(excludes)
-        env = {
-            "PATH": repository.git.env.get("PATH", os.defpath),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            mark: "1",
-        }
-        self._git = Git(worktree, env).at(git_dir, worktree).with_settings(*_traits(repository))
+        (git_dir / "info/exclude").write_bytes(self._excludes)
+        settings = ("core.protectNTFS=false", *(f"core.{name}={value}" for name, value in self._traits.items()))
+        return Git(self._worktree, self._env).at(git_dir, self._worktree).with_settings(*settings)
 
-    def start_at(self, commit: str) -> None:
-        """Have scans compare with this commit's tree. Call it before each scan."""
+    def _catch_up(self, scan: Scan | None = None) -> None:
+        """Have the index hold the start, and what a walk has found since."""
+        if not self._is_index_behind:
+            return
+        self._is_index_behind, commit = False, self._start
         self._distrust_recent()
         tree = self._objects.tree_of(commit)
         (self._git_dir / "HEAD").write_text(f"{commit}\n")
@@ -80,9 +100,15 @@ class RawFiles:
         elif self._was_widened:
             self._reset_index()
         self._was_widened = False
+        if scan and scan.tree != self._indexed:
+            self._git.run("read-tree", "--reset", scan.tree)
+            self._indexed = scan.tree
+        if scan:  # or a rollback would write every file again
+            self._git.finish(("update-index", "-q", "--refresh"))
 
     def track(self, entries: Mapping[bytes, FileEntry]) -> None:
         """Have the next scan take exactly these as the files that git tracks."""
+        self._catch_up()
         (self._git_dir / "index").unlink(missing_ok=True)
         self._git.run("update-index", "-z", "--index-info", stdin=index_info(entries.items()))
         self._indexed = ""
@@ -92,6 +118,10 @@ class RawFiles:
 
         After the `first` scan, a new `.gitignore` in a tracked folder counts even if it hides itself.
         """
+        if self._walker and self._is_index_behind:
+            with suppress(Unusual, OSError):
+                return Scan(*self._walker.scan(self._objects.tree_of(self._start), leave, first=first), set())
+        self._catch_up()
         differing, new, ignored, opened = self._status(leave)
         left = set(filter(leave, new))
         # A tracked file that an earlier scan found deleted is tracked again when it is back, even if it is ignored.
@@ -117,6 +147,7 @@ class RawFiles:
         """The latest scan, with these files too, though they are ignored or left."""
         if not (paths := set(filter(self._is_file, paths)) - {change.path for change in scan.changes}):
             return scan
+        self._catch_up(scan)
         self._was_widened, self._only_edited = True, False
         self._stage(paths)
         changes = self._objects.changes(self._base, self._indexed)
@@ -124,13 +155,23 @@ class RawFiles:
 
     def roll_back(self, scan: Scan) -> None:
         """Undo what the latest scan found."""
+        self._catch_up(scan)
         self._git.run("read-tree", "--reset", "-u", self._base)
         self._indexed, self._deleted = self._base, []
         self.sync(scan)
 
     def sync(self, scan: Scan) -> None:
-        top = self._git.folder
-        disk.sync(disk.with_folders((top / os.fsdecode(change.path) for change in scan.changes), top))
+        top = self._worktree
+        files = {top / os.fsdecode(change.path) for change in scan.changes}
+        self._synced.sync(files, if_changed=disk.with_folders(files, top) - files)
+
+    def _ignored(self, paths: list[bytes]) -> set[bytes]:
+        # The dot keeps a name that starts with a colon from being read as a pathspec's magic.
+        asked = joined(b"./" + path for path in paths)
+        code, output, _ = self._git.finish(("check-ignore", "--no-index", "-z", "--stdin"), asked)
+        if code not in (0, 1):
+            raise Unusual
+        return {path[2:] for path in records(output)}
 
     def _status(self, leave: Callable[[bytes], bool]) -> tuple[set[bytes], set[bytes], set[bytes], set[bytes]]:
         opened: set[bytes] = set()
@@ -155,6 +196,11 @@ class RawFiles:
         present = set(filter(self._is_file, paths))
         if gone := paths - present:
             self._git.run("update-index", "-z", "--force-remove", "--stdin", stdin=joined(sorted(gone)))
+        for file in (self._root + path for path in present):
+            with suppress(OSError):  # git would put it in a pack, which cannot be handed on by a link
+                if os.lstat(file).st_size > BIG_FILE:
+                    name = loose.name_of(loose.blob_parts(file), self._objects.format)
+                    self._objects.add_blob(name, loose.blob_parts(file))
         if present:
             git = self._git.with_settings("core.fsyncMethod=batch") if len(present) > MANY_FILES else self._git
             git.run("update-index", "-z", "--add", "--remove", "--replace", "--stdin", stdin=joined(sorted(present)))
@@ -166,10 +212,10 @@ class RawFiles:
         Git compares whole seconds, and doubts only a file whose modification time is that second. A second copy within
         it changes nothing else that git looks at. The entries are found by the layout in gitformat-index(5).
         """
-        index = self._git_dir / "index"
-        if not (data := disk.read(index)):
+        file = self._git_dir / "index"
+        if not (data := disk.read(file)):
             return
-        second = re.escape((index.stat().st_mtime_ns // 10**9 % 2**32).to_bytes(4))
+        second = re.escape((file.stat().st_mtime_ns // 10**9 % 2**32).to_bytes(4))
         id_size = b"32" if self._objects.format == "sha256" else b"20"
         entry = rb"%b.{4}(?!%b).{16}\0\0(\x81\xa4|\x81\xed|\xa0\0).{12}(.{%b})..([^\0]+)" % (second, second, id_size)
         recent = [
@@ -179,6 +225,10 @@ class RawFiles:
             self._git.finish(("update-index", "-z", "--index-info"), index_info(recent))
 
     def _reset_index(self) -> None:
+        if not self._indexed and index.holds(
+            disk.read(self._git_dir / "index") or b"", self._base, self._objects.format
+        ):
+            self._indexed = self._base
         if self._indexed != self._base:
             try:
                 self._git.run("read-tree", "--reset", self._base)
@@ -207,6 +257,15 @@ class RawFiles:
         return not any(os.path.islink(self._root + step) for step in folders_of(folder + b"/"))
 
 
+def spare_first_reading(store: PrivateStore, git: Git) -> None:
+    """After a large checkout by this git. If it changed no bytes, its index spares the first scan every file."""
+    source, target = Path(git.env["GIT_DIR"], "index"), store.common_dir / "index"
+    with source.open("rb") as file:
+        version, count = file.read(8), int.from_bytes(file.read(4))
+    if version == index.VERSION_2 and count > MAX_LISTED and attributes.checks_out_unchanged(git):
+        shutil.copy2(source, target)
+
+
 def folders_of(path: bytes) -> Iterable[bytes]:
     while path := path.rpartition(b"/")[0]:
         yield path
@@ -216,14 +275,15 @@ def _is_ignore_file(path: bytes) -> bool:
     return os.path.basename(path) == b".gitignore"
 
 
-def _traits(repository: Repository) -> list[str]:
-    found = repository.git.maybe("config", "--get-regexp", _FILE_SYSTEM_TRAITS) or ""
-    traits = dict(line.partition(" ")[::2] for line in found.splitlines())
-    if traits.get("core.filemode", "true") != "true":
+def _traits(repository: Repository) -> dict[str, str]:
+    settings = config.of(repository.git)
+    traits = {name: value for name in _FILE_SYSTEM_TRAITS if (value := settings.get(f"core.{name}"))}
+    if traits.get("filemode", "true") != "true":
         # People also turn this off by choice, and a restore must not lose a mode for that.
         with tempfile.NamedTemporaryFile(dir=repository.common_dir, prefix="jumar-") as probe:
-            traits["core.filemode"] = str(not os.stat(probe.name).st_mode & stat.S_IXUSR and _keeps_modes(probe.name))
-    return ["core.protectNTFS=false", *(f"{name}={value or 'true'}" for name, value in traits.items())]
+            keeps = not os.stat(probe.name).st_mode & stat.S_IXUSR and _keeps_modes(probe.name)
+        traits["filemode"] = "true" if keeps else "false"
+    return traits
 
 
 def _keeps_modes(file: str) -> bool:

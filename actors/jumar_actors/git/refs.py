@@ -1,6 +1,7 @@
 """Refs, written with dulwich: `git update-ref` can lose an update while `pack-refs` runs."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,9 +9,11 @@ from dulwich.file import FileLocked
 from dulwich.objects import ObjectID
 from dulwich.refs import DiskRefsContainer, Ref
 
-from jumar_actors.git import disk
+from jumar_actors.git import disk, refsets
 from jumar_actors.git.objects import Objects
 from jumar_actors.git.program import Git, failure
+
+_ID = re.compile(rb"([0-9a-f]{40}|[0-9a-f]{64})\n")
 
 
 class Refs:
@@ -18,9 +21,12 @@ class Refs:
         self._common_dir = common_dir
         self._objects = objects
         self._git = git
+        self._folders = disk.SyncedFolders()
         self._disk = DiskRefsContainer(common_dir)
 
     def read(self, name: str) -> str | None:
+        if _ID.fullmatch(loose := disk.read(f"{self._common_dir}/{name}") or b""):
+            return loose[:-1].decode()
         try:
             return self._disk[_ref(name)].decode()
         except KeyError:
@@ -58,8 +64,8 @@ class Refs:
     def clash(self, name: str) -> str | None:
         """A ref that rules this name out, since one would be a folder of the other."""
         above = (str(parent) for parent in Path(name).parents[:-2])
-        below = self._git.line("for-each-ref", "--count=1", "--format=%(refname)", f"{name}/")
-        return below or next((parent for parent in above if self.read(parent)), None)
+        below = refsets.below(self._common_dir, os.fsencode(name))
+        return os.fsdecode(below[0]) if below else next((parent for parent in above if self.read(parent)), None)
 
     def _swap(self, name: str, old: str | None, new: str) -> bool:
         path = self._common_dir / name
@@ -70,8 +76,10 @@ class Refs:
             done = self._disk.add_if_new(_ref(name), ObjectID(new.encode()))
         else:
             done = self._disk.set_if_equals(_ref(name), ObjectID(old.encode()), ObjectID(new.encode()))
-        if done:
-            self.sync(name)
+        if done:  # dulwich has synced the file
+            self._folders.sync(
+                [path.parent], disk.with_folders([path.parent], self._common_dir / "refs") - {path.parent}
+            )
         return done
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeAlias
@@ -18,24 +18,33 @@ _LOOSE = re.compile(rb"[0-9a-f]{40,64}|ref: refs/.+")
 
 def read(git_dir: Path) -> RefSet:
     # Loose ones first, since `git pack-refs` removes them only once they are packed.
-    loose = {name: (disk.read(Path(os.fsdecode(entry.path))) or b"").strip() for name, entry in _loose(git_dir)}
+    loose = {name: (disk.read(entry.path) or b"").strip() for name, entry in _loose(git_dir)}
     packed = {name: value for value, name in _PACKED.findall(disk.read(git_dir / "packed-refs") or b"")}
     return packed | {name: value for name, value in loose.items() if _LOOSE.fullmatch(value)}
 
 
-def write(git_dir: Path, refs: Mapping[bytes, bytes]) -> None:
-    """For a git directory of our own."""
+def below(git_dir: Path, folder: bytes) -> list[bytes]:
+    """The names in one folder of refs, at any depth, sorted."""
+    found = {name for name, _ in _loose(git_dir, folder)}
+    packed = disk.read(git_dir / "packed-refs") or b""
+    return sorted(found.union(re.findall(rb"(?m) (%b/.+)$" % re.escape(folder), packed)))
+
+
+def write(git_dir: Path, refs: Mapping[bytes, bytes], *, is_draft: bool = False) -> None:
+    """For a git directory of our own. The caller syncs one that `is_draft`."""
     symbolic = {name: value for name, value in refs.items() if value.startswith(b"ref:")}
     lines = (b"%b %b\n" % (refs[name], name) for name in sorted(refs.keys() - symbolic.keys()))
-    disk.write(git_dir / "packed-refs", b"".join(lines))
+    put: Callable[[Path, bytes], object] = Path.write_bytes if is_draft else disk.write
+    put(git_dir / "packed-refs", b"".join(lines))
     files = [git_dir / os.fsdecode(name) for name, _ in _loose(git_dir) if name not in symbolic]
     for file in files:
         file.unlink(missing_ok=True)
     for name, value in symbolic.items():
         files.append(file := git_dir / os.fsdecode(name))
         file.parent.mkdir(parents=True, exist_ok=True)
-        disk.write(file, value + b"\n")
-    disk.sync(disk.with_folders(files, git_dir))
+        put(file, value + b"\n")
+    if files and not is_draft:
+        disk.sync(disk.with_folders(files, git_dir))
 
 
 def stamp(git_dir: Path, skip: bytes = b"") -> int:

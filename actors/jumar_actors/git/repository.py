@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from jumar_actors.git import disk
+from jumar_actors.git import config, disk
 from jumar_actors.git.objects import Objects
 from jumar_actors.git.program import Git
 from jumar_actors.git.refs import Refs
@@ -23,7 +23,8 @@ class Repository:
 
     @cached_property
     def objects(self) -> Objects:
-        return Objects(self.common_dir / "objects", self.git.line("rev-parse", "--show-object-format"), self.git)
+        object_format = config.of(self.git).local("extensions.objectformat") or "sha1"
+        return Objects(self.common_dir / "objects", object_format, self.git)
 
     @cached_property
     def refs(self) -> Refs:
@@ -47,7 +48,7 @@ class Repository:
         """The worktree in which a branch is checked out, or is being rebased or bisected."""
         name = os.fsencode(branch)
         git_dirs = list(self.common_dir.glob("worktrees/*"))
-        if self.git.maybe("config", "--type=bool", "core.bare") != "true":
+        if not config.of(self.git).is_on("core.bare"):
             git_dirs.insert(0, self.common_dir)
         for git_dir in git_dirs:
             words = [word for file in _BRANCHES_IN_USE for word in (disk.read(git_dir / file) or b"").split()]
@@ -58,10 +59,7 @@ class Repository:
 
     def excludes(self, worktree: Path) -> bytes:
         """The ignore patterns that lie outside the tree, the strongest last."""
-        env = self.git.env
-        settings = env.get("XDG_CONFIG_HOME") or os.path.join(env.get("HOME", "/"), ".config")
-        named = self.git.maybe("config", "--type=path", "core.excludesFile")
-        files = (worktree / named if named else Path(settings, "git/ignore"), self.common_dir / "info/exclude")
+        files = (worktree / config.of(self.git).excludes_file, self.common_dir / "info/exclude")
         return b"".join((disk.read(file) or b"").removeprefix(b"\xef\xbb\xbf") + b"\n" for file in files)
 
 

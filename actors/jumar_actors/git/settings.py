@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from jumar_actors.git.program import Git, records
+from jumar_actors.git import config
+from jumar_actors.git.program import Git
 
 Setting: TypeAlias = tuple[bytes, bytes]
 
@@ -57,13 +57,8 @@ def filters(git: Git) -> dict[bytes, bytes]:
     return {key: value for _, _, key, value in _list(git) if key.startswith(b"filter.")}
 
 
-def _list(git: Git) -> list[tuple[bytes, bytes, bytes, bytes]]:
-    fields = records(replace(git, settings=()).run("config", "--list", "-z", "--show-scope", "--show-origin"))
-    found = []
-    for scope, origin, entry in zip(fields[::3], fields[1::3], fields[2::3], strict=True):
-        key, has_value, value = entry.partition(b"\n")
-        found.append((scope, origin, key, value if has_value else b"true"))
-    return found
+def _list(git: Git) -> list[config.Listed]:
+    return config.of(git).listed
 
 
 def _moved(key: bytes, value: bytes, common_dir: Path, checkout: Path) -> list[Setting]:

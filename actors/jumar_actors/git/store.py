@@ -28,7 +28,7 @@ class PrivateStore(Repository):
         if not disk.read(alternates):
             for folder in ("objects/info", "objects/pack", "refs"):
                 (self.common_dir / folder).mkdir(parents=True, exist_ok=True)
-            disk.sync(disk.with_folders([alternates.parent], self.common_dir.parent))
+            disk.sync(disk.with_folders([alternates.parent.parent], self.common_dir.parent))
             disk.write(alternates, bytes(self.lender.common_dir / "objects") + b"\n")
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, for_branch: bool = False) -> str:

@@ -18,6 +18,10 @@ from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.reports import Pending
 
 T = TypeVar("T")
+_IS_KNOWN = (
+    " UNION ALL ".join(f"SELECT 1 FROM {table} WHERE delivery = ?1" for table in ("retirements", "children", "facts"))
+    + " LIMIT 1"
+)
 
 
 class HostChild(Child):
@@ -50,9 +54,12 @@ class HostChild(Child):
         await import_in_thread("jumar_actors.host.start")  # slow to import, and `status` does not need it
         from jumar_actors.host.start import run_delivery
 
-        retirement.refuse_if_retired(self._store, message.delivery)
-        await self._parts.processes.reap(message.delivery)
-        facts = await self._read(log.Log, message.delivery)
+        if self._store.row(_IS_KNOWN, message.delivery):
+            retirement.refuse_if_retired(self._store, message.delivery)
+            await self._parts.processes.reap(message.delivery)
+            facts = await self._read(log.Log, message.delivery)
+        else:
+            facts = log.Log(self._store, message.delivery, is_new=True)
         requests.begin(facts, () if message.cancelled else message.shown)
         return await run_delivery(self._parts, message, facts, requests)
 

@@ -32,6 +32,13 @@ def lay_out_package(folder: Path, files: tuple[File, ...], resolver: Resolver) -
             path.chmod(0o700 if file.executable else 0o600)
 
 
+def is_empty(folder: Path) -> bool:
+    """Quick enough for the event loop."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return not any(entries)
+    return False
+
+
 def _is_intact(path: Path, file: File | None) -> bool:
     return (
         file is not None

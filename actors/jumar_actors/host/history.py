@@ -20,9 +20,9 @@ from jumar_actors.storage.store import Store, damaged
 from jumar_schemas import address
 from jumar_schemas.base import Message
 from jumar_schemas.channels import records as channel
-from jumar_schemas.channels.coordinator_host import InspectThread, Orphan, ReadOrphans, ReadSleeps
+from jumar_schemas.channels.coordinator_host import Asleep, InspectThread, Orphan, ReadOrphans, ReadSleeps
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import Commit, Intent
+from jumar_schemas.facts import Commit, Intent, SleepChosen
 from jumar_schemas.snapshot import TERMINALS, CommandStep, SleepStep
 
 M = TypeVar("M", bound=Message[Any])
@@ -104,15 +104,16 @@ class HostHistory(Child):
             for intent in log.read(self._store, message.delivery, Intent, key)
         )
 
-    def _sleeps(self, message: ReadSleeps) -> tuple[tuple[str, float], ...]:
+    def _sleeps(self, message: ReadSleeps) -> tuple[Asleep, ...]:
         """A sleep that was cut short has a Commit at its own visit, or at one around it."""
         delivery, definition = message.delivery, self._resolver.activation(message.delivery).definition
         ended = "SELECT 1 FROM facts WHERE delivery = ? AND key = ? AND kind = 'Commit'"
+        chosen = {fact.key: fact for fact in log.read(self._store, delivery, SleepChosen)}
         return tuple(
-            (step.id, at + step.seconds)
+            Asleep([*address.levels(key)][-1].visit, step.id, at + sleep.seconds, sleep.why)
             for key, at in self._store.rows("SELECT key, at FROM facts WHERE delivery = ? AND kind = 'Began'", delivery)
             if isinstance(step := step_at(definition, key), SleepStep)
-            and at + step.seconds > clock.now()
+            and at + (sleep := chosen.get(key, SleepChosen(key, step.seconds))).seconds > clock.now()
             and not any(self._store.row(ended, delivery, level.visit) for level in address.levels(key))
         )
 
@@ -164,11 +165,14 @@ class HostHistory(Child):
         await maintenance.erase_retired(self._store, message.deliveries)
 
     def _position(self, delivery: str) -> channel.Position:
-        latest = self._store.row("SELECT at FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1", delivery)
+        query = "SELECT at, key FROM facts WHERE delivery = ? ORDER BY sequence DESC LIMIT 1"
+        at, key = self._store.row(query, delivery) or (0, "")
+        setup, ended = address.setup_level(key), "SELECT 1 FROM facts WHERE delivery = ? AND key = ?"
+        is_setting_up = setup is not None and not self._store.row(ended, delivery, setup[0].visit)
         if (row := self._store.row(f"{_OUTERMOST_COMMITS} ORDER BY sequence DESC LIMIT 1", delivery)) is None:
-            return channel.Position(None, latest[0] if latest else 0)
+            return channel.Position(None, at, is_setting_up)
         last = self._transition(delivery, row[0])
-        return channel.Position(last.step if last.target in TERMINALS else last.target, latest[0] if latest else 0)
+        return channel.Position(last.step if last.target in TERMINALS else last.target, at, is_setting_up)
 
     def _transition(self, delivery: str, data: bytes) -> _Transition:
         try:

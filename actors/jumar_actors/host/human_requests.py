@@ -16,6 +16,7 @@ from jumar_schemas.base import JsonText
 from jumar_schemas.channels.coordinator_host import StartThread
 from jumar_schemas.facts import Answered, Requested
 from jumar_schemas.ports import Answer
+from jumar_schemas.questions import Briefing
 from jumar_schemas.reports import Pending, RequestKind
 
 
@@ -45,17 +46,28 @@ class HumanRequests:
             for each in asked
             if (each.kind, each.step) == ("question", step)
         )
-        return [(each.prompt, answered.answer.value) for each, answered in found if answered and answered.answer.value]
+        return [
+            (each.prompt, answered.answer.value)
+            for each, answered in found
+            if answered and isinstance(answered.answer.value, str)
+        ]
 
     async def ask(
-        self, key: str, kind: RequestKind, step: str, prompt: str, schema: dict[str, Any], timeout: float | None = None
+        self,
+        key: str,
+        kind: RequestKind,
+        step: str,
+        prompt: str,
+        schema: dict[str, Any],
+        timeout: float | None = None,
+        briefing: Briefing | None = None,
     ) -> Answer:
         """The answer, or `Suspended`. The deadline is fixed when the request is first shown."""
         request = self._id(key, step)
         if answered := self._log.find(Answered, request):
             return answered.answer
         expires_at = datetime.fromtimestamp(clock.now() + timeout, UTC) if timeout else None
-        pending = Pending(request, kind, step, self._environment.redact(prompt), schema, expires_at)
+        pending = Pending(request, kind, step, self._environment.redact(prompt), schema, expires_at, briefing=briefing)
         requested = self._log.find(Requested, key)
         # An earlier run may have stopped between making the request and showing it.
         if requested is None or (timeout and request not in self._shown):

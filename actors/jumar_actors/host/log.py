@@ -13,7 +13,18 @@ from jumar_actors.storage import values
 from jumar_actors.storage.store import Statement, Store
 from jumar_schemas import address
 from jumar_schemas.ending import Progress
-from jumar_schemas.facts import TAGS, Began, Commit, Fact, FilesObserved, Intent, Rejected, RuntimeChanged, SavepointSet
+from jumar_schemas.facts import (
+    TAGS,
+    Began,
+    Commit,
+    Fact,
+    FilesObserved,
+    Intent,
+    Isolated,
+    Rejected,
+    RuntimeChanged,
+    SavepointSet,
+)
 from jumar_schemas.reports import Usage
 from jumar_schemas.workspace import Savepoint
 
@@ -31,7 +42,7 @@ TABLES = (
 )
 
 _INSERT = "INSERT INTO facts VALUES (NULL, ?, ?, ?, ?, ?, ?)"
-_NOT_HISTORY = "('Seen', 'Produced', 'Paused', 'PauseBegan', 'PauseEnded', 'Opened', 'Variables', 'Touched')"
+_NOT_HISTORY = "('Seen', 'Produced', 'Paused', 'Opened', 'Variables', 'Touched')"
 """The tags of the facts that only a running Delivery needs."""
 FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 
@@ -39,13 +50,36 @@ FACT: msgspec.json.Decoder[Fact] = msgspec.json.Decoder(Fact)
 class Log:
     """Making one decodes the whole history: see `is_large`."""
 
-    def __init__(self, store: Store, delivery: str) -> None:
+    place = ""
+    """That of the workspace whose files it tells of."""
+
+    def __init__(self, store: Store, delivery: str, *, is_new: bool = False) -> None:
         self._store = store
         self._delivery = delivery
         self._facts: dict[tuple[type, str], Fact] = {}
         self._held: list[Fact] = []
         self.commits: dict[str, list[Commit]] = defaultdict(list)
         """By frame."""
+        self.isolated: dict[str, Log] = {}
+        """By place."""
+        self._know_no_files()
+        self.spent = Usage()
+        self.runtime: str | None = None
+        """The latest runtime, if that has changed since admission."""
+        self.is_empty = True
+        worked = 0.0
+        self._earlier: dict[str, float] = {}
+        query = "SELECT at, worked, fact FROM facts WHERE delivery = ? ORDER BY sequence"
+        for at, worked_then, data in () if is_new else store.rows(query, delivery):
+            self._fold(fact := values.unpack(store, delivery, data, FACT))
+            if isinstance(fact, Commit) and not fact.frame:
+                self._earlier.clear()
+            else:
+                self._earlier.setdefault(fact.key, at)
+            worked = worked_then or worked
+        self.clock = WorkClock(worked)
+
+    def _know_no_files(self) -> None:
         self.baseline: Savepoint | None = None
         self.savepoint: Savepoint | None = None
         self.files: str | None = None
@@ -55,21 +89,6 @@ class Log:
         self.touched = False
         """Some attempt has begun since the savepoint was last known to be in place."""
         self.rebuilds = 0
-        self.spent = Usage()
-        self.runtime: str | None = None
-        """The latest runtime, if that has changed since admission."""
-        self.is_empty = True
-        worked = 0.0
-        self._earlier: dict[str, float] = {}
-        query = "SELECT at, worked, fact FROM facts WHERE delivery = ? ORDER BY sequence"
-        for at, worked_then, data in store.rows(query, delivery):
-            self._fold(fact := values.unpack(store, delivery, data, FACT))
-            if isinstance(fact, Commit) and not fact.frame:
-                self._earlier.clear()
-            else:
-                self._earlier.setdefault(fact.key, at)
-            worked = worked_then or worked
-        self.clock = WorkClock(worked)
 
     @property
     def worked(self) -> float:
@@ -120,9 +139,10 @@ class Log:
     def _fold(self, fact: Fact) -> None:
         self._facts[type(fact), fact.key] = fact
         self.is_empty = False
+        own = self.isolated.get(address.place_of(fact.key, self.isolated), self) if self.isolated else self
         if isinstance(fact, (Commit, SavepointSet)) and fact.savepoint:
-            self.baseline = self.baseline or fact.savepoint
-            self.savepoint, self.files, self.writer, self.touched = fact.savepoint, fact.savepoint.files, None, False
+            own.baseline = own.baseline or fact.savepoint
+            own.savepoint, own.files, own.writer, own.touched = fact.savepoint, fact.savepoint.files, None, False
         if isinstance(fact, (Commit, Rejected)) and fact.spent:
             self.note_spent(fact.spent)
         match fact:
@@ -131,20 +151,23 @@ class Log:
                 if not fact.frame:
                     self._forget_visit()
             case SavepointSet():
-                self.rebuilds += fact.rebuilt
+                own.rebuilds += fact.rebuilt
             case Began():
-                self.touched = True
+                own.touched = True
                 if fact.writes:
-                    self.files, self.writer = None, fact.key
+                    own.files, own.writer = None, fact.key
             case FilesObserved():
-                self.files = fact.files
+                own.files = fact.files
             case Rejected(rolls_back=True):
-                self.files = None
+                own.files = None
+            case Isolated():
+                self.isolated[fact.key] = _IsolatedLog(self, fact.key)
             case RuntimeChanged():
                 self.runtime = fact.runtime
 
     def _forget_visit(self) -> None:
         self._facts = {key: kept for key, kept in self._facts.items() if address.outlives_visits(key[1])}
+        self.isolated.clear()
         if len(self.commits) > 1:
             self.commits = defaultdict(list, {"": self.commits[""]})
 
@@ -152,6 +175,26 @@ class Log:
         """Totals from branches arrive in any order, and a replayed one may be old."""
         if (spent.counted_tokens, spent.counted_cost) >= (self.spent.counted_tokens, self.spent.counted_cost):
             self.spent = spent
+
+
+class _IsolatedLog(Log):
+    """The same log, as an isolated workspace sees it: only what it says of the files is its own."""
+
+    def __init__(self, whole: Log, place: str) -> None:
+        self._whole, self.place = whole, place
+        self._know_no_files()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._whole, name)
+
+    async def add(self, fact: F, *also: Statement) -> F:
+        return await self._whole.add(fact, *also)
+
+    def hold(self, outcome: Fact) -> None:
+        self._whole.hold(outcome)
+
+    def note_spent(self, spent: Usage) -> None:
+        self._whole.note_spent(spent)
 
 
 def append(store: Store, delivery: str, fact: Fact, worked: float = 0, *also: Statement) -> Awaitable[int]:

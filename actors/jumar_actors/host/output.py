@@ -16,6 +16,7 @@ import anyio
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.secret_values import safe_cut
 from jumar_schemas.channels.records import Chunk
 from jumar_schemas.facts import OUTPUT_TAIL, cut_mark
 
@@ -34,26 +35,9 @@ class Blanker:
 
     def feed(self, chunk: bytes, is_last: bool = False) -> str:
         text = self._held + self._decoder.decode(chunk, is_last)
-        cut = len(text) if is_last else _safe_cut(text, self._environment.secrets())
+        cut = len(text) if is_last else safe_cut(text, self._environment.secrets())
         self._held = text[cut:]
         return self._environment.redact(text[:cut])
-
-
-def _safe_cut(text: str, secrets: list[str]) -> int:
-    """The last place where no credential, whole or begun, is cut in two."""
-    cut = len(text)
-    # Only a credential that repeats itself, such as xxxxxxxx, can overlap for longer than this.
-    earliest = cut - 4 * sum(map(len, secrets))
-    while cut > earliest and (
-        starts := [
-            start
-            for secret in secrets
-            for start in range(max(0, cut - len(secret) + 1), cut)
-            if text[start] == secret[0] and secret.startswith(text[start : start + len(secret)])
-        ]
-    ):
-        cut = min(starts)
-    return cut
 
 
 class Output:
@@ -94,7 +78,7 @@ class Output:
         async def keep_writing() -> None:
             while True:
                 await anyio.sleep(INTERVAL)
-                await self._write()
+                await self.write()
 
         has_ended = False
         try:
@@ -104,14 +88,18 @@ class Output:
                 has_ended = True
                 tasks.cancel_scope.cancel()
         finally:
-            if self._beyond:
-                end = self._tail[-self._beyond :].decode(errors="ignore").encode()
-                left_out = self._beyond - len(end)
-                self._unwritten += cut_mark(f"{left_out:,} bytes are left out here").encode() + end
+            self.end()
             if self.size or not has_ended or self._printed > OUTPUT_TAIL // 2:
-                await self._write()
+                await self.write()
 
-    async def _write(self) -> None:
+    def end(self) -> None:
+        """Call it once nothing more will be added."""
+        if self._beyond:
+            end = self._tail[-self._beyond :].decode(errors="ignore").encode()
+            left_out = self._beyond - len(end)
+            self._unwritten += cut_mark(f"{left_out:,} bytes are left out here").encode() + end
+
+    async def write(self) -> None:
         if data := bytes(self._unwritten):
             self._unwritten.clear()
             self.size += len(data)

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager
 import anyio
 from anyio.abc import TaskStatus
 
+from jumar_actors.host.output import Blanker, Output
 from jumar_actors.kernel import clock
 from jumar_actors.system.processes import ChildProcess
 
@@ -44,7 +45,8 @@ def can_listen(port: int, *, reusing: bool = True) -> bool:
 
 
 class RunningService:
-    def __init__(self, rebuilds: int) -> None:
+    def __init__(self, rebuilds: int, log: Output, blanker: Blanker) -> None:
+        self._log, self._blanker = log, blanker
         self.rebuilds = rebuilds
         """How often the worktree had been rebuilt when it started. A later rebuild deletes its working folder."""
         self.is_ready = False
@@ -63,13 +65,19 @@ class RunningService:
                     self._child: ChildProcess = child
                     task_status.started()
                     try:
+                        await self._log.write()
                         async for chunk in child.stdout:
                             self.output.extend(chunk)
                             del self.output[:-OUTPUT_TAIL]
+                            self._log.add(self._blanker.feed(chunk))
+                            await self._log.write()
                         self._drained.set()
                         await anyio.sleep_forever()
                     finally:
                         await child.terminate(GRACE)
+                        self._log.add(self._blanker.feed(b"", is_last=True))
+                        self._log.end()
+                        await self._log.write()
         finally:
             self._stopped.set()
 

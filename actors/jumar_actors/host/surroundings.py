@@ -29,6 +29,8 @@ class OpenWorkflow:
     """One run of one workflow, while it is open."""
 
     frame: Frame
+    place: str
+    """That of its workspace."""
     tasks: TaskGroup | None = None
     ports: dict[str, int] = field(default_factory=dict)
     """By variable."""
@@ -37,7 +39,7 @@ class OpenWorkflow:
     """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
 
     def key(self, what: str) -> str:
-        return f"{SETUP}.{what}.{self.frame.graph.index}"
+        return address.of_workflow(self.place, self.frame.graph.index, what)
 
 
 class Surroundings:
@@ -49,6 +51,7 @@ class Surroundings:
         self._levels: dict[str, OpenWorkflow] = {}
         self._places: Places | None = None
         self._locks = Locks()
+        self._moved: tuple[dict[str, str], dict[str, str]] = ({}, {})
         self._overlays: dict[object, dict[str, str]] = {}
 
     async def note_shell(self) -> None:
@@ -58,6 +61,8 @@ class Surroundings:
             return
         home = self._packages.parent.resolve()
         private = home / self._packages.name / self._manifest.delivery / "env"
+        if workspace.isolation:
+            private = Path(workspace.isolated_folder, "env")
         found = await in_thread(worktrees, Path(workspace.common_dir))
         others = tuple(root for root in found if not root.is_relative_to(home))
         self._places = Places(Path(workspace.repo).resolve(), Path(workspace.worktree), home, private, others)
@@ -69,7 +74,7 @@ class Surroundings:
     @asynccontextmanager
     async def around(self, frame: Frame) -> AsyncIterator[OpenWorkflow]:
         """Its services end with the block."""
-        level = self._levels[frame.key] = OpenWorkflow(frame)
+        level = self._levels[frame.key] = OpenWorkflow(frame, self._log.place)
         try:
             if not (services := frame.graph.workflow.services):
                 yield level
@@ -105,7 +110,10 @@ class Surroundings:
             return declared
         shell = self._environment.for_child()
         wanted = redirect.restored(shell, kept.values if kept else {})
-        wanted |= await in_thread(redirect.moved, shell | wanted, places)
+        # What a variable that leads into the checkout becomes depends on the files that the workspace has by now.
+        if self._moved[0] != (given := shell | wanted) or places.has_met_checkout():
+            self._moved = (given, await in_thread(redirect.moved, given, places))
+        wanted |= self._moved[1]
         wanted |= declared
         if not (kept or "PATH" in declared or "VIRTUAL_ENV" in declared):
             return wanted

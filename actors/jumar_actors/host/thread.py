@@ -23,7 +23,8 @@ class FrameThread:
 
     async def visit(self) -> Commit:
         if not self._cancelled:
-            await self._throttle.wait_for_room()
+            if turn := self._throttle.turn():
+                await turn
             if self._run.parts.drain.is_on and self.frame.step.kind.does_work:
                 await hold_if_draining(self._run)
         return await run_visit(self._run, self.frame, self._cancelled)

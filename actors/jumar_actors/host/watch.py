@@ -4,11 +4,19 @@ import ctypes
 import os
 import struct
 import sys
+import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 import anyio
+
+from jumar_actors.kernel.threads import in_thread
+
+_SHORTEST_PAUSE, _PAUSE_FOR_A_FOLDER = 0.05, 0.0001
+"""Seconds between two looks."""
+_CLOCK_STEP_NS = 50_000_000
+"""A folder that changed this recently may change again and keep its time."""
 
 # From inotify(7).
 _MODIFY, _MOVED_FROM, _MOVED_TO, _DELETE, _IS_FOLDER = 0x2, 0x40, 0x80, 0x200, 0x40000000
@@ -16,17 +24,44 @@ _EVENT = struct.Struct("iIII")
 
 
 class ChangeTimeWatcher:
-    """By the time of each file's last change, which no program can set. It misses a file that came and went."""
+    """By the time of each file's last change, which no program can set, and by looking often for new files."""
 
     def __init__(self, root: Path, saved: Iterable[str]) -> None:
         self._root = root
         self._before = {path: self._stamp(path) for path in saved}
+        self._folders = _folders_of(self._before)
+        self._unsaved: dict[str, dict[str, int]] = {}
+        """By folder: the inode of each path in it that is not saved."""
+        self._listed: dict[str, tuple[int, int] | None] = {}
+        self._gone: dict[str, int] = {}
+        self._look()
 
     async def wait_for_change(self) -> None:
-        await anyio.sleep_forever()
+        while not await in_thread(self._look):
+            await anyio.sleep(_SHORTEST_PAUSE + len(self._folders) * _PAUSE_FOR_A_FOLDER)
 
     def take(self, *, last: bool) -> set[str]:
-        return {path for path, stamp in self._before.items() if self._stamp(path) != stamp}
+        self._look()
+        gone, self._gone = self._gone, {}
+        renamed = {inode for paths in self._unsaved.values() for inode in paths.values()} if gone else set()
+        written = {path for path, stamp in self._before.items() if self._stamp(path) != stamp}
+        return written | {path for path, inode in gone.items() if inode not in renamed}
+
+    def _look(self) -> bool:
+        """Whether a path has come or gone."""
+        has_changed, settled = False, time.time_ns() - _CLOCK_STEP_NS
+        for folder in self._folders:
+            if (stamp := self._stamp(folder)) and stamp != self._listed.get(folder):
+                self._listed[folder] = stamp if stamp[1] < settled else None
+                with suppress(OSError), os.scandir(self._root / folder) as entries:
+                    now = {
+                        folder + each.name + "/" * each.is_dir(follow_symlinks=False): each.inode() for each in entries
+                    }
+                    now = {path: now[path] for path in now if path not in self._before and path not in self._folders}
+                    earlier, self._unsaved[folder] = self._unsaved.get(folder, {}), now
+                    self._gone |= {path: earlier[path] for path in earlier.keys() - now.keys()}
+                    has_changed |= earlier.keys() != now.keys()
+        return has_changed
 
     def close(self) -> None:
         pass
@@ -46,12 +81,7 @@ class InotifyWatcher:
         self._folders: dict[int, str] = {}
         self._moving: dict[int, str] = {}
         """New files that were moved away. One that is only renamed is judged by its new name."""
-        parents = {os.path.dirname(path) for path in self._saved}
-        folders = {
-            "",
-            *(f"{each}/" for path in parents for each in (PurePosixPath(path), *PurePosixPath(path).parents)),
-        }
-        self._saved |= (folders := folders - {"./"})
+        self._saved |= (folders := _folders_of(self._saved))
         libc = ctypes.CDLL(None, use_errno=True)
         self._descriptor: int = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
         if self._descriptor < 0:
@@ -90,6 +120,11 @@ class InotifyWatcher:
                     place += _EVENT.size + size
                     if name := os.fsdecode(data[place - size : place].rstrip(b"\0")):
                         yield self._folders[number] + name + ("/" if mask & _IS_FOLDER else ""), mask, cookie
+
+
+def _folders_of(saved: Iterable[str]) -> set[str]:
+    parents = {PurePosixPath(path) for path in set(map(os.path.dirname, saved))}
+    return {"", *(f"{each}/" for path in parents for each in (path, *path.parents))} - {"./"}
 
 
 def watch(root: Path, saved: tuple[str, ...]) -> InotifyWatcher | ChangeTimeWatcher:

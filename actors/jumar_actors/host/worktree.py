@@ -14,13 +14,14 @@ from jumar_actors.language import templates
 from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.context import reads
 from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Manifest
+from jumar_schemas import address
+from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.base import R
 from jumar_schemas.channels import host_custody as custody
 from jumar_schemas.events import Event
-from jumar_schemas.facts import FilesObserved, Intent, Rejected, SavepointSet
+from jumar_schemas.facts import Commit, FilesObserved, Intent, Rejected, Requested, SavepointSet
 from jumar_schemas.reports import Error
-from jumar_schemas.workspace import Capability, Savepoint, Scope
+from jumar_schemas.workspace import ANY_ATTEMPT, Capability, Change, Savepoint, Scope
 
 
 class Worktree:
@@ -39,15 +40,30 @@ class Worktree:
         self._maybe_by_hand: tuple[str, ...] = ()
         """In place: what differed from the savepoint when this run took over an open attempt."""
         self._patch: tuple[Savepoint, str] | None = None
+        self._without_files: dict[bool, Capability] = {}
 
     @property
     def savepoint(self) -> Savepoint:
         assert self._log.savepoint
         return self._log.savepoint
 
+    @property
+    def is_there(self) -> bool:
+        return self._manifest.workspace is not None and os.path.isdir(self._manifest.workspace.worktree)
+
+    @property
+    def conflicts(self) -> tuple[bytes, ...]:
+        """Those of an open merge."""
+        savepoint = self._log.savepoint
+        return savepoint.merge.conflicts if savepoint and savepoint.merge else ()
+
     async def grant(self, attempt: str, scope: Scope, also_writes: bool = False) -> Capability:
-        grant = custody.Grant(*self._address, attempt, self._log.savepoint, scope, also_writes)
-        return await (self._call(grant) if self.exists else self._parts.workspaces.call(grant))
+        if self.exists:
+            return await self._call(custody.Grant(*self._address, attempt, self._log.savepoint, scope, also_writes))
+        if not (granted := self._without_files.get(also_writes)):
+            grant = custody.Grant(*self._address, ANY_ATTEMPT, None, (), also_writes)
+            granted = self._without_files[also_writes] = await self._parts.workspaces.call(grant)
+        return granted
 
     async def confine(self, capability: Capability, secrets: tuple[str, ...], *, locks: bool) -> Capability:
         if self._manifest.sandbox.mode == "agent":
@@ -57,9 +73,11 @@ class Worktree:
     async def drop_leavings(self, attempt: str) -> None:
         await self._call(custody.DropLeavings(*self._address, attempt, self.savepoint))
 
-    async def look(self, scope: Scope = ()) -> custody.Observed:
+    async def look(self, scope: Scope = (), *, follows_baseline: bool = False) -> custody.Observed:
         is_mid_attempt = self._confirmed or self._log.files is None
-        return await self._call(custody.CompareFiles(*self._address, self.savepoint, scope, is_mid_attempt))
+        return await self._call(
+            custody.CompareFiles(*self._address, self.savepoint, scope, is_mid_attempt, follows_baseline)
+        )
 
     async def save(self, capability: Capability, message: str | None, **how: Any) -> custody.Saved | custody.Violation:
         reply = await self._call(custody.Save(*self._address, capability, message, **how))
@@ -87,8 +105,34 @@ class Worktree:
     async def find_hidden(self, attempt: str) -> tuple[str, ...]:
         return await self._call(custody.FindHidden(*self._address, attempt, self.savepoint))
 
+    async def note_installed(self, attempt: str) -> None:
+        await self._call(custody.NoteInstalled(*self._address, attempt))
+
+    async def put_back_installed(self, attempt: str) -> tuple[str, ...]:
+        return await self._call(custody.PutBackInstalled(*self._address, attempt, self.savepoint))
+
     async def salvage(self, kept: str, scope: Scope) -> str | None:
         return await self._call(custody.Salvage(*self._address, self.savepoint, kept, scope))
+
+    async def isolate(self, key: str) -> Workspace:
+        return await self._call(custody.Isolate(*self._address, key, self.savepoint))
+
+    async def finish(self, savepoint: Savepoint, *, succeeded: bool) -> Change:
+        return await self._call(custody.FinishIsolated(*self._address, savepoint, succeeded))
+
+    async def discard(self, savepoint: Savepoint | None) -> None:
+        await self._call(custody.DiscardIsolated(*self._address, savepoint))
+
+    async def release(self) -> None:
+        await self._call(custody.ReleaseIsolated(*self._address))
+
+    async def unload(self) -> None:
+        await self._call(custody.UnloadIsolated(*self._address))
+
+    async def show(self, change: Change, field: str) -> str | list[str]:
+        if field == "files":
+            return list(await self._call(custody.ChangeFiles(*self._address, change)))
+        return self._environment.redact(await self._call(custody.ChangeDiff(*self._address, change)))
 
     async def view(self, texts: Iterable[str], at: Savepoint | None = None) -> dict[str, Any]:
         """What `delivery` holds for these texts."""
@@ -111,10 +155,13 @@ class Worktree:
 
     async def confirm(self, visit: str, step: str) -> None:
         """Before going on from where another run stopped, see that the files are as it left them."""
-        if not self._confirmed and self._log.savepoint is None:
-            await self._log.add(SavepointSet("baseline", await self._call(custody.Baseline(*self._address))))
+        if is_new := not self._confirmed and self._log.savepoint is None:
+            key = address.at_place(self._log.place, "baseline")
+            await self._log.add(SavepointSet(key, await self._call(custody.Baseline(*self._address))))
+        if not self._confirmed and self.conflicts:
+            await self._take_resolutions(visit)
         while not self._confirmed:
-            observed = await self.look()
+            observed, is_new = await self.look(follows_baseline=is_new), False
             if observed.ahead:
                 await self._ask_if_behind(visit, step, observed.ahead)
                 continue
@@ -129,21 +176,36 @@ class Worktree:
             if not self._confirmed:
                 await self._ask_about_edits(visit, step, observed)
 
-    async def confirm_again(self, visit: str, step: str) -> None:
+    async def _take_resolutions(self, visit: str) -> None:
+        """A person who was asked while conflicts were open may have resolved them. Any other edit is asked about."""
+        log = self._log
+        waits = (each.key for each in log.each(Requested) if each.pending.kind == "wait")
+        if not log.writer and any(not log.find(Commit, key) for key in waits):
+            observed = await self.look((("**",),))
+            asked = {path.decode(errors="backslashreplace") for path in self.conflicts}
+            if not (observed.moved or observed.ahead or observed.violation) and asked.issuperset(observed.changed):
+                key = f"{visit}/edits/{secrets.token_hex(4)}"
+                await self._keep_edits(key, key)
+
+    def doubt(self) -> None:
+        """Have the next `confirm` look at the files."""
         self._confirmed = False
+
+    async def confirm_again(self, visit: str, step: str) -> None:
+        self.doubt()
         await self.confirm(visit, step)
 
     async def ask_if_gone(self, visit: str, step: str) -> None:
-        if self._manifest.workspace and not os.path.isdir(self._manifest.workspace.worktree):
+        if self.exists and not self.is_there:
             await self.confirm_again(visit, step)
 
-    async def ask_before_rollback(self, rejected: Rejected, step: str) -> None:
+    async def ask_before_rollback(self, rejected: Rejected, step: str, *, may_keep: bool) -> None:
         """In place, the user may have edited files while the run was stopped, and only their order removes those."""
         attempt, key = rejected.key, f"{rejected.key}/rollback"
         if not self._maybe_by_hand or self._log.find(SavepointSet, attempt) or self._requests.ordered_restart(attempt):
             return
         options = {"restart": "set them aside under a ref, and go back to the last savepoint"}
-        if rejected.then == "restart":
+        if rejected.then == "restart" and may_keep:
             options = {"continue": f"keep them, as a commit of their own, and run {step} again on top", **options}
         recover, _ = await self._requests.order(
             key,

@@ -15,6 +15,7 @@ from jumar_actors.invocation.shared import InvocationParts
 from jumar_actors.invocation.turn import UNSUMMED, Turn
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.children import Child, Handlers
+from jumar_actors.providers import asking
 from jumar_actors.providers.catalog import entry_of
 from jumar_actors.providers.interface import AttemptProgress, PlayTurn
 from jumar_actors.system.environment import Environment
@@ -31,6 +32,7 @@ from jumar_schemas.channels.host_invocation import (
     Unknown,
 )
 from jumar_schemas.errors import Refused
+from jumar_schemas.workspace import ANY_ATTEMPT
 
 
 class _AlreadyBegun(Exception):
@@ -76,7 +78,7 @@ class AttemptChild(Child):
         following = replace(progress, turn=message.turn + 1, outcome=None)
         match latest:
             case Asked(turn=message.turn) if message.answer is not None:
-                text = f"You asked: {latest.question}\n\nThe answer: {message.answer}\n\nGo on with the work."
+                text = asking.go_on(following, latest, message)
                 following.message = self._shared.hiding(delivery, dispatch.agent).redact(text)
                 following.has_message = False
                 return await self._run(delivery, dispatch, position, following)
@@ -94,7 +96,10 @@ class AttemptChild(Child):
         for fits, flaw in (
             (signed, "was not signed in this home"),
             (granted.delivery == delivery, "is for another Delivery"),
-            (granted.attempt == dispatch.attempt, "is for another attempt"),
+            (
+                granted.attempt == dispatch.attempt or (granted.attempt, granted.access) == (ANY_ATTEMPT, "none"),
+                "is for another attempt",
+            ),
             (granted.savepoint == dispatch.savepoint, "is for another savepoint"),
         ):
             if not fits:
@@ -154,6 +159,8 @@ class AttemptChild(Child):
         self, delivery: str, dispatch: AgentTask, position: int | None, progress: AttemptProgress
     ) -> Turn:
         """With no position, the attempt is new."""
+        if entry_of(dispatch.agent.provider).starts_program:
+            self._shared.environment.of_running(delivery).read_files()
         environment = self._shared.hiding(delivery, dispatch.agent).allowing(dispatch.secrets)
         if environment.secrets():
             dispatch = _without_secrets(dispatch, environment)

@@ -55,7 +55,7 @@ class InvocationHistory(Child):
             progress = values.unpack(self._store, message.delivery, packed, PROGRESS)
             used = AgentUse(agent.provider, agent.model, progress.reported_model, progress.program_version)
             result = progress.outcome.result if isinstance(progress.outcome, Completed) else None
-            episodes.append(channel.Episode(attempt, step, used, Usage(*usage), result))
+            episodes.append(channel.Episode(attempt, step, used, Usage(*usage), result, progress.worked))
         return episodes
 
     def _read_transcript(self, message: channel.ReadTranscript) -> Transcript | None:

@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime
 from typing import Any, Self
 
+from msgspec import convert
 from msgspec.structs import replace
 
 from jumar_actors.invocation import journal, pauses
@@ -13,13 +14,15 @@ from jumar_actors.invocation.spans import TurnSpans
 from jumar_actors.kernel import clock, telemetry
 from jumar_actors.kernel.threads import LARGE, in_thread_if_large
 from jumar_actors.language import durations, types
+from jumar_actors.language.briefings import as_text
 from jumar_actors.providers.errors import InvalidResult, NeedsPerson, Unavailable
-from jumar_actors.providers.interface import AttemptProgress, LogKind, NativeSession
+from jumar_actors.providers.interface import MAX_REPAIRS, AttemptProgress, LogKind, NativeSession
 from jumar_actors.storage.store import Statement
 from jumar_actors.system.environment import Environment
 from jumar_schemas.base import JsonText
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome, Paused
 from jumar_schemas.events import Event
+from jumar_schemas.questions import Briefing
 from jumar_schemas.reports import Pause, Usage
 from jumar_schemas.told import Told
 
@@ -153,6 +156,16 @@ class Turn:
                 return self.failed("budget_exhausted", why, retryable=False)
         return None
 
+    def begin_repair(self, why: str) -> Failed | None:
+        """Counts one more request to repair an invalid result. Gives the outcome instead if none may be made."""
+        if stopped := self.over_budget():
+            return stopped
+        if self.progress.repairs == MAX_REPAIRS:
+            return self.failed("invalid_result", why, retryable=True)
+        self.note(f"{why} Asking for a repair.")
+        self.progress.repairs += 1
+        return None
+
     def session(self) -> NativeSession | None:
         return self._journal.session(self.delivery, self.dispatch.session)
 
@@ -181,8 +194,12 @@ class Turn:
         result = await in_thread_if_large(size, checked, self.dispatch.schema, result, self.environment)
         return Completed(result=result, spent=UNSUMMED)
 
-    def asked(self, question: str) -> Asked:
-        return Asked(turn=self.progress.turn, question=self.environment.redact(question), spent=UNSUMMED)
+    def asked(self, question: str | Briefing, flaw: str | None = None) -> Asked:
+        redact, turn = self.environment.redact, self.progress.turn
+        if isinstance(question, str):
+            return Asked(turn=turn, question=redact(question), flaw=flaw, spent=UNSUMMED)
+        briefing = convert(redact(question.to_dict()), Briefing)
+        return Asked(turn=turn, question=as_text(briefing), briefing=briefing, spent=UNSUMMED)
 
     def pause_for(self, error: Unavailable | NeedsPerson) -> Paused:
         endpoint = self.endpoint

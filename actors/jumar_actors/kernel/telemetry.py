@@ -1,7 +1,7 @@
 """The one-way port for spans and measures. Tasks inherit it from the factory; with nobody listening it is None."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ Port: TypeAlias = Callable[[Span | Measure], None]
 
 _port: ContextVar[Port | None] = ContextVar("telemetry", default=None)
 port = _port.get
+_UNTIMED = nullcontext()
 
 
 @contextmanager
@@ -30,9 +31,13 @@ def measure(instrument: Instrument, value: float, attributes: Attributes) -> Non
         tell(Measure(instrument, value, attributes))
 
 
-@contextmanager
-def working(kind: str, step: str) -> Iterator[None]:
+def working(kind: str, step: str) -> AbstractContextManager[None]:
     """The time in which an agent, a program or a function is at work, with no queue and no pause in it."""
+    return _timed(kind, step) if port() else _UNTIMED
+
+
+@contextmanager
+def _timed(kind: str, step: str) -> Iterator[None]:
     started = clock.monotonic()
     try:
         yield

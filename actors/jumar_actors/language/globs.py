@@ -49,13 +49,19 @@ def allows(scope: Scope, path: str) -> bool:
     return bool(scope) and all(matcher(globs)(path) for globs in scope)
 
 
+def as_name(glob: str) -> str:
+    """For what may be a file's name, such as app/[id]/page.tsx: the glob that takes its brackets as they are."""
+    return re.sub(r"(?<!\\)[\[\]]", r"\\\g<0>", glob)
+
+
 def is_lock_file(path: str) -> bool:
     """Installing, or only running the tests, may write one again."""
     return bool(re.search(r"(\.lockb?|-lock\.(json|yaml)|(^|/)go\.sum)$", path))
 
 
 def describe(scope: Scope) -> str:
-    return " and also ".join(", ".join(globs) for globs in scope) if scope else "nothing: it is read-only"
+    """A path must match each list, so the step's comes first, and the Role's as its bound."""
+    return ", but only within ".join(", ".join(globs) for globs in reversed(scope)) or "nothing: it is read-only"
 
 
 def including(globs: Iterable[str]) -> tuple[str, ...]:

@@ -262,6 +262,10 @@ class Adapter(ABC):
         """What to blank beside the tokens in `login_files`."""
         return ()
 
+    def linked_logins(self, settings: ProviderSettings) -> tuple[str, ...]:
+        """Where in the session's home the program may put a renewed login, before the user's file has it."""
+        return ()
+
     def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return (self.login.path(),) if self.login and settings.login else ()
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
+from jumar_actors.providers.asking import ASK
 from jumar_actors.providers.catalog import BY_KEY
-from jumar_actors.providers.conversation import ASK, SUBMIT
+from jumar_actors.providers.conversation import SUBMIT
 from jumar_actors.providers.signatures import Signature
 from jumar_actors.system import functions
 from jumar_actors.system.host_code import HostCode

@@ -11,28 +11,27 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
-from jumar_actors.providers import result_tool, servers, shells
+from jumar_actors.providers import asking, result_tool, servers, shells
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
+from jumar_actors.providers.asking import ASK
 from jumar_actors.providers.catalog import BY_KEY
 from jumar_actors.providers.credentials import Realm, secret_variables
 from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
-from jumar_actors.providers.homes import clean_environment, scrub, steers_agent
+from jumar_actors.providers.homes import LoginEnvironment, clean_environment, scrub, steers_agent
 from jumar_actors.providers.host_tools import HostTools
-from jumar_actors.providers.interface import AgentTurn, NativeSession, ProviderServices
+from jumar_actors.providers.interface import MAX_REPAIRS, AgentTurn, NativeSession, ProviderServices
 from jumar_actors.providers.steering import Steering
 from jumar_actors.system.processes import ChildProcess
 from jumar_actors.system.sandbox import policy
 from jumar_schemas.channels.host_invocation import Outcome, Unknown
 from jumar_schemas.reports import Usage
 
-MAX_REPAIRS = 2
 MAX_RESENDS = 3
 """How often in a row a program may send a failed request again, before the attempt is paused."""
 LONGEST_RESEND = 10.0
 """A longer wait for the model's server is spent in a pause, with no process."""
 START_TIMEOUT = 180.0
 SUBMIT = "submit_result"
-ASK = "ask_question"
 
 HOW_TO_END = (
     f"When the work is done, call the tool {SUBMIT} once with your result, then end your turn. "
@@ -54,12 +53,6 @@ INTERRUPTED = (
 AFTER_PAUSE = "The work was paused for a while, and your files are as you left them. Go on with it."
 IN_NEW_SESSION = (
     "You had begun this work in a session that is lost. Look at what is already changed, and go on from there."
-)
-_ASK_TOOL = OwnTool(
-    ASK,
-    "Ask a person one question. The call ends your turn, and the answer comes as the next message.",
-    {"type": "object", "properties": {"question": {"type": "string"}}, "required": ["question"]},
-    reply=None,
 )
 
 
@@ -88,6 +81,8 @@ class Conversation:
         self._resends = 0
         self._is_retry = turn.progress.hold is not None
         self._steering = Steering(turn, may_interrupt=realm.adapter.resumes(realm.settings))
+        if isinstance(turn.environment, LoginEnvironment):
+            turn.environment.watch(self._home / name for name in realm.adapter.linked_logins(realm.settings))
 
     async def run(self) -> Outcome:
         """Returns, or is cancelled, only after the program and all that it started are dead."""
@@ -135,7 +130,7 @@ class Conversation:
 
     async def called(self, tool: str, arguments: Any) -> None:
         turn = self._turn
-        self._final_text = ""
+        said, self._final_text = self._final_text, ""
         if tool not in self._host_tools:  # Those are noted before they run.
             turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
         await self._heard()
@@ -146,7 +141,20 @@ class Conversation:
         if tool == SUBMIT:
             self._proposal = arguments
         elif tool == ASK and self._may_ask:
-            raise _TurnEnded(turn.asked(_question(arguments)))
+            raise _TurnEnded(self._asked(arguments, said))
+
+    def _asked(self, arguments: Any, said: str) -> Outcome:
+        turn = self._turn
+        if not turn.dispatch.needs_evidence:
+            return turn.asked(asking.plain_question(arguments))
+        try:
+            return asking.from_call(turn, arguments, said)
+        except ValueError as error:
+            flaw = turn.clip(str(error))
+        if turn.progress.repairs == MAX_REPAIRS:
+            return turn.failed("invalid_result", f"Its question is not complete: {flaw}", retryable=True)
+        turn.note(f"Its question is not complete: {flaw}. Asking for a repair.")
+        return turn.asked(asking.plain_question(arguments), flaw)
 
     async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
         self._turn.spend(tokens, cost, output_tokens)
@@ -236,16 +244,18 @@ class Conversation:
                 return await self._completed()
             except InvalidResult as invalid:
                 why = turn.clip(str(invalid))
-            if stopped := turn.over_budget():
+            if stopped := turn.begin_repair(why):
                 return stopped
-            if turn.progress.repairs == MAX_REPAIRS:
-                return turn.failed("invalid_result", why, retryable=True)
-            turn.note(f"{why} Asking for a repair.")
-            turn.progress.repairs += 1
-            turn.progress.message = message = REPAIR.format(why=why)
+            turn.progress.message = message = (
+                f"{why} {asking.ASK_AGAIN}" if turn.progress.undecided else REPAIR.format(why=why)
+            )
             turn.progress.has_message = False
 
     async def _completed(self) -> Outcome:
+        if undecided := self._turn.progress.undecided:
+            if self._proposal is not None or not self._final_text.strip():
+                raise InvalidResult("The person has asked back, and has had no reply.")
+            return asking.briefed(self._turn, undecided, self._final_text.strip())
         proposal = result_tool.lone_object(self._final_text) if self._proposal is None else self._proposal
         if proposal is None:
             raise InvalidResult("The agent ended its turn with no result.")
@@ -271,6 +281,7 @@ class Conversation:
             result_tool.tool_schema(dispatch.schema),
             reply="Received. End your turn now; you will be told if it is not valid.",
         )
+        ask = asking.TOOL_WITH_EVIDENCE if dispatch.needs_evidence else asking.PLAIN_TOOL
         places = self._shell_variables() if authority.sandbox else {}
         keys = (
             *BY_KEY[dispatch.agent.provider].credentials,
@@ -283,7 +294,7 @@ class Conversation:
             key=self._realm.key,
             instructions=self._instructions(),
             tools=dispatch.tools,
-            own_tools=(submit, *([_ASK_TOOL] if self._may_ask else []), *self._host_tools.offered()),
+            own_tools=(submit, *([ask] if self._may_ask else []), *self._host_tools.offered()),
             run_host_tool=self._host_tools.call,
             mcp=tuple(servers.prepared(server, Path(authority.root), places, keys) for server in dispatch.mcp),
             writes=authority.agent_may_write,
@@ -320,8 +331,10 @@ class Conversation:
         variables = self._variables(added, places)
         shell = {**turn.environment.variables, **dict(turn.dispatch.variables), **places}
         async with (
-            policy.confined(authority, argv, variables, shell, needs) as (argv, inside),
-            self._processes.spawn(turn.delivery, turn.dispatch.attempt, argv, folder, inside) as child,
+            policy.confined(authority, argv, variables, shell, needs) as (command, inside, temporary),
+            self._processes.spawn(
+                turn.delivery, turn.dispatch.attempt, command, folder, inside, temporary=temporary
+            ) as child,
         ):
             yield child
 
@@ -335,13 +348,3 @@ class Conversation:
         own = clean_environment(turn.environment, self._home) | workspace
         wanted = {name: value for name, value in own.items() if name in workspace or name in turn.dispatch.secrets}
         return {**own, **self._realm.variables(), **added, **shells.set_at_start(self._home, places, wanted)}
-
-
-def _question(arguments: Any) -> str:
-    """Whatever shape it came in, a person can read it."""
-    try:
-        given = types.parse(arguments) if isinstance(arguments, str) else arguments
-    except ValueError:
-        return str(arguments)
-    question = given.get("question") if isinstance(given, dict) else None
-    return question if isinstance(question, str) and question.strip() else types.to_text(given)

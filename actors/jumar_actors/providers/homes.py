@@ -45,6 +45,9 @@ class LoginEnvironment(Environment):
         self._files = files
         self._seen = {value for value in values if len(value) >= SHORTEST_SECRET}
 
+    def watch(self, files: Iterable[Path]) -> None:
+        self._files = (*self._files, *files)
+
     def secrets(self) -> list[str]:
         for file in self._files:
             self._seen.update(token for token in _tokens(read_login(file)) if len(token) >= SHORTEST_SECRET)

@@ -12,7 +12,7 @@ import anyio
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import models, types
 from jumar_actors.providers import registry
-from jumar_actors.providers.conversation import IN_NEW_SESSION, MAX_REPAIRS
+from jumar_actors.providers.conversation import IN_NEW_SESSION
 from jumar_actors.providers.errors import InvalidResult
 from jumar_actors.providers.host_tools import HostTools, storable
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn
@@ -51,12 +51,8 @@ class InProcessProvider(AgentProvider):
                 continue
             except InvalidResult as invalid:
                 why = turn.clip(str(invalid))
-            if stopped := turn.over_budget():
+            if stopped := turn.begin_repair(why):
                 return stopped
-            if turn.progress.repairs == MAX_REPAIRS:
-                return turn.failed("invalid_result", why, retryable=True)
-            turn.note(f"{why} Asking for a repair.")
-            turn.progress.repairs += 1
             remark = REPAIR.format(why=why)
 
 
@@ -72,8 +68,8 @@ class _Given:
         self.delivery, self.step, self.model = turn.delivery, dispatch.step, dispatch.agent.model
         self.labels: Mapping[str, str] = dict(manifest.labels)
         self.effort: str | None = dispatch.agent.effort
-        self.instructions = turn.environment.redact(dispatch.instructions)
-        self.prompt = turn.environment.redact(f"{dispatch.prompt}\n\n{remark}" if remark else dispatch.prompt)
+        self.instructions = dispatch.instructions
+        self.prompt = f"{dispatch.prompt}\n\n{turn.environment.redact(remark)}" if remark else dispatch.prompt
         self.schema: dict[str, Any] = types.from_text(dispatch.schema)
         self.workspace, self.may_write = Path(authority.root), authority.agent_may_write
         self.allowed: Sequence[str] = dispatch.tools

@@ -19,6 +19,7 @@ from jumar_schemas.activation import Agent, AgentProgram
 from jumar_schemas.base import Frozen
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Hold, Outcome
 from jumar_schemas.ports import Resolver
+from jumar_schemas.questions import Briefing
 from jumar_schemas.told import Told
 
 LogKind: TypeAlias = Literal["said", "called", "note", "paused", "told"]
@@ -46,6 +47,8 @@ class AttemptProgress(msgspec.Struct, omit_defaults=True):
     times: tuple[float, ...] = msgspec.field(default=(), name="scripted_ends")
     """For the Provider's own use, from one turn to the next."""
     questions: int = 0
+    undecided: Briefing | None = None
+    """The question that the person asked back on, last in its `dialogue`. Until it is answered, no result counts."""
     repairs: int = 0
     worked: float = 0
     program_version: str | None = None
@@ -93,13 +96,15 @@ class AgentTurn(Protocol):
     async def messages(self, after: int) -> list[Told]: ...
     async def save(self) -> object: ...
     async def completed(self, result: Any, size: int = ...) -> Outcome: ...
-    def asked(self, question: str) -> Outcome: ...
+    def asked(self, question: str | Briefing, flaw: str | None = None) -> Outcome: ...
     def pause_for(self, error: Unavailable | NeedsPerson) -> Outcome: ...
     def failed(self, code: str, why: str, *, retryable: bool) -> Outcome: ...
     def timed_out(self) -> Outcome: ...
     def over_budget(self) -> Outcome | None: ...
+    def begin_repair(self, why: str) -> Outcome | None: ...
 
 
+MAX_REPAIRS = 2
 PlayTurn: TypeAlias = Callable[[AgentTurn], Awaitable[Outcome]]
 """Returns, or is cancelled, only when nothing of the agent can change a file any more."""
 

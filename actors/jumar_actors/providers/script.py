@@ -9,15 +9,17 @@ from pathlib import Path
 import anyio
 import msgspec
 
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, fault_points
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language import types
+from jumar_actors.providers import asking
 from jumar_actors.providers.errors import InvalidResult, Unavailable, usage_limit
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn, ProviderServices
 from jumar_actors.storage.files import remove_tree
 from jumar_schemas.activation import Agent
 from jumar_schemas.channels.host_invocation import AgentTask, Outcome
 from jumar_schemas.errors import Refused
+from jumar_schemas.questions import Briefing
 from jumar_schemas.script import Reply, Script
 
 CACHED_SCRIPTS = 64
@@ -67,10 +69,14 @@ class ScriptProvider(AgentProvider):
             raise _BadScript(f"has no replies for the step {dispatch.step!r}. Add them under `{dispatch.step}:`.")
         reply = replies[min(turn.position, len(replies) - 1)]
         await turn.messages(0)  # It cannot act on one, but the log shows what an agent would have been told.
+        if undecided := turn.progress.undecided:
+            said = reply.explanations[: len(undecided.dialogue)] or ("The script has no reply to that.",)
+            return asking.briefed(turn, undecided, said[-1])
         if not turn.progress.questions and not turn.progress.times:
             if reply.write or reply.delete:
                 for change in await in_thread(_change_files, reply, dispatch):
                     turn.note(change)
+            await fault_points.reach(dispatch.step)
             if reply.sleep:
                 left = turn.time_left()
                 await anyio.sleep(max(0, min(reply.sleep, left)))
@@ -81,9 +87,12 @@ class ScriptProvider(AgentProvider):
             if (reply.outage or reply.limit) and (error := _fault(reply, turn)):
                 return turn.pause_for(error)
             if reply.ask is not None:
-                if dispatch.questions:
+                if dispatch.needs_evidence:
+                    return turn.asked(reply.briefing or Briefing(reply.ask))
+                if dispatch.questions and not reply.briefing:
                     return turn.asked(reply.ask)
-                why = f"The script asks a question, which the step {dispatch.step!r} may not. Give it `ask: true`."
+                key = "{evidence: true}" if reply.briefing else "true"
+                why = f"The script asks a question, which the step {dispatch.step!r} may not. Give it `ask: {key}`."
                 return turn.failed("agent_failed", why, retryable=True)
         turn.spend(reply.tokens, reply.cost)
         if reply.error:

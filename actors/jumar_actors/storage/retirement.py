@@ -33,7 +33,7 @@ async def retire(
         return bool(done)
 
     def finish(db: sqlite3.Connection) -> None:
-        if db.execute("INSERT OR IGNORE INTO retirements VALUES (?, ?, 1)", (delivery, authorization)).rowcount:
+        if db.execute(*fact(delivery, authorization)).rowcount:
             execute_all(deletions, db)
         elif not is_done(db):
             execute_all([*deletions, ("UPDATE retirements SET done = 1 WHERE delivery = ?", (delivery,))], db)
@@ -46,6 +46,10 @@ async def retire(
                 await remove_files()
                 await store.transact(finish)
     return Retired(owner, delivery, authorization)
+
+
+def fact(delivery: str, authorization: str) -> Statement:
+    return "INSERT OR IGNORE INTO retirements VALUES (?, ?, 1)", (delivery, authorization)
 
 
 def refuse_if_retired(store: Store, delivery: str) -> None:

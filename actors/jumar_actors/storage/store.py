@@ -37,6 +37,9 @@ Migrations: TypeAlias = Mapping[int, Sequence[str]]
 
 FORMAT = 2
 BUSY_TIMEOUT = 60.0
+_SAME_MOMENT = 0.001
+"""Seconds. A write of another process that falls within them counts as having come just after the look."""
+_MAX_WATCHED = 4096
 _NEVER_WAIT = "PRAGMA busy_timeout=0"
 
 
@@ -84,6 +87,9 @@ class _Batch:
 
 
 class Store:
+    _commits = 0
+    """By every store of this process."""
+
     def __init__(self, path: Path, reader: sqlite3.Connection) -> None:
         self.path = path
         self._reader = reader
@@ -94,8 +100,12 @@ class Store:
         self._closing = False
         self._loop = asyncio_loop()
         self._throttle = WriteThrottle.current()
+        self._watched: dict[tuple[Any, ...], list[Any]] = {}
+        self._version = self._commits_seen = 0
+        self._seen_until = 0.0
 
     def rows(self, sql: str, *parameters: Any) -> list[Any]:
+        self._seen_until = 0  # `watched_rows` must not know less than this read does
         try:
             with self._reading:
                 return self._reader.execute(sql, parameters).fetchall()
@@ -105,6 +115,19 @@ class Store:
     def row(self, sql: str, *parameters: Any) -> Any:
         rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
+
+    def watched_rows(self, sql: str, *parameters: Any) -> list[Any]:
+        """As `rows`, for what every step asks and seldom changes. The steps that one commit wakes share one look."""
+        until, now = self._seen_until, time.monotonic()
+        if self._commits_seen != Store._commits or now > until:
+            self._commits_seen, until = Store._commits, now + _SAME_MOMENT
+            if (version := self.row("PRAGMA data_version")[0]) != self._version or len(self._watched) > _MAX_WATCHED:
+                self._version, self._watched = version, {}
+        watched, key = self._watched, (sql, *parameters)
+        if (rows := watched.get(key)) is None:
+            rows = watched[key] = self.rows(sql, *parameters)
+        self._seen_until = until
+        return rows
 
     def write(self, *batch: Statement) -> Coroutine[Any, Any, int]:
         """Commit all or none, and give the number of rows that the last one changed."""
@@ -142,7 +165,7 @@ class Store:
         self._queued.set()
 
     async def write_batches(self, db: sqlite3.Connection, thread: Threads) -> None:
-        batch = self._batch
+        batch, about = self._batch, {"jumar.store": self.path.stem}
         try:
             with committing():
                 while self._batch.writes or not self._closing:
@@ -150,10 +173,11 @@ class Store:
                     batch, self._batch, self._queued = self._batch, _Batch(), OneShot()
                     try:
                         if size := len(batch.writes):
-                            telemetry.measure("jumar.store.batch.size", size, {"jumar.store": self.path.stem})
+                            telemetry.measure("jumar.store.batch.size", size, about)
                             batch.results = await _commit(batch.writes, db, thread)
                     except Exception as error:  # noqa: BLE001 - even a rollback can fail, and callers must hear of it
                         batch.fail(error if isinstance(error, sqlite3.Error) else as_refusal(error))
+                    Store._commits += 1
                     self._throttle.committed(len(batch.writes))
                     batch.done.set()
         finally:

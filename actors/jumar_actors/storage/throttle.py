@@ -2,10 +2,12 @@
 
 Without it, one commit would wake thousands of Deliveries in one turn of the event loop, and starve the host's own
 tasks. A step that waits for an agent, a command or a person writes nothing, so it holds nobody up.
+
+Steps go before new Deliveries, so that under load few are half done. Each of those costs memory.
 """
 
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
@@ -30,6 +32,9 @@ class WriteThrottle:
         self._passed = 0
         """Steps let through since the last commit or tick. They may not have written yet."""
         self._line: deque[OneShot] = deque()
+        self._beginners: deque[OneShot] = deque()
+        self._has_committed = False
+        """Since the last tick."""
         self._wanted = OneShot()
         self._urgent: list[float] = []
         self._is_running = False
@@ -57,17 +62,19 @@ class WriteThrottle:
             finally:
                 tasks.cancel_scope.cancel()
 
-    async def wait_for_room(self) -> None:
-        if self._is_running and (self._line or self._room() <= 0):
-            self._line.append(turn := OneShot())
+    def turn(self, *, is_new: bool = False) -> Awaitable[None] | None:
+        """What to wait for before a step, or before a new admission or run. None if there is room."""
+        line = self._beginners if is_new else self._line
+        if self._is_running and (line or self._line or self._room() <= 0):
+            line.append(turn := OneShot())
             self._wanted.set()
-            await turn.wait()
-        else:
-            self._passed += 1
+            return turn.wait()
+        self._passed += 1
+        return None
 
     def committed(self, writes: int) -> None:
         self.writes -= writes
-        self._passed = 0
+        self._passed, self._has_committed = 0, True
 
     @contextmanager
     def pausing_steps(self) -> Iterator[None]:
@@ -84,7 +91,7 @@ class WriteThrottle:
     async def _let_through(self) -> None:
         try:
             while True:
-                if not self._line:
+                if not (self._line or self._beginners):
                     self._wanted = OneShot()
                     await self._wanted.wait()
                 await anyio.sleep(TICK)
@@ -93,9 +100,16 @@ class WriteThrottle:
                 while any(until > anyio.current_time() for until in urgent.intersection(self._urgent)):
                     await anyio.sleep(TICK)
                 self._passed = 0
-                for _ in range(min(self._room(), len(self._line))):
-                    self._line.popleft().set()
+                # One begins even if the steps take all the room, or endless loops would keep it out for ever.
+                _release(self._beginners, max(self._room() - len(self._line), self._has_committed))
+                _release(self._line, self._room())
+                self._has_committed = False
         finally:
             self._is_running = False
-            while self._line:
-                self._line.popleft().set()
+            for line in (self._line, self._beginners):
+                _release(line, len(line))
+
+
+def _release(line: deque[OneShot], most: int) -> None:
+    for _ in range(min(most, len(line))):
+        line.popleft().set()

@@ -11,15 +11,17 @@ import functools
 import logging
 import os
 import re
+import traceback
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Self, TypeAlias, TypeVar
+from urllib.parse import quote, unquote_to_bytes
 from weakref import WeakValueDictionary
 
 from jumar_actors.kernel.time_limits import time_limit
-from jumar_actors.system import functions
+from jumar_actors.system import functions, secret_files
 from jumar_actors.system.secret_values import SHORTEST_SECRET, blanked, looks_secret, secrets_in, secrets_of
 from jumar_schemas.activation import Manifest
 from jumar_schemas.base import Pairs
@@ -85,6 +87,10 @@ class Environment:
         self._is_fetched = False
         self._secrets: list[str] | None = None
         self._nonce = ""
+        self._lacks_secrets = False
+        self._checkout = ""
+        self._has_read_files = False
+        self._in_files: dict[str, str] = {}
         self._live: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
     @classmethod
@@ -119,7 +125,7 @@ class Environment:
             own._note_secrets()
             return own
         own = self._for(manifest.labels, manifest.own_environment).also_hiding(manifest.credentials, manifest.secrets)
-        own._nonce = manifest.nonce
+        own._nonce, own._checkout = manifest.nonce, manifest.workspace.repo if manifest.workspace else ""
         self._live[manifest.delivery] = own
         return own
 
@@ -134,12 +140,41 @@ class Environment:
         return own
 
     async def for_blanking(self, manifest: Manifest) -> "Environment":
-        """For a text from outside. A process that cannot know the Delivery's secrets blanks its own."""
+        """For a text from outside, which must also pass `check_can_blank`."""
         if not self.source:
-            return self.also_hiding(manifest.credentials, manifest.secrets)
+            own = self.also_hiding(manifest.credentials, manifest.secrets)
+            own._lacks_secrets = manifest.own_environment
+            return own
         own = self.of(manifest)
         await own.refresh()
         return own
+
+    def check_can_blank(self, value: object, schema: str = "") -> None:
+        """Refuses a text that may hold a secret which is not known here. One that the schema spells out holds none."""
+        if not self._lacks_secrets:
+            return
+        if isinstance(value, list | dict):
+            for item in (*value, *(value.values() if isinstance(value, dict) else ())):
+                self.check_can_blank(item, schema)
+        elif isinstance(value, str) and len(value) >= SHORTEST_SECRET and value not in schema:
+            why = "This process does not know the Delivery's secrets, so it cannot blank them, and stores no free text."
+            raise Refused("code_missing", f"{why} Send it through a program that passes `environment` to jumar.open.")
+
+    def read_files(self) -> None:
+        """Before a program starts. From the first call on, the secrets in the user's usual files are blanked too."""
+        if not self._has_read_files:
+            self._has_read_files = True
+            own = secret_files.in_checkout(self._checkout, is_deep=False) if self._checkout else ()
+            self.hide(secret_files.values_in((*own, *secret_files.in_home(self.variables))))
+
+    def hide(self, in_files: Mapping[str, str]) -> None:
+        """Blank these secrets too. Each comes with its file."""
+        if in_files.keys() - self._in_files.keys():
+            self._in_files = {**self._in_files, **in_files}
+            self._note_secrets()
+
+    def origin(self, secret: str) -> str:
+        return self.secret_names().get(secret) or self._in_files.get(secret, "an earlier key")
 
     async def refresh(self) -> None:
         """Ask the host again, if the variables come from there. Raises `Refused`."""
@@ -178,6 +213,8 @@ class Environment:
     def without_secrets(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Leaves out those that hold a secret which is not allowed, whatever their own names."""
         allowed = {text for name in self._allowed for text in self._secrets_of(name)}
+        if self._in_files:  # a variable has one of these only if the workflow put it there
+            allowed |= self._in_files.keys() - self.secret_names().keys()
         withheld = [secret for secret in self.secrets() if secret not in allowed]
         return {
             name: value
@@ -209,10 +246,16 @@ class Environment:
         for text, name in sorted(self.secret_names().items(), key=lambda pair: -len(pair[0])):
             if name not in self._credentials:
                 line = line.replace(text, f"\x1f{name} #{self._secrets_of(name).index(text)}\x1f")
+        for text, file in sorted(self._in_files.items(), key=lambda pair: -len(pair[0])):
+            if text in line and text in (values := list(secret_files.values_in([file]))):
+                line = line.replace(text, f"\x1f{quote(os.fsencode(file))} #{values.index(text)}\x1f")
         return self.redact(line)
 
     def resolved(self, line: str) -> str:
         def secret(found: re.Match[str]) -> str:
+            if found[1].startswith("/"):
+                self.hide(values := secret_files.values_in([os.fsdecode(unquote_to_bytes(found[1]))]))
+                return next(iter(list(values)[int(found[2]) :]), "")
             return next(iter(self._secrets_of(found[1])[int(found[2]) :]), self.for_child().get(found[1], ""))
 
         return _REFERENCE.sub(secret, line)
@@ -222,7 +265,7 @@ class Environment:
 
     def _note_secrets(self) -> None:
         """Earlier ones stay, since a key that was replaced may still be good."""
-        self._secrets = sorted({*(self._secrets or ()), *self.secret_names()}, key=len, reverse=True)
+        self._secrets = sorted({*(self._secrets or ()), *self.secret_names(), *self._in_files}, key=len, reverse=True)
 
     def _for(self, labels: Pairs, is_own: bool) -> Self:
         own = copy.copy(self)
@@ -255,9 +298,9 @@ async def _ask(source: EnvironmentSource, labels: Pairs) -> dict[str, str]:
         why = f"`environment` gave no answer within {ASK_TIMEOUT:.0f}s for the labels {dict(labels)}."
         raise Refused("environment_unavailable", why)
     if error is not None:
-        logging.getLogger("jumar").error("`environment` failed for the labels %s", dict(labels), exc_info=error)
-        why = f"`environment` raised {type(error).__name__} for the labels {dict(labels)}. The log `jumar` has more."
-        raise Refused("environment_unavailable", why) from error
+        why = f"`environment` raised {type(error).__name__} for the labels {dict(labels)}."
+        logging.getLogger("jumar").error("%s\n%s", why, "".join(traceback.format_tb(error.__traceback__)).rstrip())
+        raise Refused("environment_unavailable", f"{why} The log `jumar` says where.") from error
     if not isinstance(variables, Mapping):
         raise Refused(
             "environment_unavailable", f"`environment` must return a mapping, not {type(variables).__name__}."

@@ -7,6 +7,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, contextmanager, nullcontext
+from types import FunctionType
 from typing import Any
 
 import anyio
@@ -77,4 +78,6 @@ def _under_span(traceparent: str) -> Iterator[None]:
 def is_async(function: Callable[..., object]) -> bool:
     while isinstance(function, functools.partial):
         function = function.func
+    if isinstance(function, FunctionType) and function.__code__.co_flags & inspect.CO_COROUTINE:
+        return True  # the usual case, at a tenth of the cost
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)

@@ -2,7 +2,7 @@
 
 import secrets
 import subprocess
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -13,15 +13,19 @@ from anyio.abc import Process
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.slots import SlotPool
 from jumar_actors.kernel.tasks import cleaning_up, committing
-from jumar_actors.kernel.threads import in_process_thread
+from jumar_actors.kernel.threads import in_process_thread, in_thread
 from jumar_actors.storage import values
-from jumar_actors.storage.store import Migrations, Store
+from jumar_actors.storage.files import remove_tree
+from jumar_actors.storage.store import Migrations, Statement, Store
+from jumar_actors.system import new_processes
 from jumar_actors.system.output_pipe import OutputPipe
+from jumar_actors.system.sandbox.direct import ConfinedProcess, DirectCommand
 
 TABLE = """CREATE TABLE children (
     delivery TEXT, mark TEXT, name TEXT NOT NULL, trace BLOB NOT NULL, PRIMARY KEY (delivery, mark)
 ) WITHOUT ROWID"""
 MIGRATIONS: Migrations = {1: (TABLE,)}
+_FORGET = "DELETE FROM children WHERE delivery = ? AND mark = ?"
 
 # The shell waits for one line, then becomes the program. If we die first it reads the end of input, and runs nothing.
 _HELD = 'read -r _ && exec "$@"'
@@ -31,7 +35,13 @@ class ChildProcess:
     """A running program, with pipes on all three streams."""
 
     def __init__(
-        self, process: Process, mark: str, folder: Path, lasting: bool = False, pipes: Sequence[OutputPipe] = ()
+        self,
+        process: Process | ConfinedProcess,
+        mark: str,
+        folder: Path,
+        before: new_processes.Moment | None,
+        lasting: bool,
+        pipes: Sequence[OutputPipe],
     ) -> None:
         from jumar_actors.system import reaper
 
@@ -41,6 +51,8 @@ class ChildProcess:
         self.stdin, self.stdout, self.stderr = process.stdin, stdout, stderr
         self.trace = reaper.trace(mark, process.pid, str(folder))
         self.is_dead = False
+        self.is_recorded = False
+        self._before = before
         self._just_ran = not lasting
 
     async def survivors(self) -> list[str]:
@@ -58,17 +70,21 @@ class ChildProcess:
 
     async def kill(self) -> None:
         """Kill it and all that it started. Its output then ends, even if a descendant held the pipes."""
-        from jumar_actors.system import reaper
-
         if not self.is_dead:
             with committing():
-                await in_process_thread(lambda: reaper.reap([self.trace], just_ran=self._just_ran))
+                await in_process_thread(self._reap)
             self.is_dead = True
+
+    def _reap(self) -> None:
+        from jumar_actors.system import reaper
+
+        if not (self._before and new_processes.has_left_none(self.process.pid, self.trace.mark, self._before)):
+            reaper.reap([self.trace], just_ran=self._just_ran)
 
 
 @asynccontextmanager
 async def held_child(
-    argv: Sequence[str],
+    argv: Sequence[str] | DirectCommand,
     folder: Path,
     env: Mapping[str, str],
     *,
@@ -83,17 +99,24 @@ async def held_child(
     `pipes` are for its stdout and stderr, if the caller has made them.
     """
     mark = f"JUMAR_CHILD_{secrets.token_hex(8)}"
-    held = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar", *argv]
+    held, env = ["/bin/sh", "-c", _HELD + (" 2>&1" if merged else ""), "jumar"], {**env, mark: "1"}
     stdout, stderr = [pipe.writer for pipe in pipes] or [subprocess.PIPE] * 2
+    before = new_processes.now()
     with nullcontext() if lasting else clock.outside():
         with committing():
-            process = await anyio.open_process(
-                held, stdout=stdout, stderr=stderr, cwd=folder, env={**env, mark: "1"}, start_new_session=True
-            )
+            process: Process | ConfinedProcess
+            if isinstance(argv, DirectCommand):
+                process = await in_process_thread(
+                    ConfinedProcess, argv.ruleset, [*held, *argv.argv], folder, env, stdout, stderr
+                )
+            else:
+                process = await anyio.open_process(
+                    [*held, *argv], stdout=stdout, stderr=stderr, cwd=folder, env=env, start_new_session=True
+                )
         try:
             for pipe in pipes:
                 pipe.close_writer()
-            child = ChildProcess(process, mark, folder, lasting, pipes)
+            child = ChildProcess(process, mark, folder, before, lasting, pipes)
             try:
                 yield child
             finally:
@@ -115,27 +138,37 @@ class Processes:
         self,
         delivery: str,
         name: str,
-        argv: Sequence[str],
+        argv: Sequence[str] | DirectCommand,
         folder: Path,
         env: Mapping[str, str],
         *,
         merged: bool = False,
         lasting: bool = False,
         pipes: Sequence[OutputPipe] = (),
+        temporary: str = "",
+        write: Callable[[ChildProcess, Statement], Awaitable[object]] | None = None,
     ) -> AsyncIterator[ChildProcess]:
-        """A `held_child` that is recorded, and then let go."""
+        """A `held_child` that is recorded, and then let go. `write` commits the record along with the caller's own."""
         child = None
         try:
             async with held_child(argv, folder, env, merged=merged, lasting=lasting, pipes=pipes) as child:
-                record = (delivery, child.trace.mark, name, msgspec.json.encode(child.trace))
-                await self._store.write(("INSERT INTO children VALUES (?, ?, ?, ?)", record))
+                trace = msgspec.json.encode(msgspec.structs.replace(child.trace, temporary=temporary))
+                record = ("INSERT INTO children VALUES (?, ?, ?, ?)", (delivery, child.trace.mark, name, trace))
+                child.is_recorded = True
+                await (write(child, record) if write else self._store.write(record))
                 with suppress(anyio.BrokenResourceError):  # a signal has ended it, as its exit status will say
                     await child.stdin.send(b"\n")
                 yield child
         finally:
-            if child and child.is_dead:
+            if child and child.is_dead and child.is_recorded:
                 with cleaning_up():
                     await self._forget(delivery, [child.trace.mark])
+
+    def forgetting(self, delivery: str, child: ChildProcess) -> Statement:
+        """For a caller that commits something at a child's end anyway, which saves a sync."""
+        assert child.is_dead
+        child.is_recorded = False
+        return _FORGET, (delivery, child.trace.mark)
 
     async def reap(self, delivery: str, name: str | None = None) -> None:
         """Kill what any owner, live or dead, left running for this Delivery, or just under one name."""
@@ -148,6 +181,9 @@ class Processes:
             decoder = msgspec.json.Decoder(reaper.Trace)
             traces = [values.unpack(self._store, delivery, data, decoder) for (data,) in rows]
             await in_process_thread(reaper.reap, traces)
+            for folder in filter(None, (trace.temporary for trace in traces)):
+                with suppress(OSError):
+                    await in_thread(remove_tree, Path(folder))
             await self._forget(delivery, [trace.mark for trace in traces])
 
     async def running(self, delivery: str) -> list[tuple[str, int]]:
@@ -163,6 +199,4 @@ class Processes:
         )
 
     async def _forget(self, delivery: str, marks: list[str]) -> None:
-        await self._store.write(
-            *(("DELETE FROM children WHERE delivery = ? AND mark = ?", (delivery, mark)) for mark in marks)
-        )
+        await self._store.write(*((_FORGET, (delivery, mark)) for mark in marks))

@@ -32,6 +32,8 @@ class Trace(Frozen, frozen=True):
     """As the system keeps it, so that a change of the clock does not move it."""
     boot: str = ""
     folder: str = ""
+    temporary: str = ""
+    """A folder of its own, which a new owner removes."""
 
 
 def trace(mark: str, pid: int, folder: str) -> Trace:

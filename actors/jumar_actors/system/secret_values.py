@@ -101,3 +101,20 @@ def blanked_bytes(data: bytes, secrets: Sequence[str]) -> bytes:
     for secret in secrets:
         data = data.replace(os.fsencode(secret), BLANK.encode())
     return data
+
+
+def safe_cut(text: str, secrets: list[str]) -> int:
+    """The last place where no credential, whole or begun, is cut in two."""
+    cut = len(text)
+    # Only a credential that repeats itself, such as xxxxxxxx, can overlap for longer than this.
+    earliest = cut - 4 * sum(map(len, secrets))
+    while cut > earliest and (
+        starts := [
+            start
+            for secret in secrets
+            for start in range(max(0, cut - len(secret) + 1), cut)
+            if text[start] == secret[0] and secret.startswith(text[start : start + len(secret)])
+        ]
+    ):
+        cut = min(starts)
+    return cut

@@ -3,17 +3,21 @@
 The exit status cannot tell: a script may end itself with SIGTERM, and a program that catches one may exit with 1. Nor
 can a library see its host's signals. So an idle child runs beside the program, and only such a signal reaches it too.
 
-If this process dies, the idle child reads a command's output in its place. Else the next line would end that command.
+If this process dies, the idle child starts `caretaker.py`, which reads a command's output in its place. Should that
+fail, the output is thrown away, since with no reader the next line would end the command.
 """
 
+import json
 import os
 import selectors
 import signal
 import subprocess
+import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import anyio
+import msgspec
 
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_process_thread
@@ -22,7 +26,8 @@ from jumar_actors.system.output_pipe import OutputPipe
 SPREAD = 1.0
 """Seconds in which a signal that is sent to one process after another reaches them all."""
 _REPLY_TIMEOUT = 10.0
-_SCRIPT = 'while read -r _; do echo; done; for pipe; do cat "/dev/fd/$pipe" >/dev/null & done'
+_SCRIPT = """while read -r _; do echo; done; [ $# -gt 1 ] || exit; python=$1; shift
+"$python" -I -m jumar_actors.system.caretaker "$@" || for pipe; do cat "/dev/fd/$pipe" >/dev/null & done"""
 _STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 
 
@@ -33,9 +38,10 @@ def is_stop_signal(code: int) -> bool:
 
 class Witness:
     def __init__(self, pipes: Sequence[OutputPipe]) -> None:
+        self._orders = pipes[0] if pipes else None
         readers = [pipe.reader for pipe in pipes]
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "jumar-witness", *map(str, readers)],
+            ["/bin/sh", "-c", _SCRIPT, "jumar-witness", sys.executable, *map(str, readers)],
             bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -45,6 +51,14 @@ class Witness:
             pass_fds=readers,
             start_new_session=True,
         )
+
+    def instruct(self, **orders: object) -> None:
+        """For the caretaker. They wait in the first pipe, so no file, argument or variable holds their secrets."""
+        assert self._orders
+        os.set_blocking(self._orders.writer, False)
+        with suppress(BlockingIOError):
+            os.write(self._orders.writer, json.dumps(msgspec.to_builtins(orders)).encode())
+        self._orders.close_writer()
 
     async def was_signalled(self, *, is_likely: bool) -> bool:
         """If that is likely, it first waits for the signal to spread. The host's own stop may cancel that wait."""

@@ -7,19 +7,20 @@ import hashlib
 import os
 import shutil
 import tempfile
-from contextlib import closing
-from dataclasses import replace
+from contextlib import closing, suppress
 from pathlib import Path
 
-from jumar_actors.git import disk, submodules
+from jumar_actors.git import config, disk, submodules
+from jumar_actors.git.held import HeldBack
 from jumar_actors.git.hold import WorktreeHold, WorktreeHolder
 from jumar_actors.git.private import PrivateGit
 from jumar_actors.git.program import Git
+from jumar_actors.git.raw import spare_first_reading
 from jumar_actors.git.repository import Repository, git_dir_of
 from jumar_actors.git.store import PrivateStore
 from jumar_actors.git.worktrees import LinkedWorktree, copy_ignored, fetch_files, fill_large_files
 from jumar_actors.language import globs
-from jumar_actors.storage.files import remove_tree
+from jumar_actors.storage.files import remove_for_good, remove_tree
 from jumar_actors.system import reaper
 from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Manifest
@@ -49,6 +50,18 @@ class WorkspacePaths:
         self.saved_ref = f"{self.refs}/saved-{self._tag}"
         """Outlives retirement, for forks and diffs: what `commit: false` saved, and all that a fork inherits."""
 
+        self.isolated_folder = self.home / "isolated" / self._name
+        """Has a folder for each isolated workspace that is open."""
+        self.all_isolated_refs = f"{self.refs}/isolated/{self._tag[:6]}"
+        self.isolated_refs = f"{self.all_isolated_refs}/{workspace.id}"
+        if workspace.isolation:
+            self.private = self.root.parent / "custody"
+            self.mark += f"_{workspace.id}"
+            self.kept_refs, self.saved_ref = f"{self.isolated_refs}/kept-", f"{self.isolated_refs}/saved"
+            self.savepoints_ref += f"-{workspace.id}"
+            self.kept_folder /= workspace.id
+            self.dropped_folder = self.kept_folder / "dropped"
+
         self.is_from_cache = Path(workspace.repo).parent == self.home / CLONES
         """The repository is a worker's copy of a remote, and has no file checked out."""
 
@@ -56,30 +69,39 @@ class WorkspacePaths:
         self._users_git_dir = git_dir_of(Path(workspace.repo), common_dir)
         self.environment = environment.of(manifest)
         inherited = self.environment.for_child()
-        self.repository = Repository(common_dir, {**inherited, self.mark: "1"})
+        self.users = Repository(common_dir, {**inherited, self.mark: "1"})
+        self.repository = self.users
+        """Where commits and refs go: the user's, or for an isolated workspace one that holds them back."""
+        self.held: list[HeldBack] = []
+        for name in workspace.isolation:
+            self.repository = HeldBack(self.isolated_folder / name / "held", self.repository)
+            self.held.append(self.repository)
+        self.attempts_file = self.repository.common_dir / f"jumar-attempts-{self._tag}"
         self.hold = WorktreeHold(common_dir, self.root)
         self.holder = WorktreeHolder(manifest.delivery, bytes(self.home), bytes(self.private))
-        self._linked = LinkedWorktree(self.repository, f"jumar-{self._tag}")
+        self._linked = LinkedWorktree(self.users, f"jumar-{self._tag}{workspace.id}")
         self._unfinished = self.root.with_name(f".{self.root.name}.unfinished")
         self.store = PrivateStore(self.private / "git", self.repository)
         """Has the raw files. Steps never see it."""
-        own = PrivateGit(self.private / "workspace.git", self.repository, Path(workspace.repo), self._users_git_dir)
+        own = PrivateGit(
+            self.private / "workspace.git", self.users, Path(workspace.repo), self._users_git_dir, self.repository
+        )
         self.own = None if workspace.in_place else own
         self.git_dir = self.own.git_dir if self.own else self._users_git_dir
 
     def close(self) -> None:
-        for each in (self.repository, self.store, self.own and self.own.repository):
+        for each in (self.users, *self.held, self.store, self.own and self.own.repository):
             if each:
                 each.close()
 
     def adding_git(self) -> Git:
         """Filters the worktree's files by the user's settings, and stores them in the home."""
-        git_dir = self._users_git_dir if self._users_git_dir.exists() else self.repository.common_dir
+        git_dir = self._users_git_dir if self._users_git_dir.exists() else self.users.common_dir
         return self.store.git.at(git_dir, self.root).with_settings(*(self.own.own_filters() if self.own else ()))
 
     def looking_git(self) -> Git:
         """Sees the worktree as a step does, even one of Jumar 0.1 that has not been resumed."""
-        return self.repository.git.at(self._linked.git_dir if self._is_linked() else self.git_dir, self.root)
+        return self.users.git.at(self._linked.git_dir if self._is_linked() else self.git_dir, self.root)
 
     def kept_ref(self, key: str) -> str:
         """The name depends only on the key, so a second try after a crash finds what the first one kept."""
@@ -90,7 +112,7 @@ class WorkspacePaths:
 
     def has_repository(self) -> bool:
         """One that lacks the base is another repository in the same place."""
-        with closing(self.repository) as repository:
+        with closing(self.users) as repository:
             return repository.exists() and repository.objects.has(self.workspace.base)
 
     def require_repository(self) -> None:
@@ -108,8 +130,9 @@ class WorkspacePaths:
 
     def make_private_folder(self) -> None:
         self.private.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self.store.make()
-        disk.sync([self.private.parent, self.home])
+        for store in (*self.held[-1:], self.store):
+            store.make()
+        disk.sync(disk.with_folders([self.private.parent], self.home))
 
     def make_worktree(self, commit: str) -> None:
         """It is built under another name and then renamed, so a worktree that exists is complete."""
@@ -129,14 +152,17 @@ class WorkspacePaths:
 
     def check_out(self, commit: str, folder: Path) -> None:
         assert self.own
-        fetch_files(self.repository, commit)
+        fetch_files(self.users, commit)
         (folder / ".git").write_bytes(self.own.link)
         for name in ("index", "index.lock"):
             (self.git_dir / name).unlink(missing_ok=True)
-        disk.write(self.git_dir / "HEAD", f"{commit}\n".encode())
-        git = self.repository.git.at(self.git_dir, folder)
+        if disk.read(self.git_dir / "HEAD") != (head := f"{commit}\n".encode()):
+            disk.write(self.git_dir / "HEAD", head)
+        git = self.users.git.at(self.git_dir, folder)
         git.run("read-tree", "--reset", "-u", commit)
         fill_large_files(git, self.git_dir)
+        if folder == self._unfinished:
+            spare_first_reading(self.store, git)
         if self.is_from_cache:
             submodules.clone(git, self.git_dir)
             self.own.accept()  # git has noted their URLs in the settings
@@ -148,9 +174,14 @@ class WorkspacePaths:
         remove_tree(self._unfinished)
         if os.path.lexists(self.root):
             self.root.rename(self._unfinished)
-            remove_tree(self._unfinished)
+            _remove_quickly(self._unfinished)
         disk.sync([self.root.parent])
         self._linked.unregister()
+
+    def remove_private_folder(self) -> None:
+        _remove_quickly(self.store.common_dir / "objects")
+        _remove_quickly(self.private / "workspace.git")
+        remove_for_good(self.private)
 
     def repair_link(self, commit: str) -> Path | None:
         """Write the worktree's `.git` file again. If a repository had replaced it, gives where that was moved."""
@@ -190,12 +221,19 @@ class WorkspacePaths:
 
     def _copy_ignored(self) -> None:
         source, matches = Path(self.workspace.repo), globs.matcher(self.workspace.copy)
-        git = self.repository.git.at(self._users_git_dir, source)
+        git = self.users.git.at(self._users_git_dir, source)
         if self.workspace.copy:
             copy_ignored(
                 git, self._unfinished, lambda name: matches(name) and not (source / name).is_relative_to(self.home)
             )
         # Husky's hooks are in a folder of the checkout that git ignores.
-        hooks = source.is_dir() and replace(git, settings=()).maybe("config", "core.hooksPath")
+        hooks = source.is_dir() and config.of(git).get("core.hookspath")
         if hooks and not os.path.isabs(hooks) and source in (source / hooks).resolve().parents:
             copy_ignored(git, self._unfinished, bool, hooks)
+
+
+def _remove_quickly(folder: Path) -> None:
+    if not folder.is_symlink():
+        with suppress(OSError):  # the next line tries harder
+            disk.side_by_side(remove_tree, folder.iterdir())
+    remove_tree(folder)

@@ -80,8 +80,15 @@ class ReadOrphans(CoordinatorToHost[tuple[Orphan, ...]], HistoryToHost[tuple[Orp
     urgent: ClassVar[bool] = True
 
 
-class ReadSleeps(CoordinatorToHost[tuple[tuple[str, float], ...]], frozen=True):
-    """Each `sleep` step that has begun and has time left, with the time at which it ends."""
+class Asleep(Frozen, frozen=True):
+    visit: str
+    step: str
+    until: float
+    why: str
+
+
+class ReadSleeps(CoordinatorToHost[tuple[Asleep, ...]], HistoryToHost[tuple[Asleep, ...]], frozen=True):
+    """Each `sleep` step that has begun and has time left."""
 
     urgent: ClassVar[bool] = True
 

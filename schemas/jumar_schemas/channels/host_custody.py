@@ -2,13 +2,15 @@
 
 The Host's checkpoint says which savepoint is current, so each message names the one it builds on. A savepoint that
 Custody did not make is refused. Only `Grant` and `Confine` are sent for a Delivery with no workspace.
+
+A message is about the workspace that its Manifest names. For an isolated one, that is the one which `Isolate` gave.
 """
 
 from typing import Literal, Protocol, TypeAlias
 
-from jumar_schemas.activation import Manifest
+from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.base import Frozen, Message, R
-from jumar_schemas.workspace import Capability, Savepoint, Scope
+from jumar_schemas.workspace import Capability, Change, Savepoint, Scope
 
 Cause: TypeAlias = Literal["rejected", "stopped", "ordered"]
 """Why files are rolled back. Unless `rejected`, they may be the user's. Only `ordered` undoes the user's commits."""
@@ -42,6 +44,16 @@ class Saved(Frozen, frozen=True, tag=True):
 
 class Violation(Frozen, frozen=True, tag=True):
     why: str
+    code: str = "out_of_scope"
+
+
+class MergeSource(Frozen, frozen=True):
+    name: str
+    commit: str
+    base: str | None = None
+    """Where an isolated branch or item began. None for a ref."""
+    brought: tuple[str, ...] = ()
+    """The commits of the refs that a branch or item has merged."""
 
 
 class Restored(Frozen, frozen=True):
@@ -89,10 +101,12 @@ class CompareFiles(HostToCustody[Observed], frozen=True):
     scope: Scope = ()
     is_mid_attempt: bool = False
     """An open attempt may have written the new ignored files. Otherwise they are a person's."""
+    follows_baseline: bool = False
+    """Nothing has run since `Baseline`. If that looked at the files, and was no replay, they need no second look."""
 
 
 class Patch(HostToCustody[str], frozen=True):
-    """The changes from one savepoint to another, as a unified diff."""
+    """The changes from one savepoint to another, as a unified diff. What a merged ref brought is left out."""
 
     old: Savepoint
     new: Savepoint
@@ -113,6 +127,37 @@ class Save(HostToCustody[Saved | Violation], frozen=True):
     """`setup` may also fill submodules. `edits` are a person's, adopted on their order whatever the scope."""
     commits_earlier: bool = False
     """Even if this attempt changed nothing, commit what earlier ones saved."""
+    must_resolve: bool = False
+    """If conflicts were open before, one that is left in its scope is a violation."""
+
+
+class ResolveRef(HostToCustody[MergeSource | Violation], frozen=True):
+    """The commit that a ref names in the workspace. Once it is found for a key, that key replays it."""
+
+    key: str
+    ref: str
+    savepoint: Savepoint
+
+
+class MergeIn(HostToCustody[Saved | Violation], frozen=True):
+    """Merge these into the files, in order, and save them with the merge still open. Keyed and replayed as a `Save`."""
+
+    capability: Capability
+    sources: tuple[MergeSource, ...]
+    may_fast_forward: bool
+
+
+class NoteInstalled(HostToCustody[None], frozen=True):
+    """Before an agent that can change files: note what the installed packages hold."""
+
+    attempt: str
+
+
+class PutBackInstalled(HostToCustody[tuple[str, ...]], frozen=True):
+    """After it: undo its edits of them, and give their paths. If this is not sent, the next save or restore does it."""
+
+    attempt: str
+    savepoint: Savepoint
 
 
 class FindHidden(HostToCustody[tuple[str, ...]], frozen=True):
@@ -149,6 +194,46 @@ class Salvage(HostToCustody[str | None], frozen=True):
     savepoint: Savepoint
     kept: str
     scope: Scope
+
+
+class Isolate(HostToCustody[Workspace], frozen=True):
+    """A workspace for the branch or item with this key, to begin at this savepoint. Its `Baseline` makes its files."""
+
+    key: str
+    savepoint: Savepoint
+
+
+class FinishIsolated(HostToCustody[Change], frozen=True):
+    """Put all that the savepoint holds in a commit, under a ref."""
+
+    savepoint: Savepoint
+    succeeded: bool
+
+
+class DiscardIsolated(HostToCustody[None], frozen=True):
+    """Remove its files. What they have beyond the savepoint is kept under a ref."""
+
+    savepoint: Savepoint | None
+
+
+class ReleaseIsolated(HostToCustody[None], frozen=True):
+    """Hand its commits and refs to the workspace around it, and remove what is left of it."""
+
+
+class UnloadIsolated(HostToCustody[None], frozen=True):
+    """Its work has stopped in this process, so Custody need not keep it in memory."""
+
+
+class ChangeDiff(HostToCustody[str], frozen=True):
+    """As `Patch`."""
+
+    change: Change
+
+
+class ChangeFiles(HostToCustody[tuple[str, ...]], frozen=True):
+    """As `ChangedPaths`."""
+
+    change: Change
 
 
 class SavedPaths(HostToCustody[tuple[str, ...]], frozen=True):

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, Protocol, TypeAlias
 from jumar_schemas.activation import Agent
 from jumar_schemas.address import AttemptAddress
 from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
+from jumar_schemas.questions import Briefing
 from jumar_schemas.reports import PauseReason, Usage
 from jumar_schemas.snapshot import Budget, McpServer, Tool
 from jumar_schemas.workspace import Capability, Savepoint
@@ -47,6 +48,7 @@ class AgentTask(Frozen, frozen=True, kw_only=True):
     """The name and path of each Artifact of the workflow."""
     questions: int = 0
     """How many it may ask."""
+    needs_evidence: bool = False
     timeout: float | None = None
     """For the time that the agent works, over all turns; waiting for a person or a free slot does not count."""
     budget: Budget = Budget()
@@ -74,6 +76,9 @@ class Completed(BaseOutcome, frozen=True, kw_only=True):
 class Asked(BaseOutcome, frozen=True, kw_only=True):
     turn: int
     question: str
+    briefing: Briefing | None = None
+    flaw: str | None = None
+    """Why it cannot be put to a person. The agent is told so, in place of an answer."""
 
 
 class Failed(BaseOutcome, frozen=True, kw_only=True):
@@ -144,6 +149,8 @@ class ContinueAction(HostToInvocation[Outcome], frozen=True):
     answer: str | None
     afresh: bool = False
     """A person has resumed it, and may have fixed the cause: ask the model, whatever is known of it."""
+    asks_back: bool = False
+    """`answer` is the person's own question."""
 
     def job(self) -> str:
         return self.dispatch.attempt

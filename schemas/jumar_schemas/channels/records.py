@@ -77,10 +77,25 @@ class Standing(Frozen, frozen=True):
     has_begun: bool = True
     is_driven: bool = False
     error: Error | None = None
+    is_cancelling: bool = False
+    has_conflict: bool = False
 
 
 class ReadStandings(HistoryToCoordinator[list[Standing]], frozen=True):
     deliveries: tuple[str, ...]
+
+
+class RecordedStop(Frozen, frozen=True):
+    """An error that stopped a run, or an Intervention that is no step's. The Host has no fact for either."""
+
+    position: int
+    at: float
+    cause: Error | None
+    request: Pending | None
+
+
+class ReadStops(HistoryToCoordinator[list[RecordedStop]], frozen=True):
+    after: int
 
 
 class FindCandidates(HistoryToCoordinator[list[str]], frozen=True):
@@ -90,12 +105,34 @@ class FindCandidates(HistoryToCoordinator[list[str]], frozen=True):
     limit: int
 
 
+class FindEnded(HistoryToCoordinator[list[tuple[int, str]]], frozen=True):
+    """Those that have ended with one of these statuses, the latest first, each with its place in that order.
+
+    One that ended under Jumar 0.1 has no place, and is left out.
+    """
+
+    statuses: tuple[Status, ...]
+    before: int | None
+    limit: int
+    among: tuple[str, ...] | None
+
+
+class FindEndedEarlier(HistoryToCoordinator[list[str]], frozen=True):
+    """Those that `FindEnded` leaves out."""
+
+    statuses: tuple[Status, ...]
+
+
 class CountStatuses(HistoryToCoordinator[dict[Status, int]], frozen=True):
     """Of those that have begun."""
+
+    among: tuple[str, ...] | None = None
 
 
 class CountAsking(HistoryToCoordinator[int], frozen=True):
     """Those that are running, and have an open request."""
+
+    among: tuple[str, ...] | None = None
 
 
 class CountBegun(HistoryToCoordinator[int], frozen=True):
@@ -153,6 +190,8 @@ class Position(Frozen, frozen=True):
     """Of the outermost workflow; None before the first has recorded anything."""
     at: float = 0
     """When the latest fact was recorded."""
+    is_setting_up: bool = False
+    """That fact is of a `setup` which has not ended, so the step has not begun."""
 
 
 class ReadPositions(HistoryToHost[list[Position]], frozen=True):
@@ -199,6 +238,8 @@ class Episode(Frozen, frozen=True):
     agent: AgentUse
     usage: Usage
     result: Any
+    worked: float = 0
+    """Seconds, without its questions, pauses and stops."""
 
 
 class ReadEpisodes(HistoryToInvocation[list[Episode]], frozen=True):
@@ -230,6 +271,14 @@ class ReadDiff(HistoryToCustody[Diff], frozen=True):
     """For a kept ref: `old` with no filter applied."""
     limit: int | None
     """Bytes of patch. With none, it holds the content of binary files too."""
+
+
+class FindMerged(HistoryToCustody[frozenset[str]], frozen=True):
+    """Those of the commits that one of the heads descends from."""
+
+    manifest: Manifest
+    commits: tuple[str, ...]
+    heads: tuple[str, ...]
 
 
 class ReadRemains(HistoryToCustody[Remains], frozen=True):

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 
@@ -17,11 +17,19 @@ class Places:
     """Holds the overlays and scripts. It is deleted when the Delivery ends."""
     others: tuple[Path, ...]
     """The repository's other worktrees. The project may be installed from any of them."""
+    _checkouts: dict[str | Path, Path | None] = field(default_factory=dict)
+    """Every command asks about every path in its variables, and each look-up follows links."""
 
     def checkout_of(self, path: str | Path) -> Path | None:
         """The innermost of the user's worktrees that has this path."""
-        real = Path(os.path.realpath(path))
-        return max((root for root in (self.checkout, *self.others) if real.is_relative_to(root)), default=None)
+        if path not in self._checkouts:
+            real, roots = Path(os.path.realpath(path)), (self.checkout, *self.others)
+            self._checkouts[path] = max(filter(real.is_relative_to, roots), default=None)
+        return self._checkouts[path]
+
+    def has_met_checkout(self) -> bool:
+        """Whether any path that it was asked about lies in one."""
+        return any(self._checkouts.copy().values())
 
     def moved(self, path: str | Path) -> Path | None:
         """Where this lies in the workspace. None unless it leads to the files of a checkout."""

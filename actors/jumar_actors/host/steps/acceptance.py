@@ -13,6 +13,7 @@ from jumar_actors.language.rules.context import Draft, closing_texts
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Commit, FilesObserved, Produced, Version
+from jumar_schemas.snapshot import Choice
 
 
 async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit:
@@ -23,24 +24,30 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
     if checked:
         await sandboxing.drop_leavings(attempt)
     texts = await _produced(attempt) if step.produces else {}
-    if frame.artifacts and not attempt.visit.shared:
+    if frame.artifacts and not attempt.visit.shared and step.next is not None:
         draft.artifacts |= await _reopened(attempt)
-    files = await _pass_gates(attempt, draft, checked) if step.gates else None
-    delivery = await run.worktree.view(closing_texts(frame, step))
+    files = await _pass_gates(attempt, draft, checked) if step.gates and not draft.skips_gates else None
+    if not checked and decide.renders_nothing(step):
+        return decide.preview(frame, step, draft, texts, {})
+    delivery = await run.view(frame, closing_texts(frame, step), draft)
     commit = await templates.without_blocking(decide.preview, frame, step, draft, texts, delivery)
     if not checked:
         return commit
     started = clock.now()
     message = await templates.without_blocking(decide.commit_message, frame, step, draft, delivery)
-    saved = await run.worktree.save(attempt.capability, message, expect=files, commits_earlier=bool(step.commit))
+    # An agent that routes on its result may give up, and leave the conflicts to a person.
+    must_resolve = step.kind.uses_model and bool(run.worktree.conflicts) and not isinstance(step.next, Choice)
+    saved = await run.worktree.save(
+        attempt.capability, message, expect=files, commits_earlier=bool(step.commit), must_resolve=must_resolve
+    )
     if run.spans:
-        error, files_changed = ("out_of_scope", None) if isinstance(saved, Violation) else (None, len(saved.changed))
+        error, files_changed = (saved.code, None) if isinstance(saved, Violation) else (None, len(saved.changed))
         run.spans.part(f"save {step.id}", f"{attempt.key}/save", started, error, {"jumar.files_changed": files_changed})
     if isinstance(saved, Violation):
-        raise AttemptFailed("retry", "out_of_scope", saved.why)
+        raise AttemptFailed("retry", saved.code, saved.why)
     if saved.savepoint != run.worktree.savepoint:
         # `next` and `outputs` see the step's own commit in `delivery`.
-        delivery = await run.worktree.view(closing_texts(frame, step), saved.savepoint)
+        delivery = await run.view(frame, closing_texts(frame, step), draft, saved.savepoint)
         commit = await templates.without_blocking(decide.preview, frame, step, draft, texts, delivery)
     return msgspec.structs.replace(commit, savepoint=saved.savepoint)
 

@@ -1,12 +1,13 @@
 """An agent's step: put the prompt together, and have Invocation run the agent until it gives a result."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, assert_never
 
 from jumar_actors.host.steps import idle_files, mcp_servers, pauses, services, stopping, variables
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.language import templates, types
-from jumar_actors.language.rules import artifacts, interventions, prompt, selection
+from jumar_actors.language.rules import artifacts, interventions, merges, prompt, selection
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, Suspended
@@ -19,6 +20,7 @@ from jumar_schemas.base import JsonText
 from jumar_schemas.channels import host_invocation as invocation
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Paused, Unknown
 from jumar_schemas.facts import FilesObserved, Rejected, Requested
+from jumar_schemas.questions import asked_back
 from jumar_schemas.snapshot import ActionStep, AgentStep, Role
 from jumar_schemas.workspace import SALVAGE_FOLDER
 
@@ -31,6 +33,10 @@ _THEY_MAY_BE_THE_USERS = (
     "If you wrote one and the project needs it, move it to where git does not ignore it, or run `git add --force` on "
     "it. Leave the others alone: they may be the user's."
 )
+_PUT_BACK = (
+    "Git ignores these files, so the result would lack your changes, and they were put back: {}. Change the project's "
+    "own files instead, or install another version of the package."
+)
 
 
 async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
@@ -42,7 +48,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     route = frame.graph.routes[step.role, routing.route]
     if len(role.routes) > 1:
         run.emit("activity", step.id, f"route {route.name}: {routing.ground}", attempt.key)
-    scope = attempt.capability.authority.scope
+    scope, conflicts = attempt.capability.authority.scope, run.worktree.conflicts
     agent = run.plan.agents[step.role, route.name]
     # A clean-up step may run in a process that lacks them. That must be known before the agent's intent is stored.
     for code in run.plan.manifest.code:
@@ -55,6 +61,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     capability = attempt.capability
     if starts_program:
         capability = await run.worktree.confine(capability, role.secrets, locks=True)
+    given = {**_without_links(attempt.root), **await variables.of_workspace(run, frame)} if starts_program else {}
     task = AgentTask(
         attempt=attempt.key,
         step=step.id,
@@ -73,6 +80,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
             repo_instructions=run.plan.manifest.repo_instructions,
             rejection=rejection,
             salvage=salvage,
+            conflicts=merges.briefing(conflicts, scope, run.worktree.is_in_place) if conflicts else None,
             answers=run.requests.answers(frame.visit, step.id) if step.ask and rejection else (),
         ),
         follow_up=prompt.follow_up(step, rejection, salvage) if rejection and first != attempt.key else None,
@@ -84,13 +92,18 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
         session=routing.session,
         artifacts=artifact_paths(frame),
         questions=step.ask.max if step.ask else 0,
+        needs_evidence=bool(step.ask and step.ask.evidence),
         timeout=step.timeout,
         budget=run.budget,
         role=step.role,
         secrets=role.secrets,
         traceparent=run.spans.context(attempt.key) if run.spans else None,
-        variables=tuple((await variables.of_workspace(run, frame)).items()) if starts_program else (),
+        variables=tuple(given.items()),
     )
+    # Once its Gates have begun, the agent has ended and the files were checked.
+    is_checked = run.worktree.exists and not run.log.find(FilesObserved, attempt.key)
+    if may_edit := is_checked and bool(scope or "shell" in route.tools):
+        await run.worktree.note_installed(attempt.key)
     try:
         result = await converse(attempt, step, task)
     except Suspended:
@@ -101,11 +114,29 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
             remove_tree(attempt.root / SALVAGE_FOLDER)
     if why := types.mismatch(step.result, result):
         raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
-    is_checked = run.worktree.exists and scope and not run.log.find(FilesObserved, attempt.key)
-    if is_checked and (hidden := await run.worktree.find_hidden(attempt.key)):
+    reasons = []
+    if may_edit and (undone := await run.worktree.put_back_installed(attempt.key)) and not _was_told(attempt):
+        reasons.append(_PUT_BACK.format(interventions.listed(undone)))
+    if is_checked and scope and (hidden := await run.worktree.find_hidden(attempt.key)):
         advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
-        raise AttemptFailed("retry", "ignored_files", _IGNORED.format(interventions.listed(hidden), advice))
+        reasons.append(_IGNORED.format(interventions.listed(hidden), advice))
+    if reasons:
+        raise AttemptFailed("retry", "ignored_files", "\n".join(reasons))
     return Draft(result, routings=(routing,))
+
+
+def _was_told(attempt: AttemptContext) -> bool:
+    """Of ignored files. A tool that it needs may be what changes them, so it is not rejected twice."""
+    visit, number = address.split_attempt(attempt.key)
+    earlier = (attempt.visit.run.log.find(Rejected, address.attempt(visit, each)) for each in range(1, number))
+    return any(each and each.error.code == "ignored_files" for each in earlier)
+
+
+def _without_links(root: Path) -> dict[str, str]:
+    """What the agent installs must not be a hard link into a cache, or its edit would reach other environments."""
+    pnpm = ("npm_config_package_import_method", "pnpm_config_package_import_method")
+    uses_pnpm = (root / "pnpm-lock.yaml").exists()  # npm warns of the first
+    return {"UV_LINK_MODE": "copy", **dict.fromkeys(pnpm if uses_pnpm else (), "clone-or-copy")}
 
 
 def _first_in_session(attempt: AttemptContext) -> str:
@@ -162,7 +193,7 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
         run.log.note_spent(outcome.spent)
         if outcome.lost:
             run.log.clock.give_back(outcome.lost)
-        answer, afresh = None, False
+        answer, asks_back, afresh = None, False, False
         match outcome:
             case Completed():
                 return outcome.result
@@ -172,7 +203,7 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
                 waits = asks_model and outcome.code == "agent_failed"
                 raise AttemptFailed("retry" if outcome.retryable else "failure", outcome.code, outcome.why, waits)
             case Asked():
-                answer = await _answer(attempt, step, outcome)
+                answer, asks_back = ("", False) if outcome.flaw else await _answer(attempt, step, outcome)
             case Paused():
                 afresh = await pauses.wait_out(attempt, outcome)
                 await stopping.hold_if_draining(run)
@@ -186,20 +217,24 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
             case _:
                 assert_never(outcome)
         outcome = await run.parts.actions.call(
-            invocation.ContinueAction(run.delivery, task, outcome.turn, answer, afresh)
+            invocation.ContinueAction(run.delivery, task, outcome.turn, answer, afresh, asks_back)
         )
 
 
-async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> str:
+async def _answer(attempt: AttemptContext, step: ActionStep, asked: Asked) -> tuple[str, bool]:
+    """What the person said, and whether that is a question of their own."""
     run, key = attempt.visit.run, f"{attempt.key}/question{asked.turn}"
     if not run.log.find(Requested, key):
         await idle_files.note_files(attempt, key)
     timeout = step.ask.timeout if step.ask else None
-    answer = await run.requests.ask(key, "question", step.id, asked.question, {"type": "string"}, timeout)
+    answer = await run.requests.ask(
+        key, "question", step.id, asked.question, {"type": "string"}, timeout, asked.briefing
+    )
     if answer.expired:
         raise AttemptFailed("expired", "expired", "its question was not answered in time")
     await idle_files.free_files(attempt, key)
-    return str(answer.value)
+    back = asked_back(answer.value)
+    return back or str(answer.value), back is not None
 
 
 async def _recover(attempt: AttemptContext, step: ActionStep, task: AgentTask, unknown: Unknown) -> tuple[str, Any]:

@@ -13,7 +13,7 @@ async def lay_out(visit: StepContext, root: Path, again: bool = False) -> None:
     """Put each back to its current version. `again` spares those that an agent or a command may have written since."""
     frame, step = visit.frame, visit.step
     # A branch leaves alone what its siblings may be writing.
-    own = dict(step.produces) if step.next is None else None
+    own = dict(step.produces) if step.next is None and visit.shared else None
     writers = [frame.graph.steps[branch] for branch in step.branches] or [step]
     spared = {name for each in writers if again and each.kind.is_action for name, _ in each.produces}
     edits = visit.run.log.find(Produced, visit.key)

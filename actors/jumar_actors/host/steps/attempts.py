@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from jumar_actors.host.steps import artifact_files, pauses, reboots, shared_files
+from jumar_actors.host.steps import artifact_files, isolation, pauses, reboots, shared_files
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
@@ -24,7 +24,7 @@ from jumar_schemas.snapshot import Budget
 FIRST_BACKOFF = 1.0
 LONGEST_BACKOFF = 60.0
 _NO_BUDGET = Budget()
-_FIXABLE = ("out_of_scope", "gate_failed", "ignored_files")
+_FIXABLE = ("out_of_scope", "gate_failed", "ignored_files", "unfinished_merge")
 """Rejections that an agent can fix in the session that did the work."""
 
 
@@ -59,7 +59,7 @@ async def run_attempts(visit: StepContext, work: StepWork) -> Commit:
         if rejected.then not in ("retry", "restart") or failures >= tries:
             event = "failure" if rejected.then in ("retry", "restart") else rejected.then
             after = f" (after {failures} attempts)" if failures > 1 else ""
-            whose = f"all of {visit.step.id}" if visit.step.kind.saves_inner_steps else "it"
+            whose = f"all of {visit.step.id}" if visit.step.workflow is not None else "it"
             where = f"\nWhat {whose} had changed is kept at {kept}" if kept else ""
             if kept and run.worktree.is_in_place:
                 where += f"\nSo is what you edited meanwhile. Get a file back with: git restore --source={kept} PATH"
@@ -73,7 +73,7 @@ async def _try(
     visit: StepContext, number: int, work: StepWork, rejection: str | None, undone: str | None, checked: bool
 ) -> Commit:
     run, step, key = visit.run, visit.step, address.attempt(visit.key, number)
-    scope = () if visit.shared or step.next is None else selection.scope(visit.frame, step)
+    scope = () if visit.shared else selection.scope(visit.frame, step)
     began = run.log.find(Began, key)
     if not began and run.parts.drain.is_on and step.kind.does_work:
         await hold_if_draining(run)
@@ -144,9 +144,12 @@ async def _undo(visit: StepContext, rejected: Rejected) -> str | None:
     run = visit.run
     run.open_requests.withdraw(rejected.key)
     run.log.note_spent(await run.parts.actions.call(AbortActions(run.delivery, rejected.key)))
+    if run.log.isolated:
+        await isolation.close_all(visit, rejected.key)
     if not rejected.rolls_back:
         return None
-    await run.worktree.ask_before_rollback(rejected, visit.step.id)
+    # Half of a merge must not be kept as a person's edits, since it may have conflict markers.
+    await run.worktree.ask_before_rollback(rejected, visit.step.id, may_keep=visit.step.kind.name != "merge")
     # A sub-workflow's own steps have moved the savepoint, and are undone with it.
     began = run.log.find(Began, rejected.key) if visit.step.kind.saves_inner_steps else None
     to = began.savepoint if began else None

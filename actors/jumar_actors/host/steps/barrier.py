@@ -12,11 +12,14 @@ from jumar_schemas.reports import Error
 T = TypeVar("T")
 
 
-async def run_together(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None, run: Run) -> list[T]:
+async def run_together(
+    pieces: Sequence[Callable[[], Awaitable[T]]], limit: int | None, run: Run, *, hold_places: bool = False
+) -> list[T]:
     """Their values, in order. After an `AttemptFailed` no more is started, and it is raised once the others end.
 
     A piece that is suspended gives up its place, so the others go on while a person thinks. Its requests are open
-    meanwhile, and it runs again as soon as one is answered.
+    meanwhile, and it runs again as soon as one is answered. With `hold_places` it keeps its place, as it does its
+    workspace, so that no more than `limit` are open.
     """
     values: dict[int, T] = {}
     failures: dict[int, AttemptFailed] = {}
@@ -36,9 +39,11 @@ async def run_together(pieces: Sequence[Callable[[], Awaitable[T]]], limit: int 
             except Suspended as suspension:
                 suspended[place] = suspension
                 errors.extend(filter(None, [suspension.error]))
-                if suspension.pending and (lanes > 1 or queue):
+                if suspension.pending and (lanes > 1 or (queue and not hold_places)):
                     run.open_requests.add(suspension.pending)
                     tasks.start_soon(go_on_when_answered, place)
+                if hold_places:
+                    break
         lanes -= 1
         if lanes:
             clock.add_lanes(-1)

@@ -8,7 +8,7 @@ from typing import Any
 
 from jumar_actors.host.steps.agent import scripted_reply
 from jumar_actors.host.steps.context import AttemptContext
-from jumar_actors.kernel import telemetry
+from jumar_actors.kernel import fault_points, telemetry
 from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.kernel.time_limits import time_limit
@@ -68,6 +68,7 @@ async def _call(step: CallStep, attempt: AttemptContext) -> Ran:
                     ended = await running
                 if not limit.has_passed:
                     ran = _outcome(step, attempt, *ended)
+    await fault_points.reach(step.id)
     if not (step.gates or step.produces or run.worktree.exists):
         run.log.hold(ran)  # nothing slow comes before the next write, so one commit does for both
         return ran
@@ -98,13 +99,18 @@ def _failure(attempt: AttemptContext, exit_code: int, output: str) -> Ran:
 
 def _declared_part(step: CallStep, value: Any) -> Any:
     """As with a command, fields that the workflow does not ask about are dropped."""
-    schema = types.from_text(step.result)
+    schema = _schema(step.result)
     if schema.get("additionalProperties") is not False or "patternProperties" in schema:
         return models.plain(value, schema)
     if not (fields := schema.get("properties")):
         return {}
     result = models.plain({} if value is None else value, schema)
     return {name: each for name, each in result.items() if name in fields} if isinstance(result, dict) else result
+
+
+@functools.lru_cache(maxsize=1024)
+def _schema(text: str) -> Any:
+    return types.from_text(text)
 
 
 def _checked(step: CallStep, stated: Any) -> Draft:

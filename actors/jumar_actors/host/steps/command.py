@@ -25,7 +25,7 @@ async def propose(step: CommandStep, attempt: AttemptContext) -> Draft:
     program = await programs.Program.of(step.command, context, stdin, step.env)
     if stand_in := dict(visit.run.plan.manifest.stand_ins).get(step.id):
         return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
-    program = replace(program, keeps_stdout=bool(step.result))
+    program = replace(program, keeps_stdout=bool(step.result), secrets=step.secrets)
     if ran := await programs.run_once(attempt, attempt.key, program, step.timeout):
         return Draft(await in_thread_if_large(len(ran.stdout or ""), commands.result_of, step, ran))
     return Draft(commands.stated_result(step, await _recover(attempt, step, program)))

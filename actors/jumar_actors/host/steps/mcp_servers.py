@@ -9,7 +9,8 @@ from jumar_schemas.snapshot import McpServer
 async def filled(attempt: AttemptContext, servers: tuple[McpServer, ...]) -> tuple[McpServer, ...]:
     """A variable that is not set interrupts the Delivery, and costs it no attempt."""
     visit = attempt.visit
-    values = await variables.of_program(visit.run, visit.frame, visit.step.id, attempt.root, {})
+    secrets = visit.frame.graph.roles[visit.step.role or ""].secrets
+    values = await variables.of_program(visit.run, visit.frame, visit.step.id, attempt.root, {}, secrets)
     for server in servers:
         if refusal := mcp.missing(server, values):
             raise refusal

@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,15 +11,16 @@ from typing import Self
 import anyio
 from anyio.abc import ByteReceiveStream
 
-from jumar_actors.host.output import Blanker, Output, place
+from jumar_actors.host.output import LIMIT, Blanker, Output, place
 from jumar_actors.host.steps import sandboxing, services, stopping, variables
 from jumar_actors.host.steps.context import AttemptContext
-from jumar_actors.kernel import clock, telemetry
+from jumar_actors.kernel import clock, fault_points, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
+from jumar_actors.storage.store import Statement
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.output_pipe import OutputPipe
 from jumar_actors.system.processes import ChildProcess
@@ -40,6 +42,7 @@ class Program:
     stdin: str = ""
     env: dict[str, str] = field(default_factory=dict)
     keeps_stdout: bool = False
+    secrets: tuple[str, ...] = ()
     on_survivors: Callable[[list[str]], str] | None = None
     """Called with the processes that outlive it, before they are killed. The text is added to its output."""
 
@@ -71,29 +74,49 @@ async def run_once(
         stopping.in_slot(run, slot, starts_step=key == attempt.key),
         OutputPipe() as out,
         OutputPipe() as err,
-        witnessed(out, err) as witness,
+        OutputPipe() as orders,
+        witnessed(orders, out, err) as witness,
     ):
         if not run.worktree.exists:
             attempt.root.mkdir(parents=True, exist_ok=True)
-        env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env)
+        env = await variables.of_program(run, attempt.visit.frame, step, attempt.root, program.env, program.secrets)
         # A command has its attempt's key, and so its span. A Gate and a setup command get their own.
         spans, started = run.spans, clock.now()
         env |= {"TRACEPARENT": spans.context(key)} if spans else {}
         confined = await sandboxing.command(attempt, program.argv, env)
-        run.stop_if_cancelled()
-        await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]))
-        run.emit(announce, step, f"$ {program.title}", attempt.key)
-        output, stdout = Output(place(run.parts.packages, run.delivery, key)), bytearray()
+
+        file = place(run.parts.packages, run.delivery, key)
+
+        async def journal(child: ChildProcess, child_record: Statement) -> None:
+            run.stop_if_cancelled()
+            deadline, secrets = timeout and time.time() + timeout, run.environment.secrets()
+            witness.instruct(trace=child.trace, deadline=deadline, file=str(file), limit=LIMIT, secrets=secrets)
+            await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]), child_record)
+            run.emit(announce, step, f"$ {program.title}", attempt.key)
+
+        output, stdout = Output(file), bytearray()
         merged = not program.keeps_stdout
         async with (
-            confined as (argv, inside),
-            processes.spawn(run.delivery, key, argv, attempt.root, inside, merged=merged, pipes=(out, err)) as child,
+            confined as (argv, inside, temporary),
+            processes.spawn(
+                run.delivery,
+                key,
+                argv,
+                attempt.root,
+                inside,
+                merged=merged,
+                pipes=(out, err),
+                temporary=temporary,
+                write=journal,
+            ) as child,
         ):
             async with output.written():
                 with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
                     output.add(sandboxing.explanation(attempt, output.tail))
+            if key == attempt.key and not attempt.label:
+                await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):
                 # Journalled even if a stop has just come, since an end that is known must not become unknown.
                 with committing():
@@ -101,7 +124,7 @@ async def run_once(
                     whole = run.environment.redact(stdout.decode("utf-8-sig", errors="replace")) if fits else None
                     exit_code = TIMED_OUT if code is None else code if code >= 0 else 128 - code
                     ran = Ran(key, exit_code, output.tail, whole, code is None, output.size)
-                    await run.log.add(ran)
+                    await run.log.add(ran, processes.forgetting(run.delivery, child))
     if ran is None:
         await stopping.after_signal(run, step)
     elif spans and key != attempt.key:

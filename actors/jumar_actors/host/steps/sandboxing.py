@@ -24,7 +24,7 @@ async def command(
     """Gives what to start for a command or its Gate. No file is locked, since a build may write one again as it was."""
     run, step = attempt.visit.run, attempt.visit.step
     if not _is_confined(attempt):
-        return nullcontext((argv, variables))
+        return nullcontext((argv, variables, ""))
     assert isinstance(step, CommandStep)
     granted = await run.worktree.confine(attempt.capability, step.secrets, locks=False)
     environment = run.environment.allowing(step.secrets)
@@ -32,7 +32,7 @@ async def command(
     given = environment.without_secrets(
         {name: value for name, value in variables.items() if (name, value) not in withheld}
     )
-    return policy.confined(granted.authority, argv, given, variables, policy.Needs())
+    return policy.confined(granted.authority, argv, given, variables, policy.Needs(has_own_pipes=True))
 
 
 def explanation(attempt: AttemptContext, output: str) -> str:
@@ -48,7 +48,7 @@ def _is_confined(attempt: AttemptContext) -> bool:
 def may_leave_files(attempt: AttemptContext) -> bool:
     """Whether it is read-only, and an agent in it has a shell that can write. It is not known who made which file."""
     run, frame, step = attempt.visit.run, attempt.visit.frame, attempt.visit.step
-    if run.plan.manifest.sandbox.mode == "agent" or attempt.capability.authority.access != "read":
+    if run.plan.manifest.sandbox.mode == "agent" or attempt.capability.authority.access != "read" or step.isolate:
         return False
     inner = [frame.graph.steps[branch] for branch in step.branches] if isinstance(step, ParallelStep) else [step]
     has_workflows = isinstance(step, ParallelStep) or (isinstance(step, WorkflowStep) and step.max_concurrency > 1)

@@ -6,6 +6,7 @@ from pathlib import Path
 import anyio
 
 from jumar_actors.host import running_service
+from jumar_actors.host.output import Blanker, Output, place
 from jumar_actors.host.run import Run
 from jumar_actors.host.running_service import RunningService
 from jumar_actors.host.steps import stopping, variables
@@ -20,7 +21,7 @@ from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Variables
+from jumar_schemas.facts import Variables, cut_mark
 from jumar_schemas.snapshot import Command, Service
 
 READY_TIMEOUT = 60.0
@@ -109,7 +110,9 @@ async def _try_to_start(visit: StepContext, level: OpenWorkflow, service: Servic
     run.stop_if_cancelled()
     run.emit("activity", visit.step.id, f"starting the service {name} on port {env[service.port_variable]}", visit.key)
     assert level.tasks
-    running = RunningService(run.log.rebuilds)
+    log = Output(place(run.parts.packages, run.delivery, level.key(f"service.{name}")))
+    log.add(cut_mark(f"starting on port {env[service.port_variable]}"))
+    running = RunningService(run.log.rebuilds, log, Blanker(run.environment))
     spawning = run.parts.processes.spawn(run.delivery, f"service {name}", argv, root, env, merged=True, lasting=True)
     with clock.outside():
         await level.tasks.start(running.serve, spawning)

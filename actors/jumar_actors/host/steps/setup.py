@@ -29,7 +29,7 @@ async def set_up(visit: StepContext) -> None:
 
 async def _set_up_one(visit: StepContext) -> None:
     run = visit.run
-    key = address.setup(visit.frame.graph.index, run.log.rebuilds)
+    key = address.setup(visit.frame.graph.index, run.log.rebuilds, run.log.place)
     rolls_back = run.worktree.exists and not visit.shared
     async with run.locks.hold("setup"):
         for number in itertools.count(1):
@@ -72,7 +72,11 @@ async def _run_each(attempt: AttemptContext) -> None:
     run, frame, key = attempt.visit.run, attempt.visit.frame, attempt.key
     levels = run.surroundings.levels(frame)
     level, ports = levels[-1], {name: port for each in levels for name, port in each.ports.items()}
-    file = run.parts.packages.absolute() / run.delivery / "exported" / address.file_name(key)
+    workspace = run.plan.manifest.workspace
+    folder = (
+        Path(workspace.isolated_folder) if workspace and workspace.id else run.parts.packages.absolute() / run.delivery
+    )
+    file = folder / "exported" / address.file_name(key.removeprefix(run.log.place))
     if ports:  # after a stop, the file still has those that the first commands were given
         ports = (await run.log.once(Variables(f"{key}/ports", ports=ports))).ports
     await in_thread(_touch, file)

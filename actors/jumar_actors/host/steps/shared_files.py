@@ -27,6 +27,8 @@ _TEMPORARY = re.compile(
 def needs_watching(visit: StepContext) -> bool:
     """Whether its commands or agents overlap. If they run one at a time, the files are compared after each."""
     step = visit.step
+    if step.isolate:
+        return False
     if isinstance(step, ParallelStep):
         has_inner_steps = any(visit.frame.graph.steps[branch].kind.has_inner_steps for branch in step.branches)
         return has_inner_steps or min(step.max_concurrency or 2, len(step.branches)) > 1

@@ -4,6 +4,7 @@ import functools
 from typing import Any
 
 from jumar_actors.host.run import Run
+from jumar_actors.host.steps import isolation
 from jumar_actors.host.steps.barrier import run_together
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.kernel import clock
@@ -17,7 +18,7 @@ from jumar_schemas.address import FrameAddress
 from jumar_schemas.channels.host_custody import Cause
 from jumar_schemas.channels.host_invocation import AbortActions
 from jumar_schemas.ending import Ending
-from jumar_schemas.facts import Began, FilesObserved, Finished, Intent, Opened, Rejected, SavepointSet
+from jumar_schemas.facts import Began, FilesObserved, Finished, Intent, IsolationEnded, Opened, Rejected, SavepointSet
 from jumar_schemas.snapshot import StepEvent, Terminal, WorkflowStep
 
 _EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhausted", "cancelled": "cancelled"}
@@ -26,14 +27,15 @@ _EVENTS: dict[Terminal, StepEvent] = {"failure": "failure", "incomplete": "exhau
 def prepare(visit: StepContext, step: WorkflowStep) -> StepWork:
     run, frame = visit.run, visit.frame
     workflow = run.plan.graphs[step.workflow].workflow
-    overlaps = step.each is not None and step.max_concurrency > 1
+    overlaps = step.each is not None and step.max_concurrency > 1 and not step.isolate
+    is_shared = (visit.shared or overlaps) and not step.isolate
     texts = [text for _, text in step.inputs]
 
-    async def run_one(key: FrameAddress, item: Any, number: int = 0) -> Any:
+    async def run_one(key: FrameAddress, item: Any, number: int = 0, run: Run = run) -> Any:
         if not (opened := run.log.find(Opened, key)):
             context = await run.context(frame, texts) | {"item": item}
             inputs = await templates.without_blocking(selection.inputs_for, step, workflow, context)
-            opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, visit.shared or overlaps))
+            opened = await run.log.add(Opened(key, frame.key, step.workflow, inputs, item, is_shared))
             if step.each:
                 run.emit("activity", step.id, f"item {number}: {types.to_text(item)[:200]}", visit.key)
         ending = await _finish(run, opened)
@@ -50,24 +52,47 @@ def prepare(visit: StepContext, step: WorkflowStep) -> StepWork:
         try:
             return await run_one(key, item, number)
         except AttemptFailed as failed:
-            if began is None or failed.then == "cancelled" or failed.error.code == "budget_exhausted":
+            if began is None or _ends_all(failed):
                 raise
-            if run.worktree.exists and not (visit.shared or overlaps):
+            if run.worktree.exists and not is_shared:
                 await run.log.once(FilesObserved(key, None))
                 await run.worktree.restore(key, step.id, failed.error.message, began.savepoint)
             return None
+
+    async def run_isolated(attempt: AttemptContext, number: int, item: Any) -> IsolationEnded:
+        key = address.frame(attempt.key, number)
+        try:
+            return await isolation.run(visit, key, functools.partial(run_one, key, item, number))
+        except AttemptFailed as failed:
+            if step.required or _ends_all(failed):
+                raise
+            return IsolationEnded(key)
+
+    async def propose_isolated(attempt: AttemptContext, items: list[Any]) -> Draft:
+        isolation.begin(visit)
+        pieces = [functools.partial(run_isolated, attempt, number, item) for number, item in enumerate(items, 1)]
+        ends = await run_together(pieces, step.max_concurrency, run, hold_places=True)
+        await isolation.close_all(visit, attempt.key)
+        return Draft({"items": [end.outputs for end in ends]}, changes={step.id: [end.change for end in ends]})
 
     async def propose(attempt: AttemptContext) -> Draft:
         if step.each is None:
             return Draft(await run_one(address.frame(attempt.key), frame.item))
         context = await run.context(frame, [templates.as_template(step.each)])
         items = await templates.without_blocking(selection.items, frame, step.each, context)
+        if step.isolate:
+            return await propose_isolated(attempt, items)
         pieces = [functools.partial(run_item, attempt, number, item) for number, item in enumerate(items, 1)]
         if overlaps:
             return Draft({"items": await run_together(pieces, step.max_concurrency, run)})
         return Draft({"items": [await piece() for piece in pieces]})
 
     return StepWork(propose, checked=overlaps)
+
+
+def _ends_all(failed: AttemptFailed) -> bool:
+    """Even if the item is not required."""
+    return failed.then == "cancelled" or failed.error.code == "budget_exhausted"
 
 
 async def unwind(visit: StepContext) -> None:
@@ -83,7 +108,7 @@ async def unwind(visit: StepContext) -> None:
         observed = await run.worktree.look()
         if observed.moved:
             run.emit("notice", None, f"HEAD has moved, to {observed.moved}, so your worktree is left as it is.")
-        elif observed.changed and workspace and workspace.in_place and not was_running:
+        elif observed.changed and workspace and workspace.in_place and (step.isolate or not was_running):
             paths = interventions.listed(observed.changed)
             run.emit("notice", None, f"Your worktree is left as it is, since these changes may be yours: {paths}")
             await log.once(SavepointSet(f"{visit.key}/cancel", log.savepoint))  # so that a clean-up asks about them
@@ -101,13 +126,23 @@ async def unwind(visit: StepContext) -> None:
                 run.spans.attempt(step.id, began.key, clock.now(), "cancelled")
     for opened in log.each(Opened):
         if opened.parent == visit.frame.key and address.is_within(opened.key, visit.key):
-            await _finish(run, opened, cancelled=True)
+            await _clean_up(visit, opened)
+    await isolation.close_all(visit, visit.key)
     first = log.find(Began, address.attempt(visit.key, 1))
     if has_savepoint and first and step.kind.saves_inner_steps and first.savepoint != log.savepoint:
         if await may_roll_back():
             await run.worktree.restore(f"{visit.key}/cancelled", step.id, "it was cancelled", first.savepoint)
         else:
             await log.add(SavepointSet(f"{visit.key}/cancelled", first.savepoint))
+
+
+async def _clean_up(visit: StepContext, opened: Opened) -> None:
+    if not (place := isolation.around(visit.run, opened.key)):
+        await _finish(visit.run, opened, cancelled=True)
+    elif not visit.run.log.find(IsolationEnded, place.key):
+        async with isolation.entered(visit, inner := visit.run.isolated(place)):
+            await isolation.roll_back(inner, visit.step.id)
+            await _finish(inner, opened, cancelled=True)
 
 
 async def _finish(run: Run, opened: Opened, cancelled: bool = False) -> Ending:

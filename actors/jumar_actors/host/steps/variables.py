@@ -1,13 +1,14 @@
 """The variables that a step's programs get, and the file by which `setup` adds to them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from jumar_actors.host.run import Run
 from jumar_actors.language import templates
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
+from jumar_actors.system.secret_values import secrets_of
 from jumar_schemas.workspace import STEP_COMMITTER
 
 MAX_ARGUMENT = 128 * 1024 - 1
@@ -15,8 +16,11 @@ MAX_ARGUMENT = 128 * 1024 - 1
 MAX_EXPORTED = 1 << 20
 
 
-async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
-    """An inner workflow's variables override an outer one's, and in each, `$JUMAR_ENV` overrides `env`."""
+async def of_workspace(run: Run, frame: Frame, *, leads_there: bool = True) -> dict[str, str]:
+    """An inner workflow's variables override an outer one's, and in each, `$JUMAR_ENV` overrides `env`.
+
+    Without `leads_there`, it leaves out those that may lead to the workspace's programs.
+    """
     declared: dict[str, str] = {}
     if (workspace := run.plan.manifest.workspace) and workspace.in_place:
         declared["GIT_COMMITTER_NAME"] = STEP_COMMITTER
@@ -28,15 +32,31 @@ async def of_workspace(run: Run, frame: Frame) -> dict[str, str]:
                 declared |= await templates.without_blocking(templates.render_each, env, context)
             check_passable(f"{name}={value}" for name, value in declared.items())
         ports |= level.ports
-        declared |= run.surroundings.exported(level, ports) | {name: str(port) for name, port in level.ports.items()}
-    return await run.surroundings.redirected(declared)
+        declared |= run.surroundings.exported(level, ports) if leads_there else {}
+        declared |= {name: str(port) for name, port in level.ports.items()}
+    return await run.surroundings.redirected(declared) if leads_there else declared
 
 
-async def of_program(run: Run, frame: Frame, step: str, root: Path, own: dict[str, str]) -> dict[str, str]:
-    """The whole environment of a command, a Gate or a service."""
+async def of_program(
+    run: Run, frame: Frame, step: str, root: Path, own: dict[str, str], secrets: Collection[str] = ()
+) -> dict[str, str]:
+    """The whole environment of a command, a Gate or a service. Of what is withheld, it gets only its `secrets`."""
     await run.environment.refresh()
+    run.environment.read_files()
     given = {"JUMAR_DELIVERY": run.delivery, "JUMAR_STEP": step, "JUMAR_PACKAGE": str(await run.package(frame))}
-    return run.environment.for_child() | await of_workspace(run, frame) | own | given | {"PWD": str(root)}
+    withheld = {name for level in run.surroundings.levels(frame) for name in level.frame.graph.workflow.withhold}
+    # An agent can leave a program in node_modules/.bin, and that must not be the `gh` which gets the token.
+    workspace = await of_workspace(run, frame, leads_there=withheld.isdisjoint(secrets))
+    shell = run.environment.for_child()
+    whole = shell | workspace | own | given | {"PWD": str(root)}
+    if not (denied := withheld.difference(secrets)):
+        return whole
+    values = [value for name in denied for value in secrets_of(name, shell.get(name, ""), is_declared=True)]
+    return {
+        name: value
+        for name, value in whole.items()
+        if name in secrets or not (name in denied or any(secret in value for secret in values))
+    }
 
 
 def check_passable(texts: Iterable[str]) -> None:

@@ -6,12 +6,12 @@ from typing import assert_never
 import msgspec
 
 from jumar_actors.host.run import Run
-from jumar_actors.host.steps import agent, call, command, parallel, services, sleep, subworkflow, wait
+from jumar_actors.host.steps import agent, call, command, merge, parallel, services, sleep, subworkflow, wait
 from jumar_actors.host.steps.attempts import run_attempts
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
 from jumar_actors.language import templates
-from jumar_actors.language.rules import decide
+from jumar_actors.language.rules import decide, lifecycle
 from jumar_actors.language.rules.context import Draft
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed
@@ -21,6 +21,7 @@ from jumar_schemas.snapshot import (
     CallStep,
     CommandStep,
     EndStep,
+    MergeStep,
     ParallelStep,
     SleepStep,
     WaitStep,
@@ -41,7 +42,7 @@ async def run_visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
         commit = await (_with_services(visit) if run.has_services else run_step(visit))
     except AttemptFailed as failed:
         assert failed.then != "retry" and failed.then != "restart"
-        delivery = await run.worktree.view(text for _, text in frame.graph.workflow.outputs if not cancelled)
+        delivery = await run.view(frame, (text for _, text in frame.graph.workflow.outputs if not cancelled))
         commit = await templates.without_blocking(decide.divert, frame, failed.then, failed.error, delivery)
     savepoint = None if frame.shared else commit.savepoint or run.log.savepoint
     return msgspec.structs.replace(commit, savepoint=savepoint, spent=run.log.spent)
@@ -62,6 +63,8 @@ async def _with_services(visit: StepContext) -> Commit:
 async def run_step(visit: StepContext) -> Commit:
     """Run a step or a branch. Raises `AttemptFailed` with an event."""
     decide.check_visits(visit.frame, visit.step)
+    if visit.step.produces:
+        lifecycle.check_entry(visit.frame, visit.step)
     match step := visit.step:
         case AgentStep():
             work = StepWork(partial(agent.propose, step), step.attempts)
@@ -69,12 +72,14 @@ async def run_step(visit: StepContext) -> Commit:
             work = StepWork(partial(command.propose, step), step.attempts)
         case CallStep():
             work = StepWork(partial(call.propose, step), step.attempts)
+        case MergeStep():
+            work = await merge.prepare(visit, step)
         case WaitStep():
             work = _ready(await wait.ask(visit, step))
         case SleepStep():
             work = StepWork(partial(sleep.propose, step), checked=False)
         case ParallelStep():
-            work = await parallel.prepare(visit, step, run_step)
+            work = await parallel.prepare(visit, step, _with_services if step.isolate else run_step)
         case WorkflowStep():
             work = subworkflow.prepare(visit, step)
         case EndStep():

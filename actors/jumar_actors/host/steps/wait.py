@@ -30,4 +30,7 @@ async def ask(visit: StepContext, step: WaitStep) -> Draft:
         raise AttemptFailed("failure", "invalid_result", f"the answer is not of the declared type: {why}")
     edits = await artifact_files.edited(visit, root) if root else {}
     not_produced = {name: text for name, text in edits.items() if name not in dict(step.produces)}
-    return Draft(answer.value, artifacts=artifacts.reopened(visit.frame, not_produced))
+    try:
+        return Draft(answer.value, artifacts=artifacts.reopened(visit.frame, not_produced))
+    except AttemptFailed as failed:
+        raise AttemptFailed("failure", failed.error.code, failed.error.message) from None  # a wait has no second try

@@ -1,11 +1,12 @@
 """Where an Artifact lies, whether it is stale, and what its next version is."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
 
-from jumar_actors.language import templates
+from jumar_actors.language import sections, templates
+from jumar_actors.language.rules import lifecycle
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.facts import Version
@@ -13,6 +14,8 @@ from jumar_schemas.snapshot import Artifact, Step
 from jumar_schemas.workspace import ARTIFACT_FOLDER
 
 _NONE = Version(0, "", "", "")
+_SECTION = "#"
+"""In the `sources` of a version, it stands between an Artifact's name and a heading."""
 
 
 def declared(frame: Frame, name: str) -> Artifact:
@@ -32,9 +35,9 @@ def path_of(frame: Frame, artifact: Artifact) -> str:
 
 
 def is_stale(name: str, versions: Mapping[str, Version]) -> bool:
-    version = versions.get(name)
-    return version is not None and any(
-        _digest(source, versions) != digest or is_stale(source, versions) for source, digest in version.sources
+    sources = versions.get(name, _NONE).sources
+    return any(_digest(source, versions) != digest for source, digest in sources) or any(
+        is_stale(each, versions) for each in {source.partition(_SECTION)[0] for source, _ in sources}
     )
 
 
@@ -62,14 +65,19 @@ def next_versions(
     If a person's answer only changes an Artifact's state, it keeps its old sources, so a stale one stays stale.
     """
     digests = {name: hashlib.sha256(texts[name].encode()).hexdigest() for name in states}
+    after = {**versions, **{name: Version(0, "", texts[name], digests[name]) for name in states}}
     produced = {}
     for name, state in states.items():
         artifact = declared(frame, name)
         if state not in artifact.states:
             why = f"The Artifact {name} has no state {state!r}. Its states are: {', '.join(artifact.states)}."
             raise AttemptFailed("retry", "invalid_update", why)
-        number = versions[name].number + 1 if name in versions else 1
-        sources = tuple((source, digests.get(source) or _digest(source, versions)) for source in artifact.sources)
+        last = versions.get(name)
+        is_unchanged = last is not None and (last.state, last.digest) == (state, digests[name])
+        if not is_unchanged and (illegal := lifecycle.move_problem(artifact, last, state)):
+            raise AttemptFailed("retry", "illegal_state", illegal)
+        number = last.number + 1 if last else 1
+        sources = tuple((source, _digest(source, after)) for source in _sources(artifact))
         if is_answer and digests[name] == _digest(name, versions):
             sources = versions[name].sources
         produced[name] = Version(number, state, texts[name], digests[name], sources)
@@ -89,10 +97,27 @@ def reopened(frame: Frame, texts: Mapping[str, str]) -> dict[str, Version]:
     versions = {}
     for name, text in texts.items():
         if text != (last := frame.artifacts.get(name, _NONE)).text:
-            digest = hashlib.sha256(text.encode()).hexdigest()
-            versions[name] = Version(last.number + 1, declared(frame, name).states[0], text, digest, last.sources)
+            artifact, digest = declared(frame, name), hashlib.sha256(text.encode()).hexdigest()
+            if why := lifecycle.move_problem(artifact, frame.artifacts.get(name), artifact.states[0]):
+                raise AttemptFailed("retry", "illegal_state", f"{path_of(frame, artifact)} was changed. {why}")
+            versions[name] = Version(last.number + 1, artifact.states[0], text, digest, last.sources)
     return versions
 
 
-def _digest(name: str, versions: Mapping[str, Version]) -> str:
-    return versions[name].digest if name in versions else ""
+def headings_in_use(frame: Frame, name: str) -> list[str]:
+    """Those of its sections that other Artifacts derive from."""
+    others = frame.graph.workflow.artifacts
+    return list(dict.fromkeys(title for each in others for title in dict(each.sections).get(name, ())))
+
+
+def _sources(artifact: Artifact) -> Iterator[str]:
+    parts = dict(artifact.sections)
+    for source in artifact.sources:
+        yield from [f"{source}{_SECTION}{title}" for title in parts.get(source, ())] or [source]
+
+
+def _digest(source: str, versions: Mapping[str, Version]) -> str:
+    """What a missing section had to say may be anywhere, so the whole text counts in its place."""
+    name, _, title = source.partition(_SECTION)
+    version = versions.get(name, _NONE)
+    return sections.digests(version.text).get(sections.key_of(title), version.digest) if title else version.digest

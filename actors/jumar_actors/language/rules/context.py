@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from jumar_actors.language import templates
-from jumar_actors.language.rules import artifacts
+from jumar_actors.language.rules import artifacts, changes
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.facts import Routing, Version
 from jumar_schemas.snapshot import Choice, Step
+from jumar_schemas.workspace import Changes
 
 
 @dataclass(slots=True)
@@ -20,6 +21,9 @@ class Draft:
     branches: dict[str, Any] = field(default_factory=dict)
     state: dict[str, Any] = field(default_factory=dict)
     artifacts: dict[str, Version] = field(default_factory=dict)
+    skips_gates: bool = False
+    """For a merge with conflicts, whose files cannot pass and are not committed."""
+    changes: Changes = field(default_factory=dict)
 
 
 def context_of(frame: Frame, delivery: dict[str, Any], draft: Draft | None = None) -> dict[str, Any]:
@@ -30,6 +34,8 @@ def context_of(frame: Frame, delivery: dict[str, Any], draft: Draft | None = Non
             results = {step: result for step, result in (results | draft.branches).items() if result is not None}
         state, versions = state | draft.state, versions | draft.artifacts
         context["result"] = draft.result
+    made = frame.changes | draft.changes if draft and draft.changes else frame.changes
+    context["changes"] = changes.view(frame, made) if made else {}
     return context | {"steps": results, "state": state, "artifacts": artifacts.view(frame, versions)}
 
 

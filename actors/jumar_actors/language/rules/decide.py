@@ -47,6 +47,11 @@ def _over_budget(limit: str) -> AttemptFailed:
     return AttemptFailed("exhausted", "budget_exhausted", f"the Delivery passed its budget of {limit}")
 
 
+def renders_nothing(step: Step) -> bool:
+    """Whether `preview` needs no text for it."""
+    return not (step.set or step.produces or isinstance(step.next, Choice) or step.next in TERMINALS)
+
+
 def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], delivery: dict[str, Any]) -> Commit:
     """The whole update that a result would make. Nothing is applied. For a branch, it has no target."""
     if step.set or step.produces:
@@ -68,6 +73,7 @@ def preview(frame: Frame, step: Step, draft: Draft, texts: Mapping[str, str], de
         state=draft.state or None,
         artifacts=draft.artifacts or None,
         routings=draft.routings,
+        changes=draft.changes or None,
         ending=ending,
     )
 

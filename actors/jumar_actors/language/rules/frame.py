@@ -12,6 +12,7 @@ from jumar_schemas.ending import Ending
 from jumar_schemas.facts import Commit, Version
 from jumar_schemas.plan import Graph
 from jumar_schemas.snapshot import Step
+from jumar_schemas.workspace import Change, Changes
 
 
 class Frame:
@@ -29,6 +30,10 @@ class Frame:
         self.results: dict[str, Any] = {}
         self.state = {variable.name: types.from_text(variable.initial) for variable in graph.workflow.state}
         self.artifacts: dict[str, Version] = {}
+        self.changes: Changes = {}
+        """Those whose name is in `outdated` are stale."""
+        self.shown: dict[tuple[Change, str], Any] = {}
+        """The `diff` and the `files` of a change, once a text has needed them."""
         self.previous: dict[str, Any] = {}
         self.visits: Counter[str] = Counter()
         self.sessions: dict[tuple[str, str], str] = {}
@@ -65,9 +70,11 @@ class Frame:
                     self._count(branch)
                 if result is None:
                     del self.results[branch]
+        if commit.changes:
+            self.changes.update(commit.changes)
         self.state.update(commit.state or ())
         self.artifacts.update(commit.artifacts or ())
-        for routing in commit.routings:
+        for routing in () if step.isolate else commit.routings:  # such a session's folder is gone
             self.sessions[routing.role, routing.route] = routing.session
         self.previous = {
             "step": step.id,

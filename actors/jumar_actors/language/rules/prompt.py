@@ -55,6 +55,7 @@ def action(
     repo_instructions: str | None,
     rejection: str | None,
     salvage: str | None,
+    conflicts: str | None,
     answers: Sequence[tuple[str, str]],
 ) -> str:
     with rendering("The prompt"):
@@ -69,12 +70,16 @@ def action(
         parts += [f"## Artifact: {name}", duty]
         if artifact.template:
             parts += ["It must cover what this template does:", artifact.template]
+        if headings := artifacts.headings_in_use(frame, name):
+            parts.append(f"Give it these Markdown headings, word for word: {'; '.join(headings)}")
     for skill in route.skills:
         folder = PurePosixPath(package, skill.folder)
         parts += [f"# Skill: {PurePosixPath(skill.folder).name}", f"Its files are in `{folder}`.", skill.text]
     if repo_instructions and frame.graph.roles[step.role].repo_instructions:
         parts += ["# Content: the repository's conventions", "Follow them where nothing above says otherwise."]
         parts.append(as_data(repo_instructions))
+    if conflicts:
+        parts.append(conflicts)
     if answers:
         parts.append("# Content: what a person has already answered for this step")
         parts += [as_data(f"Question: {question}\nAnswer: {answer}") for question, answer in answers]

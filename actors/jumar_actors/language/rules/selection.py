@@ -1,11 +1,11 @@
 """Choices among what is declared: a route, a set of branches, the items to run, and what a barrier makes of them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from jumar_actors.language import globs, templates, types
 from jumar_actors.language.rules.decide import typed
 from jumar_actors.language.rules.frame import Frame
+from jumar_actors.language.rules.lifecycle import handoff_problems
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_schemas.facts import Routing
 from jumar_schemas.snapshot import AgentStep, Join, ParallelStep, Step, Workflow, WorkflowStep
@@ -19,7 +19,7 @@ def route(frame: Frame, step: AgentStep, attempt: str, context: templates.Contex
     if step.route == "escalate":
         visits = frame.visits[step.id]
         name, ground = step.routes[min(visits, len(step.routes) - 1)], f"escalation, at visit {visits + 1}"
-    elif step.route and (chosen := _current(frame, step.route, context)) is not None:
+    elif step.route and (chosen := current(frame, step.route, context)) is not None:
         if chosen not in step.routes:
             raise _bad_selection(f"{step.route} is {types.to_text(chosen)}; the routes are {', '.join(step.routes)}")
         name, ground = chosen, f"chosen by {step.route}"
@@ -30,7 +30,7 @@ def route(frame: Frame, step: AgentStep, attempt: str, context: templates.Contex
 def branches(frame: Frame, step: ParallelStep, context: templates.Context) -> list[str]:
     if step.select is None:
         return list(step.branches)
-    chosen = _current(frame, step.select, context)
+    chosen = current(frame, step.select, context)
     chosen = [chosen] if isinstance(chosen, str) else chosen
     if not chosen:
         raise _bad_selection(f"{step.select} selects no branch")
@@ -48,7 +48,7 @@ def joined(join: Join, results: list[Any]) -> bool:
 
 
 def items(frame: Frame, each: str, context: templates.Context) -> list[Any]:
-    found = _current(frame, each, context)
+    found = current(frame, each, context)
     if not isinstance(found, list):
         raise _bad_selection(f"{each} holds no array")
     if len(found) > MAX_ITEMS:
@@ -66,6 +66,8 @@ def inputs_for(step: WorkflowStep, workflow: Workflow, context: templates.Contex
             inputs[name] = value
     if why := types.problem(workflow.inputs, inputs):
         raise AttemptFailed("failure", "invalid_input", f"the inputs of {workflow.name} are wrong: {why}")
+    if refused := " ".join(handoff_problems(workflow, inputs)):
+        raise AttemptFailed("failure", "handoff_refused", refused)
     return inputs
 
 
@@ -74,7 +76,16 @@ def scope(frame: Frame, step: Step) -> Scope:
     lists = [frame.graph.roles[step.role].write] if step.role else []
     if step.write is not None:
         lists.append(step.write)
-    return tuple([resolve_globs(patterns, frame.inputs) for patterns in lists]) if all(lists) else ()
+    if not all(lists):
+        return ()
+    resolved = tuple([_resolve_globs(patterns, frame) for patterns in lists])
+    return resolved if all(resolved) else ()
+
+
+def is_narrowed_later(step: Step) -> bool:
+    """Whether its `write` depends on more than the inputs."""
+    patterns = (pattern for pattern in step.write or () if "{" in pattern)
+    return any(each.path[0] != "inputs" for pattern in patterns for each in templates.references(pattern))
 
 
 def also_writes(frame: Frame, step: Step) -> bool:
@@ -82,22 +93,39 @@ def also_writes(frame: Frame, step: Step) -> bool:
     if not isinstance(step, AgentStep):
         return False
     kept = (other for other in frame.graph.keeping if other.role == step.role)
-    return bool(step.produces) or any(other.produces or scope(frame, other) for other in kept)
+    may_write = bool(frame.graph.roles[step.role].write)
+    return bool(step.produces) or any(other.produces or (may_write and other.write != ()) for other in kept)
 
 
-def resolve_globs(patterns: tuple[str, ...], inputs: Mapping[str, Any]) -> tuple[str, ...]:
+def _resolve_globs(patterns: tuple[str, ...], frame: Frame) -> tuple[str, ...]:
     if "{" not in "".join(patterns):
         return patterns
+    resolved: list[str] = []
+    for pattern in patterns:
+        resolved += [pattern] if templates.is_constant(pattern) else _globs_from(pattern, frame)
+    return tuple(resolved) if globs.including(resolved) else ()
+
+
+def _globs_from(pattern: str, frame: Frame) -> list[str]:
+    """A lone `{{ x }}` may give a list."""
+    references = [reference.path for reference in templates.references(pattern)]
+    for name in (path[1] for path in references if path[0] == "steps" and path[1:]):
+        if name in frame.outdated:
+            raise _bad_selection(f"The write glob {pattern!r} is stale: the latest visit of {name} committed nothing")
+        if name in frame.graph.steps and name not in frame.results and not templates.is_lone(pattern):
+            raise _bad_selection(f"The write glob {pattern!r} needs the result of {name}, which has none")
+    context = {"inputs": frame.inputs, "item": frame.item, "steps": frame.results, "state": frame.state}
     with rendering("A write glob"):
-        resolved = tuple(templates.render(pattern, {"inputs": inputs}) for pattern in patterns)
-    for pattern, glob in zip(patterns, resolved, strict=True):
-        if glob != pattern and (why := globs.problem(glob)):
-            message = f"The write glob {pattern!r} is wrong with these inputs: {why}"
-            raise AttemptFailed("failure", "invalid_path", message)
-    return resolved
+        value = templates.evaluate(pattern, context)
+        values = value if isinstance(value, list) else [templates.render(pattern, context)]
+    whose = "these inputs" if all(path[0] == "inputs" for path in references) else "what it was given"
+    for glob in values:
+        if why := globs.problem(glob) if isinstance(glob, str) else f"{types.to_text(glob)[:200]} is not a path":
+            raise AttemptFailed("failure", "invalid_path", f"The write glob {pattern!r} is wrong with {whose}: {why}")
+    return [each for glob in values for each in dict.fromkeys((glob, globs.as_name(glob)))]
 
 
-def _current(frame: Frame, expression: str, context: templates.Context) -> Any:
+def current(frame: Frame, expression: str, context: templates.Context) -> Any:
     text = templates.as_template(expression)
     for reference in templates.references(text):
         if reference.path[0] == "steps" and (stale := frame.outdated.intersection(reference.path[1:2])):

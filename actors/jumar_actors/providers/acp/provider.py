@@ -12,6 +12,7 @@ import msgspec
 from jumar_actors.providers import rpc
 from jumar_actors.providers.acp.agents import AnyAgent, agent_of
 from jumar_actors.providers.acp.choices import Offer
+from jumar_actors.providers.acp.logins import carried_back
 from jumar_actors.providers.acp.session import AcpSession
 from jumar_actors.providers.adapter import (
     DEFAULT_MODEL,
@@ -74,6 +75,9 @@ class Acp(Adapter):
     def login_files(self, settings: ProviderSettings) -> tuple[Path, ...]:
         return tuple(user_path(name) for name in _own(settings).login_files)
 
+    def linked_logins(self, settings: ProviderSettings) -> tuple[str, ...]:
+        return _own(settings).login_files
+
     def resumes(self, settings: ProviderSettings) -> bool:
         return _own(settings).resumes
 
@@ -117,14 +121,19 @@ class Acp(Adapter):
         settings = _own(launch.settings)
         agent = agent_of(settings.command)(launch)
         prepared = agent.prepare()
-        for name, file in zip(settings.login_files, launch.logins, strict=True):
-            launch.expose(file, name)
+        logins = {launch.home / name: file for name, file in zip(settings.login_files, launch.logins, strict=True)}
+        for link, file in logins.items():
+            launch.expose(file, link)
         argv, variables = _command(launch, launch.model)
         if settings.api_key_env:
             variables[settings.api_key_env] = launch.key
         if settings.base_url and (endpoint := self.endpoint_for(settings)):
             variables[endpoint.variable] = settings.base_url
-        async with launch.spawn(argv, launch.home, prepared | variables) as child, rpc.connect(child) as peer:
+        async with (
+            carried_back(logins),
+            launch.spawn(argv, launch.home, prepared | variables) as child,
+            rpc.connect(child) as peer,
+        ):
             yield peer, agent
 
     @asynccontextmanager

@@ -6,19 +6,20 @@ import os
 import re
 import uuid
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from pathlib import Path
 
 import msgspec
 
 from jumar_actors.providers import servers
 from jumar_actors.providers.adapter import TOOL_SERVER, Adapter, Endpoint, Launch, Listener, ProviderSettings, Session
-from jumar_actors.providers.claude import access
+from jumar_actors.providers.claude import access, renewal
 from jumar_actors.providers.claude.stream import Stream, applied_model
 from jumar_actors.providers.homes import read_login
 from jumar_actors.providers.link import decode, open_link
 from jumar_actors.system.environment import is_secret_name, shell
 from jumar_actors.system.extras import install_command
+from jumar_actors.system.sandbox import landlock
 from jumar_actors.system.sandbox.policy import Needs
 from jumar_schemas.snapshot import Tool
 
@@ -113,6 +114,8 @@ class Claude(Adapter):
         """It renews a login by making a lock and a new file beside it, so all else in that folder is locked."""
         cloud, logins = access.cloud_in(settings.env), self.login_files(settings)
         folders = {file.parent for file in logins}
+        if logins and not landlock.has_mounts():  # see `renewal`
+            return Needs(writable=folders - {logins[0].parent}, readable=(logins[0].parent, *logins))
         others = {path for folder in folders for path in folder.glob("[!.]*")}.difference(logins)
         if not cloud:
             return Needs(writable=(*folders, *logins), locked=others)
@@ -154,8 +157,13 @@ class Claude(Adapter):
 
     @asynccontextmanager
     async def open(self, launch: Launch, listener: Listener) -> AsyncIterator[Session]:
-        async with AsyncExitStack() as running:
-            yield _ClaudeSession(launch, listener, self._variables(launch), self.reports_cost(launch.settings), running)
+        variables, idle = self._variables(launch), (*launch.program, *_ISOLATED, "--tools=")
+        may_only_read = launch.logins and not launch.limits_itself and landlock.version() and not landlock.has_mounts()
+        async with (
+            renewal.kept_fresh(launch, idle, variables) if may_only_read else nullcontext(),
+            AsyncExitStack() as running,
+        ):
+            yield _ClaudeSession(launch, listener, variables, self.reports_cost(launch.settings), running)
 
     def _variables(self, launch: Launch) -> dict[str, str]:
         settings = launch.settings

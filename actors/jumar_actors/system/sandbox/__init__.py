@@ -1,1 +1,1 @@
-"""The sandbox round an agent's program or a command. docs/trust.md says what it prevents."""
+"""The sandbox round an agent's program or a command. docs/reference/trust.md says what it prevents."""

@@ -54,6 +54,11 @@ def problem() -> str | None:
     return "it needs Landlock, which this kernel lacks or has turned off, or which a container blocks"
 
 
+@functools.cache
+def has_mounts() -> bool:
+    return not subprocess.run(LAUNCHER, check=False).returncode
+
+
 def gaps() -> Iterator[str]:
     """What the sandbox cannot prevent on this machine."""
     for needed, linux, what in (
@@ -63,7 +68,7 @@ def gaps() -> Iterator[str]:
     ):
         if version() < needed:
             yield f"Before Linux {linux}, an agent can still {what}."
-    if subprocess.run(LAUNCHER, check=False).returncode:
+    if not has_mounts():
         yield "With no mount namespace here, a change outside a step's scope is caught only after the attempt."
 
 

@@ -18,7 +18,9 @@ _VERSION, _PATH_BENEATH, _NO_NEW_PRIVS = 1, 1, 38
 _NEW_MOUNTS, _NEW_USER = 0x20000, 0x10000000
 _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _AT_CWD, _READ_ONLY, _NO_DEVICES = -100, 1, 4
-_SIGPIPE = 13
+_HAS_CAPABILITY, _DROP_CAPABILITY, _CAP_SYS_ADMIN, _CAP_PERFMON = 23, 24, 21, 38
+_SIGPIPE, _PIDFD_OPEN = 13, 434
+COULD_NOT = "Jumar could not start its sandbox, so nothing ran: {}. See: jumar doctor"
 
 _libc = _ctypes.dlopen(None)  # type: ignore[arg-type]
 
@@ -49,19 +51,34 @@ def landlock_version() -> int:
     return _call("syscall", _CREATE_RULESET, None, 0, _VERSION)
 
 
-def _restrict(handled: int, scoped: int, rules: dict[str, int]) -> None:
+def make_ruleset(handled: int, scoped: int, rules: dict[str, int]) -> int:
     # An older kernel takes a longer struct, as long as what it does not know is zero.
     attributes = pack("=QQQ", handled, 0, scoped)
     ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    add = _Function(_ctypes.dlsym(_libc, "syscall"))
     for path, rights in rules.items():
         try:
             target = posix.open(path, posix.O_PATH | posix.O_NOFOLLOW)
-            _call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, pack("=Qi", rights, target), 0)
-            posix.close(target)
         except OSError:
             continue  # It is gone or out of reach. A missing rule allows less, never more.
+        add(_Long(_ADD_RULE), _Long(ruleset), _Long(_PATH_BENEATH), pack("=Qi", rights, target), _Long(0))
+        posix.close(target)
+    return ruleset
+
+
+def enter(ruleset: int) -> None:
+    """Restricts the calling thread, and all that it starts."""
+    # With either of these, root reads the variables of any process, whatever Landlock says.
+    for capability in (_CAP_SYS_ADMIN, _CAP_PERFMON) if posix.geteuid() == 0 else ():
+        if _call("prctl", _HAS_CAPABILITY, capability, 0, 0, 0):
+            _call("prctl", _DROP_CAPABILITY, capability, 0, 0, 0)
     _call("prctl", _NO_NEW_PRIVS, 1, 0, 0, 0)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
+
+
+def watch_process(pid: int) -> int:
+    """A descriptor that becomes readable at its end. Many builds of Python lack `os.pidfd_open`."""
+    return _call("syscall", _PIDFD_OPEN, pid, 0)
 
 
 def _own_mounts() -> None:
@@ -117,9 +134,9 @@ def main(rules_file: str, *argv: str) -> None:
             for folder, closed in holes.items():
                 if all(_lock(path, hide) for path, hide in closed.items()):
                     rules[folder] = rules.get(folder, 0) | to_work_in
-        _restrict(handled, scoped, rules)
+        enter(make_ruleset(handled, scoped, rules))
     except OSError as error:
-        print(f"Jumar could not start its sandbox, so nothing ran: {error}. See: jumar doctor", file=sys.stderr)
+        print(COULD_NOT.format(error), file=sys.stderr)
         sys.exit(126)
     posix.execve("/bin/sh", ["sh", "-c", 'exec "$@"', "jumar", *argv], variables)
 

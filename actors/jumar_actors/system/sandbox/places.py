@@ -78,6 +78,13 @@ SECRETS = (
     *("~/.copilot/config.json", "$COPILOT_HOME/config.json", "$XDG_CONFIG_HOME/github-copilot"),
     "$XDG_DATA_HOME/opencode/auth.json",
 )
+READABLE_SECRETS = (
+    *("~/.npmrc", "$NPM_CONFIG_USERCONFIG", "~/.yarnrc.yml", "~/.bunfig.toml", "~/.bundle/config", "~/.condarc"),
+    *("$XDG_CONFIG_HOME/pip/pip.conf", "~/.pip/pip.conf", "$XDG_CONFIG_HOME/uv/uv.toml", "~/.m2/settings.xml"),
+    *("$XDG_CONFIG_HOME/pypoetry/auth.toml", "$XDG_CONFIG_HOME/composer/auth.json", "~/.gitconfig", "~/.env"),
+    "$GRADLE_USER_HOME/gradle.properties",
+)
+"""Tools fail without these, as an install from a private registry does. So their secrets are only blanked."""
 DOCKER_SOCKETS = (
     *("$DOCKER_HOST", "/var/run/docker.sock", "$XDG_RUNTIME_DIR/docker.sock", "~/.docker/run", "~/.docker/desktop"),
     *("/run/containerd", "/run/podman", "$XDG_RUNTIME_DIR/podman"),
@@ -96,13 +103,13 @@ def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str
             start = variables.get(start[1:], "").removeprefix("unix://") or _DEFAULTS.get(start[1:], "unset")
         if start.startswith("~"):
             start = (variables.get("HOME") or "unset") + start[1:]
-        if os.path.isabs(start + slash):
+        if (start + slash).startswith("/"):
             yield from glob.glob(f"{glob.escape(start)}/{rest}") if "*" in rest else [start + slash + rest]
 
 
 def existing(places: Iterable[str], variables: Mapping[str, str]) -> set[str]:
     """The real paths of those that are there."""
-    return {os.path.realpath(path) for path in located(places, variables) if os.path.exists(path)}
+    return {os.path.realpath(path) for path in located(places, variables) if os.access(path, os.F_OK)}
 
 
 def linked_from(folder: str, depth: int = 2) -> Iterator[str]:

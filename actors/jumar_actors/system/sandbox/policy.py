@@ -2,10 +2,9 @@
 
 import marshal
 import os
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -14,12 +13,13 @@ from jumar_actors.kernel.tasks import cleaning_up
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.storage.files import remove_tree
 from jumar_actors.system.sandbox import landlock, places, pushes
+from jumar_actors.system.sandbox.direct import DirectCommand
 from jumar_actors.system.sandbox.landlock import Access
 from jumar_schemas.wording import either
 from jumar_schemas.workspace import Authority
 
-Start: TypeAlias = tuple[Sequence[str], Mapping[str, str]]
-"""A command line and its variables."""
+Start: TypeAlias = tuple[Sequence[str] | DirectCommand, Mapping[str, str], str]
+"""A command line, its variables, and its temporary folder if it has one."""
 
 _GIT_VARIABLES = ("SSH_AUTH_SOCK", "GH_TOKEN", "GITHUB_TOKEN", "GITLAB_TOKEN")
 _NO_DOCKER = "unix:///docker-is-blocked-in-this-sandbox/unless-secrets-names-DOCKER_HOST"
@@ -36,6 +36,8 @@ class Needs:
     """What must not change in those folders, if the kernel can prevent it."""
     changes_files: bool = True
     """False for an agent that has no tool to do so with."""
+    has_own_pipes: bool = False
+    """Whether its caller makes the pipes for its output, as a start without the launcher requires."""
 
 
 def confined(
@@ -46,7 +48,7 @@ def confined(
     `shell` has the variables that say where the user's things are. Raises `Refused` at once, before the block.
     """
     if not authority.sandbox or authority.sandbox.mode != "jumar":
-        return nullcontext((argv, variables))
+        return nullcontext((argv, variables, ""))
     landlock.require(_ON_RESUME + either(", or fork with --sandbox agent.", "."))
     return _confined(authority, argv, variables, shell, needs)
 
@@ -59,11 +61,14 @@ async def _confined(
     temporary = os.path.realpath(tempfile.mkdtemp(prefix="jumar-"))
     try:
         policy = _SandboxPolicy(authority, shell, temporary)
-        rules = await in_thread(policy.write_rules, needs)
-        yield (*landlock.LAUNCHER, rules, *argv), policy.variables(variables)
+        with ExitStack() as descriptors:
+            yield await in_thread(policy.command, argv, needs, descriptors), policy.variables(variables), temporary
     finally:
-        with cleaning_up(), suppress(OSError):
-            await in_thread(remove_tree, Path(temporary))
+        try:
+            os.rmdir(temporary)  # most commands leave it empty, and then it needs no thread
+        except OSError:
+            with cleaning_up(), suppress(OSError):
+                await in_thread(remove_tree, Path(temporary))
 
 
 class _SandboxPolicy:
@@ -91,17 +96,17 @@ class _SandboxPolicy:
             variables |= pushes.blocking(given, self._given.remotes, (self._temporary, self._root))
         return variables
 
-    def write_rules(self, needs: Needs) -> str:
-        """Gives the file that the launcher reads. Blocking."""
+    def command(self, argv: Sequence[str], needs: Needs, descriptors: ExitStack) -> Sequence[str] | DirectCommand:
+        """Blocking."""
         given, home = self._given, os.path.realpath(self._given.home)
         own = {self._temporary, *_real(needs.writable)}
         workspace = {self._root, *_real(given.workspace)}
         chosen = self._found(given.writable)
         # The stores hold the key that signs capabilities, and another session may hold another Provider's login.
         # The settings may hold a notifier's token.
-        stores = {*map(str, Path(home).glob("*.db*")), f"{home}/invocation/sessions"}
+        stores = {*(f"{home}/{name}" for name in os.listdir(home) if ".db" in name), f"{home}/invocation/sessions"}
         stores |= _real(f"{home}/{name}" for name in ("backups", "jumar.toml"))
-        opened = self._opened | own | _real(needs.readable)
+        opened = self._opened | own | _real((*needs.readable, *given.readable))
         secrets = self._of_user((*places.SECRETS, *given.hidden))
         hidden = {path for path in secrets if not _is_within(path, opened)}
         linked = {target for path in hidden for target in places.linked_from(path)}
@@ -119,14 +124,20 @@ class _SandboxPolicy:
         locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
         locked += _real(needs.locked) | self._found(places.LOCKED)
         holes = _holes((caches | workspace) & writable, closed - writable, hidden, writable | opened)
+        if needs.has_own_pipes and not (locked or holes):
+            from jumar_actors.system.sandbox import launcher
+
+            descriptors.callback(os.close, made := launcher.make_ruleset(*ruleset))
+            return DirectCommand(argv, made)
         file = Path(self._temporary, "rules")
         file.write_bytes(marshal.dumps((*ruleset, locked, holes, landlock.to_work_in(ruleset[0]))))
-        return str(file)
+        return *landlock.LAUNCHER, str(file), *argv
 
     def _caches(self) -> set[str]:
+        folders = os.get_exec_path(self._shell)
         for program, caches in places.CACHES_OF.items():
-            missing = [path for path in places.located(caches, self._shell) if not os.path.exists(path)]
-            for path in missing if missing and shutil.which(program, path=self._shell.get("PATH")) else ():
+            missing = [path for path in places.located(caches, self._shell) if not os.access(path, os.F_OK)]
+            for path in missing if missing and any(os.access(f"{each}/{program}", os.X_OK) for each in folders) else ():
                 with suppress(OSError):
                     os.makedirs(path)
         return self._found((*(place for each in places.CACHES_OF.values() for place in each), *places.OTHER_CACHES))

@@ -1,0 +1,73 @@
+"""The user's files that hold secrets, and the values in them. Blocking."""
+
+import os
+import re
+import stat
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from jumar_actors.system.sandbox import places
+from jumar_actors.system.secret_values import secrets_of
+
+MAX_ENTRIES = 20_000
+"""Of a checkout. Those nearer the top come first."""
+MAX_BYTES = 1 << 16
+
+_IN_CHECKOUT = re.compile(
+    r"(?!.*(example|sample|template|dist|defaults)(\.env)?$)"
+    r"(\.env([.-].*)?|.*\.env|\.envrc.*|\.dev\.vars|\.secrets|\.npmrc|\.pypirc|\.netrc|master\.key"
+    r"|.*\.tfvars|.*\.tfstate(\.backup)?|(secrets|credentials)\.(json|toml|ya?ml))"
+)
+_INSTALLED = ("node_modules", "venv", "site-packages", "target", "vendor", "__pycache__")
+_SETTING = re.compile(r"""([\w-]{1,100})["']?[ \t]*[=:>][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s<]*))""")
+_RANDOM = re.compile(r"(?=.{12})(?!\$)(?=.*(\d|[a-z][A-Z]))")
+"""A project's local password is often its name, and blanking that would mangle every prompt and result."""
+
+
+def in_checkout(checkout: str, *, is_deep: bool) -> Iterator[str]:
+    folders, left = deque([checkout]), MAX_ENTRIES
+    while folders and left > 0:
+        with suppress(OSError), os.scandir(folders.popleft()) as entries:
+            for entry in entries:
+                left -= 1
+                if entry.is_dir(follow_symlinks=False):
+                    if is_deep and not entry.name.startswith(".") and entry.name not in _INSTALLED:
+                        folders.append(entry.path)
+                elif _IN_CHECKOUT.fullmatch(entry.name) and os.path.isfile(entry):
+                    yield entry.path
+
+
+def in_home(variables: Mapping[str, str]) -> Iterator[str]:
+    return (path for path in places.located(places.READABLE_SECRETS, variables) if os.access(path, os.R_OK))
+
+
+def values_in(files: Iterable[str]) -> dict[str, str]:
+    """Each text to blank, with a file that holds it."""
+    return {
+        secret: file
+        for file in files
+        for line in _read(file).splitlines()
+        for name, value in _settings(line)
+        for secret in secrets_of(name, value, False)
+        if _RANDOM.match(secret)
+    }
+
+
+def _settings(line: str) -> Iterator[tuple[str, str]]:
+    yield "", line  # for the password in a URL
+    place = 0
+    while found := _SETTING.search(line, place):
+        name, value, place = found[1], found[found.lastindex or 0], found.end(1)
+        if name.startswith("BUNDLE_") and re.fullmatch(r"[^:]+:[^/].*", value):  # named after a host: USER:PASSWORD
+            name, value = "password", value.partition(":")[2]
+        yield name.replace("-", "_"), value
+
+
+def _read(file: str) -> str:
+    with suppress(OSError):
+        # A password manager may serve `.env` as a pipe, whose opening would block.
+        if stat.S_ISREG(os.stat(file).st_mode):
+            with open(file, "rb") as opened:
+                return opened.read(MAX_BYTES).decode(errors="replace")
+    return ""
