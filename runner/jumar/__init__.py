@@ -30,19 +30,30 @@ if TYPE_CHECKING:
     from jumar_schemas.history import Entry as Entry
     from jumar_schemas.history import Exchange as Exchange
     from jumar_schemas.history import FileChange as FileChange
+    from jumar_schemas.history import Filter as Filter
+    from jumar_schemas.history import IsolatedWork as IsolatedWork
     from jumar_schemas.history import Logs as Logs
+    from jumar_schemas.history import Page as Page
     from jumar_schemas.history import ProgramRecord as ProgramRecord
     from jumar_schemas.history import Pruned as Pruned
     from jumar_schemas.history import PrunedWork as PrunedWork
     from jumar_schemas.history import PruneReport as PruneReport
     from jumar_schemas.history import Remains as Remains
+    from jumar_schemas.history import Row as Row
     from jumar_schemas.history import Runtime as Runtime
+    from jumar_schemas.history import ServiceLog as ServiceLog
     from jumar_schemas.history import Spared as Spared
+    from jumar_schemas.history import Spending as Spending
     from jumar_schemas.history import Transcript as Transcript
     from jumar_schemas.history import Uncommitted as Uncommitted
     from jumar_schemas.history import Visit as Visit
+    from jumar_schemas.overview import DeliveryCounts as DeliveryCounts
+    from jumar_schemas.overview import Overview as Overview
     from jumar_schemas.ports import Answer as Answer
     from jumar_schemas.ports import Bridge as Bridge
+    from jumar_schemas.questions import Alternative as Alternative
+    from jumar_schemas.questions import Briefing as Briefing
+    from jumar_schemas.questions import Clarification as Clarification
     from jumar_schemas.reports import Error as Error
     from jumar_schemas.reports import Pause as Pause
     from jumar_schemas.reports import Pending as Pending
@@ -53,49 +64,64 @@ if TYPE_CHECKING:
     from jumar_schemas.reports import Summary as Summary
     from jumar_schemas.reports import Usage as Usage
     from jumar_schemas.snapshot import Snapshot as Snapshot
+    from jumar_schemas.usage import UsageReport as UsageReport
+    from jumar_schemas.usage import UsageRow as UsageRow
 
 _MODULES = {
     "Activation": "jumar_schemas.activation",
     "AgentUse": "jumar_schemas.history",
+    "Alternative": "jumar_schemas.questions",
+    "Answer": "jumar_schemas.ports",
     "ArtifactVersion": "jumar_schemas.history",
     "Attempt": "jumar_schemas.history",
-    "Call": "jumar_schemas.calls",
-    "Answer": "jumar_schemas.ports",
     "Bridge": "jumar_schemas.ports",
-    "Model": "jumar_schemas.calls",
-    "Error": "jumar_schemas.reports",
-    "Pause": "jumar_schemas.reports",
-    "Pending": "jumar_schemas.reports",
-    "Publication": "jumar_schemas.reports",
-    "Status": "jumar_schemas.reports",
-    "Usage": "jumar_schemas.reports",
+    "Briefing": "jumar_schemas.questions",
+    "Call": "jumar_schemas.calls",
+    "Clarification": "jumar_schemas.questions",
     "Config": "jumar.config.values",
+    "DeliveryCounts": "jumar_schemas.overview",
     "Diff": "jumar_schemas.history",
     "Entry": "jumar_schemas.history",
+    "Error": "jumar_schemas.reports",
     "Event": "jumar_schemas.events",
     "Exchange": "jumar_schemas.history",
     "FileChange": "jumar_schemas.history",
+    "Filter": "jumar_schemas.history",
     "HostAgent": "jumar_schemas.agents",
     "HostTool": "jumar_schemas.agents",
     "HostTurn": "jumar_schemas.agents",
+    "IsolatedWork": "jumar_schemas.history",
     "Logs": "jumar_schemas.history",
+    "Model": "jumar_schemas.calls",
+    "Overview": "jumar_schemas.overview",
+    "Page": "jumar_schemas.history",
+    "Pause": "jumar_schemas.reports",
+    "Pending": "jumar_schemas.reports",
     "ProgramRecord": "jumar_schemas.history",
     "PruneReport": "jumar_schemas.history",
     "Pruned": "jumar_schemas.history",
     "PrunedWork": "jumar_schemas.history",
+    "Publication": "jumar_schemas.reports",
     "Refused": "jumar_schemas.errors",
     "Remains": "jumar_schemas.history",
     "Report": "jumar_schemas.reports",
     "Request": "jumar_schemas.reports",
+    "Row": "jumar_schemas.history",
     "Runner": "jumar.runner",
     "Runtime": "jumar_schemas.history",
+    "ServiceLog": "jumar_schemas.history",
     "Snapshot": "jumar_schemas.snapshot",
     "Spared": "jumar_schemas.history",
+    "Spending": "jumar_schemas.history",
+    "Status": "jumar_schemas.reports",
     "StoredEvent": "jumar_schemas.events",
     "Summary": "jumar_schemas.reports",
     "System": "jumar.system.public",
     "Transcript": "jumar_schemas.history",
     "Uncommitted": "jumar_schemas.history",
+    "Usage": "jumar_schemas.reports",
+    "UsageReport": "jumar_schemas.usage",
+    "UsageRow": "jumar_schemas.usage",
     "Version": "jumar_schemas.facts",
     "Visit": "jumar_schemas.history",
     "load_workflow": "jumar.package.loader",

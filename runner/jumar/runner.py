@@ -47,7 +47,8 @@ class Runner:
         if not _is_frozen(activation):
             raise Refused("not_admitted", "execute takes the activation that system.admit or system.activation gives.")
         self._check_engine(activation)
-        await self._throttle.wait_for_room()
+        if turn := self._throttle.turn(is_new=True):
+            await turn
         message = Execute(activation.delivery, activation)
         report = await self._drive(message)
         # An answer came while the run was stopping. Whoever gave it may have joined that run, or found it busy.

@@ -26,7 +26,8 @@ class Admission(AdmissionParts):
         await import_in_thread("jumar.admission.freeze")
         from jumar.admission.freeze import freeze
 
-        await self._throttle.wait_for_room()
+        if turn := self._throttle.turn(is_new=True):
+            await turn
         try:
             with (await self.environment.for_labels(checked_labels(order.labels))).in_use():
                 frozen = await freeze(self, order)

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import msgspec
 
 from jumar.admission.mcp_servers import check_variables
-from jumar.admission.orders import Inherited
+from jumar.admission.orders import Inherited, NamedScript
 from jumar.config.settings import Settings
+from jumar.package.loader import load_workflow
+from jumar.package.locate import shipped_files
 from jumar.package.script import load_script
 from jumar_actors.kernel import signing
 from jumar_actors.kernel.tasks import task_group
@@ -23,14 +25,14 @@ from jumar_actors.system.environment import Environment
 from jumar_schemas.activation import Agent, Binding, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
-from jumar_schemas.snapshot import EFFORTS, AgentStep, CallStep, CommandStep, Definition, Effort, Route
+from jumar_schemas.snapshot import EFFORTS, AgentStep, CommandStep, Definition, Effort, Route
 from jumar_schemas.wording import either
 
 
 class AgentSpec(NamedTuple):
     """`PROVIDER:MODEL`, and the folder from which a script's path is read."""
 
-    spec: str | Script | Agent
+    spec: str | Script | NamedScript | Agent
     folder: Path = Path()
 
 
@@ -40,7 +42,7 @@ class Choices:
     def __init__(
         self,
         definition: Definition,
-        requested: Mapping[str, str | Script],
+        requested: Mapping[str, str | Script | NamedScript],
         files: list[Settings],
         providers: Providers,
         refusals: list[Refused],
@@ -81,6 +83,11 @@ class Choices:
             scripted += map(self._inherit, () if "*" in requested else inherited.stand_ins)
             scripted.sort(key=lambda agent: agent in asked_for)
         self.stand_ins = self._stand_ins(scripted)
+        # Only the repository's file, or the source of a fork, can have brought any other script.
+        chosen = [*asked_for, *(inherited.standing_in if inherited else ())]
+        chosen += [agents.get(id(each)) for each in layers[-1].values() if each.folder == files[0].path.parent]
+        if any(agent not in chosen for _, agent in self.stand_ins) and _is_shipped(definition):
+            self._keep_stand_ins([agent for agent in scripted if agent in chosen])
         self.unasked_stand_ins = [step for step, agent in self.stand_ins if agent not in asked_for]
 
     def uses(self) -> Iterator[tuple[AgentStep, Route, Agent]]:
@@ -132,6 +139,8 @@ class Choices:
         try:
             if isinstance(given.spec, Agent) and self._inherited:
                 return self._inherit(given.spec)
+            if isinstance(given.spec, NamedScript):
+                return self._scripted(*given.spec)
             if isinstance(given.spec, dict):
                 return self._scripted("replies", given.spec)
             provider, _, model = str(given.spec).partition(":")
@@ -174,9 +183,20 @@ class Choices:
             for workflow in self._definition.workflows
             for step in workflow.steps
             for agent in scripted
-            if isinstance(step, CommandStep | CallStep) and step.id in self._scripts[agent.resource or ""]
+            if step.kind.is_action and not step.kind.uses_model and step.id in self._scripts[agent.resource or ""]
         }
         return tuple(commands.items())
+
+    def _keep_stand_ins(self, scripted: list[Agent]) -> None:
+        """The other commands run after all. One that has secrets acts outside, which its user may not expect."""
+        before, self.stand_ins = dict(self.stand_ins), self._stand_ins(scripted)
+        running = before.keys() - dict(self.stand_ins).keys()
+        for step in (step for workflow in self._definition.workflows for step in workflow.steps):
+            if step.id in running and isinstance(step, CommandStep) and step.secrets:
+                script = f"script:{before[step.id].model}"
+                why = f"The repository's {script} would stand in for {step.id}, which it may not in a shipped workflow."
+                named = either(f"--agent {script}", f"agent={script!r}")
+                self._refusals.append(Refused("invalid_binding", f"{why} If you want that, name it: {named}"))
 
     def _check_selectors(self, requested: Mapping[str, object]) -> None:
         roles = [role for workflow in self._definition.workflows for role in workflow.roles]
@@ -242,6 +262,11 @@ async def ask_programs(
         for key, realm in realms.items():
             tasks.start_soon(ask, key, realm)
     return tuple(msgspec.structs.replace(each, agent=resolved(each.agent)) for each in bindings)
+
+
+def _is_shipped(definition: Definition) -> bool:
+    file = shipped_files().get(definition.workflows[0].name)
+    return file is not None and load_workflow(file).definition == definition
 
 
 def _selectors(role: str, route: str) -> tuple[str, ...]:

@@ -1,11 +1,13 @@
 """Finds Manifests by what a person knows of them. Every query follows an index, but for a filter that few pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+import anyio.lowlevel
 import msgspec
 
+from jumar.admission.summaries import matching
 from jumar_actors.storage import maintenance
 from jumar_actors.storage.store import Store
 from jumar_schemas.history import Filter
@@ -21,15 +23,9 @@ LABEL_TABLES = (
     "CREATE TRIGGER drop_labels AFTER DELETE ON manifests BEGIN DELETE FROM labels WHERE position = OLD.position; END",
 )
 _COMMON = 1000
+_AT_ONCE = 1000
 _LABELS = "(SELECT json_group_object(key, value) FROM labels AS own WHERE own.position = manifests.position)"
 _HAS_LABEL = "EXISTS (SELECT 1 FROM labels AS own WHERE key = ? AND value = ? AND own.position = manifests.position)"
-# The inputs are looked into only if the Manifest is whole.
-_SEARCH = """(instr(lower(delivery || ' ' || workflow), lower(?))
-    OR EXISTS (SELECT 1 FROM labels AS own WHERE own.position = manifests.position AND instr(lower(value), lower(?)))
-    OR CASE WHEN json_valid(CAST(manifest AS TEXT)) THEN EXISTS (
-        SELECT 1 FROM json_tree(json_extract(CAST(manifest AS TEXT), '$.inputs'))
-        WHERE type = 'text' AND instr(lower(atom), lower(?))
-    ) END)"""
 
 
 class CatalogueRow(NamedTuple):
@@ -53,6 +49,7 @@ class Catalogue:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._known: tuple[str, dict[str, list[str]]] = ("", {})
+        self._searched: tuple[object, str | None] = (None, None)
 
     def starting_with(self, prefix: str, limit: int) -> list[str]:
         """In order, so an exact id is first."""
@@ -83,12 +80,42 @@ class Catalogue:
         else:
             wanted = []
         wanted += (*given, *((_HAS_LABEL, label) for label in labels))
-        wanted += [(_SEARCH, (chosen.search,) * 3)] if chosen.search else []
+        if chosen.search and (few := self._few_matches(chosen.search)) is not None:
+            wanted.append(("position IN (SELECT value FROM json_each(?))", (few,)))
+        elif chosen.search:
+            condition, pattern = matching(chosen.search)
+            tables += " CROSS JOIN summaries USING (position)"
+            wanted.append((condition, (pattern,)))
         where = " AND ".join([*(sql for sql, _ in wanted), "delivery NOT IN (SELECT delivery FROM condemned)"])
         columns = ", ".join((*CatalogueRow._fields[:-1], _LABELS))
         query = f"SELECT {columns} FROM {tables} WHERE {where} ORDER BY position DESC LIMIT ?"
         values = (value for _, each in wanted for value in each)
         return [CatalogueRow(*row) for row in self._store.rows(query, *values, limit)]
+
+    async def scan(self, search: str | None) -> None:
+        """Call it before `page`, so that other tasks get turns while every Manifest's text is read."""
+        for _ in self._scan(search) if search else ():
+            await anyio.lowlevel.checkpoint()
+
+    def _few_matches(self, search: str) -> str | None:
+        """Their positions, as JSON. None if they are so many that a walk from the newest soon meets them."""
+        for _ in self._scan(search):
+            pass
+        return self._searched[1]
+
+    def _scan(self, search: str) -> Iterator[None]:
+        """A live page asks again and again, so what it finds is kept until there is another admission."""
+        condition, pattern = matching(search)
+        if (asked := (maintenance.revision(self._store), search)) == self._searched[0]:
+            return
+        query = f"SELECT position FROM summaries WHERE position > ? AND position <= ? AND {condition}"
+        found: list[int] = []
+        for end in range(self._store.row("SELECT ifnull(max(position), 0) FROM summaries")[0], 0, -_AT_ONCE):
+            yield
+            found += (position for (position,) in self._store.rows(query, end - _AT_ONCE, end, pattern))
+            if len(found) >= _COMMON:
+                break
+        self._searched = (asked, msgspec.json.encode(found).decode() if len(found) < _COMMON else None)
 
     def _count_label(self, label: tuple[str, str]) -> int:
         query = f"SELECT count(*) FROM (SELECT 1 FROM labels WHERE key = ? AND value = ? LIMIT {_COMMON})"

@@ -1,6 +1,7 @@
 """Deliveries whose repository is a URL: the cache that they work in, and what is asked of the remote. Blocking."""
 
 import hashlib
+import os
 import re
 import tempfile
 from contextlib import closing, suppress
@@ -52,6 +53,8 @@ def fetch(home: Path, url: str, base: str, environment: Environment) -> Path:
         raise Refused("invalid_base", f"{base!r} is not a commit's id in full.")
     name = re.sub(r"[^A-Za-z0-9]+", "-", url.rstrip("/").removesuffix(".git"))[-40:].strip("-")
     folder = home / CLONES / f"{name}-{hashlib.sha256(f'{url} {len(base)}'.encode()).hexdigest()[:12]}"
+    with suppress(FileNotFoundError):
+        os.utime(folder)  # so that a prune leaves it
     if not folder.is_dir():
         remove_tree(draft := folder.with_name(f".{folder.name}.unfinished"))
         draft.mkdir(parents=True)

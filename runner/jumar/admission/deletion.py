@@ -25,6 +25,10 @@ class Deletion:
             raise Refused("unknown_delivery", f"Another prune has deleted {delivery} meanwhile.")
         return decode_manifest(self._store, delivery, row[0])
 
+    def is_named(self, folder: str) -> bool:
+        """Whether any Manifest has this name, which must be plain ASCII."""
+        return bool(self._store.row("SELECT 1 FROM manifests WHERE instr(CAST(manifest AS TEXT), ?) LIMIT 1", folder))
+
     async def mark(self, deliveries: Sequence[str]) -> None:
         """Mark them for deletion. They are unknown from now on, so nothing runs them while their facts are deleted."""
         insert = "INSERT OR IGNORE INTO condemned SELECT value FROM json_each(?)"

@@ -12,10 +12,12 @@ import msgspec
 from jumar.admission import workspace as workspaces
 from jumar.admission.bindings import Choices, ask_programs, is_same_agent, misspelt_roles
 from jumar.admission.host_code import freeze_code
+from jumar.admission.independence import check_independence
 from jumar.admission.inputs import resolve_inputs, with_plain_inputs
 from jumar.admission.instructions import repo_instructions
 from jumar.admission.labels import checked_labels
 from jumar.admission.leaks import declared_secrets, find_leaks
+from jumar.admission.needs import check_repository
 from jumar.admission.orders import Order
 from jumar.admission.parts import AdmissionParts
 from jumar.admission.sandbox import check_sandbox
@@ -80,12 +82,17 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
         _check_replay(known.manifest, order, inputs, choices, root)
         return FrozenOrder(known, is_replay=True)
 
+    if root or order.repo is None:
+        with _collecting(refusals):
+            await check_repository(definition, root, dict(choices.stand_ins))
     bindings = choices.bind()
     code = freeze_code(admission.code, definition, choices, refusals)
     if not refusals:
         bindings = await ask_programs(
             bindings, admission.home, admission.environment, refusals, choices.with_mcp_urls()
         )
+    if not refusals:
+        notices += check_independence(definition, bindings, inputs, lineage.fork if lineage else None, refusals)
     credentials = tuple(sorted({name for binding in bindings for name in credentials_of(binding.agent)}))
     environment = admission.environment.also_hiding(credentials, declared := declared_secrets(definition))
     notices += (
@@ -108,7 +115,7 @@ async def freeze(admission: AdmissionParts, order: Order) -> FrozenOrder:
     raise_all(refusals)
 
     settings = sorted({(binding.agent.provider, binding.agent.settings) for binding in bindings})
-    engine = lineage.engine if lineage else admission.engine
+    engine = lineage.engine if lineage else order.engine or admission.engine
     manifest = Manifest(
         delivery=delivery,
         nonce=nonce,
@@ -169,7 +176,9 @@ def check_paths(snapshot: Snapshot, inputs: dict[str, Any]) -> None:
     try:
         artifacts.view(frame, {})
         for step in frame.graph.workflow.steps:
-            selection.scope(frame, step)
+            selection.scope(
+                frame, msgspec.structs.replace(step, write=None) if selection.is_narrowed_later(step) else step
+            )
     except AttemptFailed as failed:
         raise Refused("invalid_input", failed.error.message) from None
 

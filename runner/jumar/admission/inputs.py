@@ -8,6 +8,7 @@ from jumar.admission.orders import Order
 from jumar.package.given import Given, Written
 from jumar_actors.language import models, types
 from jumar_actors.language.rules.artifacts import is_stale
+from jumar_actors.language.rules.lifecycle import handoff_problems
 from jumar_actors.language.spelling import hint
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Version
@@ -44,6 +45,8 @@ async def resolve_inputs(
             example = "artifact:ID/NAME" if kind == "artifact" else "VALUE"
             why = f"{workflow.name} needs the input {name} ({kind}). Give it with: {_given_as(name, example)}"
             refusals.append(Refused("input_missing", why))
+    advice = "Have a new version made, and hand that over."
+    refusals += (Refused("handoff_refused", f"{why} {advice}") for why in handoff_problems(workflow, inputs))
     return {name: inputs[name] for name in kinds if name in inputs}
 
 

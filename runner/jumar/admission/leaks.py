@@ -22,8 +22,9 @@ _WORKFLOW = re.compile(rb"\A(?=.*\bformat\W?: *\d)(?=.*\bsteps\W?:)", re.DOTALL)
 
 
 def declared_secrets(definition: Definition) -> tuple[str, ...]:
-    """The variables that any `secrets` names, and the tokens of MCP servers."""
+    """The variables that any `secrets` or `withhold` names, and the tokens of MCP servers."""
     named = [name for workflow in definition.workflows for role in workflow.roles for name in role.secrets]
+    named += (name for workflow in definition.workflows for name in workflow.withhold)
     steps = (step for workflow in definition.workflows for step in workflow.steps)
     named += (name for step in steps if isinstance(step, CommandStep) for name in step.secrets)
     return tuple(sorted({*(name for name in named if "/" not in name), *secret_variables(definition)}))

@@ -40,4 +40,5 @@ def checked(definition: Definition, environment: Environment, text: str, step: s
         raise Refused("invalid_argument", f"No step of {name} has an agent, so there is nobody to tell.")
     if step is not None and step not in steps:
         raise Refused("unknown_step", f"{name} has no agent's step {step!r}. {hint(str(step), steps)}")
+    environment.check_can_blank(text.strip())
     return environment.redact(text.strip())

@@ -1,14 +1,22 @@
 """What admission can be asked for."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from jumar_schemas.activation import Agent, EngineKey, Fork, Start
+from jumar_schemas.facts import InnerChange
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Effort, Snapshot
 from jumar_schemas.workspace import Remote
+
+
+class NamedScript(NamedTuple):
+    """Replies that an earlier Delivery froze, with the name of the file that they came from."""
+
+    name: str
+    replies: Script
 
 
 @dataclass(frozen=True)
@@ -24,6 +32,8 @@ class ForkOrder:
     sandbox: str | None = None
     inputs: Mapping[str, Any] = field(default_factory=dict)
     tell: str | None = None
+    inner_changes: Callable[[str], Awaitable[Mapping[str, InnerChange]]] = field(kw_only=True)
+    """Reads those of a Delivery, by the key of their visit."""
 
 
 class Inherited(NamedTuple):
@@ -36,6 +46,8 @@ class Inherited(NamedTuple):
     scripts: Mapping[str, bytes]
     efforts: Mapping[str, Effort] = {}
     """Those that `--effort` set, by selector."""
+    standing_in: tuple[Agent, ...] = ()
+    """Every script that stood in for a command."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +68,7 @@ class Order:
     inputs: Any
     """A mapping, or a model."""
     repo: str | os.PathLike[str] | None
-    agents: Mapping[str, str | Script]
+    agents: Mapping[str, str | Script | NamedScript]
     id: str | None = None
     base: str | None = None
     publish: str | None = None
@@ -69,3 +81,5 @@ class Order:
     labels: Mapping[str, str] = field(default_factory=dict)
     sandbox: str | None = None
     """The mode. None leaves it to the home's settings."""
+    engine: EngineKey | None = None
+    """None for that of the System."""

@@ -8,6 +8,7 @@ import msgspec
 
 from jumar.admission.catalogue import LABEL_TABLES, Catalogue
 from jumar.admission.deletion import Deletion, decode_manifest
+from jumar.admission.summaries import SUMMARY_TABLES, Summaries
 from jumar_actors.kernel import signing
 from jumar_actors.language.spelling import nearest
 from jumar_actors.storage import maintenance
@@ -15,7 +16,7 @@ from jumar_actors.storage.store import Migrations, Statement, Store, damaged
 from jumar_schemas.activation import Activation, Manifest
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter
-from jumar_schemas.snapshot import Definition
+from jumar_schemas.snapshot import Definition, Snapshot
 from jumar_schemas.wording import either, option
 
 RECENT = 200
@@ -38,7 +39,7 @@ _ARRIVALS = (
 )
 MIGRATIONS: Migrations = {
     1: TABLES,
-    2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)", *_ARRIVALS, *LABEL_TABLES),
+    2: ("CREATE INDEX ids ON manifests (delivery COLLATE NOCASE)", *_ARRIVALS, *LABEL_TABLES, *SUMMARY_TABLES),
 }
 
 
@@ -48,6 +49,7 @@ class Records:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.catalogue = Catalogue(store)
+        self.summaries = Summaries(store)
         self.deletion = Deletion(store)
         self.announces = True
         """False for a caller that drives what it admits, so that no scheduler gets there first."""
@@ -74,6 +76,12 @@ class Records:
         if isinstance(delivery, str) and delivery.isascii() and (activation := self.find(delivery)):
             return activation
         raise self.unknown(delivery)
+
+    def signature(self, delivery: str) -> str:
+        query = "SELECT signature FROM manifests WHERE delivery = ? AND delivery NOT IN condemned"
+        if (row := self._store.row(query, delivery)) is None:
+            raise self.unknown(delivery)
+        return str(row[0])
 
     def has(self, manifest: Manifest) -> bool:
         """Whether this Manifest is stored, and not another with the same id."""
@@ -107,6 +115,12 @@ class Records:
             )
         return bytes(row[0])
 
+    def snapshot(self, activation: Activation) -> Snapshot:
+        """The package that it froze."""
+        digests = {file.digest for each in activation.definition.workflows for file in each.files}
+        contents = tuple((digest, self.resource(digest)) for digest in sorted(digests))
+        return Snapshot(activation.manifest.snapshot, activation.definition, contents)
+
     def is_prepared(self, delivery: str) -> bool:
         return self._store.row("SELECT 1 FROM manifests WHERE delivery = ? AND is_prepared", delivery) is not None
 
@@ -121,7 +135,8 @@ class Records:
                 workflow = self._definition(manifest.snapshot).workflows[0]
                 inputs, declared = msgspec.json.decode(manifest.inputs), msgspec.json.decode(workflow.inputs)
                 texts = (text for name in declared.get("properties", ()) if isinstance(text := inputs.get(name), str))
-                title = next(texts, "").strip()[:MAX_TITLE].partition("\n")[0].strip()
+                line = next(texts, "").strip().partition("\n")[0].strip()
+                title = line if len(line) <= MAX_TITLE else f"{line[: MAX_TITLE - 1]}…"
                 described[delivery] = (title, manifest.fork.step if manifest.fork else workflow.steps[0].id)
         return described
 

@@ -4,12 +4,14 @@ Whatever needs dulwich is imported on first use, so that a command which only re
 """
 
 import os
+import re
 import shlex
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jumar.admission.orders import Order
+from jumar_actors.git import config
 from jumar_actors.git.hold import WorktreeHold, WorktreeHolder
 from jumar_actors.git.program import Git, printable, records
 from jumar_actors.language import globs
@@ -23,30 +25,26 @@ if TYPE_CHECKING:
     from jumar_actors.git.repository import Repository
 
 MAX_NAMED = 5
+_PLAIN_BRANCH = re.compile(r"[\w-]+(/[\w-]+)*")
 
 
 def find_root(folder: Path) -> Path:
     """The top of the worktree that the folder is in."""
     if not os.path.isdir(folder):
         raise Refused("not_a_repository", f"{folder} is not a folder. Name a git repository with {option('--repo')}.")
-    git = git_in(folder)
+    git, asked = git_in(folder), ("rev-parse", "--is-inside-work-tree")
+    inside, _, root = (git.maybe(*asked, "--show-toplevel") or "").partition("\n")
+    if inside == "true":
+        return Path(root).resolve()
     try:
-        inside = git.line("rev-parse", "--is-inside-work-tree")
+        git.run(*asked)
     except Refused as error:
-        if error.code == "git_missing":
-            raise
         if "not a git repository" in error.message:
             why = f"{folder} is not in a git repository. Name one with {option('--repo')}, or make one with: git init"
             raise Refused("not_a_repository", why) from None
         raise Refused("unsupported_repository", f"git cannot use the repository. {error}") from None
-    if inside != "true":
-        why = f"{folder} is a bare repository or a .git folder. "
-        why += f"Name a folder of checked-out files with {option('--repo')}."
-        raise Refused("unsupported_repository", why)
-    if git.maybe("config", "--local", "extensions.refStorage") not in (None, "files"):
-        why = f"{folder} keeps its refs in a reftable, which Jumar cannot write. Convert it with: "
-        raise Refused("unsupported_repository", why + "git refs migrate --ref-format=files")
-    return Path(git.line("rev-parse", "--show-toplevel")).resolve()
+    why = f"{folder} is a bare repository or a .git folder. "
+    raise Refused("unsupported_repository", why + f"Name a folder of checked-out files with {option('--repo')}.")
 
 
 def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tuple[Workspace, list[str]]:
@@ -55,7 +53,7 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
 
     base, publish, in_place, remote = order.base, order.publish, order.in_place, order.remote
     git, inherited = git_in(root), order.lineage.start if order.lineage else None
-    common_dir = (root / git.line("rev-parse", "--git-common-dir")).resolve()
+    common_dir, head = _common_dir_and_head(git)
     worktree = root if in_place else folder.resolve()
     for path in (root, common_dir, worktree):
         if not str(path).isprintable():
@@ -65,7 +63,6 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
         if problem := globs.problem(glob):
             raise Refused("invalid_argument", f"{option('--copy')}: {problem}.")
     branch = branch_for(git, delivery, publish)
-    head = _commit(git, "HEAD")
     start = head if base is None else _commit(git, base)
     if start is None and base not in (None, "HEAD"):
         raise Refused(
@@ -155,6 +152,16 @@ def git_in(folder: Path | str) -> Git:
     return Git(Path(folder), {**Environment(()).for_child(), "LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0"})
 
 
+def _common_dir_and_head(git: Git) -> tuple[Path, str | None]:
+    asked = ("rev-parse", "--git-common-dir")
+    folder, _, head = (git.maybe(*asked, "--verify", "-q", "HEAD^{commit}") or "").rpartition("\n")
+    common_dir = (git.folder / (folder or git.line(*asked))).resolve()
+    if config.of(git.at(common_dir, common_dir)).local("extensions.refstorage") not in (None, "files"):
+        why = f"{git.folder} keeps its refs in a reftable, which Jumar cannot write. Convert it with: "
+        raise Refused("unsupported_repository", why + "git refs migrate --ref-format=files")
+    return common_dir, head or None
+
+
 def _commit(git: Git, name: str) -> str | None:
     if not name.isprintable() or name.startswith(("-", "^")):
         return None
@@ -166,7 +173,9 @@ def _commit(git: Git, name: str) -> str | None:
 def branch_for(git: Git, delivery: str, publish: str | None) -> str:
     def is_valid(name: str) -> bool:
         usable = name.isprintable() and name not in ("HEAD", "@") and not name.startswith("-")
-        return usable and len(name.encode()) < 240 and git.holds("check-ref-format", f"refs/heads/{name}")
+        if not usable or len(name.encode()) >= 240:
+            return False
+        return bool(_PLAIN_BRANCH.fullmatch(name)) or git.holds("check-ref-format", f"refs/heads/{name}")
 
     if not is_valid(f"jumar/{delivery}"):
         raise Refused(

@@ -13,7 +13,8 @@ from jumar.cli.progress import ProgressPrinter
 from jumar.cli.text.output import behind_margin, inert, is_in_foreground, note, one_line, paint
 from jumar.package.given import Written
 from jumar_actors.kernel.threads import in_thread
-from jumar_actors.language import types
+from jumar_actors.language import briefings, types
+from jumar_schemas.questions import ASK_BACK, Briefing
 from jumar_schemas.reports import Request
 
 _WORDS = {"y": True, "yes": True, "n": False, "no": False}
@@ -43,7 +44,7 @@ class Asker:
                 await in_thread(self._progress.pause)
                 self._drop_typed()
                 _show_request(request)
-                return await self._fill(request.schema)
+                return await (self._decide(request.briefing) if request.briefing else self._fill(request.schema))
             except EOFError:
                 note("")
                 return None
@@ -62,6 +63,13 @@ class Asker:
         with suppress(termios.error):
             if is_in_foreground(0):  # a job in the background would be stopped by it
                 termios.tcflush(0, termios.TCIFLUSH)
+
+    async def _decide(self, briefing: Briefing) -> Any:
+        ways = "an option's letter or your own answer" if briefing.options else "your answer"
+        note(paint(f"  Type {ways}. To ask back, begin with ?", "dim", sys.stderr))
+        while not (text := str(await self._single("", {"type": "string"}, True))).lstrip("? "):
+            _show_error("Write your question after the ?")
+        return {ASK_BACK: text[1:].strip()} if text.startswith("?") else briefings.chosen(briefing, text)
 
     async def _fill(self, schema: dict[str, Any]) -> Any:
         while True:

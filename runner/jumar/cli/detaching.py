@@ -15,6 +15,7 @@ import anyio
 
 from jumar.cli.driving import Signals, config_of, drive, run_with_signals
 from jumar.cli.progress import NoticePrinter, watching
+from jumar.cli.shared import with_home
 from jumar.cli.text import reports
 from jumar.cli.text.output import print_json
 from jumar.config.values import make_home
@@ -32,11 +33,22 @@ READY_TIME = 0.5
 """Seconds in which a resume may still find that a key or a program is missing, and say so to the caller."""
 
 
-def drive_or_detach(arguments: Namespace, begin: Callable[[Home], Awaitable[Activation]]) -> int:
+def drive_or_detach(
+    arguments: Namespace,
+    begin: Callable[[Home], Awaitable[Activation]],
+    execution: Callable[[], str | None] = lambda: None,
+) -> int:
+    """`execution` gives that of the Delivery in its Work, once it has begun."""
+
     async def choose(home: Home) -> list[str]:
         return [(await begin(home)).delivery]
 
-    return detach(arguments, choose) if arguments.detach else drive(arguments, begin)
+    code = detach(arguments, choose) if arguments.detach else drive(arguments, begin)
+    if id := execution():
+        # The report is out, and the exit code is the Delivery's. If this fails, `work show` records the end later.
+        with suppress(Refused):
+            with_home(lambda home, _: home.work.observe(id), arguments)
+    return code
 
 
 def detach(arguments: Namespace, choose: Choose) -> int:

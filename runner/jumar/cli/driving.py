@@ -10,7 +10,7 @@ from typing import TypeVar
 import anyio
 from msgspec.structs import replace
 
-from jumar.cli import asking, attaching
+from jumar.cli import asking, attaching, slow_imports
 from jumar.cli.progress import ProgressPrinter, watching
 from jumar.cli.text import reports
 from jumar.cli.text.output import can_draw
@@ -117,6 +117,8 @@ def run_with_signals(action: Callable[[Signals], Awaitable[T]]) -> T:
         with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *hang_up) as signals:
             return await action(signals)
 
+    for package in slow_imports.PACKAGES:
+        slow_imports.put_off(package)
     return anyio.run(run)
 
 

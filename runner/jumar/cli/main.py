@@ -1,5 +1,6 @@
 """Parses the command line, runs the verb, and turns whatever goes wrong into a message and an exit code."""
 
+import gc
 import os
 import sys
 from argparse import Namespace
@@ -20,7 +21,11 @@ def main() -> None:
         from jumar.cli.grammar.completion import complete
 
         complete()
-    sys.exit(run(sys.argv[1:]))
+    # Imports make many objects and no garbage. This process is Jumar's own, so it may tune the collector.
+    gc.set_threshold(50_000)
+    code = run(sys.argv[1:])
+    gc.freeze()  # or Python goes through all of them again on its way out
+    sys.exit(code)
 
 
 def run(argv: Sequence[str]) -> int:

@@ -33,7 +33,7 @@ def load_with_warnings(package: str) -> "jumar.Snapshot":
     from jumar.package.check.warnings import warnings
 
     workflow = jumar.load_workflow(package)
-    for warning in warnings(workflow.definition):
+    for warning in (*workflow.warnings, *warnings(workflow.definition)):
         note(f"{paint('warning:', 'yellow', sys.stderr)} {inert(warning)}")
     return workflow
 

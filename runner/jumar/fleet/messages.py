@@ -172,7 +172,12 @@ def fitted(report: Report) -> Report:
             results=_cut(whole.results, limit) if limit else {},
             outputs=_cut(whole.outputs, limit) if limit else None,
             pending=[
-                msgspec.structs.replace(each, prompt=_cut(each.prompt, limit), schema=each.schema if limit else {})
+                msgspec.structs.replace(
+                    each,
+                    prompt=_cut(each.prompt, limit),
+                    schema=each.schema if limit else {},
+                    briefing=each.briefing if limit > 2048 else None,
+                )
                 for each in whole.pending[: None if limit else 100]
             ],
             reason=f"{_cut(whole.reason or '', 2048)}\nThis report was cut. The worker's home has it whole.".strip(),

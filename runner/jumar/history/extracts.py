@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from jumar.history import choosing
+from jumar.history import choosing, isolated
 from jumar.history.reader import History
 from jumar.history.transcripts import unknown_key
+from jumar_schemas import address
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import OPEN, Diff, Logs, Uncommitted, Visit, unknown_attempt
 
@@ -44,6 +45,8 @@ async def diff(
         return await history.diff(delivery, key, limit=limit)
     timeline = await history.timeline(delivery)
     visits = timeline.visits if step is None else choosing.named(timeline, step)
+    works = await history.isolated(delivery)
+    named = [each for each in works if each.is_named(step)]
     if step and attempt:
         chosen = next((each for visit in visits for each in visit.attempts if each.number == attempt), None)
         if chosen is None:
@@ -51,16 +54,25 @@ async def diff(
         is_open = chosen.outcome in OPEN
         keys: list[str | None] = [chosen.key]
         uncommitted = [Uncommitted(step, attempt, is_open, chosen.kept)] if is_open or chosen.kept else []
+    elif named:
+        keys, uncommitted = [each.key for each in named], []
+    elif step:
+        keys, uncommitted = list(choosing.committed(visits)), list(_uncommitted(visits))
     else:
-        keys, uncommitted = list(choosing.committed(visits)) if step else [None], list(_uncommitted(visits))
-    diffs = await history.diffs(delivery, keys, limit=limit)
+        apart = {each.key for each in works}  # those are listed as a whole
+        keys, uncommitted = [None], list(_uncommitted([v for v in visits if not address.place_of(v.key, apart)]))
+    # What a fork inherits has no attempts, so this is the only way to name such a change.
+    undone = [] if keys else [each.key for each in visits if each.inherited and each.undone and each.changed_files]
+    diffs = await history.diffs(delivery, keys or undone, limit=limit)
+    notes = [*(each.note for each in diffs if each.note), *["This was rolled back before the fork."] * bool(undone)]
     return Diff(
         tuple(file for each in diffs for file in each.files),
         b"".join(each.patch for each in diffs),
         any(each.is_cut for each in diffs),
-        "\n".join(dict.fromkeys(each.note for each in diffs if each.note)) or None,
+        "\n".join(dict.fromkeys(notes)) or None,
         tuple(uncommitted),
-        has_run=bool(visits),
+        has_run=bool(visits or named),
+        isolated=() if attempt else tuple(named or isolated.of_visits(works, visits)),
     )
 
 

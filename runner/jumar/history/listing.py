@@ -5,10 +5,12 @@ from datetime import UTC, datetime
 from typing import get_args
 
 import anyio.lowlevel
+from msgspec.structs import replace
 
 from jumar.admission.catalogue import CatalogueRow
 from jumar.history.owners import Owners
 from jumar_actors.language.spelling import hint
+from jumar_schemas.address import SETUP
 from jumar_schemas.channels import records as channel
 from jumar_schemas.channels.records import Standing
 from jumar_schemas.errors import Refused
@@ -21,6 +23,8 @@ STATUSES: tuple[Status, ...] = tuple(status for group in get_args(Status) for st
 BATCH = 500
 MAX_CANDIDATES = 5000
 """Up to so many are looked up by id. Past that they are common, and a walk from the newest soon meets them."""
+_ENDED = 1 << 40
+"""Added to a place in the order of ending, so that as a `before` it is above every place in the order of admission."""
 
 
 def check_statuses(statuses: Sequence[object], known: Sequence[str] = STATUSES) -> None:
@@ -36,6 +40,7 @@ async def select(
     check_statuses(chosen.statuses)
     if chosen.statuses and among is None:
         among = await _candidates(owners, (*chosen.statuses, "running") if chosen.or_asking else chosen.statuses)
+    await owners.admission.catalogue.scan(chosen.search)
     size = BATCH if chosen.statuses or limit is None else min(limit, BATCH)
     found: list[tuple[CatalogueRow, Standing]] = []
     while limit is None or len(found) < limit:
@@ -46,6 +51,36 @@ async def select(
             break
         before = page[-1].position
     return found[:limit]
+
+
+async def select_ended(
+    owners: Owners, chosen: Filter, limit: int, before: int | None
+) -> list[tuple[CatalogueRow, Standing]]:
+    """The latest to end comes first. Those that ended under Jumar 0.1 follow, by their admission."""
+    check_statuses(statuses := chosen.statuses or TERMINALS, TERMINALS)
+    catalogue, found = owners.admission.catalogue, list[CatalogueRow]()
+    await catalogue.scan(chosen.search)
+    among = matching(owners, chosen, MAX_CANDIDATES + 1)
+    among = among if among is not None and len(among) <= MAX_CANDIDATES else None
+    while len(found) < limit and (before is None or before > _ENDED):
+        size = min(BATCH, limit) if not found and chosen == Filter(statuses=chosen.statuses) else BATCH
+        ended = await owners.coordinator.call(channel.FindEnded("", statuses, before and before - _ENDED, size, among))
+        places = {delivery: _ENDED + place for place, delivery in ended}
+        page = (
+            each._replace(position=places[each.delivery]) for each in catalogue.page(chosen, None, -1, list(places))
+        )
+        found += sorted(page, reverse=True)
+        before = min(places.values()) if len(ended) == size else _ENDED
+    if len(found) < limit and (earlier := await owners.coordinator.call(channel.FindEndedEarlier("", statuses))):
+        found += catalogue.page(chosen, before, limit, earlier)
+    return list(zip(found[:limit], await _standings(owners, found[:limit]), strict=True))
+
+
+def matching(owners: Owners, chosen: Filter, limit: int = -1) -> tuple[str, ...] | None:
+    """Those that pass the filter, whatever their status. None if it chooses by status alone."""
+    if replace(chosen, statuses=(), or_asking=False) == Filter():
+        return None
+    return tuple(each.delivery for each in owners.admission.catalogue.page(chosen, None, limit))
 
 
 def _is_chosen(standing: Standing, chosen: Filter) -> bool:
@@ -71,12 +106,14 @@ async def rows(owners: Owners, found: Sequence[tuple[CatalogueRow, Standing]]) -
                 title=title,
                 admitted_at=admitted.admitted_at,
                 updated_at=max(datetime.fromtimestamp(position.at, UTC), admitted.admitted_at),
-                step=position.step or first_step,
+                step=SETUP if position.is_setting_up else position.step or first_step,
                 pending=standing.pending,
                 usage=Spending(usage.tokens, usage.cost),
                 paused=pauses.get(admitted.delivery),
                 error=standing.error,
                 labels=admitted.labels,
+                is_cancelling=standing.is_cancelling,
+                has_conflict=standing.has_conflict,
             )
         )
     return tuple(listed)

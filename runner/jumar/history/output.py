@@ -2,15 +2,13 @@
 
 import codecs
 
-from jumar_schemas.facts import OUTPUT_TAIL, Printed, Ran, cut_mark
-
-_LONGEST_CHARACTER = 4
+from jumar_schemas.facts import Printed, Ran, cut_mark
+from jumar_schemas.history import fills_tail
 
 
 def stored(fact: Ran | Printed) -> str:
     """All the output of a program that has no file. Version 0.1.0 kept only the end, and no count of the rest."""
-    is_cut = len(fact.output.encode()) > OUTPUT_TAIL - _LONGEST_CHARACTER
-    return (cut_mark("the start of this output was not kept") if is_cut else "") + fact.output
+    return (cut_mark("the start of this output was not kept") if fills_tail(fact.output) else "") + fact.output
 
 
 def rest(ran: Ran, read: int) -> str:

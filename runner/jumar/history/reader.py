@@ -5,36 +5,43 @@ from collections import Counter
 from collections.abc import Sequence
 
 import anyio
+from msgspec.structs import replace
 
-from jumar.history import changes, listing, transcripts
+from jumar.history import artifacts, changes, isolated, listing, services, transcripts, usage
 from jumar.history.drawing.picture import Drawing, draw
 from jumar.history.events.stream import EventStream
 from jumar.history.owners import Owners
 from jumar.history.timeline import TimelineBuilder, moment
 from jumar.history.tree import HistoryTree, with_inner
+from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread_if_large
 from jumar_actors.language.rules.interventions import is_coordinators
 from jumar_schemas.activation import Activation
 from jumar_schemas.channels import records as channel
-from jumar_schemas.channels.coordinator_host import Orphan, ReadOrphans
+from jumar_schemas.channels.coordinator_host import Asleep, Orphan, ReadOrphans, ReadSleeps
 from jumar_schemas.errors import Refused
-from jumar_schemas.facts import Commit, RuntimeChanged
+from jumar_schemas.facts import Commit, InnerChange, RuntimeChanged
 from jumar_schemas.history import (
     OPEN,
     ArtifactVersion,
     Diff,
     Filter,
+    IsolatedWork,
     Page,
     Row,
     Runtime,
+    ServiceLog,
     Timeline,
     Transcript,
 )
 from jumar_schemas.reports import Status, Summary
+from jumar_schemas.snapshot import TERMINALS
+from jumar_schemas.usage import UsageReport, UsageRow
 
 EVERYTHING = Filter()
 MAX_CANDIDATES = 10
 PAGE_OF_PATCH = 1 << 20
+MAX_REMEMBERED = 20_000
 FOLLOW_INTERVAL = 0.1
 FACT_WEIGHT = 200
 """Sorting one fact into a timeline costs about as much as decoding this many bytes."""
@@ -43,6 +50,8 @@ FACT_WEIGHT = 200
 class History:
     def __init__(self, owners: Owners) -> None:
         self._owners = owners
+        self._settled_usage: dict[tuple[str, int], list[UsageRow]] = {}
+        """It never changes, so a page that asks again reads only what is new."""
 
     def resolve(self, prefix: str) -> str:
         """The id itself if there is one, or else the only one that starts so."""
@@ -74,6 +83,12 @@ class History:
         shown = found[:limit]
         return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > len(shown) else None)
 
+    async def ended(self, chosen: Filter, *, limit: int, before: int | None = None) -> Page:
+        """As `page`, for those that have ended, with the latest to end first."""
+        found = await listing.select_ended(self._owners, chosen, limit + 1, before)
+        shown = found[:limit]
+        return Page(await listing.rows(self._owners, shown), shown[-1][0].position if len(found) > limit else None)
+
     async def summaries(self, chosen: Filter, limit: int | None, before: str | None = None) -> list[Summary]:
         found = await listing.select(self._owners, chosen, limit, self.position(before))
         return [
@@ -99,6 +114,9 @@ class History:
         is_left = (await self._standing(delivery)).status == "interrupted"
         return await self._owners.host.call(ReadOrphans(delivery)) if is_left else ()
 
+    async def sleeps(self, delivery: str) -> tuple[Asleep, ...]:
+        return await self._owners.host.call(ReadSleeps(delivery))
+
     async def commits(self, delivery: str) -> list[Commit]:
         return await self._owners.host.call(channel.ReadCommits(delivery))
 
@@ -106,7 +124,9 @@ class History:
         """Its graph, with the path that it has taken."""
         activation = self.activation(delivery)
         fork = activation.manifest.fork
-        return draw(activation.definition, await self.commits(delivery), status, fork.step if fork else None)
+        (position,) = await self._owners.host.call(channel.ReadPositions("", (delivery,)))
+        standing = None if position.is_setting_up else status
+        return draw(activation.definition, await self.commits(delivery), standing, fork.step if fork else None)
 
     async def row(self, delivery: str) -> Row:
         standing = await self._standing(self.activation(delivery).delivery)
@@ -122,6 +142,17 @@ class History:
         being_pruned = channel.ReadStandings("", tuple(admission.being_pruned()))
         counted -= Counter(standing.status for standing in await coordinator.call(being_pruned))
         return {status: counted[status] for status in listing.STATUSES}
+
+    async def count_matching(self, chosen: Filter) -> tuple[dict[Status, int], int]:
+        """`counts` and `count_asking`, of those that pass the filter. Its statuses play no part."""
+        await self._owners.admission.catalogue.scan(chosen.search)
+        if (among := listing.matching(self._owners, chosen)) is None:
+            return await self.counts(), await self.count_asking()
+        coordinator = self._owners.coordinator
+        counted = Counter(await coordinator.call(channel.CountStatuses("", among)))
+        counted["ready"] += len(among) - counted.total()
+        asking = await coordinator.call(channel.CountAsking("", among))
+        return {status: counted[status] for status in listing.STATUSES}, asking
 
     async def count_asking(self) -> int:
         """How many of the running ones need a person."""
@@ -165,6 +196,7 @@ class History:
         timeline, tree = await self._read(activation)
         outcomes: dict[str, str] = {visit.key: visit.outcome for visit in timeline.visits}
         outcomes |= {attempt.key: attempt.outcome for visit in timeline.visits for attempt in visit.attempts}
+        outcomes |= dict.fromkeys(tree.isolated, "")
         found = []
         for key in keys:
             if key is not None and key not in outcomes:
@@ -172,22 +204,60 @@ class History:
             if manifest.workspace is None:
                 found.append(Diff(note=f"{delivery} has no repository, so it has no changes to show."))
             elif between := changes.of_key(tree, key, outcomes[key] in OPEN) if key else changes.of_delivery(tree):
-                found.append(await self._owners.custody.call(channel.ReadDiff(delivery, manifest, *between, limit)))
+                own = tree.isolated_at(key or "")
+                where = replace(manifest, workspace=own.workspace) if own else manifest
+                found.append(await self._owners.custody.call(channel.ReadDiff(delivery, where, *between, limit)))
             else:
                 found.append(Diff())
         return found
 
+    async def isolated(self, delivery: str) -> tuple[IsolatedWork, ...]:
+        """Each branch and item that has, or had, a workspace of its own. Siblings are in their declared order."""
+        activation = self.activation(delivery)
+        if not any(step.isolate for workflow in activation.definition.workflows for step in workflow.steps):
+            return ()
+        timeline, tree = await self._read(activation)
+        merged = frozenset[str]()
+        if (commits := isolated.mergeable(tree)) and (at := tree.savepoint):
+            heads = (at.head, *(at.merge.parents if at.merge else ()))
+            merged = await self._owners.custody.call(channel.FindMerged(delivery, activation.manifest, commits, heads))
+        return tuple(isolated.listed(tree, timeline, merged))
+
+    async def inner_changes(self, delivery: str) -> dict[str, InnerChange]:
+        """For a fork: what each step of a sub-workflow changed, by the key of its visit."""
+        timeline, tree = await self._read(self.activation(delivery))
+        undone = {visit.key for visit in timeline.visits if visit.undone}
+        inner = (visit for visit in with_inner(tree.outermost.values()) if visit.commit and visit.commit.frame)
+        return {visit.key: InnerChange(changes.span(visit), visit.key in undone) for visit in inner}
+
     async def artifacts(self, delivery: str) -> list[ArtifactVersion]:
         """Every version that a step committed, oldest first."""
-        activation, facts = self.activation(delivery), await self._owners.host.call(channel.ReadFacts(delivery))
-        tree = await in_thread_if_large(len(facts) * FACT_WEIGHT, HistoryTree, activation, facts)
-        versions = (
-            ArtifactVersion(name, version, visit.key, visit.name, moment(visit.ended))
-            for visit in with_inner(tree.outermost.values())
-            if visit.commit and visit.ended
-            for name, version in (visit.commit.artifacts or {}).items()
-        )
-        return sorted(versions, key=lambda each: each.at)
+        return artifacts.versions(*await self._read(self.activation(delivery)))
+
+    async def usage(self, chosen: Filter, among: Sequence[str] | None) -> UsageReport:
+        found = []
+        for row, standing in await listing.select(self._owners, chosen, None, among=among):
+            key = (row.delivery, row.admitted_ms)
+            if (rows := self._settled_usage.get(key)) is None:
+                try:
+                    timeline, tree = await self._read(self.activation(row.delivery))
+                except Refused as refusal:
+                    if refusal.code == "unknown_delivery":  # it was pruned meanwhile
+                        continue
+                    raise
+                rows = usage.of_delivery(row.workflow, timeline, tree, clock.now())
+                if standing.status in TERMINALS and len(self._settled_usage) < MAX_REMEMBERED:
+                    self._settled_usage[key] = rows
+            found.append(rows)
+        return await in_thread_if_large(sum(map(len, found)) * FACT_WEIGHT, usage.report, found)
+
+    async def services(self, delivery: str) -> list[ServiceLog]:
+        return await services.read(self._owners, self.activation(delivery), await self.isolated(delivery))
+
+    async def forks(self, delivery: str) -> tuple[Row, ...]:
+        """Those that were forked from it, newest first."""
+        forks = self._owners.admission.summaries.forks_of(self.activation(delivery).delivery)
+        return await listing.rows(self._owners, await listing.select(self._owners, EVERYTHING, None, among=forks))
 
     def events(self, delivery: str, after: int) -> EventStream:
         return EventStream(self._owners, delivery, after)

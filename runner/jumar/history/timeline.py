@@ -114,7 +114,9 @@ class TimelineBuilder:
         if node.commit:
             return node.commit.event or "committed", node.commit.error, node.ended
         # A branch and a run of setup have no commit of their own.
-        last = node.last
+        last, end = node.last, node.isolated and node.isolated.end
+        if end and end.error and node.ended:
+            return "failure" if end.then == "retry" or end.then == "restart" else end.then, end.error, node.ended
         if last and (rejected := last.rejected) and (node.ended or (not node.step and rejected.then != "restart")):
             event = "failure" if rejected.then == "retry" or rejected.then == "restart" else rejected.then
             return event, rejected.error, node.ended or last.ended
@@ -154,6 +156,7 @@ class TimelineBuilder:
             result=episode.result if episode else None,
             programs=tuple(self._programs(visit, node, started)),
             exchanges=self._exchanges(node),
+            paused=sum(until - at for at, until in node.pauses.values() if until),
         )
 
     def _programs(self, visit: VisitNode, attempt: AttemptNode, began: float) -> Iterator[ProgramRecord]:

@@ -4,10 +4,24 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from jumar_schemas import address
-from jumar_schemas.activation import Activation
+from jumar_schemas.activation import Activation, Workspace
 from jumar_schemas.address import SETUP
 from jumar_schemas.channels.records import Episode, TimedFact
-from jumar_schemas.facts import Answered, Began, Commit, Finished, Intent, Ran, Rejected, Requested, SavepointSet
+from jumar_schemas.facts import (
+    Answered,
+    Began,
+    Commit,
+    Finished,
+    Intent,
+    Isolated,
+    IsolationEnded,
+    PauseBegan,
+    PauseEnded,
+    Ran,
+    Rejected,
+    Requested,
+    SavepointSet,
+)
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Savepoint
 
@@ -38,6 +52,8 @@ class AttemptNode(HistoryNode):
     rollback: SavepointSet | None = None
     episode: Episode | None = None
     programs: dict[str, ProgramRun] = field(default_factory=dict)
+    pauses: dict[str, tuple[float, float | None]] = field(default_factory=dict)
+    """When each began and ended."""
     inner: dict[str, "VisitNode"] = field(default_factory=dict)
 
 
@@ -54,10 +70,26 @@ class VisitNode(HistoryNode):
     before: Savepoint | None = None
     """The savepoint that its commit followed."""
     undone: bool = False
+    isolated: "IsolatedNode | None" = None
+    """For a branch that has a workspace of its own."""
 
     @property
     def last(self) -> AttemptNode | None:
         return self.attempts[max(self.attempts)] if self.attempts else None
+
+
+@dataclass
+class IsolatedNode:
+    key: str
+    name: str
+    step: str
+    parent: AttemptNode
+    order: int
+    workspace: Workspace
+    savepoint: Savepoint | None = None
+    draft: str | None = None
+    """The ref that keeps what was rolled back last, unless something was saved after that."""
+    end: IsolationEnded | None = None
 
 
 class HistoryTree:
@@ -65,6 +97,8 @@ class HistoryTree:
         workspace = activation.manifest.workspace
         self.outermost: dict[str, VisitNode] = {}
         self.setups: dict[str, VisitNode] = {}
+        self.isolated: dict[str, IsolatedNode] = {}
+        """By place."""
         self.answers: dict[str, tuple[float, Answered]] = {}
         self.baseline = workspace.start.baseline if workspace and workspace.start else None
         self.savepoint = self.baseline
@@ -81,17 +115,43 @@ class HistoryTree:
             self.answers[fact.key] = (at, fact)
             return
         visit, attempt = self._locate(fact.key)
-        if visit and attempt:
+        own = self.isolated_at(fact.key)
+        if isinstance(fact, Isolated) and visit:
+            self._open(visit, attempt, fact, at)
+        elif isinstance(fact, IsolationEnded) and own:
+            own.end = fact
+        elif visit and attempt:
             _note_of_attempt(visit, attempt, timed)
         elif visit:
             self._note_of_visit(visit, timed)
         if isinstance(fact, Commit | SavepointSet) and fact.savepoint:
-            self.baseline, self.savepoint = self.baseline or fact.savepoint, fact.savepoint
+            if own:
+                _note_savepoint(own, fact)
+            else:
+                self.baseline, self.savepoint = self.baseline or fact.savepoint, fact.savepoint
+
+    def isolated_at(self, key: str) -> IsolatedNode | None:
+        """The workspace that a key lies in, unless that is the Delivery's own."""
+        return self.isolated.get(address.place_of(key, self.isolated)) if self.isolated else None
+
+    def savepoint_at(self, key: str) -> Savepoint | None:
+        return own.savepoint if (own := self.isolated_at(key)) else self.savepoint
+
+    def _open(self, visit: VisitNode, attempt: AttemptNode | None, fact: Isolated, at: float) -> None:
+        """An item's key lies in an attempt of its step. A branch's is its own visit."""
+        parent = attempt or self._locate(address.parent(fact.key))[1]
+        assert parent and visit.step
+        order = address.item_number(fact.key) if attempt else visit.order[0]
+        name = f"{visit.name}[{order}]" if attempt else visit.name
+        self.isolated[fact.key] = node = IsolatedNode(fact.key, name, visit.step.id, parent, order, fact.workspace)
+        if not attempt:
+            visit.isolated, visit.started = node, at
 
     def _note_of_visit(self, visit: VisitNode, timed: TimedFact) -> None:
         match fact := timed.fact:
             case Commit():
-                visit.commit, visit.before, visit.ended = fact, self.savepoint, timed.at
+                visit.commit, visit.before, visit.ended = fact, self.savepoint_at(visit.key), timed.at
+                visit.undone = bool(fact.shown and fact.shown.undone)
             case Requested():
                 visit.requests[fact.key] = (timed.at, fact)
                 visit.started = visit.started or timed.at
@@ -107,7 +167,9 @@ class HistoryTree:
         if found := address.setup_level(key):
             level, workflow = found
             setup = VisitNode(level.visit, name=SETUP, workflow=workflow, step=None)
-            setup = self.setups.setdefault(level.visit, setup)
+            if own := self.isolated_at(key):
+                setup.name, setup.order = f"{own.name}/{SETUP}", (own.order, -1)
+            setup = (own.parent.inner if own else self.setups).setdefault(level.visit, setup)
             return setup, self._attempt(setup, level)
         visit, attempt = None, None
         for level in address.levels(key):
@@ -121,7 +183,7 @@ class HistoryTree:
     def _attempt(self, visit: VisitNode, level: address.Level) -> AttemptNode | None:
         if level.attempt and level.attempt not in visit.attempts:
             key = address.attempt(level.visit, level.attempt)
-            visit.attempts[level.attempt] = AttemptNode(key, since=self.savepoint)
+            visit.attempts[level.attempt] = AttemptNode(key, since=self.savepoint_at(key))
         return visit.attempts.get(level.attempt)
 
     def _new_visit(self, outer: VisitNode | None, level: address.Level) -> VisitNode | None:
@@ -152,6 +214,14 @@ def with_inner(visits: Iterable[VisitNode]) -> Iterator[VisitNode]:
             yield from with_inner(in_order(attempt.inner))
 
 
+def _note_savepoint(own: IsolatedNode, fact: Commit | SavepointSet) -> None:
+    if isinstance(fact, SavepointSet) and fact.kept:
+        own.draft = fact.kept
+    elif fact.savepoint != own.savepoint:
+        own.draft = None
+    own.savepoint = fact.savepoint
+
+
 def _note_of_attempt(visit: VisitNode, attempt: AttemptNode, timed: TimedFact) -> None:
     at = timed.at
     match fact := timed.fact:
@@ -162,6 +232,10 @@ def _note_of_attempt(visit: VisitNode, attempt: AttemptNode, timed: TimedFact) -
             attempt.rejected, attempt.ended = fact, at
         case Requested():
             attempt.requests[fact.key] = (at, fact)
+        case PauseBegan():
+            attempt.pauses[fact.key] = (at, None)
+        case PauseEnded() if fact.key in attempt.pauses:
+            attempt.pauses[fact.key] = (attempt.pauses[fact.key][0], at)
         case Intent() if address.is_program_of(fact.key, attempt.key):
             attempt.programs[fact.key] = ProgramRun(at, fact.command)
         case Ran():

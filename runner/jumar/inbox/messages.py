@@ -23,7 +23,7 @@ class StoredMessages:
         query = "SELECT number, text, step, taken_by FROM messages WHERE delivery = ? AND number > ? ORDER BY number"
         return [
             Told(number, text, step, tuple(msgspec.json.decode(taken_by)) if taken_by else ())
-            for number, text, step, taken_by in self._store.rows(query, delivery, after)
+            for number, text, step, taken_by in self._store.watched_rows(query, delivery, after)
         ]
 
     async def take(self, delivery: str, number: int, steps: Sequence[str]) -> None:

@@ -12,6 +12,7 @@ from jumar_actors.storage.store import Migrations, Store
 from jumar_actors.system.environment import Environment
 from jumar_schemas.errors import Refused
 from jumar_schemas.ports import Answer, Mail
+from jumar_schemas.questions import asked_back
 from jumar_schemas.reports import Pending
 from jumar_schemas.wording import how_to
 
@@ -60,7 +61,9 @@ class StoredInbox:
         return (await self._environment_of(delivery)).redact(value)
 
     def is_cancelled(self, delivery: str) -> bool:
-        return self._store.row("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL) is not None
+        return bool(
+            self._store.watched_rows("SELECT 1 FROM mail WHERE delivery = ? AND request = ?", delivery, _CANCEL)
+        )
 
     def news(self, after: int | None) -> tuple[int, set[str]]:
         if after is None:
@@ -70,15 +73,24 @@ class StoredInbox:
 
     async def answer(self, delivery: str, pending: Pending, value: Any, is_unnamed: bool = False) -> None:
         value = models.plain(value, pending.schema)
-        if why := types.problem(types.to_text(pending.schema), value):
+        back = asked_back(value) if pending.kind == "question" else None
+        if back is not None and not pending.briefing:
+            raise Refused(
+                "invalid_answer",
+                f"You cannot ask back on {pending.request}, since its step has no `ask: {{evidence: true}}`. "
+                "Put your doubt in the answer.",
+            )
+        if why := types.problem(types.to_text(pending.schema), value if back is None else back):
             raise Refused(
                 "invalid_answer",
                 f"That does not answer the {pending.kind} {pending.request}: {why}. "
                 f"Expected: {types.describe(pending.schema)}",
             )
-        if pending.kind == "question" and not value.strip():
+        if pending.kind == "question" and not (value if back is None else back).strip():
             raise Refused("invalid_answer", f"The answer to {pending.request} is empty. Give it some text.")
-        value = await self.as_stored(delivery, value)
+        environment = await self._environment_of(delivery)
+        environment.check_can_blank(value, types.to_text(pending.schema))
+        value = environment.redact(value)
         is_late = pending.expires_at is not None and pending.expires_at.timestamp() <= clock.now()
         if not is_late:
             await self._insert(delivery, pending.request, _UnnamedAnswer(value, is_unnamed=is_unnamed))

@@ -28,6 +28,8 @@ _LINES: dict[EventKind, tuple[int, str]] = {
     "paused": (logging.WARNING, "is paused"),
     "notice": (logging.WARNING, "note"),
 }
+_ROUTINE = ("Sandbox: jumar ", "Sandbox: agent ")
+"""The starts of the notices that every run has."""
 _MARKS: dict[EventKind, str] = {"started": "started", "attempt": "started", "suspended": "asked"}
 
 
@@ -58,6 +60,7 @@ class Announcer:
         if event.kind == "started":
             self._roots[delivery] = ""
         (level, what), mark = line, _MARKS.get(event.kind)
+        level = logging.INFO if event.kind == "notice" and event.text.startswith(_ROUTINE) else level
         if not ((mark and self._tell) or log.isEnabledFor(level)) or not (root := self._root(delivery)):
             return
         context = below(root, event.place) if event.place else root

@@ -16,8 +16,9 @@ from jumar_schemas.errors import Refused
 from jumar_schemas.script import Script
 from jumar_schemas.snapshot import TERMINALS
 
-_STATUSES = (*TERMINALS, "waiting", "intervention", "interrupted")
-_EXPECTED = ("status", "path", "results", "outputs", "reason")
+_STATUSES = (*TERMINALS, "waiting", "intervention", "interrupted", "refused")
+_EXPECTED = ("status", "path", "results", "outputs", "reason", "files")
+_RULINGS = ("continue", "restart", "done")
 
 
 class Mention(NamedTuple):
@@ -30,7 +31,7 @@ class Mention(NamedTuple):
 
 @dataclass(frozen=True)
 class Case:
-    """The fields from `status` to `reason` are what it expects. One that is None is not checked."""
+    """The fields from `status` to `final_files` are what it expects. One that is None is not checked."""
 
     name: str
     file: Path
@@ -38,11 +39,19 @@ class Case:
     files: dict[str, str]
     replies: Script
     answers: dict[str, list[Any]]
+    edits: dict[str, list[dict[str, str]]]
+    """The texts that the person gives to Artifacts, before each answer to a wait."""
+    crash: tuple[tuple[str, int], ...]
+    """Each step, with the number of the time that it runs."""
+    cancel: tuple[tuple[str, int], ...]
+    recover: dict[str, list[dict[str, Any]]]
     status: str | None
     path: list[str] | None
     results: dict[str, Any] | None
     outputs: dict[str, Any] | None
     reason: str | None
+    final_files: dict[str, str | None]
+    """None for one that must not be there."""
     mentions: tuple[Mention, ...]
 
 
@@ -65,12 +74,23 @@ def load_some_cases(package: str | os.PathLike[str]) -> list[Case]:
 
 
 def _case(file: Path, node: Node) -> Case:
-    fields = node.fields(("inputs", "files", "replies", "answers", "expect"), ("expect",))
+    fields = node.fields(
+        ("inputs", "files", "replies", "answers", "edits", "crash", "cancel", "recover", "expect"), ("expect",)
+    )
     expect = fields["expect"].fields(_EXPECTED) if "expect" in fields else {}
     results, outputs = _values(expect.get("results")) or None, _values(expect.get("outputs")) or None
-    if "expect" in fields and not (results or outputs) and fields["expect"].entries().keys() <= {"results", "outputs"}:
+    final_files = _final_files(entries_of(expect.get("files")))
+    is_empty = not (results or outputs or final_files)
+    if "expect" in fields and is_empty and fields["expect"].entries().keys() <= {"results", "outputs", "files"}:
         fields["expect"].complain("this case expects nothing, so it cannot fail. Give it a status, path or results")
     answers = entries_of(fields.get("answers"))
+    crash, cancel = _moments(fields.get("crash")), _moments(fields.get("cancel"))
+    if len(cancel) > 1:
+        fields["cancel"].complain("a Delivery is cancelled only once. Name one step")
+    elif set(crash) & set(cancel):
+        fields["cancel"].complain(
+            f"it already crashes there. To cancel the try after that: {{{cancel[0][0]}: {cancel[0][1] + 1}}}"
+        )
     return Case(
         name=file.stem,
         file=file,
@@ -78,6 +98,11 @@ def _case(file: Path, node: Node) -> Case:
         files=_files(entries_of(fields.get("files"))),
         replies=read_script(fields.get("replies")),
         answers={step: [item.value() for item in entry.items()] for step, entry in answers.items()},
+        edits={step: list(map(_texts, each.items())) for step, each in entries_of(fields.get("edits")).items()},
+        crash=crash,
+        cancel=cancel,
+        recover={step: list(map(_ruling, each.items())) for step, each in entries_of(fields.get("recover")).items()},
+        final_files=final_files,
         status=expect["status"].choice(_STATUSES, "status") if "status" in expect else None,
         path=[item.text() or "" for item in expect["path"].items()] if "path" in expect else None,
         results=results,
@@ -88,11 +113,50 @@ def _case(file: Path, node: Node) -> Case:
 
 
 def _mentions(fields: dict[str, Node]) -> Iterator[Mention]:
-    for key in ("replies", "answers", "results"):
+    for key in ("replies", "answers", "edits", "recover", "results"):
         for step, entry in entries_of(fields.get(key)).items():
             yield Mention(key, step, (entry.key or entry).place.line)
+    for key in ("crash", "cancel"):
+        for step, entry in _steps(fields.get(key)):
+            yield Mention(key, step, entry.place.line)
     for item in items_of(fields.get("path")):
         yield Mention("path", item.text() or "", item.place.line)
+
+
+def _steps(node: Node | None) -> list[tuple[str, Node]]:
+    if node and isinstance(node.content, dict):
+        return list(node.content.items())
+    return [(item.text() or "", item) for item in items_of(node)]
+
+
+def _moments(node: Node | None) -> tuple[tuple[str, int], ...]:
+    """`STEP` is the first time that it runs, `[STEP, STEP]` the first two, and `{STEP: N}` the Nth."""
+    steps = _steps(node)
+    if node and isinstance(node.content, dict):
+        moments = [(step, item.count()) for step, entry in steps for item in entry.items() or [entry]]
+    else:
+        moments = [(step, 1 + sum(step == other for other, _ in steps[:at])) for at, (step, _) in enumerate(steps)]
+    if node and not moments:
+        node.expected("a step's id")
+    return tuple(dict.fromkeys(moments))
+
+
+def _texts(node: Node) -> dict[str, str]:
+    return {name: entry.text() or "" for name, entry in node.entries().items()}
+
+
+def _ruling(node: Node) -> dict[str, Any]:
+    if not isinstance(node.content, dict):
+        return {"recover": node.choice(_RULINGS, "ruling")}
+    result = node.fields(("done",), ("done",)).get("done")
+    return {"recover": "done", "result": result and result.value()}
+
+
+def _final_files(entries: dict[str, Node]) -> dict[str, str | None]:
+    for path, entry in entries.items():
+        if why := file_path_problem(path):
+            entry.complain_about_key(why)
+    return {path: None if entry.is_null else entry.text() for path, entry in entries.items()}
 
 
 def _values(node: Node | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 from jumar_actors.language import types
+from jumar_schemas.questions import asked_back
 
 
 class Written(NamedTuple):
@@ -17,6 +18,8 @@ class Written(NamedTuple):
             value = types.parse(self.text)
         except ValueError:
             return self.text
+        if asked_back(value) is not None:
+            return value
         return self.text if types.problem(fits, value) and not types.problem(fits, self.text) else value
 
 

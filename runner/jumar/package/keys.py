@@ -10,7 +10,7 @@ from jumar.package import shapes
 from jumar.package.shapes import Schema
 from jumar.package.yaml.nodes import ID_PATTERN, MAX_ID_LENGTH
 from jumar_actors.language import durations, types
-from jumar_schemas.snapshot import EFFORTS, TERMINALS, TOOLS, Recovery
+from jumar_schemas.snapshot import ASPECTS, EFFORTS, TERMINALS, TOOLS, Recovery
 
 FORMAT = 1
 NAME = "[a-z][a-z0-9_-]{0,63}"
@@ -100,8 +100,14 @@ ARTIFACT = Keys(
     {
         "path": _about("Its file, from the repository's root. Without one it is kept out of git.", _SCALAR),
         "template": _about("What it must cover; given to the agent as written.", _TEXT),
-        "states": _about("The states that a version can be in. Default: [working].", _list(_SCALAR)),
-        "from": _about("The Artifacts that it derives from. It is stale once they change.", _list(_ID)),
+        "states": _about(
+            "The states that a version can be in, or STATE: [those that may follow it]. Default: [working].",
+            _any(_list(_SCALAR), _map(_list(_SCALAR))),
+        ),
+        "from": _about(
+            "The Artifacts that it derives from, or ARTIFACT: [headings that count]. It is stale once they change.",
+            _any(_list(_ID), _map(_list(_SCALAR), _ID)),
+        ),
     }
 )
 BUDGET = _keys(
@@ -120,6 +126,17 @@ MCP_SERVER = _keys(
     url=_about("Where it serves streamable HTTP.", _SCALAR),
     headers=_about("NAME: TEXT, for each request. ${NAME} gives a variable, such as a token.", _map(_SCALAR)),
 )
+DIFFERS = Keys(
+    {
+        "from": _about("Other Roles, or ROLE.ROUTE, of any workflow in the package.", _list(_SCALAR)),
+        "in": _about("What may not be the same.", _list(_enum(ASPECTS))),
+        "required": _about(
+            "false gives only a notice; inputs.NAME lets a boolean input decide. Default: true.",
+            _any(_FLAG, {"type": "string"}),
+        ),
+    },
+    ("from", "in"),
+)
 _ROLE_OR_ROUTE = {
     "tools": _about(
         "What the agent may use, the embedding program's tools included. Default: read, edit and shell.",
@@ -128,6 +145,7 @@ _ROLE_OR_ROUTE = {
     "mcp": _about("MCP servers, whose tools it may use.", _map(MCP_SERVER.schema, {"pattern": f"^{SERVER_NAME}$"})),
     "skills": _about("Folders that hold a SKILL.md.", _list(_TEXT)),
     "effort": _about("How hard the model thinks. Default: the program's own.", _enum(EFFORTS)),
+    "differs": _about("Its agent must differ from another Role's. Checked before a run starts.", DIFFERS.schema),
 }
 _SECRETS = _about(
     "Variables and paths that the sandbox lets through, such as [GH_TOKEN, ~/.config/gh].",
@@ -155,6 +173,9 @@ WORKFLOW = _keys(
     owner=_about("Who looks after it.", _SCALAR),
     inputs=_about("NAME: TYPE. An input whose name ends in ? is optional.", _map(_TYPE, _INPUT_NAME)),
     defaults=_about("NAME: VALUE, for inputs that are not given.", _map(_ANYTHING, _ID)),
+    requires=_about(
+        "INPUT: STATE. An Artifact that is in another state, or stale, is refused.", _map(_list(_SCALAR), _ID)
+    ),
     outputs=_about("NAME: TEXT, evaluated at success.", _map(_ANYTHING, _ID)),
     state=_about("Variables, changed only by a step's set.", _map(VARIABLE.schema, _ID)),
     artifacts=_about("Versioned documents that steps produce.", _map(ARTIFACT.schema, _ID)),
@@ -163,6 +184,10 @@ WORKFLOW = _keys(
     setup=_about("Commands run once in a fresh worktree. They may change only ignored files.", _list(_COMMAND)),
     services=_about("Servers that are up while steps run.", _map(SERVICE.schema, _ID)),
     files=_about("Globs of other package files, frozen and found under $JUMAR_PACKAGE.", _list(_TEXT)),
+    withhold=_about(
+        "Variables that only a step whose secrets names them gets, such as [GH_TOKEN].",
+        _list({"type": "string", **_ENV_NAME}),
+    ),
     scratch=_about("More globs to treat as git-ignored.", _list(_SCALAR)),
     roles=_about("Who the agents are, and what each may do.", _map(_ref("role"), _ID)),
     steps=_about(
@@ -180,19 +205,31 @@ ON = _keys(
 VISITS = _keys(
     "limit", limit=_about("Entries allowed.", _COUNT), per=_about("Count anew at each entry of this step.", _ID)
 )
-ASK = _keys(max=_about("Questions allowed.", _COUNT), timeout=_about("How long a question may wait.", _DURATION))
+ASK = _keys(
+    max=_about("Questions allowed.", _COUNT),
+    timeout=_about("How long a question may wait.", _DURATION),
+    evidence=_about("Each must give evidence, options and what depends on it, and the person may ask back.", _FLAG),
+)
 JOIN = _keys(
     all=_about("It has passed if every branch's result has these values.", _WANTED),
     any=_about("It has passed if one branch's result has these values.", _WANTED),
 )
+MERGE_REF = _keys("ref", ref=_about("A branch, tag or commit, such as origin/main. A template.", _TEXT))
 STEP = {
     "role": _about("An agent step: the Role that does it.", _ID),
     "run": _about("A command step: an argv list of templates, or a string for sh -c, as written.", _COMMAND),
     "call": _about("A step that calls a function of the embedding program: its name.", _SCALAR),
     "wait": _about("A step that waits for a person: the text that they are shown.", _TEXT),
-    "sleep": _about("A step that lets this much time pass, such as 10m, also across a restart.", _DURATION),
+    "sleep": _about(
+        "A step that lets this much time pass, such as 10m or '{{ state.delay }}s', also across a restart.",
+        _any(_DURATION, {"type": "string", "pattern": r"\{[{%]"}),
+    ),
     "parallel": _about("A parallel step: the ids of its read-only branches.", _list(_ID)),
     "workflow": _about("A sub-workflow step: the path of its file or folder.", _TEXT),
+    "merge": _about(
+        "A step that brings changes in: isolated branches, an isolated step, an expression that picks, or {ref: TEXT}.",
+        _any(_list(_SCALAR), MERGE_REF.schema),
+    ),
     "end": _about("A step that ends the workflow: its terminal.", _enum(TERMINALS)),
     "next": _about(
         "A step or terminal, or {KEY: {VALUE: TARGET}}, where KEY is a boolean or enum field, or a condition.",
@@ -226,17 +263,19 @@ STEP = {
     "stdin": _about("A text for the command's input.", _TEXT),
     "secrets": _SECRETS,
     "sandbox": _about("Run it and its Gates in the agents' sandbox, as for code that an agent wrote.", _FLAG),
+    "meant_to_fail": _about("Shows a non-zero exit as intended, as for a new test that must be red.", _FLAG),
     "join": _about(
         "How passed is set; collect leaves the ruling to the next step.",
         _any(_enum(["collect"]), {**JOIN.schema, **_ONE_KEY}),
     ),
     "select": _about("An expression, such as steps.ID.FIELD, that picks the branches to run.", _SCALAR),
-    "max_concurrency": _about("How many branches, or read-only items, may run at once.", _COUNT),
+    "max_concurrency": _about("How many branches or items may run at once.", _COUNT),
+    "isolate": _about("Gives each branch or item a workspace of its own, where it may write.", _FLAG),
     "inputs": _about(
         "NAME: TEXT, for the sub-workflow or the function. A lone {{ x }} keeps its type.", _map(_ANYTHING, _ID)
     ),
     "each": _about("An array, such as steps.ID.FIELD: one run for each item.", _SCALAR),
-    "reason": _about("Why it ended so, for the report.", _TEXT),
+    "reason": _about("Why it ends so, or sleeps, for the report.", _TEXT),
 }
 
 _COMMON = ("next", "on", "max_visits", "timeout", "gates", "set")
@@ -248,14 +287,17 @@ STEP_KINDS = {
         result=shapes.record({"summary": shapes.STRING}),
         can_be_branch=True,
     ),
-    "run": StepSyntax((*_ACTION, "env", "stdin", "secrets", "sandbox"), can_be_branch=True),
+    "run": StepSyntax((*_ACTION, "env", "stdin", "secrets", "sandbox", "meant_to_fail"), can_be_branch=True),
     "call": StepSyntax((*_ACTION, "inputs"), result=shapes.record({}), can_be_branch=True),
     "wait": StepSyntax((*_COMMON, "result", "produces"), result=shapes.record({"approved": shapes.BOOLEAN})),
     "sleep": StepSyntax(
-        tuple(key for key in _COMMON if key != "timeout"), result=shapes.record({}), can_be_branch=True
+        (*(key for key in _COMMON if key != "timeout"), "reason"), result=shapes.record({}), can_be_branch=True
     ),
-    "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency"), required=("join",)),
-    "workflow": StepSyntax((*_COMMON, "inputs", "each", "max_concurrency", "required"), can_be_branch=True),
+    "parallel": StepSyntax((*_COMMON, "join", "select", "max_concurrency", "isolate"), required=("join",)),
+    "workflow": StepSyntax((*_COMMON, "inputs", "each", "max_concurrency", "isolate", "required"), can_be_branch=True),
+    "merge": StepSyntax(
+        (*_COMMON, "commit"), result=shapes.record({"clean": shapes.BOOLEAN, "conflicts": shapes.array(shapes.STRING)})
+    ),
     "end": StepSyntax((*(key for key in _COMMON if key != "next"), "reason"), result=shapes.record({})),
 }
 """By the key that makes a step of that kind."""

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jumar.package.check.branches import unmeant_readers
 from jumar.package.check.proofs import check_workflow
 from jumar.package.keys import FORMAT
 from jumar.package.locate import locate, workflow_file
+from jumar.package.read.differences import check_differences
 from jumar.package.read.outline import Included
 from jumar.package.read.resources import MAX_TEXT_BYTES, Folder, NamedFile, PackageFiles
 from jumar.package.read.workflow import LoadedWorkflow, read_workflow
@@ -32,7 +34,7 @@ def load_workflow(package: str | os.PathLike[str]) -> Snapshot:
         node = read_document(file, problems, MAX_TEXT_BYTES)
         loaded = reader.read(node, Folder(files), has_item=False) if node else None
     assert loaded is not None
-    return _snapshot((loaded.workflow, *reader.workflows), files)
+    return _snapshot((loaded.workflow, *reader.workflows), files, reader.warnings)
 
 
 def parse_workflow(source: str | Mapping[str, Any], *, folder: str | os.PathLike[str] | None = None) -> Snapshot:
@@ -48,16 +50,16 @@ def parse_workflow(source: str | Mapping[str, Any], *, folder: str | os.PathLike
         node = parse(source, place) if isinstance(source, str) else from_value(source, place)
         loaded = reader.read(node, Folder(files), has_item=False) if node else None
     assert loaded is not None
-    return _snapshot((loaded.workflow, *reader.workflows), files)
+    return _snapshot((loaded.workflow, *reader.workflows), files, reader.warnings)
 
 
-def _snapshot(workflows: tuple[Workflow, ...], files: PackageFiles) -> Snapshot:
+def _snapshot(workflows: tuple[Workflow, ...], files: PackageFiles, warnings: list[str]) -> Snapshot:
     # The outermost file is not a resource, so that its name and its comments do not change the digest.
     resources = tuple(resource for _, resource in sorted(files.resources.items()))
     definition = Definition(FORMAT, workflows, resources)
     digests = sorted({file.digest for workflow in workflows for file in workflow.files})
     contents = tuple((digest, files.contents[digest]) for digest in digests)
-    return Snapshot(signing.digest(signing.canonical(definition)), definition, contents)
+    return Snapshot(signing.digest(signing.canonical(definition)), definition, contents, tuple(dict.fromkeys(warnings)))
 
 
 class _WorkflowReader:
@@ -65,26 +67,34 @@ class _WorkflowReader:
 
     def __init__(self, outermost: Path) -> None:
         self.workflows: list[Workflow] = []
+        self.warnings: list[str] = []
         self._loaded: dict[tuple[str, str | None, bool], Included | None] = {}
+        self._nodes: list[Node] = []
         self._open = {os.path.realpath(outermost): outermost.name}
 
     def read(self, node: Node, folder: Folder, has_item: bool) -> LoadedWorkflow | None:
         if loaded := read_workflow(node, folder, self._include, has_item):
             check_workflow(loaded)
+            prefix = f"{loaded.workflow.name}: " if len(self._open) > 1 else ""
+            self.warnings += (prefix + warning for warning in unmeant_readers(loaded))
+            self._nodes.append(node)
+            # A sub-workflow that could not be read may have the Role.
+            if len(self._open) == 1 and not node.place.problems.any:
+                check_differences(self._nodes, (loaded.workflow, *self.workflows))
         return loaded
 
     def _include(self, node: Node, folder: Folder, has_item: bool) -> Included | None:
         if (named := folder.name(node)) is None or not folder.check_allowed(named):
             return None
         try:
-            file = workflow_file(folder.package.root / named.path)
+            file = workflow_file(folder.package.on_disk(named.path))
         except ValueError as error:
             node.complain(f"{named.path}: {error}")
             return None
-        if os.path.isdir(folder.package.root / named.path):
+        if os.path.isdir(folder.package.on_disk(named.path)):
             name = file.name if file else "workflow.yaml"
             named = named._replace(path=posixpath.normpath(posixpath.join(named.path, name)))
-        real = os.path.realpath(folder.package.root / named.path)
+        real = os.path.realpath(folder.package.on_disk(named.path))
         if real in self._open:
             chain = [*list(self._open.values())[list(self._open).index(real) :], self._open[real]]
             node.complain(f"a workflow cannot include itself: {' -> '.join(chain)}")

@@ -17,7 +17,7 @@ def locate(package: str | os.PathLike[str]) -> Path:
         found = workflow_file(Path(given)) if given else None
     except ValueError as error:
         raise Refused("invalid_package", f"{given}: {error}") from None
-    shipped = {folder.name: file for folder in sorted(SHIPPED.glob("*")) if (file := workflow_file(folder))}
+    shipped = shipped_files()
     # A plain file called `fix` is a script in the repository, not a workflow.
     if given in shipped and (not found or os.path.isfile(given)):
         return shipped[given]
@@ -29,6 +29,11 @@ def locate(package: str | os.PathLike[str]) -> Path:
         "unknown_package",
         f"{given!r} is neither a file, a folder nor a shipped workflow. {spelling.hint(given, shipped)}",
     )
+
+
+def shipped_files() -> dict[str, Path]:
+    """By name."""
+    return {folder.name: file for folder in sorted(SHIPPED.glob("*")) if (file := workflow_file(folder))}
 
 
 def workflow_file(path: Path) -> Path | None:

@@ -111,6 +111,9 @@ class Pruner:
     async def _free_space(self) -> int:
         """Gives the bytes of the resources that go."""
         await drop_strays(self.home, self.admission)
+        from jumar.prune import clones  # it loads git's libraries, which are slow to import
+
+        await clones.drop_unused(self.home, self.admission.deletion)
         freed = await self.admission.deletion.sweep()
         await self._ask_each(channel.Compact(""))
         for store in self.stores:

@@ -35,6 +35,15 @@ class Works:
                     references[execution.native.native_id] = WorkReference(work.id, work.state == "open", execution.id)
         return references
 
+    async def reference(self, delivery: str) -> WorkReference | None:
+        if not self._store.exists():
+            return None
+        from jumar.work.refs import Ref
+
+        if not (found := await self._core().find("delivery", Ref("WorkflowInstanceRef", "delivery", delivery))):
+            return None
+        return WorkReference(found.work, (await self._core().get(found.work)).state == "open", found.id)
+
     async def note_outcomes(self, references: Iterable[WorkReference]) -> None:
         """So that a ledger says how its Delivery ended, when there is no longer one to ask."""
         for reference in references:

@@ -26,9 +26,9 @@ async def fork_in_work(
         check_open(named := await core().get(work))
         work = named.id
     activation = await admit()
-    references, fork = await works.references(), activation.manifest.fork
-    source = references.get(fork.source) if fork else None
-    if work is None and source and activation.delivery not in references:
+    fork = activation.manifest.fork
+    source = await works.reference(fork.source) if fork else None
+    if work is None and source and not await works.reference(activation.delivery):
         if source.is_open:
             work = source.work
         else:

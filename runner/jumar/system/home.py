@@ -1,14 +1,20 @@
 """The System as Jumar's own clients have it: the command line, the page, the fleet and `jumar test`. Not public."""
 
+import dataclasses
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from jumar.admission.orders import Order
 from jumar.history.events.stream import EventStream
+from jumar.package.locate import SHIPPED, locate
 from jumar.system.public import Parts, System
 from jumar_actors.kernel.drain import Drain
 from jumar_actors.kernel.sink import Sink
 from jumar_actors.kernel.supervisor import Supervisor
+from jumar_actors.kernel.threads import import_in_thread, in_thread
+from jumar_actors.language import types
 from jumar_actors.language.turning_point import turning_point
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
@@ -17,6 +23,9 @@ from jumar_schemas.script import Script
 from jumar_schemas.snapshot import Snapshot
 from jumar_schemas.told import Told
 from jumar_schemas.wording import how_to
+
+if TYPE_CHECKING:
+    from jumar.admission.offers import Offers
 
 
 class Home(System):
@@ -42,9 +51,50 @@ class Home(System):
         """As `admit`, with every Role played by a script that is in no file."""
         await self.admission.admit(Order(workflow, inputs, repo, {"*": script}, id))
 
+    async def note_package(self, delivery: str, package: str) -> None:
+        """Remember the file that its package was read from, so that the page can read it again for another run."""
+        found = locate(package)
+        file = found.parent.resolve() / found.name
+        if not file.is_relative_to(SHIPPED.resolve()) and str(file).isprintable():
+            await self.admission.records.summaries.note_package(delivery, str(file))
+
+    async def offers(self) -> "Offers":
+        """What the page may start. Its methods block."""
+        await import_in_thread("jumar.admission.offers")
+        from jumar.admission.offers import Offers
+
+        return await in_thread(Offers, self.admission)
+
+    async def admit_offered(
+        self, id: str, package: str, repo: str | None, inputs: Any, agents: Mapping[str, str]
+    ) -> list[str]:
+        """As `admit`, with names from `offers`. Gives what admission has to remark."""
+        offers, notices = await self.offers(), list[Event]()
+        order = await in_thread(offers.order, package, repo, inputs, agents, id)
+        await dataclasses.replace(self.admission, emit=notices.append).admit(order)
+        if file := offers.packages[package].file:
+            await self.admission.records.summaries.note_package(id, file)
+        return [each.text for each in notices if each.text]
+
+    def input_types(self, delivery: str) -> Any:
+        """As a JSON Schema."""
+        return types.from_text(self.history.activation(delivery).definition.workflows[0].inputs)
+
+    def repos(self) -> list[str]:
+        return self.history.choices()["repos"]
+
+    def admitted_at(self, delivery: str) -> datetime | None:
+        """None if the home has no such one."""
+        found = self.history.find(delivery)
+        return datetime.fromtimestamp(found.manifest.admitted_ms / 1000, UTC) if found else None
+
+    def told(self, delivery: str) -> list[Told]:
+        """Every message for its agents."""
+        return self.admission.messages.read(delivery)
+
     def unread(self, delivery: str) -> list[Told]:
         """The messages that no agent has had."""
-        return [each for each in self.admission.messages.read(delivery) if not each.taken_by]
+        return [each for each in self.told(delivery) if not each.taken_by]
 
     async def failed_step(self, delivery: str) -> str | None:
         """The step to fork from after an end that is no success."""

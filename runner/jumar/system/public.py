@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from jumar.admission import messages
 from jumar.admission.admit import Admission
 from jumar.admission.labels import checked_labels
 from jumar.admission.orders import ForkOrder, Order
 from jumar.history import extracts
+from jumar.history.overview import overview
 from jumar.history.reader import History
 from jumar.inbox import answers
 from jumar.inbox.store import StoredInbox
@@ -31,9 +32,11 @@ from jumar_schemas.activation import Activation, EngineKey
 from jumar_schemas.calls import Model
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import StoredEvent
-from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, PruneReport
+from jumar_schemas.history import ArtifactVersion, Diff, Filter, Logs, Page, PruneReport, Row, ServiceLog
+from jumar_schemas.overview import DeliveryCounts, Overview
 from jumar_schemas.reports import Report, Status, Summary
 from jumar_schemas.snapshot import Snapshot
+from jumar_schemas.usage import UsageReport
 from jumar_schemas.workspace import SandboxMode
 
 if TYPE_CHECKING:
@@ -136,6 +139,7 @@ class System:
             _by_selector(effort),
             inputs=models.plain(inputs or {}),
             tell=tell,
+            inner_changes=self._parts.history.inner_changes,
             sandbox=sandbox,
         )
         admission, works = self._parts.admission, self._parts.works
@@ -177,7 +181,7 @@ class System:
         """Record an answer or a recovery order for the next `execute`, and give the id of its request.
 
         `request` is needed when several are open. The same answer twice is accepted; anything else that does not fit
-        raises `Refused` and changes nothing.
+        raises `Refused` and changes nothing. For a question with a `briefing`, `{"ask_back": TEXT}` asks the agent.
         """
         requests = await self._parts.history.requests(id)
         requests = await with_unlisted(self._parts.admission.history, id, requests, request)
@@ -262,17 +266,71 @@ class System:
         limit: int | None = None,
         labels: Mapping[str, str] | None = None,
         before: str | None = None,
+        search: str | None = None,
     ) -> builtins.list[Summary]:
         """The Deliveries in this home that have all of `labels`, newest first.
 
+        `search` is a text that must be in the id, the workflow's name, the branch, an input or a label.
         For the next page, give the id of this page's last as `before`.
         """
         if limit is not None and not (isinstance(limit, int) and limit >= 0):
             raise Refused("invalid_argument", f"`limit` is a whole number from 0 on, or None. It is {limit!r:.80}.")
         chosen = Filter(
-            statuses=() if status is None else (status,), labels=checked_labels({} if labels is None else labels)
+            statuses=() if status is None else (status,),
+            labels=checked_labels({} if labels is None else labels),
+            search=search,
         )
         return await self._parts.history.summaries(chosen, limit, before)
+
+    async def page(
+        self,
+        chosen: Filter | None = None,
+        *,
+        limit: int | None = 100,
+        before: int | str | None = None,
+        order: Literal["admitted", "ended"] = "admitted",
+    ) -> Page:
+        """As `list`, with each one's title, step, requests and spending. `before` is a page's `next`, or an id.
+
+        With `order="ended"` it has only those that have ended, the latest to end first.
+        """
+        history, chosen = self._parts.history, chosen or Filter()
+        position = history.position(before) if isinstance(before, str) else before
+        if order == "admitted":
+            return await history.page(chosen, limit=limit, before=position)
+        if order != "ended" or limit is None or limit < 1:
+            raise Refused("invalid_argument", '`order` is "admitted", or "ended" with a `limit` from 1 on.')
+        return await history.ended(chosen, limit=limit, before=position)
+
+    async def counts(self, chosen: Filter | None = None) -> DeliveryCounts:
+        """How many of the chosen Deliveries have each status. The filter's own statuses play no part."""
+        statuses, asking = await self._parts.history.count_matching(chosen or Filter())
+        return DeliveryCounts(statuses, asking, **self._parts.history.choices())
+
+    async def overview(self, id: str) -> Overview:
+        """What a Delivery is and how far it has come, without its logs and diffs."""
+        return await overview(self._parts.history, id)
+
+    async def revision(self, id: str | None = None) -> str:
+        """A text that differs once the Delivery, or with None the home, has changed. Take it before you read."""
+        return await self._parts.history.revision(id)
+
+    async def forks(self, id: str) -> tuple[Row, ...]:
+        """The Deliveries that were forked from this one, newest first."""
+        return await self._parts.history.forks(id)
+
+    async def services(self, id: str) -> builtins.list[ServiceLog]:
+        """Each service that a Delivery has started, with the end of its output."""
+        return await self._parts.history.services(id)
+
+    async def usage(self, chosen: Filter | None = None, *, ids: Sequence[str] | None = None) -> UsageReport:
+        """Where the time, tokens and money of the chosen Deliveries went, by workflow, step and agent."""
+        among = None if ids is None else [self._parts.history.activation(id).delivery for id in ids]
+        return await self._parts.history.usage(chosen or Filter(), among)
+
+    def resolve(self, prefix: str) -> str:
+        """The id itself if the home has it, or else the only id that starts so. Raises `Refused`."""
+        return self._parts.history.resolve(prefix)
 
 
 def _by_selector(given: str | Mapping[str, str] | None) -> Mapping[str, str]:

@@ -24,7 +24,8 @@ class WorkflowCase:
         """Run it as `jumar test` does, and raise `AssertionError` unless it ends as it expects.
 
         A `call` step that has no reply in the case calls its function. It makes its own event loop, on virtual time,
-        so call it from a test that is not async.
+        so call it from a test that is not async. In a case with `crash`, another process drives the Delivery and is
+        killed, but the functions still run in this one.
         """
         __tracebackhide__ = True
         if problems := run_case(self._workflow, self._case, functions or {}).problems:

@@ -5,18 +5,21 @@ only the page's own files. Data and orders take the token, which the page keeps 
 """
 
 import ipaddress
-import secrets
 import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from jumar.web.logins import RENEWAL, Logins, digest
 from jumar.web.replies import refusal
 from jumar_schemas.errors import Refused
 
+COOKIE_AGE = 400 * 86_400
+"""The longest that browsers allow."""
+RENEWAL_COOKIE = "jumar-renewal"
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -50,39 +53,78 @@ def is_our_name(header: str, listening_on: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, host: str, port: int, token: str) -> None:
+    def __init__(self, app: ASGIApp, host: str, port: int, logins: Logins) -> None:
         self._app = app
         self._host = host
-        self._token = token
+        self._logins = logins
         self._cookie = f"jumar-{port}"
-        self._cookie_value = secrets.token_urlsafe(24)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        is_login = scope["path"] == "/" and _same(request.query_params.get("token"), self._token)
+        printed = request.query_params.get("token", "") if scope["path"] == "/" else ""
+        is_login = self._logins.is_printed(printed)
 
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
                 headers.update(HEADERS)
                 if is_login and not refused:
-                    headers["set-cookie"] = f"{self._cookie}={self._cookie_value}; Path=/; HttpOnly; SameSite=Lax"
+                    headers["set-cookie"] = _cookie(self._cookie, digest(printed), "/")
             await send(message)
 
-        refused = self._check(request, is_login)
-        await (_refusal_for(request, refused) if refused else self._app)(scope, receive, with_headers)
+        app = self._app
+        if refused := self._check_sender(request):
+            app = _refusal_for(request, refused)
+        elif request.method == "POST" and scope["path"].startswith(RENEWAL):
+            app = self._log_in(request)
+        elif not (is_login or self._admits(request)):
+            app = _refusal_for(request, _needs_token())
+        elif printed and not is_login:
+            # The page keeps any token that it finds in its address, and this one would replace a good one.
+            app = RedirectResponse("/", 303)
+        await app(scope, receive, with_headers)
 
-    def _check(self, request: Request, is_login: bool) -> Refused | None:
+    def _check_sender(self, request: Request) -> Refused | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not is_our_name(host, self._host):
             return Refused("forbidden", "This server does not go by that name. Use the address that it printed.")
         if origin not in (None, f"http://{host}", f"https://{host}"):
             return Refused("forbidden", "This server takes requests only from its own page.")
-        if is_login or _same(request.headers.get("authorization"), f"Bearer {self._token}"):
-            return None
-        if _is_file(request) and _same(request.cookies.get(self._cookie), self._cookie_value):
-            return None
-        return Refused("unauthorized", "This needs the token. Open the whole address that `jumar serve` printed.")
+        return None
+
+    def _admits(self, request: Request) -> bool:
+        if _is_file(request) and self._logins.has_digest(request.cookies.get(self._cookie, "")):
+            return True
+        return self._logins.admits(_token(request))
+
+    def _log_in(self, request: Request) -> Response:
+        """Gives a browser a token of its own, for the printed one or for the one that it had before a restart."""
+        logins, token, path = self._logins, _token(request), request.scope["path"]
+        if path == RENEWAL and (secret := logins.renewal_path(token)):
+            return RedirectResponse(secret, 307)
+        is_renewal = logins.may_renew(token, path, request.cookies.get(RENEWAL_COOKIE, ""))
+        if not (is_renewal or logins.is_printed(token)):
+            return _refusal_for(request, _needs_token())
+        login = logins.new()
+        reply = JSONResponse({"token": login.token})
+        reply.headers.append("set-cookie", _cookie(self._cookie, digest(login.token), "/"))
+        reply.headers.append("set-cookie", _cookie(RENEWAL_COOKIE, login.cookie, login.path))
+        if is_renewal:
+            reply.delete_cookie(RENEWAL_COOKIE, path)
+        return reply
+
+
+def _cookie(name: str, value: str, path: str) -> str:
+    return f"{name}={value}; Path={path}; Max-Age={COOKIE_AGE}; HttpOnly; SameSite=Lax"
+
+
+def _token(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if scheme == "Bearer" else ""
+
+
+def _needs_token() -> Refused:
+    return Refused("unauthorized", "This needs the token. Open the whole address that `jumar serve` printed.")
 
 
 def _is_file(request: Request) -> bool:
@@ -97,10 +139,6 @@ def _refusal_for(request: Request, refused: Refused) -> Response:
     if refused.code == "unauthorized":
         reply.headers["www-authenticate"] = "Bearer"
     return reply
-
-
-def _same(given: str | None, secret: str) -> bool:
-    return given is not None and secrets.compare_digest(given.encode(errors="replace"), secret.encode())
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -1,8 +1,9 @@
 """Every route. `guard` has let a request in before it comes here."""
 
+import functools
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 from starlette.applications import Starlette
@@ -11,19 +12,19 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from jumar.history.artifacts import compare
 from jumar.system.home import Home
 from jumar.web import replies, views
+from jumar.web.reading import body_of, query_of
+from jumar.web.runs import RunsApi
 from jumar.work.model import State, is_settled
 from jumar_actors.kernel.failures import as_refusal
+from jumar_actors.kernel.threads import in_thread
 from jumar_schemas.errors import Refused
 from jumar_schemas.history import Filter
 from jumar_schemas.reports import Status
 
-T = TypeVar("T")
-
 ASSETS = Path(__file__).with_name("assets")
-MAX_BODY = 17 << 20
-"""Room for the largest value that an answer may be."""
 PAGE_OF_PATCH = 1 << 20
 _MEDIA = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _Limit = Annotated[int, msgspec.Meta(ge=1, le=1000)]
@@ -34,6 +35,10 @@ class _Deliveries(msgspec.Struct, forbid_unknown_fields=True):
     or_asking: bool = False
     workflow: str | None = None
     repo: str | None = None
+    search: str | None = None
+    order: Literal["admitted", "ended"] = "admitted"
+    count_matching: bool = False
+    """The counts are then of those that pass the filter, and not of the whole home."""
     limit: _Limit = 50
     before: Annotated[int, msgspec.Meta(ge=0, le=2**62)] | None = None
 
@@ -51,10 +56,24 @@ class _Keyed(msgspec.Struct, forbid_unknown_fields=True):
     key: str
 
 
+class _Attempt(_Keyed):
+    whole: bool = False
+    """All of each output, and not only its end."""
+
+
+class _Compared(msgspec.Struct, forbid_unknown_fields=True):
+    """Two places in `versions`."""
+
+    old: Annotated[int, msgspec.Meta(ge=0)]
+    new: Annotated[int, msgspec.Meta(ge=0)]
+
+
 class _Answer(msgspec.Struct, forbid_unknown_fields=True):
     request: Annotated[str, msgspec.Meta(min_length=1)]
     """Always named, so that an answer typed for one request can never reach a later one."""
     value: Any
+    was_sent: bool = False
+    """The page got no reply, and the request has closed. It only asks whether this is the answer that stands."""
 
 
 class _Api:
@@ -63,53 +82,64 @@ class _Api:
         self._scheduler = home.scheduler
 
     async def deliveries(self, request: Request) -> Response:
-        history, query = self._home.history, _query(request, _Deliveries)
+        home, query = self._home, query_of(request, _Deliveries)
 
         async def read() -> dict[str, Any]:
-            chosen = Filter(statuses=query.status, or_asking=query.or_asking, workflow=query.workflow, repo=query.repo)
-            page = await history.page(chosen, limit=query.limit, before=query.before)
-            counted = {"counts": await history.counts(), "asking": await history.count_asking()}
-            return {"rows": page.rows, "next": page.next, **counted, **history.choices()}
+            chosen = Filter(
+                statuses=query.status,
+                or_asking=query.or_asking,
+                workflow=query.workflow,
+                repo=query.repo,
+                search=query.search,
+            )
+            page = await home.page(chosen, limit=query.limit, before=query.before, order=query.order)
+            counts = (await home.counts(chosen if query.count_matching else None)).to_dict()
+            return {"rows": page.rows, "next": page.next, "counts": counts.pop("statuses"), **counts}
 
-        return await replies.unless_known(request, await history.revision(), read)
+        return await replies.unless_known(request, await home.revision(), read)
 
     async def delivery(self, request: Request) -> Response:
-        delivery, scheduler = self._home.history.resolve(request.path_params["id"]), self._scheduler
+        delivery, scheduler = self._home.resolve(request.path_params["id"]), self._scheduler
 
         async def read() -> dict[str, Any]:
             report = await self._home.inspect(delivery)
             here = {"duty": scheduler.duty(delivery), "trouble": scheduler.error(report)}
             return await views.delivery(self._home, report) | here
 
-        return await replies.unless_known(
-            request, f"{scheduler.revision}-{await self._home.history.revision(delivery)}", read
-        )
+        return await replies.unless_known(request, f"{scheduler.revision}-{await self._home.revision(delivery)}", read)
 
     async def attempt(self, request: Request) -> Response:
-        delivery, key = request.path_params["id"], _query(request, _Keyed).key
-        revision = await self._home.history.revision(delivery)
-        return await replies.unless_known(request, revision, lambda: views.attempt(self._home, delivery, key))
+        delivery, query = request.path_params["id"], query_of(request, _Attempt)
+        revision = await self._home.revision(delivery)
+        read = functools.partial(views.attempt, self._home, delivery, query.key, query.whole)
+        return await replies.unless_known(request, revision, read)
 
     async def diff(self, request: Request) -> Response:
-        key = _query(request, _Keyed).key if request.query_params else None
+        key = query_of(request, _Keyed).key if request.query_params else None
         diff = await self._home.diff(request.path_params["id"], key=key, limit=PAGE_OF_PATCH)
-        return replies.json({"files": diff.files, "is_cut": diff.is_cut, "note": diff.note})
+        return replies.json(views.diff(diff))
 
     async def artifacts(self, request: Request) -> Response:
-        return replies.json({"versions": await self._home.artifacts(request.path_params["id"])})
+        versions = await self._home.artifacts(request.path_params["id"])
+        if not request.query_params:
+            return replies.json({"versions": versions})
+        if max((query := query_of(request, _Compared)).old, query.new) >= len(versions):
+            raise Refused("invalid_argument", f"It has {len(versions)} versions of Artifacts, counted from 0.")
+        old, new = (versions[index].version.text for index in (query.old, query.new))
+        return replies.json({"patch": await in_thread(compare, old, new)})
+
+    async def services(self, request: Request) -> Response:
+        return replies.json({"services": await self._home.services(request.path_params["id"])})
 
     async def answer(self, request: Request) -> Response:
-        try:
-            answer = msgspec.json.decode(await _body(request), type=_Answer)
-        except (ValueError, RecursionError) as error:
-            raise Refused("invalid_argument", f'An answer is {{"request": ID, "value": JSON}}: {error}') from None
+        answer = await body_of(request, _Answer, 'An answer is {"request": ID, "value": JSON}')
         await self._home.answer(delivery := request.path_params["id"], answer.value, answer.request)
-        if not (outlook := await self._scheduler.outlook(delivery)).is_kept_elsewhere:
+        if not answer.was_sent and not (outlook := await self._scheduler.outlook(delivery)).is_kept_elsewhere:
             self._scheduler.start(delivery, max_pause=outlook.max_pause)
         return replies.json({}, 202)
 
     async def resume(self, request: Request) -> Response:
-        outlook = await self._scheduler.outlook(delivery := self._known(request))
+        outlook = await self._scheduler.outlook(delivery := await self._known(request))
         if outlook.status == "running" and not self._scheduler.duty(delivery):
             raise Refused("busy", f"Another process is driving {delivery}.")
         if not (outlook.is_kept_elsewhere and outlook.cause):
@@ -117,30 +147,33 @@ class _Api:
         return replies.json({}, 202)
 
     async def cancel(self, request: Request) -> Response:
-        self._scheduler.start(self._known(request), "cancelling")
+        self._scheduler.start(await self._known(request), "cancelling")
         return replies.json({}, 202)
 
-    def _known(self, request: Request) -> str:
-        return self._home.history.activation(request.path_params["id"]).delivery
+    async def _known(self, request: Request) -> str:
+        delivery: str = request.path_params["id"]
+        await self._home.revision(delivery)  # refuses an id that the home does not have
+        return delivery
 
     async def works(self, request: Request) -> Response:
-        query = _query(request, _Works)
+        query = query_of(request, _Works)
         works = await self._home.work.list(query.state, limit=query.limit + 1)
         return replies.json({"works": works[: query.limit], "more": len(works) > query.limit})
 
     async def work(self, request: Request) -> Response:
-        core, id, observe = self._home.work, request.path_params["id"], _query(request, _Work).observe
+        core, id, observe = self._home.work, request.path_params["id"], query_of(request, _Work).observe
         executions = [
             await core.observe(each.id)
             if observe == "deliveries" and each.provider == "delivery" and not is_settled(each.projection)
             else each
             for each in await core.executions(id, observe=observe == "all")
         ]
-        return replies.json({"work": await core.get(id), "executions": executions, "facts": await core.facts(id)})
+        found = {"work": await core.get(id), "executions": executions, "facts": await core.facts(id)}
+        return replies.json(found | {"pruned": [each.id for each in executions if views.is_pruned(self._home, each)]})
 
 
 def application(home: Home) -> Starlette:
-    api = _Api(home)
+    api, runs = _Api(home), RunsApi(home)
     # Read once, so that no request ever names a path on disk.
     files = {
         path.relative_to(ASSETS).as_posix(): (path.read_bytes(), _MEDIA[path.suffix])
@@ -165,6 +198,14 @@ def application(home: Home) -> Starlette:
             _route("POST", "/api/deliveries/{id}/answer", api.answer),
             _route("POST", "/api/deliveries/{id}/resume", api.resume),
             _route("POST", "/api/deliveries/{id}/cancel", api.cancel),
+            _route("POST", "/api/deliveries", runs.start),
+            _route("POST", "/api/deliveries/{id}/fork", runs.fork),
+            _route("POST", "/api/deliveries/{id}/tell", runs.tell),
+            _route("GET", "/api/deliveries/{id}/related", runs.related),
+            _route("GET", "/api/deliveries/{id}/services", api.services),
+            _route("GET", "/api/start", runs.choices),
+            _route("GET", "/api/start/form", runs.form),
+            _route("GET", "/api/usage", runs.usage),
             _route("GET", "/api/works", api.works),
             _route("GET", "/api/works/{id}", api.work),
         ],
@@ -194,20 +235,3 @@ async def _no_route(request: Request, error: Exception) -> Response:
     reply = replies.refusal(Refused(code, f"There is no route {request.method} {request.scope['path']!r:.200}."))
     reply.headers.update(error.headers or {})
     return reply
-
-
-def _query(request: Request, kind: type[T]) -> T:
-    given = {name: text.split(",") if name == "status" else text for name, text in request.query_params.items()}
-    try:
-        return msgspec.convert(given, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise Refused("invalid_argument", f"The query is wrong: {error}") from None
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > MAX_BODY:
-            raise Refused("too_large", "That is too long for an answer. Shorten it.")
-    return bytes(body)

@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import secrets
 import signal
 import socket
 from collections.abc import Awaitable, Callable, Iterator
@@ -10,10 +9,12 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from jumar.config.location import home_path
 from jumar.config.values import Config
 from jumar.factory.wiring import open_home
 from jumar.scheduler import Scope, is_asked_for
 from jumar.web.guard import Guard
+from jumar.web.logins import Logins
 from jumar.web.routes import application
 from jumar_actors.kernel.tasks import task_group
 from jumar_schemas.errors import Refused
@@ -58,13 +59,14 @@ async def serve(
     on_drain: Callable[[], None],
 ) -> list[str]:
     """`announce` gets the address with its token. Gives the Deliveries that stopping has interrupted."""
-    port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
+    port = listener.getsockname()[1]
+    logins = Logins(home_path(), port)
     logging.getLogger("uvicorn").addHandler(logging.NullHandler())
     async with open_home(Config(engine="native")) as home, task_group() as tasks:
         home.scheduler.begin(Scope(is_asked_for, detaches=True))
         server = _Server(
             uvicorn.Config(
-                Guard(application(home), host, port, token),
+                Guard(application(home), host, port, logins),
                 ws="none",
                 lifespan="off",
                 log_config=None,
@@ -88,7 +90,7 @@ async def serve(
             server.should_exit = True
 
         tasks.start_soon(stop_when_told)
-        announce(f"http://{_as_in_a_url(host)}:{port}/?token={token}")
+        announce(f"http://{_as_in_a_url(host)}:{port}/?token={logins.token}")
         await server.serve([listener])
         driven = home.scheduler.driven()
         tasks.cancel_scope.cancel()

@@ -1,56 +1,77 @@
 """What the page is told about one Delivery. Results and logs stay out until their attempt is opened."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 import msgspec
 
 from jumar.system.home import Home
-from jumar_schemas.history import Attempt, Visit
+from jumar.work.model import Execution
+from jumar_schemas.history import NOT_SHOWN, Attempt, Diff, Visit, fills_tail
 from jumar_schemas.reports import Report
 
 MAX_NOTE = 200
+MAX_FILES = 3000
 OUTPUT_TAIL = 48_000
-"""Bytes at the end of each output. The page shows 50,000 characters of a text before it asks."""
-_NO_SUCCESS = ("failure", "incomplete", "cancelled")
+"""Bytes at the end of each output, until the reader asks for all of it."""
+_AS_THEY_ARE = (
+    *("description", "inputs", "agents", "engine", "snapshot", "base", "failed_step", "needs_host_code"),
+    *("has_artifacts", "has_services", "isolated", "drawing"),
+)
 
 
 async def delivery(home: Home, report: Report) -> dict[str, Any]:
-    history = home.history
-    activation = history.activation(report.delivery)
-    manifest, workflow = activation.manifest, activation.definition.workflows[0]
-    timeline, fork, workspace = await history.timeline(report.delivery), manifest.fork, manifest.workspace
-    return {
-        "row": msgspec.structs.replace(await history.row(report.delivery), pending=()),
+    overview = await home.overview(report.delivery)
+    failing = {node["id"] for node in overview.drawing["nodes"] if node["is_meant_to_fail"]}
+    lines = [line for visit in overview.visits for line in _lines(visit, report, overview.sleeps.get(visit.key))]
+    return {name: getattr(overview, name) for name in _AS_THEY_ARE} | {
+        "row": msgspec.structs.replace(overview.row, pending=()),
         "report": msgspec.structs.replace(report, results={}),
-        "description": workflow.description,
-        "inputs": msgspec.json.decode(manifest.inputs),
-        "agents": [[each.role, each.route, each.agent.provider, each.agent.model] for each in manifest.bindings],
-        "engine": manifest.engine,
-        "snapshot": manifest.snapshot,
-        "base": workspace and workspace.base,
-        "fork": fork and {"source": fork.source, "step": fork.step},
-        "failed_step": await home.failed_step(report.delivery) if report.status in _NO_SUCCESS else None,
-        "has_artifacts": any(each.artifacts for each in activation.definition.workflows),
-        "drawing": await history.drawing(report.delivery, report.status),
-        "timeline": [line for visit in timeline.visits for line in _lines(visit)],
+        "fork": overview.forked_from and {"source": overview.forked_from, "step": overview.forked_at},
+        "input_types": home.input_types(report.delivery),
+        "repos": home.repos(),
+        "timeline": [each | {"is_intended": each["passed"] is False and each["node"] in failing} for each in lines],
     }
 
 
-async def attempt(home: Home, delivery: str, key: str) -> dict[str, Any]:
+async def attempt(home: Home, delivery: str, key: str, whole: bool) -> dict[str, Any]:
     """`key` is that of a line of the timeline."""
-    logs = await home.logs(delivery, key=key, tail=OUTPUT_TAIL)
+    logs = await home.logs(delivery, key=key, tail=None if whole else OUTPUT_TAIL)
     visit = logs.visits[0]
     found = next((each for each in visit.attempts if each.key == key), None)
+    transcript = logs.transcripts.get(key)
+    outputs = [each.text for each in transcript.entries if each.kind == "output"] if transcript else []
     return {
         "visit": msgspec.structs.replace(visit, attempts=()),
         "attempt": found,
         "is_last": not found or found is visit.attempts[-1],
-        "transcript": logs.transcripts.get(key),
+        "transcript": transcript,
+        "has_more": not whole and any(text.startswith(NOT_SHOWN) for text in outputs),
+        "is_result_cut": visit.kind == "command" and fills_tail((visit.result or {}).get("output", "")),
     }
 
 
-def _lines(visit: Visit) -> Iterator[dict[str, Any]]:
+def diff(found: Diff) -> dict[str, Any]:
+    files = found.files
+    added, removed = sum(each.added or 0 for each in files), sum(each.removed or 0 for each in files)
+    return {
+        "files": files[:MAX_FILES],
+        "total": {"files": len(files), "added": added, "removed": removed},
+        "is_cut": found.is_cut or len(files) > MAX_FILES,
+        "note": found.note,
+    }
+
+
+def is_pruned(home: Home, execution: Execution) -> bool:
+    """A Delivery that was admitted after the Execution had ended only has the same id."""
+    if execution.provider != "delivery" or not execution.native_refs:
+        return False
+    admitted, ended = home.admitted_at(execution.native.native_id), execution.ended_at
+    return not admitted or bool(ended and admitted > ended)
+
+
+def _lines(visit: Visit, report: Report, wakes_at: datetime | None) -> Iterator[dict[str, Any]]:
     """One for each attempt, or one for a visit that has none."""
     attempts: tuple[Attempt | None, ...] = visit.attempts or (None,)
     for each in attempts:
@@ -65,15 +86,32 @@ def _lines(visit: Visit) -> Iterator[dict[str, Any]]:
             "depth": visit.depth,
             "number": each.number if each else None,
             "outcome": each.outcome if each and (rejection or not is_last) else visit.outcome,
+            "state": _state(visit, report) if is_last and not error else None,
+            "wakes_at": wakes_at,
             "started_at": (each or visit).started_at,
             "ended_at": (each or visit).ended_at,
             "usage": each.usage if each else None,
-            "note": (error.message if error else _gist(visit.result) if is_last else "")[:MAX_NOTE],
+            "note": (error.message if error else _note(visit) if is_last else "")[:MAX_NOTE],
             "passed": visit.result.get("passed") if is_last and isinstance(visit.result, dict) else None,
             "changed_files": bool(each and each.kept) or (is_last and visit.changed_files),
             "undone": visit.undone,
             "inherited": visit.inherited,
         }
+
+
+def _state(visit: Visit, report: Report) -> str | None:
+    """A word that says more than its outcome."""
+    if visit.outcome == "running" and visit.kind == "sleep":
+        return "asleep"
+    if visit.outcome == "running" and report.paused and report.paused.step == visit.step:
+        return "paused"
+    return "conflicts" if visit.kind == "merge" and visit.result and visit.result["conflicts"] else None
+
+
+def _note(visit: Visit) -> str:
+    if visit.kind == "merge" and visit.result:
+        return f"in {', '.join(visit.result['conflicts'])}" if visit.result["conflicts"] else "merged cleanly"
+    return _gist(visit.result)
 
 
 def _gist(result: Any) -> str:

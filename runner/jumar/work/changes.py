@@ -14,7 +14,7 @@ NOT_OBSERVED = Projection("unknown", freshness="stale")
 _FIELDS: dict[Role, str] = {"native": "native_refs", "input": "inputs", "output": "outputs"}
 
 
-class Change:
+class ExecutionEdit:
     """An Execution that is being changed, with the facts that must be committed with it."""
 
     def __init__(self, execution: Execution, at: datetime) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import anyio
 
-from jumar.work.changes import Change, as_stored
+from jumar.work.changes import ExecutionEdit, as_stored
 from jumar.work.dispatch import Recorder
 from jumar.work.lifetime import Lifetime
 from jumar.work.model import Closure, Execution, Fact, Origin, State, Work, check_choice, is_abandoned, is_settled
@@ -92,6 +92,11 @@ class WorkCore:
         """As stored. No provider is asked."""
         async with self._call() as records:
             return as_stored(records.execution(execution)[0])
+
+    async def find(self, provider: str, native: Ref) -> Execution | None:
+        """The Execution that this native instance is, as stored."""
+        async with self._call() as records:
+            return (found := records.find(provider, native)) and as_stored(found)
 
     async def executions(self, work: str, *, observe: bool = False) -> builtins.list[Execution]:
         """Oldest first, as stored. With `observe`, those that may have changed are observed first."""
@@ -186,7 +191,7 @@ class WorkCore:
         """Give it up for good: it is never observed or resumed again. This stops nothing."""
         detail = "" if reason is None else self._text("reason", reason)
 
-        def give_up(change: Change) -> None:
+        def give_up(change: ExecutionEdit) -> None:
             if is_settled(projection := change.execution.projection) and not is_abandoned(projection):
                 raise Refused("already_ended", f"{execution} has ended, and its outcome stands: {projection.outcome}.")
             change.apply(Observation("terminal", "abandoned", detail=detail))
@@ -200,7 +205,7 @@ class WorkCore:
         """Attach Refs to what it used and what it made."""
         used, made = self._registry.checked(inputs), self._registry.checked(outputs)
 
-        def link(change: Change) -> None:
+        def link(change: ExecutionEdit) -> None:
             change.link("input", used)
             change.link("output", made)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 
-from jumar.work.changes import Change
+from jumar.work.changes import ExecutionEdit
 from jumar.work.model import is_abandoned
 from jumar.work.provider import Observation
 from jumar.work.records import NewExecution, WorkRecords
@@ -39,7 +39,7 @@ class Recorder:
         named, given = self._registry.checked([] if native is None else [native]), self._registry.checked(inputs)
         is_first = not self._has_begun
 
-        def edit(change: Change) -> None:
+        def edit(change: ExecutionEdit) -> None:
             change.link("native", named)
             change.link("input", given)
             if is_first:

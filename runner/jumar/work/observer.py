@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from jumar.work.changes import Change, as_stored
+from jumar.work.changes import ExecutionEdit, as_stored
 from jumar.work.model import Execution, is_abandoned
 from jumar.work.provider import Observation
 from jumar.work.records import WorkRecords
@@ -32,7 +32,7 @@ class ExecutionObserver:
             # If this process lacks the provider, it cannot ask, and so has nothing to record.
             if is_abandoned(execution.projection) or not self._registry.has(execution.provider):
                 break
-            apply = functools.partial(Change.apply, seen=await self._ask(execution))
+            apply = functools.partial(ExecutionEdit.apply, seen=await self._ask(execution))
             if recorded := await records.edit(id, apply, revision=revision):
                 return recorded
         return as_stored(records.execution(id)[0])

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from jumar.work.changes import NOT_OBSERVED, Change
+from jumar.work.changes import NOT_OBSERVED, ExecutionEdit
 from jumar.work.model import Execution, Fact, Kind, Origin, State, Work
 from jumar.work.refs import Ref, identity
 from jumar_actors.kernel import clock
@@ -79,6 +79,11 @@ class WorkRecords:
             "Execution", "executions", id, "Its id is WORK.NUMBER" + either(", as in: jumar work show WORK", ".")
         )
 
+    def find(self, provider: str, native: Ref) -> Execution | None:
+        query = "SELECT execution FROM executions WHERE provider = ? AND native = ?"
+        row = self._store.row(query, provider, identity(native))
+        return self._decode(row[0], Execution) if row else None
+
     def executions(self, work: str) -> list[Execution]:
         rows = self._store.rows("SELECT execution FROM executions WHERE work = ? ORDER BY position", self.work(work).id)
         return [self._decode(data, Execution) for (data,) in rows]
@@ -115,7 +120,7 @@ class WorkRecords:
 
         return await self._store.transact(set_state)
 
-    async def add(self, new: NewExecution, native: Ref | None, edit: Callable[[Change], None]) -> Execution:
+    async def add(self, new: NewExecution, native: Ref | None, edit: Callable[[ExecutionEdit], None]) -> Execution:
         """Edits the Execution of this native instance, which is created first if there is none."""
         at = _now()
 
@@ -129,10 +134,12 @@ class WorkRecords:
             if known and not new.may_exist:
                 raise _already_started(known)
             if known:
-                change = Change(known, at)
+                change = ExecutionEdit(known, at)
             else:
                 id = f"{work.id}.{len(work.executions) + 1}"
-                change = Change(Execution(id, work.id, new.provider, new.origin, new.parent, at, NOT_OBSERVED), at)
+                change = ExecutionEdit(
+                    Execution(id, work.id, new.provider, new.origin, new.parent, at, NOT_OBSERVED), at
+                )
                 change.add_fact("execution_created", note=new.origin)
                 change.link("native", [native] if native else [])
                 db.execute("INSERT INTO executions VALUES (NULL, ?, ?, ?, NULL, 0, '')", (id, work.id, new.provider))
@@ -144,7 +151,7 @@ class WorkRecords:
         return await self._store.transact(add)
 
     async def edit(
-        self, id: str, edit: Callable[[Change], None], *, revision: int | None = None, needs_open: bool = False
+        self, id: str, edit: Callable[[ExecutionEdit], None], *, revision: int | None = None, needs_open: bool = False
     ) -> Execution | None:
         """Changes nothing and returns None if its revision is no longer `revision`."""
         at = _now()
@@ -153,7 +160,7 @@ class WorkRecords:
             data, found = db.execute("SELECT execution, revision FROM executions WHERE id = ?", (id,)).fetchone()
             if revision not in (None, found):
                 return None
-            change = Change(self._decode(data, Execution), at)
+            change = ExecutionEdit(self._decode(data, Execution), at)
             if needs_open:
                 check_open(self._work_in(db, change.execution.work))
             edit(change)
@@ -161,7 +168,7 @@ class WorkRecords:
 
         return await self._store.transact(update)
 
-    def _commit(self, db: sqlite3.Connection, change: Change) -> Execution:
+    def _commit(self, db: sqlite3.Connection, change: ExecutionEdit) -> Execution:
         execution, native = change.execution, None
         if execution.native_refs:
             native = identity(execution.native)

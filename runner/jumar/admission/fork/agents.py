@@ -31,7 +31,8 @@ def inherited(activation: Activation, resolver: Resolver, moved: Mapping[str, in
         for each in source.bindings
         if each.agent.effort and (each.role, each.route, each.agent.effort) not in declared
     }
-    return Inherited(agents, tuple(positioned[agent] for agent in standing_in if agent not in bound), scripts, efforts)
+    unbound = tuple(positioned[agent] for agent in standing_in if agent not in bound)
+    return Inherited(agents, unbound, scripts, efforts, tuple(positioned[agent] for agent in standing_in))
 
 
 def moved_by(before_source: Iterable[tuple[int, str]], before_fork: Iterable[tuple[int, str]]) -> Counter[str]:

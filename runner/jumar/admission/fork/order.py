@@ -10,6 +10,7 @@ from jumar.admission import messages
 from jumar.admission.bindings import Choices, is_same_agent
 from jumar.admission.fork import agents, compatibility, cut, feedback, files
 from jumar.admission.freeze import check_shape, raise_all, raise_conflict
+from jumar.admission.independence import authors
 from jumar.admission.inputs import resolve_inputs
 from jumar.admission.orders import ForkOrder, Inherited, Lineage, Order
 from jumar.admission.parts import AdmissionParts
@@ -43,6 +44,8 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     earlier = inheritance.read(records, manifest).attempts
     number = 1 + sum(not commit.frame for commit in commits)
     attempts = [each for each in (*earlier, *await _scripted_attempts(admission, manifest)) if each[0] < number]
+    inner = await request.inner_changes(source.delivery) if any(commit.frame for commit in commits) else {}
+    commits = [msgspec.structs.replace(commit, shown=inner.get(commit.key)) for commit in commits]
     start = await _start(admission, manifest, commits)
     # What was read in several steps is whole only if no pruning began meanwhile.
     if records.activation(source.delivery).manifest != manifest:
@@ -50,7 +53,7 @@ async def write_order(admission: AdmissionParts, request: ForkOrder) -> Order:
     handed_down = cut.inherited(commits, source.definition, workflow.definition)
     content = msgspec.json.encode(Inheritance(handed_down, tuple(attempts)))
     lineage = Lineage(
-        fork=Fork(source.delivery, step, signing.digest(content), tuple(told), tell),
+        fork=Fork(source.delivery, step, signing.digest(content), tuple(told), tell, authors(manifest, commits)),
         inheritance=content,
         agents=agents.inherited(source, records, agents.moved_by(earlier, attempts)),
         engine=manifest.engine,
@@ -89,7 +92,8 @@ async def check_replay(admission: AdmissionParts, request: ForkOrder, known: Act
     }
     raise_conflict(known.manifest, same)
     own, older = (agents.inherited(each, admission.records, {}) for each in (known, source or known))
-    inherited = Inherited({**own.agents, **older.agents}, (), {**own.scripts, **older.scripts}, older.efforts)
+    scripts, standing_in = {**own.scripts, **older.scripts}, own.standing_in + older.standing_in
+    inherited = Inherited({**own.agents, **older.agents}, (), scripts, older.efforts, standing_in)
     refusals: list[Refused] = []
     choices = Choices(
         workflow.definition, request.agents, [], admission.providers, refusals, inherited, request.efforts
@@ -119,11 +123,7 @@ def _package(admission: AdmissionParts, request: ForkOrder, source: Activation) 
     may_choose = request.step is None and (request.inputs or request.tell is not None)
     if not isinstance(request.step, str) and not may_choose:
         raise Refused("invalid_argument", "fork takes the id of a step.")
-    workflow = request.workflow
-    if workflow is None:
-        digests = {file.digest for each in source.definition.workflows for file in each.files}
-        contents = tuple((digest, admission.records.resource(digest)) for digest in sorted(digests))
-        workflow = Snapshot(source.manifest.snapshot, source.definition, contents)
+    workflow = admission.records.snapshot(source) if request.workflow is None else request.workflow
     check_shape(Order(workflow, {}, None, request.agents, request.id, efforts=request.efforts))
     return workflow
 
@@ -148,7 +148,10 @@ async def _start(admission: AdmissionParts, source: Manifest, commits: Sequence[
     if (baseline := workspace.start.baseline if workspace.start else own) is None:
         return None
     savepoints = [commit.savepoint for commit in commits if commit.savepoint and not commit.frame]
-    return await in_git_thread(files.plan_start, admission.home, source, [baseline, *savepoints])
+    made = (each for commit in commits if not commit.frame for each in (commit.changes or {}).values())
+    changes = [change.commit for each in made for change in (each if isinstance(each, list) else [each]) if change]
+    shown = [each.tree for commit in commits if commit.shown for each in commit.shown.span or ()]
+    return await in_git_thread(files.plan_start, admission.home, source, [baseline, *savepoints], changes, shown)
 
 
 def _notices(delivery: str, step: str, workspace: Workspace | None, goes_on: bool) -> Iterator[str]:

@@ -129,6 +129,13 @@ def _levels(place: str, step: str) -> list[_Level]:
         _Level(f"item {item}" if number else f"branch {name}", str(number), name, str(item or ""), attempt)
         for _, name, attempt, number, item in address.levels(place)
     ]
+    if levels and address.setup_level(place):  # an isolated workspace's: its first step takes over the lane
+        own = address.place_of_setup(place)
+        levels = levels[: len(list(address.levels(address.parent(own))))]
+        if address.is_frame_of(own, address.parent(own)):
+            return [*levels, _Level(f"item {(item := address.item_number(own))}", _SETUP, step, str(item))]
+        branch = [*address.levels(own)][-1].step
+        return [*levels, _Level(f"branch {branch}", _SETUP, f"{branch}/{step}")]
     while levels and levels[-1].step != step:
         levels.pop()
     return levels or [_Level(_SETUP, step, step)]

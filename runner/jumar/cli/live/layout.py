@@ -9,9 +9,10 @@ from rich.text import Text
 from jumar.cli.live.board import RECENT, Board, BoardRow
 from jumar.cli.text.output import inert, one_line
 from jumar.cli.text.quantities import elapsed, paused, spending
+from jumar_actors.language.places import step_at
 from jumar_schemas.activation import Activation
 from jumar_schemas.events import Event
-from jumar_schemas.snapshot import Definition, WorkflowStep
+from jumar_schemas.snapshot import CommandStep, Definition, WorkflowStep
 
 MAX_DETAIL = 400
 NARROW = 60
@@ -42,13 +43,14 @@ class ScreenLayout:
         self._marks = marks
         self._names = _widest_label(activation.definition)
         self._agents = _agents(activation)
+        self._definition = activation.definition
 
     def record(self, event: Event, row: BoardRow, now: float, width: int) -> list[Text]:
         """The lines that stay on the screen, for an event that ends something."""
         marks, text = self._marks, event.text
         match event.kind:
             case "committed":
-                has_failed = "(passed: false)" in text
+                has_failed = "(passed: false)" in text and not self._is_meant_to_fail(event.place)
                 mark = Text(marks.failed, "yellow") if has_failed else Text(marks.done, "green")
                 ground, arrow, target = text.removesuffix("at the barrier").rpartition("-> ")
                 way = f"{ground}{marks.arrow} {target}" if arrow else target
@@ -101,6 +103,9 @@ class ScreenLayout:
         if not ctrl_c or line.cell_len + advice.cell_len <= width:
             return self._fit(line + advice, width)
         return self._fit(line[:-3], width)
+
+    def _is_meant_to_fail(self, place: str) -> bool:
+        return isinstance(step := step_at(self._definition, place), CommandStep) and step.meant_to_fail
 
     def _running(self, row: BoardRow, indent: str, now: float, width: int, activity: list[str]) -> Text:
         marks = self._marks

@@ -13,6 +13,7 @@ from jumar.cli.text.output import inert, one_line, paint
 from jumar.cli.text.quantities import elapsed, exact_usage
 from jumar_actors.language import types
 from jumar_schemas.history import OPEN, Attempt, Exchange, ProgramRecord, Transcript, Visit
+from jumar_schemas.questions import asked_back
 from jumar_schemas.reports import Usage
 
 _LABEL_WIDTH = 12
@@ -145,12 +146,16 @@ def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
         yield _Piece(request.request, each.asked_at, request.kind, request.prompt, "yellow")
         if answer := each.answer:
             text = "none came in time" if answer.expired else answer.value
-            shown = text if isinstance(text, str) else types.to_text(text)
-            yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, "answer", shown, "yellow")
+            back = asked_back(text) if request.briefing else None
+            label, shown = (
+                "ask back" if back else "answer",
+                back or (text if isinstance(text, str) else types.to_text(text)),
+            )
+            yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, label, shown, "yellow")
 
 
 def _ending(visit: Visit) -> Iterator[_Piece]:
-    if visit.result and (visit.kind in ("parallel", "workflow", "call") or visit.inherited):
+    if visit.result and (visit.kind in ("parallel", "workflow", "call", "merge") or visit.inherited):
         yield _Piece("result", None, "result", types.to_text(visit.result))
     parts = ["before the fork"] if visit.inherited else []
     if visit.ended_at and not visit.inherited:

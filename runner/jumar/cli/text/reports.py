@@ -32,7 +32,7 @@ _EXITS: dict[Status, int] = {
     "incomplete": 5,
     "cancelled": 6,
 }
-_TO_TYPE = ("answer", "then", "next")
+_TO_TYPE = ("answer", "ask back", "then", "next")
 
 
 class ReportDetails(NamedTuple):
@@ -45,6 +45,8 @@ class ReportDetails(NamedTuple):
     """Messages that no agent has had."""
     is_kept: bool = False
     """A detached process will carry it on."""
+    is_cancelling: bool = False
+    needs_host_code: bool = False
 
 
 async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails:
@@ -58,11 +60,14 @@ async def details_of(home: Home, report: Report, as_json: bool) -> ReportDetails
     if report.status in ("failure", "incomplete"):
         with suppress(Refused):
             step = await home.failed_step(report.delivery)
-    workspace = home.history.activation(report.delivery).manifest.workspace
+    manifest = home.history.activation(report.delivery).manifest
     is_kept = (
         report.status in ("waiting", "ready") and (await home.scheduler.outlook(report.delivery)).is_kept_elsewhere
     )
-    return ReportDetails(workspace, files, step, tuple(each.text for each in home.unread(report.delivery)), is_kept)
+    unread = tuple(each.text for each in home.unread(report.delivery))
+    is_cancelling = report.status not in TERMINALS and (await home.history.row(report.delivery)).is_cancelling
+    needs_host_code = bool(manifest.code or manifest.own_environment)
+    return ReportDetails(manifest.workspace, files, step, unread, is_kept, is_cancelling, needs_host_code)
 
 
 def exit_code(report: Report) -> int:
@@ -104,6 +109,8 @@ def print_report(
         rows.append(("note", "Without --request, resume --recover rules on all of these."))
     if not flags:
         rows.append(("then" if report.pending else "next", _next(report, details)))
+    if details.is_cancelling:
+        rows.append(("note", "The cancellation stands. From here on only its clean-up runs."))
     show(f"{coloured(report.status)}  {report.delivery}")
     _print_rows([*rows, *more])
 
@@ -158,6 +165,8 @@ def _result(report: Report, workspace: Workspace) -> str:
 def _next(report: Report, details: ReportDetails) -> str:
     if report.status in ("ready", "interrupted", "waiting") and not report.error:
         return "it goes on by itself" if details.is_kept else f"jumar resume {report.delivery}"
+    if details.failed_step and details.needs_host_code:
+        return f'in the program that started it: await system.fork("{report.delivery}", "{details.failed_step}")'
     if details.failed_step:
         return f"jumar fork {report.delivery} --from {details.failed_step}"
     publication, workspace = report.publication, details.workspace
@@ -180,6 +189,8 @@ def _request(report: Report, pending: Pending, flags: str) -> list[tuple[str, st
         rows.append(("expires", pending.expires_at.astimezone().strftime("%Y-%m-%d %H:%M:%S %Z")))
     if pending.kind != "intervention" or len(report.pending) > 1:
         rows.append(("answer", answer_command(report.delivery, pending, flags)))
+    if pending.briefing:
+        rows.append(("ask back", f"{answer_command(report.delivery, pending, flags)} --ask-back"))
     if pending.kind == "wait":
         rows.append(("type", types.describe(pending.schema)))
     return rows

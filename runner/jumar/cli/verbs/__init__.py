@@ -26,7 +26,8 @@ VERBS = {
         "logs": "read what each attempt was told, did and gave",
         "diff": "show what a Delivery, a step or an attempt changed",
         "graph": "draw a workflow, or a Delivery with its path",
-        "serve": "watch and answer Deliveries in a browser",
+        "usage": "show where the time, tokens and money went",
+        "serve": "start, watch and answer Deliveries in a browser",
     },
     "write a workflow": {
         "init": "write a first package, and a jumar.toml for your agents",

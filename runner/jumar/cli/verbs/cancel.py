@@ -25,13 +25,11 @@ def main(arguments: Namespace) -> int:
         return report, await details_of(home, report, arguments.json)
 
     report, details = with_home(cancel, arguments, on_event=ProgressPrinter())
-    more = []
     if report.status not in TERMINALS:
         note(f"{paint('Not cancelled yet:', 'yellow', sys.stderr)} {_why_unfinished(report)}")
-        more = [("note", "The cancellation stands. From here on only its clean-up runs.")]
     elif report.status != "cancelled":
         note(_HAD_ENDED)
-    print_report(report, details, arguments.json, more=more)
+    print_report(report, details, arguments.json)
     return 0
 
 

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import base64
+import shlex
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from jumar.cli.text.output import inert, note, paint, print_json, show, spelled_
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
-    from jumar_schemas.history import Diff, FileChange
+    from jumar_schemas.history import Diff, FileChange, IsolatedWork
 
 EXAMPLES = ("ID", "ID --step implement")
 MAX_HINTS = 5
@@ -70,7 +71,20 @@ def _hints(delivery: str, diff: Diff, arguments: Namespace) -> list[str]:
             hints.append(f"Not yet committed: {command}")
         elif arguments.step or not diff.files:
             hints.append(f"Rolled back: {command}")
-    return hints[-MAX_HINTS:]
+    apart = [_isolated(delivery, each, arguments.step) for each in diff.isolated if each.changed and not each.merged]
+    more = [f"and {len(apart) - MAX_HINTS} more"] if len(apart) > MAX_HINTS else []
+    return [*hints[-MAX_HINTS:], *apart[:MAX_HINTS], *more]
+
+
+def _isolated(delivery: str, work: IsolatedWork, step: str | None) -> str:
+    if not work.is_named(step):
+        state = "Not merged" if work.outcome == "finished" else "Under way" if work.worktree else work.outcome.title()
+        return f"{state}: jumar diff {delivery} --step {shlex.quote(work.name)}"
+    if work.worktree:
+        return f"This is what {work.worktree} holds now."
+    if work.outcome == "finished":
+        return f"This is not merged. Its commit is {work.commit}"
+    return f"This was not accepted: {work.error.message.splitlines()[0] if work.error else work.outcome}"
 
 
 def _as_json(patch: bytes) -> dict[str, Any]:
@@ -86,6 +100,8 @@ def _readable(file: FileChange) -> Iterator[str]:
         in_hunk = line.startswith("@@") or (in_hunk and not line.startswith("diff --git"))
         colour = _COLOURS.get(line[:1]) if in_hunk else "bold"
         yield paint(spelled_out(line), colour, sys.stdout) if colour else spelled_out(line)
+    if file.note:
+        yield paint(file.note, "yellow", sys.stdout)
 
 
 def _stat(files: Sequence[FileChange]) -> Iterator[str]:

@@ -1,11 +1,10 @@
 from argparse import Namespace
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument, UsageError
-from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, with_home
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs
 
 if TYPE_CHECKING:
     from jumar.system.home import Home
@@ -59,12 +58,7 @@ def main(arguments: Namespace) -> int:
         reference = (await home.works.references()).get(activation.delivery)
         return activation
 
-    code = drive_or_detach(arguments, begin)
-    if attached := reference:
-        # As in `run`: if this fails, `work show` records the end later.
-        with suppress(jumar.Refused):
-            with_home(lambda home, _: home.work.observe(attached.execution), arguments)
-    return code
+    return drive_or_detach(arguments, begin, lambda: reference.execution if reference else None)
 
 
 def _find_source(home: "Home", prefix: str, new_id: str | None) -> str:

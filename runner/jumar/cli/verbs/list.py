@@ -30,7 +30,9 @@ ARGUMENTS = (
     Argument("--since", metavar="WHEN", help="admitted since then: an age such as 2h, or a date"),
     Argument("--until", metavar="WHEN", help="admitted before then"),
     options.repeated("--label", "K=V", "only those with this label"),
-    Argument("--search", metavar="TEXT", help="only those with this text in their id, workflow, inputs or labels"),
+    Argument(
+        "--search", metavar="TEXT", help="only those with this text in their id, workflow, branch, inputs or labels"
+    ),
     Argument("--before", metavar="ID", help="the page that follows this Delivery"),
     Argument("--limit", type=int, default=100, metavar="N", help="at most so many (default: 100; 0 for all)"),
 )
@@ -45,13 +47,10 @@ def main(arguments: Namespace) -> int:
 
     async def read(home: Home, _: Namespace) -> tuple[Page, bool]:
         """Also whether one that needs a person lies beyond the page."""
-        limit, before = min(arguments.limit, sys.maxsize - 1) or None, home.history.position(arguments.before)
-        page = await home.history.page(chosen, limit=limit, before=before)
+        page = await home.page(chosen, limit=min(arguments.limit, sys.maxsize - 1) or None, before=arguments.before)
         if page.next is None or chosen.statuses or arguments.json:
             return page, False
-        older = await home.history.page(
-            replace(chosen, statuses=NEEDS_PERSON, or_asking=True), limit=1, before=page.next
-        )
+        older = await home.page(replace(chosen, statuses=NEEDS_PERSON, or_asking=True), limit=1, before=page.next)
         return page, bool(older.rows)
 
     page, is_needed_beyond = with_home(read, arguments)
@@ -145,9 +144,14 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 
 def _needs(row: Row) -> Iterator[str]:
+    if row.has_conflict:
+        yield f"its result was not published: jumar status {row.delivery}"
+    if row.is_cancelling:
+        yield "it is cancelled, and ends once its clean-up is done"
     for pending in row.pending:
         asked = pending.prompt.partition(DIFF_HEADING)[0]
-        yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}: {asked}"
+        until = f", until {pending.expires_at.astimezone():%Y-%m-%d %H:%M}" if pending.expires_at else ""
+        yield f"{pending.kind}{f' at {pending.step}' if pending.step else ''}{until}: {asked}"
     if row.paused:
         yield f"{row.paused.step} is {paused(row.paused)}"
     if row.error:

@@ -1,10 +1,14 @@
 from argparse import Namespace
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import jumar
 from jumar.cli.grammar import options
 from jumar.cli.grammar.command import Argument
-from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, parse_labels, with_home
+from jumar.cli.shared import load_with_warnings, parse_agents, parse_inputs, parse_labels
+
+if TYPE_CHECKING:
+    from jumar.system.home import Home
 
 EXAMPLES = (
     'fix --input task="Make the tests pass" --agent dsh:MODEL',
@@ -45,7 +49,7 @@ def main(arguments: Namespace) -> int:
     as_typed["labels"] = parse_labels(arguments.label)
     execution = None
 
-    async def admit(system: jumar.System) -> jumar.Activation:
+    async def admit(system: "Home") -> jumar.Activation:
         nonlocal execution
         if arguments.work is not None:
             from jumar.work.records import check_open
@@ -54,13 +58,10 @@ def main(arguments: Namespace) -> int:
         activation = await system.admit(
             workflow, inputs=inputs, agent=agents, effort=efforts, sandbox=arguments.sandbox, **as_typed
         )
+        with suppress(jumar.Refused):  # the run does not need it, and the file may be gone by now
+            await system.note_package(activation.delivery, arguments.package)
         if arguments.work is not None:
             execution = await system.work.attach(arguments.work, "delivery", {"id": activation.delivery})
         return activation
 
-    code = drive_or_detach(arguments, admit)
-    if attached := execution:
-        # The report is out, and the exit code is the Delivery's. If this fails, `work show` records the end later.
-        with suppress(jumar.Refused):
-            with_home(lambda home, _: home.work.observe(attached.id), arguments)
-    return code
+    return drive_or_detach(arguments, admit, lambda: execution.id if execution else None)

@@ -66,7 +66,7 @@ def _describe(snapshot: "jumar.Snapshot") -> dict[str, Any]:
         "resources": [
             {"path": each.path, "sha256": each.digest, "shared": each.shared} for each in snapshot.definition.resources
         ],
-        "warnings": list(warnings(snapshot.definition)),
+        "warnings": [*snapshot.warnings, *warnings(snapshot.definition)],
     }
 
 

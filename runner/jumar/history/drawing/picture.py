@@ -18,6 +18,7 @@ from jumar_schemas.snapshot import (
     CommandStep,
     Definition,
     KindName,
+    MergeStep,
     ParallelStep,
     SleepStep,
     Step,
@@ -48,6 +49,7 @@ class DrawnNode(msgspec.Struct, frozen=True):
     """Those that have ended, over the whole Delivery."""
     state: State = "idle"
     """`failed`: its last visit raised an event, or it is a terminal other than success and was reached."""
+    is_meant_to_fail: bool = False
 
 
 class DrawnEdge(msgspec.Struct, frozen=True):
@@ -94,9 +96,11 @@ def draw(
         found += (
             DrawnNode(_id(index, name), name, index, "terminal") for name in TERMINALS if _id(index, name) in targets
         )
+        failing = {step.id for step in workflow.steps if isinstance(step, CommandStep) and step.meant_to_fail}
         for node in found:
             place = (index, node.name)
-            nodes.append(replace(node, visits=trail.visits[place], state=trail.states.get(place, "idle")))
+            state = trail.states.get(place, "idle")
+            nodes.append(replace(node, visits=trail.visits[place], state=state, is_meant_to_fail=node.name in failing))
         edges += own
     return Drawing(tuple(groups), tuple(nodes), tuple(edges))
 
@@ -124,13 +128,15 @@ def _detail(definition: Definition, step: Step) -> str:
             return step.command.shell or " ".join(step.command.argv)
         case CallStep():
             return f"{step.function}()"
+        case MergeStep():
+            return f"merges {step.taken}"
         case SleepStep():
-            return f"sleeps {durations.show(step.seconds)}"
+            return "sleeps" if step.text else f"sleeps {durations.show(step.seconds)}"
         case ParallelStep():
-            return f"join: {step.join.kind}"
+            return f"{'isolated, ' if step.isolate else ''}join: {step.join.kind}"
         case WorkflowStep():
             name = definition.workflows[step.workflow].name
-            return f"{name}, for each item" if step.each else name
+            return f"{'isolated: ' if step.isolate else ''}{name}, for each item" if step.each else name
     return "asks a person" if step.kind.asks_person else step.role or step.reason or ""
 
 

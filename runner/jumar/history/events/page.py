@@ -7,9 +7,8 @@ from jumar.history import output
 from jumar.history.events.store import EventCursor
 from jumar.history.timeline import moment
 from jumar_actors.language import types
-from jumar_actors.language.rules.interventions import is_coordinators
 from jumar_schemas import address
-from jumar_schemas.channels.records import Activity, Chunk, Standing, TimedFact
+from jumar_schemas.channels.records import Activity, Chunk, RecordedStop, TimedFact
 from jumar_schemas.events import EventKind, StoredEvent
 from jumar_schemas.facts import (
     Answered,
@@ -17,6 +16,7 @@ from jumar_schemas.facts import (
     Commit,
     Finished,
     Intent,
+    IsolationEnded,
     Printed,
     Ran,
     Rejected,
@@ -59,16 +59,15 @@ class NewPage:
         self.add(kind, line.at, address.step_of(line.attempt), line.text, line.attempt, paused=line.pause)
         self._progress.activity = line.sequence
 
-    def stop(self, standing: Standing, at: float) -> None:
-        """Only the Coordinator knows of an error that stops a run, or of an Intervention that is no step's."""
+    def stop(self, stop: RecordedStop) -> None:
         progress = self._progress
-        if pending := next((each for each in standing.pending if is_coordinators(each)), None):
-            if progress.stop != pending.request:
-                progress.stop = pending.request
-                self.add("suspended", at, None, pending.kind, request=pending)
-        elif standing.error and progress.stop != (stop := f"{standing.error.code} after {progress.fact}"):
-            progress.stop = stop
-            self.add("notice", at, None, f"It has stopped. {standing.error.message}")
+        progress.stops = stop.position
+        if stop.request and progress.stop != stop.request.request:
+            progress.stop = stop.request.request
+            self.add("suspended", stop.at, None, stop.request.kind, request=stop.request)
+        elif stop.cause and progress.stop != (name := f"{stop.cause.code} after {progress.fact}"):
+            progress.stop = name
+            self.add("notice", stop.at, None, f"It has stopped. {stop.cause.message}")
 
     async def fact(self, timed: TimedFact) -> bool:
         """False if the output that precedes it has filled the page, so that it is left for the next."""
@@ -122,6 +121,8 @@ class NewPage:
                 then, branch = progress.rejected.get(fact.key), [*address.levels(fact.key)][-1].step
                 text = "failure" if then in ("retry", "restart") else then or "at the barrier"
                 self.add("raised" if then else "committed", at, branch, text, fact.key)
+            case IsolationEnded() if fact.error:
+                progress.rejected[fact.key] = fact.then  # as in its setup, which is no attempt of it
             case RuntimeChanged():
                 self.add("notice", at, None, f"It goes on under {fact.runtime}.")
         progress.fact = timed.sequence

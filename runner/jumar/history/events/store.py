@@ -20,6 +20,7 @@ class EventCursor(msgspec.Struct, omit_defaults=True):
     at: float = 0
     fact: int = 0
     activity: int = 0
+    stops: int = 0
     attempts: dict[str, int] = {}
     """By open visit, the number of its latest attempt."""
     rejected: dict[str, str] = {}
@@ -30,7 +31,7 @@ class EventCursor(msgspec.Struct, omit_defaults=True):
     """By open request, its step and its place."""
     spent: Usage = Usage()
     stop: str = ""
-    """Names the last stop that was told and that no fact records."""
+    """Names the last stop that was told, since one that recurs is told once."""
     is_settled: bool = False
 
 

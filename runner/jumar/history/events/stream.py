@@ -50,7 +50,7 @@ class EventStream:
                 self._ready.extend(await self._pages.after(self._after))
             elif progress.is_settled:
                 raise StopAsyncIteration
-            elif not await self._add_page(progress, tells_stops=True):
+            elif not await self._add_page(progress):
                 await anyio.sleep(wait)
                 wait = min(wait * 1.5, LONGEST_WAIT)
         self._after = self._ready[0].seq
@@ -69,7 +69,7 @@ class EventStream:
     async def aclose(self) -> None:
         """For `contextlib.aclosing`. There is nothing to release."""
 
-    async def _add_page(self, progress: EventCursor, *, tells_stops: bool = False) -> bool:
+    async def _add_page(self, progress: EventCursor) -> bool:
         """False if nothing is new."""
         page = NewPage(self._delivery, progress, self._read_output)
         # Read first, so that whatever is seen to have ended is seen whole.
@@ -87,8 +87,6 @@ class EventStream:
             if is_over and not progress.programs:
                 page.add("settled", progress.at, None, standing.status)
                 progress.is_settled = True
-            elif tells_stops and not page.events:  # with anything new, the standing may be out of date
-                page.stop(standing, clock.now())
         await self._refuse_if_pruned()
         if page.events:
             await self._pages.add(page.events, progress)
@@ -96,23 +94,30 @@ class EventStream:
         return bool(page.events)
 
     async def _catch_up(self, page: NewPage, progress: EventCursor) -> bool:
-        """Merges one reading of the two stores. True if it has left nothing out."""
+        """Merges one reading of the three stores. True if it has left nothing out."""
         facts = await self._facts(progress.fact)
         # Read second, so that it has all that came before any of those facts.
         lines = deque(
             await self._owners.invocation.call(channel.ReadActivity(self._delivery, progress.activity, BATCH))
         )
+        stops = deque(await self._owners.coordinator.call(channel.ReadStops(self._delivery, progress.stops)))
         has_more_lines = len(lines) == BATCH
         for timed in facts:
             for _ in range(_lines_before(timed, lines)):
                 page.activity(lines.popleft())
-            if (has_more_lines and not lines) or page.is_full or not await page.fact(timed):
+            if (has_more_lines and not lines) or page.is_full:
                 return False
-        # A line may follow a fact that was stored between the two readings.
-        if len(facts) == BATCH or (lines and await self._facts(progress.fact)):
+            while stops and stops[0].at < timed.at:
+                page.stop(stops.popleft())
+            if not await page.fact(timed):
+                return False
+        # A line or a stop may follow a fact that was stored between the readings.
+        if len(facts) == BATCH or ((lines or stops) and await self._facts(progress.fact)):
             return False
         for line in lines:
             page.activity(line)
+        for stop in () if has_more_lines else stops:
+            page.stop(stop)
         return not has_more_lines
 
     async def _facts(self, after: int) -> list[channel.TimedFact]:

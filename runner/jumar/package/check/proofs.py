@@ -48,9 +48,8 @@ def _check_independent(parallel: Outline, loaded: LoadedWorkflow) -> None:
                         f"the branches {other!r} and {branch!r} both {verb} {name!r}. Only one may"
                     )
                 if key == "produces" and name in in_git:
-                    entry.complain_about_key(
-                        f"a branch is read-only, so it cannot produce {name!r}, which has a 'path'"
-                    )
+                    why = "an isolated branch's files stay its own" if parallel.isolate else "a branch is read-only"
+                    entry.complain_about_key(f"{why}, so it cannot produce {name!r}, which has a 'path'")
 
 
 def _reached(starts: Iterable[str], links: Mapping[str, Iterable[str]]) -> dict[str, str]:
@@ -142,14 +141,16 @@ class _Graph:
                 )
 
     def check_reference(self, reference: StepReference, in_order: bool) -> None:
-        seen, owner, place = reference
+        seen, owner, place, root = reference
         users = [owner.name] if owner.kind == "step" else []
         if owner.kind == "role":
             users = [name for name, step in self._steps.items() if step.role == owner.name]
         for name in users:
             parent = self._outlines[name].parent
             if parent and seen != name and (seen is None or self._outlines[seen].parent == parent):
-                what = "all of 'steps', where the other branches are" if seen is None else f"its sibling steps.{seen}"
+                what = (
+                    f"all of {root!r}, where the other branches are" if seen is None else f"its sibling {root}.{seen}"
+                )
                 place.complain(f"the branch {name!r} cannot see {what}: branches are independent")
                 return
         if seen is None or not in_order:
@@ -157,13 +158,15 @@ class _Graph:
         later = self._after(self._position(seen))
         if owner.kind == "outputs":
             if "success" not in later:
-                place.complain(f"steps.{seen} is always empty here: no path leads from {seen!r} to success")
+                place.complain(f"{root}.{seen} is always empty here: no path leads from {seen!r} to success")
         elif users and not any(self._position(name) in later for name in users):
-            own = seen == owner.name and owner.moment == "leaving"
+            own = seen == owner.name and owner.moment in ("leaving", "deciding" if root == "changes" else "")
+            own &= not (root == "changes" and self._outlines[seen].parent)
             joined = self._outlines[seen].parent == owner.name and owner.moment != "entry"
             if not own and not joined:
-                hint = ". Its own result is 'result'" if seen == owner.name and owner.moment == "deciding" else ""
-                place.complain(f"steps.{seen} is always empty here: it cannot come earlier than {users[0]!r}{hint}")
+                is_result = root == "steps" and seen == owner.name and owner.moment == "deciding"
+                hint = ". Its own result is 'result'" if is_result else ""
+                place.complain(f"{root}.{seen} is always empty here: it cannot come earlier than {users[0]!r}{hint}")
 
     def _position(self, step: str) -> str:
         return self._outlines[step].parent or step

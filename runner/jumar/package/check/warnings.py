@@ -9,7 +9,17 @@ import msgspec
 
 from jumar.package.read.texts import ROOTS
 from jumar_actors.language import globs, templates, types
-from jumar_schemas.snapshot import Budget, Choice, Command, CommandStep, Definition, ParallelStep, Step, Workflow
+from jumar_schemas.snapshot import (
+    Budget,
+    Choice,
+    Command,
+    CommandStep,
+    Definition,
+    ParallelStep,
+    Step,
+    Workflow,
+    WorkflowStep,
+)
 
 _REFERENCE = re.compile(r"\{\{-?\s*(" + "|".join(ROOTS) + r")\b")
 _SHELL_SYNTAX = re.compile(r"&&|\|\|?|>>?|2>&1|\$\{?[A-Z_]+\}?(/.*)?")
@@ -23,6 +33,7 @@ def warnings(definition: Definition) -> Iterator[str]:
     checks = (*of_commands, _wrapped_types, _unwritable_artifacts, _ignored_verdicts, _missing_tool_or_program)
     for position, workflow in enumerate(definition.workflows):
         found = [warning for check in checks for warning in check(workflow)]
+        found += _impossible_handoffs(workflow, definition)
         if position and workflow.budget != Budget():
             found.append("its budget does not count here. Only the outermost workflow's does.")
         yield from (f"{workflow.name}: {warning}" if position else warning for warning in found)
@@ -91,6 +102,16 @@ def _unwritable_artifacts(workflow: Workflow) -> Iterator[str]:
             yield f"no step produces the Artifact {artifact.name}."
         elif artifact.path and not any(_may_write(workflow, step, artifact.path) for step in producers):
             yield f"no step that produces the Artifact {artifact.name} may write {artifact.path}. Add it to 'write'."
+
+
+def _impossible_handoffs(workflow: Workflow, definition: Definition) -> Iterator[str]:
+    states = {f"artifacts.{artifact.name}": artifact.states for artifact in workflow.artifacts}
+    states |= {f"inputs.{name}": wanted for name, wanted in workflow.requires}
+    for step in (each for each in workflow.steps if isinstance(each, WorkflowStep)):
+        for name, wanted in definition.workflows[step.workflow].requires:
+            given = ".".join(templates.lone_reference(dict(step.inputs).get(name, "")) or ())
+            if given in states and set(states[given]).isdisjoint(wanted):
+                yield f"step {step.id} must hand over {name} as {' or '.join(wanted)}, which {given} never is."
 
 
 def _ignored_verdicts(workflow: Workflow) -> Iterator[str]:

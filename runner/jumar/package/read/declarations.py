@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from jumar.package import keys, shapes
+from jumar.package.read import lifecycle
 from jumar.package.read.resources import Folder
 from jumar.package.read.texts import TextReader
 from jumar.package.read.typedefs import read_record, read_type, read_value
@@ -43,15 +44,20 @@ def read_artifacts(entries: dict[str, Node], texts: TextReader) -> dict[str, Art
     paths: dict[PurePosixPath, str] = {}
     for name, node in entries.items():
         fields = node.fields(*keys.ARTIFACT)
+        states, moves = lifecycle.read_states(fields["states"]) if "states" in fields else (("working",), ())
+        sources, sections = lifecycle.read_sources(fields["from"], entries) if "from" in fields else ((), ())
         artifacts[name] = artifact = Artifact(
             name=name,
-            states=_states(fields["states"]) if "states" in fields else ("working",),
-            sources=fields["from"].choices(entries, "Artifact") if "from" in fields else (),
+            states=states,
+            moves=moves,
+            sources=sources,
+            sections=sections,
             path=_path(fields["path"], texts) if "path" in fields else None,
             template=texts.verbatim(texts.not_a_path(fields["template"])) if "template" in fields else None,
         )
         if artifact.path and (other := paths.setdefault(PurePosixPath(artifact.path), name)) != name:
             fields["path"].complain(f"the Artifact {other!r} has this path too. Give each its own file")
+    lifecycle.check_sections(entries, artifacts)
     return artifacts
 
 
@@ -94,6 +100,13 @@ def read_secrets(node: Node | None) -> tuple[str, ...]:
     return tuple(dict.fromkeys(named))
 
 
+def read_withheld(node: Node | None) -> tuple[str, ...]:
+    for item in items_of(node):
+        if (text := item.text()) is not None and not re.fullmatch(keys.ENV_NAME, text):
+            item.complain("'withhold' takes names of variables, such as GH_TOKEN")
+    return tuple(dict.fromkeys(item.text() or "" for item in items_of(node)))
+
+
 def read_service(name: str, node: Node, texts: TextReader) -> Service:
     fields = node.fields(*keys.SERVICE)
     run, ready = (texts.command(fields[key]) if key in fields else None for key in ("run", "ready"))
@@ -116,9 +129,3 @@ def _path(node: Node, texts: TextReader) -> str:
     if templates.is_constant(path) and (why := file_path_problem(path)):
         node.complain(why)
     return texts.template(node)
-
-
-def _states(node: Node) -> tuple[str, ...]:
-    if not node.items():
-        node.complain("'states' needs at least one state")
-    return node.choices({item.text() or "" for item in node.items()}, "state") or ("working",)

@@ -45,6 +45,14 @@ class Outline:
     branches: tuple[str, ...] = ()
     parent: str | None = None
     """The parallel step whose branch this is."""
+    isolate: bool = False
+    """Its branches or items each have a workspace of their own."""
+    is_isolated: bool = False
+    """It is a branch of such a step."""
+
+    @property
+    def is_read_only_branch(self) -> bool:
+        return self.parent is not None and not self.is_isolated
 
 
 def outline_steps(node: Node, folder: Folder, include: Include, has_item: bool) -> dict[str, Outline]:
@@ -58,6 +66,13 @@ def outline_steps(node: Node, folder: Folder, include: Include, has_item: bool) 
         if outline.kind == "parallel":
             _adopt_branches(outline, outlines)
     return outlines
+
+
+def changes_schema(outlines: dict[str, Outline]) -> Schema:
+    """The type of `changes`."""
+    change = shapes.record({"diff": shapes.STRING, "files": shapes.array(shapes.STRING), "commit": shapes.STRING})
+    lists = {name: shapes.array(change) for name, each in outlines.items() if each.isolate and each.kind == "workflow"}
+    return shapes.record({name: change for name, each in outlines.items() if each.is_isolated} | lists)
 
 
 def _outline(name: str, node: Node, folder: Folder, include: Include, has_item: bool) -> Outline:
@@ -74,6 +89,7 @@ def _outline(name: str, node: Node, folder: Folder, include: Include, has_item: 
     fields = node.fields((*known, *misplaced), syntax.required)
     fields = {key: entry for key, entry in fields.items() if key in known}
     outline = Outline(name, node, kind, fields, syntax.result or {})
+    outline.isolate = "isolate" in fields and fields["isolate"].flag()
     if kind == "run":
         _outline_command(outline, folder)
     elif kind == "workflow":
@@ -130,8 +146,13 @@ def _adopt_branches(parallel: Outline, outlines: dict[str, Outline]) -> None:
             node.complain(f"{name!r} cannot be a branch: only a step with {', '.join(others)} or {last} can")
         elif branch.parent:
             node.complain(f"{name!r} is a branch of {branch.parent!r} already. A branch belongs to one parallel step")
+        elif branch.isolate and parallel.isolate:
+            branch.fields["isolate"].complain(
+                f"changes.{name} cannot be both the branch's and its items'. Move this step into a sub-workflow"
+            )
+            branch.parent, branch.is_isolated = parallel.id, True
         else:
-            branch.parent = parallel.id
+            branch.parent, branch.is_isolated = parallel.id, parallel.isolate
             parallel.branches += (name,)
             if name == next(iter(outlines)):
                 branch.node.complain(f"the first step is the start, so it cannot be a branch. Move {parallel.id!r} up")

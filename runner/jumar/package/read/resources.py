@@ -1,4 +1,4 @@
-"""The files that a package names: each is inside it, or pinned by its digest."""
+"""The files that a package names: each is inside it, shipped with Jumar, or pinned by its digest."""
 
 import codecs
 import os
@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from jumar.package import keys
+from jumar.package.locate import SHIPPED
 from jumar.package.yaml.nodes import Node
 from jumar.package.yaml.problems import Place
 from jumar_actors.kernel.signing import digest
@@ -22,6 +23,9 @@ MAX_PACKAGE_BYTES = 64 * 1024 * 1024
 MAX_FILES = 10_000
 MAX_SEARCHED = 100_000
 MAX_TEXT_BYTES = 2 * 1024 * 1024
+
+SHIPPED_PREFIX = "jumar:"
+"""Starts a path among the shipped workflows. It stays in the Snapshot, whose digest is so the same on every machine."""
 
 _SKIPPED = (".git", "__pycache__")
 _NO_FOLDER = "this names files, and the workflow has no folder. Write the text here, or give parse_workflow a folder"
@@ -40,7 +44,12 @@ class PackageFiles:
         self._real_root = os.path.realpath(root)
         self._size = 0
 
+    def on_disk(self, path: str) -> Path:
+        return SHIPPED / path.removeprefix(SHIPPED_PREFIX) if is_shipped(path) else self.root / path
+
     def contains(self, path: str) -> bool:
+        if is_shipped(path):  # not by its real path, since an installer may link each file to its cache
+            return Path(os.path.normpath(self.on_disk(path))).is_relative_to(SHIPPED)
         return Path(os.path.realpath(self.root / path)).is_relative_to(self._real_root)
 
     def count(self, size: int, place: Place) -> None:
@@ -58,6 +67,10 @@ class NamedFile(NamedTuple):
     path: str
     node: Node
     pin: str | None = None
+
+
+def is_shipped(path: str) -> bool:
+    return path.startswith(SHIPPED_PREFIX)
 
 
 def is_file_reference(node: Node) -> bool:
@@ -78,7 +91,8 @@ class Folder:
         if "file" not in fields or (written := fields["file"].text()) is None:
             return None
         pin = (fields["sha256"].text() or "").lower() if "sha256" in fields else None
-        return NamedFile(posixpath.normpath(posixpath.join(self.path, written)), fields["file"], pin)
+        path = written if is_shipped(written) else posixpath.join(self.path, written)
+        return NamedFile(posixpath.normpath(path), fields["file"], pin)
 
     def text(self, named: NamedFile) -> tuple[str, Place] | None:
         """A file's text, and the place for complaints about it."""
@@ -90,7 +104,7 @@ class Folder:
             named.node.complain(f"{named.path}: {error}")
             return None
         self.package.resources.setdefault(named.path, self._resource(named, text.encode()))
-        return text, Place(named.node.place.problems, str(self.package.root / named.path))
+        return text, Place(named.node.place.problems, str(self.package.on_disk(named.path)))
 
     def file(self, named: NamedFile, target: str) -> File | None:
         if (data := self._read(named, MAX_PACKAGE_BYTES)) is None:
@@ -98,7 +112,7 @@ class Folder:
         if _is_broken_script(named.path, data):
             named.node.complain(f"{named.path} cannot run as it was saved. Save it as UTF-8 with LF line ends, no BOM")
         self.package.resources[named.path] = self._resource(named, data)
-        executable = bool((self.package.root / named.path).stat().st_mode & 0o100)
+        executable = bool(self.package.on_disk(named.path).stat().st_mode & 0o100)
         return self.keep(target, data, executable)
 
     def keep(self, target: str, data: bytes, executable: bool = False) -> File:
@@ -109,14 +123,14 @@ class Folder:
     def relative(self, path: str) -> str | None:
         """The path from this folder, if it lies below."""
         whole = PurePosixPath(path)
-        if not whole.is_relative_to(self.path):
+        if not whole.is_relative_to(self.path) or is_shipped(path) != is_shipped(self.path):
             return None
         rest = whole.relative_to(self.path)
         return None if rest.is_absolute() or ".." in rest.parts else str(rest)
 
     def search(self, patterns: tuple[str, ...], node: Node) -> Iterator[tuple[str, NamedFile]]:
         """The files that match, each with its path from this folder."""
-        if not self.package.is_allowed:
+        if not self.package.is_allowed and not is_shipped(self.path):
             node.complain(_NO_FOLDER)
             return
         matches = globs.matcher(patterns)
@@ -125,7 +139,7 @@ class Folder:
         pending: list[tuple[str, tuple[str, ...]]] = [("", ())]
         while pending:
             folder, above = pending.pop()
-            real = os.path.realpath(self.package.root / self.path / folder)
+            real = os.path.realpath(self.package.on_disk(self.path) / folder)
             if real in above:
                 continue
             try:
@@ -151,6 +165,8 @@ class Folder:
                     self.check_allowed(named)
 
     def check_allowed(self, named: NamedFile) -> bool:
+        if is_shipped(named.path) and self.package.contains(named.path):
+            return True
         if not self.package.is_allowed:
             named.node.complain(_NO_FOLDER)
             return False
@@ -167,7 +183,7 @@ class Folder:
     def _read(self, named: NamedFile, limit: int) -> bytes | None:
         if not self.check_allowed(named):
             return None
-        path = self.package.root / named.path
+        path = self.package.on_disk(named.path)
         try:
             if re.search("[\ud800-\udfff]", named.path):
                 named.node.complain(f"the name {named.path!a} is not UTF-8. Rename the file")

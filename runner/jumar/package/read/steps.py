@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 from jumar.package import keys, shapes
 from jumar.package.read.declarations import read_env, read_secrets
+from jumar.package.read.merges import read_merge
 from jumar.package.read.outline import Outline
 from jumar.package.read.successors import Edges, routes_on_exit
 from jumar.package.read.texts import TextOwner, TextReader
@@ -38,8 +39,8 @@ _SESSIONS: tuple[Literal["fresh", "keep"], ...] = ("fresh", "keep")
 _NOT_FOR_BRANCHES = {
     "next": "a branch has no 'next'; its parallel step has",
     "on": "a branch has no 'on'. Put it on the parallel step, or write required: false",
-    "commit": "a branch is read-only, so it has no 'commit'",
 }
+_ISOLATE = "To let it write, put isolate: true on {!r}"
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,14 @@ class StepReader:
                 return self._command(step, texts, common)
             case "call":
                 return _call(step, texts, common)
+            case "merge":
+                return read_merge(step, self.outlines, texts, common)
             case "wait":
                 return WaitStep(**common, prompt=texts.prompt(fields["wait"]), result=types.to_text(step.result))
             case "sleep":
+                common["why"] = texts.template(fields["reason"]) if "reason" in fields else None
+                if isinstance(text := fields["sleep"].content, str) and not templates.is_constant(text):
+                    return SleepStep(**common, seconds=0, text=texts.template(fields["sleep"]))
                 return SleepStep(**common, seconds=fields["sleep"].duration())
             case "parallel":
                 return ParallelStep(
@@ -73,6 +79,7 @@ class StepReader:
                     join=_join(step, self.outlines),
                     select=_selection(fields["select"], texts) if "select" in fields else None,
                     max_concurrency=fields["max_concurrency"].count() if "max_concurrency" in fields else None,
+                    isolate=step.isolate,
                 )
             case "workflow":
                 return self._workflow(step, texts, common)
@@ -124,11 +131,11 @@ class StepReader:
                 fields["routes"].complain("'routes' needs at least one route")
         write = texts.scope(fields["write"], narrows=True) if "write" in fields else None
         if role and write:
-            _check_narrows(fields["write"], role)
+            _check_narrows(fields["write"], write, role)
         return AgentStep(
             **common,
             **_action(step, texts, attempts=3, recovery="continue"),
-            write=() if step.parent else write,
+            write=() if step.is_read_only_branch else write,
             role=role.name if role else "",
             prompt=texts.prompt(fields.get("prompt")),
             result=types.to_text(step.result),
@@ -140,12 +147,17 @@ class StepReader:
 
     def _command(self, step: Outline, texts: TextReader, common: dict[str, Any]) -> CommandStep:
         fields = step.fields
+        may_fail = step.parent is not None or routes_on_exit(step.id, common["next"])
+        meant_to_fail = "meant_to_fail" in fields and fields["meant_to_fail"].flag()
+        if meant_to_fail and not may_fail:
+            fields["meant_to_fail"].complain("A step that is meant to fail needs a `next` that uses `passed`.")
         return CommandStep(
             **common,
             **_action(step, texts, attempts=1, recovery="intervene"),
             write=texts.scope(fields["write"]) if "write" in fields else None,
             command=texts.command(fields["run"]),
-            may_fail=step.parent is not None or routes_on_exit(step.id, common["next"]),
+            may_fail=may_fail,
+            meant_to_fail=meant_to_fail,
             result=None if step.declared is None else types.to_text(step.declared),
             env=read_env(fields.get("env"), texts),
             stdin=texts.template(fields["stdin"]) if "stdin" in fields else None,
@@ -162,21 +174,25 @@ class StepReader:
         concurrency = fields["max_concurrency"].count() if "max_concurrency" in fields else 1
         if "max_concurrency" in fields and each is None:
             fields["max_concurrency"].complain("'max_concurrency' overlaps the runs of 'each', which this step lacks")
+        if step.isolate and each is None:
+            fields["isolate"].complain("'isolate' gives each item of 'each' a workspace, but this step has no 'each'")
         given = entries_of(fields.get("inputs"))
         wanted = included.inputs["properties"] if included else {name: {} for name in given}
         if included:
             meant = {spelling.nearest(name, wanted) for name in given if name not in wanted}
             if missing := [name for name in included.inputs["required"] if name not in given and name not in meant]:
                 fields.get("inputs", step.node).complain(f"the sub-workflow needs the inputs: {', '.join(missing)}")
-            if included.writer and (step.parent or (each and concurrency > 1)):
-                why = "a branch is read-only" if step.parent else "runs that overlap must be read-only"
-                fields["workflow"].complain(f"{why}, but the step {included.writer} can write")
+            if included.writer and not step.isolate and (step.is_read_only_branch or (each and concurrency > 1)):
+                why = "a branch is read-only" if step.is_read_only_branch else "runs that overlap must be read-only"
+                advice = _ISOLATE.format(step.parent if step.is_read_only_branch else step.id)
+                fields["workflow"].complain(f"{why}, but the step {included.writer} can write. {advice}")
         return WorkflowStep(
             **common,
             workflow=included.position if included else 0,
             inputs=_assignments(fields.get("inputs"), wanted, texts, "input"),
             max_concurrency=concurrency,
             each=each,
+            isolate=step.isolate,
         )
 
 
@@ -259,6 +275,7 @@ def _asking(node: Node) -> Asking | None:
     return Asking(
         fields["max"].count() if "max" in fields else DEFAULT_QUESTIONS,
         fields["timeout"].duration() if "timeout" in fields else None,
+        "evidence" in fields and fields["evidence"].flag(),
     )
 
 
@@ -267,8 +284,11 @@ def _remove_forbidden_keys(branch: Outline) -> None:
     for key, why in _NOT_FOR_BRANCHES.items():
         if key in fields:
             fields.pop(key).complain_about_key(why)
-    if "write" in fields and fields["write"].items():
-        fields.pop("write").complain(f"{branch.id!r} is a branch, and a branch is read-only. Remove 'write'")
+    advice = _ISOLATE.format(branch.parent)
+    if "commit" in fields and not branch.is_isolated:
+        fields.pop("commit").complain_about_key(f"a branch is read-only, so it has no 'commit'. {advice}")
+    if "write" in fields and not branch.is_isolated and fields["write"].items():
+        fields.pop("write").complain(f"{branch.id!r} is a branch, and a branch is read-only. Remove 'write'. {advice}")
     if "session" in fields and fields["session"].content == "keep":
         fields.pop("session").complain("a branch always has a fresh session, so it cannot have session: keep")
 
@@ -294,13 +314,14 @@ def _join(parallel: Outline, outlines: dict[str, Outline]) -> Join:
     return Join("all" if "all" in fields else "any", types.to_text(wanted))
 
 
-def _check_narrows(node: Node, role: Role) -> None:
+def _check_narrows(node: Node, write: tuple[str, ...], role: Role) -> None:
     if not role.write:
         node.complain(f"the Role {role.name!r} is read-only, and a step can only narrow that. Give the Role 'write'")
     elif all(glob and templates.is_constant(glob) for glob in role.write):
         for item in node.items():
             glob = item.content if isinstance(item.content, str) else ""
-            if templates.is_constant(glob) and not globs.problem(glob) and globs.widens(glob, role.write):
+            is_plain = glob in write and templates.is_constant(glob) and not globs.problem(glob)
+            if is_plain and globs.widens(glob, role.write):
                 item.complain(
                     f"{glob!r} goes beyond the Role {role.name!r}, which may write {', '.join(role.write)}. "
                     "A step can only narrow that"

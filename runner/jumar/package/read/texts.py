@@ -15,7 +15,7 @@ from jumar.package.yaml.problems import Place
 from jumar_actors.language import globs, spelling, templates
 from jumar_schemas.snapshot import Command
 
-ROOTS = ("inputs", "state", "item", "steps", "result", "previous", "artifacts", "delivery")
+ROOTS = ("inputs", "state", "item", "steps", "result", "previous", "artifacts", "delivery", "changes")
 _ONLY_IN = {
     "result": "'result' exists only in next, set, produces and commit. Elsewhere, use steps.ID",
     "item": "'item' exists only in the inputs of a step with 'each', and in the workflow that it runs",
@@ -37,6 +37,8 @@ class StepReference(NamedTuple):
     step: str | None
     owner: TextOwner
     place: Place
+    root: str = "steps"
+    """Or "changes", which is filled at the same moments."""
 
 
 class _Source(NamedTuple):
@@ -142,8 +144,8 @@ class TextReader:
         """Write globs. Those that narrow another scope may be exclusions alone."""
         found = []
         for item in node.items():
-            if isinstance(item.content, str) and not templates.is_constant(item.content):
-                found.append(self.only("inputs").template(item))
+            if isinstance(item.content, str) and (pattern := self._glob_template(item, item.content, narrows)):
+                found.append(pattern)
             else:
                 found.append(read_glob(item) or "")
         if found and not globs.including(found):
@@ -151,6 +153,24 @@ class TextReader:
                 node.complain('these globs only exclude, so they match nothing. Put "**" before them')
             found.insert(0, "**")
         return tuple(found)
+
+    def _glob_template(self, node: Node, text: str, narrows: bool) -> str | None:
+        """None for a plain glob. A result may only narrow a Role's scope, so that no model decides what is allowed."""
+        steps = Shape.of(self.names.get("steps", {})).fields
+        if (bare := re.fullmatch(r"steps\.(\w+)\.[\w.]+", text)) and bare[1] in steps:
+            text = templates.as_template(text)
+        if templates.is_constant(text):
+            return None
+        if not self._check(_Source(text, node.place)):
+            return text
+        allowed = ("inputs", "steps", "state", "item") if narrows else ("inputs",)
+        roots, shape = [path[0] for path, _ in templates.references(text)], self._shape(text)
+        if extra := [root for root in roots if root not in allowed]:
+            advice = "" if narrows else ". An agent step's own 'write' may come from a result, and narrows its Role's"
+            node.complain(f"'write' cannot use {extra[0]!r}. Use only {', '.join(allowed)} here{advice}")
+        elif "inputs" not in roots and not (shape.element if shape.may_be("array") else shape).may_be("string"):
+            node.complain(f"'write' needs a path or a list of paths, but this gives {shape}")
+        return text
 
     def _source(self, node: Node) -> _Source | None:
         if isinstance(node.content, dict) and spelling.nearest("file", node.content):
@@ -172,9 +192,9 @@ class TextReader:
             if isinstance(why := self._resolve(path), str):
                 source.at(line).complain(why)
                 valid = False
-            elif path[0] == "steps":
+            elif path[0] in ("steps", "changes"):
                 step = path[1] if len(path) > 1 and path[1] != templates.ELEMENT else None
-                self.references.append(StepReference(step, self.owner, source.at(line)))
+                self.references.append(StepReference(step, self.owner, source.at(line), path[0]))
         return valid
 
     def _resolve(self, path: tuple[str, ...]) -> Shape | str:
@@ -189,6 +209,8 @@ class TextReader:
                 return _ONLY_IN[walked]
             return f"{walked!r} is not known before the first step. Use only {' and '.join(self.names)} here"
         shape = Shape.of(self.names[walked])
+        if walked == "changes" and not shape.fields:
+            return "'changes' exists only in a workflow that has a step with isolate: true"
         for key in keys:
             if key == templates.ELEMENT:
                 shape, walked = shape.element, walked + key

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from jumar.package import keys, shapes
 from jumar.package.read import declarations
 from jumar.package.read.files import ShippedFiles, read_glob
-from jumar.package.read.outline import Include, Included, Outline, outline_steps
+from jumar.package.read.lifecycle import read_requires
+from jumar.package.read.outline import Include, Included, Outline, changes_schema, outline_steps
 from jumar.package.read.resources import Folder
 from jumar.package.read.roles import read_role
 from jumar.package.read.steps import StepReader
@@ -52,6 +53,7 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         state=shapes.record(state),
         steps=shapes.record({name: outline.result for name, outline in outlines.items()}),
         artifacts=shapes.record({name: declarations.artifact_schema(one) for name, one in artifacts.items()}),
+        changes=changes_schema(outlines),
         **_AMBIENT,
         **({"item": {}} if has_item else {}),
     )
@@ -88,6 +90,8 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         scratch=tuple(map(_ignore_pattern, items_of(fields.get("scratch")))),
         env=declarations.read_env(fields.get("env"), early, services),
         services=services,
+        withhold=declarations.read_withheld(fields.get("withhold")),
+        requires=read_requires(fields.get("requires"), inputs),
     )
     optional = {name for name, (_, shape) in outputs.items() if shape.optional}
     schema = shapes.record({name: shape.schema for name, (_, shape) in outputs.items()}, optional)
@@ -130,6 +134,8 @@ def _ignore_pattern(node: Node) -> str:
 
 def _writer(workflow: str, step: Step, outline: Outline, roles: dict[str, Role]) -> str | None:
     """The step at or below this one that can change files."""
+    if outline.isolate or outline.is_isolated:
+        return None
     if outline.included:
         return outline.included.writer
     writes = (step.write != () and bool(roles[step.role].write)) if step.role else bool(step.write)

@@ -5,17 +5,17 @@ description: One task, test-first. The tester writes only tests, and the enginee
 inputs:
   title: string
   detail: string
-  requirements: string
-  design: string
+  requirements: artifact
+  design: artifact
   test: string
   test_command: string
   test_files: string
   install: string
+requires: {requirements: approved, design: approved}
 outputs:
   summary: "{{ steps.implement.summary }}"
 
-files:
-  - {file: ../fix/project.sh, sha256: 126b1d8c9b3c84371cc1388f4e5256dac005b722381afc6f7e0365eb558decdb}
+files: [{file: "jumar:fix/project.sh"}]
 
 roles:
   tester:
@@ -61,6 +61,7 @@ steps:
     timeout: 30m
     recovery: restart
     sandbox: true
+    meant_to_fail: true
     next: {passed: {true: write_tests, false: implement}}
 
   implement:
@@ -75,6 +76,7 @@ steps:
 
   green:
     <<: *tests
+    meant_to_fail: false
     next: {passed: {true: success, false: implement}}
 
   stuck:

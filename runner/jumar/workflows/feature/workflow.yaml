@@ -1,7 +1,7 @@
 format: 1
 name: feature
 description: Clarify a request, design it for your approval, build each task test-first, and review the whole.
-version: "2"
+version: "3"
 owner: Jumar
 
 inputs:
@@ -10,17 +10,27 @@ inputs:
   install?: string
   baseline: boolean
   test_files: string
-defaults: {baseline: true, test_files: "tests/**"}
+  independent: boolean
+defaults: {baseline: true, independent: false, test_files: "tests/**"}
 outputs:
   summary: "{{ steps.design.summary }}"
   review: "{{ steps.review.notes }}"
 
 artifacts:
-  requirements: {template: {file: templates/requirements.md}, states: [clarified, approved]}
-  design: {template: {file: templates/design.md}, states: [proposed, approved], from: [requirements]}
+  requirements:
+    template: {file: templates/requirements.md}
+    states:
+      clarified: [clarified, approved]
+      approved: [approved, clarified]
+  design:
+    template: {file: templates/design.md}
+    states:
+      proposed: [proposed, approved, rejected]
+      rejected: [proposed]
+      approved: [approved, proposed]
+    from: {requirements: [Behaviour, Out of scope, Decisions and assumptions]}
 
-files:
-  - {file: ../fix/project.sh, sha256: 126b1d8c9b3c84371cc1388f4e5256dac005b722381afc6f7e0365eb558decdb}
+files: [{file: "jumar:fix/project.sh"}]
 setup:
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" borrow "$@"', --, "{{ delivery.base }}", "{{ delivery.repo }}"]
   - [sh, -c, 'sh "$JUMAR_PACKAGE/project.sh" prepare "$@"', --,
@@ -35,7 +45,11 @@ scratch: [
 roles:
   analyst: {prompt: {file: prompts/analyst.md}, repo_instructions: true}
   architect: {prompt: {file: prompts/architect.md}, repo_instructions: true}
-  reviewer: {prompt: {file: prompts/reviewer.md}, repo_instructions: true, tools: [read, shell]}
+  reviewer:
+    prompt: {file: prompts/reviewer.md}
+    repo_instructions: true
+    tools: [read, shell]
+    differs: {from: engineer, in: model, required: inputs.independent}
 
 steps:
   baseline:
@@ -55,7 +69,7 @@ steps:
   clarify:
     role: analyst
     prompt: {file: prompts/clarify.md}
-    ask: {max: 5}
+    ask: {max: 5, evidence: true}
     produces: {requirements: clarified}
     timeout: 30m
     next: design
@@ -72,7 +86,7 @@ steps:
           maxItems: 20
           items:
             type: object
-            properties: {title: {type: string}, detail: {type: string}}
+            properties: {title: {type: string}, detail: {type: string}, stage: {type: integer, minimum: 1}}
             required: [title, detail]
             additionalProperties: false
     produces: {design: proposed}
@@ -85,23 +99,28 @@ steps:
     result: {decision: [approve, redesign, clarify, stop], notes?: string}
     produces:
       requirements: "{{ 'approved' if result.decision == 'approve' else 'clarified' }}"
-      design: "{{ 'approved' if result.decision == 'approve' else 'proposed' }}"
+      design: "{{ {'approve': 'approved', 'redesign': 'rejected'}.get(result.decision, 'proposed') }}"
     next: {decision: {approve: build, redesign: design, clarify: clarify, stop: cancelled}}
 
+  # If the person edited the requirements before they approved, it builds nothing, and the design goes back.
   build:
-    workflow: task.yaml
-    each: steps.design.tasks
-    inputs: &task
-      title: "{{ item.title }}"
-      detail: "{{ item.detail }}"
-      requirements: "{{ artifacts.requirements.text }}"
-      design: "{{ artifacts.design.text }}"
-      test: "{{ inputs.test }}"
-      test_command: |-
-        {{ inputs.test or steps.baseline.output.partition('\n')[0][2:] }}
-      test_files: "{{ inputs.test_files }}"
-      install: "{{ inputs.install }}"
-    next: review
+    workflow: stage.yaml
+    # A list of tasks for each stage. One without a stage is built by itself, first.
+    each: >-
+      [] if artifacts.design.stale else
+      steps.design.tasks | rejectattr('stage') | batch(1) | list
+      + steps.design.tasks | selectattr('stage') | groupby('stage') | map('last') | list
+    inputs:
+      tasks: "{{ item }}"
+      <<: &shared
+        requirements: "{{ artifacts.requirements }}"
+        design: "{{ artifacts.design }}"
+        test: "{{ inputs.test }}"
+        test_command: |-
+          {{ inputs.test or steps.baseline.output.partition('\n')[0][2:] }}
+        test_files: "{{ inputs.test_files }}"
+        install: "{{ inputs.install }}"
+    next: {artifacts.design.stale: {true: design, false: review}}
 
   review:
     role: reviewer
@@ -115,7 +134,10 @@ steps:
   repair:
     workflow: task.yaml
     each: steps.review.tasks
-    inputs: *task
+    inputs:
+      title: "{{ item.title }}"
+      detail: "{{ item.detail }}"
+      <<: *shared
     max_visits: {limit: 2, per: escalate}
     on: {exhausted: escalate, failure: escalate}
     next: review
@@ -123,5 +145,7 @@ steps:
   escalate:
     wait: {file: prompts/escalate.md}
     result: {decision: [repair, accept, stop]}
+    # What the person edits here, they have approved.
+    produces: {requirements: approved, design: approved}
     max_visits: 3
     next: {decision: {repair: repair, accept: success, stop: incomplete}}

@@ -18,6 +18,8 @@ stop() { printf '%s\n' "$@" >&2; exit $CANNOT_RUN; }
 
 unset base repo tests install
 verb=$1 base=$2 repo=$3 tests=${4:-} install=${5:-}
+# The workflow around this one has done it.
+case $verb in borrow | prepare) [ "${JUMAR_PREPARED:-}" != "$PWD" ] || exit 0 ;; esac
 
 read_commit() { base=$1; top=/$(git ls-tree --name-only "$base" | tr '\n' /); }
 has() { case $1 in */*) git cat-file -e "$base:$1" 2>/dev/null ;; *) [ "${top#*/"$1"/}" != "$top" ] ;; esac; }
@@ -26,6 +28,9 @@ installed() { command -v "$1" >/dev/null 2>&1; }
 tracked() { git -c core.quotePath=false ls-tree -r --name-only "$base"; }
 uses_uv() { has uv.lock && installed uv; }
 has_python() { tracked | grep -q '\.py$'; }
+is_at_base() {
+    git diff-tree --quiet "$base" HEAD && [ -z "$(git --no-optional-locks status --porcelain --untracked-files=normal)" ]
+}
 is_in_place() { [ "$(pwd -P)" = "$(cd "$repo" && pwd -P)" ]; }
 
 node_manager() {
@@ -124,16 +129,33 @@ dependencies() { git ls-tree -r "$1" | grep -E "[[:space:]/]($DEPENDENCY_FILES)\
 last_install() { git rev-parse --git-path jumar-installed; }
 
 install_dependencies() {
-    command=${install:-$(read_commit HEAD; find_install)}
+    command=${install:-$(read_commit "$1"; find_install)}
     echo unfinished >"$(last_install)"
-    sh -ec "$command" </dev/null && dependencies HEAD >"$(last_install)"
+    sh -ec "$command" </dev/null && dependencies "$1" >"$(last_install)"
+}
+
+# Setup runs outside the sandbox, and a fork or an isolated workspace starts with what agents wrote. So the files are those
+# of BASE meanwhile. If that fails, or the dependencies have changed since, the next test run installs in the sandbox.
+install_at_base() {
+    [ -n "${install:-$(find_install)}" ] || return 0
+    index=$(git rev-parse --git-path jumar-index)
+    cp -p "$(git rev-parse --git-path index)" "$index" || exit
+    in_copy() { GIT_INDEX_FILE=$index git "$@"; }
+    in_copy add -A && now=$(in_copy write-tree) && in_copy read-tree --reset -u "$base" || exit
+    install_dependencies "$base"
+    in_copy read-tree --reset -u "$now" && rm "$index" || exit
+}
+
+use_installed() {
+    use_venv "$PWD/.venv"
+    use_node_programs
+    share JUMAR_PREPARED "$PWD"
 }
 
 prepare() {
-    install_dependencies || stop "The dependencies could not be installed with: $command" \
+    install_dependencies HEAD || stop "The dependencies could not be installed with: $command" \
         "Give another command with --input install='COMMAND', or --input install=true to skip this."
-    use_venv "$PWD/.venv"
-    use_node_programs
+    use_installed
 }
 
 # A borrowed Python has what the base needs. If an addition cannot be had, the tests will show whether that matters.
@@ -155,7 +177,7 @@ install_again() {
         return
     fi
     echo 'The dependencies have changed, so they are installed again.'
-    install_dependencies || { echo "They could not be installed with: $command"; exit 1; }
+    install_dependencies HEAD || { echo "They could not be installed with: $command"; exit 1; }
     if [ -z "$install" ] && ! uses_uv; then add_python_packages; fi
 }
 
@@ -250,6 +272,7 @@ if [ "$verb" = borrow ]; then
     if has_python && ! uses_uv; then use_venv "$repo/.venv" "$repo/venv"; fi
     exit 0
 fi
+if [ "$verb" = prepare ] && ! is_at_base; then install_at_base; use_installed; exit 0; fi
 if is_in_place; then use_venv "$repo/.venv" "$repo/venv"; use_node_programs; fi
 
 # A Python project need not be installed.
@@ -266,7 +289,7 @@ fi
 
 case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
-    baseline) check; printf '$ %s\n' "$shown"; baseline ;;
+    baseline) said=$(install_again 2>&1) || stop "$said"; check; printf '$ %s\n' "$shown"; baseline ;;
     name) check; printf '$ %s\n' "$shown" ;;
     test) install_again; check; printf '$ %s\n' "$shown"; run_tests ;;
 esac

@@ -6,13 +6,38 @@ const TIMEOUT = 20_000;
 const WHEN_HIDDEN = 10_000;
 const news = new EventTarget();
 let connection = "live";
+let loggingIn;
+
+const send = (address, token, { headers, ...options }) =>
+  fetch(address, {
+    ...options,
+    headers: { ...headers, authorization: `Bearer ${token}` },
+    signal: AbortSignal.timeout(TIMEOUT),
+  });
+
+/** Trades the printed token, or one from before a restart, for a new one. */
+async function logIn(token) {
+  const reply = await send("/login/", token, { method: "POST" });
+  if (reply.ok) localStorage.setItem("token", (await reply.json()).token);
+}
+
+/** A request that was refused for its token did nothing, so it is safe to send again. */
+async function sendLoggedIn(address, options) {
+  const token = localStorage.getItem("token");
+  const isReplaced = () => localStorage.getItem("token") !== token;
+  const reply = await send(address, token, options);
+  if (reply.status !== 401) return reply;
+  if (!isReplaced()) await (loggingIn ??= logIn(token).finally(() => (loggingIn = null)));
+  return isReplaced() ? send(address, localStorage.getItem("token"), options) : reply;
+}
 
 /** Moves the token from the address bar to storage that only this host and port can read. */
-export function keepToken() {
+export async function keepToken() {
   const token = new URLSearchParams(location.search).get("token");
   if (!token) return;
   localStorage.setItem("token", token);
-  history.replaceState(null, "", `/${location.hash}`);
+  history.replaceState(history.state, "", `/${location.hash}`);
+  await logIn(token).catch(() => setConnection("lost"));
 }
 
 function setConnection(state) {
@@ -21,18 +46,14 @@ function setConnection(state) {
   news.dispatchEvent(new Event("connection"));
 }
 
-async function call(path, { headers, ...options }) {
+async function call(path, options) {
   let reply, text;
   try {
-    reply = await fetch(`/api/${path}`, {
-      ...options,
-      headers: { ...headers, authorization: `Bearer ${localStorage.getItem("token")}` },
-      signal: AbortSignal.timeout(TIMEOUT),
-    });
+    reply = await sendLoggedIn(`/api/${path}`, options);
     text = await reply.text();
   } catch {
     setConnection("lost");
-    throw { code: "unreachable", message: "The server does not answer. Try again once it is back." };
+    throw { code: "unreachable", message: "The server did not reply, so this may not have arrived." };
   }
   setConnection(reply.status === 401 ? "refused" : "live");
   if (reply.status >= 400) {
@@ -42,10 +63,10 @@ async function call(path, { headers, ...options }) {
   return { tag: reply.headers.get("etag"), data: text ? JSON.parse(text) : undefined };
 }
 
-/** `body` is JSON text. Throws `{code, message}`. */
+/** `body` is JSON text. Gives the reply, or throws `{code, message}`. */
 export async function post(path, body = "{}") {
   try {
-    await call(path, { method: "POST", body, headers: { "content-type": "application/json" } });
+    return (await call(path, { method: "POST", body, headers: { "content-type": "application/json" } })).data;
   } finally {
     news.dispatchEvent(new Event("refresh"));
   }

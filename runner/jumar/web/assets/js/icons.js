@@ -1,6 +1,7 @@
 import { classes, html } from "./html.js";
 
 const RING = "M8 1.75a6.25 6.25 0 1 0 0 12.5 6.25 6.25 0 0 0 0-12.5z";
+const BELL = "M2.8 11.5c1-1 1.2-2.2 1.2-5a4 4 0 0 1 8 0c0 2.8.2 4 1.2 5zM6.6 13.8h2.8";
 
 /** Strokes on a 16 by 16 grid. */
 export const STROKES = {
@@ -22,6 +23,7 @@ export const STROKES = {
   sleep: "M13.5 9.6A5.8 5.8 0 0 1 6.4 2.5a5.8 5.8 0 1 0 7.1 7.1z",
   parallel: "M8 2v4.5M3 14v-3a3 3 0 0 1 3-3h4a3 3 0 0 1 3 3v3M8 6.5V14",
   workflow: "M8 2l6 3.2-6 3.2-6-3.2zM2 8.2l6 3.2 6-3.2M2 11l6 3.2 6-3.2",
+  merge: "M3 2v2.5a3 3 0 0 0 3 3h4a3 3 0 0 0 3-3V2M8 7.5V14m-2.5-2.5L8 14l2.5-2.5",
   end: "M3.5 14V2.5h9l-2 3 2 3h-9",
   branch:
     "M4.5 2v8.2m0 0a1.8 1.8 0 1 0 0 3.6 1.8 1.8 0 0 0 0-3.6zm7-4.6a1.8 1.8 0 1 0 0-3.6 1.8 1.8 0 0 0 0 3.6zm0 0c0 3-4 2.6-7 3.6",
@@ -36,6 +38,8 @@ export const STROKES = {
   minus: "M3 8h10",
   fit: "M2.5 6V2.5H6m4 0h3.5V6m0 4v3.5H10m-4 0H2.5V10",
   right: "M6 3.5L10.5 8 6 12.5",
+  bell: BELL,
+  silent: `${BELL}M2 2l12 12`,
   theme: `${RING}M8 1.75v12.5M8 5.5l3-2.7M8 9l5.3-4.5M8 12.5L14.2 7.3`,
 };
 

@@ -2,19 +2,24 @@
 
 import { render } from "../vendor/preact.js";
 import { keepToken, useConnection, useLive } from "./api.js";
+import { guardClicks } from "./clicks.js";
 import { html, useEffect, useRef, useState } from "./html.js";
 import { Icon } from "./icons.js";
+import { Bell } from "./notify.js";
 import { Deliveries, GROUPS, sizeOf } from "./pages/deliveries.js";
 import { Delivery } from "./pages/delivery.js";
+import { Start } from "./pages/start.js";
+import { Usage } from "./pages/usage.js";
 import { Work } from "./pages/work.js";
 import { Works } from "./pages/works.js";
 import { Empty } from "./parts.js";
-import { link, useRoute } from "./router.js";
+import { keepScroll, link, useRoute } from "./router.js";
 
 const OUTAGES = {
   lost: "The connection to the server is lost, so this may be out of date. Trying again…",
-  refused: "The server was started anew, with another token. Open the address that it printed.",
+  refused: "This server takes another token. Open the address that it printed.",
 };
+const TITLES = { works: "Works", usage: "Usage", start: "New run" };
 
 function Page({ parts: [section = "deliveries", id, tab], query }) {
   if (section === "deliveries")
@@ -22,6 +27,8 @@ function Page({ parts: [section = "deliveries", id, tab], query }) {
       ? html`<${Delivery} key=${id} id=${id} tab=${tab} query=${query} />`
       : html`<${Deliveries} query=${query} />`;
   if (section === "works") return id ? html`<${Work} key=${id} id=${id} />` : html`<${Works} query=${query} />`;
+  if (section === "start") return html`<${Start} query=${query} />`;
+  if (section === "usage") return html`<${Usage} query=${query} />`;
   return html`<${Empty} title="There is no such page"><a href="#/">See all Deliveries</a><//>`;
 }
 
@@ -50,13 +57,10 @@ function App() {
   const isFirst = useRef(true);
 
   useEffect(() => {
-    document.title = `${needs ? `(${needs}) ` : ""}${id ?? (section === "works" ? "Works" : "Deliveries")} · Jumar`;
+    document.title = `${needs ? `(${needs}) ` : ""}${id ?? TITLES[section] ?? "Deliveries"} · Jumar`;
   }, [needs, section, id]);
   useEffect(() => {
-    if (!isFirst.current) {
-      scrollTo(0, 0);
-      main.current.focus({ preventScroll: true });
-    }
+    if (!isFirst.current) main.current.focus({ preventScroll: true });
     isFirst.current = false;
   }, [section, id]);
 
@@ -72,10 +76,13 @@ function App() {
             </span>`}
           </a>
           <a href=${link(["works"])} aria-current=${here("works")}>Works</a>
+          <a href=${link(["usage"])} aria-current=${here("usage")}>Usage</a>
         </nav>
         <span class="connection ${connection === "live" ? "good" : "bad"}">
-          ${connection === "live" ? "Live" : "Offline"}
+          <span>${connection === "live" ? "Live" : "Offline"}</span>
         </span>
+        <a class="button new" href=${link(["start"])}><${Icon} name="plus" /><span>New run</span></a>
+        <${Bell} />
         <${Theme} />
       </header>
       <div role="alert">${OUTAGES[connection] && html`<p class="outage">${OUTAGES[connection]}</p>`}</div>
@@ -83,5 +90,7 @@ function App() {
     <main ref=${main} tabindex="-1"><${Page} ...${route} /></main>`;
 }
 
-keepToken();
+await keepToken();
+guardClicks();
+keepScroll();
 render(html`<${App} />`, document.getElementById("app"));

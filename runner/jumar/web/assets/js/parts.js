@@ -5,19 +5,22 @@ import { classes, html, useEffect, useState } from "./html.js";
 import { Icon } from "./icons.js";
 
 const LOOKS = {
-  good: { success: "tick", succeeded: "tick", completed: "tick", committed: "tick", accepted: "tick" },
+  good: { success: "tick", succeeded: "tick", completed: "tick", committed: "tick", finished: "tick", accepted: "tick", "failed as intended": "tick" },
   bad: { failure: "cross", failed: "cross", intervention: "warning", rejected: "undo" },
-  busy: { running: "spinner", cancelling: "spinner", active: "play", open: "play" },
+  busy: { running: "spinner", active: "play", open: "play" },
   warn: {
     waiting: "question",
     interrupted: "pause",
+    cancelling: "barred",
     paused: "pause",
+    conflicts: "merge",
     ready: "play",
     incomplete: "dash",
     exhausted: "dash",
     expired: "clock",
+    "not published": "warning",
   },
-  quiet: { cancelled: "barred", abandoned: "barred" },
+  quiet: { asleep: "sleep", cancelled: "barred", abandoned: "barred" },
 };
 
 /** The tone and icon of any status, outcome or state. Colour never stands alone. */
@@ -89,21 +92,19 @@ export const Command = ({ text }) =>
 
 const PIECE = 50_000;
 
-/** A long text comes a piece at a time. */
+/** Of a long text it shows the start and the end, where a verdict often is, and more of both on request. */
 export function Text({ text, label, prose }) {
   const [limit, setLimit] = useState(PIECE);
   const more = text.length - limit;
   return html`<div class="text">
     <pre class=${classes(prose && "prose")} tabindex="0" role="region" aria-label=${label}>
-      ${format.uncoloured(text.slice(0, limit))}
+      ${format.uncoloured(more > 0 ? text.slice(0, limit / 2) : text)}
+      ${more > 0 && html`<button type="button" class="more" onClick=${() => setLimit(limit * 4)}>
+        ${format.count(more)} characters are left out here. Show more
+      </button>`}
+      ${more > 0 && format.uncoloured(text.slice(-limit / 2))}
     </pre>
     <${Copy} text=${text} label=${label} />
-    ${
-      more > 0 &&
-      html`<button type="button" class="more" onClick=${() => setLimit(limit * 4)}>
-      Show more (${format.plural(more, "character")} left)
-    </button>`
-    }
   </div>`;
 }
 

@@ -3,7 +3,12 @@ inputs: {task: Add a greeting., test: sh tests/greet.sh}
 replies:
   clarify:
     write: {"{{ artifacts.requirements.path }}": It says hello.}
-    ask: In which language?
+    ask:
+      question: In which language?
+      evidence: [The repository has no text to go by.]
+      options: {English: Most readers know it., French: The first users speak it.}
+      depends: The greeting and its test.
+      replies: [Only one; the request says "a greeting".]
     result: {summary: A greeting}
   design:
     write: {"{{ artifacts.design.path }}": One file holds it.}
@@ -14,7 +19,7 @@ replies:
     - {write: {greeting.txt: hello}, result: {summary: Greet, outcome: done}}
   review: {result: {notes: It greets., tasks: []}}
 answers:
-  clarify: [English]
+  clarify: [{ask_back: "Can it be both?"}, English]
   approve: [{decision: approve}]
 expect:
   status: success

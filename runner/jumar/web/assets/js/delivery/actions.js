@@ -1,7 +1,7 @@
 // Resume, and cancel, which asks first.
 
 import { post } from "../api.js";
-import { html, useId, useRef, useState } from "../html.js";
+import { html, useEffect, useId, useRef, useState } from "../html.js";
 import { Icon } from "../icons.js";
 import { Problem, useNow } from "../parts.js";
 import { path } from "../router.js";
@@ -13,6 +13,8 @@ export function Actions({ report, duty }) {
   const deadlines = report.pending.flatMap((each) => (each.expires_at ? [Date.parse(each.expires_at)] : []));
   const now = useNow(deadlines.length ? 1000 : 0);
   const canResume = ["ready", "interrupted"].includes(report.status) || deadlines.some((at) => at <= now);
+  // An order whose reply was lost may have been carried out.
+  useEffect(() => setError(null), [report.status, duty]);
   function order(verb) {
     dialog.current.close();
     setError(null);

@@ -3,17 +3,21 @@
 import { useLive } from "../api.js";
 import * as format from "../format.js";
 import { html, useState } from "../html.js";
-import { Command, Notice, Text, Value, Waiting, look } from "../parts.js";
+import { Notice, Text, Value, Waiting, look } from "../parts.js";
 import { link, path } from "../router.js";
 import { Changes } from "./changes.js";
 import { Log } from "./log.js";
+import { ForkCommand } from "./outcome.js";
+import { ForkFrom } from "./steer.js";
 
 /** `source` is what the Delivery was forked from. A fork can start only at a step's latest visit: `isLatest`. */
-export function Attempt({ delivery, line, hasFiles, source, isLatest }) {
+export function Attempt({ delivery, line, hasFiles, source, isLatest, needsHostCode }) {
   const isRunning = line.outcome === "running";
   const version = `${line.outcome} ${line.ended_at}`;
-  const { data, error } = useLive(path(["deliveries", delivery, "attempt"], { key: line.key }), {
+  const [whole, setWhole] = useState();
+  const { data, error } = useLive(path(["deliveries", delivery, "attempt"], { key: line.key, whole }), {
     every: line.ended_at ? 0 : 1000,
+    keep: true,
     version,
   });
   if (!data) return html`<div class="inside"><${Waiting} error=${error} /></div>`;
@@ -29,20 +33,28 @@ export function Attempt({ delivery, line, hasFiles, source, isLatest }) {
     Log:
       hasLog &&
       html`<${Log} entries=${entries} programs=${programs} exchanges=${exchanges} isCut=${transcript?.is_cut}
-        isRunning=${isRunning} />`,
+        isRunning=${isRunning} isIntended=${line.is_intended} />
+      ${data.has_more && html`<p class="dim footnote more-output">
+        Only the end of a long output is shown.
+        <button class="small" onClick=${() => setWhole(true)}>Load the whole output</button>
+      </p>`}`,
     Prompt: prompts.length > 0 && prompts.map((entry) => html`<${Prompt} entry=${entry} />`),
     Result:
       result !== null &&
-      html`${failure && html`<p class="dim">Proposed, and not accepted.</p>`}<${Value} value=${result} />`,
+      html`${failure && html`<p class="dim">Proposed, and not accepted.</p>`}
+      ${data.is_result_cut && html`<p class="dim">A result holds only the end of the output. The log has the rest.</p>`}
+      <${Value} value=${result} />`,
     Changes:
       hasFiles &&
       (line.changed_files || (!line.ended_at && ["agent", "command", "call"].includes(line.kind))) &&
-      html`<${Changes} delivery=${delivery} attempt=${line.key} version=${version} isMoving=${isRunning} />`,
+      html`<${Changes} delivery=${delivery} attempt=${line.key} version=${version} isMoving=${isRunning}
+        choice=${attempt ? ` --step ${visit.step} --attempt ${attempt.number}` : ` --step '${visit.name}'`} />`,
   };
   const agent = attempt?.agent;
   const facts = [
     agent && format.agent(agent.provider, agent.reported_model ?? agent.model),
     format.usage(attempt?.usage),
+    attempt?.paused > 0 && `paused for ${format.duration(attempt.paused)}`,
     !line.inherited && new Date(line.started_at).toLocaleString(),
     isLast && visit.commit && `commit ${visit.commit.slice(0, 8)}`,
     isLast && visit.target && `next: ${visit.target}`,
@@ -67,7 +79,10 @@ export function Attempt({ delivery, line, hasFiles, source, isLatest }) {
       visit.target &&
       visit.kind !== "setup" &&
       html`<p class="dim footnote">To try this step again in a new Delivery, keeping all that came before it:</p>
-      <${Command} text="jumar fork ${delivery} --from ${visit.step}" />`
+      <div class="onward">
+        ${!needsHostCode && html`<${ForkFrom} step=${visit.step} />`}
+        <${ForkCommand} delivery=${delivery} step=${visit.step} needsHostCode=${needsHostCode} />
+      </div>`
     }
   </div>`;
 }

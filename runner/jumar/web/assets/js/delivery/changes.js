@@ -19,29 +19,36 @@ const Counts = ({ added, removed }) =>
       <span class="good">+${format.count(added)}</span> <span class="bad">−${format.count(removed)}</span>
     </span>`;
 
-export function Changes({ delivery, attempt, version, isMoving }) {
+/** `choice` is what makes `jumar diff` show the same as `attempt`. */
+export function Changes({ delivery, attempt, choice = "", version, isMoving }) {
   const { data, error } = useLive(path(["deliveries", delivery, "diff"], { key: attempt }), {
     every: isMoving ? 4000 : 0,
     version,
   });
   const [limit, setLimit] = useState(FILES_AT_ONCE);
   if (!data) return html`<${Waiting} error=${error} />`;
-  const { files, note } = data;
+  const { files, total, note } = data;
   if (!files.length) return html`<p class="calm">${note ?? "No file was changed."}</p>`;
-  const sum = (name) => files.reduce((total, file) => total + file[name], 0);
   let lines = 0;
-  const fits = (file) => (lines += Math.min(file.added + file.removed + 10, LINES_AT_ONCE)) <= 2 * LINES_AT_ONCE;
+  // A long file starts closed unless it is alone, and takes no room from the short ones after it.
+  function fits({ patch }) {
+    const size = patch.split("\n", LINES_AT_ONCE + 1).length + 5;
+    if (files.length > 1 && (size > LINES_AT_ONCE || lines + size > 2 * LINES_AT_ONCE)) return false;
+    return (lines += size);
+  }
   return html`<div class="changes">
     <${Problem} error=${error} />
     <p class="tally">
-      <strong>${format.plural(files.length, "file")} changed</strong>
-      <${Counts} added=${sum("added")} removed=${sum("removed")} />
+      <strong>${format.plural(total.files, "file")} changed</strong>
+      <${Counts} ...${total} />
       <span class="dim">${note}</span>
     </p>
     ${data.is_cut && html`<${Notice} tone="warn">This is too long to show whole. The command line has all of it.<//>
-      <${Command} text="jumar diff ${delivery}" />`}
-    ${files.slice(0, limit).map((file) => html`<${File} key=${file.path} file=${file} startsOpen=${fits(file)} />`)}
+      <${Command} text="jumar diff ${delivery}${choice}" />`}
+    ${files.slice(0, limit).map((file) => html`<${File} key=${file.path} file=${file} startsOpen=${Boolean(fits(file))} />`)}
     ${files.length > limit && html`<button onClick=${() => setLimit(limit + FILES_AT_ONCE)}>Show more files</button>`}
+    ${files.length <= limit && total.files > files.length &&
+    html`<p class="calm">${format.plural(total.files - files.length, "more file is", "more files are")} not listed here.</p>`}
   </div>`;
 }
 
@@ -52,18 +59,20 @@ function File({ file, startsOpen }) {
       <${Icon} name="right" />
       <code>${file.status === "renamed" && `${file.old_path} → `}${file.path}</code>
       ${file.status !== "modified" && html`<span class="tag">${file.status}</span>`}
+      ${file.is_cut && html`<span class="tag">too long to show whole</span>`}
       <span class="last"><${Counts} ...${file} /></span>
     </summary>
-    ${isOpen && html`<${Lines} patch=${file.patch} />`}
+    ${file.note && html`<p class="calm remark"><${Icon} name="info" />${file.note}</p>`}
+    ${isOpen && html`<${Lines} patch=${file.patch} isCut=${file.is_cut} lack=${!file.note && "No lines to show."} />`}
   </details>`;
 }
 
-function Lines({ patch }) {
+export function Lines({ patch, isCut, lack }) {
   const [limit, setLimit] = useState(LINES_AT_ONCE);
   return useMemo(() => {
     const rows = rowsOf(patch);
-    const lack = patch ? "No lines to show." : "This lies beyond what is shown here.";
-    if (!rows.length) return html`<p class="calm">${lack}</p>`;
+    const cut = isCut && html`<p class="calm">The rest is left out here. The command above shows it.</p>`;
+    if (!rows.length) return cut || (lack && html`<p class="calm">${lack}</p>`);
     return html`<table class="patch">
         <tbody>
           ${rows.slice(0, limit).map(
@@ -77,6 +86,7 @@ function Lines({ patch }) {
       </table>
       ${rows.length > limit && html`<button class="more" onClick=${() => setLimit(limit * 3)}>
         Show more (${format.plural(rows.length - limit, "line")} left)
-      </button>`}`;
-  }, [patch, limit]);
+      </button>`}
+      ${rows.length <= limit && cut}`;
+  }, [patch, isCut, lack, limit]);
 }

@@ -10,9 +10,10 @@ import { Text, Value } from "../parts.js";
 const ICONS = { said: "agent", called: "command", note: "info", paused: "pause", told: "info" };
 const NAMES = { said: "The agent said", called: "Tool call", note: "Note", paused: "Paused", told: "You told it" };
 
-export function Log({ entries, programs, exchanges, isCut, isRunning }) {
+export function Log({ entries, programs, exchanges, isCut, isRunning, isIntended }) {
   const box = useRef();
-  const isAtEnd = useRef(isRunning);
+  // A command gives its verdict last.
+  const isAtEnd = useRef(isRunning || programs.length > 0);
   useLayoutEffect(() => {
     if (isAtEnd.current && getSelection().isCollapsed) box.current.scrollTop = box.current.scrollHeight;
   });
@@ -42,7 +43,7 @@ export function Log({ entries, programs, exchanges, isCut, isRunning }) {
       at: program.started_at,
       kind: "ran",
       icon: "command",
-      body: html`<${Program} program=${program} output=${output} isRunning=${isRunning} />`,
+      body: html`<${Program} program=${program} output=${output} isRunning=${isRunning} isIntended=${isIntended} />`,
     };
   });
   const asked = exchanges.map((each) => ({
@@ -69,13 +70,13 @@ export function Log({ entries, programs, exchanges, isCut, isRunning }) {
 /** A progress bar draws over its own line. Each state gets a line here, so that nothing is hidden. */
 const unwound = (output) => output.replace(/\r+\n?/g, "\n");
 
-function Program({ program, output, isRunning }) {
+function Program({ program, output, isRunning, isIntended }) {
   const { exit_code: code, timed_out: timedOut } = program;
   const exit = program.kind !== "call" ? `exit ${code}` : code ? "failed" : "returned";
   const end = timedOut ? "timed out" : code !== null ? exit : isRunning ? "running" : "end unknown";
   return html`${program.kind !== "command" && html`<span class="tag">${program.kind}</span> `}
     <code class="prose">${program.command}</code>${" "}
-    <span class="tag ${code === 0 ? "good" : code === null ? "quiet" : "bad"}">${end}</span>
+    <span class="tag ${code === 0 ? "good" : code === null || isIntended ? "quiet" : "bad"}">${end}</span>
     ${output && html`<${Text} text=${unwound(output)} label="the output" />`}`;
 }
 
@@ -86,5 +87,5 @@ function Exchange({ request, answer }) {
       ? "Its time ran out."
       : html`<${Value} value=${answer.value ?? null} />`;
   const asked = request.kind === "intervention" ? explained(request.prompt).story : request.prompt;
-  return html`<${Asked} text=${asked.trim()} /><div class="reply">${given}</div>`;
+  return html`<${Asked} text=${asked.trim()} isPlain=${request.kind === "intervention"} /><div class="reply">${given}</div>`;
 }

@@ -3,6 +3,8 @@
 import * as format from "../format.js";
 import { html } from "../html.js";
 import { Command, Copy, Fact, Notice, Value, look } from "../parts.js";
+import { link } from "../router.js";
+import { ForkFrom } from "./steer.js";
 
 const STOPPED = {
   interrupted: "Its process stopped. Every step that committed is safe, and Resume goes on from there.",
@@ -14,10 +16,28 @@ const PUBLICATIONS = {
   withheld: "Not published. Kept at",
 };
 
-export function Outcome({ data: { report, failed_step: step, base, duty, trouble }, isSettled }) {
+/** The command line has none of a host program's functions, tools and agents, so it cannot run such a fork. */
+export function ForkCommand({ delivery, step, needsHostCode }) {
+  if (!needsHostCode) return html`<${Command} text="jumar fork ${delivery} --from ${step}" />`;
+  return html`<${Command} text=${`await system.fork("${delivery}", "${step}")`} />
+    <span class="dim footnote">Run it in the program that started this Delivery, whose code it needs.</span>`;
+}
+
+export function Outcome({ data, isSettled }) {
+  const { row, report, failed_step: step, base, duty, trouble } = data;
+  if (row.is_cancelling && !isSettled) {
+    const state = report.pending.length
+      ? "Its clean-up needs you: answer below, and it ends."
+      : report.status === "running" || duty
+        ? "Its steps are being stopped, and its clean-up runs. Then it ends."
+        : "Nothing is running its clean-up. Cancel it again to finish that.";
+    return html`<${Notice} tone="warn" role="status" title="It is cancelled, and has not ended yet">${state}<//>`;
+  }
   if (report.paused) {
+    const attempt = data.timeline.findLast((line) => line.state === "paused")?.key;
     return html`<${Notice} tone="warn" role="status" title="Paused by ${format.pause(report.paused)}">
-      The step <code>${report.paused.step}</code> keeps its files and its session, and then goes on by itself.
+      The step <code>${report.paused.step}</code> keeps its files and its session, and then goes on by itself.${" "}
+      <a href=${link(["deliveries", report.delivery, "steps"], { attempt })}>See why, and what it has done so far</a>
     <//>`;
   }
   if (!isSettled) {
@@ -40,7 +60,8 @@ export function Outcome({ data: { report, failed_step: step, base, duty, trouble
     ${hasOutputs && html`<${Value} value=${outputs} />`}
     ${step && html`<div class="onward">
       To go on in a new Delivery, with the earlier steps kept:
-      <${Command} text="jumar fork ${report.delivery} --from ${step}" />
+      ${!data.needs_host_code && html`<${ForkFrom} step=${step} />`}
+      <${ForkCommand} delivery=${report.delivery} step=${step} needsHostCode=${data.needs_host_code} />
     </div>`}
   </section>`;
 }

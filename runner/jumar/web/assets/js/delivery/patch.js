@@ -3,15 +3,19 @@
 /** Each row is `{kind, before, after, parts}`; `parts` is its text, split around what differs from its counterpart. */
 export function rowsOf(patch) {
   const rows = [];
-  let before, after;
-  for (const line of patch.replace(/\n$/, "").split("\n")) {
+  let before, after, isLink;
+  for (const line of patch ? patch.replace(/\n$/, "").split("\n") : []) {
     const hunk = line.match(/^@@ -(\d+)(?:,\d+)? \+(\d+)/);
     const parts = [line.slice(1)];
+    // A file that became a link comes as two patches. A link's target never ends in a newline.
+    if (line.startsWith("diff --git ")) [before, isLink] = [undefined, false];
+    isLink ||= before === undefined && /^(index|new file mode|deleted file mode) (\S+ )?120000$/.test(line);
+    if (isLink && line[0] === "\\") continue;
     if (hunk) {
       [before, after] = [Number(hunk[1]), Number(hunk[2])];
       rows.push({ kind: "hunk", parts: [line] });
     } else if (before === undefined) {
-      if (/^((old|new) mode|new file mode (?!100644))/.test(line)) rows.push({ kind: "hunk", parts: [line] });
+      if (/^((old|new) mode|new file mode (?!100644|120000))/.test(line)) rows.push({ kind: "hunk", parts: [line] });
     } else if (line[0] === "+") rows.push({ kind: "added", after: after++, parts });
     else if (line[0] === "-") rows.push({ kind: "removed", before: before++, parts });
     else if (line[0] === " " || !line) rows.push({ kind: "same", before: before++, after: after++, parts });

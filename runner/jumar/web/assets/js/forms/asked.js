@@ -1,7 +1,8 @@
-// The text of a request. It often holds `delivery.diff`, which is set as a diff, with every character left in place.
+// The text of a request, as Markdown. It often holds `delivery.diff`, which is set as a diff, with every character.
 
 import * as format from "../format.js";
-import { html, useMemo } from "../html.js";
+import { html, useMemo, useState } from "../html.js";
+import { AsWritten, hasMarkup, rendered } from "../markdown.js";
 
 const START = /diff --git .*\n(?:index|old mode|new file mode|deleted file mode|similarity index) /g;
 const HEAD = /^((similarity )?index|(old|new|new file|deleted file) mode|rename (from|to)|Binary files|---|\+{3}) /;
@@ -27,8 +28,10 @@ function diffAt(text, at, room) {
     else if (line.startsWith("diff --git ")) kind = "name";
     else if (HEAD.test(line) || line.startsWith("\\ ")) kind = "head";
     else break;
-    if (runs.at(-1)?.kind === kind) runs.at(-1).text += line;
-    else runs.push({ kind, text: line });
+    // Without this, a line whose ending changed would look just like the one that it replaces.
+    const shown = kind === "added" || kind === "removed" ? line.replace(/\r\n$/, "␍\n") : line;
+    if (runs.at(-1)?.kind === kind) runs.at(-1).text += shown;
+    else runs.push({ kind, text: shown });
     at += line.length;
   }
   return [runs, at];
@@ -37,14 +40,29 @@ function diffAt(text, at, room) {
 /** What comes before the first diff, for a line in a list. */
 export function lead(text) {
   const start = text.search(START);
-  return format.uncoloured((start > 0 && text.slice(0, start).trim()) || text);
+  const plain = format.uncoloured((start > 0 && text.slice(0, start).trim()) || text);
+  return plain.replace(/^#{1,6} (.*)/gm, "$1:").replace(/\*\*(\w[^*\n]*)\*\*|`([^`\n]+)`/g, "$1$2");
 }
 
-export function Asked({ text }) {
+/** A fence around a diff would be cut in two by it. */
+function unfenced(piece, followsDiff, leadsToDiff) {
+  const rest = followsDiff ? piece.replace(/^\s*`{3,}(\n|$)/, "") : piece;
+  return leadsToDiff ? rest.replace(/^`{3,}(diff|patch)?\n(?![^])/m, "") : rest;
+}
+
+/** `isPlain` is for a text that Jumar laid out itself. */
+export function Asked({ text, isPlain }) {
+  const [isAsWritten, setAsWritten] = useState(false);
   return useMemo(() => {
+    let hasMarkdown = false;
     const pieces = [];
     let [at, room] = [0, MAX_RUNS];
-    const prose = (end) => html`<span class="prose">${format.uncoloured(text.slice(at, end))}</span>`;
+    function prose(end) {
+      const piece = format.uncoloured(text.slice(at, end));
+      const body = !isPlain && hasMarkup(piece) && rendered(unfenced(piece, at > 0, end < text.length));
+      hasMarkdown ||= Boolean(body);
+      return body && !isAsWritten ? body : html`<span class="prose">${piece}</span>`;
+    }
     for (const { index } of text.matchAll(START)) {
       if (index < at) continue;
       const [runs, end] = diffAt(text, index, room);
@@ -52,6 +70,7 @@ export function Asked({ text }) {
       pieces.push(prose(index), html`<pre class="quoted">${lines}</pre>`);
       [at, room] = [end, room - runs.length];
     }
-    return [...pieces, prose(text.length)];
-  }, [text]);
+    pieces.push(prose(text.length));
+    return [hasMarkdown && html`<${AsWritten} isOn=${isAsWritten} onFlip=${setAsWritten} />`, ...pieces];
+  }, [text, isAsWritten]);
 }

@@ -1,7 +1,7 @@
 // Between a JSON Schema, what has been typed so far (a draft), and the value that it stands for. No DOM here.
 //
 // A draft is undefined while untouched. Otherwise it is the index of a choice, the text in a box, a list of items'
-// drafts, or a list of fields' drafts in the schema's order.
+// drafts, or a list of fields' drafts in the schema's order. A string's draft is "" only if a person chose to send that.
 
 const MAX_DEPTH = 8;
 const WHOLE = "The answer";
@@ -56,7 +56,7 @@ export function valueOf(shape, draft, complain, required = true, where = WHOLE) 
   const within = (name) => (where === WHOLE ? name : `${where}.${name}`);
   switch (shape.kind) {
     case "string":
-      return draft ?? "";
+      return draft ?? complain(`${where} needs a value.`) ?? null;
     case "array":
       return (draft ?? firstItems(shape)).map((item, index) =>
         valueOf(shape.item, item, complain, true, `${where} ${index + 1}`),

@@ -1,6 +1,6 @@
 // The control for each kind of shape.
 
-import { html, useId } from "../html.js";
+import { classes, html, useId } from "../html.js";
 import { Icon } from "../icons.js";
 import { firstItems, isAbsent } from "./drafts.js";
 
@@ -48,7 +48,8 @@ function Box(props) {
   const { shape, draft, onDraft, required } = props;
   const { kind, schema } = shape;
   const id = useId();
-  const common = { id, value: draft ?? "", onInput: ({ target }) => onDraft(target.value) };
+  const common = { id, value: draft ?? "", onInput: ({ target }) => onDraft(target.value || undefined) };
+  const mayBeEmpty = kind === "string" && required && !schema.minLength;
   const range =
     kind === "integer" ? { min: schema.minimum && Math.ceil(schema.minimum) } : { min: schema.minimum, step: "any" };
   const control =
@@ -59,6 +60,10 @@ function Box(props) {
         : html`<input ...${common} ...${range} max=${schema.maximum} type="number" required=${required} />`;
   return html`<div class="field">
     <label for=${id}><${Name} ...${props} /></label>${control}
+    ${mayBeEmpty && html`<label class=${classes("hint empty-text", draft && "hidden")}>
+      <input type="checkbox" checked=${draft === ""} onChange=${() => onDraft(draft === "" ? undefined : "")} />
+      Send it empty
+    </label>`}
     ${kind === "json" && Object.keys(schema).length > 0 && html`<details class="fold">
       <summary>Its JSON Schema</summary><pre>${JSON.stringify(schema, null, 2)}</pre>
     </details>`}
@@ -83,7 +88,7 @@ function Items({ shape, draft, onDraft, label }) {
         <${Field} shape=${shape.item} draft=${item} label="${label} ${index + 1}" required
           onDraft=${(next) => onDraft(replaced(items, index, next))} />
         <button type="button" class="tool" aria-label="Remove ${label} ${index + 1}" title="Remove"
-          onClick=${(event) => change(event, () => onDraft(items.toSpliced(index, 1)))}>
+          onClick=${(event) => event.detail < 2 && change(event, () => onDraft(items.toSpliced(index, 1)))}>
           <${Icon} name="minus" />
         </button>
       </div>`,

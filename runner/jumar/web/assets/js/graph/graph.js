@@ -16,14 +16,16 @@ export function Graph({ drawing, timeline, status, chosen, linkTo }) {
   const [isWide, setWide] = useState(false);
 
   const latest = new Map(timeline.map((line) => [line.node, line]));
-  const open = new Map(timeline.filter((line) => OPEN.includes(line.outcome)).map((line) => [line.node, line.outcome]));
+  const open = new Map(timeline.filter((line) => OPEN.includes(line.outcome)).map((line) => [line.node, line.state ?? line.outcome]));
   const last = timeline.findLast((line) => !line.depth && line.kind !== "setup")?.node;
   function standing(node) {
     const line = latest.get(node.id);
     if (open.has(node.id) || node.state === "current")
       return status === "intervention" ? status : (open.get(node.id) ?? status);
     if (line?.outcome === "cancelled") return line.outcome;
+    if (line?.is_intended) return "failed as intended";
     if (node.state === "failed" || line?.passed === false || line?.outcome === "failure") return "failed";
+    if (line?.state) return line.state;
     return node.state === "done" ? "committed" : line?.outcome;
   }
 

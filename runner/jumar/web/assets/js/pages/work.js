@@ -1,6 +1,7 @@
 // One Work: its goal, its Executions and its ledger.
 
 import { useLive } from "../api.js";
+import { shortened } from "../format.js";
 import { html, useState } from "../html.js";
 import { Command, Empty, Fact, Problem, Status, Waiting, When } from "../parts.js";
 import { link, path } from "../router.js";
@@ -9,16 +10,45 @@ const MAX_TITLE = 120;
 
 const refName = (ref) => ref.metadata.title ?? ref.uri ?? ref.native_id;
 
-const particulars = ({ note, projection, ref }) =>
-  [note, projection?.outcome ?? projection?.phase, ref && refName(ref)].filter(Boolean).join(" · ");
+const ENDS = { succeeded: "ended in success", failed: "ended in failure", cancelled: "was cancelled" };
+
+function stands({ phase, outcome, resumable_now: canGoOn, freshness }) {
+  if (freshness === "unreachable") return "could not be reached";
+  const words = outcome ? (ENDS[outcome] ?? "was abandoned") : phase === "active" ? "is under way" : "is in an unknown state";
+  return canGoOn ? `${words}, and can go on` : words;
+}
+
+/** A line of the ledger as a sentence. `name` is that of its Execution. */
+function sentence({ kind, note, projection, ref }, name) {
+  switch (kind) {
+    case "execution_created":
+      return `${name} was ${note === "attached" ? "attached to" : "added to"} the Work`;
+    case "execution_dispatched":
+      return `${name} was asked to ${note}`;
+    case "native_ref":
+      return `${name} is known to its provider as ${ref.native_id}`;
+    case "execution_started":
+      return `${name} began`;
+    case "ref_attached":
+      return `${name} ${note === "output" ? "made" : "was given"} ${refName(ref)}`;
+    case "projection_changed":
+    case "execution_terminal":
+      return `${name} ${stands(projection)}`;
+    default:
+      return `The Work was ${kind.replace("work_", "")}${note ? `: ${note}` : ""}`;
+  }
+}
+
+const nameOf = ({ native_refs: [native], id }) => (native ? refName(native) : id);
 
 export function Work({ id }) {
   // Deliveries are cheap to observe. Another provider may have to start a program, so it is asked only on request.
   const { data, error } = useLive(path(["works", id], { observe: "deliveries" }), { every: 2000 });
   const [looks, setLooks] = useState(0);
   if (!data) return html`<a class="crumb" href=${link(["works"])}>Works</a><${Waiting} error=${error} />`;
-  const { work, executions, facts } = data;
-  const title = work.objective.split("\n")[0].slice(0, MAX_TITLE);
+  const { work, executions, facts, pruned } = data;
+  const names = new Map(executions.map((each) => [each.id, nameOf(each)]));
+  const title = shortened(work.objective.split("\n")[0], MAX_TITLE);
   return html`<header class="heading">
       <div class="titles">
         <h1>${title}</h1>
@@ -40,7 +70,7 @@ export function Work({ id }) {
       ${
         executions.length
           ? html`<ol class="executions">
-            ${executions.map((each) => html`<${Execution} key=${each.id} execution=${each} />`)}
+            ${executions.map((each) => html`<${Execution} key=${each.id} execution=${each} isPruned=${pruned.includes(each.id)} />`)}
           </ol>`
           : html`<${Empty} title="Nothing advances it yet">
             <${Command} text="jumar run PACKAGE --work ${work.id}" />
@@ -53,12 +83,7 @@ export function Work({ id }) {
         ${facts.map(
           (fact) => html`<li key=${fact.position}>
             <time class="dim" datetime=${fact.at}>${new Date(fact.at).toLocaleString()}</time>
-            <span>
-              ${fact.execution && html`<code>${fact.execution}</code> `}${fact.kind.replaceAll("_", " ")}${" "}
-              <span class="dim">
-                ${particulars(fact)}
-              </span>
-            </span>
+            <span>${sentence(fact, names.get(fact.execution) ?? fact.execution)}</span>
           </li>`,
         )}
       </ol>
@@ -72,19 +97,20 @@ function Look({ id }) {
     : html`<p class="calm" role="status">${data ? "The providers were asked." : "Asking…"}</p>`;
 }
 
-function Execution({ execution }) {
+function Execution({ execution, isPruned }) {
   const {
     projection,
     provider,
     native_refs: [native],
   } = execution;
-  const name = native ? refName(native) : execution.id;
-  const page = native && provider === "delivery" && link(["deliveries", native.native_id]);
+  const name = nameOf(execution);
+  const page = native && provider === "delivery" && !isPruned && link(["deliveries", native.native_id]);
   return html`<li>
     <${Status} word=${projection.outcome ?? projection.phase} />
     <div>
       <p>
         ${page ? html`<a href=${page}>${name}</a>` : html`<strong>${name}</strong>`}
+        ${isPruned && html` <span class="tag">pruned</span>`}
       </p>
       ${execution.detail && html`<p class="prose">${execution.detail}</p>`}
       <div class="facts">

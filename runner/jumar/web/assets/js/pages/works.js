@@ -1,7 +1,7 @@
 // Every Work, newest first.
 
 import { useLive } from "../api.js";
-import { capitalized } from "../format.js";
+import { capitalized, shortened } from "../format.js";
 import { html, useState } from "../html.js";
 import { Command, Empty, Status, Tabs, Waiting, When } from "../parts.js";
 import { link, path } from "../router.js";
@@ -42,8 +42,8 @@ function Table({ works }) {
       ${works.map(
         (work) => html`<tr key=${work.id}>
           <td><${Status} word=${work.state} /></td>
-          <td>
-            <a href=${link(["works", work.id])}>${work.objective.slice(0, 200)}</a> <code class="dim">${work.id}</code>
+          <td class="title">
+            <a href=${link(["works", work.id])}>${shortened(work.objective, 200)}</a> <code class="dim">${work.id}</code>
           </td>
           <td class="wide">${work.executions.length}</td>
           <td class="end dim"><${When} at=${work.created_at} /></td>
