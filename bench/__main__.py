@@ -13,10 +13,11 @@ from bench import chart
 from bench.probe import take
 
 NATIVE, ON_LANGGRAPH, LANGGRAPH, DBOS = "Jumar, native", "Jumar, langgraph", "LangGraph, SQLite saver", "DBOS, SQLite"
-TEMPORAL, BARE = "Temporal, dev server", "limit: bare SQLite batches"
+SCRIPTED, TEMPORAL, BARE = "Jumar, native, script agents", "Temporal, dev server", "limit: bare SQLite batches"
 # Each with its rounds of 200, so that a run lasts some seconds.
 CONTENDERS = {
-    NATIVE: ("ours.native", 3),
+    NATIVE: ("ours.native", 6),
+    SCRIPTED: ("ours.scripted", 3),
     ON_LANGGRAPH: ("ours.langgraph", 1),
     LANGGRAPH: ("graph.durable", 1),
     DBOS: ("dbos_sqlite.durable", 1),
@@ -64,6 +65,33 @@ class Bench:
         return int(count * self.scale)
 
 
+BASELINE = "LangGraph and git"
+REAL = "Steps a second: runs of 10 commands that each change a file"
+
+
+def real(bench):
+    for at_once, rounds in [(1, 10), (20, 1)]:
+        probes = {
+            NATIVE: ("real.measure", "native", at_once, rounds),
+            ON_LANGGRAPH: ("real.measure", "langgraph", at_once, rounds),
+            BASELINE: ("real.measure", None, at_once, rounds),
+            "native, 1,000 idle processes": ("real.measure", "native", at_once, rounds, 1000),
+        }
+        native, _, baseline, crowded = bench.compare(f"{REAL}, {at_once} at once", "steps_per_s", probes).values()
+        bench.target(f"{NATIVE} / {BASELINE}, {at_once} at once", native / baseline, least=1)
+        bench.target(f"percent of that rate beside idle processes, {at_once} at once", 100 * crowded / native, least=90)
+
+
+def large(bench):
+    count, megabytes = bench.sized(50_000), bench.sized(500)
+    found = bench.once(f"The fixed cost of a Delivery on {count:,} files", "large.fixed_cost", count)
+    bench.target("Delivery / git worktree add and remove", found["delivery_s"] / found["git_s"], most=1.5)
+    for name, value in bench.once(
+        f"A step that writes a file of {megabytes} MB", "large.large_file", megabytes
+    ).items():
+        bench.target(name, value, most=150)
+
+
 THROUGHPUT = "Steps a second: 200 concurrent workflows of 10 steps"
 
 
@@ -73,8 +101,8 @@ def throughput(bench):
     for ours, peer, least in [
         (NATIVE, LANGGRAPH, 10),
         (NATIVE, DBOS, 20),
-        (ON_LANGGRAPH, LANGGRAPH, 2),
-        (ON_LANGGRAPH, DBOS, 3),
+        (ON_LANGGRAPH, LANGGRAPH, 3),
+        (SCRIPTED, LANGGRAPH, 7),
     ]:
         bench.target(f"{ours} / {peer}", rate[ours] / rate[peer], least=least)
 
@@ -89,7 +117,7 @@ def alone(bench):
 
 
 def flight(bench):
-    count, at_200 = bench.sized(10_000), ("throughput.measure", "ours.native", 200, 3)
+    count, at_200 = bench.sized(10_000), ("throughput.measure", "ours.scripted", 200, 3)
     title, many = "Steps a second, the many with 1,024 open files", f"{count:,} in flight"
     rate = bench.compare(title, "steps_per_s", {"200 in flight": at_200, many: ("load.in_flight", count)})
     bench.target("percent of the rate at 200", 100 * rate[many] / rate["200 in flight"], least=70)
@@ -98,6 +126,13 @@ def flight(bench):
     print("  the worst of the runs: " + ", ".join(f"{name} {value:,.1f}" for name, value in worst.items()))
     for name, most in [("peak_mib", 1024), ("inspect_p99_ms", 100), ("cancel_p99_ms", 100), ("lag_p99_ms", 50)]:
         bench.target(name, worst[name], most=most)
+
+
+def crowd(bench):
+    count = bench.sized(100_000)
+    found = bench.once(f"{count:,} in flight", "load.in_flight", count)
+    for name, most in [("peak_mib", 2048), ("lag_max_ms", 250)]:
+        bench.target(name, found[name], most=most)
 
 
 def soak(bench):
@@ -144,8 +179,15 @@ def git(bench):
         bench.target("published", found["published"], least=found["of"])
 
 
+def isolated(bench):
+    count = bench.sized(5_000)
+    probes = {"one": ("isolated.measure", 1, count), "four": ("isolated.measure", 4, count)}
+    one, four = bench.compare(f"Seconds for isolated branches of 10 s, on {count:,} files", "seconds", probes).values()
+    bench.target("four / one", four / one, most=1.3)
+
+
 def tracing(bench):
-    probes = {"off": ("throughput.measure", "ours.native", 200, 2), "on": ("tracing.exporting", 200, 2)}
+    probes = {"off": ("throughput.measure", "ours.scripted", 200, 2), "on": ("tracing.exporting", 200, 2)}
     bench.compare(title := "Steps a second, with OTLP export", "steps_per_s", probes)
     received = min(run["spans_received_percent"] for run in bench.figures[title]["on"]["runs"])
     print(f"  at least {received:.1f}% of the spans arrived")
@@ -165,12 +207,30 @@ def start(bench):
     found = bench.once("Start-up", "commands.start_up")
     for name in ("help", "status"):
         bench.target(f"{name} / importing LangGraph", found[f"{name}_ms"] / found["langgraph_ms"], most=0.25)
+    found = bench.once("`jumar run` of one command", "commands.one_command")
+    bench.target("langgraph / native", found["langgraph_ms"] / found["native_ms"], most=1.5)
 
 
 def main():
     parts = {
         part.__name__: part
-        for part in (throughput, alone, flight, soak, idle, long, holds, git, tracing, sandbox, start)
+        for part in (
+            real,
+            throughput,
+            alone,
+            flight,
+            crowd,
+            soak,
+            idle,
+            long,
+            holds,
+            git,
+            large,
+            isolated,
+            tracing,
+            sandbox,
+            start,
+        )
     }
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -1,5 +1,6 @@
 """How long the command line takes to start."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -8,6 +9,7 @@ import time
 from pathlib import Path
 
 from bench import workloads
+from bench.repositories import make_repository
 
 
 def jumar(*arguments):
@@ -20,9 +22,18 @@ def interleaved(runs, repeats=9):
     for _ in range(repeats):
         for (command, home), into in zip(runs, seconds, strict=True):
             began = time.perf_counter()
-            subprocess.run(command, env=os.environ | {"JUMAR_HOME": str(home)}, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, env=os.environ | {"JUMAR_HOME": str(home)}, check=True, capture_output=True)
             into.append(time.perf_counter() - began)
     return [statistics.median(each) for each in seconds]
+
+
+async def one_command(folder):
+    """`jumar run` as a whole process, on each engine."""
+    repo, step = make_repository(folder / "repo", 200), {"run": "echo >> d0/f0", "write": ["**"], "next": "success"}
+    (folder / "one.yaml").write_text(json.dumps({"format": 1, "name": "one", "steps": {"change": step}}))
+    engines = ("native", "langgraph")
+    runs = [(jumar("run", folder / "one.yaml", "--repo", repo, "--engine", each), folder / "home") for each in engines]
+    return {f"{engine}_ms": 1000 * each for engine, each in zip(engines, interleaved(runs), strict=True)}
 
 
 async def start_up(folder):

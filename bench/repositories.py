@@ -10,7 +10,6 @@ import time
 
 import jumar
 from bench import workloads
-from bench.load import opened
 
 
 def git(repo, *arguments):
@@ -49,16 +48,15 @@ async def one_file(folder, files, visits=15):
 
     plain = list(plain_git())
     async with jumar.open(jumar.Config(home=folder / "home", engine="native"), on_event=note) as system:
-        began = time.perf_counter()
         await system.runner.execute(await system.admit(workflow, id="d", repo=repo, agent=agent))
-        ended = time.perf_counter()
     assert git(repo, "rev-list", "--count", "main..jumar/d") == str(visits)
     step = statistics.median(later - earlier for earlier, later in itertools.pairwise(committed))
-    fixed = ended - began - visits * step
-    return {"step_ms": 1000 * step, "git_ms": 1000 * statistics.median([*plain, *plain_git()]), "fixed_s": fixed}
+    return {"step_ms": 1000 * step, "git_ms": 1000 * statistics.median([*plain, *plain_git()])}
 
 
 async def run_many(folder, prefix, count):
+    from bench.load import opened  # which imports this module
+
     replies = [{"write": {f"new{number}": "x\n"}, "result": {"summary": "s"}} for number in range(3)]
     (own := folder / prefix).mkdir()
     workflow, agent = workloads.loop(own, replies, 3)

@@ -4,7 +4,6 @@ import os
 import statistics
 import time
 
-import anyio
 from msgspec.structs import replace
 
 from bench import workloads
@@ -12,6 +11,8 @@ from bench.load import opened
 from bench.repositories import git, make_repository
 from jumar_actors.custody import confinement
 from jumar_actors.system.environment import Environment
+from jumar_actors.system.output_pipe import OutputPipe
+from jumar_actors.system.processes import held_child
 from jumar_actors.system.sandbox import policy
 from jumar_actors.system.workspace_paths import WorkspacePaths
 from jumar_schemas.workspace import Authority, Confinement, Savepoint
@@ -33,8 +34,15 @@ async def launch(folder, files=5000, repeats=31):
         began, authority = time.perf_counter(), bare
         if locks is not None:
             authority = replace(bare, sandbox=confinement.completed(given, paths, bare, locks=locks))
-        async with policy.confined(authority, ["true"], shell, shell, policy.Needs()) as (argv, variables):
-            await anyio.run_process(argv, env=variables, cwd=paths.root)
+        needs = policy.Needs(has_own_pipes=not locks)
+        async with (
+            OutputPipe() as out,
+            OutputPipe() as err,
+            policy.confined(authority, ["true"], shell, shell, needs) as (argv, variables, _),
+            held_child(argv, paths.root, variables, pipes=(out, err)) as child,
+        ):
+            await child.stdin.send(b"\n")
+            assert await child.process.wait() == 0
         return 1000 * (time.perf_counter() - began)
 
     runs = [[await ms(locks) for locks in (None, False, True)] for _ in range(repeats)]

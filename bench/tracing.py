@@ -30,7 +30,7 @@ async def exporting(folder, concurrent, rounds):
     with subprocess.Popen([sys.executable, "-m", "bench.tracing"], stdout=subprocess.PIPE, text=True) as receiver:
         try:
             os.environ["OTEL_EXPORTER_OTLP_ENDPOINT"] = f"http://127.0.0.1:{int(receiver.stdout.readline())}"
-            figures = await throughput.measure(folder, "ours.native", concurrent, rounds)
+            figures = await throughput.measure(folder, "ours.scripted", concurrent, rounds)
         finally:
             receiver.terminate()
         received = sum(map(int, receiver.stdout))

@@ -3,7 +3,7 @@
 import json
 
 import jumar
-from bench.contenders import EXPECTED
+from bench.contenders import EXPECTED, work
 
 
 def package(folder, name, steps, replies):
@@ -23,6 +23,24 @@ def chain(folder):
     return package(
         folder, "chain", steps, {name: [{"result": each}] for name, each in zip(names, EXPECTED, strict=True)}
     )
+
+
+def calls():
+    """The workflow, and its functions."""
+    names = [f"s{number}" for number in range(len(EXPECTED))]
+    steps = {
+        name: {"call": name, "recovery": "restart", "result": {"summary": "string"}, "next": target}
+        for name, target in zip(names, [*names[1:], "success"], strict=True)
+    }
+
+    def function(number):
+        async def step(call):
+            return await work(number)
+
+        return step
+
+    workflow = jumar.parse_workflow({"format": 1, "name": "calls", "steps": steps})
+    return workflow, {name: function(number) for number, name in enumerate(names)}
 
 
 def loop(folder, replies, visits):

@@ -5,3 +5,8 @@
 
 STEPS = 10
 EXPECTED = [{"summary": f"step {number}"} for number in range(STEPS)]
+
+
+async def work(number):
+    """What each step does, on every contender that runs Python functions."""
+    return EXPECTED[number]

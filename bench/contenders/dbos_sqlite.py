@@ -5,12 +5,12 @@ from contextlib import asynccontextmanager, closing
 
 from dbos import DBOS, SetWorkflowID
 
-from bench.contenders import EXPECTED, STEPS
+from bench.contenders import STEPS, work
 
 
 @DBOS.step()
 async def step(number):
-    return EXPECTED[number]
+    return await work(number)
 
 
 @DBOS.workflow()

@@ -7,7 +7,7 @@ from typing import Annotated, TypedDict
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.graph import START, StateGraph
 
-from bench.contenders import EXPECTED
+from bench.contenders import STEPS, work
 
 
 class State(TypedDict):
@@ -15,13 +15,13 @@ class State(TypedDict):
 
 
 def _builder():
-    def node(result):
+    def node(number):
         async def step(state):
-            return {"results": [result]}
+            return {"results": [await work(number)]}
 
         return step
 
-    builder = StateGraph(State).add_sequence([(f"s{number}", node(result)) for number, result in enumerate(EXPECTED)])
+    builder = StateGraph(State).add_sequence([(f"s{number}", node(number)) for number in range(STEPS)])
     return builder.add_edge(START, "s0")
 
 
