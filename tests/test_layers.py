@@ -32,3 +32,8 @@ def test_clients_do_not_reach_past_the_systems_logs_diff_and_artifacts():
     files = [path for top in ("cli", "web", "fleet") for path in (ROOT / "runner/jumar" / top).rglob("*.py")]
     beneath = re.compile(r"history\.(diffs?|transcripts?|artifacts|events)\(|\._parts\.(history|pruner)")
     assert [path.name for path in files if beneath.search(path.read_text())] == []
+
+
+def test_the_page_and_the_listing_read_a_home_only_through_its_system():
+    files = [*(ROOT / "runner/jumar/web").glob("*.py"), ROOT / "runner/jumar/cli/verbs/list.py"]
+    assert [path.name for path in files if re.search(r"home\.(history|admission|_parts)", path.read_text())] == []

@@ -39,7 +39,7 @@ def test_a_verb_an_id_a_flag_and_a_step_are_completed(delivery, on_terminal, she
     options, set_up = SHELLS[shell]
     program = require(shutil.which(shell), shell)
     terminal = on_terminal(*options, program=program, columns=200, PATH=f"{Path(JUMAR).parent}:{os.environ['PATH']}")
-    assert set_up.rpartition("; ")[2].replace("|", r"\|") in (ROOT / "docs/cli.md").read_text()
+    assert set_up.rpartition("; ")[2] in (ROOT / "docs/reference/cli.md").read_text()
     terminal.type(f"{set_up}; echo is'' ready\n")
     terminal.until("is ready")
     line = ""

@@ -42,7 +42,7 @@ def files_in(folder):
 def test_with_no_agent_all_that_it_says_to_type_works(lab, jumar):
     shown = jumar("init")
     commands = [shlex.split(line)[1:] for line in shown.splitlines() if line.startswith("  jumar ")]
-    documented = [shlex.split(line)[1:] for line in blocks("docs/cli.md", "sh")[0].splitlines()]
+    documented = [shlex.split(line)[1:] for line in blocks("docs/reference/cli.md", "sh")[0].splitlines()]
     assert [["init"], *commands] == [*documented, ["doctor"]]
     assert jumar(*commands[0], "--json")["untaken"] == []
     assert jumar(*commands[1], "--engine", "native", "--json")["status"] == "success"

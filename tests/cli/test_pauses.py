@@ -43,7 +43,7 @@ def test_max_pause_stops_it_with_the_cause(lab):
 @pytest.mark.slow
 def test_the_docs_case_passes_on_the_starter_package(lab):
     lab.cli("init", expect=0)
-    write(lab.repo, {"my-workflow/tests/night.yaml": blocks("docs/pauses.md", "yaml")[0]})
+    write(lab.repo, {"my-workflow/tests/night.yaml": blocks("docs/reference/testing.md", "yaml")[0]})
     assert "night" in lab.cli("test", "my-workflow", expect=0).stdout
 
 

@@ -1,4 +1,4 @@
-"""Gemini CLI and opencode, with the settings that docs/acp.md gives."""
+"""Gemini CLI and opencode, with the settings that docs/reference/acp.md gives."""
 
 import re
 import tomllib
@@ -11,7 +11,7 @@ from tests.support.model_server import Call
 class Documented(Agent):
     def settings(self, url):
         """With the line for a gateway, which leads to the scripted model."""
-        blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/acp.md").read_text(), re.S)
+        blocks = re.findall(r"```toml\n(.*?)```", (ROOT / "docs/reference/acp.md").read_text(), re.S)
         [block] = (block for block in blocks if f'["{self.program}"' in block)
         return tomllib.loads(block.replace("# env", "env").replace("http://127.0.0.1:8080", url))["providers"]["acp"]
 

@@ -1,4 +1,4 @@
-"""docs/local-model.md, on a scripted server that answers as llama-server does."""
+"""docs/reference/local-model.md, on a scripted server that answers as llama-server does."""
 
 import shlex
 
@@ -13,7 +13,7 @@ from tests.support.model_server import Call, Error
 from tests.support.repos import git, write
 
 pytestmark = pytest.mark.anyio
-PAGE = "docs/local-model.md"
+PAGE = "docs/reference/local-model.md"
 
 
 def begin_blocks_with(monkeypatch, change):

@@ -58,6 +58,7 @@ WORKS = {
     "pip": "pip config get global.index-url | grep http://127.0.0.1:9/simple",
     "port": python("from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())"),
     "temporary": 'echo x > "$(mktemp)"',
+    "no-links": 'test "$UV_LINK_MODE" = copy',
     "git": "echo 'x = 1' > src/a.py && git stash -q && git stash pop -q && git fetch -q origin",
 }
 DENIED, LOCKED = "Permission denied", "Read-only file system"

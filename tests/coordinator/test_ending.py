@@ -23,7 +23,6 @@ STAGES = [
     "RetireThread",
     "RetireActions",
     "RetireCustody",
-    "retire",
     "settle",
 ]
 WORK = "work: [{write: {src/b: agent}, result: {summary: s}}]"
@@ -73,7 +72,7 @@ async def test_invariant_11_the_end_survives_a_stop_after_each_of_its_stages(lab
     statuses = [(await lab.given(PLAIN, WORK).run()).status]
     while statuses[-1] == "interrupted" and len(statuses) <= len(STAGES):
         statuses.append((report := await lab.resume()).status)
-    assert statuses == ["interrupted"] * 8 + ["success"]
+    assert statuses == ["interrupted"] * 7 + ["success"]
     assert (report.publication.state, report.path, lab.subjects(), len(lab.prompts("work"))) == (
         "published",
         ["work"],

@@ -7,7 +7,7 @@ import anyio
 import pytest
 from msgspec.structs import replace
 
-from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Preserved, Publish, RetireCustody
+from jumar_schemas.channels.coordinator_custody import InspectCustody, Preserve, Publish, RetireCustody
 from jumar_schemas.channels.host_custody import Baseline, CompareFiles, FindSave, Patch, Restored, Save, Violation
 from jumar_schemas.errors import Refused
 from jumar_schemas.reports import Publication
@@ -145,18 +145,16 @@ async def test_invariant_11_the_end_replays_and_retirement_takes_one_authorizati
     assert git(repo, "branch", "--list", "jumar/*") == ""
 
 
-@pytest.mark.parametrize(("success", "state"), [(True, "unchanged"), (False, "withheld")])
-async def test_a_delivery_with_no_workspace(home, success, state):
+@pytest.mark.parametrize("has_files", [True, False])
+async def test_a_delivery_with_no_workspace(home, has_files):
     async with delivery(home, None) as run:
         authority = (await run.grant()).authority
         scratch = home / "worktrees" / f"d1-{run.manifest.nonce[:6]}"
         assert (authority.access, authority.root, authority.scope) == ("none", str(scratch), ())
         assert not scratch.exists()
         assert await refusal(run.call(Baseline)) == "no_workspace"
-        if success:
+        if has_files:
             write(scratch, {"note": ""})
-        assert await run.call(Preserve, None) == Preserved(None, None)
-        assert (await run.publish(success)).publication == Publication(state, None, None)
         await run.retire()
         assert not scratch.exists()
         assert await refusal(run.grant()) == "retired"

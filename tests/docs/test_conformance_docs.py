@@ -40,7 +40,7 @@ def definitions(source, name):
 
 
 def test_each_guarantee_names_a_test_that_runs_and_each_invariant_has_a_row():
-    page = (ROOT / "docs/conformance.md").read_text()
+    page = (ROOT / "docs/internals/conformance.md").read_text()
     sources = {path.relative_to(ROOT).as_posix(): path.read_text() for path in ROOT.glob("tests/**/test_*.py")}
     rows = re.findall(r"^\|.*", page, re.M)[2:]
     assert rows and [row for row in rows if "| `test_" not in row] == []

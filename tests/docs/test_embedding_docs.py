@@ -1,7 +1,8 @@
-"""The programs of docs/embedding.md, as they stand there."""
+"""The programs of docs/guide/embed.md and examples/shop, as they stand there."""
 
 import json
 import os
+import shutil
 import signal
 import socket
 import sqlite3
@@ -39,12 +40,15 @@ service.record, app = record, service.app
 
 @pytest.fixture
 def folder(tmp_path):
-    texts = blocks("docs/embedding.md", "yaml") + blocks("docs/embedding.md", "python")
-    files = {text.partition("\n")[0].removeprefix("# "): text for text in texts}
     tenants = {f"token-{name}": name for name in KEYS}
-    files |= {"tenants.json": json.dumps(tenants), "keys.json": json.dumps(KEYS), "holding.py": HOLDING}
-    write(tmp_path / "shop", files)
-    return tmp_path / "shop"
+    files = {"tenants.json": json.dumps(tenants), "keys.json": json.dumps(KEYS), "holding.py": HOLDING}
+    return shutil.copytree(ROOT / "examples/shop", write(tmp_path / "shop", files), dirs_exist_ok=True)
+
+
+@pytest.fixture
+def guide(tmp_path):
+    texts = blocks("docs/guide/embed.md", "yaml") + blocks("docs/guide/embed.md", "python")
+    return write(tmp_path / "guide", {text.partition("\n")[0].removeprefix("# "): text for text in texts})
 
 
 @contextmanager
@@ -134,14 +138,16 @@ def test_its_core_runs_on_trio(folder):
     assert shown.endswith("settled success\nsuccess {'row': 1}\n")
 
 
-def test_its_case_runs_under_pytest(folder):
+def test_the_guides_program_and_its_case(guide):
+    shown = subprocess.check_output([sys.executable, "main.py"], cwd=guide, text=True)
+    assert shown.endswith("settled success\n{'row': 1}\n")
     command = [sys.executable, "-m", "pytest", "-v", "-p", "no:cacheprovider", "test_order.py"]
-    assert "test_order[approved] PASSED" in subprocess.check_output(command, cwd=folder, text=True)
+    assert "test_order[approved] PASSED" in subprocess.check_output(command, cwd=guide, text=True)
 
 
 @pytest.mark.timeout(900)  # with no cache, mypy reads all of Jumar and FastAPI
-def test_the_programs_pass_strict_mypy(folder):
-    programs = [folder / name for name in ("service.py", "batch.py", "test_order.py")]
+def test_the_programs_pass_strict_mypy(folder, guide):
+    programs = [folder / "service.py", folder / "batch.py", guide / "main.py", guide / "test_order.py"]
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "--strict", *programs], cwd=ROOT, capture_output=True, text=True
     )

@@ -12,12 +12,7 @@ from tests.support.docs import ROOT, blocks
 from tests.support.repos import write
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return write(tmp_path, {"hello.yaml": blocks("docs/observability.md", "yaml")[0]})
-
-
+@pytest.mark.slow
 def test_the_readmes_first_run_and_its_workflow(repo):
     env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
     shown = subprocess.check_output(["sh", "-ec", *blocks("README.md", "sh")], cwd=repo, env=env, text=True)
@@ -44,11 +39,18 @@ def test_the_demo_rolls_back_a_stray_write_and_fails_a_test_before_it_passes(tmp
 
 
 @pytest.mark.slow
-def test_the_program_that_is_observed(folder):
-    program = blocks("docs/observability.md", "python")[0]
-    assert "invoke_workflow hello" in subprocess.check_output([sys.executable, "-c", program], text=True)
+def test_the_program_that_is_observed():
+    shown = subprocess.check_output([sys.executable, "spans.py"], cwd=ROOT / "examples/traces", text=True)
+    assert "invoke_workflow hello" in shown
+
+
+@pytest.mark.slow
+def test_the_program_with_tenants(tmp_path):
+    program = ROOT / "examples/tenants.py"
+    assert "assert " in program.read_text()
+    subprocess.run([sys.executable, program], cwd=tmp_path, check=True)
 
 
 def test_the_settings_file(tmp_path):
-    write(tmp_path, {"jumar.toml": blocks("docs/cli.md", "toml")[0]})
+    write(tmp_path, {"jumar.toml": blocks("docs/reference/cli.md", "toml")[0]})
     assert list(read_settings(tmp_path).agents) == ["*", "reviewer", "engineer.deep"]

@@ -28,14 +28,16 @@ def test_the_commands_run_and_print_the_lines_that_the_page_shows(lab):
     )
     run(lab, id="fix-1a2b")
     env = os.environ | {"PATH": f"{Path(JUMAR).parent}:{os.environ['PATH']}"}
-    shown = subprocess.check_output(["sh", "-ec", *blocks("docs/history.md", "sh")], cwd=lab.repo, env=env, text=True)
+    shown = subprocess.check_output(
+        ["sh", "-ec", *blocks("docs/reference/history.md", "sh")], cwd=lab.repo, env=env, text=True
+    )
     lines = iter(steady(shown.replace("fix-1a2b", "fix-1")))
-    assert all(line in lines for line in steady(blocks("docs/history.md", "text")[0])), shown
+    assert all(line in lines for line in steady(blocks("docs/reference/history.md", "text")[0])), shown
     assert (lab.repo / "notes.txt").read_text() == "mine"
 
 
 def test_each_option_is_on_the_page():
-    page = (ROOT / "docs/history.md").read_text()
+    page = (ROOT / "docs/reference/history.md").read_text()
     for verb in (["list"], ["logs", "ID"], ["diff", "ID"], ["prune"]):
         names = vars(build_parser().parse_args(verb)).keys() - {"verb", "id", "ids"}
         of_the_fleet = vars(build_parser().parse_args(["status", "ID"])).keys()

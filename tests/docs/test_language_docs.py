@@ -15,19 +15,28 @@ from jumar.package.yaml import document, nodes
 from jumar_actors.language import globs, sandbox, templates, types
 from jumar_actors.language.rules import selection
 from jumar_actors.system import text
+from tests.support.docs import ROOT
 from tests.support.repos import write
 
-DOCS = Path(__file__).parents[2] / "docs"
-REFERENCE = (DOCS / "language.md").read_text()
+REFERENCE = (ROOT / "docs/reference/language.md").read_text()
 
 
-@pytest.mark.parametrize("page", ["language.md", "authoring.md"])
+def read(page):
+    """Its files, and its commands."""
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.DOTALL | re.MULTILINE)
+    files = {re.match(r"# (\S+)\n", body)[1]: body for kind, body in blocks if kind != "sh"}
+    if page.is_relative_to(ROOT / "examples"):
+        files |= {str(file.relative_to(page.parent)): file.read_text() for file in page.parent.rglob("*.yaml")}
+    return files, [line for kind, body in blocks if kind == "sh" for line in body.splitlines()]
+
+
+@pytest.mark.parametrize(
+    "page", ["docs/reference/language.md", "docs/reference/merging.md", "examples/handoff/README.md"]
+)
 @pytest.mark.slow
 def test_the_examples(page, repo, monkeypatch, capfd):
     monkeypatch.chdir(repo)
-    blocks = re.findall(r"^```(\w*)\n(.*?)^```$", (DOCS / page).read_text(), re.DOTALL | re.MULTILINE)
-    files = {re.match(r"# (\S+)\n", body)[1]: body for kind, body in blocks if kind != "sh"}
-    commands = [line for kind, body in blocks if kind == "sh" for line in body.splitlines()]
+    files, commands = read(ROOT / page)
     assert files and commands
     write(repo, files)
     packages = [Path(name).parent for name in files if name.endswith("/workflow.yaml")]
@@ -72,7 +81,7 @@ def test_the_stated_limits_are_the_real_ones(row):
     assert row in REFERENCE
 
 
-@pytest.mark.parametrize("name", ["fix", "review", "feature"])
+@pytest.mark.parametrize("name", ["fix", "review", "feature", "race", "issue", "pull-request"])
 def test_the_guide_leads_to_each_shipped_workflow(name):
-    [link] = re.findall(rf"\[`{name}`\]\((.*?)\)", (DOCS / "authoring.md").read_text())
-    assert load_workflow((DOCS / link).parent).digest == load_workflow(name).digest
+    [link] = re.findall(rf"\[`{name}`\]\((.*?)\)", (ROOT / "docs/guide/start.md").read_text())
+    assert load_workflow((ROOT / "docs/guide" / link).parent).digest == load_workflow(name).digest

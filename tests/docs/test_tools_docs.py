@@ -1,23 +1,24 @@
-"""The examples of docs/tools.md, on the real libraries. Only the models are scripted."""
+"""docs/reference/tools.md and examples/agents, on the real libraries. Only the models are scripted."""
 
 import pytest
 
 import jumar
-from tests.support.docs import blocks
+from tests.support.docs import ROOT, blocks
 from tests.support.repos import write
 
 pytestmark = [pytest.mark.anyio, pytest.mark.parametrize("anyio_backend", ["asyncio"])]
 
-PAGE = "docs/tools.md"
+PAGE = "docs/reference/tools.md"
+AGENTS = ROOT / "examples/agents"
 
 
 @pytest.fixture
 def example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def load(number, budget=""):
-        write(tmp_path, {"triage.yaml": blocks(PAGE, "yaml")[1] + budget})
-        exec(blocks(PAGE, "python")[0] + blocks(PAGE, "python")[number], names := {})
+    def load(agent, budget=""):
+        write(tmp_path, {"triage.yaml": (AGENTS / "triage.yaml").read_text() + budget})
+        exec((AGENTS / "triage.py").read_text() + (AGENTS / f"{agent}.py").read_text(), names := {})
         return names
 
     return load
@@ -51,7 +52,7 @@ async def test_the_package_with_servers_loads(tmp_path):
 
 @pytest.mark.slow
 async def test_the_langgraph_agent(example):
-    page = example(1)
+    page = example("graph_agent")
     agent = page["graph_agent"](chat_model(("find_order", {"number": 7}), ("submit", {"refund": True})))
     report = await page["triage"]("Where is order 7?", "graph", graph=agent)
     assert (report.results, report.usage["tokens"]) == ({"decide": {"refund": True}}, 30), report
@@ -60,7 +61,7 @@ async def test_the_langgraph_agent(example):
 
 @pytest.mark.slow
 async def test_the_budget_stops_a_langgraph_agent(example):
-    page = example(1, "budget: {tokens: 20}\n")
+    page = example("graph_agent", "budget: {tokens: 20}\n")
     agent = page["graph_agent"](chat_model(*[("find_order", {"number": 7})] * 9))
     report = await page["triage"]("Where is order 7?", "graph", graph=agent)
     assert (report.status, report.usage["tokens"], len(await log_of(report))) == ("incomplete", 30, 2), report
@@ -69,7 +70,7 @@ async def test_the_budget_stops_a_langgraph_agent(example):
 @pytest.mark.slow
 async def test_the_pydantic_ai_agent(example):
     """The library's own model `test` calls each tool, and then gives a result, both with values from the schemas."""
-    page = example(2)
+    page = example("pydantic_agent")
     report = await page["triage"]("Where is order 7?", "mine:test", mine=page["pydantic_agent"])
     assert report.results == {"decide": {"refund": False}} and report.usage["tokens"] > 0, report
     assert await log_of(report) == ['find_order {"number":0}', 'find_order returned: {"state":"unknown"}']
@@ -77,6 +78,6 @@ async def test_the_pydantic_ai_agent(example):
 
 @pytest.mark.slow
 async def test_the_budget_stops_a_pydantic_ai_agent(example):
-    page = example(2, "budget: {tokens: 1}\n")
+    page = example("pydantic_agent", "budget: {tokens: 1}\n")
     report = await page["triage"]("Where is order 7?", "mine:test", mine=page["pydantic_agent"])
     assert (report.status, await log_of(report)) == ("incomplete", []), report

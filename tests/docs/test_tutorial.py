@@ -1,4 +1,4 @@
-"""Follows docs/tutorial.md in one shell. A `text` block is lines that the commands above it print, in that order."""
+"""Follows the tutorial in one shell. A `text` block is lines that the commands above it print, in that order."""
 
 import os
 import re
@@ -31,7 +31,7 @@ def as_shell(kind, body):
 
 @pytest.mark.slow
 def test_each_command_exits_and_prints_as_the_page_says(tmp_path):
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```$", (ROOT / "docs/tutorial.md").read_text(), re.M | re.S)
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```$", (ROOT / "docs/guide/write-a-workflow.md").read_text(), re.M | re.S)
     Path(os.environ["HOME"], ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
     done = subprocess.run(
         ["sh", "-c", "\n".join(["exec 2>&1", *(line for block in blocks for line in as_shell(*block))])],

@@ -1,5 +1,7 @@
 import configparser
 import os
+import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -7,16 +9,23 @@ from pathlib import Path
 import pytest
 
 from jumar.cli.grammar.parser import build_parser
-from tests.support.docs import blocks
+from jumar.config.settings import read_settings
+from tests.support.docs import ROOT, blocks
 from tests.support.lab import once
 from tests.support.repos import write
 
-PAGE = "docs/unattended.md"
+PAGE = "docs/guide/leave-it-running.md"
 
 
-@pytest.mark.slow
-def test_the_program():
-    assert subprocess.check_output([sys.executable, "-c", *blocks(PAGE, "python")], text=True) == "success\n"
+def test_the_settings_for_notifications(tmp_path):
+    write(tmp_path, {"jumar.toml": blocks(PAGE, "toml")[0]})
+    assert list(read_settings(tmp_path).notify.urls) == ["ntfys://my-topic"]
+
+
+def test_the_first_commands_exist():
+    lines = re.findall(r"^    jumar (.*)", (ROOT / PAGE).read_text(), re.M)
+    commands = [shlex.split(line, comments=True) for line in lines]
+    assert commands and all(build_parser(each).parse_args(each).verb == each[0] for each in commands)
 
 
 def test_the_unit_starts_a_command_that_exists():

@@ -156,7 +156,10 @@ def test_a_case_and_a_script(samples):
 
 
 def test_the_settings(tmp_path):
-    samples, outcomes = [*blocks("docs/cli.md", "toml"), *blocks("docs/providers.md", "toml")], set()
+    samples, outcomes = (
+        [*blocks("docs/reference/cli.md", "toml"), *blocks("docs/reference/providers.md", "toml")],
+        set(),
+    )
     for seed, chance in rounds(500):
         (tmp_path / "jumar.toml").write_text(mutant := garbled(chance, chance.choice(samples), SIGNS))
         with noting(seed, mutant):

@@ -5,7 +5,7 @@ import subprocess
 import anyio
 import pytest
 
-from jumar_actors.custody import diffs
+from jumar_actors.custody import patches
 from tests.support.history import admit, on_terminal, run
 from tests.support.repos import git, make_repo, write
 
@@ -122,7 +122,7 @@ def test_a_step_inside_one_of_the_same_name_is_not_shown_twice(lab, shell):
     assert paths(shell, "--step", "make") == paths(shell, "--step", "make/make") == ["src/b"]
 
 
-def test_a_page_gets_a_bounded_patch_and_still_every_files_counts(lab, monkeypatch):
+def test_a_page_gets_a_bounded_patch_and_still_every_files_counts(lab):
     run(lab.given("steps: {big: {run: 'seq 9999 > a; echo b > b; echo c > c', write: ['*'], next: success}}"))
 
     async def read(limit):
@@ -133,5 +133,13 @@ def test_a_page_gets_a_bounded_patch_and_still_every_files_counts(lab, monkeypat
     assert (cut.is_cut, whole.is_cut, 900 < len(cut.patch) <= 1000) == (True, False, True)
     assert [(file.added, file.patch[-1:]) for file in cut.files] == [(9999, "\n"), (1, ""), (1, "")]
     assert "".join(file.patch for file in whole.files).encode() == whole.patch
-    monkeypatch.setattr(diffs, "MAX_FILES", 1)
-    assert anyio.run(read, 1000).note == "2 more files changed."
+    shared = anyio.run(read, 20_000)
+    assert [(file.is_cut, file.patch[-3:]) for file in shared.files[1:]] == [(False, "+b\n"), (False, "+c\n")]
+    assert shared.files[0].is_cut and len(shared.patch) <= 20_000
+
+
+@pytest.mark.parametrize("size", [1, 5, 13, 1000])
+def test_a_patch_is_parted_alike_wherever_its_chunks_end(size):
+    patch = b"diff --git a b\n+diff --git c d\ndiff --git e f\n" + b"+x\n" * 99 + b"diff --git g h\n+y\n"
+    chunks = [patch[start : start + size] for start in range(0, len(patch), size)]
+    assert patches.bounded(chunks, len(patch)) == patches.whole(patch)

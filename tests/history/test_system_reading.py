@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,7 +11,6 @@ from jumar.web import views
 from tests.history.test_events import all_of, numbers
 from tests.history.test_logs import follow, read_until
 from tests.release.old_home import HOMES, unpack
-from tests.support.docs import blocks
 from tests.support.lab import finish, refusal
 
 
@@ -64,7 +61,7 @@ async def test_a_prune_takes_an_age_in_any_form_and_nothing_unasked(lab):
 async def test_the_page_is_given_the_end_of_a_long_output_and_told_of_the_cut(lab):
     await lab.given("steps: {test: {run: seq 30000; echo FAILED, next: success}}").run(repo=None)
     async with lab.open() as system:
-        (entry,) = (await views.attempt(system, "d", "/1.test/1"))["transcript"].entries
+        (entry,) = (await views.attempt(system, "d", "/1.test/1", whole=False))["transcript"].entries
     mark, _, shown = entry.text.partition("\n")
     whole = numbers(30000) + "FAILED\n"
     assert whole.endswith(f"\n{shown}") and 40_000 < len(entry.text) < 50_000
@@ -113,11 +110,3 @@ async def test_the_deliveries_of_a_released_home_have_their_events(tmp_path):
     assert {("activity", each.text) for each in entries if each.kind in ("said", "called", "note")} < told
     assert {each.step for each in events if each.kind == "committed"} == {each.step for each in logs.visits} - {"setup"}
     assert (events[-1].kind, events[-1].text) == ("settled", "success")
-
-
-@pytest.mark.slow
-def test_the_program_in_the_docs(tmp_path):
-    (tmp_path / "hello.yaml").write_text(blocks("docs/observability.md", "yaml")[0])
-    program = blocks("docs/history.md", "python")[0]
-    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
-    assert printed == blocks("docs/history.md", "text")[-1]

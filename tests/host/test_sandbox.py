@@ -1,6 +1,7 @@
 """The sandbox's policy, shown on commands, which start faster than agents. tests/contract has the agents."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -152,6 +153,17 @@ async def test_the_build_folder_that_stands_in_for_the_users_can_be_made(lab, mo
     assert not (lab.folder / "target").exists() and not (lab.home / "packages/d").exists()
 
 
+async def test_a_command_gets_all_its_input_and_cannot_read_the_process_that_started_it(lab):
+    commands = {
+        "input": "test $(wc -c) = 300000",
+        "driver": "cat /proc/$DRIVER/environ",
+        "threads": "cat /proc/$DRIVER/task/*/environ | grep -q .",
+    }
+    lines = " ".join(f"({line}) >/dev/null 2>&1 && echo {name};" for name, line in commands.items())
+    trying(lab, {}, run=f"{lines} true", stdin="x" * 300_000, env={"DRIVER": str(os.getpid())})
+    assert (await lab.run()).results["try"]["output"].split() == ["input"]
+
+
 async def test_a_program_inherits_nothing_from_the_launcher_and_leaves_no_folder(lab, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(temporary := lab.folder / "t"))
     monkeypatch.setattr("tempfile.tempdir", str(temporary))
@@ -296,3 +308,11 @@ def test_doctor_says_the_mode(lab):
     assert (examine_sandbox(lab.home).mode, examine_sandbox(lab.home).ready) == ("jumar", True)
     configure(lab, 'mode = "off"')
     assert examine_sandbox(lab.home).notes == ["In it, agents and commands can do all that you can."]
+
+
+@pytest.mark.parametrize(("mode", "level"), [("jumar", "INFO"), ("agent", "INFO"), ("off", "WARNING")])
+async def test_the_mode_is_logged_as_a_warning_only_if_it_is_off(lab, caplog, mode, level):
+    caplog.set_level("INFO", "jumar.delivery")
+    configure(lab, f'mode = "{mode}"')
+    await passing(lab, {"a": "true"}, repo=None)
+    assert [each.levelname for each in caplog.records if "Sandbox: " in each.getMessage()] == [level]

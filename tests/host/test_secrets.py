@@ -75,10 +75,13 @@ async def test_setup_can_pass_a_secret_on_and_it_is_not_stored(lab):
     ],
     ids=["file", "history", "message", "stash"],
 )
-async def test_a_steps_own_commit_that_holds_a_secret_does_not_reach_the_repository(lab, run, status):
-    who = ", ".join(f"GIT_{role}_{part}: a" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL"))
+@pytest.mark.parametrize("in_place", [False, pytest.param(True, marks=pytest.mark.slow)])
+async def test_a_steps_own_commit_that_holds_a_secret_does_not_reach_the_repository(lab, run, status, in_place):
+    if in_place:  # where the list of stashes is the user's own
+        run = run.replace("git stash -u", "git add src")
+    who = "GIT_AUTHOR_NAME: a, GIT_AUTHOR_EMAIL: a, GIT_COMMITTER_EMAIL: a" + ", GIT_COMMITTER_NAME: a" * (not in_place)
     lab.given(f"steps: {{a: {{run: '{run}', env: {{{who}}}, write: [src], next: success}}}}")
-    assert (await lab.run()).status == status
+    assert (await lab.run(in_place=in_place)).status == status
     assert TOKEN not in git(lab.repo, "log", "--all", "--patch", "-m")
 
 

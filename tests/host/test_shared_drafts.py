@@ -1,5 +1,6 @@
 """Invariant 16: nothing passes on a sibling's draft."""
 
+import shutil
 import threading
 
 import anyio
@@ -50,6 +51,19 @@ async def test_without_inotify_an_edit_is_seen_by_its_time_of_change(lab, monkey
     monkeypatch.setattr(watch, "watch", watch.ChangeTimeWatcher)
     report = await lab.given(PAIR, files=meeting(lab, *DRAFTS["with its time"][:2])).run()
     assert "put back: src/a.py." in report.reason
+
+
+@pytest.mark.slow
+async def test_without_inotify_a_file_that_came_and_went_is_seen_by_looking(tmp_path, engine):
+    watcher = watch.ChangeTimeWatcher(write(tmp_path, {"src/a.py": ""}), ["src/a.py"])
+    write(tmp_path, {"src/draft.py": "", "src/new/b.py": "", "src/stays.py": ""})
+    with anyio.fail_after(50):
+        await watcher.wait_for_change()
+    assert watcher.take(last=False) == set()
+    (tmp_path / "src/draft.py").unlink()
+    (tmp_path / "src/stays.py").rename(tmp_path / "src/renamed.py")
+    shutil.rmtree(tmp_path / "src/new")
+    assert watcher.take(last=True) == {"src/draft.py", "src/new/"}
 
 
 async def test_overlapping_items_are_watched_too(lab):

@@ -107,3 +107,45 @@ def test_branches_sleep_side_by_side(lab):
     reason, report, seconds = lab.virtually(main)
     assert (reason.count("sleeps"), reason[:7]) == (1, "Step b ")
     assert (report.status, report.results["a"], seconds // 3600) == ("success", {}, 2)
+
+
+@once
+def test_a_text_gives_the_duration_at_each_visit(lab):
+    lab.given("""
+        state: {hours: {type: integer, initial: 4}}
+        steps:
+          nap: {sleep: "{{ state.hours }}h", set: {hours: "{{ state.hours - 2 }}"}, max_visits: 3, next: nap}
+    """)
+
+    async def main():
+        began = clock.now()
+        async with lab.open(drive=True) as system:
+            await lab.admit(system, repo=None)
+            await anyio.sleep(5 * 3600)
+            return await system.runner.inspect("d"), await system.wait("d"), clock.now() - began
+
+    asleep, report, seconds = lab.virtually(main)
+    assert "sleeps until" in asleep.reason
+    assert (report.status, seconds // 3600) == ("failure", 6) and "0h must be more than zero" in report.reason
+
+
+@once
+def test_a_reason_and_the_time_that_a_text_gives_are_shown_meanwhile(lab):
+    lab.given("""
+        steps:
+          both: {parallel: [nap, work], join: collect, next: success}
+          nap: {sleep: '{{ 1 + 1 }}h', reason: '{{ delivery.id }} waits for CI.'}
+          work: {sleep: 1m}
+    """)
+
+    async def main():
+        async with lab.open(drive=True) as system:
+            await lab.admit(system, repo=None)
+            await anyio.sleep(3600)
+            return await system.runner.inspect("d"), await system.overview("d"), clock.now(), await system.wait("d")
+
+    asleep, overview, now, report = lab.virtually(main)
+    assert asleep.reason.endswith(". d waits for CI.") and report.reason is None
+    assert any(event.text.startswith("d waits for CI. (until ") for event in lab.events if event.kind == "activity")
+    [nap] = (visit for visit in overview.visits if visit.step == "nap")
+    assert 3000 < overview.sleeps[nap.key].timestamp() - now < 4200

@@ -134,3 +134,24 @@ async def test_what_is_no_environment_is_refused_at_admission(lab, given):
     async with lab.given(PRINT).open(environment=lambda _: given) as system:
         assert (await refusal(lab.admit(system, repo=None))).code == "environment_unavailable"
         assert await system.list() == []
+
+
+async def test_a_process_that_cannot_blank_a_tenants_secrets_stores_no_free_text(lab):
+    steps = "ok: {wait: Ship, result: {note: string, how: [carefully, now]}, next: a}"
+    lab.given(f"steps: {{{steps}, a: {{role: reviewer, prompt: Look, next: success}}}}", "a: [{result: {summary: x}}]")
+    async with lab.open(environment=environment) as system:
+        await system.runner.execute(await lab.admit(system, labels={"tenant": "acme"}))
+    async with lab.open() as system:
+        for given in (system.answer("d", {"note": CANARIES["acme"], "how": "now"}), system.tell("d", CANARIES["acme"])):
+            assert (await refusal(given)).code == "code_missing"
+        await system.answer("d", {"note": "fine", "how": "carefully"})
+    assert b"canary-" not in b"".join(path.read_bytes() for path in lab.home.rglob("*") if path.is_file())
+
+
+async def test_the_log_says_where_it_failed_and_quotes_no_message(lab, caplog):
+    def ask_vault(labels):
+        raise ConnectionError(CANARIES["blue"]) from ValueError(CANARIES["acme"])
+
+    async with lab.given(PRINT).open(environment=ask_vault) as system:
+        await refusal(lab.admit(system, repo=None))
+    assert "ask_vault" in caplog.text and "ConnectionError" in caplog.text and "canary-" not in caplog.text

@@ -2,6 +2,8 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.docs import ROOT
 
 CALLS = """
@@ -14,6 +16,7 @@ async def host(actions: host_invocation.Actions, workspaces: host_custody.Worksp
 """
 
 
+@pytest.mark.slow
 def test_the_type_checker_refuses_a_message_of_another_channel(tmp_path):
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "--config-file=", f"--cache-dir={tmp_path}", "-c", CALLS],

@@ -17,12 +17,15 @@ state: {n: {type: integer, initial: 0}}
 artifacts: {plan: {states: [a]}}
 budget: {tokens: 5}
 services: {db: {run: "true"}}
-roles: {r: {prompt: {file: p.md}, routes: {fast: {mcp: {db: {command: [db]}}}}}}
+roles:
+  r: {prompt: {file: p.md}, routes: {fast: {mcp: {db: {command: [db]}}}}}
+  q: {prompt: p, differs: {from: r, in: model}}
 steps:
   a: {role: r, prompt: p, ask: {max: 1}, max_visits: {limit: 2}, on: {failure: e}, next: w}
   w: {wait: Ship, result: {x: {array: string}, y: {schema: {}}}, next: p}
   p: {parallel: [c, f, s], join: {all: {passed: true}}, next: z}
-  z: {sleep: 1s, next: e}
+  z: {sleep: 1s, next: m}
+  m: {merge: {ref: main}, next: e}
   c: {run: "true"}
   f: {call: record, result: {passed: boolean}}
   s: {workflow: inner.yaml}
@@ -40,7 +43,7 @@ def closed_maps(schema):
 def workflows():
     files = [file for top in ("runner", "tests") for file in sorted((ROOT / top).rglob("*.yaml"))]
     texts = {str(file.relative_to(ROOT)): file.read_text() for file in files}
-    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))):
+    for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))):
         blocks = re.findall(r"^```yaml\n(.*?)^```", page.read_text(), re.M | re.S)
         texts |= {f"{page.name} {number}": block for number, block in enumerate(blocks)}
     return {name: text for name, text in texts.items() if re.search("^format: 1", text, re.M)}
@@ -59,7 +62,7 @@ def test_each_map_has_the_keys_that_the_loader_knows_and_requires(package, monke
     asked, fields = set(), Node.fields
 
     def noting(node, known, required=()):
-        kind = {"role", "run", "call", "wait", "sleep", "parallel", "workflow", "end"}.intersection(known)
+        kind = {"role", "run", "call", "wait", "sleep", "parallel", "workflow", "merge", "end"}.intersection(known)
         asked.add((frozenset(known), frozenset({*required, *kind})))
         return fields(node, known, required)
 

@@ -6,6 +6,7 @@ import os
 import pytest
 
 from jumar.package import locate as locating
+from jumar.package.loader import load_workflow, parse_workflow
 from jumar.package.locate import locate
 from jumar.package.read import resources
 from jumar_actors.system.text import MAX_FILE_BYTES, read_text
@@ -178,3 +179,17 @@ def test_a_flood_of_problems_is_cut_short(package):
     problems = package.problems(END + "".join(f"\nkey{number}: 1" for number in range(200)))
     assert len(problems) == 101
     assert "first 100 problems" in problems[-1]
+
+
+def test_any_package_may_name_a_shipped_workflow_or_file(package):
+    body = (
+        "files: [{file: 'jumar:fix/project.sh'}]\nsteps: {a: {workflow: 'jumar:fix', inputs: {task: x}, next: success}}"
+    )
+    snapshot = package.snapshot(body)
+    outer, inner = snapshot.definition.workflows
+    assert inner == load_workflow("fix").definition.workflows[0] and outer.files == inner.files
+    assert all(each.path.startswith("jumar:fix/") for each in snapshot.definition.resources)
+    assert parse_workflow(f"{body}\nformat: 1\nname: sample").digest == snapshot.digest
+    assert "Did you mean 'fix'" in package.problem("steps: {a: {workflow: 'jumar:fixx', next: success}}")
+    for outside in ("../__init__.py", __file__):
+        assert "leads outside" in package.problem(waiting(f"{{file: 'jumar:{outside}'}}"))

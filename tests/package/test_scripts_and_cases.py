@@ -67,8 +67,8 @@ def test_cases(package):
     given = {"n": 1}, {"a/b": "1.10"}, {"a": (Reply(),)}, answers
     mentions = ("replies", "a", 3), ("answers", "ask", 4), ("results", "a", 5)
     assert load_cases(package.root) == [
-        Case("a", first, *given, "success", None, {"a": {}}, None, None, mentions),
-        Case("b", second, {}, {}, {}, {}, None, [], None, None, None, ()),
+        Case("a", first, *given, {}, (), (), {}, "success", None, {"a": {}}, None, None, {}, mentions),
+        Case("b", second, {}, {}, {}, {}, {}, (), (), {}, None, [], None, None, None, {}, ()),
     ]
 
 

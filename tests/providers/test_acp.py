@@ -31,6 +31,9 @@ for line in sys.stdin:
         if "tool" in step:
             call = json.dumps({"id": 1, "method": "tools/call", "params": step["tool"]}) + "\\n"
             subprocess.run([server["command"], *server["args"]], input=call.encode(), capture_output=True)
+        elif "replace" in step:
+            with open("new", "w") as file: file.write(step["by"])
+            os.replace("new", step["replace"])
         elif "update" in step:
             send(method="session/update", params=step)
         elif "toolCall" in step:
@@ -81,6 +84,16 @@ async def test_an_agent_with_no_tools_gives_its_result_as_text_with_usage_and_it
     assert started["argv"] == ["-m=m-1"] and ".auth.json" in started["home"] and ".instructions" not in started["home"]
     text = prompt["params"]["prompt"][0]["text"]
     assert text.startswith("You are the engineer.") and '"required":["summary"]' in text.replace(" ", "")
+
+
+@pytest.mark.slow
+async def test_a_login_that_the_agent_renews_by_replacing_its_file_is_renewed_for_the_user(rig):
+    login = write(Path.home(), {".auth.json": '{"token": "old-canary-0123"}'}) / ".auth.json"
+    renew = {"replace": ".auth.json", "by": '{"token": "new-canary-0123"}'}
+    replies = renew, says('{"summary": "new-canary-0123"}'), ends()
+    async with rig.running():
+        done = await rig.start(rig.dispatch(scripted(rig, *replies, settings={"login_files": [".auth.json"]})))
+    assert (login.read_text(), done.result) == (renew["by"], {"summary": "[credential]"})
 
 
 async def test_permission_follows_the_roles_tools_and_scope(rig):

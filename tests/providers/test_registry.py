@@ -98,7 +98,7 @@ async def test_invariant_1_an_agent_runs_by_its_frozen_settings(rig, monkeypatch
 
 
 def test_the_settings_in_the_docs_are_valid(request):
-    page = (request.config.rootpath / "docs/providers.md").read_text()
+    page = (request.config.rootpath / "docs/reference/providers.md").read_text()
     tables = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL)))["providers"]
     assert "GATEWAY_KEY" in Providers(tables, SOURCE).credentials
 

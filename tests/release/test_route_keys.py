@@ -22,7 +22,9 @@ PROMISED = {
 
 @pytest.mark.parametrize("route", PROMISED)
 def test_the_page_about_the_browser_names_them(route):
-    (row,) = re.findall(rf"^\| `GET /api/{route}` \|.*\|(.*)\|$", (ROOT / "docs/web.md").read_text(), re.MULTILINE)
+    (row,) = re.findall(
+        rf"^\| `GET /api/{route}` \|.*\|(.*)\|$", (ROOT / "docs/reference/web.md").read_text(), re.MULTILINE
+    )
     assert PROMISED[route] <= set(re.findall(r"`(\w+)`", row))
 
 

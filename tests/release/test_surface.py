@@ -9,6 +9,7 @@ from tests.support.docs import ROOT
 PINNED = Path(__file__).with_name("surface.txt")
 
 
+@pytest.mark.slow
 def test_the_public_surface_is_the_one_that_was_promised(tmp_path):
     command = [sys.executable, "-m", "tests.release.surface", tmp_path / "surface.txt"]
     done = subprocess.run(command, cwd=ROOT, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)

@@ -22,12 +22,22 @@ def tags(*structs):
 
 def test_every_stored_tag_is_as_it_was_released():
     assert " ".join(tags(*get_args(facts.Fact))) == (
-        "Commit Opened Based Began Intent Ran Printed Seen Produced Rejected PauseBegan PauseEnded Requested Answered "
-        "Finished Paused Drifted Variables Touched"
+        "Commit Opened Isolated IsolationEnded Based Began Intent Ran Printed Seen Produced Rejected "
+        "PauseBegan PauseEnded Requested Answered Finished Paused Drifted Variables SleepChosen Touched"
     )
     assert tags(*get_args(Outcome)) == ["Completed", "Asked", "Paused", "Failed", "Unknown"]
     assert tags(Saved, Violation, Proposal) == ["Saved", "Violation", "Proposal"]
-    assert tags(*get_args(Step)) == ["agent", "command", "call", "wait", "sleep", "parallel", "workflow", "end"]
+    assert tags(*get_args(Step)) == [
+        "agent",
+        "command",
+        "call",
+        "merge",
+        "wait",
+        "sleep",
+        "parallel",
+        "workflow",
+        "end",
+    ]
     assert (Manifest.__name__, Authority.__name__) == ("Manifest", "Authority")
 
 

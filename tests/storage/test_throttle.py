@@ -8,6 +8,7 @@ from tests.support.lab import once
 pytestmark = [pytest.mark.anyio, once]
 
 
+@pytest.mark.slow
 async def test_overload_queues_in_bounded_batches_and_drops_nothing(lab, monkeypatch):
     sizes, commit, statuses = [], store.commit_batch, []
     monkeypatch.setattr(store, "commit_batch", lambda writes, *more: sizes.append(len(writes)) or commit(writes, *more))

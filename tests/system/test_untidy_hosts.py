@@ -112,6 +112,34 @@ async def test_an_environment_that_gives_no_answer_holds_up_nothing(lab, monkeyp
     assert how not in ("awaits", "blocks") or "gave no answer" in refused.message
 
 
+@pytest.mark.slow
+async def test_stops_are_among_the_events_though_nobody_read_while_they_lasted(lab, monkeypatch):
+    is_down = False
+
+    async def variables(_):
+        return connect() if is_down else {}
+
+    async def mine(_):
+        nonlocal is_down
+        is_down = True
+
+    def fail(*_, **__):
+        raise OSError("the disk is away")
+
+    lab.given("steps: {a: {call: mine, next: b}, b: {run: 'touch src/b', write: [src], next: success}}")
+    async with lab.open(environment=variables, functions={"mine": mine}) as system:
+        stopped = await system.runner.execute(await lab.admit(system))
+        is_down = False
+        with monkeypatch.context() as patched:
+            patched.setattr("jumar_actors.custody.outcome.publish", fail)
+            assert (await system.resume("d")).status == "intervention"
+        await system.answer("d", {"recover": "continue"})
+        assert (await system.resume("d")).status == "success"
+        events = [each for each in await all_of(system) if each.kind in ("notice", "committed", "suspended", "settled")]
+    assert [each.kind for each in events] == ["committed", "notice", "committed", "suspended", "settled"]
+    assert (events[1].text, events[3].request.kind) == (f"It has stopped. {stopped.error.message}", "intervention")
+
+
 async def test_a_follower_is_told_once_of_a_stop_that_needs_a_person(lab):
     is_down = False
 

@@ -23,19 +23,20 @@ def outcome(folder, lines, scenario):
     untouched = {"state": "no workspace", "ref": "main", "commit": git(repo, "rev-parse", "main").strip()}
     publication = report["publication"] if scenario.has_workspace else untouched
     refs = dict(line.split(" ", 1) for line in git(repo, "for-each-ref", "--format=%(refname) %(tree)").splitlines())
-    kept = git(repo, "log", "-p", "--format=", f"--glob=refs/jumar/{DELIVERY}/kept") if scenario.keeps else ""
+    keepers = (f"--glob=refs/jumar/{DELIVERY}/{name}" for name in ("kept", "isolated"))
+    kept = git(repo, "log", "-p", "--format=", *keepers) if scenario.keeps else ""
     own = {name.split("/")[3].partition("-")[0] for name in refs if name.startswith("refs/jumar/")}
     litter = (
-        *(home.glob(f"{name}/*") for name in ("worktrees", "custody", "packages")),
+        *(home.glob(f"{name}/*") for name in ("worktrees", "custody", "packages", "isolated")),
         *(repo.glob(f".git/{pattern}") for pattern in ("**/*.lock", "*jumar*", "worktrees/*")),
     )
     return {
         **{key: report[key] for key in ("status", "path", "results", "outputs")},
         "publication": publication["state"],
-        "history": git(repo, "log", "--format=%T %s", publication["ref"]),
+        "history": git(repo, "log", "--topo-order", "--format=%T %s", publication["ref"]),
         "result is at its ref": git(repo, "rev-parse", publication["ref"]).strip() == publication["commit"],
         "branches": {name: tree for name, tree in refs.items() if name.startswith("refs/heads/")},
-        "other refs": sorted(own - {"kept", "saved"}),
+        "other refs": sorted(own - {"kept", "saved", "isolated"}),
         "not kept": [line for line in scenario.keeps if f"+{line}\n" not in kept],
         "checkout": git(repo, "status", "--porcelain=2", "--branch", "--ignored"),
         "files": {

@@ -114,7 +114,9 @@ class Person:
         if step in self._log.texts("edited"):
             return {"recover": self._scenario.edits[step]}
         if "whether you moved it" in pending.prompt or "whether you changed them" in pending.prompt:
-            has_cause = step in self._log.texts("begin") and self._log.texts("fault")
+            # A merge writes files with no effect in the log.
+            has_begun = step in self._log.texts("begin") or step in self._scenario.intervenes.split()
+            has_cause = has_begun and self._log.texts("fault")
             assert has_cause, f"an Intervention without cause: {pending.prompt}"
             return {"recover": "restart"}
         is_due = step in self._scenario.intervenes.split() and "changed while" not in pending.prompt
@@ -128,7 +130,9 @@ class Person:
 
     def _has_finished(self, step):
         marks = (("begin", step), ("end", step), ("order", f"restart {step}"))
-        last = [line.kind for line in logs.read(self._log.folder) if line[1:] in marks]
+        # Each isolated item has a setup of its own, so one that a step has followed is an earlier item's.
+        lines = logs.read(self._log.folder)
+        last = [line.kind for line in lines if line[1:] in marks or (step, line.kind) == ("setup", "begin")]
         return last[-1:] == ["end"]
 
 

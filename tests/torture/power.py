@@ -5,6 +5,7 @@ program cannot be seen from here. The model takes a store's commit and a loose o
 `syncs.py` checks both with strace.
 """
 
+import contextlib
 import itertools
 import os
 import pickle
@@ -20,7 +21,7 @@ FATES = ("kept", "torn", "lost")
 COMBINATIONS = [dict(zip(AREAS, fates, strict=True)) for fates in itertools.product(FATES, repeat=len(AREAS))]
 
 _STORE = re.compile(r"home/\w+\.db(-\w+)?")
-_OBJECT = re.compile(r"(repo/\.git|home/custody/[^/]+/(workspace\.)?git)/objects/\w\w/\w{38}")
+_OBJECT = re.compile(r"(repo/\.git|home/.+/((workspace\.)?git|held))/objects/\w\w/\w{38}")
 
 
 def seed_for(**fates):
@@ -89,6 +90,12 @@ class Platter:
             self._synced[status.st_ino] = self._bytes(status.st_ino)
 
     def _inodes(self):
+        """Isolated workspaces work side by side, so another thread may rename a folder during the walk."""
+        while True:
+            with contextlib.suppress(FileNotFoundError):
+                return self._walk()
+
+    def _walk(self):
         found, queue = {self._disk.stat().st_ino: self._disk}, [self._disk]
         while queue:
             with os.scandir(queue.pop()) as entries:

@@ -21,7 +21,10 @@ async def _nothing(*_):
 
 
 async def _add_but_intents(log, fact, *also):
-    return fact if isinstance(fact, Intent) else await _add(log, fact, *also)
+    if not isinstance(fact, Intent):
+        return await _add(log, fact, *also)
+    await log._store.write(*also)
+    return fact
 
 
 async def _restore_but_for_a_restart(worktree, key, step, why, to=None, cause="rejected"):

@@ -98,6 +98,7 @@ def test_a_kill_while_an_ignored_file_is_copied_leaves_no_copy_in_the_worktree()
     assert_harmless("in_place", Fault("kill", "before os.chmod", 1))
 
 
+@pytest.mark.slow
 def test_an_admission_that_fails_at_its_last_write_leaves_no_worktree():
     assert_harmless("conflict", following("conflict", "error", "before commit admission.db", skip=-1))
 

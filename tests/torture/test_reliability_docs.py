@@ -1,4 +1,4 @@
-"""The example of docs/reliability.md."""
+"""The example of docs/reference/reliability.md."""
 
 import json
 import re
@@ -14,7 +14,7 @@ from tests.support.repos import FILES, make_repo
 
 @pytest.mark.slow
 def test_the_intervention_reads_as_shown_and_its_command_resolves_it(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/reliability.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/reference/reliability.md").read_text()
     workflow, shown = re.findall(r"```\w+\n(.*?)```", page, re.DOTALL)
     deploy = f"echo deployed >> {tmp_path}/log; kill -9 $PPID"
     repo = make_repo(tmp_path / "repo", {**FILES, "ship.yaml": workflow, "deploy.sh": deploy})

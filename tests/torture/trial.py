@@ -120,7 +120,7 @@ def exit_code(target, *arguments):
 
 
 def make_disk(folder):
-    """A repository with a second branch, and with staged, unstaged, untracked and ignored work in it."""
+    """A repository with two more branches, and with staged, unstaged, untracked and ignored work in it."""
     (folder / "disk/repo").mkdir(parents=True)
     for name, content in _repository().items():
         path = folder / "disk/repo" / name
@@ -139,6 +139,9 @@ def _repository():
             "commit -q -m Start",
             "branch release",
         ):
+            assert not oracle.git(repo, *command.split())
+        write(repo, {"src/upstream": "upstream\n"})
+        for command in ("switch -qc upstream", "add -A", "commit -q -m Upstream", "switch -q main"):
             assert not oracle.git(repo, *command.split())
         write(repo, {"staged": "staged\n", "untracked": "mine\n", ".env": "key\n", "README.md": "# Edited\n"})
         assert not oracle.git(repo, "add", "staged")

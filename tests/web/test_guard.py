@@ -115,5 +115,5 @@ def test_a_missing_extra_says_how_to_get_it(monkeypatch, capfd):
 
 
 def test_the_manual_lists_every_route():
-    listed = re.findall(r"^\| `(GET|POST) (\S+)`", (ROOT / "docs/web.md").read_text(), re.M)
+    listed = re.findall(r"^\| `(GET|POST) (\S+)`", (ROOT / "docs/reference/web.md").read_text(), re.M)
     assert listed == [(method, path.format(id="ID", name="NAME")) for method, path in ROUTES]

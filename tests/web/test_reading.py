@@ -57,8 +57,11 @@ async def test_the_list_is_filtered_paged_and_sent_only_when_it_has_changed(lab,
     lab.given("steps:\n  ask: {wait: Ship it, next: success}")
     for id in "abc":
         await lab.run(id=id, repo=None)
-    tag = served.call("GET", "/api/deliveries").headers["etag"]
-    assert served.call("GET", "/api/deliveries", if_none_match=tag).status == 304
+    for _ in range(20):  # the server's scheduler writes too, as it takes note of the three
+        tag = served.call("GET", "/api/deliveries").headers["etag"]
+        if (status := served.call("GET", "/api/deliveries", if_none_match=tag).status) != 200:
+            break
+    assert status == 304
     await lab.cancel("b")
     assert served.call("GET", "/api/deliveries", if_none_match=tag).json["counts"]["cancelled"] == 1
     first = served.get("deliveries?status=waiting,intervention&limit=1")

@@ -1,12 +1,10 @@
 """What the Work Core's tests share."""
 
 import json
-import re
 import shlex
 import subprocess
 import sys
 from contextlib import contextmanager
-from pathlib import Path
 
 import anyio
 import pytest
@@ -14,6 +12,7 @@ import pytest
 import jumar
 from jumar.cli.main import run
 from jumar.work import Observation, Provider, Ref
+from tests.support.docs import ROOT, blocks
 
 once = pytest.mark.parametrize("anyio_backend", ["trio"])
 """For a test in which the backend plays no part."""
@@ -173,14 +172,11 @@ class Terminal:
         return json.loads(stdout) if "--json" in argv else stdout
 
 
-def documented(language):
-    """The blocks of docs/work.md."""
-    page = (Path(__file__).parents[2] / "docs" / "work.md").read_text()
-    return re.findall(rf"^```{language}\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+EXAMPLES = ROOT / "examples/work"
 
 
 def documented_commands(folder):
-    """Writes the files that they need."""
-    (folder / "ship.yaml").write_text(documented("yaml")[0])
-    (folder / "review.py").write_text(documented("python")[0])
-    return [shlex.split(line)[1:] for block in documented("sh") for line in block.splitlines()]
+    """The commands of docs/reference/work.md. Copies in the files that they need."""
+    for name in ("ship.yaml", "review.py"):
+        (folder / name).write_text((EXAMPLES / name).read_text())
+    return [shlex.split(line)[1:] for block in blocks("docs/reference/work.md", "sh") for line in block.splitlines()]

@@ -165,6 +165,7 @@ def test_it_installs_again_once_when_the_dependencies_change(tmp_path, monkeypat
     assert (tmp_path / "ran").read_text().splitlines() == installs
 
 
+@pytest.mark.slow
 def test_npm_installs_and_leaves_no_lock_file(tmp_path, monkeypatch):
     require(shutil.which("npm"), "npm")
     for name, value in {"offline": "true", "audit": "false", "update_notifier": "false"}.items():
@@ -202,3 +203,26 @@ def test_what_cannot_run_says_what_to_do(tmp_path, given, complaint):
     # Discovery would not reach this folder, and so would pass.
     code, output = project("prepare", make_repo(tmp_path / "repo", {"checks/test_a.py": UNITTEST}), *given)
     assert code and complaint in output and "--input" in output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_setup_runs_nothing_that_an_agent_wrote_and_leaves_it_whole(tmp_path, repo, is_committed):
+    ran = tmp_path / "ran"
+    write(repo, {"install.sh": f"echo base >> {ran}", "package.json": "{}", "test_a.py": ""})
+    git(repo, "add", ".")
+    git(repo, "commit", "-m", "Install")
+    git(repo, "worktree", "add", "--detach", worktree := tmp_path / "worktree")
+    code = {"install.sh": f"echo agent >> {ran}", "pytest.py": f"open('{ran}', 'a').write('imported')"}
+    write(worktree, code | {"package.json": "{ }"})
+    git(worktree, "rm", "README.md")
+    if is_committed:
+        git(worktree, "add", ".")
+        git(worktree, "commit", "-m", "An agent's")
+    before = git(worktree, "status", "--short")
+    assert project("prepare", worktree, "", "sh install.sh", repo=repo, base="main") == (0, "")
+    assert ran.read_text() == "base\n" and git(worktree, "status", "--short") == before
+    assert all((worktree / name).read_text() == text for name, text in code.items())
+    if is_committed:  # this runs in the sandbox
+        assert project("baseline", worktree, "true", "sh install.sh", repo=repo, base="main") == (0, "$ true\n\n")
+        assert ran.read_text() == "base\nagent\n"

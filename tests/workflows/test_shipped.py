@@ -1,5 +1,4 @@
 import json
-import re
 
 import pytest
 
@@ -11,7 +10,7 @@ from jumar.testing.cases import run_case, untaken
 from jumar_actors.language import globs
 from tests.support.repos import git, write
 
-NAMES = ["fix", "review", "feature"]
+NAMES = ["fix", "review", "feature", "issue", "pull-request", "race"]
 native = pytest.mark.parametrize(("anyio_backend", "engine"), [("trio", "native")])
 
 
@@ -41,13 +40,17 @@ def test_it_has_no_warning_and_no_stray_file_and_its_index_names_its_inputs(name
     assert list(warnings(definition)) == []
     files = {str(path.relative_to(folder)) for path in folder.rglob("*.*") if path.parent.name != "tests"}
     assert files - {resource.path for resource in definition.resources} == {"README.md", "workflow.yaml"}
-    inputs = re.findall(r'"(\w+)":\{"type"', definition.workflows[0].inputs)
+    inputs = json.loads(definition.workflows[0].inputs)["properties"]
     assert inputs and all(f"`{each}`" in (folder / "README.md").read_text() for each in inputs)
 
 
-def test_feature_prepares_a_worktree_as_fix_does():
-    fix, feature = (load_workflow(name).definition.workflows[0] for name in ("fix", "feature"))
-    assert (fix.setup, fix.scratch) == (feature.setup, feature.scratch)
+def test_the_others_prepare_a_worktree_and_limit_an_engineer_as_fix_does():
+    fix, feature, race, issue = (
+        load_workflow(name).definition.workflows[0] for name in ("fix", "feature", "race", "issue")
+    )
+    assert fix.setup == feature.setup == race.setup == issue.setup and fix.scratch == feature.scratch == race.scratch
+    repairer, racer = (load_workflow(name).definition.workflows[-1].roles[0] for name in ("pull-request", "race"))
+    assert fix.roles[0].write == repairer.write == racer.write
 
 
 @pytest.mark.parametrize(

@@ -41,9 +41,11 @@ def killed(lab, call, count):
 
 @pytest.mark.slow
 def test_the_example_in_the_manual(repo):
-    write(repo, dict(zip(("polish.yaml", "replies.yaml"), blocks("docs/fork.md", "yaml"), strict=True)))
+    write(repo, dict(zip(("polish.yaml", "replies.yaml"), blocks("docs/reference/fork.md", "yaml"), strict=True)))
     env = os.environ | {"PATH": f"{Path(JUMAR).parent}:{os.environ['PATH']}"}
-    shown = subprocess.check_output(["sh", "-c", "\n".join(blocks("docs/fork.md", "sh"))], cwd=repo, env=env, text=True)
+    shown = subprocess.check_output(
+        ["sh", "-c", "\n".join(blocks("docs/reference/fork.md", "sh"))], cwd=repo, env=env, text=True
+    )
     assert ("incomplete  first" in shown, "success  second" in shown, "draft (x2)" in shown) == (True,) * 3
     assert "success  third" in shown
     assert git(repo, "log", "--format=%s", "main..jumar/second").splitlines() == ["Better", "Rough"]

@@ -39,11 +39,9 @@ def test_the_oldest_delivery_is_first_if_it_needs_a_person_and_any_other_can_be_
     expect(page.locator("tbody a")).to_have_text([f"many-{number:02}-x" for number in reversed(range(10))])
     page.get_by_label("Workflow").select_option("workflow")
     expect(page.get_by_text("There are none.")).to_be_visible()
-    for prefix, shown in (("many-4", "Several Deliveries start with"), ("many-42", "many-42-x")):
-        page.get_by_role("link", name="Jumar").click()
-        page.get_by_placeholder("Go to an id").fill(prefix)
-        page.keyboard.press("Enter")
-        expect(page.get_by_text(shown).first).to_be_visible()
+    page.get_by_role("link", name="Jumar").click()
+    page.get_by_role("searchbox").fill("MANY-4")
+    expect(page.locator("tbody a")).to_have_text([f"many-4{number}-x" for number in reversed(range(10))])
 
 
 def test_a_long_graph_shows_where_it_stands_and_leads_to_a_steps_attempts(lab, served, page):

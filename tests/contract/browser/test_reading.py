@@ -20,7 +20,10 @@ def test_a_diff_in_a_request_is_set_as_one_and_loses_no_character(lab, served, p
     asked = page.get_by_role("region", name="What is asked")
     expect(asked.locator(".removed")).to_have_text(["-x = 0"])
     expect(asked.locator(".added")).to_have_text(["+x = 1", "+++ \\x1b[0m"])
-    assert asked.text_content() == prompt.replace("\x1b[32mGreen\x1b[0m", "Green").replace("\x1b", "\\x1b")
+    asked.get_by_role("button", name="Show as written").click()
+    written = prompt.replace("\x1b[32mGreen\x1b[0m", "Green").replace("\x1b", "\\x1b")
+    expect(asked.locator(".markdown")).to_have_count(0)
+    assert asked.text_content() == f"Show as Markdown{written}"
     expect(asked.locator("pre")).not_to_contain_text("a list")
 
 

@@ -1,4 +1,4 @@
-"""The commands of docs/fleet.md, as they are written, but for the port and the git host."""
+"""The commands of docs/reference/fleet.md, as they are written, but for the port and the git host."""
 
 import os
 import subprocess
@@ -16,8 +16,8 @@ from tests.support.repos import git
 def test_the_set_up_and_the_batch(tmp_path, repo):
     path = [str(BIN), str(Path(require(TEMPORAL, "the temporal program")).parent), os.environ["PATH"]]
     env, port = os.environ | {"PATH": os.pathsep.join(path)}, str(free_port())
-    daemons, commands = (block.replace("7233", port) for block in blocks("docs/fleet.md", "sh"))
-    workflow, batch = blocks("docs/fleet.md", "yaml")
+    daemons, commands = (block.replace("7233", port) for block in blocks("docs/reference/fleet.md", "sh"))
+    workflow, batch = blocks("docs/reference/fleet.md", "yaml")
     (tmp_path / "notice.yaml").write_text(workflow)
     (tmp_path / "repos.yaml").write_text(batch.replace("https://git.example.com/team", tmp_path.as_uri()))
     api, web = (Remote(repo, tmp_path / name) for name in ("api.git", "web.git"))

@@ -48,7 +48,7 @@ CALLS = [
     "fork d --from approve --id f",
     "list",
     "fork d --from approve --id g",
-    *(f"{verb} d" for verb in ("status", "logs", "diff", "graph")),
+    *(f"{verb} d" for verb in ("status", "logs", "diff", "graph", "usage")),
     "validate ../w",
     "test ../w",
     "init ../new",

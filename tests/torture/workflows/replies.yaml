@@ -15,3 +15,4 @@ night:
   - {write: {src/night: "in scope\n", README.md: "out of scope\n"}, result: {summary: strayed}}
   - {write: {src/night: "in scope\n", src/dawn: "dawn\n"}, outage: 1s, limit: 4h, result: {summary: outlasted}}
 week: [{write: {src/week: "week\n"}, limit: 100h, result: {summary: resumed}}]
+racer: [{write: {src/raced: "raced\n"}, ask: How fast?, result: {summary: raced}}]

@@ -1,0 +1,97 @@
+"""No check passes on an agent's edit of an installed package, and no such edit reaches the user's environments."""
+
+import os
+import shutil
+
+import pytest
+
+from jumar_schemas.channels.host_custody import NoteInstalled, PutBackInstalled
+from tests.support.custody import delivery
+from tests.support.lab import once
+from tests.support.repos import git, write
+
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
+SITE = ".venv/lib/python3.12/site-packages"
+
+
+def node(name, version="1", **files):
+    files = {"package.json": f'{{"version": "{version}"}}', "index.js": version, "other.js": "", **files}
+    return {f"node_modules/{name}/{path}": text for path, text in files.items()}
+
+
+def python(name, version="1"):
+    record = f"{name}-{version}.dist-info/RECORD"
+    return {f"{SITE}/{name}.py": version, f"{SITE}/{record}": f"{name}.py,,\n{record},,\n"}
+
+
+@pytest.fixture
+def repo(repo):
+    git(write(repo, {".gitignore": "node_modules/\n.env\nlocal.py\ndist/\n"}), "commit", "-qam", "Ignore")
+    return repo
+
+
+@once
+@pytest.mark.parametrize("in_place", [False, True])
+async def test_invariant_16_a_test_does_not_pass_on_an_edit_of_an_installed_package(lab, repo, in_place):
+    write(repo, {"node_modules/x/index.js": "broken"})
+    lab.given(
+        """
+        setup: ['mkdir -p node_modules/x; printf broken > node_modules/x/index.js']
+        steps:
+          work: {role: engineer, prompt: p, attempts: 1, next: test}
+          test: {run: grep -q patched node_modules/x/index.js, next: success}
+        """,
+        "work: {write: {node_modules/x/index.js: patched, src/b.py: b}, result: {summary: s}}",
+    )
+    report = await lab.run(in_place=in_place)
+    assert (report.status, report.error.code) == ("failure", "command_failed")
+    assert "were put back: node_modules/x/index.js." in lab.prompts("work")[1]
+    assert {file.read_text() for file in lab.home.glob("kept/*/*/node_modules/x/index.js")} == {"patched"}
+    assert (repo / "node_modules/x/index.js").read_text() == "broken"
+
+
+async def test_edits_are_put_back_and_what_tools_do_stays(home, repo):
+    write(repo, {".env": "old", "local.py": "old"})
+    async with delivery(home, repo, copy=(".env", "local.py")) as run:
+        for name in ("edited", "upgraded", "again", "removed", "patched"):
+            write(run.root, node(name) | python(name))
+        write(run.root, {".venv/.gitignore": "*", "dist/a.js": "old", "node_modules/edited/a.bin": "\0old"})
+        write(run.root, {"node_modules/.pnpm/lock.yaml": "old", "env/.gitignore": "*", f"env/{SITE[6:]}/a.py": ""})
+        await run.save()
+        await run.call(NoteInstalled, "one")
+        shutil.rmtree(run.root / "env")
+        edits = ["node_modules/edited/index.js", "node_modules/edited/new.js", f"{SITE}/edited.py", ".env", "local.py"]
+        write(run.root, dict.fromkeys([*edits, f"{SITE}/sitecustomize.py"], "by hand"))
+        (run.root / "node_modules/edited/other.js").unlink()
+        for folder in ("node_modules/again", "node_modules/removed", f"{SITE}/removed-1.dist-info"):
+            shutil.rmtree(run.root / folder)
+        (run.root / SITE / "removed.py").unlink()
+        shutil.rmtree(run.root / SITE / "upgraded-1.dist-info")
+        by_tools = node("added") | node("again", **{"index.js": "new"}) | python("added") | python("upgraded", "2")
+        by_tools |= {path: text for path, text in node("upgraded", "2").items() if text}
+        by_tools |= dict.fromkeys(["dist/a.js", "node_modules/.cache/a.js", "node_modules/patched/index.js"], "new")
+        by_tools |= {"node_modules/edited/a.bin": "\0new", "patches/p.patch": "+++ b/node_modules/patched/index.js\n"}
+        write(run.root, by_tools := by_tools | {"node_modules/.pnpm/lock.yaml": "new"})
+        undone = await run.call(PutBackInstalled, "one", run.savepoint)
+        assert set(undone) == {*edits, f"{SITE}/sitecustomize.py", "node_modules/edited/other.js"}
+        expected = by_tools | node("edited") | python("edited") | {".env": "old", "local.py": "old"}
+        assert {path: (run.root / path).read_text() for path in expected} == expected
+        for path in ("env", "node_modules/removed", "node_modules/edited/new.js", f"{SITE}/removed.py"):
+            assert not (run.root / path).exists()
+
+
+@pytest.mark.parametrize("end", ["restore", "save"])
+async def test_an_edit_of_a_linked_file_reaches_no_other_environment_and_is_undone_if_the_agent_fails(home, repo, end):
+    theirs = write(home.parent / "cache", {"x.py": "whole"}) / "x.py"
+    async with delivery(home, repo) as run:
+        write(run.root, {".venv/.gitignore": "*", **python("other")})
+        os.link(theirs, ours := run.root / SITE / "x.py")
+        await run.save()
+        await run.call(NoteInstalled, "one")
+        ours.write_text("damaged")
+        assert theirs.read_text() == "whole"
+        await getattr(run, end)()
+        assert ours.read_text() == "whole"
+        ours.write_text("by a command")
+        await run.save()
+        assert ours.read_text() == "by a command"

@@ -1,0 +1,70 @@
+"""Secrets in the user's files: a sandboxed step cannot read those of the checkout, and none of them is stored."""
+
+import pytest
+
+from tests.host.test_sandbox import passing
+from tests.support.lab import once
+from tests.support.repos import write
+from tests.support.sandbox import only_on_linux, tmp_path, user
+
+__all__ = ["tmp_path", "user"]
+pytestmark = [once, pytest.mark.anyio, pytest.mark.slow]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "trio"
+
+
+def stored(lab):
+    return b"".join(path.read_bytes() for path in lab.home.rglob("*") if path.is_file()) + repr(lab.events).encode()
+
+
+@only_on_linux
+async def test_the_secret_files_of_the_checkout_are_closed_unless_the_run_is_given_them(lab, repo, user):
+    closed = {"top": ".env", "local": ".env.local", "deep": "src/web/.env.production", "npm": ".npmrc"}
+    write(repo, {name: f"API_TOKEN=canary-{key}-7Hq2Lm94\n" for key, name in closed.items()})
+    write(repo, {".git/info/exclude": ".env*\n.npmrc\nvenv.env\n", ".env.example": "", "venv.env/bin/tool": ""})
+    opened = {"example": ".env.example", "venv": "venv.env/bin/tool", "source": "README.md"}
+    commands = {key: f"cat {repo}/{name}" for key, name in (closed | opened).items()} | {"copy": "cat .env"}
+    assert await passing(lab, commands, id="plain") == {*opened}
+    assert await passing(lab, commands, id="copied", copy=[".env"]) == {*opened, "copy", "top"}
+    assert await passing(lab, commands, {"secrets": [f"{repo}/.npmrc"]}, id="named") == {*opened, "npm"}
+    assert await passing(lab, commands, in_place=True) == commands.keys()
+    assert b"canary-" not in stored(lab)
+
+
+@pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=only_on_linux)])
+async def test_a_registrys_token_can_be_read_for_an_install_and_is_blanked(lab, repo, sandbox):
+    files = {
+        ".npmrc": "registry=http://localhost:1/\n//localhost:1/:_authToken=canary-npm-7Hq2Lm94\n",
+        ".yarnrc.yml": 'npmAuthToken: "canary-yarn-7Hq2Lm94"\n',
+        ".config/pip/pip.conf": "[global]\nindex-url = http://me:canary-pip-7Hq2Lm94@localhost:1/simple\n",
+        ".m2/settings.xml": "<server><password>canary-maven-7Hq2Lm94</password></server>",
+        ".bundle/config": 'BUNDLE_GEMS__LOCALHOST: "me:canary-gems-7Hq2Lm94"\n',
+    }
+    write(lab.folder / "user", files)
+    write(repo, {".env": "export DB_PASSWORD='webshop_test' # a word\nSECRET_KEY=canary-env-7Hq2Lm94 # mine\n"})
+    write(repo, {".git/info/exclude": ".env\n"})
+    step = f"{{run: 'cat .env; cd {lab.folder}/user; cat {' '.join(files)}', sandbox: {sandbox}, next: success}}"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(lab.folder / "user"))
+        patch.delenv("XDG_CONFIG_HOME", raising=False)
+        report = await lab.given(f"steps: {{show: {step}}}").run(copy=[".env"])
+    output = report.results["show"]["output"]
+    assert output.count("[credential]") == 6 and "webshop_test" in output and "registry=http://localhost:1/" in output
+    assert b"canary-" not in stored(lab)
+
+
+async def test_a_setup_can_export_a_copied_file_and_its_secrets_are_not_stored(lab, repo):
+    write(repo, {".env": "API_TOKEN=canary-env-7Hq2Lm94\n", ".git/info/exclude": ".env\n"})
+    check = "grep -qx API_TOKEN=$API_TOKEN .env"
+    lab.given(f"""
+        setup: ['cat .env >> $JUMAR_ENV']
+        steps:
+          ok: {{wait: Go on, next: use}}
+          use: {{run: '{check}', sandbox: true, next: success}}
+        """)
+    await lab.run(copy=[".env"])
+    assert (await lab.resume({"approved": True})).status == "success"
+    assert b"canary-" not in stored(lab)
