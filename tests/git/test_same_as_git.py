@@ -185,7 +185,7 @@ async def test_a_small_step_starts_no_git(home, repo, commands):
 
 
 def test_remembered_settings_outlive_the_worktree_from_which_they_were_read(repo, tmp_path, monkeypatch):
-    monkeypatch.setattr("jumar_actors.git.disk.settled_before", lambda: 2**63)
+    monkeypatch.setattr("jumar_actors.kernel.stamps.settled_before", lambda: 2**63)
     git(repo, "config", "user.name", "Renamed")
     repository = Repository(repo / ".git", {"PATH": os.environ["PATH"], "GIT_AUTHOR_EMAIL": "a@b"})
     (tmp_path / "worktree").mkdir()
@@ -212,7 +212,7 @@ def test_no_pattern_is_said_to_miss_a_path_that_git_ignores(repo):
 
 
 def test_settings_are_read_again_when_any_file_that_they_come_from_changes(repo, tmp_path, commands, monkeypatch):
-    monkeypatch.setattr("jumar_actors.git.disk.settled_before", lambda: 2**63)
+    monkeypatch.setattr("jumar_actors.kernel.stamps.settled_before", lambda: 2**63)
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "user")}
     plain = Repository(repo / ".git", env).git
     git(repo, "config", "includeIf.onbranch:other.path", "../extra")

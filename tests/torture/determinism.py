@@ -74,6 +74,7 @@ def deterministic(chance):
         for patched in (
             patch.object(store, "_commit", commit),
             patch.object(threads, "_imported", set()),
+            patch.object(threads, "_on_thread", later),
             patch.object(anyio.to_thread, "run_sync", later),
             patch.object(secrets, "token_hex", lambda size: chance.randbytes(size).hex()),
             patch("anyio._backends._asyncio.CancelScope", Scope),

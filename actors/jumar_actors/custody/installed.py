@@ -16,6 +16,7 @@ from jumar_actors.custody import ignored, packages, scope
 from jumar_actors.custody.backups import copy_files
 from jumar_actors.git import disk
 from jumar_actors.git.program import BIG_FILE
+from jumar_actors.kernel.stamps import is_settled, settled_before
 from jumar_actors.language import globs
 from jumar_actors.system.workspace_paths import WorkspacePaths
 
@@ -87,7 +88,7 @@ class Installed:
         database.execute("DELETE FROM places")
         database.executemany("INSERT INTO places VALUES (?)", zip(places))
         stale = dict(database.execute("SELECT path, stamp FROM stamps"))
-        settled = disk.settled_before()
+        settled = settled_before()
         for path, status in self._statuses(places).items():
             if stale.pop(path, None) == _stamp(status):
                 continue
@@ -99,7 +100,7 @@ class Installed:
                 with suppress(PermissionError):
                     self._write(path, text, status.st_mode, status.st_mtime_ns)
                     status = os.lstat(self._top + path)
-            stamp = _stamp(status) if disk.is_settled(status, settled) else f"{_stamp(status)} recent"
+            stamp = _stamp(status) if is_settled(status, settled) else f"{_stamp(status)} recent"
             database.execute("INSERT OR REPLACE INTO stamps VALUES (?, ?, ?)", (path, stamp, status.st_mode))
             database.execute("INSERT OR REPLACE INTO texts VALUES (?, ?)", (path, text))
         for table in ("stamps", "texts"):

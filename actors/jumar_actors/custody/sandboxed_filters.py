@@ -1,7 +1,10 @@
 """Drops the git filters that a sandboxed program defined, since Custody would run them outside. Blocking."""
 
+import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -25,11 +28,13 @@ class _Noted(Frozen, frozen=True):
 def note(paths: WorkspacePaths) -> None:
     """Before a sandboxed program starts. It holds until `forget`."""
     if paths.own and not _read(paths):
-        _write(paths, _Noted(_defined(paths)))
+        Path(_file(paths)).write_bytes(msgspec.msgpack.encode(_Noted(_defined(paths))))
+        paths.synced.sync([_file(paths)], if_changed=[paths.private])
 
 
 def forget(paths: WorkspacePaths) -> None:
-    (paths.private / "filters").unlink(missing_ok=True)
+    with suppress(FileNotFoundError):
+        os.truncate(_file(paths), 0)  # it stays, so that the next note has no folder to sync
 
 
 def drop(paths: WorkspacePaths, notices: list[str]) -> None:
@@ -40,7 +45,7 @@ def drop(paths: WorkspacePaths, notices: list[str]) -> None:
     if names := {
         key.partition(b".")[2].rpartition(b".")[0] for key, value in new if not _LFS.fullmatch(key + b"=" + value)
     }:
-        _write(paths, _Noted(noted.allowed, noted.dropped | names))
+        disk.write(Path(_file(paths)), msgspec.msgpack.encode(_Noted(noted.allowed, noted.dropped | names)))
         paths.own.roll_back_settings()
         notices.append(
             f"A step's git settings were undone, as they had a filter: {scope.listing(sorted(names))}. {_ADVICE}"
@@ -66,9 +71,11 @@ def _defined(paths: WorkspacePaths) -> dict[bytes, bytes]:
 
 
 def _read(paths: WorkspacePaths) -> _Noted | None:
-    data = disk.read(paths.private / "filters")
-    return msgspec.msgpack.decode(data, type=_Noted) if data else None
+    if data := disk.read(_file(paths)):
+        with suppress(msgspec.DecodeError):  # a loss of power tore it, so its program did not start
+            return msgspec.msgpack.decode(data, type=_Noted)
+    return None
 
 
-def _write(paths: WorkspacePaths, noted: _Noted) -> None:
-    disk.write(paths.private / "filters", msgspec.msgpack.encode(noted))
+def _file(paths: WorkspacePaths) -> str:
+    return f"{paths.private}/filters"

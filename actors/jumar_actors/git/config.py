@@ -2,13 +2,12 @@
 
 import os
 import shutil
-import threading
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from jumar_actors.git import disk
 from jumar_actors.git.program import Git, records
+from jumar_actors.kernel.stamps import Remembered, Stamps
 
 MAX_REMEMBERED = 256
 DEFAULT_IDENTITY = b"Jumar <jumar@localhost>"
@@ -94,37 +93,21 @@ def _expanded(git: Git, path: str) -> str:
     return path
 
 
-class _Remembered(NamedTuple):
-    config: GitConfig
-    contents: dict[str, bytes | None]
-
-
-_remembered: dict[object, _Remembered] = {}
-_lock = threading.Lock()
+_remembered = Remembered[GitConfig](MAX_REMEMBERED)
 
 
 def of(git: Git) -> GitConfig:
     """`git` must name its git directory. Its own `-c` settings are left out."""
-    key = frozenset(each for each in git.env.items() if each[0].startswith(_VARIABLES))
-    known = _remembered.get(key)
-    if known and _contents(known.config.sources) == known.contents:
-        return known.config
-    began = disk.settled_before()
-    config = GitConfig(git)
-    contents = _contents(config.sources)
-    # Git skips the settings of a repository that is broken. A file that is very new may have changed since git read it.
-    is_whole = git.env["GIT_DIR"] == os.devnull or any(each.scope == b"local" for each in config.listed)
-    if is_whole and all(data is None or disk.is_settled_file(file, began) for file, data in contents.items()):
-        with _lock:
-            _remembered.pop(key, None)
-            _remembered[key] = _Remembered(config, contents)
-            if len(_remembered) > MAX_REMEMBERED:
-                del _remembered[next(iter(_remembered))]
-    return config
 
+    def read(stamps: Stamps) -> GitConfig:
+        config = GitConfig(git)
+        for file in config.sources:
+            stamps.note(file)
+        # Git skips the settings of a repository that is broken.
+        stamps.can_last &= git.env["GIT_DIR"] == os.devnull or any(each.scope == b"local" for each in config.listed)
+        return config
 
-def _contents(files: list[str]) -> dict[str, bytes | None]:
-    return {file: disk.read(file) if os.access(file, os.R_OK) else None for file in files}
+    return _remembered.get(frozenset([each for each in git.env.items() if each[0].startswith(_VARIABLES)]), read)
 
 
 @lru_cache(8)

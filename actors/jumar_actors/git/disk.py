@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from jumar_actors.git.program import failure
+from jumar_actors.kernel import stamps
 from jumar_schemas.errors import Refused
 
 T = TypeVar("T")
@@ -23,8 +24,8 @@ LOCK_PATIENCE = 2.0
 PIECE = 1 << 16
 MAX_HELPERS = 3
 _helpers_in_use = threading.Lock()
-_TICK_NS, _COARSE_TICK_NS = 20_000_000, 3_000_000_000
-"""More than one step of a file's times: on most file systems, and on those that keep whole seconds."""
+_QUICK = 0.001
+"""Seconds. While syncs take less, threads would cost more than they save."""
 
 
 def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
@@ -60,7 +61,15 @@ def side_by_side(work: Callable[[T], object], items: Iterable[T]) -> None:
 
 def sync(paths: Iterable[Path | str]) -> None:
     """Files and folders alike, in no order. What is gone, is a link or cannot be opened is skipped."""
-    side_by_side(_sync, paths)
+    sync_each(_sync, paths)
+
+
+def sync_each(sync_one: Callable[[T], object], paths: Iterable[T]) -> None:
+    left, until = deque(paths), time.monotonic() + _QUICK
+    while left and time.monotonic() < until:
+        sync_one(left.popleft())
+    if left:
+        side_by_side(sync_one, left)
 
 
 def _sync(path: Path | str) -> None:
@@ -81,13 +90,13 @@ class SyncedFolders:
         self._changed_ns: dict[Path | str, int] = {}
 
     def sync(self, paths: Iterable[Path | str], if_changed: Iterable[Path | str]) -> None:
-        before, due, settled = settled_before(), list(paths), dict[Path | str, int]()
+        before, due, settled = stamps.settled_before(), list(paths), dict[Path | str, int]()
         for folder in if_changed:
             with suppress(OSError):
                 status = os.stat(folder)
                 if self._changed_ns.get(folder) != status.st_ctime_ns:
                     due.append(folder)
-                    settled |= {folder: status.st_ctime_ns} if is_settled(status, before) else {}
+                    settled |= {folder: status.st_ctime_ns} if stamps.is_settled(status, before) else {}
         sync(due)
         self._changed_ns |= settled
 
@@ -104,8 +113,11 @@ def with_folders(paths: Iterable[Path], top: Path) -> set[Path]:
 
 def read(path: Path | str | bytes) -> bytes | None:
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.readall()
+        descriptor = os.open(path, os.O_RDONLY)  # `open` makes twice as many system calls
+        try:
+            return b"".join(iter(lambda: os.read(descriptor, PIECE), b""))
+        finally:
+            os.close(descriptor)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
 
@@ -118,23 +130,6 @@ def pieces(path: Path | str | bytes) -> Iterator[bytes]:
             yield piece
     finally:
         os.close(descriptor)
-
-
-def settled_before() -> int:
-    """Call it before reading files, and give the result to `is_settled`."""
-    return time.time_ns() - _TICK_NS
-
-
-def is_settled(status: os.stat_result, before: int) -> bool:
-    """Whether the file last changed so long ago that the next change must give it another ctime."""
-    return status.st_ctime_ns < before - (0 if status.st_ctime_ns % 10**9 else _COARSE_TICK_NS)
-
-
-def is_settled_file(path: str, before: int) -> bool:
-    try:
-        return path == os.devnull or is_settled(os.stat(path), before)
-    except OSError:
-        return False
 
 
 def write(path: Path, data: bytes) -> None:

@@ -70,7 +70,7 @@ def draft(path: str, pieces: Iterable[bytes]) -> str:
 
 def finish(drafts: Mapping[str, str]) -> None:
     """Give each path its draft, which is synced before it gets that name."""
-    disk.side_by_side(_sync, drafts.values())
+    disk.sync_each(_sync, drafts.values())
     for path, name in drafts.items():
         os.replace(name, path)
 

@@ -13,6 +13,7 @@ from typing import NamedTuple, TypeAlias
 from jumar_actors.git import disk, loose, patterns
 from jumar_actors.git.objects import MAX_LISTED, Objects
 from jumar_actors.git.trees import FILE, PROGRAM, Entries, FileEntry, TreeChange
+from jumar_actors.kernel import stamps
 
 MANY_FILES = 200
 """From here on, git's one flush of the disk for all of them is faster than one for each."""
@@ -57,7 +58,7 @@ class Walker:
         """As `RawFiles.scan`. Raises Unusual or OSError."""
         if (tracked := self._objects.files(base)) is None:
             raise Unusual
-        settled = disk.settled_before()
+        settled = stamps.settled_before()
         found, ignored, folders = self._list(base)
         left = set(filter(leave, found.keys() - tracked.keys()))
         for path in () if first else ignored & {folder + b".gitignore" for folder in folders}:
@@ -137,7 +138,7 @@ class Walker:
         mode = stat.S_IFLNK if stat.S_ISLNK(status.st_mode) else PROGRAM if status.st_mode & stat.S_IXUSR else FILE
         entry = FileEntry(mode, loose.name_of(self._parts(path, mode), self._objects.format))
         # A file that was written just now can be written again with no change of its status.
-        self._hashed[path] = (stamp if disk.is_settled(status, settled) else (), entry)
+        self._hashed[path] = (stamp if stamps.is_settled(status, settled) else (), entry)
         return entry
 
     def _parts(self, path: bytes, mode: int) -> Iterable[bytes]:

@@ -11,7 +11,9 @@ import anyio
 import anyio.to_thread
 from anyio.lowlevel import RunVar
 
-from jumar_actors.kernel import clock
+from jumar_actors.kernel import clock, workers
+from jumar_actors.kernel.one_shot import asyncio_loop
+from jumar_actors.kernel.tasks import committing
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
@@ -26,13 +28,22 @@ class Threads:
 
     def __init__(self, most: int) -> None:
         self.most = most
-        self._limiter: RunVar[anyio.CapacityLimiter] = RunVar("jumar threads")
+        self._slots: RunVar[anyio.Semaphore] = RunVar("jumar threads")
 
     async def __call__(self, work: Callable[[*Args], T], *args: *Args) -> T:
-        if (limiter := self._limiter.get(None)) is None:
-            self._limiter.set(limiter := anyio.CapacityLimiter(self.most))
+        if (slots := self._slots.get(None)) is None:
+            self._slots.set(slots := anyio.Semaphore(self.most, fast_acquire=True))
         with clock.outside():
-            return await anyio.to_thread.run_sync(work, *args, limiter=limiter)
+            async with slots:
+                return await _on_thread(work, *args)
+
+
+async def _on_thread(work: Callable[[*Args], T], *args: *Args) -> T:
+    if loop := asyncio_loop():
+        with committing():
+            result: T = await workers.start(loop, work, args)
+        return result
+    return await anyio.to_thread.run_sync(work, *args, limiter=anyio.CapacityLimiter(1))
 
 
 in_thread = Threads(16)

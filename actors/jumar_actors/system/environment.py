@@ -30,6 +30,7 @@ from jumar_schemas.errors import Refused
 T = TypeVar("T")
 EnvironmentSource: TypeAlias = Callable[[dict[str, str]], Awaitable[Mapping[str, str]] | Mapping[str, str]]
 """The host's function from a Delivery's labels to its variables."""
+_RawVariables: TypeAlias = tuple[tuple[str | bytes, str | bytes], ...]
 
 # From `git rev-parse --local-env-vars`, and the namespace. Under a git hook they point into the user's repository.
 GIT_VARIABLES = frozenset(
@@ -43,8 +44,6 @@ GIT_VARIABLES = frozenset(
 _KEY_NAME = re.compile(
     r"(^|_)((API)?KEY|TOKEN|SECRET|PASSWORD|PASSPHRASE|PAT|HEADERS|BEARER_TOKEN_\w+)$", re.IGNORECASE
 )
-_ROUTE_NAME = re.compile(r"(PROXY|INDEX|INDEX_URL|REGISTRY)$", re.IGNORECASE)
-"""A URL here may hold a password, but without it an agent reaches neither its model nor packages."""
 _OPENS_KEYS = ("SSH_AUTH_SOCK",)
 _REFERENCE = re.compile(r"\x1f(\S+) #(\d+)\x1f")
 _NO_HOME = "/nonexistent"
@@ -199,12 +198,11 @@ class Environment:
             _shell.reset(token)
 
     def for_child(self) -> dict[str, str]:
-        hidden = self._credentials | GIT_VARIABLES
-        return {name: value for name, value in self.variables.items() if name not in hidden}
+        return _inherited(self._raw_variables(), self._credentials).copy()
 
     def for_agent(self) -> dict[str, str]:
         def is_secret(name: str, value: str) -> bool:
-            is_route = _ROUTE_NAME.search(name) and name not in self._declared
+            is_route = _is_route(name) and name not in self._declared
             return not is_route and (name in self._declared or name in _OPENS_KEYS or looks_secret(name, value))
 
         inherited = self.for_child().items()
@@ -216,11 +214,9 @@ class Environment:
         if self._in_files:  # a variable has one of these only if the workflow put it there
             allowed |= self._in_files.keys() - self.secret_names().keys()
         withheld = [secret for secret in self.secrets() if secret not in allowed]
-        return {
-            name: value
-            for name, value in variables.items()
-            if name in self._allowed or _ROUTE_NAME.search(name) or not any(secret in value for secret in withheld)
-        }
+        holders = {name for secret in withheld for name, value in variables.items() if secret in value}
+        holders = {name for name in holders if name not in self._allowed and not _is_route(name)}
+        return {name: value for name, value in variables.items() if name not in holders}
 
     def secrets(self) -> list[str]:
         """The longest first."""
@@ -228,10 +224,7 @@ class Environment:
 
     def secret_names(self) -> dict[str, str]:
         """Each secret that the variables hold now, with the name of one that holds it."""
-        variables = self.variables
-        # Its own table, since decoding all of `os.environ` twice for each Delivery took 7% of a scripted run.
-        pairs = os.environ._data.items() if variables is os.environ else variables.items()  # type: ignore[attr-defined]
-        return dict(_secrets_among(tuple(pairs), self._credentials, self._declared))
+        return dict(_secrets_among(self._raw_variables(), self._credentials, self._declared))
 
     def is_credential(self, name: str) -> bool:
         return name in self._credentials
@@ -260,6 +253,11 @@ class Environment:
 
         return _REFERENCE.sub(secret, line)
 
+    def _raw_variables(self) -> _RawVariables:
+        variables = self.variables
+        # Its own table, since decoding all of `os.environ` twice for each Delivery took 7% of a scripted run.
+        return tuple(os.environ._data.items() if variables is os.environ else variables.items())  # type: ignore[attr-defined]
+
     def _secrets_of(self, name: str) -> tuple[str, ...]:
         return _secrets_in(name, self.variables.get(name, ""), self._credentials, self._declared)
 
@@ -283,9 +281,18 @@ def _secrets_in(name: str, value: str, credentials: frozenset[str], declared: fr
 
 
 @functools.lru_cache(maxsize=8)
-def _secrets_among(
-    variables: tuple[tuple[str | bytes, str | bytes], ...], credentials: frozenset[str], declared: frozenset[str]
-) -> Pairs:
+def _inherited(variables: _RawVariables, credentials: frozenset[str]) -> dict[str, str]:
+    decoded = ((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
+    return {name: value for name, value in decoded if name not in credentials and name not in GIT_VARIABLES}
+
+
+def _is_route(name: str) -> bool:
+    """A URL in such a variable may hold a password, but without it an agent reaches neither its model nor packages."""
+    return name.upper().endswith(("PROXY", "INDEX", "INDEX_URL", "REGISTRY"))
+
+
+@functools.lru_cache(maxsize=8)
+def _secrets_among(variables: _RawVariables, credentials: frozenset[str], declared: frozenset[str]) -> Pairs:
     decoded = ((os.fsdecode(name), os.fsdecode(value)) for name, value in variables)
     return tuple((text, name) for name, value in decoded for text in _secrets_in(name, value, credentials, declared))
 

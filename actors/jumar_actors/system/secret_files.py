@@ -38,8 +38,8 @@ def in_checkout(checkout: str, *, is_deep: bool) -> Iterator[str]:
                     yield entry.path
 
 
-def in_home(variables: Mapping[str, str]) -> Iterator[str]:
-    return (path for path in places.located(places.READABLE_SECRETS, variables) if os.access(path, os.R_OK))
+def in_home(variables: Mapping[str, str]) -> list[str]:
+    return sorted(places.existing(places.READABLE_SECRETS, variables))
 
 
 def values_in(files: Iterable[str]) -> dict[str, str]:

@@ -88,6 +88,7 @@ class WorkspacePaths:
         )
         self.own = None if workspace.in_place else own
         self.git_dir = self.own.git_dir if self.own else self._users_git_dir
+        self.synced = disk.SyncedFolders()
 
     def close(self) -> None:
         for each in (self.users, *self.held, self.store, self.own and self.own.repository):

@@ -39,7 +39,7 @@ def read_packages(folder: Path, places: Places) -> Packages:
             lines = read(entry.path).removeprefix("\ufeff").splitlines()
             found.path_files[entry.name] = "".join(f"{new}\n" for line in lines for new in _line(line, found, places))
         elif entry.name.endswith(".dist-info"):
-            if project := places.moved(_copied_from(Path(entry.path))):
+            if (origin := _copied_from(entry.path)) and (project := places.moved(origin)):
                 found.sources.append(project / "src" if os.path.isdir(project / "src") else project)
         elif entry.is_symlink() and (target := places.moved(entry.path)):
             found.links[entry.name] = target
@@ -81,10 +81,11 @@ def _linked_roots(tree: Path) -> list[Path]:
     return sorted({Path(str(link.resolve()).removesuffix(str(link.relative_to(tree)))) for link in links})
 
 
-def _copied_from(info: Path) -> str:
+def _copied_from(info: str) -> str:
     """The folder that a package was installed from, unless it is editable. The format is PEP 610's."""
-    with suppress(ValueError, KeyError, TypeError, AttributeError):
-        origin = json.loads(read(info / "direct_url.json"))
-        if not origin["dir_info"].get("editable"):
-            return str(unquote(urlsplit(origin["url"]).path))
+    if os.access(file := f"{info}/direct_url.json", os.F_OK):  # of hundreds of packages, few have one
+        with suppress(ValueError, KeyError, TypeError, AttributeError):
+            origin = json.loads(read(file))
+            if not origin["dir_info"].get("editable"):
+                return str(unquote(urlsplit(origin["url"]).path))
     return ""

@@ -97,9 +97,16 @@ def to_work_in(rights: int) -> int:
     return rights & ~_CONNECT
 
 
+@functools.lru_cache(maxsize=1024)
+def with_folders(path: str) -> frozenset[str]:
+    """The path, and each folder above it."""
+    folder = path.rpartition("/")[0] or "/"
+    return frozenset([path]) if path == "/" else with_folders(folder) | {path}
+
+
 def _open_parts(access: Access) -> Iterator[tuple[str, bool]]:
     denied = set(access.denied).difference(access.allowed)
-    above = {path[:end] or "/" for path in denied for end, sign in enumerate(path) if sign == "/"}
+    above = set[str]().union(*map(with_folders, denied))
 
     def parts(paths: Iterable[tuple[str, bool]]) -> Iterator[tuple[str, bool]]:
         for path, is_folder in paths:

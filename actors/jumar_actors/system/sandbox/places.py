@@ -3,11 +3,14 @@
 A place is `~/PATH`, `/PATH` or `$VARIABLE/PATH`, and may hold a `*`.
 """
 
+import functools
 import glob
 import os
 import stat
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
+
+from jumar_actors.kernel.stamps import Remembered, Stamps
 
 _DEFAULTS = {
     "XDG_CACHE_HOME": "~/.cache",
@@ -95,7 +98,12 @@ KEY_SOCKETS = (
 )
 
 
-def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
+_CACHES = (*(place for each in CACHES_OF.values() for place in each), *OTHER_CACHES)
+_found = Remembered[frozenset[str]](256)
+"""Every launch asks about the same two hundred paths."""
+
+
+def located(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> Iterator[str]:
     """Where each lies for a shell with these variables, if it has a place there. It need not exist."""
     for place in places:
         start, slash, rest = place.partition("/")
@@ -104,12 +112,51 @@ def located(places: Iterable[str], variables: Mapping[str, str]) -> Iterator[str
         if start.startswith("~"):
             start = (variables.get("HOME") or "unset") + start[1:]
         if (start + slash).startswith("/"):
-            yield from glob.glob(f"{glob.escape(start)}/{rest}") if "*" in rest else [start + slash + rest]
+            names = rest.split("/") if "*" in rest else ()
+            paths = [start] if names else [start + slash + rest]
+            for name in names:
+                for folder in paths:
+                    stamps.note(folder)
+                paths = [found for folder in paths for found in glob.glob(f"{glob.escape(folder)}/{name}")]
+            for path in paths:
+                stamps.note_name(path)
+            yield from paths
 
 
-def existing(places: Iterable[str], variables: Mapping[str, str]) -> set[str]:
+def existing(places: Iterable[str], variables: Mapping[str, str]) -> frozenset[str]:
     """The real paths of those that are there."""
-    return {os.path.realpath(path) for path in located(places, variables) if os.access(path, os.F_OK)}
+    wanted = tuple(places)
+    return _found.get(_key(wanted, variables), lambda stamps: _existing(wanted, variables, stamps))
+
+
+def caches(variables: Mapping[str, str]) -> frozenset[str]:
+    """As `existing`. It first makes the missing ones of each program that is installed."""
+    folders = os.get_exec_path(variables)
+
+    def find(stamps: Stamps) -> frozenset[str]:
+        for folder in folders:
+            stamps.note(folder)
+        for program, own in CACHES_OF.items():
+            missing = [path for path in located(own, variables, stamps) if not os.access(path, os.F_OK)]
+            for path in missing if missing and any(os.access(f"{each}/{program}", os.X_OK) for each in folders) else ():
+                with suppress(OSError):
+                    os.makedirs(path)
+        return _existing(_CACHES, variables, stamps)
+
+    return _found.get((_key(_CACHES, variables), *folders), find)
+
+
+def _existing(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> frozenset[str]:
+    return frozenset(os.path.realpath(path) for path in located(places, variables, stamps) if os.access(path, os.F_OK))
+
+
+def _key(places: tuple[str, ...], variables: Mapping[str, str]) -> Hashable:
+    return places, *map(variables.get, _variables_in(places))
+
+
+@functools.lru_cache(maxsize=64)
+def _variables_in(places: tuple[str, ...]) -> tuple[str, ...]:
+    return "HOME", *{place[1:].partition("/")[0] for place in places if place.startswith("$")}
 
 
 def linked_from(folder: str, depth: int = 2) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import marshal
 import os
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,7 +74,8 @@ async def _confined(
 class _SandboxPolicy:
     def __init__(self, authority: Authority, shell: Mapping[str, str], temporary: str) -> None:
         assert authority.sandbox
-        self._root, self._given = os.path.realpath(authority.root), authority.sandbox
+        self._real_paths = {"/": "/"}
+        self._root, self._given = self._real_path(authority.root), authority.sandbox
         self._shell, self._temporary = shell, temporary
         self._named = self._given.secrets
         # A variable that is named opens the file or socket that it leads to.
@@ -98,23 +99,25 @@ class _SandboxPolicy:
 
     def command(self, argv: Sequence[str], needs: Needs, descriptors: ExitStack) -> Sequence[str] | DirectCommand:
         """Blocking."""
-        given, home = self._given, os.path.realpath(self._given.home)
-        own = {self._temporary, *_real(needs.writable)}
-        workspace = {self._root, *_real(given.workspace)}
+        given, home = self._given, self._real_path(self._given.home)
+        checkout = self._real(given.checkout)
+        own = {self._temporary, *self._real(needs.writable)}
+        workspace = {self._root, *self._real(given.workspace)}
         chosen = self._found(given.writable)
         # The stores hold the key that signs capabilities, and another session may hold another Provider's login.
         # The settings may hold a notifier's token.
         stores = {*(f"{home}/{name}" for name in os.listdir(home) if ".db" in name), f"{home}/invocation/sessions"}
-        stores |= _real(f"{home}/{name}" for name in ("backups", "jumar.toml"))
-        opened = self._opened | own | _real((*needs.readable, *given.readable))
+        stores |= self._real(f"{home}/{name}" for name in ("backups", "jumar.toml"))
+        opened = self._opened | own | self._real((*needs.readable, *given.readable))
         secrets = self._of_user((*places.SECRETS, *given.hidden))
         hidden = {path for path in secrets if not _is_within(path, opened)}
         linked = {target for path in hidden for target in places.linked_from(path)}
         hidden |= {path for path in linked if not _is_within(path, opened)} | stores
-        caches = {path for path in self._caches() if not _is_within(path, {home, *_real(given.checkout), *hidden})}
+        no_caches = {home, *checkout, *hidden}
+        caches = {path for path in places.caches(self._shell) if not _is_within(path, no_caches)}
         writable = own | chosen | caches | self._found(places.DEVICES) | (workspace if needs.changes_files else set())
         users = {path for path in self._found(places.NO_CACHES) if not _is_within(path, writable - caches)}
-        closed = (hidden - opened) | {home} | _real(given.checkout) | users
+        closed = (hidden - opened) | {home} | checkout | users
         sockets = self._of_user((*places.KEY_SOCKETS, *(() if self._has_docker else places.DOCKER_SOCKETS)))
         ruleset = landlock.ruleset(
             read=Access({"/", *workspace, *opened}, hidden),
@@ -122,7 +125,7 @@ class _SandboxPolicy:
             connect=Access({"/", *opened}, sockets | hidden),
         )
         locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
-        locked += _real(needs.locked) | self._found(places.LOCKED)
+        locked += self._real(needs.locked) | self._found(places.LOCKED)
         holes = _holes((caches | workspace) & writable, closed - writable, hidden, writable | opened)
         if needs.has_own_pipes and not (locked or holes):
             from jumar_actors.system.sandbox import launcher
@@ -133,46 +136,43 @@ class _SandboxPolicy:
         file.write_bytes(marshal.dumps((*ruleset, locked, holes, landlock.to_work_in(ruleset[0]))))
         return *landlock.LAUNCHER, str(file), *argv
 
-    def _caches(self) -> set[str]:
-        folders = os.get_exec_path(self._shell)
-        for program, caches in places.CACHES_OF.items():
-            missing = [path for path in places.located(caches, self._shell) if not os.access(path, os.F_OK)]
-            for path in missing if missing and any(os.access(f"{each}/{program}", os.X_OK) for each in folders) else ():
-                with suppress(OSError):
-                    os.makedirs(path)
-        return self._found((*(place for each in places.CACHES_OF.values() for place in each), *places.OTHER_CACHES))
-
     def _opens(self, wanted: Iterable[str]) -> bool:
         return bool(self._opened) and any(
             _is_within(path, self._opened) or any(_is_within(each, {path}) for each in self._opened)
             for path in self._found(wanted)
         )
 
-    def _of_user(self, wanted: Collection[str]) -> set[str]:
+    def _of_user(self, wanted: Collection[str]) -> frozenset[str]:
         """A workflow or a tenant may have another HOME, which must not uncover the real one."""
         found = self._found(wanted)
         return (
             found if self._shell.get("HOME") == os.environ.get("HOME") else found | places.existing(wanted, os.environ)
         )
 
-    def _found(self, wanted: Iterable[str]) -> set[str]:
+    def _found(self, wanted: Iterable[str]) -> frozenset[str]:
         return places.existing(wanted, self._shell)
 
+    def _real(self, paths: Iterable[str | Path]) -> set[str]:
+        return {self._real_path(str(path)) for path in paths}
 
-def _holes(folders: set[str], closed: set[str], hidden: set[str], needed: set[str]) -> dict[str, dict[str, bool]]:
+    def _real_path(self, path: str) -> str:
+        """Most lie in the home, whose folders it then looks at only once."""
+        if path not in self._real_paths:
+            folder, _, name = path.rpartition("/")
+            is_plain = folder and name not in ("", ".", "..") and not os.path.islink(path)
+            self._real_paths[path] = os.path.join(self._real_path(folder), name) if is_plain else os.path.realpath(path)
+        return self._real_paths[path]
+
+
+def _holes(folders: Set[str], closed: Set[str], hidden: Set[str], needed: Set[str]) -> dict[str, dict[str, bool]]:
     """For each folder that mounts could keep open to new files: the closed paths in it, and whether each is hidden."""
-    holes = {}
-    for folder in folders:
-        inside = {path for path in closed | hidden if _is_within(path, [folder])}
-        if inside and not any(_is_within(path, inside) for path in needed):
-            # The deepest first, since a cover takes away the paths below it.
-            holes[folder] = {path: path in hidden for path in sorted(inside, reverse=True)}
-    return holes
-
-
-def _real(paths: Iterable[str | Path]) -> set[str]:
-    return set(map(os.path.realpath, paths))
+    holes: dict[str, dict[str, bool]] = {}
+    # The deepest first, since a cover takes away the paths below it.
+    for path in sorted(closed | hidden, reverse=True):
+        for folder in folders & landlock.with_folders(path):
+            holes.setdefault(folder, {})[path] = path in hidden
+    return {folder: inside for folder, inside in holes.items() if not any(_is_within(path, inside) for path in needed)}
 
 
 def _is_within(path: str, folders: Iterable[str]) -> bool:
-    return any(path == folder or path.startswith(f"{folder.rstrip('/')}/") for folder in folders)
+    return not landlock.with_folders(path).isdisjoint(folders)
