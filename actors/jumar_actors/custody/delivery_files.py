@@ -1,5 +1,6 @@
 """One workspace of a Delivery: facts are read, git does its work in a thread, and then facts are written."""
 
+import os
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -298,7 +299,7 @@ class DeliveryFiles:
         ops.hidden = hidden = get("hidden", HiddenSources) or HiddenSources()
         ops.before = before = get("found", HeadsBefore)
         # The ref goes at retirement, by when the result has one of its own.
-        is_pinned = (self._paths.repository.common_dir / self._paths.savepoints_ref).exists()
+        is_pinned = os.access(f"{self._paths.repository.common_dir}/{self._paths.savepoints_ref}", os.F_OK)
         is_open = ops.record and not get("published", Published)
         savepoints = facts.savepoints() if is_open and needs_repository and not is_pinned else []
 

@@ -56,7 +56,7 @@ class WorktreeOps:
     @contextmanager
     def working(self) -> Iterator[None]:
         """Wraps each call. Caches and stale locks are dropped if another process ran since, or the last call failed."""
-        paths, turn = self.paths, self.paths.private / "turn"
+        paths, turn = self.paths, f"{self.paths.private}/turn"
         try:
             if (last := disk.read(turn)) != self._turn or last is None:
                 if last is not None:
@@ -65,7 +65,7 @@ class WorktreeOps:
                 paths.make_private_folder()
                 paths.store.unlock_below("refs")
                 self._raw, self._turn = None, secrets.token_bytes(8)
-                turn.write_bytes(self._turn)
+                Path(turn).write_bytes(self._turn)
             yield
         except BaseException:
             self._turn = None

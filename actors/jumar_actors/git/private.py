@@ -55,7 +55,8 @@ class PrivateGit:
         self._filters: tuple[bytes, tuple[str, ...]] | None = None
 
     def exists(self) -> bool:
-        return all((self.git_dir / name).exists() for name in ("HEAD", "jumar", "objects/info/alternates", "refs"))
+        names = ("HEAD", "jumar", "objects/info/alternates", "refs")
+        return all(os.access(f"{self.git_dir}/{name}", os.F_OK) for name in names)
 
     def make(self, commit: str, starting_from: Path | None = None) -> None:
         """Built under another name, then renamed. `starting_from` is a linked worktree's git directory to copy."""

@@ -49,10 +49,10 @@ def write(git_dir: Path, refs: Mapping[bytes, bytes], *, is_draft: bool = False)
 
 def stamp(git_dir: Path, skip: bytes = b"") -> int:
     """Changes when the config or a ref does, but for those in the folder `skip`. Git replaces a file to change it."""
-    found: list[object] = []
+    found, top = list[object](), bytes(git_dir) + b"/"
     for name in (b"config", b"packed-refs", *(name for name, _ in _loose(git_dir, skip=skip))):
         with suppress(FileNotFoundError):
-            status = os.stat(bytes(git_dir) + b"/" + name)
+            status = os.stat(top + name)
             found.append((name, status.st_ino, status.st_ctime_ns, status.st_size))
     return hash(frozenset(found))
 

@@ -19,7 +19,7 @@ class Repository:
         self.git = Git(common_dir, {**env, "GIT_DIR": str(common_dir)})
 
     def exists(self) -> bool:
-        return (self.common_dir / "objects").is_dir() and (self.common_dir / "HEAD").exists()
+        return os.path.isdir(f"{self.common_dir}/objects") and os.path.exists(f"{self.common_dir}/HEAD")
 
     @cached_property
     def objects(self) -> Objects:

@@ -4,6 +4,7 @@ Starting git three times costs more than looking at a few thousand files. Git is
 ignore pattern may match it, and the whole scan is left to git on meeting anything unusual.
 """
 
+import operator
 import os
 import re
 import stat
@@ -21,6 +22,7 @@ MANY_FILES = 200
 _Rules: TypeAlias = tuple[tuple[bytes, bytes], ...]
 """The folder and the text of each ignore file that bears on a folder."""
 _REFUSED_BY_GIT = re.compile(rb"\.git|\.gitmod.*|gi\w*~\d.*", re.IGNORECASE | re.DOTALL)
+_stamp = operator.attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 
 
 class Unusual(Exception):
@@ -59,7 +61,7 @@ class Walker:
         if (tracked := self._objects.files(base)) is None:
             raise Unusual
         settled = stamps.settled_before()
-        found, ignored, folders = self._list(base)
+        found, same, ignored, folders = self._list(base)
         left = set(filter(leave, found.keys() - tracked.keys()))
         for path in () if first else ignored & {folder + b".gitignore" for folder in folders}:
             if not leave(path):
@@ -67,21 +69,23 @@ class Walker:
                 found[path] = os.lstat(self._root + path)
         for path in left:
             del found[path]
-        if found.keys() != tracked.keys() and not self._has_exact_names:
+        deleted = tracked.keys() - same - found.keys()
+        if (deleted or found.keys() - tracked.keys()) and not self._has_exact_names:
             raise Unusual
         now = {path: self._hash(path, status, settled) for path, status in found.items()}
-        for path in self._hashed.keys() - now.keys():
+        for path in self._hashed.keys() - same - now.keys():
             del self._hashed[path]
-        differing = sorted({path for path, _ in now.items() ^ tracked.items()})
+        differing = sorted(deleted.union(path for path, entry in now.items() if entry != tracked.get(path)))
         changes = [TreeChange(path, tracked.get(path), now.get(path)) for path in differing]
         with self._objects.together():
             self._store(changes)
             tree = self._objects.overlay(base, {change.path: change.new for change in changes}) if changes else base
         return Walked(tree, changes, ignored, left)
 
-    def _list(self, base: str) -> tuple[dict[bytes, os.stat_result], set[bytes], set[bytes]]:
-        """The files that are tracked or not ignored, what is ignored, and the tracked folders."""
+    def _list(self, base: str) -> tuple[dict[bytes, os.stat_result], set[bytes], set[bytes], set[bytes]]:
+        """The files that may have changed or are new, those that have not, what is ignored, and the tracked folders."""
         found: dict[bytes, os.stat_result] = {}
+        same, root, hashed = set[bytes](), self._root, self._hashed
         answers: dict[tuple[bytes, _Rules], bool] = {}
         ignored, tracked_folders, seen = set[bytes](), set[bytes](), 0
         queue: list[tuple[bytes, str | None, _Rules]] = [(b"", base, ((b"", self._excludes),))]
@@ -97,7 +101,10 @@ class Walker:
                 for name in names:
                     if name == b".git" and not folder:
                         continue
-                    status, entry = os.lstat(self._root + (path := folder + name)), known.get(name)
+                    status, entry = os.lstat(root + (path := folder + name)), known.get(name)
+                    if hashed.get(path) == (_stamp(status), entry):
+                        same.add(path)
+                        continue
                     kind = stat.S_IFMT(status.st_mode)
                     if entry is None:
                         if _REFUSED_BY_GIT.fullmatch(name):
@@ -120,7 +127,7 @@ class Walker:
                 else:
                     found[path] = os.lstat(self._root + path)
         self._answers = answers
-        return found, ignored, tracked_folders
+        return found, same, ignored, tracked_folders
 
     def _are_ignored(self, untracked: list[tuple[bytes, _Rules]]) -> dict[tuple[bytes, _Rules], bool]:
         doubtful = [each[0].removesuffix(b"/") for each in untracked if each not in self._answers and _may_hide(*each)]
@@ -132,7 +139,7 @@ class Walker:
         return b"".join(disk.pieces(self._root + folder + b".gitignore"))
 
     def _hash(self, path: bytes, status: os.stat_result, settled: int) -> FileEntry:
-        stamp = (status.st_ctime_ns, status.st_mtime_ns, status.st_size, status.st_ino, status.st_mode)
+        stamp = _stamp(status)
         if (known := self._hashed.get(path)) and known[0] == stamp:
             return known[1]
         mode = stat.S_IFLNK if stat.S_ISLNK(status.st_mode) else PROGRAM if status.st_mode & stat.S_IXUSR else FILE

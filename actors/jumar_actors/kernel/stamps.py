@@ -1,5 +1,6 @@
 """Answers that come from files, and are remembered for as long as those files stay the same. Blocking."""
 
+import glob
 import os
 import threading
 import time
@@ -45,6 +46,15 @@ class Stamps:
         while folder not in self._seen and not os.path.lexists(folder):
             folder = os.path.dirname(folder)
         self.note(folder)
+
+    def glob(self, folder: str, pattern: str) -> list[str]:
+        """The paths that match below a folder."""
+        paths = [folder]
+        for name in pattern.split("/"):
+            for path in paths:
+                self.note(path)
+            paths = [found for path in paths for found in glob.glob(f"{glob.escape(path)}/{name}")]
+        return paths
 
     def are_unchanged(self) -> bool:
         return all(_stamp(_status(path)) == stamp for path, stamp in self._seen.items())

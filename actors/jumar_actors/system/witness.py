@@ -68,10 +68,15 @@ class Witness:
             return await in_process_thread(self._is_gone)
         raise AssertionError
 
-    def close(self) -> None:
-        """Blocking."""
-        with self._process:
-            self._process.kill()
+    def dismiss(self) -> None:
+        """Once the program has ended. It then dies while the caller does other things."""
+        self._process.kill()
+
+    async def aclose(self) -> None:
+        self.dismiss()
+        with self._process, committing():
+            if self._process.poll() is None:
+                await in_process_thread(self._process.wait)
 
     def _is_gone(self) -> bool:
         """One that was sent the signal may not have died yet, but it can never reply."""
@@ -91,5 +96,4 @@ async def witnessed(*pipes: OutputPipe) -> AsyncIterator[Witness]:
     try:
         yield witness
     finally:
-        with committing():
-            await in_process_thread(witness.close)
+        await witness.aclose()

@@ -23,8 +23,9 @@ class Places:
     def checkout_of(self, path: str | Path) -> Path | None:
         """The innermost of the user's worktrees that has this path."""
         if path not in self._checkouts:
-            real, roots = Path(os.path.realpath(path)), (self.checkout, *self.others)
-            self._checkouts[path] = max(filter(real.is_relative_to, roots), default=None)
+            real, roots = f"{os.path.realpath(path)}/", (self.checkout, *self.others)
+            holders = (root for root in roots if real.startswith(f"{root}".rstrip("/") + "/"))
+            self._checkouts[path] = max(holders, default=None)
         return self._checkouts[path]
 
     def has_met_checkout(self) -> bool:

@@ -1,9 +1,9 @@
 """Finds the Pythons that need an overlay. It starts none of them unless the files give a reason to."""
 
 import functools
-import glob
 import json
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -11,10 +11,11 @@ from pathlib import Path
 
 from jumar_actors.host.redirect.places import Places, entries
 from jumar_actors.host.redirect.site_packages import read_packages
+from jumar_actors.kernel.stamps import Remembered, Stamps
 
 TIMEOUT = 120.0
 _NAMES = ("python3", "python")
-_PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements*.txt")
+_PROJECT_FILE = re.compile(r"pyproject\.toml|setup\.(py|cfg)|requirements.*\.txt")
 _SITES = ("lib*/python3*/site-packages", "lib/pypy3*/site-packages", "local/lib/python3*/dist-packages")
 _ASK = """
 import sys
@@ -24,6 +25,7 @@ sites = site.getsitepackages() + [site.getusersitepackages()]
 sites = [path for path in sys.path if path in sites]
 print("\\n" + json.dumps([sys.executable, sys.prefix, sysconfig.get_path("scripts"), sites]))
 """
+_sites = Remembered[list[Path]](64)
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,8 @@ def _python_in(folder: str) -> Path | None:
 
 
 def _is_python_project(checkout: Path) -> bool:
-    return any(_matches(checkout, [f"{depth}{name}"]) for depth in ("", "*/") for name in _PROJECT_FILES)
+    folders = (each.path for each in entries(checkout) if not each.name.startswith(".") and os.path.isdir(each))
+    return any(_PROJECT_FILE.fullmatch(each.name) for folder in (str(checkout), *folders) for each in entries(folder))
 
 
 def _tools(shell: Mapping[str, str]) -> Iterable[Path | None]:
@@ -101,12 +104,13 @@ def _tools(shell: Mapping[str, str]) -> Iterable[Path | None]:
 def _usual_sites(program: Path, shell: Mapping[str, str]) -> list[Path]:
     """Where a Python's packages usually lie, found without starting it."""
     home, prefix = Path(shell.get("HOME", "/")), program.parent.parent
-    prefixes = {prefix, program.resolve().parent.parent, Path(shell.get("PYTHONUSERBASE") or home / ".local")}
-    if program.parent.name == "shims":  # of pyenv, asdf or mise
-        prefixes.update(_matches(prefix, ["versions/*", "installs/python/*"]))
-    sites = [site for each in prefixes for site in _matches(each, _SITES)]
-    return sites + _matches(home, ["Library/Python/*/lib/python/site-packages"])
+    prefixes = frozenset({prefix, program.resolve().parent.parent, shell.get("PYTHONUSERBASE") or home / ".local"})
 
+    def find(stamps: Stamps) -> list[Path]:
+        folders = [*map(str, prefixes)]
+        if program.parent.name == "shims":  # of pyenv, asdf or mise
+            folders += (*stamps.glob(str(prefix), "versions/*"), *stamps.glob(str(prefix), "installs/python/*"))
+        sites = [site for folder in folders for pattern in _SITES for site in stamps.glob(folder, pattern)]
+        return [*map(Path, sites + stamps.glob(str(home), "Library/Python/*/lib/python/site-packages"))]
 
-def _matches(folder: Path, patterns: Iterable[str]) -> list[Path]:
-    return [folder / name for pattern in patterns for name in glob.glob(pattern, root_dir=folder)]
+    return _sites.get((program, home, prefixes), find)

@@ -118,6 +118,7 @@ async def run_once(
             if key == attempt.key and not attempt.label:
                 await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):
+                witness.dismiss()
                 # Journalled even if a stop has just come, since an end that is known must not become unknown.
                 with committing():
                     fits = program.keeps_stdout and len(stdout) <= types.MAX_VALUE_BYTES

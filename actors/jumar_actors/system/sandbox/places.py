@@ -4,7 +4,6 @@ A place is `~/PATH`, `/PATH` or `$VARIABLE/PATH`, and may hold a `*`.
 """
 
 import functools
-import glob
 import os
 import stat
 from collections.abc import Hashable, Iterable, Iterator, Mapping
@@ -103,7 +102,7 @@ _found = Remembered[frozenset[str]](256)
 """Every launch asks about the same two hundred paths."""
 
 
-def located(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> Iterator[str]:
+def _located(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> Iterator[str]:
     """Where each lies for a shell with these variables, if it has a place there. It need not exist."""
     for place in places:
         start, slash, rest = place.partition("/")
@@ -112,15 +111,9 @@ def located(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps)
         if start.startswith("~"):
             start = (variables.get("HOME") or "unset") + start[1:]
         if (start + slash).startswith("/"):
-            names = rest.split("/") if "*" in rest else ()
-            paths = [start] if names else [start + slash + rest]
-            for name in names:
-                for folder in paths:
-                    stamps.note(folder)
-                paths = [found for folder in paths for found in glob.glob(f"{glob.escape(folder)}/{name}")]
-            for path in paths:
+            for path in stamps.glob(start, rest) if "*" in rest else [start + slash + rest]:
                 stamps.note_name(path)
-            yield from paths
+                yield path
 
 
 def existing(places: Iterable[str], variables: Mapping[str, str]) -> frozenset[str]:
@@ -137,7 +130,7 @@ def caches(variables: Mapping[str, str]) -> frozenset[str]:
         for folder in folders:
             stamps.note(folder)
         for program, own in CACHES_OF.items():
-            missing = [path for path in located(own, variables, stamps) if not os.access(path, os.F_OK)]
+            missing = [path for path in _located(own, variables, stamps) if not os.access(path, os.F_OK)]
             for path in missing if missing and any(os.access(f"{each}/{program}", os.X_OK) for each in folders) else ():
                 with suppress(OSError):
                     os.makedirs(path)
@@ -147,7 +140,7 @@ def caches(variables: Mapping[str, str]) -> frozenset[str]:
 
 
 def _existing(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> frozenset[str]:
-    return frozenset(os.path.realpath(path) for path in located(places, variables, stamps) if os.access(path, os.F_OK))
+    return frozenset(os.path.realpath(path) for path in _located(places, variables, stamps) if os.access(path, os.F_OK))
 
 
 def _key(places: tuple[str, ...], variables: Mapping[str, str]) -> Hashable:
