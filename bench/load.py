@@ -81,8 +81,9 @@ async def in_flight(folder, count):
         began, watchers = time.perf_counter(), [asyncio.create_task(watch_the_loop()), asyncio.create_task(probe())]
         async with asyncio.TaskGroup() as tasks:
             admitted = await start_all(tasks, (admit(f"d{number}") for number in range(count)))
+        admitted = [each.result() for each in admitted]
         async with asyncio.TaskGroup() as tasks:
-            runs = await start_all(tasks, (run(each.result()) for each in admitted), at_once=500)
+            runs = await start_all(tasks, map(run, admitted), at_once=500)
             under_way.set()
         seconds = time.perf_counter() - began
         for watcher in watchers:

@@ -17,6 +17,8 @@ class Graph(Frozen, frozen=True):
     """Every target that each step, branches aside, may go to."""
     keeping: tuple[AgentStep, ...]
     """The steps that go on in an earlier session."""
+    counted_per: Mapping[str, tuple[str, ...]]
+    """By step: those whose `max_visits` start anew each time that it is entered."""
 
 
 class Plan(Frozen, frozen=True):

@@ -9,7 +9,7 @@ from anyio.abc import TaskGroup
 
 from jumar_actors.coordinator import status
 from jumar_actors.coordinator.bridges import Bridges
-from jumar_actors.coordinator.ending import settle
+from jumar_actors.coordinator.ending import propose, settle
 from jumar_actors.coordinator.ledger import Ledger, Record
 from jumar_actors.coordinator.live_requests import LiveRequests, hand_over, may_overlap
 from jumar_actors.coordinator.owners import announce_orphans
@@ -118,9 +118,7 @@ class Drive:
                 outcome = await self._run_host(tasks, supervised)
                 if isinstance(outcome, Suspension):
                     return outcome
-                # With no workspace there is nothing to publish between the two, so one commit holds both.
-                authorization = None if self._plan.manifest.workspace else secrets.token_hex(16)
-                await self._ledger.propose(self._delivery, outcome, authorization)
+                await propose(self._ledger, self._plan, outcome)
                 proposal = self._proposal = outcome
             else:
                 self._cancelling = self._peers.inbox.read(self._delivery).cancelled

@@ -16,6 +16,12 @@ from jumar_schemas.reports import Error, Publication, Report
 from jumar_schemas.telemetry import Measure, Span, below, root_of, workflow_attributes
 
 
+async def propose(ledger: Ledger, plan: Plan, proposal: Proposal) -> None:
+    """With no workspace there is nothing to publish before the authorization, so one commit holds both."""
+    authorization = None if plan.manifest.workspace else secrets.token_hex(16)
+    await ledger.propose(plan.manifest.delivery, proposal, authorization)
+
+
 async def settle(peers: Peers, ledger: Ledger, plan: Plan, proposal: Proposal, cancelled: bool) -> Report:
     """A cancellation that comes after the proposal still holds back a publication that has not landed."""
     manifest, delivery, ending, started = plan.manifest, plan.manifest.delivery, proposal.ending, clock.now()

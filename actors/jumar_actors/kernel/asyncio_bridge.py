@@ -96,6 +96,7 @@ class AsyncioBridge:
             raise
         assert call.task
         result: T = call.task.result()
+        call.task = None  # its context leads back here, so all that the run held would wait for the garbage collector
         return result
 
 

@@ -39,7 +39,11 @@ def _graph(index: int, workflow: Workflow) -> Graph:
     keeping = tuple(step for step in workflow.steps if isinstance(step, AgentStep) and step.session == "keep")
     roles = {role.name: role for role in workflow.roles}
     routes = {(role.name, route.name): route for role in workflow.roles for route in role.routes}
-    return Graph(index, workflow, steps, roles, routes, edges, keeping)
+    counted_per: dict[str, tuple[str, ...]] = {}
+    for step in workflow.steps:
+        if step.max_visits and (per := step.max_visits.per):
+            counted_per[per] = (*counted_per.get(per, ()), step.id)
+    return Graph(index, workflow, steps, roles, routes, edges, keeping, counted_per)
 
 
 def _targets(step: Step) -> frozenset[str]:

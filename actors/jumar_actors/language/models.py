@@ -11,6 +11,8 @@ import msgspec
 
 from jumar_actors.language.types import MAX_VALUE_DEPTH
 
+_SCALARS = (str, int, float, type(None))
+
 
 def plain(value: Any, schema: Any = None) -> Any:
     """Anything that is no model, or cannot be converted, stays as it is, for the check of its type to refuse.
@@ -26,7 +28,7 @@ def builtins(value: Any) -> Any:
 
 
 def _plain(value: Any, schema: Any, depth: int, in_model: bool) -> Any:
-    if isinstance(value, str | int | float | None) or depth >= MAX_VALUE_DEPTH:
+    if isinstance(value, _SCALARS) or depth >= MAX_VALUE_DEPTH:
         return value
     schema = schema if isinstance(schema, dict) else {}
     if isinstance(value, dict):

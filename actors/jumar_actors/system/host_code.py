@@ -61,10 +61,12 @@ class HostCode:
 
     def get(self, manifest: Manifest, kind: CodeKind, name: str) -> Any:
         """The version that this Delivery froze."""
-        code = next(each for each in manifest.code if (each.kind, each.name) == (kind, name))
-        if code not in self._objects:
-            raise self._refusal(manifest, [code])
-        return self._objects[code]
+        for code in manifest.code:
+            if code.name == name and code.kind == kind:
+                if (found := self._objects.get(code)) is None:
+                    raise self._refusal(manifest, [code])
+                return found
+        raise AssertionError(name)
 
     def lacks(self, manifest: Manifest) -> Refused | None:
         """Why this process must leave the Delivery alone, if it must."""

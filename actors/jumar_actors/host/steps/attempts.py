@@ -82,15 +82,15 @@ async def _try(
         await run.worktree.confirm(visit.key, step.id)
         if run.log.rebuilds:
             await set_up(visit)
-    if not began and visit.is_budgeted:
+    if not began and run.budget != _NO_BUDGET and visit.is_budgeted:
         decide.check_budget(run.budget, run.log.spent, run.log.worked)
     capability = await run.worktree.grant(key, scope, selection.also_writes(visit.frame, step))
     attempt = AttemptContext(visit, key, capability, rejection, undone=undone, is_resumed=bool(began))
     if not began:
         if visit.frame.graph.workflow.artifacts:
             await artifact_files.lay_out(visit, attempt.root)
-        began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
         if not _needs_no_start_fact(visit):
+            began = Began(key, run.log.savepoint, run.log.worked, checked and bool(scope), clock.boot())
             await run.log.add(began)
         run.emit("attempt", step.id, f"attempt {number}" if number > 1 else "", key)
     elif reboots.has_rebooted(run.log, key):
@@ -98,7 +98,7 @@ async def _try(
         await reboots.check_files(attempt)
     is_watched = checked and shared_files.needs_watching(visit)
     propose = functools.partial(shared_files.watched, work.propose) if is_watched else work.propose
-    if not (limits := _time_limits(visit, began)):
+    if not (limits := began and _time_limits(visit, began)):
         return await accept(attempt, await propose(attempt), checked)
     async with run.log.clock.limit(lambda: min(time_left() for time_left, _ in limits)):
         return await accept(attempt, await propose(attempt), checked)

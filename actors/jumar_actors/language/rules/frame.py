@@ -98,7 +98,5 @@ class Frame:
 
     def _count(self, entered: str) -> None:
         self.visits[entered] += 1
-        for counted in self.visits:
-            limit = self.graph.steps[counted].max_visits
-            if limit and limit.per == entered:
-                self.visits[counted] = 0
+        for counted in self.graph.counted_per.get(entered, ()):
+            self.visits[counted] = 0

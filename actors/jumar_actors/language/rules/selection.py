@@ -73,6 +73,8 @@ def inputs_for(step: WorkflowStep, workflow: Workflow, context: templates.Contex
 
 def scope(frame: Frame, step: Step) -> Scope:
     """An agent has what both its Role and its step allow."""
+    if not (step.role or step.write):
+        return ()
     lists = [frame.graph.roles[step.role].write] if step.role else []
     if step.write is not None:
         lists.append(step.write)
@@ -92,9 +94,11 @@ def also_writes(frame: Frame, step: Step) -> bool:
     """Whether an agent needs to write even with no scope. Some agents settle that once, when a session starts."""
     if not isinstance(step, AgentStep):
         return False
+    if step.produces or not frame.graph.keeping:
+        return bool(step.produces)
     kept = (other for other in frame.graph.keeping if other.role == step.role)
     may_write = bool(frame.graph.roles[step.role].write)
-    return bool(step.produces) or any(other.produces or (may_write and other.write != ()) for other in kept)
+    return any(other.produces or (may_write and other.write != ()) for other in kept)
 
 
 def _resolve_globs(patterns: tuple[str, ...], frame: Frame) -> tuple[str, ...]:
