@@ -19,6 +19,8 @@ class Graph(Frozen, frozen=True):
     """The steps that go on in an earlier session."""
     counted_per: Mapping[str, tuple[str, ...]]
     """By step: those whose `max_visits` start anew each time that it is entered."""
+    with_plain_prompts: frozenset[str]
+    """The agents' steps whose prompts and route use no value."""
 
 
 class Plan(Frozen, frozen=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from jumar_actors.kernel import signing
 from jumar_schemas.errors import Refused
 from jumar_schemas.plan import Graph
-from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, Step, Workflow
+from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, Role, Step, Workflow
 
 
 class Compiled(NamedTuple):
@@ -43,7 +43,12 @@ def _graph(index: int, workflow: Workflow) -> Graph:
     for step in workflow.steps:
         if step.max_visits and (per := step.max_visits.per):
             counted_per[per] = (*counted_per.get(per, ()), step.id)
-    return Graph(index, workflow, steps, roles, routes, edges, keeping, counted_per)
+    plain = (step.id for step in workflow.steps if isinstance(step, AgentStep) and _is_plain(step, roles[step.role]))
+    return Graph(index, workflow, steps, roles, routes, edges, keeping, counted_per, frozenset(plain))
+
+
+def _is_plain(step: AgentStep, role: Role) -> bool:
+    return not step.route and "{" not in "".join((step.prompt, role.prompt, *(route.prompt for route in role.routes)))
 
 
 def _targets(step: Step) -> frozenset[str]:

@@ -13,7 +13,7 @@ import os
 import re
 import traceback
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Self, TypeAlias, TypeVar
@@ -50,6 +50,7 @@ _NO_HOME = "/nonexistent"
 ASK_TIMEOUT = 60.0
 """Seconds for the host's `environment`. No step's timeout covers it."""
 _shell: ContextVar[Mapping[str, str] | None] = ContextVar("jumar shell", default=None)
+_IN_USE_ALREADY = nullcontext()
 
 
 def is_secret_name(variable: str) -> bool:
@@ -189,13 +190,8 @@ class Environment:
             with suppress(Refused):
                 await self.refresh()
 
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        token = _shell.set(self.given)
-        try:
-            yield
-        finally:
-            _shell.reset(token)
+    def in_use(self) -> AbstractContextManager[None]:
+        return _IN_USE_ALREADY if _shell.get() is self.given else _using(self.given)
 
     def for_child(self) -> dict[str, str]:
         return _inherited(self._raw_variables(), self._credentials).copy()
@@ -272,6 +268,15 @@ class Environment:
             # Until the host is asked, it has only enough to find git.
             own.given = (not self.source and _shell.get()) or {"PATH": os.environ.get("PATH", os.defpath)}
         return own
+
+
+@contextmanager
+def _using(variables: Mapping[str, str] | None) -> Iterator[None]:
+    token = _shell.set(variables)
+    try:
+        yield
+    finally:
+        _shell.reset(token)
 
 
 def _secrets_in(name: str, value: str, credentials: frozenset[str], declared: frozenset[str]) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """Puts an agent's prompt together in one order of authority: workflow, Role, Action, Skill, content."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -38,10 +39,19 @@ def as_data(text: str) -> str:
 
 
 def instructions(frame: Frame, step: AgentStep, route: Route, context: templates.Context) -> str:
+    duty, variant = frame.graph.roles[step.role].prompt, route.prompt
+    if step.id in frame.graph.with_plain_prompts:
+        return _plain_instructions(frame.graph.workflow.name, step.role, duty, variant)
     with rendering(f"The prompt of the Role {step.role}"):
-        duty = templates.render(frame.graph.roles[step.role].prompt, context, as_data)
-        variant = templates.render(route.prompt, context, as_data)
-    return _sections(_RULES.replace("{workflow}", frame.graph.workflow.name), f"# Role: {step.role}", duty, variant)
+        duty, variant = (templates.render(text, context, as_data) for text in (duty, variant))
+    return _instructions(frame.graph.workflow.name, step.role, duty, variant)
+
+
+def _instructions(workflow: str, role: str, duty: str, variant: str) -> str:
+    return _sections(_RULES.replace("{workflow}", workflow), f"# Role: {role}", duty, variant)
+
+
+_plain_instructions = functools.lru_cache(maxsize=256)(_instructions)
 
 
 def action(
