@@ -1,11 +1,13 @@
 """No check passes on an agent's edit of an installed package, and no such edit reaches the user's environments."""
 
+import json
 import os
 import shutil
 
 import pytest
 
-from jumar_schemas.channels.host_custody import NoteInstalled, PutBackInstalled
+from jumar_actors.git import synced_trees
+from jumar_schemas.channels.host_custody import NoteInstalled, PutBackInstalled, Violation
 from tests.support.custody import delivery
 from tests.support.lab import once
 from tests.support.repos import git, write
@@ -95,3 +97,65 @@ async def test_an_edit_of_a_linked_file_reaches_no_other_environment_and_is_undo
         ours.write_text("by a command")
         await run.save()
         assert ours.read_text() == "by a command"
+
+
+@once
+async def test_an_agent_that_imports_what_it_installed_is_rejected_until_the_project_asks_for_it(lab, repo):
+    git(write(repo, {"package.json": "{}"}), "add", ".")
+    git(repo, "commit", "-qm", "Node")
+    code, declared = {"src/a.js": "require('left-pad/lib')"}, {"package.json": '{"dependencies": {"left-pad": "1"}}'}
+    replies = [{"write": each, "result": {"summary": "s"}} for each in (node("left-pad") | code, code, code | declared)]
+    lab.given(
+        """
+        roles: {engineer: {prompt: p, write: ["**"]}}
+        steps: {work: {role: engineer, prompt: p, attempts: 2, next: success}}
+        """,
+        json.dumps({"work": replies}),
+    )
+    assert (await lab.run()).status == "success"
+    assert ["project names: left-pad." in prompt for prompt in lab.prompts("work")] == [False, True, True]
+
+
+def wheel(name, module, needs=""):
+    info = f"{SITE}/{name}-1.dist-info"
+    metadata = f"Name: {name}\nRequires-Dist: {needs}\n\nIt is better than other.\n"
+    return {f"{info}/RECORD": f"{module}/__init__.py,,\n", f"{info}/METADATA": metadata}
+
+
+@pytest.mark.parametrize(
+    ("files", "lacking"),
+    [
+        ({"a.py": "def f():\n    import yaml\n"}, "PyYAML"),
+        ({"a.py": "import os, other\nfrom yaml.x import y\n"}, "PyYAML, other"),
+        ({"a.py": "import other\n", "pyproject.toml": 'dependencies = ["pyyaml>=1"]'}, "other"),
+        ({"a.py": "import yaml, inner\n", "requirements/dev.txt": "PyYAML==1\n"}, None),
+        ({"a.py": "import earlier, yaml2\n# import yaml\n", "notes.md": "import yaml\n"}, None),
+        ({"a.ts": 'import {a} from "@org/ui/button"', "package.json": '{"dependencies": {"ui": "1"}}'}, "@org/ui"),
+        ({"a.ts": 'import "deep"', "app/package.json": '{"dependencies": {"@org/ui": "1"}}'}, None),
+        ({"a.ts": 'import "deep"'}, None),  # it has no package.json
+    ],
+)
+async def test_only_a_new_package_that_is_imported_and_not_asked_for_rejects_a_save(home, repo, files, lacking):
+    async with delivery(home, repo) as run:
+        write(run.root, {".venv/.gitignore": "*", "pyproject.toml": "[project]\n", **wheel("earlier", "earlier")})
+        await run.save()
+        await run.call(NoteInstalled, "one")
+        write(run.root, wheel("PyYAML", "yaml", "Inner.Part (>=1)") | wheel("inner_part", "inner"))
+        write(run.root, wheel("other", "other") | node("deep") | files)
+        write(run.root, node("@org/ui", **{"package.json": '{"dependencies": {"deep": "1"}}'}))
+        reply = await run.save()
+    assert (reply.why.partition("names: ")[2].partition(". ")[0] if isinstance(reply, Violation) else None) == lacking
+
+
+async def test_what_a_step_installed_is_on_disk_before_it_is_saved(home, repo, monkeypatch):
+    synced, sync = set(), os.fsync
+    monkeypatch.setattr(os, "fsync", lambda file: (synced.add(os.fstat(file).st_ino), sync(file)))
+    monkeypatch.setattr(synced_trees, "sync_file_system", synced.add)
+    async with delivery(home, repo) as run:
+        files = [run.root, *write(run.root, node("a")).glob("node_modules/**/*")]
+        os.mkfifo(run.root / "node_modules/pipe")
+        await run.save()
+        assert {path.stat().st_ino for path in files} <= synced
+        write(run.root, {f"node_modules/b/{number}.js": "" for number in range(synced_trees.MAX_ONE_BY_ONE)})
+        await run.save()
+        assert run.root in synced

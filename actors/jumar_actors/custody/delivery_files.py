@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import confinement, isolation, outcome, pushing, salvage, sandboxed_filters
+from jumar_actors.custody import confinement, isolation, new_packages, outcome, pushing, salvage, sandboxed_filters
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
 from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.installed import Installed
@@ -105,8 +105,13 @@ class DeliveryFiles:
         return untold
 
     async def note_installed(self, attempt: str) -> None:
-        if exempt := self._facts.get("exempt", frozenset[bytes]):
-            await self._git(lambda: self._installed.note(attempt, exempt), in_checkout_thread)
+        exempt = self._facts.get("exempt", frozenset[bytes]) or frozenset()
+
+        def note() -> None:
+            new_packages.note(self._paths, exempt)
+            self._installed.note(attempt, exempt)
+
+        await self._git(note, in_checkout_thread if exempt else in_git_thread)
 
     async def put_back_installed(self, order: host.PutBackInstalled) -> tuple[str, ...]:
         savepoint = self._known(order.savepoint)
@@ -155,6 +160,7 @@ class DeliveryFiles:
             made = [self._made(reply.savepoint)] if reply.savepoint != savepoint else []
             await self._write(*made, self._facts.put("saved", reply, authority.attempt))
             sandboxed_filters.forget(self._paths)
+            new_packages.forget(self._paths)
         return reply
 
     async def restore(self, order: host.Restore) -> host.Restored:

@@ -1,16 +1,19 @@
-"""Turns an accepted scan into the next savepoint, with a commit if one is due. Blocking."""
+"""Checks a scan, and turns it into the next savepoint, with a commit if one is due. Blocking."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import conflicts, merges
+from jumar_actors.custody import conflicts, leaks, merges, new_packages, sandboxed_filters
 from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.savepoints import Savepoints
+from jumar_actors.git import stashes, synced_trees
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.raw import Scan
 from jumar_actors.system.workspace_paths import WorkspacePaths
+from jumar_schemas.channels.host_custody import Save, Violation
 from jumar_schemas.workspace import Merge, Savepoint, Scope
 
 
@@ -28,6 +31,28 @@ class Saving:
         self._paths = paths
         self._heads = heads
         self._savepoints = Savepoints(paths)
+        self._unsaved = synced_trees.SyncedTrees(paths.root)
+
+    def violation(self, order: Save, savepoint: Savepoint, scan: Scan, before: HeadsBefore | None) -> Violation | None:
+        """Why changes that are within their scope still cannot be saved."""
+        paths, changed = self._paths, [change.path for change in scan.changes]
+        if why := leaks.violation(paths, savepoint, scan) or sandboxed_filters.violation(paths, changed):
+            return Violation(why)
+        if command := self._heads.stopped_halfway(before):
+            return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
+        if changed and before and stashes.missing(paths.repository, before.stashed):
+            return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
+        if order.kind == "step" and (why := new_packages.violation(paths, scan)):
+            return Violation(why, "ignored_files")
+        return None
+
+    def sync_unsaved(self, scan: Scan) -> None:
+        """No later step may find an install or a build torn by a loss of power."""
+        paths, names = self._paths, scan.ignored | scan.left
+        if paths.own:
+            self._unsaved.sync([paths.environments, *(paths.root / os.fsdecode(name) for name in names)])
+        elif names:  # one may be a database of this process, which would lose its locks if it were opened and closed
+            synced_trees.sync_file_system(paths.root)
 
     def draft(
         self,

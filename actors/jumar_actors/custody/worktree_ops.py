@@ -13,14 +13,14 @@ from pathlib import Path
 import pathspec
 from msgspec.structs import replace
 
-from jumar_actors.custody import baseline, ignored, leaks, sandboxed_filters, scope
+from jumar_actors.custody import baseline, ignored, leaks, scope
 from jumar_actors.custody.backups import Backup, copy_files
 from jumar_actors.custody.confinement import are_leavings
 from jumar_actors.custody.facts import BaselineRecord, HiddenSources
 from jumar_actors.custody.heads import Heads, HeadsBefore
 from jumar_actors.custody.ignored_copies import IgnoredCopies
 from jumar_actors.custody.saving import Saving
-from jumar_actors.git import disk, stashes, submodules
+from jumar_actors.git import disk, submodules
 from jumar_actors.git.objects import FileEntry
 from jumar_actors.git.program import failure
 from jumar_actors.git.raw import RawFiles, Scan
@@ -146,14 +146,10 @@ class WorktreeOps:
             return Violation(f"These files changed while the Gates ran, and a Gate must change nothing: {since}.")
         if order.kind != "edits":
             judged = [path for path in changed if order.kind == "step" or not scope.is_within(path, self._submodules)]
-            if why := self._violation(judged, authority.scope) or leaks.violation(paths, savepoint, scan):
+            if why := self._violation(judged, authority.scope):
                 return Violation(why)
-            if why := sandboxed_filters.violation(paths, changed):
-                return Violation(why)
-            if command := self._heads.stopped_halfway(self.before):
-                return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
-            if changed and self.before and stashes.missing(paths.repository, self.before.stashed):
-                return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
+            if violation := self._saving.violation(order, savepoint, scan, self.before):
+                return violation
         allowed = (("**",),) if order.kind == "edits" else authority.scope
         draft = self._saving.draft(savepoint, scan, self._submodules, self.before, allowed)
         left_open = draft.merge.conflicts if draft.merge and order.must_resolve else ()
@@ -164,6 +160,7 @@ class WorktreeOps:
             scan = self._scan(savepoint)
         if scan.changes:
             self._files().sync(scan)
+        self._saving.sync_unsaved(scan)
         saved = self._saving.finish(savepoint, draft, scan.tree, order.message, order.commits_earlier)
         if saved.merge and saved.merge.conflicts and saved.merge != savepoint.merge and allowed:
             left = scope.listing(saved.merge.conflicts)

@@ -54,7 +54,10 @@ class WorkspacePaths:
         """Has a folder for each isolated workspace that is open."""
         self.all_isolated_refs = f"{self.refs}/isolated/{self._tag[:6]}"
         self.isolated_refs = f"{self.all_isolated_refs}/{workspace.id}"
+        self.environments = self.home / "packages" / manifest.delivery / "env"
+        """What stands in for the user's Python and build folders."""
         if workspace.isolation:
+            self.environments = self.root.parent / "env"
             self.private = self.root.parent / "custody"
             self.mark += f"_{workspace.id}"
             self.kept_refs, self.saved_ref = f"{self.isolated_refs}/kept-", f"{self.isolated_refs}/saved"
