@@ -112,7 +112,7 @@ def describe(schema: Any) -> str:
             required = schema.get("required", ())
             parts = (f'"{name}"{"" if name in required else "?"}: {describe(kind)}' for name, kind in fields.items())
             return "{" + ", ".join(parts) + "}"
-        case {"type": str(name)} if len(schema) == 1:
+        case {"type": str(name)} if schema.keys() <= {"type", "description"}:
             return name
     return to_text(schema)
 

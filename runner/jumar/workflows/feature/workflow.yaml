@@ -5,12 +5,18 @@ version: "3"
 owner: Jumar
 
 inputs:
-  task: string
-  test?: string
-  install?: string
-  baseline: boolean
-  test_files: string
-  independent: boolean
+  task: {schema: {type: string, description: What to do.}}
+  test?:
+    schema:
+      type: string
+      description: "A shell command that runs the tests. If left out, it is found from the repository."
+  install?:
+    schema:
+      type: string
+      description: "A shell command that installs the dependencies. If left out, it is found too."
+  baseline: {schema: {type: boolean, description: Whether to run the tests before anything is changed.}}
+  test_files: {schema: {type: string, description: One more glob of files that count as tests.}}
+  independent: {schema: {type: boolean, description: Whether the reviewer must have another model than the engineer.}}
 defaults: {baseline: true, independent: false, test_files: "tests/**"}
 outputs:
   summary: "{{ steps.design.summary }}"

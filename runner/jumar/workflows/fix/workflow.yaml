@@ -5,11 +5,17 @@ version: "3"
 owner: Jumar
 
 inputs:
-  task: string
-  test?: string
-  install?: string
-  baseline: boolean
-  scope: string
+  task: {schema: {type: string, description: What to do.}}
+  test?:
+    schema:
+      type: string
+      description: "A shell command that runs the tests. If left out, it is found from the repository."
+  install?:
+    schema:
+      type: string
+      description: "A shell command that installs the dependencies. If left out, it is found too."
+  baseline: {schema: {type: boolean, description: Whether to run the tests before anything is changed.}}
+  scope: {schema: {type: string, description: A glob of the files that agents may change.}}
 defaults: {baseline: true, scope: "**"}
 outputs:
   summary: "{{ steps.implement.summary }}"

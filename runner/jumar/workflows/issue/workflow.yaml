@@ -5,20 +5,26 @@ version: "1"
 owner: Jumar
 
 inputs:
-  issue: string
-  ask: boolean
-  until: [checks, reviews, merged]
-  draft: boolean
-  base?: string
-  branch?: string
-  remote: string
-  upstream?: string
-  poll: number
-  grace: integer
-  test?: string
-  install?: string
-  baseline: boolean
-  scope: string
+  issue: {schema: {type: string, description: Its number or URL.}}
+  ask: {schema: {type: boolean, description: Whether to ask you before each push.}}
+  until: {schema: {type: string, enum: [checks, reviews, merged], description: What to wait for before the run ends.}}
+  draft: {schema: {type: boolean, description: "Whether to open a draft, which waits for no review."}}
+  base?: {schema: {type: string, description: "The branch to merge into. If left out, the default branch."}}
+  branch?: {schema: {type: string, description: "The branch to push. If left out, jumar/ID."}}
+  remote: {schema: {type: string, description: The remote to push to.}}
+  upstream?: {schema: {type: string, description: "If that remote is a fork, the project's own remote."}}
+  poll: {schema: {type: number, description: "Seconds between looks at GitHub, at first."}}
+  grace: {schema: {type: integer, description: Seconds that checks get to appear after a push.}}
+  test?:
+    schema:
+      type: string
+      description: "A shell command that runs the tests. If left out, it is found from the repository."
+  install?:
+    schema:
+      type: string
+      description: "A shell command that installs the dependencies. If left out, it is found too."
+  baseline: {schema: {type: boolean, description: Whether to run the tests before anything is changed.}}
+  scope: {schema: {type: string, description: A glob of the files that agents may change.}}
 defaults: {ask: true, until: reviews, draft: false, remote: origin, poll: 15, grace: 120, baseline: true, scope: "**"}
 outputs:
   url: "{{ steps.pull_request.url }}"

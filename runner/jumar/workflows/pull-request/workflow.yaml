@@ -5,21 +5,27 @@ version: "1"
 owner: Jumar
 
 inputs:
-  title?: string
-  body?: string
-  task?: string
-  ask: boolean
-  until: [checks, reviews, merged]
-  draft: boolean
-  base?: string
-  branch?: string
-  remote: string
-  upstream?: string
-  poll: number
-  grace: integer
-  test?: string
-  install?: string
-  scope: string
+  title?: {schema: {type: string, description: "Of the pull request. If left out, the first commit's."}}
+  body?: {schema: {type: string, description: Of the pull request. The commit messages follow it.}}
+  task?: {schema: {type: string, description: "What the change is for, which the engineer is told."}}
+  ask: {schema: {type: boolean, description: Whether to ask you before each push.}}
+  until: {schema: {type: string, enum: [checks, reviews, merged], description: What to wait for before the run ends.}}
+  draft: {schema: {type: boolean, description: "Whether to open a draft, which waits for no review."}}
+  base?: {schema: {type: string, description: "The branch to merge into. If left out, the default branch."}}
+  branch?: {schema: {type: string, description: "The branch to push. If left out, jumar/ID."}}
+  remote: {schema: {type: string, description: The remote to push to.}}
+  upstream?: {schema: {type: string, description: "If that remote is a fork, the project's own remote."}}
+  poll: {schema: {type: number, description: "Seconds between looks at GitHub, at first."}}
+  grace: {schema: {type: integer, description: Seconds that checks get to appear after a push.}}
+  test?:
+    schema:
+      type: string
+      description: "A shell command that runs the tests. If left out, it is found from the repository."
+  install?:
+    schema:
+      type: string
+      description: "A shell command that installs the dependencies. If left out, it is found too."
+  scope: {schema: {type: string, description: A glob of the files that agents may change.}}
 defaults: {ask: true, until: reviews, draft: false, remote: origin, poll: 15, grace: 120, scope: "**"}
 outputs:
   url: "{{ state.url }}"

@@ -5,12 +5,18 @@ version: "1"
 owner: Jumar
 
 inputs:
-  task: string
-  racers: {array: [a, b, c]}
-  test?: string
-  install?: string
-  baseline: boolean
-  scope: string
+  task: {schema: {type: string, description: What to do.}}
+  racers: {schema: {type: array, items: {type: string, enum: [a, b, c]}, description: Who takes part.}}
+  test?:
+    schema:
+      type: string
+      description: "A shell command that runs the tests. If left out, it is found from the repository."
+  install?:
+    schema:
+      type: string
+      description: "A shell command that installs the dependencies. If left out, it is found too."
+  baseline: {schema: {type: boolean, description: Whether to run the tests before anything is changed.}}
+  scope: {schema: {type: string, description: A glob of the files that agents may change.}}
 defaults: {racers: [a, b, c], baseline: true, scope: "**"}
 outputs:
   winner: "{{ steps.judge.winner }}"
