@@ -162,3 +162,10 @@ class Activation(Frozen, frozen=True):
 
     def __repr__(self) -> str:
         return f"<Activation {self.delivery}>"
+
+
+def environments_folder(home: str, manifest: Manifest) -> str:
+    """Holds what stands in for the user's Python and build folders, for one workspace."""
+    if manifest.workspace and manifest.workspace.isolation:
+        return f"{manifest.workspace.isolated_folder}/env"
+    return f"{home}/packages/{manifest.delivery}/env"

@@ -15,7 +15,7 @@ from jumar_actors.storage import retirement
 from jumar_actors.storage.files import remove_for_good
 from jumar_actors.storage.store import Store
 from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Manifest, Workspace
+from jumar_schemas.activation import Manifest, Workspace, environments_folder
 from jumar_schemas.channels import coordinator_custody as coordinator
 from jumar_schemas.channels import host_custody as host
 from jumar_schemas.ending import Retired
@@ -115,15 +115,14 @@ class CustodyChild(Child):
         return self._shared.capability(message)
 
     async def _confine(self, message: host.Confine) -> Capability:
-        given, home, workspace = message.manifest.sandbox, self._shared.home, message.manifest.workspace
-        folder = workspace.isolated_folder if workspace and workspace.id else f"{home}/packages/{message.delivery}"
+        given, home = message.manifest.sandbox, str(self._shared.home)
         policy = Confinement(
             mode=given.mode,
-            home=str(home),
+            home=home,
             writable=given.writable,
             hidden=given.hidden,
             secrets=message.secrets,
-            workspace=(f"{folder}/env",),  # what stands in for the user's Python and build folders
+            workspace=(environments_folder(home, message.manifest),),
         )
         authority = self._verified(message)
         if message.manifest.workspace and given.mode == "jumar":

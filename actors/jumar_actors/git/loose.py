@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from jumar_actors.git import disk
+from jumar_actors.kernel.syncing import sync_path
 
 
 def header(kind: bytes, size: int) -> bytes:
@@ -70,17 +71,9 @@ def draft(path: str, pieces: Iterable[bytes]) -> str:
 
 def finish(drafts: Mapping[str, str]) -> None:
     """Give each path its draft, which is synced before it gets that name."""
-    disk.sync_each(_sync, drafts.values())
+    disk.sync_each(sync_path, drafts.values())
     for path, name in drafts.items():
         os.replace(name, path)
-
-
-def _sync(file: str) -> None:
-    descriptor = os.open(file, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def link(source: str, target: str) -> bool:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from jumar_actors.kernel.syncing import sync_path
 from jumar_actors.language import types
 from jumar_actors.language.rules.signals import AttemptFailed
-from jumar_actors.storage.files import remove_tree, sync_path
+from jumar_actors.storage.files import remove_tree
 from jumar_schemas.ports import Resolver
 from jumar_schemas.snapshot import File
 from jumar_schemas.workspace import ARTIFACT_FOLDER

@@ -17,7 +17,7 @@ from jumar_actors.kernel.threads import in_thread
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.system.environment import Environment
 from jumar_schemas import address
-from jumar_schemas.activation import Manifest
+from jumar_schemas.activation import Manifest, environments_folder
 from jumar_schemas.address import SETUP
 from jumar_schemas.facts import Variables
 
@@ -60,9 +60,7 @@ class Surroundings:
         if workspace is None or workspace.in_place:
             return
         home = self._packages.parent.resolve()
-        private = home / self._packages.name / self._manifest.delivery / "env"
-        if workspace.isolation:
-            private = Path(workspace.isolated_folder, "env")
+        private = Path(environments_folder(str(home), self._manifest))
         found = await in_thread(worktrees, Path(workspace.common_dir))
         others = tuple(root for root in found if not root.is_relative_to(home))
         self._places = Places(Path(workspace.repo).resolve(), Path(workspace.worktree), home, private, others)

@@ -21,7 +21,7 @@ def start(loop: asyncio.AbstractEventLoop, work: Callable[..., Any], args: tuple
     try:
         jobs = _idle.pop()
     except IndexError:
-        threading.Thread(target=_serve, args=(jobs := SimpleQueue(),), name="jumar worker", daemon=True).start()
+        threading.Thread(target=_serve, args=(jobs := SimpleQueue(),), name="jumar thread", daemon=True).start()
     jobs.put((future := asyncio.Future[Any](loop=loop), contextvars.copy_context(), work, args))
     return future
 

@@ -14,18 +14,12 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio.lowlevel import RunVar
 
+from jumar_actors.kernel.syncing import sync_path
+
 LOCK_STRIPES = 64
 MAX_OPEN_LOCKS = 16
 """From one folder. Waiting for a lock takes a file descriptor, so any more wait without one."""
 _openings: RunVar[WeakValueDictionary[Path, anyio.Semaphore]] = RunVar("jumar lock files")
-
-
-def sync_path(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def remove_tree(path: Path) -> None:

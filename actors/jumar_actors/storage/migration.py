@@ -12,7 +12,8 @@ from contextlib import ExitStack, closing
 from importlib import import_module
 from pathlib import Path
 
-from jumar_actors.storage.files import is_locked, sync_path
+from jumar_actors.kernel.syncing import sync_path
+from jumar_actors.storage.files import is_locked
 from jumar_actors.storage.store import FORMAT, primary_code, reporting, statements, too_new
 from jumar_schemas.errors import Refused
 

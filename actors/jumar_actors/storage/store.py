@@ -23,9 +23,10 @@ import anyio
 from jumar_actors.kernel import telemetry
 from jumar_actors.kernel.failures import as_refusal
 from jumar_actors.kernel.one_shot import OneShot, asyncio_loop
+from jumar_actors.kernel.syncing import sync_path
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.threads import Threads
-from jumar_actors.storage.files import sync_path, try_lock
+from jumar_actors.storage.files import try_lock
 from jumar_actors.storage.throttle import WriteThrottle
 from jumar_schemas.errors import Refused, closed_refusal
 

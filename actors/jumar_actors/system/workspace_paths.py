@@ -23,7 +23,7 @@ from jumar_actors.language import globs
 from jumar_actors.storage.files import remove_for_good, remove_tree
 from jumar_actors.system import reaper
 from jumar_actors.system.environment import Environment
-from jumar_schemas.activation import Manifest
+from jumar_schemas.activation import Manifest, environments_folder
 from jumar_schemas.errors import Refused
 from jumar_schemas.wording import how_to
 
@@ -54,10 +54,8 @@ class WorkspacePaths:
         """Has a folder for each isolated workspace that is open."""
         self.all_isolated_refs = f"{self.refs}/isolated/{self._tag[:6]}"
         self.isolated_refs = f"{self.all_isolated_refs}/{workspace.id}"
-        self.environments = self.home / "packages" / manifest.delivery / "env"
-        """What stands in for the user's Python and build folders."""
+        self.environments = Path(environments_folder(str(self.home), manifest))
         if workspace.isolation:
-            self.environments = self.root.parent / "env"
             self.private = self.root.parent / "custody"
             self.mark += f"_{workspace.id}"
             self.kept_refs, self.saved_ref = f"{self.isolated_refs}/kept-", f"{self.isolated_refs}/saved"

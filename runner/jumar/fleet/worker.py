@@ -31,8 +31,9 @@ from jumar.fleet.flow import HEARTBEAT_TIMEOUT, DeliveryFlow, WorkerRequestFlow
 from jumar.fleet.holder import Holder
 from jumar.fleet.slots import IntakeSlots, WorkerSlots
 from jumar.scheduler import Scope
+from jumar_actors.kernel.syncing import sync_path
 from jumar_actors.kernel.tasks import task_group
-from jumar_actors.storage.files import sync_path, try_lock
+from jumar_actors.storage.files import try_lock
 from jumar_schemas.errors import Refused
 from jumar_schemas.events import Event
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from jumar_actors.kernel.syncing import sync_path
 from jumar_actors.providers.adapter import OwnTool
 from jumar_actors.providers.link import decode
-from jumar_actors.storage.files import sync_path
 
 
 def at_start(tools: Sequence[OwnTool]) -> dict[str, Any]:
