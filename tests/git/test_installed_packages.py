@@ -100,20 +100,23 @@ async def test_an_edit_of_a_linked_file_reaches_no_other_environment_and_is_undo
 
 
 @once
-async def test_an_agent_that_imports_what_it_installed_is_rejected_until_the_project_asks_for_it(lab, repo):
+@pytest.mark.parametrize("declares", [True, False])
+async def test_an_agent_that_imports_what_it_installed_is_told_to_declare_it(lab, repo, declares):
     git(write(repo, {"package.json": "{}"}), "add", ".")
     git(repo, "commit", "-qm", "Node")
-    code, declared = {"src/a.js": "require('left-pad/lib')"}, {"package.json": '{"dependencies": {"left-pad": "1"}}'}
-    replies = [{"write": each, "result": {"summary": "s"}} for each in (node("left-pad") | code, code, code | declared)]
+    code = {"src/a.js": "require('left-pad/lib')"}
+    declared = {"package.json": '{"dependencies": {"left-pad": "1"}}'} if declares else {}
+    replies = [{"write": each, "result": {"summary": "s"}} for each in (node("left-pad") | code, code | declared)]
     lab.given(
         """
         roles: {engineer: {prompt: p, write: ["**"]}}
-        steps: {work: {role: engineer, prompt: p, attempts: 2, next: success}}
+        steps: {work: {role: engineer, prompt: p, attempts: 1, next: success}}
         """,
         json.dumps({"work": replies}),
     )
     assert (await lab.run()).status == "success"
-    assert ["project names: left-pad." in prompt for prompt in lab.prompts("work")] == [False, True, True]
+    assert ["file names: left-pad." in prompt for prompt in lab.prompts("work")] == [False, True]
+    assert any("The result imports" in event.text for event in lab.events) != declares
 
 
 def wheel(name, module, needs=""):
@@ -132,16 +135,26 @@ def wheel(name, module, needs=""):
         ({"a.py": "import earlier, yaml2\n# import yaml\n", "notes.md": "import yaml\n"}, None),
         ({"a.ts": 'import {a} from "@org/ui/button"', "package.json": '{"dependencies": {"ui": "1"}}'}, "@org/ui"),
         ({"a.ts": 'import "deep"', "app/package.json": '{"dependencies": {"@org/ui": "1"}}'}, None),
+        ({"a.py": "import other", "requirements.txt": "# other is not needed\n"}, "other"),
+        ({"a.js": "require('deep')", "package.json": '{"keywords": ["deep"]}'}, "deep"),
+        ({"a.py": "import other", "requirements.txt": "earlier[extra]"}, None),
+        ({"a.py": "import other", "requirements.txt": "-r deps/base.txt", "deps/base.txt": "other"}, None),
+        ({"a.py": "import runner\nfrom google.protobuf import message"}, None),
+        ({"a.py": '"""\nimport yaml\n"""\ntry:\n    import other\nexcept ImportError:\n    pass\n'}, None),
+        ({"a.py": "# /// script\n# dependencies = ['other']\n# ///\nimport other"}, None),
+        ({"a.js": "// as from 'deep'\nrequire('events')", "package.json": "{}"}, None),
         ({"a.ts": 'import "deep"'}, None),  # it has no package.json
     ],
 )
 async def test_only_a_new_package_that_is_imported_and_not_asked_for_rejects_a_save(home, repo, files, lacking):
     async with delivery(home, repo) as run:
-        write(run.root, {".venv/.gitignore": "*", "pyproject.toml": "[project]\n", **wheel("earlier", "earlier")})
+        write(run.root, {".venv/.gitignore": "*", "pyproject.toml": "[project]\n", "old.py": "from runner import (\n)"})
+        write(run.root, wheel("earlier", "earlier", "other; extra == 'extra'"))
         await run.save()
         await run.call(NoteInstalled, "one")
         write(run.root, wheel("PyYAML", "yaml", "Inner.Part (>=1)") | wheel("inner_part", "inner"))
-        write(run.root, wheel("other", "other") | node("deep") | files)
+        write(run.root, wheel("other", "other") | wheel("runner", "runner") | wheel("protos", "google/api"))
+        write(run.root, node("deep") | node("events") | files)
         write(run.root, node("@org/ui", **{"package.json": '{"dependencies": {"deep": "1"}}'}))
         reply = await run.save()
     assert (reply.why.partition("names: ")[2].partition(". ")[0] if isinstance(reply, Violation) else None) == lacking

@@ -68,3 +68,21 @@ async def test_a_setup_can_export_a_copied_file_and_its_secrets_are_not_stored(l
     await lab.run(copy=[".env"])
     assert (await lab.resume({"approved": True})).status == "success"
     assert b"canary-" not in stored(lab)
+
+
+async def test_a_token_that_a_login_adds_during_the_run_is_blanked_and_never_committed(lab, repo, monkeypatch):
+    monkeypatch.setenv("HOME", str(write(lab.folder / "user", {".npmrc": "fund=false\n"})))
+    lab.given(
+        """
+        steps:
+          login: {run: 'echo _authToken=canary-$((6 * 7))-7Hq2Lm94 >> ~/.npmrc', next: show}
+          show: {run: cat ~/.npmrc, next: again}
+          again:
+            run: echo _authToken=canary-$((7 * 7))-7Hq2Lm94 | tee -a ~/.npmrc > a
+            write: [a]
+            next: success
+        """
+    )
+    report = await lab.run()
+    assert "[credential]" in report.results["show"]["output"]
+    assert (report.status, "hold a secret" in report.reason) == ("failure", True)

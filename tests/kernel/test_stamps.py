@@ -67,3 +67,14 @@ def test_a_secret_that_appears_or_moves_is_found_by_the_next_launch(tmp_path, se
     (top / "keys").unlink()
     (top / "keys").symlink_to("two")
     assert found() == expected ^ {"one", "two"}
+
+
+def test_a_secret_is_followed_when_a_folder_above_it_moves_and_leaves_a_link(tmp_path, settled):
+    top = write(tmp_path.resolve(), {"user/x": "", "dot/ssh/key": "", "dot/gem/credentials": ""})
+    for name in ("ssh", "gem"):
+        (top / f"user/.{name}").symlink_to(top / "dot" / name)
+    variables = {"HOME": str(top / "user")}
+    assert places.existing(places.SECRETS, variables) == {f"{top}/dot/ssh", f"{top}/dot/gem/credentials"}
+    (top / "dot").rename(top / "moved")
+    (top / "dot").symlink_to("moved")
+    assert places.existing(places.SECRETS, variables) == {f"{top}/moved/ssh", f"{top}/moved/gem/credentials"}

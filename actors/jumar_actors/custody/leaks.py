@@ -17,6 +17,8 @@ _OBJECTS_AT_ONCE = 200
 
 
 def violation(paths: WorkspacePaths, savepoint: Savepoint, scan: Scan) -> str | None:
+    if scan.changes:
+        paths.environment.read_files()
     if not (found := _find(paths, savepoint, scan)):
         return None
     variables = ", ".join(sorted(set(map(paths.environment.origin, found))))

@@ -30,6 +30,7 @@ class Stamps:
         self.can_last = True
         self._began = settled_before()
         self._seen: dict[str, tuple[int, ...] | None] = {}
+        self._real_folders: dict[str, tuple[int, int] | None] = {}
 
     def note(self, path: str) -> None:
         """A file's content, or a folder's names. It need not exist."""
@@ -47,6 +48,14 @@ class Stamps:
             folder = os.path.dirname(folder)
         self.note(folder)
 
+    def real_path(self, path: str) -> str:
+        """A folder above it may be moved and leave a link, which changes no stamp of what lies below."""
+        real = folder = os.path.realpath(path)
+        while (folder := folder.rpartition("/")[0]) and folder not in self._real_folders:
+            self._real_folders[folder] = _identity(folder)
+        self.can_last &= real == os.path.realpath(path)  # or it was moved just now
+        return real
+
     def glob(self, folder: str, pattern: str) -> list[str]:
         """The paths that match below a folder."""
         paths = [folder]
@@ -57,7 +66,9 @@ class Stamps:
         return paths
 
     def are_unchanged(self) -> bool:
-        return all(_stamp(_status(path)) == stamp for path, stamp in self._seen.items())
+        return all(_stamp(_status(path)) == stamp for path, stamp in self._seen.items()) and all(
+            _identity(folder) == identity for folder, identity in self._real_folders.items()
+        )
 
 
 class Remembered(Generic[T]):
@@ -82,6 +93,13 @@ class Remembered(Generic[T]):
 def _status(path: str) -> os.stat_result | None:
     try:
         return os.stat(path)
+    except OSError:
+        return None
+
+
+def _identity(path: str) -> tuple[int, int] | None:
+    try:
+        return (status := os.lstat(path)).st_ino, status.st_mode
     except OSError:
         return None
 

@@ -89,7 +89,6 @@ class Environment:
         self._nonce = ""
         self._lacks_secrets = False
         self._checkout = ""
-        self._has_read_files = False
         self._in_files: dict[str, str] = {}
         self._live: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
@@ -161,11 +160,8 @@ class Environment:
             raise Refused("code_missing", f"{why} Send it through a program that passes `environment` to jumar.open.")
 
     def read_files(self) -> None:
-        """Before a program starts. From the first call on, the secrets in the user's usual files are blanked too."""
-        if not self._has_read_files:
-            self._has_read_files = True
-            own = secret_files.in_checkout(self._checkout, is_deep=False) if self._checkout else ()
-            self.hide(secret_files.values_in((*own, *secret_files.in_home(self.variables))))
+        """Blank the secrets in the user's usual files too. A login, as by `setup`, may have just added one."""
+        self.hide(secret_files.usual_values(self._checkout, self.variables))
 
     def hide(self, in_files: Mapping[str, str]) -> None:
         """Blank these secrets too. Each comes with its file."""

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
+from jumar_actors.kernel.stamps import Remembered, Stamps
 from jumar_actors.system.sandbox import places
 from jumar_actors.system.secret_values import secrets_of
 
@@ -23,6 +24,7 @@ _INSTALLED = ("node_modules", "venv", "site-packages", "target", "vendor", "__py
 _SETTING = re.compile(r"""([\w-]{1,100})["']?[ \t]*[=:>][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s<]*))""")
 _RANDOM = re.compile(r"(?=.{12})(?!\$)(?=.*(\d|[a-z][A-Z]))")
 """A project's local password is often its name, and blanking that would mangle every prompt and result."""
+_usual = Remembered[dict[str, str]](64)
 
 
 def in_checkout(checkout: str, *, is_deep: bool) -> Iterator[str]:
@@ -38,8 +40,17 @@ def in_checkout(checkout: str, *, is_deep: bool) -> Iterator[str]:
                     yield entry.path
 
 
-def in_home(variables: Mapping[str, str]) -> list[str]:
-    return sorted(places.existing(places.READABLE_SECRETS, variables))
+def usual_values(checkout: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """As `values_in`, for the files in the user's home and at the top of the checkout, if there is one."""
+    in_home = places.existing(places.READABLE_SECRETS, variables)
+
+    def read(stamps: Stamps) -> dict[str, str]:
+        files = [*(in_checkout(checkout, is_deep=False) if checkout else ()), *sorted(in_home)]
+        for path in (checkout, *files):
+            stamps.note(path)
+        return values_in(files)
+
+    return _usual.get((checkout, in_home), read)
 
 
 def values_in(files: Iterable[str]) -> dict[str, str]:

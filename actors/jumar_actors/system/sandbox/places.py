@@ -140,7 +140,7 @@ def caches(variables: Mapping[str, str]) -> frozenset[str]:
 
 
 def _existing(places: Iterable[str], variables: Mapping[str, str], stamps: Stamps) -> frozenset[str]:
-    return frozenset(os.path.realpath(path) for path in _located(places, variables, stamps) if os.access(path, os.F_OK))
+    return frozenset(stamps.real_path(path) for path in _located(places, variables, stamps) if os.access(path, os.F_OK))
 
 
 def _key(places: tuple[str, ...], variables: Mapping[str, str]) -> Hashable:
