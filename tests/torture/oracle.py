@@ -97,9 +97,10 @@ def _leave(lines, scenario):
             ended.add(line.text)
             is_crashing = False
         elif line.kind == "commit" and line.text != "inbox.db":
-            over = line.text == "coordinator.db"
-            doubted -= {name for name in ended if over or name.partition(".")[0] not in branches}
+            doubted -= {name for name in ended if name.partition(".")[0] not in branches}
             unsaved = unsaved - ended if line.text == "custody.db" else unsaved
+        elif line.kind == "stopped":
+            doubted -= ended
         elif line.kind in ("fault", "died"):
             leave.update((doubted | unsaved if line.text.startswith("power") else doubted) & repeatable)
             doubted = set()

@@ -14,6 +14,7 @@ from pathlib import Path
 from jumar_actors.storage import store
 
 _OURS = re.compile("jumar|dulwich")
+_AT_WORK = "SELECT 1 FROM deliveries WHERE status = 'running' AND proposal IS NULL"
 _CHANGES = {
     *("os.chmod", "os.kill", "os.killpg", "os.link", "os.mkdir", "os.remove", "os.rename", "os.rmdir"),
     *("os.symlink", "os.truncate", "os.utime", "sqlite3.connect"),
@@ -62,6 +63,9 @@ class Points:
                 return [error] * len(writes)
             results = commit_batch(writes, staged, db)
             self._log.add("commit", name)
+            # The Coordinator also commits while branches run, to show a request.
+            if name == "coordinator.db" and not db.execute(_AT_WORK).fetchone():
+                self._log.add("stopped", "")
             self.reach(f"after commit {name}")
             return results
 
