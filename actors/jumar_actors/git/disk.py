@@ -113,11 +113,8 @@ def with_folders(paths: Iterable[Path], top: Path) -> set[Path]:
 
 def read(path: Path | str | bytes) -> bytes | None:
     try:
-        descriptor = os.open(path, os.O_RDONLY)  # `open` makes twice as many system calls
-        try:
-            return b"".join(iter(lambda: os.read(descriptor, PIECE), b""))
-        finally:
-            os.close(descriptor)
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
 
