@@ -34,7 +34,7 @@ async def exporting(folder, concurrent, rounds):
         finally:
             receiver.terminate()
         received = sum(map(int, receiver.stdout))
-    made = (concurrent * rounds + min(concurrent, throughput.WARM_UP)) * (3 * STEPS + 2)
+    made = (concurrent * rounds + min(concurrent, throughput.WARM_UP)) * (4 * STEPS + 3)
     return figures | {"spans_received_percent": 100 * received / made}
 
 

@@ -12,6 +12,7 @@ from jumar_actors.git import config, patterns
 from jumar_actors.git.raw import RawFiles
 from jumar_actors.git.repository import Repository
 from jumar_actors.git.store import PrivateStore
+from jumar_schemas.channels.host_custody import FindHidden
 from tests.git.test_file_contents import on_disk
 from tests.support.custody import admit, custody, delivery
 from tests.support.repos import FILES, git, make_repo, write
@@ -182,6 +183,21 @@ async def test_a_small_step_starts_no_git(home, repo, commands):
             write(run.root, files)
             assert (await run.save()).changed == tuple(files)
     assert set(commands) <= {"config"}  # a file of settings that was written just now is read again
+
+
+async def test_an_agents_step_is_scanned_once_unless_a_gate_may_have_run(home, repo, commands, monkeypatch):
+    monkeypatch.setattr("jumar_actors.git.objects.MAX_LISTED", 0)  # as for a large repository
+    async with delivery(home, repo) as run:
+        for attempt, has_gate, scans in (("/1.a/1", False, 1), ("/2.b/1", True, 3)):
+            await run.grant(attempt=attempt)
+            write(run.root, {"src/a.py": attempt})
+            commands.clear()
+            await run.call(FindHidden, attempt, run.savepoint)
+            if has_gate:
+                await run.diff()
+                write(run.root, {"src/late.py": ""})
+            assert (await run.save()).changed == ("src/a.py", *["src/late.py"] * has_gate)
+            assert commands["status"] == scans
 
 
 def test_remembered_settings_outlive_the_worktree_from_which_they_were_read(repo, tmp_path, monkeypatch):

@@ -48,6 +48,10 @@ class WorktreeOps:
         self._saving = Saving(paths, self._heads, self.notices)
         self._raw: RawFiles | None = None
         self._turn: bytes | None = None
+        self._left_by_agent: dict[str, Scan] = {}
+        """By attempt: the scan that `find_hidden` made in the latest call."""
+        self._just_left: dict[str, Scan] = {}
+        """The same, of the call before this one. A Gate makes a call before it runs, so no program has run since."""
         self._patterns = [*paths.workspace.scratch, "__pycache__/", f"/{ARTIFACT_FOLDER}/"]
         if paths.home.is_relative_to(paths.root):
             self._patterns.append("/" + re.sub(r"([\\*?\[ ])", r"\\\1", str(paths.home.relative_to(paths.root))) + "/")
@@ -57,6 +61,7 @@ class WorktreeOps:
     def working(self) -> Iterator[None]:
         """Wraps each call. Caches and stale locks are dropped if another process ran since, or the last call failed."""
         paths, turn = self.paths, f"{self.paths.private}/turn"
+        self._just_left, self._left_by_agent = self._left_by_agent, {}
         try:
             if (last := disk.read(turn)) != self._turn or last is None:
                 if last is not None:
@@ -64,7 +69,7 @@ class WorktreeOps:
                 paths.repository.unlock_below(paths.refs)
                 paths.make_private_folder()
                 paths.store.unlock_below("refs")
-                self._raw, self._turn = None, secrets.token_bytes(8)
+                self._raw, self._just_left, self._turn = None, {}, secrets.token_bytes(8)
                 Path(turn).write_bytes(self._turn)
             yield
         except BaseException:
@@ -114,7 +119,8 @@ class WorktreeOps:
         if not self.paths.has_worktree():
             return ()
         self.hidden = replace(self.hidden, counted=frozenset())
-        new = self._new_sources(self._scan(savepoint))
+        new = self._new_sources(scan := self._scan(savepoint))
+        self._left_by_agent = {} if new else {attempt: scan}
         visit = address.parent(attempt)
         told = {key: paths for key, paths in self.hidden.told.items() if address.parent(key) == visit}
         untold = sorted(new.difference(*(paths for key, paths in told.items() if key != attempt)))
@@ -139,7 +145,7 @@ class WorktreeOps:
         paths, authority = self.paths, order.capability.authority
         if not paths.has_worktree():
             return Violation(scope.GONE)
-        scan = self._scan(savepoint)
+        scan = self._just_left.get(authority.attempt) or self._scan(savepoint)
         changed = [change.path for change in scan.changes]
         if order.expect not in (None, scan.tree):
             since = scope.listing([each.path for each in paths.store.objects.changes(order.expect or "", scan.tree)])

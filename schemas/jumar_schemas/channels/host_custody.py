@@ -163,7 +163,8 @@ class PutBackInstalled(HostToCustody[tuple[str, ...]], frozen=True):
 class FindHidden(HostToCustody[tuple[str, ...]], frozen=True):
     """Have new source files that git ignores count as this attempt's changes, except in place.
 
-    Gives those that no earlier attempt of the visit was told of.
+    Gives those that no earlier attempt of the visit was told of. A `Save` that comes next may use this look at the
+    files, so send a `CompareFiles` before any other program runs.
     """
 
     attempt: str
