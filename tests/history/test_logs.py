@@ -1,3 +1,4 @@
+import io
 import json
 import re
 import signal
@@ -5,7 +6,9 @@ import subprocess
 
 import anyio
 import pytest
+from msgspec.structs import replace
 
+from jumar.cli.text.log_printer import LogPrinter
 from jumar_actors.invocation import history
 from tests.support.history import admit, run
 from tests.support.lab import JUMAR, finish, spawned
@@ -191,3 +194,15 @@ def test_what_a_command_printed_before_it_was_cut_short_outlives_the_delivery(la
     assert re.findall(r"(?m)\| (test_.*)", told) == ["test_one ok", "test_two ..."]
     assert "exit" not in dict(labelled(told))
     assert not (lab.home / "packages" / "d").exists()
+
+
+@pytest.mark.anyio
+async def test_a_follower_names_an_agent_that_starts_between_two_of_its_reads(lab):
+    lab.given("steps: {work: {role: engineer, prompt: p, next: success}}", "work: [{result: {summary: s}}]")
+    await lab.run(id="d")
+    async with lab.open() as system:
+        logs = await system.logs("d")
+    [visit], printer = logs.visits, LogPrinter("d", io.StringIO(), follows=True)
+    early = replace(visit, outcome="running", attempts=(replace(visit.attempts[0], outcome="running", agent=None),))
+    seen = [*printer.lines([early], logs.transcripts), *printer.lines([visit], logs.transcripts)]
+    assert seen == list(LogPrinter("d", io.StringIO(), follows=False).lines([visit], logs.transcripts))

@@ -59,7 +59,7 @@ class LogPrinter:
             for part in inner.get(attempt.key, ()):
                 yield from self._visit(part, inner, transcripts)
             heading = _heading(visit, attempt)
-            if transcript := transcripts.get(attempt.key):
+            if (transcript := transcripts.get(attempt.key)) and not _lacks_its_agent(attempt, transcript):
                 yield from self._print(attempt.key, heading, self._attempt(visit, attempt, transcript))
         # With --attempt, the one that is shown may not be the one that ended the visit.
         if visit.outcome not in OPEN and (
@@ -138,6 +138,12 @@ class LogPrinter:
 def _heading(visit: Visit, attempt: Attempt) -> str:
     agent = f"  {one_line(f'{attempt.agent.provider}:{attempt.agent.model}', 80)}" if attempt.agent else ""
     return f"{visit.name}, attempt {attempt.number}{agent}"
+
+
+def _lacks_its_agent(attempt: Attempt, transcript: Transcript) -> bool:
+    """Its agent started between the two reads. The next look has the whole heading, which is printed only once."""
+    is_unnamed = attempt.outcome == "running" and not attempt.agent
+    return is_unnamed and any(each.kind == "prompt" for each in transcript.entries)
 
 
 def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
