@@ -24,8 +24,10 @@ def left_running(lab, latch):
 
 def test_its_later_output_is_kept_and_blanked(lab, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "canary-7Hq2Lm94")
-    latch = lab.latch()
-    lab.given(f"steps: {{deploy: {{run: '{latch.hold}; echo late $DEPLOY_TOKEN; {lab.effect}', next: success}}}}")
+    monkeypatch.setenv("HOME", str(lab.folder))
+    latch, login = lab.latch(), "echo _authToken=canary-$((6 * 7))-7Hq2Lm94 > ~/.npmrc; cat ~/.npmrc"
+    run = f"{latch.hold}; {login}; echo late $DEPLOY_TOKEN; {lab.effect}"
+    lab.given(f"steps: {{deploy: {{run: '{run}', next: success}}}}")
     left_running(lab, latch)
     latch.release()
     lab.cli("resume", "d", "--wait", expect=4)

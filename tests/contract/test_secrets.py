@@ -9,7 +9,7 @@ import pytest
 from tests.contract.agents import CLAUDE, CODEX, DSH, KEY
 from tests.contract.stage import SUBMIT, on, one_step
 from tests.support.lab import refusal
-from tests.support.model_server import Error
+from tests.support.model_server import Call, Error
 from tests.support.repos import write
 
 pytestmark = pytest.mark.anyio
@@ -76,3 +76,18 @@ async def test_a_tenant_with_no_key_gets_neither_the_hosts_key_nor_its_login(sta
         monkeypatch.setenv(name, KEY)
     async with stage.given(one_step()).open(environment=lambda _: {"PATH": os.environ["PATH"]}) as system:
         assert (await refusal(stage.admit(system))).code == "credential_missing"
+
+
+@on(CLAUDE)
+async def test_a_token_from_a_login_while_the_agent_works_is_blanked(stage, agent, server, monkeypatch):
+    monkeypatch.setenv("HOME", str(user := write(stage.folder / "user", {".npmrc": ""})))
+    token = "canary-npm-7Hq2Lm94"
+
+    def log_in(_):
+        write(user, {".npmrc": f"_authToken={token}\n"})
+        return agent.shell("cat ~/.npmrc")
+
+    stage.given(one_step())
+    server.add(log_in, Call("submit_result", summary=f"Found {token}"), f"It is {token}")
+    assert (await stage.run()).results["work"]["summary"] == "Found [credential]"
+    assert not stage.files_holding(token)

@@ -86,3 +86,21 @@ async def test_a_token_that_a_login_adds_during_the_run_is_blanked_and_never_com
     report = await lab.run()
     assert "[credential]" in report.results["show"]["output"]
     assert (report.status, "hold a secret" in report.reason) == ("failure", True)
+
+
+LOGIN = "echo _authToken=canary-$((6 * 7))-7Hq2Lm94"
+
+
+@pytest.mark.parametrize(
+    "workflow",
+    [
+        f"steps: {{a: {{run: '{LOGIN} >> ~/.npmrc; cat ~/.npmrc; seq 20000', next: success}}}}",
+        f"steps: {{a: {{run: '{LOGIN}; seq 9000; {LOGIN}; seq 2000; {LOGIN} >> ~/.npmrc', next: success}}}}",
+        f"setup: ['{LOGIN} >> ~/.npmrc; cat ~/.npmrc']\nsteps: {{a: {{run: 'true', next: success}}}}",
+    ],
+    ids=["long", "printed first", "setup"],
+)
+async def test_a_token_is_blanked_in_the_output_of_the_login_that_adds_it(lab, monkeypatch, workflow):
+    monkeypatch.setenv("HOME", str(write(lab.folder / "user", {".profile": ""})))
+    assert (await lab.given(workflow).run()).status == "success"
+    assert b"canary-42" not in stored(lab) and b"_authToken=[credential]" in stored(lab)

@@ -15,8 +15,9 @@ import anyio
 
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.threads import in_thread
+from jumar_actors.system import secret_files
 from jumar_actors.system.environment import Environment
-from jumar_actors.system.secret_values import safe_cut
+from jumar_actors.system.secret_values import blanked_bytes, safe_cut
 from jumar_schemas.channels.records import Chunk
 from jumar_schemas.facts import OUTPUT_TAIL, cut_mark
 
@@ -34,6 +35,7 @@ class Blanker:
         self._held = ""
 
     def feed(self, chunk: bytes, is_last: bool = False) -> str:
+        self._environment.read_files()  # the program may be a login, and print the token that it has just stored
         text = self._held + self._decoder.decode(chunk, is_last)
         cut = len(text) if is_last else safe_cut(text, self._environment.secrets())
         self._held = text[cut:]
@@ -98,6 +100,12 @@ class Output:
             end = self._tail[-self._beyond :].decode(errors="ignore").encode()
             left_out = self._beyond - len(end)
             self._unwritten += cut_mark(f"{left_out:,} bytes are left out here").encode() + end
+
+    async def blank_again(self, environment: Environment) -> None:
+        """After the end, for a secret that was printed before it was known to be one."""
+        self._tail[:] = blanked_bytes(bytes(self._tail), environment.secrets())
+        with committing():
+            await in_thread(secret_files.overwrite, self._path, environment.secrets())
 
     async def write(self) -> None:
         if data := bytes(self._unwritten):

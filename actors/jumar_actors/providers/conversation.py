@@ -112,6 +112,7 @@ class Conversation:
             return turn.failed("agent_failed", str(error), retryable=error.retryable)
         finally:
             with committing():
+                turn.environment.read_files()
                 await in_thread(scrub, self._home, turn.environment.secrets())
                 await turn.save()
 
@@ -124,12 +125,14 @@ class Conversation:
             self._turn.note(f"{self._turn.dispatch.agent.provider} {version}, model {model}")
 
     async def said(self, text: str) -> None:
+        self._turn.environment.read_files()  # the user may have logged in to a registry since the agent started
         self._final_text = text
         self._turn.note(text, "said")
         await self._heard()
 
     async def called(self, tool: str, arguments: Any) -> None:
         turn = self._turn
+        turn.environment.read_files()
         said, self._final_text = self._final_text, ""
         if tool not in self._host_tools:  # Those are noted before they run.
             turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")

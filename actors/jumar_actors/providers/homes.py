@@ -1,10 +1,8 @@
 """The scratch home and the environment that an agent's program runs in, so that nothing of the user's reaches it."""
 
 import json
-import mmap
 import os
 import re
-import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import Any
 
 from jumar_actors.kernel.signing import digest
 from jumar_actors.providers.catalog import PREFIXES
+from jumar_actors.system import secret_files
 from jumar_actors.system.environment import Environment
 from jumar_actors.system.secret_values import SHORTEST_SECRET
 
@@ -82,27 +81,7 @@ def steers_agent(variable: str) -> bool:
 
 
 def scrub(home: Path, secrets: Sequence[str]) -> None:
-    """Blank the credentials that an agent saw and its program stored. Blocking; the program must be dead.
-
-    Each is overwritten in place by as many bytes, so that a file with offsets in it stays readable.
-    """
-    needles = [os.fsencode(secret) for secret in secrets]
-    for parent, _, names in os.walk(home) if needles else ():
-        for path in (Path(parent, name) for name in names):
-            with suppress(FileNotFoundError, PermissionError):
-                status = path.lstat()
-                if stat.S_ISREG(status.st_mode) and status.st_size:
-                    _blank(path, needles)
-
-
-def _blank(path: Path, needles: list[bytes]) -> None:
-    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        if all(data.find(needle) < 0 for needle in needles):
-            return
-    path.chmod(path.stat().st_mode | stat.S_IWUSR)
-    with path.open("r+b") as writable, mmap.mmap(writable.fileno(), 0) as data:
-        for needle in needles:
-            place = 0
-            while (place := data.find(needle, place)) >= 0:
-                data[place : place + len(needle)] = b"*" * len(needle)
-                place += len(needle)
+    """Blank the credentials that an agent saw and its program stored. Blocking; the program must be dead."""
+    for parent, _, names in os.walk(home) if secrets else ():
+        for name in names:
+            secret_files.overwrite(Path(parent, name), secrets)

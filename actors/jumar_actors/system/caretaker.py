@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from jumar_actors.system import secret_files
 from jumar_actors.system.secret_values import BLANK, blanked, safe_cut
 
 INTERVAL = 1.0
@@ -20,13 +21,16 @@ _SHORTEST_REST = 4
 
 
 class _Stream:
-    def __init__(self, secrets: list[str]) -> None:
-        self._secrets = secrets
+    def __init__(self, orders: dict[str, Any]) -> None:
+        self._secrets: list[str] = orders["secrets"]
+        self._checkout, self._variables = orders["checkout"], orders["variables"]
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._held = ""
         self._is_new = True
 
     def feed(self, chunk: bytes) -> str:
+        in_files = secret_files.usual_values(self._checkout, self._variables)
+        self._secrets = sorted({*self._secrets, *in_files}, key=len, reverse=True)
         text = self._held + self._decoder.decode(chunk, not chunk)
         if self._is_new:  # the driver may have read the start of a secret
             rests = (each[start:] for each in self._secrets for start in range(1, len(each) - _SHORTEST_REST))
@@ -38,7 +42,7 @@ class _Stream:
 
 
 def _keep_output(pipes: list[int], orders: dict[str, Any], on_wake: Callable[[], object]) -> None:
-    streams, room, poll = {pipe: _Stream(orders["secrets"]) for pipe in pipes}, orders["limit"], select.poll()
+    streams, room, poll = {pipe: _Stream(orders) for pipe in pipes}, orders["limit"], select.poll()
     for pipe in pipes:
         poll.register(pipe, select.POLLIN)
     while streams:

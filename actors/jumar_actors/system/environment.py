@@ -163,6 +163,11 @@ class Environment:
         """Blank the secrets in the user's usual files too. A login, as by `setup`, may have just added one."""
         self.hide(secret_files.usual_values(self._checkout, self.variables))
 
+    def for_caretaker(self) -> dict[str, object]:
+        """What another process needs in order to blank as this does."""
+        variables = secret_files.locating(self.variables)
+        return {"secrets": self.secrets(), "checkout": self._checkout, "variables": variables}
+
     def hide(self, in_files: Mapping[str, str]) -> None:
         """Blank these secrets too. Each comes with its file."""
         if in_files.keys() - self._in_files.keys():

@@ -1,11 +1,13 @@
 """The user's files that hold secrets, and the values in them. Blocking."""
 
+import mmap
 import os
 import re
 import stat
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 
 from jumar_actors.kernel.stamps import Remembered, Stamps
 from jumar_actors.system.sandbox import places
@@ -53,6 +55,11 @@ def usual_values(checkout: str, variables: Mapping[str, str]) -> dict[str, str]:
     return _usual.get((checkout, in_home), read)
 
 
+def locating(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables that `usual_values` reads."""
+    return {name: variables[name] for name in places.variables_in(places.READABLE_SECRETS) if name in variables}
+
+
 def values_in(files: Iterable[str]) -> dict[str, str]:
     """Each text to blank, with a file that holds it."""
     return {
@@ -63,6 +70,24 @@ def values_in(files: Iterable[str]) -> dict[str, str]:
         for secret in secrets_of(name, value, False)
         if _RANDOM.match(secret)
     }
+
+
+def overwrite(path: Path, secrets: Sequence[str]) -> None:
+    """Each by as many bytes, in place, so that offsets into the file stay true."""
+    needles = [os.fsencode(secret) for secret in secrets]
+    with suppress(FileNotFoundError, PermissionError):
+        if not (stat.S_ISREG((status := path.lstat()).st_mode) and status.st_size):
+            return
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            if all(data.find(needle) < 0 for needle in needles):
+                return
+        path.chmod(status.st_mode | stat.S_IWUSR)
+        with path.open("r+b") as writable, mmap.mmap(writable.fileno(), 0) as data:
+            for needle in needles:
+                place = 0
+                while (place := data.find(needle, place)) >= 0:
+                    data[place : place + len(needle)] = b"*" * len(needle)
+                    place += len(needle)
 
 
 def _settings(line: str) -> Iterator[tuple[str, str]]:

@@ -112,6 +112,8 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     finally:
         if salvage:
             remove_tree(attempt.root / SALVAGE_FOLDER)
+    if starts_program:
+        run.environment.read_files()  # its Artifacts are blanked next
     if why := types.mismatch(step.result, result):
         raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
     reasons = []

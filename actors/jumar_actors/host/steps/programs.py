@@ -89,12 +89,12 @@ async def run_once(
 
         async def journal(child: ChildProcess, child_record: Statement) -> None:
             run.stop_if_cancelled()
-            deadline, secrets = timeout and time.time() + timeout, run.environment.secrets()
-            witness.instruct(trace=child.trace, deadline=deadline, file=str(file), limit=LIMIT, secrets=secrets)
+            deadline, blanking = timeout and time.time() + timeout, run.environment.for_caretaker()
+            witness.instruct(trace=child.trace, deadline=deadline, file=str(file), limit=LIMIT, **blanking)
             await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]), child_record)
             run.emit(announce, step, f"$ {program.title}", attempt.key)
 
-        output, stdout = Output(file), bytearray()
+        output, stdout, known = Output(file), bytearray(), run.environment.secrets()
         merged = not program.keeps_stdout
         async with (
             confined as (argv, inside, temporary),
@@ -115,6 +115,8 @@ async def run_once(
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
                     output.add(sandboxing.explanation(attempt, output.tail))
+            if run.environment.secrets() != known:
+                await output.blank_again(run.environment)
             if key == attempt.key and not attempt.label:
                 await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):

@@ -144,11 +144,11 @@ def _existing(places: Iterable[str], variables: Mapping[str, str], stamps: Stamp
 
 
 def _key(places: tuple[str, ...], variables: Mapping[str, str]) -> Hashable:
-    return places, *map(variables.get, _variables_in(places))
+    return places, *map(variables.get, variables_in(places))
 
 
 @functools.lru_cache(maxsize=64)
-def _variables_in(places: tuple[str, ...]) -> tuple[str, ...]:
+def variables_in(places: tuple[str, ...]) -> tuple[str, ...]:
     return "HOME", *{place[1:].partition("/")[0] for place in places if place.startswith("$")}
 
 
