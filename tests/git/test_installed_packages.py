@@ -100,23 +100,45 @@ async def test_an_edit_of_a_linked_file_reaches_no_other_environment_and_is_undo
 
 
 @once
-@pytest.mark.parametrize("declares", [True, False])
-async def test_an_agent_that_imports_what_it_installed_is_told_to_declare_it(lab, repo, declares):
+@pytest.mark.parametrize(
+    ("second_try", "status"),
+    [
+        ({"write": {"package.json": '{"dependencies": {"left-pad": "1"}}'}}, "success"),
+        ({"delete": ["node_modules/left-pad"]}, "success"),
+        ({}, "failure"),
+    ],
+    ids=["declares it", "uninstalls it", "insists"],
+)
+async def test_an_import_of_what_only_an_agent_installed_is_never_published(lab, repo, second_try, status):
     git(write(repo, {"package.json": "{}"}), "add", ".")
     git(repo, "commit", "-qm", "Node")
-    code = {"src/a.js": "require('left-pad/lib')"}
-    declared = {"package.json": '{"dependencies": {"left-pad": "1"}}'} if declares else {}
-    replies = [{"write": each, "result": {"summary": "s"}} for each in (node("left-pad") | code, code | declared)]
+    code, done = {"src/a.js": "require('left-pad/lib')"}, {"result": {"summary": "s"}}
+    work = [{"write": code} | done, second_try | {"write": code | second_try.get("write", {})} | done]
     lab.given(
         """
         roles: {engineer: {prompt: p, write: ["**"]}}
-        steps: {work: {role: engineer, prompt: p, attempts: 1, next: success}}
+        steps:
+          explore: {role: engineer, prompt: p, next: between}
+          between: {run: 'true', next: work}
+          work: {role: engineer, prompt: p, attempts: 1, next: success}
         """,
-        json.dumps({"work": replies}),
+        json.dumps({"explore": {"write": node("left-pad")} | done, "work": work}),
     )
-    assert (await lab.run()).status == "success"
+    report = await lab.run()
+    assert (report.status, report.publication.state == "published") == (status, status == "success")
     assert ["file names: left-pad." in prompt for prompt in lab.prompts("work")] == [False, True]
-    assert any("The result imports" in event.text for event in lab.events) != declares
+
+
+@pytest.mark.parametrize("is_used", [True, False])
+async def test_a_package_that_an_agent_installed_stays_declared_while_the_code_imports_it(home, repo, is_used):
+    async with delivery(home, repo) as run:
+        await run.call(NoteInstalled, "one")
+        code = "import yaml" if is_used else "# import yaml"
+        write(run.root, {".venv/.gitignore": "*", "requirements.txt": "pyyaml", "a.py": code} | wheel("PyYAML", "yaml"))
+        assert not isinstance(await run.save(), Violation)
+        await run.call(NoteInstalled, "two")
+        write(run.root, {"requirements.txt": "other"})
+        assert isinstance(await run.save(), Violation) == is_used
 
 
 def wheel(name, module, needs=""):
@@ -143,7 +165,10 @@ def wheel(name, module, needs=""):
         ({"a.py": '"""\nimport yaml\n"""\ntry:\n    import other\nexcept ImportError:\n    pass\n'}, None),
         ({"a.py": "# /// script\n# dependencies = ['other']\n# ///\nimport other"}, None),
         ({"a.js": "// as from 'deep'\nrequire('events')", "package.json": "{}"}, None),
-        ({"a.ts": 'import "deep"'}, None),  # it has no package.json
+        ({"a.ts": 'import "deep"'}, "deep"),  # it has no package.json
+        ({"test_a.py": "import pytest"}, None),
+        ({"a.py": "import other", "src/other/__init__.py": "", "src/other/b.py": "b = 1"}, None),
+        ({"a.py": "import other", "Dockerfile": "RUN pip install other"}, None),
     ],
 )
 async def test_only_a_new_package_that_is_imported_and_not_asked_for_rejects_a_save(home, repo, files, lacking):
@@ -154,7 +179,7 @@ async def test_only_a_new_package_that_is_imported_and_not_asked_for_rejects_a_s
         await run.call(NoteInstalled, "one")
         write(run.root, wheel("PyYAML", "yaml", "Inner.Part (>=1)") | wheel("inner_part", "inner"))
         write(run.root, wheel("other", "other") | wheel("runner", "runner") | wheel("protos", "google/api"))
-        write(run.root, node("deep") | node("events") | files)
+        write(run.root, node("deep") | node("events") | wheel("pytest", "pytest") | files)
         write(run.root, node("@org/ui", **{"package.json": '{"dependencies": {"deep": "1"}}'}))
         reply = await run.save()
     assert (reply.why.partition("names: ")[2].partition(". ")[0] if isinstance(reply, Violation) else None) == lacking

@@ -1,6 +1,7 @@
 """Finds code that imports a package which an agent installed, and which the project does not ask for. Blocking.
 
-Its tests would pass here, and fail for everyone else. It is a guess, so an agent that insists is believed.
+Its tests would pass here, and fail for everyone else. If the project gets the package in a way that is not known here,
+the agent can uninstall it, and then the tests decide.
 """
 
 import glob
@@ -10,15 +11,14 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-import msgspec
-
 from jumar_actors.custody import imports, packages, scope
 from jumar_actors.git import disk
 from jumar_actors.git.raw import Scan
 from jumar_actors.system.workspace_paths import WorkspacePaths
-from jumar_schemas.base import Frozen
 
 MAX_SOURCE = 1 << 20
+_RUNNER = b"pytest"
+"""Whoever runs tests that import it has it."""
 _NO_DECLARATION = re.compile(rb'(?m)(?:^|\s)#.*|"?(?:keywords|description)"?\s*[:=]\s*(?:\[[^]]*|".*?")')
 
 
@@ -31,7 +31,7 @@ class _Language(NamedTuple):
 _PYTHON = _Language(
     (
         *("pyproject.toml", "setup.py", "setup.cfg", "*requirements*.*", "requirements/*", "Pipfile", "tox.ini"),
-        *("noxfile.py", "environment*.y*ml"),
+        *("noxfile.py", "environment*.y*ml", "pixi.toml", "hatch.toml", "meta.yaml", "Dockerfile*"),
     ),
     (".py",),
     imports.of_python,
@@ -64,16 +64,10 @@ class _Package(NamedTuple):
         return b"\n".join(re.findall(rb'"(?:d|peerD|optionalD)ependencies"\s*:\s*\{[^}]*', manifest))
 
 
-class _Earlier(Frozen, frozen=True):
-    installed: frozenset[bytes]
-    told: dict[bytes, str] = msgspec.field(default_factory=dict)
-    """By package, the attempt that was rejected for it."""
-
-
 def note(paths: WorkspacePaths, ignored: Iterable[bytes]) -> None:
     """Before an agent starts. It holds until `forget`, since a rollback leaves packages installed."""
-    if not (paths.private / "packages").exists():
-        _write(paths, _Earlier(frozenset(each.name for each in _installed(paths, ignored))))
+    if not (file := paths.private / "packages").exists():
+        disk.write(file, b"\0".join(each.name for each in _installed(paths, ignored)))
 
 
 def forget(paths: WorkspacePaths) -> None:
@@ -81,31 +75,48 @@ def forget(paths: WorkspacePaths) -> None:
         os.unlink(f"{paths.private}/packages")
 
 
-def violation(paths: WorkspacePaths, attempt: str, start: str, scan: Scan, notices: list[str]) -> str | None:
+def violation(paths: WorkspacePaths, start: str, scan: Scan) -> str | None:
     """`start` is the tree that the scan started at."""
-    if not (scan.changes and (data := disk.read(f"{paths.private}/packages"))):
+    if (before := disk.read(f"{paths.private}/packages")) is None:
         return None
-    noted, found = msgspec.msgpack.decode(data, type=_Earlier), list[bytes]()
     installed = list(_installed(paths, scan.ignored | scan.left))
-    for language in {each.language for each in installed if each.name not in noted.installed}:
-        imported = _imported(paths, scan, language)
-        for each in _undeclared(paths, scan.tree, language, [each for each in installed if each.language is language]):
-            used = each.modules() & imported if each.name not in noted.installed else ()
-            found += [each.name] if any(not _was_imported(paths, start, language, name) for name in used) else []
-    names = scope.listing(sorted({*found}))
-    if untold := [name for name in found if noted.told.get(name, attempt) == attempt]:
-        _write(paths, _Earlier(noted.installed, noted.told | dict.fromkeys(untold, attempt)))
-        return (
-            f"The code imports packages that this step installed, and that no dependency file names: {names}. Anyone "
-            "who installs the project would lack them. Add each to its dependencies, or do without it."
-        )
-    if found:
-        notices.append(f"The result imports packages that an agent installed, and no dependency file names: {names}")
-    return None
+    of_agents = _add_to_agents(paths, {each.name for each in installed}.difference(before.split(b"\0"), [_RUNNER]))
+    found = set[bytes]()
+    for language in {each.language for each in installed if scan.changes and each.name in of_agents}:
+        own = [each for each in installed if each.language is language]
+        undeclared = [each for each in _undeclared(paths, scan.tree, language, own) if each.name in of_agents]
+        found.update(_now_lacking(paths, start, scan, undeclared, own) if undeclared else ())
+    if not found:
+        return None
+    return (
+        "The code imports packages that an agent installed, and that no dependency file names: "
+        f"{scope.listing(sorted(found))}. Anyone who installs the project would lack them. Add each to its "
+        "dependencies, or do without it. If the project gets one in another way, uninstall it."
+    )
 
 
-def _write(paths: WorkspacePaths, noted: _Earlier) -> None:
-    disk.write(paths.private / "packages", msgspec.msgpack.encode(noted))
+def _add_to_agents(paths: WorkspacePaths, new: set[bytes]) -> set[bytes]:
+    """Gives all that agents have installed, since one step may install what a later one imports."""
+    known = set((disk.read(f"{paths.private}/packages-of-agents") or b"").split(b"\0"))
+    if new - known:
+        disk.write(paths.private / "packages-of-agents", b"\0".join(known | new))
+    return known | new
+
+
+def _now_lacking(
+    paths: WorkspacePaths, start: str, scan: Scan, undeclared: list[_Package], installed: list[_Package]
+) -> Iterator[bytes]:
+    """Those that this step began to import, or stopped declaring. It cannot answer for the others."""
+    language = undeclared[0].language
+    were_undeclared = set(_undeclared(paths, start, language, installed))
+    imported = _imported(paths, language, (path for path, _, new in scan.changes if new))
+    for package in undeclared:
+        if package in were_undeclared:
+            used = {name for name in package.modules() & imported if not _was_imported(paths, start, language, name)}
+        else:
+            used = package.modules() & _imported(paths, language, _mentioning(paths, scan.tree, package.modules()))
+        if any(not _is_in_project(paths, scan.tree, language, name) for name in used):
+            yield package.name
 
 
 def _installed(paths: WorkspacePaths, ignored: Iterable[bytes]) -> Iterator[_Package]:
@@ -125,9 +136,7 @@ def _installed(paths: WorkspacePaths, ignored: Iterable[bytes]) -> Iterator[_Pac
 
 
 def _undeclared(paths: WorkspacePaths, tree: str, language: _Language, left: list[_Package]) -> list[_Package]:
-    """None of them, if the project has no file in which to declare one."""
-    if not (text := _lines(paths, tree, language.declared_in)):
-        return []
+    text = _lines(paths, tree, language.declared_in)
     if included := re.findall(rb"[\w.-]+\.(?:txt|in)\b", text):  # as by `-r base.txt`
         text += _lines(paths, tree, map(os.fsdecode, set(included)))
     text = _NO_DECLARATION.sub(b"", text)
@@ -142,9 +151,8 @@ def _plain(name: bytes) -> bytes:
     return re.sub(rb"[-_.]+", b"-", name).lower()
 
 
-def _imported(paths: WorkspacePaths, scan: Scan, language: _Language) -> set[bytes]:
-    changed = (os.fsdecode(path) for path, _, new in scan.changes if new)
-    files = [paths.root / path for path in changed if path.endswith(language.suffixes)]
+def _imported(paths: WorkspacePaths, language: _Language, names: Iterable[bytes]) -> set[bytes]:
+    files = [paths.root / name for name in map(os.fsdecode, names) if name.endswith(language.suffixes)]
     sources = (file.read_bytes() for file in files if file.is_file() and file.stat().st_size <= MAX_SOURCE)
     return set[bytes]().union(*map(language.imports, sources))
 
@@ -154,6 +162,17 @@ def _was_imported(paths: WorkspacePaths, tree: str, language: _Language, module:
     lines = _lines(paths, tree, (f"*{suffix}" for suffix in language.suffixes), os.fsdecode(module)).splitlines()
     # Each is read alone, so a list of names that goes on in the next line is cut off.
     return any(module in language.imports(re.sub(rb"import \(.*", b"import _", line.strip())) for line in lines)
+
+
+def _is_in_project(paths: WorkspacePaths, tree: str, language: _Language, module: bytes) -> bool:
+    name = os.fsdecode(module)
+    return language is _PYTHON and bool(_lines(paths, tree, (f"{name}.py", f"{name}/*.py")))
+
+
+def _mentioning(paths: WorkspacePaths, tree: str, words: set[bytes]) -> list[bytes]:
+    search = ("grep", "-l", "-z", "-I", "-F", "-f", "-", tree)
+    found = paths.store.git.finish(search, b"\n".join(words))[1] if words else b""
+    return [name.partition(b":")[2] for name in found.split(b"\0")]
 
 
 def _lines(paths: WorkspacePaths, tree: str, names: Iterable[str], having: str = "") -> bytes:

@@ -27,8 +27,7 @@ class PendingSave(NamedTuple):
 
 
 class Saving:
-    def __init__(self, paths: WorkspacePaths, heads: Heads, notices: list[str]) -> None:
-        self._notices = notices
+    def __init__(self, paths: WorkspacePaths, heads: Heads) -> None:
         self._paths = paths
         self._heads = heads
         self._savepoints = Savepoints(paths)
@@ -43,9 +42,8 @@ class Saving:
             return Violation(f"`git {command}` was left half done. Finish or abort it within the step.")
         if changed and before and stashes.missing(paths.repository, before.stashed):
             return Violation("A stash of the user's was taken off the list. Pop only a stash that this step made.")
-        attempt = order.capability.authority.attempt
         if order.kind == "step":
-            why = new_packages.violation(paths, attempt, savepoint.files, scan, self._notices)
+            why = new_packages.violation(paths, savepoint.files, scan)
         return Violation(why, "ignored_files") if why else None
 
     def sync_unsaved(self, scan: Scan) -> None:

@@ -45,7 +45,7 @@ class WorktreeOps:
         self.before: HeadsBefore | None = None
         self.notices: list[str] = []
         self._heads = Heads(paths)
-        self._saving = Saving(paths, self._heads, self.notices)
+        self._saving = Saving(paths, self._heads)
         self._raw: RawFiles | None = None
         self._turn: bytes | None = None
         self._left_by_agent: dict[str, Scan] = {}
