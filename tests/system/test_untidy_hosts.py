@@ -112,24 +112,27 @@ async def test_an_environment_that_gives_no_answer_holds_up_nothing(lab, monkeyp
     assert how not in ("awaits", "blocks") or "gave no answer" in refused.message
 
 
-@pytest.mark.slow
-async def test_stops_are_among_the_events_though_nobody_read_while_they_lasted(lab, monkeypatch):
+class FailingVault:
     is_down = False
 
-    async def variables(_):
-        return connect() if is_down else {}
+    async def variables(self, _):
+        return connect() if self.is_down else {}
 
-    async def mine(_):
-        nonlocal is_down
-        is_down = True
+    async def go_down(self, _):
+        self.is_down = True
+
+
+@pytest.mark.slow
+async def test_stops_are_among_the_events_though_nobody_read_while_they_lasted(lab, monkeypatch):
+    vault = FailingVault()
 
     def fail(*_, **__):
         raise OSError("the disk is away")
 
     lab.given("steps: {a: {call: mine, next: b}, b: {run: 'touch src/b', write: [src], next: success}}")
-    async with lab.open(environment=variables, functions={"mine": mine}) as system:
+    async with lab.open(environment=vault.variables, functions={"mine": vault.go_down}) as system:
         stopped = await system.runner.execute(await lab.admit(system))
-        is_down = False
+        vault.is_down = False
         with monkeypatch.context() as patched:
             patched.setattr("jumar_actors.custody.outcome.publish", fail)
             assert (await system.resume("d")).status == "intervention"
@@ -141,24 +144,17 @@ async def test_stops_are_among_the_events_though_nobody_read_while_they_lasted(l
 
 
 async def test_a_follower_is_told_once_of_a_stop_that_needs_a_person(lab):
-    is_down = False
-
-    async def variables(_):
-        return connect() if is_down else {}
-
-    async def mine(_):
-        nonlocal is_down
-        is_down = True
+    vault = FailingVault()
 
     lab.given("steps: {a: {call: mine, next: b}, b: {run: 'true', next: success}}")
-    async with lab.open(environment=variables, functions={"mine": mine}) as system:
+    async with lab.open(environment=vault.variables, functions={"mine": vault.go_down}) as system:
         report = await system.runner.execute(await lab.admit(system, repo=None))
         with anyio.fail_after(50):
             seen = await until(stream := system.events("d"), "notice")
         assert (report.status, seen[-1].text) == ("interrupted", f"It has stopped. {report.error.message}")
         with anyio.move_on_after(0.1):
             await anext(stream)
-        is_down = False
+        vault.is_down = False
         await system.resume("d")
         assert [event for event in await all_of(system) if event.kind == "notice"] == seen[-1:]
 

@@ -4,6 +4,7 @@ import functools
 from typing import NamedTuple
 
 from jumar_actors.kernel import signing
+from jumar_actors.language import templates
 from jumar_schemas.errors import Refused
 from jumar_schemas.plan import Graph
 from jumar_schemas.snapshot import TERMINALS, AgentStep, Choice, Definition, Role, Step, Workflow
@@ -48,7 +49,7 @@ def _graph(index: int, workflow: Workflow) -> Graph:
 
 
 def _is_plain(step: AgentStep, role: Role) -> bool:
-    return not step.route and "{" not in "".join((step.prompt, role.prompt, *(route.prompt for route in role.routes)))
+    return not any("{" in text for text in templates.of_agent_step(step, role))
 
 
 def _targets(step: Step) -> frozenset[str]:

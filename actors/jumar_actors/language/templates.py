@@ -14,6 +14,7 @@ from jinja2 import meta, nodes
 from jumar_actors.kernel.threads import Threads
 from jumar_actors.language import sandbox, spelling
 from jumar_actors.language.sandbox import MeterInserter, environment, plain, storable
+from jumar_schemas.snapshot import AgentStep, Role
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -82,6 +83,13 @@ async def without_blocking(work: Callable[P, T], /, *args: P.args, **kwargs: P.k
 
 def as_template(expression: str) -> str:
     return "{{ " + expression + " }}"
+
+
+def of_agent_step(step: AgentStep, role: Role) -> Iterator[str]:
+    """Those that are rendered before its agent starts."""
+    yield from (step.prompt, role.prompt, *(route.prompt for route in role.routes))
+    if step.route:
+        yield as_template(step.route)
 
 
 def literal(value: Any) -> str:

@@ -1,6 +1,5 @@
 """An agent's step: put the prompt together, and have Invocation run the agent until it gives a result."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, assert_never
 
@@ -21,7 +20,7 @@ from jumar_schemas.channels import host_invocation as invocation
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Paused, Unknown
 from jumar_schemas.facts import FilesObserved, Rejected, Requested
 from jumar_schemas.questions import asked_back
-from jumar_schemas.snapshot import ActionStep, AgentStep, Role
+from jumar_schemas.snapshot import ActionStep, AgentStep
 from jumar_schemas.workspace import SALVAGE_FOLDER
 
 _IGNORED = "Git ignores these new files, so the result would lack them: {}. {}"
@@ -42,7 +41,11 @@ _PUT_BACK = (
 async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     run, frame, rejection = attempt.visit.run, attempt.visit.frame, attempt.rejection
     role = frame.graph.roles[step.role]
-    context = {} if step.id in frame.graph.with_plain_prompts else await run.context(frame, _texts(step, role))
+    context = (
+        {}
+        if step.id in frame.graph.with_plain_prompts
+        else await run.context(frame, templates.of_agent_step(step, role))
+    )
     first = _first_in_session(attempt) if rejection is not None else attempt.key
     routing = await templates.without_blocking(selection.route, frame, step, first, context)
     route = frame.graph.routes[step.role, routing.route]
@@ -153,12 +156,6 @@ def _first_in_session(attempt: AttemptContext) -> str:
     if visit.step.next is None and key == address.attempt(visit.key, 1):  # a branch: its barrier may have repeated it
         return address.attempt(address.branch(first(address.parent(visit.key)), visit.step.id), 1)
     return key
-
-
-def _texts(step: AgentStep, role: Role) -> Iterator[str]:
-    yield from (step.prompt, role.prompt, *(route.prompt for route in role.routes))
-    if step.route:
-        yield templates.as_template(step.route)
 
 
 def artifact_paths(frame: Frame) -> tuple[tuple[str, str], ...]:
