@@ -13,7 +13,6 @@ from jumar_actors.custody.installed import Installed
 from jumar_actors.custody.merge_ops import MergeOps
 from jumar_actors.custody.merging import Merging
 from jumar_actors.custody.savepoints import Savepoints
-from jumar_actors.git import disk
 from jumar_actors.git.remote import Declined
 from jumar_actors.kernel.threads import Threads, in_checkout_thread, in_git_thread, in_seal_thread, in_thread
 from jumar_actors.storage.files import remove_for_good
@@ -41,7 +40,7 @@ class DeliveryFiles:
         self._facts = Facts(store, paths.delivery, paths.workspace.id)
         self._ops = MergeOps(paths)
         self._savepoints = Savepoints(paths)
-        self._installed = Installed(paths, self._ops.notices)
+        self._installed = Installed(self._ops)
         self._unwritten: list[Statement] = []
         self._new_baseline: Savepoint | None = None
         """If the latest `baseline` made it."""
@@ -105,28 +104,23 @@ class DeliveryFiles:
         return untold
 
     async def note_installed(self, attempt: str) -> None:
-        exempt = self._facts.get("exempt", frozenset[bytes]) or frozenset()
-
         def note() -> None:
-            new_packages.note(self._paths, exempt)
-            self._installed.note(attempt, exempt)
+            new_packages.note(self._paths, self._ops.exempt)
+            self._installed.note(attempt)
 
-        await self._git(note, in_checkout_thread if exempt else in_git_thread)
+        await self._git(note, in_checkout_thread if self._facts.get("exempt", frozenset[bytes]) else in_git_thread)
 
     async def put_back_installed(self, order: host.PutBackInstalled) -> tuple[str, ...]:
-        savepoint = self._known(order.savepoint)
-
-        def patches() -> bytes:
-            changed = self._ops.diff(savepoint, (), is_mid_attempt=True).changed
-            return b"".join(disk.read(self._paths.root / path) or b"" for path in changed if path.endswith(".patch"))
-
-        if not self._installed.is_open:
+        self._known(order.savepoint)
+        if not ((is_open := self._installed.is_open) or order.typed_into):
             return ()
-        return await self._git(lambda: self._installed.put_back(order.attempt, patches), in_checkout_thread)
+        return await self._git(
+            lambda: self._installed.put_back(order), in_checkout_thread if is_open else in_git_thread
+        )
 
     async def _put_back_all_installed(self) -> None:
         if self._installed.is_open:
-            await self._git(lambda: self._installed.put_back(None), in_checkout_thread)
+            await self._git(self._installed.put_back_all, in_checkout_thread)
 
     async def patch(self, order: host.Patch) -> str:
         start = self._paths.workspace.start

@@ -15,6 +15,8 @@ MAX_FILES = 500
 """An ignored folder with more was made by a tool."""
 MAX_AMONG_OUTPUT = 20
 """The same, for a folder whose name says that it holds build output."""
+MAX_BUILT = 5000
+"""Of an ignored folder with more, no copies are kept from which to undo an agent's edit."""
 MAX_SIZE = 1 << 20
 
 _CACHE = re.compile(
@@ -35,6 +37,7 @@ _SOURCE = re.compile(
     rb"[^.].*\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|dart|[ch]|cc|[ch]pp|cs|m|exs?|erl|hs"
     rb"|ml|lua|pl|r|R|jl|zig|sh|sql|proto|graphql|s?css|html|j2|json|ya?ml|toml|xml|ini|cfg|csv|txt)"
 )
+_FOR_TRYING = re.compile(rb"(te?mp|logs?|\.[^/]*)/")
 _TEST_DATA = re.compile(rb"(^|/)(_*fixtures_*|testdata)/")
 _GENERATED = re.compile(rb"@generated|generated (by|from|file|code)|auto-?generated|do not edit", re.IGNORECASE)
 
@@ -60,6 +63,17 @@ def possible_sources(root: Path, names: Iterable[bytes]) -> set[bytes]:
         and _is_written(top + path)
         and os.path.getsize(top + path) <= MAX_SIZE
     }
+
+
+def built(root: Path, names: Iterable[bytes]) -> set[bytes]:
+    """Of these files and folders, the code and data that a test might read."""
+    files = _files(bytes(root) + b"/", itertools.filterfalse(is_for_trying, names), MAX_BUILT, _is_cache)
+    return {path for path in files if _SOURCE.fullmatch(os.path.basename(path))}
+
+
+def is_for_trying(path: bytes) -> bool:
+    """In a folder where agents and tools put what no test needs."""
+    return bool(_FOR_TRYING.match(path))
 
 
 def small_files(root: Path, names: Iterable[bytes]) -> dict[bytes, os.stat_result]:

@@ -85,7 +85,7 @@ class WorktreeOps:
         self._repair_link(base)
         excludes = paths.repository.excludes(paths.root) + os.fsencode("\n".join(self._patterns)) + b"\n"
         self._raw = RawFiles(paths.store, paths.root, excludes, paths.mark)
-        savepoint, scan, folders = baseline.take(paths, self._heads, self._raw, self._is_scratch, self.notices)
+        savepoint, scan, folders = baseline.take(paths, self._heads, self._raw, self.is_scratch, self.notices)
         self.exempt = frozenset(scan.ignored | scan.left | scan.repositories | self._ignored_sources(scan, wide=True))
         return BaselineRecord(savepoint, excludes, folders)
 
@@ -94,7 +94,7 @@ class WorktreeOps:
         if paths.own and paths.own.exists():
             paths.own.follow()
         if not paths.own:
-            IgnoredCopies(paths).take([path for path in self.exempt if not self._is_scratch(path)])
+            IgnoredCopies(paths).take([path for path in self.exempt if not self.is_scratch(path)])
         if not paths.own or self._submodules:
             self._heads.forget_all_but(self.before)
             self.before = self._heads.note(
@@ -128,6 +128,12 @@ class WorktreeOps:
         counted = new if self.paths.own else frozenset()
         self.hidden = HiddenSources(told | {attempt: tuple(untold)} if untold else told, counted, self.hidden.new | new)
         return scope.printable(untold)
+
+    def left_out(self, savepoint: Savepoint, files: set[bytes]) -> set[bytes]:
+        """Those that the next savepoint would lack, and that `find_hidden` would not name."""
+        scan = self._scan(savepoint)
+        found = {path for path in files if scope.is_within(path, scan.ignored | scan.left)}
+        return found - self.paths.store.objects.find(scan.tree, found).keys() - self._new_sources(scan)
 
     def drop_leavings(self, attempt: str, savepoint: Savepoint) -> None:
         if not self.paths.has_worktree() or self._heads.committed_by_hand(self.before):
@@ -282,7 +288,7 @@ class WorktreeOps:
 
     def _scan(self, savepoint: Savepoint) -> Scan:
         def is_outside_custody(path: bytes) -> bool:
-            return scope.is_within(path, self.exempt) or self._is_scratch(path)
+            return scope.is_within(path, self.exempt) or self.is_scratch(path)
 
         self._repair_link(savepoint.head)
         self._files().start_at(savepoint.id)
@@ -315,19 +321,19 @@ class WorktreeOps:
                 submodules.move(inner, entry.id, Path(self.paths.workspace.repo, name))
         self.before = None  # or the submodules would be moved back
 
-    def _is_scratch(self, path: bytes) -> bool:
+    def is_scratch(self, path: bytes) -> bool:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""
         return self._scratch.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
 
     def _ignored_sources(self, scan: Scan, *, wide: bool) -> set[bytes]:
         names = [
-            path for path in scan.ignored if not (self._is_scratch(path) or scope.is_within(path, self._submodules))
+            path for path in scan.ignored if not (self.is_scratch(path) or scope.is_within(path, self._submodules))
         ]
         found = ignored.sources(self.paths.root, names)
         if wide:
             found |= ignored.possible_sources(self.paths.root, names)
         found -= self.paths.store.objects.find(scan.tree, found).keys()
-        return {path for path in found if not self._is_scratch(path)}
+        return {path for path in found if not self.is_scratch(path)}
 
     def _new_sources(self, scan: Scan, *, wide: bool = False) -> frozenset[bytes]:
         return frozenset(self._ignored_sources(scan, wide=wide) - self.exempt)
@@ -339,7 +345,7 @@ class WorktreeOps:
         self.exempt = frozenset(now.union(path for path in self.exempt - now if os.path.lexists(root + path)))
 
     def _tell_of_unignored(self, scan: Scan) -> None:
-        left = sorted(path for path in scan.left if not self._is_scratch(path))
+        left = sorted(path for path in scan.left if not self.is_scratch(path))
         if left and any(change.path.endswith(b".gitignore") for change in scan.changes):
             self.notices.append(f"No longer ignored, but not saved, as they were ignored before: {scope.listing(left)}")
 

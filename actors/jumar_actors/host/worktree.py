@@ -108,8 +108,12 @@ class Worktree:
     async def note_installed(self, attempt: str) -> None:
         await self._call(custody.NoteInstalled(*self._address, attempt))
 
-    async def put_back_installed(self, attempt: str) -> tuple[str, ...]:
-        return await self._call(custody.PutBackInstalled(*self._address, attempt, self.savepoint))
+    async def put_back_installed(
+        self, attempt: str, typed_into: tuple[str, ...], *, may_be_builds: bool
+    ) -> tuple[str, ...]:
+        return await self._call(
+            custody.PutBackInstalled(*self._address, attempt, self.savepoint, typed_into, may_be_builds)
+        )
 
     async def salvage(self, kept: str, scope: Scope) -> str | None:
         return await self._call(custody.Salvage(*self._address, self.savepoint, kept, scope))

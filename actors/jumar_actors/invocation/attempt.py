@@ -113,9 +113,9 @@ class AttemptChild(Child):
             # Another account has a limit of its own.
             return Paused(turn=progress.turn, hold=replace(hold, until=clock.now()), spent=spent)
         if progress.outcome:
-            return replace(progress.outcome, spent=spent)
+            return replace(progress.outcome, spent=spent, typed_into=progress.typed_into)
         await self._shared.clear_up(delivery, dispatch.attempt, dispatch.agent, dispatch.session)
-        return Unknown(turn=progress.turn, resumable=True, spent=spent)
+        return Unknown(turn=progress.turn, resumable=True, spent=spent, typed_into=progress.typed_into)
 
     async def _run(
         self,

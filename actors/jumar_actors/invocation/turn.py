@@ -187,7 +187,7 @@ class Turn:
 
     async def end(self, outcome: Outcome) -> Outcome:
         self.progress.end(outcome)
-        return replace(outcome, spent=await self.save(), lost=self._lost)
+        return replace(outcome, spent=await self.save(), lost=self._lost, typed_into=self.progress.typed_into)
 
     async def completed(self, result: Any, size: int = LARGE + 1) -> Completed:
         """Raises `InvalidResult`. Give the `size` in bytes if it is known, so that a small result needs no thread."""

@@ -11,7 +11,7 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
-from jumar_actors.providers import asking, result_tool, servers, shells
+from jumar_actors.providers import asking, hand_edits, result_tool, servers, shells
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
 from jumar_actors.providers.asking import ASK
 from jumar_actors.providers.catalog import BY_KEY
@@ -136,6 +136,8 @@ class Conversation:
         said, self._final_text = self._final_text, ""
         if tool not in self._host_tools:  # Those are noted before they run.
             turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
+            # Some ACP agents give a command only as its call's title.
+            turn.progress.typed(turn.environment.redact(hand_edits.paths_in(arguments or tool)))
         await self._heard()
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):

@@ -5,7 +5,7 @@ Invocation checks the capability and journals the intent. The Provider then play
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import msgspec
@@ -24,6 +24,7 @@ from jumar_schemas.told import Told
 
 LogKind: TypeAlias = Literal["said", "called", "note", "paused", "told"]
 """The agent's text, its tool call, Jumar's remark, why it paused, or a person's message."""
+MAX_TYPED_INTO = 500
 
 
 class AttemptProgress(msgspec.Struct, omit_defaults=True):
@@ -55,10 +56,15 @@ class AttemptProgress(msgspec.Struct, omit_defaults=True):
     reported_model: str | None = None
     changed_program: AgentProgram | None = None
     """The program that ran, if it is not the one that admission found."""
+    typed_into: tuple[str, ...] = ()
+    """The last `MAX_TYPED_INTO` files that the agent wrote its own text to."""
 
     @property
     def open(self) -> bool:
         return not isinstance(self.outcome, (Completed, Failed))
+
+    def typed(self, paths: Sequence[str]) -> None:
+        self.typed_into = tuple(dict.fromkeys((*self.typed_into, *paths)))[-MAX_TYPED_INTO:]
 
     def end(self, outcome: Outcome) -> None:
         self.outcome = outcome

@@ -76,6 +76,7 @@ class ScriptProvider(AgentProvider):
             if reply.write or reply.delete:
                 for change in await in_thread(_change_files, reply, dispatch):
                     turn.note(change)
+                turn.progress.typed(turn.environment.redact([name for name, _ in reply.write]))
             await fault_points.reach(dispatch.step)
             if reply.sleep:
                 left = turn.time_left()

@@ -148,7 +148,7 @@ class MergeIn(HostToCustody[Saved | Violation], frozen=True):
 
 
 class NoteInstalled(HostToCustody[None], frozen=True):
-    """Before an agent that can change files: note what the installed packages hold."""
+    """Before an agent that can change files: note what the installed packages and the build output hold."""
 
     attempt: str
 
@@ -158,6 +158,10 @@ class PutBackInstalled(HostToCustody[tuple[str, ...]], frozen=True):
 
     attempt: str
     savepoint: Savepoint
+    typed_into: tuple[str, ...] = ()
+    """The files that it wrote its own text to. Only these count as edits of build output, since it may also build."""
+    may_be_builds: bool = False
+    """The new ones among them stay. A script cannot build or install, so it writes what those would."""
 
 
 class FindHidden(HostToCustody[tuple[str, ...]], frozen=True):

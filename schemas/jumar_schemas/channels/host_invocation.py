@@ -67,6 +67,8 @@ class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):
     """By the whole Delivery so far."""
     lost: float = 0
     """Seconds of this turn that went on failed requests. A replay gives 0."""
+    typed_into: tuple[str, ...] = ()
+    """The files that the agent wrote its own text to in this attempt, as it named them."""
 
 
 class Completed(BaseOutcome, frozen=True, kw_only=True):

@@ -33,8 +33,9 @@ _THEY_MAY_BE_THE_USERS = (
     "it. Leave the others alone: they may be the user's."
 )
 _PUT_BACK = (
-    "Git ignores these files, so the result would lack your changes, and they were put back: {}. Change the project's "
-    "own files instead, or install another version of the package."
+    "Git ignores these files, so the result would lack your changes, and they were put back: {}. Any new one among "
+    "them was removed. Change the project's own files instead, and then build or install again. If the project needs "
+    "a new file there, write it and run `git add --force` on it."
 )
 
 
@@ -112,15 +113,19 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     except Suspended:
         salvage = None  # the attempt is still open, and whoever is asked may want the command
         raise
+    except AttemptFailed:
+        if may_edit and attempt.typed_into:  # the rollback would leave these, as git ignores them
+            await _put_back(attempt, agent)
+        raise
     finally:
         if salvage:
             remove_tree(attempt.root / SALVAGE_FOLDER)
     if starts_program:
         run.environment.read_files()  # its Artifacts are blanked next
+    undone, reasons = await _put_back(attempt, agent) if may_edit else (), []
     if why := types.mismatch(step.result, result):
         raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
-    reasons = []
-    if may_edit and (undone := await run.worktree.put_back_installed(attempt.key)) and not _was_told(attempt):
+    if undone and not _was_told(attempt):
         reasons.append(_PUT_BACK.format(interventions.listed(undone)))
     if is_checked and scope and (hidden := await run.worktree.find_hidden(attempt.key)):
         advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
@@ -128,6 +133,11 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     if reasons:
         raise AttemptFailed("retry", "ignored_files", "\n".join(reasons))
     return Draft(result, routings=(routing,))
+
+
+async def _put_back(attempt: AttemptContext, agent: Agent) -> tuple[str, ...]:
+    is_script = not catalog.entry_of(agent.provider).asks_model
+    return await attempt.visit.run.worktree.put_back_installed(attempt.key, attempt.typed_into, may_be_builds=is_script)
 
 
 def _was_told(attempt: AttemptContext) -> bool:
@@ -190,6 +200,7 @@ async def converse(attempt: AttemptContext, step: ActionStep, task: AgentTask) -
     outcome = await run.parts.actions.call(invocation.StartAction(run.delivery, task))
     while True:
         run.log.note_spent(outcome.spent)
+        attempt.typed_into = outcome.typed_into
         if outcome.lost:
             run.log.clock.give_back(outcome.lost)
         answer, asks_back, afresh = None, False, False

@@ -55,6 +55,8 @@ class AttemptContext:
     """The ref that keeps the files of the latest attempt that was rolled back."""
     is_resumed: bool = False
     """An earlier run noted its start."""
+    typed_into: tuple[str, ...] = ()
+    """The files that its agent has written its own text to so far."""
 
     @property
     def root(self) -> Path:

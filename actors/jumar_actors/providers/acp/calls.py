@@ -4,6 +4,7 @@ A call comes in updates: the first names it, and each later one, a request for p
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,12 +19,17 @@ _NEEDS = {
 }
 
 
+class Location(Wire):
+    path: str
+
+
 class CallUpdate(Wire):
     tool_call_id: str | None = None
     title: str | None = None
     kind: str | None = None
     status: str | None = None
     raw_input: Any = None
+    locations: list[Location] | None = None
 
 
 class Option(Wire):
@@ -43,6 +49,7 @@ class AcpCall:
     kinds: frozenset[str] = frozenset()
     """All that the agent has said it is, but for `other`, which says nothing."""
     arguments: Any = None
+    edited: Sequence[str] = ()
     has_begun: bool = False
     """False while the model is still writing it."""
     is_logged: bool = False
@@ -67,6 +74,8 @@ class Calls:
         call.name = call.name or update.title or ""
         call.kinds |= {update.kind} - {"other"} if update.kind else set()
         call.arguments = update.raw_input or call.arguments
+        if update.locations and "edit" in call.kinds and not call.arguments:  # Gemini CLI sends no input
+            call.edited = [each.path for each in update.locations]
         call.has_begun |= update.status != "pending"
         if update.status in ("completed", "failed"):
             self._open.pop(update.tool_call_id or "", None)

@@ -211,7 +211,8 @@ class AcpSession:
         if not call.is_logged and not self._calls.is_own(call):
             call.is_logged = True
             await self._say()
-            await self._listener.called(self._tool_name(call), call.arguments or "")
+            edits = [{"path": path, "edits": 1} for path in call.edited]
+            await self._listener.called(self._tool_name(call), call.arguments or edits or "")
 
     def _tool_name(self, call: AcpCall) -> str:
         """A command that is titled like one of Jumar's tools must not pass for a call of it."""
