@@ -97,10 +97,26 @@ LOGIN = "echo _authToken=canary-$((6 * 7))-7Hq2Lm94"
         f"steps: {{a: {{run: '{LOGIN} >> ~/.npmrc; cat ~/.npmrc; seq 20000', next: success}}}}",
         f"steps: {{a: {{run: '{LOGIN}; seq 9000; {LOGIN}; seq 2000; {LOGIN} >> ~/.npmrc', next: success}}}}",
         f"setup: ['{LOGIN} >> ~/.npmrc; cat ~/.npmrc']\nsteps: {{a: {{run: 'true', next: success}}}}",
+        f"steps: {{a: {{run: '{LOGIN} > .npmrc; cat .npmrc; seq 20000', next: success}}}}\nscratch: [.npmrc]",
     ],
-    ids=["long", "printed first", "setup"],
+    ids=["long", "printed first", "setup", "in the workspace"],
 )
 async def test_a_token_is_blanked_in_the_output_of_the_login_that_adds_it(lab, monkeypatch, workflow):
     monkeypatch.setenv("HOME", str(write(lab.folder / "user", {".profile": ""})))
     assert (await lab.given(workflow).run()).status == "success"
-    assert b"canary-42" not in stored(lab) and b"_authToken=[credential]" in stored(lab)
+    assert b"canary-42" not in stored(lab) and b"_authToken=" in stored(lab)
+
+
+async def test_a_token_that_was_printed_before_it_was_stored_is_blanked_while_the_command_runs(lab, monkeypatch):
+    monkeypatch.setenv("HOME", str(write(lab.folder / "user", {".profile": ""})))
+    printed = f"until grep -qrs _authToken={{}} {lab.home}/packages/d/printed; do sleep 0.05; done"
+    run = f"{LOGIN}; {printed.format('canary')}; {LOGIN} > ~/.npmrc; {printed.format('[*]')}"
+    lab.given(f"steps: {{a: {{run: '{run}', timeout: 1m, next: success}}}}")
+    assert (await lab.run()).status == "success"
+    assert b"canary-42" not in stored(lab)
+
+
+async def test_a_copied_file_below_the_top_is_blanked_without_a_sandbox_too(lab, repo):
+    write(repo, {"src/.env": "API_TOKEN=canary-env-7Hq2Lm94\n", ".git/info/exclude": ".env\n"})
+    report = await lab.given("steps: {a: {run: cat src/.env, next: success}}").run(copy=["src/.env"])
+    assert report.results["a"]["output"] == "API_TOKEN=[credential]\n"

@@ -43,10 +43,11 @@ class Blanker:
 
 
 class Output:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, environment: Environment) -> None:
         self.size = 0
         """Of the file; 0 if there is none."""
         self._path = path
+        self._environment, self._secrets = environment, environment.secrets()
         self._tail = bytearray()
         self._unwritten = bytearray()
         self._printed = 0
@@ -93,6 +94,8 @@ class Output:
             self.end()
             if self.size or not has_ended or self._printed > OUTPUT_TAIL // 2:
                 await self.write()
+            else:
+                self._blank_again()
 
     def end(self) -> None:
         """Call it once nothing more will be added."""
@@ -101,22 +104,29 @@ class Output:
             left_out = self._beyond - len(end)
             self._unwritten += cut_mark(f"{left_out:,} bytes are left out here").encode() + end
 
-    async def blank_again(self, environment: Environment) -> None:
-        """After the end, for a secret that was printed before it was known to be one."""
-        self._tail[:] = blanked_bytes(bytes(self._tail), environment.secrets())
-        with committing():
-            await in_thread(secret_files.overwrite, self._path, environment.secrets())
-
     async def write(self) -> None:
-        if data := bytes(self._unwritten):
+        has_more_secrets = self._blank_again()
+        if (data := bytes(self._unwritten)) or has_more_secrets:
             self._unwritten.clear()
             self.size += len(data)
             with committing():
                 await in_thread(self._append, data)
+                if has_more_secrets:
+                    await in_thread(secret_files.overwrite, self._path, self._secrets)
+
+    def _blank_again(self) -> bool:
+        """A login may print its token before it stores it. True if there are new secrets."""
+        self._environment.read_files()
+        if (secrets := self._environment.secrets()) == self._secrets:
+            return False
+        self._secrets = secrets
+        for held in (self._tail, self._unwritten):
+            held[:] = blanked_bytes(bytes(held), secrets)
+        return True
 
     def _append(self, data: bytes) -> None:
         """After a failure nothing more is added, so that the file has no gap."""
-        if not self._is_broken:
+        if data and not self._is_broken:
             try:
                 self._path.parent.mkdir(parents=True, exist_ok=True)
                 with self._path.open("ab") as file:

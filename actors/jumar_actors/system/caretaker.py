@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from jumar_actors.system import secret_files
@@ -21,16 +22,13 @@ _SHORTEST_REST = 4
 
 
 class _Stream:
-    def __init__(self, orders: dict[str, Any]) -> None:
-        self._secrets: list[str] = orders["secrets"]
-        self._checkout, self._variables = orders["checkout"], orders["variables"]
+    def __init__(self, secrets: list[str]) -> None:
+        self._secrets = secrets
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._held = ""
         self._is_new = True
 
     def feed(self, chunk: bytes) -> str:
-        in_files = secret_files.usual_values(self._checkout, self._variables)
-        self._secrets = sorted({*self._secrets, *in_files}, key=len, reverse=True)
         text = self._held + self._decoder.decode(chunk, not chunk)
         if self._is_new:  # the driver may have read the start of a secret
             rests = (each[start:] for each in self._secrets for start in range(1, len(each) - _SHORTEST_REST))
@@ -41,13 +39,26 @@ class _Stream:
         return str(blanked(text[:cut], self._secrets))
 
 
+def _learn_secrets(orders: dict[str, Any]) -> None:
+    """The command may be a login."""
+    in_files, known = (
+        secret_files.usual_values(secret_files.Project(*orders["project"]), orders["variables"]),
+        orders["secrets"],
+    )
+    if in_files.keys() - known:
+        known[:] = sorted({*known, *in_files}, key=len, reverse=True)
+        secret_files.overwrite(Path(orders["file"]), known)
+
+
 def _keep_output(pipes: list[int], orders: dict[str, Any], on_wake: Callable[[], object]) -> None:
-    streams, room, poll = {pipe: _Stream(orders) for pipe in pipes}, orders["limit"], select.poll()
+    streams, room, poll = {pipe: _Stream(orders["secrets"]) for pipe in pipes}, orders["limit"], select.poll()
     for pipe in pipes:
         poll.register(pipe, select.POLLIN)
     while streams:
-        for pipe, _ in poll.poll(INTERVAL * 1000):
-            data = streams[pipe].feed(chunk := os.read(pipe, 65536)).encode()[:room]
+        chunks = {pipe: os.read(pipe, 65536) for pipe, _ in poll.poll(INTERVAL * 1000)}
+        _learn_secrets(orders)
+        for pipe, chunk in chunks.items():
+            data = streams[pipe].feed(chunk).encode()[:room]
             if not chunk:
                 poll.unregister(pipe)
                 del streams[pipe]

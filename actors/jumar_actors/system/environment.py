@@ -88,7 +88,7 @@ class Environment:
         self._secrets: list[str] | None = None
         self._nonce = ""
         self._lacks_secrets = False
-        self._checkout = ""
+        self._project = secret_files.Project()
         self._in_files: dict[str, str] = {}
         self._live: WeakValueDictionary[str, Environment] = WeakValueDictionary()
 
@@ -124,7 +124,10 @@ class Environment:
             own._note_secrets()
             return own
         own = self._for(manifest.labels, manifest.own_environment).also_hiding(manifest.credentials, manifest.secrets)
-        own._nonce, own._checkout = manifest.nonce, manifest.workspace.repo if manifest.workspace else ""
+        own._nonce = manifest.nonce
+        if space := manifest.workspace:
+            is_deep = any("/" in each or "**" in each for each in space.copy)
+            own._project = secret_files.Project(space.repo, space.worktree, is_deep)
         self._live[manifest.delivery] = own
         return own
 
@@ -161,12 +164,12 @@ class Environment:
 
     def read_files(self) -> None:
         """Blank the secrets in the user's usual files too. A login, as by `setup`, may have just added one."""
-        self.hide(secret_files.usual_values(self._checkout, self.variables))
+        self.hide(secret_files.usual_values(self._project, self.variables))
 
     def for_caretaker(self) -> dict[str, object]:
         """What another process needs in order to blank as this does."""
         variables = secret_files.locating(self.variables)
-        return {"secrets": self.secrets(), "checkout": self._checkout, "variables": variables}
+        return {"secrets": self.secrets(), "project": self._project, "variables": variables}
 
     def hide(self, in_files: Mapping[str, str]) -> None:
         """Blank these secrets too. Each comes with its file."""

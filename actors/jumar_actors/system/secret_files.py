@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from jumar_actors.kernel.stamps import Remembered, Stamps
 from jumar_actors.system.sandbox import places
@@ -42,17 +43,27 @@ def in_checkout(checkout: str, *, is_deep: bool) -> Iterator[str]:
                     yield entry.path
 
 
-def usual_values(checkout: str, variables: Mapping[str, str]) -> dict[str, str]:
-    """As `values_in`, for the files in the user's home and at the top of the checkout, if there is one."""
+class Project(NamedTuple):
+    checkout: str = ""
+    workspace: str = ""
+    is_deep: bool = False
+    """`--copy` brings in files from below the top of the checkout."""
+
+
+def usual_values(project: Project, variables: Mapping[str, str]) -> dict[str, str]:
+    """As `values_in`, for the files in the user's home and in the project, if there is one."""
+    checkout, workspace, is_deep = project
     in_home = places.existing(places.READABLE_SECRETS, variables)
 
     def read(stamps: Stamps) -> dict[str, str]:
-        files = [*(in_checkout(checkout, is_deep=False) if checkout else ()), *sorted(in_home)]
+        files = [*(in_checkout(checkout, is_deep=is_deep) if checkout else ()), *sorted(in_home)]
+        # Not its `.env`, where an agent may put made-up values that its tests hold too.
+        files += (f"{workspace}/{name}" for name in (".npmrc", ".yarnrc.yml") if workspace)
         for path in (checkout, *files):
             stamps.note(path)
         return values_in(files)
 
-    return _usual.get((checkout, in_home), read)
+    return _usual.get((project, in_home), read)
 
 
 def locating(variables: Mapping[str, str]) -> dict[str, str]:

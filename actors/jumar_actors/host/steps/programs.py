@@ -94,7 +94,7 @@ async def run_once(
             await run.log.add(Intent(key, run.environment.redact(program.line)[:MAX_LINE]), child_record)
             run.emit(announce, step, f"$ {program.title}", attempt.key)
 
-        output, stdout, known = Output(file), bytearray(), run.environment.secrets()
+        output, stdout = Output(file, run.environment), bytearray()
         merged = not program.keeps_stdout
         async with (
             confined as (argv, inside, temporary),
@@ -115,8 +115,6 @@ async def run_once(
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
                     output.add(sandboxing.explanation(attempt, output.tail))
-            if run.environment.secrets() != known:
-                await output.blank_again(run.environment)
             if key == attempt.key and not attempt.label:
                 await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):

@@ -110,7 +110,7 @@ async def _try_to_start(visit: StepContext, level: OpenWorkflow, service: Servic
     run.stop_if_cancelled()
     run.emit("activity", visit.step.id, f"starting the service {name} on port {env[service.port_variable]}", visit.key)
     assert level.tasks
-    log = Output(place(run.parts.packages, run.delivery, level.key(f"service.{name}")))
+    log = Output(place(run.parts.packages, run.delivery, level.key(f"service.{name}")), run.environment)
     log.add(cut_mark(f"starting on port {env[service.port_variable]}"))
     running = RunningService(run.log.rebuilds, log, Blanker(run.environment))
     spawning = run.parts.processes.spawn(run.delivery, f"service {name}", argv, root, env, merged=True, lasting=True)
