@@ -17,13 +17,13 @@ _IN_NODE = re.compile(
 
 
 def of_python(source: bytes) -> set[bytes]:
-    """Not those that it can do without, and not those of a script that declares its own, as PEP 723 has it."""
+    """`a.b` also gives `a`. Not those that it can do without, nor those of a script that declares its own (PEP 723)."""
 
     def below(node: ast.AST) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (each.name for each in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+            yield from (f"{node.module}.{each.name}" for each in node.names)
         elif not isinstance(node, ast.Try | ast.expr):
             for child in ast.iter_child_nodes(node):
                 yield from below(child)
@@ -31,7 +31,8 @@ def of_python(source: bytes) -> set[bytes]:
     if b"# /// script" in source:
         return set()
     try:
-        return {name.partition(".")[0].encode() for name in below(ast.parse(source))}
+        names = (name.encode().split(b".") for name in below(ast.parse(source)))
+        return {b".".join(parts[: end + 1]) for parts in names for end in range(len(parts))}
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return set()
 

@@ -11,14 +11,17 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
+import msgspec
+
 from jumar_actors.custody import imports, packages, scope
 from jumar_actors.git import disk
-from jumar_actors.git.raw import Scan
+from jumar_actors.git.raw import Scan, folders_of
 from jumar_actors.system.workspace_paths import WorkspacePaths
 
 MAX_SOURCE = 1 << 20
 _RUNNER = b"pytest"
 """Whoever runs tests that import it has it."""
+_REQUIREMENT = re.compile(rb"""(?m)^Requires-Dist: ([\w.-]+ ?(?:\[[^]]*\])?)(?:.*\bextra ?== ?['"]([\w.-]+))?""")
 _NO_DECLARATION = re.compile(rb'(?m)(?:^|\s)#.*|"?(?:keywords|description)"?\s*[:=]\s*(?:\[[^]]*|".*?")')
 
 
@@ -37,7 +40,7 @@ _PYTHON = _Language(
     imports.of_python,
 )
 _NODE = _Language(
-    ("package.json", "package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock", "bun.lock"),
+    ("package.json",),
     (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx", ".vue", ".svelte"),
     imports.of_node,
 )
@@ -49,19 +52,35 @@ class _Package(NamedTuple):
     folder: bytes
 
     def modules(self) -> set[bytes]:
-        """Not a namespace such as `google`, which it shares with others."""
+        """In a namespace, which it shares with others, only its own part, such as `google.api`."""
         if self.language is _NODE:
             return {self.name}
         record = disk.read(self.folder + b"/RECORD") or b""
-        return set(re.findall(rb"(?m)^(\w+)(?:/__init__)?\.(?:py|[\w.-]*so),", record))
+        found = set(re.findall(rb"(?m)^([\w/]+?)(?:/__init__)?\.(?:py|[\w.-]*so),", record))
+        return {name.replace(b"/", b".") for name in found if found.isdisjoint(folders_of(name))}
 
-    def needs(self) -> bytes:
-        """A text that names the packages which may be installed with it."""
-        if self.language is _PYTHON:
-            metadata = disk.read(self.folder + b"/METADATA") or b""
-            return b"\n".join(re.findall(rb"(?m)^Requires-Dist: ([\w.-]+)", metadata))
-        manifest = disk.read(self.folder + b"/package.json") or b""
-        return b"\n".join(re.findall(rb'"(?:d|peerD|optionalD)ependencies"\s*:\s*\{[^}]*', manifest))
+    def needs(self, declared: bytes) -> bytes:
+        """A text that names the packages which come with it, given the text that asks for it."""
+        if self.language is _NODE:
+            try:
+                needs = msgspec.json.decode(disk.read(self.folder + b"/package.json") or b"{}", type=_NodeNeeds)
+            except msgspec.DecodeError:
+                return b""
+            peers = (name for name in needs.peer_dependencies if name not in needs.peer_dependencies_meta)
+            return "\n".join([*needs.dependencies, *needs.optional_dependencies, *peers]).encode()
+        name = rb"[-_.]".join(map(re.escape, _plain(self.name).split(b"-")))
+        asked = re.findall(rb'(?i)\b%b(?: ?|"? ?= ?\{[^}]*?extras ?= ?)\[([^]]*)' % name, declared)
+        extras = {b"", *map(_plain, re.findall(rb"[\w.-]+", b" ".join(asked)))}
+        lines = _REQUIREMENT.findall(disk.read(self.folder + b"/METADATA") or b"")
+        return b"\n".join(requirement for requirement, extra in lines if _plain(extra) in extras)
+
+
+class _NodeNeeds(msgspec.Struct, rename="camel"):
+    dependencies: dict[str, object] = msgspec.field(default_factory=dict)
+    optional_dependencies: dict[str, object] = msgspec.field(default_factory=dict)
+    peer_dependencies: dict[str, object] = msgspec.field(default_factory=dict)
+    peer_dependencies_meta: dict[str, object] = msgspec.field(default_factory=dict)
+    """It lists the optional ones."""
 
 
 def note(paths: WorkspacePaths, ignored: Iterable[bytes]) -> None:
@@ -135,16 +154,18 @@ def _installed(paths: WorkspacePaths, ignored: Iterable[bytes]) -> Iterator[_Pac
                 yield _Package(_PYTHON, name.partition(b"-")[0], folder + name)
 
 
-def _undeclared(paths: WorkspacePaths, tree: str, language: _Language, left: list[_Package]) -> list[_Package]:
+def _undeclared(paths: WorkspacePaths, tree: str, language: _Language, installed: list[_Package]) -> list[_Package]:
     text = _lines(paths, tree, language.declared_in)
     if included := re.findall(rb"[\w.-]+\.(?:txt|in)\b", text):  # as by `-r base.txt`
         text += _lines(paths, tree, map(os.fsdecode, set(included)))
-    text = _NO_DECLARATION.sub(b"", text)
-    while text:  # what a declared one needs is declared too
-        words = set(map(_plain, re.findall(rb"@[\w.-]+/[\w.-]+|[\w.-]+", text)))
-        text = b"\n".join(each.needs() for each in left if _plain(each.name) in words)
-        left = [each for each in left if _plain(each.name) not in words]
-    return left
+    declared, size = _NO_DECLARATION.sub(b"", text), -1
+    text, needed = declared, set[bytes]()
+    while size < len(needed):  # what a declared one needs is declared too
+        words, size = set(map(_plain, re.findall(rb"@[\w.-]+/[\w.-]+|[\w.-]+", text))), len(needed)
+        for each in installed:
+            needed.update(each.needs(text).splitlines() if _plain(each.name) in words else ())
+        text = b"\n".join([declared, *needed])
+    return [each for each in installed if _plain(each.name) not in words]
 
 
 def _plain(name: bytes) -> bytes:
@@ -159,19 +180,21 @@ def _imported(paths: WorkspacePaths, language: _Language, names: Iterable[bytes]
 
 def _was_imported(paths: WorkspacePaths, tree: str, language: _Language, module: bytes) -> bool:
     """Many a project uses its test runner without declaring it."""
-    lines = _lines(paths, tree, (f"*{suffix}" for suffix in language.suffixes), os.fsdecode(module)).splitlines()
+    lines = _lines(
+        paths, tree, (f"*{suffix}" for suffix in language.suffixes), os.fsdecode(module).partition(".")[0]
+    ).splitlines()
     # Each is read alone, so a list of names that goes on in the next line is cut off.
     return any(module in language.imports(re.sub(rb"import \(.*", b"import _", line.strip())) for line in lines)
 
 
 def _is_in_project(paths: WorkspacePaths, tree: str, language: _Language, module: bytes) -> bool:
-    name = os.fsdecode(module)
+    name = os.fsdecode(module).replace(".", "/")
     return language is _PYTHON and bool(_lines(paths, tree, (f"{name}.py", f"{name}/*.py")))
 
 
 def _mentioning(paths: WorkspacePaths, tree: str, words: set[bytes]) -> list[bytes]:
     search = ("grep", "-l", "-z", "-I", "-F", "-f", "-", tree)
-    found = paths.store.git.finish(search, b"\n".join(words))[1] if words else b""
+    found = paths.store.git.finish(search, b"\n".join(each.partition(b".")[0] for each in words))[1] if words else b""
     return [name.partition(b":")[2] for name in found.split(b"\0")]
 
 
