@@ -10,6 +10,10 @@ SandboxMode: TypeAlias = Literal["jumar", "agent", "off"]
 Scope: TypeAlias = tuple[tuple[str, ...], ...]
 """Lists of globs, all of which a changed path must match. With no list, nothing may change."""
 
+TypedInto: TypeAlias = tuple[tuple[str, int], ...]
+"""The files that an agent wrote its own text to, as it named them. Each comes with a time in nanoseconds by which that
+tool call had ended, or 0. A file that was written later has been built again."""
+
 ARTIFACT_FOLDER = ".jumar"
 """Holds Artifacts that have no path. It lies in the worktree, where sandboxed agents can write, outside custody."""
 ANY_ATTEMPT = ""

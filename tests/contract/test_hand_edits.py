@@ -31,7 +31,7 @@ async def test_invariant_16_only_what_a_build_made_is_left_in_its_output(stage, 
     server.add(edit, stage.create("dist/d.js", "typed"), *SUBMIT, build, *SUBMIT)
     report = await stage.run()
     assert report.results["test"]["output"].split() == ["a.js:broken", "b.js:new", "c.js:new"]
-    assert "dist/a.js, dist/d.js." in stage.sent()[-1]["text"]
+    assert "put back: dist/a.js." in stage.sent()[-1]["text"]
     assert {file.name: file.read_text() for file in stage.home.glob("kept/*/edited-*/dist/*")} == {
         "a.js": "fixed\n",
         "d.js": "typed\n",
@@ -42,4 +42,20 @@ async def test_invariant_16_only_what_a_build_made_is_left_in_its_output(stage, 
 async def test_an_edit_is_undone_though_its_agent_fails(stage, agent, server):
     stage.given(WORKFLOW)
     server.add(agent.shell("echo fixed > dist/a.js"), "No result.", "None.", "Still none.", *SUBMIT)
+    assert (await stage.run()).results["test"]["output"].split() == ["a.js:broken", "b.js:old"]
+
+
+@on(*agents.NATIVE)
+async def test_a_line_for_debugging_that_the_next_build_removes_is_no_edit(stage, agent, server):
+    stage.given(WORKFLOW)
+    build = agent.shell("sleep 0.5; echo new > src/a.js && cp src/a.js dist/a.js")  # as long as a quick build takes
+    server.add(agent.shell("echo 'console.log(1)' >> dist/a.js"), build, *SUBMIT)
+    assert (await stage.run()).results["test"]["output"].split() == ["a.js:new", "b.js:old"]
+    assert len(stage.attempts()) == 1
+
+
+@on(agents.CLAUDE)
+async def test_an_edit_counts_though_another_call_of_the_same_reply_follows_it(stage, agent, server):
+    stage.given(WORKFLOW)
+    server.add([agent.shell("sleep 0.5; echo fixed > dist/a.js"), agent.shell("true")], *SUBMIT, *SUBMIT)
     assert (await stage.run()).results["test"]["output"].split() == ["a.js:broken", "b.js:old"]

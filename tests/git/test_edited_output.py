@@ -3,6 +3,7 @@
 import json
 import string
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -19,15 +20,20 @@ pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 @pytest.fixture
 def repo(repo):
-    git(write(repo, {".gitignore": "node_modules/\ndist/\nbin/\ntmp/\nout/\n*_pb2.py\n"}), "commit", "-qam", "Ignore")
+    git(
+        write(repo, {".gitignore": "node_modules/\ndist/\nbin/\ntmp/\nout/\nstored/\n*_pb2.py\n*.tsbuildinfo\n"}),
+        "commit",
+        "-qam",
+        "Ignore",
+    )
     return repo
 
 
 async def typed(run, files, names=None):
     await run.call(NoteInstalled, "one")
     write(run.root, files)
-    undone = await run.call(PutBackInstalled, "one", run.savepoint, tuple(names or files), may_be_builds=False)
-    return set(undone)
+    undone = await run.call(PutBackInstalled, "one", run.savepoint, tuple((name, 0) for name in names or files))
+    return set(undone.paths)
 
 
 async def test_what_a_tool_made_is_put_back_and_new_code_among_it_is_taken_out(home, repo):
@@ -36,13 +42,14 @@ async def test_what_a_tool_made_is_put_back_and_new_code_among_it_is_taken_out(h
         free = dict.fromkeys(["tmp/try.py", "out/mine/a.js", "dist/same.js"], "made")
         write(run.root, made | free | {"dist/built.js": "made"})
         await run.save()
-        new = ["bin/tool.js", "node_modules/stub/index.js"]
+        new = ["bin/tool.js", "node_modules/stub/index.js", "out/repro.py"]
         stay = dict.fromkeys([*free, "src/b.js", "src/new_pb2.py", "out/report.json"], "typed") | {
             "dist/same.js": "made"
         }
+        stay |= {"src/b.js": "require('../bin/tool')"}
         files = dict.fromkeys([*made, *new], "typed") | stay
         names = [*files.keys() - {"dist/a.js", "dist/data.json"}, f"{run.root}/dist/a.js", "./dist/d*.json", "../x.js"]
-        assert await typed(run, files | {"dist/built.js": "built"}, names) == {*made, *new}
+        assert await typed(run, files | {"dist/built.js": "built"}, names) == {*made, *new} - {"out/repro.py"}
         expected = made | stay | {"dist/built.js": "built"}
         assert {path: (run.root / path).read_text() for path in expected} == expected
         assert not any((run.root / path).exists() for path in new)
@@ -62,7 +69,7 @@ async def test_output_that_is_too_much_to_copy_is_taken_out(home, repo, monkeypa
     async with delivery(home, repo) as run:
         write(run.root, {f"dist/{name}.js": "made" for name in string.ascii_lowercase})
         await run.save()
-        assert await typed(run, {"dist/a.js": "typed"}) == {"dist/a.js"}
+        await typed(run, {"dist/a.js": "typed"})
         assert not (run.root / "dist/a.js").exists()
 
 
@@ -76,7 +83,7 @@ async def test_a_build_that_goes_by_times_makes_it_again(home, repo, edited):
         await run.call(NoteInstalled, "one")
         write(run.root, {"src/a.js": "new ", edited: "typed"})
         subprocess.run(["make", "-s"], cwd=run.root, check=True)
-        await run.call(PutBackInstalled, "one", run.savepoint, (edited,))
+        await run.call(PutBackInstalled, "one", run.savepoint, ((edited, 0),))
         subprocess.run(["make", "-s"], cwd=run.root, check=True)
         assert (run.root / "dist/a.js").read_text() == "new made"
 
@@ -89,6 +96,45 @@ async def test_an_edit_of_a_package_that_the_agent_has_just_installed_is_taken_o
         edits = {"node_modules/x/a.js": "typed", str(overlay): "typed"}
         assert len(await typed(run, edits | {"node_modules/x/package.json": '{"version": "2"}'}, [*edits])) == 2
         assert not overlay.exists() and not (run.root / "node_modules/x/a.js").exists()
+
+
+async def test_a_name_fits_the_output_of_any_project_but_not_a_file_that_was_built_again(home, repo):
+    async with delivery(home, repo) as run:
+        write(run.root, dict.fromkeys(files := ["a/dist/x.js", "a/dist/y.js", "a/dist/src/z.js"], "made"))
+        await run.save()
+        await run.call(NoteInstalled, "one")
+        write(run.root, dict.fromkeys(files, "changed"))
+        names = (("dist/x.js", time.time_ns()), ("a/dist/y.js", 1), ("src/z.js", 0))
+        assert (await run.call(PutBackInstalled, "one", run.savepoint, names)).paths == ("a/dist/x.js",)
+
+
+@pytest.mark.parametrize("was_built", [True, False])
+async def test_an_edit_that_no_tool_call_shows_is_overwritten_by_the_next_build(home, repo, was_built):
+    async with delivery(home, repo) as run:
+        records = ["a/dist/x.tsbuildinfo", "a/tsconfig.tsbuildinfo", "b/tsconfig.tsbuildinfo"]
+        write(run.root, {"a/Makefile": "dist/a.js: a.js\n\tcp $< $@\n", "a/a.js": "source", "b/b.js": ""})
+        write(run.root, {"a/dist/a.js": "source"} if was_built else {})
+        await run.save()
+        await typed(run, {"a/dist/a.js": "typed", **dict.fromkeys(records, "")}, ["elsewhere.js"])
+        subprocess.run(["make", "-s"], cwd=run.root / "a", check=True)
+        assert (run.root / "a/dist/a.js").read_text() == "source"
+        assert [(run.root / path).exists() for path in records] == [False, False, True]
+
+
+@pytest.mark.parametrize("cause", ["rejected", "ordered"])
+async def test_what_an_agent_built_is_rolled_back_with_its_source(home, repo, cause):
+    async with delivery(home, repo) as run:
+        before = dict.fromkeys(["dist/a.js", "dist/gone.js", "src/api_pb2.py"], "old")
+        write(run.root, before | {"stored/db.json": "old"})
+        await run.save()
+        stay = {"stored/db.json": "new", "out/test.log": "new", "node_modules/x/lib/a.js": "new"}
+        new = dict.fromkeys(["dist/new.js", "src/dist/b.js", "tsconfig.tsbuildinfo"], "new")
+        await typed(run, dict.fromkeys(before, "new") | stay | new | {"src/a.py": "new"}, ["src/a.py"])
+        (run.root / "dist/gone.js").unlink()
+        await run.restore(cause=cause)
+        assert {path: (run.root / path).read_text() for path in before | stay} == before | stay
+        assert not any((run.root / path).exists() for path in new)
+        assert len([*home.glob("kept/*/output-*/dist/*")]) == (0 if cause == "rejected" else 2)
 
 
 async def test_a_new_file_that_is_added_by_force_is_committed(home, repo):
@@ -106,17 +152,21 @@ async def test_in_place_an_ignored_file_may_be_what_the_user_wants_changed(home,
 
 
 @once
-async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab):
-    reply = {"write": {"dist/a.js": "fixed", "dist/new.js": "as if built"}, "result": {"summary": "s"}}
+@pytest.mark.parametrize("insists", [True, False])
+async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, insists):
+    edit, other = {"dist/a.js": "fixed"}, {"dist/new.js": "as if built"}
+    replies = [{"write": each, "result": {"summary": "s"}} for each in (edit, other | (edit if insists else {}))]
     lab.given(
         """
         setup: ['mkdir dist; echo broken > dist/a.js']
         steps:
           work: {role: engineer, prompt: p, attempts: 1, next: test}
-          test: {run: cat dist/new.js; grep -q fixed dist/a.js, next: success}
+          test: {run: cat dist/new.js && grep -q broken dist/a.js, next: success}
         """,
-        json.dumps({"work": reply}),
+        json.dumps({"work": replies}),
     )
     report = await lab.run()
-    assert (report.status, report.error.code, "as if built" in report.reason) == ("failure", "command_failed", True)
+    assert (report.status, report.error and report.error.code) == (
+        ("failure", "ignored_files") if insists else ("success", None)
+    )
     assert "were put back: dist/a.js." in lab.prompts("work")[1]

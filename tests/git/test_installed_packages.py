@@ -75,7 +75,7 @@ async def test_edits_are_put_back_and_what_tools_do_stays(home, repo):
         by_tools |= {"node_modules/edited/a.bin": "\0new", "patches/p.patch": "+++ b/node_modules/patched/index.js\n"}
         write(run.root, by_tools := by_tools | {"node_modules/.pnpm/lock.yaml": "new"})
         undone = await run.call(PutBackInstalled, "one", run.savepoint)
-        assert set(undone) == {*edits, f"{SITE}/sitecustomize.py", "node_modules/edited/other.js"}
+        assert set(undone.paths) == {*edits, f"{SITE}/sitecustomize.py", "node_modules/edited/other.js"}
         expected = by_tools | node("edited") | python("edited") | {".env": "old", "local.py": "old"}
         assert {path: (run.root / path).read_text() for path in expected} == expected
         for path in ("env", "node_modules/removed", "node_modules/edited/new.js", f"{SITE}/removed.py"):
@@ -167,6 +167,13 @@ def wheel(name, module, needs=""):
         ({"a.js": "// as from 'deep'\nrequire('events')", "package.json": "{}"}, None),
         ({"a.ts": 'import "deep"'}, "deep"),  # it has no package.json
         ({"test_a.py": "import pytest"}, None),
+        ({"a.py": "import other", "requirements.txt": "earlier\nunrelated[extra]"}, "other"),
+        ({"a.py": "import other", "pyproject.toml": 'earlier = {version = "1", extras = ["extra"]}'}, None),
+        ({"a.py": "from google import api"}, "protos"),
+        (
+            {"a.js": "require('peer')", "package.json": '{"dependencies": {"@org/ui": "1"}}', "yarn.lock": "peer"},
+            "peer",
+        ),
         ({"a.py": "import other", "src/other/__init__.py": "", "src/other/b.py": "b = 1"}, None),
         ({"a.py": "import other", "Dockerfile": "RUN pip install other"}, None),
     ],
@@ -180,7 +187,9 @@ async def test_only_a_new_package_that_is_imported_and_not_asked_for_rejects_a_s
         write(run.root, wheel("PyYAML", "yaml", "Inner.Part (>=1)") | wheel("inner_part", "inner"))
         write(run.root, wheel("other", "other") | wheel("runner", "runner") | wheel("protos", "google/api"))
         write(run.root, node("deep") | node("events") | wheel("pytest", "pytest") | files)
-        write(run.root, node("@org/ui", **{"package.json": '{"dependencies": {"deep": "1"}}'}))
+        optional = {"peerDependencies": {"peer": "1"}, "peerDependenciesMeta": {"peer": {"optional": True}}}
+        needs = json.dumps({"dependencies": {"deep": "1"}} | optional)
+        write(run.root, node("@org/ui", **{"package.json": needs}) | node("peer"))
         reply = await run.save()
     assert (reply.why.partition("names: ")[2].partition(". ")[0] if isinstance(reply, Violation) else None) == lacking
 

@@ -71,7 +71,8 @@ async def test_invariant_7_an_answer_plays_the_rest_and_a_stale_one_nothing(rig)
     dispatch = rig.dispatch(rig.script(Reply(write=(("a", "1"),), ask="Port?", tokens=5, result=DONE)), questions=1)
     async with rig.running():
         asked = await rig.start(dispatch)
-        assert asked == Asked(turn=1, question="Port?", spent=Usage()) == await rig.go_on(dispatch, 1)
+        expected = Asked(turn=1, question="Port?", spent=Usage(), typed_into=(("a", 0),))
+        assert asked == expected == await rig.go_on(dispatch, 1)
         (rig.root / "a").unlink()
         with pytest.raises(Refused, match="no turn 2"):
             await rig.go_on(dispatch, 2, "80")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from jumar_actors.custody import confinement, isolation, new_packages, outcome, pushing, salvage, sandboxed_filters
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
 from jumar_actors.custody.heads import HeadsBefore
-from jumar_actors.custody.installed import Installed
+from jumar_actors.custody.ignored_edits import IgnoredEdits
 from jumar_actors.custody.merge_ops import MergeOps
 from jumar_actors.custody.merging import Merging
 from jumar_actors.custody.savepoints import Savepoints
@@ -40,7 +40,7 @@ class DeliveryFiles:
         self._facts = Facts(store, paths.delivery, paths.workspace.id)
         self._ops = MergeOps(paths)
         self._savepoints = Savepoints(paths)
-        self._installed = Installed(self._ops)
+        self._edits = IgnoredEdits(self._ops)
         self._unwritten: list[Statement] = []
         self._new_baseline: Savepoint | None = None
         """If the latest `baseline` made it."""
@@ -106,21 +106,22 @@ class DeliveryFiles:
     async def note_installed(self, attempt: str) -> None:
         def note() -> None:
             new_packages.note(self._paths, self._ops.exempt)
-            self._installed.note(attempt)
+            self._edits.note(attempt)
 
         await self._git(note, in_checkout_thread if self._facts.get("exempt", frozenset[bytes]) else in_git_thread)
 
-    async def put_back_installed(self, order: host.PutBackInstalled) -> tuple[str, ...]:
+    async def put_back_installed(self, order: host.PutBackInstalled) -> host.PutBack:
         self._known(order.savepoint)
-        if not ((is_open := self._installed.is_open) or order.typed_into):
-            return ()
+        has_ignored = bool(self._facts.get("exempt", frozenset[bytes]))
+        if order.may_be_builds and not (has_ignored or order.typed_into):
+            return host.PutBack()
         return await self._git(
-            lambda: self._installed.put_back(order), in_checkout_thread if is_open else in_git_thread
+            lambda: self._edits.put_back(order), in_checkout_thread if has_ignored else in_git_thread
         )
 
     async def _put_back_all_installed(self) -> None:
-        if self._installed.is_open:
-            await self._git(self._installed.put_back_all, in_checkout_thread)
+        if self._edits.installed.open_marks():
+            await self._git(self._edits.put_back_packages, in_checkout_thread)
 
     async def patch(self, order: host.Patch) -> str:
         start = self._paths.workspace.start
@@ -151,6 +152,7 @@ class DeliveryFiles:
         else:
             reply = await self._git(lambda: self._ops.save(order, savepoint))
         if isinstance(reply, host.Saved):
+            self._edits.output.forget()
             made = [self._made(reply.savepoint)] if reply.savepoint != savepoint else []
             await self._write(*made, self._facts.put("saved", reply, authority.attempt))
             sandboxed_filters.forget(self._paths)
@@ -164,13 +166,21 @@ class DeliveryFiles:
         try:
             await self._put_back_all_installed()
             threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
-            restored = await self._git(lambda: self._ops.restore(order), threads)
+            restored = await self._git(lambda: self._restore(order), threads)
             made = [self._made(restored.savepoint)] if restored.savepoint else []
             await self._write(*made, self._facts.put("restored", restored, order.key))
             sandboxed_filters.forget(self._paths)
         except Refused as error:
             why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
+        return restored
+
+    def _restore(self, order: host.Restore) -> host.Restored:
+        restored = self._ops.restore(order)
+        if restored.rebuilt:
+            self._edits.output.forget()
+        elif self._edits.output.is_noted:
+            self._edits.roll_back_output(order)
         return restored
 
     async def salvage(self, order: host.Salvage) -> str | None:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -69,10 +69,10 @@ class FileTexts:
 
     def restore(self, path: bytes, modified_ns: int | None = None) -> None:
         """One that is not held is removed."""
-        file = Path(os.fsdecode(self._top + path))
         if (text := self.old(path)) is None:
-            remove(file)
+            remove(self._top + path)
             return
+        file = Path(os.fsdecode(self._top + path))
         with suppress(FileExistsError, NotADirectoryError, IsADirectoryError):
             file.parent.mkdir(parents=True, exist_ok=True)
             [mode] = self._database.execute("SELECT mode FROM stamps WHERE path = ?", (path,)).fetchone()
@@ -110,8 +110,16 @@ def opened(folder: Path, top: bytes, *, is_beside_files: bool) -> Iterator[FileT
         raise OSError(f"{folder / 'files.sqlite'}: {error}") from error
 
 
-def remove(file: Path) -> None:
-    file.unlink(missing_ok=True)
+def unchanged(folder: Path, top: bytes, files: Collection[bytes]) -> set[bytes]:
+    """Those that have the text which the folder's database holds."""
+    if not (files and folder.exists()):
+        return set()
+    with opened(folder, top, is_beside_files=False) as texts:
+        return {path for path in files if texts.old(path) == texts.new(path)}
+
+
+def remove(path: bytes) -> None:
+    (file := Path(os.fsdecode(path))).unlink(missing_ok=True)
     _settle(file)
 
 

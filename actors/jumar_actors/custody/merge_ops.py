@@ -23,7 +23,7 @@ class MergeOps(WorktreeOps):
         paths, objects, start = self.paths, self.paths.store.objects, self.paths.workspace.start
         if not paths.has_worktree():
             return Violation(scope.GONE)
-        if edits := [change.path for change in self._scan(savepoint).changes]:
+        if edits := [change.path for change in self.scan(savepoint).changes]:
             return Violation(f"These files changed just before the merge: {scope.listing(edits)}.")
         first = (start.baseline if start else self.record.baseline).head
         plan = Merging(paths).plan(savepoint, order.sources, first, may_skip=order.may_fast_forward)
@@ -38,7 +38,7 @@ class MergeOps(WorktreeOps):
         links = {path: new for path, _, new in changes if new and new.mode == GITLINK}
         if links and paths.own:
             self._move_submodules(dict(links))
-        scan = self._files().widen(self._scan(savepoint), merged)
+        scan = self._files().widen(self.scan(savepoint), merged)
         self._files().sync(scan)
         # Whatever else has changed meanwhile is left for the step's save to find.
         inner = [path + b"/" for path in links]
@@ -55,7 +55,7 @@ class MergeOps(WorktreeOps):
         """In place, at the end, once the files are kept. The user's git knows of no merge, and would commit markers."""
         objects, merge = self.paths.store.objects, savepoint.merge
         if merge and merge.conflicts and merge.subject and not self.paths.own and self.paths.has_worktree():
-            edited = {change.path for change in self._scan(savepoint).changes}
+            edited = {change.path for change in self.scan(savepoint).changes}
             changes = objects.changes(savepoint.tree, objects.tree_of(savepoint.head))
             self._check_out([change for change in changes if change.path not in edited])
             self.notices.append("The merge was not finished, so it was taken out of your worktree.")

@@ -24,11 +24,15 @@ def places(top: bytes, ignored: Iterable[bytes]) -> set[bytes]:
     """Of these files and folders, and just below them, those that hold packages."""
     found = set()
     for name in ignored:
-        if _AMONG_PACKAGES.search(name):
+        if is_among_packages(name):
             found.add(name)
         elif name.endswith(b"/"):
             found |= {name + each for pattern in _BELOW for each in glob.glob(pattern, root_dir=top + name)}
     return {name for name in found if is_free_of_links(top + name)}
+
+
+def is_among_packages(path: bytes) -> bool:
+    return bool(_AMONG_PACKAGES.search(path))
 
 
 def is_free_of_links(path: bytes) -> bool:

@@ -1,30 +1,36 @@
 """Finds the files that an agent wrote its own text to, from the names that it used. Blocking."""
 
+import fnmatch
 import glob
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from jumar_actors.git import disk
+from jumar_actors.custody import ignored
 from jumar_actors.system.workspace_paths import WorkspacePaths
+from jumar_schemas.workspace import TypedInto
 
 
-def below(folder: Path, paths: WorkspacePaths, names: Iterable[str]) -> set[bytes]:
-    """Those that lie in the folder, relative to it."""
-    found, top = set(), os.path.realpath(folder) + "/"
-    for name in names:
-        if (path := os.path.realpath(paths.root / name)).startswith(top):
-            files = [path] if os.path.exists(path) else glob.glob(os.path.join(glob.escape(top), path[len(top) :]))
-            found |= {real for real in map(os.path.realpath, files) if real.startswith(top) and os.path.isfile(real)}
-    return {os.fsencode(path[len(top) :]) for path in found}
+def below(folder: Path, paths: WorkspacePaths, typed: TypedInto, output: Collection[bytes] = ()) -> set[bytes]:
+    """Those in the folder that no build has written since, relative to it.
+
+    The agent's shell may have been in another folder, so a name such as `dist/a.js` also fits the end of any `output`.
+    """
+    found, top = set[bytes](), os.path.realpath(folder) + "/"
+    for name, ended in typed:
+        files = [*_from_root(top, os.path.realpath(paths.root / name))]
+        if output and ignored.is_in_output(os.fsencode(name)):
+            files += (top + os.fsdecode(path) for path in _ending_in(os.fsencode(os.path.normpath(name)), output))
+        written = (file for file in files if os.path.isfile(file) and (not ended or os.stat(file).st_mtime_ns <= ended))
+        found.update(os.fsencode(file[len(top) :]) for file in written)
+    return found
 
 
-def own(paths: WorkspacePaths) -> set[bytes]:
-    """Those that an agent made itself, such as its notes. It may change them again."""
-    return set((disk.read(f"{paths.private}/typed") or b"").split(b"\0"))
+def _from_root(top: str, path: str) -> Iterator[str]:
+    if path.startswith(top):
+        files = [path] if os.path.exists(path) else glob.glob(glob.escape(top) + path[len(top) :])
+        yield from (real for real in map(os.path.realpath, files) if real.startswith(top))
 
 
-def add_own(paths: WorkspacePaths, files: set[bytes]) -> None:
-    if files:
-        with open(f"{paths.private}/typed", "ab") as file:
-            file.write(b"\0".join([b"", *files]))
+def _ending_in(name: bytes, files: Collection[bytes]) -> Iterator[bytes]:
+    return (path for path in files if fnmatch.fnmatchcase(b"/" + path, b"*/" + name))

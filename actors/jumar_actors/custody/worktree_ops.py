@@ -104,9 +104,9 @@ class WorktreeOps:
     def diff(self, savepoint: Savepoint, allowed: Scope, is_mid_attempt: bool) -> Observed:
         if not self.paths.has_worktree():
             return Observed(None, violation=scope.GONE)
-        scan = self._scan(savepoint)
+        scan = self.scan(savepoint)
         if is_mid_attempt:
-            self.hidden = replace(self.hidden, new=self.hidden.new | self._new_sources(scan, wide=True))
+            self.hidden = replace(self.hidden, new=self.hidden.new | self.new_sources(scan, wide=True))
         if not scan.changes:
             may_come_back = self.exempt if is_mid_attempt else frozenset()  # a rollback puts deleted ones back
             self._exempt_ignored(scan)
@@ -119,7 +119,7 @@ class WorktreeOps:
         if not self.paths.has_worktree():
             return ()
         self.hidden = replace(self.hidden, counted=frozenset())
-        new = self._new_sources(scan := self._scan(savepoint))
+        new = self.new_sources(scan := self.scan(savepoint))
         self._left_by_agent = {} if new else {attempt: scan}
         visit = address.parent(attempt)
         told = {key: paths for key, paths in self.hidden.told.items() if address.parent(key) == visit}
@@ -129,18 +129,12 @@ class WorktreeOps:
         self.hidden = HiddenSources(told | {attempt: tuple(untold)} if untold else told, counted, self.hidden.new | new)
         return scope.printable(untold)
 
-    def left_out(self, savepoint: Savepoint, files: set[bytes]) -> set[bytes]:
-        """Those that the next savepoint would lack, and that `find_hidden` would not name."""
-        scan = self._scan(savepoint)
-        found = {path for path in files if scope.is_within(path, scan.ignored | scan.left)}
-        return found - self.paths.store.objects.find(scan.tree, found).keys() - self._new_sources(scan)
-
     def drop_leavings(self, attempt: str, savepoint: Savepoint) -> None:
         if not self.paths.has_worktree() or self._heads.committed_by_hand(self.before):
             return
         backup = Backup(self.paths, f"leavings {attempt}", f"Left by {attempt}", savepoint.head, by_hand=True)
         for _ in range(MAX_RESTORE_ROUNDS):
-            if not are_leavings((scan := self._scan(savepoint)).changes):
+            if not are_leavings((scan := self.scan(savepoint)).changes):
                 break
             if not self.paths.own:  # in place they may be the user's
                 backup.add_files(scan, savepoint.tree, self._submodules)
@@ -151,7 +145,7 @@ class WorktreeOps:
         paths, authority = self.paths, order.capability.authority
         if not paths.has_worktree():
             return Violation(scope.GONE)
-        scan = self._just_left.get(authority.attempt) or self._scan(savepoint)
+        scan = self._just_left.get(authority.attempt) or self.scan(savepoint)
         changed = [change.path for change in scan.changes]
         if order.expect not in (None, scan.tree):
             since = scope.listing([each.path for each in paths.store.objects.changes(order.expect or "", scan.tree)])
@@ -169,7 +163,7 @@ class WorktreeOps:
             return Violation(why, "unfinished_merge")
         if draft.links and paths.own:
             self._move_submodules(draft.links)
-            scan = self._scan(savepoint)
+            scan = self.scan(savepoint)
         if scan.changes:
             self._files().sync(scan)
         self._saving.sync_unsaved(scan)
@@ -184,9 +178,9 @@ class WorktreeOps:
         backup = Backup(paths, f"save {authority.attempt}", f"Made with git during {authority.attempt}", saved.head)
         self._tell_of_unignored(scan)
         if order.kind != "setup":
-            self._copy_and_tell(self._new_sources(scan), paths.dropped_folder)
+            self._copy_and_tell(self.new_sources(scan), paths.dropped_folder)
         if authority.scope:
-            self._copy_and_tell(self._new_sources(scan, wide=True) - self._new_sources(scan), backup.folder)
+            self._copy_and_tell(self.new_sources(scan, wide=True) - self.new_sources(scan), backup.folder)
         self.hidden = HiddenSources()
         self._exempt_ignored(scan)
         if paths.own:
@@ -215,19 +209,19 @@ class WorktreeOps:
         elif order.cause != "ordered":
             savepoint = self._adopt_commits(savepoint)
         for _ in range(MAX_RESTORE_ROUNDS):
-            scan = self._scan(savepoint)
+            scan = self.scan(savepoint)
             if was_gone:
                 self.exempt |= scan.repositories
             self._move_repositories_aside(scan)
             if not scan.changes and paths.own and order.cause == "rejected":
                 # Or a later step could pass on an ignored source file that the result will lack.
-                self.hidden = replace(self.hidden, counted=self._new_sources(scan))
+                self.hidden = replace(self.hidden, counted=self.new_sources(scan))
                 scan = self._files().widen(scan, set(self.hidden.counted))
             if not scan.changes:
                 break
             if not was_gone:
                 if order.cause == "rejected" and leaks.blank(paths, savepoint, scan):
-                    scan = self._files().widen(self._scan(savepoint), set(self.hidden.counted))
+                    scan = self._files().widen(self.scan(savepoint), set(self.hidden.counted))
                 backup.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
             self._files().roll_back(scan)
         else:
@@ -259,16 +253,16 @@ class WorktreeOps:
         if savepoint.merge and savepoint.merge.conflicts:
             made.add_tree(savepoint.tree)
         if paths.has_worktree():
-            scan = self._scan(savepoint)
+            scan = self.scan(savepoint)
             if paths.own and leaks.blank(paths, savepoint, scan):
-                scan = self._scan(savepoint)
+                scan = self.scan(savepoint)
             if scan.changes:
                 backup.add_files(scan, savepoint.tree, self._submodules, self.hidden.counted)
                 self._tell_of_copies(backup)
             self._check_ignored_copies(put_back=False)
             if paths.own:
                 self._tell_of_unignored(scan)
-                self._copy_and_tell(self._new_sources(scan), backup.folder)
+                self._copy_and_tell(self.new_sources(scan), backup.folder)
                 self.hidden = replace(self.hidden, new=frozenset())
                 self._exempt_ignored(scan)
                 self._move_repositories_aside(scan)
@@ -286,7 +280,7 @@ class WorktreeOps:
         self._raw = self._raw or RawFiles(paths.store, paths.root, self.record.excludes, paths.mark)
         return self._raw
 
-    def _scan(self, savepoint: Savepoint) -> Scan:
+    def scan(self, savepoint: Savepoint) -> Scan:
         def is_outside_custody(path: bytes) -> bool:
             return scope.is_within(path, self.exempt) or self.is_scratch(path)
 
@@ -307,7 +301,7 @@ class WorktreeOps:
         """In place: the savepoint with what a person has committed since, which a rollback must leave."""
         if not (theirs := self._heads.committed_by_hand(self.before)):
             return savepoint
-        scan = self._scan(savepoint)
+        scan = self.scan(savepoint)
         changes = [change for change in scan.changes if change.path in theirs]
         files = self.paths.store.objects.overlay(savepoint.files, {change.path: change.new for change in changes})
         part = scan._replace(tree=files, changes=changes)
@@ -335,7 +329,7 @@ class WorktreeOps:
         found -= self.paths.store.objects.find(scan.tree, found).keys()
         return {path for path in found if not self.is_scratch(path)}
 
-    def _new_sources(self, scan: Scan, *, wide: bool = False) -> frozenset[bytes]:
+    def new_sources(self, scan: Scan, *, wide: bool = False) -> frozenset[bytes]:
         return frozenset(self._ignored_sources(scan, wide=wide) - self.exempt)
 
     def _exempt_ignored(self, scan: Scan) -> None:

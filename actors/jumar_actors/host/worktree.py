@@ -21,7 +21,7 @@ from jumar_schemas.channels import host_custody as custody
 from jumar_schemas.events import Event
 from jumar_schemas.facts import Commit, FilesObserved, Intent, Rejected, Requested, SavepointSet
 from jumar_schemas.reports import Error
-from jumar_schemas.workspace import ANY_ATTEMPT, Capability, Change, Savepoint, Scope
+from jumar_schemas.workspace import ANY_ATTEMPT, Capability, Change, Savepoint, Scope, TypedInto
 
 
 class Worktree:
@@ -108,9 +108,7 @@ class Worktree:
     async def note_installed(self, attempt: str) -> None:
         await self._call(custody.NoteInstalled(*self._address, attempt))
 
-    async def put_back_installed(
-        self, attempt: str, typed_into: tuple[str, ...], *, may_be_builds: bool
-    ) -> tuple[str, ...]:
+    async def put_back_installed(self, attempt: str, typed_into: TypedInto, *, may_be_builds: bool) -> custody.PutBack:
         return await self._call(
             custody.PutBackInstalled(*self._address, attempt, self.savepoint, typed_into, may_be_builds)
         )

@@ -11,12 +11,13 @@ from jumar_actors.kernel.tasks import committing
 from jumar_actors.kernel.threads import in_thread
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import types
-from jumar_actors.providers import asking, hand_edits, result_tool, servers, shells
+from jumar_actors.providers import asking, result_tool, servers, shells
 from jumar_actors.providers.adapter import Launch, OwnTool, Session
 from jumar_actors.providers.asking import ASK
 from jumar_actors.providers.catalog import BY_KEY
 from jumar_actors.providers.credentials import Realm, secret_variables
 from jumar_actors.providers.errors import AgentError, InvalidResult, NeedsPerson, Unavailable
+from jumar_actors.providers.hand_edits import HandEdits
 from jumar_actors.providers.homes import LoginEnvironment, clean_environment, scrub, steers_agent
 from jumar_actors.providers.host_tools import HostTools
 from jumar_actors.providers.interface import MAX_REPAIRS, AgentTurn, NativeSession, ProviderServices
@@ -78,6 +79,8 @@ class Conversation:
         self._proposal: Any = None
         self._final_text = ""
         self._has_just_submitted = False
+        self._hand_edits = HandEdits(turn.dispatch.capability.authority.root)
+        self._is_new_reply = True
         self._resends = 0
         self._is_retry = turn.progress.hold is not None
         self._steering = Steering(turn, may_interrupt=realm.adapter.resumes(realm.settings))
@@ -133,11 +136,14 @@ class Conversation:
     async def called(self, tool: str, arguments: Any) -> None:
         turn = self._turn
         turn.environment.read_files()
+        if self._is_new_reply:  # the calls of one reply may be reported before any of them has run
+            turn.progress.calls_ended()
+        self._is_new_reply = False
         said, self._final_text = self._final_text, ""
         if tool not in self._host_tools:  # Those are noted before they run.
             turn.note(f"{tool} {arguments if isinstance(arguments, str) else types.to_text(arguments)}", "called")
             # Some ACP agents give a command only as its call's title.
-            turn.progress.typed(turn.environment.redact(hand_edits.paths_in(arguments or tool)))
+            turn.progress.typed(turn.environment.redact(self._hand_edits.of_call(arguments or tool)))
         await self._heard()
         # An agent goes on only by calling tools, so this is where a budget stops it. Its result is still taken.
         if (tool != SUBMIT or self._proposal is not None) and (stopped := turn.over_budget()):
@@ -162,6 +168,7 @@ class Conversation:
         return turn.asked(asking.plain_question(arguments), flaw)
 
     async def spent(self, tokens: int | None, cost: float | None, output_tokens: int | None = None) -> None:
+        self._is_new_reply |= bool(tokens)
         self._turn.spend(tokens, cost, output_tokens)
         await self._turn.save()
 

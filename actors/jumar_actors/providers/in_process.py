@@ -11,9 +11,10 @@ import anyio
 
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import models, types
-from jumar_actors.providers import hand_edits, registry
+from jumar_actors.providers import registry
 from jumar_actors.providers.conversation import IN_NEW_SESSION
 from jumar_actors.providers.errors import InvalidResult
+from jumar_actors.providers.hand_edits import HandEdits
 from jumar_actors.providers.host_tools import HostTools, storable
 from jumar_actors.providers.interface import AgentProvider, AgentTurn, PlayTurn
 from jumar_actors.providers.steering import worded
@@ -106,7 +107,7 @@ class _Given:
         self._check_open()
         text = json.dumps(arguments, ensure_ascii=False, separators=(",", ":"), default=str, skipkeys=True)
         self._turn.note(storable(f"{tool} {text}"), "called")
-        self._turn.progress.typed(self._turn.environment.redact(hand_edits.paths_in(storable(text))))
+        self._turn.progress.typed(self._turn.environment.redact(HandEdits(str(self.workspace)).of_call(text)))
         await self._turn.save()
         await self._stop_with(self._turn.over_budget())
 

@@ -4,6 +4,7 @@ Invocation checks the capability and journals the intent. The Provider then play
 `AgentTurn`, which journals, counts spending, blanks credentials and checks the result.
 """
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
@@ -21,6 +22,7 @@ from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, 
 from jumar_schemas.ports import Resolver
 from jumar_schemas.questions import Briefing
 from jumar_schemas.told import Told
+from jumar_schemas.workspace import TypedInto
 
 LogKind: TypeAlias = Literal["said", "called", "note", "paused", "told"]
 """The agent's text, its tool call, Jumar's remark, why it paused, or a person's message."""
@@ -56,15 +58,18 @@ class AttemptProgress(msgspec.Struct, omit_defaults=True):
     reported_model: str | None = None
     changed_program: AgentProgram | None = None
     """The program that ran, if it is not the one that admission found."""
-    typed_into: tuple[str, ...] = ()
-    """The last `MAX_TYPED_INTO` files that the agent wrote its own text to."""
+    typed_into: TypedInto = ()
+    """The last `MAX_TYPED_INTO`."""
 
     @property
     def open(self) -> bool:
         return not isinstance(self.outcome, (Completed, Failed))
 
     def typed(self, paths: Sequence[str]) -> None:
-        self.typed_into = tuple(dict.fromkeys((*self.typed_into, *paths)))[-MAX_TYPED_INTO:]
+        self.typed_into = tuple((dict(self.typed_into) | dict.fromkeys(paths, 0)).items())[-MAX_TYPED_INTO:]
+
+    def calls_ended(self) -> None:
+        self.typed_into = tuple((path, ended or time.time_ns()) for path, ended in self.typed_into)
 
     def end(self, outcome: Outcome) -> None:
         self.outcome = outcome

@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from jumar_schemas.activation import Manifest, Workspace
 from jumar_schemas.base import Frozen, Message, R
-from jumar_schemas.workspace import Capability, Change, Savepoint, Scope
+from jumar_schemas.workspace import Capability, Change, Savepoint, Scope, TypedInto
 
 Cause: TypeAlias = Literal["rejected", "stopped", "ordered"]
 """Why files are rolled back. Unless `rejected`, they may be the user's. Only `ordered` undoes the user's commits."""
@@ -153,13 +153,20 @@ class NoteInstalled(HostToCustody[None], frozen=True):
     attempt: str
 
 
-class PutBackInstalled(HostToCustody[tuple[str, ...]], frozen=True):
-    """After it: undo its edits of them, and give their paths. If this is not sent, the next save or restore does it."""
+class PutBack(Frozen, frozen=True):
+    paths: tuple[str, ...] = ()
+    """Those that the agent must hear of."""
+    has_output: bool = False
+    """Build output is among them, which no longer fits the agent's other changes."""
+
+
+class PutBackInstalled(HostToCustody[PutBack], frozen=True):
+    """After it: undo its edits of them. If this is not sent, the next save or restore does it."""
 
     attempt: str
     savepoint: Savepoint
-    typed_into: tuple[str, ...] = ()
-    """The files that it wrote its own text to. Only these count as edits of build output, since it may also build."""
+    typed_into: TypedInto = ()
+    """Only these count as edits of build output, since it may also build."""
     may_be_builds: bool = False
     """The new ones among them stay. A script cannot build or install, so it writes what those would."""
 

@@ -12,7 +12,7 @@ from jumar_schemas.base import Frozen, JsonText, Message, Pairs, R
 from jumar_schemas.questions import Briefing
 from jumar_schemas.reports import PauseReason, Usage
 from jumar_schemas.snapshot import Budget, McpServer, Tool
-from jumar_schemas.workspace import Capability, Savepoint
+from jumar_schemas.workspace import Capability, Savepoint, TypedInto
 
 
 class HostToInvocation(Message[R], frozen=True):
@@ -67,8 +67,8 @@ class BaseOutcome(Frozen, frozen=True, kw_only=True, tag=True):
     """By the whole Delivery so far."""
     lost: float = 0
     """Seconds of this turn that went on failed requests. A replay gives 0."""
-    typed_into: tuple[str, ...] = ()
-    """The files that the agent wrote its own text to in this attempt, as it named them."""
+    typed_into: TypedInto = ()
+    """In this attempt."""
 
 
 class Completed(BaseOutcome, frozen=True, kw_only=True):

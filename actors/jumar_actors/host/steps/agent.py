@@ -17,6 +17,7 @@ from jumar_schemas.activation import Agent
 from jumar_schemas.address import AttemptAddress
 from jumar_schemas.base import JsonText
 from jumar_schemas.channels import host_invocation as invocation
+from jumar_schemas.channels.host_custody import PutBack
 from jumar_schemas.channels.host_invocation import AgentTask, Asked, Completed, Failed, Paused, Unknown
 from jumar_schemas.facts import FilesObserved, Rejected, Requested
 from jumar_schemas.questions import asked_back
@@ -122,11 +123,11 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
             remove_tree(attempt.root / SALVAGE_FOLDER)
     if starts_program:
         run.environment.read_files()  # its Artifacts are blanked next
-    undone, reasons = await _put_back(attempt, agent) if may_edit else (), []
+    undone, reasons = await _put_back(attempt, agent) if may_edit else PutBack(), []
     if why := types.mismatch(step.result, result):
         raise AttemptFailed("retry", "invalid_result", f"the result is not of the declared type: {why}")
-    if undone and not _was_told(attempt):
-        reasons.append(_PUT_BACK.format(interventions.listed(undone)))
+    if undone.has_output or (undone.paths and not _was_told(attempt)):
+        reasons.append(_PUT_BACK.format(interventions.listed(undone.paths)))
     if is_checked and scope and (hidden := await run.worktree.find_hidden(attempt.key)):
         advice = _THEY_MAY_BE_THE_USERS if run.worktree.is_in_place else _THEY_ARE_COMMITTED
         reasons.append(_IGNORED.format(interventions.listed(hidden), advice))
@@ -135,7 +136,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     return Draft(result, routings=(routing,))
 
 
-async def _put_back(attempt: AttemptContext, agent: Agent) -> tuple[str, ...]:
+async def _put_back(attempt: AttemptContext, agent: Agent) -> PutBack:
     is_script = not catalog.entry_of(agent.provider).asks_model
     return await attempt.visit.run.worktree.put_back_installed(attempt.key, attempt.typed_into, may_be_builds=is_script)
 

@@ -15,7 +15,7 @@ from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.base import JsonText
 from jumar_schemas.snapshot import Step
-from jumar_schemas.workspace import Capability
+from jumar_schemas.workspace import Capability, TypedInto
 
 
 @dataclass(slots=True)
@@ -55,8 +55,8 @@ class AttemptContext:
     """The ref that keeps the files of the latest attempt that was rolled back."""
     is_resumed: bool = False
     """An earlier run noted its start."""
-    typed_into: tuple[str, ...] = ()
-    """The files that its agent has written its own text to so far."""
+    typed_into: TypedInto = ()
+    """By its agent, so far."""
 
     @property
     def root(self) -> Path:

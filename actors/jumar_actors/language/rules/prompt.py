@@ -109,6 +109,7 @@ def _rejection(why: str, salvage: str | None) -> str:
     undone = "Its changes were undone."
     if salvage:
         undone += f" To bring back those that were in scope, run this before you edit anything: `{salvage}`"
+        undone += " It does not bring back build output, so build again if the tests need that."
     return _sections("# Content: why the last attempt was not accepted", undone, as_data(why))
 
 
