@@ -206,3 +206,13 @@ async def test_what_a_step_installed_is_on_disk_before_it_is_saved(home, repo, m
         write(run.root, {f"node_modules/b/{number}.js": "" for number in range(synced_trees.MAX_ONE_BY_ONE)})
         await run.save()
         assert run.root in synced
+
+
+async def test_a_package_counts_as_the_agents_though_another_python_has_one_of_that_name(home, repo):
+    async with delivery(home, repo) as run:
+        elsewhere = {path.replace(".venv", "tools"): text for path, text in wheel("other", "other").items()}
+        write(run.root, {".venv/.gitignore": "*", "tools/.gitignore": "*"} | elsewhere)
+        await run.save()
+        await run.call(NoteInstalled, "one")
+        write(run.root, wheel("other", "other") | {"a.py": "import other"})
+        assert "file names: other." in (await run.save()).why

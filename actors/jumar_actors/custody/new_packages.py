@@ -51,6 +51,11 @@ class _Package(NamedTuple):
     name: bytes
     folder: bytes
 
+    @property
+    def place(self) -> bytes:
+        """The same for every version. Another environment may have a package with its name."""
+        return os.path.join(os.path.dirname(self.folder), self.name)
+
     def modules(self) -> set[bytes]:
         """In a namespace, which it shares with others, only its own part, such as `google.api`."""
         if self.language is _NODE:
@@ -86,7 +91,7 @@ class _NodeNeeds(msgspec.Struct, rename="camel"):
 def note(paths: WorkspacePaths, ignored: Iterable[bytes]) -> None:
     """Before an agent starts. It holds until `forget`, since a rollback leaves packages installed."""
     if not (file := paths.private / "packages").exists():
-        disk.write(file, b"\0".join(each.name for each in _installed(paths, ignored)))
+        disk.write(file, b"\0".join(each.place for each in _installed(paths, ignored)))
 
 
 def forget(paths: WorkspacePaths) -> None:
@@ -99,11 +104,12 @@ def violation(paths: WorkspacePaths, start: str, scan: Scan) -> str | None:
     if (before := disk.read(f"{paths.private}/packages")) is None:
         return None
     installed = list(_installed(paths, scan.ignored | scan.left))
-    of_agents = _add_to_agents(paths, {each.name for each in installed}.difference(before.split(b"\0"), [_RUNNER]))
+    places = {each.place for each in installed if each.name != _RUNNER}
+    of_agents = _add_to_agents(paths, places.difference(before.split(b"\0")))
     found = set[bytes]()
-    for language in {each.language for each in installed if scan.changes and each.name in of_agents}:
+    for language in {each.language for each in installed if scan.changes and each.place in of_agents}:
         own = [each for each in installed if each.language is language]
-        undeclared = [each for each in _undeclared(paths, scan.tree, language, own) if each.name in of_agents]
+        undeclared = [each for each in _undeclared(paths, scan.tree, language, own) if each.place in of_agents]
         found.update(_now_lacking(paths, start, scan, undeclared, own) if undeclared else ())
     if not found:
         return None
