@@ -171,6 +171,9 @@ class Drive:
         max_pause = self._peers.carried.get(self._delivery)
         start = StartThread(self._delivery, self._plan, self._cancelling, supervised, shown, max_pause=max_pause)
         if not may_overlap(self._plan):
+            if self._cancelling and self._pending:  # the Host asks again if one of them is the clean-up's own
+                self._pending = ()
+                await self._ledger.note(self._delivery, "running", ())
             return await self._peers.host.call(start)
         live = LiveRequests(self._peers, self._ledger, self.bridges, start, self._pending)
         try:

@@ -140,3 +140,19 @@ def test_a_fork_is_offered_as_it_can_be_run_and_keeps_the_diffs_of_inner_steps(l
     expect(page.locator(".patch .added, .patch .removed")).to_have_text(["bad", "good"])
     assert [each["path"] for each in lab.json("diff", "f", "--step", "make")["files"]] == ["src/good"]
     assert "+bad" in lab.cli("diff", "f", "--step", "build[1]/make").stdout
+
+
+def test_a_cancelled_request_closes_while_the_clean_up_runs(lab, served, page):
+    latch = lab.latch()
+    lab.given(f"""
+        steps:
+          ok: {{wait: Go on, on: {{cancelled: clean}}, next: success}}
+          clean: {{run: '{latch.hold}', next: cancelled}}
+        """).cli(*lab.run_arguments(), expect=3)
+    page.goto(f"{served.url}#/deliveries/d")
+    served.order("cancel")
+    latch.wait()
+    expect(page.get_by_role("status").filter(has_text="has not ended yet")).to_contain_text("its clean-up runs")
+    assert "asks nothing" in lab.cli("answer", "d", '{"approved": true}', expect=2).stderr
+    latch.release()
+    expect(page.locator(".heading .status")).to_have_text("cancelled")
