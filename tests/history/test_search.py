@@ -24,7 +24,8 @@ async def test_a_search_finds_a_title_an_input_a_label_or_a_branch_in_either_cas
         assert await found("vat", "success") == await found("4711") == await found("vat", limit=1) == ["two"]
         assert await found('IN "öSTERREICH" [A*]') == await found("vat", before="two") == ["one"]
         assert await found("team=billing") == await found("release/spr", labels={"team": "Billing"}) == ["three"]
-        for absent in ("task", "refs/heads", "ö*h", "ö?t", "VAT in", "%"):
+        assert await found("österreich  round") == ["one"]
+        for absent in ("task", "refs/heads", "ö*h", "ö?t", "VAT billing", "%"):
             assert await found(absent) == [], absent
         assert (await refusal(found("a\nb"))).code == "invalid_argument"
         await system.prune(ids=["two"])

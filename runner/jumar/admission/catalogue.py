@@ -83,9 +83,9 @@ class Catalogue:
         if chosen.search and (few := self._few_matches(chosen.search)) is not None:
             wanted.append(("position IN (SELECT value FROM json_each(?))", (few,)))
         elif chosen.search:
-            condition, pattern = matching(chosen.search)
+            condition, patterns = matching(chosen.search)
             tables += " CROSS JOIN summaries USING (position)"
-            wanted.append((condition, (pattern,)))
+            wanted.append((condition, patterns))
         where = " AND ".join([*(sql for sql, _ in wanted), "delivery NOT IN (SELECT delivery FROM condemned)"])
         columns = ", ".join((*CatalogueRow._fields[:-1], _LABELS))
         query = f"SELECT {columns} FROM {tables} WHERE {where} ORDER BY position DESC LIMIT ?"
@@ -105,14 +105,14 @@ class Catalogue:
 
     def _scan(self, search: str) -> Iterator[None]:
         """A live page asks again and again, so what it finds is kept until there is another admission."""
-        condition, pattern = matching(search)
+        condition, patterns = matching(search)
         if (asked := (maintenance.revision(self._store), search)) == self._searched[0]:
             return
         query = f"SELECT position FROM summaries WHERE position > ? AND position <= ? AND {condition}"
         found: list[int] = []
         for end in range(self._store.row("SELECT ifnull(max(position), 0) FROM summaries")[0], 0, -_AT_ONCE):
             yield
-            found += (position for (position,) in self._store.rows(query, end - _AT_ONCE, end, pattern))
+            found += (position for (position,) in self._store.rows(query, end - _AT_ONCE, end, *patterns))
             if len(found) >= _COMMON:
                 break
         self._searched = (asked, msgspec.json.encode(found).decode() if len(found) < _COMMON else None)

@@ -6,7 +6,7 @@ from jumar_actors.storage.store import Store
 from jumar_schemas.errors import Refused
 
 MAX_SEARCH = 500
-# What a search looks in. A line break parts the texts, and a search has none, so no match spans two.
+# What a search looks in. A line break parts the texts, so no word of a search spans two.
 _SUMMARY = """INSERT INTO summaries SELECT position, lower(delivery || char(10) || workflow
         || ifnull(char(10) || substr(json_extract(body, '$.workspace.publish'), length('refs/heads/') + 1), '')
         || ifnull((SELECT group_concat(char(10) || json_extract(value, '$[0]') || '=' || json_extract(value, '$[1]'),
@@ -30,19 +30,25 @@ SUMMARY_TABLES = (
 _KNOWN = "is_prepared AND delivery NOT IN (SELECT delivery FROM condemned)"
 
 
-def matching(search: str) -> tuple[str, str]:
-    """A condition on `text`, and its value. SQLite knows the case of ASCII letters only, so GLOB is told the others."""
+def matching(search: str) -> tuple[str, tuple[str, ...]]:
+    """A condition on `text` that asks for each word, and its values."""
     if not (isinstance(search, str) and search.isprintable() and len(search) <= MAX_SEARCH):
         raise Refused("invalid_argument", f"A search is one line of text, of at most {MAX_SEARCH} characters.")
-    if all(letter.isascii() or letter.lower() == letter.upper() for letter in search):
-        return "instr(text, ?)", search.lower()
+    conditions, values = zip(*map(_has, dict.fromkeys(search.split() or [search])), strict=True)
+    return " AND ".join(conditions), values
+
+
+def _has(word: str) -> tuple[str, str]:
+    """SQLite knows the case of ASCII letters only, so GLOB is told the others."""
+    if all(letter.isascii() or letter.lower() == letter.upper() for letter in word):
+        return "instr(text, ?)", word.lower()
 
     def either_case(letter: str) -> str:
         cases = {letter.lower()} if letter.isascii() else {letter, letter.lower(), letter.upper()}
         cases = {each for each in cases if len(each) == 1}
         return f"[{''.join(sorted(cases))}]" if len(cases) > 1 or letter in "*?[" else cases.pop()
 
-    return "text GLOB ?", f"*{''.join(map(either_case, search))}*"
+    return "text GLOB ?", f"*{''.join(map(either_case, word))}*"
 
 
 class PackageUse(NamedTuple):
