@@ -135,6 +135,8 @@ class SavepointSet(BaseFact, frozen=True, tag="Based"):
     savepoint: Savepoint | None
     kept: str | None = None
     rebuilt: bool = False
+    merged: Pairs = ()
+    """For a `merge` step: the name and commit of each branch or item that it took. Two may have the same commit."""
 
 
 class Began(BaseFact, frozen=True):

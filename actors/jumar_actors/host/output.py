@@ -104,6 +104,10 @@ class Output:
             left_out = self._beyond - len(end)
             self._unwritten += cut_mark(f"{left_out:,} bytes are left out here").encode() + end
 
+    def mark(self, what: str) -> None:
+        """A line of Jumar's own in the file, after `end`."""
+        self._unwritten += ("\n" * (self._tail[-1:] != b"\n") + cut_mark(what)).encode()
+
     async def write(self) -> None:
         has_more_secrets = self._blank_again()
         if (data := bytes(self._unwritten)) or has_more_secrets:

@@ -49,7 +49,7 @@ class RunningService:
         self._log, self._blanker = log, blanker
         self.rebuilds = rebuilds
         """How often the worktree had been rebuilt when it started. A later rebuild deletes its working folder."""
-        self.is_ready = False
+        self.is_ready = self._has_ended = False
         self.output = bytearray()
         self._scope = anyio.CancelScope()
         self._drained = anyio.Event()
@@ -72,14 +72,23 @@ class RunningService:
                             self._log.add(self._blanker.feed(chunk))
                             await self._log.write()
                         self._drained.set()
+                        await child.process.wait()
+                        await self._mark_end(await self.exit_code())
                         await anyio.sleep_forever()
                     finally:
                         await child.terminate(GRACE)
-                        self._log.add(self._blanker.feed(b"", is_last=True))
-                        self._log.end()
-                        await self._log.write()
+                        await self._mark_end("stopped")
         finally:
             self._stopped.set()
+
+    async def _mark_end(self, how: int | str | None) -> None:
+        """Once. The page reads from this line whether it still runs."""
+        if how is not None and not self._has_ended:
+            self._has_ended = True
+            self._log.add(self._blanker.feed(b"", is_last=True))
+            self._log.end()
+            self._log.mark(f"exited with {how}" if isinstance(how, int) else how)
+            await self._log.write()
 
     async def exit_code(self) -> int | None:
         """None while it runs. A command that left a daemon behind, and exited with 0, still runs."""

@@ -285,7 +285,8 @@ async def _start(
         lambda engine: Runner(notifier or lifecycle, records, engine, throttle, drain, cancellations)
     )
     make_work = await enter(work_core(home, asyncio_bridge, providers, environment))
-    owners, works = Owners(records, inbox, *readers, inbox_db), Works(home, lambda: opened.work)
+    owners = Owners(records, inbox, *readers, inbox_db)
+    works = Works(home, lambda: opened.work, lambda delivery: opened.admitted_at(delivery))
     pruner = Pruner(home, records, (inbox_db, admission_db), *readers, works, functools.partial(prunable, owners))
     scheduler = Scheduler(lambda: opened, coordinator.channel(SchedulerToCoordinator), peers.carried, asleep, emit)
     parts = Parts(

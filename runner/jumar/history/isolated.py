@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from jumar.history import changes
-from jumar.history.tree import HistoryTree
+from jumar.history.tree import HistoryTree, IsolatedNode
 from jumar_schemas import address
 from jumar_schemas.history import IsolatedWork, Open, Timeline, Visit
 
@@ -40,8 +40,18 @@ def listed(tree: HistoryTree, timeline: Timeline, merged: Container[str]) -> Ite
             commit=change.commit if change else None,
             ref=change.ref if change else None,
             changed=changes.of_isolated(own) is not None,
-            merged=change is not None and change.commit in merged,
+            merged=change is not None and change.commit in merged and not _lost_to_a_twin(tree, own, change.commit),
         )
+
+
+def _lost_to_a_twin(tree: HistoryTree, own: IsolatedNode, commit: str) -> bool:
+    """Whether a `merge` step chose another that has the same commit."""
+    names = tree.merged.get(commit, set())
+    twins = (
+        each for each in tree.isolated.values() if each.end and each.end.change and each.end.change.commit == commit
+    )
+    chosen = [each for each in twins if names & {each.step, f"{each.step}/item{each.order}"}]
+    return bool(chosen) and all(each is not own for each in chosen)
 
 
 def of_visits(works: Sequence[IsolatedWork], visits: Sequence[Visit]) -> list[IsolatedWork]:

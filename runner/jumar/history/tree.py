@@ -99,6 +99,8 @@ class HistoryTree:
         self.setups: dict[str, VisitNode] = {}
         self.isolated: dict[str, IsolatedNode] = {}
         """By place."""
+        self.merged: dict[str, set[str]] = {}
+        """By commit, the names under which `merge` steps took it."""
         self.answers: dict[str, tuple[float, Answered]] = {}
         self.baseline = workspace.start.baseline if workspace and workspace.start else None
         self.savepoint = self.baseline
@@ -124,6 +126,8 @@ class HistoryTree:
             _note_of_attempt(visit, attempt, timed)
         elif visit:
             self._note_of_visit(visit, timed)
+        for name, commit in fact.merged if isinstance(fact, SavepointSet) else ():
+            self.merged.setdefault(commit, set()).add(name)
         if isinstance(fact, Commit | SavepointSet) and fact.savepoint:
             if own:
                 _note_savepoint(own, fact)

@@ -21,10 +21,20 @@ class WorkReference(NamedTuple):
 
 
 class Works:
-    def __init__(self, home: Path, core: Callable[[], "WorkCore"]) -> None:
+    def __init__(
+        self, home: Path, core: Callable[[], "WorkCore"], admitted_at: Callable[[str], datetime | None]
+    ) -> None:
         self._store = home / "work.db"
         self._folder = home / "work"
         self._core = core
+        self._admitted_at = admitted_at
+
+    def is_pruned(self, execution: "Execution") -> bool:
+        """A Delivery that was admitted after the Execution had ended only has the same id."""
+        if execution.provider != "delivery" or not execution.native_refs:
+            return False
+        admitted, ended = self._admitted_at(execution.native.native_id), execution.ended_at
+        return not admitted or bool(ended and admitted > ended)
 
     async def references(self) -> dict[str, WorkReference]:
         """By Delivery. Each can be the Execution of one Work."""
@@ -40,7 +50,8 @@ class Works:
             return None
         from jumar.work.refs import Ref
 
-        if not (found := await self._core().find("delivery", Ref("WorkflowInstanceRef", "delivery", delivery))):
+        found = await self._core().find("delivery", Ref("WorkflowInstanceRef", "delivery", delivery))
+        if not found or self.is_pruned(found):
             return None
         return WorkReference(found.work, (await self._core().get(found.work)).state == "open", found.id)
 

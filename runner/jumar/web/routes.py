@@ -169,7 +169,7 @@ class _Api:
             for each in await core.executions(id, observe=observe == "all")
         ]
         found = {"work": await core.get(id), "executions": executions, "facts": await core.facts(id)}
-        return replies.json(found | {"pruned": [each.id for each in executions if views.is_pruned(self._home, each)]})
+        return replies.json(found | {"pruned": [each.id for each in executions if self._home.works.is_pruned(each)]})
 
 
 def application(home: Home) -> Starlette:

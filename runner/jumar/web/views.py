@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from jumar.system.home import Home
-from jumar.work.model import Execution
 from jumar_schemas.history import NOT_SHOWN, Attempt, Diff, Visit, fills_tail
+from jumar_schemas.overview import Overview
 from jumar_schemas.reports import Report
 
 MAX_NOTE = 200
@@ -28,7 +28,7 @@ async def delivery(home: Home, report: Report) -> dict[str, Any]:
     return {name: getattr(overview, name) for name in _AS_THEY_ARE} | {
         "row": msgspec.structs.replace(overview.row, pending=()),
         "report": msgspec.structs.replace(report, results={}),
-        "fork": overview.forked_from and {"source": overview.forked_from, "step": overview.forked_at},
+        "fork": _fork(home, overview),
         "input_types": home.input_types(report.delivery),
         "repos": home.repos(),
         "timeline": [each | {"is_intended": each["passed"] is False and each["node"] in failing} for each in lines],
@@ -63,12 +63,16 @@ def diff(found: Diff) -> dict[str, Any]:
     }
 
 
-def is_pruned(home: Home, execution: Execution) -> bool:
-    """A Delivery that was admitted after the Execution had ended only has the same id."""
-    if execution.provider != "delivery" or not execution.native_refs:
-        return False
-    admitted, ended = home.admitted_at(execution.native.native_id), execution.ended_at
-    return not admitted or bool(ended and admitted > ended)
+def _fork(home: Home, overview: Overview) -> dict[str, Any] | None:
+    """A source that is younger than its fork only has the same id."""
+    if not (source := overview.forked_from):
+        return None
+    admitted = home.admitted_at(source)
+    return {
+        "source": source,
+        "step": overview.forked_at,
+        "is_pruned": not admitted or admitted > overview.row.admitted_at,
+    }
 
 
 def _lines(visit: Visit, report: Report, wakes_at: datetime | None) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.support.repos import git, write
+
 WORKFLOW = """
 services: {web: {run: 'echo "serving $MY_TOKEN"; touch up; exec sleep 9999', ready: test -f up}}
 env: {MY_TOKEN: hello}
@@ -67,3 +69,40 @@ def test_candidates_stand_side_by_side_and_a_merge_a_service_a_pause_and_a_sleep
     page.get_by_role("link", name="Steps").click()
     page.get_by_role("button", name="polish committed").click()
     expect(page.locator(".inside")).to_contain_text("paused for")
+
+
+def test_a_service_says_that_it_has_exited_or_is_stopped(lab, served, page):
+    latch = lab.latch()
+    lab.given(f"""
+        services:
+          web: {{run: exec sleep 9999}}
+          db: {{run: 'until test -f {lab.folder}/go; do sleep 0.05; done; exit 3', ready: 'true'}}
+        steps:
+          test: {{run: 'touch {lab.folder}/go; {latch.hold}', next: look}}
+          look: {{wait: Look, next: success}}
+        """).start(*lab.run_arguments())
+    latch.wait()
+    page.goto(f"{served.url}#/deliveries/d/services")
+    web, db = (page.get_by_role("region", name=name, exact=True).locator("header") for name in ("web", "db"))
+    expect(db).to_contain_text("exited with 3")
+    expect(page.locator(".service a")).to_have_count(1)
+    latch.release()
+    expect(web).to_contain_text("stopped")
+    expect(page.get_by_text("Services run only while steps do")).to_be_visible()
+
+
+def test_of_candidates_with_one_commit_only_the_chosen_one_is_merged(lab, served, page):
+    workflow = """
+    steps:
+      tries: {parallel: [one, two], isolate: true, join: collect, next: take}
+      one: {run: &same 'git merge -q --ff-only theirs', write: ["**"]}
+      two: {run: *same, write: ["**"]}
+      take: {merge: [two], next: success}
+    """
+    git(lab.repo, "switch", "-qc", "theirs")
+    git(write(lab.repo, {"src/a.py": "same = 1\n"}), "commit", "-qam", "Same")
+    git(lab.repo, "switch", "-q", "-")
+    lab.given(workflow).cli(*lab.run_arguments())
+    assert len({each["commit"] for each in served.until(bool)["isolated"]}) == 1
+    page.goto(f"{served.url}#/deliveries/d/candidates")
+    expect(page.locator(".merged h3")).to_have_text(["two"])

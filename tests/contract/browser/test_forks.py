@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import pytest
@@ -43,3 +44,34 @@ def test_only_a_steps_latest_visit_offers_a_fork_since_that_is_where_one_starts(
         visits.nth(index).get_by_role("button").click()
         expect(visits.nth(index)).to_contain_text("next: again")
         expect(visits.nth(index).locator(".command")).to_have_text(commands)
+
+
+def test_a_pruned_source_is_no_link_and_a_new_run_with_its_id_is_not_taken_for_it(lab, served, page):
+    lab.given("steps:\n  first: {run: 'true', next: second}\n  second: {run: 'true', next: success}")
+    lab.cli("work", "create", "Support VAT", "--id", "vat")
+    lab.cli(*lab.run_arguments(), "--work", "vat")
+    lab.cli("fork", "d", "--from", "second", "--id", "again")
+    lab.cli("prune", "d", "--force")
+    lab.cli(*lab.run_arguments())
+    page.goto(f"{served.url}#/deliveries/again")
+    expect(page.locator(".heading")).to_contain_text("forked from d (pruned) at second")
+    expect(page.locator(".heading")).to_contain_text("part of Support VAT")
+    page.get_by_role("button", name="first inherited").click()
+    expect(page.locator(".inside")).to_contain_text("were pruned")
+    expect(page.get_by_role("link", name="d", exact=True)).to_have_count(0)
+    with page.expect_response("**/api/deliveries/d/related") as related:
+        page.goto(f"{served.url}#/deliveries/d")
+    assert related.value.json() == {"forks": [], "work": None, "messages": []}
+
+
+def test_a_failure_shows_the_end_of_its_output_and_marks_each_cut(lab, served, page):
+    lab.given("steps: {test: {run: 'seq 100000; echo FAILED; false', next: success}}")
+    lab.cli(*lab.run_arguments(), expect=1)
+    page.goto(f"{served.url}#/deliveries/d")
+    outcome = page.get_by_role("region", name="Outcome")
+    expect(outcome).to_contain_text(re.compile(r"exited with 1:\s+[\d,]+ lines are left out here. Show them\s+99992\s"))
+    assert outcome.bounding_box()["height"] < 400
+    outcome.get_by_role("button", name="Show them").click()
+    expect(outcome).to_contain_text(
+        re.compile(r"exited with 1:\s+\[jumar: earlier output is left out here\]\s+9\d{4}\s")
+    )

@@ -58,7 +58,8 @@ async def _propose(step: MergeStep, sources: list[MergeSource], attempt: Attempt
             merged = await run.parts.workspaces.call(order)
         if isinstance(merged, Violation):
             raise AttemptFailed("failure", "out_of_scope", merged.why)
-        await run.log.add(SavepointSet(key, merged.savepoint))
+        taken = tuple((each.name, each.commit) for each in sources)
+        await run.log.add(SavepointSet(key, merged.savepoint, merged=taken))
     attempt.capability = await run.worktree.grant(f"{attempt.key}/gates", ())
     conflicts = [path.decode(errors="backslashreplace") for path in run.worktree.conflicts]
     return Draft({"clean": not conflicts, "conflicts": conflicts}, skips_gates=bool(conflicts))

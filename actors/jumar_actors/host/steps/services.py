@@ -173,7 +173,7 @@ def _with_output(run: Run, what: str, running: RunningService) -> str:
 
 
 def _text(run: Run, output: bytearray) -> str:
-    return run.environment.redact(output.decode(errors="replace")).strip()[-commands.QUOTED_OUTPUT :]
+    return commands.quoted(run.environment.redact(output.decode(errors="replace")))
 
 
 def _failure(why: str) -> AttemptFailed:

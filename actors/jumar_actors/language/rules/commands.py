@@ -5,7 +5,7 @@ from typing import Any
 from jumar_actors.language import durations, templates, types
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.base import JsonText
-from jumar_schemas.facts import Ran
+from jumar_schemas.facts import Ran, cut_mark
 from jumar_schemas.snapshot import Command, CommandStep
 
 TIMED_OUT = 124
@@ -55,8 +55,15 @@ def stated_schema(step: CommandStep | None) -> JsonText:
 
 def failure(subject: str, ran: Ran, timeout: float | None) -> str:
     ended = f"timed out after {durations.show(timeout or 0)}" if ran.timed_out else f"exited with {ran.exit_code}"
-    output = ran.output.strip()[-QUOTED_OUTPUT:]
-    return f"{subject} {ended}" + (f":\n{output}" if output else "")
+    return f"{subject} {ended}" + (f":\n{output}" if (output := quoted(ran.output)) else "")
+
+
+def quoted(output: str) -> str:
+    """Its end, from the start of a line if one is near."""
+    if len(output := output.strip()) <= QUOTED_OUTPUT:
+        return output
+    end = output[-QUOTED_OUTPUT:]
+    return cut_mark("earlier output is left out here") + end[end.find("\n", 0, QUOTED_OUTPUT // 8) + 1 :]
 
 
 def _fields(schema: JsonText, printed: Any) -> dict[str, Any]:

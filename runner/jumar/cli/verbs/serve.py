@@ -27,7 +27,7 @@ def main(arguments: Namespace) -> int:
 
     def announce(url: str) -> None:
         show_either(arguments.json, {"url": url}, url)
-        note("Open that address. Whoever has it can read and answer every Delivery. Ctrl-C stops the server.")
+        note("Open that address, and keep it secret: it can start runs as you. Ctrl-C stops the server.")
         if not guard.is_loopback(arguments.host):
             note("Other machines can reach this, and it is not encrypted. An SSH tunnel to loopback is safer.")
 

@@ -108,6 +108,19 @@ export function Text({ text, label, prose }) {
   </div>`;
 }
 
+const LAST_LINES = 10;
+
+/** Why something failed. What a command printed last matters most, so the lines before it are folded. */
+export function Reason({ text }) {
+  const [isWhole, setWhole] = useState(false);
+  const [first, ...rest] = format.uncoloured(text).split("\n");
+  const more = rest.length - LAST_LINES;
+  if (isWhole || more < 3) return html`<span class="prose">${format.uncoloured(text)}</span>`;
+  return html`<span class="prose">${`${first}\n`}<button type="button" class="inline" onClick=${() => setWhole(true)}>
+    ${format.count(more)} lines are left out here. Show them
+  </button>${`\n${rest.slice(more).join("\n")}`}</span>`;
+}
+
 const MAX_ITEMS = 200;
 
 /** A JSON value, with its texts as a person would write them. */

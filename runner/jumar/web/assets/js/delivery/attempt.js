@@ -3,14 +3,14 @@
 import { useLive } from "../api.js";
 import * as format from "../format.js";
 import { html, useState } from "../html.js";
-import { Notice, Text, Value, Waiting, look } from "../parts.js";
+import { Notice, Reason, Text, Value, Waiting, look } from "../parts.js";
 import { link, path } from "../router.js";
 import { Changes } from "./changes.js";
 import { Log } from "./log.js";
 import { ForkCommand } from "./outcome.js";
 import { ForkFrom } from "./steer.js";
 
-/** `source` is what the Delivery was forked from. A fork can start only at a step's latest visit: `isLatest`. */
+/** `source` is what the Delivery was forked from, unless that was pruned. A fork can start only at a step's latest visit: `isLatest`. */
 export function Attempt({ delivery, line, hasFiles, source, isLatest, needsHostCode }) {
   const isRunning = line.outcome === "running";
   const version = `${line.outcome} ${line.ended_at}`;
@@ -62,12 +62,15 @@ export function Attempt({ delivery, line, hasFiles, source, isLatest, needsHostC
   return html`<div class="inside">
     ${failure && html`<${Notice} tone=${look(line.outcome).tone}
       title=${attempt?.kept ? "Rejected and rolled back" : undefined}>
-      ${format.uncoloured(failure.message)}
+      <${Reason} text=${failure.message} />
     <//>`}
     <${Views} views=${views}
       first=${isRunning || visit.kind !== "agent" ? "Log" : line.changed_files ? "Changes" : "Result"} />
     <p class="dim footnote">${facts.filter(Boolean).join(" · ")}</p>
-    ${line.inherited && html`<p class="dim footnote">
+    ${line.inherited && !source && html`<p class="dim footnote">
+      It ran before the fork. Its prompts, log and cost were pruned with the source.
+    </p>`}
+    ${line.inherited && source && html`<p class="dim footnote">
       It ran before the fork. For its prompts, log and cost, see${" "}
       <a href=${link(["deliveries", source, "steps"], { step: line.node })}>${source}</a>.
     </p>`}

@@ -4,7 +4,7 @@ import { useLive } from "../api.js";
 import * as format from "../format.js";
 import { html, useState } from "../html.js";
 import { Icon } from "../icons.js";
-import { Copy, Empty, Fact, Notice, Status, Value } from "../parts.js";
+import { Copy, Empty, Fact, Notice, Reason, Status, Value } from "../parts.js";
 import { link, path } from "../router.js";
 import { Changes } from "./changes.js";
 
@@ -48,6 +48,7 @@ function Siblings({ delivery, works, timeline, line }) {
 
 function Candidate({ delivery, work, lines }) {
   const last = lines.findLast((line) => !["setup", "end"].includes(line.kind));
+  const agent = lines.findLast((line) => line.kind === "agent" && line.outcome === "committed");
   const version = `${work.outcome} ${lines.filter((line) => line.ended_at).length}`;
   const sum = (name) =>
     lines.some((line) => line.usage?.[name] === null) ? null : lines.reduce((all, line) => all + (line.usage?.[name] ?? 0), 0);
@@ -62,8 +63,8 @@ function Candidate({ delivery, work, lines }) {
     </header>
     <div class="body">
       ${work.error
-        ? html`<${Notice}>${format.uncoloured(work.error.message)}<//>`
-        : last?.ended_at && html`<${Result} delivery=${delivery} line=${last} />`}
+        ? html`<${Notice}><${Reason} text=${work.error.message} /><//>`
+        : last?.ended_at && html`<${Result} delivery=${delivery} lines=${[...new Set([agent ?? last, last])]} />`}
       <div class="facts">
         ${spent && html`<${Fact} icon="coins">${spent}<//>`}
         ${place && html`<${Fact} icon=${work.worktree ? "folder" : "branch"}>
@@ -78,8 +79,16 @@ function Candidate({ delivery, work, lines }) {
   </section>`;
 }
 
-function Result({ delivery, line }) {
+/** What its last agent said, and how a step after that ended. A command's output is in the log. */
+const Result = ({ delivery, lines }) =>
+  html`<div class="result" tabindex="0">
+    ${lines.map((line) => html`<${StepResult} key=${line.key} delivery=${delivery} line=${line} isNamed=${lines.length > 1} />`)}
+  </div>`;
+
+function StepResult({ delivery, line, isNamed }) {
   const { data } = useLive(path(["deliveries", delivery, "attempt"], { key: line.key }), { every: 0, version: line.outcome });
-  const result = data?.visit.result;
-  return result ? html`<div class="result" tabindex="0"><${Value} value=${result} /></div>` : null;
+  if (!data?.visit.result) return null;
+  const { result, step } = data.visit;
+  const isBrief = isNamed && line.kind === "command";
+  return html`<${Value} value=${isBrief ? { [step]: result.passed ? "passed" : `exited with ${result.exit_code}` } : result} />`;
 }

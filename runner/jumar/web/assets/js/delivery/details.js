@@ -15,13 +15,14 @@ export function Details({ data, isSettled }) {
     admitted: new Date(row.admitted_at).toLocaleString(),
     repository: row.repo,
     base: data.base,
-    worktree: !isSettled && report.worktree,
+    workspace: !isSettled && report.worktree,
     result: report.publication?.commit,
     engine: data.engine,
     snapshot: data.snapshot,
   };
   const sections = {
     Inputs: data.inputs,
+    Labels: row.labels ?? {},
     Agents: Object.fromEntries(agents),
     Manifest: Object.fromEntries(Object.entries(facts).filter(([, value]) => value)),
   };

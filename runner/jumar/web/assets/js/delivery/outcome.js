@@ -2,7 +2,7 @@
 
 import * as format from "../format.js";
 import { html } from "../html.js";
-import { Command, Copy, Fact, Notice, Value, look } from "../parts.js";
+import { Command, Copy, Fact, Notice, Reason, Value, look } from "../parts.js";
 import { link } from "../router.js";
 import { ForkFrom } from "./steer.js";
 
@@ -53,7 +53,7 @@ export function Outcome({ data, isSettled }) {
   if (!reasons.length && !name && !hasOutputs && !step) return null;
   return html`<section class="outcome ${publication?.state === "conflict" ? "warn" : look(report.status).tone}"
     aria-label="Outcome">
-    ${reasons.map((reason) => html`<p><${Value} value=${reason} /></p>`)}
+    ${reasons.map((reason) => html`<p><${Reason} text=${reason} /></p>`)}
     ${name && html`<${Fact} icon="branch">
       ${PUBLICATIONS[publication.state]} <code>${name}</code> <${Copy} text=${name} label="its name" />
     <//>`}

@@ -90,7 +90,7 @@ export function Timeline({ id, data, query, isSettled }) {
             open.includes(line.key) &&
             html`<div onPointerDown=${hold} onWheel=${hold} onFocusIn=${hold}>
             <${Attempt} delivery=${report.delivery} line=${line} hasFiles=${Boolean(data.base)}
-              source=${data.fork?.source} needsHostCode=${data.needs_host_code}
+              source=${!data.fork?.is_pruned && data.fork?.source} needsHostCode=${data.needs_host_code}
               isLatest=${line.key === timeline.findLast((each) => each.node === line.node).key} />
           </div>`
           }

@@ -140,7 +140,7 @@ function Table({ rows, repos }) {
     <thead>
       <tr>
         <th class="state">Status</th><th>Delivery</th><th class="wide">Workflow</th><th class="wide">Step</th>
-        <th class="wider">Repository</th><th class="wider spent">Spent</th><th class="end">Updated</th>
+        <th class="wider repo">Repository</th><th class="wider spent">Spent</th><th class="end">Updated</th>
       </tr>
     </thead>
     <tbody>

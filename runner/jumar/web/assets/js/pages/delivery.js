@@ -67,7 +67,9 @@ export function Delivery({ id, tab = "steps", query }) {
           <//>
           ${spent && html`<${Fact} icon="coins">${spent}<//>`}
           ${fork && html`<${Fact} icon="branch">
-            forked from <a href=${link(["deliveries", fork.source])}>${fork.source}</a> at ${fork.step}
+            forked from${" "}
+            ${fork.is_pruned ? `${fork.source} (pruned)` : html`<a href=${link(["deliveries", fork.source])}>${fork.source}</a>`}
+            ${" "}at ${fork.step}
           <//>`}
           <${InWork} work=${related?.work} />
         </div>

@@ -41,6 +41,9 @@ function sentence({ kind, note, projection, ref }, name) {
 
 const nameOf = ({ native_refs: [native], id }) => (native ? refName(native) : id);
 
+/** A Delivery is listed under its id already. */
+const isNews = ({ kind, ref }) => kind !== "native_ref" || ref.provider !== "delivery";
+
 export function Work({ id }) {
   // Deliveries are cheap to observe. Another provider may have to start a program, so it is asked only on request.
   const { data, error } = useLive(path(["works", id], { observe: "deliveries" }), { every: 2000 });
@@ -80,7 +83,7 @@ export function Work({ id }) {
     <section class="panel">
       <header><h2>Ledger</h2></header>
       <ol class="ledger">
-        ${facts.map(
+        ${facts.filter(isNews).map(
           (fact) => html`<li key=${fact.position}>
             <time class="dim" datetime=${fact.at}>${new Date(fact.at).toLocaleString()}</time>
             <span>${sentence(fact, names.get(fact.execution) ?? fact.execution)}</span>
@@ -118,7 +121,7 @@ function Execution({ execution, isPruned }) {
         <span>${provider}</span>
         <${Fact} icon="clock">${execution.origin} <${When} at=${execution.created_at} /><//>
         ${execution.parent && html`<span>follows <code>${execution.parent}</code></span>`}
-        ${projection.resumable_now && html`<span class="tag">can go on</span>`}
+        ${projection.resumable_now && projection.phase !== "active" && html`<span class="tag">can go on</span>`}
         ${
           projection.freshness !== "observed" &&
           html`<span class="tag warn">
