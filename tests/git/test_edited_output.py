@@ -10,7 +10,7 @@ import pytest
 
 from jumar_actors.custody import ignored
 from jumar_schemas.activation import environments_folder
-from jumar_schemas.channels.host_custody import NoteInstalled, PutBackInstalled
+from jumar_schemas.channels.host_custody import FindHidden, NoteInstalled, PutBackInstalled
 from tests.support.custody import delivery
 from tests.support.lab import once
 from tests.support.repos import git, write
@@ -21,7 +21,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 @pytest.fixture
 def repo(repo):
     git(
-        write(repo, {".gitignore": "node_modules/\ndist/\nbin/\ntmp/\nout/\nstored/\n*_pb2.py\n*.tsbuildinfo\n"}),
+        write(repo, {".gitignore": "node_modules/\ndist/\nbin/\ntmp/\nout/\n*_pb2.py\n*.tsbuildinfo\n"}),
         "commit",
         "-qam",
         "Ignore",
@@ -79,9 +79,10 @@ async def test_a_build_that_goes_by_times_makes_it_again(home, repo, edited):
     async with delivery(home, repo) as run:
         write(run.root, {"Makefile": rules, "src/a.js": "old ", "dist/config.h": "made"})
         subprocess.run(["make", "-s"], cwd=run.root, check=True)
+        write(run.root, {"src/a.js": "new "})  # by a step that does not build
         await run.save()
         await run.call(NoteInstalled, "one")
-        write(run.root, {"src/a.js": "new ", edited: "typed"})
+        write(run.root, {edited: "typed"})
         subprocess.run(["make", "-s"], cwd=run.root, check=True)
         await run.call(PutBackInstalled, "one", run.savepoint, ((edited, 0),))
         subprocess.run(["make", "-s"], cwd=run.root, check=True)
@@ -100,41 +101,42 @@ async def test_an_edit_of_a_package_that_the_agent_has_just_installed_is_taken_o
 
 async def test_a_name_fits_the_output_of_any_project_but_not_a_file_that_was_built_again(home, repo):
     async with delivery(home, repo) as run:
-        write(run.root, dict.fromkeys(files := ["a/dist/x.js", "a/dist/y.js", "a/dist/src/z.js"], "made"))
+        files = ["a/dist/x.js", "a/dist/y.js", "a/dist/lib/z.js", "a/m_pb2.py", "out/deep/**.js"]
+        write(run.root, dict.fromkeys([*files, "a/lib/z.js"], "made"))
         await run.save()
         await run.call(NoteInstalled, "one")
         write(run.root, dict.fromkeys(files, "changed"))
-        names = (("dist/x.js", time.time_ns()), ("a/dist/y.js", 1), ("src/z.js", 0))
-        assert (await run.call(PutBackInstalled, "one", run.savepoint, names)).paths == ("a/dist/x.js",)
+        names = (("dist/x.js", time.time_ns()), ("a/dist/y.js", 1), ("lib/z.js", 0), ("a/**", 0), ("out/**", 0))
+        assert (await run.call(PutBackInstalled, "one", run.savepoint, names)).paths == (files[0], files[-1])
 
 
-@pytest.mark.parametrize("was_built", [True, False])
-async def test_an_edit_that_no_tool_call_shows_is_overwritten_by_the_next_build(home, repo, was_built):
+async def test_typescript_builds_everything_again_after_an_edit_is_undone(home, repo):
     async with delivery(home, repo) as run:
-        records = ["a/dist/x.tsbuildinfo", "a/tsconfig.tsbuildinfo", "b/tsconfig.tsbuildinfo"]
-        write(run.root, {"a/Makefile": "dist/a.js: a.js\n\tcp $< $@\n", "a/a.js": "source", "b/b.js": ""})
-        write(run.root, {"a/dist/a.js": "source"} if was_built else {})
+        records = ["dist/x.tsbuildinfo", "tsconfig.tsbuildinfo", "node_modules/.cache/tsbuildinfo.json"]
+        write(run.root, dict.fromkeys(["dist/a.js", *records], "made"))
         await run.save()
-        await typed(run, {"a/dist/a.js": "typed", **dict.fromkeys(records, "")}, ["elsewhere.js"])
-        subprocess.run(["make", "-s"], cwd=run.root / "a", check=True)
-        assert (run.root / "a/dist/a.js").read_text() == "source"
-        assert [(run.root / path).exists() for path in records] == [False, False, True]
+        assert await typed(run, {"dist/a.js": "typed"})
+        assert not any((run.root / path).exists() for path in records)
 
 
-@pytest.mark.parametrize("cause", ["rejected", "ordered"])
-async def test_what_an_agent_built_is_rolled_back_with_its_source(home, repo, cause):
+async def test_what_a_build_wrote_is_left_as_it_is_even_if_it_was_copied_in_or_is_rolled_back(home, repo):
+    write(repo, {"src/api_pb2.py": "old"})
+    async with delivery(home, repo, copy=("src/api_pb2.py",)) as run:
+        await run.call(NoteInstalled, "one")
+        write(run.root, dict.fromkeys(built := ["src/api_pb2.py", "dist/a.js", "tsconfig.tsbuildinfo"], "built"))
+        before = [(run.root / path).stat().st_ctime_ns for path in built]
+        assert not await typed(run, {"src/a.py": "new"})
+        await run.restore()
+        assert [(run.root / path).stat().st_ctime_ns for path in built] == before
+
+
+async def test_what_is_compiled_beside_its_source_is_not_taken_for_source(home, repo):
     async with delivery(home, repo) as run:
-        before = dict.fromkeys(["dist/a.js", "dist/gone.js", "src/api_pb2.py"], "old")
-        write(run.root, before | {"stored/db.json": "old"})
-        await run.save()
-        stay = {"stored/db.json": "new", "out/test.log": "new", "node_modules/x/lib/a.js": "new"}
-        new = dict.fromkeys(["dist/new.js", "src/dist/b.js", "tsconfig.tsbuildinfo"], "new")
-        await typed(run, dict.fromkeys(before, "new") | stay | new | {"src/a.py": "new"}, ["src/a.py"])
-        (run.root / "dist/gone.js").unlink()
-        await run.restore(cause=cause)
-        assert {path: (run.root / path).read_text() for path in before | stay} == before | stay
-        assert not any((run.root / path).exists() for path in new)
-        assert len([*home.glob("kept/*/output-*/dist/*")]) == (0 if cause == "rejected" else 2)
+        write(
+            run.root,
+            {"src/.gitignore": "*.js\n*.d.ts\n", "src/b.ts": "", "src/b.js": "", "src/b.d.ts": "", "src/c.js": ""},
+        )
+        assert await run.call(FindHidden, "/1.work/1", run.savepoint) == ("src/c.js",)
 
 
 async def test_a_new_file_that_is_added_by_force_is_committed(home, repo):
@@ -170,3 +172,14 @@ async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, ins
         ("failure", "ignored_files") if insists else ("success", None)
     )
     assert "were put back: dist/a.js." in lab.prompts("work")[1]
+
+
+@once
+async def test_an_isolated_test_sees_no_output_of_an_earlier_build(lab):
+    lab.given("""
+        steps:
+          build: {run: 'mkdir dist; touch dist/old.js', next: fresh}
+          fresh: {parallel: [test], isolate: true, join: {all: {passed: true}}, next: success}
+          test: {run: test -e dist/old.js}
+        """)
+    assert (await lab.run()).results["fresh"]["passed"] is False

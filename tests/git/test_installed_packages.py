@@ -74,7 +74,7 @@ async def test_edits_are_put_back_and_what_tools_do_stays(home, repo):
         by_tools |= dict.fromkeys(["dist/a.js", "node_modules/.cache/a.js", "node_modules/patched/index.js"], "new")
         by_tools |= {"node_modules/edited/a.bin": "\0new", "patches/p.patch": "+++ b/node_modules/patched/index.js\n"}
         write(run.root, by_tools := by_tools | {"node_modules/.pnpm/lock.yaml": "new"})
-        undone = await run.call(PutBackInstalled, "one", run.savepoint)
+        undone = await run.call(PutBackInstalled, "one", run.savepoint, (("local.py", 0),))
         assert set(undone.paths) == {*edits, f"{SITE}/sitecustomize.py", "node_modules/edited/other.js"}
         expected = by_tools | node("edited") | python("edited") | {".env": "old", "local.py": "old"}
         assert {path: (run.root / path).read_text() for path in expected} == expected

@@ -86,7 +86,7 @@ def test_reading_and_building_name_nothing(arguments):
     "command", ["find d -name a.js -exec sed -i s/a/b/ {} +", "grep -rl a d/ | xargs sed -i s/a/b/"]
 )
 def test_an_edit_of_what_a_search_finds_names_the_whole_folder(command):
-    assert paths_in(command) == ["d/*"]
+    assert paths_in(command) == ["d/**"]
 
 
 def test_a_shell_may_still_be_in_the_folder_of_an_earlier_call(tmp_path):

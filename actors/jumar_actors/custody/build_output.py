@@ -1,30 +1,20 @@
-"""Keeps the ignored files that tools make, such as `dist/` and generated code, true to the source. Blocking.
+"""The earlier text of ignored files that tools make, such as `dist/` and generated code, to undo an edit by. Blocking.
 
-An agent may build, but no test may pass on its edit of the output, or on output whose source was rolled back. Its tool
-calls show most edits. For the others, the next build is made to write again whatever changed while it worked.
-
-In place, none of this is done, since the files are the user's.
+What a build wrote is never changed, even by a rollback: build tools keep records of it, and would skip work that is
+due. In place nothing is noted, since the user may want such a file changed.
 """
 
-import glob
 import itertools
 import os
-import re
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, suppress
-from pathlib import Path
 
 from jumar_actors.custody import file_texts, ignored, packages
-from jumar_actors.custody.backups import copy_files
 from jumar_actors.custody.file_texts import FileTexts
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git import disk
-
-_AGE_NS = 20 * 365 * 86400 * 10**9
-"""Older than any source, for `make`. It is no fixed time, since caches tell two versions of a file by their times."""
-_COMPILED = re.compile(rb".*\.([ch]|cc|[ch]pp|m|rs|java|kt|scala|cs|swift|tsx?)")
-"""These keep their times, since what is compiled from them must count as older."""
+from jumar_actors.git.raw import Scan
 
 
 class BuildOutput:
@@ -32,45 +22,30 @@ class BuildOutput:
         self._ops, self._paths = ops, ops.paths
         self._top = bytes(ops.paths.root.resolve()) + b"/"
         self._folder = ops.paths.private / "built"
-        self._mark = f"{ops.paths.private}/agent-began"
+        self._mark = self._folder / "noted"
         self._own = f"{ops.paths.private}/made-by-agents"
 
     @property
     def is_noted(self) -> bool:
-        """An agent has been at work since the last save."""
-        return os.path.exists(self._mark)
-
-    @property
-    def has_copies(self) -> bool:
-        return self._folder.exists()
+        return self._mark.exists()
 
     def note(self) -> None:
-        """Before an agent starts. It holds until `forget`."""
-        if self._paths.own and not self.is_noted:
-            if (built := self._among(self._ops.exempt)) or self.has_copies:
-                with self._texts() as texts:
-                    texts.take(set(), built)
-            os.close(os.open(self._mark, os.O_WRONLY | os.O_CREAT, 0o666))
+        """Before an agent starts. It holds until `forget`, so also for an agent that goes on after a crash."""
+        if self._paths.own and not self.is_noted and (built := self._find()):
+            with self._texts() as texts:
+                texts.take(set(), built)
+            disk.write(self._mark, b"")
 
     def forget(self) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(self._mark)
+        self._mark.unlink(missing_ok=True)
 
-    def changes(self, names: Collection[bytes]) -> tuple[set[bytes], set[bytes]]:
-        """The files whose text has changed since `note`, and the new ones among these ignored files and folders."""
-        before, changed = dict[bytes, str](), set[bytes]()
-        if self.has_copies:
-            with self._texts() as texts:
-                before = texts.old_stamps()
-                now = texts.new_stamps(before)
-                doubtful = (path for path in before if before[path] != now.get(path))
-                changed = {path for path in doubtful if texts.old(path) not in (None, texts.new(path))}
-        began = os.stat(self._mark).st_ctime_ns
-        others = (path for path in self._among(names) if path not in before)
-        return changed, {path for path in others if os.lstat(self._top + path).st_ctime_ns >= began}
-
-    def unchanged(self, files: Collection[bytes]) -> set[bytes]:
-        return file_texts.unchanged(self._folder, self._top, files)
+    def compare(self, files: Collection[bytes]) -> tuple[set[bytes], set[bytes]]:
+        """Those whose text has changed since `note`, and those of which it took none."""
+        if not (files and self.is_noted):
+            return set(), set(files)
+        with self._texts() as texts:
+            unknown = {path for path in files if texts.old(path) is None}
+            return {path for path in files if path not in unknown and texts.old(path) != texts.new(path)}, unknown
 
     def leave_to_agents(self, files: Collection[bytes]) -> None:
         """An agent made them itself, as it does its notes, so it may change them again."""
@@ -82,40 +57,29 @@ class BuildOutput:
         if files:
             with self._texts() as texts:
                 for path in files:
-                    texts.restore(path, None if _COMPILED.fullmatch(path) else time.time_ns() - _AGE_NS)
+                    texts.restore(path)
 
-    def make_stale(self, changed: Collection[bytes], names: Collection[bytes]) -> None:
-        """So that a build which skips what is up to date writes them again."""
-        for path in filter(ignored.is_in_output, changed):
-            with suppress(FileNotFoundError):
-                modified = os.lstat(self._top + path).st_mtime_ns
-                if modified > time.time_ns() - _AGE_NS and not _COMPILED.fullmatch(path):
-                    os.utime(self._top + path, ns=(modified, modified - _AGE_NS), follow_symlinks=False)
-        # TypeScript goes by this file alone, and does not look at its output.
-        for name in names if changed else ():
-            project = name[: name.rstrip(b"/").rfind(b"/") + 1]
-            if name.endswith(b".tsbuildinfo") or ignored.is_in_output(name):
-                inside = glob.glob(b"**/*.tsbuildinfo", root_dir=self._top + name, recursive=True)
-                if any(path.startswith(project) for path in changed):
-                    for record in (name, *(name + each for each in inside)):
-                        if record.endswith(b".tsbuildinfo"):
-                            file_texts.remove(self._top + record)
+    def have_built_again(self, scan: Scan) -> None:
+        """After files were put back or removed, which may have been newer than that. It can only add to a build."""
+        assert self._ops.record
+        now = time.time_ns()
+        for change in self._paths.store.objects.changes(self._ops.record.baseline.files, scan.tree):
+            with suppress(OSError):
+                os.utime(self._top + change.path, ns=(now, now), follow_symlinks=False)
+        for name in scan.ignored:
+            for record in self._typescript_records(self._top + name):
+                file_texts.remove(record)
 
-    def roll_back(self, names: Collection[bytes], keep_in: Path | None) -> None:
-        """Data outside the output's folders stays, since a service may have stored it."""
-        changed, new = self.changes(names)
-        changed = {path for path in changed if packages.is_code(path) or ignored.is_in_output(path)}
-        new = {path for path in new if packages.is_code(path) and ignored.is_in_output(path)}
-        if keep_in:
-            copy_files(self._paths, changed | new, keep_in)
-        self.make_stale(changed | new, names)
-        self.put_back(changed)
-        for path in new:
-            file_texts.remove(self._top + path)
-        self.forget()
+    def _typescript_records(self, path: bytes) -> Iterator[bytes]:
+        """Its compiler goes by these alone, and looks neither at times nor at its output."""
+        yield from [path] if path.endswith(b".tsbuildinfo") else ()
+        for folder, folders, names in os.walk(path):
+            if folder.rstrip(b"/").endswith(b"/node_modules"):
+                folders[:] = [each for each in folders if each in (b".cache", b".tmp")]
+            yield from (os.path.join(folder, name) for name in names if b"tsbuildinfo" in name)
 
-    def _among(self, names: Iterable[bytes]) -> set[bytes]:
-        found = ignored.built(self._paths.root, itertools.filterfalse(self._ops.is_scratch, names))
+    def _find(self) -> set[bytes]:
+        found = ignored.built(self._paths.root, itertools.filterfalse(self._ops.is_scratch, self._ops.exempt))
         own = set((disk.read(self._own) or b"").split(b"\0")) if found else set()
         return {path for path in found - own if not (self._ops.is_scratch(path) or packages.is_among_packages(path))}
 

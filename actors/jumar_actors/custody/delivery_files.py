@@ -113,7 +113,7 @@ class DeliveryFiles:
     async def put_back_installed(self, order: host.PutBackInstalled) -> host.PutBack:
         self._known(order.savepoint)
         has_ignored = bool(self._facts.get("exempt", frozenset[bytes]))
-        if order.may_be_builds and not (has_ignored or order.typed_into):
+        if not (has_ignored or order.typed_into):
             return host.PutBack()
         return await self._git(
             lambda: self._edits.put_back(order), in_checkout_thread if has_ignored else in_git_thread
@@ -166,21 +166,14 @@ class DeliveryFiles:
         try:
             await self._put_back_all_installed()
             threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
-            restored = await self._git(lambda: self._restore(order), threads)
+            restored = await self._git(lambda: self._ops.restore(order), threads)
+            self._edits.output.forget()
             made = [self._made(restored.savepoint)] if restored.savepoint else []
             await self._write(*made, self._facts.put("restored", restored, order.key))
             sandboxed_filters.forget(self._paths)
         except Refused as error:
             why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
-        return restored
-
-    def _restore(self, order: host.Restore) -> host.Restored:
-        restored = self._ops.restore(order)
-        if restored.rebuilt:
-            self._edits.output.forget()
-        elif self._edits.output.is_noted:
-            self._edits.roll_back_output(order)
         return restored
 
     async def salvage(self, order: host.Salvage) -> str | None:

@@ -1,9 +1,10 @@
 """The text of many ignored files, in one database, which costs far less than a copy of each. Blocking."""
 
+import glob
 import os
 import sqlite3
 import stat
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -67,7 +68,7 @@ class FileTexts:
         except OSError:
             return None
 
-    def restore(self, path: bytes, modified_ns: int | None = None) -> None:
+    def restore(self, path: bytes) -> None:
         """One that is not held is removed."""
         if (text := self.old(path)) is None:
             remove(self._top + path)
@@ -76,7 +77,7 @@ class FileTexts:
         with suppress(FileExistsError, NotADirectoryError, IsADirectoryError):
             file.parent.mkdir(parents=True, exist_ok=True)
             [mode] = self._database.execute("SELECT mode FROM stamps WHERE path = ?", (path,)).fetchone()
-            self._write(path, text, mode, modified_ns)
+            self._write(path, text, mode, None)
         _settle(file)
 
     def _statuses(self, files: Iterable[bytes]) -> dict[bytes, os.stat_result]:
@@ -110,21 +111,15 @@ def opened(folder: Path, top: bytes, *, is_beside_files: bool) -> Iterator[FileT
         raise OSError(f"{folder / 'files.sqlite'}: {error}") from error
 
 
-def unchanged(folder: Path, top: bytes, files: Collection[bytes]) -> set[bytes]:
-    """Those that have the text which the folder's database holds."""
-    if not (files and folder.exists()):
-        return set()
-    with opened(folder, top, is_beside_files=False) as texts:
-        return {path for path in files if texts.old(path) == texts.new(path)}
-
-
 def remove(path: bytes) -> None:
     (file := Path(os.fsdecode(path))).unlink(missing_ok=True)
     _settle(file)
 
 
 def _settle(file: Path) -> None:
-    for compiled in file.parent.glob(f"__pycache__/{file.stem}.*.pyc"):  # Python compares only whole seconds
+    for compiled in file.parent.glob(
+        f"__pycache__/{glob.escape(file.stem)}.*.pyc"
+    ):  # Python compares only whole seconds
         compiled.unlink()
     disk.sync([file, file.parent])
 

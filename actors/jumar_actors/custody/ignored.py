@@ -37,7 +37,6 @@ _SOURCE = re.compile(
     rb"[^.].*\.(pyi?|pyx|[cm]?[jt]sx?|vue|svelte|rs|go|rb|php|java|kts?|scala|swift|dart|[ch]|cc|[ch]pp|cs|m|exs?|erl|hs"
     rb"|ml|lua|pl|r|R|jl|zig|sh|sql|proto|graphql|s?css|html|j2|json|ya?ml|toml|xml|ini|cfg|csv|txt)"
 )
-_IN_OUTPUT = re.compile(rb"(^|/)(dist([-_.][^/]*)?|_?build|out|lib|esm|cjs)/")
 _FOR_TRYING = re.compile(rb"(te?mp|logs?|\.[^/]*)/")
 _TEST_DATA = re.compile(rb"(^|/)(_*fixtures_*|testdata)/")
 _GENERATED = re.compile(rb"@generated|generated (by|from|file|code)|auto-?generated|do not edit", re.IGNORECASE)
@@ -70,11 +69,6 @@ def built(root: Path, names: Iterable[bytes]) -> set[bytes]:
     """Of these files and folders, the code and data that a test might read."""
     files = _files(bytes(root) + b"/", itertools.filterfalse(is_for_trying, names), MAX_BUILT, _is_cache)
     return {path for path in files if _SOURCE.fullmatch(os.path.basename(path))}
-
-
-def is_in_output(path: bytes) -> bool:
-    """In a folder whose name says that a build made all of it, unlike `vendor/` or `deps/`."""
-    return bool(_IN_OUTPUT.search(path))
 
 
 def is_for_trying(path: bytes) -> bool:
@@ -125,7 +119,9 @@ def _is_output(top: bytes, folder: bytes) -> bool:
 
 
 def _is_written(file: bytes) -> bool:
-    if os.path.exists(file + b".map") or not os.path.isfile(file):
+    stem = re.sub(rb"\.(js|d\.ts)$", b"", file)
+    signs_of_compiling = (file + b".map", stem + b".ts", stem + b".tsx")
+    if any(map(os.path.exists, signs_of_compiling)) or not os.path.isfile(file):
         return False
     try:
         with open(file, "rb") as opened:

@@ -4,7 +4,8 @@ The result lacks those files, so no later check may pass on them.
 """
 
 import os
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection
 
 from jumar_actors.custody import file_texts, ignored, packages, scope, typed_files
 from jumar_actors.custody.backups import copy_files
@@ -13,7 +14,8 @@ from jumar_actors.custody.installed import Installed, short_name
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git import disk
 from jumar_actors.git.raw import Scan
-from jumar_schemas.channels.host_custody import PutBack, PutBackInstalled, Restore
+from jumar_schemas.channels.host_custody import PutBack, PutBackInstalled
+from jumar_schemas.workspace import TypedInto
 
 
 class IgnoredEdits:
@@ -31,58 +33,50 @@ class IgnoredEdits:
             self._keep(marks[0].suffix[1:], edited := self.installed.edited())
             self.installed.put_back(edited, marks)
 
-    def roll_back_output(self, order: Restore) -> None:
-        """Once the other files are rolled back. Unless an attempt was rejected, a person may have changed it."""
-        scan = self._ops.scan(order.savepoint)
-        folder = self._paths.kept_folder / f"output-{short_name(order.key)}"
-        self.output.roll_back(scan.ignored | scan.left, None if order.cause == "rejected" else folder)
-        if folder.exists():
-            self._ops.notices.append(f"Build output was rolled back too. It is kept in {folder}")
-
     def put_back(self, order: PutBackInstalled) -> PutBack:
         """An edit that one of the result's patches has may stay."""
         paths, marks = self._paths, self.installed.open_marks(order.attempt)
-        edited, output, new = self.installed.edited() if marks else set(), set[bytes](), set[bytes]()
-        if (is_noted := self.output.is_noted) and order.may_be_builds and not self.output.has_copies:
-            self.output.leave_to_agents(typed_files.below(paths.root, paths, order.typed_into))
-            is_noted = False  # which saves a scan
-        if not (paths.has_worktree() and (edited or is_noted)):
+        edited, typed = self.installed.edited() if marks else set(), order.typed_into if paths.own else ()
+        if order.may_be_builds and not self.output.is_noted:  # which saves a scan
+            self.output.leave_to_agents(typed_files.below(paths.root, paths, typed))
+            typed = ()
+        if not (paths.has_worktree() and (edited or typed)):
             self.installed.put_back((), marks)
             return PutBack()
         scan = self._ops.scan(order.savepoint)
-        if is_noted:
-            output, new = self._typed(order, scan, edited)
-        patches = self._changed_text(scan, b".patch") if edited or new else b""
+        output, new = self._sort(self._left_out(typed, scan) - edited, scan, order.may_be_builds)
+        patches = self._changed_text(scan, lambda path: path.endswith(b".patch")) if edited or new else b""
         edited, new = ({path for path in each if not _is_patched(path, patches)} for each in (edited, new))
         # The packages of the workspace's own Python environment lie outside it.
-        outside = set(filter(packages.is_code, typed_files.below(paths.environments, paths, order.typed_into)))
+        outside = set(filter(packages.is_code, typed_files.below(paths.environments, paths, typed)))
         self._keep(short_name(order.attempt), edited | output, new, outside)
         self.output.put_back(output)
-        for path in (
-            *(paths.root / os.fsdecode(each) for each in new),
-            *(paths.environments / os.fsdecode(each) for each in outside),
-        ):
-            file_texts.remove(bytes(path))
+        for folder, files in ((paths.root, new), (paths.environments, outside)):
+            for path in files:
+                file_texts.remove(os.path.join(bytes(folder), path))
         self.installed.put_back(edited, marks)
         # A script that it only tried something with is not worth a rejection.
-        text = self._changed_text(scan, b"") if new else b""
-        needed = {path for path in new if packages.is_among_packages(path) or _stem(path) in text}
+        words = set(re.findall(rb"[\w-]+", self._changed_text(scan, packages.is_code) if new else b""))
+        needed = {path for path in new if packages.is_among_packages(path) or _stem(path) in words}
+        if output or new:
+            self.output.have_built_again(scan)
         return PutBack(scope.printable(sorted(edited | output | needed | outside)), bool(output))
 
-    def _typed(self, order: PutBackInstalled, scan: Scan, edited: set[bytes]) -> tuple[set[bytes], set[bytes]]:
-        """The build output that it edited, and the code that it typed which has no earlier text to go back to."""
-        ops, names = self._ops, scan.ignored | scan.left
-        changed, new = self.output.changes(names)
-        typed = typed_files.below(self._paths.root, self._paths, order.typed_into, changed | new)
-        typed = {path for path in typed - edited if scope.is_within(path, names) and not ops.is_scratch(path)}
-        typed -= self._paths.store.objects.find(scan.tree, typed).keys()
-        self.output.make_stale(changed | new, names)
-        others = typed - changed
-        others -= self.output.unchanged(others) | self.installed.unchanged(others)
-        code = set() if order.may_be_builds else set(filter(_may_be_tested, others))
-        code -= ops.new_sources(scan) if code else set()  # the agent is asked about those
-        self.output.leave_to_agents(others - code)
-        return typed & changed, code
+    def _left_out(self, typed: TypedInto, scan: Scan) -> set[bytes]:
+        """The files that it typed into, and that the result would lack."""
+        names = scan.ignored | scan.left
+        files = typed_files.below(self._paths.root, self._paths, typed, names)
+        files = {path for path in files if scope.is_within(path, names) and not self._ops.is_scratch(path)}
+        return files - self._paths.store.objects.find(scan.tree, files).keys()
+
+    def _sort(self, files: set[bytes], scan: Scan, may_be_builds: bool) -> tuple[set[bytes], set[bytes]]:
+        """Into build output that has changed, and code that has no earlier text to go back to."""
+        output, unknown = self.output.compare(files)
+        unknown -= self.installed.unchanged(unknown)
+        code = set() if may_be_builds else set(filter(_may_be_tested, unknown))
+        code -= self._ops.new_sources(scan) if code else set()  # the agent is asked about those
+        self.output.leave_to_agents(unknown - code)
+        return output, code
 
     def _keep(
         self, name: str, changed: Collection[bytes], new: Collection[bytes] = (), outside: Collection[bytes] = ()
@@ -97,8 +91,8 @@ class IgnoredEdits:
                 listed = scope.listing(sorted(files))
                 self._ops.notices.append(f"An agent {what} these ignored files, and they were {how}: {listed}.{copies}")
 
-    def _changed_text(self, scan: Scan, suffix: bytes) -> bytes:
-        files = (self._paths.root / os.fsdecode(each.path) for each in scan.changes if each.path.endswith(suffix))
+    def _changed_text(self, scan: Scan, is_wanted: Callable[[bytes], bool]) -> bytes:
+        files = (self._paths.root / os.fsdecode(each.path) for each in scan.changes if is_wanted(each.path))
         small = (file for file in files if file.is_file() and file.stat().st_size <= ignored.MAX_SIZE)
         return b"\n".join(file.read_bytes() for file in small)
 

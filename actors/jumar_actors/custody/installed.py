@@ -1,4 +1,4 @@
-"""Undoes an agent's edits of installed packages and of ignored files that were copied in. Blocking.
+"""Undoes an agent's edits of installed packages and of `.env` files. Blocking.
 
 The result holds none of them, so no later check may pass on one. A package manager's changes are told from an edit by
 their shape.
@@ -10,10 +10,9 @@ from collections.abc import Collection
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from jumar_actors.custody import file_texts, ignored, packages, scope
+from jumar_actors.custody import file_texts, packages
 from jumar_actors.custody.file_texts import FileTexts
 from jumar_actors.git import disk
-from jumar_actors.language import globs
 from jumar_actors.system.workspace_paths import WorkspacePaths
 
 
@@ -64,7 +63,10 @@ class Installed:
             return {path for path in edited if packages.is_free_of_links(os.path.dirname(self._top + path))}
 
     def unchanged(self, files: Collection[bytes]) -> set[bytes]:
-        return file_texts.unchanged(self._folder, self._top, files)
+        if not (files and self._folder.exists()):
+            return set()
+        with self._texts() as texts:
+            return {path for path in files if texts.old(path) == texts.new(path)}
 
     def put_back(self, files: Collection[bytes], marks: list[Path]) -> None:
         if files:
@@ -78,13 +80,7 @@ class Installed:
     def _places(self, exempt: Collection[bytes]) -> set[bytes]:
         found = packages.places(self._top, exempt)
         if self._paths.own:  # in place, the user may be editing these
-            copied = globs.matcher(self._paths.workspace.copy)
-            names = [path for path in exempt if not path.endswith(b"/")]
-            found |= {path for path in names if os.path.basename(path).startswith(b".env")}
-            folders = [path for path in exempt if path.endswith(b"/")]
-            outermost = [*folders, *(path for path in names if not scope.is_within(path, folders))]
-            sources = ignored.sources(self._paths.root, outermost) if self._paths.workspace.copy else ()
-            found |= {path for path in sources if copied(os.fsdecode(path))}
+            found |= {path for path in exempt if os.path.basename(path).startswith(b".env")}
         return found
 
     def _texts(self) -> AbstractContextManager[FileTexts]:

@@ -19,7 +19,7 @@ _TEXT_KEYS = frozenset(
     ("content", "file_text", "old_string", "oldString", "old_str", "new_str", "insert_text", "edits", "diff")
 )
 _SCRIPT_KEYS = ("command", "cmd", "patchText", "patch", "input")
-_FILE = re.compile(r"[^\0\n$\ud800-\udfff]{1,1000}(\.[\w*]+|/\*)")
+_FILE = re.compile(r"[^\0\n$\ud800-\udfff]{1,1000}(\.[\w*]+|/\*\*)")
 
 
 class HandEdits:

@@ -55,7 +55,7 @@ class ShellEdits:
         elif program in ("sed", "perl") and _edits_in_place(words):
             self._add(plain)
         elif program in ("find", "xargs") and _edits_in_place(words):
-            self._add(f"{word}/*" for word in _searched(words if program == "find" else before))
+            self._add(f"{word}/**" for word in _searched(words if program == "find" else before))
         elif _prints_own_text(words):
             self._add(to for sign, to in itertools.pairwise(words) if sign in (">", ">>"))
         elif program == "tee" and (document or _prints_own_text(before)):

@@ -95,12 +95,18 @@ def _lines(visit: Visit, report: Report, wakes_at: datetime | None) -> Iterator[
             "started_at": (each or visit).started_at,
             "ended_at": (each or visit).ended_at,
             "usage": each.usage if each else None,
-            "note": (error.message if error else _note(visit) if is_last else "")[:MAX_NOTE],
+            "note": (_first_and_last(error.message) if error else _note(visit) if is_last else "")[:MAX_NOTE],
             "passed": visit.result.get("passed") if is_last and isinstance(visit.result, dict) else None,
             "changed_files": bool(each and each.kept) or (is_last and visit.changed_files),
             "undone": visit.undone,
             "inherited": visit.inherited,
         }
+
+
+def _first_and_last(text: str) -> str:
+    """Of its lines, since a command says last why it failed."""
+    lines = text.splitlines()
+    return text if len(lines) < 3 else f"{lines[0]} … {lines[-1]}"
 
 
 def _state(visit: Visit, report: Report) -> str | None:

@@ -106,10 +106,9 @@ def follow_up(step: AgentStep, rejection: str, salvage: str | None) -> str:
 
 
 def _rejection(why: str, salvage: str | None) -> str:
-    undone = "Its changes were undone."
+    undone = "Its changes were undone. Anything that it built or installed is still there."
     if salvage:
         undone += f" To bring back those that were in scope, run this before you edit anything: `{salvage}`"
-        undone += " It does not bring back build output, so build again if the tests need that."
     return _sections("# Content: why the last attempt was not accepted", undone, as_data(why))
 
 
