@@ -186,9 +186,8 @@ def _imported(paths: WorkspacePaths, language: _Language, names: Iterable[bytes]
 
 def _was_imported(paths: WorkspacePaths, tree: str, language: _Language, module: bytes) -> bool:
     """Many a project uses its test runner without declaring it."""
-    lines = _lines(
-        paths, tree, (f"*{suffix}" for suffix in language.suffixes), os.fsdecode(module).partition(".")[0]
-    ).splitlines()
+    top = os.fsdecode(module).partition(".")[0]
+    lines = _lines(paths, tree, (f"*{suffix}" for suffix in language.suffixes), top).splitlines()
     # Each is read alone, so a list of names that goes on in the next line is cut off.
     return any(module in language.imports(re.sub(rb"import \(.*", b"import _", line.strip())) for line in lines)
 

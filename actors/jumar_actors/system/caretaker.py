@@ -41,11 +41,8 @@ class _Stream:
 
 def _learn_secrets(orders: dict[str, Any]) -> None:
     """The command may be a login."""
-    in_files, known = (
-        secret_files.usual_values(secret_files.Project(*orders["project"]), orders["variables"]),
-        orders["secrets"],
-    )
-    if in_files.keys() - known:
+    in_files = secret_files.usual_values(secret_files.Project(*orders["project"]), orders["variables"])
+    if in_files.keys() - (known := orders["secrets"]):
         known[:] = sorted({*known, *in_files}, key=len, reverse=True)
         secret_files.overwrite(Path(orders["file"]), known)
 

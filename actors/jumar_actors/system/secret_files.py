@@ -57,13 +57,13 @@ def usual_values(project: Project, variables: Mapping[str, str]) -> dict[str, st
 
     def read(stamps: Stamps) -> dict[str, str]:
         files = [*(in_checkout(checkout, is_deep=is_deep) if checkout else ()), *sorted(in_home)]
-        # Not its `.env`, where an agent may put made-up values that its tests hold too.
-        files += (f"{workspace}/{name}" for name in (".npmrc", ".yarnrc.yml") if workspace)
         for path in (checkout, *files):
             stamps.note(path)
         return values_in(files)
 
-    return _usual.get((project, in_home), read)
+    # Not its `.env`, where an agent may put made-up values that its tests hold too.
+    in_workspace = values_in(f"{workspace}/{name}" for name in (".npmrc", ".yarnrc.yml") if workspace)
+    return in_workspace | _usual.get((checkout, is_deep, in_home), read)
 
 
 def locating(variables: Mapping[str, str]) -> dict[str, str]:

@@ -43,11 +43,8 @@ _PUT_BACK = (
 async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     run, frame, rejection = attempt.visit.run, attempt.visit.frame, attempt.rejection
     role = frame.graph.roles[step.role]
-    context = (
-        {}
-        if step.id in frame.graph.with_plain_prompts
-        else await run.context(frame, templates.of_agent_step(step, role))
-    )
+    is_plain = step.id in frame.graph.with_plain_prompts
+    context = {} if is_plain else await run.context(frame, templates.of_agent_step(step, role))
     first = _first_in_session(attempt) if rejection is not None else attempt.key
     routing = await templates.without_blocking(selection.route, frame, step, first, context)
     route = frame.graph.routes[step.role, routing.route]
