@@ -84,6 +84,11 @@ def test_after_a_power_cut(promise):
 
 
 @pytest.mark.slow
+def test_a_merge_that_was_saved_just_before_a_power_cut_does_not_fail_on_torn_files():
+    assert_harmless("merges", Fault("power", "after commit custody.db", 13), seed_for(files="torn"))
+
+
+@pytest.mark.slow
 def test_a_kill_while_an_object_is_written_leaves_nothing_for_fsck():
     assert_harmless("conflict", following("conflict", "kill", "before os.rename", "end edit"))
 

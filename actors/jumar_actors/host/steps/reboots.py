@@ -5,6 +5,7 @@ from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_schemas import address
 from jumar_schemas.facts import Began, Intent, PauseBegan, Produced, Requested, SavepointSet
+from jumar_schemas.snapshot import MergeStep
 
 
 async def may_keep_torn_files(log: Log, attempt: str) -> bool:
@@ -26,7 +27,9 @@ async def check_files(attempt: AttemptContext) -> None:
     run, step = attempt.visit.run, attempt.visit.step
     is_action = step.kind.is_action and attempt.label is None
     is_writing = run.log.writer == attempt.key and run.log.files is None
-    if (is_writing and not await run.worktree.has_saved(attempt.key)) or (is_action and _is_producing(attempt)):
+    # A merge that was saved is only opened by that. Its step checks all files once more, and would fail on torn ones.
+    is_saved = is_writing and not isinstance(step, MergeStep) and await run.worktree.has_saved(attempt.key)
+    if (is_writing and not is_saved) or (is_action and _is_producing(attempt)):
         name = attempt.name
         await attempt.recover(
             _key(attempt.key),
