@@ -117,9 +117,8 @@ def remove(path: bytes) -> None:
 
 
 def _settle(file: Path) -> None:
-    for compiled in file.parent.glob(
-        f"__pycache__/{glob.escape(file.stem)}.*.pyc"
-    ):  # Python compares only whole seconds
+    # Python compares only whole seconds.
+    for compiled in file.parent.glob(f"__pycache__/{glob.escape(file.stem)}.*.pyc"):
         compiled.unlink()
     disk.sync([file, file.parent])
 

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 
 from jumar.history import changes
-from jumar.history.tree import HistoryTree, IsolatedNode
+from jumar.history.tree import HistoryTree
 from jumar_schemas import address
 from jumar_schemas.history import IsolatedWork, Open, Timeline, Visit
 
@@ -16,6 +16,7 @@ def mergeable(tree: HistoryTree) -> tuple[str, ...]:
 def listed(tree: HistoryTree, timeline: Timeline, merged: Container[str]) -> Iterator[IsolatedWork]:
     attempts = (attempt.key for visit in timeline.visits for attempt in visit.attempts)
     positions = {key: position for position, key in enumerate(attempts)}
+    chosen = _chosen(tree)
     asking = [visit.key for visit in timeline.visits if visit.outcome == "waiting"]
     for own in sorted(tree.isolated.values(), key=lambda each: (positions[each.parent.key], each.order)):
         end, status = own.end, timeline.status
@@ -40,18 +41,18 @@ def listed(tree: HistoryTree, timeline: Timeline, merged: Container[str]) -> Ite
             commit=change.commit if change else None,
             ref=change.ref if change else None,
             changed=changes.of_isolated(own) is not None,
-            merged=change is not None and change.commit in merged and not _lost_to_a_twin(tree, own, change.commit),
+            merged=change is not None and change.commit in merged and own.key in chosen.get(change.commit, {own.key}),
         )
 
 
-def _lost_to_a_twin(tree: HistoryTree, own: IsolatedNode, commit: str) -> bool:
-    """Whether a `merge` step chose another that has the same commit."""
-    names = tree.merged.get(commit, set())
-    twins = (
-        each for each in tree.isolated.values() if each.end and each.end.change and each.end.change.commit == commit
-    )
-    chosen = [each for each in twins if names & {each.step, f"{each.step}/item{each.order}"}]
-    return bool(chosen) and all(each is not own for each in chosen)
+def _chosen(tree: HistoryTree) -> dict[str, set[str]]:
+    """By commit, the keys of those that `merge` steps named. Another may have made the same commit."""
+    chosen: dict[str, set[str]] = {}
+    for own in tree.isolated.values():
+        change, names = own.end.change if own.end else None, {own.step, f"{own.step}/item{own.order}"}
+        if change and not names.isdisjoint(tree.merged.get(change.commit, ())):
+            chosen.setdefault(change.commit, set()).add(own.key)
+    return chosen
 
 
 def of_visits(works: Sequence[IsolatedWork], visits: Sequence[Visit]) -> list[IsolatedWork]:
