@@ -77,7 +77,8 @@ class Workspace(Frozen, frozen=True, kw_only=True):
     """Where that branch stood at admission; None if it did not exist."""
     copy: tuple[str, ...] = ()
     scratch: tuple[str, ...] = ()
-    """Patterns in gitignore's syntax."""
+    keep: tuple[str, ...] = ()
+    """Both are patterns in gitignore's syntax."""
     start: Start | None = None
     remote: Remote | None = None
     """Where `publish` lies, if not in `repo`."""

@@ -29,7 +29,7 @@ _ATTEMPT_NUMBER = r"(?:/(?P<attempt>[1-9]\d{0,17})(?![^/]))?"
 _FRAME = r"/(?:run|item(?P<item>\d+))"
 _LEVEL = re.compile(rf"(?P<visit>(?:(?:{_FRAME})?/(?P<number>\d+)\.|/(?!\d))(?P<step>[^/]+)){_ATTEMPT_NUMBER}")
 _SETUP_LEVEL = re.compile(rf"(?P<visit>(?:.+/)?{SETUP}/(?P<workflow>\d+)\.\d+){_ATTEMPT_NUMBER}")
-_PROGRAM = re.compile(r"|/gate\d+\+*|/\d+")
+_PROGRAM = re.compile(r"|/gate\d+\+*|/setup\.\d+|/\d+")
 
 
 class Level(NamedTuple):
@@ -151,13 +151,22 @@ def item_number(frame: str) -> int:
     return int(frame.rpartition("/item")[2])
 
 
+def build(attempt: str, number: int) -> str:
+    """For a setup command that runs again before an attempt's program."""
+    return f"{attempt}/{SETUP}.{number}"
+
+
+def is_build(key: str) -> bool:
+    return bool(re.search(rf"/\d+/{SETUP}\.\d+$", key))
+
+
 def is_gate(key: str) -> bool:
     return bool(re.search(r"/\d+/gate\d+\+*$", key))
 
 
 def attempt_of_program(key: str) -> str | None:
     """The attempt that a command, a Gate or a setup command belongs to."""
-    attempt = parent(key) if is_gate(key) or setup_level(key) else key
+    attempt = parent(key) if is_gate(key) or is_build(key) or setup_level(key) else key
     return attempt if is_attempt(attempt) else None
 
 

@@ -357,6 +357,7 @@ class Workflow(Frozen, frozen=True, kw_only=True):
     files: tuple[File, ...] = ()
     """Those that `files` names, and those of its Skills."""
     scratch: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
     env: Pairs = ()
     services: tuple[Service, ...] = ()
     withhold: tuple[str, ...] = ()

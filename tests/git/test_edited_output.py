@@ -119,17 +119,6 @@ async def test_typescript_builds_everything_again_after_an_edit_is_undone(home, 
         assert not any((run.root / path).exists() for path in records)
 
 
-async def test_what_a_build_wrote_is_left_as_it_is_even_if_it_was_copied_in_or_is_rolled_back(home, repo):
-    write(repo, {"src/api_pb2.py": "old"})
-    async with delivery(home, repo, copy=("src/api_pb2.py",)) as run:
-        await run.call(NoteInstalled, "one")
-        write(run.root, dict.fromkeys(built := ["src/api_pb2.py", "dist/a.js", "tsconfig.tsbuildinfo"], "built"))
-        before = [(run.root / path).stat().st_ctime_ns for path in built]
-        assert not await typed(run, {"src/a.py": "new"})
-        await run.restore()
-        assert [(run.root / path).stat().st_ctime_ns for path in built] == before
-
-
 async def test_what_is_compiled_beside_its_source_is_not_taken_for_source(home, repo):
     async with delivery(home, repo) as run:
         write(
@@ -163,7 +152,7 @@ async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, ins
         setup: ['mkdir dist; echo broken > dist/a.js']
         steps:
           work: {role: engineer, prompt: p, attempts: 1, next: test}
-          test: {run: cat dist/new.js && grep -q broken dist/a.js, next: success}
+          test: {run: test ! -e dist/new.js && grep -q broken dist/a.js, next: success}
         """,
         json.dumps({"work": replies}),
     )
@@ -172,14 +161,3 @@ async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, ins
         ("failure", "ignored_files") if insists else ("success", None)
     )
     assert "were put back: dist/a.js." in lab.prompts("work")[1]
-
-
-@once
-async def test_an_isolated_test_sees_no_output_of_an_earlier_build(lab):
-    lab.given("""
-        steps:
-          build: {run: 'mkdir dist; touch dist/old.js', next: fresh}
-          fresh: {parallel: [test], isolate: true, join: {all: {passed: true}}, next: success}
-          test: {run: test -e dist/old.js}
-        """)
-    assert (await lab.run()).results["fresh"]["passed"] is False

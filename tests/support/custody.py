@@ -30,7 +30,7 @@ def as_a_step():
 
 
 def plan(home, repo, delivery="d1", scratch=(), **options):
-    package = SimpleNamespace(definition=SimpleNamespace(workflows=[SimpleNamespace(scratch=scratch)]))
+    package = SimpleNamespace(definition=SimpleNamespace(workflows=[SimpleNamespace(scratch=scratch, keep=())]))
     order = Order(package, {}, repo, {}, **options)
     return plan_workspace(order, find_root(repo), delivery, home / "worktrees" / delivery)
 

@@ -1,7 +1,6 @@
 """The earlier text of ignored files that tools make, such as `dist/` and generated code, to undo an edit by. Blocking.
 
-What a build wrote is never changed, even by a rollback: build tools keep records of it, and would skip work that is
-due. In place nothing is noted, since the user may want such a file changed.
+In place nothing is noted, since the user may want such a file changed.
 """
 
 import itertools
@@ -53,6 +52,9 @@ class BuildOutput:
             with open(self._own, "ab") as file:
                 file.write(b"\0".join([b"", *files]))
 
+    def left_to_agents(self) -> set[bytes]:
+        return set((disk.read(self._own) or b"").split(b"\0"))
+
     def put_back(self, files: Collection[bytes]) -> None:
         if files:
             with self._texts() as texts:
@@ -80,7 +82,7 @@ class BuildOutput:
 
     def _find(self) -> set[bytes]:
         found = ignored.built(self._paths.root, itertools.filterfalse(self._ops.is_scratch, self._ops.exempt))
-        own = set((disk.read(self._own) or b"").split(b"\0")) if found else set()
+        own = self.left_to_agents() if found else set()
         return {path for path in found - own if not (self._ops.is_scratch(path) or packages.is_among_packages(path))}
 
     def _texts(self) -> AbstractContextManager[FileTexts]:

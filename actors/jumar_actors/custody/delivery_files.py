@@ -6,8 +6,17 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import confinement, isolation, new_packages, outcome, pushing, salvage, sandboxed_filters
-from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, ToPreserve
+from jumar_actors.custody import (
+    confinement,
+    isolation,
+    new_packages,
+    outcome,
+    pushing,
+    salvage,
+    sandboxed_filters,
+    stale_output,
+)
+from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, OutputRecord, ToPreserve
 from jumar_actors.custody.heads import HeadsBefore
 from jumar_actors.custody.ignored_edits import IgnoredEdits
 from jumar_actors.custody.merge_ops import MergeOps
@@ -41,6 +50,7 @@ class DeliveryFiles:
         self._ops = MergeOps(paths)
         self._savepoints = Savepoints(paths)
         self._edits = IgnoredEdits(self._ops)
+        self._output = stale_output.StaleOutput(self._ops, self._edits.output)
         self._unwritten: list[Statement] = []
         self._new_baseline: Savepoint | None = None
         """If the latest `baseline` made it."""
@@ -51,10 +61,15 @@ class DeliveryFiles:
         record, self._new_baseline = self._facts.get("terms", BaselineRecord), None
         if record is None:
             threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
-            record = await self._git(self._ops.baseline, threads)
-            await self._write(self._facts.put("terms", record), self._made(record.baseline))
+            record, output = await self._git(self._take_baseline, threads)
+            await self._write(self._facts.put("terms", record), self._made(record.baseline), *self._noted(None, output))
             self._new_baseline = record.baseline
         return record.baseline
+
+    def _take_baseline(self) -> tuple[BaselineRecord, OutputRecord | None]:
+        """In place the build output is the user's, so no record is kept of it, and none is ever removed."""
+        self._ops.record = record = self._ops.baseline()
+        return record, self._output.first(record.baseline) if self._paths.own else None
 
     async def grant(self, attempt: str, savepoint: Savepoint | None) -> None:
         self._known(savepoint)
@@ -103,12 +118,38 @@ class DeliveryFiles:
         await self._write()
         return untold
 
-    async def note_installed(self, attempt: str) -> None:
-        def note() -> None:
-            new_packages.note(self._paths, self._ops.exempt)
-            self._edits.note(attempt)
+    async def note_installed(self, order: host.NoteInstalled) -> None:
+        output = self._facts.get("output", OutputRecord) if order.may_write else None
 
-        await self._git(note, in_checkout_thread if self._facts.get("exempt", frozenset[bytes]) else in_git_thread)
+        def note() -> OutputRecord | None:
+            new_packages.note(self._paths, self._ops.exempt)
+            self._edits.note(order.attempt)
+            return output and self._output.before_agent(output, order.attempt)
+
+        threads = in_checkout_thread if self._facts.get("exempt", frozenset[bytes]) else in_git_thread
+        await self._write(*self._noted(output, await self._git(note, threads)))
+
+    async def note_output(self, order: host.NoteOutput) -> None:
+        self._known(order.savepoint)
+        if (output := self._facts.get("output", OutputRecord)) and (order.builder or self._has_output(output)):
+            after = await self._git(lambda: self._output.note(output, order), in_checkout_thread)
+            await self._write(*self._noted(output, after))
+
+    async def clear_output(self, order: host.ClearOutput) -> str | None:
+        if not (
+            (output := self._facts.get("output", OutputRecord)) and (order.follows_agent or self._has_output(output))
+        ):
+            return None
+        self._known(order.savepoint)
+        after = await self._git(lambda: self._output.clear(output, order), in_checkout_thread)
+        await self._write(*self._noted(output, after))
+        return after.building.name if after.building else None
+
+    def _has_output(self, output: OutputRecord) -> bool:
+        return stale_output.is_needed(output, self._facts.get("exempt", frozenset[bytes]) or ())
+
+    def _noted(self, before: OutputRecord | None, after: OutputRecord | None) -> list[Statement]:
+        return [self._facts.put("output", after)] if after != before else []
 
     async def put_back_installed(self, order: host.PutBackInstalled) -> host.PutBack:
         self._known(order.savepoint)
@@ -147,17 +188,32 @@ class DeliveryFiles:
         if saved := self._facts.get("saved", host.Saved, authority.attempt):
             return saved
         await self._put_back_all_installed()
+        output = after = None
         if isinstance(order, host.MergeIn):
             reply = await self._git(lambda: self._ops.merge_in(order, savepoint), in_checkout_thread)
         else:
-            reply = await self._git(lambda: self._ops.save(order, savepoint))
+            output = self._facts.get("output", OutputRecord) if order.builder else None
+            reply, after = await self._git(lambda: self._save(order, savepoint, output))
         if isinstance(reply, host.Saved):
             self._edits.output.forget()
             made = [self._made(reply.savepoint)] if reply.savepoint != savepoint else []
-            await self._write(*made, self._facts.put("saved", reply, authority.attempt))
+            await self._write(*made, self._facts.put("saved", reply, authority.attempt), *self._noted(output, after))
             sandboxed_filters.forget(self._paths)
             new_packages.forget(self._paths)
         return reply
+
+    def _save(
+        self, order: host.Save, savepoint: Savepoint, output: OutputRecord | None
+    ) -> tuple[host.Saved | host.Violation, OutputRecord | None]:
+        reply = self._ops.save(order, savepoint)
+        if (
+            output
+            and order.builder
+            and isinstance(reply, host.Saved)
+            and stale_output.is_needed(output, self._ops.exempt)
+        ):
+            output = self._output.saved(output, order.builder, reply.savepoint)
+        return reply, output
 
     async def restore(self, order: host.Restore) -> host.Restored:
         self._known(order.savepoint)
@@ -166,15 +222,20 @@ class DeliveryFiles:
         try:
             await self._put_back_all_installed()
             threads = in_git_thread if self._paths.has_worktree() else in_checkout_thread
-            restored = await self._git(lambda: self._ops.restore(order), threads)
+            output = self._facts.get("output", OutputRecord)
+            restored, after = await self._git(lambda: self._restore(order, output), threads)
             self._edits.output.forget()
             made = [self._made(restored.savepoint)] if restored.savepoint else []
-            await self._write(*made, self._facts.put("restored", restored, order.key))
+            await self._write(*made, self._facts.put("restored", restored, order.key), *self._noted(output, after))
             sandboxed_filters.forget(self._paths)
         except Refused as error:
             why = f"The files in {self._paths.root} may be only partly rolled back. {error}"
             raise Uncertain("restore_uncertain", why) from error
         return restored
+
+    def _restore(self, order: host.Restore, output: OutputRecord | None) -> tuple[host.Restored, OutputRecord | None]:
+        restored = self._ops.restore(order)
+        return restored, output and self._output.rolled_back(output, order, had_changes=bool(restored.kept))
 
     async def salvage(self, order: host.Salvage) -> str | None:
         self._known(order.savepoint)

@@ -7,6 +7,7 @@ import msgspec
 
 from jumar_actors.storage.store import Statement, Store, damaged
 from jumar_schemas.base import Frozen
+from jumar_schemas.channels.host_custody import Builder
 from jumar_schemas.workspace import Savepoint
 
 T = TypeVar("T")
@@ -31,6 +32,7 @@ Kind: TypeAlias = Literal[
     "isolated",
     "base",
     "ref",
+    "output",
 ]
 
 
@@ -52,6 +54,41 @@ class HiddenSources(Frozen, frozen=True):
     """Those that count as changes of the open attempt."""
     new: frozenset[bytes] = frozenset()
     """All that appeared during an attempt since the last save. They do not become exempt before the next."""
+
+
+class Built(Frozen, frozen=True):
+    """The ignored files and folders that one builder made or changed."""
+
+    builder: Builder
+    entries: frozenset[bytes]
+    output: frozenset[bytes]
+    """Those of them that hold build output."""
+    state: Literal["fresh", "old", "due"] = "fresh"
+    """`old` once the files that it was built from have changed. `due` once it is removed, and is to be built again."""
+
+    def aged(self) -> "Built":
+        return msgspec.structs.replace(self, state="old") if self.state == "fresh" else self
+
+
+class OutputRecord(Frozen, frozen=True):
+    """Where a workspace's build output came from. What no builder has was made by an agent, or was rolled back."""
+
+    files: str
+    """The tree that the output is known to fit."""
+    since: int
+    """When that was known, in nanoseconds."""
+    is_stale: bool = False
+    """It may have been built from other files since, as by an agent."""
+    built: tuple[Built, ...] = ()
+    """The latest comes last."""
+    stamps: dict[bytes, str] = msgspec.field(default_factory=dict)
+    """Of each entry that may hold output, at the last look."""
+    building: Builder | None = None
+    """The setup command that is to run again now."""
+    copied: frozenset[bytes] = frozenset()
+    """The entries that a rollback puts back."""
+    agent: str = ""
+    """The last attempt that may have changed those."""
 
 
 class ToPreserve(Frozen, frozen=True):

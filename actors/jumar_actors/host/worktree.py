@@ -105,8 +105,17 @@ class Worktree:
     async def find_hidden(self, attempt: str) -> tuple[str, ...]:
         return await self._call(custody.FindHidden(*self._address, attempt, self.savepoint))
 
-    async def note_installed(self, attempt: str) -> None:
-        await self._call(custody.NoteInstalled(*self._address, attempt))
+    async def note_installed(self, attempt: str, *, may_write: bool) -> None:
+        await self._call(custody.NoteInstalled(*self._address, attempt, may_write))
+
+    async def note_output(self, builder: custody.Builder | None) -> None:
+        await self._call(custody.NoteOutput(*self._address, self.savepoint, builder))
+
+    async def clear_output(
+        self, builder: custody.Builder, setup: tuple[str, ...], *, follows_agent: bool, has_built: bool
+    ) -> str | None:
+        order = custody.ClearOutput(*self._address, self.savepoint, builder, setup, follows_agent, has_built)
+        return await self._call(order)
 
     async def put_back_installed(self, attempt: str, typed_into: TypedInto, *, may_be_builds: bool) -> custody.PutBack:
         return await self._call(

@@ -97,6 +97,7 @@ def plan_workspace(order: Order, root: Path, delivery: str, folder: Path) -> tup
         publish_from=tip,
         copy=order.copy,
         scratch=tuple(dict.fromkeys(glob for each in order.workflow.definition.workflows for glob in each.scratch)),
+        keep=tuple(dict.fromkeys(glob for each in order.workflow.definition.workflows for glob in each.keep)),
         start=inherited,
         remote=remote,
         raw_in_home=True,

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from jumar.history.changes import span
 from jumar.history.tree import AttemptNode, HistoryNode, HistoryTree, VisitNode, in_order
 from jumar_actors.language.rules.interventions import for_caller
+from jumar_schemas import address
 from jumar_schemas.address import SETUP
 from jumar_schemas.history import (
     OPEN,
@@ -162,9 +163,10 @@ class TimelineBuilder:
     def _programs(self, visit: VisitNode, attempt: AttemptNode, began: float) -> Iterator[ProgramRecord]:
         for key, program in attempt.programs.items():
             function = visit.step.function if isinstance(visit.step, CallStep) and key == attempt.key else None
+            is_setup = not visit.step or address.is_build(key)
             yield ProgramRecord(
                 key=key,
-                kind="call" if function else "setup" if not visit.step else "command" if key == attempt.key else "gate",
+                kind="call" if function else "setup" if is_setup else "command" if key == attempt.key else "gate",
                 command=function or program.command,
                 started_at=moment(program.started or began),
                 ended_at=_optional_moment(program.ended),

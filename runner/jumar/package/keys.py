@@ -189,6 +189,7 @@ WORKFLOW = _keys(
         _list({"type": "string", **_ENV_NAME}),
     ),
     scratch=_about("More globs to treat as git-ignored.", _list(_SCALAR)),
+    keep=_about("Globs of build output that stays when the files change.", _list(_SCALAR)),
     roles=_about("Who the agents are, and what each may do.", _map(_ref("role"), _ID)),
     steps=_about(
         "The steps by id. The first is the start.",

@@ -65,6 +65,15 @@ class Restored(Frozen, frozen=True):
     """In place: what it went back to instead, which also has the files that a person committed meanwhile."""
 
 
+class Builder(Frozen, frozen=True):
+    """A program that may leave build output. What a `check` built goes when the files change; a `command`'s stays."""
+
+    kind: Literal["setup", "service", "check", "command"]
+    name: str
+    """The same when the same program runs again."""
+    attempt: str
+
+
 class Baseline(HostToCustody[Savepoint], frozen=True):
     """The first savepoint. Replays its first reply. In place, it commits the uncommitted changes, off any branch."""
 
@@ -129,6 +138,8 @@ class Save(HostToCustody[Saved | Violation], frozen=True):
     """Even if this attempt changed nothing, commit what earlier ones saved."""
     must_resolve: bool = False
     """If conflicts were open before, one that is left in its scope is a violation."""
+    builder: Builder | None = None
+    """The one that `ClearOutput` was sent for. What it has built since is its own."""
 
 
 class ResolveRef(HostToCustody[MergeSource | Violation], frozen=True):
@@ -151,6 +162,30 @@ class NoteInstalled(HostToCustody[None], frozen=True):
     """Before an agent that can change files: note what the installed packages and the build output hold."""
 
     attempt: str
+    may_write: bool = False
+
+
+class NoteOutput(HostToCustody[None], frozen=True):
+    """What has been built since the last look is this builder's. With none, it only looks."""
+
+    savepoint: Savepoint
+    builder: Builder | None
+
+
+class ClearOutput(HostToCustody[str | None], frozen=True):
+    """Before a program runs: remove the build output that may not fit the files.
+
+    Gives the name of a setup command that must run again first. Send it again after that, until it gives none.
+    """
+
+    savepoint: Savepoint
+    builder: Builder
+    setup: tuple[str, ...]
+    """The names of the setup commands that can be run again, in order."""
+    follows_agent: bool
+    """In the same attempt, so no save has seen what it built."""
+    has_built: bool
+    """The command that the last reply named has passed."""
 
 
 class PutBack(Frozen, frozen=True):

@@ -3,7 +3,7 @@
 import msgspec
 
 from jumar_actors.host import folders
-from jumar_actors.host.steps import programs, sandboxing
+from jumar_actors.host.steps import builds, programs, sandboxing
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
@@ -12,7 +12,7 @@ from jumar_actors.language.rules import artifacts, commands, decide
 from jumar_actors.language.rules.context import Draft, closing_texts
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Commit, FilesObserved, Produced, Version
+from jumar_schemas.facts import Commit, FilesObserved, Produced, Then, Version
 from jumar_schemas.snapshot import Choice
 
 
@@ -38,7 +38,12 @@ async def accept(attempt: AttemptContext, draft: Draft, checked: bool) -> Commit
     # An agent that routes on its result may give up, and leave the conflicts to a person.
     must_resolve = step.kind.uses_model and bool(run.worktree.conflicts) and not isinstance(step.next, Choice)
     saved = await run.worktree.save(
-        attempt.capability, message, expect=files, commits_earlier=bool(step.commit), must_resolve=must_resolve
+        attempt.capability,
+        message,
+        expect=files,
+        commits_earlier=bool(step.commit),
+        must_resolve=must_resolve,
+        builder=attempt.builder,
     )
     if run.spans:
         error, files_changed = (saved.code, None) if isinstance(saved, Violation) else (None, len(saved.changed))
@@ -79,6 +84,9 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
         if observed.violation:
             raise AttemptFailed("retry", "out_of_scope", observed.violation)
         seen = await run.log.add(FilesObserved(attempt.key, observed.files))
+    then: Then = "retry" if step.kind.is_action else "failure"
+    if failed := await builds.before_gates(attempt, f"{attempt.key}/gate1"):
+        raise AttemptFailed(then, "gate_failed", failed.output)
     timeout = None if step.kind.asks_person else step.timeout
     for number, gate in enumerate(step.gates, 1):
         context = await run.context(frame, gate.argv, draft)
@@ -89,7 +97,7 @@ async def _pass_gates(attempt: AttemptContext, draft: Draft, checked: bool) -> s
             key += "+"
         if ran.exit_code:
             why = commands.failure(f"the Gate `{program.title}`", ran, timeout)
-            raise AttemptFailed("retry" if step.kind.is_action else "failure", "gate_failed", why)
+            raise AttemptFailed(then, "gate_failed", why)
     return seen.files if seen else None
 
 

@@ -105,7 +105,7 @@ async def propose(step: AgentStep, attempt: AttemptContext) -> Draft:
     # Once its Gates have begun, the agent has ended and the files were checked.
     is_checked = run.worktree.exists and not run.log.find(FilesObserved, attempt.key)
     if may_edit := is_checked and bool(scope or "shell" in route.tools):
-        await run.worktree.note_installed(attempt.key)
+        await run.worktree.note_installed(attempt.key, may_write=bool(scope))
     try:
         result = await converse(attempt, step, task)
     except Suspended:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import anyio
 
-from jumar_actors.host.steps import artifact_files, isolation, pauses, reboots, shared_files
+from jumar_actors.host.steps import artifact_files, builds, isolation, pauses, reboots, shared_files
 from jumar_actors.host.steps.acceptance import accept
 from jumar_actors.host.steps.context import AttemptContext, StepContext, StepWork
 from jumar_actors.host.steps.setup import set_up
@@ -96,6 +96,8 @@ async def _try(
     elif reboots.has_rebooted(run.log, key):
         await artifact_files.lay_out(visit, attempt.root, again=True)
         await reboots.check_files(attempt)
+    if step.kind.has_inner_steps:
+        await builds.before_shared_work(attempt)
     is_watched = checked and shared_files.needs_watching(visit)
     propose = functools.partial(shared_files.watched, work.propose) if is_watched else work.propose
     if not (limits := began and _time_limits(visit, began)):

@@ -6,6 +6,7 @@ It is journalled as a program is: an `Intent`, and then a `Ran`, whose stdout is
 import functools
 from typing import Any
 
+from jumar_actors.host.steps import builds
 from jumar_actors.host.steps.agent import scripted_reply
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel import fault_points, telemetry
@@ -28,6 +29,8 @@ _CODES = {_RAISED: "call_failed", _WRONG_RESULT: "invalid_result", TIMED_OUT: "t
 
 async def propose(step: CallStep, attempt: AttemptContext) -> Draft:
     run, key = attempt.visit.run, attempt.key
+    if run.worktree.exists and (failed := await builds.before_call(attempt)) and not step.write:
+        raise AttemptFailed("retry", "call_failed", failed.output)
     if stand_in := dict(run.plan.manifest.stand_ins).get(step.id):
         await _inputs(step, attempt)
         return _checked(step, await scripted_reply(attempt, step, stand_in, step.function, step.result))

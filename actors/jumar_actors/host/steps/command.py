@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from jumar_actors.host.steps import programs
+from jumar_actors.host.steps import builds, programs
 from jumar_actors.host.steps.agent import scripted_reply
 from jumar_actors.host.steps.context import AttemptContext
 from jumar_actors.kernel.threads import in_thread_if_large
@@ -23,6 +23,11 @@ async def propose(step: CommandStep, attempt: AttemptContext) -> Draft:
     with rendering("The text for stdin"):
         stdin = await templates.without_blocking(templates.render, step.stdin or "", context)
     program = await programs.Program.of(step.command, context, stdin, step.env)
+    # A command that may write, such as a code generator, may be what mends the build.
+    if (failed := await builds.before_command(attempt, step, program)) and (step.may_fail or not step.write):
+        if not step.may_fail:
+            raise AttemptFailed("retry", "command_failed", failed.output)
+        return Draft(commands.result_of(step, failed))
     if stand_in := dict(visit.run.plan.manifest.stand_ins).get(step.id):
         return Draft(commands.stated_result(step, await _reply(attempt, step, program, stand_in)))
     program = replace(program, keeps_stdout=bool(step.result), secrets=step.secrets)

@@ -14,6 +14,7 @@ from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
 from jumar_schemas.base import JsonText
+from jumar_schemas.channels.host_custody import Builder
 from jumar_schemas.snapshot import Step
 from jumar_schemas.workspace import Capability, TypedInto
 
@@ -57,6 +58,10 @@ class AttemptContext:
     """An earlier run noted its start."""
     typed_into: TypedInto = ()
     """By its agent, so far."""
+    builder: Builder | None = None
+    """Whose the build output is that it leaves, once its first program is about to run."""
+    is_building: bool = False
+    """The program is a setup command that runs again for it."""
 
     @property
     def root(self) -> Path:

@@ -25,6 +25,7 @@ from jumar_actors.system.environment import Environment
 from jumar_actors.system.output_pipe import OutputPipe
 from jumar_actors.system.processes import ChildProcess
 from jumar_actors.system.witness import witnessed
+from jumar_schemas import address
 from jumar_schemas.base import Pairs
 from jumar_schemas.events import EventKind
 from jumar_schemas.facts import Intent, Ran
@@ -67,7 +68,8 @@ async def run_once(
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
     processes = run.parts.processes
-    if not attempt.label:
+    kind = attempt.label or (address.SETUP if attempt.is_building else "command" if key == attempt.key else "gate")
+    if not (attempt.label or attempt.is_building):
         await services.bring_up(attempt.visit)
     slot, ran = processes.slots.hold("commands", step, _parent_span(attempt)), None
     async with (
@@ -111,7 +113,7 @@ async def run_once(
             ) as child,
         ):
             async with output.written():
-                with telemetry.working(attempt.label or ("command" if key == attempt.key else "gate"), step):
+                with telemetry.working(kind, step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
                     output.add(sandboxing.explanation(attempt, output.tail))
@@ -130,7 +132,7 @@ async def run_once(
         await stopping.after_signal(run, step)
     elif spans and key != attempt.key:
         error = "timeout" if ran.timed_out else "command_failed" if ran.exit_code else None
-        name, parent = (attempt.label, "") if attempt.label else (f"gate {step}", attempt.key)
+        name, parent = (attempt.label, "") if attempt.label else (f"{kind} {step}", attempt.key)
         spans.part(name, key, started, error, {"jumar.step": step, "process.exit.code": ran.exit_code}, parent)
     return ran
 

@@ -25,9 +25,9 @@ async def command(
     run, step = attempt.visit.run, attempt.visit.step
     if not _is_confined(attempt):
         return nullcontext((argv, variables, ""))
-    assert isinstance(step, CommandStep)
-    granted = await run.worktree.confine(attempt.capability, step.secrets, locks=False)
-    environment = run.environment.allowing(step.secrets)
+    secrets = step.secrets if isinstance(step, CommandStep) and not attempt.is_building else ()
+    granted = await run.worktree.confine(attempt.capability, secrets, locks=False)
+    environment = run.environment.allowing(secrets)
     withheld = environment.for_child().items() - environment.for_agent().items()
     given = environment.without_secrets(
         {name: value for name, value in variables.items() if (name, value) not in withheld}
@@ -42,7 +42,9 @@ def explanation(attempt: AttemptContext, output: str) -> str:
 
 def _is_confined(attempt: AttemptContext) -> bool:
     step, mode = attempt.visit.step, attempt.visit.run.plan.manifest.sandbox.mode
-    return not attempt.label and isinstance(step, CommandStep) and step.sandbox and mode == "jumar"
+    # A setup command that runs again runs what agents wrote, which the workflow's author did not ask for.
+    is_wanted = attempt.is_building or (not attempt.label and isinstance(step, CommandStep) and step.sandbox)
+    return is_wanted and mode == "jumar"
 
 
 def may_leave_files(attempt: AttemptContext) -> bool:

@@ -20,6 +20,7 @@ from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
+from jumar_schemas.channels.host_custody import Builder
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables, cut_mark
 from jumar_schemas.snapshot import Command, Service
@@ -68,6 +69,8 @@ async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) ->
     if (running := level.servers.get(name)) and running.is_ready and running.rebuilds == run.log.rebuilds:
         return
     before = await run.worktree.look() if run.worktree.exists and not visit.shared else None
+    if before:
+        await run.worktree.note_output(None)
     variable = service.port_variable
     await _stop(level, name)
     if not running_service.can_listen(level.ports[variable]):
@@ -80,6 +83,8 @@ async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) ->
             raise
         _change_port(level, variable)
         await _start(visit, level, service)
+    if before:
+        await run.worktree.note_output(Builder("service", level.key(f"service.{name}"), ""))
     if before and (new := tuple(sorted({*(await run.worktree.look()).changed} - {*before.changed}))):
         raise _failure(
             f"The service {name} may change only ignored files, but it changed {interventions.listed(new)}. "

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from jumar_actors.host.run import Run
-from jumar_actors.host.steps import programs, reboots, variables
+from jumar_actors.host.steps import builds, programs, reboots, variables
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
@@ -14,8 +14,8 @@ from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
-from jumar_schemas.channels.host_custody import Violation
-from jumar_schemas.facts import Began, Rejected, SavepointSet, Variables
+from jumar_schemas.channels.host_custody import Builder, Violation
+from jumar_schemas.facts import Began, Intent, Rejected, SavepointSet, Variables
 from jumar_schemas.reports import Error
 
 
@@ -82,12 +82,17 @@ async def _run_each(attempt: AttemptContext) -> None:
     await in_thread(_touch, file)
     exported = Variables(level.key("env"), ports=ports)
     written: dict[str, str] = {}
+    is_tracked = builds.is_tracked(attempt.visit)
+    if is_tracked and not run.log.find(Intent, f"{key}/1"):
+        await run.worktree.note_output(None)
     try:
         for number, command in enumerate(frame.graph.workflow.setup, 1):
             level.exporting = exported
             program = await programs.Program.of(command, await run.context(frame, command.argv))
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
+            if is_tracked and not run.log.find(Intent, f"{key}/{number + 1}"):
+                await run.worktree.note_output(Builder("setup", builds.setup_name(frame, number), key))
             written = await in_thread(variables.read_exported, file)
             values = {name: run.environment.by_reference(value) for name, value in written.items()}
             exported = Variables(exported.key, values, ports)

@@ -88,6 +88,7 @@ def read_workflow(node: Node, folder: Folder, include: Include, has_item: bool) 
         setup=early.commands(fields.get("setup")),
         files=shipped.files,
         scratch=tuple(map(_ignore_pattern, items_of(fields.get("scratch")))),
+        keep=tuple(map(_ignore_pattern, items_of(fields.get("keep")))),
         env=declarations.read_env(fields.get("env"), early, services),
         services=services,
         withhold=declarations.read_withheld(fields.get("withhold")),

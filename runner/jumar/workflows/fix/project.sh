@@ -3,7 +3,7 @@
 #   project.sh VERB BASE REPO [TEST [INSTALL]]
 #
 #   borrow    in setup: gives the steps the virtual environment of REPO, which is the user's own checkout
-#   prepare   in setup: installs the dependencies
+#   prepare   in setup: installs the dependencies. If that builds the project, Jumar runs it again before later tests
 #   baseline  runs the tests before any change, and exits with 78 if they cannot run at all
 #   name      only prints the first line of `baseline`, which is the test command
 #   test      installs again if the dependencies have changed, and runs the tests
@@ -18,6 +18,8 @@ stop() { printf '%s\n' "$@" >&2; exit $CANNOT_RUN; }
 
 unset base repo tests install
 verb=$1 base=$2 repo=$3 tests=${4:-} install=${5:-}
+# Jumar gives no file for variables when it runs a setup command again.
+if [ "$verb" = prepare ] && [ "${JUMAR_ENV:-}" = /dev/null ]; then verb=prepare_again; fi
 # The workflow around this one has done it.
 case $verb in borrow | prepare) [ "${JUMAR_PREPARED:-}" != "$PWD" ] || exit 0 ;; esac
 
@@ -158,8 +160,19 @@ prepare() {
     use_installed
 }
 
+# An installer that finds its packages in place would skip the build.
+prepare_again() {
+    if [ -z "$install" ]; then
+        git clean -fdxq -- node_modules
+        if uses_uv; then git clean -fdxq -- .venv; fi
+    fi
+    install_dependencies HEAD || { echo "The dependencies could not be installed with: $command"; exit 1; }
+    add_python_packages || true
+}
+
 # A borrowed Python has what the base needs. If an addition cannot be had, the tests will show whether that matters.
 add_python_packages() {
+    if [ -n "$install" ] || uses_uv; then return; fi
     # Unless the base is a Python project or a virtual environment is active, pip would change the user's own Python.
     changes=M
     if [ -n "${VIRTUAL_ENV:-}" ] || printf %s "$top" | grep -qE '/(pyproject.toml|setup.(py|cfg)|requirements[^/]*.txt)/'
@@ -178,10 +191,18 @@ install_again() {
     fi
     echo 'The dependencies have changed, so they are installed again.'
     install_dependencies HEAD || { echo "They could not be installed with: $command"; exit 1; }
-    if [ -z "$install" ] && ! uses_uv; then add_python_packages; fi
+    add_python_packages
 }
 
 untracked() { git -c core.quotePath=false ls-files --others --exclude-standard --directory; }
+
+# Jumar leaves Cargo's `target` alone, as a cache. Cargo never removes a program that the project no longer has.
+remove_old_programs() {
+    if is_in_place || [ ! -f target/CACHEDIR.TAG ]; then return; fi
+    for file in target/debug/* target/debug/examples/*; do
+        if [ -f "$file" ]; then git clean -fxq -- ":(literal)$file"; fi
+    done
+}
 
 # What a test run builds is no part of the change. In the user's own checkout a new file may be theirs, so it stays.
 run_tests() {
@@ -291,5 +312,6 @@ case $verb in
     prepare) [ -n "$tests" ] || check; prepare; check ;;
     baseline) said=$(install_again 2>&1) || stop "$said"; check; printf '$ %s\n' "$shown"; baseline ;;
     name) check; printf '$ %s\n' "$shown" ;;
-    test) install_again; check; printf '$ %s\n' "$shown"; run_tests ;;
+    prepare_again) prepare_again ;;
+    test) install_again; remove_old_programs; check; printf '$ %s\n' "$shown"; run_tests ;;
 esac

@@ -1,0 +1,142 @@
+"""Which ignored files are build output, and how they are compared, moved and copied. Blocking.
+
+An *entry* is an ignored file or folder as git lists it. A folder's name ends in a slash. These are guesses from names.
+"""
+
+import glob
+import hashlib
+import os
+import re
+import shutil
+import stat
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from jumar_actors.custody import packages, scope
+from jumar_actors.git import disk
+from jumar_actors.storage.files import remove_tree
+
+_NEVER_OUTPUT = re.compile(
+    rb"(te?mp|logs?|deps|third.?party|extern(al)?)/.*|(.*/)?(\.?_?version\.py|.*\.log)"
+    rb"|(.*/)?(node_modules|bower_components|vendor|Pods|venv|site-packages|__py.*__|.*\.(egg|dist)-info)(/.*)?"
+    rb"|(.*/)?(coverage|htmlcov|[^/]*(reports?|results))/"
+    # Tools keep their settings and caches in folders that begin with a dot, and a few keep their output there.
+    rb"|(.*/)?\.(?!(next|nuxt|svelte-kit|build|out|output|dist|gen|generated)/)[^/]*/.*|(.*/)?\.env[^/]*",
+    re.DOTALL,
+)
+_SIGNS_OF_INSTALLING = (b"CACHEDIR.TAG", b"pyvenv.cfg", b"conda-meta", b".git", b"*/.git")
+_BUILT = re.compile(
+    rb".*\.(py[cix]?|[cm]?[jt]sx?|css|html|[ch](pp|xx)?|cc|rs|go|rb|php|java|kt|cs|swift|dart|lua"
+    rb"|[oa]|so(\.[\d.]+)?|dylib|dll|exe|node|wasm|class|jar|beam|mo|whl)"
+    rb"|(.*[/._-])?(build|dist|gen|generated|target)[/._-](.*\.)?(json|ya?ml|xml|graphql|proto|sql)",
+    re.DOTALL,
+)
+_NAMED_AS_OUTPUT = re.compile(rb"[._]?(build.*|dist.*|target|obj|lib|bin|gen|generated|next|nuxt|output)")
+_STAMP = re.compile(rb".*(stamp[^/]*/?|\.(d|map|built|done))", re.DOTALL)
+
+
+def may_be_output(entry: bytes) -> bool:
+    """By its name alone."""
+    return not _NEVER_OUTPUT.fullmatch(entry)
+
+
+def may_be_notes(entry: bytes) -> bool:
+    return entry.endswith(b"/") and not _NAMED_AS_OUTPUT.fullmatch(os.path.basename(entry[:-1]))
+
+
+def is_built(file: bytes) -> bool:
+    return bool(_BUILT.fullmatch(file))
+
+
+class OutputFiles:
+    def __init__(self, root: Path) -> None:
+        self._top = bytes(root.resolve()) + b"/"
+
+    def stamps(self, names: Collection[bytes]) -> dict[bytes, str]:
+        """For each of these entries that may hold output, a text that changes with its files."""
+        found = {}
+        for entry in filter(may_be_output, names):
+            if not (scope.is_within(os.path.dirname(entry.rstrip(b"/")), names) or self._is_installed(entry)):
+                files = sorted((path, each.st_ino, each.st_size, each.st_ctime_ns) for path, each in self._files(entry))
+                if os.path.lexists(self._top + entry):
+                    found[entry] = hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+        return found
+
+    def is_output(self, entry: bytes) -> bool:
+        return any(
+            stat.S_ISREG(status.st_mode) and (is_built(path) or status.st_mode & stat.S_IXUSR)
+            for path, status in self._files(entry)
+        )
+
+    def goes_with(self, entry: bytes, output: Collection[bytes]) -> bool:
+        """Whether a build that finds it would take the output to be there: it is a stamp, or a link to the output."""
+        if os.path.islink(self._top + entry):
+            return scope.is_within(os.path.realpath(self._top + entry).removeprefix(self._top), output)
+        return bool(_STAMP.fullmatch(entry)) or not any(status.st_size for _, status in self._files(entry))
+
+    def move(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool], folder: Path) -> None:
+        """Into a folder on the same file system."""
+        pieces = [piece for entry in entries for piece in self._pieces(entry, is_spared)]
+        for piece in pieces:
+            remove_tree(target := folder / os.fsdecode(piece))
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileNotFoundError):  # a service may be building
+                self._with_rights(piece).rename(target)
+        disk.sync({self._path(piece).parent for piece in pieces})
+
+    def size(self, entry: bytes) -> int:
+        return sum(status.st_size for _, status in self._files(entry))
+
+    def copy(self, entry: bytes, folder: Path) -> None:
+        """Only the files that the folder lacks."""
+        made, folder = [], folder.resolve()
+        for path, status in self._files(entry, with_folders=True):
+            target = folder / os.fsdecode(path)
+            if not os.path.lexists(target) and packages.is_free_of_links(bytes(target.parent)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                if stat.S_ISDIR(status.st_mode):
+                    target.mkdir()
+                elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                    shutil.copy2(self._path(path), target, follow_symlinks=False)
+                made.append(target)
+        disk.sync(disk.with_folders(made, folder))
+
+    def _pieces(self, entry: bytes, is_spared: Callable[[bytes], bool]) -> list[bytes]:
+        """The largest parts of it in which nothing is spared."""
+        if is_spared(entry):
+            return []
+        children = self._children(entry)
+        pieces = [piece for child in children for piece in self._pieces(child, is_spared)]
+        return [entry] if pieces == children else pieces
+
+    def _files(self, entry: bytes, *, with_folders: bool = False) -> Iterator[tuple[bytes, os.stat_result]]:
+        if with_folders or not entry.endswith(b"/"):
+            with suppress(OSError):
+                yield entry, os.lstat(self._top + entry.rstrip(b"/"))
+        for child in self._children(entry):
+            if not child.endswith(b"/__pycache__/"):
+                yield from self._files(child, with_folders=with_folders)
+
+    def _children(self, entry: bytes) -> list[bytes]:
+        if entry.endswith(b"/") and not os.path.islink(self._top + entry[:-1]):
+            with suppress(OSError), os.scandir(self._top + entry) as found:
+                return [entry + each.name + b"/" * each.is_dir(follow_symlinks=False) for each in found]
+        return []
+
+    def _is_installed(self, entry: bytes) -> bool:
+        """It is a cache, an environment or a clone. A build may hold such a folder further down."""
+        return entry.endswith(b"/") and (
+            any(glob.glob(sign, root_dir=self._top + entry) for sign in _SIGNS_OF_INSTALLING)
+            or (not is_built(entry + b".json") and bool(packages.places(self._top, [entry])))
+        )
+
+    def _with_rights(self, piece: bytes) -> Path:
+        """A folder cannot be moved while it is read-only."""
+        path = self._path(piece)
+        if piece.endswith(b"/") and not os.access(path, os.W_OK) and not path.is_symlink():
+            path.chmod(stat.S_IRWXU)
+        return path
+
+    def _path(self, name: bytes) -> Path:
+        return Path(os.fsdecode(self._top + name))

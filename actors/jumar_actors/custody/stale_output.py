@@ -1,0 +1,209 @@
+"""Keeps a command from passing on what was built from other files than those that it runs on. Blocking.
+
+Output is removed or put back only by whole entries, together with the records that build tools keep of it. Half of a
+build, or one with changed dates, would make them skip work that is due.
+"""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
+
+import pathspec
+from msgspec.structs import replace
+
+from jumar_actors.custody import ignored, output_files, scope
+from jumar_actors.custody.build_output import BuildOutput
+from jumar_actors.custody.facts import Built, OutputRecord
+from jumar_actors.custody.output_files import OutputFiles
+from jumar_actors.custody.worktree_ops import WorktreeOps
+from jumar_actors.git.program import records
+from jumar_actors.git.raw import Scan
+from jumar_actors.storage.files import remove_tree
+from jumar_schemas import address
+from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteOutput, Restore
+from jumar_schemas.workspace import Savepoint
+
+MAX_COPIED = 1 << 30
+"""Bytes. A larger entry gets no copy, so a rollback can only remove it."""
+_COPIED_IN = Builder("command", "--copy", "")
+
+
+def is_needed(record: OutputRecord, exempt: Iterable[bytes]) -> bool:
+    """False if the workspace is known to have no output. It does not block."""
+    return bool(record.stamps or record.built) or any(map(output_files.may_be_output, exempt))
+
+
+class StaleOutput:
+    """Each method gives the record that follows from it, and can be cut short and run again."""
+
+    def __init__(self, ops: WorktreeOps, output: BuildOutput) -> None:
+        self._ops, self._paths, self._output = ops, ops.paths, output
+        self._root = ops.paths.root
+        self._files = OutputFiles(self._root)
+        self._keep = pathspec.GitIgnoreSpec.from_lines(ops.paths.workspace.keep, backend="simple")
+        self._removed, self._copies = ops.paths.private / "removed", ops.paths.private / "output"
+
+    def first(self, baseline: Savepoint) -> OutputRecord:
+        # The `setup` of a fork may have built an earlier commit.
+        is_fork = bool(self._paths.workspace.start) and not self._paths.workspace.isolation
+        record = OutputRecord(baseline.files, time.time_ns(), is_stale=is_fork)
+        return self._claimed(record, _COPIED_IN, self._stamps(self._ops.exempt))
+
+    def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
+        if not self._paths.has_worktree():
+            return record
+        stamps = self._stamps(self._ops.scan(order.savepoint).ignored)
+        return self._claimed(record, order.builder, stamps) if order.builder else replace(record, stamps=stamps)
+
+    def saved(self, record: OutputRecord, builder: Builder, savepoint: Savepoint) -> OutputRecord:
+        has_changes = savepoint.files != record.files
+        record = self._claimed(record, builder, self._stamps(self._ops.exempt))
+        built = tuple(each.aged() if has_changes and each.builder.kind == "setup" else each for each in record.built)
+        return replace(record, files=savepoint.files, since=time.time_ns(), is_stale=False, built=built)
+
+    def before_agent(self, record: OutputRecord, attempt: str) -> OutputRecord:
+        """What no command can be asked to make again is copied, for a rollback."""
+        lasting = {entry for each in record.built if each.builder.kind == "command" for entry in each.output}
+        if not lasting or record.agent == attempt:
+            return replace(record, is_stale=True)
+        for entry in lasting - record.copied:
+            remove_tree(self._copies / os.fsdecode(entry))
+            if self._files.size(entry) <= MAX_COPIED:
+                self._files.copy(entry, self._copies)
+        stamps = record.stamps | self._stamps(lasting)
+        return replace(record, is_stale=True, agent=attempt, copied=frozenset(lasting), stamps=stamps)
+
+    def rolled_back(self, record: OutputRecord, order: Restore, had_changes: bool) -> OutputRecord:
+        scan = self._ops.scan(order.savepoint)
+        built = tuple(each for each in record.built if not address.is_within(each.builder.attempt, order.key))
+        stamps = self._stamps(scan.ignored)
+        if not (had_changes or record.agent == order.key):
+            return replace(record, built=built, stamps=stamps)
+        # The agents of a sub-workflow may all have built, and the stamps tell only of the last.
+        has_agents = record.agent != order.key and address.is_within(record.agent, order.key)
+        lasting = {entry for each in built if each.builder.kind == "command" for entry in each.output} & record.copied
+        now = self._stamps(lasting)
+        for entry in sorted(each for each in lasting if has_agents or now.get(each) != record.stamps.get(each)):
+            self._files.move([entry], self._sparing(scan, ()), self._removed)
+            remove_tree(self._removed / os.fsdecode(entry))
+            OutputFiles(self._copies).copy(entry, self._root)
+        is_stale = record.is_stale or stamps != record.stamps
+        return replace(record, built=built, stamps=self._stamps(scan.ignored | lasting), is_stale=is_stale)
+
+    def clear(self, record: OutputRecord, order: ClearOutput) -> OutputRecord:
+        if not self._paths.has_worktree():
+            return record
+        scan = self._ops.scan(order.savepoint)
+        if not is_needed(record, scan.ignored):
+            return record
+        stamps = self._stamps(scan.ignored)
+        is_stale = record.is_stale or scan.tree != record.files
+        is_half_built = bool(record.building) and not order.has_built
+        if record.building and order.has_built:
+            record = self._rebuilt(record, record.building, scan, stamps)
+            stamps = record.stamps
+        all_built = [each.aged() if is_stale else each for each in record.built]
+        built = _without_last_run(all_built, order.builder)
+        lasting = {entry for each in built if _lasts(each, order.setup) for entry in each.entries}
+        old = [each for each in built if each.state == "old" and not _lasts(each, order.setup)]
+        if is_stale or is_half_built or built != all_built or any(each.output - lasting for each in old):
+            fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
+            gone = self._remove(scan, stamps.keys() - lasting - fresh, lasting | fresh, built)
+            self._touch_sources(scan, record.since)
+            due = [each for each in old if each.output - lasting or each.entries & gone]
+            built = [
+                replace(each, state="due") if each in due else each
+                for each in built
+                if not (each in old and each.builder.kind == "check")
+            ]
+            stamps = self._stamps(scan.ignored) if gone else stamps
+        waiting = {each.builder.name: each.builder for each in built if each.state == "due"}
+        building = next((waiting[name] for name in order.setup if name in waiting), None)
+        if not building:
+            remove_tree(self._removed)
+        record = replace(record, files=scan.tree, since=time.time_ns(), is_stale=False)
+        return replace(record, built=tuple(built), stamps=stamps, building=building)
+
+    def _remove(self, scan: Scan, entries: set[bytes], staying: set[bytes], built: list[Built]) -> set[bytes]:
+        output = {entry for entry in entries if not scope.is_within(entry, staying) and self._files.is_output(entry)}
+        setups = [each for each in built if each.builder.kind == "setup"]
+        # A command that only left a stamp need not run again.
+        others = entries.difference(output, *(each.entries for each in setups if not each.output))
+        gone = output | {entry for entry in others if output and self._files.goes_with(entry, output)}
+        self._files.move(gone, self._sparing(scan, staying), self._removed)
+        return gone
+
+    def _rebuilt(self, record: OutputRecord, builder: Builder, scan: Scan, stamps: dict[bytes, str]) -> OutputRecord:
+        """An installer that finds its packages in place may skip its build. What it had built then comes back."""
+        assert self._ops.record
+        before = next(each for each in record.built if each.builder.name == builder.name)
+        changes = self._paths.store.objects.changes(self._ops.record.baseline.files, scan.tree)
+        may_be_meant = any(not each.new or ignored.describes_project(each.path) for each in changes)
+        if before.output and not before.output & stamps.keys() and stamps == record.stamps and not may_be_meant:
+            for entry in before.entries:
+                OutputFiles(self._removed).copy(entry, self._root)
+            stamps, builder = self._stamps(scan.ignored | before.entries), replace(builder, kind="command")
+        return self._claimed(record, builder, stamps)
+
+    def _claimed(self, record: OutputRecord, builder: Builder, stamps: dict[bytes, str]) -> OutputRecord:
+        """With the entries that have changed since the record's stamps as this builder's."""
+        entries = {entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp}
+        copied = record.copied - entries if builder.kind == "command" else record.copied
+        built = []
+        for each in record.built:
+            if each.builder.name != builder.name:
+                built.append(each)
+                entries -= each.entries if each.builder.kind == "service" else set()
+            elif each.state == "fresh" or each.builder.kind == "service":
+                entries |= each.entries
+        if entries:
+            built.append(Built(builder, frozenset(entries), frozenset(filter(self._files.is_output, entries))))
+        return replace(record, built=tuple(built), stamps=stamps, copied=copied)
+
+    def _touch_sources(self, scan: Scan, since: int) -> None:
+        """For the output that stays, such as Cargo's. A file that was moved into place is older than its last build."""
+        self._output.have_built_again(scan)
+        top, now = bytes(self._root) + b"/", time.time_ns()
+        for path in records(self._paths.store.git.run("ls-tree", "-r", "-z", "--name-only", scan.tree)):
+            with suppress(OSError):
+                if (status := os.lstat(top + path)).st_ctime_ns > max(since, status.st_mtime_ns):
+                    os.utime(top + path, ns=(now, now), follow_symlinks=False)
+
+    def _sparing(self, scan: Scan, staying: Collection[bytes]) -> Callable[[bytes], bool]:
+        folders = set(filter(output_files.may_be_notes, scan.ignored))
+        typed = (path for path in self._output.left_to_agents() if scope.is_within(path, folders))
+        notes = {path for path in typed if not output_files.is_built(path)}
+        spared = notes.union(staying, (change.path for change in scan.changes if change.new))
+        return lambda path: (
+            path in spared or self._is_kept(path) or not (path.endswith(b"/") or scope.is_within(path, scan.ignored))
+        )
+
+    def _stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
+        submodules = self._ops.record.submodules if self._ops.record else ()
+        names = {name for name in names if not (self._is_kept(name) or scope.is_within(name, submodules))}
+        # Workflows also name in `scratch` the folders where agents leave things for later steps.
+        return self._files.stamps(names - set(filter(self._ops.is_scratch, filter(output_files.may_be_notes, names))))
+
+    def _is_kept(self, path: bytes) -> bool:
+        return self._keep.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
+
+
+def _lasts(built: Built, setup: Collection[str]) -> bool:
+    """Whether later steps may need it, and Jumar cannot make it again."""
+    builder = built.builder
+    return builder.kind in ("command", "service") or (builder.kind == "setup" and builder.name not in setup)
+
+
+def _without_last_run(built: list[Built], builder: Builder) -> list[Built]:
+    """A command that runs again on other files makes its output anew, whatever later commands added to that."""
+    for number, own in enumerate(built):
+        if own.builder.name == builder.name and own.state == "old":
+            later = [
+                replace(each, entries=each.entries - own.entries, output=each.output - own.entries)
+                if each.builder.kind in ("command", "check")
+                else each
+                for each in built[number + 1 :]
+            ]
+            return built[:number] + [each for each in later if each.entries]
+    return built

@@ -1,0 +1,377 @@
+"""A command does not pass on what was built from other files than those that it runs on."""
+
+import json
+import os
+import signal
+import textwrap
+
+import pytest
+
+from jumar_actors.custody import output_files, stale_output
+from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteInstalled
+from tests.support.custody import delivery
+from tests.support.lab import finish, once
+from tests.support.repos import git, write
+
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
+
+IGNORED = "dist\nbuild/\nout/\ntmp/\ndata/\nvenv/\n.output/\nnode_modules/\n*_pb2.py\n*.stamp\n*.db\n"
+BUILD = "mkdir -p dist; cp src/*.js dist"
+"""As most compilers do, it leaves the output of a source that is gone."""
+RENAME = {"write": {"src/b.js": "good"}, "delete": ["src/a.js"]}
+BREAK = {"write": {"src/a.js": "bad"}}
+HARMLESS = {"write": {"src/c.js": "more"}}
+CHECKED = "next: {passed: {true: success, false: failure}}"
+
+
+@pytest.fixture
+def repo(repo):
+    git(write(repo, {".gitignore": IGNORED, "src/a.js": "good"}), "add", ".")
+    git(repo, "commit", "-qm", "A project that builds")
+    return repo
+
+
+def given(lab, workflow, *work, files=(), **others):
+    replies = {
+        step: [{"result": {"summary": "s"}} | each for each in all] for step, all in (others | {"work": work}).items()
+    }
+    for name, text in {
+        "BUILD": BUILD,
+        "CHECKED": CHECKED,
+        "EFFECT": lab.effect,
+        "AGENT": "role: engineer, prompt: p",
+    }.items():
+        workflow = workflow.replace(name, text)
+        files = {path: each.replace(name, text) for path, each in dict(files).items()}
+    return lab.given(workflow, json.dumps({step: all for step, all in replies.items() if all}), files)
+
+
+LIST = "find . -name .git -prune -o -name src -prune -o -type f -print -o -type l -print"
+
+
+def listed(report, step="test"):
+    tracked = {".gitignore", "README.md"}
+    return {line[2:] for line in report.results[step]["output"].split()} - tracked
+
+
+WAYS_TO_TEST = {
+    "after a first test": """
+        steps:
+          first: {run: 'BUILD; true', next: {passed: {true: work, false: work}}}
+          work: {AGENT, next: test}
+          test: {run: 'BUILD; cat dist/a.js', CHECKED}
+        """,
+    "after the same command": """
+        steps:
+          first: {run: 'BUILD; cat dist/a.js', next: work}
+          work: {AGENT, next: test}
+          test: {run: 'BUILD; cat dist/a.js', next: success}
+        """,
+    "after setup": """
+        setup: ['BUILD']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js, CHECKED}
+        """,
+    "in scratch": """
+        scratch: [dist/]
+        setup: ['BUILD']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js, CHECKED}
+        """,
+    "in a gate": """
+        setup: ['BUILD']
+        steps:
+          work: {AGENT, attempts: 1, gates: [cat dist/a.js], next: success}
+        """,
+    "in branches": """
+        setup: ['BUILD']
+        steps:
+          work: {AGENT, next: tests}
+          tests: {parallel: [one, two], join: {all: {passed: true}}, CHECKED}
+          one: {run: cat dist/a.js}
+          two: {run: ls dist}
+        """,
+    "with a check between": """
+        steps:
+          first: {run: 'BUILD', next: same}
+          same: {run: 'touch dist/x.js', next: work}
+          work: {AGENT, next: lint}
+          lint: {run: 'true', next: {passed: {true: build, false: failure}}}
+          build: {run: 'BUILD', next: test}
+          test: {run: cat dist/a.js, CHECKED}
+        """,
+}
+
+
+@once
+@pytest.mark.parametrize("way", WAYS_TO_TEST)
+@pytest.mark.parametrize(("change", "status"), [(RENAME, "failure"), (HARMLESS, "success")], ids=["rename", "harmless"])
+async def test_invariant_16_a_test_does_not_pass_on_the_output_of_a_source_that_is_gone(lab, way, change, status):
+    assert (await given(lab, WAYS_TO_TEST[way], change).run()).status == status
+
+
+async def test_a_test_that_builds_nothing_gets_what_setup_makes_of_the_change(lab):
+    workflow = """
+        setup: ['EFFECT; mkdir -p node_modules/x; touch node_modules/x/i.js a.db', 'mkdir dist', 'cp src/*.js dist']
+        steps:
+          before: {run: cat dist/a.js, next: work}
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js a.db node_modules/x/i.js, next: again}
+          again: {run: cat dist/a.js, next: success}
+        """
+    report = await given(lab, workflow, BREAK).run()
+    assert [report.results[step]["output"] for step in ("before", "test", "again")] == ["good", "bad", "bad"]
+    assert lab.effects() == ["setup"]
+    visits = lab.read_history(lambda history: history.timeline("d")).visits
+    ran = {each.step: [(program.kind, program.command) for program in each.attempts[0].programs] for each in visits}
+    assert ran["test"][:2] == [("setup", "mkdir dist"), ("setup", "cp src/*.js dist")]
+    assert [len(ran[step]) for step in ("before", "test", "again")] == [1, 3, 1]
+
+
+@once
+async def test_setup_builds_again_after_a_command_has_changed_the_files(lab):
+    workflow = """
+        setup: ['BUILD']
+        steps:
+          change: {run: 'printf new > src/a.js', write: [src/**], next: test}
+          test: {run: cat dist/a.js, next: success}
+        """
+    assert (await given(lab, workflow).run()).results["test"]["output"] == "new"
+
+
+@once
+async def test_of_what_an_agent_left_only_build_output_goes(lab):
+    stay = [
+        "out/report.md",
+        "tmp/try.py",
+        "node_modules/x/i.js",
+        "a.db",
+        "notes/try.py",
+        "build/tool/a.js",
+        "venv/a.py",
+    ]
+    go = ["dist/a.js", "dist/a.txt", ".output/a.js", "src/a_pb2.py", "out/a.o", "all.stamp", "build/a.js"]
+    workflow = f"""
+        scratch: [notes/]
+        keep: [build/tool/]
+        steps:
+          work: {{AGENT, next: test}}
+          test: {{run: '{LIST}; test ! -e src/a_pb2.py', next: success}}
+        """
+    made = {"write": dict.fromkeys([*stay, *go], "# generated by a tool")}
+    report = await given(lab, workflow, made, made).run()
+    assert listed(report) == set(stay)
+
+
+@once
+async def test_what_a_rolled_back_attempt_built_is_not_tested(lab):
+    workflow = """
+        steps:
+          work: {AGENT, next: test}
+          test: {run: 'BUILD; cat dist/new.js', CHECKED}
+        """
+    rejected = {"write": {"src/new.js": "x", "dist/new.js": "x", "README.md": "out of scope"}}
+    assert (await given(lab, workflow, rejected, HARMLESS).run()).results["test"]["passed"] is False
+
+
+@once
+@pytest.mark.parametrize("is_large", [False, True])
+async def test_what_an_earlier_command_built_stays_and_a_rollback_puts_it_back(lab, monkeypatch, is_large):
+    monkeypatch.setattr(stale_output, "MAX_COPIED", 1 if is_large else 1000)
+    workflow = f"""
+        steps:
+          generate: {{run: 'BUILD; mkdir build; ln -s ../src build/link; echo 1 > build/a.h', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: '{LIST}', next: success}}
+        """
+    rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
+    report = await given(lab, workflow, rejected, HARMLESS).run()
+    assert listed(report) == {"build/a.h", "build/link"} | (set() if is_large else {"dist/a.js"})
+
+
+@once
+async def test_a_sub_workflow_that_fails_takes_what_it_built_along(lab):
+    workflow = f"""
+        steps:
+          generate: {{run: 'BUILD', next: inner}}
+          inner: {{workflow: inner.yaml, on: {{failure: test}}, next: test}}
+          test: {{run: '{LIST}', next: success}}
+        """
+    inner = """
+        steps:
+          work: {AGENT, next: build}
+          build: {run: 'mkdir build; cp src/c.js build', next: failure}
+        """
+    built = {"write": {"src/c.js": "x", "dist/c.js": "x"}}
+    assert listed(await given(lab, workflow, built, files={"inner.yaml": inner}).run()) == {"dist/a.js"}
+
+
+@once
+async def test_what_a_test_built_stays_through_a_review_and_for_each_item(lab):
+    workflow = f"""
+        steps:
+          pages: {{workflow: page.yaml, each: "['x', 'y']", inputs: {{name: "{{{{ item }}}}"}}, next: check}}
+          check: {{run: 'BUILD', next: {{passed: {{true: review, false: failure}}}}}}
+          review: {{role: reviewer, prompt: p, next: test}}
+          test: {{run: '{LIST}', next: success}}
+        """
+    page = """
+        inputs: {name: string}
+        steps:
+          work: {AGENT, next: draw}
+          draw: {run: [sh, -c, 'mkdir -p out; echo 1 > out/$0.html', "{{ inputs.name }}"], next: success}
+        """
+    report = await given(
+        lab, workflow, BREAK, {"write": {"src/a.js": "2"}}, review=[{}], files={"page.yaml": page}
+    ).run()
+    assert listed(report) == {"out/x.html", "out/y.html", "dist/a.js"}
+
+
+@once
+async def test_a_build_that_the_change_breaks_fails_the_test_and_the_agent_can_mend_it(lab):
+    workflow = """
+        setup: ['mkdir dist; cp src/a.js dist; grep -q good src/a.js || { echo does not compile; exit 2; }']
+        steps:
+          work: {role: engineer, prompt: "Before: {{ steps.test.output }}", max_visits: 2, next: tidy}
+          tidy: {run: 'EFFECT', write: [src/**], next: test}
+          test: {run: 'EFFECT; cat dist/a.js', next: {passed: {true: success, false: work}}}
+        """
+    report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run()
+    assert (report.status, report.results["test"]["output"]) == ("success", "good again")
+    assert lab.effects() == ["tidy", "tidy", "test"]
+    assert "does not compile" in lab.prompts("work")[1] and "`keep`" in lab.prompts("work")[1]
+
+
+@once
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "test: {run: 'EFFECT', next: success}",
+        "test: {parallel: [one], join: {all: {passed: true}}, CHECKED}\none: {run: 'EFFECT'}",
+        "test: {run: 'true', write: [src/**], attempts: 1, gates: ['EFFECT'], next: success}",
+    ],
+)
+async def test_nothing_runs_on_a_broken_build(lab, steps):
+    workflow = "setup: ['BUILD; grep -q good src/a.js']\nsteps:\n  work: {AGENT, next: test}\n"
+    report = await given(lab, workflow + textwrap.indent(steps, "  "), BREAK).run()
+    assert (report.status, lab.effects()) == ("failure", [])
+
+
+@once
+async def test_setup_runs_the_agents_code_in_the_sandbox_and_with_no_secret(lab, monkeypatch):
+    monkeypatch.setenv("DEPLOY_TOKEN", "a-secret-value-123")
+    git(write(lab.repo, {"src/build.sh": BUILD}), "add", ".")
+    git(lab.repo, "commit", "-qm", "A build script")
+    workflow = """
+        setup: ['sh src/build.sh; echo A=1 >> "$JUMAR_ENV"']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: 'echo $A; cat dist/a.js', secrets: [DEPLOY_TOKEN], next: success}
+        """
+    script = f'mkdir dist; echo "${{#DEPLOY_TOKEN}}" > dist/a.js; touch {lab.repo}/outside; true'
+    report = await given(lab, workflow, {"write": {"src/build.sh": script}}).run()
+    assert report.results["test"]["output"].split() == ["1", "0"]
+    assert not (lab.repo / "outside").exists()
+
+
+@once
+@pytest.mark.parametrize(("change", "status"), [(HARMLESS, "success"), (RENAME, "failure")], ids=["harmless", "rename"])
+async def test_output_that_an_installer_does_not_make_again_comes_back_unless_a_source_is_gone(lab, change, status):
+    workflow = """
+        setup: ['test -d venv || { mkdir venv; BUILD; }']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js, CHECKED}
+        """
+    assert (await given(lab, workflow, change).run()).status == status
+
+
+@once
+async def test_what_is_kept_copied_in_or_built_by_a_service_stays(lab):
+    write(lab.repo, {"src/api_pb2.py": "mine"})
+    workflow = f"""
+        keep: [build/]
+        setup: ['EFFECT; mkdir build; touch build/tool.js']
+        services: {{watch: {{run: 'BUILD; exec sleep 600', ready: test -f dist/a.js}}}}
+        steps:
+          work: {{AGENT, next: test}}
+          test: {{run: 'test -f src/api_pb2.py && {LIST}', next: success}}
+        """
+    assert listed(await given(lab, workflow, HARMLESS).run(copy=["src/api_pb2.py"])) == {"build/tool.js", "dist/a.js"}
+    assert lab.effects() == ["setup"]
+
+
+@once
+async def test_in_place_nothing_is_removed(lab):
+    write(lab.repo, {"dist/a.js": "mine"})
+    assert (await given(lab, WAYS_TO_TEST["after a first test"], RENAME).run(in_place=True)).status == "success"
+
+
+@once
+@pytest.mark.parametrize("recovery", ["restart", "intervene"])
+def test_a_build_that_was_cut_short_starts_from_nothing(lab, recovery):
+    latch = lab.latch()
+    hold = f"if test -f src/c.js && test ! -e tmp/held; then touch tmp/held; {latch.hold}; fi"
+    workflow = f"""
+        setup: ['mkdir -p tmp; mkdir dist && cp src/a.js dist && {hold} && cp src/*.js dist']
+        steps:
+          work: {{AGENT, next: test}}
+          test: {{run: cat dist/c.js, recovery: {recovery}, next: success}}
+        """
+    process = given(lab, workflow, HARMLESS).start(*lab.run_arguments(), "--sandbox", "agent")
+    build = latch.wait()
+    process.kill()
+    process.wait()
+    os.kill(build, signal.SIGKILL)
+    code, report = finish(lab.start("resume", "d"))
+    if recovery == "intervene":
+        assert code and "was building again" in json.dumps(report)
+        code, report = finish(lab.start("resume", "d", "--recover", "continue"))
+    assert (code, report["results"]["test"]["output"]) == (0, "more")
+
+
+async def cleared(run):
+    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), True, False)
+
+
+async def test_a_source_that_was_moved_back_is_newer_than_a_cache_of_builds(home, repo):
+    async with delivery(home, repo) as run:
+        await run.call(NoteInstalled, "one", True)
+        os.utime(write(run.root, {"tmp/a.js": "good"}) / "tmp/a.js", (1, 1))
+        write(run.root, {"build/CACHEDIR.TAG": "", "build/a.o": "of a draft"})
+        (run.root / "tmp/a.js").rename(run.root / "src/a.js")
+        await cleared(run)
+        assert (run.root / "src/a.js").stat().st_mtime_ns >= (run.root / "build/a.o").stat().st_mtime_ns
+
+
+async def test_no_file_of_the_result_and_nothing_behind_a_link_is_removed(home, repo, tmp_path):
+    git(write(repo, {"build/old.js": "tracked"}), "add", "--force", "build/old.js")
+    git(repo, "commit", "-qm", "A file among the output")
+    outside = write(tmp_path / "outside", {"a.js": "theirs"})
+    async with delivery(home, repo) as run:
+        await run.grant()
+        await run.call(NoteInstalled, "one", True)
+        write(run.root, dict.fromkeys(["build/a.js", "out/added.js", "out/b.js", ".output/deep/a.js"], "made"))
+        git(run.root, "add", "--force", "out/added.js")
+        (run.root / "dist").symlink_to(".output")
+        (run.root / ".output/link").symlink_to(outside)
+        (run.root / "a_pb2.py").symlink_to(outside / "a.js")
+        (run.root / ".output").chmod(0o500)
+        await cleared(run)
+        left = {str(path.relative_to(run.root)) for name in ("build", "out") for path in (run.root / name).iterdir()}
+        assert left == {"build/old.js", "out/added.js"} and (outside / "a.js").exists()
+        assert not os.path.lexists(run.root / "dist") and not (run.root / ".output").exists()
+
+
+@pytest.mark.parametrize(
+    ("entry", "may_be"),
+    [
+        *((name, True) for name in ("dist/", "a/lib/", ".next/", "app/.output/", "a_pb2.py", "a\nb.o", ".built")),
+        *((name, False) for name in ("a/node_modules/", ".husky/_/", ".agents/", ".env.js", "src/a/_version.py")),
+        *((name, False) for name in ("tmp/", "playwright-report/", "a.egg-info/", "a/__pycache__/", "vendor/")),
+    ],
+)
+def test_names(entry, may_be):
+    assert output_files.may_be_output(entry.encode()) == may_be
