@@ -166,6 +166,18 @@ async def test_of_what_an_agent_left_only_build_output_goes(lab):
 
 
 @once
+async def test_a_command_that_wanted_the_agents_build_says_what_became_of_it(lab):
+    workflow = """
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js, next: success}
+        """
+    report = await given(lab, workflow, {"write": {"dist/a.js": "built", "build/a.o": "built"}}).run()
+    assert "a fresh clone would lack it: dist/. " in report.reason
+    assert "removed old build output: build/, dist/" in [event.text for event in lab.events]
+
+
+@once
 async def test_what_a_rolled_back_attempt_built_is_not_tested(lab):
     workflow = """
         steps:
@@ -333,7 +345,7 @@ def test_a_build_that_was_cut_short_starts_from_nothing(lab, recovery):
 
 
 async def cleared(run):
-    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), True, False)
+    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), True, None)
 
 
 async def test_a_source_that_was_moved_back_is_newer_than_a_cache_of_builds(home, repo):

@@ -51,6 +51,9 @@ SCENARIOS = {
         intervenes="setup deploy announce",
         options={"publish": "release", "copy": [".env"]},
     ),
+    "builds": Scenario(
+        "generate rename test", repeatable="rename test", intervenes="setup", options={"sandbox": "agent"}
+    ),
     "calls": Scenario("note charge", repeatable="note charge.gate", intervenes="charge", options={"agent": None}),
     "bare_calls": Scenario(
         "look charge both",

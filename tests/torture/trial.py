@@ -130,7 +130,7 @@ def make_disk(folder):
 @functools.cache
 def _repository():
     with scratch() as repo:
-        write(repo, {"README.md": "# Sample\n", "src/a.py": "x = 0\n", ".gitignore": "*.log\n.env\n"})
+        write(repo, {"README.md": "# Sample\n", "src/a.py": "x = 0\n", ".gitignore": "*.log\n.env\ndist/\ngen/\n"})
         for command in (
             "init -q -b main --template=",
             "config user.name Test",

@@ -178,6 +178,13 @@ def test_npm_installs_and_leaves_no_lock_file(tmp_path, monkeypatch):
     assert git(repo, "status", "--short") == "?? node_modules/"
 
 
+def test_cargo_keeps_its_cache_but_no_program_of_an_earlier_build(tmp_path, repo):
+    write(repo, dict.fromkeys(["target/CACHEDIR.TAG", "target/debug/old", "target/debug/deps/a.rlib"], ""))
+    assert project("test", repo, "find target/debug -type f", repo=tmp_path)[1].splitlines()[1:] == [
+        "target/debug/deps/a.rlib"
+    ]
+
+
 def test_a_run_takes_away_what_it_built_but_never_in_the_users_checkout(tmp_path, repo):
     git(repo, "worktree", "add", "--detach", tmp_path / "worktree")
     for folder, left in ((tmp_path / "worktree", {"earlier"}), (repo, {"earlier", "*", "out/a b"})):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -8,6 +9,7 @@ from jumar.package.loader import load_workflow
 from jumar.package.locate import SHIPPED
 from jumar.testing.cases import run_case, untaken
 from jumar_actors.language import globs
+from tests.support.programs import require
 from tests.support.repos import git, write
 
 NAMES = ["fix", "review", "feature", "issue", "pull-request", "race"]
@@ -89,6 +91,30 @@ async def test_fix_tells_each_round_what_went_wrong_and_publishes_no_junk(lab):
     assert "wanted two\n" in failed and "+x = 1" in failed and "already committed" in failed
     assert "Name it better." in revised and "The tests failed" not in revised
     assert all("+x = 2" in prompt for prompt in lab.prompts("review"))
+
+
+@pytest.mark.anyio
+@pytest.mark.slow
+@native
+async def test_fix_tests_what_the_install_builds_from_each_change(lab, monkeypatch):
+    require(shutil.which("npm"), "npm")
+    for name, value in {"offline": "true", "audit": "false", "update_notifier": "false"}.items():
+        monkeypatch.setenv(f"npm_config_{name}", value)
+    scripts = {"prepare": "mkdir -p dist && cp src/*.js dist", "test": "node dist/a.js"}
+    files = {"package.json": json.dumps({"scripts": scripts, "devDependencies": {}}), "src/a.js": ""}
+    git(write(lab.repo, files | {".gitignore": "dist/\n"}), "add", ".")
+    git(lab.repo, "commit", "-qm", "A package")
+    replies = """
+        implement:
+          - {write: {src/a.js: throw Error('it is broken')}, result: {summary: Broken}}
+          - {write: {src/b.js: ''}, delete: [src/a.js], result: {summary: Moved}}
+          - {write: {src/a.js: console.log('it works')}, result: {summary: Mended}}
+        review: {result: {verdict: approve, notes: Fine.}}
+    """
+    report = await deliver(lab, "fix", replies, inputs={"task": "Change it."})
+    assert report.status == "success" and "it works" in report.results["test"]["output"]
+    _, broken, moved = lab.prompts("implement")
+    assert "Error: it is broken" in broken and "Cannot find module" in moved
 
 
 @pytest.mark.anyio

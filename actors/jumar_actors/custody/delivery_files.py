@@ -14,6 +14,7 @@ from jumar_actors.custody import (
     pushing,
     salvage,
     sandboxed_filters,
+    scope,
     stale_output,
 )
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, OutputRecord, ToPreserve
@@ -135,15 +136,15 @@ class DeliveryFiles:
             after = await self._git(lambda: self._output.note(output, order), in_checkout_thread)
             await self._write(*self._noted(output, after))
 
-    async def clear_output(self, order: host.ClearOutput) -> str | None:
+    async def clear_output(self, order: host.ClearOutput) -> host.Cleared:
         if not (
             (output := self._facts.get("output", OutputRecord)) and (order.follows_agent or self._has_output(output))
         ):
-            return None
+            return host.Cleared()
         self._known(order.savepoint)
-        after = await self._git(lambda: self._output.clear(output, order), in_checkout_thread)
+        after, removed = await self._git(lambda: self._output.clear(output, order), in_checkout_thread)
         await self._write(*self._noted(output, after))
-        return after.building.name if after.building else None
+        return host.Cleared(scope.printable(sorted(removed)), after.building.name if after.building else None)
 
     def _has_output(self, output: OutputRecord) -> bool:
         return stale_output.is_needed(output, self._facts.get("exempt", frozenset[bytes]) or ())

@@ -91,16 +91,19 @@ class StaleOutput:
         is_stale = record.is_stale or stamps != record.stamps
         return replace(record, built=built, stamps=self._stamps(scan.ignored | lasting), is_stale=is_stale)
 
-    def clear(self, record: OutputRecord, order: ClearOutput) -> OutputRecord:
+    def clear(self, record: OutputRecord, order: ClearOutput) -> tuple[OutputRecord, set[bytes]]:
+        """Also gives the entries that it removed."""
+        gone: set[bytes] = set()
         if not self._paths.has_worktree():
-            return record
+            return record, gone
         scan = self._ops.scan(order.savepoint)
         if not is_needed(record, scan.ignored):
-            return record
+            return record, gone
         stamps = self._stamps(scan.ignored)
         is_stale = record.is_stale or scan.tree != record.files
-        is_half_built = bool(record.building) and not order.has_built
-        if record.building and order.has_built:
+        is_half_built = record.building is not None and record.building.name != order.passed
+        if record.building and not is_half_built:
+            self._ops.sync_unsaved(scan)
             record = self._rebuilt(record, record.building, scan, stamps)
             stamps = record.stamps
         all_built = [each.aged() if is_stale else each for each in record.built]
@@ -123,7 +126,7 @@ class StaleOutput:
         if not building:
             remove_tree(self._removed)
         record = replace(record, files=scan.tree, since=time.time_ns(), is_stale=False)
-        return replace(record, built=tuple(built), stamps=stamps, building=building)
+        return replace(record, built=tuple(built), stamps=stamps, building=building), gone
 
     def _remove(self, scan: Scan, entries: set[bytes], staying: set[bytes], built: list[Built]) -> set[bytes]:
         output = {entry for entry in entries if not scope.is_within(entry, staying) and self._files.is_output(entry)}
@@ -183,7 +186,8 @@ class StaleOutput:
         submodules = self._ops.record.submodules if self._ops.record else ()
         names = {name for name in names if not (self._is_kept(name) or scope.is_within(name, submodules))}
         # Workflows also name in `scratch` the folders where agents leave things for later steps.
-        return self._files.stamps(names - set(filter(self._ops.is_scratch, filter(output_files.may_be_notes, names))))
+        notes = {name for name in names if output_files.may_be_notes(name) and self._ops.is_scratch(name)}
+        return self._files.stamps(names - notes)
 
     def _is_kept(self, path: bytes) -> bool:
         return self._keep.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())

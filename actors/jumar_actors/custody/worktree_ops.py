@@ -315,6 +315,9 @@ class WorktreeOps:
                 submodules.move(inner, entry.id, Path(self.paths.workspace.repo, name))
         self.before = None  # or the submodules would be moved back
 
+    def sync_unsaved(self, scan: Scan) -> None:
+        self._saving.sync_unsaved(scan)
+
     def is_scratch(self, path: bytes) -> bool:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""
         return self._scratch.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())

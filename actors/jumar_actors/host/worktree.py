@@ -112,9 +112,9 @@ class Worktree:
         await self._call(custody.NoteOutput(*self._address, self.savepoint, builder))
 
     async def clear_output(
-        self, builder: custody.Builder, setup: tuple[str, ...], *, follows_agent: bool, has_built: bool
-    ) -> str | None:
-        order = custody.ClearOutput(*self._address, self.savepoint, builder, setup, follows_agent, has_built)
+        self, builder: custody.Builder, setup: tuple[str, ...], *, follows_agent: bool, passed: str | None
+    ) -> custody.Cleared:
+        order = custody.ClearOutput(*self._address, self.savepoint, builder, setup, follows_agent, passed)
         return await self._call(order)
 
     async def put_back_installed(self, attempt: str, typed_into: TypedInto, *, may_be_builds: bool) -> custody.PutBack:

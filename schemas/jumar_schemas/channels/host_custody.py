@@ -172,11 +172,14 @@ class NoteOutput(HostToCustody[None], frozen=True):
     builder: Builder | None
 
 
-class ClearOutput(HostToCustody[str | None], frozen=True):
-    """Before a program runs: remove the build output that may not fit the files.
+class Cleared(Frozen, frozen=True):
+    removed: tuple[str, ...] = ()
+    due: str | None = None
+    """The name of a setup command that must run again first. Send the message again after that."""
 
-    Gives the name of a setup command that must run again first. Send it again after that, until it gives none.
-    """
+
+class ClearOutput(HostToCustody[Cleared], frozen=True):
+    """Before a program runs: remove the build output that may not fit the files."""
 
     savepoint: Savepoint
     builder: Builder
@@ -184,8 +187,8 @@ class ClearOutput(HostToCustody[str | None], frozen=True):
     """The names of the setup commands that can be run again, in order."""
     follows_agent: bool
     """In the same attempt, so no save has seen what it built."""
-    has_built: bool
-    """The command that the last reply named has passed."""
+    passed: str | None
+    """The command that the last reply named, if it has passed."""
 
 
 class PutBack(Frozen, frozen=True):

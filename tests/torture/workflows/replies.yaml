@@ -16,3 +16,6 @@ night:
   - {write: {src/night: "in scope\n", src/dawn: "dawn\n"}, outage: 1s, limit: 4h, result: {summary: outlasted}}
 week: [{write: {src/week: "week\n"}, limit: 100h, result: {summary: resumed}}]
 racer: [{write: {src/raced: "raced\n"}, ask: How fast?, result: {summary: raced}}]
+rename:
+  - {write: {README.md: "out of scope\n", dist/lost.py: "lost\n", gen/lost.py: "lost\n"}, result: {summary: strayed}}
+  - {write: {src/b.py: "renamed\n"}, delete: [src/a.py], result: {summary: renamed}}

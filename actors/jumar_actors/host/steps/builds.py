@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from jumar_actors.host.steps import programs
 from jumar_actors.host.steps.context import AttemptContext, StepContext
-from jumar_actors.language.rules import commands
+from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas import address
 from jumar_schemas.channels.host_custody import Builder
@@ -75,16 +75,22 @@ async def _renew(attempt: AttemptContext, is_check: bool, name: object, work: st
         for level in visit.run.surroundings.levels(visit.frame)
         for number, command in enumerate(level.frame.graph.workflow.setup, 1)
     }
-    ran = None
+    passed = None  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
         if not (intent := log.find(Intent, key := address.build(attempt.key, number))):
-            due = await visit.run.worktree.clear_output(
-                builder, tuple(setup), follows_agent=work != attempt.key, has_built=ran is not None
+            cleared = await visit.run.worktree.clear_output(
+                builder, tuple(setup), follows_agent=work != attempt.key, passed=passed
             )
-            if due is None:
+            if cleared.removed:
+                attempt.removed += cleared.removed
+                text = f"removed old build output: {interventions.listed(cleared.removed)}"
+                visit.run.emit("activity", visit.step.id, text, attempt.key)
+            if not cleared.due:
                 return
-            await _build(attempt, key, *setup[due])
+            await _build(attempt, key, *setup[cleared.due])
+            passed = cleared.due
         if (ran := log.find(Ran, key)) is None:
+            passed = None
             await _recover(attempt, key, intent.command if intent else None)
         elif ran.exit_code:
             return
@@ -93,7 +99,7 @@ async def _renew(attempt: AttemptContext, is_check: bool, name: object, work: st
 async def _build(attempt: AttemptContext, key: str, frame: Frame, command: Command) -> None:
     program = await programs.Program.of(command, await attempt.visit.run.context(frame, command.argv))
     program = replace(program, env={"JUMAR_ENV": "/dev/null"})  # steps keep the variables of the first run
-    own = replace(attempt, visit=replace(attempt.visit, frame=frame), is_building=True)
+    own = replace(attempt, visit=replace(attempt.visit, frame=frame), is_building=True, removed=())
     await programs.run_once(own, key, program, LONGEST_BUILD)
 
 

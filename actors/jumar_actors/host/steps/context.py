@@ -60,6 +60,8 @@ class AttemptContext:
     """By its agent, so far."""
     builder: Builder | None = None
     """Whose the build output is that it leaves, once its first program is about to run."""
+    removed: tuple[str, ...] = ()
+    """The old build output that was removed for it."""
     is_building: bool = False
     """The program is a setup command that runs again for it."""
 

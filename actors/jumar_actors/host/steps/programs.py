@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Self
 
 import anyio
@@ -18,6 +19,7 @@ from jumar_actors.kernel import clock, fault_points, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
+from jumar_actors.language.rules import interventions
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
 from jumar_actors.storage.store import Statement
@@ -33,6 +35,10 @@ from jumar_schemas.snapshot import Command
 
 MAX_LINE = 2000
 DRAIN_TIMEOUT = 5.0
+_WAS_REMOVED = (
+    "\n[Jumar: old build output was removed before this ran, as a fresh clone would lack it: {}. If this command does "
+    "not build it, a person can add the build to it or to `setup`, or name the output in the workflow's `keep`.]\n"
+)
 
 
 @dataclass(frozen=True)
@@ -116,7 +122,7 @@ async def run_once(
                 with telemetry.working(kind, step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
-                    output.add(sandboxing.explanation(attempt, output.tail))
+                    output.add(sandboxing.explanation(attempt, output.tail) + _missing_output(attempt, output.tail))
             if key == attempt.key and not attempt.label:
                 await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):
@@ -135,6 +141,13 @@ async def run_once(
         name, parent = (attempt.label, "") if attempt.label else (f"{kind} {step}", attempt.key)
         spans.part(name, key, started, error, {"jumar.step": step, "process.exit.code": ran.exit_code}, parent)
     return ran
+
+
+def _missing_output(attempt: AttemptContext, output: str) -> str:
+    """What to add to the output of a program that failed, if it seems to have wanted what was removed."""
+    named = (path for path in attempt.removed if Path(path).stem in output)
+    missing = tuple(path for path in named if not (attempt.root / path).exists())
+    return _WAS_REMOVED.format(interventions.listed(missing)) if missing else ""
 
 
 def _parent_span(attempt: AttemptContext) -> str | None:
