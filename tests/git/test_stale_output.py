@@ -131,14 +131,18 @@ async def test_a_test_that_builds_nothing_gets_what_setup_makes_of_the_change(la
 
 
 @once
-async def test_setup_builds_again_after_a_command_has_changed_the_files(lab):
-    workflow = """
+async def test_a_command_that_changes_the_files_makes_all_output_old_but_its_own(lab):
+    workflow = f"""
         setup: ['BUILD']
         steps:
-          change: {run: 'printf new > src/a.js', write: [src/**], next: test}
-          test: {run: cat dist/a.js, next: success}
+          first: {{run: 'mkdir build; cp src/a.js build', next: {{passed: {{true: change, false: failure}}}}}}
+          change:
+            run: mv src/a.js src/b.js; mkdir out; cp src/b.js out
+            write: [src/**]
+            next: {{passed: {{true: test, false: failure}}}}
+          test: {{run: '{LIST}', next: success}}
         """
-    assert (await given(lab, workflow).run()).results["test"]["output"] == "new"
+    assert listed(await given(lab, workflow).run()) == {"dist/b.js", "out/b.js"}
 
 
 @once
@@ -254,6 +258,18 @@ async def test_a_build_that_the_change_breaks_fails_the_test_and_the_agent_can_m
     assert (report.status, report.results["test"]["output"]) == ("success", "good again")
     assert lab.effects() == ["tidy", "tidy", "test"]
     assert "does not compile" in lab.prompts("work")[1] and "`keep`" in lab.prompts("work")[1]
+
+
+@once
+async def test_a_command_that_may_write_can_mend_the_build(lab):
+    workflow = """
+        setup: ['mkdir dist && cp src/a.js dist && grep -q good src/a.js']
+        steps:
+          work: {AGENT, next: generate}
+          generate: {run: printf 'good again' > src/a.js, write: [src/**], next: test}
+          test: {run: cat dist/a.js, next: success}
+        """
+    assert (await given(lab, workflow, BREAK).run()).results["test"]["output"] == "good again"
 
 
 @once

@@ -66,9 +66,6 @@ class Built(Frozen, frozen=True):
     state: Literal["fresh", "old", "due"] = "fresh"
     """`old` once the files that it was built from have changed. `due` once it is removed, and is to be built again."""
 
-    def aged(self) -> "Built":
-        return msgspec.structs.replace(self, state="old") if self.state == "fresh" else self
-
 
 class OutputRecord(Frozen, frozen=True):
     """Where a workspace's build output came from. What no builder has was made by an agent, or was rolled back."""
@@ -76,9 +73,9 @@ class OutputRecord(Frozen, frozen=True):
     files: str
     """The tree that the output is known to fit."""
     since: int
-    """When that was known, in nanoseconds."""
+    """When stale output was last removed, in nanoseconds."""
     is_stale: bool = False
-    """It may have been built from other files since, as by an agent."""
+    """Some of it may not fit any more, and has not been removed yet."""
     built: tuple[Built, ...] = ()
     """The latest comes last."""
     stamps: dict[bytes, str] = msgspec.field(default_factory=dict)

@@ -47,7 +47,7 @@ class StaleOutput:
     def first(self, baseline: Savepoint) -> OutputRecord:
         # The `setup` of a fork may have built an earlier commit.
         is_fork = bool(self._paths.workspace.start) and not self._paths.workspace.isolation
-        record = OutputRecord(baseline.files, time.time_ns(), is_stale=is_fork)
+        record = OutputRecord("" if is_fork else baseline.files, time.time_ns())
         return self._claimed(record, _COPIED_IN, self._stamps(self._ops.exempt))
 
     def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
@@ -57,22 +57,21 @@ class StaleOutput:
         return self._claimed(record, order.builder, stamps) if order.builder else replace(record, stamps=stamps)
 
     def saved(self, record: OutputRecord, builder: Builder, savepoint: Savepoint) -> OutputRecord:
-        has_changes = savepoint.files != record.files
-        record = self._claimed(record, builder, self._stamps(self._ops.exempt))
-        built = tuple(each.aged() if has_changes and each.builder.kind == "setup" else each for each in record.built)
-        return replace(record, files=savepoint.files, since=time.time_ns(), is_stale=False, built=built)
+        is_stale = bool(record.stamps) and savepoint.files != record.files
+        record = self._claimed(_aged(record) if is_stale else record, builder, self._stamps(self._ops.exempt))
+        return replace(record, files=savepoint.files, is_stale=is_stale)
 
     def before_agent(self, record: OutputRecord, attempt: str) -> OutputRecord:
         """What no command can be asked to make again is copied, for a rollback."""
         lasting = {entry for each in record.built if each.builder.kind == "command" for entry in each.output}
         if not lasting or record.agent == attempt:
-            return replace(record, is_stale=True)
+            return _aged(record)
         for entry in lasting - record.copied:
             remove_tree(self._copies / os.fsdecode(entry))
             if self._files.size(entry) <= MAX_COPIED:
                 self._files.copy(entry, self._copies)
         stamps = record.stamps | self._stamps(lasting)
-        return replace(record, is_stale=True, agent=attempt, copied=frozenset(lasting), stamps=stamps)
+        return replace(_aged(record), agent=attempt, copied=frozenset(lasting), stamps=stamps)
 
     def rolled_back(self, record: OutputRecord, order: Restore, had_changes: bool) -> OutputRecord:
         scan = self._ops.scan(order.savepoint)
@@ -88,8 +87,8 @@ class StaleOutput:
             self._files.move([entry], self._sparing(scan, ()), self._removed)
             remove_tree(self._removed / os.fsdecode(entry))
             OutputFiles(self._copies).copy(entry, self._root)
-        is_stale = record.is_stale or stamps != record.stamps
-        return replace(record, built=built, stamps=self._stamps(scan.ignored | lasting), is_stale=is_stale)
+        after = replace(record, built=built, stamps=self._stamps(scan.ignored | lasting))
+        return _aged(after) if stamps != record.stamps else after
 
     def clear(self, record: OutputRecord, order: ClearOutput) -> tuple[OutputRecord, set[bytes]]:
         """Also gives the entries that it removed."""
@@ -100,17 +99,17 @@ class StaleOutput:
         if not is_needed(record, scan.ignored):
             return record, gone
         stamps = self._stamps(scan.ignored)
-        is_stale = record.is_stale or scan.tree != record.files
         is_half_built = record.building is not None and record.building.name != order.passed
         if record.building and not is_half_built:
             self._ops.sync_unsaved(scan)
             record = self._rebuilt(record, record.building, scan, stamps)
             stamps = record.stamps
-        all_built = [each.aged() if is_stale else each for each in record.built]
-        built = _without_last_run(all_built, order.builder)
+        record = _aged(record) if scan.tree != record.files else record
+        built = _without_last_run(record.built, order.builder)
         lasting = {entry for each in built if _lasts(each, order.setup) for entry in each.entries}
         old = [each for each in built if each.state == "old" and not _lasts(each, order.setup)]
-        if is_stale or is_half_built or built != all_built or any(each.output - lasting for each in old):
+        runs_again = built != list(record.built)
+        if record.is_stale or is_half_built or runs_again or any(each.output - lasting for each in old):
             fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
             gone = self._remove(scan, stamps.keys() - lasting - fresh, lasting | fresh, built)
             self._touch_sources(scan, record.since)
@@ -193,13 +192,19 @@ class StaleOutput:
         return self._keep.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
 
 
+def _aged(record: OutputRecord) -> OutputRecord:
+    """After the files have changed, or an agent may have built from a draft of them."""
+    built = tuple(replace(each, state="old") if each.state == "fresh" else each for each in record.built)
+    return replace(record, built=built, is_stale=True)
+
+
 def _lasts(built: Built, setup: Collection[str]) -> bool:
     """Whether later steps may need it, and Jumar cannot make it again."""
     builder = built.builder
     return builder.kind in ("command", "service") or (builder.kind == "setup" and builder.name not in setup)
 
 
-def _without_last_run(built: list[Built], builder: Builder) -> list[Built]:
+def _without_last_run(built: tuple[Built, ...], builder: Builder) -> list[Built]:
     """A command that runs again on other files makes its output anew, whatever later commands added to that."""
     for number, own in enumerate(built):
         if own.builder.name == builder.name and own.state == "old":
@@ -209,5 +214,5 @@ def _without_last_run(built: list[Built], builder: Builder) -> list[Built]:
                 else each
                 for each in built[number + 1 :]
             ]
-            return built[:number] + [each for each in later if each.entries]
-    return built
+            return [*built[:number], *(each for each in later if each.entries)]
+    return list(built)

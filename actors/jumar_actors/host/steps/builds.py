@@ -93,6 +93,7 @@ async def _renew(attempt: AttemptContext, is_check: bool, name: object, work: st
             passed = None
             await _recover(attempt, key, intent.command if intent else None)
         elif ran.exit_code:
+            await visit.run.worktree.note_output(None)  # or what it left would count as the step's own, and stay
             return
 
 
