@@ -83,7 +83,8 @@ class OutputFiles:
             target.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # a service may be building
                 self._with_rights(piece).rename(target)
-        disk.sync({self._path(piece).parent for piece in pieces})
+        homes = {(folder / os.fsdecode(piece)).parent for piece in pieces}
+        disk.sync({self._path(piece).parent for piece in pieces} | disk.with_folders(homes, folder.parent))
 
     def size(self, entry: bytes) -> int:
         return sum(status.st_size for _, status in self._files(entry))
@@ -100,7 +101,7 @@ class OutputFiles:
                 elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                     shutil.copy2(self._path(path), target, follow_symlinks=False)
                 made.append(target)
-        disk.sync(disk.with_folders(made, folder))
+        disk.sync(disk.with_folders(made, folder.parent))
 
     def _pieces(self, entry: bytes, is_spared: Callable[[bytes], bool]) -> list[bytes]:
         """The largest parts of it in which nothing is spared."""

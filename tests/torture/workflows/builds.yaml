@@ -1,6 +1,6 @@
 format: 1
 name: builds
-setup: ['mkdir dist && cp src/*.py dist']
+setup: ['mkdir -p dist && cp src/*.py dist']
 roles:
   writer: {prompt: Write., write: ["src/**"]}
 steps:
