@@ -45,6 +45,8 @@ class Backup:
         earlier = self._store.refs.read(self.name)
         files = objects.overlay(objects.tree_of(earlier), raw) if earlier else scan.tree
         self._store.hold(entry.id for entry in raw.values() if entry)
+        # If the git program made the scan, it has not synced the trees.
+        objects.will_need(objects.overlay(scan.tree, {change.path: change.old for change in scan.changes}), files)
         self._store.refs.pin(self.name, objects.commit(files, [], self._why))  # for a salvage
         changes = [change for change in scan.changes if change.path not in ignored]
         entries, lossy = self._convert(tree, changes, submodules)
