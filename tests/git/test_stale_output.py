@@ -3,11 +3,12 @@
 import json
 import os
 import signal
+import sys
 import textwrap
 
 import pytest
 
-from jumar_actors.custody import output_files, stale_output
+from jumar_actors.custody import orphans, output_files, stale_output
 from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteInstalled
 from tests.support.custody import delivery
 from tests.support.lab import finish, once
@@ -15,7 +16,7 @@ from tests.support.repos import git, write
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
-IGNORED = "dist\nbuild/\nout/\ntmp/\ndata/\nvenv/\n.output/\nnode_modules/\n*_pb2.py\n*.stamp\n*.db\n"
+IGNORED = "dist build/ out/ tmp/ venv/ .output/ node_modules/ *_pb2.py *.stamp *.db src/*.json local_settings.py"
 BUILD = "mkdir -p dist; cp src/*.js dist"
 """As most compilers do, it leaves the output of a source that is gone."""
 RENAME = {"write": {"src/b.js": "good"}, "delete": ["src/a.js"]}
@@ -26,7 +27,7 @@ CHECKED = "next: {passed: {true: success, false: failure}}"
 
 @pytest.fixture
 def repo(repo):
-    git(write(repo, {".gitignore": IGNORED, "src/a.js": "good"}), "add", ".")
+    git(write(repo, {".gitignore": IGNORED.replace(" ", "\n"), "src/a.js": "good"}), "add", ".")
     git(repo, "commit", "-qm", "A project that builds")
     return repo
 
@@ -66,6 +67,35 @@ WAYS_TO_TEST = {
           first: {run: 'BUILD; cat dist/a.js', next: work}
           work: {AGENT, next: test}
           test: {run: 'BUILD; cat dist/a.js', next: success}
+        """,
+    "after another command": """
+        steps:
+          first: {run: 'BUILD', next: work}
+          work: {AGENT, next: test}
+          test: {run: 'BUILD; cat dist/a.js', CHECKED}
+        """,
+    "after a first test, with no route": """
+        steps:
+          first: {run: 'BUILD', next: {passed: {true: work, false: work}}}
+          work: {AGENT, next: test}
+          test: {run: 'BUILD; cat dist/a.js', next: success}
+        """,
+    "bundled, in a gate that ran as a command": """
+        steps:
+          first: {run: &test 'mkdir -p dist; cp src/a.js dist/all.js; cat dist/all.js', next: work}
+          work: {AGENT, attempts: 1, gates: [*test], next: success}
+        """,
+    "as data": """
+        steps:
+          first: {run: 'cp src/a.js src/en.json', next: {passed: {true: work, false: work}}}
+          work: {AGENT, next: test}
+          test: {run: 'cp src/a.js src/en.json; cat src/en.json', CHECKED}
+        """,
+    "among packages": """
+        setup: ['mkdir -p node_modules/.prisma; cp src/*.js node_modules/.prisma']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat node_modules/.prisma/a.js, CHECKED}
         """,
     "after setup": """
         setup: ['BUILD']
@@ -305,30 +335,84 @@ async def test_setup_runs_the_agents_code_in_the_sandbox_and_with_no_secret(lab,
 
 
 @once
-@pytest.mark.parametrize(("change", "status"), [(HARMLESS, "success"), (RENAME, "failure")], ids=["harmless", "rename"])
-async def test_output_that_an_installer_does_not_make_again_comes_back_unless_a_source_is_gone(lab, change, status):
+async def test_an_installer_that_goes_by_the_date_of_the_project_file_builds_again(lab):
+    git(write(lab.repo, {"pyproject.toml": ""}), "add", ".")
+    git(lab.repo, "commit", "-qm", "A project file")
     workflow = """
-        setup: ['test -d venv || { mkdir venv; BUILD; }']
+        setup: ['test venv/made -nt pyproject.toml || { mkdir -p venv; BUILD; touch venv/made; }']
         steps:
           work: {AGENT, next: test}
-          test: {run: cat dist/a.js, CHECKED}
+          test: {run: cat dist/a.js, next: success}
         """
-    assert (await given(lab, workflow, change).run()).status == status
+    assert (await given(lab, workflow, BREAK).run()).results["test"]["output"] == "bad"
 
 
 @once
-async def test_what_is_kept_copied_in_or_built_by_a_service_stays(lab):
+@pytest.mark.parametrize("code", [0, 1])
+async def test_what_a_build_does_to_the_projects_files_is_undone_and_kept(lab, code):
+    workflow = f"""
+        setup: ['BUILD; test ! -e src/c.js || {{ echo $$ > README.md; echo $$ > new.txt; exit {code}; }}']
+        steps:
+          work: {{AGENT, gates: ['test ! -e new.txt'], attempts: 1, next: success}}
+        """
+    report = await given(lab, workflow, HARMLESS).run()
+    assert (report.error and report.error.code) == ("gate_failed" if code else None)
+    assert lab.changed(report.publication.ref) == ([] if code else ["src/c.js"])
+    assert any("new.txt" in git(lab.repo, "ls-tree", ref) for ref in lab.kept())
+    notices = " ".join(event.text for event in lab.events if event.kind == "notice")
+    assert "README.md, new.txt. They were put back" in notices and ("`keep`" in notices) == bool(code)
+
+
+@once
+async def test_a_command_can_ship_what_a_test_built_unless_that_was_rolled_back(lab):
+    workflow = f"""
+        steps:
+          first: {{run: 'BUILD', next: {{passed: {{true: work, false: failure}}}}}}
+          work: {{AGENT, next: test}}
+          test: {{run: '{LIST}', next: success}}
+        """
+    assert listed(await given(lab, workflow, HARMLESS).run()) == {"dist/a.js"}
+    rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
+    assert listed(await given(lab, workflow, rejected, HARMLESS).run(id="e")) == set()
+
+
+@once
+async def test_what_is_kept_copied_in_downloaded_or_a_setting_stays(lab):
     write(lab.repo, {"src/api_pb2.py": "mine"})
     workflow = f"""
         keep: [build/]
-        setup: ['EFFECT; mkdir build; touch build/tool.js']
-        services: {{watch: {{run: 'BUILD; exec sleep 600', ready: test -f dist/a.js}}}}
+        setup:
+          - 'EFFECT; mkdir build; touch build/tool.js'
+          - 'EFFECT; curl -s --create-dirs -o out/tool.js "file://$PWD/src/a.js"'
+          - 'EFFECT; cp src/a.js local_settings.py'
         steps:
           work: {{AGENT, next: test}}
           test: {{run: 'test -f src/api_pb2.py && {LIST}', next: success}}
         """
-    assert listed(await given(lab, workflow, HARMLESS).run(copy=["src/api_pb2.py"])) == {"build/tool.js", "dist/a.js"}
-    assert lab.effects() == ["setup"]
+    report = await given(lab, workflow, HARMLESS).run(copy=["src/api_pb2.py"])
+    assert listed(report) == {"build/tool.js", "out/tool.js", "local_settings.py"}
+    assert lab.effects() == ["setup"] * 3
+
+
+@once
+@pytest.mark.parametrize("where", ["src", "dist", "in place"])
+async def test_invariant_16_a_service_runs_the_code_that_is_tested_and_a_database_keeps_its_data(lab, where):
+    # It loads its text when it starts, and does not start on a bad one.
+    serve = f"mkdir -p tmp; cp {'dist' if where == 'dist' else 'src'}/a.js tmp/$API_PORT && grep -q good tmp/$API_PORT"
+    workflow = f"""
+        setup: ['BUILD']
+        services:
+          db: {{run: 'EFFECT; exec sleep 600'}}
+          api:
+            run: {serve} && exec {sys.executable} -m http.server -d tmp -b 127.0.0.1 $API_PORT
+            ready: &fetch curl -sf --noproxy 127.0.0.1 127.0.0.1:$API_PORT/$API_PORT
+        steps:
+          work: {{role: engineer, prompt: "Before: {{{{ steps.test.output }}}}", max_visits: 2, next: test}}
+          test: {{run: *fetch, next: {{passed: {{true: success, false: work}}}}}}
+        """
+    report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run(in_place=where == "in place")
+    assert (report.status, report.results["test"]["output"]) == ("success", "good again")
+    assert "The service api exited with 1" in lab.prompts("work")[1] and lab.effects() == ["db"]
 
 
 @once
@@ -361,7 +445,7 @@ def test_a_build_that_was_cut_short_starts_from_nothing(lab, recovery):
 
 
 async def cleared(run):
-    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), True, None)
+    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), (), True, None)
 
 
 async def test_a_source_that_was_moved_back_is_newer_than_a_cache_of_builds(home, repo):
@@ -403,3 +487,18 @@ async def test_no_file_of_the_result_and_nothing_behind_a_link_is_removed(home, 
 )
 def test_names(entry, may_be):
     assert output_files.may_be_output(entry.encode()) == may_be
+
+
+@pytest.mark.parametrize(
+    ("deleted", "tracked", "found"),
+    [
+        ("src/a.ts", "test/a.js docs/a.md src/a.test.ts src/api/a.ts", "dist/a.js dist/a.d.ts"),
+        ("src/api/a.ts", "src/a.ts", "dist/api/a.js"),
+        ("src/a.js", "src/a.ts", ""),
+        ("proto/m.proto src/n.c docs/a.html", "", "gen/m_pb2.py build/n.c.o"),
+    ],
+)
+def test_output_is_matched_to_its_source_by_name(deleted, tracked, found):
+    output = b"dist/a.js dist/a.d.ts dist/a.test.js dist/api/a.js dist/all.js gen/m_pb2.py build/n.c.o".split()
+    tracked = [b"src/a.test.ts", *tracked.encode().split()]
+    assert list(orphans.among(output, deleted.encode().split(), tracked)) == found.encode().split()

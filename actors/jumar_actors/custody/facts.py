@@ -72,8 +72,10 @@ class OutputRecord(Frozen, frozen=True):
 
     files: str
     """The tree that the output is known to fit."""
+    saved: str
+    """That of the savepoint when stale output was last removed."""
     since: int
-    """When stale output was last removed, in nanoseconds."""
+    """When that was, in nanoseconds."""
     is_stale: bool = False
     """Some of it may not fit any more, and has not been removed yet."""
     built: tuple[Built, ...] = ()

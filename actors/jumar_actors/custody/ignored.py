@@ -71,10 +71,6 @@ def built(root: Path, names: Iterable[bytes]) -> set[bytes]:
     return {path for path in files if _SOURCE.fullmatch(os.path.basename(path))}
 
 
-def describes_project(path: bytes) -> bool:
-    return bool(_PROJECT.fullmatch(os.path.basename(path)))
-
-
 def is_for_trying(path: bytes) -> bool:
     """In a folder where agents and tools put what no test needs."""
     return bool(_FOR_TRYING.match(path))

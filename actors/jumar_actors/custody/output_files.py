@@ -1,4 +1,4 @@
-"""Which ignored files are build output, and how they are compared, moved and copied. Blocking.
+"""Which ignored files are build output, and how they are compared, removed and copied. Blocking.
 
 An *entry* is an ignored file or folder as git lists it. A folder's name ends in a slash. These are guesses from names.
 """
@@ -19,6 +19,7 @@ from jumar_actors.storage.files import remove_tree
 
 _NEVER_OUTPUT = re.compile(
     rb"(te?mp|logs?|deps|third.?party|extern(al)?)/.*|(.*/)?(\.?_?version\.py|.*\.log)"
+    rb"|(.*[/._])?(settings|secrets?|config|local)([._]\w+)*\.(py|[jt]s|php|rb)"
     rb"|(.*/)?(node_modules|bower_components|vendor|Pods|venv|site-packages|__py.*__|.*\.(egg|dist)-info)(/.*)?"
     rb"|(.*/)?(coverage|htmlcov|[^/]*(reports?|results))/"
     # Tools keep their settings and caches in folders that begin with a dot, and a few keep their output there.
@@ -26,12 +27,15 @@ _NEVER_OUTPUT = re.compile(
     re.DOTALL,
 )
 _SIGNS_OF_INSTALLING = (b"CACHEDIR.TAG", b"pyvenv.cfg", b"conda-meta", b".git", b"*/.git")
-_BUILT = re.compile(
+_CODE = re.compile(
     rb".*\.(py[cix]?|[cm]?[jt]sx?|css|html|[ch](pp|xx)?|cc|rs|go|rb|php|java|kt|cs|swift|dart|lua"
-    rb"|[oa]|so(\.[\d.]+)?|dylib|dll|exe|node|wasm|class|jar|beam|mo|whl)"
-    rb"|(.*[/._-])?(build|dist|gen|generated|target)[/._-](.*\.)?(json|ya?ml|xml|graphql|proto|sql)",
+    rb"|[oa]|so(\.[\d.]+)?|dylib|dll|exe|node|wasm|class|jar|beam|mo|whl)",
     re.DOTALL,
 )
+_DATA = re.compile(rb"(.*/|.*gen).*\.(json|ya?ml|xml|graphql|proto|sql)", re.DOTALL)
+_NOT_BUILT = re.compile(rb"\b(out|data|db|fixtures|notes|config|secrets?|credentials|junit|reports?|results?)\b")
+_AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma")
+"""Where in `node_modules` code generators write."""
 _NAMED_AS_OUTPUT = re.compile(rb"[._]?(build.*|dist.*|target|obj|lib|bin|gen|generated|next|nuxt|output)")
 _STAMP = re.compile(rb".*(stamp[^/]*/?|\.(d|map|built|done))", re.DOTALL)
 
@@ -45,27 +49,39 @@ def may_be_notes(entry: bytes) -> bool:
     return entry.endswith(b"/") and not _NAMED_AS_OUTPUT.fullmatch(os.path.basename(entry[:-1]))
 
 
-def is_built(file: bytes) -> bool:
-    return bool(_BUILT.fullmatch(file))
+def is_code(file: bytes) -> bool:
+    return bool(_CODE.fullmatch(file))
+
+
+def _is_built(file: bytes) -> bool:
+    return is_code(file) or bool(_DATA.fullmatch(file) and not _NOT_BUILT.search(file))
 
 
 class OutputFiles:
     def __init__(self, root: Path) -> None:
         self._top = bytes(root.resolve()) + b"/"
 
-    def stamps(self, names: Collection[bytes]) -> dict[bytes, str]:
+    def stamps(self, names: Collection[bytes], is_kept: Callable[[bytes], bool]) -> dict[bytes, str]:
         """For each of these entries that may hold output, a text that changes with its files."""
-        found = {}
-        for entry in filter(may_be_output, names):
-            if not (scope.is_within(os.path.dirname(entry.rstrip(b"/")), names) or self._is_installed(entry)):
-                files = sorted((path, each.st_ino, each.st_size, each.st_ctime_ns) for path, each in self._files(entry))
-                if os.path.lexists(self._top + entry):
-                    found[entry] = hashlib.sha256(repr(files).encode()).hexdigest()[:16]
-        return found
+        tops = [name for name in names if not scope.is_within(os.path.dirname(name.rstrip(b"/")), names)]
+        entries = [name for name in tops if may_be_output(name) and not self._is_installed(name)]
+        for name in (name for name in tops if name.endswith(b"node_modules/")):
+            found = (path for each in _AMONG_PACKAGES for path in glob.glob(each + b"/", root_dir=self._top + name))
+            entries += [name + path for path in found if packages.is_free_of_links(self._top + name + path)]
+        return {
+            entry: self._stamp(entry) for entry in entries if not is_kept(entry) and os.path.lexists(self._top + entry)
+        }
+
+    def _stamp(self, entry: bytes) -> str:
+        files = sorted((path, each.st_ino, each.st_size, each.st_ctime_ns) for path, each in self._files(entry))
+        return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
+
+    def names(self, entry: bytes) -> list[bytes]:
+        return [path for path, _ in self._files(entry)]
 
     def is_output(self, entry: bytes) -> bool:
         return any(
-            stat.S_ISREG(status.st_mode) and (is_built(path) or status.st_mode & stat.S_IXUSR)
+            stat.S_ISREG(status.st_mode) and (_is_built(path) or status.st_mode & stat.S_IXUSR)
             for path, status in self._files(entry)
         )
 
@@ -75,16 +91,11 @@ class OutputFiles:
             return scope.is_within(os.path.realpath(self._top + entry).removeprefix(self._top), output)
         return bool(_STAMP.fullmatch(entry)) or not any(status.st_size for _, status in self._files(entry))
 
-    def move(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool], folder: Path) -> None:
-        """Into a folder on the same file system."""
-        pieces = [piece for entry in entries for piece in self._pieces(entry, is_spared)]
+    def remove(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool]) -> None:
+        pieces = [self._path(piece) for entry in entries for piece in self._pieces(entry, is_spared)]
         for piece in pieces:
-            remove_tree(target := folder / os.fsdecode(piece))
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # a service may be building
-                self._with_rights(piece).rename(target)
-        homes = {(folder / os.fsdecode(piece)).parent for piece in pieces}
-        disk.sync({self._path(piece).parent for piece in pieces} | disk.with_folders(homes, folder.parent))
+            remove_tree(piece)
+        disk.sync({piece.parent for piece in pieces})
 
     def size(self, entry: bytes) -> int:
         return sum(status.st_size for _, status in self._files(entry))
@@ -129,15 +140,8 @@ class OutputFiles:
         """It is a cache, an environment or a clone. A build may hold such a folder further down."""
         return entry.endswith(b"/") and (
             any(glob.glob(sign, root_dir=self._top + entry) for sign in _SIGNS_OF_INSTALLING)
-            or (not is_built(entry + b".json") and bool(packages.places(self._top, [entry])))
+            or (may_be_notes(entry) and bool(packages.places(self._top, [entry])))
         )
-
-    def _with_rights(self, piece: bytes) -> Path:
-        """A folder cannot be moved while it is read-only."""
-        path = self._path(piece)
-        if piece.endswith(b"/") and not os.access(path, os.W_OK) and not path.is_symlink():
-            path.chmod(stat.S_IRWXU)
-        return path
 
     def _path(self, name: bytes) -> Path:
         return Path(os.fsdecode(self._top + name))

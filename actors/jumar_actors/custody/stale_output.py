@@ -1,18 +1,18 @@
 """Keeps a command from passing on what was built from other files than those that it runs on. Blocking.
 
-Output is removed or put back only by whole entries, together with the records that build tools keep of it. Half of a
-build, or one with changed dates, would make them skip work that is due.
+Output is removed or put back by whole entries, together with the records that build tools keep of it. Half of a build,
+or one with changed dates, would make them skip work that is due.
 """
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 import pathspec
 from msgspec.structs import replace
 
-from jumar_actors.custody import ignored, output_files, scope
+from jumar_actors.custody import orphans, output_files, scope
 from jumar_actors.custody.build_output import BuildOutput
 from jumar_actors.custody.facts import Built, OutputRecord
 from jumar_actors.custody.output_files import OutputFiles
@@ -26,6 +26,7 @@ from jumar_schemas.workspace import Savepoint
 
 MAX_COPIED = 1 << 30
 """Bytes. A larger entry gets no copy, so a rollback can only remove it."""
+_READ_BY_INSTALLERS = (b"pyproject.toml", b"setup.py", b"package.json")
 _COPIED_IN = Builder("command", "--copy", "")
 
 
@@ -42,17 +43,19 @@ class StaleOutput:
         self._root = ops.paths.root
         self._files = OutputFiles(self._root)
         self._keep = pathspec.GitIgnoreSpec.from_lines(ops.paths.workspace.keep, backend="simple")
-        self._removed, self._copies = ops.paths.private / "removed", ops.paths.private / "output"
+        self._copies = ops.paths.private / "output"
 
     def first(self, baseline: Savepoint) -> OutputRecord:
         # The `setup` of a fork may have built an earlier commit.
         is_fork = bool(self._paths.workspace.start) and not self._paths.workspace.isolation
-        record = OutputRecord("" if is_fork else baseline.files, time.time_ns())
+        record = OutputRecord("" if is_fork else baseline.files, baseline.files, time.time_ns())
         return self._claimed(record, _COPIED_IN, self._stamps(self._ops.exempt))
 
     def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
         if not self._paths.has_worktree():
             return record
+        if order.has_failed:
+            self._ops.undo_build(record.files, order.savepoint)
         stamps = self._stamps(self._ops.scan(order.savepoint).ignored)
         return self._claimed(record, order.builder, stamps) if order.builder else replace(record, stamps=stamps)
 
@@ -84,47 +87,45 @@ class StaleOutput:
         lasting = {entry for each in built if each.builder.kind == "command" for entry in each.output} & record.copied
         now = self._stamps(lasting)
         for entry in sorted(each for each in lasting if has_agents or now.get(each) != record.stamps.get(each)):
-            self._files.move([entry], self._sparing(scan, ()), self._removed)
-            remove_tree(self._removed / os.fsdecode(entry))
+            self._files.remove([entry], self._sparing(scan, ()))
             OutputFiles(self._copies).copy(entry, self._root)
+        changed = {entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp}
+        built = tuple(each for each in built if each.builder.kind != "check" or not each.entries & changed)
         after = replace(record, built=built, stamps=self._stamps(scan.ignored | lasting))
         return _aged(after) if stamps != record.stamps else after
 
     def clear(self, record: OutputRecord, order: ClearOutput) -> tuple[OutputRecord, set[bytes]]:
-        """Also gives the entries that it removed."""
+        """Also gives what it removed."""
         gone: set[bytes] = set()
         if not self._paths.has_worktree():
             return record, gone
+        passed = record.building if record.building and record.building.name == order.passed else None
+        if passed:
+            self._ops.undo_build(record.files, order.savepoint)
         scan = self._ops.scan(order.savepoint)
         if not is_needed(record, scan.ignored):
             return record, gone
         stamps = self._stamps(scan.ignored)
-        is_half_built = record.building is not None and record.building.name != order.passed
-        if record.building and not is_half_built:
+        if passed:
             self._ops.sync_unsaved(scan)
-            record = self._rebuilt(record, record.building, scan, stamps)
-            stamps = record.stamps
+            record = self._claimed(record, passed, stamps)
         record = _aged(record) if scan.tree != record.files else record
-        built = _without_last_run(record.built, order.builder)
-        lasting = {entry for each in built if _lasts(each, order.setup) for entry in each.entries}
-        old = [each for each in built if each.state == "old" and not _lasts(each, order.setup)]
-        runs_again = built != list(record.built)
+        built = _without_last_run(record.built, order.repeats)
+        lasting = _lasting(built, order)
+        old = [each for each in built if each.state == "old"]
+        is_half_built, runs_again = record.building != passed, built != list(record.built)
         if record.is_stale or is_half_built or runs_again or any(each.output - lasting for each in old):
             fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
             gone = self._remove(scan, stamps.keys() - lasting - fresh, lasting | fresh, built)
-            self._touch_sources(scan, record.since)
-            due = [each for each in old if each.output - lasting or each.entries & gone]
-            built = [
-                replace(each, state="due") if each in due else each
-                for each in built
-                if not (each in old and each.builder.kind == "check")
-            ]
+            tracked = records(self._paths.store.git.run("ls-tree", "-r", "-z", "--name-only", scan.tree))
+            staying = {entry for each in old for entry in each.output} & lasting - fresh
+            gone |= self._remove_orphans(scan, staying, record.saved, tracked)
+            built = [after for each in built if (after := _once_removed(each, gone, lasting))]
+            self._touch_sources(scan, tracked, record.since, any(each.state == "due" for each in built))
             stamps = self._stamps(scan.ignored) if gone else stamps
         waiting = {each.builder.name: each.builder for each in built if each.state == "due"}
         building = next((waiting[name] for name in order.setup if name in waiting), None)
-        if not building:
-            remove_tree(self._removed)
-        record = replace(record, files=scan.tree, since=time.time_ns(), is_stale=False)
+        record = replace(record, files=scan.tree, saved=order.savepoint.files, since=time.time_ns(), is_stale=False)
         return replace(record, built=tuple(built), stamps=stamps, building=building), gone
 
     def _remove(self, scan: Scan, entries: set[bytes], staying: set[bytes], built: list[Built]) -> set[bytes]:
@@ -133,49 +134,49 @@ class StaleOutput:
         # A command that only left a stamp need not run again.
         others = entries.difference(output, *(each.entries for each in setups if not each.output))
         gone = output | {entry for entry in others if output and self._files.goes_with(entry, output)}
-        self._files.move(gone, self._sparing(scan, staying), self._removed)
+        self._files.remove(gone, self._sparing(scan, staying))
         return gone
 
-    def _rebuilt(self, record: OutputRecord, builder: Builder, scan: Scan, stamps: dict[bytes, str]) -> OutputRecord:
-        """An installer that finds its packages in place may skip its build. What it had built then comes back."""
+    def _remove_orphans(self, scan: Scan, entries: set[bytes], saved: str, tracked: list[bytes]) -> set[bytes]:
+        """From output that stays, what was built from a source that is gone. No build tool would write it again."""
         assert self._ops.record
-        before = next(each for each in record.built if each.builder.name == builder.name)
-        changes = self._paths.store.objects.changes(self._ops.record.baseline.files, scan.tree)
-        may_be_meant = any(not each.new or ignored.describes_project(each.path) for each in changes)
-        if before.output and not before.output & stamps.keys() and stamps == record.stamps and not may_be_meant:
-            for entry in before.entries:
-                OutputFiles(self._removed).copy(entry, self._root)
-            stamps, builder = self._stamps(scan.ignored | before.entries), replace(builder, kind="command")
-        return self._claimed(record, builder, stamps)
+        earlier = {self._ops.record.baseline.files, saved} if entries else ()
+        changes = (each for tree in earlier for each in self._paths.store.objects.changes(tree, scan.tree))
+        if not (deleted := {each.path for each in changes if not each.new}):
+            return set()
+        is_spared = self._sparing(scan, ())
+        files = (path for entry in entries for path in self._files.names(entry))
+        found = {path for path in orphans.among(files, deleted, tracked) if not is_spared(path)}
+        self._files.remove(found, is_spared)
+        return found
 
     def _claimed(self, record: OutputRecord, builder: Builder, stamps: dict[bytes, str]) -> OutputRecord:
         """With the entries that have changed since the record's stamps as this builder's."""
         entries = {entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp}
         copied = record.copied - entries if builder.kind == "command" else record.copied
-        built = []
-        for each in record.built:
-            if each.builder.name != builder.name:
-                built.append(each)
-                entries -= each.entries if each.builder.kind == "service" else set()
-            elif each.state == "fresh" or each.builder.kind == "service":
-                entries |= each.entries
+        built = [each for each in record.built if each.builder.name != builder.name]
+        entries = entries.union(*(each.entries for each in record.built if each not in built and each.state == "fresh"))
         if entries:
             built.append(Built(builder, frozenset(entries), frozenset(filter(self._files.is_output, entries))))
         return replace(record, built=tuple(built), stamps=stamps, copied=copied)
 
-    def _touch_sources(self, scan: Scan, since: int) -> None:
-        """For the output that stays, such as Cargo's. A file that was moved into place is older than its last build."""
+    def _touch_sources(self, scan: Scan, tracked: list[bytes], since: int, will_install: bool) -> None:
+        """So that a tool with a cache builds again, as Cargo does for its sources and uv for `pyproject.toml`.
+
+        A file that was moved into place may be older than the last build.
+        """
         self._output.have_built_again(scan)
         top, now = bytes(self._root) + b"/", time.time_ns()
-        for path in records(self._paths.store.git.run("ls-tree", "-r", "-z", "--name-only", scan.tree)):
+        for path in tracked:
             with suppress(OSError):
-                if (status := os.lstat(top + path)).st_ctime_ns > max(since, status.st_mtime_ns):
+                was_moved = (status := os.lstat(top + path)).st_ctime_ns > max(since, status.st_mtime_ns)
+                if was_moved or (will_install and os.path.basename(path) in _READ_BY_INSTALLERS):
                     os.utime(top + path, ns=(now, now), follow_symlinks=False)
 
     def _sparing(self, scan: Scan, staying: Collection[bytes]) -> Callable[[bytes], bool]:
         folders = set(filter(output_files.may_be_notes, scan.ignored))
         typed = (path for path in self._output.left_to_agents() if scope.is_within(path, folders))
-        notes = {path for path in typed if not output_files.is_built(path)}
+        notes = {path for path in typed if not output_files.is_code(path)}
         spared = notes.union(staying, (change.path for change in scan.changes if change.new))
         return lambda path: (
             path in spared or self._is_kept(path) or not (path.endswith(b"/") or scope.is_within(path, scan.ignored))
@@ -183,10 +184,11 @@ class StaleOutput:
 
     def _stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
         submodules = self._ops.record.submodules if self._ops.record else ()
-        names = {name for name in names if not (self._is_kept(name) or scope.is_within(name, submodules))}
+        names = {name for name in names if not scope.is_within(name, submodules)}
         # Workflows also name in `scratch` the folders where agents leave things for later steps.
-        notes = {name for name in names if output_files.may_be_notes(name) and self._ops.is_scratch(name)}
-        return self._files.stamps(names - notes)
+        folders = filter(output_files.may_be_notes, filter(output_files.may_be_output, names))
+        notes = {name for name in folders if self._ops.is_scratch(name)}
+        return self._files.stamps(names - notes, self._is_kept)
 
     def _is_kept(self, path: bytes) -> bool:
         return self._keep.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
@@ -198,21 +200,35 @@ def _aged(record: OutputRecord) -> OutputRecord:
     return replace(record, built=built, is_stale=True)
 
 
-def _lasts(built: Built, setup: Collection[str]) -> bool:
-    """Whether later steps may need it, and Jumar cannot make it again."""
-    builder = built.builder
-    return builder.kind in ("command", "service") or (builder.kind == "setup" and builder.name not in setup)
+def _lasting(built: list[Built], order: ClearOutput) -> set[bytes]:
+    """The entries that later steps may need, and that Jumar cannot have made again."""
+    again = {entry for each in built if each.builder.name in order.setup for entry in each.entries}
+    lasting: set[bytes] = set()
+    for each in built:
+        if each.builder.kind != "check" and each.builder.name not in order.setup:
+            lasting |= each.entries
+        elif each.builder.kind == "check" and order.builder.kind == "command":  # which may ship what a test built
+            lasting |= each.entries - again
+    return lasting
 
 
-def _without_last_run(built: tuple[Built, ...], builder: Builder) -> list[Built]:
+def _once_removed(built: Built, gone: set[bytes], lasting: set[bytes]) -> Built | None:
+    if built.state != "old" or built.entries <= lasting:
+        return built
+    if built.builder.kind == "check":
+        entries = built.entries & lasting
+        return replace(built, entries=entries, output=built.output & lasting) if entries else None
+    return replace(built, state="due") if built.output - lasting or built.entries & gone else built
+
+
+def _without_last_run(built: Sequence[Built], repeats: Collection[str]) -> list[Built]:
     """A command that runs again on other files makes its output anew, whatever later commands added to that."""
-    for number, own in enumerate(built):
-        if own.builder.name == builder.name and own.state == "old":
-            later = [
-                replace(each, entries=each.entries - own.entries, output=each.output - own.entries)
-                if each.builder.kind in ("command", "check")
-                else each
-                for each in built[number + 1 :]
-            ]
-            return [*built[:number], *(each for each in later if each.entries)]
-    return list(built)
+    left, freed = [], frozenset[bytes]()
+    for each in built:
+        if each.builder.name in repeats and each.state == "old":
+            freed |= each.entries
+        elif each.builder.kind == "setup":
+            left.append(each)
+        elif each.entries - freed:
+            left.append(replace(each, entries=each.entries - freed, output=each.output - freed))
+    return left

@@ -141,6 +141,19 @@ class WorktreeOps:
                 self.notices.append(f"New files of a read-only step were removed. They are kept at {backup.ref}")
             self._files().roll_back(scan)
 
+    def undo_build(self, files: str, savepoint: Savepoint) -> None:
+        """Go back to the tree `files`. A setup command that ran again may have rewritten a lock file, for one."""
+        if self.scan(savepoint).tree != files:
+            scan = self.scan(replace(savepoint, id=self.paths.store.objects.commit(files, [], "Before a build")))
+            backup = Backup(self.paths, f"build {scan.tree}", "Changed by setup", savepoint.head, by_hand=True)
+            backup.add_files(scan, savepoint.tree, self._submodules)
+            self._files().roll_back(scan)
+            names = scope.listing([change.path for change in scan.changes])
+            self.notices.append(
+                f"`setup` changed files that git does not ignore: {names}. They were put back. "
+                f"Its changes are kept at {backup.ref}"
+            )
+
     def save(self, order: Save, savepoint: Savepoint) -> Saved | Violation:
         paths, authority = self.paths, order.capability.authority
         if not paths.has_worktree():

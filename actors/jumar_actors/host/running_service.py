@@ -45,10 +45,12 @@ def can_listen(port: int, *, reusing: bool = True) -> bool:
 
 
 class RunningService:
-    def __init__(self, rebuilds: int, log: Output, blanker: Blanker) -> None:
+    def __init__(self, rebuilds: int, files: str, log: Output, blanker: Blanker) -> None:
         self._log, self._blanker = log, blanker
         self.rebuilds = rebuilds
         """How often the worktree had been rebuilt when it started. A later rebuild deletes its working folder."""
+        self.files = files
+        """The tree on which it started."""
         self.is_ready = self._has_ended = False
         self.output = bytearray()
         self._scope = anyio.CancelScope()

@@ -35,6 +35,8 @@ class OpenWorkflow:
     ports: dict[str, int] = field(default_factory=dict)
     """By variable."""
     servers: dict[str, running_service.RunningService] = field(default_factory=dict)
+    broken: tuple[str, str] | None = None
+    """The tree on which a service did not start, and why."""
     exporting: Variables | None = None
     """What its `setup` has written to `$JUMAR_ENV` so far, while that runs."""
 

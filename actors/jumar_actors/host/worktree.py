@@ -108,13 +108,19 @@ class Worktree:
     async def note_installed(self, attempt: str, *, may_write: bool) -> None:
         await self._call(custody.NoteInstalled(*self._address, attempt, may_write))
 
-    async def note_output(self, builder: custody.Builder | None) -> None:
-        await self._call(custody.NoteOutput(*self._address, self.savepoint, builder))
+    async def note_output(self, builder: custody.Builder | None, *, has_failed: bool = False) -> None:
+        await self._call(custody.NoteOutput(*self._address, self.savepoint, builder, has_failed))
 
     async def clear_output(
-        self, builder: custody.Builder, setup: tuple[str, ...], *, follows_agent: bool, passed: str | None
+        self,
+        builder: custody.Builder,
+        repeats: tuple[str, ...],
+        setup: tuple[str, ...],
+        *,
+        follows_agent: bool,
+        passed: str | None,
     ) -> custody.Cleared:
-        order = custody.ClearOutput(*self._address, self.savepoint, builder, setup, follows_agent, passed)
+        order = custody.ClearOutput(*self._address, self.savepoint, builder, repeats, setup, follows_agent, passed)
         return await self._call(order)
 
     async def put_back_installed(self, attempt: str, typed_into: TypedInto, *, may_be_builds: bool) -> custody.PutBack:

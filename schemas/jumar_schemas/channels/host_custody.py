@@ -66,9 +66,9 @@ class Restored(Frozen, frozen=True):
 
 
 class Builder(Frozen, frozen=True):
-    """A program that may leave build output. What a `check` built goes when the files change; a `command`'s stays."""
+    """A program that may leave build output. What a `check` built is not for later checks; a `command`'s is."""
 
-    kind: Literal["setup", "service", "check", "command"]
+    kind: Literal["setup", "check", "command"]
     name: str
     """The same when the same program runs again."""
     attempt: str
@@ -170,6 +170,8 @@ class NoteOutput(HostToCustody[None], frozen=True):
 
     savepoint: Savepoint
     builder: Builder | None
+    has_failed: bool = False
+    """The setup command that `ClearOutput` named has just failed."""
 
 
 class Cleared(Frozen, frozen=True):
@@ -183,6 +185,8 @@ class ClearOutput(HostToCustody[Cleared], frozen=True):
 
     savepoint: Savepoint
     builder: Builder
+    repeats: tuple[str, ...]
+    """The names of the builders that are about to run, its own among them."""
     setup: tuple[str, ...]
     """The names of the setup commands that can be run again, in order."""
     follows_agent: bool

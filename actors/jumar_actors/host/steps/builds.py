@@ -1,10 +1,12 @@
-"""Before a command, a Gate or a function: stale build output goes, and the setup that had built it runs again."""
+"""Before a command, a Gate or a function: old build output goes, `setup` builds again, and services restart."""
 
 import hashlib
 import itertools
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 
-from jumar_actors.host.steps import programs
+from jumar_actors.host.steps import programs, services
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
@@ -14,6 +16,8 @@ from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import Command, CommandStep, ParallelStep, WorkflowStep
 
 LONGEST_BUILD = 3600.0
+_DOWNLOADS = re.compile(r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b")
+_BUILDS = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?![/.])")
 _WHY = (
     "The files have changed, so `setup` had to build again first, in the sandbox. {}\n"
     "[Jumar: if what this command makes need not be made again, name that in the workflow's `keep`.]"
@@ -30,71 +34,100 @@ def setup_name(frame: Frame, number: int) -> str:
 
 
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
-    """Gives the build that failed, if one did."""
-    if is_tracked(attempt.visit):
-        await _renew(attempt, step.may_fail, (program.argv, program.env, program.stdin), attempt.key)
+    """Gives the build or the service that failed, if one did."""
+    if _is_alone(attempt.visit):
+        await _renew(attempt, step.may_fail, _name(program.argv, program.env, program.stdin), attempt.key)
     return _failed(attempt)
 
 
 async def before_call(attempt: AttemptContext) -> Ran | None:
-    if is_tracked(attempt.visit):
+    if _is_alone(attempt.visit):
         await _renew(attempt, False, _step_name(attempt), attempt.key)
     return _failed(attempt)
 
 
 async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
-    if is_tracked(attempt.visit) and not attempt.builder:
-        await _renew(attempt, True, _step_name(attempt), first_gate)
+    if _is_alone(attempt.visit) and not attempt.builder:
+        await _renew(attempt, True, _step_name(attempt), first_gate, attempt.visit.step.gates)
     return _failed(attempt)
 
 
 async def before_shared_work(attempt: AttemptContext) -> None:
     """Once for all its branches or items, since none may lose its output to another. Each finds a failure by itself."""
     step, steps = attempt.visit.step, attempt.visit.frame.graph.steps
-    if step.isolate or not is_tracked(attempt.visit):
+    if step.isolate or not _is_alone(attempt.visit):
         return
     if isinstance(step, ParallelStep):
         branches = [steps[name] for name in step.branches]
         only_checks = not any(each.kind.name == "call" or each.kind.has_inner_steps for each in branches)
-        if not only_checks or any(isinstance(each, CommandStep) or each.gates for each in branches):
-            await _renew(attempt, only_checks, _step_name(attempt), attempt.key)
+        run = [each.command for each in branches if isinstance(each, CommandStep)]
+        run += [gate for each in branches for gate in each.gates]
+        if run or not only_checks:
+            await _renew(attempt, only_checks, _step_name(attempt), attempt.key, run)
     elif isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1:
         await _renew(attempt, False, _step_name(attempt), attempt.key)
 
 
-async def _renew(attempt: AttemptContext, is_check: bool, name: object, work: str) -> None:
-    """`work` is the key of what runs next."""
+def _is_alone(visit: StepContext) -> bool:
+    return visit.run.worktree.exists and not visit.shared
+
+
+async def _renew(attempt: AttemptContext, is_check: bool, name: str, work: str, run: Sequence[Command] = ()) -> None:
+    """`work` is the key of what runs next, and `run` its commands, if it has several."""
     visit, log = attempt.visit, attempt.visit.run.log
-    digest = hashlib.sha256(repr(name).encode()).hexdigest()[:16]
-    attempt.builder = builder = Builder("check" if is_check else "command", digest, attempt.key)
+    attempt.builder = Builder("check" if is_check else "command", name, attempt.key)
     started = (each.key for each in (log.each(Intent) if attempt.is_resumed else ()) if each.command)
     if any(address.is_within(key, work) and not address.is_build(key) for key in started):
         return
+    await services.stop_outdated(visit)
+    if is_tracked(visit):
+        repeats = (name, *(_name(list(each.argv) or ["/bin/sh", "-c", each.shell], {}, "") for each in run))
+        await _build_again(attempt, repeats, follows_agent=work != attempt.key)
+    if visit.run.has_services and not _failed_build(attempt):
+        await services.bring_up(visit)
+        if is_tracked(visit):
+            await visit.run.worktree.note_output(None)  # what they have built is not the step's
+
+
+async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, follows_agent: bool) -> None:
+    visit, run, builder = attempt.visit, attempt.visit.run, attempt.builder
+    assert builder
     setup = {
         setup_name(level.frame, number): (level.frame, command)
-        for level in visit.run.surroundings.levels(visit.frame)
+        for level in run.surroundings.levels(visit.frame)
         for number, command in enumerate(level.frame.graph.workflow.setup, 1)
+        if not _only_downloads(command)
     }
     passed = None  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
-        if not (intent := log.find(Intent, key := address.build(attempt.key, number))):
-            cleared = await visit.run.worktree.clear_output(
-                builder, tuple(setup), follows_agent=work != attempt.key, passed=passed
+        if not (intent := run.log.find(Intent, key := address.build(attempt.key, number))):
+            cleared = await run.worktree.clear_output(
+                builder, repeats, tuple(setup), follows_agent=follows_agent, passed=passed
             )
             if cleared.removed:
                 attempt.removed += cleared.removed
                 text = f"removed old build output: {interventions.listed(cleared.removed)}"
-                visit.run.emit("activity", visit.step.id, text, attempt.key)
+                run.emit("activity", visit.step.id, text, attempt.key)
+                await services.stop_outdated(visit, lost_files=True)
             if not cleared.due:
                 return
+            run.emit("activity", visit.step.id, "setup builds again", attempt.key)
             await _build(attempt, key, *setup[cleared.due])
             passed = cleared.due
-        if (ran := log.find(Ran, key)) is None:
+        if (ran := run.log.find(Ran, key)) is None:
             passed = None
             await _recover(attempt, key, intent.command if intent else None)
-        elif ran.exit_code:
-            await visit.run.worktree.note_output(None)  # or what it left would count as the step's own, and stay
+        elif failed := ran.exit_code and _failed_build(attempt):
+            # Or what it left would count as the step's own, and stay.
+            await run.worktree.note_output(None, has_failed=intent is None)
+            run.emit("notice", None, failed.output)
             return
+
+
+def _only_downloads(command: Command) -> bool:
+    """What it brought does not come from the project's files, and it may need a secret."""
+    line = command.shell or " ".join(command.argv)
+    return bool(_DOWNLOADS.search(line)) and not _BUILDS.search(line)
 
 
 async def _build(attempt: AttemptContext, key: str, frame: Frame, command: Command) -> None:
@@ -117,6 +150,12 @@ async def _recover(attempt: AttemptContext, key: str, line: str | None) -> None:
 
 
 def _failed(attempt: AttemptContext) -> Ran | None:
+    if (build := _failed_build(attempt)) or not (why := services.failure(attempt.visit)):
+        return build
+    return Ran(attempt.key, 1, why)
+
+
+def _failed_build(attempt: AttemptContext) -> Ran | None:
     """In this attempt, or in the one whose worktree it shares."""
     run, key = attempt.visit.run, str(attempt.key)
     while key and run.worktree.exists:
@@ -130,6 +169,10 @@ def _failed(attempt: AttemptContext) -> Ran | None:
     return None
 
 
-def _step_name(attempt: AttemptContext) -> object:
+def _step_name(attempt: AttemptContext) -> str:
     frame = attempt.visit.frame
-    return frame.graph.index, attempt.visit.step.id, frame.item
+    return _name(frame.graph.index, attempt.visit.step.id, frame.item)
+
+
+def _name(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

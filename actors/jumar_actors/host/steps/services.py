@@ -1,5 +1,6 @@
 """A workflow's `services`. They are started, in order, before a step needs them, and again if they have stopped."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,6 @@ from jumar_actors.language.rules import commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
-from jumar_schemas.channels.host_custody import Builder
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables, cut_mark
 from jumar_schemas.snapshot import Command, Service
@@ -28,27 +28,71 @@ from jumar_schemas.snapshot import Command, Service
 READY_TIMEOUT = 60.0
 FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 1.0
+_STORES_DATA = re.compile(
+    r"(?<![a-z])(db|database|postgres|pg_ctl|mysql|mariadb|redis|valkey|mongo|memcached|rabbitmq|kafka|elasticsearch|minio"
+    r"|localstack)(d|ql|db)?(?![a-z/.=:]|[\w-]*[=:])"
+)
 
 
-async def bring_up(visit: StepContext) -> None:
-    """A service that cannot start fails the Delivery. If it once was ready, the Delivery is only interrupted."""
-    run = visit.run
+async def bring_up(visit: StepContext, *, tries_broken: bool = True) -> None:
+    """A service that cannot start fails the Delivery. If it once was ready, the Delivery is only interrupted.
+
+    If the files have changed since, it goes on without the service, so that an agent can mend it: see `failure`.
+    """
+    run, files = visit.run, _files(visit.run)
     for level in run.surroundings.levels(visit.frame):
         if not level.tasks:
             continue
         async with run.locks.hold(f"services {level.frame.key}"):
-            earlier = run.log.find(Variables, level.key("ports"))
+            if level.broken and (level.broken[0] == files or not tries_broken):
+                continue
+            earlier, level.broken = run.log.find(Variables, level.key("ports")), None
             await stopped(run, level.frame)
             try:
                 for service in level.frame.graph.workflow.services:
                     await _keep_up(visit, level, service)
             except AttemptFailed as failed:
                 why = run.environment.redact(failed.error.message)
+                if earlier and earlier.values.get("files", files) != files:
+                    level.broken = (files, why)
+                    run.emit("notice", None, why)
+                    continue
                 if earlier and not run.is_cleaning_up:
                     raise Refused("service_failed", why) from None
                 raise AttemptFailed("failure", "service_failed", why) from None
-            if not earlier or earlier.ports != level.ports:
-                await run.log.add(Variables(level.key("ports"), ports=dict(level.ports)))
+            worked_on = earlier.values if earlier and _outdated(level, files) else {"files": files}
+            if earlier != (now := Variables(level.key("ports"), worked_on, dict(level.ports))):
+                await run.log.add(now)
+
+
+def failure(visit: StepContext) -> str | None:
+    """Why a service does not start on the files as they are now. No command may pass without it."""
+    levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
+    return next((level.broken[1] for level in levels if level.broken), None)
+
+
+async def stop_outdated(visit: StepContext, *, lost_files: bool = False) -> None:
+    """Or a test would pass on the code that they loaded. With `lost_files`, all may have used what was removed."""
+    for level in visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ():
+        level.broken = None if lost_files else level.broken
+        for name in reversed(_outdated(level, None if lost_files else _files(visit.run))):
+            await _stop(level, name)
+
+
+def _outdated(level: OpenWorkflow, files: str | None) -> list[str]:
+    """Those that were started on other files. A database runs no code of the project, and would lose its data."""
+    return [
+        each.name
+        for each in level.frame.graph.workflow.services
+        if each.name in level.servers
+        and level.servers[each.name].files != files
+        and not _STORES_DATA.search(f"{each.name} {each.run.shell or ' '.join(each.run.argv)}")
+    ]
+
+
+def _files(run: Run) -> str:
+    """Before a Gate, they have the attempt's changes."""
+    return run.log.files or (run.log.savepoint.files if run.log.savepoint else "")
 
 
 async def stopped(run: Run, frame: Frame) -> list[str]:
@@ -69,8 +113,6 @@ async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) ->
     if (running := level.servers.get(name)) and running.is_ready and running.rebuilds == run.log.rebuilds:
         return
     before = await run.worktree.look() if run.worktree.exists and not visit.shared else None
-    if before:
-        await run.worktree.note_output(None)
     variable = service.port_variable
     await _stop(level, name)
     if not running_service.can_listen(level.ports[variable]):
@@ -83,8 +125,6 @@ async def _keep_up(visit: StepContext, level: OpenWorkflow, service: Service) ->
             raise
         _change_port(level, variable)
         await _start(visit, level, service)
-    if before:
-        await run.worktree.note_output(Builder("service", level.key(f"service.{name}"), ""))
     if before and (new := tuple(sorted({*(await run.worktree.look()).changed} - {*before.changed}))):
         raise _failure(
             f"The service {name} may change only ignored files, but it changed {interventions.listed(new)}. "
@@ -117,7 +157,7 @@ async def _try_to_start(visit: StepContext, level: OpenWorkflow, service: Servic
     assert level.tasks
     log = Output(place(run.parts.packages, run.delivery, level.key(f"service.{name}")), run.environment)
     log.add(cut_mark(f"starting on port {env[service.port_variable]}"))
-    running = RunningService(run.log.rebuilds, log, Blanker(run.environment))
+    running = RunningService(run.log.rebuilds, _files(run), log, Blanker(run.environment))
     spawning = run.parts.processes.spawn(run.delivery, f"service {name}", argv, root, env, merged=True, lasting=True)
     with clock.outside():
         await level.tasks.start(running.serve, spawning)

@@ -50,7 +50,7 @@ async def run_visit(run: Run, frame: Frame, cancelled: bool) -> Commit:
 
 async def _with_services(visit: StepContext) -> Commit:
     if visit.step.kind.does_work:
-        await services.bring_up(visit)
+        await services.bring_up(visit, tries_broken=False)  # a broken one may need a build first
     try:
         commit = await run_step(visit)
     except AttemptFailed as failed:

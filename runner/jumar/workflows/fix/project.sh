@@ -160,19 +160,31 @@ prepare() {
     use_installed
 }
 
-# An installer that finds its packages in place would skip the build.
+# The packages are there, so this only has the installer run the project's own scripts.
+find_build() {
+    find_install | while IFS= read -r command; do
+        case $command in
+            'npm ci') echo 'npm install --no-save --no-audit --no-fund' ;;
+            'npm install'*) echo "$command --no-save --no-audit --no-fund" ;;
+            pnpm*) echo "$command --config.optimistic-repeat-install=false" ;;
+            *--immutable) echo 'yarn rebuild' ;;
+            *) echo "$command" ;;
+        esac
+    done
+}
+
 prepare_again() {
-    if [ -z "$install" ]; then
+    # Prisma's client is made only when its package is installed.
+    if [ -z "$install" ] && tracked | grep -q '\.prisma$'; then
         git clean -fdxq -- node_modules
-        if uses_uv; then git clean -fdxq -- .venv; fi
+        echo removed >"$(last_install)"
     fi
-    install_dependencies HEAD || { echo "The dependencies could not be installed with: $command"; exit 1; }
-    add_python_packages || true
+    if has_new_dependencies; then install_again; exit 0; fi
+    sh -ec "${install:-$(find_build)}" </dev/null
 }
 
 # A borrowed Python has what the base needs. If an addition cannot be had, the tests will show whether that matters.
 add_python_packages() {
-    if [ -n "$install" ] || uses_uv; then return; fi
     # Unless the base is a Python project or a virtual environment is active, pip would change the user's own Python.
     changes=M
     if [ -n "${VIRTUAL_ENV:-}" ] || printf %s "$top" | grep -qE '/(pyproject.toml|setup.(py|cfg)|requirements[^/]*.txt)/'
@@ -185,13 +197,15 @@ add_python_packages() {
         pip install -q -e . </dev/null
 }
 
+has_new_dependencies() {
+    [ "$(dependencies HEAD)" != "$(cat "$(last_install)" 2>/dev/null || dependencies "$base")" ]
+}
+
 install_again() {
-    if is_in_place || [ "$(dependencies HEAD)" = "$(cat "$(last_install)" 2>/dev/null || dependencies "$base")" ]; then
-        return
-    fi
+    if is_in_place || ! has_new_dependencies; then return; fi
     echo 'The dependencies have changed, so they are installed again.'
     install_dependencies HEAD || { echo "They could not be installed with: $command"; exit 1; }
-    add_python_packages
+    if [ -z "$install" ] && ! uses_uv; then add_python_packages; fi
 }
 
 untracked() { git -c core.quotePath=false ls-files --others --exclude-standard --directory; }
