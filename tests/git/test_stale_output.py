@@ -291,6 +291,23 @@ async def test_a_build_that_the_change_breaks_fails_the_test_and_the_agent_can_m
 
 
 @once
+async def test_a_command_that_reports_a_broken_build_or_cleans_up_still_runs(lab):
+    workflow = """
+        setup: ['BUILD; grep -q good src/a.js']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: 'EFFECT; true', attempts: 2, on: {failure: report}, next: success}
+          report: {run: 'EFFECT', next: more}
+          more: {AGENT, next: ask}
+          ask: {wait: Go on, on: {cancelled: tidy}, next: success}
+          tidy: {run: 'EFFECT; true; true', next: cancelled}
+        """
+    assert (await given(lab, workflow, BREAK, more=[HARMLESS]).run()).status == "waiting"
+    await lab.cancel()
+    assert lab.effects() == ["report", "tidy"]
+
+
+@once
 async def test_a_command_that_may_write_can_mend_the_build(lab):
     workflow = """
         setup: ['mkdir dist && cp src/a.js dist && grep -q good src/a.js']

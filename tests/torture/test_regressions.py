@@ -40,6 +40,8 @@ POWER_CUTS = {
     ),
     "a saved step rolls forward": ("conflict", "after commit custody.db", "end edit", 0, {"files": "torn"}),
     "torn files are not brought back": ("pauses", "after commit host.db", "end night", 0, {"files": "torn"}),
+    "rejected work can be brought back": ("builds", "after commit custody.db", "end rename", 2, {"home": "lost"}),
+    "copies of build output are there": ("builds", "after commit invocation.db", "end rename", 2, {"home": "lost"}),
     "the copy of a person's index is there": ("in_place", "after commit host.db", "end stray", 0, {"home": "lost"}),
     "a step's own commit is kept whole": ("in_place", "after commit custody.db", "end commit", 0, {"git": "lost"}),
     "a branch that a step tore is put back": ("in_place", "after commit host.db", "end commit", 0, {"git": "torn"}),

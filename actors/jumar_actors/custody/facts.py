@@ -84,6 +84,8 @@ class OutputRecord(Frozen, frozen=True):
     """Of each entry that may hold output, at the last look."""
     building: Builder | None = None
     """The setup command that is to run again now."""
+    broken: tuple[str, str] | None = None
+    """The tree on which that last failed, and the builder that it ran for."""
     copied: frozenset[bytes] = frozenset()
     """The entries that a rollback puts back."""
     agent: str = ""

@@ -54,8 +54,9 @@ class StaleOutput:
     def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
         if not self._paths.has_worktree():
             return record
-        if order.has_failed:
+        if order.failed_for:
             self._ops.undo_build(record.files, order.savepoint)
+            record = replace(record, broken=(record.files, order.failed_for))
         stamps = self._stamps(self._ops.scan(order.savepoint).ignored)
         return self._claimed(record, order.builder, stamps) if order.builder else replace(record, stamps=stamps)
 
@@ -125,6 +126,9 @@ class StaleOutput:
             stamps = self._stamps(scan.ignored) if gone else stamps
         waiting = {each.builder.name: each.builder for each in built if each.state == "due"}
         building = next((waiting[name] for name in order.setup if name in waiting), None)
+        files, failed_for = record.broken or ("", "")
+        if order.builder.kind == "command" and files == scan.tree and failed_for != order.builder.name:
+            building = None  # an earlier step has failed for it, and this one may be there to report that
         record = replace(record, files=scan.tree, saved=order.savepoint.files, since=time.time_ns(), is_stale=False)
         return replace(record, built=tuple(built), stamps=stamps, building=building), gone
 

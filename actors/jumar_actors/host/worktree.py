@@ -108,8 +108,8 @@ class Worktree:
     async def note_installed(self, attempt: str, *, may_write: bool) -> None:
         await self._call(custody.NoteInstalled(*self._address, attempt, may_write))
 
-    async def note_output(self, builder: custody.Builder | None, *, has_failed: bool = False) -> None:
-        await self._call(custody.NoteOutput(*self._address, self.savepoint, builder, has_failed))
+    async def note_output(self, builder: custody.Builder | None, *, failed_for: str | None = None) -> None:
+        await self._call(custody.NoteOutput(*self._address, self.savepoint, builder, failed_for))
 
     async def clear_output(
         self,

@@ -170,8 +170,8 @@ class NoteOutput(HostToCustody[None], frozen=True):
 
     savepoint: Savepoint
     builder: Builder | None
-    has_failed: bool = False
-    """The setup command that `ClearOutput` named has just failed."""
+    failed_for: str | None = None
+    """The setup command that `ClearOutput` named has just failed, and this is the name of that message's builder."""
 
 
 class Cleared(Frozen, frozen=True):

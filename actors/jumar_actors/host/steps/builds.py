@@ -16,12 +16,12 @@ from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import Command, CommandStep, ParallelStep, WorkflowStep
 
 LONGEST_BUILD = 3600.0
-_DOWNLOADS = re.compile(r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b")
-_BUILDS = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?![/.])")
-_WHY = (
-    "The files have changed, so `setup` had to build again first, in the sandbox. {}\n"
-    "[Jumar: if what this command makes need not be made again, name that in the workflow's `keep`.]"
+_DOWNLOADS = re.compile(
+    r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b|\$\{?\w*(TOKEN|_KEY)"
 )
+_BUILDS = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?![/.])")
+_ADVICE = "If what it makes need not be made again, name that in the workflow's `keep`."
+_WHY = "The files have changed, so `setup` had to build again first, in the sandbox. {}\n[Jumar: " + _ADVICE + "]"
 
 
 def is_tracked(visit: StepContext) -> bool:
@@ -34,20 +34,20 @@ def setup_name(frame: Frame, number: int) -> str:
 
 
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
-    """Gives the build or the service that failed, if one did."""
-    if _is_alone(attempt.visit):
+    """Gives the build that failed, if one did. For a test, also a service that did not start."""
+    if _is_renewed(attempt.visit):
         await _renew(attempt, step.may_fail, _name(program.argv, program.env, program.stdin), attempt.key)
-    return _failed(attempt)
+    return _failed(attempt) if step.may_fail else _failed_build(attempt)
 
 
 async def before_call(attempt: AttemptContext) -> Ran | None:
-    if _is_alone(attempt.visit):
+    if _is_renewed(attempt.visit):
         await _renew(attempt, False, _step_name(attempt), attempt.key)
-    return _failed(attempt)
+    return _failed_build(attempt)
 
 
 async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
-    if _is_alone(attempt.visit) and not attempt.builder:
+    if _is_renewed(attempt.visit) and not attempt.builder:
         await _renew(attempt, True, _step_name(attempt), first_gate, attempt.visit.step.gates)
     return _failed(attempt)
 
@@ -55,7 +55,7 @@ async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
 async def before_shared_work(attempt: AttemptContext) -> None:
     """Once for all its branches or items, since none may lose its output to another. Each finds a failure by itself."""
     step, steps = attempt.visit.step, attempt.visit.frame.graph.steps
-    if step.isolate or not _is_alone(attempt.visit):
+    if step.isolate or not _is_renewed(attempt.visit):
         return
     if isinstance(step, ParallelStep):
         branches = [steps[name] for name in step.branches]
@@ -68,8 +68,9 @@ async def before_shared_work(attempt: AttemptContext) -> None:
         await _renew(attempt, False, _step_name(attempt), attempt.key)
 
 
-def _is_alone(visit: StepContext) -> bool:
-    return visit.run.worktree.exists and not visit.shared
+def _is_renewed(visit: StepContext) -> bool:
+    """A clean-up after a cancellation must not wait for a build, or fail with one."""
+    return visit.run.worktree.exists and not (visit.shared or visit.run.is_cleaning_up)
 
 
 async def _renew(attempt: AttemptContext, is_check: bool, name: str, work: str, run: Sequence[Command] = ()) -> None:
@@ -117,10 +118,10 @@ async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, fol
         if (ran := run.log.find(Ran, key)) is None:
             passed = None
             await _recover(attempt, key, intent.command if intent else None)
-        elif failed := ran.exit_code and _failed_build(attempt):
+        elif ran.exit_code:
             # Or what it left would count as the step's own, and stay.
-            await run.worktree.note_output(None, has_failed=intent is None)
-            run.emit("notice", None, failed.output)
+            await run.worktree.note_output(None, failed_for=None if intent else builder.name)
+            run.emit("notice", None, f"`setup` failed when it built again for {visit.step.id}. {_ADVICE}")
             return
 
 

@@ -66,7 +66,7 @@ async def bring_up(visit: StepContext, *, tries_broken: bool = True) -> None:
 
 
 def failure(visit: StepContext) -> str | None:
-    """Why a service does not start on the files as they are now. No command may pass without it."""
+    """Why a service does not start on the files as they are now. No test may pass without it."""
     levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
     return next((level.broken[1] for level in levels if level.broken), None)
 
