@@ -511,7 +511,7 @@ def test_names(entry, may_be):
     [
         ("src/a.ts", "test/a.js docs/a.md src/a.test.ts src/api/a.ts", "dist/a.js dist/a.d.ts"),
         ("src/api/a.ts", "src/a.ts", "dist/api/a.js"),
-        ("src/a.js", "src/a.ts", ""),
+        ("src/a.js src/m.py", "src/a.ts", ""),
         ("proto/m.proto src/n.c docs/a.html", "", "gen/m_pb2.py build/n.c.o"),
     ],
 )

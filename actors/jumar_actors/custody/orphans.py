@@ -3,8 +3,11 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
+from jumar_actors.custody.output_files import is_code
+
+_GENERATED = re.compile(rb"(?<![a-z])(gen|generated|prisma)(?![a-z])")
 _NO_SOURCE = re.compile(rb"(.*/)?_*(tests?|spec|docs?)_*/.*|.*\.(md|rst)", re.DOTALL)
 _LANGUAGES = [
     set(each.split())
@@ -18,13 +21,14 @@ _LANGUAGES = [
 ]
 
 
-def among(output: Iterable[bytes], deleted: Iterable[bytes], tracked: Iterable[bytes]) -> Iterator[bytes]:
+def among(output: Iterable[bytes], deleted: Collection[bytes], tracked: Iterable[bytes]) -> Iterator[bytes]:
     """Those that a deleted file fits better than any file that is still there."""
     gone, there = _by_stem(deleted), _by_stem(tracked)
+    gone_schemas = _by_stem(path for path in deleted if not is_code(path))  # generators do not read code
     for path in output:
         name = os.path.basename(path)
         stems = [name, *(name[: each.start()] for each in re.finditer(rb"\.|_pb", name))]
-        if _best_fit(path, stems, gone) > _best_fit(path, stems, there):
+        if _best_fit(path, stems, gone_schemas if _GENERATED.search(path) else gone) > _best_fit(path, stems, there):
             yield path
 
 
