@@ -333,6 +333,8 @@ class Service(Frozen, frozen=True):
     name: str
     run: Command
     ready: Command | None = None
+    restart: bool | None = None
+    """Whether it restarts when the files change. None leaves that to what it runs."""
 
     @property
     def port_variable(self) -> str:

@@ -97,6 +97,36 @@ WAYS_TO_TEST = {
           work: {AGENT, next: test}
           test: {run: cat node_modules/.prisma/a.js, CHECKED}
         """,
+    "after the setup of a sub-workflow": """
+        steps:
+          first: {workflow: inner.yaml, next: work}
+          work: {AGENT, next: test}
+          test: {run: cat dist/all.js, CHECKED}
+        """,
+    "after a step that only builds": """
+        steps:
+          first: {run: make -s, next: work}
+          work: {AGENT, next: test}
+          test: {run: cat dist/all.js, CHECKED}
+        """,
+    "after an installer that skips its build": """
+        setup: ['test -d node_modules || { mkdir node_modules; touch node_modules/x; BUILD; }']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat dist/a.js, CHECKED}
+        """,
+    "in a copy among packages": """
+        setup: ['test -d node_modules || { mkdir node_modules; cp -r src node_modules/lib; }']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: cat node_modules/lib/a.js, CHECKED}
+        """,
+    "in a cache": """
+        setup: ['true cargo build; mkdir -p build; touch build/CACHEDIR.TAG; cat src/a.js > build/program || true']
+        steps:
+          work: {AGENT, next: test}
+          test: {run: grep good build/program, CHECKED}
+        """,
     "after setup": """
         setup: ['BUILD']
         steps:
@@ -139,7 +169,11 @@ WAYS_TO_TEST = {
 @pytest.mark.parametrize("way", WAYS_TO_TEST)
 @pytest.mark.parametrize(("change", "status"), [(RENAME, "failure"), (HARMLESS, "success")], ids=["rename", "harmless"])
 async def test_invariant_16_a_test_does_not_pass_on_the_output_of_a_source_that_is_gone(lab, way, change, status):
-    assert (await given(lab, WAYS_TO_TEST[way], change).run()).status == status
+    project = {"Makefile": "all:\n\tmkdir -p dist; cp src/a.js dist/all.js\n", "package.json": '{"lib": "file:src"}'}
+    git(write(lab.repo, project), "add", ".")
+    git(lab.repo, "commit", "-qm", "More ways to build")
+    inner = "setup: [make -s]\nsteps: {nothing: {run: 'true', next: success}}"
+    assert (await given(lab, WAYS_TO_TEST[way], change, files={"inner.yaml": inner}).run()).status == status
 
 
 async def test_a_test_that_builds_nothing_gets_what_setup_makes_of_the_change(lab):
@@ -420,6 +454,7 @@ async def test_invariant_16_a_service_runs_the_code_that_is_tested_and_a_databas
         setup: ['BUILD']
         services:
           db: {{run: 'EFFECT; exec sleep 600'}}
+          mock: {{run: 'EFFECT; exec sleep 600', restart: false}}
           api:
             run: {serve} && exec {sys.executable} -m http.server -d tmp -b 127.0.0.1 $API_PORT
             ready: &fetch curl -sf --noproxy 127.0.0.1 127.0.0.1:$API_PORT/$API_PORT
@@ -429,7 +464,8 @@ async def test_invariant_16_a_service_runs_the_code_that_is_tested_and_a_databas
         """
     report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run(in_place=where == "in place")
     assert (report.status, report.results["test"]["output"]) == ("success", "good again")
-    assert "The service api exited with 1" in lab.prompts("work")[1] and lab.effects() == ["db"]
+    assert "The service api exited with 1" in lab.prompts("work")[1] and sorted(lab.effects()) == ["db", "mock"]
+    assert "The service api exited with 1" in lab.cli("logs", "d", "--step", "test").stdout
 
 
 @once

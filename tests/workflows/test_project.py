@@ -80,6 +80,11 @@ def test_python_tests_really_run(tmp_path, monkeypatch, files):
         ({"Makefile": "all:\n"}, "make test", 78),
         ({"requirements.txt": "Left-Out\nnot_there>=1\n"}, "python3 -c 'import not_there'", 78),
         ({"requirements.txt": "PyNot_There>=1\n"}, "python3 -c 'import not_there'", 78),
+        (
+            {"requirements.txt": "gone\n"},
+            "printf \"\\033[31mModuleNotFoundError: No module named 'gone'\\033[0m\"; false",
+            78,
+        ),
         ({"requirements.txt": "opencv-python\n"}, "python3 -c 'import cv2'", 78),
         ({"pyproject.toml": 'name = "not_there"\n'}, "python3 -c 'import not_there'", 1),
         ({"a.py": "def ("}, "python3 a.py", 1),

@@ -207,12 +207,7 @@ class DeliveryFiles:
         self, order: host.Save, savepoint: Savepoint, output: OutputRecord | None
     ) -> tuple[host.Saved | host.Violation, OutputRecord | None]:
         reply = self._ops.save(order, savepoint)
-        if (
-            output
-            and order.builder
-            and isinstance(reply, host.Saved)
-            and stale_output.is_needed(output, self._ops.exempt)
-        ):
+        if output and order.builder and isinstance(reply, host.Saved):
             output = self._output.saved(output, order.builder, reply.savepoint)
         return reply, output
 

@@ -63,8 +63,12 @@ class Built(Frozen, frozen=True):
     entries: frozenset[bytes]
     output: frozenset[bytes]
     """Those of them that hold build output."""
+    packages: frozenset[bytes] = frozenset()
+    """The folders of Node packages that it made."""
     state: Literal["fresh", "old", "due"] = "fresh"
     """`old` once the files that it was built from have changed. `due` once it is removed, and is to be built again."""
+    is_second_try: bool = False
+    """It is due once more, now without its packages."""
 
 
 class OutputRecord(Frozen, frozen=True):
@@ -82,6 +86,8 @@ class OutputRecord(Frozen, frozen=True):
     """The latest comes last."""
     stamps: dict[bytes, str] = msgspec.field(default_factory=dict)
     """Of each entry that may hold output, at the last look."""
+    packages: frozenset[bytes] = frozenset()
+    """The folders of Node packages at the last look."""
     building: Builder | None = None
     """The setup command that is to run again now."""
     broken: tuple[str, str] | None = None

@@ -34,8 +34,9 @@ _CODE = re.compile(
 )
 _DATA = re.compile(rb"(.*/|.*gen).*\.(json|ya?ml|xml|graphql|proto|sql)", re.DOTALL)
 _NOT_BUILT = re.compile(rb"\b(out|data|db|fixtures|notes|config|secrets?|credentials|junit|reports?|results?)\b")
-_AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma")
-"""Where in `node_modules` code generators write."""
+_AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma", b".pnpm/*@file+*")
+"""Where in `node_modules` code generators write, and where pnpm copies a folder of the project."""
+_LOCAL_DEPENDENCY = re.compile(rb'"((?:@[\w.-]+/)?\w[\w.-]*)"\s*:\s*"file:')
 _NAMED_AS_OUTPUT = re.compile(rb"[._]?(build.*|dist.*|target|obj|lib|bin|gen|generated|next|nuxt|output)")
 _STAMP = re.compile(rb".*(stamp[^/]*/?|\.(d|map|built|done))", re.DOTALL)
 
@@ -47,6 +48,10 @@ def may_be_output(entry: bytes) -> bool:
 
 def may_be_notes(entry: bytes) -> bool:
     return entry.endswith(b"/") and not _NAMED_AS_OUTPUT.fullmatch(os.path.basename(entry[:-1]))
+
+
+def node_packages(entries: Iterable[bytes]) -> frozenset[bytes]:
+    return frozenset(entry for entry in entries if entry.endswith((b"node_modules/", b".pnp.cjs")))
 
 
 def is_code(file: bytes) -> bool:
@@ -66,7 +71,15 @@ class OutputFiles:
         tops = [name for name in names if not scope.is_within(os.path.dirname(name.rstrip(b"/")), names)]
         entries = [name for name in tops if may_be_output(name) and not self._is_installed(name)]
         for name in (name for name in tops if name.endswith(b"node_modules/")):
-            found = (path for each in _AMONG_PACKAGES for path in glob.glob(each + b"/", root_dir=self._top + name))
+            # Yarn copies such a dependency, where npm makes a link.
+            local = _LOCAL_DEPENDENCY.findall(
+                disk.read(self._top + name.removesuffix(b"node_modules/") + b"package.json") or b""
+            )
+            found = (
+                path
+                for each in (*_AMONG_PACKAGES, *local)
+                for path in glob.glob(each + b"/", root_dir=self._top + name)
+            )
             entries += [name + path for path in found if packages.is_free_of_links(self._top + name + path)]
         return {
             entry: self._stamp(entry) for entry in entries if not is_kept(entry) and os.path.lexists(self._top + entry)

@@ -49,7 +49,7 @@ class StaleOutput:
         # The `setup` of a fork may have built an earlier commit.
         is_fork = bool(self._paths.workspace.start) and not self._paths.workspace.isolation
         record = OutputRecord("" if is_fork else baseline.files, baseline.files, time.time_ns())
-        return self._claimed(record, _COPIED_IN, self._stamps(self._ops.exempt))
+        return self._claimed(record, _COPIED_IN, self._ops.exempt)
 
     def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
         if not self._paths.has_worktree():
@@ -57,12 +57,16 @@ class StaleOutput:
         if order.failed_for:
             self._ops.undo_build(record.files, order.savepoint)
             record = replace(record, broken=(record.files, order.failed_for))
-        stamps = self._stamps(self._ops.scan(order.savepoint).ignored)
-        return self._claimed(record, order.builder, stamps) if order.builder else replace(record, stamps=stamps)
+        names = self._ops.scan(order.savepoint).ignored
+        if order.builder:
+            return self._claimed(record, order.builder, names)
+        return replace(record, stamps=self._stamps(names), packages=output_files.node_packages(names))
 
     def saved(self, record: OutputRecord, builder: Builder, savepoint: Savepoint) -> OutputRecord:
-        is_stale = bool(record.stamps) and savepoint.files != record.files
-        record = self._claimed(_aged(record) if is_stale else record, builder, self._stamps(self._ops.exempt))
+        if builder.kind != "setup" and not is_needed(record, self._ops.exempt):
+            return record
+        is_stale = bool(record.stamps or record.built) and savepoint.files != record.files
+        record = self._claimed(_aged(record) if is_stale else record, builder, self._ops.exempt)
         return replace(record, files=savepoint.files, is_stale=is_stale)
 
     def before_agent(self, record: OutputRecord, attempt: str) -> OutputRecord:
@@ -107,21 +111,25 @@ class StaleOutput:
         if not is_needed(record, scan.ignored):
             return record, gone
         stamps = self._stamps(scan.ignored)
-        if passed:
+        if passed and (skipping := _has_skipped(record, passed, stamps)):
+            self._files.remove([*skipping.packages, b".yarn/install-state.gz"], self._sparing(scan, ()))
+            built = [replace(each, is_second_try=True) if each == skipping else each for each in record.built]
+            record, passed = replace(record, built=tuple(built)), None
+        elif passed:
             self._ops.sync_unsaved(scan)
-            record = self._claimed(record, passed, stamps)
+            record = self._claimed(record, passed, scan.ignored)
         record = _aged(record) if scan.tree != record.files else record
         built = _without_last_run(record.built, order.repeats)
         lasting = _lasting(built, order)
         old = [each for each in built if each.state == "old"]
         is_half_built, runs_again = record.building != passed, built != list(record.built)
-        if record.is_stale or is_half_built or runs_again or any(each.output - lasting for each in old):
+        if record.is_stale or is_half_built or runs_again or any(_is_outdated(each, lasting, order) for each in old):
             fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
             gone = self._remove(scan, stamps.keys() - lasting - fresh, lasting | fresh, built)
             tracked = records(self._paths.store.git.run("ls-tree", "-r", "-z", "--name-only", scan.tree))
             staying = {entry for each in old for entry in each.output} & lasting - fresh
             gone |= self._remove_orphans(scan, staying, record.saved, tracked)
-            built = [after for each in built if (after := _once_removed(each, gone, lasting))]
+            built = [after for each in built if (after := _once_removed(each, gone, lasting, order))]
             self._touch_sources(scan, tracked, record.since, any(each.state == "due" for each in built))
             stamps = self._stamps(scan.ignored) if gone else stamps
         waiting = {each.builder.name: each.builder for each in built if each.state == "due"}
@@ -154,15 +162,20 @@ class StaleOutput:
         self._files.remove(found, is_spared)
         return found
 
-    def _claimed(self, record: OutputRecord, builder: Builder, stamps: dict[bytes, str]) -> OutputRecord:
-        """With the entries that have changed since the record's stamps as this builder's."""
-        entries = {entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp}
+    def _claimed(self, record: OutputRecord, builder: Builder, names: Collection[bytes]) -> OutputRecord:
+        """With those of these entries that have changed since the last look as this builder's."""
+        stamps, packages = self._stamps(names), output_files.node_packages(names)
+        entries = frozenset(entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp)
         copied = record.copied - entries if builder.kind == "command" else record.copied
+        own = Built(builder, entries, frozenset(filter(self._files.is_output, entries)), packages - record.packages)
         built = [each for each in record.built if each.builder.name != builder.name]
-        entries = entries.union(*(each.entries for each in record.built if each not in built and each.state == "fresh"))
-        if entries:
-            built.append(Built(builder, frozenset(entries), frozenset(filter(self._files.is_output, entries))))
-        return replace(record, built=tuple(built), stamps=stamps, copied=copied)
+        if before := next((each for each in record.built if each not in built), None):
+            own = replace(own, packages=own.packages | before.packages)
+            # A build that makes nothing of one change may make something of the next.
+            if before.state == "fresh" or not own.output:
+                own = replace(own, entries=entries | before.entries, output=own.output | before.output)
+        built += [own] if own.entries or builder.is_unseen else []
+        return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
 
     def _touch_sources(self, scan: Scan, tracked: list[bytes], since: int, will_install: bool) -> None:
         """So that a tool with a cache builds again, as Cargo does for its sources and uv for `pyproject.toml`.
@@ -216,13 +229,26 @@ def _lasting(built: list[Built], order: ClearOutput) -> set[bytes]:
     return lasting
 
 
-def _once_removed(built: Built, gone: set[bytes], lasting: set[bytes]) -> Built | None:
-    if built.state != "old" or built.entries <= lasting:
+def _is_outdated(old: Built, lasting: set[bytes], order: ClearOutput) -> bool:
+    return bool(old.output - lasting) or (old.builder.is_unseen and old.builder.name in order.setup)
+
+
+def _once_removed(built: Built, gone: set[bytes], lasting: set[bytes], order: ClearOutput) -> Built | None:
+    if built.state != "old":
         return built
     if built.builder.kind == "check":
         entries = built.entries & lasting
         return replace(built, entries=entries, output=built.output & lasting) if entries else None
-    return replace(built, state="due") if built.output - lasting or built.entries & gone else built
+    is_due = _is_outdated(built, lasting, order) or (built.entries - lasting) & gone
+    return replace(built, state="due") if is_due else built
+
+
+def _has_skipped(record: OutputRecord, builder: Builder, stamps: Collection[bytes]) -> Built | None:
+    """Yarn runs no build of a package that it finds installed."""
+    own = next(each for each in record.built if each.builder.name == builder.name)
+    missing = own.output.difference(stamps)
+    is_much = (missing and missing == own.output) or any(entry.endswith(b"/") for entry in missing)
+    return own if is_much and own.packages and not own.is_second_try else None
 
 
 def _without_last_run(built: Sequence[Built], repeats: Collection[str]) -> list[Built]:

@@ -142,15 +142,15 @@ class WorktreeOps:
             self._files().roll_back(scan)
 
     def undo_build(self, files: str, savepoint: Savepoint) -> None:
-        """Go back to the tree `files`. A setup command that ran again may have rewritten a lock file, for one."""
+        """Go back to the tree `files`. A build that ran again may have rewritten a lock file, for one."""
         if self.scan(savepoint).tree != files:
             scan = self.scan(replace(savepoint, id=self.paths.store.objects.commit(files, [], "Before a build")))
-            backup = Backup(self.paths, f"build {scan.tree}", "Changed by setup", savepoint.head, by_hand=True)
+            backup = Backup(self.paths, f"build {scan.tree}", "Changed by a build", savepoint.head, by_hand=True)
             backup.add_files(scan, savepoint.tree, self._submodules)
             self._files().roll_back(scan)
             names = scope.listing([change.path for change in scan.changes])
             self.notices.append(
-                f"`setup` changed files that git does not ignore: {names}. They were put back. "
+                f"A build that ran again changed files that git does not ignore: {names}. They were put back. "
                 f"Its changes are kept at {backup.ref}"
             )
 

@@ -119,6 +119,7 @@ SERVICE = _keys(
     "run",
     run=_about("The command that serves, on the port in $NAME_PORT.", _COMMAND),
     ready=_about("A command that is tried until it exits 0.", _COMMAND),
+    restart=_about("Whether it restarts when the files change. By default all do but databases.", {"type": "boolean"}),
 )
 MCP_SERVER = _keys(
     command=_about("A program that serves on stdio, and its arguments.", {"type": "array", "items": _SCALAR}),

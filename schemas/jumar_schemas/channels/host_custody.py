@@ -66,12 +66,18 @@ class Restored(Frozen, frozen=True):
 
 
 class Builder(Frozen, frozen=True):
-    """A program that may leave build output. What a `check` built is not for later checks; a `command`'s is."""
+    """A program that may leave build output.
+
+    A `setup` can be run again, as can a step that only builds. What a `check` built is not for later checks, and what a
+    `command` built is.
+    """
 
     kind: Literal["setup", "check", "command"]
     name: str
     """The same when the same program runs again."""
     attempt: str
+    is_unseen: bool = False
+    """It is known to build, even if it leaves no output that Custody sees."""
 
 
 class Baseline(HostToCustody[Savepoint], frozen=True):

@@ -1,14 +1,13 @@
-"""Before a command, a Gate or a function: old build output goes, `setup` builds again, and services restart."""
+"""Before a command, a Gate or a function: old build output goes, builds run again, and services restart."""
 
 import hashlib
 import itertools
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from jumar_actors.host.steps import programs, services
 from jumar_actors.host.steps.context import AttemptContext, StepContext
-from jumar_actors.language.rules import commands, interventions
+from jumar_actors.language.rules import command_kinds, commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas import address
 from jumar_schemas.channels.host_custody import Builder
@@ -16,12 +15,13 @@ from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import Command, CommandStep, ParallelStep, WorkflowStep
 
 LONGEST_BUILD = 3600.0
-_DOWNLOADS = re.compile(
-    r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b|\$\{?\w*(TOKEN|_KEY)"
+_ADVICE = (
+    "If the change is not the cause, give the build a command of its own, apart from what can run only once, or name "
+    "what need not be made again in the workflow's `keep`."
 )
-_BUILDS = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?![/.])")
-_ADVICE = "If what it makes need not be made again, name that in the workflow's `keep`."
-_WHY = "The files have changed, so `setup` had to build again first, in the sandbox. {}\n[Jumar: " + _ADVICE + "]"
+_WHY = (
+    "The files have changed, so the project had to be built again first, in the sandbox. {}\n[Jumar: " + _ADVICE + "]"
+)
 
 
 def is_tracked(visit: StepContext) -> bool:
@@ -29,26 +29,31 @@ def is_tracked(visit: StepContext) -> bool:
     return visit.run.worktree.exists and not (visit.run.worktree.is_in_place or visit.shared)
 
 
-def setup_name(frame: Frame, number: int) -> str:
-    return f"setup {frame.graph.index}.{number}"
+def of_setup(frame: Frame, number: int, attempt: str) -> Builder:
+    is_unseen = command_kinds.builds_unseen(frame.graph.workflow.setup[number - 1])
+    return Builder("setup", _setup_name(frame.graph.index, number), attempt, is_unseen)
 
 
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
     """Gives the build that failed, if one did. For a test, also a service that did not start."""
     if _is_renewed(attempt.visit):
-        await _renew(attempt, step.may_fail, _name(program.argv, program.env, program.stdin), attempt.key)
+        name = _name(program.argv, program.env, program.stdin)
+        builder = Builder("check" if step.may_fail else "command", name, attempt.key)
+        if _only_builds(attempt.visit, step):
+            builder = Builder("setup", name, attempt.key, command_kinds.builds_unseen(step.command))
+        await _renew(attempt, builder, attempt.key)
     return _failed(attempt) if step.may_fail else _failed_build(attempt)
 
 
 async def before_call(attempt: AttemptContext) -> Ran | None:
     if _is_renewed(attempt.visit):
-        await _renew(attempt, False, _step_name(attempt), attempt.key)
+        await _renew(attempt, _of_step(attempt, is_check=False), attempt.key)
     return _failed_build(attempt)
 
 
 async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
     if _is_renewed(attempt.visit) and not attempt.builder:
-        await _renew(attempt, True, _step_name(attempt), first_gate, attempt.visit.step.gates)
+        await _renew(attempt, _of_step(attempt, is_check=True), first_gate, attempt.visit.step.gates)
     return _failed(attempt)
 
 
@@ -63,9 +68,9 @@ async def before_shared_work(attempt: AttemptContext) -> None:
         run = [each.command for each in branches if isinstance(each, CommandStep)]
         run += [gate for each in branches for gate in each.gates]
         if run or not only_checks:
-            await _renew(attempt, only_checks, _step_name(attempt), attempt.key, run)
+            await _renew(attempt, _of_step(attempt, is_check=only_checks), attempt.key, run)
     elif isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1:
-        await _renew(attempt, False, _step_name(attempt), attempt.key)
+        await _renew(attempt, _of_step(attempt, is_check=False), attempt.key)
 
 
 def _is_renewed(visit: StepContext) -> bool:
@@ -73,16 +78,16 @@ def _is_renewed(visit: StepContext) -> bool:
     return visit.run.worktree.exists and not (visit.shared or visit.run.is_cleaning_up)
 
 
-async def _renew(attempt: AttemptContext, is_check: bool, name: str, work: str, run: Sequence[Command] = ()) -> None:
+async def _renew(attempt: AttemptContext, builder: Builder, work: str, run: Sequence[Command] = ()) -> None:
     """`work` is the key of what runs next, and `run` its commands, if it has several."""
     visit, log = attempt.visit, attempt.visit.run.log
-    attempt.builder = Builder("check" if is_check else "command", name, attempt.key)
+    attempt.builder = builder
     started = (each.key for each in (log.each(Intent) if attempt.is_resumed else ()) if each.command)
     if any(address.is_within(key, work) and not address.is_build(key) for key in started):
         return
     await services.stop_outdated(visit)
     if is_tracked(visit):
-        repeats = (name, *(_name(list(each.argv) or ["/bin/sh", "-c", each.shell], {}, "") for each in run))
+        repeats = (builder.name, *map(_command_name, run))
         await _build_again(attempt, repeats, follows_agent=work != attempt.key)
     if visit.run.has_services and not _failed_build(attempt):
         await services.bring_up(visit)
@@ -93,12 +98,7 @@ async def _renew(attempt: AttemptContext, is_check: bool, name: str, work: str, 
 async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, follows_agent: bool) -> None:
     visit, run, builder = attempt.visit, attempt.visit.run, attempt.builder
     assert builder
-    setup = {
-        setup_name(level.frame, number): (level.frame, command)
-        for level in run.surroundings.levels(visit.frame)
-        for number, command in enumerate(level.frame.graph.workflow.setup, 1)
-        if not _only_downloads(command)
-    }
+    setup = _repeatable(visit)
     passed = None  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
         if not (intent := run.log.find(Intent, key := address.build(attempt.key, number))):
@@ -112,7 +112,7 @@ async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, fol
                 await services.stop_outdated(visit, lost_files=True)
             if not cleared.due:
                 return
-            run.emit("activity", visit.step.id, "setup builds again", attempt.key)
+            run.emit("activity", visit.step.id, "building again", attempt.key)
             await _build(attempt, key, *setup[cleared.due])
             passed = cleared.due
         if (ran := run.log.find(Ran, key)) is None:
@@ -121,14 +121,30 @@ async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, fol
         elif ran.exit_code:
             # Or what it left would count as the step's own, and stay.
             await run.worktree.note_output(None, failed_for=None if intent else builder.name)
-            run.emit("notice", None, f"`setup` failed when it built again for {visit.step.id}. {_ADVICE}")
+            run.emit("notice", None, f"The build that ran again before {visit.step.id} failed. {_ADVICE}")
             return
 
 
-def _only_downloads(command: Command) -> bool:
-    """What it brought does not come from the project's files, and it may need a secret."""
-    line = command.shell or " ".join(command.argv)
-    return bool(_DOWNLOADS.search(line)) and not _BUILDS.search(line)
+def _repeatable(visit: StepContext) -> dict[str, tuple[Frame, Command]]:
+    """By name and in order, the commands that may run again. A build step further down will run by itself."""
+    found, frames = {}, [level.frame for level in visit.run.surroundings.levels(visit.frame)]
+    for frame in frames:
+        for number, command in enumerate(frame.graph.workflow.setup, 1):
+            found[_setup_name(frame.graph.index, number)] = frame, command
+        for step in frame.graph.workflow.steps:
+            if step.id == frame.position:
+                break
+            if isinstance(step, CommandStep) and _only_builds(visit, step):
+                found[_command_name(step.command)] = frame, step.command
+    for graph in (graph for graph in visit.run.plan.graphs if not graph.workflow.env):  # those that have ended
+        for number, command in enumerate(graph.workflow.setup, 1):
+            if command_kinds.stands_alone(command):
+                found.setdefault(_setup_name(graph.index, number), (visit.frame, command))
+    return {name: each for name, each in found.items() if not command_kinds.only_downloads(each[1])}
+
+
+def _only_builds(visit: StepContext, step: CommandStep) -> bool:
+    return command_kinds.only_builds(step) and step.id not in dict(visit.run.plan.manifest.stand_ins)
 
 
 async def _build(attempt: AttemptContext, key: str, frame: Frame, command: Command) -> None:
@@ -144,7 +160,7 @@ async def _recover(attempt: AttemptContext, key: str, line: str | None) -> None:
     if step.recovery == "intervene":
         await attempt.recover(
             key,
-            known=f"a setup command was building again for step {step.id}{f': `{line[:120]}`' if line else ''}.",
+            known=f"a build was running again for step {step.id}{f': `{line[:120]}`' if line else ''}.",
             unknown="how that ended: the run stopped first.",
             options={"continue": "build again, and go on", "restart": f"roll {step.id} back and run all of it again"},
         )
@@ -170,9 +186,19 @@ def _failed_build(attempt: AttemptContext) -> Ran | None:
     return None
 
 
-def _step_name(attempt: AttemptContext) -> str:
+def _of_step(attempt: AttemptContext, *, is_check: bool) -> Builder:
     frame = attempt.visit.frame
-    return _name(frame.graph.index, attempt.visit.step.id, frame.item)
+    name = _name(frame.graph.index, attempt.visit.step.id, frame.item)
+    return Builder("check" if is_check else "command", name, attempt.key)
+
+
+def _setup_name(workflow: int, number: int) -> str:
+    return f"setup {workflow}.{number}"
+
+
+def _command_name(command: Command) -> str:
+    """That of a step which has no `env` or `stdin`, if the command has no value to fill in."""
+    return _name(list(command.argv) or ["/bin/sh", "-c", command.shell], {}, "")
 
 
 def _name(*parts: object) -> str:

@@ -1,6 +1,5 @@
 """A workflow's `services`. They are started, in order, before a step needs them, and again if they have stopped."""
 
-import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import durations, templates
-from jumar_actors.language.rules import commands, interventions
+from jumar_actors.language.rules import command_kinds, commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
@@ -28,10 +27,6 @@ from jumar_schemas.snapshot import Command, Service
 READY_TIMEOUT = 60.0
 FIRST_PAUSE = 0.05
 LONGEST_PAUSE = 1.0
-_STORES_DATA = re.compile(
-    r"(?<![a-z])(db|database|postgres|pg_ctl|mysql|mariadb|redis|valkey|mongo|memcached|rabbitmq|kafka|elasticsearch|minio"
-    r"|localstack)(d|ql|db)?(?![a-z/.=:]|[\w-]*[=:])"
-)
 
 
 async def bring_up(visit: StepContext, *, tries_broken: bool = True) -> None:
@@ -76,18 +71,15 @@ async def stop_outdated(visit: StepContext, *, lost_files: bool = False) -> None
     for level in visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ():
         level.broken = None if lost_files else level.broken
         for name in reversed(_outdated(level, None if lost_files else _files(visit.run))):
+            text = f"stopping the service {name}, as the files have changed (`restart: false` keeps it running)"
+            visit.run.emit("activity", visit.step.id, text, visit.key)
             await _stop(level, name)
 
 
 def _outdated(level: OpenWorkflow, files: str | None) -> list[str]:
-    """Those that were started on other files. A database runs no code of the project, and would lose its data."""
-    return [
-        each.name
-        for each in level.frame.graph.workflow.services
-        if each.name in level.servers
-        and level.servers[each.name].files != files
-        and not _STORES_DATA.search(f"{each.name} {each.run.shell or ' '.join(each.run.argv)}")
-    ]
+    """Those that were started on other files, and may have loaded them."""
+    services = filter(command_kinds.runs_project, level.frame.graph.workflow.services)
+    return [each.name for each in services if each.name in level.servers and level.servers[each.name].files != files]
 
 
 def _files(run: Run) -> str:

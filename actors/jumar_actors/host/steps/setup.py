@@ -14,7 +14,7 @@ from jumar_actors.language.rules import commands
 from jumar_actors.language.rules.signals import AttemptFailed
 from jumar_schemas import address
 from jumar_schemas.address import AttemptAddress, VisitAddress
-from jumar_schemas.channels.host_custody import Builder, Violation
+from jumar_schemas.channels.host_custody import Violation
 from jumar_schemas.facts import Began, Intent, Rejected, SavepointSet, Variables
 from jumar_schemas.reports import Error
 
@@ -92,7 +92,7 @@ async def _run_each(attempt: AttemptContext) -> None:
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
             if is_tracked and not run.log.find(Intent, f"{key}/{number + 1}"):
-                await run.worktree.note_output(Builder("setup", builds.setup_name(frame, number), key))
+                await run.worktree.note_output(builds.of_setup(frame, number, key))
             written = await in_thread(variables.read_exported, file)
             values = {name: run.environment.by_reference(value) for name, value in written.items()}
             exported = Variables(exported.key, values, ports)

@@ -160,9 +160,16 @@ def _exchanges(exchanges: Iterable[Exchange]) -> Iterator[_Piece]:
             yield _Piece((request.request, "answer"), each.answered_at or each.asked_at, label, shown, "yellow")
 
 
+def _has_run(attempt: Attempt) -> bool:
+    """A test fails without running if its build or a service does."""
+    return bool(attempt.agent) or any(program.kind == "command" for program in attempt.programs)
+
+
 def _ending(visit: Visit) -> Iterator[_Piece]:
     if visit.result and (visit.kind in ("parallel", "workflow", "call", "merge") or visit.inherited):
         yield _Piece("result", None, "result", types.to_text(visit.result))
+    elif visit.kind == "command" and visit.result and visit.attempts and not _has_run(visit.attempts[-1]):
+        yield _Piece("result", None, "result", visit.result.get("output", ""))
     parts = ["before the fork"] if visit.inherited else []
     if visit.ended_at and not visit.inherited:
         parts.append(f"after {_span(visit.started_at, visit.ended_at)}")

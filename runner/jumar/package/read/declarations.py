@@ -110,7 +110,7 @@ def read_withheld(node: Node | None) -> tuple[str, ...]:
 def read_service(name: str, node: Node, texts: TextReader) -> Service:
     fields = node.fields(*keys.SERVICE)
     run, ready = (texts.command(fields[key]) if key in fields else None for key in ("run", "ready"))
-    return Service(name, run or Command(), ready)
+    return Service(name, run or Command(), ready, fields["restart"].flag() if "restart" in fields else None)
 
 
 def file_path_problem(path: str) -> str | None:

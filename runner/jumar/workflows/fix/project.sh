@@ -167,18 +167,13 @@ find_build() {
             'npm ci') echo 'npm install --no-save --no-audit --no-fund' ;;
             'npm install'*) echo "$command --no-save --no-audit --no-fund" ;;
             pnpm*) echo "$command --config.optimistic-repeat-install=false" ;;
-            *--immutable) echo 'yarn rebuild' ;;
+            *--immutable) echo "$command"; echo 'yarn rebuild' ;;
             *) echo "$command" ;;
         esac
     done
 }
 
 prepare_again() {
-    # Prisma's client is made only when its package is installed.
-    if [ -z "$install" ] && tracked | grep -q '\.prisma$'; then
-        git clean -fdxq -- node_modules
-        echo removed >"$(last_install)"
-    fi
     if has_new_dependencies; then install_again; exit 0; fi
     sh -ec "${install:-$(find_build)}" </dev/null
 }
@@ -216,6 +211,10 @@ remove_old_programs() {
     for file in target/debug/* target/debug/examples/*; do
         if [ -f "$file" ]; then git clean -fxq -- ":(literal)$file"; fi
     done
+    # Nor what a build script made of a file that is gone.
+    if tracked | grep -qE '(^|/)build\.rs$' && ! git diff --quiet --no-renames --diff-filter=D "$base" HEAD; then
+        git clean -fdxq -- target/debug/build
+    fi
 }
 
 # What a test run builds is no part of the change. In the user's own checkout a new file may be theirs, so it stays.
@@ -291,7 +290,7 @@ lacks_submodule() {
 baseline() {
     log=$(mktemp) || exit
     run_tests >"$log" 2>&1
-    status=$? output=$(tail -c 30000 "$log")
+    status=$? output=$(tail -c 30000 "$log" | sed "s/$(printf '\033')\[[0-9;]*m//g")
     rm -f "$log"
     printf '%s\n' "$output"
     [ $status != 0 ] || exit 0
