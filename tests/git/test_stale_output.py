@@ -492,7 +492,7 @@ def test_a_build_that_was_cut_short_starts_from_nothing(lab, recovery):
     os.kill(build, signal.SIGKILL)
     code, report = finish(lab.start("resume", "d"))
     if recovery == "intervene":
-        assert code and "was building again" in json.dumps(report)
+        assert code and "a build was running again" in json.dumps(report)
         code, report = finish(lab.start("resume", "d", "--recover", "continue"))
     assert (code, report["results"]["test"]["output"]) == (0, "more")
 
