@@ -48,6 +48,7 @@ CACHES_OF = {
 OTHER_CACHES = (
     *("$CARGO_HOME/.package-cache*", "$CARGO_HOME/.global-cache", "$CARGO_TARGET_DIR", "~/.hex/cache.ets"),
     *("$npm_config_store_dir", "$pnpm_config_store_dir", "~/.pnpm-store", "~/.ccache", "~/.ivy2/cache"),
+    "/usr/local/share/.cache/yarn",  # where Yarn 1 keeps that of root
 )
 NO_CACHES = ("$XDG_CACHE_HOME/pypoetry/virtualenvs", "$VIRTUAL_ENV")
 """The user's own, though they may lie among the caches."""
