@@ -272,6 +272,18 @@ async def test_what_an_earlier_command_built_stays_and_a_rollback_puts_it_back(l
 
 
 @once
+async def test_output_goes_with_a_source_that_an_earlier_step_had_added(lab):
+    workflow = f"""
+        steps:
+          add: {{AGENT, next: build}}
+          build: {{run: 'BUILD', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: '{LIST}', next: success}}
+        """
+    assert listed(await given(lab, workflow, {"delete": ["src/c.js"]}, add=[HARMLESS]).run()) == {"dist/a.js"}
+
+
+@once
 async def test_a_sub_workflow_that_fails_takes_what_it_built_along(lab):
     workflow = f"""
         steps:

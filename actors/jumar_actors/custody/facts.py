@@ -77,9 +77,9 @@ class OutputRecord(Frozen, frozen=True):
     files: str
     """The tree that the output is known to fit."""
     saved: str
-    """That of the savepoint when stale output was last removed."""
+    """That of the last savepoint that the output was known to fit."""
     since: int
-    """When that was, in nanoseconds."""
+    """When stale output was last removed, in nanoseconds."""
     is_stale: bool = False
     """Some of it may not fit any more, and has not been removed yet."""
     built: tuple[Built, ...] = ()

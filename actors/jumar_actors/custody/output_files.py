@@ -71,10 +71,9 @@ class OutputFiles:
         tops = [name for name in names if not scope.is_within(os.path.dirname(name.rstrip(b"/")), names)]
         entries = [name for name in tops if may_be_output(name) and not self._is_installed(name)]
         for name in (name for name in tops if name.endswith(b"node_modules/")):
+            manifest = self._top + name.removesuffix(b"node_modules/") + b"package.json"
             # Yarn copies such a dependency, where npm makes a link.
-            local = _LOCAL_DEPENDENCY.findall(
-                disk.read(self._top + name.removesuffix(b"node_modules/") + b"package.json") or b""
-            )
+            local = _LOCAL_DEPENDENCY.findall(disk.read(manifest) or b"") if os.path.isfile(manifest) else ()
             found = (
                 path
                 for each in (*_AMONG_PACKAGES, *local)
@@ -105,7 +104,9 @@ class OutputFiles:
         return bool(_STAMP.fullmatch(entry)) or not any(status.st_size for _, status in self._files(entry))
 
     def remove(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool]) -> None:
-        pieces = [self._path(piece) for entry in entries for piece in self._pieces(entry, is_spared)]
+        pieces = [
+            self._path(piece) for entry in filter(self._is_direct, entries) for piece in self._pieces(entry, is_spared)
+        ]
         for piece in pieces:
             remove_tree(piece)
         disk.sync({piece.parent for piece in pieces})
@@ -116,7 +117,7 @@ class OutputFiles:
     def copy(self, entry: bytes, folder: Path) -> None:
         """Only the files that the folder lacks."""
         made, folder = [], folder.resolve()
-        for path, status in self._files(entry, with_folders=True):
+        for path, status in self._files(entry, with_folders=True) if self._is_direct(entry) else ():
             target = folder / os.fsdecode(path)
             if not os.path.lexists(target) and packages.is_free_of_links(bytes(target.parent)):
                 target.parent.mkdir(parents=True, exist_ok=True)
@@ -155,6 +156,10 @@ class OutputFiles:
             any(glob.glob(sign, root_dir=self._top + entry) for sign in _SIGNS_OF_INSTALLING)
             or (may_be_notes(entry) and bool(packages.places(self._top, [entry])))
         )
+
+    def _is_direct(self, entry: bytes) -> bool:
+        """A folder above it may have become a link since it was listed."""
+        return packages.is_free_of_links(os.path.dirname(self._top + entry.rstrip(b"/")))
 
     def _path(self, name: bytes) -> Path:
         return Path(os.fsdecode(self._top + name))

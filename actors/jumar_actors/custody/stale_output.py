@@ -67,7 +67,9 @@ class StaleOutput:
             return record
         is_stale = bool(record.stamps or record.built) and savepoint.files != record.files
         record = self._claimed(_aged(record) if is_stale else record, builder, self._ops.exempt)
-        return replace(record, files=savepoint.files, is_stale=is_stale)
+        return replace(
+            record, files=savepoint.files, saved=record.saved if is_stale else savepoint.files, is_stale=is_stale
+        )
 
     def before_agent(self, record: OutputRecord, attempt: str) -> OutputRecord:
         """What no command can be asked to make again is copied, for a rollback."""
