@@ -149,10 +149,10 @@ async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, ins
     replies = [{"write": each, "result": {"summary": "s"}} for each in (edit, other | (edit if insists else {}))]
     lab.given(
         """
-        setup: ['mkdir dist; echo broken > dist/a.js']
         steps:
+          build: {run: 'mkdir dist; echo broken > dist/a.js', next: work}
           work: {role: engineer, prompt: p, attempts: 1, next: test}
-          test: {run: test ! -e dist/new.js && grep -q broken dist/a.js, next: success}
+          test: {run: cat dist/new.js && grep -q broken dist/a.js, next: success}
         """,
         json.dumps({"work": replies}),
     )
