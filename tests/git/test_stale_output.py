@@ -3,56 +3,23 @@
 import json
 import os
 import signal
-import sys
 import textwrap
 
 import pytest
 
-from jumar_actors.custody import orphans, output_files, stale_output
+from jumar_actors.custody import stale_output
 from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteInstalled
+from tests.support.builds import BREAK, BUILD, HARMLESS, LIST, RENAME, given, listed, with_build
 from tests.support.custody import delivery
 from tests.support.lab import finish, once
 from tests.support.repos import git, write
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
-IGNORED = "dist build/ out/ tmp/ venv/ .output/ node_modules/ *_pb2.py *.stamp *.db src/*.json local_settings.py"
-BUILD = "mkdir -p dist; cp src/*.js dist"
-"""As most compilers do, it leaves the output of a source that is gone."""
-RENAME = {"write": {"src/b.js": "good"}, "delete": ["src/a.js"]}
-BREAK = {"write": {"src/a.js": "bad"}}
-HARMLESS = {"write": {"src/c.js": "more"}}
-CHECKED = "next: {passed: {true: success, false: failure}}"
-
 
 @pytest.fixture
 def repo(repo):
-    git(write(repo, {".gitignore": IGNORED.replace(" ", "\n"), "src/a.js": "good"}), "add", ".")
-    git(repo, "commit", "-qm", "A project that builds")
-    return repo
-
-
-def given(lab, workflow, *work, files=(), **others):
-    replies = {
-        step: [{"result": {"summary": "s"}} | each for each in all] for step, all in (others | {"work": work}).items()
-    }
-    for name, text in {
-        "BUILD": BUILD,
-        "CHECKED": CHECKED,
-        "EFFECT": lab.effect,
-        "AGENT": "role: engineer, prompt: p",
-    }.items():
-        workflow = workflow.replace(name, text)
-        files = {path: each.replace(name, text) for path, each in dict(files).items()}
-    return lab.given(workflow, json.dumps({step: all for step, all in replies.items() if all}), files)
-
-
-LIST = "find . -name .git -prune -o -name src -prune -o -type f -print -o -type l -print"
-
-
-def listed(report, step="test"):
-    tracked = {".gitignore", "README.md"}
-    return {line[2:] for line in report.results[step]["output"].split()} - tracked
+    return with_build(repo)
 
 
 WAYS_TO_TEST = {
@@ -108,6 +75,30 @@ WAYS_TO_TEST = {
           first: {run: make -s, next: work}
           work: {AGENT, next: test}
           test: {run: cat dist/all.js, CHECKED}
+        """,
+    "after a script of its own": """
+        steps:
+          first: {run: sh build.sh, next: work}
+          work: {AGENT, next: test}
+          test: {run: cat dist/all.js, CHECKED}
+        """,
+    "after a script that is given a value, with no route": """
+        steps:
+          first: {run: [sh, build.sh, "{{ delivery.head }}"], env: {A: b}, next: work}
+          work: {AGENT, next: look}
+          look: {run: cat dist/all.js, next: success}
+        """,
+    "after a script in a sub-workflow, through another build": """
+        steps:
+          first: {workflow: script.yaml, next: work}
+          work: {AGENT, next: bundle}
+          bundle: {run: 'mkdir -p build; cp dist/all.js build', next: test}
+          test: {run: cat build/all.js, CHECKED}
+        """,
+    "after a script, in a gate": """
+        steps:
+          first: {run: sh build.sh, next: work}
+          work: {AGENT, attempts: 1, gates: [cat dist/all.js], next: success}
         """,
     "after an installer that skips its build": """
         setup: ['test -d node_modules || { mkdir node_modules; touch node_modules/x; BUILD; }']
@@ -170,10 +161,12 @@ WAYS_TO_TEST = {
 @pytest.mark.parametrize(("change", "status"), [(RENAME, "failure"), (HARMLESS, "success")], ids=["rename", "harmless"])
 async def test_invariant_16_a_test_does_not_pass_on_the_output_of_a_source_that_is_gone(lab, way, change, status):
     project = {"Makefile": "all:\n\tmkdir -p dist; cp src/a.js dist/all.js\n", "package.json": '{"lib": "file:src"}'}
+    project["build.sh"] = "mkdir -p dist; cp src/a.js dist/all.js"
     git(write(lab.repo, project), "add", ".")
     git(lab.repo, "commit", "-qm", "More ways to build")
     inner = "setup: [make -s]\nsteps: {nothing: {run: 'true', next: success}}"
-    assert (await given(lab, WAYS_TO_TEST[way], change, files={"inner.yaml": inner}).run()).status == status
+    files = {"inner.yaml": inner, "script.yaml": "steps: {one: {run: sh build.sh, next: success}}"}
+    assert (await given(lab, WAYS_TO_TEST[way], change, files=files).run()).status == status
 
 
 async def test_a_test_that_builds_nothing_gets_what_setup_makes_of_the_change(lab):
@@ -263,12 +256,12 @@ async def test_what_an_earlier_command_built_stays_and_a_rollback_puts_it_back(l
     workflow = f"""
         steps:
           generate: {{run: 'BUILD; mkdir build; ln -s ../src build/link; echo 1 > build/a.h', next: work}}
-          work: {{AGENT, next: test}}
-          test: {{run: '{LIST}', next: success}}
+          work: {{AGENT, next: ship}}
+          ship: {{run: '{LIST}', next: success}}
         """
     rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
     report = await given(lab, workflow, rejected, HARMLESS).run()
-    assert listed(report) == {"build/a.h", "build/link"} | (set() if is_large else {"dist/a.js"})
+    assert listed(report, "ship") == {"build/a.h", "build/link"} | (set() if is_large else {"dist/a.js"})
 
 
 @once
@@ -277,10 +270,10 @@ async def test_output_goes_with_a_source_that_an_earlier_step_had_added(lab):
         steps:
           add: {{AGENT, next: build}}
           build: {{run: 'BUILD', next: work}}
-          work: {{AGENT, next: test}}
-          test: {{run: '{LIST}', next: success}}
+          work: {{AGENT, next: ship}}
+          ship: {{run: '{LIST}', next: success}}
         """
-    assert listed(await given(lab, workflow, {"delete": ["src/c.js"]}, add=[HARMLESS]).run()) == {"dist/a.js"}
+    assert listed(await given(lab, workflow, {"delete": ["src/c.js"]}, add=[HARMLESS]).run(), "ship") == {"dist/a.js"}
 
 
 @once
@@ -288,8 +281,8 @@ async def test_a_sub_workflow_that_fails_takes_what_it_built_along(lab):
     workflow = f"""
         steps:
           generate: {{run: 'BUILD', next: inner}}
-          inner: {{workflow: inner.yaml, on: {{failure: test}}, next: test}}
-          test: {{run: '{LIST}', next: success}}
+          inner: {{workflow: inner.yaml, on: {{failure: ship}}, next: ship}}
+          ship: {{run: '{LIST}', next: success}}
         """
     inner = """
         steps:
@@ -297,7 +290,7 @@ async def test_a_sub_workflow_that_fails_takes_what_it_built_along(lab):
           build: {run: 'mkdir build; cp src/c.js build', next: failure}
         """
     built = {"write": {"src/c.js": "x", "dist/c.js": "x"}}
-    assert listed(await given(lab, workflow, built, files={"inner.yaml": inner}).run()) == {"dist/a.js"}
+    assert listed(await given(lab, workflow, built, files={"inner.yaml": inner}).run(), "ship") == {"dist/a.js"}
 
 
 @once
@@ -306,8 +299,8 @@ async def test_what_a_test_built_stays_through_a_review_and_for_each_item(lab):
         steps:
           pages: {{workflow: page.yaml, each: "['x', 'y']", inputs: {{name: "{{{{ item }}}}"}}, next: check}}
           check: {{run: 'BUILD', next: {{passed: {{true: review, false: failure}}}}}}
-          review: {{role: reviewer, prompt: p, next: test}}
-          test: {{run: '{LIST}', next: success}}
+          review: {{role: reviewer, prompt: p, next: ship}}
+          ship: {{run: '{LIST}', next: success}}
         """
     page = """
         inputs: {name: string}
@@ -318,7 +311,7 @@ async def test_what_a_test_built_stays_through_a_review_and_for_each_item(lab):
     report = await given(
         lab, workflow, BREAK, {"write": {"src/a.js": "2"}}, review=[{}], files={"page.yaml": page}
     ).run()
-    assert listed(report) == {"out/x.html", "out/y.html", "dist/a.js"}
+    assert listed(report, "ship") == {"out/x.html", "out/y.html", "dist/a.js"}
 
 
 @once
@@ -431,12 +424,12 @@ async def test_a_command_can_ship_what_a_test_built_unless_that_was_rolled_back(
     workflow = f"""
         steps:
           first: {{run: 'BUILD', next: {{passed: {{true: work, false: failure}}}}}}
-          work: {{AGENT, next: test}}
-          test: {{run: '{LIST}', next: success}}
+          work: {{AGENT, next: ship}}
+          ship: {{run: '{LIST}', next: success}}
         """
-    assert listed(await given(lab, workflow, HARMLESS).run()) == {"dist/a.js"}
+    assert listed(await given(lab, workflow, HARMLESS).run(), "ship") == {"dist/a.js"}
     rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
-    assert listed(await given(lab, workflow, rejected, HARMLESS).run(id="e")) == set()
+    assert listed(await given(lab, workflow, rejected, HARMLESS).run(id="e"), "ship") == set()
 
 
 @once
@@ -455,29 +448,6 @@ async def test_what_is_kept_copied_in_downloaded_or_a_setting_stays(lab):
     report = await given(lab, workflow, HARMLESS).run(copy=["src/api_pb2.py"])
     assert listed(report) == {"build/tool.js", "out/tool.js", "local_settings.py"}
     assert lab.effects() == ["setup"] * 3
-
-
-@once
-@pytest.mark.parametrize("where", ["src", "dist", "in place"])
-async def test_invariant_16_a_service_runs_the_code_that_is_tested_and_a_database_keeps_its_data(lab, where):
-    # It loads its text when it starts, and does not start on a bad one.
-    serve = f"mkdir -p tmp; cp {'dist' if where == 'dist' else 'src'}/a.js tmp/$API_PORT && grep -q good tmp/$API_PORT"
-    workflow = f"""
-        setup: ['BUILD']
-        services:
-          db: {{run: 'EFFECT; exec sleep 600'}}
-          mock: {{run: 'EFFECT; exec sleep 600', restart: false}}
-          api:
-            run: {serve} && exec {sys.executable} -m http.server -d tmp -b 127.0.0.1 $API_PORT
-            ready: &fetch curl -sf --noproxy 127.0.0.1 127.0.0.1:$API_PORT/$API_PORT
-        steps:
-          work: {{role: engineer, prompt: "Before: {{{{ steps.test.output }}}}", max_visits: 2, next: test}}
-          test: {{run: *fetch, next: {{passed: {{true: success, false: work}}}}}}
-        """
-    report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run(in_place=where == "in place")
-    assert (report.status, report.results["test"]["output"]) == ("success", "good again")
-    assert "The service api exited with 1" in lab.prompts("work")[1] and sorted(lab.effects()) == ["db", "mock"]
-    assert "The service api exited with 1" in lab.cli("logs", "d", "--step", "test").stdout
 
 
 @once
@@ -510,7 +480,7 @@ def test_a_build_that_was_cut_short_starts_from_nothing(lab, recovery):
 
 
 async def cleared(run):
-    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), (), (), True, None)
+    await run.call(ClearOutput, run.savepoint, Builder("check", "test", "/2.test/1"), "test", (), (), True)
 
 
 async def test_a_source_that_was_moved_back_is_newer_than_a_cache_of_builds(home, repo):
@@ -540,30 +510,3 @@ async def test_no_file_of_the_result_and_nothing_behind_a_link_is_removed(home, 
         left = {str(path.relative_to(run.root)) for name in ("build", "out") for path in (run.root / name).iterdir()}
         assert left == {"build/old.js", "out/added.js"} and (outside / "a.js").exists()
         assert not os.path.lexists(run.root / "dist") and not (run.root / ".output").exists()
-
-
-@pytest.mark.parametrize(
-    ("entry", "may_be"),
-    [
-        *((name, True) for name in ("dist/", "a/lib/", ".next/", "app/.output/", "a_pb2.py", "a\nb.o", ".built")),
-        *((name, False) for name in ("a/node_modules/", ".husky/_/", ".agents/", ".env.js", "src/a/_version.py")),
-        *((name, False) for name in ("tmp/", "playwright-report/", "a.egg-info/", "a/__pycache__/", "vendor/")),
-    ],
-)
-def test_names(entry, may_be):
-    assert output_files.may_be_output(entry.encode()) == may_be
-
-
-@pytest.mark.parametrize(
-    ("deleted", "tracked", "found"),
-    [
-        ("src/a.ts", "test/a.js docs/a.md src/a.test.ts src/api/a.ts", "dist/a.js dist/a.d.ts"),
-        ("src/api/a.ts", "src/a.ts", "dist/api/a.js"),
-        ("src/a.js src/m.py", "src/a.ts", ""),
-        ("proto/m.proto src/n.c docs/a.html", "", "gen/m_pb2.py build/n.c.o"),
-    ],
-)
-def test_output_is_matched_to_its_source_by_name(deleted, tracked, found):
-    output = b"dist/a.js dist/a.d.ts dist/a.test.js dist/api/a.js dist/all.js gen/m_pb2.py build/n.c.o".split()
-    tracked = [b"src/a.test.ts", *tracked.encode().split()]
-    assert list(orphans.among(output, deleted.encode().split(), tracked)) == found.encode().split()

@@ -45,3 +45,43 @@ def test_some_builds_leave_no_output_in_sight(line, expected):
 )
 def test_a_database_does_not_restart(name, line, expected):
     assert command_kinds.runs_project(Service(name, Command(shell=line))) == expected
+
+
+def step(name, line, more="next: success"):
+    text = f"format: 1\nname: w\nsteps: {{{name}: {{run: '{line}', {more}}}}}"
+    return parse_workflow(text).definition.workflows[0].steps[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "purpose", "is_test", "builds"),
+    [
+        ("one", ".venv/bin/pytest -q", "test", True, True),
+        ("one", "make test", "test", True, True),
+        ("smoke", "target/release/app", "test", True, False),
+        ("one", "./build.sh && ./test.sh", "test", False, True),
+        ("one", "./scripts/gen_protos.sh", "other", False, True),
+        ("latest", "./configure", "other", False, True),
+        ("draw", "python charts.py", "other", False, False),
+        ("one", "./build.sh && rsync -a dist/ host:", "ship", False, False),
+        ("release", "./build.sh", "ship", False, False),
+    ],
+)
+def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds):
+    found = step(name, line)
+    assert (command_kinds.purpose(found), command_kinds.only_tests(found)) == (purpose, is_test)
+    assert is_test or command_kinds.seems_to_build(found) == builds
+
+
+@pytest.mark.parametrize(
+    ("line", "how", "only"),
+    [
+        ("cd api && uv run alembic -c a.ini upgrade head", "what is new", True),
+        ("npx prisma migrate deploy", "what is new", True),
+        ("bin/rails db:migrate && curl localhost/hook", "what is new", False),
+        ("RAILS_ENV=production bin/rails db:migrate", "what is new", False),
+        ("psql -f db/schema.sql", "everything", False),
+        ("./migrate.sh to-pydantic-2", None, False),
+    ],
+)
+def test_only_a_plain_migration_is_run_again(line, how, only):
+    assert (command_kinds.migrates(line), command_kinds.only_migrates(step("a", line))) == (how, only)

@@ -14,7 +14,6 @@ from jumar_actors.custody import (
     pushing,
     salvage,
     sandboxed_filters,
-    scope,
     stale_output,
 )
 from jumar_actors.custody.facts import BaselineRecord, Facts, HiddenSources, OutputRecord, ToPreserve
@@ -142,9 +141,9 @@ class DeliveryFiles:
         ):
             return host.Cleared()
         self._known(order.savepoint)
-        after, removed = await self._git(lambda: self._output.clear(output, order), in_checkout_thread)
+        after, cleared = await self._git(lambda: self._output.clear(output, order), in_checkout_thread)
         await self._write(*self._noted(output, after))
-        return host.Cleared(scope.printable(sorted(removed)), after.building.name if after.building else None)
+        return cleared
 
     def _has_output(self, output: OutputRecord) -> bool:
         return stale_output.is_needed(output, self._facts.get("exempt", frozenset[bytes]) or ())
@@ -206,6 +205,7 @@ class DeliveryFiles:
     def _save(
         self, order: host.Save, savepoint: Savepoint, output: OutputRecord | None
     ) -> tuple[host.Saved | host.Violation, OutputRecord | None]:
+        output = output and self._output.put_back(output, savepoint, is_rollback=False)
         reply = self._ops.save(order, savepoint)
         if output and order.builder and isinstance(reply, host.Saved):
             output = self._output.saved(output, order.builder, reply.savepoint)
@@ -230,6 +230,7 @@ class DeliveryFiles:
         return restored
 
     def _restore(self, order: host.Restore, output: OutputRecord | None) -> tuple[host.Restored, OutputRecord | None]:
+        output = output and self._output.put_back(output, order.savepoint, is_rollback=True)
         restored = self._ops.restore(order)
         return restored, output and self._output.rolled_back(output, order, had_changes=bool(restored.kept))
 

@@ -69,6 +69,14 @@ class Built(Frozen, frozen=True):
     """`old` once the files that it was built from have changed. `due` once it is removed, and is to be built again."""
     is_second_try: bool = False
     """It is due once more, now without its packages."""
+    is_rebuilt: bool = False
+    """By Jumar, so this is no longer what its step made."""
+    data: frozenset[bytes] = frozenset()
+    """The entries that hold a database or a table. They become output once what they were made from has changed."""
+    files: str = ""
+    """The tree that they were made from."""
+    schema: dict[bytes, str] = msgspec.field(default_factory=dict)
+    """Its schema files that differ from the baseline, with their ids."""
 
 
 class OutputRecord(Frozen, frozen=True):
@@ -89,13 +97,15 @@ class OutputRecord(Frozen, frozen=True):
     packages: frozenset[bytes] = frozenset()
     """The folders of Node packages at the last look."""
     building: Builder | None = None
-    """The setup command that is to run again now."""
+    """The build that is to run again now."""
     broken: tuple[str, str] | None = None
     """The tree on which that last failed, and the builder that it ran for."""
     copied: frozenset[bytes] = frozenset()
     """The entries that a rollback puts back."""
     agent: str = ""
     """The last attempt that may have changed those."""
+    schema: dict[bytes, str] = msgspec.field(default_factory=dict)
+    """As on `Built`, for the databases that no builder has."""
 
 
 class ToPreserve(Frozen, frozen=True):

@@ -21,6 +21,9 @@ _NEVER_OUTPUT = re.compile(
     rb"(te?mp|logs?|deps|third.?party|extern(al)?)/.*|(.*/)?(\.?_?version\.py|.*\.log)"
     rb"|(.*[/._])?(settings|secrets?|config|local)([._]\w+)*\.(py|[jt]s|php|rb)"
     rb"|(.*/)?(node_modules|bower_components|vendor|Pods|venv|site-packages|__py.*__|.*\.(egg|dist)-info)(/.*)?"
+    rb"|.*-(wal|shm|journal)|.*\.duckdb\.wal"
+    # A copy from before the change, for a test to compare with.
+    rb"|(.*[/._-])?(before|baseline|golden|expected|old|orig)([._-][^/]*)?/?"
     rb"|(.*/)?(coverage|htmlcov|[^/]*(reports?|results))/"
     # Tools keep their settings and caches in folders that begin with a dot, and a few keep their output there.
     rb"|(.*/)?\.(?!(next|nuxt|svelte-kit|build|out|output|dist|gen|generated)/)[^/]*/.*|(.*/)?\.env[^/]*",
@@ -34,6 +37,11 @@ _CODE = re.compile(
 )
 _DATA = re.compile(rb"(.*/|.*gen).*\.(json|ya?ml|xml|graphql|proto|sql)", re.DOTALL)
 _NOT_BUILT = re.compile(rb"\b(out|data|db|fixtures|notes|config|secrets?|credentials|junit|reports?|results?)\b")
+_DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK", re.DOTALL)
+_JOURNALS = (b"-wal", b"-shm", b"-journal", b".wal")
+"""They are part of the database that they are named after, and no entries of their own."""
+_TABLE = re.compile(rb".*\.([ct]sv|jsonl?|parquet|pkl|pickle|np[yz]|h5|bin|dat)", re.DOTALL)
+_SECRET = re.compile(rb"secret|credential|token|key|auth")
 _AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma", b".pnpm/*@file+*")
 """Where in `node_modules` code generators write, and where pnpm copies a folder of the project."""
 _LOCAL_DEPENDENCY = re.compile(rb'"((?:@[\w.-]+/)?\w[\w.-]*)"\s*:\s*"file:')
@@ -85,7 +93,10 @@ class OutputFiles:
         }
 
     def _stamp(self, entry: bytes) -> str:
-        files = sorted((path, each.st_ino, each.st_size, each.st_ctime_ns) for path, each in self._files(entry))
+        # Reading a database makes the other journals, and an empty log.
+        logs = [log for log in self._journals(entry) if log.endswith(b"wal")]
+        found = [*self._files(entry), *(each for log in logs for each in self._files(log) if each[1].st_size)]
+        files = sorted((path, each.st_ino, each.st_size, each.st_ctime_ns) for path, each in found)
         return hashlib.sha256(repr(files).encode()).hexdigest()[:16]
 
     def names(self, entry: bytes) -> list[bytes]:
@@ -97,6 +108,23 @@ class OutputFiles:
             for path, status in self._files(entry)
         )
 
+    def has_database(self, entry: bytes) -> bool:
+        return any(
+            stat.S_ISREG(status.st_mode) and status.st_size % 512 == 0 and self._is_database(path)
+            for path, status in self._files(entry)
+        )
+
+    def _is_database(self, path: bytes) -> bool:
+        with suppress(OSError), open(self._top + path, "rb") as file:
+            return bool(_DATABASE.match(file.read(16)))
+        return False
+
+    def has_table(self, entry: bytes) -> bool:
+        return any(_TABLE.fullmatch(path) and not _SECRET.search(path) for path, _ in self._files(entry))
+
+    def has(self, entry: bytes) -> bool:
+        return self._is_direct(entry) and os.path.lexists(self._top + entry)
+
     def goes_with(self, entry: bytes, output: Collection[bytes]) -> bool:
         """Whether a build that finds it would take the output to be there: it is a stamp, or a link to the output."""
         if os.path.islink(self._top + entry):
@@ -104,12 +132,24 @@ class OutputFiles:
         return bool(_STAMP.fullmatch(entry)) or not any(status.st_size for _, status in self._files(entry))
 
     def remove(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool]) -> None:
-        pieces = [
-            self._path(piece) for entry in filter(self._is_direct, entries) for piece in self._pieces(entry, is_spared)
-        ]
+        pieces = [self._path(piece) for piece in self._all_pieces(entries, is_spared)]
         for piece in pieces:
             remove_tree(piece)
         disk.sync({piece.parent for piece in pieces})
+
+    def move(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool], folder: Path) -> None:
+        """Only what the folder lacks."""
+        changed, folder = list[Path](), folder.resolve()
+        left = self._all_pieces(entries, is_spared)
+        while left:
+            source, target = self._path(piece := left.pop()), folder / os.fsdecode(piece)
+            if os.path.lexists(target):
+                left += self._children(piece) if target.is_dir() and not target.is_symlink() else ()
+            elif os.path.lexists(source) and packages.is_free_of_links(bytes(target.parent)):
+                with suppress(NotADirectoryError, FileExistsError):  # a file has taken the place of its folder
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    changed += source.parent, Path(shutil.move(source, target)).parent
+        disk.sync({*changed, folder, folder.parent} if changed else ())
 
     def size(self, entry: bytes) -> int:
         return sum(status.st_size for _, status in self._files(entry))
@@ -127,6 +167,14 @@ class OutputFiles:
                     shutil.copy2(self._path(path), target, follow_symlinks=False)
                 made.append(target)
         disk.sync(disk.with_folders(made, folder.parent))
+
+    def _all_pieces(self, entries: Iterable[bytes], is_spared: Callable[[bytes], bool]) -> list[bytes]:
+        found = [piece for entry in filter(self._is_direct, entries) for piece in self._pieces(entry, is_spared)]
+        return [*(journal for piece in found for journal in self._journals(piece)), *found]
+
+    def _journals(self, entry: bytes) -> list[bytes]:
+        names = () if entry.endswith(b"/") else (entry + ending for ending in _JOURNALS)
+        return [name for name in names if os.path.lexists(self._top + name)]
 
     def _pieces(self, entry: bytes, is_spared: Callable[[bytes], bool]) -> list[bytes]:
         """The largest parts of it in which nothing is spared."""

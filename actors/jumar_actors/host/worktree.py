@@ -111,17 +111,8 @@ class Worktree:
     async def note_output(self, builder: custody.Builder | None, *, failed_for: str | None = None) -> None:
         await self._call(custody.NoteOutput(*self._address, self.savepoint, builder, failed_for))
 
-    async def clear_output(
-        self,
-        builder: custody.Builder,
-        repeats: tuple[str, ...],
-        setup: tuple[str, ...],
-        *,
-        follows_agent: bool,
-        passed: str | None,
-    ) -> custody.Cleared:
-        order = custody.ClearOutput(*self._address, self.savepoint, builder, repeats, setup, follows_agent, passed)
-        return await self._call(order)
+    async def clear_output(self, builder: custody.Builder, purpose: custody.Purpose, **how: Any) -> custody.Cleared:
+        return await self._call(custody.ClearOutput(*self._address, self.savepoint, builder, purpose, **how))
 
     async def put_back_installed(self, attempt: str, typed_into: TypedInto, *, may_be_builds: bool) -> custody.PutBack:
         return await self._call(

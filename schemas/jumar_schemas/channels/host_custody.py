@@ -65,19 +65,41 @@ class Restored(Frozen, frozen=True):
     """In place: what it went back to instead, which also has the files that a person committed meanwhile."""
 
 
+Purpose: TypeAlias = Literal["test", "ship", "other"]
+"""What a step does with build output."""
+Migrates: TypeAlias = Literal["what is new", "everything"]
+"""Which schema files a command gives to a database each time that it runs."""
+
+
+class Recipe(Frozen, frozen=True):
+    """A step's command as it ran, with its values filled in."""
+
+    argv: tuple[str, ...]
+    line: str
+    stdin: str = ""
+    env: tuple[tuple[str, str], ...] = ()
+
+
 class Builder(Frozen, frozen=True):
     """A program that may leave build output.
 
-    A `setup` can be run again, as can a step that only builds. What a `check` built is not for later checks, and what a
-    `command` built is.
+    A `setup` is safe to run again, as is a step that only builds. What a `check` built is not for later checks. What a
+    `command` built is for later steps, and it may do more than build.
     """
 
     kind: Literal["setup", "check", "command"]
     name: str
     """The same when the same program runs again."""
     attempt: str
+    place: str = ""
+    """Where it is declared, if it can run again."""
+    recipe: Recipe | None = None
+    """What to run then, for a step."""
     is_unseen: bool = False
     """It is known to build, even if it leaves no output that Custody sees."""
+    is_kept: bool = False
+    """What it made is not meant to follow the files, as with a download or a copy to compare with."""
+    migrates: Migrates | None = None
 
 
 class Baseline(HostToCustody[Savepoint], frozen=True):
@@ -177,13 +199,17 @@ class NoteOutput(HostToCustody[None], frozen=True):
     savepoint: Savepoint
     builder: Builder | None
     failed_for: str | None = None
-    """The setup command that `ClearOutput` named has just failed, and this is the name of that message's builder."""
+    """The build that `ClearOutput` named has just failed, and this is the name of that message's builder."""
 
 
 class Cleared(Frozen, frozen=True):
     removed: tuple[str, ...] = ()
-    due: str | None = None
-    """The name of a setup command that must run again first. Send the message again after that."""
+    withheld: tuple[str, ...] = ()
+    """Old output that is set aside until the attempt ends, and that nothing builds again."""
+    due: Builder | None = None
+    """It must run again first. Send the message again after that."""
+    unapplied: tuple[str, ...] = ()
+    """Schema files that a database server has in an older form, which no command that may run again would replace."""
 
 
 class ClearOutput(HostToCustody[Cleared], frozen=True):
@@ -191,14 +217,19 @@ class ClearOutput(HostToCustody[Cleared], frozen=True):
 
     savepoint: Savepoint
     builder: Builder
-    repeats: tuple[str, ...]
+    purpose: Purpose
+    repeats: tuple[str, ...] = ()
     """The names of the builders that are about to run, its own among them."""
-    setup: tuple[str, ...]
-    """The names of the setup commands that can be run again, in order."""
-    follows_agent: bool
+    places: tuple[str, ...] = ()
+    """Those of the commands that come before it, in order."""
+    follows_agent: bool = False
     """In the same attempt, so no save has seen what it built."""
-    passed: str | None
-    """The command that the last reply named, if it has passed."""
+    may_report: bool = False
+    """It is no declared test, so it may be there to report a build that has failed."""
+    passed: str | None = None
+    """The name of the builder that was due in the last reply, if it has passed."""
+    blocked: str | None = None
+    """The same, if it failed for want of the network."""
 
 
 class PutBack(Frozen, frozen=True):

@@ -1,18 +1,18 @@
 """Before a command, a Gate or a function: old build output goes, builds run again, and services restart."""
 
-import hashlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
-from jumar_actors.host.steps import programs, services
+from jumar_actors.host.steps import builders, programs, sandboxing, services
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.language.rules import command_kinds, commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas import address
-from jumar_schemas.channels.host_custody import Builder
+from jumar_schemas.channels.host_custody import Builder, Cleared, Purpose
 from jumar_schemas.facts import Intent, Ran
-from jumar_schemas.snapshot import Command, CommandStep, ParallelStep, WorkflowStep
+from jumar_schemas.snapshot import CallStep, Command, CommandStep, ParallelStep, WorkflowStep
 
 LONGEST_BUILD = 3600.0
 _ADVICE = (
@@ -22,6 +22,11 @@ _ADVICE = (
 _WHY = (
     "The files have changed, so the project had to be built again first, in the sandbox. {}\n[Jumar: " + _ADVICE + "]"
 )
+_UNAPPLIED = (
+    "This test did not run, as it could pass on an old database. The database was migrated before {} changed, and "
+    "Jumar can neither reset it nor apply that change. Leave a migration that has run as it was, and add a new one. "
+    "Or a person can have the test command reset and migrate the database."
+)
 
 
 def is_tracked(visit: StepContext) -> bool:
@@ -29,31 +34,23 @@ def is_tracked(visit: StepContext) -> bool:
     return visit.run.worktree.exists and not (visit.run.worktree.is_in_place or visit.shared)
 
 
-def of_setup(frame: Frame, number: int, attempt: str) -> Builder:
-    is_unseen = command_kinds.builds_unseen(frame.graph.workflow.setup[number - 1])
-    return Builder("setup", _setup_name(frame.graph.index, number), attempt, is_unseen)
-
-
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
     """Gives the build that failed, if one did. For a test, also a service that did not start."""
     if _is_renewed(attempt.visit):
-        name = _name(program.argv, program.env, program.stdin)
-        builder = Builder("check" if step.may_fail else "command", name, attempt.key)
-        if _only_builds(attempt.visit, step):
-            builder = Builder("setup", name, attempt.key, command_kinds.builds_unseen(step.command))
-        await _renew(attempt, builder, attempt.key)
+        await _renew(attempt, builders.of_command(attempt, step, program), command_kinds.purpose(step), attempt.key)
     return _failed(attempt) if step.may_fail else _failed_build(attempt)
 
 
-async def before_call(attempt: AttemptContext) -> Ran | None:
+async def before_call(attempt: AttemptContext, step: CallStep) -> Ran | None:
     if _is_renewed(attempt.visit):
-        await _renew(attempt, _of_step(attempt, is_check=False), attempt.key)
+        await _renew(attempt, builders.of_step(attempt, is_check=False), command_kinds.purpose(step), attempt.key)
     return _failed_build(attempt)
 
 
 async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
     if _is_renewed(attempt.visit) and not attempt.builder:
-        await _renew(attempt, _of_step(attempt, is_check=True), first_gate, attempt.visit.step.gates)
+        gates = attempt.visit.step.gates
+        await _renew(attempt, builders.of_step(attempt, is_check=True, commands=gates), "test", first_gate, gates)
     return _failed(attempt)
 
 
@@ -65,12 +62,18 @@ async def before_shared_work(attempt: AttemptContext) -> None:
     if isinstance(step, ParallelStep):
         branches = [steps[name] for name in step.branches]
         only_checks = not any(each.kind.name == "call" or each.kind.has_inner_steps for each in branches)
-        run = [each.command for each in branches if isinstance(each, CommandStep)]
-        run += [gate for each in branches for gate in each.gates]
+        run = (
+            *(each.command for each in branches if isinstance(each, CommandStep)),
+            *(gate for each in branches for gate in each.gates),
+        )
+        purposes = {command_kinds.purpose(each) for each in branches if isinstance(each, CommandStep | CallStep)}
+        purpose: Purpose = "ship" if purposes == {"ship"} else "test" if run or purposes else "other"
         if run or not only_checks:
-            await _renew(attempt, _of_step(attempt, is_check=only_checks), attempt.key, run)
+            await _renew(
+                attempt, builders.of_step(attempt, is_check=only_checks, commands=run), purpose, attempt.key, run
+            )
     elif isinstance(step, WorkflowStep) and step.each is not None and step.max_concurrency > 1:
-        await _renew(attempt, _of_step(attempt, is_check=False), attempt.key)
+        await _renew(attempt, builders.of_step(attempt, is_check=False), "other", attempt.key)
 
 
 def _is_renewed(visit: StepContext) -> bool:
@@ -78,7 +81,9 @@ def _is_renewed(visit: StepContext) -> bool:
     return visit.run.worktree.exists and not (visit.shared or visit.run.is_cleaning_up)
 
 
-async def _renew(attempt: AttemptContext, builder: Builder, work: str, run: Sequence[Command] = ()) -> None:
+async def _renew(
+    attempt: AttemptContext, builder: Builder, purpose: Purpose, work: str, run: Sequence[Command] = ()
+) -> None:
     """`work` is the key of what runs next, and `run` its commands, if it has several."""
     visit, log = attempt.visit, attempt.visit.run.log
     attempt.builder = builder
@@ -87,71 +92,76 @@ async def _renew(attempt: AttemptContext, builder: Builder, work: str, run: Sequ
         return
     await services.stop_outdated(visit)
     if is_tracked(visit):
-        repeats = (builder.name, *map(_command_name, run))
-        await _build_again(attempt, repeats, follows_agent=work != attempt.key)
+        repeats = (builder.name, *map(builders.name_of, run))
+        await _build_again(attempt, purpose, repeats, follows_agent=work != attempt.key)
     if visit.run.has_services and not _failed_build(attempt):
         await services.bring_up(visit)
         if is_tracked(visit):
             await visit.run.worktree.note_output(None)  # what they have built is not the step's
 
 
-async def _build_again(attempt: AttemptContext, repeats: tuple[str, ...], *, follows_agent: bool) -> None:
+async def _build_again(
+    attempt: AttemptContext, purpose: Purpose, repeats: tuple[str, ...], *, follows_agent: bool
+) -> None:
     visit, run, builder = attempt.visit, attempt.visit.run, attempt.builder
     assert builder
-    setup = _repeatable(visit)
-    passed = None  # what an earlier run built does not count, since it may not have reached the disk
+    places = builders.places(visit)
+    is_plain = isinstance(visit.step, CommandStep) and not (visit.step.may_fail or builder.kind == "setup")
+    how = {"repeats": repeats, "places": tuple(places), "follows_agent": follows_agent}
+    clear = partial(run.worktree.clear_output, may_report=is_plain or builder.kind == "command", **how)
+    outcome: dict[str, str] = {}  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
+        due = None
         if not (intent := run.log.find(Intent, key := address.build(attempt.key, number))):
-            cleared = await run.worktree.clear_output(
-                builder, repeats, tuple(setup), follows_agent=follows_agent, passed=passed
-            )
-            if cleared.removed:
-                attempt.removed += cleared.removed
-                text = f"removed old build output: {interventions.listed(cleared.removed)}"
-                run.emit("activity", visit.step.id, text, attempt.key)
-                await services.stop_outdated(visit, lost_files=True)
-            if not cleared.due:
+            await _note_loss(attempt, cleared := await clear(builder, purpose, **outcome))
+            if cleared.unapplied:
+                await run.log.add(Intent(key))
+                await run.log.add(Ran(key, 1, _UNAPPLIED.format(interventions.listed(cleared.unapplied))))
                 return
-            run.emit("activity", visit.step.id, "building again", attempt.key)
-            await _build(attempt, key, *setup[cleared.due])
-            passed = cleared.due
+            if not (due := cleared.due):
+                return
+            await _build(attempt, key, due, *places[due.place])
         if (ran := run.log.find(Ran, key)) is None:
-            passed = None
             await _recover(attempt, key, intent.command if intent else None)
-        elif ran.exit_code:
+        elif ran.exit_code and not _was_blocked(ran):
             # Or what it left would count as the step's own, and stay.
-            await run.worktree.note_output(None, failed_for=None if intent else builder.name)
+            await run.worktree.note_output(None, failed_for=builder.name if due else None)
             run.emit("notice", None, f"The build that ran again before {visit.step.id} failed. {_ADVICE}")
             return
+        outcome = {"blocked" if ran.exit_code else "passed": due.name} if ran and due else {}
 
 
-def _repeatable(visit: StepContext) -> dict[str, tuple[Frame, Command]]:
-    """By name and in order, the commands that may run again. A build step further down will run by itself."""
-    found, frames = {}, [level.frame for level in visit.run.surroundings.levels(visit.frame)]
-    for frame in frames:
-        for number, command in enumerate(frame.graph.workflow.setup, 1):
-            found[_setup_name(frame.graph.index, number)] = frame, command
-        for step in frame.graph.workflow.steps:
-            if step.id == frame.position:
-                break
-            if isinstance(step, CommandStep) and _only_builds(visit, step):
-                found[_command_name(step.command)] = frame, step.command
-    for graph in (graph for graph in visit.run.plan.graphs if not graph.workflow.env):  # those that have ended
-        for number, command in enumerate(graph.workflow.setup, 1):
-            if command_kinds.stands_alone(command):
-                found.setdefault(_setup_name(graph.index, number), (visit.frame, command))
-    return {name: each for name, each in found.items() if not command_kinds.only_downloads(each[1])}
+async def _note_loss(attempt: AttemptContext, cleared: Cleared) -> None:
+    visit = attempt.visit
+    attempt.removed += cleared.removed
+    attempt.withheld = cleared.withheld
+    if removed := tuple(path for path in cleared.removed if path not in cleared.withheld):
+        visit.run.emit(
+            "activity", visit.step.id, f"removed old build output: {interventions.listed(removed)}", attempt.key
+        )
+    if cleared.withheld and not cleared.due:
+        text = f"set aside old build output that cannot be built again: {interventions.listed(cleared.withheld)}"
+        visit.run.emit("activity", visit.step.id, text, attempt.key)
+    if cleared.removed:
+        await services.stop_outdated(visit, lost_files=True)
 
 
-def _only_builds(visit: StepContext, step: CommandStep) -> bool:
-    return command_kinds.only_builds(step) and step.id not in dict(visit.run.plan.manifest.stand_ins)
-
-
-async def _build(attempt: AttemptContext, key: str, frame: Frame, command: Command) -> None:
-    program = await programs.Program.of(command, await attempt.visit.run.context(frame, command.argv))
-    program = replace(program, env={"JUMAR_ENV": "/dev/null"})  # steps keep the variables of the first run
-    own = replace(attempt, visit=replace(attempt.visit, frame=frame), is_building=True, removed=())
+async def _build(attempt: AttemptContext, key: str, due: Builder, frame: Frame, command: Command) -> None:
+    run, is_offline = attempt.visit.run, due.kind == "command"
+    run.emit("activity", attempt.name, "building again" + (", with no network" if is_offline else ""), attempt.key)
+    if recipe := due.recipe:
+        program = programs.Program(list(recipe.argv), recipe.line, recipe.stdin, dict(recipe.env))
+    else:
+        program = await programs.Program.of(command, await run.context(frame, command.argv))
+        program = replace(program, env={"JUMAR_ENV": "/dev/null"})  # steps keep the variables of the first run
+    visit = replace(attempt.visit, frame=frame)
+    own = replace(attempt, visit=visit, is_building=True, is_offline=is_offline, removed=())
     await programs.run_once(own, key, program, LONGEST_BUILD)
+
+
+def _was_blocked(ran: Ran) -> bool:
+    """It wanted the network, so it does more than build. That says nothing about the change."""
+    return sandboxing.WAS_OFFLINE in ran.output
 
 
 async def _recover(attempt: AttemptContext, key: str, line: str | None) -> None:
@@ -179,27 +189,10 @@ def _failed_build(attempt: AttemptContext) -> Ran | None:
         for number in itertools.count(1):
             if not (intent := run.log.find(Intent, address.build(key, number))):
                 break
-            if (ran := run.log.find(Ran, intent.key)) and ran.exit_code:
-                why = commands.failure(f"`{(intent.command or '')[:120]}`", ran, LONGEST_BUILD)
+            if (ran := run.log.find(Ran, intent.key)) and ran.exit_code and not _was_blocked(ran):
+                if not intent.command:
+                    return ran
+                why = commands.failure(f"`{intent.command[:120]}`", ran, LONGEST_BUILD)
                 return Ran(ran.key, ran.exit_code, _WHY.format(why))
         key = address.parent(key) if attempt.visit.shared else ""
     return None
-
-
-def _of_step(attempt: AttemptContext, *, is_check: bool) -> Builder:
-    frame = attempt.visit.frame
-    name = _name(frame.graph.index, attempt.visit.step.id, frame.item)
-    return Builder("check" if is_check else "command", name, attempt.key)
-
-
-def _setup_name(workflow: int, number: int) -> str:
-    return f"setup {workflow}.{number}"
-
-
-def _command_name(command: Command) -> str:
-    """That of a step which has no `env` or `stdin`, if the command has no value to fill in."""
-    return _name(list(command.argv) or ["/bin/sh", "-c", command.shell], {}, "")
-
-
-def _name(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]

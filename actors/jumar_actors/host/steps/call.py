@@ -29,7 +29,7 @@ _CODES = {_RAISED: "call_failed", _WRONG_RESULT: "invalid_result", TIMED_OUT: "t
 
 async def propose(step: CallStep, attempt: AttemptContext) -> Draft:
     run, key = attempt.visit.run, attempt.key
-    if run.worktree.exists and (failed := await builds.before_call(attempt)) and not step.write:
+    if (failed := await builds.before_call(attempt, step)) and not step.write:
         raise AttemptFailed("retry", "call_failed", failed.output)
     if stand_in := dict(run.plan.manifest.stand_ins).get(step.id):
         await _inputs(step, attempt)

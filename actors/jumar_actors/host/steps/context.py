@@ -62,8 +62,12 @@ class AttemptContext:
     """Whose the build output is that it leaves, once its first program is about to run."""
     removed: tuple[str, ...] = ()
     """The old build output that was removed for it."""
+    withheld: tuple[str, ...] = ()
+    """That which was set aside while it runs, since it could not be built again."""
     is_building: bool = False
-    """The program is a setup command that runs again for it."""
+    """The program is a build that runs again for it."""
+    is_offline: bool = False
+    """That build may do more than build, so it gets no network."""
 
     @property
     def root(self) -> Path:

@@ -39,6 +39,11 @@ _WAS_REMOVED = (
     "\n[Jumar: old build output was removed before this ran, as a fresh clone would lack it: {}. If this command does "
     "not build it, a person can add the build to it or to `setup`, or name the output in the workflow's `keep`.]\n"
 )
+_WAS_WITHHELD = (
+    "\n[Jumar: this ran without {}, which an earlier step made before the files changed, and which Jumar cannot make "
+    "again. If this command needs it, a person can move that step's build to `setup`, or have the step run again "
+    "first. If the old one is what it needs, they can name it in the workflow's `keep`.]\n"
+)
 
 
 @dataclass(frozen=True)
@@ -145,6 +150,8 @@ async def run_once(
 
 def _missing_output(attempt: AttemptContext, output: str) -> str:
     """What to add to the output of a program that failed, if it seems to have wanted what was removed."""
+    if withheld := tuple(path for path in attempt.withheld if not (attempt.root / path).exists()):
+        return _WAS_WITHHELD.format(interventions.listed(withheld))
     named = (path for path in attempt.removed if Path(path).stem in output)
     missing = tuple(path for path in named if not (attempt.root / path).exists())
     return _WAS_REMOVED.format(interventions.listed(missing)) if missing else ""

@@ -16,6 +16,12 @@ _EXPLANATION = (
     "secrets and no Docker. A person can allow more with the step's `secrets`, or with `writable` or `mode` under "
     "[sandbox] in $JUMAR_HOME/jumar.toml.]\n"
 )
+_NO_NETWORK = re.compile(
+    r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution|(not|n't) (resolve host|connect to)"
+    r"|failed to connect|UnknownHost|ECONNREFUSED|connection refused",
+    re.IGNORECASE,
+)
+WAS_OFFLINE = "\n[Jumar: this ran again with no network, so that it could do nothing a second time but build.]\n"
 
 
 async def command(
@@ -32,11 +38,18 @@ async def command(
     given = environment.without_secrets(
         {name: value for name, value in variables.items() if (name, value) not in withheld}
     )
-    return policy.confined(granted.authority, argv, given, variables, policy.Needs(has_own_pipes=True))
+    needs = policy.Needs(has_own_pipes=True, is_offline=attempt.is_offline)
+    return policy.confined(granted.authority, argv, given, variables, needs)
+
+
+def can_go_offline(run: Run) -> bool:
+    return run.plan.manifest.sandbox.mode == "jumar" and policy.can_go_offline()
 
 
 def explanation(attempt: AttemptContext, output: str) -> str:
     """What to add to the output of a command that failed. The kernel's errors do not say that a sandbox gave them."""
+    if attempt.is_offline and _NO_NETWORK.search(output):
+        return WAS_OFFLINE
     return _EXPLANATION if _is_confined(attempt) and _REFUSAL.search(output) else ""
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from jumar_actors.host.run import Run
-from jumar_actors.host.steps import builds, programs, reboots, variables
+from jumar_actors.host.steps import builders, builds, programs, reboots, variables
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.kernel import clock
 from jumar_actors.kernel.threads import in_thread
@@ -92,7 +92,7 @@ async def _run_each(attempt: AttemptContext) -> None:
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
             if is_tracked and not run.log.find(Intent, f"{key}/{number + 1}"):
-                await run.worktree.note_output(builds.of_setup(frame, number, key))
+                await run.worktree.note_output(builders.of_setup(frame, number, key, program))
             written = await in_thread(variables.read_exported, file)
             values = {name: run.environment.by_reference(value) for name, value in written.items()}
             exported = Variables(exported.key, values, ports)

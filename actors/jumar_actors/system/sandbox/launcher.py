@@ -2,7 +2,7 @@
 
 With no argument it tells whether it can lock files. It runs before every launch, so it imports only modules that are
 written in C: `os`, `ctypes` and `struct` would add half to its time.
-The calls and their numbers are those of landlock(7), unshare(2) and mount_setattr(2).
+The calls and their numbers are those of landlock(7), unshare(2), mount_setattr(2) and seccomp(2).
 """
 
 # ruff: noqa: SLF001
@@ -20,6 +20,10 @@ _BIND, _RECURSIVE, _SLAVE = 0x1000, 0x4000, 0x80000
 _AT_CWD, _READ_ONLY, _NO_DEVICES = -100, 1, 4
 _HAS_CAPABILITY, _DROP_CAPABILITY, _CAP_SYS_ADMIN, _CAP_PERFMON = 23, 24, 21, 38
 _SIGPIPE, _PIDFD_OPEN = 13, 434
+_SET_SECCOMP, _FILTER, _ALLOW, _UNREACHABLE = 22, 2, 0x7FFF0000, 0x50000 | 101
+_LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+CONNECT = {"x86_64": (0xC000003E, 42), "aarch64": (0xC00000B7, 203)}
+"""By machine: its number for seccomp, and that of connect(2)."""
 COULD_NOT = "Jumar could not start its sandbox, so nothing ran: {}. See: jumar doctor"
 
 _libc = _ctypes.dlopen(None)  # type: ignore[arg-type]
@@ -76,6 +80,21 @@ def enter(ruleset: int) -> None:
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
 
 
+def _go_offline() -> None:
+    """Makes connect(2) fail. Landlock's rules for the network cover only TCP, and only on newer kernels."""
+    machine, connect = CONNECT[posix.uname().machine]
+    steps = (
+        (_LOAD, 0, 0, 4),
+        (_IF_EQUAL, 0, 2, machine),  # a 32-bit program has other numbers, and gets no call at all
+        (_LOAD, 0, 0, 0),
+        (_IF_EQUAL, 0, 1, connect),
+        (_RETURN, 0, 0, _UNREACHABLE),
+        (_RETURN, 0, 0, _ALLOW),
+    )
+    code = (_Long * len(steps)).from_buffer_copy(b"".join(pack("=HBBI", *step) for step in steps))
+    _call("prctl", _SET_SECCOMP, _FILTER, pack("HP", len(steps), _ctypes.addressof(code)), 0, 0)
+
+
 def watch_process(pid: int) -> int:
     """A descriptor that becomes readable at its end. Many builds of Python lack `os.pidfd_open`."""
     return _call("syscall", _PIDFD_OPEN, pid, 0)
@@ -120,7 +139,7 @@ def _lock(name: str, hide: bool = False) -> bool:
 
 def main(rules_file: str, *argv: str) -> None:
     with open(rules_file, "rb") as file:
-        handled, scoped, rules, locked, holes, to_work_in = marshal.loads(file.read())
+        handled, scoped, rules, locked, holes, to_work_in, is_offline = marshal.loads(file.read())
     posix.unlink(rules_file)
     # Python changes the environment, and ignores this signal. The program must inherit neither.
     with open("/proc/self/environ", "rb") as file:
@@ -135,6 +154,8 @@ def main(rules_file: str, *argv: str) -> None:
                 if all(_lock(path, hide) for path, hide in closed.items()):
                     rules[folder] = rules.get(folder, 0) | to_work_in
         enter(make_ruleset(handled, scoped, rules))
+        if is_offline:
+            _go_offline()
     except OSError as error:
         print(COULD_NOT.format(error), file=sys.stderr)
         sys.exit(126)

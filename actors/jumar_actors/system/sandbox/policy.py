@@ -38,6 +38,14 @@ class Needs:
     """False for an agent that has no tool to do so with."""
     has_own_pipes: bool = False
     """Whether its caller makes the pipes for its output, as a start without the launcher requires."""
+    is_offline: bool = False
+    """It must leave no trace elsewhere, so it gets no network and none of the user's `writable` folders."""
+
+
+def can_go_offline() -> bool:
+    from jumar_actors.system.sandbox import launcher
+
+    return os.uname().machine in launcher.CONNECT
 
 
 def confined(
@@ -103,7 +111,7 @@ class _SandboxPolicy:
         checkout = self._real(given.checkout)
         own = {self._temporary, *self._real(needs.writable)}
         workspace = {self._root, *self._real(given.workspace)}
-        chosen = self._found(given.writable)
+        chosen = self._found(() if needs.is_offline else given.writable)
         # The stores hold the key that signs capabilities, and another session may hold another Provider's login.
         # The settings may hold a notifier's token.
         stores = {*(f"{home}/{name}" for name in os.listdir(home) if ".db" in name), f"{home}/invocation/sessions"}
@@ -127,13 +135,13 @@ class _SandboxPolicy:
         locked = [f"{self._root}/{os.fsdecode(path)}" for path in given.locked]
         locked += self._real(needs.locked) | self._found(places.LOCKED)
         holes = _holes((caches | workspace) & writable, closed - writable, hidden, writable | opened)
-        if needs.has_own_pipes and not (locked or holes):
+        if needs.has_own_pipes and not (locked or holes or needs.is_offline):
             from jumar_actors.system.sandbox import launcher
 
             descriptors.callback(os.close, made := launcher.make_ruleset(*ruleset))
             return DirectCommand(argv, made)
         file = Path(self._temporary, "rules")
-        file.write_bytes(marshal.dumps((*ruleset, locked, holes, landlock.to_work_in(ruleset[0]))))
+        file.write_bytes(marshal.dumps((*ruleset, locked, holes, landlock.to_work_in(ruleset[0]), needs.is_offline)))
         return *landlock.LAUNCHER, str(file), *argv
 
     def _opens(self, wanted: Iterable[str]) -> bool:

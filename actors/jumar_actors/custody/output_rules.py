@@ -1,0 +1,116 @@
+"""What becomes of each builder's output before a program runs. No file is touched here."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from jumar_actors.custody.facts import Built, OutputRecord
+from jumar_schemas.channels.host_custody import Builder, ClearOutput
+
+
+def aged(record: OutputRecord, sharing: Collection[bytes] | None = None) -> OutputRecord:
+    """After the files have changed, or an agent may have built from a draft of them. Or only for these entries."""
+    built = tuple(
+        replace(each, state="old")
+        if each.state == "fresh" and (sharing is None or not each.entries.isdisjoint(sharing))
+        else each
+        for each in record.built
+    )
+    return replace(record, built=built, is_stale=True)
+
+
+def with_old_data(built: Built, files: str, schema: Mapping[bytes, str]) -> Built:
+    """A step's data may be the run's work, so it is output only if its schema has changed or its step runs again."""
+    is_work = built.builder.kind == "command" and not built.output
+    is_old = built.schema != schema if is_work else built.files != files
+    return replace(built, output=built.output | built.data) if is_old and built.state == "old" else built
+
+
+def can_run_again(built: Built, order: ClearOutput) -> bool:
+    """A step that ships gets what the steps before it built, since a second build has no secrets."""
+    is_as_built = order.purpose == "ship" and built.builder.recipe and not built.is_rebuilt
+    return built.builder.place in order.places and not is_as_built
+
+
+def lasting(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
+    """The entries that the program may need, and that are not to be made again."""
+    again = [each for each in built if can_run_again(each, order) and (each.output or each.builder.kind == "setup")]
+    found: set[bytes] = set()
+    for each in (each for each in built if each not in again):
+        if each.builder.kind != "check":
+            found |= each.entries - withheld([each], order)
+        elif order.purpose != "test" and order.builder.kind != "setup":  # it may ship what a test built
+            found |= each.entries.difference(*(other.entries for other in again))
+    return found
+
+
+def withheld(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
+    """The old output of earlier steps that cannot run again. No test gets it."""
+    return {
+        entry
+        for each in built
+        if order.purpose == "test" and each.state != "fresh" and is_for_later(each, order) and not each.builder.is_kept
+        if not can_run_again(each, order)
+        for entry in each.output
+    }
+
+
+def is_for_later(built: Built, order: ClearOutput) -> bool:
+    """Later steps may need this very output, so it is set aside and not removed."""
+    return built.builder.kind == "command" or (built.builder.kind == "setup" and not can_run_again(built, order))
+
+
+def is_due(old: Built, staying: Collection[bytes], order: ClearOutput, schema: Mapping[bytes, str]) -> bool:
+    """Whether it must run again, whatever else is removed."""
+    has_more_to_migrate = applies_new(old, order) and old.schema != schema and not order.builder.migrates
+    is_outdated = old.output.difference(staying) or old.builder.is_unseen or has_more_to_migrate
+    return bool(is_outdated) and can_run_again(old, order)
+
+
+def applies_new(built: Built, order: ClearOutput) -> bool:
+    """It can bring a database server up to date, which takes the network."""
+    return built.builder.migrates == "what is new" and built.builder.kind == "setup" and can_run_again(built, order)
+
+
+def once_removed(built: Built, gone: set[bytes], staying: set[bytes], order: ClearOutput) -> Built | None:
+    if built.state != "old":
+        return built
+    if built.builder.kind == "check":
+        entries = built.entries & staying
+        return replace(built, entries=entries, output=built.output & staying) if entries else None
+    return replace(built, state="due") if built.entries & gone and can_run_again(built, order) else built
+
+
+def once_back(built: Built, entries: set[bytes], anew: set[bytes]) -> Built:
+    """After these entries were set aside. A build that failed is tried again from its old output."""
+    return _without(replace(built, state="old") if built.entries & entries else built, anew)
+
+
+def next_build(built: Sequence[Built], order: ClearOutput) -> Builder | None:
+    due = [each.builder for each in built if each.state == "due" and each.builder.place in order.places]
+    return min(due, key=lambda each: order.places.index(each.place), default=None)
+
+
+def has_skipped(own: Built, there: Collection[bytes]) -> bool:
+    """Yarn runs no build of a package that it finds installed."""
+    missing = own.output.difference(there)
+    is_much = (missing and missing == own.output) or any(entry.endswith(b"/") for entry in missing)
+    return bool(is_much and own.packages) and not own.is_second_try and own.builder.kind == "setup"
+
+
+def without_last_run(built: Sequence[Built], repeats: Collection[str]) -> list[Built]:
+    """A command that runs again on other files makes its output anew, whatever later commands added to that."""
+    left, freed = [], frozenset[bytes]()
+    for each in built:
+        if each.builder.name in repeats and each.state != "fresh":
+            freed |= each.entries
+        elif each.builder.kind == "setup" or not each.entries & freed:
+            left.append(each)
+        elif each.entries - freed:
+            left.append(_without(each, freed))
+    return left
+
+
+def _without(built: Built, entries: Collection[bytes]) -> Built:
+    left = built.entries.difference(entries)
+    return replace(built, entries=left, output=built.output & left, data=built.data & left)

@@ -1,0 +1,184 @@
+"""A step that may do more than build runs again only where it can do nothing else, or no test gets its output."""
+
+import os
+import signal
+import socket
+import sys
+
+import pytest
+
+from tests.support.builds import BREAK, BUILD, HARMLESS, LIST, RENAME, given, listed, with_build
+from tests.support.lab import finish, once
+from tests.support.repos import git, write
+
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
+
+
+@pytest.fixture
+def repo(repo):
+    return with_build(repo)
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        yield server
+
+
+def calls(server):
+    count = 0
+    with pytest.raises(BlockingIOError):
+        while True:
+            server.accept()[0].close()
+            count += 1
+    return count
+
+
+def calling(server):
+    return f'{sys.executable} -c "import socket; socket.create_connection({server.getsockname()!r})"'.replace("'", "''")
+
+
+@once
+@pytest.mark.parametrize(("test", "passes"), [("cat src/a.js", True), ("cat dist/a.js", False)])
+async def test_a_build_that_also_deploys_does_not_deploy_again(lab, listener, test, passes):
+    workflow = f"""
+        steps:
+          preview: {{run: 'BUILD; {calling(listener)}', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: {test}, next: {{passed: {{true: look, false: look}}}}}}
+          look: {{run: cat dist/a.js, next: success}}
+        """
+    report = await given(lab, workflow, BREAK).run()
+    assert (report.results["test"]["passed"], report.results["look"]["output"], calls(listener)) == (passes, "good", 1)
+    assert ("this ran without dist/" in report.results["test"]["output"]) != passes
+
+
+@once
+async def test_a_second_build_writes_nowhere_else(lab, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    write(lab.home, {"jumar.toml": f'[sandbox]\nwritable = ["{site}"]'})
+    workflow = f"""
+        steps:
+          build: {{run: 'BUILD; cp dist/a.js {site}; true', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: cat dist/a.js, next: success}}
+        """
+    report = await given(lab, workflow, BREAK).run()
+    assert (report.results["test"]["output"], (site / "a.js").read_text()) == ("bad", "good")
+
+
+CANNOT_RUN_AGAIN = {
+    "a secret": ("{run: 'EFFECT; BUILD', secrets: [A_TOKEN], next: work}", {}),
+    "a write scope": ("{run: 'EFFECT; BUILD', write: [src/**], next: work}", {}),
+    "no sandbox": ("{run: 'EFFECT; BUILD', next: work}", {"sandbox": "agent"}),
+}
+
+
+@once
+@pytest.mark.parametrize("why", CANNOT_RUN_AGAIN)
+async def test_invariant_16_what_cannot_be_built_again_is_kept_from_tests_and_from_nothing_else(lab, monkeypatch, why):
+    monkeypatch.setenv("A_TOKEN", "a-secret-value-123")
+    step, options = CANNOT_RUN_AGAIN[why]
+    workflow = f"""
+        steps:
+          first: {step}
+          work: {{AGENT, gates: ['test ! -e dist && test ! -e src/c.js'], next: test}}
+          test: {{run: cat dist/a.js, next: {{passed: {{true: failure, false: look}}}}}}
+          look: {{run: cat dist/a.js, next: success}}
+        """
+    report = await given(lab, workflow, HARMLESS, BREAK).run(**options)
+    assert (report.results["look"]["output"], lab.effects()) == ("good", ["first"])
+    assert "`keep`" in report.results["test"]["output"]
+    # What returns is not taken for an agent's new file.
+    assert sum("dist/a.js" in event.text for event in lab.events) == (why == "a write scope")
+
+
+@once
+async def test_what_a_test_adds_to_a_folder_that_was_set_aside_joins_it(lab):
+    workflow = f"""
+        steps:
+          draw: {{run: 'mkdir out; cp src/a.js out/x.html', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: 'mkdir out; touch out/y.html', next: check}}
+          check: {{run: 'test ! -e out/x.html', next: ship}}
+          ship: {{run: '{LIST}', next: success}}
+        """
+    assert listed(await given(lab, workflow, BREAK).run(), "ship") == {"out/x.html", "out/y.html"}
+
+
+@once
+async def test_a_test_that_builds_for_itself_replaces_what_was_set_aside(lab):
+    workflow = f"""
+        steps:
+          first: {{run: 'BUILD', write: [src/**], next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: 'BUILD; true', next: {{passed: {{true: check, false: failure}}}}}}
+          check: {{run: '{LIST}', next: success}}
+        """
+    assert listed(await given(lab, workflow, RENAME).run(), "check") == {"dist/b.js"}
+
+
+@once
+@pytest.mark.parametrize(
+    ("first", "kept"),
+    [
+        ("steps:\n  before: {run: 'mkdir out; cp src/a.js out/x.js', next: work}", "out/x.js"),
+        ("steps:\n  build: {run: 'mkdir out; cat src/a.js > out/expected.js', next: work}", "out/expected.js"),
+        ("setup: ['mkdir build; cp src/a.js build/old.js']\nsteps:", "build/old.js"),
+        ("keep: [dist/]\nsteps:\n  build: {run: 'BUILD', next: work}", "dist/a.js"),
+    ],
+)
+async def test_a_copy_from_before_the_change_is_not_made_again(lab, first, kept):
+    workflow = f"{first}\n  work: {{AGENT, next: test}}\n  test: {{run: cat {kept}, next: success}}"
+    assert (await given(lab, workflow, BREAK).run()).results["test"]["output"] == "good"
+
+
+@once
+@pytest.mark.parametrize("build", ["BUILD", "make -s"])
+@pytest.mark.parametrize(("gates", "shipped"), [("[]", "good"), ("['test ! -e src/c.js']", "bad")])
+async def test_a_step_ships_the_first_build_or_else_one_of_the_final_files(lab, build, gates, shipped):
+    git(write(lab.repo, {"Makefile": f"all:\n\t{BUILD}\n"}), "add", ".")
+    git(lab.repo, "commit", "-qm", "A Makefile")
+    workflow = f"""
+        steps:
+          build: {{run: '{build}', next: work}}
+          work: {{AGENT, gates: {gates}, next: publish}}
+          publish: {{run: cat dist/*, next: success}}
+        """
+    report = await given(lab, workflow, HARMLESS, BREAK).run()
+    assert report.results["publish"]["output"] == shipped
+
+
+@once
+async def test_a_script_that_the_change_breaks_fails_the_test_and_the_agent_can_mend_it(lab):
+    workflow = """
+        steps:
+          build: {run: 'BUILD; grep -q good src/a.js || { echo does not compile; exit 2; }', next: work}
+          work: {role: engineer, prompt: "Before: {{ steps.test.output }}", max_visits: 2, next: test}
+          test: {run: cat dist/a.js, next: {passed: {true: success, false: work}}}
+        """
+    report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run()
+    assert report.results["test"]["output"] == "good again" and "does not compile" in lab.prompts("work")[1]
+
+
+@once
+def test_what_was_set_aside_outlasts_a_kill(lab):
+    latch = lab.latch()
+    workflow = f"""
+        steps:
+          first: {{run: 'BUILD', write: [src/**], next: work}}
+          work: {{AGENT, next: test}}
+          test:
+            run: 'mkdir dist && touch dist/half.js && {{ test -e tmp || {{ mkdir tmp; {latch.hold}; }}; }}; rm -r dist'
+            recovery: restart
+            next: ship
+          ship: {{run: cat dist/*, next: success}}
+        """
+    process = given(lab, workflow, BREAK).start(*lab.run_arguments())
+    test = latch.wait()
+    process.kill()
+    process.wait()
+    os.kill(test, signal.SIGKILL)
+    code, report = finish(lab.start("resume", "d"))
+    assert (code, report["results"]["ship"]["output"]) == (0, "good")
