@@ -91,7 +91,7 @@ async def test_invariant_16_what_cannot_be_built_again_is_kept_from_tests_and_fr
     assert (report.results["look"]["output"], lab.effects()) == ("good", ["first"])
     assert "`keep`" in report.results["test"]["output"]
     # What returns is not taken for an agent's new file.
-    assert sum("dist/a.js" in event.text for event in lab.events) == (why == "a write scope")
+    assert sum("dist/a.js" in event.text for event in lab.events if event.kind == "notice") == (why == "a write scope")
 
 
 @once

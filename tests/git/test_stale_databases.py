@@ -86,6 +86,30 @@ async def test_the_rows_that_a_step_recorded_are_not_lost(lab, change):
 
 
 @once
+async def test_a_record_that_setup_began_keeps_the_rows_that_tests_add(lab):
+    workflow = f"""
+        setup: ["{SQL} findings.db 'create table m(a)'"]
+        steps:
+          check: {{run: "{SQL} findings.db 'insert into m values (7)'", next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: {SQL} findings.db 'select a from m', next: success}}
+        """
+    assert (await given(lab, workflow, NEW_SCHEMA).run()).results["test"]["output"].strip() == "[(7,)]"
+
+
+@once
+async def test_a_services_database_starts_anew_with_the_new_schema(lab):
+    workflow = f"""
+        services:
+          api: {{run: {SQL} a.db load && touch tmp$API_PORT.db && exec sleep 600, ready: rm tmp$API_PORT.db}}
+        steps:
+          work: {{AGENT, next: test}}
+          test: {{run: {SQL} a.db 'select b from t', next: success}}
+        """
+    assert (await given(lab, workflow, NEW_SCHEMA).run()).status == "success"
+
+
+@once
 @pytest.mark.parametrize(("scratch", "found"), [("[]", "bad"), ("[a.csv]", "good")])
 async def test_a_table_from_setup_follows_the_files_unless_it_is_scratch(lab, scratch, found):
     workflow = f"""

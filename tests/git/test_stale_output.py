@@ -7,7 +7,7 @@ import textwrap
 
 import pytest
 
-from jumar_actors.custody import stale_output
+from jumar_actors.custody import held_output
 from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteInstalled
 from tests.support.builds import BREAK, BUILD, HARMLESS, LIST, RENAME, given, listed, with_build
 from tests.support.custody import delivery
@@ -252,7 +252,7 @@ async def test_what_a_rolled_back_attempt_built_is_not_tested(lab):
 @once
 @pytest.mark.parametrize("is_large", [False, True])
 async def test_what_an_earlier_command_built_stays_and_a_rollback_puts_it_back(lab, monkeypatch, is_large):
-    monkeypatch.setattr(stale_output, "MAX_COPIED", 1 if is_large else 1000)
+    monkeypatch.setattr(held_output, "MAX_COPIED", 1 if is_large else 1000)
     workflow = f"""
         steps:
           generate: {{run: 'BUILD; mkdir build; ln -s ../src build/link; echo 1 > build/a.h', next: work}}

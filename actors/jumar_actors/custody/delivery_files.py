@@ -124,7 +124,7 @@ class DeliveryFiles:
         def note() -> OutputRecord | None:
             new_packages.note(self._paths, self._ops.exempt)
             self._edits.note(order.attempt)
-            return output and self._output.before_agent(output, order.attempt)
+            return output and self._output.held.before_agent(output, order.attempt)
 
         threads = in_checkout_thread if self._facts.get("exempt", frozenset[bytes]) else in_git_thread
         await self._write(*self._noted(output, await self._git(note, threads)))
@@ -205,7 +205,7 @@ class DeliveryFiles:
     def _save(
         self, order: host.Save, savepoint: Savepoint, output: OutputRecord | None
     ) -> tuple[host.Saved | host.Violation, OutputRecord | None]:
-        output = output and self._output.put_back(output, savepoint, is_rollback=False)
+        output = output and self._output.held.put_back(output, savepoint, is_rollback=False)
         reply = self._ops.save(order, savepoint)
         if output and order.builder and isinstance(reply, host.Saved):
             output = self._output.saved(output, order.builder, reply.savepoint)
@@ -230,9 +230,9 @@ class DeliveryFiles:
         return restored
 
     def _restore(self, order: host.Restore, output: OutputRecord | None) -> tuple[host.Restored, OutputRecord | None]:
-        output = output and self._output.put_back(output, order.savepoint, is_rollback=True)
+        output = output and self._output.held.put_back(output, order.savepoint, is_rollback=True)
         restored = self._ops.restore(order)
-        return restored, output and self._output.rolled_back(output, order, had_changes=bool(restored.kept))
+        return restored, output and self._output.held.rolled_back(output, order, had_changes=bool(restored.kept))
 
     async def salvage(self, order: host.Salvage) -> str | None:
         self._known(order.savepoint)

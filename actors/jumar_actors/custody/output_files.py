@@ -41,7 +41,8 @@ _DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK", re.DOTALL)
 _JOURNALS = (b"-wal", b"-shm", b"-journal", b".wal")
 """They are part of the database that they are named after, and no entries of their own."""
 _TABLE = re.compile(rb".*\.([ct]sv|jsonl?|parquet|pkl|pickle|np[yz]|h5|bin|dat)", re.DOTALL)
-_SECRET = re.compile(rb"secret|credential|token|key|auth")
+_NOT_DATA = re.compile(rb"secret|credential|token|key|auth|finding|result|note|report|history|memory|progress|metric")
+"""Such a file is a login, or a record of the run's work."""
 _AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma", b".pnpm/*@file+*")
 """Where in `node_modules` code generators write, and where pnpm copies a folder of the project."""
 _LOCAL_DEPENDENCY = re.compile(rb'"((?:@[\w.-]+/)?\w[\w.-]*)"\s*:\s*"file:')
@@ -116,11 +117,11 @@ class OutputFiles:
 
     def _is_database(self, path: bytes) -> bool:
         with suppress(OSError), open(self._top + path, "rb") as file:
-            return bool(_DATABASE.match(file.read(16)))
+            return bool(_DATABASE.match(file.read(16))) and not _NOT_DATA.search(path)
         return False
 
     def has_table(self, entry: bytes) -> bool:
-        return any(_TABLE.fullmatch(path) and not _SECRET.search(path) for path, _ in self._files(entry))
+        return any(_TABLE.fullmatch(path) and not _NOT_DATA.search(path) for path, _ in self._files(entry))
 
     def has(self, entry: bytes) -> bool:
         return self._is_direct(entry) and os.path.lexists(self._top + entry)

@@ -1,7 +1,9 @@
 """Which changes a step may make, and what it is told about the others."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+import pathspec
 
 from jumar_actors.git.raw import folders_of
 from jumar_actors.language import globs
@@ -25,6 +27,12 @@ def listing(paths: Sequence[bytes]) -> str:
 def is_within(path: bytes, names: Collection[bytes]) -> bool:
     """Whether the path is one of these, or lies in one. A folder's name ends in a slash."""
     return path in names or any(folder + b"/" in names for folder in folders_of(path + b"/"))
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[bytes], bool]:
+    """For the lines of an ignore file."""
+    spec = pathspec.GitIgnoreSpec.from_lines(patterns, backend="simple")
+    return lambda path: spec.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
 
 
 def violation(changed: Sequence[bytes], scope: Scope, submodules: Collection[bytes]) -> str | None:

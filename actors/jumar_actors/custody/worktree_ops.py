@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import pathspec
 from msgspec.structs import replace
 
 from jumar_actors.custody import baseline, ignored, leaks, scope
@@ -55,7 +54,7 @@ class WorktreeOps:
         self._patterns = [*paths.workspace.scratch, "__pycache__/", f"/{ARTIFACT_FOLDER}/"]
         if paths.home.is_relative_to(paths.root):
             self._patterns.append("/" + re.sub(r"([\\*?\[ ])", r"\\\1", str(paths.home.relative_to(paths.root))) + "/")
-        self._scratch = pathspec.GitIgnoreSpec.from_lines(self._patterns, backend="simple")
+        self._scratch = scope.matcher(self._patterns)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -333,7 +332,7 @@ class WorktreeOps:
 
     def is_scratch(self, path: bytes) -> bool:
         """Git is given these patterns too, but there a `!` in a .gitignore would win."""
-        return self._scratch.match_file(os.fsdecode(path).replace("\n", "\0"), separators=())
+        return self._scratch(path)
 
     def _ignored_sources(self, scan: Scan, *, wide: bool) -> set[bytes]:
         names = [

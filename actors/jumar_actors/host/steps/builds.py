@@ -107,8 +107,13 @@ async def _build_again(
     assert builder
     places = builders.places(visit)
     is_plain = isinstance(visit.step, CommandStep) and not (visit.step.may_fail or builder.kind == "setup")
-    how = {"repeats": repeats, "places": tuple(places), "follows_agent": follows_agent}
-    clear = partial(run.worktree.clear_output, may_report=is_plain or builder.kind == "command", **how)
+    clear = partial(
+        run.worktree.clear_output,
+        repeats=repeats,
+        places=tuple(places),
+        follows_agent=follows_agent,
+        may_report=is_plain or builder.kind == "command",
+    )
     outcome: dict[str, str] = {}  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
         due = None

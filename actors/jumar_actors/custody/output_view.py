@@ -1,0 +1,68 @@
+"""Looks at a workspace's build output: what there is, who made it, and what must be spared. Blocking."""
+
+from collections.abc import Callable, Collection, Iterable
+
+from msgspec.structs import replace
+
+from jumar_actors.custody import output_files, schema_files, scope
+from jumar_actors.custody.build_output import BuildOutput
+from jumar_actors.custody.facts import Built, OutputRecord
+from jumar_actors.custody.output_files import OutputFiles
+from jumar_actors.custody.worktree_ops import WorktreeOps
+from jumar_actors.git.raw import Scan
+from jumar_schemas.channels.host_custody import Builder
+
+
+class OutputView:
+    def __init__(self, ops: WorktreeOps, output: BuildOutput) -> None:
+        self._ops, self._paths, self._output = ops, ops.paths, output
+        self._files = OutputFiles(ops.paths.root)
+        self._is_kept = scope.matcher(ops.paths.workspace.keep)
+
+    def claimed(
+        self, record: OutputRecord, builder: Builder, names: Collection[bytes], files: str, *, is_rebuilt: bool = False
+    ) -> OutputRecord:
+        """With those of these entries that have changed since the last look as this builder's."""
+        stamps, packages = self.stamps(names), output_files.node_packages(names)
+        entries = frozenset(entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp)
+        copied = record.copied - entries if builder.kind == "command" else record.copied
+        output = frozenset(filter(self._files.is_output, entries))
+        is_data = self.is_data if builder.kind == "setup" else self._files.has_database
+        data = frozenset(filter(is_data, entries - output))
+        own = Built(builder, entries, output, packages - record.packages, is_rebuilt=is_rebuilt, data=data, files=files)
+        built = [each for each in record.built if each.builder.name != builder.name]
+        if before := next((each for each in record.built if each.builder.name == builder.name), None):
+            own = replace(own, packages=own.packages | before.packages)
+            # A build that makes nothing of one change may make something of the next.
+            if before.state == "fresh" or not own.output:
+                output, data = output | (before.output - before.data), data | before.data
+                own = replace(own, entries=entries | before.entries, output=output, data=data)
+        if own.data or builder.migrates:
+            own = replace(own, schema=self.schema(files))
+        built += [own] if own.entries or builder.is_unseen or builder.migrates else []
+        return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
+
+    def stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
+        submodules = self._ops.record.submodules if self._ops.record else ()
+        names = {name for name in names if not scope.is_within(name, submodules)}
+        # Workflows also name in `scratch` the folders where agents leave things for later steps.
+        folders = filter(output_files.may_be_notes, filter(output_files.may_be_output, names))
+        notes = {name for name in folders if self._ops.is_scratch(name)}
+        return self._files.stamps(names - notes, self._is_kept)
+
+    def sparing(self, scan: Scan, staying: Collection[bytes]) -> Callable[[bytes], bool]:
+        folders = set(filter(output_files.may_be_notes, scan.ignored))
+        typed = (path for path in self._output.left_to_agents() if scope.is_within(path, folders))
+        notes = {path for path in typed if not output_files.is_code(path)}
+        spared = notes.union(staying, (change.path for change in scan.changes if change.new))
+        return lambda path: (
+            path in spared or self._is_kept(path) or not (path.endswith(b"/") or scope.is_within(path, scan.ignored))
+        )
+
+    def is_data(self, entry: bytes) -> bool:
+        # Workflows name in `scratch` the lists that agents fill.
+        return self._files.has_database(entry) or (self._files.has_table(entry) and not self._ops.is_scratch(entry))
+
+    def schema(self, tree: str) -> dict[bytes, str]:
+        assert self._ops.record
+        return schema_files.changed(self._paths.store.objects, self._ops.record.baseline.files, tree)
