@@ -10,8 +10,9 @@ from tests.support.repos import git, write
 pytestmark = pytest.mark.anyio
 WORKFLOW = """
 roles: {engineer: {prompt: You build., write: ["**"]}}
+# Or it would be built anew, whatever the agent did to it.
+keep: [dist/]
 steps:
-  # Not `setup`, whose output would be built anew, whatever the agent did to it.
   build: {run: 'mkdir dist; echo broken > dist/a.js; echo old > dist/b.js', next: work}
   work: {role: engineer, prompt: Do the task., attempts: 2, next: test}
   test: {run: 'cd dist; grep . *', next: success}

@@ -163,17 +163,19 @@ async def test_a_script_that_the_change_breaks_fails_the_test_and_the_agent_can_
 
 
 @once
-def test_what_was_set_aside_outlasts_a_kill(lab):
+@pytest.mark.parametrize("leaves", ["true", "mkdir dist; touch dist/half.js"])
+def test_what_was_set_aside_outlasts_a_kill(lab, leaves, monkeypatch):
+    monkeypatch.setenv("A_TOKEN", "a-secret-value-123")
     latch = lab.latch()
     workflow = f"""
         steps:
-          first: {{run: 'BUILD', write: [src/**], next: work}}
+          first: {{run: 'BUILD; cp src/a.js a_pb2.py', secrets: [A_TOKEN], next: work}}
           work: {{AGENT, next: test}}
           test:
-            run: 'mkdir dist && touch dist/half.js && {{ test -e tmp || {{ mkdir tmp; {latch.hold}; }}; }}; rm -r dist'
+            run: 'test -e tmp || {{ mkdir tmp; {leaves}; {latch.hold}; }}'
             recovery: restart
             next: ship
-          ship: {{run: cat dist/*, next: success}}
+          ship: {{run: grep -r "" dist a_pb2.py, next: success}}
         """
     process = given(lab, workflow, BREAK).start(*lab.run_arguments())
     test = latch.wait()
@@ -181,4 +183,4 @@ def test_what_was_set_aside_outlasts_a_kill(lab):
     process.wait()
     os.kill(test, signal.SIGKILL)
     code, report = finish(lab.start("resume", "d"))
-    assert (code, report["results"]["ship"]["output"]) == (0, "good")
+    assert (code, report["results"]["ship"]["output"]) == (0, "dist/a.js:good\na_pb2.py:good\n")

@@ -52,7 +52,7 @@ SCENARIOS = {
         options={"publish": "release", "copy": [".env"]},
     ),
     "builds": Scenario(
-        "generate rename test", repeatable="rename test", intervenes="setup", options={"sandbox": "agent"}
+        "generate rename test pack", repeatable="rename test pack", intervenes="setup", options={"sandbox": "agent"}
     ),
     "calls": Scenario("note charge", repeatable="note charge.gate", intervenes="charge", options={"agent": None}),
     "bare_calls": Scenario(

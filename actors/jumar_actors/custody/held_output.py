@@ -28,7 +28,7 @@ class HeldOutput:
         self._root = ops.paths.root
         self._files = OutputFiles(self._root)
         self._copies = ops.paths.private / "output"
-        self._aside = ops.paths.private / "aside"
+        self._aside = ops.aside
 
     def before_agent(self, record: OutputRecord, attempt: str) -> OutputRecord:
         """What no command can be asked to make again is copied, for a rollback."""

@@ -40,6 +40,8 @@ class WorktreeOps:
         self.record: BaselineRecord | None = None
         self.exempt: frozenset[bytes] = frozenset()
         """Paths that were ignored at a savepoint. While they exist they are neither saved nor deleted."""
+        self.aside = paths.private / "aside"
+        """Has ignored files of the worktree while a test must not see them."""
         self.hidden = HiddenSources()
         self.before: HeadsBefore | None = None
         self.notices: list[str] = []
@@ -349,9 +351,10 @@ class WorktreeOps:
 
     def _exempt_ignored(self, scan: Scan) -> None:
         """Source files are named one by one, so that a new one in an old folder is seen."""
-        root = bytes(self.paths.root) + b"/"
+        tops = [bytes(folder) + b"/" for folder in (self.paths.root, self.aside)]
         now = (scan.ignored | self._ignored_sources(scan, wide=True)) - self.hidden.new
-        self.exempt = frozenset(now.union(path for path in self.exempt - now if os.path.lexists(root + path)))
+        left = (path for path in self.exempt - now if any(os.path.lexists(top + path) for top in tops))
+        self.exempt = frozenset(now.union(left))
 
     def _tell_of_unignored(self, scan: Scan) -> None:
         left = sorted(path for path in scan.left if not self.is_scratch(path))
