@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support.builds import BREAK, BUILD, HARMLESS, LIST, RENAME, given, listed, with_build
+from tests.support.builds import BREAK, BUILD, CHANGELOG, HARMLESS, LIST, RENAME, given, listed, with_build
 from tests.support.lab import finish, once
 from tests.support.repos import git, write
 
@@ -135,19 +135,73 @@ async def test_a_copy_from_before_the_change_is_not_made_again(lab, first, kept)
 
 
 @once
-@pytest.mark.parametrize("build", ["BUILD", "make -s"])
-@pytest.mark.parametrize(("gates", "shipped"), [("[]", "good"), ("['test ! -e src/c.js']", "bad")])
-async def test_a_step_ships_the_first_build_or_else_one_of_the_final_files(lab, build, gates, shipped):
-    git(write(lab.repo, {"Makefile": f"all:\n\t{BUILD}\n"}), "add", ".")
+@pytest.mark.parametrize(
+    ("change", "shipped"), [([CHANGELOG], "good key"), ([BREAK], "bad"), ([HARMLESS, CHANGELOG], "good")]
+)
+async def test_a_step_ships_a_build_of_the_final_files(lab, monkeypatch, change, shipped):
+    monkeypatch.setenv("A_TOKEN", "a-secret-value-123")
+    workflow = """
+        steps:
+          build: {run: 'BUILD; echo " ${A_TOKEN:+key}" >> dist/a.js', next: work}
+          work: {AGENT, gates: ['test ! -e src/c.js'], next: publish}
+          publish: {run: cat dist/*, next: success}
+        """
+    assert (await given(lab, workflow, *change).run()).results["publish"]["output"].strip() == shipped
+
+
+@once
+@pytest.mark.parametrize(
+    ("name", "line", "reason"),
+    [("look", "cat dist/a.js", "this ran without dist/"), ("deploy", "cat dist/a.js | cat", "did not run. dist/ was")],
+)
+async def test_no_step_gets_an_old_build_that_cannot_be_made_again(lab, name, line, reason):
+    workflow = f"""
+        steps:
+          build: {{run: 'BUILD', write: [src/**], next: work}}
+          work: {{AGENT, next: {name}}}
+          {name}: {{run: {line}, next: success}}
+        """
+    assert reason in (await given(lab, workflow, BREAK).run()).reason
+
+
+@once
+@pytest.mark.parametrize(("recovery", "count"), [("intervene", 1), ("restart", 2)])
+async def test_a_usual_build_has_the_network_again_only_if_it_is_safe_to_repeat(lab, listener, recovery, count):
+    upload = f"curl -sf --noproxy 127.0.0.1 -m 0.1 127.0.0.1:{listener.getsockname()[1]}"
+    git(write(lab.repo, {"Makefile": f"all:\n\t{BUILD}; {upload} || true\n"}), "add", ".")
     git(lab.repo, "commit", "-qm", "A Makefile")
     workflow = f"""
         steps:
-          build: {{run: '{build}', next: work}}
-          work: {{AGENT, gates: {gates}, next: publish}}
-          publish: {{run: cat dist/*, next: success}}
+          build: {{run: make, recovery: {recovery}, next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: cat dist/a.js, next: success}}
         """
-    report = await given(lab, workflow, HARMLESS, BREAK).run()
-    assert report.results["publish"]["output"] == shipped
+    assert ((await given(lab, workflow, BREAK).run()).results["test"]["output"], calls(listener)) == ("bad", count)
+
+
+@once
+async def test_a_test_that_builds_and_compares_gets_the_earlier_build(lab):
+    workflow = """
+        steps:
+          build: {run: 'mkdir -p out; cp -r src out/main', next: work}
+          work: {AGENT, next: test}
+          test: {run: 'cp -r src out/new; diff -r out/main out/new', CHECKED}
+        """
+    assert "< good" in (await given(lab, workflow, BREAK).run()).results["test"]["output"]
+
+
+@once
+def test_a_fork_builds_what_its_source_had_built(lab):
+    workflow = f"""
+        steps:
+          work: {{AGENT, next: build}}
+          build: {{run: 'BUILD', next: test}}
+          test: {{run: 'test -e {lab.folder}/up && cat dist/a.js', next: success}}
+        """
+    assert finish(given(lab, workflow, BREAK).start(*lab.run_arguments()))[0]
+    (lab.folder / "up").touch()
+    code, report = finish(lab.start("fork", "d", "--from", "test"))
+    assert (code, report["results"]["test"]["output"]) == (0, "bad")
 
 
 @once

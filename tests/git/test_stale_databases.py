@@ -146,3 +146,61 @@ async def test_a_database_out_of_reach_is_migrated_again_or_the_test_fails(lab, 
     steps = f"\n  work: {{AGENT, next: test}}\n  test: {{run: {SQL} $DB 'select a from t', CHECKED}}"
     report = await given(lab, "env: {DB: tmp/a.db}\n" + first + steps, change).run()
     assert found in report.results["test"]["output"] and report.results["test"]["passed"] == (change is HARMLESS)
+
+
+AGAIN = {"write": {"src/migrations/2.sql": "alter table t rename a to c;"}}
+
+
+@once
+@pytest.mark.parametrize("is_gate", [False, True], ids=["loop", "gate"])
+@pytest.mark.parametrize("where", ["workspace", "server", "server that starts empty"])
+async def test_invariant_16_no_test_passes_on_a_migration_that_was_edited_after_it_ran(lab, where, is_gate):
+    test = f"{SQL} $DB 'select c from t'"
+    steps = f"""
+          work: {{AGENT, max_visits: 2, next: up}}
+          up: {{run: make migrate, next: test}}
+          test: {{run: "{test}", next: {{passed: {{true: success, false: work}}}}}}"""
+    if is_gate:
+        steps = f"""
+          work: {{AGENT, attempts: 2, gates: ["make migrate && {test}"], next: success}}"""
+    workflow = f"""
+        env: {{DB: {"a.db" if where == "workspace" else "tmp/a.db"}}}
+        services:
+          {"db" if "server" in where else "other"}:
+            run: 'rm -rf tmp; mkdir tmp; touch tmp/$$; exec sleep 600'
+            ready: 'rm tmp/[0-9]*'
+            restart: {"true" if "empty" in where else "false"}
+        steps:{steps}
+        """
+    report = await given(lab, workflow, ADDED, AGAIN).run()
+    assert (report.status == "success") == (where != "server")
+    assert ("before src/migrations/2.sql changed" in f"{report.reason} {report.results}") == (where == "server")
+
+
+@once
+async def test_a_migration_that_failed_may_be_mended_and_a_linter_needs_no_database(lab):
+    workflow = f"""
+        env: {{DB: tmp/a.db}}
+        setup: [make migrate]
+        steps:
+          work: {{AGENT, max_visits: 2, next: test}}
+          test: {{run: {SQL} $DB 'select b from t', next: {{passed: {{true: more, false: work}}}}}}
+          more: {{AGENT, gates: ['true lint'], attempts: 1, next: success}}
+        """
+    broken = {"write": {"src/migrations/2.sql": "alter tabel"}}
+    assert (await given(lab, workflow, broken, ADDED, more=[EDITED]).run()).status == "success"
+
+
+@once
+async def test_a_server_that_has_lost_its_tables_is_migrated_again(lab):
+    workflow = f"""
+        env: {{DB: tmp/a.db}}
+        services:
+          db: {{run: 'rm -rf tmp; mkdir tmp; touch tmp/$$; exec sleep 600', ready: 'rm tmp/[0-9]*'}}
+        steps:
+          up: {{run: make migrate, next: ask}}
+          ask: {{wait: Go on, next: test}}
+          test: {{run: {SQL} $DB 'select a from t', next: success}}
+        """
+    assert (await given(lab, workflow).run()).status == "waiting"
+    assert (await lab.resume({"approved": True})).status == "success"

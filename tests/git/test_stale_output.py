@@ -9,7 +9,7 @@ import pytest
 
 from jumar_actors.custody import held_output
 from jumar_schemas.channels.host_custody import Builder, ClearOutput, NoteInstalled
-from tests.support.builds import BREAK, BUILD, HARMLESS, LIST, RENAME, given, listed, with_build
+from tests.support.builds import BREAK, BUILD, CHANGELOG, HARMLESS, LIST, RENAME, given, listed, with_build
 from tests.support.custody import delivery
 from tests.support.lab import finish, once
 from tests.support.repos import git, write
@@ -94,6 +94,24 @@ WAYS_TO_TEST = {
           work: {AGENT, next: bundle}
           bundle: {run: 'mkdir -p build; cp dist/all.js build', next: test}
           test: {run: cat build/all.js, CHECKED}
+        """,
+    "after a script whose result is routed on": """
+        steps:
+          first: {run: sh build.sh, next: {passed: {true: work, false: failure}}}
+          work: {AGENT, next: test}
+          test: {run: cat dist/all.js, CHECKED}
+        """,
+    "as a report": """
+        steps:
+          generate: {run: 'mkdir -p out; cp src/a.js out/report.txt', next: work}
+          work: {AGENT, next: test}
+          test: {run: cat out/report.txt, CHECKED}
+        """,
+    "in an archive": """
+        steps:
+          prepare: {run: 'mkdir -p out; tar czf out/a.tgz src', next: work}
+          work: {AGENT, next: test}
+          test: {run: tar xzOf out/a.tgz src/a.js, CHECKED}
         """,
     "after a script, in a gate": """
         steps:
@@ -192,7 +210,7 @@ async def test_a_command_that_changes_the_files_makes_all_output_old_but_its_own
     workflow = f"""
         setup: ['BUILD']
         steps:
-          first: {{run: 'mkdir build; cp src/a.js build', next: {{passed: {{true: change, false: failure}}}}}}
+          check: {{run: 'mkdir build; cp src/a.js build', next: {{passed: {{true: change, false: failure}}}}}}
           change:
             run: mv src/a.js src/b.js; mkdir out; cp src/b.js out
             write: [src/**]
@@ -255,21 +273,23 @@ async def test_what_an_earlier_command_built_stays_and_a_rollback_puts_it_back(l
     monkeypatch.setattr(held_output, "MAX_COPIED", 1 if is_large else 1000)
     workflow = f"""
         steps:
-          generate: {{run: 'BUILD; mkdir build; ln -s ../src build/link; echo 1 > build/a.h', next: work}}
+          before:
+            run: 'BUILD; mkdir build; ln -s ../src build/link; echo 1 > build/a.h; cp src/a.js dist/old.js'
+            next: work
           work: {{AGENT, next: ship}}
           ship: {{run: '{LIST}', next: success}}
         """
     rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
     report = await given(lab, workflow, rejected, HARMLESS).run()
-    assert listed(report, "ship") == {"build/a.h", "build/link"} | (set() if is_large else {"dist/a.js"})
+    assert listed(report, "ship") == {"build/a.h", "build/link"} | (set() if is_large else {"dist/a.js", "dist/old.js"})
 
 
 @once
 async def test_output_goes_with_a_source_that_an_earlier_step_had_added(lab):
     workflow = f"""
         steps:
-          add: {{AGENT, next: build}}
-          build: {{run: 'BUILD', next: work}}
+          add: {{AGENT, next: copy}}
+          copy: {{run: 'BUILD', write: [src/**], next: work}}
           work: {{AGENT, next: ship}}
           ship: {{run: '{LIST}', next: success}}
         """
@@ -416,20 +436,21 @@ async def test_what_a_build_does_to_the_projects_files_is_undone_and_kept(lab, c
     assert lab.changed(report.publication.ref) == ([] if code else ["src/c.js"])
     assert any("new.txt" in git(lab.repo, "ls-tree", ref) for ref in lab.kept())
     notices = " ".join(event.text for event in lab.events if event.kind == "notice")
-    assert "README.md, new.txt. They were put back" in notices and ("`keep`" in notices) == bool(code)
+    assert "README.md, new.txt. They were put back" in notices and ("before work failed" in notices) == bool(code)
 
 
 @once
-async def test_a_command_can_ship_what_a_test_built_unless_that_was_rolled_back(lab):
+async def test_a_command_can_ship_what_a_test_built_while_that_fits_the_files(lab):
     workflow = f"""
         steps:
-          first: {{run: 'BUILD', next: {{passed: {{true: work, false: failure}}}}}}
+          test: {{run: 'BUILD', next: {{passed: {{true: work, false: failure}}}}}}
           work: {{AGENT, next: ship}}
           ship: {{run: '{LIST}', next: success}}
         """
-    assert listed(await given(lab, workflow, HARMLESS).run(), "ship") == {"dist/a.js"}
+    assert listed(await given(lab, workflow, CHANGELOG).run(), "ship") == {"dist/a.js"}
+    assert listed(await given(lab, workflow, BREAK).run(id="e"), "ship") == set()
     rejected = {"write": {"dist/new.js": "x", "README.md": "out of scope"}}
-    assert listed(await given(lab, workflow, rejected, HARMLESS).run(id="e"), "ship") == set()
+    assert listed(await given(lab, workflow, rejected, CHANGELOG).run(id="f"), "ship") == set()
 
 
 @once

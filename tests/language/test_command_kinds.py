@@ -61,15 +61,16 @@ def step(name, line, more="next: success"):
         ("one", "./build.sh && ./test.sh", "test", False, True),
         ("one", "./scripts/gen_protos.sh", "other", False, True),
         ("latest", "./configure", "other", False, True),
+        ("lint", "ruff check .", "lint", True, False),
         ("draw", "python charts.py", "other", False, False),
-        ("one", "./build.sh && rsync -a dist/ host:", "ship", False, False),
-        ("release", "./build.sh", "ship", False, False),
+        ("one", "./build.sh && rsync -a dist/ host:", "other", False, False),
+        ("release", "./build.sh", "other", False, False),
     ],
 )
 def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds):
     found = step(name, line)
     assert (command_kinds.purpose(found), command_kinds.only_tests(found)) == (purpose, is_test)
-    assert is_test or command_kinds.seems_to_build(found) == builds
+    assert is_test or command_kinds.may_run_again(found) == builds
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,8 @@ def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds
         ("npx prisma migrate deploy", "what is new", True),
         ("bin/rails db:migrate && curl localhost/hook", "what is new", False),
         ("RAILS_ENV=production bin/rails db:migrate", "what is new", False),
-        ("psql -f db/schema.sql", "everything", False),
+        ("psql -f db/schema.sql", "everything", True),
+        ("npx prisma migrate reset", "everything", False),
         ("./migrate.sh to-pydantic-2", None, False),
     ],
 )

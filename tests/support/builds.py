@@ -13,6 +13,7 @@ BUILD = "mkdir -p dist; cp src/*.js dist"
 RENAME = {"write": {"src/b.js": "good"}, "delete": ["src/a.js"]}
 BREAK = {"write": {"src/a.js": "bad"}}
 HARMLESS = {"write": {"src/c.js": "more"}}
+CHANGELOG = {"write": {"src/CHANGELOG.md": "news"}}
 CHECKED = "next: {passed: {true: success, false: failure}}"
 
 

@@ -85,6 +85,7 @@ class CustodyChild(Child):
             host.FindHidden: lambda message: self._open(message).find_hidden(message),
             host.NoteInstalled: lambda message: self._open(message).note_installed(message),
             host.NoteOutput: lambda message: self._open(message).note_output(message),
+            host.NoteMigration: lambda message: self._open(message).note_migration(message),
             host.ClearOutput: lambda message: self._open(message).clear_output(message),
             host.PutBackInstalled: lambda message: self._open(message).put_back_installed(message),
             host.FindSave: self._find_save,

@@ -135,6 +135,11 @@ class DeliveryFiles:
             after = await self._git(lambda: self._output.note(output, order), in_checkout_thread)
             await self._write(*self._noted(output, after))
 
+    async def note_migration(self, order: host.NoteMigration) -> None:
+        self._known(order.savepoint)
+        if output := self._facts.get("output", OutputRecord):
+            await self._write(*self._noted(output, await self._git(lambda: self._output.migrated(output, order))))
+
     async def clear_output(self, order: host.ClearOutput) -> host.Cleared:
         if not (
             (output := self._facts.get("output", OutputRecord)) and (order.follows_agent or self._has_output(output))

@@ -73,6 +73,8 @@ class Built(Frozen, frozen=True):
     """By Jumar, so this is no longer what its step made."""
     data: frozenset[bytes] = frozenset()
     """The entries that hold a database or a table. They become output once what they were made from has changed."""
+    stamps: frozenset[str] = frozenset()
+    """Of its entries, as it left them."""
     files: str = ""
     """The tree that they were made from."""
     schema: dict[bytes, str] = msgspec.field(default_factory=dict)
@@ -106,6 +108,12 @@ class OutputRecord(Frozen, frozen=True):
     """The last attempt that may have changed those."""
     schema: dict[bytes, str] = msgspec.field(default_factory=dict)
     """As on `Built`, for the databases that no builder has."""
+    applied: dict[bytes, str] | None = None
+    """As `schema`, for what a database has been given. None while it has been given nothing."""
+    servers: str = ""
+    """The start of the database servers that were given that."""
+    lacks_builds: bool = False
+    """It is a fork's, and has not been told yet what its source had built."""
 
 
 class ToPreserve(Frozen, frozen=True):

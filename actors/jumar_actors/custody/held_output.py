@@ -90,9 +90,8 @@ class HeldOutput:
 
     def _is_built_anew(self, entry: bytes) -> bool:
         """A folder such as `out/` may hold the work of several steps, so old and new are put together."""
-        return not output_files.may_be_notes(entry) and (
-            self._files.is_output(entry) or self._files.has_database(entry)
-        )
+        is_made = self._files.is_output(entry) if entry.endswith(b"/") else self._files.has(entry)
+        return is_made and not output_files.may_be_notes(entry)
 
 
 def _of_commands(built: Iterable[Built]) -> set[bytes]:

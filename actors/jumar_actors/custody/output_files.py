@@ -41,6 +41,13 @@ _DATABASE = re.compile(rb"SQLite format 3\0|.{8}DUCK", re.DOTALL)
 _JOURNALS = (b"-wal", b"-shm", b"-journal", b".wal")
 """They are part of the database that they are named after, and no entries of their own."""
 _TABLE = re.compile(rb".*\.([ct]sv|jsonl?|parquet|pkl|pickle|np[yz]|h5|bin|dat)", re.DOTALL)
+_ARCHIVE = re.compile(rb".*\.(tgz|tar(\.\w+)?|zip|deb|rpm|gem|crate|vsix)", re.DOTALL)
+_LOGIN = re.compile(rb"secret|credential|token|\.(pem|key|crt)$")
+_ABOUT_PROJECT = re.compile(
+    rb"(.*/)?(readme|change(log|s)|history|news|licen[cs]e|authors|release.notes)(\.(md|rst|txt))?|\.changeset/.*",
+    re.IGNORECASE,
+)
+_MANUAL = re.compile(rb"\b(docs?|_?site|readme|changelog)\b", re.IGNORECASE)
 _NOT_DATA = re.compile(rb"secret|credential|token|key|auth|finding|result|note|report|history|memory|progress|metric")
 """Such a file is a login, or a record of the run's work."""
 _AMONG_PACKAGES = (b".prisma", b".gen", b".generated", b".pnpm/@prisma+client*/node_modules/.prisma", b".pnpm/*@file+*")
@@ -108,6 +115,22 @@ class OutputFiles:
             stat.S_ISREG(status.st_mode) and (_is_built(path) or status.st_mode & stat.S_IXUSR)
             for path, status in self._files(entry)
         )
+
+    def has_archive(self, entry: bytes) -> bool:
+        return any(_ARCHIVE.fullmatch(path) for path, _ in self._files(entry))
+
+    def has_content(self, entry: bytes) -> bool:
+        """It is more than a stamp, and holds no login."""
+        files = list(self._files(entry))
+        is_filled = any(stat.S_ISREG(status.st_mode) and status.st_size for _, status in files)
+        return is_filled and not (_STAMP.fullmatch(entry) or any(_LOGIN.search(path) for path, _ in files))
+
+    def is_untouched_by(self, entries: Iterable[bytes], changed: Collection[bytes]) -> bool:
+        """Only files such as the changelog have changed, and no manual was built that might show them."""
+        if not all(map(_ABOUT_PROJECT.fullmatch, changed)):
+            return False
+        pages = (path for entry in entries for path, _ in self._files(entry) if path.endswith(b".html"))
+        return not (changed and any(map(_MANUAL.search, pages)))
 
     def has_database(self, entry: bytes) -> bool:
         return any(

@@ -27,9 +27,7 @@ def with_old_data(built: Built, files: str, schema: Mapping[bytes, str]) -> Buil
 
 
 def can_run_again(built: Built, order: ClearOutput) -> bool:
-    """A step that ships gets what the steps before it built, since a second build has no secrets."""
-    is_as_built = order.purpose == "ship" and built.builder.recipe and not built.is_rebuilt
-    return built.builder.place in order.places and not is_as_built
+    return built.builder.place in order.places
 
 
 def lasting(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
@@ -39,20 +37,16 @@ def lasting(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
     for each in (each for each in built if each not in again):
         if each.builder.kind != "check":
             found |= each.entries - withheld([each], order)
-        elif order.purpose != "test" and order.builder.kind != "setup":  # it may ship what a test built
-            found |= each.entries.difference(*(other.entries for other in again))
+        elif order.purpose == "other" and order.builder.kind != "setup":  # it may report what a test recorded
+            found |= each.data.difference(*(other.entries for other in again))
     return found
 
 
 def withheld(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
-    """The old output of earlier steps that cannot run again. No test gets it."""
-    return {
-        entry
-        for each in built
-        if order.purpose == "test" and each.state != "fresh" and is_for_later(each, order) and not each.builder.is_kept
-        if not can_run_again(each, order)
-        for entry in each.output
-    }
+    """The old output of earlier steps that cannot run again. No test gets it, and nothing gets that of a build."""
+    steps = (each for each in built if each.builder.kind != "check" and not each.builder.is_kept)
+    old = (each for each in steps if each.state != "fresh" and not can_run_again(each, order))
+    return {entry for each in old if order.purpose != "other" or each.builder.is_build for entry in each.output}
 
 
 def is_for_later(built: Built, order: ClearOutput) -> bool:
@@ -62,14 +56,29 @@ def is_for_later(built: Built, order: ClearOutput) -> bool:
 
 def is_due(old: Built, staying: Collection[bytes], order: ClearOutput, schema: Mapping[bytes, str]) -> bool:
     """Whether it must run again, whatever else is removed."""
-    has_more_to_migrate = applies_new(old, order) and old.schema != schema and not order.builder.migrates
+    has_more_to_migrate = _can_migrate(old, order, is_empty=False) and old.schema != schema
     is_outdated = old.output.difference(staying) or old.builder.is_unseen or has_more_to_migrate
     return bool(is_outdated) and can_run_again(old, order)
 
 
-def applies_new(built: Built, order: ClearOutput) -> bool:
-    """It can bring a database server up to date, which takes the network."""
-    return built.builder.migrates == "what is new" and built.builder.kind == "setup" and can_run_again(built, order)
+def on_new_servers(record: OutputRecord, order: ClearOutput) -> OutputRecord:
+    """A database server that has started again may have lost its tables."""
+    if not (order.servers and record.servers and order.servers.start != record.servers):
+        return record
+    is_empty = order.servers.start_empty
+    built = tuple(
+        replace(each, state="due") if _can_migrate(each, order, is_empty=is_empty) and not each.data else each
+        for each in record.built
+    )
+    return replace(record, built=built, servers=order.servers.start, applied=None if is_empty else record.applied)
+
+
+def _can_migrate(built: Built, order: ClearOutput, *, is_empty: bool) -> bool:
+    """Whether running it again brings a database up to date, and the program will not do that itself."""
+    builder = built.builder
+    does_so = builder.migrates == "what is new" or (is_empty and builder.migrates is not None)
+    has_network = not (builder.recipe and builder.recipe.is_offline)
+    return does_so and has_network and can_run_again(built, order) and not order.builder.migrates
 
 
 def once_removed(built: Built, gone: set[bytes], staying: set[bytes], order: ClearOutput) -> Built | None:

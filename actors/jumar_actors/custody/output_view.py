@@ -1,6 +1,6 @@
 """Looks at a workspace's build output: what there is, who made it, and what must be spared. Blocking."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -26,7 +26,7 @@ class OutputView:
         stamps, packages = self.stamps(names), output_files.node_packages(names)
         entries = frozenset(entry for entry, stamp in stamps.items() if record.stamps.get(entry) != stamp)
         copied = record.copied - entries if builder.kind == "command" else record.copied
-        output = frozenset(filter(self._files.is_output, entries))
+        output = frozenset(entry for entry in entries if self._is_output_of(builder, entry))
         is_data = self.is_data if builder.kind == "setup" else self._files.has_database
         data = frozenset(filter(is_data, entries - output))
         own = Built(builder, entries, output, packages - record.packages, is_rebuilt=is_rebuilt, data=data, files=files)
@@ -37,10 +37,26 @@ class OutputView:
             if before.state == "fresh" or not own.output:
                 output, data = output | (before.output - before.data), data | before.data
                 own = replace(own, entries=entries | before.entries, output=output, data=data)
+        own = replace(own, stamps=frozenset(stamps.get(entry, "") for entry in own.entries))
         if own.data or builder.migrates:
             own = replace(own, schema=self.schema(files))
         built += [own] if own.entries or builder.is_unseen or builder.migrates else []
         return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
+
+    def _is_output_of(self, builder: Builder, entry: bytes) -> bool:
+        if self._files.is_output(entry) or (builder.recipe and self._files.has_archive(entry)):
+            return True
+        return builder.is_build and self._files.has_content(entry) and not self._ops.is_scratch(entry)
+
+    def still_fits(self, built: Built, stamps: Mapping[bytes, str], files: str) -> bool:
+        """Nothing that a step built from has changed, and nobody has built over its output."""
+        is_setup = built.builder.kind == "setup" and not built.builder.recipe
+        if is_setup or built.is_rebuilt or built.builder.is_unseen or not built.files:
+            return False
+        if built.stamps != {stamps.get(entry, "") for entry in built.entries}:
+            return False
+        changed = [change.path for change in self._paths.store.objects.changes(built.files, files)]
+        return self._files.is_untouched_by(built.entries, changed)
 
     def stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
         submodules = self._ops.record.submodules if self._ops.record else ()

@@ -8,6 +8,7 @@ from jumar_actors.git.objects import Objects
 _MIGRATION = re.compile(
     rb"(.*/)?(migrations?|migrate|alembic/versions|drizzle)/(?!meta/)(.*/)?(?!__init__|README)[^/]+", re.DOTALL
 )
+_WHOLE_SCHEMA = re.compile(rb".*(schema|structure|init|tables?|ddl).*\.sql|.*\.prisma|.*schema\.rb", re.DOTALL)
 _BY_NAME = re.compile(
     rb".*(?<![a-z])(schemas?|models?|entit(y|ies)|seeds?|fixtures?|db|database)(?![a-z]).*|.*\.(sql|prisma|[ct]sv)",
     re.DOTALL | re.IGNORECASE,
@@ -37,15 +38,27 @@ def changed(objects: Objects, baseline: str, tree: str) -> dict[bytes, str]:
     }
 
 
+def once_migrated(
+    objects: Objects, baseline: str, then: Mapping[bytes, str], now: Mapping[bytes, str]
+) -> dict[bytes, str]:
+    """What a database has after a tool has applied what is new. It skips one that it has seen, even if edited."""
+    seen = _seen(objects, baseline, then, now)
+    return {path: each for path, each in now.items() if path not in seen} | {
+        path: then[path] for path in seen & then.keys()
+    }
+
+
 def unapplied(
-    objects: Objects, baseline: str, then: Mapping[bytes, str], now: Mapping[bytes, str], *, takes_new: bool
+    objects: Objects, baseline: str, then: Mapping[bytes, str], now: Mapping[bytes, str], *, with_new: bool
 ) -> set[bytes]:
-    """Those that have changed since a database was given them. With `takes_new`, a tool will apply the new ones."""
+    """The migrations that have changed since a database was given them. Also those that it lacks, if asked."""
     differ = {path for path in {*then, *now} if then.get(path) != now.get(path)}
-    if not takes_new:
-        return {
-            path for path in differ if _MIGRATION.fullmatch(path) or path.endswith((b".sql", b".prisma", b"schema.rb"))
-        }
-    at_first = objects.find(baseline, differ)
-    had = {path for path in differ if then.get(path, path in at_first)}
-    return set(filter(_MIGRATION.fullmatch, had))
+    if with_new:
+        return {path for path in differ if _MIGRATION.fullmatch(path) or _WHOLE_SCHEMA.fullmatch(path)}
+    return differ & _seen(objects, baseline, then, now)
+
+
+def _seen(objects: Objects, baseline: str, then: Mapping[bytes, str], now: Mapping[bytes, str]) -> set[bytes]:
+    migrations = set(filter(_MIGRATION.fullmatch, {*then, *now}))
+    at_first = objects.find(baseline, migrations)
+    return {path for path in migrations if then.get(path, path in at_first)}

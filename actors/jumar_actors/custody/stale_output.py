@@ -21,7 +21,7 @@ from jumar_actors.custody.output_view import OutputView
 from jumar_actors.custody.worktree_ops import WorktreeOps
 from jumar_actors.git.program import records
 from jumar_actors.git.raw import Scan
-from jumar_schemas.channels.host_custody import Builder, Cleared, ClearOutput, NoteOutput
+from jumar_schemas.channels.host_custody import Builder, Cleared, ClearOutput, NoteMigration, NoteOutput
 from jumar_schemas.workspace import Savepoint
 
 _READ_BY_INSTALLERS = (b"pyproject.toml", b"setup.py", b"package.json")
@@ -30,7 +30,8 @@ _COPIED_IN = Builder("command", "--copy", "", is_kept=True)
 
 def is_needed(record: OutputRecord, exempt: Iterable[bytes]) -> bool:
     """False if the workspace is known to have no output. It does not block."""
-    return bool(record.stamps or record.built) or any(map(output_files.may_be_output, exempt))
+    has_more = record.lacks_builds or record.applied is not None
+    return bool(record.stamps or record.built) or has_more or any(map(output_files.may_be_output, exempt))
 
 
 class StaleOutput:
@@ -46,7 +47,7 @@ class StaleOutput:
     def first(self, baseline: Savepoint) -> OutputRecord:
         # The `setup` of a fork may have built an earlier commit.
         is_fork = bool(self._paths.workspace.start) and not self._paths.workspace.isolation
-        record = OutputRecord("" if is_fork else baseline.files, baseline.files, time.time_ns())
+        record = OutputRecord("" if is_fork else baseline.files, baseline.files, time.time_ns(), lacks_builds=is_fork)
         return self._view.claimed(record, _COPIED_IN, self._ops.exempt, baseline.files)
 
     def note(self, record: OutputRecord, order: NoteOutput) -> OutputRecord:
@@ -59,6 +60,14 @@ class StaleOutput:
         if order.builder:
             return self._view.claimed(record, order.builder, names, order.savepoint.files)
         return replace(record, stamps=self._view.stamps(names), packages=output_files.node_packages(names))
+
+    def migrated(self, record: OutputRecord, order: NoteMigration) -> OutputRecord:
+        if not self._paths.has_worktree():
+            return record
+        applied = self._view.schema(self._ops.scan(order.savepoint).tree)
+        if record.applied is not None and order.migrates == "what is new":
+            applied = schema_files.once_migrated(self._paths.store.objects, self._baseline, record.applied, applied)
+        return replace(record, applied=applied, servers=order.servers.start if order.servers else "")
 
     def saved(self, record: OutputRecord, builder: Builder, savepoint: Savepoint) -> OutputRecord:
         is_known_to_build = builder.kind == "setup" or builder.is_unseen or builder.migrates
@@ -87,14 +96,19 @@ class StaleOutput:
                 record, stamps=self._view.stamps(scan.ignored), is_stale=record.is_stale or bool(record.building)
             )
         record = rules.aged(record) if scan.tree != record.files else record
+        if record.lacks_builds:
+            inherited = (Built(each, frozenset(), frozenset(), state="due") for each in order.inherited)
+            record = replace(record, built=(*record.built, *inherited), lacks_builds=False)
         record, gone = self._without_old(record, scan, order)
+        record = rules.on_new_servers(record, order)
         building = rules.next_build(record.built, order)
         files, failed_for = record.broken or ("", "")
         if order.may_report and files == scan.tree and failed_for != order.builder.name:
             building = None  # an earlier step has failed for it
         record = replace(record, files=scan.tree, saved=order.savepoint.files, since=time.time_ns(), is_stale=False)
         withheld = rules.withheld(record.built, order) - record.stamps.keys()
-        cleared = Cleared(_named(gone), _named(withheld), building, _named(self._unapplied(record, order)))
+        unapplied = set() if building else self._unapplied(record, scan.tree, order)
+        cleared = Cleared(_named(gone), _named(withheld), building, _named(unapplied))
         return replace(record, building=building), cleared
 
     def _after_build(self, record: OutputRecord, scan: Scan, order: ClearOutput) -> OutputRecord:
@@ -119,7 +133,9 @@ class StaleOutput:
         """Also gives what it removed."""
         if not record.is_stale and all(each.state == "fresh" for each in record.built):
             return record, set()
-        record = self._with_old_data(record, scan.tree)
+        fitting = [e for e in record.built if e.state == "old" and self._view.still_fits(e, record.stamps, scan.tree)]
+        built = [replace(each, state="fresh") if each in fitting else each for each in record.built]
+        record = self._with_old_data(replace(record, built=tuple(built)), scan.tree)
         known = {entry for each in record.built for entry in each.output}
         built = rules.without_last_run(record.built, order.repeats)
         fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
@@ -129,6 +145,8 @@ class StaleOutput:
         if not (record.is_stale or due or built != list(record.built) or (known - staying) & record.stamps.keys()):
             return record, set()
         gone = self._old_entries(record.stamps.keys() - staying, staying, known, built)
+        if not order.servers and any(map(self._files.has_database, gone)):
+            record = replace(record, applied=None)
         is_spared = self._view.sparing(scan, staying)
         for_later = {entry for each in old if rules.is_for_later(each, order) for entry in each.entries}
         self.held.set_aside(gone & for_later, is_spared)
@@ -159,28 +177,28 @@ class StaleOutput:
         self, entries: set[bytes], staying: set[bytes], known: set[bytes], built: list[Built]
     ) -> set[bytes]:
         free = (entry for entry in entries if not scope.is_within(entry, staying))
-        output = {
-            entry for entry in free if self._files.is_output(entry) or (entry in known and self._view.is_data(entry))
-        }
+        output = {entry for entry in free if entry in known or self._files.is_output(entry)}
         setups = [each for each in built if each.builder.kind == "setup"]
         # A command that only left a stamp need not run again.
         others = entries.difference(output, *(each.entries for each in setups if not each.output))
         return output | {entry for entry in others if output and self._files.goes_with(entry, output)}
 
-    def _unapplied(self, record: OutputRecord, order: ClearOutput) -> set[bytes]:
-        """For a database that is not in the workspace, since one that is can be made anew."""
-        last = next((each for each in reversed(record.built) if each.builder.migrates), None)
-        if not last or last.data or last.state == "fresh" or order.purpose != "test" or order.builder.migrates:
+    def _unapplied(self, record: OutputRecord, files: str, order: ClearOutput) -> set[bytes]:
+        """What a database lacks that was not made anew, such as a server's."""
+        if record.applied is None or order.purpose != "test" or order.builder.migrates == "everything":
             return set()
+        is_for_tests = any(each.builder.migrates and each.builder.kind != "check" for each in record.built)
+        with_new, now = is_for_tests and not order.builder.migrates, self._view.schema(files)
+        return schema_files.unapplied(self._paths.store.objects, self._baseline, record.applied, now, with_new=with_new)
+
+    @property
+    def _baseline(self) -> str:
         assert self._ops.record
-        objects, baseline = self._paths.store.objects, self._ops.record.baseline.files
-        takes_new = rules.applies_new(last, order)
-        return schema_files.unapplied(objects, baseline, last.schema, record.schema, takes_new=takes_new)
+        return self._ops.record.baseline.files
 
     def _remove_orphans(self, scan: Scan, entries: set[bytes], saved: str, tracked: list[bytes]) -> set[bytes]:
         """From output that stays, what was built from a source that is gone. No build tool would write it again."""
-        assert self._ops.record
-        earlier = {self._ops.record.baseline.files, saved} if entries else ()
+        earlier = {self._baseline, saved} if entries else ()
         changes = (each for tree in earlier for each in self._paths.store.objects.changes(tree, scan.tree))
         if not (deleted := {each.path for each in changes if not each.new}):
             return set()

@@ -1,5 +1,6 @@
 """One running service of a workflow, and the ports that services are given."""
 
+import secrets
 import socket
 from contextlib import AbstractAsyncContextManager
 
@@ -51,6 +52,7 @@ class RunningService:
         """How often the worktree had been rebuilt when it started. A later rebuild deletes its working folder."""
         self.files = files
         """The tree on which it started."""
+        self.id = secrets.token_hex(8)
         self.is_ready = self._has_ended = False
         self.output = bytearray()
         self._scope = anyio.CancelScope()

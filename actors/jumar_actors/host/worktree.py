@@ -111,6 +111,9 @@ class Worktree:
     async def note_output(self, builder: custody.Builder | None, *, failed_for: str | None = None) -> None:
         await self._call(custody.NoteOutput(*self._address, self.savepoint, builder, failed_for))
 
+    async def note_migration(self, migrates: custody.Migrates, servers: custody.Servers | None) -> None:
+        await self._call(custody.NoteMigration(*self._address, self.savepoint, migrates, servers))
+
     async def clear_output(self, builder: custody.Builder, purpose: custody.Purpose, **how: Any) -> custody.Cleared:
         return await self._call(custody.ClearOutput(*self._address, self.savepoint, builder, purpose, **how))
 

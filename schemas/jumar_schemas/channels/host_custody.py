@@ -65,8 +65,8 @@ class Restored(Frozen, frozen=True):
     """In place: what it went back to instead, which also has the files that a person committed meanwhile."""
 
 
-Purpose: TypeAlias = Literal["test", "ship", "other"]
-"""What a step does with build output."""
+Purpose: TypeAlias = Literal["test", "lint", "other"]
+"""A `lint` is a test that needs no database."""
 Migrates: TypeAlias = Literal["what is new", "everything"]
 """Which schema files a command gives to a database each time that it runs."""
 
@@ -78,6 +78,8 @@ class Recipe(Frozen, frozen=True):
     line: str
     stdin: str = ""
     env: tuple[tuple[str, str], ...] = ()
+    is_offline: bool = False
+    """It may do more than build, so it must have no network."""
 
 
 class Builder(Frozen, frozen=True):
@@ -95,6 +97,8 @@ class Builder(Frozen, frozen=True):
     """Where it is declared, if it can run again."""
     recipe: Recipe | None = None
     """What to run then, for a step."""
+    is_build: bool = False
+    """All that it leaves was made from the project's files, whatever the names."""
     is_unseen: bool = False
     """It is known to build, even if it leaves no output that Custody sees."""
     is_kept: bool = False
@@ -202,6 +206,22 @@ class NoteOutput(HostToCustody[None], frozen=True):
     """The build that `ClearOutput` named has just failed, and this is the name of that message's builder."""
 
 
+class Servers(Frozen, frozen=True):
+    """The services that are databases."""
+
+    start: str
+    """Changes when one of them starts again."""
+    start_empty: bool
+
+
+class NoteMigration(HostToCustody[None], frozen=True):
+    """A command has given a database the schema of the files as they are now."""
+
+    savepoint: Savepoint
+    migrates: Migrates
+    servers: Servers | None
+
+
 class Cleared(Frozen, frozen=True):
     removed: tuple[str, ...] = ()
     withheld: tuple[str, ...] = ()
@@ -224,6 +244,9 @@ class ClearOutput(HostToCustody[Cleared], frozen=True):
     """Those of the commands that come before it, in order."""
     follows_agent: bool = False
     """In the same attempt, so no save has seen what it built."""
+    inherited: tuple[Builder, ...] = ()
+    """In a fork: the builds that ran only in its source."""
+    servers: Servers | None = None
     may_report: bool = False
     """It is no declared test, so it may be there to report a build that has failed."""
     passed: str | None = None

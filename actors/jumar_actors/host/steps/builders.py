@@ -1,7 +1,10 @@
 """How Custody knows a program that may build, and which of them can run again."""
 
 import hashlib
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
 
 from jumar_actors.host.steps import programs, sandboxing
 from jumar_actors.host.steps.context import AttemptContext, StepContext
@@ -9,7 +12,7 @@ from jumar_actors.language.rules import command_kinds
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.channels.host_custody import Builder, Recipe
 from jumar_schemas.plan import Graph
-from jumar_schemas.snapshot import Command, CommandStep
+from jumar_schemas.snapshot import CallStep, Command, CommandStep
 
 MAX_RECIPE = 20_000
 """Characters. It is stored again with each change of the output."""
@@ -17,41 +20,68 @@ MAX_RECIPE = 20_000
 
 def of_setup(frame: Frame, number: int, attempt: str, program: programs.Program) -> Builder:
     command, name = frame.graph.workflow.setup[number - 1], _setup_place(frame.graph, number)
-    if command_kinds.makes_what_stays(command):
+    if command_kinds.makes_what_stays(command, frame.graph.workflow):
         return Builder("setup", name, attempt, is_kept=True)
-    is_unseen, migrates = command_kinds.builds_unseen(command), command_kinds.migrates(program.line)
-    return Builder("setup", name, attempt, name, is_unseen=is_unseen, migrates=migrates)
+    is_build, is_unseen = command_kinds.setup_builds(command), command_kinds.builds_unseen(command)
+    return Builder(
+        "setup", name, attempt, name, None, is_build, is_unseen, migrates=command_kinds.migrates(program.line)
+    )
 
 
-def of_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Builder:
-    run, key = attempt.visit.run, attempt.key
+def of_command(visit: StepContext, frame: Frame, step: CommandStep, program: programs.Program, attempt: str) -> Builder:
     name, migrates = _name(program.argv, program.env, program.stdin), command_kinds.migrates(program.line)
+    only_prepares = command_kinds.only_builds(step) or command_kinds.only_migrates(step)
+    if not only_prepares and command_kinds.only_tests(step):
+        return Builder("check", name, attempt, migrates=migrates)
+    if not only_prepares and command_kinds.makes_what_stays(step.command, frame.graph.workflow, step.id):
+        return Builder("command", name, attempt, is_kept=True)
+    builder = Builder("command", name, attempt, is_build=command_kinds.builds(step), migrates=migrates)
     recipe = Recipe(tuple(program.argv), program.line, program.stdin, tuple(program.env.items()))
-    place = _step_place(attempt.visit.frame, step)
-    if step.id in dict(run.plan.manifest.stand_ins) or not _can_be_stored(attempt, recipe):
-        place = ""
-    is_unseen = command_kinds.builds_unseen(step.command)
-    if place and (command_kinds.only_builds(step) or command_kinds.only_migrates(step)):
-        return Builder("setup", name, key, place, recipe, is_unseen, migrates=migrates)
-    if command_kinds.only_tests(step):
-        return Builder("check", name, key, migrates=migrates)
-    if command_kinds.makes_what_stays(step.command, step.id):
-        return Builder("command", name, key, is_kept=True)
-    if place and command_kinds.seems_to_build(step) and sandboxing.can_go_offline(run):
-        return Builder("command", name, key, place, recipe, is_unseen, migrates=migrates)
-    return Builder("command", name, key, migrates=migrates)
+    is_real = step.id not in dict(visit.run.plan.manifest.stand_ins)
+    if not (is_real and (only_prepares or command_kinds.may_run_again(step)) and _can_be_stored(visit, recipe)):
+        return builder
+    has_network = command_kinds.may_have_network(step)
+    if not (has_network or sandboxing.can_go_offline(visit.run)):
+        return builder
+    return replace(
+        builder,
+        kind="setup" if only_prepares and has_network else "command",
+        place=_step_place(frame, step),
+        recipe=replace(recipe, is_offline=not has_network),
+        is_unseen=command_kinds.builds_unseen(step.command),
+    )
 
 
 def of_step(attempt: AttemptContext, *, is_check: bool, commands: tuple[Command, ...] = ()) -> Builder:
-    frame = attempt.visit.frame
-    name = _name(frame.graph.index, attempt.visit.step.id, frame.item)
-    migrates = command_kinds.migrates("; ".join(each.shell or " ".join(each.argv) for each in commands))
-    return Builder("check" if is_check else "command", name, attempt.key, migrates=migrates)
+    frame, step = attempt.visit.frame, attempt.visit.step
+    return Builder(
+        "check" if is_check else "command",
+        _name(frame.graph.index, step.id, frame.item),
+        attempt.key,
+        is_build=isinstance(step, CallStep) and command_kinds.builds(step),
+        migrates=command_kinds.migrates(lines_of(commands)),
+    )
+
+
+def inherited(visit: StepContext) -> tuple[Builder, ...]:
+    """A fork takes over the results of its source's steps, but not their ignored files."""
+    workspace, root, found = visit.run.plan.manifest.workspace, visit.run.root, []
+    for step in root.graph.workflow.steps if workspace and workspace.start and not workspace.isolation else ():
+        if step.id == root.position:
+            break
+        if isinstance(step, CommandStep) and _stands_alone(step) and root.results.get(step.id, {}).get("passed"):
+            program = programs.Program(_argv(step.command), lines_of([step.command]))
+            found.append(of_command(visit, root, step, program, ""))
+    return tuple(each for each in found if each.place and (each.is_build or each.kind == "setup"))
+
+
+def lines_of(commands: Iterable[Command]) -> str:
+    return "; ".join(each.shell or shlex.join(each.argv) for each in commands)
 
 
 def name_of(command: Command) -> str:
     """That of a step which has no `env` or `stdin`, if the command has no value to fill in."""
-    return _name(list(command.argv) or ["/bin/sh", "-c", command.shell], {}, "")
+    return _name(_argv(command), {}, "")
 
 
 def places(visit: StepContext) -> dict[str, tuple[Frame, Command]]:
@@ -89,13 +119,20 @@ def _setup_place(graph: Graph, number: int) -> str:
 
 
 def _step_place(frame: Frame, step: CommandStep) -> str:
-    stands_alone = not (step.env or step.stdin) and command_kinds.stands_alone(step.command)
-    return f"{frame.graph.index if stands_alone else frame.key} {step.id}"
+    return f"{frame.graph.index if _stands_alone(step) else frame.key} {step.id}"
 
 
-def _can_be_stored(attempt: AttemptContext, recipe: Recipe) -> bool:
+def _stands_alone(step: CommandStep) -> bool:
+    return not (step.env or step.stdin) and command_kinds.stands_alone(step.command)
+
+
+def _argv(command: Command) -> list[str]:
+    return list(command.argv) or ["/bin/sh", "-c", command.shell or ""]
+
+
+def _can_be_stored(visit: StepContext, recipe: Recipe) -> bool:
     text = "\n".join([*recipe.argv, recipe.stdin, *(value for _, value in recipe.env)])
-    return len(text) <= MAX_RECIPE and attempt.visit.run.environment.redact(text) == text
+    return len(text) <= MAX_RECIPE and visit.run.environment.redact(text) == text
 
 
 def _name(*parts: object) -> str:

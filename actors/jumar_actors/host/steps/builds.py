@@ -15,17 +15,23 @@ from jumar_schemas.facts import Intent, Ran
 from jumar_schemas.snapshot import CallStep, Command, CommandStep, ParallelStep, WorkflowStep
 
 LONGEST_BUILD = 3600.0
-_ADVICE = (
-    "If the change is not the cause, give the build a command of its own, apart from what can run only once, or name "
-    "what need not be made again in the workflow's `keep`."
-)
 _WHY = (
-    "The files have changed, so the project had to be built again first, in the sandbox. {}\n[Jumar: " + _ADVICE + "]"
+    "The files have changed, so the project had to be built again first, in the sandbox. {}\n[Jumar: if the change is "
+    "not the cause, this command may work only once. A person can split the build from the rest of it, or name its "
+    "output in the workflow's `keep`.]"
+)
+_NEEDS_NETWORK = (
+    "`{}` could not be run again without the network, so its old output is set aside. If it is safe to run twice, give "
+    "its step `recovery: restart`."
+)
+_NOTHING_TO_SHIP = (
+    "This step did not run. {} was built before the files changed, and Jumar cannot build it again. Build after the "
+    "last change, or name it in the workflow's `keep` to ship it as it was."
 )
 _UNAPPLIED = (
-    "This test did not run, as it could pass on an old database. The database was migrated before {} changed, and "
-    "Jumar can neither reset it nor apply that change. Leave a migration that has run as it was, and add a new one. "
-    "Or a person can have the test command reset and migrate the database."
+    "A test did not run, as it could pass on an old database. The database was migrated before {} changed, and "
+    "Jumar cannot apply that change. Leave a migration that has run as it was, and add a new one. Or a person can have "
+    "the test command reset the database, or give its service `restart: true` if that starts empty."
 )
 
 
@@ -37,20 +43,23 @@ def is_tracked(visit: StepContext) -> bool:
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
     """Gives the build that failed, if one did. For a test, also a service that did not start."""
     if _is_renewed(attempt.visit):
-        await _renew(attempt, builders.of_command(attempt, step, program), command_kinds.purpose(step), attempt.key)
-    return _failed(attempt) if step.may_fail else _failed_build(attempt)
+        builder = builders.of_command(attempt.visit, attempt.visit.frame, step, program, attempt.key)
+        await _renew(attempt, builder, command_kinds.purpose(step), attempt.key)
+    failed = _failed(attempt) if step.may_fail else _failed_build(attempt)
+    return failed or _lacks_build(attempt, step, program.line)
 
 
 async def before_call(attempt: AttemptContext, step: CallStep) -> Ran | None:
     if _is_renewed(attempt.visit):
         await _renew(attempt, builders.of_step(attempt, is_check=False), command_kinds.purpose(step), attempt.key)
-    return _failed_build(attempt)
+    return _failed_build(attempt) or _lacks_build(attempt, step, "")
 
 
 async def before_gates(attempt: AttemptContext, first_gate: str) -> Ran | None:
     if _is_renewed(attempt.visit) and not attempt.builder:
         gates = attempt.visit.step.gates
-        await _renew(attempt, builders.of_step(attempt, is_check=True, commands=gates), "test", first_gate, gates)
+        purpose = command_kinds.purpose_of_checks(builders.lines_of(gates))
+        await _renew(attempt, builders.of_step(attempt, is_check=True, commands=gates), purpose, first_gate, gates)
     return _failed(attempt)
 
 
@@ -67,7 +76,8 @@ async def before_shared_work(attempt: AttemptContext) -> None:
             *(gate for each in branches for gate in each.gates),
         )
         purposes = {command_kinds.purpose(each) for each in branches if isinstance(each, CommandStep | CallStep)}
-        purpose: Purpose = "ship" if purposes == {"ship"} else "test" if run or purposes else "other"
+        purposes |= {command_kinds.purpose_of_checks(builders.lines_of(each.gates)) for each in branches if each.gates}
+        purpose: Purpose = "test" if "test" in purposes else "lint" if "lint" in purposes else "other"
         if run or not only_checks:
             await _renew(
                 attempt, builders.of_step(attempt, is_check=only_checks, commands=run), purpose, attempt.key, run
@@ -92,6 +102,7 @@ async def _renew(
         return
     await services.stop_outdated(visit)
     if is_tracked(visit):
+        await services.bring_up_databases(visit)
         repeats = (builder.name, *map(builders.name_of, run))
         await _build_again(attempt, purpose, repeats, follows_agent=work != attempt.key)
     if visit.run.has_services and not _failed_build(attempt):
@@ -106,13 +117,17 @@ async def _build_again(
     visit, run, builder = attempt.visit, attempt.visit.run, attempt.builder
     assert builder
     places = builders.places(visit)
-    is_plain = isinstance(visit.step, CommandStep) and not (visit.step.may_fail or builder.kind == "setup")
+    is_plain = builder.kind == "command"
+    if isinstance(visit.step, CommandStep):
+        is_plain = not (visit.step.may_fail or command_kinds.only_builds(visit.step))
     clear = partial(
         run.worktree.clear_output,
         repeats=repeats,
         places=tuple(places),
         follows_agent=follows_agent,
-        may_report=is_plain or builder.kind == "command",
+        inherited=builders.inherited(visit),
+        servers=services.databases(visit),
+        may_report=is_plain,
     )
     outcome: dict[str, str] = {}  # what an earlier run built does not count, since it may not have reached the disk
     for number in itertools.count(1):
@@ -121,7 +136,8 @@ async def _build_again(
             await _note_loss(attempt, cleared := await clear(builder, purpose, **outcome))
             if cleared.unapplied:
                 await run.log.add(Intent(key))
-                await run.log.add(Ran(key, 1, _UNAPPLIED.format(interventions.listed(cleared.unapplied))))
+                refusal = await run.log.add(Ran(key, 1, _UNAPPLIED.format(interventions.listed(cleared.unapplied))))
+                run.emit("notice", None, refusal.output)
                 return
             if not (due := cleared.due):
                 return
@@ -131,8 +147,10 @@ async def _build_again(
         elif ran.exit_code and not _was_blocked(ran):
             # Or what it left would count as the step's own, and stay.
             await run.worktree.note_output(None, failed_for=builder.name if due else None)
-            run.emit("notice", None, f"The build that ran again before {visit.step.id} failed. {_ADVICE}")
+            run.emit("notice", None, f"The build that ran again before {visit.step.id} failed.")
             return
+        if ran and ran.exit_code and due and due.recipe:
+            run.emit("notice", None, _NEEDS_NETWORK.format(due.recipe.line[:120]))
         outcome = {"blocked" if ran.exit_code else "passed": due.name} if ran and due else {}
 
 
@@ -145,14 +163,14 @@ async def _note_loss(attempt: AttemptContext, cleared: Cleared) -> None:
             "activity", visit.step.id, f"removed old build output: {interventions.listed(removed)}", attempt.key
         )
     if cleared.withheld and not cleared.due:
-        text = f"set aside old build output that cannot be built again: {interventions.listed(cleared.withheld)}"
+        text = f"set aside old build output: {interventions.listed(cleared.withheld)}"
         visit.run.emit("activity", visit.step.id, text, attempt.key)
     if cleared.removed:
         await services.stop_outdated(visit, lost_files=True)
 
 
 async def _build(attempt: AttemptContext, key: str, due: Builder, frame: Frame, command: Command) -> None:
-    run, is_offline = attempt.visit.run, due.kind == "command"
+    run, is_offline = attempt.visit.run, bool(due.recipe and due.recipe.is_offline)
     run.emit("activity", attempt.name, "building again" + (", with no network" if is_offline else ""), attempt.key)
     if recipe := due.recipe:
         program = programs.Program(list(recipe.argv), recipe.line, recipe.stdin, dict(recipe.env))
@@ -166,7 +184,7 @@ async def _build(attempt: AttemptContext, key: str, due: Builder, frame: Frame, 
 
 def _was_blocked(ran: Ran) -> bool:
     """It wanted the network, so it does more than build. That says nothing about the change."""
-    return sandboxing.WAS_OFFLINE in ran.output
+    return sandboxing.WAS_BLOCKED in ran.output
 
 
 async def _recover(attempt: AttemptContext, key: str, line: str | None) -> None:
@@ -179,6 +197,15 @@ async def _recover(attempt: AttemptContext, key: str, line: str | None) -> None:
             unknown="how that ended: the run stopped first.",
             options={"continue": "build again, and go on", "restart": f"roll {step.id} back and run all of it again"},
         )
+
+
+def _lacks_build(attempt: AttemptContext, step: CommandStep | CallStep, line: str) -> Ran | None:
+    """A deploy might not notice, and put nothing in the place of what is live."""
+    named = (path for path in attempt.removed if path.rstrip("/") in line and not (attempt.root / path).exists())
+    missing = tuple(sorted({*attempt.withheld, *named}))
+    if missing and command_kinds.ships_earlier_build(step):
+        return Ran(attempt.key, 1, _NOTHING_TO_SHIP.format(interventions.listed(missing)))
+    return None
 
 
 def _failed(attempt: AttemptContext) -> Ran | None:

@@ -19,7 +19,7 @@ from jumar_actors.kernel import clock, fault_points, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
-from jumar_actors.language.rules import interventions
+from jumar_actors.language.rules import command_kinds, interventions
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
 from jumar_actors.storage.store import Statement
@@ -40,9 +40,9 @@ _WAS_REMOVED = (
     "not build it, a person can add the build to it or to `setup`, or name the output in the workflow's `keep`.]\n"
 )
 _WAS_WITHHELD = (
-    "\n[Jumar: this ran without {}, which an earlier step made before the files changed, and which Jumar cannot make "
-    "again. If this command needs it, a person can move that step's build to `setup`, or have the step run again "
-    "first. If the old one is what it needs, they can name it in the workflow's `keep`.]\n"
+    "\n[Jumar: this ran without {}. An earlier step made that before the files changed, and Jumar cannot run that step "
+    "again. If this command needs a new one, a person can build it in this command or in `setup`. If it needs the old "
+    "one, they can name it in the workflow's `keep`.]\n"
 )
 
 
@@ -75,6 +75,17 @@ async def run_once(
     attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind = "activity"
 ) -> Ran | None:
     """How it ended, now or in an earlier run. None if it was started, and its own end was not seen."""
+    ran, worktree = await _run_once(attempt, key, program, timeout, announce), attempt.visit.run.worktree
+    # Of several commands, it may be a later one that failed.
+    has_failed = ran and ran.exit_code and command_kinds.is_one_command(program.line)
+    if worktree.exists and not has_failed and (migrates := command_kinds.migrates(program.line)):
+        await worktree.note_migration(migrates, services.databases(attempt.visit))
+    return ran
+
+
+async def _run_once(
+    attempt: AttemptContext, key: str, program: Program, timeout: float | None, announce: EventKind
+) -> Ran | None:
     run, step = attempt.visit.run, attempt.name
     if run.log.find(Intent, key):
         return run.log.find(Ran, key)
@@ -127,7 +138,9 @@ async def run_once(
                 with telemetry.working(kind, step):
                     code = await _communicate(child, program, timeout, output, stdout, run.environment)
                 if code:
-                    output.add(sandboxing.explanation(attempt, output.tail) + _missing_output(attempt, output.tail))
+                    output.add(
+                        sandboxing.explanation(attempt, output.tail, code) + _missing_output(attempt, output.tail)
+                    )
             if key == attempt.key and not attempt.label:
                 await fault_points.reach(step)
             if not await stopping.was_cut_short(run, witness, code):
@@ -152,7 +165,7 @@ def _missing_output(attempt: AttemptContext, output: str) -> str:
     """What to add to the output of a program that failed, if it seems to have wanted what was removed."""
     if withheld := tuple(path for path in attempt.withheld if not (attempt.root / path).exists()):
         return _WAS_WITHHELD.format(interventions.listed(withheld))
-    named = (path for path in attempt.removed if Path(path).stem in output)
+    named = (path for path in attempt.removed if Path(path).stem in output or "no such table" in output)
     missing = tuple(path for path in named if not (attempt.root / path).exists())
     return _WAS_REMOVED.format(interventions.listed(missing)) if missing else ""
 

@@ -18,10 +18,16 @@ _EXPLANATION = (
 )
 _NO_NETWORK = re.compile(
     r"network is unreachable|ENETUNREACH|EAI_AGAIN|ENOTFOUND|name resolution|(not|n't) (resolve host|connect to)"
-    r"|failed to connect|UnknownHost|ECONNREFUSED|connection refused",
+    r"|failed to connect|UnknownHost|ENOTCACHED|--offline|connectivity is disabled|ECONNREFUSED|connection refused",
     re.IGNORECASE,
 )
-WAS_OFFLINE = "\n[Jumar: this ran again with no network, so that it could do nothing a second time but build.]\n"
+_CURL_FOUND_NO_SERVER = (6, 7)
+_USE_CACHES = {"PIP_RETRIES": "0", "UV_OFFLINE": "1", "npm_config_offline": "true", "CARGO_NET_OFFLINE": "true"}
+_RAN_OFFLINE = (
+    "\n[Jumar: this ran with no network, so that it could not deploy or upload a second time. If it is safe to run "
+    "twice, a person can give its step `recovery: restart`, and it will have the network.]\n"
+)
+WAS_BLOCKED = "\n[Jumar: it needs the network.]"
 
 
 async def command(
@@ -38,6 +44,7 @@ async def command(
     given = environment.without_secrets(
         {name: value for name, value in variables.items() if (name, value) not in withheld}
     )
+    given = {**given, **_USE_CACHES} if attempt.is_offline else given
     needs = policy.Needs(has_own_pipes=True, is_offline=attempt.is_offline)
     return policy.confined(granted.authority, argv, given, variables, needs)
 
@@ -46,11 +53,13 @@ def can_go_offline(run: Run) -> bool:
     return run.plan.manifest.sandbox.mode == "jumar" and policy.can_go_offline()
 
 
-def explanation(attempt: AttemptContext, output: str) -> str:
+def explanation(attempt: AttemptContext, output: str, code: int) -> str:
     """What to add to the output of a command that failed. The kernel's errors do not say that a sandbox gave them."""
-    if attempt.is_offline and _NO_NETWORK.search(output):
-        return WAS_OFFLINE
-    return _EXPLANATION if _is_confined(attempt) and _REFUSAL.search(output) else ""
+    if attempt.is_offline and (code in _CURL_FOUND_NO_SERVER or _NO_NETWORK.search(output)):
+        return WAS_BLOCKED + _RAN_OFFLINE
+    if _is_confined(attempt) and _REFUSAL.search(output):
+        return _EXPLANATION
+    return _RAN_OFFLINE if attempt.is_offline else ""
 
 
 def _is_confined(attempt: AttemptContext) -> bool:

@@ -20,6 +20,7 @@ from jumar_actors.language.rules import command_kinds, commands, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
+from jumar_schemas.channels.host_custody import Servers
 from jumar_schemas.errors import Refused
 from jumar_schemas.facts import Variables, cut_mark
 from jumar_schemas.snapshot import Command, Service
@@ -60,6 +61,28 @@ async def bring_up(visit: StepContext, *, tries_broken: bool = True) -> None:
                 await run.log.add(now)
 
 
+async def bring_up_databases(visit: StepContext) -> None:
+    """Ahead of the others, for migrations. If one does not start, `bring_up` says why."""
+    for level, service in _databases(visit):
+        if level.tasks:
+            async with visit.run.locks.hold(f"services {level.frame.key}"):
+                with suppress(AttemptFailed):
+                    await _keep_up(visit, level, service)
+
+
+def databases(visit: StepContext) -> Servers | None:
+    """Those that are running. With `restart: true` the author says that the data need not last."""
+    found = [(level.servers[each.name], each) for level, each in _databases(visit) if each.name in level.servers]
+    start = " ".join(running.id for running, _ in found)
+    return Servers(start, any(service.restart for _, service in found)) if found else None
+
+
+def _databases(visit: StepContext) -> list[tuple[OpenWorkflow, Service]]:
+    levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
+    services = ((level, each) for level in levels for each in level.frame.graph.workflow.services)
+    return [(level, each) for level, each in services if command_kinds.stores_data(each)]
+
+
 def failure(visit: StepContext) -> str | None:
     """Why a service does not start on the files as they are now. No test may pass without it."""
     levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
@@ -71,7 +94,7 @@ async def stop_outdated(visit: StepContext, *, lost_files: bool = False) -> None
     for level in visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ():
         level.broken = None if lost_files else level.broken
         for name in reversed(_outdated(level, None if lost_files else _files(visit.run))):
-            text = f"stopping the service {name}, as the files have changed (`restart: false` keeps it running)"
+            text = f"stopping the service {name} (see `restart`): the files have changed"
             visit.run.emit("activity", visit.step.id, text, visit.key)
             await _stop(level, name)
 
@@ -79,6 +102,7 @@ async def stop_outdated(visit: StepContext, *, lost_files: bool = False) -> None
 def _outdated(level: OpenWorkflow, files: str | None) -> list[str]:
     """Those that were started on other files, and may have loaded them."""
     services = filter(command_kinds.runs_project, level.frame.graph.workflow.services)
+    services = filter(lambda each: files is not None or not command_kinds.stores_data(each), services)
     return [each.name for each in services if each.name in level.servers and level.servers[each.name].files != files]
 
 

@@ -4,12 +4,12 @@ import re
 import shlex
 
 from jumar_schemas.channels.host_custody import Migrates, Purpose
-from jumar_schemas.snapshot import CallStep, Choice, Command, CommandStep, Service
+from jumar_schemas.snapshot import CallStep, Choice, Command, CommandStep, Service, Workflow
 
 _DOWNLOADS = re.compile(
     r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b|\$\{?\w*(TOKEN|_KEY)"
 )
-_MAY_BUILD = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?![/.])")
+_MAY_BUILD = re.compile(r"\b(make|build|compile|gen|generate|protoc|p?np[mx]|yarn|uv|pip)\b(?!/|\.(?!sh|py|m?js))")
 _BUILDS_UNSEEN = re.compile(r"\bcargo build\b|\bpip3? install (?![^;&]*(-e|--editable)\b)([^;&]* )?['\"]?\.(?!\w)")
 _ONLY_BUILDS = re.compile(
     r"((npm|pnpm|yarn|bun)( (ci|i|install|(run )?(build|compile|generate|codegen)))?|make( all| build)?)( -\S+)*"
@@ -23,6 +23,11 @@ _APPLIES_MIGRATIONS = re.compile(
 _LOADS_SCHEMA = re.compile(
     r"\b(psql|mysql|mariadb)\b[^;&|]*\.sql\b|\.sql *\| *(psql|mysql|mariadb)\b|\bdb:s(etup|chema:load)"
 )
+_RESETS = re.compile(
+    r"\b(dropdb|drop (database|schema)|downgrade base|migrate (reset|\w+ zero)|force-reset)\b|:(reset|drop|fresh)\b",
+    re.IGNORECASE,
+)
+_INSTALLS = re.compile(r"\b(ci|i|install|sync|cargo|go)\b|\b(yarn|pnpm|bun)( -\S+)* *(&&|$)")
 _STORES_DATA = re.compile(
     r"(?<![\w-])(postgres(ql)?|pg_ctl|mysqld?|mariadbd?|(redis|valkey|rabbitmq)(-server)?|mongo(d|db)?|memcached"
     r"|kafka|elasticsearch|minio|localstack)(?![\w./-]|://)"
@@ -33,59 +38,114 @@ def _words(words: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({'|'.join(words.split())})(?![a-z])", re.IGNORECASE)
 
 
-_TESTS = _words(
-    "(py|vi|c|unit|doc)?tests?(ing)? phpunit r?specs? checks? verify validate lint smoke e2e "
-    "jest mocha cypress playwright tox"
-)
+_TESTS = _words("(py|vi|c|unit|doc)?tests?(ing)? phpunit r?specs? smoke e2e jest mocha cypress playwright tox")
+_CHECKS = _words("checks? verify validate")
+_LINTS = _words("(es|py)?lint ruff flake8 mypy pyright typecheck tsc prettier black format fmt clippy compileall")
 _SHIPS = _words("publish (?<!migrate.)deploy upload rsync scp (?<!db.)push")
-_NAMED_AS_SHIPPING = _words("publish deploy upload push release ship pack package archive")
+_NAMED_AS_SHIPPING = _words("publish deploy upload push release ship")
 _BUILDS = _words(
-    "(re|pre)?build compile make bundle gen generate codegen configure bootstrap install prepare setup init[a-z]* "
-    "migrat[a-z]* seed load db schema sqlite3? assets dist lib bin tsc cc gcc clang protoc javac gradlew? mvnw? cmake "
-    "meson ninja webpack vite esbuild rollup babel"
+    "(re|pre)?build compile make bundle gen generate codegen configure pack package tsc cc gcc clang protoc javac "
+    "gradlew? mvnw? cmake meson ninja webpack vite esbuild rollup babel"
 )
-_MAKE_TEST = re.compile(r"\b(make|gradlew?|mvnw?)( -\S+)* (test|check)(?!\S)|\S*bin/")
+_PREPARES = _words(
+    "bootstrap install prepare setup init[a-z]* migrat[a-z]* seed load db schema sqlite3? assets dist lib bin"
+)
+_NO_BUILD = re.compile(r"\b(make|gradlew?|mvnw?)( -\S+)* (test|check)(?!\S)|\S*bin/|JUMAR_PACKAGE|package\.json")
 _NAMED_AS_EARLIER = _words("before baseline golden expected snapshots? old orig original previous")
 _WRITES_EARLIER = re.compile(rf"(>|-o|--out\S*|\b(cp|mv|tee)( \S+)*)[ =]*\S*{_NAMED_AS_EARLIER.pattern}", re.IGNORECASE)
+_PLACE = re.compile(r"\w[\w./-]*[./_-][\w-]+/?(?<!\.sh)(?<!\.py)(?<!\.js)")
 
 
 def purpose(step: CommandStep | CallStep) -> Purpose:
+    if not (step.next is None or isinstance(step.next, Choice) or _is_named_as_test(step)) or ships(step):
+        return "other"
+    return purpose_of_checks(_named(step))
+
+
+def purpose_of_checks(text: str) -> Purpose:
+    return "lint" if _LINTS.search(text) and not _TESTS.search(text) else "test"
+
+
+def ships(step: CommandStep | CallStep) -> bool:
     """By its id first, which says the most."""
-    text = step.function if isinstance(step, CallStep) else _line(step.command)
-    if _TESTS.search(step.id):
-        return "test"
-    if _NAMED_AS_SHIPPING.search(step.id) or (_SHIPS.search(text) and not _TESTS.search(text)):
-        return "ship"
-    is_judged = step.next is None or isinstance(step.next, Choice)
-    return "test" if is_judged or _TESTS.search(text) else "other"
+    if _TESTS.search(step.id) or _CHECKS.search(step.id):
+        return False
+    return bool(_NAMED_AS_SHIPPING.search(step.id) or (_SHIPS.search(text := _named(step)) and not _TESTS.search(text)))
+
+
+def ships_earlier_build(step: CommandStep | CallStep) -> bool:
+    """It neither builds for itself nor only pushes commits."""
+    without_folders = re.sub(r"\S*/", "", _named(step))
+    return ships(step) and not (_BUILDS.search(without_folders) or re.search(r"\b(git|gh pr) ", without_folders))
 
 
 def only_tests(step: CommandStep) -> bool:
-    """What it builds on the way is not for later tests."""
-    return step.may_fail or (purpose(step) == "test" and not _BUILDS.search(_MAKE_TEST.sub("", _named(step))))
+    """What it builds on the way is not for later steps, once the files have changed."""
+    return _is_named_as_test(step) and not ships(step) and (step.may_fail or not prepares(step))
 
 
-def seems_to_build(step: CommandStep) -> bool:
-    """It may do more than that, such as deploy."""
-    return not (step.secrets or step.write or purpose(step) == "ship") and bool(_BUILDS.search(_named(step)))
+def builds(step: CommandStep | CallStep) -> bool:
+    """Whatever it leaves was made from the project's files."""
+    return bool(_BUILDS.search(_NO_BUILD.sub("", _named(step))))
 
 
-def makes_what_stays(command: Command, step: str = "") -> bool:
+def prepares(step: CommandStep) -> bool:
+    """It builds, installs or fills a database. It may do more than that, such as deploy."""
+    return builds(step) or bool(_PREPARES.search(_NO_BUILD.sub("", _named(step))))
+
+
+def may_run_again(step: CommandStep) -> bool:
+    return prepares(step) and not (step.secrets or step.write or ships(step) or _NAMED_AS_EARLIER.search(step.id))
+
+
+def may_have_network(step: CommandStep) -> bool:
+    """Whether it is safe to run again with it. Even `make` and `npm run build` may upload something."""
+    installs = only_builds(step) and _INSTALLS.search(_line(step.command))
+    return bool(installs) or only_migrates(step) or step.recovery == "restart"
+
+
+def makes_what_stays(command: Command, workflow: Workflow, step: str = "") -> bool:
     """It downloads, or notes how things were before the change, so that a test can compare."""
     named = f"{step} {(line := _line(command))}"
-    is_for_comparing = _NAMED_AS_EARLIER.search(named) and not _BUILDS.search(named)
-    return _only_downloads(command) or bool(is_for_comparing or _WRITES_EARLIER.search(line))
+    is_named_so = _NAMED_AS_EARLIER.search(named) and not (_BUILDS.search(named) or _PREPARES.search(named))
+    return (_only_downloads(command) and not _BUILDS.search(step)) or bool(
+        is_named_so or _WRITES_EARLIER.search(line) or _is_compared(line, workflow)
+    )
+
+
+def _is_compared(line: str, workflow: Workflow) -> bool:
+    """Another command does the same work, and also reads the place where this one leaves its result."""
+    start, _, last = line.strip().rpartition(" ")
+    parts = (part.strip() for part in re.split("&&|;", start))
+    work = next((part.rstrip(" >") for part in parts if not re.match(r"(mkdir|cd|rm) ", part)), "")
+    if not (work and _PLACE.fullmatch(last)):
+        return False
+    own = [step.command for step in workflow.steps if isinstance(step, CommandStep)]
+    others = map(_line, (*own, *(gate for step in workflow.steps for gate in step.gates)))
+    return any(work in other and last in other and line not in other for other in others)
 
 
 def migrates(line: str) -> Migrates | None:
-    if _LOADS_SCHEMA.search(line):
+    if _LOADS_SCHEMA.search(line) or _RESETS.search(line):
         return "everything"
     return "what is new" if _APPLIES_MIGRATIONS.search(line) else None
+
+
+def is_one_command(line: str) -> bool:
+    return not re.search(r"[;&|`\n]|\$\(", re.sub(r"^cd \S+ *&&", "", line.strip()))
+
+
+def _is_named_as_test(step: CommandStep | CallStep) -> bool:
+    return bool(_TESTS.search(text := _named(step)) or _CHECKS.search(text) or "lint" in text)
 
 
 def _only_downloads(command: Command) -> bool:
     """What it brings does not come from the project's files, and it may need a secret."""
     return bool(_DOWNLOADS.search(line := _line(command))) and not _MAY_BUILD.search(line)
+
+
+def setup_builds(command: Command) -> bool:
+    return bool(_BUILDS.search(_NO_BUILD.sub("", _line(command))))
 
 
 def builds_unseen(command: Command) -> bool:
@@ -94,17 +154,17 @@ def builds_unseen(command: Command) -> bool:
 
 
 def only_builds(step: CommandStep) -> bool:
-    """It is a well-known install or build and nothing else, so it is safe to run again."""
+    """It is a well-known install or build and nothing else."""
     if step.env or step.stdin or step.secrets or step.write or step.next is None or not stands_alone(step.command):
         return False
     return all(_ONLY_BUILDS.fullmatch(part.strip()) for part in _line(step.command).split("&&"))
 
 
 def only_migrates(step: CommandStep) -> bool:
-    """It applies what is new and does nothing else, so it is safe to run again."""
-    last = re.sub(r"^cd \S+ *&&", "", _line(step.command).strip())
-    is_plain = not (step.secrets or step.write or re.search(r"[;&|`\n]|\$\(|prod", f"{step.id} {last}"))
-    return is_plain and migrates(last) == "what is new" and purpose(step) != "ship"
+    """It gives a database its schema and does nothing else."""
+    line = _line(step.command)
+    is_plain = is_one_command(line) and not (step.secrets or step.write or "prod" in _named(step) or ships(step))
+    return is_plain and bool(migrates(line)) and not _RESETS.search(line)
 
 
 def stands_alone(command: Command) -> bool:
@@ -114,14 +174,16 @@ def stands_alone(command: Command) -> bool:
 
 def runs_project(service: Service) -> bool:
     """Whether it must restart when the files change. A database would only lose its data."""
-    if service.restart is not None:
-        return service.restart
+    return not stores_data(service) if service.restart is None else service.restart
+
+
+def stores_data(service: Service) -> bool:
     server = re.split("&&|;", _line(service.run))[-1]  # a migration or a wait may come first
-    return not (service.name in ("db", "database") or _STORES_DATA.search(f"{service.name} {server}"))
+    return service.name in ("db", "database") or bool(_STORES_DATA.search(f"{service.name} {server}"))
 
 
-def _named(step: CommandStep) -> str:
-    return f"{step.id} {_line(step.command)}"
+def _named(step: CommandStep | CallStep) -> str:
+    return f"{step.id} {step.function if isinstance(step, CallStep) else _line(step.command)}"
 
 
 def _line(command: Command) -> str:
