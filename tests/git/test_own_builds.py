@@ -41,10 +41,11 @@ def calling(server):
 
 @once
 @pytest.mark.parametrize(("test", "passes"), [("cat src/a.js", True), ("cat dist/a.js", False)])
-async def test_a_build_that_also_deploys_does_not_deploy_again(lab, listener, test, passes):
+@pytest.mark.parametrize("line", ["BUILD; {}", "{} || exit; BUILD"])
+async def test_a_build_that_also_deploys_does_not_deploy_again(lab, listener, line, test, passes):
     workflow = f"""
         steps:
-          preview: {{run: 'BUILD; {calling(listener)}', next: work}}
+          preview: {{run: '{line.format(calling(listener))}', next: work}}
           work: {{AGENT, next: test}}
           test: {{run: {test}, next: {{passed: {{true: look, false: look}}}}}}
           look: {{run: cat dist/a.js, next: success}}
@@ -152,7 +153,10 @@ async def test_a_step_ships_a_build_of_the_final_files(lab, monkeypatch, change,
 @once
 @pytest.mark.parametrize(
     ("name", "line", "reason"),
-    [("look", "cat dist/a.js", "this ran without dist/"), ("deploy", "cat dist/a.js | cat", "did not run. dist/ was")],
+    [
+        ("look", "cat dist/a.js", "this ran without dist/"),
+        ("deploy", "cat dist/a.js | cat", "An earlier step made dist/"),
+    ],
 )
 async def test_no_step_gets_an_old_build_that_cannot_be_made_again(lab, name, line, reason):
     workflow = f"""
@@ -188,6 +192,86 @@ async def test_a_test_that_builds_and_compares_gets_the_earlier_build(lab):
           test: {run: 'cp -r src out/new; diff -r out/main out/new', CHECKED}
         """
     assert "< good" in (await given(lab, workflow, BREAK).run()).results["test"]["output"]
+
+
+@once
+@pytest.mark.parametrize(
+    ("added", "shipped"),
+    [
+        ("{run: echo name > dist/CNAME, next: work}", "name\nbad"),
+        ("{run: echo signed > dist/sig, secrets: [A_TOKEN], next: work}", None),
+    ],
+)
+@pytest.mark.parametrize("gates", ["[]", "[grep bad dist/a.js]"])
+async def test_what_a_step_added_to_a_build_is_added_again_or_nothing_is_shipped(
+    lab, monkeypatch, added, shipped, gates
+):
+    monkeypatch.setenv("A_TOKEN", "a-secret-value-123")
+    workflow = f"""
+        steps:
+          build: {{run: 'BUILD', next: add}}
+          add: {added}
+          work: {{AGENT, gates: {gates}, next: deploy}}
+          deploy: {{run: cat dist/CNAME dist/a.js || true, next: success}}
+        """
+    report = await given(lab, workflow, BREAK).run()
+    assert report.results["deploy"]["output"] == shipped if shipped else "This step did not run" in report.reason
+
+
+@once
+async def test_a_build_that_comes_twice_still_feeds_the_step_between(lab):
+    workflow = """
+        steps:
+          build: {run: &build 'BUILD', next: pack}
+          pack: {run: mkdir -p out && tar czf out/a.tgz dist, next: work}
+          work: {AGENT, next: rebuild}
+          rebuild: {run: *build, next: more}
+          more: {AGENT, next: test}
+          test: {run: tar xzOf out/a.tgz dist/a.js, next: success}
+        """
+    assert (await given(lab, workflow, HARMLESS, more=[BREAK]).run()).results["test"]["output"] == "bad"
+
+
+@once
+@pytest.mark.parametrize(("change", "rows"), [("other.py", 1), ("rows.sh", 2)])
+@pytest.mark.parametrize("target", ["out/a.csv", "out/page.html"])
+async def test_what_a_script_made_is_old_only_if_it_names_a_changed_file(lab, target, change, rows):
+    git(write(lab.repo, {"go.sh": f"mkdir -p out; sh ./rows.sh > {target}", "rows.sh": "echo 1"}), "add", ".")
+    git(lab.repo, "commit", "-qm", "Scripts")
+    workflow = f"""
+        roles: {{all: {{prompt: p, write: ["**"]}}}}
+        steps:
+          {"generate" if "csv" in target else "prepare"}: {{run: sh go.sh, next: work}}
+          work: {{role: all, prompt: p, next: test}}
+          test: {{run: cat {target}, next: success}}
+        """
+    report = await given(lab, workflow, {"write": {change: "echo 2"}}).run()
+    assert report.results["test"]["output"] == f"{rows}\n"
+    assert any("building again" in event.text for event in lab.events) == (rows == 2)
+
+
+@once
+async def test_a_download_that_seems_a_build_stays(lab, listener):
+    workflow = f"""
+        steps:
+          generate: {{run: '{calling(listener)} && cp src/a.js a.csv', next: work}}
+          work: {{AGENT, next: test}}
+          test: {{run: cat a.csv, next: success}}
+        """
+    assert ((await given(lab, workflow, BREAK).run()).results["test"]["output"], calls(listener)) == ("good", 1)
+
+
+@once
+async def test_a_step_between_the_agent_and_the_test_does_not_end_the_loop(lab):
+    workflow = """
+        steps:
+          build: {run: 'BUILD; grep -q good src/a.js', next: work}
+          work: {AGENT, max_visits: 2, next: stat}
+          stat: {run: git log -1 --stat, next: test}
+          test: {run: cat dist/a.js, next: {passed: {true: success, false: work}}}
+        """
+    report = await given(lab, workflow, BREAK, {"write": {"src/a.js": "good again"}}).run()
+    assert (report.results["test"]["output"], report.path.count("test")) == ("good again", 2)
 
 
 @once
@@ -228,8 +312,8 @@ def test_what_was_set_aside_outlasts_a_kill(lab, leaves, monkeypatch):
           test:
             run: 'test -e tmp || {{ mkdir tmp; {leaves}; {latch.hold}; }}'
             recovery: restart
-            next: ship
-          ship: {{run: grep -r "" dist a_pb2.py, next: success}}
+            next: look
+          look: {{run: grep -r "" dist a_pb2.py, next: success}}
         """
     process = given(lab, workflow, BREAK).start(*lab.run_arguments())
     test = latch.wait()
@@ -237,4 +321,4 @@ def test_what_was_set_aside_outlasts_a_kill(lab, leaves, monkeypatch):
     process.wait()
     os.kill(test, signal.SIGKILL)
     code, report = finish(lab.start("resume", "d"))
-    assert (code, report["results"]["ship"]["output"]) == (0, "dist/a.js:good\na_pb2.py:good\n")
+    assert (code, report["results"]["look"]["output"]) == (0, "dist/a.js:good\na_pb2.py:good\n")

@@ -1,5 +1,6 @@
 """A test does not pass on a database that was made from an earlier schema."""
 
+import socket
 import sys
 
 import pytest
@@ -136,7 +137,7 @@ EDITED = {"write": {"src/migrations/1.sql": "create table t(b);"}}
         (
             "steps:\n  up: {run: 'make migrate; true', next: work}",
             ADDED,
-            "migrated before src/migrations/2.sql changed",
+            "no such column",
         ),
         ("steps:\n  up: {run: 'make migrate; true', next: work}", HARMLESS, "[]"),
     ],
@@ -204,3 +205,26 @@ async def test_a_server_that_has_lost_its_tables_is_migrated_again(lab):
         """
     assert (await given(lab, workflow).run()).status == "waiting"
     assert (await lab.resume({"approved": True})).status == "success"
+
+
+@once
+async def test_an_agents_migration_reaches_no_server_but_the_workflows_own(lab):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        connect = f"{sys.executable} -c 'import socket; socket.create_connection({server.getsockname()})'"
+        git(
+            write(lab.repo, {"Makefile": "migrate:\n\t" + connect.replace("'127.0.0.1'", '"127.0.0.1"')}),
+            "commit",
+            "-qam",
+            "Far",
+        )
+        workflow = """
+            steps:
+              up: {run: make migrate, next: work}
+              work: {AGENT, next: test}
+              test: {run: ls, next: success}
+            """
+        assert "migrated before src/migrations/2.sql" in (await given(lab, workflow, ADDED).run()).reason
+        server.accept()[0].close()
+        server.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            server.accept()

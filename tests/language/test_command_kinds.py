@@ -62,6 +62,7 @@ def step(name, line, more="next: success"):
         ("one", "./scripts/gen_protos.sh", "other", False, True),
         ("latest", "./configure", "other", False, True),
         ("lint", "ruff check .", "lint", True, False),
+        ("deploy", "rsync -a build/ host:", "ship", False, False),
         ("draw", "python charts.py", "other", False, False),
         ("one", "./build.sh && rsync -a dist/ host:", "other", False, False),
         ("release", "./build.sh", "other", False, False),
@@ -70,7 +71,7 @@ def step(name, line, more="next: success"):
 def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds):
     found = step(name, line)
     assert (command_kinds.purpose(found), command_kinds.only_tests(found)) == (purpose, is_test)
-    assert is_test or command_kinds.may_run_again(found) == builds
+    assert is_test or (command_kinds.may_run_again(found) and command_kinds.prepares(found)) == builds
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds
         ("cd api && uv run alembic -c a.ini upgrade head", "what is new", True),
         ("npx prisma migrate deploy", "what is new", True),
         ("bin/rails db:migrate && curl localhost/hook", "what is new", False),
-        ("RAILS_ENV=production bin/rails db:migrate", "what is new", False),
+        ("RAILS_ENV=production bin/rails db:migrate", None, False),
         ("psql -f db/schema.sql", "everything", True),
         ("npx prisma migrate reset", "everything", False),
         ("./migrate.sh to-pydantic-2", None, False),

@@ -69,6 +69,8 @@ class Built(Frozen, frozen=True):
     """`old` once the files that it was built from have changed. `due` once it is removed, and is to be built again."""
     is_second_try: bool = False
     """It is due once more, now without its packages."""
+    has_code: bool = False
+    """Its output is more than data."""
     is_rebuilt: bool = False
     """By Jumar, so this is no longer what its step made."""
     data: frozenset[bytes] = frozenset()

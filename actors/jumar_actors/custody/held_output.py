@@ -79,13 +79,14 @@ class HeldOutput:
         unfinished = {entry for each in owners if is_rollback or each.state == "due" for entry in each.entries}
         if entries & unfinished:
             self._files.remove(entries & unfinished, self._view.sparing(self._ops.scan(savepoint), ()))
-        anew = {entry for entry in entries - unfinished if self._is_built_anew(entry)}
+        rebuilt = rules.rebuilt([each for each in record.built if each.state == "fresh"])
+        anew = {entry for entry in entries - unfinished if entry in rebuilt or self._is_built_anew(entry)}
         self.fetch(entries - anew)
         remove_tree(self._aside)
         # After a crash they may have returned before, and they must not count as the attempt's own.
         returned = {entry for each in owners for entry in each.output if entry not in record.stamps} | entries
         stamps = record.stamps if is_rollback else record.stamps | self._view.stamps(returned - anew)
-        built = (rules.once_back(each, entries, anew) if each in owners else each for each in record.built)
+        built = (rules.once_back(each, entries, anew - rebuilt) if each in owners else each for each in record.built)
         return rules.aged(replace(record, built=tuple(built), stamps=stamps), entries - anew)
 
     def _is_built_anew(self, entry: bytes) -> bool:

@@ -44,7 +44,8 @@ _TABLE = re.compile(rb".*\.([ct]sv|jsonl?|parquet|pkl|pickle|np[yz]|h5|bin|dat)"
 _ARCHIVE = re.compile(rb".*\.(tgz|tar(\.\w+)?|zip|deb|rpm|gem|crate|vsix)", re.DOTALL)
 _LOGIN = re.compile(rb"secret|credential|token|\.(pem|key|crt)$")
 _ABOUT_PROJECT = re.compile(
-    rb"(.*/)?(readme|change(log|s)|history|news|licen[cs]e|authors|release.notes)(\.(md|rst|txt))?|\.changeset/.*",
+    rb"(.*/)?(readme|change(log|s)|history|news|licen[cs]e|authors|release.notes)(\.(md|rst|txt))?"
+    rb"|(.*/)?(\.changeset|release(s|.notes)|change(s|log\.d))/.*\.(md|rst|txt)",
     re.IGNORECASE,
 )
 _MANUAL = re.compile(rb"\b(docs?|_?site|readme|changelog)\b", re.IGNORECASE)

@@ -27,26 +27,41 @@ def with_old_data(built: Built, files: str, schema: Mapping[bytes, str]) -> Buil
 
 
 def can_run_again(built: Built, order: ClearOutput) -> bool:
-    return built.builder.place in order.places
+    return built.builder.place in order.places and not built.builder.only_follows
 
 
 def lasting(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
     """The entries that the program may need, and that are not to be made again."""
     again = [each for each in built if can_run_again(each, order) and (each.output or each.builder.kind == "setup")]
+    to_build = {entry for each in again if each.has_code and each.state != "fresh" for entry in each.output}
     found: set[bytes] = set()
     for each in (each for each in built if each not in again):
         if each.builder.kind != "check":
-            found |= each.entries - withheld([each], order)
+            found |= each.entries - withheld([each], order) - (set() if each.builder.is_kept else to_build)
         elif order.purpose == "other" and order.builder.kind != "setup":  # it may report what a test recorded
             found |= each.data.difference(*(other.entries for other in again))
     return found
 
 
 def withheld(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
-    """The old output of earlier steps that cannot run again. No test gets it, and nothing gets that of a build."""
+    """The old output of earlier steps that cannot run again. It is not tested or shipped. If built, nothing gets it."""
     steps = (each for each in built if each.builder.kind != "check" and not each.builder.is_kept)
     old = (each for each in steps if each.state != "fresh" and not can_run_again(each, order))
-    return {entry for each in old if order.purpose != "other" or each.builder.is_build for entry in each.output}
+    return {entry for each in old if order.purpose != "other" or _is_built(each) for entry in each.output}
+
+
+def lacking(record: OutputRecord, order: ClearOutput) -> set[bytes]:
+    """What the program runs without. For shipping, a new build is not enough if a step had signed the old one."""
+    there = record.stamps.keys() - (rebuilt(record.built) if order.purpose == "ship" else set())
+    return withheld(record.built, order) - there
+
+
+def rebuilt(built: Sequence[Built]) -> set[bytes]:
+    return {entry for each in built if each.is_rebuilt for entry in each.output}
+
+
+def _is_built(built: Built) -> bool:
+    return built.builder.is_build and built.has_code
 
 
 def is_for_later(built: Built, order: ClearOutput) -> bool:
@@ -77,8 +92,7 @@ def _can_migrate(built: Built, order: ClearOutput, *, is_empty: bool) -> bool:
     """Whether running it again brings a database up to date, and the program will not do that itself."""
     builder = built.builder
     does_so = builder.migrates == "what is new" or (is_empty and builder.migrates is not None)
-    has_network = not (builder.recipe and builder.recipe.is_offline)
-    return does_so and has_network and can_run_again(built, order) and not order.builder.migrates
+    return does_so and can_run_again(built, order) and not order.builder.migrates
 
 
 def once_removed(built: Built, gone: set[bytes], staying: set[bytes], order: ClearOutput) -> Built | None:
@@ -107,17 +121,28 @@ def has_skipped(own: Built, there: Collection[bytes]) -> bool:
     return bool(is_much and own.packages) and not own.is_second_try and own.builder.kind == "setup"
 
 
-def without_last_run(built: Sequence[Built], repeats: Collection[str]) -> list[Built]:
+def without_last_run(built: Sequence[Built], order: ClearOutput) -> list[Built]:
     """A command that runs again on other files makes its output anew, whatever later commands added to that."""
     left, freed = [], frozenset[bytes]()
     for each in built:
-        if each.builder.name in repeats and each.state != "fresh":
+        runs_now = (
+            each.builder.name in order.repeats and each.state != "fresh" and not _feeds_others(each, built, order)
+        )
+        if runs_now and each.builder.kind == "command" and each.output and not (each.has_code or each.data):
+            left.append(replace(each, state="fresh"))  # it may add rows to its tables
+        elif runs_now:
             freed |= each.entries
         elif each.builder.kind == "setup" or not each.entries & freed:
             left.append(each)
         elif each.entries - freed:
             left.append(_without(each, freed))
     return left
+
+
+def _feeds_others(first: Built, built: Sequence[Built], order: ClearOutput) -> bool:
+    """A later build, such as a packing step, is about to run again and may need its output."""
+    ranks = [order.places.index(each.builder.place) for each in built if each.output and can_run_again(each, order)]
+    return can_run_again(first, order) and order.places.index(first.builder.place) < max(ranks, default=0)
 
 
 def _without(built: Built, entries: Collection[bytes]) -> Built:

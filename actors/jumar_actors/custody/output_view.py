@@ -1,10 +1,10 @@
 """Looks at a workspace's build output: what there is, who made it, and what must be spared. Blocking."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import output_files, schema_files, scope
+from jumar_actors.custody import output_files, schema_files, scope, script_inputs
 from jumar_actors.custody.build_output import BuildOutput
 from jumar_actors.custody.facts import Built, OutputRecord
 from jumar_actors.custody.output_files import OutputFiles
@@ -37,26 +37,61 @@ class OutputView:
             if before.state == "fresh" or not own.output:
                 output, data = output | (before.output - before.data), data | before.data
                 own = replace(own, entries=entries | before.entries, output=output, data=data)
-        own = replace(own, stamps=frozenset(stamps.get(entry, "") for entry in own.entries))
+        has_code = any(self._files.is_output(entry) or self._files.has_archive(entry) for entry in own.output)
+        follows = any(
+            each.output & own.output and each.builder.place and not each.builder.only_follows for each in built
+        )
+        if before and before.builder.place and before.builder.recipe and not before.builder.only_follows:
+            own = replace(own, builder=before.builder)  # the steps between the two may need it where it first ran
+        elif follows:
+            own = replace(own, builder=replace(builder, only_follows=False))
+        own = replace(
+            own,
+            has_code=has_code or bool(before and before.has_code),
+            stamps=frozenset(stamps.get(entry, "") for entry in own.entries),
+        )
         if own.data or builder.migrates:
             own = replace(own, schema=self.schema(files))
         built += [own] if own.entries or builder.is_unseen or builder.migrates else []
         return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
 
     def _is_output_of(self, builder: Builder, entry: bytes) -> bool:
-        if self._files.is_output(entry) or (builder.recipe and self._files.has_archive(entry)):
+        if self._files.is_output(entry) or (
+            builder.line and builder.kind == "command" and self._files.has_archive(entry)
+        ):
             return True
         return builder.is_build and self._files.has_content(entry) and not self._ops.is_scratch(entry)
 
-    def still_fits(self, built: Built, stamps: Mapping[bytes, str], files: str) -> bool:
-        """Nothing that a step built from has changed, and nobody has built over its output."""
-        is_setup = built.builder.kind == "setup" and not built.builder.recipe
-        if is_setup or built.is_rebuilt or built.builder.is_unseen or not built.files:
+    def still_fitting(self, record: OutputRecord, files: str) -> list[Built]:
+        """Of the old ones, those whose sources have not changed after all, and over which nobody has built."""
+        as_left = {stamp for each in record.built if not each.is_rebuilt for stamp in each.stamps}
+        old = [each for each in record.built if each.state == "old"]
+        intact = (each for each in old if each.entries and all(record.stamps.get(e) in as_left for e in each.entries))
+        fitting = [each for each in intact if self._has_same_sources(each, files)]
+        # A folder that several have written to fits only as a whole.
+        while True:
+            outdated = {
+                entry
+                for each in record.built
+                if each.state != "fresh" and each not in fitting
+                for entry in each.entries
+            }
+            if (left := [each for each in fitting if not each.entries & outdated]) == fitting:
+                return fitting
+            fitting = left
+
+    def _has_same_sources(self, built: Built, files: str) -> bool:
+        builder, objects = built.builder, self._paths.store.objects
+        is_setup = builder.kind == "setup" and not builder.recipe
+        if built.is_rebuilt or builder.is_unseen or not built.files or (is_setup and built.has_code):
             return False
-        if built.stamps != {stamps.get(entry, "") for entry in built.entries}:
+        changed = [change.path for change in objects.changes(built.files, files)]
+        if self._files.is_untouched_by(built.entries, changed):
+            return True
+        if not builder.line or builder.migrates or (builder.is_build and built.has_code):
             return False
-        changed = [change.path for change in self._paths.store.objects.changes(built.files, files)]
-        return self._files.is_untouched_by(built.entries, changed)
+        counts_tools = built.has_code or any(map(self._files.has_database, built.entries))
+        return not script_inputs.may_read(objects, built.files, builder.line, changed, counts_tools=counts_tools)
 
     def stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
         submodules = self._ops.record.submodules if self._ops.record else ()

@@ -91,6 +91,7 @@ class StaleOutput:
             return record, Cleared()
         if has_built:
             record = self._after_build(record, scan, order)
+            scan = self._ops.scan(order.savepoint) if order.blocked else scan
         else:
             record = replace(
                 record, stamps=self._view.stamps(scan.ignored), is_stale=record.is_stale or bool(record.building)
@@ -106,9 +107,8 @@ class StaleOutput:
         if order.may_report and files == scan.tree and failed_for != order.builder.name:
             building = None  # an earlier step has failed for it
         record = replace(record, files=scan.tree, saved=order.savepoint.files, since=time.time_ns(), is_stale=False)
-        withheld = rules.withheld(record.built, order) - record.stamps.keys()
         unapplied = set() if building else self._unapplied(record, scan.tree, order)
-        cleared = Cleared(_named(gone), _named(withheld), building, _named(unapplied))
+        cleared = Cleared(_named(gone), _named(rules.lacking(record, order)), building, _named(unapplied))
         return replace(record, building=building), cleared
 
     def _after_build(self, record: OutputRecord, scan: Scan, order: ClearOutput) -> OutputRecord:
@@ -116,9 +116,10 @@ class StaleOutput:
         assert builder
         own = next(each for each in record.built if each.builder.name == builder.name)
         if order.blocked:
-            after = replace(own, builder=replace(builder, place="", recipe=None), state="old")
             self._files.remove(own.output, self._view.sparing(scan, ()))
             self.held.fetch(own.entries)
+            is_download = not (own.has_code or any(map(self._files.has_database, own.output)))
+            after = replace(own, builder=replace(builder, place="", is_kept=is_download), state="old")
             record = rules.aged(record, own.entries)
         elif rules.has_skipped(own, set(filter(self._files.has, own.output))):
             self._files.remove([*own.packages, b".yarn/install-state.gz"], self._view.sparing(scan, ()))
@@ -126,18 +127,18 @@ class StaleOutput:
         else:
             self._ops.sync_unsaved(scan)
             return self._view.claimed(record, builder, scan.ignored, scan.tree, is_rebuilt=True)
-        built = tuple(after if each == own else each for each in record.built)
+        built = tuple(after if each.builder.name == builder.name else each for each in record.built)
         return replace(record, built=built, stamps=self._view.stamps(scan.ignored | own.output))
 
     def _without_old(self, record: OutputRecord, scan: Scan, order: ClearOutput) -> tuple[OutputRecord, set[bytes]]:
         """Also gives what it removed."""
         if not record.is_stale and all(each.state == "fresh" for each in record.built):
             return record, set()
-        fitting = [e for e in record.built if e.state == "old" and self._view.still_fits(e, record.stamps, scan.tree)]
+        fitting = self._view.still_fitting(record, scan.tree)
         built = [replace(each, state="fresh") if each in fitting else each for each in record.built]
         record = self._with_old_data(replace(record, built=tuple(built)), scan.tree)
         known = {entry for each in record.built for entry in each.output}
-        built = rules.without_last_run(record.built, order.repeats)
+        built = rules.without_last_run(record.built, order)
         fresh = {entry for each in built if each.state == "fresh" for entry in each.entries}
         staying = rules.lasting(built, order) | fresh
         old = [each for each in built if each.state == "old"]

@@ -65,8 +65,8 @@ class Restored(Frozen, frozen=True):
     """In place: what it went back to instead, which also has the files that a person committed meanwhile."""
 
 
-Purpose: TypeAlias = Literal["test", "lint", "other"]
-"""A `lint` is a test that needs no database."""
+Purpose: TypeAlias = Literal["test", "lint", "ship", "other"]
+"""A `lint` is a test that needs no database. To `ship` is to deploy or publish what earlier steps made."""
 Migrates: TypeAlias = Literal["what is new", "everything"]
 """Which schema files a command gives to a database each time that it runs."""
 
@@ -75,11 +75,8 @@ class Recipe(Frozen, frozen=True):
     """A step's command as it ran, with its values filled in."""
 
     argv: tuple[str, ...]
-    line: str
     stdin: str = ""
     env: tuple[tuple[str, str], ...] = ()
-    is_offline: bool = False
-    """It may do more than build, so it must have no network."""
 
 
 class Builder(Frozen, frozen=True):
@@ -97,6 +94,12 @@ class Builder(Frozen, frozen=True):
     """Where it is declared, if it can run again."""
     recipe: Recipe | None = None
     """What to run then, for a step."""
+    line: str = ""
+    """Its command, if it is one."""
+    is_offline: bool = False
+    """It may do more than build, so it must run again with no network."""
+    only_follows: bool = False
+    """It runs again only if it has added to the output of a build that does."""
     is_build: bool = False
     """All that it leaves was made from the project's files, whatever the names."""
     is_unseen: bool = False

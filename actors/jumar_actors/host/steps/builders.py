@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from jumar_actors.host.steps import programs, sandboxing
+from jumar_actors.host.steps import programs, sandboxing, services
 from jumar_actors.host.steps.context import AttemptContext, StepContext
 from jumar_actors.language.rules import command_kinds
 from jumar_actors.language.rules.frame import Frame
@@ -18,38 +18,60 @@ MAX_RECIPE = 20_000
 """Characters. It is stored again with each change of the output."""
 
 
-def of_setup(frame: Frame, number: int, attempt: str, program: programs.Program) -> Builder:
-    command, name = frame.graph.workflow.setup[number - 1], _setup_place(frame.graph, number)
-    if command_kinds.makes_what_stays(command, frame.graph.workflow):
+def of_setup(visit: StepContext, number: int, attempt: str, program: programs.Program) -> Builder:
+    graph = visit.frame.graph
+    command, name = graph.workflow.setup[number - 1], _setup_place(graph, number)
+    if command_kinds.makes_what_stays(command, graph.workflow):
         return Builder("setup", name, attempt, is_kept=True)
-    is_build, is_unseen = command_kinds.setup_builds(command), command_kinds.builds_unseen(command)
-    return Builder(
-        "setup", name, attempt, name, None, is_build, is_unseen, migrates=command_kinds.migrates(program.line)
+    builder = Builder(
+        "setup",
+        name,
+        attempt,
+        line=_line(visit, program),
+        is_build=command_kinds.setup_builds(command),
+        is_unseen=command_kinds.builds_unseen(command),
+        migrates=command_kinds.setup_migrates(command),
     )
+    return _repeatable(visit, builder, name, has_network=True)
 
 
 def of_command(visit: StepContext, frame: Frame, step: CommandStep, program: programs.Program, attempt: str) -> Builder:
-    name, migrates = _name(program.argv, program.env, program.stdin), command_kinds.migrates(program.line)
+    name = _name(program.argv, program.env, program.stdin)
+    migrates = command_kinds.migrates(f"{step.id} {program.line}")
     only_prepares = command_kinds.only_builds(step) or command_kinds.only_migrates(step)
     if not only_prepares and command_kinds.only_tests(step):
         return Builder("check", name, attempt, migrates=migrates)
     if not only_prepares and command_kinds.makes_what_stays(step.command, frame.graph.workflow, step.id):
         return Builder("command", name, attempt, is_kept=True)
-    builder = Builder("command", name, attempt, is_build=command_kinds.builds(step), migrates=migrates)
-    recipe = Recipe(tuple(program.argv), program.line, program.stdin, tuple(program.env.items()))
+    builder = Builder(
+        "command", name, attempt, line=_line(visit, program), is_build=command_kinds.builds(step), migrates=migrates
+    )
+    recipe = Recipe(tuple(program.argv), program.stdin, tuple(program.env.items()))
     is_real = step.id not in dict(visit.run.plan.manifest.stand_ins)
     if not (is_real and (only_prepares or command_kinds.may_run_again(step)) and _can_be_stored(visit, recipe)):
         return builder
     has_network = command_kinds.may_have_network(step)
-    if not (has_network or sandboxing.can_go_offline(visit.run)):
-        return builder
-    return replace(
+    builder = replace(
         builder,
         kind="setup" if only_prepares and has_network else "command",
-        place=_step_place(frame, step),
-        recipe=replace(recipe, is_offline=not has_network),
+        recipe=recipe,
+        only_follows=not (only_prepares or command_kinds.prepares(step)),
         is_unseen=command_kinds.builds_unseen(step.command),
     )
+    return _repeatable(visit, builder, _step_place(frame, step), has_network=has_network)
+
+
+def _repeatable(visit: StepContext, builder: Builder, place: str, *, has_network: bool) -> Builder:
+    """An agent's migration must not reach a server that is not the workflow's own."""
+    is_offline = not has_network or bool(builder.migrates and not services.declared_databases(visit))
+    if is_offline and not sandboxing.can_go_offline(visit.run):
+        return builder
+    return replace(builder, place=place, is_offline=is_offline)
+
+
+def _line(visit: StepContext, program: programs.Program) -> str:
+    line: str = visit.run.environment.redact(program.line)
+    return line[: programs.MAX_LINE]
 
 
 def of_step(attempt: AttemptContext, *, is_check: bool, commands: tuple[Command, ...] = ()) -> Builder:

@@ -20,13 +20,10 @@ _WHY = (
     "not the cause, this command may work only once. A person can split the build from the rest of it, or name its "
     "output in the workflow's `keep`.]"
 )
-_NEEDS_NETWORK = (
-    "`{}` could not be run again without the network, so its old output is set aside. If it is safe to run twice, give "
-    "its step `recovery: restart`."
-)
+_NEEDS_NETWORK = "`{}` needs the network, so Jumar did not run it again after the change."
 _NOTHING_TO_SHIP = (
-    "This step did not run. {} was built before the files changed, and Jumar cannot build it again. Build after the "
-    "last change, or name it in the workflow's `keep` to ship it as it was."
+    "This step did not run. An earlier step made {} before the files changed, and Jumar cannot repeat it. Make it "
+    "after the last change, or name it in the workflow's `keep` to ship it as it was."
 )
 _UNAPPLIED = (
     "A test did not run, as it could pass on an old database. The database was migrated before {} changed, and "
@@ -45,6 +42,8 @@ async def before_command(attempt: AttemptContext, step: CommandStep, program: pr
     if _is_renewed(attempt.visit):
         builder = builders.of_command(attempt.visit, attempt.visit.frame, step, program, attempt.key)
         await _renew(attempt, builder, command_kinds.purpose(step), attempt.key)
+    if command_kinds.purpose(step) == "other" and not (step.may_fail or command_kinds.ships(step)):
+        return None  # it may need no build, and the test that follows it can send the failure to an agent
     failed = _failed(attempt) if step.may_fail else _failed_build(attempt)
     return failed or _lacks_build(attempt, step, program.line)
 
@@ -149,8 +148,8 @@ async def _build_again(
             await run.worktree.note_output(None, failed_for=builder.name if due else None)
             run.emit("notice", None, f"The build that ran again before {visit.step.id} failed.")
             return
-        if ran and ran.exit_code and due and due.recipe:
-            run.emit("notice", None, _NEEDS_NETWORK.format(due.recipe.line[:120]))
+        if ran and ran.exit_code and due:
+            run.emit("notice", None, _NEEDS_NETWORK.format(due.line[:120]))
         outcome = {"blocked" if ran.exit_code else "passed": due.name} if ran and due else {}
 
 
@@ -170,10 +169,10 @@ async def _note_loss(attempt: AttemptContext, cleared: Cleared) -> None:
 
 
 async def _build(attempt: AttemptContext, key: str, due: Builder, frame: Frame, command: Command) -> None:
-    run, is_offline = attempt.visit.run, bool(due.recipe and due.recipe.is_offline)
+    run, is_offline = attempt.visit.run, due.is_offline
     run.emit("activity", attempt.name, "building again" + (", with no network" if is_offline else ""), attempt.key)
     if recipe := due.recipe:
-        program = programs.Program(list(recipe.argv), recipe.line, recipe.stdin, dict(recipe.env))
+        program = programs.Program(list(recipe.argv), due.line, recipe.stdin, dict(recipe.env))
     else:
         program = await programs.Program.of(command, await run.context(frame, command.argv))
         program = replace(program, env={"JUMAR_ENV": "/dev/null"})  # steps keep the variables of the first run
@@ -203,7 +202,7 @@ def _lacks_build(attempt: AttemptContext, step: CommandStep | CallStep, line: st
     """A deploy might not notice, and put nothing in the place of what is live."""
     named = (path for path in attempt.removed if path.rstrip("/") in line and not (attempt.root / path).exists())
     missing = tuple(sorted({*attempt.withheld, *named}))
-    if missing and command_kinds.ships_earlier_build(step):
+    if missing and command_kinds.purpose(step) == "ship":
         return Ran(attempt.key, 1, _NOTHING_TO_SHIP.format(interventions.listed(missing)))
     return None
 

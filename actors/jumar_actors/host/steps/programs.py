@@ -41,8 +41,8 @@ _WAS_REMOVED = (
 )
 _WAS_WITHHELD = (
     "\n[Jumar: this ran without {}. An earlier step made that before the files changed, and Jumar cannot run that step "
-    "again. If this command needs a new one, a person can build it in this command or in `setup`. If it needs the old "
-    "one, they can name it in the workflow's `keep`.]\n"
+    "again. If this command needs a new one, a person can build it here or in `setup`, or give `recovery: restart` "
+    "to a build that is safe to run twice. If it needs the old one, they can name it in the workflow's `keep`.]\n"
 )
 
 
@@ -78,7 +78,7 @@ async def run_once(
     ran, worktree = await _run_once(attempt, key, program, timeout, announce), attempt.visit.run.worktree
     # Of several commands, it may be a later one that failed.
     has_failed = ran and ran.exit_code and command_kinds.is_one_command(program.line)
-    if worktree.exists and not has_failed and (migrates := command_kinds.migrates(program.line)):
+    if worktree.exists and not has_failed and (migrates := command_kinds.migrates(f"{attempt.name} {program.line}")):
         await worktree.note_migration(migrates, services.databases(attempt.visit))
     return ran
 

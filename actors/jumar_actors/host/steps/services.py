@@ -63,7 +63,7 @@ async def bring_up(visit: StepContext, *, tries_broken: bool = True) -> None:
 
 async def bring_up_databases(visit: StepContext) -> None:
     """Ahead of the others, for migrations. If one does not start, `bring_up` says why."""
-    for level, service in _databases(visit):
+    for level, service in declared_databases(visit):
         if level.tasks:
             async with visit.run.locks.hold(f"services {level.frame.key}"):
                 with suppress(AttemptFailed):
@@ -72,12 +72,14 @@ async def bring_up_databases(visit: StepContext) -> None:
 
 def databases(visit: StepContext) -> Servers | None:
     """Those that are running. With `restart: true` the author says that the data need not last."""
-    found = [(level.servers[each.name], each) for level, each in _databases(visit) if each.name in level.servers]
+    found = [
+        (level.servers[each.name], each) for level, each in declared_databases(visit) if each.name in level.servers
+    ]
     start = " ".join(running.id for running, _ in found)
     return Servers(start, any(service.restart for _, service in found)) if found else None
 
 
-def _databases(visit: StepContext) -> list[tuple[OpenWorkflow, Service]]:
+def declared_databases(visit: StepContext) -> list[tuple[OpenWorkflow, Service]]:
     levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
     services = ((level, each) for level in levels for each in level.frame.graph.workflow.services)
     return [(level, each) for level, each in services if command_kinds.stores_data(each)]

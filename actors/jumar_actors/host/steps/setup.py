@@ -92,7 +92,7 @@ async def _run_each(attempt: AttemptContext) -> None:
             program = replace(program, env={"JUMAR_ENV": str(file)}, on_survivors=partial(_report_survivors, run))
             await _run_one(attempt, f"{key}/{number}", program)
             if is_tracked and not run.log.find(Intent, f"{key}/{number + 1}"):
-                await run.worktree.note_output(builders.of_setup(frame, number, key, program))
+                await run.worktree.note_output(builders.of_setup(attempt.visit, number, key, program))
             written = await in_thread(variables.read_exported, file)
             values = {name: run.environment.by_reference(value) for name, value in written.items()}
             exported = Variables(exported.key, values, ports)

@@ -27,7 +27,7 @@ _RESETS = re.compile(
     r"\b(dropdb|drop (database|schema)|downgrade base|migrate (reset|\w+ zero)|force-reset)\b|:(reset|drop|fresh)\b",
     re.IGNORECASE,
 )
-_INSTALLS = re.compile(r"\b(ci|i|install|sync|cargo|go)\b|\b(yarn|pnpm|bun)( -\S+)* *(&&|$)")
+_INSTALLS = re.compile(r"\b(ci|i|install|sync|cargo|go)\b|\b(yarn|pnpm|bun)( -\S+)*$")
 _STORES_DATA = re.compile(
     r"(?<![\w-])(postgres(ql)?|pg_ctl|mysqld?|mariadbd?|(redis|valkey|rabbitmq)(-server)?|mongo(d|db)?|memcached"
     r"|kafka|elasticsearch|minio|localstack)(?![\w./-]|://)"
@@ -41,6 +41,7 @@ def _words(words: str) -> re.Pattern[str]:
 _TESTS = _words("(py|vi|c|unit|doc)?tests?(ing)? phpunit r?specs? smoke e2e jest mocha cypress playwright tox")
 _CHECKS = _words("checks? verify validate")
 _LINTS = _words("(es|py)?lint ruff flake8 mypy pyright typecheck tsc prettier black format fmt clippy compileall")
+_LIVE = _words("prod production staging live")
 _SHIPS = _words("publish (?<!migrate.)deploy upload rsync scp (?<!db.)push")
 _NAMED_AS_SHIPPING = _words("publish deploy upload push release ship")
 _BUILDS = _words(
@@ -57,9 +58,12 @@ _PLACE = re.compile(r"\w[\w./-]*[./_-][\w-]+/?(?<!\.sh)(?<!\.py)(?<!\.js)")
 
 
 def purpose(step: CommandStep | CallStep) -> Purpose:
-    if not (step.next is None or isinstance(step.next, Choice) or _is_named_as_test(step)) or ships(step):
-        return "other"
-    return purpose_of_checks(_named(step))
+    if ships(step):
+        without_folders = re.sub(r"\S*/", "", _named(step))
+        has_own = _BUILDS.search(without_folders) or re.search(r"\b(git|gh pr) ", without_folders)
+        return "other" if has_own else "ship"
+    is_judged = step.next is None or isinstance(step.next, Choice)
+    return purpose_of_checks(_named(step)) if is_judged or _is_named_as_test(step) else "other"
 
 
 def purpose_of_checks(text: str) -> Purpose:
@@ -71,12 +75,6 @@ def ships(step: CommandStep | CallStep) -> bool:
     if _TESTS.search(step.id) or _CHECKS.search(step.id):
         return False
     return bool(_NAMED_AS_SHIPPING.search(step.id) or (_SHIPS.search(text := _named(step)) and not _TESTS.search(text)))
-
-
-def ships_earlier_build(step: CommandStep | CallStep) -> bool:
-    """It neither builds for itself nor only pushes commits."""
-    without_folders = re.sub(r"\S*/", "", _named(step))
-    return ships(step) and not (_BUILDS.search(without_folders) or re.search(r"\b(git|gh pr) ", without_folders))
 
 
 def only_tests(step: CommandStep) -> bool:
@@ -95,13 +93,14 @@ def prepares(step: CommandStep) -> bool:
 
 
 def may_run_again(step: CommandStep) -> bool:
-    return prepares(step) and not (step.secrets or step.write or ships(step) or _NAMED_AS_EARLIER.search(step.id))
+    return not (step.secrets or step.write or ships(step) or _NAMED_AS_EARLIER.search(step.id))
 
 
 def may_have_network(step: CommandStep) -> bool:
     """Whether it is safe to run again with it. Even `make` and `npm run build` may upload something."""
-    installs = only_builds(step) and _INSTALLS.search(_line(step.command))
-    return bool(installs) or only_migrates(step) or step.recovery == "restart"
+    parts = (part.strip() for part in _line(step.command).split("&&"))
+    only_installs = only_builds(step) and all(_INSTALLS.search(part) or part.startswith("cd ") for part in parts)
+    return only_installs or only_migrates(step) or (step.recovery == "restart" and prepares(step))
 
 
 def makes_what_stays(command: Command, workflow: Workflow, step: str = "") -> bool:
@@ -126,6 +125,9 @@ def _is_compared(line: str, workflow: Workflow) -> bool:
 
 
 def migrates(line: str) -> Migrates | None:
+    """The database of the tests, that is."""
+    if _LIVE.search(line):
+        return None
     if _LOADS_SCHEMA.search(line) or _RESETS.search(line):
         return "everything"
     return "what is new" if _APPLIES_MIGRATIONS.search(line) else None
@@ -142,6 +144,10 @@ def _is_named_as_test(step: CommandStep | CallStep) -> bool:
 def _only_downloads(command: Command) -> bool:
     """What it brings does not come from the project's files, and it may need a secret."""
     return bool(_DOWNLOADS.search(line := _line(command))) and not _MAY_BUILD.search(line)
+
+
+def setup_migrates(command: Command) -> Migrates | None:
+    return migrates(_line(command))
 
 
 def setup_builds(command: Command) -> bool:
@@ -163,8 +169,8 @@ def only_builds(step: CommandStep) -> bool:
 def only_migrates(step: CommandStep) -> bool:
     """It gives a database its schema and does nothing else."""
     line = _line(step.command)
-    is_plain = is_one_command(line) and not (step.secrets or step.write or "prod" in _named(step) or ships(step))
-    return is_plain and bool(migrates(line)) and not _RESETS.search(line)
+    is_plain = is_one_command(line) and not (step.secrets or step.write or ships(step))
+    return is_plain and bool(migrates(_named(step))) and not _RESETS.search(line)
 
 
 def stands_alone(command: Command) -> bool:
