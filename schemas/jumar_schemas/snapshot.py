@@ -4,6 +4,7 @@ A field has a default here only where that default means "absent". Texts are Jin
 Types are JSON Schemas. Durations are seconds.
 """
 
+import shlex
 from typing import Literal, NamedTuple, TypeAlias, cast, get_args
 
 import msgspec
@@ -33,6 +34,11 @@ class Command(Frozen, frozen=True):
 
     argv: tuple[str, ...] = ()
     shell: str | None = None
+
+    @property
+    def line(self) -> str:
+        """As a person would type it, with no value filled in."""
+        return self.shell or shlex.join(self.argv)
 
 
 class File(Frozen, frozen=True):

@@ -251,14 +251,15 @@ async def test_what_a_script_made_is_old_only_if_it_names_a_changed_file(lab, ta
 
 
 @once
-async def test_a_download_that_seems_a_build_stays(lab, listener):
+@pytest.mark.parametrize(("source", "stays"), [("src/*.js", True), ("src/a.js", False)])
+async def test_a_download_that_seems_a_build_stays_unless_it_names_a_changed_file(lab, listener, source, stays):
     workflow = f"""
         steps:
-          generate: {{run: '{calling(listener)} && cp src/a.js a.csv', next: work}}
+          generate: {{run: '{calling(listener)} && cat {source} > a.csv', next: work}}
           work: {{AGENT, next: test}}
-          test: {{run: cat a.csv, next: success}}
+          test: {{run: grep good a.csv, CHECKED}}
         """
-    assert ((await given(lab, workflow, BREAK).run()).results["test"]["output"], calls(listener)) == ("good", 1)
+    assert ((await given(lab, workflow, BREAK).run()).results["test"]["passed"], calls(listener)) == (stays, 1)
 
 
 @once

@@ -1,7 +1,7 @@
 import pytest
 
 from jumar import parse_workflow
-from jumar_actors.language.rules import command_kinds
+from jumar_actors.language.rules import command_kinds, databases
 from jumar_schemas.snapshot import Command, Service
 
 
@@ -44,7 +44,7 @@ def test_some_builds_leave_no_output_in_sight(line, expected):
     ],
 )
 def test_a_database_does_not_restart(name, line, expected):
-    assert command_kinds.runs_project(Service(name, Command(shell=line))) == expected
+    assert databases.runs_project(Service(name, Command(shell=line))) == expected
 
 
 def step(name, line, more="next: success"):
@@ -87,4 +87,4 @@ def test_what_a_step_does_with_build_output(name, line, purpose, is_test, builds
     ],
 )
 def test_only_a_plain_migration_is_run_again(line, how, only):
-    assert (command_kinds.migrates(line), command_kinds.only_migrates(step("a", line))) == (how, only)
+    assert (databases.migrates(line), command_kinds.only_migrates(step("a", line))) == (how, only)

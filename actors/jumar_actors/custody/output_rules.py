@@ -109,9 +109,13 @@ def once_back(built: Built, entries: set[bytes], anew: set[bytes]) -> Built:
     return _without(replace(built, state="old") if built.entries & entries else built, anew)
 
 
-def next_build(built: Sequence[Built], order: ClearOutput) -> Builder | None:
-    due = [each.builder for each in built if each.state == "due" and each.builder.place in order.places]
-    return min(due, key=lambda each: order.places.index(each.place), default=None)
+def next_build(record: OutputRecord, order: ClearOutput) -> Builder | None:
+    due = [each for each in record.built if each.state == "due" and each.builder.place in order.places]
+    if not (first := min(due, key=lambda each: order.places.index(each.builder.place), default=None)):
+        return None
+    # An agent's migration must not reach a server that is not the workflow's own.
+    is_risky = first.builder.migrates and first.schema != record.schema and not order.servers
+    return replace(first.builder, is_offline=True) if is_risky else first.builder
 
 
 def has_skipped(own: Built, there: Collection[bytes]) -> bool:

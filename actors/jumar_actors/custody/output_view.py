@@ -1,5 +1,6 @@
 """Looks at a workspace's build output: what there is, who made it, and what must be spared. Blocking."""
 
+import os
 from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
@@ -56,9 +57,8 @@ class OutputView:
         return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
 
     def _is_output_of(self, builder: Builder, entry: bytes) -> bool:
-        if self._files.is_output(entry) or (
-            builder.line and builder.kind == "command" and self._files.has_archive(entry)
-        ):
+        is_step = builder.line and builder.kind == "command"
+        if self._files.is_output(entry) or (is_step and self._files.has_archive(entry)):
             return True
         return builder.is_build and self._files.has_content(entry) and not self._ops.is_scratch(entry)
 
@@ -92,6 +92,13 @@ class OutputView:
             return False
         counts_tools = built.has_code or any(map(self._files.has_database, built.entries))
         return not script_inputs.may_read(objects, built.files, builder.line, changed, counts_tools=counts_tools)
+
+    def is_download(self, built: Built, files: str) -> bool:
+        """For one that needs the network: it made only data, and no file that its command names has changed."""
+        if built.has_code or built.is_rebuilt or not built.files or any(map(self._files.has_database, built.output)):
+            return False
+        changes = self._paths.store.objects.changes(built.files, files)
+        return not any(os.fsdecode(change.path) in built.builder.line for change in changes)
 
     def stamps(self, names: Iterable[bytes]) -> dict[bytes, str]:
         submodules = self._ops.record.submodules if self._ops.record else ()

@@ -93,16 +93,15 @@ class StaleOutput:
             record = self._after_build(record, scan, order)
             scan = self._ops.scan(order.savepoint) if order.blocked else scan
         else:
-            record = replace(
-                record, stamps=self._view.stamps(scan.ignored), is_stale=record.is_stale or bool(record.building)
-            )
+            is_stale = record.is_stale or bool(record.building)  # which may have left half a build
+            record = replace(record, stamps=self._view.stamps(scan.ignored), is_stale=is_stale)
         record = rules.aged(record) if scan.tree != record.files else record
         if record.lacks_builds:
             inherited = (Built(each, frozenset(), frozenset(), state="due") for each in order.inherited)
             record = replace(record, built=(*record.built, *inherited), lacks_builds=False)
         record, gone = self._without_old(record, scan, order)
         record = rules.on_new_servers(record, order)
-        building = rules.next_build(record.built, order)
+        building = rules.next_build(record, order)
         files, failed_for = record.broken or ("", "")
         if order.may_report and files == scan.tree and failed_for != order.builder.name:
             building = None  # an earlier step has failed for it
@@ -118,8 +117,8 @@ class StaleOutput:
         if order.blocked:
             self._files.remove(own.output, self._view.sparing(scan, ()))
             self.held.fetch(own.entries)
-            is_download = not (own.has_code or any(map(self._files.has_database, own.output)))
-            after = replace(own, builder=replace(builder, place="", is_kept=is_download), state="old")
+            is_kept = self._view.is_download(own, scan.tree)
+            after = replace(own, builder=replace(builder, place="", is_kept=is_kept), state="old")
             record = rules.aged(record, own.entries)
         elif rules.has_skipped(own, set(filter(self._files.has, own.output))):
             self._files.remove([*own.packages, b".yarn/install-state.gz"], self._view.sparing(scan, ()))

@@ -1,14 +1,13 @@
 """How Custody knows a program that may build, and which of them can run again."""
 
 import hashlib
-import shlex
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from jumar_actors.host.steps import programs, sandboxing, services
 from jumar_actors.host.steps.context import AttemptContext, StepContext
-from jumar_actors.language.rules import command_kinds
+from jumar_actors.language.rules import command_kinds, databases
 from jumar_actors.language.rules.frame import Frame
 from jumar_schemas.channels.host_custody import Builder, Recipe
 from jumar_schemas.plan import Graph
@@ -30,14 +29,14 @@ def of_setup(visit: StepContext, number: int, attempt: str, program: programs.Pr
         line=_line(visit, program),
         is_build=command_kinds.setup_builds(command),
         is_unseen=command_kinds.builds_unseen(command),
-        migrates=command_kinds.setup_migrates(command),
+        migrates=databases.migrates(command.line),
     )
     return _repeatable(visit, builder, name, has_network=True)
 
 
 def of_command(visit: StepContext, frame: Frame, step: CommandStep, program: programs.Program, attempt: str) -> Builder:
     name = _name(program.argv, program.env, program.stdin)
-    migrates = command_kinds.migrates(f"{step.id} {program.line}")
+    migrates = databases.migrates(f"{step.id} {program.line}")
     only_prepares = command_kinds.only_builds(step) or command_kinds.only_migrates(step)
     if not only_prepares and command_kinds.only_tests(step):
         return Builder("check", name, attempt, migrates=migrates)
@@ -62,11 +61,10 @@ def of_command(visit: StepContext, frame: Frame, step: CommandStep, program: pro
 
 
 def _repeatable(visit: StepContext, builder: Builder, place: str, *, has_network: bool) -> Builder:
-    """An agent's migration must not reach a server that is not the workflow's own."""
-    is_offline = not has_network or bool(builder.migrates and not services.declared_databases(visit))
-    if is_offline and not sandboxing.can_go_offline(visit.run):
+    may_be_offline = not has_network or (builder.migrates and not services.declared_databases(visit))
+    if may_be_offline and not sandboxing.can_go_offline(visit.run):
         return builder
-    return replace(builder, place=place, is_offline=is_offline)
+    return replace(builder, place=place, is_offline=not has_network)
 
 
 def _line(visit: StepContext, program: programs.Program) -> str:
@@ -81,7 +79,7 @@ def of_step(attempt: AttemptContext, *, is_check: bool, commands: tuple[Command,
         _name(frame.graph.index, step.id, frame.item),
         attempt.key,
         is_build=isinstance(step, CallStep) and command_kinds.builds(step),
-        migrates=command_kinds.migrates(lines_of(commands)),
+        migrates=databases.migrates(lines_of(commands)),
     )
 
 
@@ -92,13 +90,13 @@ def inherited(visit: StepContext) -> tuple[Builder, ...]:
         if step.id == root.position:
             break
         if isinstance(step, CommandStep) and _stands_alone(step) and root.results.get(step.id, {}).get("passed"):
-            program = programs.Program(_argv(step.command), lines_of([step.command]))
+            program = programs.Program(_argv(step.command), step.command.line)
             found.append(of_command(visit, root, step, program, ""))
     return tuple(each for each in found if each.place and (each.is_build or each.kind == "setup"))
 
 
 def lines_of(commands: Iterable[Command]) -> str:
-    return "; ".join(each.shell or shlex.join(each.argv) for each in commands)
+    return "; ".join(each.line for each in commands)
 
 
 def name_of(command: Command) -> str:

@@ -125,7 +125,7 @@ async def _build_again(
         places=tuple(places),
         follows_agent=follows_agent,
         inherited=builders.inherited(visit),
-        servers=services.databases(visit),
+        servers=services.running_databases(visit),
         may_report=is_plain,
     )
     outcome: dict[str, str] = {}  # what an earlier run built does not count, since it may not have reached the disk

@@ -19,7 +19,7 @@ from jumar_actors.kernel import clock, fault_points, telemetry
 from jumar_actors.kernel.tasks import committing, task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import templates, types
-from jumar_actors.language.rules import command_kinds, interventions
+from jumar_actors.language.rules import databases, interventions
 from jumar_actors.language.rules.commands import TIMED_OUT, argv_of
 from jumar_actors.language.rules.signals import rendering
 from jumar_actors.storage.store import Statement
@@ -77,9 +77,9 @@ async def run_once(
     """How it ended, now or in an earlier run. None if it was started, and its own end was not seen."""
     ran, worktree = await _run_once(attempt, key, program, timeout, announce), attempt.visit.run.worktree
     # Of several commands, it may be a later one that failed.
-    has_failed = ran and ran.exit_code and command_kinds.is_one_command(program.line)
-    if worktree.exists and not has_failed and (migrates := command_kinds.migrates(f"{attempt.name} {program.line}")):
-        await worktree.note_migration(migrates, services.databases(attempt.visit))
+    has_failed = ran and ran.exit_code and databases.is_one_command(program.line)
+    if worktree.exists and not has_failed and (migrates := databases.migrates(f"{attempt.name} {program.line}")):
+        await worktree.note_migration(migrates, services.running_databases(attempt.visit))
     return ran
 
 

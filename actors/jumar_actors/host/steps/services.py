@@ -16,7 +16,7 @@ from jumar_actors.kernel import clock
 from jumar_actors.kernel.tasks import task_group
 from jumar_actors.kernel.time_limits import time_limit
 from jumar_actors.language import durations, templates
-from jumar_actors.language.rules import command_kinds, commands, interventions
+from jumar_actors.language.rules import commands, databases, interventions
 from jumar_actors.language.rules.frame import Frame
 from jumar_actors.language.rules.signals import AttemptFailed, rendering
 from jumar_actors.system.witness import witnessed
@@ -70,7 +70,7 @@ async def bring_up_databases(visit: StepContext) -> None:
                     await _keep_up(visit, level, service)
 
 
-def databases(visit: StepContext) -> Servers | None:
+def running_databases(visit: StepContext) -> Servers | None:
     """Those that are running. With `restart: true` the author says that the data need not last."""
     found = [
         (level.servers[each.name], each) for level, each in declared_databases(visit) if each.name in level.servers
@@ -82,7 +82,7 @@ def databases(visit: StepContext) -> Servers | None:
 def declared_databases(visit: StepContext) -> list[tuple[OpenWorkflow, Service]]:
     levels = visit.run.surroundings.levels(visit.frame) if visit.run.has_services else ()
     services = ((level, each) for level in levels for each in level.frame.graph.workflow.services)
-    return [(level, each) for level, each in services if command_kinds.stores_data(each)]
+    return [(level, each) for level, each in services if databases.stores_data(each)]
 
 
 def failure(visit: StepContext) -> str | None:
@@ -103,8 +103,8 @@ async def stop_outdated(visit: StepContext, *, lost_files: bool = False) -> None
 
 def _outdated(level: OpenWorkflow, files: str | None) -> list[str]:
     """Those that were started on other files, and may have loaded them."""
-    services = filter(command_kinds.runs_project, level.frame.graph.workflow.services)
-    services = filter(lambda each: files is not None or not command_kinds.stores_data(each), services)
+    services = filter(databases.runs_project, level.frame.graph.workflow.services)
+    services = filter(lambda each: files is not None or not databases.stores_data(each), services)
     return [each.name for each in services if each.name in level.servers and level.servers[each.name].files != files]
 
 

@@ -1,10 +1,10 @@
 """What a command is for, as far as its text tells. These are guesses, and each says no when in doubt."""
 
 import re
-import shlex
 
-from jumar_schemas.channels.host_custody import Migrates, Purpose
-from jumar_schemas.snapshot import CallStep, Choice, Command, CommandStep, Service, Workflow
+from jumar_actors.language.rules import databases
+from jumar_schemas.channels.host_custody import Purpose
+from jumar_schemas.snapshot import CallStep, Choice, Command, CommandStep, Workflow
 
 _DOWNLOADS = re.compile(
     r"\b(curl|wget|download|gsutil|s3 (cp|sync)|git clone|(go|cargo) install)\b|\$\{?\w*(TOKEN|_KEY)"
@@ -15,23 +15,7 @@ _ONLY_BUILDS = re.compile(
     r"((npm|pnpm|yarn|bun)( (ci|i|install|(run )?(build|compile|generate|codegen)))?|make( all| build)?)( -\S+)*"
     r"|((npx )?tsc|cmake (-[BS]|--build)|(cargo|go) build|uv sync|(\S+ -m |uv |\S+/)?pip3? install|cd)( [^\s;&|<>`$]+)*"
 )
-_APPLIES_MIGRATIONS = re.compile(
-    r"\b(alembic( \S+){0,2}|flask db) upgrade\b|\bprisma (migrate|db push)\b|\bdrizzle-kit (migrate|push)\b"
-    r"|\b(manage\.py|django-admin|knex|flyway|sqlx|artisan|make|just|p?npm( run)?|yarn) migrate\b"
-    r"|\b(db:(migrate|prepare|push)|ecto\.migrate|migration:run|migration run|(dbmate|goose)( \S+)* up)\b"
-)
-_LOADS_SCHEMA = re.compile(
-    r"\b(psql|mysql|mariadb)\b[^;&|]*\.sql\b|\.sql *\| *(psql|mysql|mariadb)\b|\bdb:s(etup|chema:load)"
-)
-_RESETS = re.compile(
-    r"\b(dropdb|drop (database|schema)|downgrade base|migrate (reset|\w+ zero)|force-reset)\b|:(reset|drop|fresh)\b",
-    re.IGNORECASE,
-)
 _INSTALLS = re.compile(r"\b(ci|i|install|sync|cargo|go)\b|\b(yarn|pnpm|bun)( -\S+)*$")
-_STORES_DATA = re.compile(
-    r"(?<![\w-])(postgres(ql)?|pg_ctl|mysqld?|mariadbd?|(redis|valkey|rabbitmq)(-server)?|mongo(d|db)?|memcached"
-    r"|kafka|elasticsearch|minio|localstack)(?![\w./-]|://)"
-)
 
 
 def _words(words: str) -> re.Pattern[str]:
@@ -41,7 +25,6 @@ def _words(words: str) -> re.Pattern[str]:
 _TESTS = _words("(py|vi|c|unit|doc)?tests?(ing)? phpunit r?specs? smoke e2e jest mocha cypress playwright tox")
 _CHECKS = _words("checks? verify validate")
 _LINTS = _words("(es|py)?lint ruff flake8 mypy pyright typecheck tsc prettier black format fmt clippy compileall")
-_LIVE = _words("prod production staging live")
 _SHIPS = _words("publish (?<!migrate.)deploy upload rsync scp (?<!db.)push")
 _NAMED_AS_SHIPPING = _words("publish deploy upload push release ship")
 _BUILDS = _words(
@@ -52,6 +35,7 @@ _PREPARES = _words(
     "bootstrap install prepare setup init[a-z]* migrat[a-z]* seed load db schema sqlite3? assets dist lib bin"
 )
 _NO_BUILD = re.compile(r"\b(make|gradlew?|mvnw?)( -\S+)* (test|check)(?!\S)|\S*bin/|JUMAR_PACKAGE|package\.json")
+"""These have such words by chance."""
 _NAMED_AS_EARLIER = _words("before baseline golden expected snapshots? old orig original previous")
 _WRITES_EARLIER = re.compile(rf"(>|-o|--out\S*|\b(cp|mv|tee)( \S+)*)[ =]*\S*{_NAMED_AS_EARLIER.pattern}", re.IGNORECASE)
 _PLACE = re.compile(r"\w[\w./-]*[./_-][\w-]+/?(?<!\.sh)(?<!\.py)(?<!\.js)")
@@ -60,6 +44,7 @@ _PLACE = re.compile(r"\w[\w./-]*[./_-][\w-]+/?(?<!\.sh)(?<!\.py)(?<!\.js)")
 def purpose(step: CommandStep | CallStep) -> Purpose:
     if ships(step):
         without_folders = re.sub(r"\S*/", "", _named(step))
+        # It builds for itself, or only sends commits.
         has_own = _BUILDS.search(without_folders) or re.search(r"\b(git|gh pr) ", without_folders)
         return "other" if has_own else "ship"
     is_judged = step.next is None or isinstance(step.next, Choice)
@@ -93,23 +78,23 @@ def prepares(step: CommandStep) -> bool:
 
 
 def may_run_again(step: CommandStep) -> bool:
+    """Without the network and its secrets, and with its changes undone, it would do the same work."""
     return not (step.secrets or step.write or ships(step) or _NAMED_AS_EARLIER.search(step.id))
 
 
 def may_have_network(step: CommandStep) -> bool:
     """Whether it is safe to run again with it. Even `make` and `npm run build` may upload something."""
-    parts = (part.strip() for part in _line(step.command).split("&&"))
+    parts = (part.strip() for part in step.command.line.split("&&"))
     only_installs = only_builds(step) and all(_INSTALLS.search(part) or part.startswith("cd ") for part in parts)
     return only_installs or only_migrates(step) or (step.recovery == "restart" and prepares(step))
 
 
 def makes_what_stays(command: Command, workflow: Workflow, step: str = "") -> bool:
     """It downloads, or notes how things were before the change, so that a test can compare."""
-    named = f"{step} {(line := _line(command))}"
+    named = f"{step} {(line := command.line)}"
     is_named_so = _NAMED_AS_EARLIER.search(named) and not (_BUILDS.search(named) or _PREPARES.search(named))
-    return (_only_downloads(command) and not _BUILDS.search(step)) or bool(
-        is_named_so or _WRITES_EARLIER.search(line) or _is_compared(line, workflow)
-    )
+    is_download = _only_downloads(command) and not _BUILDS.search(step)
+    return bool(is_download or is_named_so or _WRITES_EARLIER.search(line) or _is_compared(line, workflow))
 
 
 def _is_compared(line: str, workflow: Workflow) -> bool:
@@ -120,21 +105,8 @@ def _is_compared(line: str, workflow: Workflow) -> bool:
     if not (work and _PLACE.fullmatch(last)):
         return False
     own = [step.command for step in workflow.steps if isinstance(step, CommandStep)]
-    others = map(_line, (*own, *(gate for step in workflow.steps for gate in step.gates)))
+    others = (each.line for each in (*own, *(gate for step in workflow.steps for gate in step.gates)))
     return any(work in other and last in other and line not in other for other in others)
-
-
-def migrates(line: str) -> Migrates | None:
-    """The database of the tests, that is."""
-    if _LIVE.search(line):
-        return None
-    if _LOADS_SCHEMA.search(line) or _RESETS.search(line):
-        return "everything"
-    return "what is new" if _APPLIES_MIGRATIONS.search(line) else None
-
-
-def is_one_command(line: str) -> bool:
-    return not re.search(r"[;&|`\n]|\$\(", re.sub(r"^cd \S+ *&&", "", line.strip()))
 
 
 def _is_named_as_test(step: CommandStep | CallStep) -> bool:
@@ -143,54 +115,36 @@ def _is_named_as_test(step: CommandStep | CallStep) -> bool:
 
 def _only_downloads(command: Command) -> bool:
     """What it brings does not come from the project's files, and it may need a secret."""
-    return bool(_DOWNLOADS.search(line := _line(command))) and not _MAY_BUILD.search(line)
-
-
-def setup_migrates(command: Command) -> Migrates | None:
-    return migrates(_line(command))
+    return bool(_DOWNLOADS.search(line := command.line)) and not _MAY_BUILD.search(line)
 
 
 def setup_builds(command: Command) -> bool:
-    return bool(_BUILDS.search(_NO_BUILD.sub("", _line(command))))
+    return bool(_BUILDS.search(_NO_BUILD.sub("", command.line)))
 
 
 def builds_unseen(command: Command) -> bool:
     """It puts what it makes of the project among packages or in a cache, where nobody looks for build output."""
-    return bool(_BUILDS_UNSEEN.search(_line(command)))
+    return bool(_BUILDS_UNSEEN.search(command.line))
 
 
 def only_builds(step: CommandStep) -> bool:
     """It is a well-known install or build and nothing else."""
     if step.env or step.stdin or step.secrets or step.write or step.next is None or not stands_alone(step.command):
         return False
-    return all(_ONLY_BUILDS.fullmatch(part.strip()) for part in _line(step.command).split("&&"))
+    return all(_ONLY_BUILDS.fullmatch(part.strip()) for part in step.command.line.split("&&"))
 
 
 def only_migrates(step: CommandStep) -> bool:
     """It gives a database its schema and does nothing else."""
-    line = _line(step.command)
-    is_plain = is_one_command(line) and not (step.secrets or step.write or ships(step))
-    return is_plain and bool(migrates(_named(step))) and not _RESETS.search(line)
+    line = step.command.line
+    is_plain = databases.is_one_command(line) and not (step.secrets or step.write or ships(step))
+    return is_plain and bool(databases.migrates(_named(step))) and not databases.resets(line)
 
 
 def stands_alone(command: Command) -> bool:
     """It needs no value or file of its workflow."""
-    return not re.search(r"\{[{%]|JUMAR_PACKAGE", _line(command))
-
-
-def runs_project(service: Service) -> bool:
-    """Whether it must restart when the files change. A database would only lose its data."""
-    return not stores_data(service) if service.restart is None else service.restart
-
-
-def stores_data(service: Service) -> bool:
-    server = re.split("&&|;", _line(service.run))[-1]  # a migration or a wait may come first
-    return service.name in ("db", "database") or bool(_STORES_DATA.search(f"{service.name} {server}"))
+    return not re.search(r"\{[{%]|JUMAR_PACKAGE", command.line)
 
 
 def _named(step: CommandStep | CallStep) -> str:
-    return f"{step.id} {step.function if isinstance(step, CallStep) else _line(step.command)}"
-
-
-def _line(command: Command) -> str:
-    return command.shell or shlex.join(command.argv)
+    return f"{step.id} {step.function if isinstance(step, CallStep) else step.command.line}"
