@@ -149,6 +149,7 @@ async def test_invariant_16_a_test_does_not_pass_on_edited_build_output(lab, ins
     replies = [{"write": each, "result": {"summary": "s"}} for each in (edit, other | (edit if insists else {}))]
     lab.given(
         """
+        keep: [dist/]
         steps:
           build: {run: 'mkdir dist; echo broken > dist/a.js', next: work}
           work: {role: engineer, prompt: p, attempts: 1, next: test}
