@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from jumar_actors.git.objects import Objects
+from jumar_actors.git.objects import GITLINK, Objects
 
 _MIGRATION = re.compile(
     rb"(.*/)?(migrations?|migrate|alembic/versions|drizzle)/(?!meta/)(.*/)?(?!__init__|README)[^/]+", re.DOTALL
@@ -18,7 +18,6 @@ _BY_TEXT = re.compile(
     re.IGNORECASE,
 )
 _NEVER = re.compile(rb".*\.(md|rst)|(.*/)?test_[^/]*|.*[._](test|spec)\.\w+", re.DOTALL)
-_GITLINK = 0o160000
 
 
 def changed(objects: Objects, baseline: str, tree: str) -> dict[bytes, str]:
@@ -34,7 +33,7 @@ def changed(objects: Objects, baseline: str, tree: str) -> dict[bytes, str]:
     return {
         change.path: change.new.id if change.new else ""
         for change in objects.changes(baseline, tree)
-        if is_schema(change.path, [each.id for each in (change.old, change.new) if each and each.mode != _GITLINK])
+        if is_schema(change.path, [each.id for each in (change.old, change.new) if each and each.mode != GITLINK])
     }
 
 

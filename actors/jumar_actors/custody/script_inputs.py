@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Collection, Iterator
 
 from jumar_actors.git.objects import Objects
@@ -18,7 +19,6 @@ _READ_UNNAMED = {
     **dict.fromkeys((b"npm", b"pnpm", b"yarn"), b"package.json"),
 }
 _SCRIPT = re.compile(rb"(.*/)?([^./]+|package\.json)|.*\.(sh|py|[cm]?[jt]s|rb|mk)", re.DOTALL)
-_PLAIN_FILE = 0o100000
 
 
 def may_read(objects: Objects, tree: str, line: str, changed: Collection[bytes], *, counts_tools: bool) -> bool:
@@ -48,7 +48,7 @@ def _texts(objects: Objects, tree: str, line: bytes) -> Iterator[bytes]:
         folder, text = left.pop()
         yield text
         for path, entry in objects.find(tree, set(_possible_scripts(folder, text)) - seen).items():
-            if entry.mode & 0o170000 == _PLAIN_FILE and _SCRIPT.fullmatch(path):
+            if stat.S_ISREG(entry.mode) and _SCRIPT.fullmatch(path):
                 seen.add(path)
                 left.append((os.path.dirname(path), objects.content(entry.id)))
 

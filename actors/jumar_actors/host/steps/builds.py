@@ -39,10 +39,11 @@ def is_tracked(visit: StepContext) -> bool:
 
 async def before_command(attempt: AttemptContext, step: CommandStep, program: programs.Program) -> Ran | None:
     """Gives the build that failed, if one did. For a test, also a service that did not start."""
+    purpose = command_kinds.purpose(step)
     if _is_renewed(attempt.visit):
         builder = builders.of_command(attempt.visit, attempt.visit.frame, step, program, attempt.key)
-        await _renew(attempt, builder, command_kinds.purpose(step), attempt.key)
-    if command_kinds.purpose(step) == "other" and not (step.may_fail or command_kinds.ships(step)):
+        await _renew(attempt, builder, purpose, attempt.key)
+    if purpose == "other" and not (step.may_fail or command_kinds.ships(step)):
         return None  # it may need no build, and the test that follows it can send the failure to an agent
     failed = _failed(attempt) if step.may_fail else _failed_build(attempt)
     return failed or _lacks_build(attempt, step, program.line)
