@@ -219,6 +219,21 @@ async def test_what_a_step_added_to_a_build_is_added_again_or_nothing_is_shipped
 
 
 @once
+@pytest.mark.parametrize("first", ["steps:\n  build: {run: 'BUILD; KEY', next: work}", "setup: ['BUILD; KEY']\nsteps:"])
+@pytest.mark.parametrize(("then", "status"), [("deploy", "failure"), ("build_again", "success")])
+async def test_a_build_that_has_lost_its_secret_is_tested_but_not_shipped(lab, monkeypatch, first, then, status):
+    monkeypatch.setenv("MAPS_SECRET", "a-secret-value-123")
+    workflow = f"""{first}
+  work: {{AGENT, next: test}}
+  test: {{run: cat dist/a.js, next: {{passed: {{true: {then}, false: build_again}}}}}}
+  build_again: {{run: 'rm -r dist; BUILD; KEY', next: deploy}}
+  deploy: {{run: wc -c < dist/key.js, next: success}}"""
+    report = await given(lab, workflow.replace("KEY", 'echo "$MAPS_SECRET" > dist/key.js'), BREAK).run()
+    assert (report.results["test"]["output"], report.status) == ("bad", status)
+    assert "did not run" in report.reason if then == "deploy" else int(report.results["deploy"]["output"]) > 1
+
+
+@once
 async def test_a_build_that_comes_twice_still_feeds_the_step_between(lab):
     workflow = """
         steps:

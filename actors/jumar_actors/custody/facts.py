@@ -71,6 +71,8 @@ class Built(Frozen, frozen=True):
     """It is due once more, now without its packages."""
     has_code: bool = False
     """Its output is more than data."""
+    had_secret: bool = False
+    """As its own step made it, its output held a secret, which a second build lacks."""
     is_rebuilt: bool = False
     """By Jumar, so this is no longer what its step made."""
     data: frozenset[bytes] = frozenset()

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -53,6 +53,12 @@ def is_in_commit(paths: WorkspacePaths, savepoint: Savepoint, commit: str) -> bo
     for start in range(0, len(new), _OBJECTS_AT_ONCE):
         data = git.finish(("cat-file", "--batch"), b"\n".join(new[start : start + _OBJECTS_AT_ONCE]))[1]
         found |= {secret for secret in secrets if os.fsencode(secret) in data}
+    return any(_is_new(paths, savepoint, secret) for secret in found)
+
+
+def are_in_ignored(paths: WorkspacePaths, savepoint: Savepoint, files: Iterable[bytes]) -> bool:
+    secrets = _secrets(paths)
+    found = {secret for file in (files if secrets else ()) for secret in _held_in(paths.root, file, secrets)}
     return any(_is_new(paths, savepoint, secret) for secret in found)
 
 

@@ -51,9 +51,13 @@ def withheld(built: Sequence[Built], order: ClearOutput) -> set[bytes]:
 
 
 def lacking(record: OutputRecord, order: ClearOutput) -> set[bytes]:
-    """What the program runs without. For shipping, a new build is not enough if a step had signed the old one."""
-    there = record.stamps.keys() - (rebuilt(record.built) if order.purpose == "ship" else set())
-    return withheld(record.built, order) - there
+    """What the program runs without. A second build is not fit to ship if the first was signed or held a secret."""
+    if order.purpose != "ship":
+        return withheld(record.built, order) - record.stamps.keys()
+    with_secret = [each for each in record.built if each.had_secret]
+    made_again = (each.output for each in with_secret if each.state == "fresh" and not each.is_rebuilt)
+    without_secret = rebuilt(with_secret).difference(*made_again)
+    return (withheld(record.built, order) - (record.stamps.keys() - rebuilt(record.built))) | without_secret
 
 
 def rebuilt(built: Sequence[Built]) -> set[bytes]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
-from jumar_actors.custody import output_files, schema_files, scope, script_inputs
+from jumar_actors.custody import leaks, output_files, schema_files, scope, script_inputs
 from jumar_actors.custody.build_output import BuildOutput
 from jumar_actors.custody.facts import Built, OutputRecord
 from jumar_actors.custody.output_files import OutputFiles
@@ -51,10 +51,17 @@ class OutputView:
             has_code=has_code or bool(before and before.has_code),
             stamps=frozenset(stamps.get(entry, "") for entry in own.entries),
         )
+        had_secret = bool(before and before.had_secret) if is_rebuilt else self._holds_secret(own)
+        own = replace(own, had_secret=had_secret)
         if own.data or builder.migrates:
             own = replace(own, schema=self.schema(files))
         built += [own] if own.entries or builder.is_unseen or builder.migrates else []
         return replace(record, built=tuple(built), stamps=stamps, packages=packages, copied=copied)
+
+    def _holds_secret(self, built: Built) -> bool:
+        assert self._ops.record
+        files = (path for entry in built.output for path in self._files.names(entry))
+        return bool(built.builder.place) and leaks.are_in_ignored(self._paths, self._ops.record.baseline, files)
 
     def _is_output_of(self, builder: Builder, entry: bytes) -> bool:
         is_step = builder.line and builder.kind == "command"
